@@ -1,0 +1,57 @@
+/* Memory that is freed all at once, and the growable lists that live in it.
+ * Allocation cannot fail: a process that is out of memory exits, which fails closed. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct arena {
+    struct arena_block *blocks;
+};
+
+#define OWNED_ARENA CLEANUP(arena_free) struct arena
+
+/* Returns zeroed room for `count` objects. */
+void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+char *arena_strndup(struct arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));
+char *arena_strdup(struct arena *arena, const char *text) __attribute__((returns_nonnull));
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3)
+    __attribute__((returns_nonnull));
+void arena_free(struct arena *arena);
+
+/* Returns `items` if there is room for one more, else a larger copy. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
+    __attribute__((returns_nonnull));
+
+#define LIST(type)       \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+typedef LIST(const char *) string_list;
+
+#define LIST_PUSH(arena, list, ...)                                                                \
+    do {                                                                                           \
+        (list).items =                                                                             \
+            arena_grow(arena, (list).items, (list).count, &(list).capacity, sizeof *(list).items); \
+        (list).items[(list).count] = (__VA_ARGS__);                                                \
+        (list).count++;                                                                            \
+    } while (0)
+
+/* Gives a list items of its own, so that changing it leaves the list it was copied from alone. */
+#define LIST_DETACH(arena, list)                                                                   \
+    do {                                                                                           \
+        (list).capacity = 0;                                                                       \
+        (list).items =                                                                             \
+            arena_grow(arena, (list).items, (list).count, &(list).capacity, sizeof *(list).items); \
+    } while (0)
+
+#define FOR_EACH(item, list) \
+    for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
+
+bool strings_contain(string_list list, const char *text);
+char *strings_join(struct arena *arena, string_list list, const char *separator);
+
+/* The list as a NULL-terminated vector, as execve wants it. */
+char **strings_vector(struct arena *arena, string_list list);

@@ -1,0 +1,47 @@
+#include "base/clock.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+#include <sys/param.h>
+#include <time.h>
+
+int64_t clock_now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int clock_timeout_until(int64_t deadline_ms)
+{
+    if (deadline_ms == NEVER)
+        return -1;
+
+    const int64_t left = deadline_ms - clock_now_ms();
+    return left < 0 ? 0 : (int)MIN(left, INT_MAX);
+}
+
+bool backoff_wait(struct backoff *backoff)
+{
+    if (clock_now_ms() >= backoff->deadline_ms)
+        return false;
+    backoff->pause_us = MIN(2 * backoff->pause_us + 50, 20000);
+    nanosleep(&(struct timespec){.tv_nsec = backoff->pause_us * 1000}, NULL);
+    return true;
+}
+
+struct timestamp clock_timestamp(void)
+{
+    struct timestamp stamp;
+    struct timespec now;
+    struct tm date;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    gmtime_r(&now.tv_sec, &date);
+
+    const size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &date);
+    text_format(stamp.text + length, sizeof stamp.text - length, ".%09ldZ", now.tv_nsec);
+    return stamp;
+}

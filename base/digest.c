@@ -1,0 +1,47 @@
+#include "base/digest.h"
+
+#include "base/text.h"
+
+#include <nettle/base16.h>
+#include <string.h>
+
+struct hasher hasher_begin(void)
+{
+    struct hasher hasher;
+
+    sha256_init(&hasher.context);
+    return hasher;
+}
+
+void hasher_add(struct hasher *hasher, const void *bytes, size_t length)
+{
+    sha256_update(&hasher->context, length, bytes);
+}
+
+void hasher_add_text(struct hasher *hasher, const char *text)
+{
+    char prefix[32];
+
+    text_format(prefix, sizeof prefix, "%zu:", strlen(text));
+    hasher_add(hasher, prefix, strlen(prefix));
+    hasher_add(hasher, text, strlen(text));
+    hasher_add(hasher, "\n", 1);
+}
+
+struct digest hasher_end(struct hasher *hasher)
+{
+    uint8_t raw[SHA256_DIGEST_SIZE];
+    struct digest digest = {0};
+
+    sha256_digest(&hasher->context, sizeof raw, raw);
+    base16_encode_update(digest.hex, sizeof raw, raw);
+    return digest;
+}
+
+struct digest digest_of(const void *bytes, size_t length)
+{
+    struct hasher hasher = hasher_begin();
+
+    hasher_add(&hasher, bytes, length);
+    return hasher_end(&hasher);
+}

@@ -1,0 +1,23 @@
+/* SHA-256, as lower-case hexadecimal. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <nettle/sha2.h>
+
+struct digest {
+    char hex[2 * SHA256_DIGEST_SIZE + 1];
+};
+
+struct hasher {
+    struct sha256_ctx context;
+};
+
+struct hasher hasher_begin(void);
+void hasher_add(struct hasher *hasher, const void *bytes, size_t length);
+
+/* Adds "LENGTH:TEXT\n", so that no two lists of texts hash alike. */
+void hasher_add_text(struct hasher *hasher, const char *text);
+struct digest hasher_end(struct hasher *hasher);
+
+struct digest digest_of(const void *bytes, size_t length);

@@ -1,0 +1,60 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Half of the room is kept for the cause, so that a long path cannot push it out. */
+static PRINTF_LIKE(3, 0) void compose(struct error *err, const char *cause, const char *format,
+                                      va_list arguments)
+{
+    char message[sizeof err->message];
+    size_t room = sizeof message;
+
+    if (cause)
+        room -= strnlen(cause, sizeof message / 2) + 2;
+    (void)vsnprintf(message, room, format, arguments);
+    if (cause) {
+        const size_t used = strlen(message);
+        text_format(message + used, sizeof message - used, ": %s", cause);
+    }
+    text_make_printable(message);
+    memcpy(err->message, message, strlen(message) + 1);
+}
+
+void error_set(struct error *err, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(err, NULL, format, arguments);
+    va_end(arguments);
+    err->code = 0;
+}
+
+void error_set_errno(struct error *err, const char *format, ...)
+{
+    const int code = errno;
+    char cause[128];
+    va_list arguments;
+
+    text_format(cause, sizeof cause, "%s", strerror(code));
+    cause[0] = (char)tolower((unsigned char)cause[0]);
+    va_start(arguments, format);
+    compose(err, cause, format, arguments);
+    va_end(arguments);
+    err->code = code;
+}
+
+void error_wrap(struct error *err, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(err, err->message, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,28 @@
+/* The one error type. It belongs to the caller and is flat, so it can cross a socket.
+ * Every function here returns false, so that a failure reads `return fail(err, ...)`. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct error {
+    int code; /* the errno behind the failure, or 0 */
+    char message[1024];
+};
+
+void error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Appends errno's text, in the lower case that engines match on. */
+void error_set_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Puts context in front of the message that is there. */
+void error_wrap(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A function and not a literal, so that a caller may ignore the result without a warning. */
+static inline bool error_result(void)
+{
+    return false;
+}
+
+#define fail(err, ...) (error_set(err, __VA_ARGS__), error_result())
+#define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), error_result())
+#define fail_within(err, ...) (error_wrap(err, __VA_ARGS__), error_result())

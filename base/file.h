@@ -1,0 +1,32 @@
+/* Whole files and folders, named relative to a folder's descriptor (or AT_FDCWD). */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct bytes {
+    char *data; /* followed by a NUL */
+    size_t length;
+};
+
+/* Reads to the end. More than `most` bytes is an error with code EFBIG. `name` is for messages. */
+MUST_CHECK bool file_read_fd(struct arena *arena, int fd, const char *name, size_t most, struct bytes *out,
+                             struct error *err);
+MUST_CHECK bool file_read(struct arena *arena, int folder, const char *path, size_t most, struct bytes *out,
+                          struct error *err);
+
+/* One write to a file that exists, as the kernel's control files want it. */
+MUST_CHECK bool file_set(int folder, const char *path, const char *value, struct error *err);
+
+/* Readers see the old content or the new, never a part. */
+MUST_CHECK bool file_replace(int folder, const char *path, const void *data, size_t length, unsigned mode,
+                             struct error *err);
+
+/* Makes a folder and any that are missing above it. */
+MUST_CHECK bool folder_make(const char *path, unsigned mode, struct error *err);
+
+enum listing { LIST_ALL, LIST_FOLDERS };
+
+/* The names in a folder, sorted, without "." and "..". */
+MUST_CHECK bool folder_list(struct arena *arena, int folder, const char *path, enum listing which,
+                            string_list *names, struct error *err);

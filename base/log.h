@@ -1,0 +1,17 @@
+/* Messages for the caller, in runc's formats. An error goes to stderr and to the log file alike,
+ * because containerd shows only the log and podman often only stderr. */
+#pragma once
+
+#include "base/error.h"
+
+enum log_format { LOG_TEXT, LOG_JSON };
+
+/* `path` may be NULL, for stderr alone. */
+MUST_CHECK bool log_open(const char *path, enum log_format format, bool debug, struct error *err);
+
+/* For a process whose stderr has become the workload's. */
+void log_leave_stderr(void);
+
+void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);

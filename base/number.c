@@ -1,0 +1,130 @@
+#include "base/number.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+struct suffix {
+    const char *name;
+    uint64_t factor;
+};
+
+#define BINARY_SUFFIXES(letter, shift)                                                            \
+    {letter "iB", 1ULL << (shift)}, {letter "i", 1ULL << (shift)}, {letter "B", 1ULL << (shift)}, \
+    {                                                                                             \
+        letter, 1ULL << (shift)                                                                   \
+    }
+
+/* Largest first, and the spelling to print before its synonyms. */
+static const struct suffix count_suffixes[] = {{"", 1}, {0}};
+static const struct suffix byte_suffixes[] = {
+    BINARY_SUFFIXES("T", 40),
+    BINARY_SUFFIXES("G", 30),
+    BINARY_SUFFIXES("M", 20),
+    BINARY_SUFFIXES("K", 10),
+    {"B", 1},
+    {"", 1},
+    {0},
+};
+static const struct suffix duration_suffixes[] = {
+    {"d", 86400000}, {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"", 1000}, {"ms", 1}, {0},
+};
+static const struct suffix cpu_suffixes[] = {{"", 1000}, {"m", 1}, {0}};
+
+static const struct {
+    const struct suffix *suffixes;
+    const char *example;
+} units[] = {
+    [UNIT_COUNT] = {count_suffixes, "a whole number such as 128"},
+    [UNIT_BYTES] = {byte_suffixes, "a size such as \"512MiB\""},
+    [UNIT_DURATION] = {duration_suffixes, "a duration such as \"500ms\", \"60s\", \"5m\" or \"8h\""},
+    [UNIT_CPUS] = {cpu_suffixes, "a number of CPUs such as 2 or 0.5"},
+};
+
+/* Appends a run of digits to `value` and returns how many there were; 0 also means overflow. */
+static size_t take_digits(const char **text, uint64_t *value)
+{
+    size_t count = 0;
+
+    for (; **text >= '0' && **text <= '9'; (*text)++, count++)
+        if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, **text - '0', value))
+            return 0;
+    return count;
+}
+
+bool number_parse_u64(const char *text, uint64_t *value)
+{
+    uint64_t parsed = 0;
+
+    if (take_digits(&text, &parsed) == 0 || *text)
+        return false;
+    *value = parsed;
+    return true;
+}
+
+bool number_parse_i64(const char *text, int64_t *value)
+{
+    const bool negative = *text == '-';
+    uint64_t magnitude = 0;
+
+    if (!number_parse_u64(text + negative, &magnitude) || magnitude > (uint64_t)INT64_MAX + negative)
+        return false;
+    *value = (int64_t)(negative ? 0 - magnitude : magnitude);
+    return true;
+}
+
+static const struct suffix *find_suffix(const char *name, enum unit unit)
+{
+    /* Only sizes ignore case: 5M could be minutes or months. */
+    for (const struct suffix *suffix = units[unit].suffixes; suffix->name; suffix++)
+        if ((unit == UNIT_BYTES ? strcasecmp(name, suffix->name) : strcmp(name, suffix->name)) == 0)
+            return suffix;
+    return NULL;
+}
+
+bool quantity_parse(const char *text, enum unit unit, uint64_t *value)
+{
+    uint64_t digits = 0;
+    size_t decimals = 0;
+
+    if (take_digits(&text, &digits) == 0)
+        return false;
+    if (*text == '.') {
+        text++;
+        decimals = take_digits(&text, &digits);
+        if (decimals == 0 || unit == UNIT_COUNT)
+            return false;
+    }
+    if (text[0] == ' ' && text[1])
+        text++;
+
+    const struct suffix *suffix = find_suffix(text, unit);
+    if (!suffix || __builtin_mul_overflow(digits, suffix->factor, &digits))
+        return false;
+    for (; decimals > 0; decimals--, digits /= 10)
+        if (digits % 10 != 0)
+            return false;
+    *value = digits;
+    return true;
+}
+
+struct quantity_text quantity_format(uint64_t value, enum unit unit)
+{
+    struct quantity_text out;
+    const struct suffix *suffix = units[unit].suffixes;
+
+    /* One minute reads better as 60s, and nothing is best counted in the smallest unit. */
+    const bool short_time = unit == UNIT_DURATION && value < 120000;
+    while (suffix->factor > 1 &&
+           (value == 0 || value % suffix->factor != 0 || (short_time && suffix->factor > 1000)))
+        suffix++;
+    text_format(out.text, sizeof out.text, "%" PRIu64 "%s", value / suffix->factor, suffix->name);
+    return out;
+}
+
+const char *quantity_example(enum unit unit)
+{
+    return units[unit].example;
+}

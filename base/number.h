@@ -1,0 +1,27 @@
+/* The one parser of numbers and units: the whole string, in range, or nothing. */
+#pragma once
+
+#include "base/compiler.h"
+
+MUST_CHECK bool number_parse_u64(const char *text, uint64_t *value);
+MUST_CHECK bool number_parse_i64(const char *text, int64_t *value);
+
+enum unit {
+    UNIT_COUNT,    /* 128 */
+    UNIT_BYTES,    /* 4096, 512MiB, 512Mi, 512M, 512m, 1.5GiB: every suffix is a power of 1024 */
+    UNIT_DURATION, /* 500ms, 60s, 5m, 8h, 7d, or bare seconds; the value is in milliseconds */
+    UNIT_CPUS,     /* 2, 0.5, 500m; the value is in thousandths of a CPU */
+};
+
+/* A fraction is accepted only where it comes to a whole number of the smallest unit. */
+MUST_CHECK bool quantity_parse(const char *text, enum unit unit, uint64_t *value);
+
+struct quantity_text {
+    char text[32];
+};
+
+/* The shortest exact spelling, which quantity_parse reads back. */
+struct quantity_text quantity_format(uint64_t value, enum unit unit);
+
+/* What to tell someone whose quantity did not parse. */
+const char *quantity_example(enum unit unit);

@@ -1,0 +1,100 @@
+#include "base/path.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+char *path_clean(struct arena *arena, const char *path)
+{
+    char *clean = arena_alloc(arena, strlen(path) + 2, 1);
+    char *end = clean;
+
+    for (size_t length = 0; *path; path += length) {
+        path += strspn(path, "/");
+        length = strcspn(path, "/");
+        if (length == 2 && text_starts_with(path, "..")) {
+            while (end > clean && *--end != '/')
+                continue;
+        } else if (length > 1 || (length == 1 && *path != '.')) {
+            *end++ = '/';
+            end = mempcpy(end, path, length);
+        }
+    }
+    if (end == clean)
+        *end++ = '/';
+    *end = '\0';
+    return clean;
+}
+
+char *path_resolve(struct arena *arena, const char *folder, const char *path)
+{
+    if (path[0] == '/')
+        return arena_strdup(arena, path);
+    return arena_format(arena, "%s/%s", text_equal(folder, "/") ? "" : folder, path);
+}
+
+char *path_parent(struct arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    if (!slash)
+        return arena_strdup(arena, ".");
+    return arena_strndup(arena, path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_leaf(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+const char *path_within(const char *path, const char *folder)
+{
+    if (text_equal(folder, "/"))
+        return text_equal(path, "/") ? "" : path;
+    if (!text_starts_with(path, folder))
+        return NULL;
+
+    const char *rest = path + strlen(folder);
+    return *rest == '\0' || *rest == '/' ? rest : NULL;
+}
+
+/* Copies the next name out of `*path` and steps past it. False at the end, or if it is no valid name. */
+static bool take_name(const char **path, char name[NAME_MAX + 1])
+{
+    *path += strspn(*path, "/");
+
+    const size_t length = strcspn(*path, "/");
+    if (length == 0 || length > NAME_MAX)
+        return false;
+    *(char *)mempcpy(name, *path, length) = '\0';
+    *path += length;
+    return true;
+}
+
+bool path_matches(const char *pattern, const char *path)
+{
+    /* On a mismatch only the latest `**` takes one more name, so the work stays polynomial. */
+    const char *retry_pattern = NULL;
+    const char *retry_path = NULL;
+    char wanted[NAME_MAX + 1];
+    char name[NAME_MAX + 1];
+
+    while (take_name(&pattern, wanted)) {
+        if (text_equal(wanted, "**")) {
+            retry_pattern = pattern;
+            retry_path = path;
+        } else if (!take_name(&path, name)) {
+            return false;
+        } else if (fnmatch(wanted, name, 0) != 0) {
+            if (!retry_pattern || !take_name(&retry_path, name))
+                return false;
+            pattern = retry_pattern;
+            path = retry_path;
+        }
+    }
+    return *pattern == '\0';
+}

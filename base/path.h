@@ -1,0 +1,20 @@
+/* Paths as text. Nothing here touches a file system. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Drops ".", ".." and doubled slashes. The result is absolute: a relative path is taken from "/". */
+char *path_clean(struct arena *arena, const char *path);
+
+/* `path` itself if it is absolute, else `folder`/`path`. */
+char *path_resolve(struct arena *arena, const char *folder, const char *path);
+
+char *path_parent(struct arena *arena, const char *path);
+const char *path_leaf(const char *path);
+
+/* For clean paths: what follows `folder` in `path` ("" or "/rest"), or NULL if it is not within it. */
+const char *path_within(const char *path, const char *folder);
+
+/* Whether a clean path, or a folder above it, matches. In a pattern, `*`, `?` and `[...]` stay
+ * within one name, and the name `**` stands for any number of folders. */
+bool path_matches(const char *pattern, const char *path);

@@ -1,0 +1,48 @@
+#include "base/signals.h"
+
+#include "base/number.h"
+
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+
+static int realtime_from_name(const char *name)
+{
+    const bool from_least = strncasecmp(name, "RTMIN", 5) == 0;
+    uint64_t offset = 0;
+
+    if (!from_least && strncasecmp(name, "RTMAX", 5) != 0)
+        return -1;
+    if (name[5] && (name[5] != (from_least ? '+' : '-') || !number_parse_u64(name + 6, &offset)))
+        return -1;
+    if (offset > (uint64_t)(SIGRTMAX - SIGRTMIN))
+        return -1;
+    return from_least ? SIGRTMIN + (int)offset : SIGRTMAX - (int)offset;
+}
+
+int signal_from_name(const char *name)
+{
+    uint64_t number = 0;
+
+    if (number_parse_u64(name, &number))
+        return number < NSIG ? (int)number : -1;
+    if (strncasecmp(name, "SIG", 3) == 0)
+        name += 3;
+    if (strcasecmp(name, "IO") == 0)
+        return SIGIO;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigabbrev_np(signal) && strcasecmp(name, sigabbrev_np(signal)) == 0)
+            return signal;
+    return realtime_from_name(name);
+}
+
+void signals_reset(void)
+{
+    const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    sigset_t none;
+
+    for (int signal = 1; signal < NSIG; signal++)
+        sigaction(signal, &by_default, NULL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}

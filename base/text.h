@@ -1,0 +1,27 @@
+/* Strings: comparing them, and making a stranger's safe to show. */
+#pragma once
+
+#include "base/compiler.h"
+
+bool text_is_empty(const char *text);
+bool text_equal(const char *a, const char *b); /* NULL equals nothing */
+bool text_starts_with(const char *text, const char *prefix);
+
+/* snprintf for text that may be cut short. */
+void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The length of the well-formed UTF-8 character that `text` starts with, or 0. */
+size_t text_utf8_length(const char *text, size_t available);
+bool text_is_utf8(const char *text, size_t length);
+
+/* Replaces control characters and broken UTF-8 with '?', leaving one harmless line. */
+void text_make_printable(char *text);
+
+/* Finds, among the names offered to it, the one that a misspelt word is closest to. */
+struct nearest {
+    const char *word;
+    const char *name;
+    size_t distance;
+};
+
+void nearest_offer(struct nearest *nearest, const char *name);
