@@ -1,0 +1,65 @@
+#include "spec/capabilities.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/capability.h>
+
+int capability_from_name(const char *name)
+{
+    cap_value_t number = -1;
+
+    /* libcap also takes numbers, any letter case and trailing text. */
+    if (!text_starts_with(name, "CAP_") || name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")])
+        return -1;
+    return cap_from_name(name, &number) == 0 && number < 64 ? number : -1;
+}
+
+string_list capability_names(struct arena *arena, uint64_t set)
+{
+    string_list names = {0};
+
+    for (cap_value_t number = 0; number < 64; number++) {
+        char *lower = set & CAPABILITY(number) ? cap_to_name(number) : NULL;
+
+        if (!lower)
+            continue;
+
+        char *name = arena_strdup(arena, lower);
+        cap_free(lower);
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)toupper((unsigned char)*letter);
+        LIST_PUSH(arena, names, name);
+    }
+    return names;
+}
+
+static bool shape_decode_set(const struct shape *shape, const struct json *value, void *out,
+                             struct decoding *decoding)
+{
+    string_list names = {0};
+    uint64_t *set = out;
+
+    (void)shape;
+    if (!shape_decode(&shape_strings, value, &names, decoding))
+        return false;
+    FOR_EACH (name, names) {
+        const int number = capability_from_name(*name);
+
+        if (number >= 0)
+            *set |= CAPABILITY(number);
+    }
+    return true;
+}
+
+static void shape_encode_set(const struct shape *shape, const void *in, const char *key,
+                             struct json_writer *writer)
+{
+    OWNED_ARENA arena = {0};
+
+    (void)shape;
+    json_put_strings(writer, key, capability_names(&arena, *(const uint64_t *)in));
+}
+
+const struct shape capability_set_shape = {CODEC(set, uint64_t)};

@@ -1,0 +1,271 @@
+/* The top level of config.json and its "linux" object. */
+#include "spec/config.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "spec/config_fields.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const struct name namespace_names[] = {
+    {"user", NS_USER},       {"ipc", NS_IPC},     {"uts", NS_UTS},
+    {"network", NS_NETWORK}, {"pid", NS_PID},     {"cgroup", NS_CGROUP},
+    {"time", NS_TIME},       {"mount", NS_MOUNT}, {0},
+};
+
+static const struct name device_type_names[] = {
+    {"c", S_IFCHR}, {"u", S_IFCHR}, {"b", S_IFBLK}, {"p", S_IFIFO}, {0}};
+
+const struct namespace_entry *config_namespace(const struct config *config, enum namespace_type type)
+{
+    FOR_EACH (entry, config->namespaces)
+        if (entry->type == type)
+            return entry;
+    return NULL;
+}
+
+bool config_makes_namespace(const struct config *config, enum namespace_type type)
+{
+    const struct namespace_entry *entry = config_namespace(config, type);
+
+    return entry && !entry->path;
+}
+
+const struct mount *config_mount_at(const struct config *config, const char *destination)
+{
+    const struct mount *found = NULL;
+
+    FOR_EACH (mount, config->mounts)
+        if (text_equal(mount->destination, destination))
+            found = mount;
+    return found;
+}
+
+const char *hook_point_name(enum hook_point point)
+{
+    return hooks_shape.fields[point].key;
+}
+
+enum namespace_type sysctl_namespace(const char *key)
+{
+    static const struct name patterns[] = {
+        {"kernel[./]msg*", NS_IPC},    {"kernel[./]sem", NS_IPC},        {"kernel[./]shm*", NS_IPC},
+        {"fs[./]mqueue[./]*", NS_IPC}, {"kernel[./]domainname", NS_UTS}, {"net[./]*", NS_NETWORK},
+        {"user[./]*", NS_USER},
+    };
+
+    /* A dot becomes a slash and, in a key with slashes, the reverse: either way this could climb out. */
+    if (strstr(key, "..") || strstr(key, "//"))
+        return NS_TYPES;
+    FOR_EACH_IN_ARRAY (pattern, patterns)
+        if (fnmatch(pattern->name, key, 0) == 0)
+            return (enum namespace_type)pattern->value;
+    return NS_TYPES;
+}
+
+static bool check_path(const struct json *path, struct error *err)
+{
+    if (!*path->text || strlen(path->text) >= PATH_MAX)
+        return json_fail(path, err, "expected a path of 1 to %d bytes", PATH_MAX - 1);
+    return true;
+}
+
+static bool check_absolute(const struct json *path, struct error *err)
+{
+    return check_path(path, err) &&
+           (path->text[0] == '/' || json_fail(path, err, "must be an absolute path"));
+}
+
+static bool finish_root(void *out, const struct json *value, struct decoding *decoding)
+{
+    (void)out;
+    return check_path(json_member(value, "path"), decoding->err);
+}
+
+static bool finish_mount(void *out, const struct json *value, struct decoding *decoding)
+{
+    struct mount *mount = out;
+
+    if (!check_path(json_member(value, "destination"), decoding->err))
+        return false;
+    mount->destination = path_clean(decoding->arena, mount->destination);
+    mount->options.bind |= text_equal(mount->type, "bind");
+    if (!mount->options.bind)
+        return !text_is_empty(mount->type) ||
+               json_fail(value, decoding->err, "a mount needs a type, or the option \"bind\"");
+    mount->type = "bind";
+    if (!mount->source)
+        return json_fail(value, decoding->err, "a bind mount needs a source");
+    return check_path(json_member(value, "source"), decoding->err);
+}
+
+static bool finish_absolute_path(void *out, const struct json *value, struct decoding *decoding)
+{
+    (void)out;
+    return check_absolute(json_member(value, "path"), decoding->err);
+}
+
+static bool finish_namespace(void *out, const struct json *value, struct decoding *decoding)
+{
+    struct namespace_entry *entry = out;
+
+    if (text_is_empty(entry->path))
+        entry->path = NULL;
+    return !entry->path || finish_absolute_path(out, value, decoding);
+}
+
+static bool check_namespaces_differ(const struct config *config, const struct json *list, struct error *err)
+{
+    const struct json *item = list ? list->first : NULL;
+
+    for (const struct namespace_entry *entry = config->namespaces.items; item; item = item->next, entry++)
+        if (config_namespace(config, entry->type) != entry)
+            return json_fail(item, err, "the %s namespace is given twice",
+                             name_of(namespace_names, (int)entry->type));
+    return true;
+}
+
+static bool check_paths(const struct json *list, struct error *err)
+{
+    for (const struct json *path = list ? list->first : NULL; path; path = path->next)
+        if (!check_absolute(path, err))
+            return false;
+    return true;
+}
+
+static bool finish_linux(void *out, const struct json *value, struct decoding *decoding)
+{
+    struct config *config = out;
+    const bool mapped = config->uid_mappings.count > 0 && config->gid_mappings.count > 0;
+
+    if (text_is_empty(config->cgroups_path))
+        config->cgroups_path = NULL;
+    else if (!check_path(json_member(value, "cgroupsPath"), decoding->err))
+        return false;
+    if (config_makes_namespace(config, NS_USER) && !mapped)
+        return json_fail(value, decoding->err, "a new user namespace needs uidMappings and gidMappings");
+    if (!config_namespace(config, NS_USER) && config->uid_mappings.count + config->gid_mappings.count > 0)
+        return json_fail(value, decoding->err, "uidMappings and gidMappings need a user namespace");
+    return check_namespaces_differ(config, json_member(value, "namespaces"), decoding->err) &&
+           check_paths(json_member(value, "maskedPaths"), decoding->err) &&
+           check_paths(json_member(value, "readonlyPaths"), decoding->err);
+}
+
+static bool finish_config(void *out, const struct json *value, struct decoding *decoding)
+{
+    const struct config *config = out;
+
+    if (!text_starts_with(config->oci_version, "1."))
+        return json_fail(json_member(value, "ociVersion"), decoding->err,
+                         "version \"%.40s\" is not supported; expected 1.x", config->oci_version);
+    return true;
+}
+
+#define THIS struct root
+static const struct shape root_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &shape_string), ADJUST("readonly", readonly, &shape_bool)),
+    .finish = finish_root,
+};
+#undef THIS
+
+#define THIS struct mount
+static const struct shape mount_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("destination", destination, &shape_string),
+              ADJUST("type", type, &shape_string), ADJUST("source", source, &shape_string),
+              ADJUST("options", options, &mount_options_shape), REFUSE_UNSUPPORTED("uidMappings"),
+              REFUSE_UNSUPPORTED("gidMappings")),
+    .finish = finish_mount,
+};
+#undef THIS
+
+#define THIS struct hook
+static const struct shape hook_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("path", path, &shape_string), PASS("args", args, &shape_strings),
+              PASS("env", env, &shape_strings), PASS("timeout", timeout, MAYBE_BETWEEN(1, INT32_MAX))),
+    .finish = finish_absolute_path,
+};
+#undef THIS
+
+/* In the order of enum hook_point. */
+#define THIS struct hooks
+const struct shape hooks_shape = {
+    OBJECT_OF(THIS, PASS("prestart", at[HOOK_PRESTART], LIST_OF(&hook_shape)),
+              PASS("createRuntime", at[HOOK_CREATE_RUNTIME], LIST_OF(&hook_shape)),
+              PASS("createContainer", at[HOOK_CREATE_CONTAINER], LIST_OF(&hook_shape)),
+              PASS("startContainer", at[HOOK_START_CONTAINER], LIST_OF(&hook_shape)),
+              PASS("poststart", at[HOOK_POSTSTART], LIST_OF(&hook_shape)),
+              PASS("poststop", at[HOOK_POSTSTOP], LIST_OF(&hook_shape))),
+};
+#undef THIS
+
+#define THIS struct namespace_entry
+static const struct shape namespace_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("type", type, ENUM_OF(namespace_names)),
+              ADJUST("path", path, &shape_string)),
+    .finish = finish_namespace,
+};
+#undef THIS
+
+#define THIS struct id_mapping
+static const struct shape id_mapping_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("containerID", container_id, &shape_u32),
+              PASS_REQUIRED("hostID", host_id, &shape_u32), PASS_REQUIRED("size", size, &shape_u32)),
+};
+#undef THIS
+
+#define THIS struct device
+static const struct shape device_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &shape_string),
+              ADJUST_REQUIRED("type", type, ENUM_OF(device_type_names)), ADJUST("major", major, &shape_u32),
+              ADJUST("minor", minor, &shape_u32), PASS("fileMode", file_mode, MAYBE_BETWEEN(0, UINT32_MAX)),
+              PASS("uid", uid, &shape_u32), PASS("gid", gid, &shape_u32)),
+    .finish = finish_absolute_path,
+};
+#undef THIS
+
+#define THIS struct config
+static const struct shape linux_shape = {
+    OBJECT_OF(THIS, PASS("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
+              PASS("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape)),
+              ADJUST("sysctl", sysctl, &shape_pairs), ADJUST("resources", resources, &resources_shape),
+              ADJUST("cgroupsPath", cgroups_path, &shape_string),
+              ADJUST("namespaces", namespaces, LIST_OF(&namespace_shape)),
+              ADJUST("devices", devices, LIST_OF(&device_shape)),
+              ADJUST("seccomp", seccomp, POINTER_TO(&seccomp_profile_shape)),
+              ADJUST("rootfsPropagation", rootfs_propagation, ENUM_OF(propagation_names)),
+              ADJUST("maskedPaths", masked_paths, &shape_strings),
+              ADJUST("readonlyPaths", readonly_paths, &shape_strings), UNSUPPORTED("mountLabel"),
+              UNSUPPORTED("timeOffsets"), UNSUPPORTED("memoryPolicy"), REFUSE_UNSUPPORTED("personality"),
+              REFUSE_UNSUPPORTED("netDevices"), REFUSE_UNSUPPORTED("intelRdt")),
+    .finish = finish_linux,
+};
+
+const struct shape config_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("ociVersion", oci_version, &shape_string),
+              ADJUST_REQUIRED("process", process, POINTER_TO(&process_shape)),
+              ADJUST_REQUIRED("root", root, &root_shape), PASS("hostname", hostname, &shape_string),
+              PASS("domainname", domainname, &shape_string), ADJUST("mounts", mounts, LIST_OF(&mount_shape)),
+              PASS("hooks", hooks, &hooks_shape), ADJUST("annotations", annotations, &shape_pairs),
+              {"linux", &linux_shape, 0, CLASS_ADJUST, OPTIONAL}, REFUSE_UNSUPPORTED("vm"),
+              REFUSE_UNSUPPORTED("windows"), REFUSE_UNSUPPORTED("solaris"), REFUSE_UNSUPPORTED("freebsd"),
+              REFUSE_UNSUPPORTED("zos")),
+    .finish = finish_config,
+};
+#undef THIS
+
+bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
+                  struct error *err)
+{
+    struct decoding decoding = {.arena = arena, .err = err};
+    const struct json *root = NULL;
+
+    *config = (struct config){0};
+    if (!json_parse(arena, name, text, JSON_STRICT, &root, err) ||
+        !shape_decode(&config_shape, root, config, &decoding))
+        return false;
+    config->oddities = decoding.oddities;
+    return true;
+}

@@ -1,0 +1,37 @@
+/* Lays a profile over a config. A pure function: it reads its arguments and touches nothing else. */
+#pragma once
+
+#include "spec/facts.h"
+#include "spec/plan.h"
+
+/* One change to the bundle. Nothing in it is an environment value or an argument. */
+struct decision {
+    const char *action;  /* "dropped" */
+    const char *subject; /* "env AWS_SECRET_ACCESS_KEY" */
+    const char *key;     /* the policy key that governs it */
+    const char *detail;  /* may be NULL */
+};
+
+typedef LIST(struct decision) decision_list;
+
+extern const struct shape decisions_shape;
+
+struct refusal {
+    const char *reason; /* NULL if the bundle was not refused */
+    const char *key;
+};
+
+struct verdict {
+    struct plan plan;
+    decision_list decisions;
+    struct refusal refusal;
+};
+
+/* Fails if the profile refuses the bundle, which sets `verdict->refusal`, or if no profile could run it.
+ * It takes a plan and not a config, so that its result can be put through it again. */
+MUST_CHECK bool enforce(struct arena *arena, const struct plan *asked, const struct profile *profile,
+                        const struct facts *facts, struct verdict *verdict, struct error *err);
+
+/* The part of that which needs no bundle: whether this release can honour the profile at all. */
+MUST_CHECK bool enforce_check_profile(struct arena *arena, const struct profile *profile,
+                                      struct verdict *verdict, struct error *err);

@@ -1,0 +1,135 @@
+/* Bind mounts: secrets are removed, dangerous sources refused, and the rest made read-only. */
+#include "spec/enforce/rules.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+static bool is_listed(const struct host_object *object, string_list patterns)
+{
+    FOR_EACH (pattern, patterns)
+        if (any_name_matches(object, *pattern))
+            return true;
+    return false;
+}
+
+static bool is_masked_name(const struct profile *profile, const char *name)
+{
+    FOR_EACH (pattern, profile->mounts_mask)
+        if (fnmatch(*pattern, name, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+static bool entry_is_allowed(struct enforcement *e, const struct host_object *folder, const char *entry)
+{
+    struct host_object object = {0};
+
+    FOR_EACH (name, folder->names)
+        LIST_PUSH(e->arena, object.names, path_resolve(e->arena, *name, entry));
+    return is_listed(&object, e->profile->mounts_allow);
+}
+
+static bool remove_if_secret(struct enforcement *e, const struct mount *mount,
+                             const struct host_object *source)
+{
+    if (is_engine_secret(source) || path_within(mount->destination, "/run/secrets") ||
+        path_within(mount->destination, "/var/run/secrets"))
+        decide(e, "removed", "mount", mount->destination, "mounts.allow",
+               "a secret or a service-account token");
+    else if (source->type != S_IFDIR && is_masked_name(e->profile, path_leaf(source->names.items[0])))
+        decide(e, "removed", "mount", mount->destination, "mounts.mask", "a file with a masked name");
+    else
+        return false;
+    return true;
+}
+
+static bool check_source(struct enforcement *e, const struct source_facts *source)
+{
+    const char *path = source->self.names.items[0];
+    const char *danger = host_object_danger(e, &source->self);
+
+    if (danger)
+        return refuse(e, "mounts.allow", "mount %.300s %s", path, danger);
+    for (const char *const *store = credential_stores; *store; store++)
+        if (strings_contain(source->entries, *store) && !entry_is_allowed(e, &source->self, *store))
+            return refuse(e, "mounts.allow", "mount %.300s holds the credential store %s", path, *store);
+    FOR_EACH (submount, source->submounts) {
+        danger = is_engine_secret(submount) ? "is a secret" : host_object_danger(e, submount);
+        if (danger && !is_listed(submount, e->profile->mounts_allow))
+            return refuse(e, "mounts.allow", "mount %.200s brings along %.200s, which %s", path,
+                          submount->names.items[0], danger);
+    }
+    return true;
+}
+
+static void mask_entries(struct enforcement *e, struct mount *mount, const struct source_facts *source)
+{
+    const string_list already = mount->masked;
+
+    LIST_DETACH(e->arena, mount->masked);
+    FOR_EACH (entry, source->entries) {
+        if (!is_masked_name(e->profile, *entry) || strings_contain(already, *entry) ||
+            entry_is_allowed(e, &source->self, *entry))
+            continue;
+        LIST_PUSH(e->arena, mount->masked, *entry);
+        decide(e, "masked", "path", path_resolve(e->arena, mount->destination, *entry), "mounts.mask", NULL);
+    }
+}
+
+/* The source must be what an engine makes, so that the destination's name alone gains nothing. */
+static bool is_engine_writable(const struct mount *mount, const struct host_object *source)
+{
+    const bool examined = source->type != 0;
+    const char *path = source->names.items[0];
+
+    if (text_equal(mount->destination, "/dev/shm") && text_equal(path_leaf(path), "shm") &&
+        (path_matches("**/userdata/shm", path) || path_matches("**/sandboxes/*/shm", path) ||
+         path_matches("**/containers/*/mounts/shm", path)))
+        return !examined || (source->mount_root && text_equal(source->fs_type, "tmpfs"));
+
+    /* A pod's termination log. */
+    return path_matches("**/kubelet/pods/*/containers/*/*", path) && (!examined || source->type == S_IFREG);
+}
+
+static void restrict_access(struct enforcement *e, struct mount *mount, const struct host_object *source,
+                            bool exempt)
+{
+    const bool wants_write = !mount_is_read_only(&mount->options);
+    const bool listed = is_listed(source, e->profile->mounts_writable);
+    const bool writable = wants_write && (listed || is_engine_writable(mount, source));
+    const uint64_t attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY);
+
+    if (restrict_mount(mount, attributes)) {
+        if (wants_write && !writable)
+            decide(e, "read-only", "mount", mount->destination, "mounts.writable", NULL);
+        else
+            decide(e, "set", "mount", mount->destination, "mounts.writable",
+                   writable ? "nosuid and nodev; it stays writable"
+                            : "nosuid, nodev and read-only throughout");
+    }
+    mount->sockets_shut = !writable && !listed && !exempt;
+}
+
+bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
+{
+    const struct source_facts *source = &e->facts->sources.items[mount->fact];
+    const bool exempt = is_listed(&source->self, e->profile->mounts_allow);
+
+    if (strings_contain(mount->options.data, "idmap") || strings_contain(mount->options.data, "ridmap"))
+        return refuse(e, "enforce",
+                      "mount %.200s maps user IDs, which would open files that are not the workload's",
+                      mount->destination);
+    if (!exempt) {
+        *keep = !remove_if_secret(e, mount, &source->self);
+        if (!*keep)
+            return true;
+        if (!check_source(e, source))
+            return false;
+        mask_entries(e, mount, source);
+    }
+    restrict_access(e, mount, &source->self, exempt);
+    return true;
+}

@@ -1,0 +1,110 @@
+/* Namespaces, the network seal, and the sysctls that live in them. */
+#include "spec/enforce/rules.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+/* A pod on the host's network joins it through its pause container, so the path looks like any other.
+ * What gives it away is that the kubelet hands such a pod the node's name in place of its own. */
+static bool pod_has_node_name(const struct config *config)
+{
+    const char *pod = pairs_find(config->annotations, "io.kubernetes.cri.sandbox-name");
+    const char *hostname = environment_find(config->process->env, "HOSTNAME");
+
+    return pod && hostname && !text_starts_with(pod, hostname);
+}
+
+/* Only `explain` gets here, for a config from another host: `create` needs every path to open. */
+static bool judge_unexamined(struct enforcement *e, const struct namespace_entry *entry, const char *type)
+{
+    if (fnmatch("*/docker/netns/default", entry->path, 0) == 0 ||
+        text_starts_with(entry->path, "/proc/1/ns/") || text_starts_with(entry->path, "/proc/self/ns/"))
+        return refuse(e, "enforce", "the %s namespace %s is the host's", type, entry->path);
+    if (entry->type == NS_NETWORK && text_starts_with(entry->path, "/proc/") && pod_has_node_name(e->config))
+        return refuse(e, "enforce",
+                      "the network namespace %s seems to be the host's: it could not be examined, but "
+                      "HOSTNAME is not the pod's name, which is the mark of a hostNetwork pod",
+                      entry->path);
+    return true;
+}
+
+static bool judge_joined(struct enforcement *e, const struct namespace_entry *entry)
+{
+    const char *type = name_of(namespace_names, (int)entry->type);
+    const enum namespace_user user = e->facts->namespaces[entry->type];
+
+    if (user == USED_BY_HOST)
+        return refuse(e, "enforce", "the %s namespace %s is the host's", type, entry->path);
+    if (entry->type == NS_MOUNT)
+        return refuse(e, "enforce", "the mount namespace %s cannot be given this container's own root",
+                      entry->path);
+    if (user == USED_BY_STRANGER)
+        return refuse(e, "enforce",
+                      "the %s namespace %s is in use by something that is not a runcage container with the "
+                      "same profile",
+                      type, entry->path);
+    return user != USED_UNKNOWN || judge_unexamined(e, entry, type);
+}
+
+bool enforce_namespaces(struct enforcement *e)
+{
+    static const enum namespace_type required[] = {NS_NETWORK, NS_PID, NS_IPC, NS_UTS, NS_MOUNT};
+
+    FOR_EACH_IN_ARRAY (type, required)
+        if (!config_namespace(e->config, *type))
+            return refuse(e, "enforce", "the bundle has no %s namespace, so it would use the host's",
+                          name_of(namespace_names, (int)*type));
+    FOR_EACH (entry, e->config->namespaces)
+        if (entry->path && !judge_joined(e, entry))
+            return false;
+
+    /* Engines leave this one out on cgroup v1, so its absence is no deliberate choice. */
+    if (!config_namespace(e->config, NS_CGROUP)) {
+        LIST_DETACH(e->arena, e->config->namespaces);
+        LIST_PUSH(e->arena, e->config->namespaces, (struct namespace_entry){NS_CGROUP, NULL});
+        decide(e, "added", "namespace", "cgroup", "enforce", NULL);
+    }
+    if (!e->plan->sealed)
+        decide(e, "sealed", "network", NULL, "network.allow", "loopback only");
+    e->plan->sealed = true;
+    return true;
+}
+
+/* Listed by what is known to be harmless: routing, forwarding and neighbour settings are not. */
+static bool sysctl_is_harmless(const char *key)
+{
+    static const char *const patterns[] = {
+        "kernel.msg*",
+        "kernel.sem",
+        "kernel.shm*",
+        "fs.mqueue.*",
+        "kernel.domainname",
+        "net.core.somaxconn",
+        "net.unix.max_dgram_qlen",
+        "net.ipv4.ping_group_range",
+        "net.ipv4.ip_unprivileged_port_start",
+        "net.ipv4.ip_local_port_range",
+        "net.ipv4.ip_local_reserved_ports",
+        "net.ipv4.tcp_keepalive_*",
+        "net.ipv4.tcp_fin_timeout",
+        "net.ipv4.tcp_syncookies",
+        "net.ipv4.tcp_tw_reuse",
+        "net.ipv4.tcp_[rw]mem",
+        "net.ipv4.tcp_max_syn_backlog",
+        "net.ipv6.conf.*.disable_ipv6",
+    };
+
+    FOR_EACH_IN_ARRAY (pattern, patterns)
+        if (fnmatch(*pattern, key, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+bool enforce_sysctls(struct enforcement *e)
+{
+    FOR_EACH (sysctl, e->config->sysctl)
+        if (!sysctl_is_harmless(sysctl->key))
+            return refuse(e, "enforce", "sysctl %.200s could undo the seal or reach the host", sysctl->key);
+    return true;
+}

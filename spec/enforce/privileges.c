@@ -1,0 +1,49 @@
+/* What the process may do: capabilities, gaining privileges, and system calls. */
+#include "spec/enforce/rules.h"
+
+static void drop_capabilities(struct enforcement *e)
+{
+    struct capabilities *held = &e->config->process->capabilities;
+    uint64_t *const sets[] = {&held->bounding, &held->effective, &held->inheritable, &held->permitted,
+                              &held->ambient};
+    uint64_t dropped = 0;
+
+    FOR_EACH_IN_ARRAY (set, sets) {
+        dropped |= **set & ~e->profile->capabilities;
+        **set &= e->profile->capabilities;
+    }
+    if (dropped)
+        decide(e, "dropped", "capabilities", NULL, "capabilities",
+               strings_join(e->arena, capability_names(e->arena, dropped), " "));
+}
+
+static bool add_own_filters(struct enforcement *e)
+{
+    const struct seccomp_profile *given = e->config->seccomp;
+
+    if (given && seccomp_profile_notifies(given))
+        return refuse(e, "enforce", "linux.seccomp hands system calls to a listener");
+    if (e->plan->filtered)
+        return true;
+    e->plan->filtered = true;
+    decide(e, "added", "seccomp filter", NULL, "enforce", "runcage's own, for the native ABI only");
+
+    /* No foreign call gets past runcage's filter, so compiling the bundle's for them would be wasted. */
+    if (given) {
+        struct seccomp_profile *native = arena_alloc(e->arena, 1, sizeof *native);
+
+        *native = *given;
+        native->architectures = (string_list){0};
+        e->config->seccomp = native;
+    }
+    return true;
+}
+
+bool enforce_privileges(struct enforcement *e)
+{
+    drop_capabilities(e);
+    if (!e->config->process->no_new_privileges)
+        decide(e, "set", "noNewPrivileges", NULL, "enforce", NULL);
+    e->config->process->no_new_privileges = true;
+    return add_own_filters(e);
+}

@@ -1,0 +1,64 @@
+/* Configs that are well formed but cannot be run, whatever the profile. */
+#include "spec/enforce/rules.h"
+
+#include "base/text.h"
+
+static bool check_supported(const struct config *config, struct error *err)
+{
+    FOR_EACH (oddity, config->oddities)
+        if (oddity->kind == ODD_UNSUPPORTED || oddity->kind == ODD_REFUSED_AND_UNSUPPORTED)
+            return fail(err, "%s is not supported", oddity->path);
+    if (config->seccomp && seccomp_profile_notifies(config->seccomp))
+        return fail(err, "linux.seccomp: SCMP_ACT_NOTIFY is not supported");
+    if (!config_namespace(config, NS_MOUNT))
+        return fail(err, "linux.namespaces: a container without a mount namespace is not supported");
+    return true;
+}
+
+static bool check_mounts(const struct config *config, struct error *err)
+{
+    static const char *const unsupported[] = {"idmap", "ridmap", "remount"};
+
+    FOR_EACH (mount, config->mounts) {
+        if (mount->options.copy_up && !text_equal(mount->type, "tmpfs"))
+            return fail(err, "mount %s: only a tmpfs can have the option tmpcopyup", mount->destination);
+        FOR_EACH_IN_ARRAY (option, unsupported)
+            if (strings_contain(mount->options.data, *option))
+                return fail(err, "mount %s: the option %s is not supported", mount->destination, *option);
+    }
+    return true;
+}
+
+static bool is_private(const struct config *config, const struct facts *facts, enum namespace_type type)
+{
+    return config_namespace(config, type) && facts->namespaces[type] != USED_BY_HOST;
+}
+
+/* Without a namespace of its own, a container's setting would be the host's. */
+static bool check_settings_are_private(const struct config *config, const struct facts *facts,
+                                       struct error *err)
+{
+    if ((!text_is_empty(config->hostname) || !text_is_empty(config->domainname)) &&
+        !config_namespace(config, NS_UTS))
+        return fail(err, "unable to set hostname without a private UTS namespace");
+    FOR_EACH (sysctl, config->sysctl) {
+        const enum namespace_type type = sysctl_namespace(sysctl->key);
+
+        if (type == NS_TYPES)
+            return fail(err, "sysctl \"%s\" is not in a separate kernel namespace", sysctl->key);
+        if (!is_private(config, facts, type))
+            return fail(err, "sysctl \"%s\" is not allowed in the host's %s namespace", sysctl->key,
+                        name_of(namespace_names, (int)type));
+    }
+    return true;
+}
+
+bool check_runnable(const struct plan *plan, const struct facts *facts, struct error *err)
+{
+    const struct config *config = &plan->config;
+
+    if (facts->cgroup_occupied)
+        return fail(err, "container's cgroup is not empty: %s", config->cgroups_path);
+    return check_supported(config, err) && check_mounts(config, err) &&
+           check_settings_are_private(config, facts, err);
+}

@@ -1,0 +1,59 @@
+/* What `enforce` needs to know about the host and the call, gathered before it runs. */
+#pragma once
+
+#include "spec/config.h"
+
+#include <sys/resource.h>
+
+/* A file or folder on the host. */
+struct host_object {
+    string_list names;   /* its real path, then every other path that mounts give it */
+    unsigned type;       /* S_IFDIR, S_IFSOCK and so on; 0 if it could not be examined */
+    const char *fs_type; /* NULL if it could not be examined */
+    bool mount_root;
+};
+
+struct source_facts {
+    struct host_object self;
+    LIST(struct host_object) submounts; /* those that a recursive bind brings along */
+    string_list entries;                /* of a folder: its names, and any credential stores deeper in it */
+};
+
+enum namespace_user {
+    USED_UNKNOWN, /* the path could not be examined */
+    USED_BY_NOBODY,
+    USED_BY_HOST,
+    USED_BY_PEERS, /* only by runcage containers with the same profile */
+    USED_BY_STRANGER,
+};
+
+/* A place that no bundle may bind, nor any folder above it. */
+struct guarded_path {
+    const char *path;
+    enum guarded_kind { GUARD_KERNEL, GUARD_ENGINE, GUARD_RUNTIME, GUARD_CREDENTIALS } kind;
+};
+
+/* The flags of `create` that a profile has a say in. */
+struct request {
+    unsigned preserved_fds;
+    bool no_pivot;
+    bool no_new_keyring;
+};
+
+struct facts {
+    struct request request;
+    const char *rootfs; /* its real path */
+    bool rootfs_is_host_root;
+    const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none */
+    LIST(struct source_facts) sources;
+    LIST(struct guarded_path) guarded; /* runcage's own files, and other names of the well-known paths */
+    enum namespace_user namespaces[NS_TYPES];
+    bool cgroup_occupied;
+    uint64_t hard_limits[RLIMIT_NLIMITS]; /* the caller's */
+    int64_t oom_score_adj;                /* the caller's */
+    string_list unchecked;                /* what could not be examined, in words */
+};
+
+/* Both end with an empty row. */
+extern const struct guarded_path well_known_paths[];
+extern const char *const credential_stores[];

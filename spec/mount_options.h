@@ -1,0 +1,39 @@
+/* A mount's options, sorted into what the kernel's descriptor-based mount calls take. */
+#pragma once
+
+#include "spec/shape.h"
+
+#include <linux/mount.h>
+
+/* MOUNT_ATTR_ bits to turn on and off, as mount_setattr takes them. */
+struct mount_attributes {
+    uint64_t set, clear;
+};
+
+/* MS_PRIVATE, MS_SLAVE, MS_SHARED or MS_UNBINDABLE, perhaps with MS_REC; 0 if none was asked for. */
+struct propagation {
+    int flags;
+};
+
+struct mount_options {
+    bool bind;
+    bool recursive;               /* the bind takes the mounts beneath its source along */
+    bool copy_up;                 /* a tmpfs starts with what it covers */
+    struct mount_attributes top;  /* of the mount itself */
+    struct mount_attributes tree; /* of it and all beneath; these win */
+    struct propagation propagation;
+    string_list data; /* for the file system: "size=1m", "newinstance" */
+};
+
+extern const struct name propagation_names[];
+extern const struct shape mount_options_shape;
+
+void mount_options_add(struct arena *arena, struct mount_options *options, const char *option);
+string_list mount_options_list(struct arena *arena, const struct mount_options *options);
+
+bool mount_is_read_only(const struct mount_options *options);
+
+/* The value of the last "KEY=value" for the file system, or NULL. */
+const char *mount_data_find(const struct mount_options *options, const char *key);
+void mount_data_replace(struct arena *arena, struct mount_options *options, const char *key,
+                        const char *value);

@@ -1,0 +1,201 @@
+#include "spec/policy.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+enum { POLICY_VERSION = 1, MOST_PROFILES = 1000, MOST_ANCESTORS = 32 };
+
+/* clang-format off */
+static char built_in_text[] = JSON_TEXT({
+    "default": {
+        "enforce": true,
+        "limits": {
+            "cpus": 1, "memory": "512MiB", "pids": 128, "openFiles": 1024, "wallTime": "60s",
+            "cpuTime": "none", "output": "10MiB", "scratch": "256MiB", "scratchFiles": 65536
+        },
+        "env": {
+            "allow": [
+                "PATH", "HOME", "HOSTNAME", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "NO_COLOR",
+                "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "container", "*_HOME", "*_VERSION",
+                "*_NUM_THREADS", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONPATH",
+                "PYTHONHOME", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONIOENCODING",
+                "PYTHONHASHSEED", "VIRTUAL_ENV", "CONDA_PREFIX", "MPLBACKEND", "NODE_ENV", "NODE_PATH",
+                "GOPATH", "GOROOT", "GOTOOLCHAIN", "CLASSPATH", "TASK_*"
+            ]
+        },
+        "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]}
+    },
+    "agent": {
+        "enforce": true,
+        "root": "overlay",
+        "limits": {
+            "cpus": 2, "memory": "4GiB", "pids": 1024, "openFiles": 65536, "wallTime": "8h",
+            "output": "1GiB", "scratch": "2GiB"
+        },
+        "mounts": {"writable": ["/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/*"]}
+    },
+    "gvisor": {"enforce": true, "backend": "gvisor"},
+    "microvm": {"enforce": true, "backend": "microvm"},
+    "trusted": {"enforce": false}
+});
+/* clang-format on */
+
+struct layers {
+    struct arena *arena;
+    struct policy *policy;
+    const struct json *built_in;
+    const struct json *written; /* may be NULL */
+    struct error *err;
+};
+
+static const struct profile *find_profile(const struct policy *policy, const char *name)
+{
+    FOR_EACH (profile, policy->profiles)
+        if (text_equal(profile->name, name))
+            return profile;
+    return NULL;
+}
+
+static bool check_extends(const struct layers *layers, const struct json *extends, size_t depth)
+{
+    if (!json_expect(extends, JSON_STRING, layers->err))
+        return false;
+    if (!json_member(layers->built_in, extends->text) && !json_member(layers->written, extends->text))
+        return json_fail(extends, layers->err, "there is no profile \"%.80s\"", extends->text);
+    if (depth >= MOST_ANCESTORS)
+        return json_fail(extends, layers->err, "profiles extend each other in a circle, or more than %d deep",
+                         MOST_ANCESTORS);
+    return true;
+}
+
+/* A profile is its parent, then the built-in layer of its name, then the file's. */
+static bool resolve(const struct layers *layers, const char *name, size_t depth, struct profile *profile)
+{
+    const struct profile *known = find_profile(layers->policy, name);
+    const struct json *built_in = json_member(layers->built_in, name);
+    const struct json *written = json_member(layers->written, name);
+    const struct json *extends = json_member(written, "extends");
+    const char *parent = text_equal(name, "default") ? NULL : "default";
+
+    *profile = known ? *known : (struct profile){0};
+    if (known)
+        return true;
+    if (extends && !check_extends(layers, extends, depth))
+        return false;
+    if ((extends || parent) && !resolve(layers, extends ? extends->text : parent, depth + 1, profile))
+        return false;
+    if (built_in && !profile_apply(layers->arena, profile, built_in, layers->err))
+        return false;
+    if (written && !profile_apply(layers->arena, profile, written, layers->err))
+        return false;
+    profile->name = name;
+    LIST_PUSH(layers->arena, layers->policy->profiles, *profile);
+    return true;
+}
+
+static bool resolve_all(const struct layers *layers, const struct json *profiles)
+{
+    static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    struct profile profile;
+
+    for (const struct json *member = profiles ? profiles->first : NULL; member; member = member->next) {
+        if (!*member->key || strlen(member->key) > 64 || member->key[strspn(member->key, name_characters)])
+            return json_fail(member, layers->err,
+                             "a profile's name is 1 to 64 letters, digits, \".\", \"_\" and \"-\"");
+        if (!resolve(layers, member->key, 0, &profile))
+            return false;
+    }
+    return true;
+}
+
+static bool check_keys(const struct json *object, const char *const *known, struct error *err)
+{
+    if (!json_expect(object, JSON_OBJECT, err))
+        return false;
+    for (const struct json *member = object->first; member; member = member->next) {
+        struct nearest nearest = {.word = member->key};
+
+        for (const char *const *key = known; *key; key++)
+            nearest_offer(&nearest, *key);
+        if (!text_equal(nearest.name, member->key))
+            return json_fail(member, err, "unknown key (did you mean \"%s\"?)", nearest.name);
+    }
+    return true;
+}
+
+static bool read_audit(const struct json *audit, struct policy *policy, struct error *err)
+{
+    if (!check_keys(audit, (const char *const[]){"path", "sync", "journal", "maxBytes", "keep", NULL}, err))
+        return false;
+    for (const struct json *member = audit->first; member; member = member->next) {
+        if (!text_equal(member->key, "path"))
+            return json_fail(member, err, "this key is not available in this release");
+        if (!json_expect(member, JSON_STRING, err))
+            return false;
+        if (member->text[0] != '/')
+            return json_fail(member, err, "must be an absolute path");
+        policy->audit_path = member->text;
+    }
+    return true;
+}
+
+static bool check_version(const struct json *root, struct error *err)
+{
+    const struct json *version = json_member(root, "version");
+    uint64_t number = 0;
+
+    if (!version)
+        return json_fail(root, err, "\"version\" is missing; add \"version\": %d", POLICY_VERSION);
+    if (!json_expect(version, JSON_NUMBER, err))
+        return false;
+    if (!number_parse_u64(version->text, &number) || number != POLICY_VERSION)
+        return json_fail(version, err, "this release reads version %d, not %.20s", POLICY_VERSION,
+                         version->text);
+    return true;
+}
+
+static bool read_file(struct layers *layers, const char *path, struct bytes text)
+{
+    const struct json *root = NULL;
+
+    if (!json_parse(layers->arena, path, text, JSON_WITH_COMMENTS, &root, layers->err) ||
+        !check_keys(root, (const char *const[]){"version", "profiles", "audit", NULL}, layers->err) ||
+        !check_version(root, layers->err))
+        return false;
+
+    const struct json *audit = json_member(root, "audit");
+    if (audit && !read_audit(audit, layers->policy, layers->err))
+        return false;
+    layers->written = json_member(root, "profiles");
+    if (layers->written && layers->written->count > MOST_PROFILES)
+        return json_fail(layers->written, layers->err, "more than %d profiles", MOST_PROFILES);
+    return !layers->written || json_expect(layers->written, JSON_OBJECT, layers->err);
+}
+
+bool policy_parse(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
+                  struct error *err)
+{
+    const struct bytes built_in = {built_in_text, sizeof built_in_text - 1};
+    const struct bytes hashed = path ? text : built_in;
+    struct layers layers = {.arena = arena, .policy = policy, .err = err};
+
+    *policy = (struct policy){.path = path, .sha256 = digest_of(hashed.data, hashed.length)};
+    return json_parse(arena, "built-in profiles", built_in, JSON_STRICT, &layers.built_in, err) &&
+           (!path || read_file(&layers, path, text)) && resolve_all(&layers, layers.built_in) &&
+           resolve_all(&layers, layers.written);
+}
+
+const struct profile *policy_profile(const struct policy *policy, const char *name, struct error *err)
+{
+    const struct profile *found = find_profile(policy, name);
+    struct nearest nearest = {.word = name};
+
+    if (found)
+        return found;
+    FOR_EACH (profile, policy->profiles)
+        nearest_offer(&nearest, profile->name);
+    fail(err, "there is no profile \"%.80s\" in %s (did you mean \"%s\"?)", name,
+         policy->path ? policy->path : "the built-in policy", nearest.name);
+    return NULL;
+}

@@ -1,0 +1,195 @@
+/* The table of policy keys, and how a profile is shown. */
+#include "spec/profile.h"
+
+#include "base/text.h"
+#include "spec/capabilities.h"
+
+#include <string.h>
+
+const struct name backend_names[] = {
+    {"native", BACKEND_NATIVE},
+    {"gvisor", BACKEND_GVISOR},
+    {"microvm", BACKEND_MICROVM},
+    {0},
+};
+static const struct name root_names[] = {{"read-only", ROOT_READ_ONLY}, {"overlay", ROOT_OVERLAY}, {0}};
+static const struct name identity_names[] = {{"bundle", IDENTITY_BUNDLE}, {"unique", IDENTITY_UNIQUE}, {0}};
+
+#define KEY(key_name, key_kind, member) \
+    .name = (key_name), .kind = (key_kind), .offset = offsetof(struct profile, member)
+#define LIMIT(limit, key_name, key_unit, low, high)                                                   \
+    [limit] = {KEY("limits." key_name, KEY_LIMIT, limits[limit]), .unit = (key_unit), .least = (low), \
+               .most = (high)}
+#define UNAVAILABLE(key_name)                       \
+    {                                               \
+        .name = (key_name), .kind = KEY_UNAVAILABLE \
+    }
+
+#define MOST_BYTES (UINT64_C(1) << 50)
+#define MOST_TIME (UINT64_C(3650) * 86400000)
+
+/* The limits come first, so that an enum limit is also the index of its key. */
+const struct profile_key profile_keys[] = {
+    LIMIT(LIMIT_CPUS, "cpus", UNIT_CPUS, 10, 8192000),
+    LIMIT(LIMIT_MEMORY, "memory", UNIT_BYTES, 1 << 18, MOST_BYTES),
+    LIMIT(LIMIT_PIDS, "pids", UNIT_COUNT, 1, 1 << 22),
+    LIMIT(LIMIT_OPEN_FILES, "openFiles", UNIT_COUNT, 8, 1 << 30),
+    LIMIT(LIMIT_WALL_TIME, "wallTime", UNIT_DURATION, 1, MOST_TIME),
+    LIMIT(LIMIT_CPU_TIME, "cpuTime", UNIT_DURATION, 1, MOST_TIME),
+    LIMIT(LIMIT_OUTPUT, "output", UNIT_BYTES, 0, MOST_BYTES),
+    LIMIT(LIMIT_SCRATCH, "scratch", UNIT_BYTES, 1 << 14, MOST_BYTES),
+    LIMIT(LIMIT_SCRATCH_FILES, "scratchFiles", UNIT_COUNT, 32, UINT32_MAX),
+    {KEY("enforce", KEY_FLAG, enforce)},
+    {KEY("backend", KEY_CHOICE, backend), .choices = backend_names},
+    {KEY("root", KEY_CHOICE, root), .choices = root_names},
+    {KEY("identity", KEY_CHOICE, identity), .choices = identity_names},
+    {KEY("capabilities", KEY_CAPABILITIES, capabilities)},
+    {KEY("env.allow", KEY_NAME_PATTERNS, env_allow)},
+    {KEY("mounts.writable", KEY_PATH_PATTERNS, mounts_writable)},
+    {KEY("mounts.allow", KEY_PATH_PATTERNS, mounts_allow)},
+    {KEY("mounts.mask", KEY_NAME_PATTERNS, mounts_mask)},
+    UNAVAILABLE("network.allow"),
+    UNAVAILABLE("network.deny"),
+    UNAVAILABLE("network.private"),
+    UNAVAILABLE("network.listen"),
+    UNAVAILABLE("network.uplink"),
+    UNAVAILABLE("network.resolvers"),
+    UNAVAILABLE("network.proxy"),
+    UNAVAILABLE("network.caFile"),
+    UNAVAILABLE("secrets"),
+    UNAVAILABLE("artifacts.dir"),
+    UNAVAILABLE("artifacts.maxBytes"),
+    UNAVAILABLE("artifacts.maxFiles"),
+    UNAVAILABLE("artifacts.keep"),
+    UNAVAILABLE("onEnd"),
+    UNAVAILABLE("gvisor"),
+    UNAVAILABLE("microvm"),
+    {0},
+};
+
+const struct profile_key *profile_key_find(const char *name)
+{
+    for (const struct profile_key *key = profile_keys; key->name; key++)
+        if (text_equal(key->name, name))
+            return key;
+    return NULL;
+}
+
+const struct profile_key *limit_key(enum limit limit)
+{
+    return &profile_keys[limit];
+}
+
+const char *limit_name(enum limit limit)
+{
+    return limit_key(limit)->name + strlen("limits.");
+}
+
+enum limit limit_from_name(const char *name)
+{
+    enum limit limit = 0;
+
+    while (limit < LIMITS && !text_equal(limit_name(limit), name))
+        limit++;
+    return limit;
+}
+
+bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err)
+{
+    const struct profile_key *key = limit_key(limit);
+
+    if (text_equal(text, "none")) {
+        *value = NO_LIMIT;
+        return true;
+    }
+    if (!quantity_parse(text, key->unit, value))
+        return fail(err, "expected %s, or \"none\"; found \"%.40s\"", quantity_example(key->unit), text);
+    if (*value < key->least || *value > key->most)
+        return fail(err, "%s is out of range: it must be from %s to %s", limit_format(limit, *value).text,
+                    limit_format(limit, key->least).text, limit_format(limit, key->most).text);
+    return true;
+}
+
+struct quantity_text limit_format(enum limit limit, uint64_t value)
+{
+    return value == NO_LIMIT ? (struct quantity_text){"none"}
+                             : quantity_format(value, limit_key(limit)->unit);
+}
+
+static bool is_shown(const struct profile *profile, const struct profile_key *key)
+{
+    return key->kind != KEY_UNAVAILABLE &&
+           (profile->enforce || key->kind == KEY_FLAG || key->choices == backend_names);
+}
+
+static bool is_list(const struct profile_key *key)
+{
+    return key->kind == KEY_CAPABILITIES || key->kind == KEY_NAME_PATTERNS || key->kind == KEY_PATH_PATTERNS;
+}
+
+static string_list list_value(struct arena *arena, const struct profile *profile,
+                              const struct profile_key *key)
+{
+    if (key->kind == KEY_CAPABILITIES)
+        return capability_names(arena, profile->capabilities);
+    return *(const string_list *)(const void *)((const char *)profile + key->offset);
+}
+
+const char *profile_describe(struct arena *arena, const struct profile *profile,
+                             const struct profile_key *key)
+{
+    const enum limit limit = (enum limit)(key - profile_keys);
+    int choice = 0;
+
+    if (!is_shown(profile, key))
+        return NULL;
+    if (is_list(key)) {
+        const string_list list = list_value(arena, profile, key);
+
+        return list.count > 0 ? strings_join(arena, list, " ") : "none";
+    }
+    if (key->kind == KEY_LIMIT)
+        return arena_strdup(arena, limit_format(limit, profile->limits[limit]).text);
+    if (key->kind == KEY_FLAG)
+        return profile->enforce ? "true" : "false";
+    memcpy(&choice, (const char *)profile + key->offset, sizeof choice);
+    return name_of(key->choices, choice);
+}
+
+static void encode_key(struct arena *arena, const struct profile *profile, const struct profile_key *key,
+                       const char *name, struct json_writer *writer)
+{
+    const char *text = profile_describe(arena, profile, key);
+    uint64_t number = 0;
+
+    if (is_list(key))
+        json_put_strings(writer, name, list_value(arena, profile, key));
+    else if (key->kind == KEY_FLAG)
+        json_put_bool(writer, name, profile->enforce);
+    else if (number_parse_u64(text, &number))
+        json_put_u64(writer, name, number);
+    else
+        json_put_string(writer, name, text);
+}
+
+void profile_encode_members(const struct profile *profile, struct json_writer *writer)
+{
+    OWNED_ARENA arena = {0};
+    const char *open_group = NULL;
+
+    for (const struct profile_key *key = profile_keys; key->name; key++) {
+        const char *dot = strchr(key->name, '.');
+        const char *group = dot ? arena_strndup(&arena, key->name, (size_t)(dot - key->name)) : NULL;
+
+        if (!is_shown(profile, key))
+            continue;
+        if (open_group && !text_equal(group, open_group))
+            json_close_object(writer);
+        if (group && !text_equal(group, open_group))
+            json_open_object(writer, group);
+        open_group = group;
+        encode_key(&arena, profile, key, dot ? dot + 1 : key->name, writer);
+    }
+    if (open_group)
+        json_close_object(writer);
+}

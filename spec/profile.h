@@ -1,0 +1,82 @@
+/* A profile: the operator's rules for one kind of workload, and the keys that spell them. */
+#pragma once
+
+#include "base/number.h"
+#include "spec/shape.h"
+
+enum limit {
+    LIMIT_CPUS,
+    LIMIT_MEMORY,
+    LIMIT_PIDS,
+    LIMIT_OPEN_FILES,
+    LIMIT_WALL_TIME,
+    LIMIT_CPU_TIME,
+    LIMIT_OUTPUT,
+    LIMIT_SCRATCH,
+    LIMIT_SCRATCH_FILES,
+    LIMITS,
+};
+
+#define NO_LIMIT UINT64_MAX
+
+enum backend { BACKEND_NATIVE, BACKEND_GVISOR, BACKEND_MICROVM };
+enum root_mode { ROOT_READ_ONLY, ROOT_OVERLAY };
+enum identity { IDENTITY_BUNDLE, IDENTITY_UNIQUE };
+
+extern const struct name backend_names[];
+
+struct profile {
+    const char *name;
+    bool enforce;
+    enum backend backend;
+    enum root_mode root;
+    enum identity identity;
+    uint64_t capabilities;
+    uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
+    string_list env_allow;
+    string_list mounts_writable, mounts_allow, mounts_mask;
+    const char *unavailable_key; /* one that it sets and this release cannot honour, or NULL */
+};
+
+enum key_kind {
+    KEY_FLAG,
+    KEY_CHOICE,
+    KEY_CAPABILITIES,
+    KEY_LIMIT,
+    KEY_NAME_PATTERNS,
+    KEY_PATH_PATTERNS,
+    KEY_UNAVAILABLE,
+};
+
+struct profile_key {
+    const char *name; /* dotted: "limits.memory" */
+    enum key_kind kind;
+    enum unit unit;
+    size_t offset;
+    uint64_t least, most;
+    const struct name *choices;
+};
+
+/* Every key is declared here and nowhere else. Ends with an empty row. */
+extern const struct profile_key profile_keys[];
+
+const struct profile_key *profile_key_find(const char *name);
+const struct profile_key *limit_key(enum limit limit);
+
+/* "memory" for limits.memory. */
+const char *limit_name(enum limit limit);
+enum limit limit_from_name(const char *name); /* LIMITS if there is none */
+
+MUST_CHECK bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err);
+struct quantity_text limit_format(enum limit limit, uint64_t value);
+
+/* Lays one object of a policy file over a profile. */
+MUST_CHECK bool profile_apply(struct arena *arena, struct profile *profile, const struct json *layer,
+                              struct error *err);
+
+/* The profile's keys, as they would be written in a policy file. */
+void profile_encode_members(const struct profile *profile, struct json_writer *writer);
+
+/* One key's value for a person to read; NULL if the key says nothing about this profile. */
+const char *profile_describe(struct arena *arena, const struct profile *profile,
+                             const struct profile_key *key);

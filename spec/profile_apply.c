@@ -1,0 +1,160 @@
+/* Reads one object of a policy file into a profile. */
+#include "spec/profile.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "spec/capabilities.h"
+
+#include <linux/capability.h>
+#include <string.h>
+
+/* Any other could undo the seal, the mounts or a cap, or reach into the runtime or the kernel. */
+static const uint64_t listable_capabilities =
+    CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) |
+    CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_IPC_LOCK) | CAPABILITY(CAP_IPC_OWNER) |
+    CAPABILITY(CAP_KILL) | CAPABILITY(CAP_MKNOD) | CAPABILITY(CAP_NET_BIND_SERVICE) |
+    CAPABILITY(CAP_SETFCAP) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SETUID) |
+    CAPABILITY(CAP_SYS_CHROOT);
+
+static bool read_capabilities(struct arena *arena, const struct json *list, uint64_t *set, struct error *err)
+{
+    if (!json_expect(list, JSON_ARRAY, err))
+        return false;
+    *set = 0;
+    for (const struct json *item = list->first; item; item = item->next) {
+        if (!json_expect(item, JSON_STRING, err))
+            return false;
+
+        const char *name =
+            text_starts_with(item->text, "CAP_") ? item->text : arena_format(arena, "CAP_%s", item->text);
+        const int number = capability_from_name(name);
+        if (number < 0)
+            return json_fail(item, err, "unknown capability \"%.40s\" (write it like \"CAP_CHOWN\")",
+                             item->text);
+        if (!(listable_capabilities & CAPABILITY(number)))
+            return json_fail(item, err, "%s could undo the sandbox, so no profile may list it", name);
+        *set |= CAPABILITY(number);
+    }
+    return true;
+}
+
+static bool read_limit(enum limit limit, const struct json *value, struct profile *profile, struct error *err)
+{
+    struct error problem;
+
+    if (!value->text)
+        return json_fail(value, err, "expected %s, or \"none\"", quantity_example(limit_key(limit)->unit));
+    return limit_parse(limit, value->text, &profile->limits[limit], &problem) ||
+           json_fail(value, err, "%s", problem.message);
+}
+
+static bool add_patterns(struct arena *arena, enum key_kind kind, const struct json *list,
+                         string_list *patterns, struct error *err)
+{
+    if (!json_expect(list, JSON_ARRAY, err))
+        return false;
+    LIST_DETACH(arena, *patterns);
+    for (const struct json *item = list->first; item; item = item->next) {
+        if (!json_expect(item, JSON_STRING, err))
+            return false;
+        if (kind == KEY_PATH_PATTERNS && item->text[0] != '/' && !text_starts_with(item->text, "**/"))
+            return json_fail(item, err, "a path pattern starts with \"/\" or \"**/\"");
+        if (kind == KEY_NAME_PATTERNS && (!*item->text || strpbrk(item->text, "/=")))
+            return json_fail(item, err, "expected a name or a pattern of names, without \"/\" or \"=\"");
+        LIST_PUSH(arena, *patterns, kind == KEY_PATH_PATTERNS ? path_clean(arena, item->text) : item->text);
+    }
+    return true;
+}
+
+static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
+                     struct profile *profile, struct error *err)
+{
+    struct decoding decoding = {.arena = arena, .err = err};
+    void *member = (char *)profile + key->offset;
+
+    switch (key->kind) {
+    case KEY_FLAG:
+        return shape_decode(&shape_bool, value, member, &decoding);
+    case KEY_CHOICE:
+        return shape_decode(ENUM_OF(key->choices), value, member, &decoding);
+    case KEY_CAPABILITIES:
+        return read_capabilities(arena, value, member, err);
+    case KEY_LIMIT:
+        return read_limit((enum limit)(key - profile_keys), value, profile, err);
+    case KEY_NAME_PATTERNS:
+    case KEY_PATH_PATTERNS:
+        return add_patterns(arena, key->kind, value, member, err);
+    case KEY_UNAVAILABLE:
+        if (!json_is_empty(value) && !profile->unavailable_key)
+            profile->unavailable_key = key->name;
+        return true;
+    }
+    return false;
+}
+
+static bool is_group(const char *name)
+{
+    for (const struct profile_key *key = profile_keys; key->name; key++)
+        if (text_starts_with(key->name, name) && key->name[strlen(name)] == '.')
+            return true;
+    return false;
+}
+
+/* Compares the last parts of the names, so that a key in the wrong object is found too. */
+static bool fail_unknown_key(struct arena *arena, const struct json *member, const char *group,
+                             struct error *err)
+{
+    struct nearest nearest = {.word = member->key};
+    const char *suggestion = "extends";
+
+    if (strchr(member->key, '.') && profile_key_find(member->key))
+        return json_fail(member, err, "unknown key (a dot in a key's name stands for a nested object)");
+    nearest_offer(&nearest, suggestion);
+    for (const struct profile_key *key = profile_keys; key->name; key++) {
+        const char *dot = strchr(key->name, '.');
+        const char *own_group = dot ? arena_strndup(arena, key->name, (size_t)(dot - key->name)) : key->name;
+        const char *leaf = dot ? dot + 1 : key->name;
+
+        if (group && text_equal(group, own_group) && !text_starts_with(suggestion, group))
+            nearest.distance++; /* a tie goes to the object that the key is in */
+        nearest_offer(&nearest, own_group);
+        if (nearest.name == own_group)
+            suggestion = own_group;
+        nearest_offer(&nearest, leaf);
+        if (nearest.name == leaf)
+            suggestion = key->name;
+    }
+    return json_fail(member, err, "unknown key (did you mean \"%s\"?)", suggestion);
+}
+
+static bool apply_members(struct arena *arena, struct profile *profile, const struct json *object,
+                          const char *group, struct error *err)
+{
+    if (!json_expect(object, JSON_OBJECT, err))
+        return false;
+    for (const struct json *member = object->first; member; member = member->next) {
+        const char *name = group ? arena_format(arena, "%s.%s", group, member->key) : member->key;
+        const struct profile_key *key = strchr(member->key, '.') ? NULL : profile_key_find(name);
+
+        if (text_equal(name, "extends"))
+            continue;
+        if (!key && !is_group(name))
+            return fail_unknown_key(arena, member, group, err);
+        if (!(key ? read_key(arena, key, member, profile, err)
+                  : apply_members(arena, profile, member, name, err)))
+            return false;
+    }
+    return true;
+}
+
+bool profile_apply(struct arena *arena, struct profile *profile, const struct json *layer, struct error *err)
+{
+    if (!apply_members(arena, profile, layer, NULL, err))
+        return false;
+    for (const struct json *member = layer->first; member && !profile->enforce; member = member->next)
+        if (!text_equal(member->key, "enforce") && !text_equal(member->key, "extends") &&
+            !text_equal(member->key, "backend"))
+            return json_fail(member, err,
+                             "would have no effect, because \"enforce\" is false in this profile");
+    return true;
+}

@@ -1,0 +1,42 @@
+/* A seccomp filter as the specification describes one. runcage's own filters take the same form. */
+#pragma once
+
+#include "spec/shape.h"
+
+enum filter_action {
+    ACTION_KILL_THREAD,
+    ACTION_KILL_PROCESS,
+    ACTION_TRAP,
+    ACTION_ERRNO,
+    ACTION_TRACE,
+    ACTION_ALLOW,
+    ACTION_LOG,
+    ACTION_NOTIFY,
+};
+
+enum comparison { COMPARE_NE, COMPARE_LT, COMPARE_LE, COMPARE_EQ, COMPARE_GE, COMPARE_GT, COMPARE_MASKED_EQ };
+
+struct seccomp_argument {
+    uint32_t index;
+    uint64_t value, value_two; /* for COMPARE_MASKED_EQ: the mask, then the value */
+    enum comparison op;
+};
+
+struct seccomp_rule {
+    string_list names;
+    enum filter_action action;
+    struct maybe errno_ret;
+    LIST(struct seccomp_argument) args;
+};
+
+struct seccomp_profile {
+    enum filter_action default_action;
+    struct maybe default_errno_ret;
+    string_list architectures; /* beyond the native one */
+    LIST(int) flags;           /* SECCOMP_FILTER_FLAG_ constants */
+    LIST(struct seccomp_rule) rules;
+};
+
+extern const struct shape seccomp_profile_shape;
+
+bool seccomp_profile_notifies(const struct seccomp_profile *profile);

@@ -1,0 +1,323 @@
+#include "spec/shape.h"
+
+#include "base/number.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+/* Every LIST() has this layout. It is copied in and out, to respect aliasing. */
+typedef LIST(char) any_list;
+
+/* A hostile document may be all oddities; the first few say enough. */
+enum { MOST_ODDITIES_OF_A_KIND = 16 };
+
+const char *pairs_find(pair_list pairs, const char *key)
+{
+    FOR_EACH (pair, pairs)
+        if (text_equal(pair->key, key))
+            return pair->value;
+    return NULL;
+}
+
+const struct name *name_find(const struct name *names, const char *name)
+{
+    for (; names->name; names++)
+        if (text_equal(names->name, name))
+            return names;
+    return NULL;
+}
+
+const char *name_of(const struct name *names, int value)
+{
+    while (names->name && names->value != value)
+        names++;
+    return names->name;
+}
+
+bool shape_decode(const struct shape *shape, const struct json *value, void *out, struct decoding *decoding)
+{
+    return shape->decode(shape, value, out, decoding) &&
+           (!shape->finish || shape->finish(out, value, decoding));
+}
+
+void shape_encode(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+{
+    shape->encode(shape, in, key, writer);
+}
+
+static void note_oddity(struct decoding *decoding, enum oddity_kind kind, const struct json *value)
+{
+    size_t alike = 0;
+
+    FOR_EACH (oddity, decoding->oddities)
+        alike += oddity->kind == kind;
+    if (alike < MOST_ODDITIES_OF_A_KIND)
+        LIST_PUSH(decoding->arena, decoding->oddities,
+                  (struct oddity){kind, arena_strdup(decoding->arena, json_path(value).text)});
+}
+
+static bool decode_member(const struct field *fields, const struct json *member, char *out,
+                          struct decoding *decoding)
+{
+    const struct field *field = fields;
+
+    while (field->key && strcasecmp(field->key, member->key) != 0)
+        field++;
+
+    const bool known = text_equal(field->key, member->key);
+    const bool refused = field->class == CLASS_REFUSE;
+    if (!json_is_empty(member)) {
+        if (!known)
+            note_oddity(decoding, field->key ? ODD_MISCASED : ODD_UNKNOWN, member);
+        else if (!field->shape)
+            note_oddity(decoding, refused ? ODD_REFUSED_AND_UNSUPPORTED : ODD_UNSUPPORTED, member);
+        else if (refused && !text_equal(member->text, "0"))
+            note_oddity(decoding, ODD_REFUSED, member);
+    }
+    if (!known || !field->shape || member->type == JSON_NULL)
+        return true;
+    return shape_decode(field->shape, member, out + field->offset, decoding);
+}
+
+bool shape_decode_object(const struct shape *shape, const struct json *value, void *out,
+                         struct decoding *decoding)
+{
+    if (!json_expect(value, JSON_OBJECT, decoding->err))
+        return false;
+    for (const struct json *member = value->first; member; member = member->next)
+        if (!decode_member(shape->fields, member, out, decoding))
+            return false;
+    for (const struct field *field = shape->fields; field->key; field++) {
+        const struct json *member = field->presence == REQUIRED ? json_member(value, field->key) : NULL;
+
+        if (field->presence == REQUIRED && (!member || member->type == JSON_NULL))
+            return json_fail(value, decoding->err, "\"%s\" is missing", field->key);
+    }
+    return true;
+}
+
+static bool is_blank(const struct shape *shape, const char *in)
+{
+    if (shape->decode == shape_decode_object) {
+        for (const struct field *field = shape->fields; field->key; field++)
+            if (field->shape && !is_blank(field->shape, in + field->offset))
+                return false;
+        return true;
+    }
+    if (shape->decode == shape_decode_maybe)
+        return !((const struct maybe *)(const void *)in)->set;
+    if (shape->decode == shape_decode_list || shape == &shape_pairs) {
+        any_list list;
+
+        memcpy(&list, in, sizeof list);
+        return list.count == 0;
+    }
+    for (size_t i = 0; i < shape->size; i++)
+        if (in[i] != 0)
+            return false;
+    return true;
+}
+
+void shape_encode_members(const struct shape *shape, const void *in, struct json_writer *writer)
+{
+    for (const struct field *field = shape->fields; field->key; field++) {
+        const char *member = (const char *)in + field->offset;
+
+        if (field->shape && (field->presence != OPTIONAL || !is_blank(field->shape, member)))
+            shape_encode(field->shape, member, field->key, writer);
+    }
+}
+
+void shape_encode_object(const struct shape *shape, const void *in, const char *key,
+                         struct json_writer *writer)
+{
+    json_open_object(writer, key);
+    shape_encode_members(shape, in, writer);
+    json_close_object(writer);
+}
+
+bool shape_decode_list(const struct shape *shape, const struct json *value, void *out,
+                       struct decoding *decoding)
+{
+    if (!json_expect(value, JSON_ARRAY, decoding->err))
+        return false;
+
+    any_list list = {.items = arena_alloc(decoding->arena, value->count, shape->item->size)};
+    for (const struct json *item = value->first; item; item = item->next)
+        if (!shape_decode(shape->item, item, list.items + list.count++ * shape->item->size, decoding))
+            return false;
+    memcpy(out, &list, sizeof list);
+    return true;
+}
+
+void shape_encode_list(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+{
+    any_list list;
+
+    memcpy(&list, in, sizeof list);
+    json_open_array(writer, key);
+    for (size_t i = 0; i < list.count; i++)
+        shape_encode(shape->item, list.items + i * shape->item->size, NULL, writer);
+    json_close_array(writer);
+}
+
+bool shape_decode_pointer(const struct shape *shape, const struct json *value, void *out,
+                          struct decoding *decoding)
+{
+    void *target = arena_alloc(decoding->arena, 1, shape->item->size);
+
+    memcpy(out, &target, sizeof target);
+    return shape_decode(shape->item, value, target, decoding);
+}
+
+void shape_encode_pointer(const struct shape *shape, const void *in, const char *key,
+                          struct json_writer *writer)
+{
+    const void *target = NULL;
+
+    memcpy(&target, in, sizeof target);
+    shape_encode(shape->item, target, key, writer);
+}
+
+bool shape_decode_enum(const struct shape *shape, const struct json *value, void *out,
+                       struct decoding *decoding)
+{
+    if (!json_expect(value, JSON_STRING, decoding->err))
+        return false;
+
+    const struct name *found = name_find(shape->names, value->text);
+    if (found) {
+        memcpy(out, &found->value, sizeof found->value);
+        return true;
+    }
+    struct nearest nearest = {.word = value->text};
+    for (const struct name *name = shape->names; name->name; name++)
+        nearest_offer(&nearest, name->name);
+    return json_fail(value, decoding->err, "unknown value \"%.80s\" (did you mean \"%s\"?)", value->text,
+                     nearest.name);
+}
+
+void shape_encode_enum(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+{
+    int value = 0;
+
+    memcpy(&value, in, sizeof value);
+    json_put_string(writer, key, name_of(shape->names, value));
+}
+
+static bool decode_integer(const struct json *value, int64_t least, int64_t most, int64_t *out,
+                           struct error *err)
+{
+    if (!json_expect(value, JSON_NUMBER, err))
+        return false;
+    if (!number_parse_i64(value->text, out) || *out < least || *out > most)
+        return json_fail(value, err, "expected a whole number from %" PRId64 " to %" PRId64 ", found %.40s",
+                         least, most, value->text);
+    return true;
+}
+
+bool shape_decode_maybe(const struct shape *shape, const struct json *value, void *out,
+                        struct decoding *decoding)
+{
+    struct maybe *maybe = out;
+
+    maybe->set = true;
+    return decode_integer(value, shape->least, shape->most, &maybe->value, decoding->err);
+}
+
+void shape_encode_maybe(const struct shape *shape, const void *in, const char *key,
+                        struct json_writer *writer)
+{
+    (void)shape;
+    json_put_i64(writer, key, ((const struct maybe *)in)->value);
+}
+
+/* The plain types differ only in how they read a value and which json_put writes it. */
+#define DEFINE_SCALAR(kind, type, read, put)                                                        \
+    static bool shape_decode_##kind(const struct shape *shape, const struct json *value, void *out, \
+                                    struct decoding *decoding)                                      \
+    {                                                                                               \
+        (void)shape;                                                                                \
+        return read(value, out, decoding);                                                          \
+    }                                                                                               \
+    static void shape_encode_##kind(const struct shape *shape, const void *in, const char *key,     \
+                                    struct json_writer *writer)                                     \
+    {                                                                                               \
+        (void)shape;                                                                                \
+        put(writer, key, *(type const *)in);                                                        \
+    }
+
+static bool read_flag(const struct json *value, bool *out, struct decoding *decoding)
+{
+    *out = value->truth;
+    return json_expect(value, JSON_BOOL, decoding->err);
+}
+
+static bool read_string(const struct json *value, const char **out, struct decoding *decoding)
+{
+    *out = value->text;
+    return json_expect(value, JSON_STRING, decoding->err);
+}
+
+static bool read_i64(const struct json *value, int64_t *out, struct decoding *decoding)
+{
+    return decode_integer(value, INT64_MIN, INT64_MAX, out, decoding->err);
+}
+
+static bool read_u32(const struct json *value, uint32_t *out, struct decoding *decoding)
+{
+    int64_t wide = 0;
+
+    if (!decode_integer(value, 0, UINT32_MAX, &wide, decoding->err))
+        return false;
+    *out = (uint32_t)wide;
+    return true;
+}
+
+static bool read_u64(const struct json *value, uint64_t *out, struct decoding *decoding)
+{
+    if (!json_expect(value, JSON_NUMBER, decoding->err))
+        return false;
+    return number_parse_u64(value->text, out) ||
+           json_fail(value, decoding->err, "expected a whole number from 0 to %" PRIu64 ", found %.40s",
+                     UINT64_MAX, value->text);
+}
+
+static bool read_pairs(const struct json *value, pair_list *out, struct decoding *decoding)
+{
+    if (!json_expect(value, JSON_OBJECT, decoding->err))
+        return false;
+    for (const struct json *member = value->first; member; member = member->next) {
+        if (!json_expect(member, JSON_STRING, decoding->err))
+            return false;
+        LIST_PUSH(decoding->arena, *out, (struct pair){member->key, member->text});
+    }
+    return true;
+}
+
+static void put_pairs(struct json_writer *writer, const char *key, pair_list pairs)
+{
+    json_open_object(writer, key);
+    FOR_EACH (pair, pairs)
+        json_put_string(writer, pair->key, pair->value);
+    json_close_object(writer);
+}
+
+DEFINE_SCALAR(flag, bool, read_flag, json_put_bool)
+DEFINE_SCALAR(string, const char *, read_string, json_put_string)
+DEFINE_SCALAR(i64, int64_t, read_i64, json_put_i64)
+DEFINE_SCALAR(u32, uint32_t, read_u32, json_put_u64)
+DEFINE_SCALAR(u64, uint64_t, read_u64, json_put_u64)
+DEFINE_SCALAR(pairs, pair_list, read_pairs, put_pairs)
+
+const struct shape shape_bool = {CODEC(flag, bool)};
+const struct shape shape_string = {CODEC(string, const char *)};
+const struct shape shape_i64 = {CODEC(i64, int64_t)};
+const struct shape shape_u32 = {CODEC(u32, uint32_t)};
+const struct shape shape_u64 = {CODEC(u64, uint64_t)};
+const struct shape shape_pairs = {CODEC(pairs, pair_list)};
+const struct shape shape_strings = {CODEC(list, string_list), .item = &shape_string};
+const struct shape shape_maybe = {CODEC(maybe, struct maybe), .least = INT64_MIN, .most = INT64_MAX};
+const struct shape shape_maybe_natural = {CODEC(maybe, struct maybe), .least = 0, .most = INT64_MAX};

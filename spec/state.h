@@ -1,0 +1,27 @@
+/* A container's state as the OCI specification and runc report it, for `state`, `list` and hooks. */
+#pragma once
+
+#include "spec/shape.h"
+
+enum status { STATUS_CREATING, STATUS_CREATED, STATUS_RUNNING, STATUS_PAUSED, STATUS_STOPPED };
+
+extern const struct name status_names[];
+
+struct state {
+    const char *id;
+    enum status status;
+    int64_t pid; /* 0 once it has stopped */
+    const char *bundle;
+    const char *rootfs;
+    const char *created;
+    const char *owner;
+    pair_list annotations;
+};
+
+/* What `state` and `list` print. */
+void state_encode(const struct state *state, struct json_writer *writer);
+
+/* What a hook reads: the specification's fields alone. */
+struct bytes state_for_hooks(struct arena *arena, const struct state *state);
+
+MUST_CHECK bool container_id_check(const char *id, struct error *err);
