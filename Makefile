@@ -1,0 +1,102 @@
+# `make` builds, and needs no privilege. The other targets install the packages that they lack.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+LIBRARIES := yajl libseccomp libcap libnftnl libmnl nettle
+
+WARNINGS := -Wall -Wextra -Werror -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wold-style-definition -Wundef -Wvla -Wwrite-strings -Wimplicit-fallthrough
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+LIBS = $(shell pkg-config --libs $(LIBRARIES))
+
+sources_in = $(sort $(shell find $(1) -name '*.c'))
+PURE_SOURCES := $(call sources_in,base spec)
+SOURCES := $(PURE_SOURCES) $(call sources_in,hooks libcontainer-c cmd)
+UNIT_SOURCES := $(call sources_in,tests/unit)
+TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
+PROFILE_LINKS := $(addprefix $(BUILD)/runcage-,agent trusted)
+
+C_FILES = $(shell find base spec hooks libcontainer-c cmd tests -name '*.[ch]')
+SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
+
+.PHONY: all demo test test-guest test-all test-programs lint format bench clean build-packages
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/runcage $(PROFILE_LINKS)
+
+build-packages:
+	@contrib/packages.sh check build
+
+$(BUILD)/objects/%.o: %.c Makefile | build-packages
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c Makefile | build-packages
+	@mkdir -p $(@D)
+	@$(COMPILE) $(SANITIZERS) -c $< -o $@
+
+$(BUILD)/runcage: $(SOURCES:%.c=$(BUILD)/objects/%.o)
+	@echo "LINK $@"
+	@$(LINK) $^ $(LIBS) -o $@
+
+$(PROFILE_LINKS): | $(BUILD)/runcage
+	@ln -sf runcage $@
+
+$(BUILD)/unit: $(patsubst %.c,$(BUILD)/objects/%.o,$(PURE_SOURCES) $(UNIT_SOURCES))
+	@$(LINK) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/unit-sanitized: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(PURE_SOURCES) $(UNIT_SOURCES))
+	@$(LINK) $(SANITIZERS) $^ $(LIBS) -lcmocka -o $@
+
+# Static, so that they run in any rootfs.
+$(BUILD)/tools/%: tests/tools/%.c Makefile
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -Wall -Wextra -Werror -O1 -static -pthread $< -o $@
+
+test-programs: all $(BUILD)/unit $(BUILD)/unit-sanitized $(TOOLS)
+
+PARALLEL = $(MAKE) --no-print-directory -s -j$(shell nproc)
+
+demo:
+	@contrib/packages.sh install build demo
+	@$(PARALLEL) all
+	@contrib/demo.sh $(BUILD)/runcage
+
+test:
+	@contrib/packages.sh install build test
+	@$(PARALLEL) test-programs
+	@tests/run.sh unit behaviour
+
+test-guest:
+	@contrib/packages.sh install build test guest
+	@$(PARALLEL) test-programs
+	@tests/run.sh guest
+
+test-all: test
+	@$(MAKE) --no-print-directory test-guest
+
+bench:
+	@contrib/packages.sh install build test bench
+	@$(PARALLEL) all $(TOOLS)
+	@tests/bench/start-up.sh
+
+lint:
+	@contrib/packages.sh install build test lint
+	@echo "clang-format"; clang-format --dry-run --Werror $(C_FILES)
+	@echo "shellcheck"; shellcheck -x $(SHELL_FILES)
+	@echo "layers"; tests/layers.sh
+	@echo "clang-tidy"; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+		xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) 2>/dev/null' clang-tidy
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/objects $(BUILD)/sanitized -name '*.d' 2>/dev/null)

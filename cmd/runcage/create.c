@@ -1,0 +1,22 @@
+#include "cmd/runcage/create_flags.h"
+
+static bool create(struct call *call, struct error *err)
+{
+    struct create_options options;
+
+    return create_options_from(call, &options, err) && container_create(&call->runtime, &options, err);
+}
+
+static const struct flag flags[] = {SHARED_CREATE_FLAGS, {0}};
+
+const struct verb verb_create = {
+    .name = "create",
+    .operands = "ID",
+    .summary = "create a container from a bundle, ready to start",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = flags,
+    .flags_size = sizeof(struct create_flags),
+    .enters_container = true,
+    .run = create,
+};

@@ -1,0 +1,19 @@
+#include "cmd/runcage/verb.h"
+
+static bool remove_container(struct call *call, struct error *err)
+{
+    return container_delete(&call->runtime, call->operands.items[0], *(const bool *)call->flags, err);
+}
+
+static const struct flag flags[] = {{"force", "f", NULL, "kill it first if it is running", 0}, {0}};
+
+const struct verb verb_delete = {
+    .name = "delete",
+    .operands = "ID",
+    .summary = "remove a container and all that it holds",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = flags,
+    .flags_size = sizeof(bool),
+    .run = remove_container,
+};

@@ -1,0 +1,22 @@
+/* Flags, parsed from a table as runc parses them: -x, --x, --x=value, --x value and --switch=false. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct flag {
+    const char *name;
+    const char *alias;       /* may be NULL */
+    const char *placeholder; /* NULL for a switch */
+    const char *help;        /* NULL hides it */
+    size_t offset;           /* of a bool for a switch, else of a const char * */
+};
+
+enum flag_order { FLAGS_ANYWHERE, FLAGS_FIRST };
+
+/* `flags` ends with an empty row. Sets `*wants_help` on --help or -h. */
+MUST_CHECK bool flags_parse(struct arena *arena, const struct flag *flags, enum flag_order order,
+                            string_list words, void *values, string_list *operands, bool *wants_help,
+                            struct error *err);
+
+void flags_print(const struct flag *flags);

@@ -1,0 +1,182 @@
+/* The runtime's command line: global flags, then a verb. */
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "cmd/runcage/verb.h"
+#include "libcontainer-c/linux/own_binary.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#define PROFILE_PREFIX "runcage-"
+
+struct global_flags {
+    struct runtime runtime;
+    const char *log, *log_format, *rootless, *criu;
+    bool debug, version;
+};
+
+#define GLOBAL(name, alias, placeholder, help, member)                        \
+    {                                                                         \
+        name, alias, placeholder, help, offsetof(struct global_flags, member) \
+    }
+
+static const struct flag global_flags[] = {
+    GLOBAL("policy", NULL, "FILE", "the policy (default: /etc/runcage/policy.json, if it exists)",
+           runtime.policy),
+    GLOBAL("profile", NULL, "NAME", "the profile (default: NAME if called as runcage-NAME, else \"default\")",
+           runtime.profile),
+    GLOBAL("root", NULL, "DIR", "where the state of containers is kept (default: /run/runcage)",
+           runtime.root),
+    GLOBAL("log", NULL, "FILE", "a file for messages; errors go to stderr as well", log),
+    GLOBAL("log-format", NULL, "FORMAT", "text (default) or json", log_format),
+    GLOBAL("debug", NULL, NULL, "log more", debug),
+    GLOBAL("version", "v", NULL, "print the version", version),
+    GLOBAL("systemd-cgroup", NULL, NULL, NULL, runtime.systemd_cgroup),
+    GLOBAL("rootless", NULL, "MODE", NULL, rootless),
+    GLOBAL("criu", NULL, "PATH", NULL, criu),
+    {0},
+};
+
+static const struct verb *const verbs[] = {
+    &verb_create, &verb_start, &verb_run,  &verb_state,   &verb_kill,
+    &verb_delete, &verb_list,  &verb_spec, &verb_explain,
+};
+
+static void print_help(void)
+{
+    printf("runcage is an OCI runtime for code that nobody trusts.\n\nUsage: runcage [OPTIONS] VERB "
+           "[ARGUMENTS]\n\nVerbs:\n");
+    FOR_EACH_IN_ARRAY (verb, verbs)
+        printf("   %-10s %s\n", (*verb)->name, (*verb)->summary);
+    printf("\nOptions:\n");
+    flags_print(global_flags);
+}
+
+static void print_verb_help(const struct verb *verb)
+{
+    printf("runcage %s: %s\n\nUsage: runcage %s %s%s\n", verb->name, verb->summary, verb->name,
+           verb->flags ? "[OPTIONS] " : "", verb->operands);
+    if (verb->flags) {
+        printf("\nOptions:\n");
+        flags_print(verb->flags);
+    }
+}
+
+static const struct verb *find_verb(const char *name, struct error *err)
+{
+    FOR_EACH_IN_ARRAY (verb, verbs)
+        if (text_equal((*verb)->name, name))
+            return *verb;
+    fail(err, "unknown verb \"%s\" (see runcage --help)", name);
+    return NULL;
+}
+
+/* Engines cannot pass a flag to every call, but they do call the path that they were given. */
+static bool choose_profile(const char *called_as, struct runtime *runtime, struct error *err)
+{
+    const char *name = path_leaf(called_as);
+    const char *profile = text_starts_with(name, PROFILE_PREFIX) ? name + strlen(PROFILE_PREFIX) : NULL;
+
+    if (profile && runtime->profile && !text_equal(profile, runtime->profile))
+        return fail(err, "called as %s, but with --profile %s", name, runtime->profile);
+    if (profile)
+        runtime->profile = profile;
+    return true;
+}
+
+static bool open_log(const struct global_flags *flags, struct error *err)
+{
+    const bool json = text_equal(flags->log_format, "json");
+
+    if (flags->log_format && !json && !text_equal(flags->log_format, "text"))
+        return fail(err, "invalid log-format: %s", flags->log_format);
+    return log_open(flags->log, json ? LOG_JSON : LOG_TEXT, flags->debug, err);
+}
+
+/* A file that took the place of a closed standard descriptor would be handed to the workload. */
+static bool check_process(struct error *err)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && !fd_point_at_null(fd, err))
+            return false;
+    return !getauxval(AT_SECURE) ||
+           fail(err, "runcage must not be installed setuid or with file capabilities");
+}
+
+static bool check_operands(const struct verb *verb, size_t count, struct error *err)
+{
+    if (count >= verb->least_operands && count <= verb->most_operands)
+        return true;
+    if (verb->least_operands == verb->most_operands)
+        return fail(err, "\"%s\" requires exactly %zu argument(s)", verb->name, verb->least_operands);
+    return fail(err, "\"%s\" requires %zu to %zu arguments", verb->name, verb->least_operands,
+                verb->most_operands);
+}
+
+static bool call_verb(const struct verb *verb, string_list words, char *const *argv, struct call *call,
+                      struct error *err)
+{
+    void *flags = arena_alloc(call->arena, 1, verb->flags_size);
+    bool wants_help = false;
+
+    call->flags = flags;
+    if (!flags_parse(call->arena, verb->flags ? verb->flags : &(struct flag){0}, FLAGS_ANYWHERE, words, flags,
+                     &call->operands, &wants_help, err))
+        return false;
+    if (wants_help) {
+        print_verb_help(verb);
+        return true;
+    }
+    if (!check_operands(verb, call->operands.count, err))
+        return false;
+    if (verb->enters_container && geteuid() != 0)
+        return fail(err, "\"%s\" needs root", verb->name);
+    return (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
+}
+
+static bool dispatch(int argc, char **argv, struct call *call, struct error *err)
+{
+    struct global_flags flags = {0};
+    string_list words = {0};
+    bool wants_help = false;
+
+    for (int i = 1; i < argc; i++)
+        LIST_PUSH(call->arena, words, argv[i]);
+    if (!check_process(err) ||
+        !flags_parse(call->arena, global_flags, FLAGS_FIRST, words, &flags, &words, &wants_help, err) ||
+        !open_log(&flags, err) || !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
+        return false;
+    if (flags.version)
+        return printf("runcage version " RUNCAGE_VERSION "\nspec: " OCI_VERSION "\n") > 0 ||
+               fail_errno(err, "write");
+
+    const bool help_verb = words.count > 0 && text_equal(words.items[0], "help");
+    if (wants_help || words.count == (help_verb ? 1 : 0)) {
+        print_help();
+        return true;
+    }
+    const struct verb *verb = find_verb(words.items[help_verb], err);
+    const string_list rest = help_verb ? (string_list){(const char *[]){"--help"}, 1, 0}
+                                       : (string_list){words.items + 1, words.count - 1, 0};
+    call->runtime = flags.runtime;
+    return verb && call_verb(verb, rest, argv, call, err);
+}
+
+int main(int argc, char **argv)
+{
+    OWNED_ARENA arena = {0};
+    struct call call = {.arena = &arena};
+    struct error err;
+
+    if (dispatch(argc, argv, &call, &err) &&
+        ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&err, "write to stdout")))
+        return call.exit_status;
+    log_error("%s", err.message);
+    return 1;
+}

@@ -1,0 +1,15 @@
+#include "cmd/runcage/verb.h"
+
+static bool start(struct call *call, struct error *err)
+{
+    return container_start(&call->runtime, call->operands.items[0], err);
+}
+
+const struct verb verb_start = {
+    .name = "start",
+    .operands = "ID",
+    .summary = "run the program of a created container",
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = start,
+};

@@ -1,0 +1,140 @@
+#include "libcontainer-c/admission/gather.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+struct admission admission_begin(struct arena *arena, enum purpose purpose)
+{
+    struct admission admission = {
+        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1};
+
+    FOR_EACH_IN_ARRAY (fd, admission.handles.namespaces)
+        *fd = -1;
+    return admission;
+}
+
+void admission_close(struct admission *admission)
+{
+    store_unlock(admission->namespaces_lock);
+    fd_close(&admission->namespaces_lock);
+    fd_close(&admission->handles.rootfs);
+    FOR_EACH (fd, admission->handles.sources)
+        fd_close(fd);
+    FOR_EACH_IN_ARRAY (fd, admission->handles.namespaces)
+        fd_close(fd);
+}
+
+bool admission_choose_profile(struct admission *admission, const struct runtime *runtime, struct error *err)
+{
+    admission->root = runtime_root(admission->arena, runtime);
+    if (!runtime_load_policy(admission->arena, runtime, &admission->policy, err))
+        return false;
+    admission->profile =
+        policy_profile(&admission->policy, runtime->profile ? runtime->profile : "default", err);
+    return admission->profile != NULL;
+}
+
+bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err)
+{
+    OWNED_FD found = open(bundle, O_PATH | O_CLOEXEC);
+    const char *path = found < 0 ? NULL : fd_path(admission->arena, found);
+    struct stat status;
+    struct bytes text;
+
+    if (!path || fstat(found, &status) < 0)
+        return fail_errno(err, "open bundle %s", bundle);
+
+    const bool is_config = admission->purpose == TO_EXPLAIN && !S_ISDIR(status.st_mode);
+    admission->bundle = is_config ? path_parent(admission->arena, path) : path;
+    admission->config_path = is_config ? bundle : path_resolve(admission->arena, path, "config.json");
+    if (!file_read(admission->arena, AT_FDCWD, admission->config_path, JSON_MOST_BYTES, &text, err))
+        return err->code == ENOENT ? fail(err, "JSON specification file %s not found", admission->config_path)
+                                   : false;
+    return config_parse(admission->arena, admission->config_path, text, &admission->config, err);
+}
+
+void note_unexamined(struct admission *admission, const int *handle, const char *fact,
+                     const struct error *err)
+{
+    LIST_PUSH(admission->arena, admission->facts.unchecked,
+              arena_format(admission->arena, "%s: %s", fact, err->message));
+    LIST_PUSH(admission->arena, admission->gaps,
+              (struct gap){handle, arena_strdup(admission->arena, err->message)});
+}
+
+static bool plan_needs(const struct admission *admission, const int *handle)
+{
+    const fd_list sources = admission->handles.sources;
+    bool is_source = false;
+
+    FOR_EACH (source, sources)
+        is_source |= source == handle;
+    FOR_EACH (mount, admission->verdict.plan.config.mounts)
+        if (mount->options.bind && &sources.items[mount->fact] == handle)
+            return true;
+    return !is_source;
+}
+
+/* Nothing runs on a guess. Only the source of a mount that was removed may stay unexamined. */
+static bool check_no_gaps(const struct admission *admission, struct error *err)
+{
+    FOR_EACH (gap, admission->gaps)
+        if (admission->purpose == TO_CREATE && plan_needs(admission, gap->handle))
+            return fail(err, "%s", gap->cause);
+    return true;
+}
+
+static bool gather_callers_limits(struct admission *admission, struct error *err)
+{
+    struct bytes score;
+
+    for (int resource = 0; resource < RLIMIT_NLIMITS; resource++) {
+        struct rlimit limit;
+
+        if (getrlimit((__rlimit_resource_t)resource, &limit) < 0)
+            return fail_errno(err, "read the caller's limits");
+        admission->facts.hard_limits[resource] = limit.rlim_max;
+    }
+    if (!file_read(admission->arena, AT_FDCWD, "/proc/self/oom_score_adj", 64, &score, err))
+        return false;
+    return number_parse_i64(strsep(&score.data, "\n"), &admission->facts.oom_score_adj) ||
+           fail(err, "/proc/self/oom_score_adj holds no number");
+}
+
+static void gather_cgroup(struct admission *admission)
+{
+    const char *path = admission->config.cgroups_path;
+    struct cgroup cgroup;
+    struct error err;
+
+    /* The runtime's own default is a new name every time. */
+    if (!path)
+        return;
+    if (text_equal(path_clean(admission->arena, path), "/"))
+        admission->facts.cgroup_occupied = true;
+    else if (cgroup_locate(admission->arena, path, &cgroup, &err))
+        admission->facts.cgroup_occupied = cgroup_is_occupied(&cgroup);
+    else
+        note_unexamined(admission, NULL, "whether the cgroup is occupied", &err);
+}
+
+/* A bundle that is both refused and incomplete is told of the refusal, which no file would mend. */
+bool admission_judge(struct admission *admission, struct request request, struct error *err)
+{
+    admission->facts.request = request;
+    if (!gather_callers_limits(admission, err) || !gather_files(admission, err))
+        return false;
+    gather_namespaces(admission);
+    gather_cgroup(admission);
+
+    const struct plan asked = plan_from_config(&admission->config);
+    return enforce(admission->arena, &asked, admission->profile, &admission->facts, &admission->verdict,
+                   err) &&
+           check_no_gaps(admission, err);
+}

@@ -1,0 +1,11 @@
+/* The steps that gather facts about the host. */
+#pragma once
+
+#include "libcontainer-c/admission/admission.h"
+
+MUST_CHECK bool gather_files(struct admission *admission, struct error *err);
+void gather_namespaces(struct admission *admission);
+
+/* `err` holds why something could not be examined, and `fact` says what is therefore unknown. */
+void note_unexamined(struct admission *admission, const int *handle, const char *fact,
+                     const struct error *err);

@@ -1,0 +1,245 @@
+/* Facts about the rootfs and the sources of binds, each taken from the descriptor that will be mounted. */
+#include "libcontainer-c/admission/gather.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount_table.h"
+#include "libcontainer-c/linux/passwd.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+struct survey {
+    struct admission *admission;
+    struct arena *arena;
+    mount_table table; /* empty unless it is needed */
+};
+
+static bool describe(const struct survey *survey, int fd, struct host_object *object, uint64_t *mount_id)
+{
+    const char *path = fd_path(survey->arena, fd);
+    struct statx status;
+
+    if (!path || statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &status) < 0)
+        return false;
+
+    const struct mount_entry *mount = mount_table_find(survey->table, status.stx_mnt_id);
+    *mount_id = status.stx_mnt_id;
+    *object = (struct host_object){
+        .names = mount_table_names(survey->arena, survey->table, mount, path),
+        .type = status.stx_mode & S_IFMT,
+        .fs_type = mount ? mount->type : NULL,
+        .mount_root = status.stx_attributes & STATX_ATTR_MOUNT_ROOT,
+    };
+    return true;
+}
+
+/* A file that is not there yet, such as a first audit log, is named by way of its folder. */
+static string_list names_of(const struct survey *survey, const char *path)
+{
+    OWNED_FD fd = open(path, O_PATH | O_CLOEXEC);
+    struct host_object object = {0};
+    uint64_t mount_id = 0;
+
+    if ((fd >= 0 && describe(survey, fd, &object, &mount_id)) || !strchr(path + 1, '/'))
+        return object.names;
+
+    const string_list names = names_of(survey, path_parent(survey->arena, path));
+    FOR_EACH (name, names)
+        *name = path_resolve(survey->arena, *name, path_leaf(path));
+    return names;
+}
+
+static void guard(const struct survey *survey, const char *path, enum guarded_kind kind)
+{
+    struct facts *facts = &survey->admission->facts;
+    const string_list names = survey->table.count > 0 ? names_of(survey, path) : (string_list){0};
+
+    if (kind == GUARD_RUNTIME)
+        LIST_PUSH(survey->arena, facts->guarded,
+                  (struct guarded_path){path_clean(survey->arena, path), kind});
+    FOR_EACH (name, names)
+        if (!text_equal(*name, path))
+            LIST_PUSH(survey->arena, facts->guarded, (struct guarded_path){*name, kind});
+}
+
+/* An engine's folder is often a link to, or a bind of, one on another disk. */
+static void gather_guarded(const struct survey *survey)
+{
+    const struct admission *admission = survey->admission;
+
+    guard(survey, admission->root, GUARD_RUNTIME);
+    guard(survey, runtime_cache(survey->arena), GUARD_RUNTIME);
+    guard(survey, runtime_audit_log(survey->arena, &admission->policy), GUARD_RUNTIME);
+    if (admission->policy.path)
+        guard(survey, admission->policy.path, GUARD_RUNTIME);
+    for (const struct guarded_path *known = well_known_paths; known->path && survey->table.count > 0; known++)
+        if (known->kind != GUARD_KERNEL && access(known->path, F_OK) == 0)
+            guard(survey, known->path, known->kind);
+}
+
+static bool lies_beneath(const struct mount_entry *entry, const char *path)
+{
+    return !text_is_empty(path_within(entry->point, path));
+}
+
+static void gather_submounts(const struct survey *survey, struct source_facts *source)
+{
+    FOR_EACH (entry, survey->table) {
+        struct stat status;
+
+        if (!lies_beneath(entry, source->self.names.items[0]))
+            continue;
+
+        const struct host_object submount = {
+            .names = mount_table_names(survey->arena, survey->table, entry, entry->point),
+            .type =
+                fstatat(AT_FDCWD, entry->point, &status, AT_NO_AUTOMOUNT) == 0 ? status.st_mode & S_IFMT : 0,
+            .fs_type = entry->type,
+            .mount_root = true,
+        };
+        LIST_PUSH(survey->arena, source->submounts, submount);
+    }
+}
+
+static bool gather_entries(const struct survey *survey, int folder, struct source_facts *source,
+                           struct error *err)
+{
+    if (!folder_list(survey->arena, folder, ".", LIST_ALL, &source->entries, err))
+        return fail_within(err, "%s", source->self.names.items[0]);
+    for (const char *const *store = credential_stores; *store; store++)
+        if (strchr(*store, '/') && faccessat(folder, *store, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            LIST_PUSH(survey->arena, source->entries, *store);
+    return true;
+}
+
+static bool examine_source(const struct survey *survey, const struct mount *mount, int *handle,
+                           struct source_facts *source, struct error *err)
+{
+    const char *path = path_resolve(survey->arena, survey->admission->bundle, mount->source);
+    uint64_t mount_id = 0;
+
+    LIST_PUSH(survey->arena, source->self.names, path_clean(survey->arena, path));
+    *handle = open(path, O_PATH | O_CLOEXEC);
+    if (*handle < 0 || !describe(survey, *handle, &source->self, &mount_id))
+        return fail_errno(err, "open %s", path);
+    if (!survey->admission->profile->enforce || source->self.type != S_IFDIR)
+        return true;
+    if (mount->options.recursive)
+        gather_submounts(survey, source);
+    return gather_entries(survey, *handle, source, err);
+}
+
+static void gather_sources(const struct survey *survey)
+{
+    struct admission *admission = survey->admission;
+    const mount_list mounts = admission->config.mounts;
+
+    /* A place for every mount, so that a mount's own place finds its facts. */
+    admission->handles.sources =
+        (fd_list){arena_alloc(survey->arena, mounts.count, sizeof(int)), mounts.count, 0};
+    admission->facts.sources.items = arena_alloc(survey->arena, mounts.count, sizeof(struct source_facts));
+    admission->facts.sources.count = mounts.count;
+    for (size_t i = 0; i < mounts.count; i++) {
+        struct mount *mount = &mounts.items[i];
+        int *handle = &admission->handles.sources.items[i];
+        struct error err;
+
+        mount->fact = i;
+        *handle = -1;
+        if (mount->options.bind &&
+            !examine_source(survey, mount, handle, &admission->facts.sources.items[i], &err))
+            note_unexamined(admission, handle,
+                            arena_format(survey->arena, "what mount %s really is", mount->destination), &err);
+    }
+}
+
+static bool examine_rootfs(const struct survey *survey, uint64_t *mount_id, struct error *err)
+{
+    struct admission *admission = survey->admission;
+    const char *path = path_resolve(survey->arena, admission->bundle, admission->config.root.path);
+    struct host_object rootfs;
+    struct stat found;
+    struct stat top;
+
+    admission->facts.rootfs = path_clean(survey->arena, path);
+    admission->handles.rootfs = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (admission->handles.rootfs < 0 || !describe(survey, admission->handles.rootfs, &rootfs, mount_id) ||
+        fstat(admission->handles.rootfs, &found) < 0 || stat("/", &top) < 0)
+        return fail_errno(err, "open rootfs %s", path);
+    admission->facts.rootfs = rootfs.names.items[0];
+    admission->facts.rootfs_is_host_root = same_file(&found, &top);
+    return true;
+}
+
+/* An overlay does not show what is mounted inside its lower layer. So those mounts become binds of the
+ * bundle's, ahead of its own, and are judged like them. */
+static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mount)
+{
+    struct admission *admission = survey->admission;
+    mount_list mounts = {0};
+
+    FOR_EACH (entry, survey->table) {
+        struct mount bind = {.destination = path_within(entry->point, admission->facts.rootfs),
+                             .type = "bind",
+                             .source = entry->point};
+
+        if (entry->parent_id != rootfs_mount || !lies_beneath(entry, admission->facts.rootfs) ||
+            config_mount_at(&admission->config, bind.destination))
+            continue;
+        mount_options_add(survey->arena, &bind.options, "rbind");
+        LIST_PUSH(survey->arena, mounts, bind);
+    }
+    FOR_EACH (mount, admission->config.mounts)
+        LIST_PUSH(survey->arena, mounts, *mount);
+    admission->config.mounts = mounts;
+}
+
+/* podman binds a passwd of its own making over the image's. */
+static void gather_home(struct admission *admission)
+{
+    const struct mount *passwd = config_mount_at(&admission->config, "/etc/passwd");
+    const uint32_t uid = admission->config.process->user.uid;
+    OWNED_FD host = passwd && passwd->options.bind ? open("/", O_PATH | O_CLOEXEC) : -1;
+
+    if (host >= 0)
+        admission->facts.home = passwd_home(
+            admission->arena, host, admission->facts.sources.items[passwd->fact].self.names.items[0], uid);
+    else if (admission->handles.rootfs >= 0)
+        admission->facts.home = passwd_home(admission->arena, admission->handles.rootfs, "/etc/passwd", uid);
+    else if (uid == 0)
+        admission->facts.home = "/root";
+}
+
+static bool has_binds(const struct config *config)
+{
+    FOR_EACH (mount, config->mounts)
+        if (mount->options.bind)
+            return true;
+    return false;
+}
+
+bool gather_files(struct admission *admission, struct error *err)
+{
+    struct survey survey = {admission, admission->arena, {0}};
+    uint64_t rootfs_mount = 0;
+
+    if (!examine_rootfs(&survey, &rootfs_mount, err))
+        note_unexamined(admission, &admission->handles.rootfs, "what the root is, and the user's home in it",
+                        err);
+    if (!admission->profile->enforce) {
+        gather_sources(&survey);
+        return true;
+    }
+    if ((has_binds(&admission->config) || may_have_mounts_beneath(admission->facts.rootfs)) &&
+        !mount_table_read(survey.arena, &survey.table, err))
+        return false;
+    if (!admission->facts.rootfs_is_host_root)
+        adopt_rootfs_mounts(&survey, rootfs_mount);
+    gather_sources(&survey);
+    gather_guarded(&survey);
+    gather_home(admission);
+    return true;
+}

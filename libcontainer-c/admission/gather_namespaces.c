@@ -1,0 +1,123 @@
+/* Facts about the namespaces that a bundle joins: who is in them already. */
+#include "libcontainer-c/admission/gather.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+struct census {
+    struct admission *admission;
+    struct arena *arena;
+    bool taken;
+    string_list processes;
+    LIST(struct stat) peers; /* the pid namespaces of the containers with our profile */
+};
+
+static void count_container(struct census *census, const char *id)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, census->admission->root, id);
+    const struct record *record = &container.record;
+    struct stat pid_namespace;
+    struct error unreadable;
+
+    if (store_open(&container, &unreadable) && record->provenance.enforced &&
+        text_equal(record->provenance.profile, census->admission->profile->name) &&
+        namespace_of(arena_format(&arena, "%" PRId64, record->init.pid), NS_PID, &pid_namespace) &&
+        process_exists(record->init))
+        LIST_PUSH(census->arena, census->peers, pid_namespace);
+}
+
+static bool take_census(struct census *census, struct error *err)
+{
+    struct admission *admission = census->admission;
+    string_list ids = {0};
+
+    if (geteuid() != 0)
+        return fail(err, "only root can see other users' processes");
+    if (census->taken)
+        return true;
+    if (admission->purpose == TO_CREATE) {
+        admission->namespaces_lock = store_lock_namespaces(admission->root, err);
+        if (admission->namespaces_lock < 0)
+            return false;
+    }
+    if (!store_list(census->arena, admission->root, &ids, err) ||
+        !folder_list(census->arena, AT_FDCWD, "/proc", LIST_FOLDERS, &census->processes, err))
+        return false;
+    FOR_EACH (id, ids)
+        count_container(census, *id);
+    census->taken = true;
+    return true;
+}
+
+/* No enforced container can leave its pid namespace or make another, so that tells whose a process is.
+ * One that has just gone is nobody's concern. */
+static bool is_stranger(const struct census *census, const char *process)
+{
+    struct stat pid_namespace;
+
+    if (!namespace_of(process, NS_PID, &pid_namespace))
+        return false;
+    FOR_EACH (peer, census->peers)
+        if (same_file(peer, &pid_namespace))
+            return false;
+    return true;
+}
+
+static bool is_in(const char *process, enum namespace_type type, const struct stat *identity)
+{
+    struct stat theirs;
+
+    return namespace_of(process, type, &theirs) && same_file(&theirs, identity);
+}
+
+static bool find_user(struct census *census, int fd, enum namespace_type type, enum namespace_user *user,
+                      struct error *err)
+{
+    struct stat identity;
+    uint64_t pid = 0;
+
+    if (fstat(fd, &identity) < 0)
+        return fail_errno(err, "stat a namespace");
+    if (is_in("self", type, &identity) || is_in("1", type, &identity)) {
+        *user = USED_BY_HOST;
+        return true;
+    }
+    /* Only enforcement cares who else is there. */
+    if (!census->admission->profile->enforce)
+        return true;
+    if (!take_census(census, err))
+        return false;
+    *user = USED_BY_NOBODY;
+    FOR_EACH (process, census->processes)
+        if (*user != USED_BY_STRANGER && number_parse_u64(*process, &pid) && is_in(*process, type, &identity))
+            *user = is_stranger(census, *process) ? USED_BY_STRANGER : USED_BY_PEERS;
+    return true;
+}
+
+void gather_namespaces(struct admission *admission)
+{
+    OWNED_ARENA arena = {0};
+    struct census census = {.admission = admission, .arena = &arena};
+
+    FOR_EACH (entry, admission->config.namespaces) {
+        int *handle = &admission->handles.namespaces[entry->type];
+        struct error err;
+
+        if (!entry->path)
+            continue;
+        *handle = namespace_open(entry->path, entry->type, &err);
+        if (*handle < 0 ||
+            !find_user(&census, *handle, entry->type, &admission->facts.namespaces[entry->type], &err))
+            note_unexamined(
+                admission, handle,
+                arena_format(&arena, "who uses the %s namespace", name_of(namespace_names, (int)entry->type)),
+                &err);
+    }
+}

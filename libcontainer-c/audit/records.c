@@ -1,0 +1,189 @@
+#include "libcontainer-c/audit/records.h"
+
+#include "base/digest.h"
+#include "base/version.h"
+#include "libcontainer-c/audit/chain.h"
+
+#include <string.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+
+enum { EXECUTION_ID_DIGITS = 32 };
+
+static const struct name ending_names[] = {
+    {"exited", ENDING_EXITED},     {"signaled", ENDING_SIGNALED},
+    {"killed", ENDING_KILLED},     {"wall-time", ENDING_WALL_TIME},
+    {"cpu-time", ENDING_CPU_TIME}, {"memory", ENDING_MEMORY},
+    {"output", ENDING_OUTPUT},     {"failed", ENDING_FAILED},
+    {"lost", ENDING_LOST},         {0},
+};
+
+#define SAVED(key, member, shape, presence) MEMBER(struct provenance, key, member, shape, presence)
+const struct shape provenance_shape = {
+    OBJECT_OF(struct provenance, SAVED("log", log, &shape_string, REQUIRED),
+              SAVED("execution", execution, &shape_string, REQUIRED),
+              SAVED("container", container, &shape_string, REQUIRED),
+              SAVED("profile", profile, &shape_string, REQUIRED),
+              SAVED("policySha256", policy_sha256, &shape_string, REQUIRED),
+              SAVED("enforced", enforced, &shape_bool, REQUIRED),
+              SAVED("backend", backend, ENUM_OF(backend_names), REQUIRED),
+              SAVED("runcageVersion", runcage_version, &shape_string, REQUIRED),
+              SAVED("kernelVersion", kernel_version, &shape_string, REQUIRED),
+              SAVED("principal", principal, &shape_string, OPTIONAL),
+              SAVED("image", image, &shape_string, OPTIONAL),
+              SAVED("rootfs", rootfs, &shape_string, REQUIRED),
+              SAVED("program", program, &shape_string, REQUIRED),
+              SAVED("argsSha256", args_sha256, &shape_string, REQUIRED),
+              SAVED("codeSha256", code_sha256, &shape_string, OPTIONAL),
+              SAVED("decisions", decisions, &decisions_shape, OPTIONAL)),
+};
+#undef SAVED
+
+#define SAVED(key, member, shape, presence) MEMBER(struct outcome, key, member, shape, presence)
+const struct shape outcome_shape = {
+    OBJECT_OF(struct outcome, SAVED("ending", ending, ENUM_OF(ending_names), REQUIRED),
+              SAVED("reason", reason, &shape_string, REQUIRED), SAVED("key", key, &shape_string, OPTIONAL),
+              SAVED("exitCode", exit_code, &shape_maybe, OPTIONAL),
+              SAVED("capsHit", caps_hit, &shape_strings, OPTIONAL),
+              SAVED("wallMs", wall_ms, &shape_maybe, OPTIONAL),
+              SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
+              SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
+              SAVED("outputBytes", output_bytes, &shape_maybe, OPTIONAL),
+              SAVED("teardown", teardown, &shape_string, REQUIRED)),
+};
+#undef SAVED
+
+static const char *bounded(struct arena *arena, const char *text)
+{
+    return text ? arena_format(arena, "%.512s", text) : NULL;
+}
+
+bool provenance_begin(struct arena *arena, const struct config *config, struct provenance *provenance,
+                      struct error *err)
+{
+    const string_list args = config->process->args;
+    struct hasher rest = hasher_begin();
+    unsigned char random[32];
+    struct utsname host;
+
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random || uname(&host) < 0)
+        return fail_errno(err, "make an execution ID");
+    for (size_t i = 1; i < args.count; i++)
+        hasher_add_text(&rest, args.items[i]);
+    provenance->execution = arena_strndup(arena, digest_of(random, sizeof random).hex, EXECUTION_ID_DIGITS);
+    provenance->runcage_version = RUNCAGE_VERSION;
+    provenance->kernel_version = arena_strdup(arena, host.release);
+    provenance->principal = bounded(arena, config_principal(config));
+    provenance->image = bounded(arena, config_image(config));
+    provenance->args_sha256 = arena_strdup(arena, hasher_end(&rest).hex);
+
+    /* A whole command line is often put in the program's place by mistake. */
+    provenance->program =
+        bounded(arena, arena_strndup(arena, args.items[0], strcspn(args.items[0], " \t\n=")));
+    return true;
+}
+
+struct entry {
+    const char *event;
+    const struct provenance *provenance;
+    const struct refusal *refusal;
+    const struct outcome *outcome;
+    const char *left;
+};
+
+static void put_provenance(const struct provenance *from, struct json_writer *writer)
+{
+    json_put_string(writer, "profile", from->profile);
+    json_put_string(writer, "policySha256", from->policy_sha256);
+    json_put_bool(writer, "enforced", from->enforced);
+    json_put_string(writer, "backend", name_of(backend_names, (int)from->backend));
+    json_open_object(writer, "versions");
+    json_put_string(writer, "runcage", from->runcage_version);
+    json_put_string(writer, "backend", from->runcage_version);
+    json_put_string(writer, "kernel", from->kernel_version);
+    json_close_object(writer);
+    json_put_string(writer, "principal", from->principal);
+    json_open_object(writer, "image");
+    json_put_string(writer, "name", from->image);
+    json_put_string(writer, "rootfs", from->rootfs);
+    json_close_object(writer);
+    json_put_string(writer, "program", from->program);
+    json_put_string(writer, "argsSha256", from->args_sha256);
+    json_put_string(writer, "codeSha256", from->code_sha256);
+}
+
+static void put_maybe(struct json_writer *writer, const char *key, struct maybe number)
+{
+    if (number.set)
+        json_put_i64(writer, key, number.value);
+    else
+        json_put_string(writer, key, NULL);
+}
+
+static void put_receipt(const struct provenance *provenance, const struct outcome *outcome,
+                        struct json_writer *writer)
+{
+    /* No profile can grant any of these in this release, so there is never one to list. */
+    static const char *const always_empty[] = {"inputs", "secrets", "network", "artifacts",
+                                               "artifactsSkipped"};
+
+    json_put_string(writer, "ending", name_of(ending_names, (int)outcome->ending));
+    json_put_string(writer, "reason", outcome->reason);
+    json_put_string(writer, "key", outcome->key);
+    put_maybe(writer, "exitCode", outcome->exit_code);
+    json_put_strings(writer, "capsHit", outcome->caps_hit);
+    json_open_object(writer, "usage");
+    put_maybe(writer, "wallMs", outcome->wall_ms);
+    put_maybe(writer, "cpuMs", outcome->cpu_ms);
+    put_maybe(writer, "peakMemoryBytes", outcome->peak_memory_bytes);
+    put_maybe(writer, "outputBytes", outcome->output_bytes);
+    json_close_object(writer);
+    shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
+    FOR_EACH_IN_ARRAY (key, always_empty)
+        json_put_strings(writer, *key, (string_list){0});
+    json_put_string(writer, "teardown", outcome->teardown);
+}
+
+static void put_entry(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+
+    json_put_string(writer, "event", entry->event);
+    json_put_string(writer, "execution", entry->provenance->execution);
+    json_put_string(writer, "container", entry->provenance->container);
+    if (entry->left) {
+        json_put_string(writer, "teardown", entry->left);
+        return;
+    }
+    put_provenance(entry->provenance, writer);
+    if (entry->refusal) {
+        json_put_string(writer, "reason", entry->refusal->reason);
+        json_put_string(writer, "key", entry->refusal->key);
+    }
+    if (entry->outcome)
+        put_receipt(entry->provenance, entry->outcome, writer);
+}
+
+bool audit_refused(const struct provenance *provenance, const struct refusal *refusal, struct error *err)
+{
+    return chain_append(provenance->log, put_entry,
+                        &(struct entry){"refused", provenance, .refusal = refusal}, err);
+}
+
+bool audit_start(const struct provenance *provenance, struct error *err)
+{
+    return chain_append(provenance->log, put_entry,
+                        &(struct entry){.event = "start", .provenance = provenance}, err);
+}
+
+bool audit_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
+{
+    return chain_append(provenance->log, put_entry, &(struct entry){"end", provenance, .outcome = outcome},
+                        err);
+}
+
+bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err)
+{
+    return chain_append(provenance->log, put_entry, &(struct entry){"teardown", provenance, .left = left},
+                        err);
+}

@@ -1,0 +1,61 @@
+/* The audit log's records. None holds an environment value, an argument or any output. */
+#pragma once
+
+#include "spec/enforce.h"
+
+/* Who asked for what, under which rules. It is saved with the container, for whoever writes its receipt. */
+struct provenance {
+    const char *log; /* the audit log's path */
+    const char *execution;
+    const char *container;
+    const char *profile;
+    const char *policy_sha256;
+    bool enforced;
+    enum backend backend;
+    const char *runcage_version, *kernel_version;
+    const char *principal; /* may be NULL */
+    const char *image;     /* may be NULL */
+    const char *rootfs;
+    const char *program;
+    const char *args_sha256;
+    const char *code_sha256; /* NULL until init has computed it */
+    decision_list decisions;
+};
+
+enum ending {
+    ENDING_EXITED,
+    ENDING_SIGNALED,
+    ENDING_KILLED,
+    ENDING_WALL_TIME,
+    ENDING_CPU_TIME,
+    ENDING_MEMORY,
+    ENDING_OUTPUT,
+    ENDING_FAILED,
+    ENDING_LOST,
+};
+
+#define TEARDOWN_CLEAN "clean"
+
+/* How an execution ended. What could not be known is absent. */
+struct outcome {
+    enum ending ending;
+    const char *reason;
+    const char *key; /* the policy key behind the ending; NULL if there is none */
+    struct maybe exit_code;
+    string_list caps_hit;
+    struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
+    const char *teardown; /* TEARDOWN_CLEAN, or what was left */
+};
+
+extern const struct shape provenance_shape, outcome_shape;
+
+/* Fills in what follows from the config and this host, and gives the execution its ID. */
+MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,
+                                 struct provenance *provenance, struct error *err);
+
+MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct refusal *refusal,
+                              struct error *err);
+MUST_CHECK bool audit_start(const struct provenance *provenance, struct error *err);
+MUST_CHECK bool audit_end(const struct provenance *provenance, const struct outcome *outcome,
+                          struct error *err);
+MUST_CHECK bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err);

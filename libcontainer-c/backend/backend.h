@@ -1,0 +1,62 @@
+/* A back end turns a plan into a sandbox. It sees the plan and open descriptors, never the bundle.
+ * The calls come in the order below, from the process that will be the sandbox's warden. */
+#pragma once
+
+#include "base/digest.h"
+#include "libcontainer-c/linux/cgroup.h"
+#include "spec/facts.h"
+#include "spec/plan.h"
+#include "spec/state.h"
+
+#include <sys/types.h>
+
+typedef LIST(int) fd_list;
+
+/* The descriptors that the facts were gathered from. They are what gets mounted or joined. */
+struct handles {
+    int rootfs;
+    fd_list sources;          /* by a mount's `fact` */
+    int namespaces[NS_TYPES]; /* -1 where none is joined */
+};
+
+struct launch {
+    const struct plan *plan;
+    const struct handles *handles;
+    const struct cgroup *cgroup;
+    struct request request;
+    struct state state; /* for the hooks that run inside */
+    const char *execution;
+    const char *cache; /* a folder */
+    int stdio[3];      /* -1 to inherit; unused with a terminal */
+};
+
+struct sandbox {
+    pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
+    int pidfd;
+    int channel;
+    int terminal;  /* the master; -1 for none */
+    fd_list tmpfs; /* scratch and its like, to watch for filling up */
+    struct digest code;
+};
+
+#define NO_SANDBOX ((struct sandbox){.pidfd = -1, .channel = -1, .terminal = -1})
+
+/* Makes the namespaces and an init that has done nothing yet. */
+MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
+
+/* Returns when the mounts are in place, which is when the runtime's hooks are due. */
+MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err);
+
+/* Returns when init is confined, has found its program, and waits to start it. */
+MUST_CHECK bool backend_confine(struct sandbox *sandbox, struct error *err);
+
+/* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
+MUST_CHECK bool backend_start(struct sandbox *sandbox, struct error *err);
+
+enum start_result {
+    START_DONE,
+    START_FAILED,      /* before the program was tried */
+    START_EXEC_FAILED, /* the workload's stderr says why, and its status is 255 */
+};
+
+enum start_result backend_start_result(struct sandbox *sandbox, struct error *err);

@@ -1,0 +1,154 @@
+/* The root under enforcement: an overlay with the rootfs below and the scratch tmpfs above.
+ *
+ * Mount points go into the overlay, so the rootfs is never written. A read-only root is this overlay
+ * made read-only, with the scratch places bound onto themselves first, so that they stay writable
+ * and still show what the image has there. */
+#include "libcontainer-c/backend/native/setup.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/rootfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+static const char *tmpfs_limit(struct arena *arena, const char *option, uint64_t limit)
+{
+    return arena_format(arena, "%s=%" PRIu64, option, limit == NO_LIMIT ? 0 : limit);
+}
+
+/* The overlay wants its layers attached somewhere. On top of the rootfs, nothing will see this one. */
+static bool make_scratch(struct setup *setup, struct error *err)
+{
+    const char *data[] = {
+        "mode=700",
+        tmpfs_limit(setup->arena, "size", setup->plan->limits[LIMIT_SCRATCH]),
+        tmpfs_limit(setup->arena, "nr_inodes", setup->plan->limits[LIMIT_SCRATCH_FILES]),
+    };
+
+    setup->scratch = tree_create("tmpfs", "scratch", (string_list){data, COUNT_OF(data), 0}, err);
+    if (setup->scratch < 0 || !tree_attach(setup->scratch, AT_FDCWD, err))
+        return false;
+
+    /* With a page in use, a growing file meets "no space left" before the file size limit's SIGXFSZ. */
+    OWNED_FD reserve = openat(setup->scratch, "reserve", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return (reserve >= 0 && fd_write_all(reserve, "", 1)) || fail_errno(err, "write to scratch");
+}
+
+static int make_layer(int scratch, const char *name, const struct stat *like)
+{
+    if (mkdirat(scratch, name, 0700) < 0 || fchownat(scratch, name, like->st_uid, like->st_gid, 0) < 0 ||
+        fchmodat(scratch, name, like->st_mode & 07777, 0) < 0)
+        return -1;
+    return openat(scratch, name, O_PATH | O_CLOEXEC);
+}
+
+static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct error *err)
+{
+    OWNED_FD upper = make_layer(setup->scratch, "upper", rootfs);
+    OWNED_FD work = upper < 0 ? -1 : make_layer(setup->scratch, "work", rootfs);
+
+    if (work < 0)
+        return fail_errno(err, "make a folder in scratch");
+
+    const char *data[] = {
+        "lowerdir=.",
+        arena_format(setup->arena, "upperdir=%s", fd_link(upper).path),
+        arena_format(setup->arena, "workdir=%s", fd_link(work).path),
+        "redirect_dir=on", /* so that the image's folders can be renamed */
+        "index=off",
+        "metacopy=off",
+    };
+    setup->root = tree_create("overlay", "runcage", (string_list){data, COUNT_OF(data), 0}, err);
+    return setup->root >= 0 &&
+           mount_set_attributes(setup->root,
+                                (struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV}, false,
+                                err);
+}
+
+static bool ids_on_host(const struct config *config, uint32_t *uid, uint32_t *gid, struct error *err)
+{
+    if (!config_namespace(config, NS_USER) ||
+        (id_on_host(config->uid_mappings, *uid, uid) && id_on_host(config->gid_mappings, *gid, gid)))
+        return true;
+    return fail(err, "linux.uidMappings and linux.gidMappings must map user %u and group %u", *uid, *gid);
+}
+
+/* Without capabilities, even user 0 can write only where the permissions say so. */
+static bool prepare_place(const struct setup *setup, const char *place, struct error *err)
+{
+    const bool shared = text_equal(place, "/tmp");
+    uint32_t uid = shared ? 0 : setup->config->process->user.uid;
+    uint32_t gid = shared ? 0 : setup->config->process->user.gid;
+    OWNED_FD folder = rootfs_make(setup->root, place, NODE_FOLDER, err);
+    struct stat status;
+
+    if (folder < 0 || !ids_on_host(setup->config, &uid, &gid, err))
+        return false;
+    if (fstat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
+        return fail(err, "%s in the image is not a folder", place);
+
+    const mode_t mode = shared ? 01777 : (status.st_mode & 0777) | S_IRWXU;
+    if (fchownat(folder, "", uid, gid, AT_EMPTY_PATH) < 0 || fchmodat(folder, ".", mode, 0) < 0)
+        return fail_errno(err, "hand %s to the workload's user", place);
+    return true;
+}
+
+/* A user namespace's root cannot write to folders that belong to users it does not map. A mount point
+ * that cannot be made here may lie in another mount; if not, mounting will say so. */
+static void supply_mount_points(const struct setup *setup)
+{
+    FOR_EACH (mount, setup->config->mounts) {
+        struct stat source;
+        struct error err;
+        const bool file = mount->options.bind &&
+                          fstat(setup->launch->handles->sources.items[mount->fact], &source) == 0 &&
+                          !S_ISDIR(source.st_mode);
+        OWNED_FD point = rootfs_make(setup->root, mount->destination, file ? NODE_FILE : NODE_FOLDER, &err);
+
+        if (point < 0)
+            log_debug("%s", err.message);
+    }
+}
+
+bool layered_root_build(struct setup *setup, struct error *err)
+{
+    struct stat rootfs;
+    uint32_t root_uid = 0;
+
+    if (stat(".", &rootfs) < 0)
+        return fail_errno(err, "stat the rootfs");
+    if (!make_scratch(setup, err) || !make_overlay(setup, &rootfs, err))
+        return fail_within(err, "lay scratch over the rootfs");
+    FOR_EACH (place, setup->plan->scratch_places)
+        if (!prepare_place(setup, *place, err))
+            return fail_within(err, "scratch");
+    if (id_on_host(setup->config->uid_mappings, 0, &root_uid) && root_uid != rootfs.st_uid)
+        supply_mount_points(setup);
+    return true;
+}
+
+static bool bind_onto_itself(int root, const char *place, struct error *err)
+{
+    OWNED_FD folder = rootfs_open(root, place, err);
+
+    if (folder < 0 || !check_mount_point(root, folder, err))
+        return false;
+
+    OWNED_FD tree = tree_clone(folder, true, err);
+    return tree >= 0 && tree_attach(tree, folder, err);
+}
+
+bool layered_root_open_scratch_places(const struct setup *setup, struct error *err)
+{
+    if (!setup->plan->layered)
+        return true;
+    FOR_EACH (place, setup->plan->scratch_places)
+        if (setup->config->root.readonly && !bind_onto_itself(setup->root, *place, err))
+            return fail_within(err, "scratch at %s", *place);
+    return report_tmpfs(setup, setup->scratch, err);
+}

@@ -1,0 +1,47 @@
+/* What the warden and the processes that build a sandbox say to each other. Each message is allowed at
+ * one point alone, and any other is a failure. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+enum message_kind {
+    /* to the warden */
+    MESSAGE_NEEDS_ID_MAPS,
+    MESSAGE_SPAWNED,  /* with `pid` */
+    MESSAGE_TMPFS,    /* with a descriptor */
+    MESSAGE_TERMINAL, /* with a descriptor */
+    MESSAGE_MOUNTED,
+    MESSAGE_CONFINED,    /* with `code` */
+    MESSAGE_FAILED,      /* with `error`; may come in place of any other */
+    MESSAGE_EXEC_FAILED, /* with `error` */
+    /* from the warden */
+    MESSAGE_ID_MAPS_WRITTEN,
+    MESSAGE_MOUNT, /* with `pid` */
+    MESSAGE_CONFINE,
+    MESSAGE_START,
+    /* never sent: the other side has closed the channel */
+    MESSAGE_NONE,
+};
+
+struct message {
+    enum message_kind kind;
+    pid_t pid;
+    struct digest code;
+    struct error error;
+};
+
+/* `fd` is -1 for none. */
+MUST_CHECK bool message_send(int channel, const struct message *message, int fd, struct error *err);
+MUST_CHECK bool message_say(int channel, enum message_kind kind, struct error *err);
+
+/* A MESSAGE_FAILED becomes this call's failure. `fd` may be NULL where no descriptor is expected. */
+MUST_CHECK bool message_receive(int channel, struct message *message, int *fd, struct error *err);
+MUST_CHECK bool message_require(const struct message *message, enum message_kind kind, struct error *err);
+MUST_CHECK bool message_await(int channel, enum message_kind kind, struct message *message,
+                              struct error *err);
+
+/* Tells the warden, and ends the calling process. */
+_Noreturn void message_fail(int channel, const struct error *err);

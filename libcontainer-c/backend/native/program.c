@@ -1,0 +1,93 @@
+/* The workload's program: finding it, and the hash of the code that it is given. */
+#include "libcontainer-c/backend/native/setup.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { MOST_HASHED_BYTES = 64 << 20 };
+
+/* Engines turn these wordings, which are runc's, into the exit codes 126 and 127. */
+static bool check_executable(const char *path, struct error *err)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return fail_errno(err, "exec: \"%s\": stat %s", path, path);
+    if (S_ISDIR(status.st_mode))
+        return fail(err, "exec: \"%s\": is a directory: permission denied", path);
+    if (faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0 && (errno == EACCES || !(status.st_mode & 0111)))
+        return fail(err, "exec: \"%s\": permission denied", path);
+    return true;
+}
+
+const char *program_find(struct arena *arena, const char *name, string_list env, struct error *err)
+{
+    const char *search = environment_find(env, "PATH");
+    char *rest = arena_strdup(arena, search ? search : DEFAULT_PATH);
+
+    if (strchr(name, '/'))
+        return check_executable(name, err) ? name : NULL;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        const char *path = path_resolve(arena, *folder ? folder : ".", name);
+
+        if (check_executable(path, err))
+            return path;
+    }
+    fail(err, "exec: \"%s\": executable file not found in $PATH", name);
+    return NULL;
+}
+
+/* Compiled programs belong to the image, and hashing one would cost more than the rest of the start. */
+static void hash_script(struct hasher *code, int fd, uint64_t *budget)
+{
+    struct hasher content = hasher_begin();
+    char block[16384];
+    struct stat status;
+    ssize_t got = read(fd, block, sizeof block);
+
+    if (got < 0 || (got >= 4 && memcmp(block, "\177ELF", 4) == 0) || fstat(fd, &status) < 0)
+        return;
+    if ((uint64_t)status.st_size > *budget) {
+        hasher_add(code, "file:too-large\n", strlen("file:too-large\n"));
+        return;
+    }
+    for (; got > 0 && (uint64_t)got <= *budget; got = read(fd, block, sizeof block)) {
+        hasher_add(&content, block, (size_t)got);
+        *budget -= (uint64_t)got;
+    }
+    hasher_add(code, "file:", strlen("file:"));
+    hasher_add(code, hasher_end(&content).hex, 2 * (size_t)SHA256_DIGEST_SIZE);
+    hasher_add(code, "\n", 1);
+}
+
+/* docs/audit.md gives the definition, which is a promise. */
+struct digest program_hash_code(const char *program, string_list args, const char *cwd)
+{
+    OWNED_FD root = open("/", O_PATH | O_CLOEXEC);
+    struct hasher code = hasher_begin();
+    uint64_t budget = MOST_HASHED_BYTES;
+
+    FOR_EACH (arg, args) {
+        OWNED_ARENA arena = {0};
+        const char *path = arg == args.items ? program : *arg;
+        struct error no_file;
+        OWNED_FD fd = *path && strlen(path) < PATH_MAX
+                          ? rootfs_read_regular(root, path_resolve(&arena, cwd, path), &no_file)
+                          : -1;
+
+        hasher_add_text(&code, *arg);
+        if (fd >= 0)
+            hash_script(&code, fd, &budget);
+    }
+    return hasher_end(&code);
+}

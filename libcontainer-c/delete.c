@@ -1,0 +1,150 @@
+/* `delete`: nothing outlives an execution but its receipt, however far it got. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "hooks/hooks.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/network.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { WARDEN_PATIENCE_MS = 5000 };
+
+static void write_down_loss(struct container *container)
+{
+    struct record *record = &container->record;
+    struct error err;
+    const bool dead = container_stop(container, &err);
+    const struct cgroup_usage usage = cgroup_read_usage(&record->cgroup);
+
+    record->phase = PHASE_ENDED;
+    record->outcome = arena_alloc(container->arena, 1, sizeof *record->outcome);
+    *record->outcome = (struct outcome){
+        .ending = ENDING_LOST,
+        .reason = "the warden died",
+        .cpu_ms = {usage.cpu_ns > 0, (int64_t)(usage.cpu_ns / 1000000)},
+        .peak_memory_bytes = {usage.peak_memory > 0, (int64_t)usage.peak_memory},
+        .teardown = dead ? TEARDOWN_CLEAN : arena_strdup(container->arena, err.message),
+    };
+}
+
+/* A log that has no room must not keep a container from being removed. */
+static void make_sure_of_receipt(struct container *container)
+{
+    struct record *record = &container->record;
+    struct error err;
+
+    if (record->receipt_written)
+        return;
+    if (!record->outcome)
+        write_down_loss(container);
+    record->receipt_written = audit_end(&record->provenance, record->outcome, &err);
+    if (!record->receipt_written || !store_save(container, &err))
+        log_warning("%s", err.message);
+}
+
+/* If the path no longer leads to the namespace, the tables go when the namespace does. */
+static bool remove_seal(const struct container *container, struct error *err)
+{
+    const struct record *record = &container->record;
+    OWNED_FD fd = record->sealed.path ? namespace_open(record->sealed.path, NS_NETWORK, err) : -1;
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != record->sealed.inode)
+        return true;
+
+    /* For a moment this process is inside, and a `create` that saw it there would take it for a stranger. */
+    OWNED_FD lock = store_lock_namespaces(container->root, err);
+    return lock >= 0 && seal_remove(fd, record->provenance.execution, err);
+}
+
+static bool remove_resources(const struct container *container, struct error *err)
+{
+    const bool clean = container_has_cleanly_ended(container);
+
+    return (clean || container_stop(container, err)) &&
+           cgroup_remove(&container->record.cgroup, clean, err) && remove_seal(container, err);
+}
+
+bool container_destroy(struct container *container, struct error *err)
+{
+    const struct state state = store_state(container, STATUS_STOPPED);
+    struct error unrecorded;
+    struct stat folder;
+
+    if (fstat(container->folder, &folder) == 0 && folder.st_nlink == 0)
+        return true;
+    make_sure_of_receipt(container);
+    if (remove_resources(container, err) &&
+        hooks_run(&container->record.hooks, HOOK_POSTSTOP, &state, environ, err) &&
+        store_remove(container, err))
+        return true;
+    if (!audit_teardown(&container->record.provenance, err->message, &unrecorded))
+        log_warning("%s", unrecorded.message);
+    return false;
+}
+
+/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. */
+static bool see_warden_out(const struct container *container, struct error *err)
+{
+    OWNED_FD warden = process_open(container->record.warden);
+
+    if (warden < 0 || pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS))
+        return true;
+    pidfd_signal(warden, SIGKILL);
+    return pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS) ||
+           fail(err, "the container's warden would not die");
+}
+
+static bool check_deletable(const struct container *container, struct error *err)
+{
+    const enum status status = container_status(container);
+
+    if (status == STATUS_STOPPED || status == STATUS_CREATED ||
+        (status == STATUS_RUNNING && !process_is_alive(container->record.init)))
+        return true;
+    return fail(err, "cannot delete container %s that is not stopped: %s", container->id,
+                name_of(status_names, (int)status));
+}
+
+/* A folder without a record is from a `create` that has only just begun, or that was killed just then. */
+static bool delete_unreadable(struct container *container, bool force, struct error *err)
+{
+    const bool absent = err->code == ENOENT;
+
+    if (container->folder < 0 || !force || err->code == EPROTO)
+        return force && absent;
+    if (!absent)
+        log_warning("%s; removing the state, but whatever it named is left", err->message);
+    if (!store_lock(container, err))
+        return false;
+    return store_reload(container, err) ? fail(err, "container %s is being created", container->id)
+                                        : store_remove(container, err);
+}
+
+bool container_delete(const struct runtime *runtime, const char *id, bool force, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+    struct error survivors;
+
+    if (!store_open(&container, err))
+        return delete_unreadable(&container, force, err);
+    if (!force && !check_deletable(&container, err))
+        return false;
+
+    /* What survives this is found again, and reported, when the container is destroyed. */
+    if (!container_stop(&container, &survivors))
+        log_debug("%s", survivors.message);
+    if (!see_warden_out(&container, err) || !store_lock(&container, err))
+        return false;
+
+    /* A foreground `run` removes its own container. */
+    if (!store_reload(&container, err))
+        return err->code == ENOENT;
+    return container_destroy(&container, err);
+}

@@ -1,0 +1,38 @@
+/* `kill`. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <signal.h>
+
+bool container_stop(const struct container *container, struct error *err)
+{
+    OWNED_FD init = process_open(container->record.init);
+
+    store_note_signal(container, SIGKILL);
+    if (init >= 0)
+        pidfd_signal(init, SIGKILL);
+    return container_has_cleanly_ended(container) || cgroup_kill(&container->record.cgroup, err);
+}
+
+bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+
+    if (!store_open(&container, err))
+        return false;
+
+    /* Engines send `kill --all` after init has died, to be sure. */
+    OWNED_FD init = process_open(container.record.init);
+    if (init < 0 && !(all && signal == SIGKILL))
+        return fail(err, "container not running");
+    if (all && signal == SIGKILL)
+        return container_stop(&container, err);
+    store_note_signal(&container, signal);
+    if (all)
+        return cgroup_signal(&container.record.cgroup, signal, err);
+    return pidfd_signal(init, signal) ||
+           (errno == ESRCH ? fail(err, "container not running") : fail_errno(err, "unable to signal init"));
+}

@@ -1,0 +1,106 @@
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include "base/number.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+bool cgroup_is_v2(const struct cgroup *cgroup)
+{
+    return cgroup->folders.count == 1 && text_is_empty(cgroup->folders.items[0].controllers);
+}
+
+static bool has_controller(const char *list, const char *controller)
+{
+    for (size_t length = 0;; list += length + 1) {
+        length = strcspn(list, ",");
+        if (length == strlen(controller) && text_starts_with(list, controller))
+            return true;
+        if (!list[length])
+            return false;
+    }
+}
+
+const struct cgroup_folder *cgroup_folder_of(const struct cgroup *cgroup, const char *controller)
+{
+    FOR_EACH (folder, cgroup->folders)
+        if (cgroup_is_v2(cgroup) || has_controller(folder->controllers, controller))
+            return folder;
+    return NULL;
+}
+
+static const char *locate_file(struct arena *arena, const struct cgroup *cgroup, const char *file,
+                               struct error *err)
+{
+    const char *controller = arena_strndup(arena, file, strcspn(file, "."));
+    const struct cgroup_folder *folder = cgroup_folder_of(cgroup, controller);
+
+    if (!folder)
+        fail(err, "the host has no %s cgroup controller, which %s needs", controller, file);
+    return folder ? arena_format(arena, "%s/%s", folder->path, file) : NULL;
+}
+
+bool cgroup_write(const struct cgroup *cgroup, const char *file, struct error *err, const char *format, ...)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = locate_file(&arena, cgroup, file, err);
+    char value[4096];
+    va_list arguments;
+
+    va_start(arguments, format);
+    const int length = vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    if (length < 0 || length >= (int)sizeof value)
+        return fail(err, "the value for %s is too long", file);
+    return path && file_set(AT_FDCWD, path, value, err);
+}
+
+bool cgroup_has_file(const struct cgroup *cgroup, const char *file)
+{
+    OWNED_ARENA arena = {0};
+    struct error err;
+    const char *path = locate_file(&arena, cgroup, file, &err);
+
+    return path && access(path, F_OK) == 0;
+}
+
+bool cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *key, uint64_t *value,
+                        struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = locate_file(&arena, cgroup, file, err);
+    struct bytes text;
+
+    if (!path || !file_read(&arena, AT_FDCWD, path, 65536, &text, err))
+        return false;
+    for (char *line; (line = strsep(&text.data, "\n"));)
+        if ((!key || text_equal(strsep(&line, " "), key)) && line && number_parse_u64(line, value))
+            return true;
+    return fail(err, "%s holds no number for %s", path, key ? key : "its value");
+}
+
+bool cgroup_write_given(const struct cgroup *cgroup, const char *file, struct maybe number, struct error *err)
+{
+    return number.value == 0 || cgroup_write(cgroup, file, err, "%" PRId64, number.value);
+}
+
+bool cgroup_write_limit(const struct cgroup *cgroup, const char *file, struct maybe limit, struct error *err)
+{
+    return limit.value < 0 ? cgroup_write(cgroup, file, err, "max")
+                           : cgroup_write_given(cgroup, file, limit, err);
+}
+
+bool cgroup_check_swap_is_moot(struct error *err)
+{
+    struct sysinfo host;
+
+    if (sysinfo(&host) < 0)
+        return fail_errno(err, "sysinfo");
+    return host.totalswap == 0 || fail(err, "the swap limit cannot be applied: the host has swap, and its "
+                                            "kernel does not account for it (boot with swapaccount=1)");
+}

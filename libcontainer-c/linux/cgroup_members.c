@@ -1,0 +1,134 @@
+/* Signalling and killing all the processes of a cgroup. */
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/number.h"
+#include "base/path.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { KILL_PATIENCE_MS = 10000, PIDFDS_AT_ONCE = 128 };
+
+typedef LIST(pid_t) pid_list;
+
+static bool is_gone(const struct error *err)
+{
+    return err->code == ENOENT || err->code == ENODEV;
+}
+
+static bool add_members(struct arena *arena, const char *path, pid_list *members, struct error *err)
+{
+    string_list children = {0};
+    struct bytes text;
+    struct stat status;
+    uint64_t pid = 0;
+
+    /* A threaded child cannot be read, but its processes are listed in the folder above it. */
+    if (!file_read(arena, AT_FDCWD, path_resolve(arena, path, "cgroup.procs"), 64 << 20, &text, err))
+        return is_gone(err) || err->code == EOPNOTSUPP;
+    for (const char *line; (line = strsep(&text.data, "\n"));)
+        if (number_parse_u64(line, &pid) && pid > 0)
+            LIST_PUSH(arena, *members, (pid_t)pid);
+    if (stat(path, &status) == 0 && status.st_nlink > 2 &&
+        !folder_list(arena, AT_FDCWD, path, LIST_FOLDERS, &children, err))
+        return is_gone(err);
+    FOR_EACH (child, children)
+        if (!add_members(arena, path_resolve(arena, path, *child), members, err))
+            return false;
+    return true;
+}
+
+/* Every folder has the same members. One that is not the folder that we made has none of ours. */
+static bool list_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members,
+                         struct error *err)
+{
+    const struct cgroup_folder *folder = cgroup->folders.items;
+    struct stat status;
+
+    *members = (pid_list){0};
+    if (cgroup->folders.count == 0 || stat(folder->path, &status) < 0 || status.st_ino != folder->inode)
+        return true;
+    return add_members(arena, folder->path, members, err);
+}
+
+/* A pid that is still listed after its pidfd was opened cannot have passed to a stranger. */
+static bool signal_some(const struct cgroup *cgroup, const pid_t *pids, size_t count, int signal,
+                        struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    int pidfds[PIDFDS_AT_ONCE];
+    pid_list still = {0};
+
+    for (size_t i = 0; i < count; i++)
+        pidfds[i] = pidfd_for(pids[i]);
+
+    const bool listed = list_members(&arena, cgroup, &still, err);
+    for (size_t i = 0; i < count; i++) {
+        FOR_EACH (member, still)
+            if (*member == pids[i])
+                pidfd_signal(pidfds[i], signal);
+        fd_close(&pidfds[i]);
+    }
+    return listed;
+}
+
+static bool signal_members(const struct cgroup *cgroup, pid_list members, int signal, struct error *err)
+{
+    for (size_t done = 0; done < members.count; done += PIDFDS_AT_ONCE)
+        if (!signal_some(cgroup, members.items + done, MIN(members.count - done, PIDFDS_AT_ONCE), signal,
+                         err))
+            return false;
+    return true;
+}
+
+bool cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    pid_list members;
+
+    return list_members(&arena, cgroup, &members, err) && signal_members(cgroup, members, signal, err);
+}
+
+static void try_to_write(const struct cgroup *cgroup, const char *file, const char *value)
+{
+    struct error err;
+
+    if (!cgroup_write(cgroup, file, &err, "%s", value))
+        log_debug("%s", err.message);
+}
+
+bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
+{
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + KILL_PATIENCE_MS};
+    const bool v2 = cgroup_is_v2(cgroup);
+    size_t left = 0;
+
+    do {
+        OWNED_ARENA arena = {0};
+        pid_list members;
+
+        if (!list_members(&arena, cgroup, &members, err))
+            return false;
+        left = members.count;
+        if (left == 0)
+            return true;
+
+        /* No new process may outrun the killing. v2 sees to that itself; v1 has to be frozen meanwhile,
+         * and thawed after, because its freezer holds even SIGKILL back. */
+        try_to_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", v2 ? "1" : "FROZEN");
+
+        const bool signalled = signal_members(cgroup, members, SIGKILL, err);
+        if (!v2)
+            try_to_write(cgroup, "freezer.state", "THAWED");
+        if (!signalled)
+            return false;
+    } while (backoff_wait(&backoff));
+    return fail(err, "%zu processes in cgroup %s would not die", left, cgroup->folders.items[0].path);
+}

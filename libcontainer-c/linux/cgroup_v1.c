@@ -1,0 +1,169 @@
+/* Limits in the files of cgroup v1. */
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include "base/number.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A new cpuset is empty, and takes no process until it and those above it are filled. */
+static bool inherit(struct arena *arena, const char *path, const char *file, struct bytes *value,
+                    struct error *err)
+{
+    const char *own = path_resolve(arena, path, file);
+
+    if (!file_read(arena, AT_FDCWD, own, 65536, value, err))
+        return false;
+    return value->length > 1 || (inherit(arena, path_parent(arena, path), file, value, err) &&
+                                 file_set(AT_FDCWD, own, value->data, err));
+}
+
+bool cgroup_v1_inherit_cpuset(const char *path, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct bytes value;
+
+    return inherit(&arena, path, "cpuset.cpus", &value, err) &&
+           inherit(&arena, path, "cpuset.mems", &value, err);
+}
+
+static bool limit_swap(const struct cgroup *cgroup, const struct memory_resources *memory, struct error *err)
+{
+    if (cgroup_write_given(cgroup, "memory.memsw.limit_in_bytes", memory->swap, err))
+        return true;
+    if (err->code != ENOENT)
+        return false;
+
+    /* Without swap accounting, "no swap at all" can still be had. */
+    if (memory->swap.value == memory->limit.value)
+        return cgroup_write(cgroup, "memory.swappiness", err, "0");
+    return memory->swap.value < 0 || cgroup_check_swap_is_moot(err);
+}
+
+static bool limit_memory(const struct cgroup *cgroup, const struct memory_resources *memory,
+                         struct error *err)
+{
+    const bool has_swappiness = memory->swappiness.set && memory->swappiness.value >= 0;
+
+    return cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err) &&
+           limit_swap(cgroup, memory, err) &&
+           cgroup_write_given(cgroup, "memory.soft_limit_in_bytes", memory->reservation, err) &&
+           (!has_swappiness ||
+            cgroup_write(cgroup, "memory.swappiness", err, "%" PRId64, memory->swappiness.value)) &&
+           (!memory->disable_oom_killer || cgroup_write(cgroup, "memory.oom_control", err, "1"));
+}
+
+static bool read_signed(struct arena *arena, const char *folder, const char *file, int64_t *value)
+{
+    struct bytes text;
+    struct error err;
+
+    return file_read(arena, AT_FDCWD, path_resolve(arena, folder, file), 64, &text, &err) &&
+           number_parse_i64(strsep(&text.data, "\n"), value);
+}
+
+/* v1 rejects a quota above an ancestor's, as with a pod that is allowed less than the profile.
+ * The ancestor's then holds, and is the tighter. */
+static bool ancestor_is_tighter(const struct cgroup *cgroup, const struct cpu_resources *cpu)
+{
+    OWNED_ARENA arena = {0};
+    const double wanted =
+        (double)cpu->quota.value / (double)(cpu->period.value > 0 ? cpu->period.value : 100000);
+    const char *path = path_parent(&arena, cgroup_folder_of(cgroup, "cpu")->path);
+    int64_t quota = 0;
+    int64_t period = 0;
+
+    for (; read_signed(&arena, path, "cpu.cfs_quota_us", &quota); path = path_parent(&arena, path))
+        if (quota > 0 && read_signed(&arena, path, "cpu.cfs_period_us", &period) &&
+            (double)quota / (double)period <= wanted)
+            return true;
+    return false;
+}
+
+static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
+{
+    return cgroup_write_given(cgroup, "cpu.shares", cpu->shares, err) &&
+           cgroup_write_given(cgroup, "cpu.cfs_period_us", cpu->period, err) &&
+           (cgroup_write_given(cgroup, "cpu.cfs_quota_us", cpu->quota, err) ||
+            (err->code == EINVAL && ancestor_is_tighter(cgroup, cpu))) &&
+           cgroup_write_given(cgroup, "cpu.cfs_burst_us", cpu->burst, err) &&
+           cgroup_write_given(cgroup, "cpu.rt_period_us", cpu->realtime_period, err) &&
+           cgroup_write_given(cgroup, "cpu.rt_runtime_us", cpu->realtime_runtime, err) &&
+           cgroup_write_given(cgroup, "cpu.idle", cpu->idle, err);
+}
+
+static bool limit_block_io(const struct cgroup *cgroup, const struct block_io_resources *io,
+                           struct error *err)
+{
+    static const char *const throttle_files[THROTTLES] = {
+        "blkio.throttle.read_bps_device",
+        "blkio.throttle.write_bps_device",
+        "blkio.throttle.read_iops_device",
+        "blkio.throttle.write_iops_device",
+    };
+    const bool weighs = io->weight.value != 0 || io->device_weights.count > 0;
+    const bool bfq = weighs && !cgroup_has_file(cgroup, "blkio.weight");
+
+    FOR_EACH (device, io->device_weights) {
+        if (device->weight.value &&
+            !cgroup_write(cgroup, bfq ? "blkio.bfq.weight_device" : "blkio.weight_device", err,
+                          "%u:%u %" PRId64, device->major, device->minor, device->weight.value))
+            return false;
+        if (device->leaf_weight.value &&
+            !cgroup_write(cgroup, "blkio.leaf_weight_device", err, "%u:%u %" PRId64, device->major,
+                          device->minor, device->leaf_weight.value))
+            return false;
+    }
+    for (enum throttle throttle = 0; throttle < THROTTLES; throttle++)
+        FOR_EACH (device, io->throttles[throttle])
+            if (!cgroup_write(cgroup, throttle_files[throttle], err, "%u:%u %" PRIu64, device->major,
+                              device->minor, device->rate))
+                return false;
+    return cgroup_write_given(cgroup, bfq ? "blkio.bfq.weight" : "blkio.weight", io->weight, err) &&
+           cgroup_write_given(cgroup, "blkio.leaf_weight", io->leaf_weight, err);
+}
+
+static bool write_device_rule(const struct cgroup *cgroup, const struct device_rule *rule, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *file = rule->allow ? "devices.allow" : "devices.deny";
+    const char *major = rule->major.set ? arena_format(&arena, "%" PRId64, rule->major.value) : "*";
+    const char *minor = rule->minor.set ? arena_format(&arena, "%" PRId64, rule->minor.value) : "*";
+
+    /* The kernel reads "a" as everything, whatever follows it. */
+    if (rule->type == 0 && !rule->major.set && !rule->minor.set && strlen(rule->access) == 3)
+        return cgroup_write(cgroup, file, err, "a");
+    return (rule->type == S_IFBLK ||
+            cgroup_write(cgroup, file, err, "c %s:%s %s", major, minor, rule->access)) &&
+           (rule->type == S_IFCHR ||
+            cgroup_write(cgroup, file, err, "b %s:%s %s", major, minor, rule->access));
+}
+
+static bool limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
+{
+    if (!cgroup_write(cgroup, "devices.deny", err, "a"))
+        return false;
+    FOR_EACH (rule, rules)
+        if (!write_device_rule(cgroup, rule, err))
+            return false;
+    return true;
+}
+
+bool cgroup_v1_limit(const struct cgroup *cgroup, const struct resources *resources, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    if (resources->unified.count > 0)
+        return fail(err, "linux.resources.unified needs a host with cgroup v2");
+    FOR_EACH (pages, resources->hugepage_limits)
+        if (!cgroup_write(cgroup, arena_format(&arena, "hugetlb.%s.limit_in_bytes", pages->page_size), err,
+                          "%" PRIu64, pages->limit))
+            return false;
+    return limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
+           limit_block_io(cgroup, &resources->block_io, err) &&
+           limit_devices(cgroup, resources->devices, err);
+}

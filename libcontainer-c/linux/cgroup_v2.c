@@ -1,0 +1,151 @@
+/* Limits in the files of cgroup v2. The specification's fields are v1's, so some are converted. */
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+
+static bool lists(struct arena *arena, const char *list, const char *word)
+{
+    return strstr(arena_format(arena, " %.*s ", (int)strcspn(list, "\n"), list),
+                  arena_format(arena, " %s ", word)) != NULL;
+}
+
+/* Hands down all that can be. One that cannot be is noticed when a limit needs its file. */
+static bool hand_down(struct arena *arena, const char *mount, const char *path, struct error *err)
+{
+    const char *control = path_resolve(arena, path, "cgroup.subtree_control");
+    struct bytes available;
+    struct bytes enabled;
+
+    if (!text_equal(path, mount) && !hand_down(arena, mount, path_parent(arena, path), err))
+        return false;
+    if (!file_read(arena, AT_FDCWD, path_resolve(arena, path, "cgroup.controllers"), 4096, &available, err) ||
+        !file_read(arena, AT_FDCWD, control, 4096, &enabled, err))
+        return false;
+
+    /* Memory first: where it is refused the folder holds processes, and enabling a threaded controller
+     * there would turn the children into a kind that takes none. */
+    if (lists(arena, available.data, "memory") && !lists(arena, enabled.data, "memory") &&
+        !file_set(AT_FDCWD, control, "+memory", err))
+        return true;
+    for (const char *name; (name = strsep(&available.data, " \n"));)
+        if (*name && !lists(arena, enabled.data, name) &&
+            !file_set(AT_FDCWD, control, arena_format(arena, "+%s", name), err))
+            continue;
+    return true;
+}
+
+bool cgroup_v2_enable_controllers(const struct cgroup_folder *folder, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    return hand_down(&arena, folder->mount, path_parent(&arena, folder->path), err);
+}
+
+static bool limit_swap(const struct cgroup *cgroup, const struct memory_resources *memory, struct error *err)
+{
+    if (memory->swap.value <= 0)
+        return true;
+    if (memory->limit.value <= 0 || memory->swap.value < memory->limit.value)
+        return fail(
+            err, "linux.resources.memory.swap counts memory too, so it needs a memory limit at or below it");
+    return cgroup_write(cgroup, "memory.swap.max", err, "%" PRId64,
+                        memory->swap.value - memory->limit.value) ||
+           (err->code == ENOENT && cgroup_check_swap_is_moot(err));
+}
+
+static bool limit_memory(const struct cgroup *cgroup, const struct memory_resources *memory,
+                         struct error *err)
+{
+    return cgroup_write_limit(cgroup, "memory.max", memory->limit, err) && limit_swap(cgroup, memory, err) &&
+           cgroup_write_limit(cgroup, "memory.low", memory->reservation, err);
+}
+
+/* The scales meet at their defaults: 1024 shares are a weight of 100. */
+static int64_t weight_from_shares(int64_t shares)
+{
+    return MAX(1, MIN(10000, MIN(shares, 262144) * 100 / 1024));
+}
+
+static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
+{
+    const int64_t period = cpu->period.value > 0 ? cpu->period.value : 100000;
+
+    if (cpu->realtime_runtime.value || cpu->realtime_period.value)
+        return fail(err, "linux.resources.cpu: cgroup v2 has no realtime limits");
+    if (cpu->shares.value &&
+        !cgroup_write(cgroup, "cpu.weight", err, "%" PRId64, weight_from_shares(cpu->shares.value)))
+        return false;
+    if (cpu->quota.value > 0 &&
+        !cgroup_write(cgroup, "cpu.max", err, "%" PRId64 " %" PRId64, cpu->quota.value, period))
+        return false;
+    if (cpu->quota.value <= 0 && cpu->period.value > 0 &&
+        !cgroup_write(cgroup, "cpu.max", err, "max %" PRId64, period))
+        return false;
+    return cgroup_write_given(cgroup, "cpu.max.burst", cpu->burst, err) &&
+           cgroup_write_given(cgroup, "cpu.idle", cpu->idle, err);
+}
+
+/* BFQ keeps v1's scale of 10 to 1000; io.weight runs from 1 to 10000. */
+static bool write_io_weight(const struct cgroup *cgroup, const char *device, int64_t weight,
+                            struct error *err)
+{
+    if (weight == 0)
+        return true;
+    if (cgroup_has_file(cgroup, "io.bfq.weight"))
+        return cgroup_write(cgroup, "io.bfq.weight", err, "%s%" PRId64, device, weight);
+    return cgroup_write(cgroup, "io.weight", err, "%s%" PRId64, device, 1 + (weight - 10) * 9999 / 990);
+}
+
+static bool limit_block_io(const struct cgroup *cgroup, const struct block_io_resources *io,
+                           struct error *err)
+{
+    static const char *const throttle_keys[THROTTLES] = {"rbps", "wbps", "riops", "wiops"};
+    OWNED_ARENA arena = {0};
+
+    FOR_EACH (device, io->device_weights)
+        if (!write_io_weight(cgroup, arena_format(&arena, "%u:%u ", device->major, device->minor),
+                             device->weight.value, err))
+            return false;
+    for (enum throttle throttle = 0; throttle < THROTTLES; throttle++)
+        FOR_EACH (device, io->throttles[throttle])
+            if (!cgroup_write(cgroup, "io.max", err, "%u:%u %s=%s", device->major, device->minor,
+                              throttle_keys[throttle],
+                              device->rate ? arena_format(&arena, "%" PRIu64, device->rate) : "max"))
+                return false;
+    return write_io_weight(cgroup, "", io->weight.value, err);
+}
+
+static bool write_other_files(const struct cgroup *cgroup, const struct resources *resources,
+                              struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    FOR_EACH (pages, resources->hugepage_limits)
+        if (!cgroup_write(cgroup, arena_format(&arena, "hugetlb.%s.max", pages->page_size), err, "%" PRIu64,
+                          pages->limit))
+            return false;
+
+    /* The kernel takes one line a write. */
+    FOR_EACH (entry, resources->unified) {
+        char *rest = arena_strdup(&arena, entry->value);
+
+        for (const char *line; (line = strsep(&rest, "\n"));)
+            if (*line && !cgroup_write(cgroup, entry->key, err, "%s", line))
+                return false;
+    }
+    return true;
+}
+
+bool cgroup_v2_limit(const struct cgroup *cgroup, const struct resources *resources, struct error *err)
+{
+    if (limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
+        limit_block_io(cgroup, &resources->block_io, err) && write_other_files(cgroup, resources, err))
+        return cgroup_v2_filter_devices(cgroup->folders.items[0].path, resources->devices, err);
+    return false;
+}

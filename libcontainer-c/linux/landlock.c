@@ -1,0 +1,35 @@
+#include "libcontainer-c/linux/landlock.h"
+
+#include "base/fd.h"
+
+#include <linux/landlock.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Newer than the headers of the systems that runcage builds on. */
+enum { ABI_WITH_SOCKETS = 9, ACCESS_REFER = 1 << 13, ACCESS_RESOLVE_UNIX = 1 << 16 };
+
+bool landlock_can_shut_sockets(void)
+{
+    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >= ABI_WITH_SOCKETS;
+}
+
+static bool grant(int ruleset, int place, uint64_t access)
+{
+    const struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = place};
+
+    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+bool landlock_shut_sockets(int root, const int *open_places, size_t count, struct error *err)
+{
+    /* Any ruleset forbids moving files between folders, unless it grants that by name. */
+    const struct landlock_ruleset_attr handled = {.handled_access_fs = ACCESS_RESOLVE_UNIX | ACCESS_REFER};
+    OWNED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    bool ok = ruleset >= 0 && grant(ruleset, root, ACCESS_REFER);
+
+    for (size_t i = 0; ok && i < count; i++)
+        ok = grant(ruleset, open_places[i], ACCESS_RESOLVE_UNIX);
+    return (ok && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
+           fail_errno(err, "shut the host's sockets with Landlock");
+}

@@ -1,0 +1,24 @@
+/* Mounting, descriptor onto descriptor. A "tree" is a mount that is not attached anywhere yet.
+ * Functions that return a descriptor return -1 on failure. */
+#pragma once
+
+#include "spec/mount_options.h"
+
+/* A new file system. Each item of `data` is "key=value" or a flag. */
+int tree_create(const char *type, const char *source, string_list data, struct error *err);
+
+/* A bind of what `fd` points at. */
+int tree_clone(int fd, bool recursive, struct error *err);
+
+/* From then on `tree` is a descriptor of the mount's root. */
+MUST_CHECK bool tree_attach(int tree, int target, struct error *err);
+
+MUST_CHECK bool mount_set_attributes(int mount, struct mount_attributes attributes, bool recursive,
+                                     struct error *err);
+MUST_CHECK bool mount_set_read_only(int mount, bool recursive, struct error *err);
+MUST_CHECK bool mount_set_propagation(int mount, int flags, struct error *err);
+
+/* Makes `root` the root of this mount namespace, and detaches everything else. */
+MUST_CHECK bool mount_pivot(int root, struct error *err);
+
+bool is_on_file_system(int fd, long magic);

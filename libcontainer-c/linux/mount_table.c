@@ -1,0 +1,106 @@
+#include "libcontainer-c/linux/mount_table.h"
+
+#include "base/file.h"
+#include "base/path.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <libmount/libmount.h>
+#include <string.h>
+
+#define MOUNTINFO "/proc/self/mountinfo"
+
+#define LIBMOUNT_FUNCTIONS(X)                                                                 \
+    X(mnt_new_table_from_file)                                                                \
+    X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter) X(mnt_table_next_fs) X(mnt_fs_get_id) \
+        X(mnt_fs_get_parent_id) X(mnt_fs_get_devno) X(mnt_fs_get_root) X(mnt_fs_get_target)   \
+            X(mnt_fs_get_fstype)
+
+struct libmount {
+#define DECLARE(name) __typeof__(name) *name;
+    LIBMOUNT_FUNCTIONS(DECLARE)
+};
+
+static bool load(struct libmount *lib, struct error *err)
+{
+    void *handle = dlopen("libmount.so.1", RTLD_LAZY | RTLD_LOCAL);
+    bool loaded = handle != NULL;
+
+#define RESOLVE(name) loaded = loaded && (lib->name = dlsym(handle, #name));
+    LIBMOUNT_FUNCTIONS(RESOLVE)
+    return loaded || fail(err, "load libmount: %s", dlerror());
+}
+
+static struct mount_entry copy_entry(struct arena *arena, const struct libmount *lib, struct libmnt_fs *fs)
+{
+    return (struct mount_entry){
+        .id = (uint64_t)lib->mnt_fs_get_id(fs),
+        .parent_id = (uint64_t)lib->mnt_fs_get_parent_id(fs),
+        .device = lib->mnt_fs_get_devno(fs),
+        .root = path_clean(arena, lib->mnt_fs_get_root(fs)),
+        .point = arena_strdup(arena, lib->mnt_fs_get_target(fs)),
+        .type = arena_strdup(arena, lib->mnt_fs_get_fstype(fs)),
+    };
+}
+
+bool mount_table_read(struct arena *arena, mount_table *table, struct error *err)
+{
+    struct libmount lib;
+    struct libmnt_fs *fs = NULL;
+
+    if (!load(&lib, err))
+        return false;
+
+    struct libmnt_table *parsed = lib.mnt_new_table_from_file(MOUNTINFO);
+    struct libmnt_iter *iterator = parsed ? lib.mnt_new_iter(MNT_ITER_FORWARD) : NULL;
+    const bool ok = iterator || fail_errno(err, "read " MOUNTINFO);
+
+    *table = (mount_table){0};
+    while (ok && lib.mnt_table_next_fs(parsed, iterator, &fs) == 0)
+        LIST_PUSH(arena, *table, copy_entry(arena, &lib, fs));
+    lib.mnt_free_iter(iterator);
+    lib.mnt_unref_table(parsed);
+    return ok;
+}
+
+bool may_have_mounts_beneath(const char *path)
+{
+    OWNED_ARENA arena = {0};
+    struct bytes table;
+    struct error err;
+
+    /* The table spells these characters with escapes. */
+    if (strpbrk(path, " \t\n\\#") || !file_read(&arena, AT_FDCWD, MOUNTINFO, SIZE_MAX / 4, &table, &err))
+        return true;
+    return strstr(table.data, arena_format(&arena, " %s/", path)) != NULL;
+}
+
+const struct mount_entry *mount_table_find(mount_table table, uint64_t id)
+{
+    FOR_EACH (entry, table)
+        if (entry->id == id)
+            return entry;
+    return NULL;
+}
+
+string_list mount_table_names(struct arena *arena, mount_table table, const struct mount_entry *mount,
+                              const char *path)
+{
+    const char *rest = mount ? path_within(path, mount->point) : NULL;
+    string_list names = {0};
+
+    LIST_PUSH(arena, names, path);
+    if (!rest)
+        return names;
+
+    const char *inner = path_clean(arena, arena_format(arena, "%s%s", mount->root, rest));
+    FOR_EACH (other, table) {
+        const char *below =
+            other != mount && other->device == mount->device ? path_within(inner, other->root) : NULL;
+        const char *name = below ? path_clean(arena, arena_format(arena, "%s%s", other->point, below)) : NULL;
+
+        if (name && !strings_contain(names, name))
+            LIST_PUSH(arena, names, name);
+    }
+    return names;
+}

@@ -1,0 +1,29 @@
+/* The host's mount table, through libmount. The library takes a millisecond to load, so it is loaded
+ * on first use, which must come before the root changes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct mount_entry {
+    uint64_t id, parent_id;
+    dev_t device;
+    const char *root;  /* the folder of the file system that is mounted */
+    const char *point; /* where */
+    const char *type;
+};
+
+typedef LIST(struct mount_entry) mount_table;
+
+MUST_CHECK bool mount_table_read(struct arena *arena, mount_table *table, struct error *err);
+
+/* A quick look that needs no library. It may say yes wrongly, but never no. */
+bool may_have_mounts_beneath(const char *path);
+
+const struct mount_entry *mount_table_find(mount_table table, uint64_t id);
+
+/* `path`, which lies in `mount`, and every other path that the table gives the same file. */
+string_list mount_table_names(struct arena *arena, mount_table table, const struct mount_entry *mount,
+                              const char *path);

@@ -1,0 +1,195 @@
+#include "libcontainer-c/linux/nftables.h"
+
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <libnftnl/chain.h>
+#include <libnftnl/expr.h>
+#include <libnftnl/rule.h>
+#include <libnftnl/table.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <sys/socket.h>
+
+enum { BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048, BEFORE_TRANSLATION = -300 };
+
+struct batch {
+    char *bytes;
+    size_t length;
+    uint32_t messages;
+    uint32_t awaited; /* acknowledgements */
+    bool broken;      /* out of room or memory; reported at commit */
+    uint16_t family;
+    const char *table;
+    const char *chain;
+    struct nftnl_rule *rule;
+};
+
+int nftables_connect(struct error *err)
+{
+    const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
+
+    if (fd < 0)
+        fail_errno(err, "open a netfilter socket");
+    return fd;
+}
+
+static void finish_message(struct batch *batch, const struct nlmsghdr *message)
+{
+    if (batch->length + message->nlmsg_len > BATCH_BYTES)
+        batch->broken = true;
+    else
+        batch->length += NLMSG_ALIGN(message->nlmsg_len);
+}
+
+static struct nlmsghdr *begin_message(struct batch *batch, uint16_t type, uint16_t flags)
+{
+    batch->awaited++;
+    return nftnl_nlmsg_build_hdr(batch->bytes + batch->length, type, batch->family, flags | NLM_F_ACK,
+                                 batch->messages++);
+}
+
+struct batch *batch_begin(struct arena *arena)
+{
+    struct batch *batch = arena_alloc(arena, 1, sizeof *batch);
+
+    batch->bytes = arena_alloc(arena, BATCH_BYTES + MOST_MESSAGE_BYTES, 1);
+    finish_message(batch, nftnl_batch_begin(batch->bytes, batch->messages++));
+    return batch;
+}
+
+static void put_table(struct batch *batch, uint16_t family, const char *name, uint16_t type, uint16_t flags)
+{
+    struct nftnl_table *table = nftnl_table_alloc();
+
+    batch->family = family;
+    batch->table = name;
+    batch->broken |= !table || nftnl_table_set_str(table, NFTNL_TABLE_NAME, name) < 0;
+    if (!table)
+        return;
+
+    struct nlmsghdr *message = begin_message(batch, type, flags);
+    nftnl_table_nlmsg_build_payload(message, table);
+    finish_message(batch, message);
+    nftnl_table_free(table);
+}
+
+void batch_add_table(struct batch *batch, uint16_t family, const char *name)
+{
+    put_table(batch, family, name, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL);
+}
+
+void batch_delete_table(struct batch *batch, uint16_t family, const char *name)
+{
+    put_table(batch, family, name, NFT_MSG_DELTABLE, 0);
+}
+
+void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook)
+{
+    struct nftnl_chain *chain = nftnl_chain_alloc();
+
+    batch->chain = name;
+    batch->broken |= !chain || nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table) < 0 ||
+                     nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) < 0 ||
+                     nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter") < 0;
+    if (!chain)
+        return;
+    nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
+    nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, BEFORE_TRANSLATION);
+    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, NF_DROP);
+
+    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_EXCL);
+    nftnl_chain_nlmsg_build_payload(message, chain);
+    finish_message(batch, message);
+    nftnl_chain_free(chain);
+}
+
+struct setting {
+    uint16_t attribute; /* 0 ends the list */
+    uint32_t value;
+};
+
+#define SETTINGS(...) ((const struct setting[]){__VA_ARGS__, {0}})
+
+static struct nftnl_expr *add_expression(struct batch *batch, const char *kind,
+                                         const struct setting *settings)
+{
+    if (!batch->rule)
+        batch->rule = nftnl_rule_alloc();
+
+    struct nftnl_expr *expression = batch->rule ? nftnl_expr_alloc(kind) : NULL;
+    if (!expression) {
+        batch->broken = true;
+        return NULL;
+    }
+    for (; settings->attribute; settings++)
+        nftnl_expr_set_u32(expression, settings->attribute, settings->value);
+    nftnl_rule_add_expr(batch->rule, expression);
+    return expression;
+}
+
+static void compare_register(struct batch *batch, const void *value, uint32_t length)
+{
+    struct nftnl_expr *comparison = add_expression(
+        batch, "cmp", SETTINGS({NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, NFT_CMP_EQ}));
+
+    batch->broken |= !comparison || nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, length) < 0;
+}
+
+void batch_match_meta(struct batch *batch, uint32_t key, const void *value, uint32_t length)
+{
+    add_expression(batch, "meta", SETTINGS({NFTNL_EXPR_META_KEY, key}, {NFTNL_EXPR_META_DREG, NFT_REG_1}));
+    compare_register(batch, value, length);
+}
+
+void batch_match_header(struct batch *batch, uint32_t offset, const void *value, uint32_t length)
+{
+    add_expression(batch, "payload",
+                   SETTINGS({NFTNL_EXPR_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER},
+                            {NFTNL_EXPR_PAYLOAD_OFFSET, offset}, {NFTNL_EXPR_PAYLOAD_LEN, length},
+                            {NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1}));
+    compare_register(batch, value, length);
+}
+
+static void put_rule(struct batch *batch)
+{
+    if (!batch->rule)
+        return;
+    batch->broken |= nftnl_rule_set_str(batch->rule, NFTNL_RULE_TABLE, batch->table) < 0 ||
+                     nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, batch->chain) < 0;
+
+    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
+    nftnl_rule_nlmsg_build_payload(message, batch->rule);
+    finish_message(batch, message);
+    nftnl_rule_free(batch->rule);
+    batch->rule = NULL;
+}
+
+void batch_end_rule(struct batch *batch, uint32_t verdict)
+{
+    add_expression(batch, "immediate",
+                   SETTINGS({NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT}, {NFTNL_EXPR_IMM_VERDICT, verdict}));
+    put_rule(batch);
+}
+
+void batch_end_rule_with_reset(struct batch *batch)
+{
+    add_expression(batch, "reject", SETTINGS({NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_TCP_RST}));
+    put_rule(batch);
+}
+
+/* The kernel has answered by the time that send returns, so a missing answer is a failure too. */
+bool batch_commit(struct batch *batch, int netlink, struct error *err)
+{
+    finish_message(batch, nftnl_batch_end(batch->bytes + batch->length, batch->messages++));
+    if (batch->broken)
+        return fail(err, "could not build the nftables rules");
+    if (send(netlink, batch->bytes, batch->length, 0) < 0)
+        return fail_errno(err, "send to nftables");
+    for (; batch->awaited > 0; batch->awaited--) {
+        const ssize_t got = recv(netlink, batch->bytes, BATCH_BYTES, MSG_DONTWAIT);
+
+        if (got < 0 || mnl_cb_run(batch->bytes, (size_t)got, 0, 0, NULL, NULL) == MNL_CB_ERROR)
+            return fail_errno(err, "nftables");
+    }
+    return true;
+}

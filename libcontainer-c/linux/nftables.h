@@ -1,0 +1,26 @@
+/* nftables over netlink, through libnftnl: a batch of changes that applies whole or not at all.
+ * A chain goes into the latest table, and a rule into the latest chain. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct batch;
+
+/* A socket to the calling process's network namespace, or -1. */
+int nftables_connect(struct error *err);
+
+struct batch *batch_begin(struct arena *arena);
+void batch_add_table(struct batch *batch, uint16_t family, const char *name);
+void batch_delete_table(struct batch *batch, uint16_t family, const char *name);
+
+/* A filter that drops whatever none of its rules accepts. It runs before any address translation. */
+void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook);
+
+/* A rule is its matches, then one of the two endings. */
+void batch_match_meta(struct batch *batch, uint32_t key, const void *value, uint32_t length);
+void batch_match_header(struct batch *batch, uint32_t offset, const void *value, uint32_t length);
+void batch_end_rule(struct batch *batch, uint32_t verdict);
+void batch_end_rule_with_reset(struct batch *batch);
+
+MUST_CHECK bool batch_commit(struct batch *batch, int netlink, struct error *err);

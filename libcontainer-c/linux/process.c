@@ -1,0 +1,87 @@
+#include "libcontainer-c/linux/process.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/number.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool process_identify(pid_t pid, struct process_id *id, struct error *err)
+{
+    enum { START_TIME_FIELD = 22 };
+    OWNED_ARENA arena = {0};
+    struct bytes stat;
+
+    if (!file_read(&arena, AT_FDCWD, arena_format(&arena, "/proc/%d/stat", pid), 4096, &stat, err))
+        return false;
+
+    /* The second field is the program's name, which may hold spaces and brackets. */
+    const char *field = strrchr(stat.data, ')');
+    for (int number = 2; field && number < START_TIME_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    id->pid = pid;
+    if (!field ||
+        !number_parse_u64(arena_strndup(&arena, field + 1, strcspn(field + 1, " ")), &id->start_time))
+        return fail(err, "/proc/%d/stat has no start time", pid);
+    return true;
+}
+
+bool process_exists(struct process_id id)
+{
+    struct process_id found;
+    struct error err;
+
+    return id.pid > 0 && process_identify((pid_t)id.pid, &found, &err) && found.start_time == id.start_time;
+}
+
+int process_open(struct process_id id)
+{
+    /* Open first and compare after: then the descriptor cannot be a successor's. */
+    OWNED_FD pidfd = id.pid > 0 ? pidfd_for((pid_t)id.pid) : -1;
+
+    if (pidfd < 0 || pidfd_await(pidfd, 0) || !process_exists(id))
+        return -1;
+    return fd_take(&pidfd);
+}
+
+bool process_is_alive(struct process_id id)
+{
+    OWNED_FD pidfd = process_open(id);
+
+    return pidfd >= 0;
+}
+
+int pidfd_for(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool pidfd_signal(int pidfd, int signal)
+{
+    return syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0;
+}
+
+bool pidfd_await(int pidfd, int64_t deadline_ms)
+{
+    struct pollfd ended = {.fd = pidfd, .events = POLLIN};
+
+    return TEMP_FAILURE_RETRY(poll(&ended, 1, clock_timeout_until(deadline_ms))) > 0;
+}
+
+pid_t fork_sibling(int cgroup)
+{
+    struct clone_args arguments = {.flags = CLONE_PARENT};
+
+    if (cgroup >= 0) {
+        arguments.flags |= (uint64_t)CLONE_INTO_CGROUP;
+        arguments.cgroup = (unsigned)cgroup;
+    }
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}

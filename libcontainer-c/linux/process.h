@@ -1,0 +1,30 @@
+/* Processes, known by pidfd or by pid with start time, so that a reused pid is never mistaken. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct process_id {
+    int64_t pid;         /* 0 for none */
+    uint64_t start_time; /* in clock ticks since boot */
+};
+
+MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error *err);
+
+/* Whether the pid is still this process's, even if only as a zombie. */
+bool process_exists(struct process_id id);
+
+/* A pidfd, or -1 if the process has ended. */
+int process_open(struct process_id id);
+bool process_is_alive(struct process_id id);
+
+/* These leave the cause of a failure in errno. */
+int pidfd_for(pid_t pid);
+bool pidfd_signal(int pidfd, int signal);
+
+/* Whether the process has ended by the deadline. */
+bool pidfd_await(int pidfd, int64_t deadline_ms);
+
+/* Like fork, but the child is our parent's, and starts in `cgroup` unless that is -1. */
+pid_t fork_sibling(int cgroup);

@@ -1,0 +1,112 @@
+#include "libcontainer-c/linux/rootfs.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "libcontainer-c/linux/mount.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MOST_SYMLINKS = 40, MOST_RETRIES = 128 };
+
+static int resolve(int root, const char *path, unsigned flags, uint64_t restrictions)
+{
+    const struct open_how how = {.flags = flags | O_CLOEXEC,
+                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | restrictions};
+    int fd = -1;
+
+    /* A rename or a mount anywhere on the host makes the kernel doubt a ".." and ask for another try. */
+    for (int tries = 0; tries < MOST_RETRIES; tries++) {
+        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+        if (fd >= 0 || errno != EAGAIN)
+            break;
+    }
+    return fd;
+}
+
+int rootfs_open(int root, const char *path, struct error *err)
+{
+    const int fd = resolve(root, path, O_PATH, 0);
+
+    if (fd < 0) {
+        fail_errno(err, "open %s", path);
+        err->code = err->code == ENOTDIR ? ENOENT : err->code;
+    }
+    return fd;
+}
+
+bool rootfs_has_symlink_in(int root, const char *path)
+{
+    OWNED_FD fd = resolve(root, path, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    return fd < 0 && errno == ELOOP;
+}
+
+static int make(struct arena *arena, int root, const char *path, enum node_kind kind, int *symlinks_left)
+{
+    const int found = resolve(root, path, O_PATH, 0);
+
+    if (found >= 0 || errno != ENOENT)
+        return found;
+
+    const char *folder_path = path_parent(arena, path);
+    const char *leaf = path_leaf(path);
+    OWNED_FD folder =
+        strcmp(folder_path, path) == 0 ? -1 : make(arena, root, folder_path, NODE_FOLDER, symlinks_left);
+    if (folder < 0)
+        return -1;
+
+    char *target = arena_alloc(arena, PATH_MAX + 1, 1);
+    if (*leaf && readlinkat(folder, leaf, target, PATH_MAX) > 0) {
+        errno = ELOOP;
+        return --*symlinks_left < 0
+                   ? -1
+                   : make(arena, root, path_resolve(arena, folder_path, target), kind, symlinks_left);
+    }
+    if (*leaf &&
+        (kind == NODE_FOLDER ? mkdirat(folder, leaf, 0755) : mknodat(folder, leaf, S_IFREG | 0644, 0)) < 0 &&
+        errno != EEXIST)
+        return -1;
+    return resolve(root, path, O_PATH, 0);
+}
+
+int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    int symlinks_left = MOST_SYMLINKS;
+    const int fd = make(&arena, root, path, kind, &symlinks_left);
+
+    if (fd < 0)
+        fail_errno(err, "create %s", path);
+    return fd;
+}
+
+int rootfs_read_regular(int root, const char *path, struct error *err)
+{
+    OWNED_FD found = rootfs_open(root, path, err);
+    struct stat expected;
+    struct stat opened;
+
+    if (found < 0)
+        return -1;
+    if (fstat(found, &expected) < 0 || !S_ISREG(expected.st_mode) ||
+        is_on_file_system(found, PROC_SUPER_MAGIC) || is_on_file_system(found, SYSFS_MAGIC)) {
+        fail(err, "%s is not a regular file", path);
+        return -1;
+    }
+    /* There may be no /proc to reopen it through, so open the path again and compare. */
+    OWNED_FD fd = resolve(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd < 0 || fstat(fd, &opened) < 0)
+        fail_errno(err, "open %s", path);
+    else if (!same_file(&expected, &opened))
+        fail(err, "%s changed while it was being opened", path);
+    else
+        return fd_take(&fd);
+    return -1;
+}

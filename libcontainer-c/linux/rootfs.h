@@ -1,0 +1,19 @@
+/* The one place where a path inside a container's root becomes a descriptor. Symlinks are followed as
+ * the container would see them, and never out of the root. Failure is -1. */
+#pragma once
+
+#include "base/error.h"
+
+/* An O_PATH descriptor. The error's code is ENOENT if nothing is there. */
+int rootfs_open(int root, const char *path, struct error *err);
+
+bool rootfs_has_symlink_in(int root, const char *path);
+
+enum node_kind { NODE_FOLDER, NODE_FILE };
+
+/* Like rootfs_open, but first makes what is missing, also behind a dangling symlink. */
+int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err);
+
+/* Opens a file for reading if it is a regular file of an
+ * ordinary file system. Opening anything else could block, or stir a device. */
+int rootfs_read_regular(int root, const char *path, struct error *err);

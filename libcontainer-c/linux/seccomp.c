@@ -1,0 +1,199 @@
+#include "libcontainer-c/linux/seccomp.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "libcontainer-c/linux/cache.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MOST_ARGUMENTS = 6,
+    AS_BINARY_TREE = 2,
+    MOST_PROGRAM_BYTES = BPF_MAXINSNS * sizeof(struct sock_filter)
+};
+
+static uint32_t action_value(enum filter_action action, struct maybe errno_ret)
+{
+    const uint32_t code = errno_ret.set ? (uint32_t)errno_ret.value : EPERM;
+    const uint32_t values[] = {
+        [ACTION_KILL_THREAD] = SCMP_ACT_KILL_THREAD,
+        [ACTION_KILL_PROCESS] = SCMP_ACT_KILL_PROCESS,
+        [ACTION_TRAP] = SCMP_ACT_TRAP,
+        [ACTION_ERRNO] = SCMP_ACT_ERRNO(code),
+        [ACTION_TRACE] = SCMP_ACT_TRACE(code),
+        [ACTION_ALLOW] = SCMP_ACT_ALLOW,
+        [ACTION_LOG] = SCMP_ACT_LOG,
+        [ACTION_NOTIFY] = SCMP_ACT_NOTIFY,
+    };
+
+    return values[action];
+}
+
+static struct scmp_arg_cmp comparison_for(const struct seccomp_argument *argument)
+{
+    static const enum scmp_compare operators[] = {
+        [COMPARE_NE] = SCMP_CMP_NE,
+        [COMPARE_LT] = SCMP_CMP_LT,
+        [COMPARE_LE] = SCMP_CMP_LE,
+        [COMPARE_EQ] = SCMP_CMP_EQ,
+        [COMPARE_GE] = SCMP_CMP_GE,
+        [COMPARE_GT] = SCMP_CMP_GT,
+        [COMPARE_MASKED_EQ] = SCMP_CMP_MASKED_EQ,
+    };
+
+    return (struct scmp_arg_cmp){argument->index, operators[argument->op], argument->value,
+                                 argument->value_two};
+}
+
+static bool repeats_an_argument(const struct seccomp_rule *rule)
+{
+    unsigned seen = 0;
+
+    FOR_EACH (argument, rule->args) {
+        if (seen & 1U << argument->index)
+            return true;
+        seen |= 1U << argument->index;
+    }
+    return false;
+}
+
+/* Conditions all have to hold, unless two are on one argument: then, as in runc, any one will do. */
+static int add_call(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t action, int call)
+{
+    struct scmp_arg_cmp comparisons[MOST_ARGUMENTS];
+    const bool any_one = repeats_an_argument(rule);
+    unsigned count = 0;
+    int result = 0;
+
+    FOR_EACH (argument, rule->args) {
+        comparisons[count] = comparison_for(argument);
+        if (!any_one)
+            count++;
+        else if (result == 0)
+            result = seccomp_rule_add_array(context, action, call, 1, comparisons);
+    }
+    return any_one ? result : seccomp_rule_add_array(context, action, call, count, comparisons);
+}
+
+static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t default_action,
+                     struct error *err)
+{
+    const uint32_t action = action_value(rule->action, rule->errno_ret);
+
+    FOR_EACH (name, rule->names) {
+        const int call = seccomp_syscall_resolve_name(*name);
+
+        /* Profiles list the calls of every architecture, and of kernels newer than libseccomp. */
+        if (action == default_action || call == __NR_SCMP_ERROR)
+            continue;
+        errno = -add_call(context, rule, action, call);
+        if (errno != 0)
+            return fail_errno(err, "linux.seccomp: rule for %s", *name);
+    }
+    return true;
+}
+
+static bool add_architecture(scmp_filter_ctx context, const char *name, struct error *err)
+{
+    static const char prefix[] = "SCMP_ARCH_";
+    char lower[32] = "";
+
+    if (text_starts_with(name, prefix))
+        text_format(lower, sizeof lower, "%s", name + strlen(prefix));
+    for (char *letter = lower; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+
+    const uint32_t architecture = seccomp_arch_resolve_name(lower);
+    if (architecture == 0)
+        return fail(err, "linux.seccomp.architectures: unknown architecture \"%s\"", name);
+
+    /* EDOM is one of the other byte order, which this machine cannot run anyway. */
+    errno = -seccomp_arch_add(context, architecture);
+    return errno == 0 || errno == EEXIST || errno == EDOM ||
+           fail_errno(err, "linux.seccomp.architectures: %s", name);
+}
+
+static void release_context(scmp_filter_ctx *context)
+{
+    if (*context)
+        seccomp_release(*context);
+}
+
+static bool compile(struct arena *arena, const struct seccomp_profile *profile, struct bytes *program,
+                    struct error *err)
+{
+    const uint32_t default_action = action_value(profile->default_action, profile->default_errno_ret);
+    CLEANUP(release_context) scmp_filter_ctx context = seccomp_init(default_action);
+    OWNED_FD buffer = memfd_create("seccomp", MFD_CLOEXEC);
+    size_t calls = 0;
+
+    if (!context || seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
+        return fail(err, "linux.seccomp: libseccomp rejects the default action");
+    FOR_EACH (name, profile->architectures)
+        if (!add_architecture(context, *name, err))
+            return false;
+    FOR_EACH (rule, profile->rules) {
+        if (!add_rule(context, rule, default_action, err))
+            return false;
+        calls += rule->names.count;
+    }
+    /* The kernel loads a long filter four times faster as a tree. */
+    errno = calls > 32 ? -seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) : 0;
+    if (buffer < 0 || errno != 0 || (errno = -seccomp_export_bpf(context, buffer)) != 0 ||
+        lseek(buffer, 0, SEEK_SET) < 0)
+        return fail_errno(err, "compile the seccomp filter");
+    return file_read_fd(arena, buffer, "the compiled seccomp filter", MOST_PROGRAM_BYTES, program, err);
+}
+
+/* Everything that the program depends on: the profile, through the table that reads it, and the compiler. */
+static struct digest cache_key(const struct seccomp_profile *profile)
+{
+    OWNED_ARENA arena = {0};
+    const struct scmp_version *library = seccomp_version();
+    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
+    struct hasher hasher = hasher_begin();
+
+    shape_encode(&seccomp_profile_shape, profile, NULL, writer);
+    hasher_add_text(&hasher, json_end(writer).data);
+    hasher_add_text(&hasher, arena_format(&arena, "seccomp " RUNCAGE_VERSION " %u.%u.%u %x", library->major,
+                                          library->minor, library->micro, seccomp_arch_native()));
+    return hasher_end(&hasher);
+}
+
+bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, const char *cache,
+                    struct filter *filter, struct error *err)
+{
+    const struct digest key = cache_key(profile);
+
+    /* There is one thread when the filter is loaded, so there is none to synchronise. */
+    *filter = (struct filter){0};
+    FOR_EACH (flag, profile->flags)
+        filter->flags |= (unsigned)*flag & ~(unsigned)SECCOMP_FILTER_FLAG_TSYNC;
+    if (cache_get(arena, cache, &key, &filter->program))
+        return true;
+    if (!compile(arena, profile, &filter->program, err))
+        return false;
+    cache_put(cache, &key, filter->program);
+    return true;
+}
+
+bool filter_load(const struct filter *filter, struct error *err)
+{
+    const struct sock_fprog program = {
+        .len = (unsigned short)(filter->program.length / sizeof(struct sock_filter)),
+        .filter = (struct sock_filter *)(void *)filter->program.data,
+    };
+
+    return !filter->program.data ||
+           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, filter->flags, &program) == 0 ||
+           fail_errno(err, "load the seccomp filter");
+}

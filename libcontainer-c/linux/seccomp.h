@@ -1,0 +1,13 @@
+/* Seccomp filters: compiled by libseccomp ahead of need, cached, and loaded with one system call. */
+#pragma once
+
+#include "spec/seccomp_profile.h"
+
+struct filter {
+    struct bytes program; /* classic BPF; empty for no filter */
+    unsigned flags;
+};
+
+MUST_CHECK bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, const char *cache,
+                               struct filter *filter, struct error *err);
+MUST_CHECK bool filter_load(const struct filter *filter, struct error *err);

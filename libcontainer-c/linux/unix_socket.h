@@ -1,0 +1,14 @@
+/* Unix sockets, and passing a descriptor over one. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* `path` is relative to `folder`, and may be longer than a socket address can hold. */
+int unix_listen(int folder, const char *path, struct error *err);
+int unix_connect(int folder, const char *path, struct error *err);
+
+/* `fd` is -1 for none. These leave the cause of a failure in errno. */
+MUST_CHECK bool unix_send(int socket, const void *bytes, size_t length, int fd);
+ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd);

@@ -1,0 +1,97 @@
+#include "libcontainer-c/runtime.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SYSTEM_POLICY "/etc/runcage/policy.json"
+
+/* A path under one of the user's XDG folders, or NULL for root and for a user who has none. */
+static const char *user_path(struct arena *arena, const char *variable, const char *under_home,
+                             const char *rest)
+{
+    const char *folder = getenv(variable);
+    const char *home = getenv("HOME");
+
+    if (geteuid() == 0)
+        return NULL;
+    if (folder && folder[0] == '/')
+        return arena_format(arena, "%s/%s", folder, rest);
+    return under_home && home && home[0] == '/' ? arena_format(arena, "%s/%s/%s", home, under_home, rest)
+                                                : NULL;
+}
+
+static const char *absolute(struct arena *arena, const char *path)
+{
+    char *cwd = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *resolved = cwd ? path_resolve(arena, cwd, path) : path;
+
+    free(cwd);
+    return resolved;
+}
+
+const char *runtime_root(struct arena *arena, const struct runtime *runtime)
+{
+    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage");
+
+    return runtime->root ? absolute(arena, runtime->root) : users ? users : "/run/runcage";
+}
+
+const char *runtime_cache(struct arena *arena)
+{
+    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-cache");
+
+    return users ? users : "/run/runcage-cache";
+}
+
+const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
+{
+    const char *users = user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/audit.jsonl");
+
+    return policy->audit_path ? policy->audit_path : users ? users : "/var/log/runcage/audit.jsonl";
+}
+
+/* Only a file that is plainly absent means "no policy": a dangling link or a locked folder is an error. */
+static bool is_absent(const char *path)
+{
+    struct stat status;
+
+    return !path || (lstat(path, &status) < 0 && errno == ENOENT);
+}
+
+static const char *find_policy(struct arena *arena, const struct runtime *runtime)
+{
+    const char *users = user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");
+
+    if (runtime->policy)
+        return absolute(arena, runtime->policy);
+    return !is_absent(SYSTEM_POLICY) ? SYSTEM_POLICY : !is_absent(users) ? users : NULL;
+}
+
+static bool read_policy(struct arena *arena, const char *path, struct bytes *text, struct error *err)
+{
+    OWNED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(err, "open policy %s", path);
+    if (status.st_uid != 0 && status.st_uid != geteuid())
+        return fail(err, "policy %s belongs to user %u, who could write to it (chown it to root)", path,
+                    status.st_uid);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return fail(err, "policy %s is writable by others (chmod go-w it)", path);
+    return file_read_fd(arena, fd, path, JSON_MOST_BYTES, text, err);
+}
+
+bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, struct policy *policy,
+                         struct error *err)
+{
+    const char *path = find_policy(arena, runtime);
+    struct bytes text = {0};
+
+    return (!path || read_policy(arena, path, &text, err)) && policy_parse(arena, path, text, policy, err);
+}

@@ -1,0 +1,86 @@
+/* `state` and `list`. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+bool container_has_cleanly_ended(const struct container *container)
+{
+    return container->record.outcome && text_equal(container->record.outcome->teardown, TEARDOWN_CLEAN);
+}
+
+/* A container counts as stopped only once its warden is done with it, so that whoever sees it stopped
+ * finds its receipt. */
+enum status container_status(const struct container *container)
+{
+    static const enum status while_watched[] = {
+        [PHASE_CREATING] = STATUS_CREATING,
+        [PHASE_CREATED] = STATUS_CREATED,
+        [PHASE_STARTED] = STATUS_RUNNING,
+    };
+    const struct record *record = &container->record;
+    struct error err;
+
+    if (record->phase == PHASE_ENDED)
+        return STATUS_STOPPED;
+    if (process_is_alive(record->warden))
+        return while_watched[record->phase];
+    if (record->phase != PHASE_STARTED || !process_is_alive(record->init))
+        return STATUS_STOPPED;
+    if (!record->provenance.enforced)
+        return STATUS_RUNNING;
+
+    /* It has shaken off its parent-death signal, and nothing keeps its clock. */
+    if (container_stop(container, &err))
+        return STATUS_STOPPED;
+    log_warning("%s", err.message);
+    return STATUS_RUNNING;
+}
+
+bool container_state(struct arena *arena, const struct runtime *runtime, const char *id, struct state *state,
+                     struct error *err)
+{
+    OWNED_CONTAINER container = CONTAINER(arena, runtime_root(arena, runtime), id);
+
+    if (!store_open(&container, err))
+        return false;
+    *state = store_state(&container, container_status(&container));
+    return true;
+}
+
+static const char *owner_of(struct arena *arena, const char *root, const char *id)
+{
+    struct stat status;
+
+    if (stat(arena_format(arena, "%s/%s", root, id), &status) < 0)
+        return "";
+
+    const struct passwd *user = getpwuid(status.st_uid);
+    return user ? arena_strdup(arena, user->pw_name) : arena_format(arena, "#%u", status.st_uid);
+}
+
+bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states, struct error *err)
+{
+    const char *root = runtime_root(arena, runtime);
+    string_list ids = {0};
+
+    *states = (state_list){0};
+    if (!store_list(arena, root, &ids, err))
+        return false;
+    FOR_EACH (id, ids) {
+        struct state state;
+        struct error unreadable;
+
+        if (container_state(arena, runtime, *id, &state, &unreadable)) {
+            state.owner = owner_of(arena, root, *id);
+            LIST_PUSH(arena, *states, state);
+        } else if (unreadable.code != ENOENT) {
+            log_warning("load container %s: %s", *id, unreadable.message);
+        }
+    }
+    return true;
+}

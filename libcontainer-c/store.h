@@ -1,0 +1,77 @@
+/* The state store: a folder per container under the runtime's root, holding state.json.
+ * A resource is written down here before it is made, so that `delete` can always find it. */
+#pragma once
+
+#include "libcontainer-c/audit/records.h"
+#include "libcontainer-c/linux/cgroup.h"
+#include "libcontainer-c/linux/process.h"
+#include "spec/state.h"
+
+enum { STORE_VERSION = 1 };
+
+#define START_SOCKET "start.sock"
+
+enum phase { PHASE_CREATING, PHASE_CREATED, PHASE_STARTED, PHASE_ENDED };
+
+/* A network namespace that was there before the container, and will be there after it. */
+struct sealed_namespace {
+    const char *path;
+    uint64_t inode;
+};
+
+/* While the warden lives, it alone writes this. */
+struct record {
+    uint32_t version;
+    enum phase phase;
+    const char *bundle;
+    const char *created;
+    pair_list annotations;
+    struct hooks hooks;
+    struct process_id warden, init;
+    struct cgroup cgroup;
+    struct sealed_namespace sealed;
+    struct provenance provenance;
+    struct outcome *outcome; /* once it has ended */
+    bool receipt_written;
+};
+
+struct container {
+    struct arena *arena;
+    const char *root;
+    const char *id;
+    int folder;
+    struct record record;
+};
+
+#define OWNED_CONTAINER CLEANUP(store_close) struct container
+#define CONTAINER(in_arena, at_root, with_id) \
+    ((struct container){.arena = (in_arena), .root = (at_root), .id = (with_id), .folder = -1})
+
+/* Makes the container's folder and locks it. Fails if the ID is taken. */
+MUST_CHECK bool store_claim(struct container *container, struct error *err);
+
+/* The error's code is ENOENT if there is no such container. A folder whose state cannot be read is
+ * left open, so that it can still be removed. */
+MUST_CHECK bool store_open(struct container *container, struct error *err);
+MUST_CHECK bool store_reload(struct container *container, struct error *err);
+MUST_CHECK bool store_save(const struct container *container, struct error *err);
+MUST_CHECK bool store_remove(const struct container *container, struct error *err);
+void store_close(struct container *container);
+
+/* Held while a container is being made or removed. Reading needs no lock. */
+MUST_CHECK bool store_lock(const struct container *container, struct error *err);
+
+/* Held from judging who uses a namespace until the newcomer is written down. Failure is -1. */
+int store_lock_namespaces(const char *root, struct error *err);
+
+/* Releases either lock, also for the processes that inherited it. */
+void store_unlock(int fd);
+
+MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *ids, struct error *err);
+
+/* So that the warden can tell a death by `kill` from any other. Bit N-1 is signal N. */
+void store_note_signal(const struct container *container, int signal);
+uint64_t store_noted_signals(const struct container *container);
+
+/* What the record says, with the status that the caller gives. */
+struct state store_state(const struct container *container, enum status status);

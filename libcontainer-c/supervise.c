@@ -1,0 +1,130 @@
+/* A created container, from its start to its receipt, in the process that is its warden. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "hooks/hooks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool give_up(struct execution *execution)
+{
+    execution->failed = true;
+    if (execution->sandbox.pid > 0)
+        kill(execution->sandbox.pid, SIGKILL);
+    return false;
+}
+
+bool execution_start(struct execution *execution, struct error *err)
+{
+    struct container *container = &execution->container;
+
+    container->record.phase = PHASE_STARTED;
+    if (!store_save(container, err) || !audit_start(&container->record.provenance, err))
+        return give_up(execution);
+    warden_start_clock(&execution->warden);
+    if (!backend_start(&execution->sandbox, err))
+        return give_up(execution);
+
+    /* The hooks that run inside are on the clock too. */
+    warden_watch(&execution->warden, execution->sandbox.channel);
+
+    const enum start_result result = backend_start_result(&execution->sandbox, err);
+    execution->failed = result != START_DONE;
+    return result != START_FAILED || give_up(execution);
+}
+
+/* To connect is to ask. Only the first to ask is answered. */
+void execution_serve_start(struct execution *execution)
+{
+    OWNED_FD listener = fd_take(&execution->start_socket);
+    OWNED_FD caller = -1;
+    struct error err;
+
+    while (caller < 0) {
+        if (!warden_watch(&execution->warden, listener))
+            return;
+        caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    }
+    (void)unlinkat(execution->container.folder, START_SOCKET, 0);
+    result_send(caller, execution_start(execution, &err), &err);
+}
+
+/* In a process of their own, so that a slow hook holds up neither the clock nor the output. */
+bool execution_run_poststart(struct execution *execution, struct error *err)
+{
+    const struct hooks *hooks = &execution->container.record.hooks;
+    const struct state state = store_state(&execution->container, STATUS_RUNNING);
+    int ends[2];
+
+    if (hooks->at[HOOK_POSTSTART].count == 0)
+        return true;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "pipe") || give_up(execution);
+
+    OWNED_FD results = ends[0];
+    const pid_t helper = fork();
+    if (helper == 0)
+        _exit(!result_send(ends[1],
+                           fd_close_from(STDERR_FILENO + 1, ends[1], err) &&
+                               hooks_run(hooks, HOOK_POSTSTART, &state, environ, err),
+                           err));
+    fd_close(&ends[1]);
+    if (helper < 0)
+        return fail_errno(err, "fork") || give_up(execution);
+    warden_watch(&execution->warden, results);
+
+    const bool ran = result_receive(results, "the process that runs the poststart hooks", err);
+    (void)TEMP_FAILURE_RETRY(waitpid(helper, NULL, 0));
+    return ran || give_up(execution);
+}
+
+/* The outcome is saved too, so that `delete` can write the receipt if the log has no room for it now. */
+static void write_receipt(struct execution *execution, struct outcome outcome)
+{
+    struct container *container = &execution->container;
+    struct record *record = &container->record;
+    struct error err;
+
+    record->outcome = arena_alloc(container->arena, 1, sizeof outcome);
+    *record->outcome = outcome;
+    record->phase = PHASE_ENDED;
+    record->receipt_written = audit_end(&record->provenance, record->outcome, &err);
+    if (!record->receipt_written)
+        log_warning("%s", err.message);
+    if (!store_save(container, &err))
+        log_warning("%s", err.message);
+}
+
+int execution_see_out(struct execution *execution)
+{
+    if (execution->sandbox.pidfd >= 0)
+        warden_watch(&execution->warden, -1);
+
+    const struct circumstances circumstances = {execution->failed,
+                                                store_noted_signals(&execution->container)};
+    write_receipt(execution, warden_conclude(&execution->warden, circumstances));
+    fd_close(&execution->cgroup_claim);
+    warden_finish(&execution->warden, execution->container.record.outcome);
+    return (int)execution->container.record.outcome->exit_code.value;
+}
+
+void execution_abandon(struct execution *execution)
+{
+    struct error err;
+
+    admission_close(&execution->admission);
+    if (execution->container.folder < 0)
+        return;
+    give_up(execution);
+    execution_see_out(execution);
+    if (execution->sandbox.pid > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(execution->sandbox.pid, NULL, 0));
+    if (!store_lock(&execution->container, &err) || !container_destroy(&execution->container, &err))
+        log_warning("%s", err.message);
+}

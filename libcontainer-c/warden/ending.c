@@ -1,0 +1,131 @@
+/* How a run ended: from init's status, the cgroup's counters and what the warden did. */
+#include "libcontainer-c/warden/warden.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { KILLED_STATUS = 128 + SIGKILL };
+
+static const struct cap_ending {
+    enum limit limit;
+    enum ending ending;
+    const char *words;
+} cap_endings[] = {
+    {LIMIT_WALL_TIME, ENDING_WALL_TIME, "wall time"},
+    {LIMIT_CPU_TIME, ENDING_CPU_TIME, "CPU time"},
+    {LIMIT_MEMORY, ENDING_MEMORY, "memory"},
+    {LIMIT_OUTPUT, ENDING_OUTPUT, "output"},
+};
+
+struct exit {
+    int status;
+    int signal; /* 0 if it exited by itself */
+};
+
+static struct exit read_exit(const struct sandbox *sandbox)
+{
+    siginfo_t info = {0};
+
+    if (sandbox->pid == 0 ||
+        TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)sandbox->pid, &info, WEXITED | WNOWAIT)) < 0)
+        return (struct exit){.status = 1};
+    if (info.si_code == CLD_EXITED)
+        return (struct exit){.status = info.si_status};
+    return (struct exit){128 + info.si_status, info.si_status};
+}
+
+static void end_by_cap(const struct warden *warden, enum limit limit, struct outcome *outcome)
+{
+    const uint64_t value = warden->plan->limits[limit];
+
+    FOR_EACH_IN_ARRAY (cap, cap_endings) {
+        if (cap->limit != limit)
+            continue;
+        outcome->ending = cap->ending;
+        outcome->key = value == NO_LIMIT ? NULL : limit_key(limit)->name;
+        outcome->reason = value == NO_LIMIT ? "killed by the kernel for lack of memory"
+                                            : arena_format(warden->arena, "%s limit of %s reached",
+                                                           cap->words, limit_format(limit, value).text);
+    }
+}
+
+static void name_ending(const struct warden *warden, struct exit exit, struct circumstances circumstances,
+                        struct outcome *outcome)
+{
+    /* While it waits to start, init answers a signal by exiting as if it had been killed by it. */
+    const int signal = warden->started_ms == NEVER && exit.status > 128 ? exit.status - 128 : exit.signal;
+    const bool sent_by_kill =
+        signal > 0 && signal <= 64 && (circumstances.signals_from_kill >> (signal - 1) & 1);
+
+    /* A shell whose child the kernel kills may pass that status on before the warden gets to it. */
+    const bool out_of_memory = exit.status == KILLED_STATUS && (warden->caps_hit & 1U << LIMIT_MEMORY);
+
+    if (circumstances.failed) {
+        outcome->ending = ENDING_FAILED;
+        outcome->reason = "the container could not be set up";
+    } else if (signal == SIGKILL && warden->stopped_by != LIMITS) {
+        end_by_cap(warden, warden->stopped_by, outcome);
+    } else if (out_of_memory && !sent_by_kill) {
+        end_by_cap(warden, LIMIT_MEMORY, outcome);
+    } else if (signal != 0) {
+        outcome->ending = sent_by_kill ? ENDING_KILLED : ENDING_SIGNALED;
+        outcome->reason = arena_format(warden->arena, "ended by signal %d%s", signal,
+                                       sent_by_kill ? " from kill or delete" : "");
+    } else {
+        outcome->ending = ENDING_EXITED;
+        outcome->reason = arena_format(warden->arena, "exited with status %d", exit.status);
+    }
+}
+
+static void count_usage(struct warden *warden, struct outcome *outcome)
+{
+    const struct cgroup_usage usage = cgroup_read_usage(warden->cgroup);
+
+    if (usage.oom_kills > warden->before.oom_kills)
+        warden->caps_hit |= 1U << LIMIT_MEMORY;
+    if (usage.refused_forks > warden->before.refused_forks)
+        warden->caps_hit |= 1U << LIMIT_PIDS;
+    outcome->cpu_ms = usage.cpu_ns >= warden->before.cpu_ns && usage.cpu_ns > 0
+                          ? SOME((int64_t)((usage.cpu_ns - warden->before.cpu_ns) / 1000000))
+                          : (struct maybe){0};
+    outcome->peak_memory_bytes = (struct maybe){usage.peak_memory > 0, (int64_t)usage.peak_memory};
+}
+
+struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
+{
+    const struct exit exit = read_exit(warden->sandbox);
+    struct outcome outcome = {.exit_code = SOME(exit.status), .teardown = TEARDOWN_CLEAN};
+    struct error err;
+
+    outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
+    if (!cgroup_kill(warden->cgroup, &err))
+        outcome.teardown = arena_strdup(warden->arena, err.message);
+    count_usage(warden, &outcome);
+
+    /* With its processes dead, these descriptors are all that keeps scratch in being. */
+    warden_check_scratch(warden);
+    FOR_EACH (tmpfs, warden->sandbox->tmpfs)
+        fd_close(tmpfs);
+
+    relay_collect(&warden->relay);
+    outcome.output_bytes = (struct maybe){warden->relay.active, (int64_t)warden->relay.counted};
+    if (warden->relay.over_cap)
+        warden->caps_hit |= 1U << LIMIT_OUTPUT;
+    for (enum limit limit = 0; limit < LIMITS; limit++)
+        if (warden->caps_hit & 1U << limit)
+            LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
+    name_ending(warden, exit, circumstances, &outcome);
+    return outcome;
+}
+
+void warden_finish(struct warden *warden, const struct outcome *outcome)
+{
+    relay_finish(&warden->relay, outcome->key ? arena_format(warden->arena, "runcage: stopped: %s (%s)",
+                                                             outcome->reason, outcome->key)
+                                              : NULL);
+}

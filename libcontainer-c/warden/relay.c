@@ -1,0 +1,263 @@
+#include "libcontainer-c/warden/relay.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/terminal.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* A pipe holds 1 MiB at most. More can only come from a sibling that was passed the descriptor. */
+enum { MOST_LEFT_BEHIND = 2 << 20, COLLECT_BYTES = 4096 };
+
+static int copy_of(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static bool connect_stream(struct relay *relay, int which, int from, int to, struct error *err)
+{
+    relay->streams[which] = stream_between(relay->arena, copy_of(from), copy_of(to));
+    relay->active = true;
+    return (relay->streams[which].from >= 0 && relay->streams[which].to >= 0) ||
+           fail_errno(err, "set up the relay");
+}
+
+static bool open_pipe(struct relay *relay, int fd, int *workloads_end, struct error *err)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "pipe");
+
+    const bool input = fd == STDIN_FILENO;
+    OWNED_FD ours = ends[input ? 1 : 0];
+    *workloads_end = ends[input ? 0 : 1];
+    if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
+        return fail_errno(err, "pipe");
+    return connect_stream(relay, fd, input ? fd : ours, input ? ours : fd, err);
+}
+
+static bool open_pipes(struct relay *relay, bool detached, int stdio[3], struct error *err)
+{
+    struct stat output;
+    struct stat errors;
+
+    if (!open_pipe(relay, STDIN_FILENO, &stdio[STDIN_FILENO], err) ||
+        !open_pipe(relay, STDOUT_FILENO, &stdio[STDOUT_FILENO], err))
+        return false;
+
+    /* What is typed after `create` has returned is meant for the shell. */
+    if (detached && isatty(STDIN_FILENO))
+        stream_close(&relay->streams[STREAM_INPUT]);
+
+    /* Two streams to one place share a pipe, which keeps them in order. */
+    if (fstat(STDOUT_FILENO, &output) < 0 || fstat(STDERR_FILENO, &errors) < 0 ||
+        !same_file(&output, &errors))
+        return open_pipe(relay, STDERR_FILENO, &stdio[STDERR_FILENO], err);
+    stdio[STDERR_FILENO] = copy_of(stdio[STDOUT_FILENO]);
+    return stdio[STDERR_FILENO] >= 0 || fail_errno(err, "set up the relay");
+}
+
+bool relay_open(struct arena *arena, struct relay *relay, const struct plan *plan, const char *console_socket,
+                bool detached, int stdio[3], struct error *err)
+{
+    *relay = NO_RELAY;
+    relay->arena = arena;
+    relay->cap = plan->limits[LIMIT_OUTPUT];
+    stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
+    streams_prepare();
+    if (console_socket) {
+        relay->console = unix_connect(AT_FDCWD, console_socket, err);
+        return relay->console >= 0 || fail_within(err, "console socket");
+    }
+    return !plan->enforced || plan->config.process->terminal || open_pipes(relay, detached, stdio, err);
+}
+
+static bool make_raw(int terminal, tcflag_t output_flags, struct error *err)
+{
+    struct termios settings;
+
+    if (tcgetattr(terminal, &settings) < 0)
+        return fail_errno(err, "read the terminal's settings");
+    cfmakeraw(&settings);
+    settings.c_oflag |= output_flags;
+    return tcsetattr(terminal, TCSANOW, &settings) == 0 || fail_errno(err, "make the terminal raw");
+}
+
+/* The engine gets a second terminal, which passes bytes through untouched. As its session's leader we
+ * are told when the engine resizes it. */
+static bool serve_engine(struct relay *relay, struct error *err)
+{
+    OWNED_FD engines = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+    if (engines < 0 || ioctl(engines, TIOCSPTLCK, &(int){0}) < 0)
+        return fail_errno(err, "create a terminal for the engine");
+    relay->for_engine = true;
+    relay->outer = terminal_open_peer(engines, err);
+    if (relay->outer < 0 || !make_raw(relay->outer, 0, err))
+        return false;
+    terminal_copy_size(relay->master, relay->outer);
+    if (ioctl(relay->outer, TIOCSCTTY, 0) < 0 || fcntl(relay->outer, F_SETFL, O_NONBLOCK) < 0)
+        return fail_errno(err, "take control of the engine's terminal");
+    return connect_stream(relay, STREAM_INPUT, relay->outer, relay->master, err) &&
+           connect_stream(relay, STREAM_OUTPUT, relay->master, relay->outer, err) &&
+           terminal_send(relay->console, engines, err);
+}
+
+/* As in runc, line ends are left to the caller's terminal, so that redirected output has plain ones. */
+static bool serve_caller(struct relay *relay, struct error *err)
+{
+    struct termios inner;
+
+    if (tcgetattr(relay->master, &inner) < 0)
+        return fail_errno(err, "read the terminal's settings");
+    inner.c_oflag &= ~(tcflag_t)ONLCR;
+    if (tcsetattr(relay->master, TCSANOW, &inner) < 0)
+        return fail_errno(err, "set up the terminal");
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && relay->outer < 0; fd++)
+        if (isatty(fd))
+            relay->outer = copy_of(fd);
+    relay_follow_size(relay);
+    relay->restores_outer = tcgetattr(STDIN_FILENO, &relay->outer_settings) == 0;
+    return (!relay->restores_outer || make_raw(STDIN_FILENO, OPOST, err)) &&
+           connect_stream(relay, STREAM_INPUT, STDIN_FILENO, relay->master, err) &&
+           connect_stream(relay, STREAM_OUTPUT, relay->master, STDOUT_FILENO, err);
+}
+
+bool relay_take_terminal(struct relay *relay, int *master, bool counted, struct error *err)
+{
+    OWNED_FD taken = fd_take(master);
+    bool served = true;
+
+    if (taken >= 0 && relay->console >= 0 && !counted) {
+        served = terminal_send(relay->console, taken, err);
+    } else if (taken >= 0) {
+        relay->master = fd_take(&taken);
+        relay->held_open = terminal_open_peer(relay->master, err);
+        served = relay->held_open >= 0 &&
+                 (fcntl(relay->master, F_SETFL, O_NONBLOCK) == 0 || fail_errno(err, "set up the terminal")) &&
+                 (relay->console >= 0 ? serve_engine(relay, err) : serve_caller(relay, err));
+    }
+    fd_close(&relay->console);
+    return served;
+}
+
+void relay_follow_size(const struct relay *relay)
+{
+    if (relay->master >= 0 && relay->outer >= 0)
+        terminal_copy_size(relay->outer, relay->master);
+}
+
+void relay_interests(const struct relay *relay, struct pollfd interests[STREAMS])
+{
+    for (int which = 0; which < STREAMS; which++) {
+        interests[which] = stream_interest(&relay->streams[which]);
+        if (which != STREAM_INPUT && relay->over_cap && interests[which].events == POLLIN)
+            interests[which].fd = -1;
+    }
+}
+
+/* Exactly the cap is let through; the byte after it is what counts as a hit. */
+static size_t read_output(struct relay *relay, struct stream *stream)
+{
+    const size_t got = relay->over_cap ? 0 : stream_fill(stream);
+    const uint64_t room = relay->cap - relay->counted;
+
+    if (got > room) {
+        stream->end -= got - room;
+        relay->over_cap = true;
+    }
+    relay->counted += got > room ? room : got;
+    return got;
+}
+
+/* The workload's terminal hangs up when nobody is left to read it. */
+static void hang_up(struct relay *relay)
+{
+    stream_close(&relay->streams[STREAM_INPUT]);
+    stream_close(&relay->streams[STREAM_OUTPUT]);
+    fd_close(&relay->master);
+}
+
+void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
+{
+    struct stream *input = &relay->streams[STREAM_INPUT];
+
+    for (int which = 0; which < STREAMS; which++) {
+        struct stream *stream = &relay->streams[which];
+
+        if (!events[which].revents)
+            continue;
+        if (!stream_has_pending(stream))
+            (void)(which == STREAM_INPUT ? stream_fill(stream) : read_output(relay, stream));
+        stream_flush(stream);
+    }
+    if (input->from < 0 && !stream_has_pending(input))
+        fd_close(&input->to);
+    if (relay->master >= 0 &&
+        (relay->streams[STREAM_OUTPUT].to < 0 || (relay->for_engine && input->from < 0)))
+        hang_up(relay);
+}
+
+void relay_collect(struct relay *relay)
+{
+    stream_close(&relay->streams[STREAM_INPUT]);
+    fd_close(&relay->held_open);
+    for (int which = STREAM_OUTPUT; which < STREAMS; which++) {
+        struct stream *stream = &relay->streams[which];
+
+        for (size_t got = 1; got > 0 && stream->from >= 0 && stream->end < MOST_LEFT_BEHIND;) {
+            stream_reserve(relay->arena, stream, COLLECT_BYTES);
+            got = read_output(relay, stream);
+        }
+        fd_close(&stream->from);
+    }
+    fd_close(&relay->master);
+}
+
+/* Both at once, because a reader may well read neither until it can read the other. */
+static void drain(struct relay *relay)
+{
+    struct pollfd interests[STREAMS];
+
+    while (stream_has_pending(&relay->streams[STREAM_OUTPUT]) ||
+           stream_has_pending(&relay->streams[STREAM_ERRORS])) {
+        relay_interests(relay, interests);
+        if (poll(interests, STREAMS, -1) > 0)
+            relay_serve(relay, interests);
+    }
+}
+
+static void append(struct relay *relay, struct stream *stream, const char *text)
+{
+    stream_reserve(relay->arena, stream, strlen(text));
+    memcpy(stream->buffer + stream->end, text, strlen(text));
+    stream->end += strlen(text);
+}
+
+void relay_finish(struct relay *relay, const char *last_line)
+{
+    struct stream *output = &relay->streams[STREAM_OUTPUT];
+    struct stream *errors = &relay->streams[STREAM_ERRORS];
+    const char *newline = relay->for_engine ? "\r\n" : "\n";
+
+    drain(relay);
+    if (relay->restores_outer)
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &relay->outer_settings);
+    if (last_line) {
+        /* With no stream of its own, stderr is where the output has gone too. */
+        if (!errors->buffer)
+            *errors = (struct stream){.from = -1,
+                                      .to = copy_of(relay->for_engine ? output->to : STDERR_FILENO),
+                                      .mid_line = output->mid_line};
+        if (errors->to >= 0)
+            append(relay, errors,
+                   arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "", last_line, newline));
+        drain(relay);
+    }
+    stream_close(output);
+    stream_close(errors);
+}

@@ -1,0 +1,53 @@
+/* Stands between the workload's standard I/O and the caller's. Under enforcement the workload holds none
+ * of the caller's descriptors, so it can neither reopen them nor write past the count. */
+#pragma once
+
+#include "libcontainer-c/warden/stream.h"
+#include "spec/plan.h"
+
+#include <termios.h>
+
+enum { STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
+
+struct relay {
+    struct arena *arena;
+    struct stream streams[STREAMS];
+    bool active; /* false if the workload has the caller's descriptors, or an engine its terminal */
+    uint64_t cap;
+    uint64_t counted;
+    bool over_cap;
+
+    /* With a terminal; -1 otherwise. */
+    int console;     /* the connection to --console-socket */
+    int master;      /* of the workload's terminal */
+    int held_open;   /* its other end, so that the master never reads as closed while the workload lives */
+    int outer;       /* the terminal whose size the workload's follows */
+    bool for_engine; /* `outer` is ours, and the engine has its master */
+    bool restores_outer;
+    struct termios outer_settings;
+};
+
+#define NO_RELAY                                                  \
+    ((struct relay){.streams = {NO_STREAM, NO_STREAM, NO_STREAM}, \
+                    .console = -1,                                \
+                    .master = -1,                                 \
+                    .held_open = -1,                              \
+                    .outer = -1})
+
+/* Fills `stdio` with the descriptors for the workload, or -1 where it is to inherit. */
+MUST_CHECK bool relay_open(struct arena *arena, struct relay *relay, const struct plan *plan,
+                           const char *console_socket, bool detached, int stdio[3], struct error *err);
+
+/* Takes over the workload's terminal, and serves it to the engine or to the caller's own. */
+MUST_CHECK bool relay_take_terminal(struct relay *relay, int *master, bool counted, struct error *err);
+
+void relay_follow_size(const struct relay *relay);
+
+void relay_interests(const struct relay *relay, struct pollfd interests[STREAMS]);
+void relay_serve(struct relay *relay, const struct pollfd events[STREAMS]);
+
+/* Once the workload is dead: reads and counts what it left behind. */
+void relay_collect(struct relay *relay);
+
+/* Writes all that is pending, however long the reader takes, and then `last_line` unless it is NULL. */
+void relay_finish(struct relay *relay, const char *last_line);

@@ -1,0 +1,114 @@
+#include "libcontainer-c/warden/stream.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 65536, PATIENCE_US = 20000 };
+
+struct stream stream_between(struct arena *arena, int from, int to)
+{
+    struct stream stream = {.from = from, .to = to};
+
+    stream_reserve(arena, &stream, BUFFER_BYTES);
+    return stream;
+}
+
+void stream_reserve(struct arena *arena, struct stream *stream, size_t room)
+{
+    if (stream->capacity - stream->end >= room)
+        return;
+    stream->capacity = 2 * stream->end + room;
+
+    char *larger = arena_alloc(arena, stream->capacity, 1);
+    stream->buffer = stream->buffer ? memcpy(larger, stream->buffer, stream->end) : larger;
+}
+
+static void interrupt(int signal)
+{
+    (void)signal;
+}
+
+/* The caller's descriptors cannot be made non-blocking, because the flag would be the caller's too.
+ * So a timer interrupts a call that blocks, whatever kind of file it is on. */
+void streams_prepare(void)
+{
+    sigset_t alarm;
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+}
+
+static void set_patience(long microseconds)
+{
+    const int saved = errno;
+    const struct timeval interval = {.tv_usec = microseconds};
+
+    setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
+    errno = saved;
+}
+
+bool stream_has_pending(const struct stream *stream)
+{
+    return stream->start < stream->end;
+}
+
+struct pollfd stream_interest(const struct stream *stream)
+{
+    if (stream_has_pending(stream))
+        return (struct pollfd){.fd = stream->to, .events = POLLOUT};
+    return (struct pollfd){.fd = stream->from, .events = POLLIN};
+}
+
+static bool should_retry(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+size_t stream_fill(struct stream *stream)
+{
+    if (stream->from < 0)
+        return 0;
+    set_patience(PATIENCE_US);
+
+    const ssize_t got = read(stream->from, stream->buffer + stream->end, stream->capacity - stream->end);
+    set_patience(0);
+    if (got > 0) {
+        stream->end += (size_t)got;
+        return (size_t)got;
+    }
+    if (got == 0 || !should_retry())
+        fd_close(&stream->from);
+    return 0;
+}
+
+void stream_flush(struct stream *stream)
+{
+    if (!stream_has_pending(stream))
+        return;
+    set_patience(PATIENCE_US);
+
+    const ssize_t written = write(stream->to, stream->buffer + stream->start, stream->end - stream->start);
+    set_patience(0);
+    if (written > 0) {
+        stream->start += (size_t)written;
+        stream->mid_line = stream->buffer[stream->start - 1] != '\n';
+    } else if (!should_retry()) {
+        stream_close(stream);
+    }
+    if (!stream_has_pending(stream))
+        stream->start = stream->end = 0;
+}
+
+void stream_close(struct stream *stream)
+{
+    fd_close(&stream->from);
+    fd_close(&stream->to);
+    stream->start = stream->end = 0;
+}

@@ -1,0 +1,35 @@
+/* One direction of a relay. It holds a single buffer, and reads no more until that is written, so a
+ * slow reader slows the writer and memory stays flat. No call blocks for more than a moment. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <poll.h>
+
+struct stream {
+    int from, to; /* its own; -1 once closed */
+    char *buffer;
+    size_t capacity, start, end;
+    bool mid_line; /* the last byte written was no newline */
+};
+
+#define NO_STREAM ((struct stream){.from = -1, .to = -1})
+
+struct stream stream_between(struct arena *arena, int from, int to);
+
+/* Must come before any stream is used. */
+void streams_prepare(void);
+
+bool stream_has_pending(const struct stream *stream);
+
+/* What the stream is waiting for; `fd` is -1 if nothing. */
+struct pollfd stream_interest(const struct stream *stream);
+
+/* Reads once, behind what is pending, and returns how much came. */
+size_t stream_fill(struct stream *stream);
+
+/* Writes once. If the reader has gone, the source is closed too, as a pipe between them would be. */
+void stream_flush(struct stream *stream);
+
+void stream_reserve(struct arena *arena, struct stream *stream, size_t room);
+void stream_close(struct stream *stream);

@@ -1,0 +1,183 @@
+/* The warden's watch. */
+#include "libcontainer-c/warden/warden.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+enum { LEAST_CPU_CHECK_MS = 5, MEMORY_RECHECK_MS = 100, SCRATCH_CHECK_MS = 5 };
+
+bool warden_open(struct warden *warden, struct error *err)
+{
+    sigset_t held;
+
+    warden->memory_alarm = -1;
+    warden->started_ms = warden->cpu_check_ms = warden->memory_check_ms = NEVER;
+    warden->stopped_by = LIMITS;
+
+    /* Held, not even a terminal's Ctrl-Z can stop the clock. */
+    sigfillset(&held);
+    sigdelset(&held, SIGALRM);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    warden->signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+    return warden->signals >= 0 || fail_errno(err, "signalfd");
+}
+
+bool warden_guard_cgroup(struct warden *warden, struct error *err)
+{
+    const uint64_t *limits = warden->plan->limits;
+
+    warden->before = cgroup_read_usage(warden->cgroup);
+    if (limits[LIMIT_CPU_TIME] != NO_LIMIT && !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, err))
+        return fail_within(err, "limits.cpuTime cannot be applied");
+    if (limits[LIMIT_MEMORY] != NO_LIMIT && !cgroup_die_together(warden->cgroup, &warden->memory_alarm, err))
+        return fail_within(err, "limits.memory cannot be applied");
+    return true;
+}
+
+void warden_start_clock(struct warden *warden)
+{
+    warden->started_ms = clock_now_ms();
+    if (warden->plan->limits[LIMIT_CPU_TIME] != NO_LIMIT)
+        warden->cpu_check_ms = warden->started_ms;
+}
+
+static void stop(struct warden *warden, enum limit limit)
+{
+    struct error err;
+
+    warden->caps_hit |= 1U << limit;
+    if (warden->stopped_by != LIMITS)
+        return;
+    warden->stopped_by = limit;
+    warden->cpu_check_ms = warden->memory_check_ms = NEVER;
+    pidfd_signal(warden->sandbox->pidfd, SIGKILL);
+    if (!cgroup_kill(warden->cgroup, &err))
+        log_warning("%s", err.message);
+}
+
+static int64_t wall_deadline(const struct warden *warden)
+{
+    const uint64_t limit = warden->plan->limits[LIMIT_WALL_TIME];
+
+    return limit == NO_LIMIT || warden->started_ms == NEVER || warden->stopped_by != LIMITS
+               ? NEVER
+               : warden->started_ms + (int64_t)limit;
+}
+
+/* The kernel has no alarm for a cgroup's CPU time, so look again when it could first have run out. */
+static void check_cpu_time(struct warden *warden, int64_t now)
+{
+    const uint64_t limit_ms = warden->plan->limits[LIMIT_CPU_TIME];
+    uint64_t used_ns = 0;
+    struct error err;
+    const bool known = cgroup_read_cpu(warden->cgroup, &used_ns, &err);
+    const uint64_t used_ms = (used_ns - warden->before.cpu_ns) / 1000000;
+
+    if (!known)
+        log_warning("%s", err.message);
+    if (!known || used_ms >= limit_ms)
+        stop(warden, LIMIT_CPU_TIME);
+    else
+        warden->cpu_check_ms =
+            now +
+            MAX((int64_t)(limit_ms - used_ms) / MAX(sysconf(_SC_NPROCESSORS_CONF), 1), LEAST_CPU_CHECK_MS);
+}
+
+static void check_memory(struct warden *warden, bool alarmed, int64_t now)
+{
+    eventfd_t alarms = 0;
+
+    /* If it is a cgroup above that ran out, the kernel may be about to pick its victim here. */
+    warden->memory_check_ms =
+        alarmed && eventfd_read(warden->memory_alarm, &alarms) == 0 ? now + MEMORY_RECHECK_MS : NEVER;
+    if ((alarmed && cgroup_is_at_memory_limit(warden->cgroup)) ||
+        cgroup_read_usage(warden->cgroup).oom_kills > warden->before.oom_kills)
+        stop(warden, LIMIT_MEMORY);
+}
+
+/* The kernel does not count the writes that a full tmpfs refuses. A workload tends to complain of one
+ * before it cleans up, so look whenever it has said something, and at the end. */
+void warden_check_scratch(struct warden *warden)
+{
+    FOR_EACH (tmpfs, warden->sandbox->tmpfs) {
+        struct statfs status;
+
+        if (fstatfs(*tmpfs, &status) < 0)
+            continue;
+        if (status.f_blocks > 0 && status.f_bavail == 0)
+            warden->caps_hit |= 1U << LIMIT_SCRATCH;
+        if (status.f_files > 0 && status.f_ffree == 0)
+            warden->caps_hit |= 1U << LIMIT_SCRATCH_FILES;
+    }
+}
+
+static void check_caps(struct warden *warden, bool memory_alarmed)
+{
+    const int64_t now = clock_now_ms();
+
+    if (memory_alarmed || now >= warden->memory_check_ms)
+        check_memory(warden, memory_alarmed, now);
+    if (warden->relay.over_cap)
+        stop(warden, LIMIT_OUTPUT);
+    if (now >= warden->cpu_check_ms)
+        check_cpu_time(warden, now);
+    if (now >= wall_deadline(warden))
+        stop(warden, LIMIT_WALL_TIME);
+    if (now >= warden->scratch_checked_ms + SCRATCH_CHECK_MS) {
+        warden->scratch_checked_ms = now;
+        warden_check_scratch(warden);
+    }
+}
+
+static void pass_signals_on(const struct warden *warden)
+{
+    struct signalfd_siginfo caught;
+
+    while (read(warden->signals, &caught, sizeof caught) == sizeof caught) {
+        const int signal = (int)caught.ssi_signo;
+
+        /* SIGCHLD, SIGPIPE and SIGXFSZ are about the warden's own children and writes. */
+        if (signal == SIGWINCH && warden->relay.master >= 0)
+            relay_follow_size(&warden->relay);
+        else if (signal != SIGCHLD && signal != SIGPIPE && signal != SIGXFSZ)
+            pidfd_signal(warden->sandbox->pidfd, signal);
+    }
+}
+
+bool warden_watch(struct warden *warden, int fd)
+{
+    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, WATCHED };
+
+    for (;;) {
+        struct pollfd events[WATCHED] = {
+            [AWAITED] = {.fd = fd, .events = POLLIN},
+            [INIT] = {.fd = warden->sandbox->pidfd, .events = POLLIN},
+            [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
+            [MEMORY] = {.fd = warden->memory_alarm, .events = POLLIN},
+        };
+
+        /* Input stays with the caller until there is a workload to read it. */
+        relay_interests(&warden->relay, events);
+        if (warden->started_ms == NEVER)
+            events[STREAM_INPUT].fd = -1;
+        (void)poll(events, WATCHED,
+                   clock_timeout_until(
+                       MIN(wall_deadline(warden), MIN(warden->cpu_check_ms, warden->memory_check_ms))));
+        if (events[SIGNALS].revents)
+            pass_signals_on(warden);
+        if (events[INIT].revents && !events[AWAITED].revents)
+            return false;
+        relay_serve(&warden->relay, events);
+        check_caps(warden, events[MEMORY].revents != 0);
+        if (events[AWAITED].revents)
+            return true;
+    }
+}

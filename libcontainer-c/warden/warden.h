@@ -1,0 +1,50 @@
+/* The warden keeps the clock, relays and counts output, notices cap hits, and says how a run ended.
+ * It is the parent of the container's init, and lives outside its namespaces and limits. */
+#pragma once
+
+#include "libcontainer-c/audit/records.h"
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/warden/relay.h"
+
+struct warden {
+    struct arena *arena;
+    const struct plan *plan;
+    const struct cgroup *cgroup;
+    struct sandbox *sandbox;
+    struct relay relay;
+    int signals;
+    int memory_alarm;
+    struct cgroup_usage before; /* a cgroup that the caller made may have a past */
+    int64_t started_ms;         /* NEVER until then, like the two below */
+    int64_t cpu_check_ms;
+    int64_t memory_check_ms;
+    int64_t scratch_checked_ms;
+    unsigned caps_hit;     /* a bit for each enum limit */
+    enum limit stopped_by; /* LIMITS unless the warden has ended the run */
+};
+
+/* From here on, signals to this process are held, to be passed to the container. */
+MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
+
+/* Once the cgroup is limited, and before anything runs in it. */
+MUST_CHECK bool warden_guard_cgroup(struct warden *warden, struct error *err);
+
+void warden_start_clock(struct warden *warden);
+
+/* Keeps watch until `fd` is readable (true) or init has ended (false). `fd` may be -1. */
+bool warden_watch(struct warden *warden, int fd);
+
+void warden_check_scratch(struct warden *warden);
+
+/* What the lifecycle knows about an ending, and the warden cannot see. */
+struct circumstances {
+    bool failed;                /* set-up did */
+    uint64_t signals_from_kill; /* bit N-1 for signal N, sent by `kill` or `delete` */
+};
+
+/* Once init has ended: kills what is left and reads the counters. Init is not reaped, so that its status
+ * passes to the engine. */
+struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances);
+
+/* Delivers the rest of the output and, if a cap ended the run, the line that says so. */
+void warden_finish(struct warden *warden, const struct outcome *outcome);

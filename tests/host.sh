@@ -1,0 +1,142 @@
+#!/usr/bin/env bash
+# Runs a command in a private test host, so that engines can use their default paths and the machine
+# stays untouched: namespaces, /run, /var, /dev and /etc of its own, no route out, and cgroups beneath
+# the caller's, with a ceiling on memory and processes in case a cap under test fails.
+set -euo pipefail
+
+self=$(realpath "$0")
+project=$(dirname "$(dirname "$self")")
+cgroups=/sys/fs/cgroup
+
+is_v2() { [[ $(stat -fc %T $cgroups) == cgroup2fs ]]; }
+
+# Prints "CONTROLLERS MOUNT OWN-FOLDER" for each hierarchy.
+hierarchies() {
+    local controllers own mount
+    while IFS=: read -r _ controllers own; do
+        mount=$cgroups/${controllers#name=}
+        [[ -n $controllers ]] || is_v2 || mount=$cgroups/unified
+        if [[ -e $mount/cgroup.procs && (-z $controllers || $(stat -fc %T "$mount") == cgroupfs) ]]; then
+            echo "${controllers:-v2} $mount ${mount%/}${own%/}"
+        fi
+    done </proc/self/cgroup
+}
+
+# In v2, a cgroup hands controllers down only while it holds no process itself.
+hand_down() {
+    mkdir -p "$1/leaf"
+    echo $$ >"$1/leaf/cgroup.procs"
+    sed 's/[^ ]\+/+&/g' "$1/cgroup.controllers" >"$1/cgroup.subtree_control"
+}
+
+make_cgroups() {
+    local controllers own folder
+    while read -r controllers _ own; do
+        is_v2 && hand_down "$own"
+        folder=$own/runcage-test-$$
+        mkdir "$folder"
+        made+=("$folder")
+        if [[ $controllers == *cpuset* ]]; then
+            cat "$own/cpuset.cpus" >"$folder/cpuset.cpus"
+            cat "$own/cpuset.mems" >"$folder/cpuset.mems"
+        fi
+        [[ ! -e $folder/pids.max ]] || echo 4000 >"$folder/pids.max"
+        [[ ! -e $folder/memory.max ]] || echo 6G >"$folder/memory.max"
+        [[ ! -e $folder/memory.limit_in_bytes ]] || echo 6G >"$folder/memory.limit_in_bytes"
+    done <<<"$(hierarchies)"
+}
+
+remove_cgroups() {
+    ((${#made[@]} > 0)) || return 0
+    for _ in {1..50}; do
+        find "${made[@]}" -depth -type d -delete 2>/dev/null && return
+        sleep 0.1
+    done
+}
+
+mount_cgroups() {
+    local list v2=false controllers mount
+    list=$1
+    is_v2 && v2=true
+    umount -l /sys
+    mount -t sysfs sysfs /sys
+    $v2 || mount -t tmpfs -o mode=755 cgroups $cgroups
+    while read -r controllers mount _; do
+        mkdir -p "$mount"
+        case $controllers in
+        v2) mount -t cgroup2 cgroup2 "$mount" ;;
+        name=*) mount -t cgroup -o "none,$controllers" cgroup "$mount" ;;
+        *) mount -t cgroup -o "$controllers" cgroup "$mount" ;;
+        esac
+        if [[ $controllers == *,* ]]; then
+            for controller in ${controllers//,/ }; do ln -s "$controllers" "$cgroups/$controller"; done
+        fi
+    done <<<"$list"
+    if $v2; then hand_down $cgroups; fi
+}
+
+mount_dev() {
+    local name major minor
+    mount -t tmpfs -o mode=755 dev /dev
+    while read -r name major minor; do
+        mknod -m 666 "/dev/$name" c "$major" "$minor"
+    done <<<$'null 1 3\nzero 1 5\nfull 1 7\nrandom 1 8\nurandom 1 9\ntty 5 0\nptmx 5 2'
+    mkdir /dev/pts /dev/shm
+    mount -t devpts -o newinstance,ptmxmode=0666,mode=620,gid=5 devpts /dev/pts
+    mount -t tmpfs shm /dev/shm
+    ln -s /proc/self/fd /dev/fd
+    ln -s fd/0 /dev/stdin
+    ln -s fd/1 /dev/stdout
+    ln -s fd/2 /dev/stderr
+}
+
+furnish() {
+    local folder=$PWD
+    cd "$project"
+    mount_cgroups "$1"
+    mount_dev
+    mount -t tmpfs -o mode=755 run /run
+    mount -t tmpfs -o mode=755 var /var
+    mkdir -p /run/lock /run/etc/{upper,work} /var/{lib,log,cache,tmp}
+    chmod 1777 /var/tmp
+    ln -s /run /var/run
+    mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work etc /etc
+    rm -rf /etc/runcage
+    # The checkout may have been under one of those.
+    if [[ ! -e $self ]]; then
+        mkdir -p "$project"
+        mount --no-canonicalize --bind /proc/$$/cwd "$project"
+    fi
+    cd "$folder"
+    ip link set lo up
+}
+
+# Only the new pid 1 joins, because in v2 it has to be able to leave the top cgroup empty.
+if [[ ${1:-} == --join ]]; then
+    for folder in $3; do echo $$ >"$folder/cgroup.procs"; done
+    exec unshare --cgroup "$self" --inside "$2" "${@:4}"
+fi
+
+if [[ ${1:-} == --inside ]]; then
+    furnish "$2"
+    shift 2
+    export RUNCAGE_TEST_HOST=1 TMPDIR=/var/tmp
+    # This shell stays as pid 1, to reap orphans.
+    "$@" <&0 &
+    wait $!
+    exit
+fi
+
+if ((EUID != 0)); then
+    echo "Using sudo, to make a private test host." >&2
+    exec sudo env "PATH=$PATH:/usr/sbin:/sbin" "$self" "$@"
+fi
+if is_v2 && [[ -d /run/systemd/system && -z ${RUNCAGE_TEST_SCOPE:-} ]]; then
+    RUNCAGE_TEST_SCOPE=1 exec systemd-run --quiet --scope --property Delegate=yes "$self" "$@"
+fi
+
+made=()
+list=$(hierarchies)
+trap remove_cgroups EXIT
+make_cgroups
+unshare --mount --net --pid --uts --ipc --fork --kill-child --mount-proc "$self" --join "$list" "${made[*]}" "$@"
