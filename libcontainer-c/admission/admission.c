@@ -62,8 +62,10 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
 void note_unexamined(struct admission *admission, const int *handle, const char *fact,
                      const struct error *err)
 {
+    const char *last_part = err->code ? strrchr(err->message, ':') : NULL;
+
     LIST_PUSH(admission->arena, admission->facts.unchecked,
-              arena_format(admission->arena, "%s: %s", fact, err->message));
+              arena_format(admission->arena, "%s (%s)", fact, last_part ? last_part + 2 : err->message));
     LIST_PUSH(admission->arena, admission->gaps,
               (struct gap){handle, arena_strdup(admission->arena, err->message)});
 }

@@ -151,8 +151,10 @@ static void gather_sources(const struct survey *survey)
         *handle = -1;
         if (mount->options.bind &&
             !examine_source(survey, mount, handle, &admission->facts.sources.items[i], &err))
-            note_unexamined(admission, handle,
-                            arena_format(survey->arena, "what mount %s really is", mount->destination), &err);
+            note_unexamined(
+                admission, handle,
+                arena_format(survey->arena, "what the source of mount %s really is", mount->destination),
+                &err);
     }
 }
 

@@ -122,14 +122,18 @@ static bool make_private(struct enforcement *e, struct propagation *propagation,
 }
 
 /* Devices need a home, and the root allows none. */
-static struct mount make_dev(struct enforcement *e)
+static void add_dev(struct enforcement *e)
 {
     struct mount dev = {.destination = "/dev", .type = "tmpfs", .source = "tmpfs"};
+    mount_list mounts = {0};
 
     mount_options_add(e->arena, &dev.options, "nosuid,mode=755,size=16k");
     clamp_data(e, &dev, "nr_inodes", e->plan->limits[LIMIT_SCRATCH_FILES]);
     decide(e, "added", "mount", "/dev", "enforce", "a tmpfs for the default devices");
-    return dev;
+    LIST_PUSH(e->arena, mounts, dev);
+    FOR_EACH (mount, e->config->mounts)
+        LIST_PUSH(e->arena, mounts, *mount);
+    e->config->mounts = mounts;
 }
 
 bool enforce_mounts(struct enforcement *e)
@@ -138,8 +142,6 @@ bool enforce_mounts(struct enforcement *e)
 
     if (!make_private(e, &e->config->rootfs_propagation, "root", "/"))
         return false;
-    if (!config_mount_at(e->config, "/dev"))
-        LIST_PUSH(e->arena, kept, make_dev(e));
     FOR_EACH (given, e->config->mounts) {
         struct mount mount = *given;
         bool keep = true;
@@ -154,5 +156,7 @@ bool enforce_mounts(struct enforcement *e)
             LIST_PUSH(e->arena, kept, mount);
     }
     e->config->mounts = kept;
+    if (!config_mount_at(e->config, "/dev"))
+        add_dev(e);
     return true;
 }

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# runcage with its default profile beside crun and runc, on one bundle: /bin/true, a read-only root,
+# memory, pids and CPU limits, and podman's seccomp profile.
+set -euo pipefail
+
+here=$(dirname "$(realpath "$0")")
+if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
+    "$here/../peers.sh"
+    exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-300}" "$here/start-up.sh"
+fi
+# shellcheck source=tests/rootfs.bash
+source "$here/../rootfs.bash"
+
+declare -A runtimes=([runcage]=$BUILD/runcage [crun]=$BUILD/peers/crun [runc]=$BUILD/peers/runc)
+
+make_bundle() {
+    mkdir /var/tmp/bench
+    cd /var/tmp/bench
+    make_rootfs rootfs
+    # The rules that podman would keep for this architecture and a container without CAP_SYS_ADMIN.
+    jq --slurpfile podman /usr/share/containers/seccomp.json --arg arch "$(dpkg --print-architecture)" '
+        .root.readonly = true | .process.args = ["/bin/true"]
+        | .linux.resources += {memory: {limit: 268435456}, pids: {limit: 64}, cpu: {quota: 100000, period: 100000}}
+        | .linux.seccomp = ($podman[0] | {defaultAction, defaultErrnoRet,
+            architectures: (if $arch == "amd64" then ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"] else [] end),
+            syscalls: [.syscalls[] | select((.includes.caps | not) and (.includes.arches // [$arch] | index($arch)))
+                | {names, action, errnoRet, args} | with_entries(select(.value != null))]})' \
+        "$PROJECT/tests/fixtures/config.json" >config.json
+}
+
+# measure TITLE STEPS...: each step is a verb with its arguments.
+measure() {
+    local title=$1 name step words=() parts
+    shift
+    for name in runcage crun runc; do
+        words+=(-- "$name")
+        for step; do
+            read -ra parts <<<"$step"
+            words+=("${runtimes[$name]}" "${parts[@]}" ";")
+        done
+        unset 'words[-1]'
+    done
+    "$BUILD/tools/rounds" "$ROUNDS" "${words[@]}" | awk -v title="$title" '
+        {median[$1] = $2; cells = cells sprintf("  %7.2f (%6.2f)", $2, $3)}
+        END {if (NR != 3) exit 1; printf "%-22s%s  %12.2f\n", title, cells, median["runcage"] / median["crun"]}'
+}
+
+# crun refuses a hybrid host, so all three get plain v1 there.
+if [[ -e /sys/fs/cgroup/unified ]]; then mount -t tmpfs tmpfs /sys/fs/cgroup/unified; fi
+make_bundle
+for name in runcage crun runc; do "${runtimes[$name]}" --version | sed -n 1p; done
+echo "Linux $(uname -r), $(nproc) CPUs; $ROUNDS alternating rounds; median (99th percentile) in ms"
+printf '\n%-22s  %16s  %16s  %16s  %12s\n' "" runcage crun runc runcage/crun
+measure run "run c"
+measure "create, start, delete" "create c" "start c" "delete --force c"

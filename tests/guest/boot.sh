@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Boots a guest with systemd, pure cgroup v2 and AppArmor, and runs tests in it; prints their TAP.
+# It needs no disk image: the distribution's kernel, a busybox initramfs, and the host's /usr shared
+# read-only. The guest has no network device. Arguments, if any, replace tests/guest/suite.sh.
+set -euo pipefail
+
+project=$(realpath "$(dirname "$0")/../..")
+guest=$project/build/guest
+PATH=$PATH:/usr/sbin:/sbin
+
+if [[ $(uname -m) != x86_64 ]] || ! apt-cache show linux-image-amd64 &>/dev/null; then
+    if [[ $(uname -m) != x86_64 ]] || ! grep -qx ID=debian /etc/os-release; then
+        echo "ok 1 # skip the guest is built from Debian's amd64 kernel"
+        exit
+    fi
+    apt-get update -qq
+fi
+
+# Unpacked, not installed.
+fetch_kernel() {
+    local package
+    package=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ {print $2; exit}')
+    echo "# downloading $package"
+    rm -rf "$guest"
+    mkdir -p "$guest"
+    (cd "$guest" && apt-get download -qq "$package" 2>/dev/null && dpkg -x ./*.deb unpacked && rm ./*.deb)
+    [[ -e $guest/unpacked/lib ]] || ln -s usr/lib "$guest/unpacked/lib"
+    depmod -b "$guest/unpacked" "${package#linux-image-}"
+    mv "$guest/unpacked" "$guest/kernel"
+}
+
+make_initramfs() {
+    local tree=$guest/initramfs version module order=0
+    version=$(ls "$guest/kernel/lib/modules")
+    rm -rf "$tree"
+    mkdir -p "$tree"/{bin,modules,etc}
+    cp /bin/busybox "$tree/bin/"
+    install -m 755 "$project/tests/guest/init.sh" "$tree/init"
+    for module in $(modprobe -d "$guest/kernel" -S "$version" --show-depends -a virtio_pci 9pnet_virtio 9p overlay |
+        awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
+        xz -dcf "$module" >"$tree/modules/$((100 + order++)).ko"
+    done
+    cp -a /etc/{alternatives,ld.so.cache,os-release} "$tree/etc/"
+    echo "$project" >"$tree/project"
+    printf '%q ' "$@" >"$tree/command"
+    (cd "$tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$guest/initramfs.cpio"
+}
+
+share() { echo "local,path=$2,mount_tag=$1,security_model=none,readonly=on,multidevs=remap"; }
+
+[[ -e $guest/kernel ]] || fetch_kernel
+(($# > 0)) || set -- tests/guest/suite.sh
+make_initramfs "$@"
+timeout 1200 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -nodefaults -display none -no-reboot \
+    -kernel "$guest"/kernel/boot/vmlinuz-* -initrd "$guest/initramfs.cpio" \
+    -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0" \
+    -virtfs "$(share usr /usr)" -virtfs "$(share project "$project")" -virtfs "$(share kernel "$guest/kernel")" \
+    -serial "file:$guest/console.log" -serial stdio </dev/null | sed -u 's/\r$//' | tee "$guest/output.log"
+grep -qx '# guest status 0' "$guest/output.log"

@@ -1,0 +1,133 @@
+# What every bats file loads. A test starts in a bundle of its own: a busybox rootfs, and a config like
+# the one that ctr sends (a writable root, 14 capabilities, no limits). Secrets here are made up.
+# shellcheck disable=SC2034,SC2154 # variables are shared with the tests, and bats sets status and output
+
+bats_require_minimum_version 1.5.0
+# shellcheck source=tests/rootfs.bash
+source "$(dirname "${BASH_SOURCE[0]}")/rootfs.bash"
+
+RUNCAGE=$BUILD/runcage
+PROBE=$BUILD/tools/probe
+AUDIT=/var/log/runcage/audit.jsonl
+PATH=$BUILD:$PATH
+
+setup_bundle() {
+    if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
+        echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2
+        return 1
+    fi
+    [[ -d /var/tmp/rootfs ]] || make_rootfs /var/tmp/rootfs
+    WORK=$(mktemp -d /var/tmp/test.XXXXXX)
+    chmod 755 "$WORK"
+    mkdir "$WORK/bundle"
+    cd "$WORK/bundle" || return
+    cp -a /var/tmp/rootfs rootfs
+    reset_config
+}
+
+teardown_bundle() {
+    local id
+    for id in $(runcage list -q); do runcage delete --force "$id"; done
+    ip -all netns delete
+    cd /
+    findmnt -rno TARGET | grep "^$WORK/" | sort -r | xargs -r umount -l
+    rm -rf "$WORK" /etc/runcage /var/log/runcage
+}
+
+setup() { setup_bundle; }
+teardown() { teardown_bundle; }
+
+reset_config() { cp "$PROJECT/tests/fixtures/config.json" config.json; }
+
+# config FILTER [JQ-OPTIONS...]
+config() {
+    local changed
+    changed=$(jq "$@" <config.json) && echo "$changed" >config.json
+}
+
+# jq would take an argument such as -c for its own, so each gets a prefix for the journey.
+args() { config '.process.args = ($ARGS.positional | map(.[1:]))' --args "${@/#/=}"; }
+script() { args sh -c "$1"; }
+annotate() { config '.annotations[$key] = $value' --arg key "$1" --arg value "$2"; }
+limit() { annotate "io.runcage.limits.$1" "$2"; }
+
+# bind_mount SOURCE DESTINATION [OPTION...]
+bind_mount() {
+    config '.mounts += [{source: $ARGS.positional[0], destination: $ARGS.positional[1], type: "bind",
+        options: (["rbind"] + $ARGS.positional[2:])}]' --args "$@"
+}
+
+join_namespace() { config '.linux.namespaces |= map(select(.type != $type)) + [{$type, $path}]' --arg type "$1" --arg path "$2"; }
+drop_namespace() { config '.linux.namespaces |= map(select(.type != $type))' --arg type "$1"; }
+
+use_user_namespace() {
+    config '.linux.namespaces += [{type: "user"}]
+        | .linux.uidMappings = [{containerID: 0, hostID: 100000, size: 65536}] | .linux.gidMappings = .linux.uidMappings'
+}
+
+# hook POINT SCRIPT
+hook() { config '.hooks[$point] += [{path: "/bin/sh", args: ["sh", "-c", $script]}]' --arg point "$1" --arg script "$2"; }
+
+# policy PROFILES-AS-JSON
+policy() {
+    mkdir -p /etc/runcage
+    echo "{\"version\": 1, \"profiles\": $1}" >/etc/runcage/policy.json
+}
+
+# Detached containers must not hold bats' own descriptors, or it would wait for them.
+create() { "${RUNTIME:-runcage}" create "$@" </dev/null >"$WORK/${*: -1}.out" 2>"$WORK/${*: -1}.err" 3>&-; }
+start_detached() { create "$@" && runcage start "${*: -1}"; }
+
+state_of() { runcage state "$1" | jq -r ".${2:-status}"; }
+warden_of() { jq .warden.pid "/run/runcage/$1/state.json"; }
+has_status() { [[ $(state_of "$1") == "$2" ]]; }
+is_gone() { [[ ! -e /proc/$1 || $(cut -d' ' -f3 "/proc/$1/stat") == Z ]]; }
+is_cgroup_v2() { [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; }
+
+eventually() {
+    local deadline=$((SECONDS + 20))
+    until "$@"; do
+        ((SECONDS < deadline)) || { echo "never came true: $*" >&2 && return 1; }
+        sleep 0.02
+    done
+}
+
+# receipt FILTER: of the latest one.
+receipt() { jq -rcs "map(select(.event == \"end\")) | last | $1" $AUDIT; }
+events() { jq -rs 'map(.event) | join(" ")' $AUDIT; }
+
+assert_equal() {
+    [[ $1 == "$2" ]] || { printf 'expected: %s\n     got: %s\n' "$2" "$1" >&2 && return 1; }
+}
+
+assert_contains() {
+    [[ $1 == *"$2"* ]] || { printf 'expected to find: %s\nin: %s\n' "$2" "$1" >&2 && return 1; }
+}
+
+assert_lacks() {
+    [[ $1 != *"$2"* ]] || { printf 'expected not to find: %s\nin: %s\n' "$2" "$1" >&2 && return 1; }
+}
+
+assert_decision() {
+    assert_contains "$(receipt '.decisions[] | "[\(.action) \(.subject) \(.key)]"')" "[$*]"
+}
+
+# A container's processes need no check of their own: their cgroup could not have been removed.
+no_runtime_is_running() { [[ -z $(pgrep -r R,S,D,T -x runcage) ]]; }
+
+assert_nothing_left() {
+    assert_equal "$(find /run/runcage -mindepth 1 2>/dev/null)" ""
+    assert_equal "$(find /sys/fs/cgroup -name 'runcage-*')" ""
+    assert_lacks "$(cat /proc/self/mountinfo)" "$WORK/bundle"
+    eventually no_runtime_is_running
+}
+
+# assert_refused TEXT [CREATE-OPTION...]
+assert_refused() {
+    run -1 runcage run "${@:2}" refused
+    assert_equal "${#lines[@]}" 1
+    assert_contains "$output" 'runcage: refused by profile "'
+    assert_contains "$output" "$1"
+    assert_equal "$(tail -n 1 $AUDIT | jq -r .event)" refused
+    [[ ! -e /run/runcage/refused ]]
+}
