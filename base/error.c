@@ -13,15 +13,11 @@ static PRINTF_LIKE(3, 0) void compose(struct error *err, const char *cause, cons
                                       va_list arguments)
 {
     char message[sizeof err->message];
-    size_t room = sizeof message;
 
-    if (cause)
-        room -= strnlen(cause, sizeof message / 2) + 2;
-    (void)vsnprintf(message, room, format, arguments);
-    if (cause) {
-        const size_t used = strlen(message);
-        text_format(message + used, sizeof message - used, ": %s", cause);
-    }
+    (void)vsnprintf(message, sizeof message - strnlen(cause, sizeof message / 2) - 2, format, arguments);
+
+    const size_t used = strlen(message);
+    text_format(message + used, sizeof message - used, "%s%s", *cause ? ": " : "", cause);
     text_make_printable(message);
     memcpy(err->message, message, strlen(message) + 1);
 }
@@ -31,7 +27,7 @@ void error_set(struct error *err, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    compose(err, NULL, format, arguments);
+    compose(err, "", format, arguments);
     va_end(arguments);
     err->code = 0;
 }

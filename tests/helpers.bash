@@ -1,6 +1,6 @@
 # What every bats file loads. A test starts in a bundle of its own: a busybox rootfs, and a config like
 # the one that ctr sends (a writable root, 14 capabilities, no limits). Secrets here are made up.
-# shellcheck disable=SC2034,SC2154 # variables are shared with the tests, and bats sets status and output
+# shellcheck disable=SC2016,SC2034,SC2154 # variables are shared with the tests, and bats sets status and output
 
 bats_require_minimum_version 1.5.0
 # shellcheck source=tests/rootfs.bash

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The verbs, as runc has them.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034,SC2094
 
 load helpers
 

@@ -143,7 +143,7 @@ refuses_source() {
 @test "runcage's own state, policy and log are refused, wherever they are" {
     policy '{}'
     runcage run c
-    for source in /run/runcage /run/runcage-cache /etc/runcage/policy.json "$AUDIT" /var/log; do refuses_source $source "runcage's own"; done
+    for source in /run/runcage /run/runcage-cache /etc/runcage/policy.json "$AUDIT" /var/log; do refuses_source "$source" "runcage's own"; done
     reset_config
     bind_mount "$WORK/data" /data
     run -1 runcage --root "$WORK/data/state" run c

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The seal. The far end of each veth is in a namespace that the test made, with no route out, and its
 # receive counter is the witness.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034,SC2094
 
 load helpers
 

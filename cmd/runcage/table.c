@@ -56,6 +56,6 @@ void table_print(const struct table *table)
             printf("%-*s", (int)widths[column], row->cells[column]);
             margin += widths[column];
         }
-        print_folded(row->cells[column], margin, table->wrap_at);
+        print_folded(row->cells[column] ? row->cells[column] : "", margin, table->wrap_at);
     }
 }

@@ -10,12 +10,12 @@
 
 #define MOUNTINFO "/proc/self/mountinfo"
 
-#define LIBMOUNT_FUNCTIONS(X)                                                                          \
-    X(mnt_new_table_from_file)                                                                         \
-    X(mnt_unref_table)                                                                                 \
-    X(mnt_new_iter)                                                                                    \
-    X(mnt_free_iter) X(mnt_table_next_fs) X(mnt_fs_get_id) X(mnt_fs_get_parent_id) X(mnt_fs_get_devno) \
-        X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype)
+/* clang-format off */
+#define LIBMOUNT_FUNCTIONS(X)                                                                     \
+    X(mnt_new_table_from_file) X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter)                \
+    X(mnt_table_next_fs) X(mnt_fs_get_id) X(mnt_fs_get_parent_id) X(mnt_fs_get_devno)             \
+    X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype)
+/* clang-format on */
 
 struct libmount {
 #define DECLARE(name) __typeof__(name) *name;

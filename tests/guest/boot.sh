@@ -38,7 +38,8 @@ make_initramfs() {
     install -m 755 "$project/tests/guest/init.sh" "$tree/init"
     for module in $(modprobe -d "$guest/kernel" -S "$version" --show-depends -a virtio_pci 9pnet_virtio 9p overlay |
         awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
-        xz -dcf "$module" >"$tree/modules/$((100 + order++)).ko"
+        order=$((order + 1))
+        xz -dcf "$module" >"$tree/modules/$((100 + order)).ko"
     done
     cp -a /etc/{alternatives,ld.so.cache,os-release} "$tree/etc/"
     echo "$project" >"$tree/project"

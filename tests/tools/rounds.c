@@ -34,8 +34,8 @@ static double time_once(const struct contestant *contestant, const posix_spawn_f
         pid_t pid = 0;
         int status = 0;
 
-        if (posix_spawn(&pid, **step, quiet, NULL, *step, environ) != 0 || waitpid(pid, &status, 0) < 0 ||
-            status != 0) {
+        if (!**step || posix_spawn(&pid, **step, quiet, NULL, *step, environ) != 0 ||
+            waitpid(pid, &status, 0) < 0 || status != 0) {
             (void)fprintf(stderr, "rounds: %s failed\n", contestant->name);
             exit(1);
         }

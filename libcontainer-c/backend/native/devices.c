@@ -14,7 +14,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-typedef LIST(const struct device *) device_list;
+typedef LIST(struct device) device_list;
 
 /* The bundle's own, then the defaults that it does not replace. */
 static device_list wanted_devices(const struct setup *setup)
@@ -29,12 +29,12 @@ static device_list wanted_devices(const struct setup *setup)
     FOR_EACH (device, setup->config->devices) {
         if (text_equal(device->path, "/dev/ptmx"))
             continue;
-        LIST_PUSH(setup->arena, devices, device);
+        LIST_PUSH(setup->arena, devices, *device);
         LIST_PUSH(setup->arena, paths, device->path);
     }
     for (const struct device *device = default_devices; device->path; device++)
         if (!strings_contain(paths, device->path))
-            LIST_PUSH(setup->arena, devices, device);
+            LIST_PUSH(setup->arena, devices, *device);
     return devices;
 }
 
@@ -66,8 +66,8 @@ bool devices_clone_hosts(struct setup *setup, struct error *err)
     const bool binds = config_namespace(setup->config, NS_USER) != NULL;
 
     FOR_EACH (device, devices) {
-        const bool bound = binds && (*device)->type != S_IFIFO;
-        const int tree = bound ? clone_host_node(setup, *device, err) : -1;
+        const bool bound = binds && device->type != S_IFIFO;
+        const int tree = bound ? clone_host_node(setup, device, err) : -1;
 
         if (bound && tree < 0)
             return false;
@@ -128,8 +128,8 @@ bool devices_create(const struct setup *setup, struct error *err)
     for (size_t i = 0; i < devices.count; i++) {
         const int tree = setup->device_trees.items[i];
 
-        if (!(tree >= 0 ? bind_at(setup->root, tree, devices.items[i]->path, err)
-                        : make_node(setup, devices.items[i], err)))
+        if (!(tree >= 0 ? bind_at(setup->root, tree, devices.items[i].path, err)
+                        : make_node(setup, &devices.items[i], err)))
             return false;
     }
     return devices.count == 0 || make_links(setup, err);
