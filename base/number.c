@@ -128,3 +128,31 @@ const char *quantity_example(enum unit unit)
 {
     return units[unit].example;
 }
+
+enum { WORD_BITS = 8 * sizeof(unsigned long) };
+
+bool bit_set_parse(const char *text, struct bit_set *set)
+{
+    *set = (struct bit_set){0};
+    for (text += strspn(text, ", "); *text; text += strspn(text, ", ")) {
+        uint64_t first = 0;
+        uint64_t last = 0;
+
+        if (take_digits(&text, &first) == 0)
+            return false;
+        if (*text != '-')
+            last = first;
+        else if (text++, take_digits(&text, &last) == 0)
+            return false;
+        if (last < first || last >= 8 * sizeof *set)
+            return false;
+        for (; first <= last; first++)
+            set->words[first / WORD_BITS] |= 1UL << first % WORD_BITS;
+    }
+    return true;
+}
+
+bool bit_set_has(const struct bit_set *set, size_t bit)
+{
+    return set->words[bit / WORD_BITS] >> bit % WORD_BITS & 1;
+}

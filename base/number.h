@@ -25,3 +25,12 @@ struct quantity_text quantity_format(uint64_t value, enum unit unit);
 
 /* What to tell someone whose quantity did not parse. */
 const char *quantity_example(enum unit unit);
+
+/* A set of CPUs or memory nodes, as the kernel's calls take it. */
+struct bit_set {
+    unsigned long words[8192 / (8 * sizeof(unsigned long))];
+};
+
+/* "0-3,7"; an empty text is the empty set. */
+MUST_CHECK bool bit_set_parse(const char *text, struct bit_set *set);
+bool bit_set_has(const struct bit_set *set, size_t bit);

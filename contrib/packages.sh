@@ -7,7 +7,7 @@ set -euo pipefail
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
-             libnftnl-dev libmnl-dev nettle-dev"
+             libnftnl-dev libmnl-dev nettle-dev libsystemd-dev"
     [demo]="jq=jq python3"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps python3
             python3-numpy nodejs git podman conmon catatonit containernetworking-plugins iptables runc"

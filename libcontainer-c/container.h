@@ -1,20 +1,42 @@
 /* The life of a container: what the verbs call. */
 #pragma once
 
+#include "libcontainer-c/linux/cgroup.h"
 #include "libcontainer-c/runtime.h"
 #include "spec/facts.h"
 #include "spec/state.h"
 
+/* Each path may be NULL. */
+struct io_options {
+    bool detach;
+    const char *console_socket;
+    const char *pidfd_socket;
+    const char *pid_file;
+};
+
 struct create_options {
     const char *id;
     const char *bundle;
-    const char *console_socket; /* may be NULL */
-    const char *pid_file;       /* may be NULL */
+    struct io_options io;
     struct request request;
-    bool keep; /* a foreground run leaves the stopped container in place */
+    const char *listen_fd_names; /* may be NULL */
+    bool keep;                   /* a foreground run leaves the stopped container in place */
 };
 
-/* Leaves a warden behind. */
+struct exec_options {
+    const char *id;
+    struct io_options io;
+    unsigned preserved_fds;
+    string_list cgroups; /* beneath the container's */
+    bool ignore_paused;
+
+    /* Fills in the process to run, given the container's own. */
+    bool (*describe)(struct arena *arena, const void *context, const struct process *init,
+                     struct process *process, oddity_list *oddities, struct error *err);
+    const void *context;
+};
+
+/* Leaves a warden behind, so `io.detach` must be set. */
 MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
                                  struct error *err);
 
@@ -22,7 +44,21 @@ MUST_CHECK bool container_create(const struct runtime *runtime, const struct cre
 MUST_CHECK bool container_run(const struct runtime *runtime, const struct create_options *options,
                               int *exit_status, struct error *err);
 
-MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, struct error *err);
+/* With `notify_socket`, waits for a container that was created with one to say that it is ready. */
+MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
+                                struct error *err);
+MUST_CHECK bool container_exec(const struct runtime *runtime, const struct exec_options *options,
+                               int *exit_status, struct error *err);
+MUST_CHECK bool container_set_paused(const struct runtime *runtime, const char *id, bool paused,
+                                     struct error *err);
+MUST_CHECK bool container_update(const struct runtime *runtime, const char *id,
+                                 const struct resources *update, oddity_list oddities, struct error *err);
+
+/* Writes JSON Lines to `out` until the container stops; with an interval of 0, its statistics once. */
+MUST_CHECK bool container_events(const struct runtime *runtime, const char *id, int64_t interval_ms, int out,
+                                 struct error *err);
+MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
+                                    pid_list *pids, struct error *err);
 MUST_CHECK bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all,
                                struct error *err);
 MUST_CHECK bool container_delete(const struct runtime *runtime, const char *id, bool force,

@@ -4,10 +4,9 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "libcontainer-c/audit/chain.h"
+#include "libcontainer-c/detach.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,34 +18,21 @@ static void execution_close(struct execution *execution)
 
 #define OWNED_EXECUTION CLEANUP(execution_close) struct execution
 
-static void execution_begin(struct execution *execution, struct arena *arena,
-                            const struct create_options *options, bool detached)
+static void execution_begin(struct execution *execution, struct arena *arena, const struct runtime *runtime,
+                            const struct create_options *options)
 {
     *execution = (struct execution){
+        .runtime = runtime,
         .options = options,
-        .detached = detached,
         .admission = admission_begin(arena, TO_CREATE),
-        .container = CONTAINER(arena, NULL, options->id),
+        .container = CONTAINER(arena, runtime_root(arena, runtime), options->id),
         .sandbox = NO_SANDBOX,
-        .warden = {.arena = arena,
-                   .plan = &execution->admission.verdict.plan,
-                   .cgroup = &execution->container.record.cgroup,
-                   .sandbox = &execution->sandbox,
-                   .relay = NO_RELAY},
+        .warden = NEW_WARDEN(arena, &execution->admission.verdict.plan, &execution->container.record.cgroup,
+                             &execution->sandbox),
         .cgroup_claim = -1,
+        .ids_claim = -1,
         .start_socket = -1,
     };
-}
-
-static bool check_terminal_options(const struct execution *execution, struct error *err)
-{
-    const bool terminal = execution->admission.config.process->terminal;
-
-    if (execution->detached && terminal && !execution->options->console_socket)
-        return fail(err, "cannot allocate tty if runcage will detach without setting console socket");
-    if (execution->options->console_socket && !(execution->detached && terminal))
-        return fail(err, "cannot use console socket if runcage will not detach or allocate tty");
-    return true;
 }
 
 static bool judge(struct execution *execution, struct error *err)
@@ -62,7 +48,7 @@ static bool judge(struct execution *execution, struct error *err)
     provenance->policy_sha256 = admission->policy.sha256.hex;
     provenance->enforced = admission->profile->enforce;
     provenance->backend = admission->profile->backend;
-    provenance->rootfs = admission->facts.rootfs;
+    provenance->rootfs = admission->rootfs;
     provenance->decisions = admission->verdict.decisions;
     if (admission->verdict.refusal.reason &&
         !audit_refused(provenance, &admission->verdict.refusal, &unrecorded))
@@ -72,79 +58,58 @@ static bool judge(struct execution *execution, struct error *err)
     return admitted && chain_check(provenance->log, err);
 }
 
-static bool admit(struct execution *execution, const struct runtime *runtime, struct error *err)
+static bool admit(struct execution *execution, struct error *err)
 {
     struct admission *admission = &execution->admission;
 
-    /* If it were ignored, as a caller can leave it, our children's statuses would be thrown away. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (runtime->systemd_cgroup)
-        return fail(err, "--systemd-cgroup is not supported; have the engine use its cgroupfs manager");
-    if (!container_id_check(execution->options->id, err) ||
-        !admission_choose_profile(admission, runtime, err) ||
-        !admission_read_bundle(admission, execution->options->bundle, err))
-        return false;
-    execution->container.root = admission->root;
-    return provenance_begin(admission->arena, &admission->config, &execution->container.record.provenance,
+    return container_id_check(execution->options->id, err) &&
+           admission_choose_profile(admission, execution->runtime, err) &&
+           admission_read_bundle(admission, execution->options->bundle, err) &&
+           provenance_begin(admission->arena, &admission->config, &execution->container.record.provenance,
                             err) &&
-           judge(execution, err) && check_terminal_options(execution, err);
+           judge(execution, err) &&
+           check_io_options(&execution->options->io, admission->config.process->terminal, err);
 }
 
-/* The relay has its own copies of the descriptors that it needs. Any other that stayed open would keep
- * an engine waiting, or a file system busy. */
-static bool let_go_of_caller(const struct execution *execution, struct error *err)
+static bool set_up(void *execution, struct error *err)
 {
-    const bool relays_pipes = execution->warden.relay.active && !execution->warden.relay.for_engine;
-
-    log_leave_stderr();
-    return fd_close_inherited(err) && fd_point_at_null(STDIN_FILENO, err) &&
-           fd_point_at_null(STDOUT_FILENO, err) && (relays_pipes || fd_point_at_null(STDERR_FILENO, err)) &&
-           (chdir("/") == 0 || fail_errno(err, "chdir"));
+    return execution_launch(execution, err);
 }
 
-/* It exits without reaping init, whose status then passes to the engine. */
-static _Noreturn void become_warden(struct execution *execution, int results)
+static void abandon(void *execution)
 {
-    struct error err;
-    const bool created = (setsid() >= 0 || fail_errno(&err, "setsid")) && execution_launch(execution, &err) &&
-                         let_go_of_caller(execution, &err);
+    execution_abandon(execution);
+}
 
-    /* If `create` was killed meanwhile, nobody knows of the container. */
-    if (!created || !result_send(results, true, NULL)) {
-        execution_abandon(execution);
-        _exit(created || !result_send(results, false, &err) ? 2 : 1);
-    }
-    fd_close(&results);
+static void see_out(void *execution)
+{
     execution_serve_start(execution);
     execution_see_out(execution);
-    _exit(0);
 }
 
 bool container_create(const struct runtime *runtime, const struct create_options *options, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_EXECUTION execution;
-    int ends[2];
 
-    execution_begin(&execution, &arena, options, true);
-    if (!admit(&execution, runtime, err))
+    execution_begin(&execution, &arena, runtime, options);
+    return admit(&execution, err) &&
+           detach(&(struct detached_work){&execution, &execution.warden.relay, set_up, abandon, see_out},
+                  err);
+}
+
+static bool start_in_foreground(struct execution *execution, struct error *err)
+{
+    const char *managers_socket = execution->options->request.notify_socket;
+    OWNED_FD notices = -1;
+
+    if (!notify_listen(&execution->container, managers_socket, &notices, err) ||
+        !execution_start(execution, err) || !execution_run_poststart(execution, err))
         return false;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe");
-
-    OWNED_FD results = ends[0];
-    const pid_t warden = fork();
-    if (warden == 0) {
-        fd_close(&results);
-        become_warden(&execution, ends[1]);
-    }
-    fd_close(&ends[1]);
-    if (warden < 0)
-        return fail_errno(err, "fork");
-    if (result_receive(results, "the container's warden", err))
-        return true;
-    (void)TEMP_FAILURE_RETRY(waitpid(warden, NULL, 0));
-    return false;
+    while (notices >= 0 && warden_watch(&execution->warden, notices) &&
+           !notify_pass_on(notices, managers_socket, getpid()))
+        continue;
+    return true;
 }
 
 bool container_run(const struct runtime *runtime, const struct create_options *options, int *exit_status,
@@ -154,11 +119,10 @@ bool container_run(const struct runtime *runtime, const struct create_options *o
     OWNED_EXECUTION execution;
     struct error leftover;
 
-    execution_begin(&execution, &arena, options, false);
-    if (!admit(&execution, runtime, err))
+    execution_begin(&execution, &arena, runtime, options);
+    if (!admit(&execution, err))
         return false;
-    if (!execution_launch(&execution, err) || !execution_start(&execution, err) ||
-        !execution_run_poststart(&execution, err)) {
+    if (!execution_launch(&execution, err) || !start_in_foreground(&execution, err)) {
         execution_abandon(&execution);
         return false;
     }

@@ -5,10 +5,12 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/network.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -62,12 +64,36 @@ static bool remove_seal(const struct container *container, struct error *err)
     return lock >= 0 && seal_remove(fd, record->provenance.execution, err);
 }
 
+/* A container without a mount namespace has its mounts in ours, all beneath one that covers its rootfs. */
+static bool remove_mounts(const struct record *record, struct error *err)
+{
+    OWNED_FD rootfs = record->covered_mount ? open(record->provenance.rootfs, O_PATH | O_CLOEXEC) : -1;
+    bool is_mount = false;
+
+    return rootfs < 0 || mount_id_of(rootfs, &is_mount) == record->covered_mount || !is_mount ||
+           mount_detach(record->provenance.rootfs, err);
+}
+
+/* A scope goes by itself once it is empty, and its name may then be another container's. One that holds
+ * the caller goes when the caller does. */
+static bool remove_cgroup(const struct record *record, bool clean, struct error *err)
+{
+    const bool stops_scope =
+        record->scope.unit && cgroup_is_still_ours(&record->cgroup) && !scope_holds_caller(&record->scope);
+
+    if (!cgroup_remove(&record->cgroup, clean, err) || (stops_scope && !scope_stop(&record->scope, err)))
+        return false;
+    if (record->scope.unit)
+        cgroup_remove_parents(&record->cgroup);
+    return true;
+}
+
 static bool remove_resources(const struct container *container, struct error *err)
 {
     const bool clean = container_has_cleanly_ended(container);
 
-    return (clean || container_stop(container, err)) &&
-           cgroup_remove(&container->record.cgroup, clean, err) && remove_seal(container, err);
+    return (clean || container_stop(container, err)) && remove_cgroup(&container->record, clean, err) &&
+           remove_seal(container, err) && remove_mounts(&container->record, err);
 }
 
 bool container_destroy(struct container *container, struct error *err)
@@ -89,12 +115,20 @@ bool container_destroy(struct container *container, struct error *err)
 }
 
 /* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. */
-static bool see_warden_out(const struct container *container, struct error *err)
+static bool see_warden_out(struct container *container, bool force, struct error *err)
 {
     OWNED_FD warden = process_open(container->record.warden);
 
     if (warden < 0 || pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS))
         return true;
+
+    const bool delivering = store_reload(container, err) && container->record.phase == PHASE_ENDED;
+    if (delivering && !force)
+        return fail(err, "container %s still has output that nobody is reading (read it, or use --force)",
+                    container->id);
+    if (delivering &&
+        !audit_teardown(&container->record.provenance, "output that nobody read was discarded", err))
+        log_warning("%s", err->message);
     pidfd_signal(warden, SIGKILL);
     return pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS) ||
            fail(err, "the container's warden would not die");
@@ -140,7 +174,7 @@ bool container_delete(const struct runtime *runtime, const char *id, bool force,
     /* What survives this is found again, and reported, when the container is destroyed. */
     if (!container_stop(&container, &survivors))
         log_debug("%s", survivors.message);
-    if (!see_warden_out(&container, err) || !store_lock(&container, err))
+    if (!see_warden_out(&container, force, err) || !store_lock(&container, err))
         return false;
 
     /* A foreground `run` removes its own container. */

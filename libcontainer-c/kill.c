@@ -26,12 +26,15 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
 
     /* Engines send `kill --all` after init has died, to be sure. */
     OWNED_FD init = process_open(container.record.init);
-    if (init < 0 && !(all && signal == SIGKILL))
-        return fail(err, "container not running");
-    if (all && signal == SIGKILL)
+    if (init < 0)
+        return all ? signal != SIGKILL || container_stop(&container, err)
+                   : fail(err, "container not running");
+
+    /* Nothing dies in a frozen v1 cgroup, and stopping thaws it. */
+    if (signal == SIGKILL && (all || cgroup_is_frozen(&container.record.cgroup)))
         return container_stop(&container, err);
     store_note_signal(&container, signal);
-    if (all)
+    if (all && container.record.cgroup.folders.count > 0)
         return cgroup_signal(&container.record.cgroup, signal, err);
     return pidfd_signal(init, signal) ||
            (errno == ESRCH ? fail(err, "container not running") : fail_errno(err, "unable to signal init"));

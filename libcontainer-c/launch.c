@@ -5,10 +5,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/net_devices.h"
 #include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
-#include <fcntl.h>
-#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static bool write_down_intent(struct execution *execution, struct error *err)
@@ -18,8 +20,6 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     struct container *container = &execution->container;
     struct record *record = &container->record;
     const int network = admission->handles.namespaces[NS_NETWORK];
-    const char *own_cgroup =
-        arena_format(container->arena, "runcage-%.64s-%.8s", container->id, record->provenance.execution);
     struct stat status;
 
     record->version = STORE_VERSION;
@@ -28,49 +28,65 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->annotations = config->annotations;
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
+    if (!config_namespace(config, NS_MOUNT))
+        record->covered_mount = mount_id_of(admission->handles.rootfs, NULL);
     if (network >= 0 && admission->verdict.plan.sealed) {
         if (fstat(network, &status) < 0)
             return fail_errno(err, "stat the network namespace");
         record->sealed = (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
     }
-    return process_identify(getpid(), &record->warden, err) &&
-           cgroup_locate(container->arena, config->cgroups_path ? config->cgroups_path : own_cgroup,
-                         &record->cgroup, err) &&
+    return process_identify(getpid(), &record->warden, err) && cgroup_plan(execution, err) &&
            store_save(container, err);
 }
 
-/* As in runc, a plain container may make any node; whether it can open one is another matter. */
-static device_rule_list all_device_rules(struct arena *arena, const struct plan *plan)
+static bool claim_unique_ids(struct execution *execution, struct error *err)
 {
-    const device_rule_list defaults = default_device_rules(arena);
-    device_rule_list rules = plan->config.resources.devices;
+    struct plan *plan = &execution->admission.verdict.plan;
+    struct id_mapping range;
 
-    LIST_DETACH(arena, rules);
-    if (!plan->enforced)
-        LIST_PUSH(arena, rules, (struct device_rule){.allow = true, .access = "m"});
-    FOR_EACH (rule, defaults)
-        LIST_PUSH(arena, rules, *rule);
-    return rules;
+    if (!plan->unique_ids)
+        return true;
+    execution->ids_claim = id_range_claim(&range, err);
+    if (execution->ids_claim < 0)
+        return false;
+    LIST_PUSH(execution->container.arena, plan->config.uid_mappings, range);
+    plan->config.gid_mappings = plan->config.uid_mappings;
+    return true;
 }
 
-static bool make_cgroup(struct execution *execution, struct error *err)
+/* The sockets are the container's first process's, which is what LISTEN_PID tells it. */
+static void pass_on_listen_fds(struct execution *execution)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
-    struct cgroup *cgroup = &execution->container.record.cgroup;
-    struct resources resources = plan->config.resources;
+    struct arena *arena = execution->container.arena;
+    struct process *process = execution->admission.verdict.plan.config.process;
+    const struct create_options *options = execution->options;
 
-    resources.devices = all_device_rules(execution->container.arena, plan);
-    execution->cgroup_claim = cgroup_create(cgroup, err);
-    if (execution->cgroup_claim < 0 || !cgroup_limit(cgroup, &resources, err))
-        return fail_within(err, "the container's limits cannot be applied");
-    return warden_guard_cgroup(&execution->warden, err);
+    if (options->request.listen_fds == 0)
+        return;
+    LIST_PUSH(arena, process->env, arena_format(arena, "LISTEN_FDS=%u", options->request.listen_fds));
+    LIST_PUSH(arena, process->env, "LISTEN_PID=1");
+    if (options->listen_fd_names)
+        LIST_PUSH(arena, process->env, arena_format(arena, "LISTEN_FDNAMES=%s", options->listen_fd_names));
+}
+
+/* The terms are saved first, because what is added after them is for init and not for an exec. */
+static bool complete_plan(struct execution *execution, struct error *err)
+{
+    if (!claim_unique_ids(execution, err) ||
+        !store_save_terms(&execution->container, &execution->admission.verdict.plan,
+                          execution->admission.profile, err))
+        return false;
+    pass_on_listen_fds(execution);
+    return notify_add_to_plan(execution, err);
 }
 
 static bool spawn(struct execution *execution, struct error *err)
 {
     struct admission *admission = &execution->admission;
     struct container *container = &execution->container;
-    struct launch launch = {
+    struct launch *launch = &execution->launch;
+
+    *launch = (struct launch){
         .plan = &admission->verdict.plan,
         .handles = &admission->handles,
         .cgroup = &container->record.cgroup,
@@ -79,66 +95,76 @@ static bool spawn(struct execution *execution, struct error *err)
         .execution = container->record.provenance.execution,
         .cache = runtime_cache(container->arena),
     };
-    const bool spawned =
-        relay_open(container->arena, &execution->warden.relay, launch.plan,
-                   execution->options->console_socket, execution->detached, launch.stdio, err) &&
-        backend_spawn(&launch, &execution->sandbox, err) &&
-        process_identify(execution->sandbox.pid, &container->record.init, err) && store_save(container, err);
+    const bool spawned = spawn_with_relay(launch, &execution->warden, &execution->options->io, err) &&
+                         process_identify(execution->sandbox.pid, &container->record.init, err) &&
+                         store_save(container, err);
 
-    FOR_EACH_IN_ARRAY (fd, launch.stdio)
-        fd_close(fd);
     admission_close(admission);
     return spawned;
 }
 
-static bool run_runtime_hooks(const struct execution *execution, struct error *err)
+static bool build_inside(struct execution *execution, struct error *err)
 {
-    const struct hooks *hooks = &execution->admission.verdict.plan.config.hooks;
+    return backend_mount(execution->container.arena, &execution->sandbox, err) &&
+           net_devices_move(&execution->warden.plan->config, execution->sandbox.pid, err);
+}
+
+static bool run_runtime_hooks(struct execution *execution, struct error *err)
+{
+    const struct hooks *hooks = &execution->warden.plan->config.hooks;
     const struct state state = store_state(&execution->container, STATUS_CREATING);
 
     return hooks_run(hooks, HOOK_PRESTART, &state, environ, err) &&
            hooks_run(hooks, HOOK_CREATE_RUNTIME, &state, environ, err);
 }
 
-static bool write_down_created(struct execution *execution, struct error *err)
+static bool confine(struct execution *execution, struct error *err)
+{
+    return backend_confine(execution->container.arena, &execution->launch, &execution->sandbox, err);
+}
+
+static bool hand_over(struct execution *execution, struct error *err)
 {
     struct container *container = &execution->container;
 
-    if (execution->detached) {
-        execution->start_socket = unix_listen(container->folder, START_SOCKET, err);
+    if (execution->options->io.detach) {
+        execution->start_socket = unix_listen(container->folder, START_SOCKET, SOCK_STREAM, err);
         if (execution->start_socket < 0)
             return false;
     }
     if (!text_is_empty(execution->sandbox.code.hex))
         container->record.provenance.code_sha256 = execution->sandbox.code.hex;
+    container->record.sockets = execution->sandbox.sockets;
     container->record.phase = PHASE_CREATED;
-    return store_save(container, err);
+    return store_save(container, err) &&
+           hand_to_caller(&execution->warden, &execution->options->io, "standard", err);
 }
 
-/* It holds init's pid and not the warden's, because engines join the container's namespaces by it. */
-static bool write_pid_file(const struct execution *execution, struct error *err)
-{
-    const char *digits = arena_format(execution->container.arena, "%d", execution->sandbox.pid);
-
-    return !execution->options->pid_file ||
-           file_replace(AT_FDCWD, execution->options->pid_file, digits, strlen(digits), 0644, err);
-}
+/* The receipt gets these words and not the error's own, which may quote an argument or a hook's output. */
+static const struct {
+    bool (*take)(struct execution *execution, struct error *err);
+    const char *failure;
+} steps[] = {
+    {write_down_intent, "its state could not be saved"},
+    {cgroup_allot, "its limits could not be applied"},
+    {complete_plan, "its identity or its terms could not be recorded"},
+    {spawn, "its namespaces, its root or its network seal could not be made"},
+    {build_inside, "its mounts or devices could not be made"},
+    {run_runtime_hooks, "a prestart or createRuntime hook failed"},
+    {confine, "its program was not found, or it could not be confined"},
+    {hand_over, "it could not be handed to the caller"},
+};
 
 bool execution_launch(struct execution *execution, struct error *err)
 {
-    struct sandbox *sandbox = &execution->sandbox;
-
     if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
         return false;
-
-    const bool created = write_down_intent(execution, err) && make_cgroup(execution, err) &&
-                         spawn(execution, err) && backend_mount(execution->container.arena, sandbox, err) &&
-                         run_runtime_hooks(execution, err) && backend_confine(sandbox, err) &&
-                         relay_take_terminal(&execution->warden.relay, &sandbox->terminal,
-                                             execution->warden.plan->enforced, err) &&
-                         write_down_created(execution, err) && write_pid_file(execution, err);
-    if (!created)
-        return fail_within(err, "unable to start container process");
+    FOR_EACH_IN_ARRAY (step, steps) {
+        if (step->take(execution, err))
+            continue;
+        execution->failure = step->failure;
+        return execution->refused ? false : fail_within(err, "unable to start container process");
+    }
     store_unlock(execution->container.folder);
     return true;
 }

@@ -8,16 +8,40 @@
 
 /* One container, in the process that is its warden. */
 struct execution {
+    const struct runtime *runtime;
     const struct create_options *options;
-    bool detached;
     struct admission admission;
     struct container container;
+    struct launch launch;
     struct sandbox sandbox;
     struct warden warden;
-    int cgroup_claim;
+    const char *slice; /* under systemd */
+    int cgroup_claim, ids_claim;
     int start_socket;
-    bool failed;
+    const char *failure; /* for the receipt; NULL while all is well */
+    bool refused;        /* and recorded as such, in place of a receipt */
 };
+
+/* caller.c */
+MUST_CHECK bool check_io_options(const struct io_options *io, bool terminal, struct error *err);
+MUST_CHECK bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct io_options *io,
+                                 struct error *err);
+
+/* `kind` is what a pidfd socket is told: "standard" for init, "setns" for an exec. */
+MUST_CHECK bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind,
+                               struct error *err);
+
+/* allot.c: first what the record is to say, then the cgroup itself. */
+MUST_CHECK bool cgroup_plan(struct execution *execution, struct error *err);
+MUST_CHECK bool cgroup_allot(struct execution *execution, struct error *err);
+
+/* notify.c. `*listener` stays as it is where there is nothing to pass on. */
+MUST_CHECK bool notify_add_to_plan(struct execution *execution, struct error *err);
+MUST_CHECK bool notify_listen(const struct container *container, const char *managers_socket, int *listener,
+                              struct error *err);
+
+/* Reads one message, and says whether it was the one that ends the waiting. */
+bool notify_pass_on(int listener, const char *managers_socket, int64_t main_pid);
 
 /* launch.c: from a plan to a created container. On failure, what was made is still to be undone. */
 MUST_CHECK bool execution_launch(struct execution *execution, struct error *err);
@@ -32,10 +56,6 @@ int execution_see_out(struct execution *execution);
 
 /* Ends and removes a container that could not be set up. */
 void execution_abandon(struct execution *execution);
-
-/* How one process tells another the result of a step. */
-bool result_send(int fd, bool ok, const struct error *err);
-MUST_CHECK bool result_receive(int fd, const char *sender, struct error *err);
 
 /* status.c */
 enum status container_status(const struct container *container);

@@ -2,6 +2,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +12,28 @@
 
 #define SYSTEM_POLICY "/etc/runcage/policy.json"
 
+enum { OVERFLOW_UID = 65534 };
+
+bool runtime_has_host_privilege(void)
+{
+    return geteuid() == 0 && in_hosts_user_namespace();
+}
+
+/* Root of a whole system that runs in a user namespace has no session folder, or root's own. */
+bool runtime_is_rootless(void)
+{
+    const char *session = getenv("XDG_RUNTIME_DIR");
+
+    return geteuid() != 0 ||
+           (!text_is_empty(session) && !text_equal(session, "/run/user/0") && !in_hosts_user_namespace());
+}
+
+bool runtime_may_lack_cgroups(const struct runtime *runtime)
+{
+    return runtime->rootless == ROOTLESS_AUTO ? !runtime_has_host_privilege()
+                                              : runtime->rootless == ROOTLESS_YES;
+}
+
 /* A path under one of the user's XDG folders, or NULL for root and for a user who has none. */
 static const char *user_path(struct arena *arena, const char *variable, const char *under_home,
                              const char *rest)
@@ -17,7 +41,7 @@ static const char *user_path(struct arena *arena, const char *variable, const ch
     const char *folder = getenv(variable);
     const char *home = getenv("HOME");
 
-    if (geteuid() == 0)
+    if (!runtime_is_rootless())
         return NULL;
     if (folder && folder[0] == '/')
         return arena_format(arena, "%s/%s", folder, rest);
@@ -79,7 +103,11 @@ static bool read_policy(struct arena *arena, const char *path, struct bytes *tex
 
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(err, "open policy %s", path);
-    if (status.st_uid != 0 && status.st_uid != geteuid())
+
+    /* Seen from a user's own namespace, root's files belong to nobody. */
+    const bool may_be_roots =
+        text_equal(path, SYSTEM_POLICY) && status.st_uid == OVERFLOW_UID && !in_hosts_user_namespace();
+    if (status.st_uid != 0 && status.st_uid != geteuid() && !may_be_roots)
         return fail(err, "policy %s belongs to user %u, who could write to it (chown it to root)", path,
                     status.st_uid);
     if (status.st_mode & (S_IWGRP | S_IWOTH))

@@ -9,7 +9,16 @@ struct runtime {
     const char *policy;
     const char *profile;
     bool systemd_cgroup;
+    enum rootless_mode { ROOTLESS_AUTO, ROOTLESS_YES, ROOTLESS_NO } rootless;
 };
+
+bool runtime_has_host_privilege(void);
+
+/* Whether we act for a user: as that user, or as root of a user namespace that the user's engine made. */
+bool runtime_is_rootless(void);
+
+/* Whether a container that asks for no limit may run without a cgroup, if none can be made. */
+bool runtime_may_lack_cgroups(const struct runtime *runtime);
 
 const char *runtime_root(struct arena *arena, const struct runtime *runtime);
 const char *runtime_cache(struct arena *arena);

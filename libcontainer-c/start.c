@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/detach.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <unistd.h>
@@ -35,18 +36,33 @@ static bool ask_warden(struct container *container, struct error *err)
     return false;
 }
 
-bool container_start(const struct runtime *runtime, const char *id, struct error *err)
+static void await_readiness(const struct container *container, int notices, const char *managers_socket)
+{
+    OWNED_FD init = notices < 0 ? -1 : process_open(container->record.init);
+    struct pollfd watched[] = {{.fd = notices, .events = POLLIN}, {.fd = init, .events = POLLIN}};
+
+    while (notices >= 0 && poll(watched, COUNT_OF(watched), init < 0 ? 0 : -1) > 0 && watched[0].revents)
+        if (notify_pass_on(notices, managers_socket, container->record.init.pid))
+            return;
+}
+
+bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
+                     struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+    OWNED_FD notices = -1;
     struct error unkilled;
 
-    if (!store_open(&container, err) || !check_startable(&container, err) || !ask_warden(&container, err))
+    if (!store_open(&container, err) || !check_startable(&container, err) ||
+        !notify_listen(&container, notify_socket, &notices, err) || !ask_warden(&container, err))
         return false;
 
     const struct state state = store_state(&container, STATUS_RUNNING);
-    if (hooks_run(&container.record.hooks, HOOK_POSTSTART, &state, environ, err))
+    if (hooks_run(&container.record.hooks, HOOK_POSTSTART, &state, environ, err)) {
+        await_readiness(&container, notices, notify_socket);
         return true;
+    }
     if (!container_stop(&container, &unkilled))
         log_warning("%s", unkilled.message);
     return false;

@@ -1,4 +1,4 @@
-/* `state` and `list`. */
+/* `state`, `list` and `ps`. */
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/log.h"
@@ -28,11 +28,13 @@ enum status container_status(const struct container *container)
     if (record->phase == PHASE_ENDED)
         return STATUS_STOPPED;
     if (process_is_alive(record->warden))
-        return while_watched[record->phase];
+        return record->phase != PHASE_CREATING && cgroup_is_frozen(&record->cgroup)
+                   ? STATUS_PAUSED
+                   : while_watched[record->phase];
     if (record->phase != PHASE_STARTED || !process_is_alive(record->init))
         return STATUS_STOPPED;
     if (!record->provenance.enforced)
-        return STATUS_RUNNING;
+        return cgroup_is_frozen(&record->cgroup) ? STATUS_PAUSED : STATUS_RUNNING;
 
     /* It has shaken off its parent-death signal, and nothing keeps its clock. */
     if (container_stop(container, &err))
@@ -50,6 +52,21 @@ bool container_state(struct arena *arena, const struct runtime *runtime, const c
         return false;
     *state = store_state(&container, container_status(&container));
     return true;
+}
+
+bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id, pid_list *pids,
+                         struct error *err)
+{
+    OWNED_CONTAINER container = CONTAINER(arena, runtime_root(arena, runtime), id);
+
+    *pids = (pid_list){0};
+    if (!store_open(&container, err))
+        return false;
+    if (container_has_cleanly_ended(&container))
+        return true;
+    if (container.record.cgroup.folders.count == 0)
+        return fail(err, "container %s has no cgroup, so its processes cannot be told from others", id);
+    return cgroup_members(arena, &container.record.cgroup, pids, err);
 }
 
 static const char *owner_of(struct arena *arena, const char *root, const char *id)

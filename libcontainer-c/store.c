@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define STATE_FILE "state.json"
+#define TERMS_FILE "terms.json"
 #define SIGNALS_FILE "signals"
 
 static const struct name phase_names[] = {
@@ -31,6 +32,16 @@ static const struct shape sealed_shape = {
               MEMBER(struct sealed_namespace, "inode", inode, &shape_u64, REQUIRED)),
 };
 
+static const struct shape scope_shape = {
+    OBJECT_OF(struct scope, MEMBER(struct scope, "unit", unit, &shape_string, REQUIRED),
+              MEMBER(struct scope, "ofUser", of_user, &shape_bool, OPTIONAL)),
+};
+
+static const struct shape sockets_shape = {
+    OBJECT_OF(struct socket_rules, MEMBER(struct socket_rules, "shut", shut, &shape_bool, REQUIRED),
+              MEMBER(struct socket_rules, "openMounts", open_mounts, LIST_OF(&shape_u64), OPTIONAL)),
+};
+
 #define SAVED(key, member, shape, presence) MEMBER(struct record, key, member, shape, presence)
 static const struct shape record_shape = {
     OBJECT_OF(
@@ -40,6 +51,9 @@ static const struct shape record_shape = {
         SAVED("annotations", annotations, &shape_pairs, OPTIONAL),
         SAVED("hooks", hooks, &hooks_shape, OPTIONAL), SAVED("warden", warden, &process_id_shape, REQUIRED),
         SAVED("init", init, &process_id_shape, OPTIONAL), SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL),
+        SAVED("scope", scope, &scope_shape, OPTIONAL),
+        SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),
+        SAVED("sockets", sockets, &sockets_shape, OPTIONAL),
         SAVED("sealedNamespace", sealed, &sealed_shape, OPTIONAL),
         SAVED("provenance", provenance, &provenance_shape, REQUIRED),
         SAVED("outcome", outcome, POINTER_TO(&outcome_shape), OPTIONAL),
@@ -78,10 +92,11 @@ bool store_claim(struct container *container, struct error *err)
         return false;
 
     /* Between our mkdir and our lock, a `delete` and another `create` could both have run. */
-    if (made && faccessat(container->folder, STATE_FILE, F_OK, 0) < 0)
+    if (made && mknodat(container->folder, SIGNALS_FILE, S_IFREG | 0600, 0) == 0)
         return true;
     fd_close(&container->folder);
-    return fail(err, "container with given ID already exists");
+    return errno == EEXIST ? fail(err, "container with given ID already exists")
+                           : fail_errno(err, "write to %s", folder_path(container));
 }
 
 bool store_reload(struct container *container, struct error *err)
@@ -113,6 +128,31 @@ bool store_open(struct container *container, struct error *err)
            store_reload(container, err);
 }
 
+bool store_open_locked(struct container *container, struct error *err)
+{
+    return container_id_check(container->id, err) && open_folder(container, err) &&
+           store_lock(container, err) && store_reload(container, err);
+}
+
+bool store_save_terms(const struct container *container, const struct plan *plan,
+                      const struct profile *profile, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct bytes text = terms_encode(&arena, plan, profile);
+
+    return file_replace(container->folder, TERMS_FILE, text.data, text.length, 0600, err) ||
+           fail_within(err, "%s", folder_path(container));
+}
+
+bool store_read_terms(const struct container *container, struct terms *terms, struct error *err)
+{
+    struct bytes text;
+
+    return file_read(container->arena, container->folder, TERMS_FILE, 8 * JSON_MOST_BYTES, &text, err) &&
+           terms_parse(container->arena, path_resolve(container->arena, folder_path(container), TERMS_FILE),
+                       text, terms, err);
+}
+
 bool store_save(const struct container *container, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -133,6 +173,8 @@ bool store_remove(const struct container *container, struct error *err)
     /* If another `delete` was first, the name may be a new container's by now. */
     if (fstat(container->folder, &status) == 0 && status.st_nlink == 0)
         return true;
+    (void)unlinkat(container->folder, NOTIFY_SOCKET_FILE, 0);
+    (void)unlinkat(container->folder, NOTIFY_FOLDER, AT_REMOVEDIR);
     if (!folder_list(container->arena, container->folder, ".", LIST_ALL, &names, err))
         return false;
     FOR_EACH (name, names)
@@ -178,7 +220,7 @@ bool store_list(struct arena *arena, const char *root, string_list *ids, struct 
 /* A byte for each signal, at its own offset, so that concurrent calls need no lock. */
 void store_note_signal(const struct container *container, int signal)
 {
-    OWNED_FD fd = openat(container->folder, SIGNALS_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    OWNED_FD fd = openat(container->folder, SIGNALS_FILE, O_WRONLY | O_CLOEXEC);
 
     if (fd < 0 || pwrite(fd, "x", 1, signal) != 1)
         log_debug("could not note signal %d in %s", signal, folder_path(container));

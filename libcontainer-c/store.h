@@ -1,15 +1,19 @@
-/* The state store: a folder per container under the runtime's root, holding state.json.
+/* The state store: a folder per container under the runtime's root, holding state.json and terms.json.
  * A resource is written down here before it is made, so that `delete` can always find it. */
 #pragma once
 
 #include "libcontainer-c/audit/records.h"
-#include "libcontainer-c/linux/cgroup.h"
+#include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/systemd.h"
 #include "spec/state.h"
+#include "spec/terms.h"
 
 enum { STORE_VERSION = 1 };
 
 #define START_SOCKET "start.sock"
+#define NOTIFY_FOLDER "notify"
+#define NOTIFY_SOCKET_FILE NOTIFY_FOLDER "/notify.sock"
 
 enum phase { PHASE_CREATING, PHASE_CREATED, PHASE_STARTED, PHASE_ENDED };
 
@@ -29,7 +33,10 @@ struct record {
     struct hooks hooks;
     struct process_id warden, init;
     struct cgroup cgroup;
+    struct scope scope;
     struct sealed_namespace sealed;
+    uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
+    struct socket_rules sockets;
     struct provenance provenance;
     struct outcome *outcome; /* once it has ended */
     bool receipt_written;
@@ -53,12 +60,17 @@ MUST_CHECK bool store_claim(struct container *container, struct error *err);
 /* The error's code is ENOENT if there is no such container. A folder whose state cannot be read is
  * left open, so that it can still be removed. */
 MUST_CHECK bool store_open(struct container *container, struct error *err);
+MUST_CHECK bool store_open_locked(struct container *container, struct error *err);
 MUST_CHECK bool store_reload(struct container *container, struct error *err);
 MUST_CHECK bool store_save(const struct container *container, struct error *err);
 MUST_CHECK bool store_remove(const struct container *container, struct error *err);
 void store_close(struct container *container);
 
-/* Held while a container is being made or removed. Reading needs no lock. */
+MUST_CHECK bool store_save_terms(const struct container *container, const struct plan *plan,
+                                 const struct profile *profile, struct error *err);
+MUST_CHECK bool store_read_terms(const struct container *container, struct terms *terms, struct error *err);
+
+/* Held while a container is being made, changed or removed. Reading needs no lock. */
 MUST_CHECK bool store_lock(const struct container *container, struct error *err);
 
 /* Held from judging who uses a namespace until the newcomer is written down. Failure is -1. */

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/detach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +13,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool give_up(struct execution *execution)
+static bool give_up(struct execution *execution, const char *failure)
 {
-    execution->failed = true;
+    struct error survivors;
+
+    if (!execution->failure)
+        execution->failure = failure;
     if (execution->sandbox.pid > 0)
         kill(execution->sandbox.pid, SIGKILL);
+    if (!cgroup_kill(&execution->container.record.cgroup, &survivors))
+        log_debug("%s", survivors.message);
     return false;
 }
 
@@ -26,17 +32,19 @@ bool execution_start(struct execution *execution, struct error *err)
 
     container->record.phase = PHASE_STARTED;
     if (!store_save(container, err) || !audit_start(&container->record.provenance, err))
-        return give_up(execution);
+        return give_up(execution, "its start could not be recorded");
     warden_start_clock(&execution->warden);
     if (!backend_start(&execution->sandbox, err))
-        return give_up(execution);
+        return give_up(execution, "its init was gone");
 
     /* The hooks that run inside are on the clock too. */
     warden_watch(&execution->warden, execution->sandbox.channel);
 
     const enum start_result result = backend_start_result(&execution->sandbox, err);
-    execution->failed = result != START_DONE;
-    return result != START_FAILED || give_up(execution);
+    if (result == START_EXEC_FAILED)
+        execution->failure = "its program could not be executed";
+    return result != START_FAILED ||
+           give_up(execution, "a startContainer hook or the bundle's seccomp filter failed");
 }
 
 /* To connect is to ask. Only the first to ask is answered. */
@@ -65,7 +73,7 @@ bool execution_run_poststart(struct execution *execution, struct error *err)
     if (hooks->at[HOOK_POSTSTART].count == 0)
         return true;
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe") || give_up(execution);
+        return fail_errno(err, "pipe");
 
     OWNED_FD results = ends[0];
     const pid_t helper = fork();
@@ -76,12 +84,12 @@ bool execution_run_poststart(struct execution *execution, struct error *err)
                            err));
     fd_close(&ends[1]);
     if (helper < 0)
-        return fail_errno(err, "fork") || give_up(execution);
+        return fail_errno(err, "fork");
     warden_watch(&execution->warden, results);
 
     const bool ran = result_receive(results, "the process that runs the poststart hooks", err);
     (void)TEMP_FAILURE_RETRY(waitpid(helper, NULL, 0));
-    return ran || give_up(execution);
+    return ran || give_up(execution, "a poststart hook failed");
 }
 
 /* The outcome is saved too, so that `delete` can write the receipt if the log has no room for it now. */
@@ -94,7 +102,7 @@ static void write_receipt(struct execution *execution, struct outcome outcome)
     record->outcome = arena_alloc(container->arena, 1, sizeof outcome);
     *record->outcome = outcome;
     record->phase = PHASE_ENDED;
-    record->receipt_written = audit_end(&record->provenance, record->outcome, &err);
+    record->receipt_written = execution->refused || audit_end(&record->provenance, record->outcome, &err);
     if (!record->receipt_written)
         log_warning("%s", err.message);
     if (!store_save(container, &err))
@@ -106,10 +114,11 @@ int execution_see_out(struct execution *execution)
     if (execution->sandbox.pidfd >= 0)
         warden_watch(&execution->warden, -1);
 
-    const struct circumstances circumstances = {execution->failed,
+    const struct circumstances circumstances = {execution->failure,
                                                 store_noted_signals(&execution->container)};
     write_receipt(execution, warden_conclude(&execution->warden, circumstances));
     fd_close(&execution->cgroup_claim);
+    fd_close(&execution->ids_claim);
     warden_finish(&execution->warden, execution->container.record.outcome);
     return (int)execution->container.record.outcome->exit_code.value;
 }
@@ -121,7 +130,7 @@ void execution_abandon(struct execution *execution)
     admission_close(&execution->admission);
     if (execution->container.folder < 0)
         return;
-    give_up(execution);
+    give_up(execution, "its caller could not be served");
     execution_see_out(execution);
     if (execution->sandbox.pid > 0)
         (void)TEMP_FAILURE_RETRY(waitpid(execution->sandbox.pid, NULL, 0));

@@ -7,6 +7,8 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/mempolicy.h>
+#include <linux/personality.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -93,6 +95,14 @@ static bool finish_mount(void *out, const struct json *value, struct decoding *d
         return false;
     mount->destination = path_clean(decoding->arena, mount->destination);
     mount->options.bind |= text_equal(mount->type, "bind");
+    if ((mount->uid_mappings.count > 0) != (mount->gid_mappings.count > 0))
+        return json_fail(value, decoding->err, "uidMappings and gidMappings go together");
+    if (mount->uid_mappings.count > 0 && mount->options.id_mapping == MAP_NOTHING)
+        mount->options.id_mapping = MAP_TOP;
+    if (mount->options.id_mapping != MAP_NOTHING && !mount->options.bind)
+        return json_fail(value, decoding->err, "only a bind mount can be ID-mapped");
+    if (mount->options.remount)
+        return true;
     if (!mount->options.bind)
         return !text_is_empty(mount->type) ||
                json_fail(value, decoding->err, "a mount needs a type, or the option \"bind\"");
@@ -149,6 +159,10 @@ static bool finish_linux(void *out, const struct json *value, struct decoding *d
         return json_fail(value, decoding->err, "a new user namespace needs uidMappings and gidMappings");
     if (!config_namespace(config, NS_USER) && config->uid_mappings.count + config->gid_mappings.count > 0)
         return json_fail(value, decoding->err, "uidMappings and gidMappings need a user namespace");
+    if (config->time_offsets.count > 0 && !config_makes_namespace(config, NS_TIME))
+        return json_fail(value, decoding->err, "timeOffsets need a new time namespace");
+    if (config->net_devices.count > 0 && !config_namespace(config, NS_NETWORK))
+        return json_fail(value, decoding->err, "netDevices need a network namespace");
     return check_namespaces_differ(config, json_member(value, "namespaces"), decoding->err) &&
            check_paths(json_member(value, "maskedPaths"), decoding->err) &&
            check_paths(json_member(value, "readonlyPaths"), decoding->err);
@@ -171,12 +185,20 @@ static const struct shape root_shape = {
 };
 #undef THIS
 
+#define THIS struct id_mapping
+static const struct shape id_mapping_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("containerID", container_id, &shape_u32),
+              PASS_REQUIRED("hostID", host_id, &shape_u32), PASS_REQUIRED("size", size, &shape_u32)),
+};
+#undef THIS
+
 #define THIS struct mount
 static const struct shape mount_shape = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("destination", destination, &shape_string),
               ADJUST("type", type, &shape_string), ADJUST("source", source, &shape_string),
-              ADJUST("options", options, &mount_options_shape), REFUSE_UNSUPPORTED("uidMappings"),
-              REFUSE_UNSUPPORTED("gidMappings")),
+              ADJUST("options", options, &mount_options_shape),
+              REFUSE("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
+              REFUSE("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape))),
     .finish = finish_mount,
 };
 #undef THIS
@@ -209,13 +231,6 @@ static const struct shape namespace_shape = {
 };
 #undef THIS
 
-#define THIS struct id_mapping
-static const struct shape id_mapping_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("containerID", container_id, &shape_u32),
-              PASS_REQUIRED("hostID", host_id, &shape_u32), PASS_REQUIRED("size", size, &shape_u32)),
-};
-#undef THIS
-
 #define THIS struct device
 static const struct shape device_shape = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &shape_string),
@@ -223,6 +238,55 @@ static const struct shape device_shape = {
               ADJUST("minor", minor, &shape_u32), PASS("fileMode", file_mode, MAYBE_BETWEEN(0, UINT32_MAX)),
               PASS("uid", uid, &shape_u32), PASS("gid", gid, &shape_u32)),
     .finish = finish_absolute_path,
+};
+#undef THIS
+
+static bool finish_time_offset(void *out, const struct json *value, struct decoding *decoding)
+{
+    (void)out;
+    return text_equal(value->key, "monotonic") || text_equal(value->key, "boottime") ||
+           json_fail(value, decoding->err, "the clocks are \"monotonic\" and \"boottime\"");
+}
+
+#define THIS struct time_offset
+static const struct shape time_offset_shape = {
+    OBJECT_OF(THIS, PASS("secs", secs, &shape_i64), PASS("nanosecs", nanosecs, &shape_u32)),
+    .finish = finish_time_offset,
+};
+#undef THIS
+
+#define THIS struct net_device
+static const struct shape net_device_shape = {OBJECT_OF(THIS, PASS("name", name, &shape_string))};
+#undef THIS
+
+/* Two of these are newer than the headers of the systems that runcage builds on. */
+const struct name memory_policy_modes[] = {
+    NAMED(MPOL_DEFAULT),
+    NAMED(MPOL_PREFERRED),
+    NAMED(MPOL_BIND),
+    NAMED(MPOL_INTERLEAVE),
+    NAMED(MPOL_LOCAL),
+    {"MPOL_PREFERRED_MANY", 5},
+    {"MPOL_WEIGHTED_INTERLEAVE", 6},
+    {0},
+};
+
+const struct name memory_policy_flags[] = {
+    NAMED(MPOL_F_NUMA_BALANCING), NAMED(MPOL_F_RELATIVE_NODES), NAMED(MPOL_F_STATIC_NODES), {0}};
+
+#define THIS struct memory_policy
+static const struct shape memory_policy_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("mode", mode, ENUM_OF(memory_policy_modes)),
+              PASS("nodes", nodes, &bit_set_shape),
+              PASS("flags", flags, LIST_OF(ENUM_OF(memory_policy_flags)))),
+};
+#undef THIS
+
+static const struct name domain_names[] = {{"LINUX", PER_LINUX}, {"LINUX32", PER_LINUX32}, {0}};
+
+#define THIS struct personality
+static const struct shape personality_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("domain", domain, ENUM_OF(domain_names)), UNSUPPORTED("flags")),
 };
 #undef THIS
 
@@ -237,9 +301,12 @@ static const struct shape linux_shape = {
               ADJUST("seccomp", seccomp, POINTER_TO(&seccomp_profile_shape)),
               ADJUST("rootfsPropagation", rootfs_propagation, ENUM_OF(propagation_names)),
               ADJUST("maskedPaths", masked_paths, &shape_strings),
-              ADJUST("readonlyPaths", readonly_paths, &shape_strings), UNSUPPORTED("mountLabel"),
-              UNSUPPORTED("timeOffsets"), UNSUPPORTED("memoryPolicy"), REFUSE_UNSUPPORTED("personality"),
-              REFUSE_UNSUPPORTED("netDevices"), REFUSE_UNSUPPORTED("intelRdt")),
+              ADJUST("readonlyPaths", readonly_paths, &shape_strings),
+              PASS("mountLabel", mount_label, &shape_string),
+              PASS("timeOffsets", time_offsets, MAP_OF(&time_offset_shape)),
+              PASS("memoryPolicy", memory_policy, POINTER_TO(&memory_policy_shape)),
+              PASS("personality", personality, POINTER_TO(&personality_shape)),
+              REFUSE("netDevices", net_devices, MAP_OF(&net_device_shape)), REFUSE_UNSUPPORTED("intelRdt")),
     .finish = finish_linux,
 };
 
@@ -256,16 +323,22 @@ const struct shape config_shape = {
 };
 #undef THIS
 
-bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
-                  struct error *err)
+bool config_part_parse(struct arena *arena, const char *name, struct bytes text, const struct shape *shape,
+                       void *part, oddity_list *oddities, struct error *err)
 {
     struct decoding decoding = {.arena = arena, .err = err};
     const struct json *root = NULL;
 
-    *config = (struct config){0};
+    memset(part, 0, shape->size);
     if (!json_parse(arena, name, text, JSON_STRICT, &root, err) ||
-        !shape_decode(&config_shape, root, config, &decoding))
+        !shape_decode(shape, root, part, &decoding))
         return false;
-    config->oddities = decoding.oddities;
+    *oddities = decoding.oddities;
     return true;
+}
+
+bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
+                  struct error *err)
+{
+    return config_part_parse(arena, name, text, &config_shape, config, &config->oddities, err);
 }

@@ -22,6 +22,25 @@ struct console_size {
     uint32_t height, width;
 };
 
+struct scheduler {
+    int policy; /* a SCHED_ constant */
+    struct maybe nice, priority;
+    LIST(int) flags; /* SCHED_FLAG_ constants */
+    uint64_t runtime, deadline, period;
+};
+
+enum io_class { IO_CLASS_REALTIME = 1, IO_CLASS_BEST_EFFORT, IO_CLASS_IDLE };
+
+struct io_priority {
+    enum io_class class;
+    struct maybe priority;
+};
+
+/* Lists of CPUs, such as "0-3,7": before an exec'd process is in the cgroup, and after. */
+struct cpu_affinity {
+    const char *initial, *final;
+};
+
 struct process {
     bool terminal;
     struct console_size console_size;
@@ -33,7 +52,11 @@ struct process {
     LIST(struct process_limit) rlimits;
     bool no_new_privileges;
     const char *apparmor_profile;
+    const char *selinux_label;
     struct maybe oom_score_adj;
+    const struct scheduler *scheduler;
+    const struct io_priority *io_priority;
+    struct cpu_affinity exec_cpu_affinity;
 };
 
 struct root {
@@ -41,11 +64,18 @@ struct root {
     bool readonly;
 };
 
+struct id_mapping {
+    uint32_t container_id, host_id, size;
+};
+
+typedef LIST(struct id_mapping) id_mapping_list;
+
 struct mount {
     const char *destination; /* clean and absolute */
     const char *type;
     const char *source;
     struct mount_options options;
+    id_mapping_list uid_mappings, gid_mappings;
 
     /* Not in config.json, and for binds alone. */
     size_t fact;        /* its place among the facts about sources */
@@ -84,12 +114,6 @@ struct namespace_entry {
     enum namespace_type type;
     const char *path; /* NULL for a new one */
 };
-
-struct id_mapping {
-    uint32_t container_id, host_id, size;
-};
-
-typedef LIST(struct id_mapping) id_mapping_list;
 
 struct device {
     const char *path;
@@ -141,6 +165,21 @@ struct hugepage_limit {
     uint64_t limit;
 };
 
+struct interface_priority {
+    const char *name;
+    uint32_t priority;
+};
+
+struct network_resources {
+    uint32_t class_id;
+    LIST(struct interface_priority) priorities;
+};
+
+struct rdma_limit {
+    const char *device;
+    struct maybe hca_handles, hca_objects;
+};
+
 struct resources {
     device_rule_list devices;
     struct memory_resources memory;
@@ -148,7 +187,30 @@ struct resources {
     struct maybe pids;
     struct block_io_resources block_io;
     LIST(struct hugepage_limit) hugepage_limits;
+    struct network_resources network;
+    LIST(struct rdma_limit) rdma;
     pair_list unified;
+};
+
+struct time_offset {
+    const char *clock;
+    int64_t secs;
+    uint32_t nanosecs;
+};
+
+struct net_device {
+    const char *host_name;
+    const char *name; /* inside; may be NULL */
+};
+
+struct memory_policy {
+    int mode; /* an MPOL_ constant */
+    const char *nodes;
+    LIST(int) flags;
+};
+
+struct personality {
+    int domain; /* a PER_ constant */
 };
 
 struct config {
@@ -171,16 +233,29 @@ struct config {
     const struct seccomp_profile *seccomp;
     struct propagation rootfs_propagation;
     string_list masked_paths, readonly_paths;
+    const char *mount_label;
+    LIST(struct time_offset) time_offsets;
+    LIST(struct net_device) net_devices;
+    const struct memory_policy *memory_policy;
+    const struct personality *personality;
 
     oddity_list oddities;
 };
 
-extern const struct shape config_shape, hooks_shape;
-extern const struct name namespace_names[], rlimit_names[];
+extern const struct shape config_shape, hooks_shape, process_shape, resources_shape;
+extern const struct name namespace_names[], rlimit_names[], memory_policy_modes[], memory_policy_flags[];
 
 /* Reads and validates. `name` is for messages. */
 MUST_CHECK bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
                              struct error *err);
+
+/* The same for a part of a config that stands alone, as `exec` and `update` are given one. */
+MUST_CHECK bool config_part_parse(struct arena *arena, const char *name, struct bytes text,
+                                  const struct shape *shape, void *part, oddity_list *oddities,
+                                  struct error *err);
+
+/* Lays an update over the limits in force. As engines mean it, 0 leaves a number as it is. */
+void resources_merge(struct resources *resources, const struct resources *update);
 
 /* NULL if the config has no such namespace, and so keeps the runtime's. */
 const struct namespace_entry *config_namespace(const struct config *config, enum namespace_type type);
@@ -191,6 +266,9 @@ const struct mount *config_mount_at(const struct config *config, const char *des
 
 /* The value of the last variable of this name, or NULL. */
 const char *environment_find(string_list env, const char *name);
+
+/* Of several variables with one name, keeps the last, where it stands. */
+string_list environment_without_repeats(struct arena *arena, string_list env);
 
 const char *hook_point_name(enum hook_point point);
 

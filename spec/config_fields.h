@@ -15,6 +15,9 @@
 #define PASS_REQUIRED(key, member, shape) ROW(key, member, shape, CLASS_PASS, REQUIRED)
 #define ADJUST_REQUIRED(key, member, shape) ROW(key, member, shape, CLASS_ADJUST, REQUIRED)
 
+/* A string that lists CPUs or memory nodes. */
+extern const struct shape bit_set_shape;
+
 /* Known fields that are not implemented: an error under every profile. */
 #define UNSUPPORTED(json_key)                  \
     {                                          \
@@ -24,5 +27,3 @@
     {                                            \
         .key = (json_key), .class = CLASS_REFUSE \
     }
-
-extern const struct shape process_shape, resources_shape;

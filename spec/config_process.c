@@ -1,9 +1,12 @@
 /* The "process" object of config.json. */
 #include "spec/config.h"
 
+#include "base/number.h"
 #include "base/text.h"
 #include "spec/config_fields.h"
 
+#include <linux/sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -27,6 +30,33 @@ const char *environment_find(string_list env, const char *name)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             value = *entry + length + 1;
     return value;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    const char *const *left = *(const char *const *const *)a;
+    const char *const *right = *(const char *const *const *)b;
+    const int order = strncmp(*left, *right, strcspn(*left, "=") + 1);
+
+    return order != 0 ? order : (left > right) - (left < right);
+}
+
+string_list environment_without_repeats(struct arena *arena, string_list env)
+{
+    const char ***sorted = arena_alloc(arena, env.count, sizeof *sorted);
+    string_list kept = {0};
+
+    LIST_DETACH(arena, env);
+    for (size_t i = 0; i < env.count; i++)
+        sorted[i] = &env.items[i];
+    qsort(sorted, env.count, sizeof *sorted, compare_names);
+    for (size_t i = 0; i + 1 < env.count; i++)
+        if (strncmp(*sorted[i], *sorted[i + 1], strcspn(*sorted[i], "=") + 1) == 0)
+            *sorted[i] = NULL;
+    FOR_EACH (entry, env)
+        if (*entry)
+            LIST_PUSH(arena, kept, *entry);
+    return kept;
 }
 
 /* To setresuid, the highest ID means "stay as you are", which would leave the workload root. */
@@ -109,6 +139,66 @@ static const struct shape rlimit_shape = {
 };
 #undef THIS
 
+static bool finish_bit_set(void *out, const struct json *value, struct decoding *decoding)
+{
+    struct bit_set set;
+
+    (void)out;
+    return bit_set_parse(value->text, &set) ||
+           json_fail(value, decoding->err, "expected a list such as \"0-3,7\"");
+}
+
+const struct shape bit_set_shape = {CODEC(string, const char *), .finish = finish_bit_set};
+
+/* The kernel has a number for SCHED_ISO, and nothing more. */
+static const struct name policy_names[] = {
+    {"SCHED_OTHER", SCHED_NORMAL},
+    NAMED(SCHED_FIFO),
+    NAMED(SCHED_RR),
+    NAMED(SCHED_BATCH),
+    {"SCHED_ISO", 4},
+    NAMED(SCHED_IDLE),
+    NAMED(SCHED_DEADLINE),
+    {0},
+};
+
+static const struct name scheduler_flag_names[] = {
+    NAMED(SCHED_FLAG_RESET_ON_FORK),  NAMED(SCHED_FLAG_RECLAIM),
+    NAMED(SCHED_FLAG_DL_OVERRUN),     NAMED(SCHED_FLAG_KEEP_POLICY),
+    NAMED(SCHED_FLAG_KEEP_PARAMS),    NAMED(SCHED_FLAG_UTIL_CLAMP_MIN),
+    NAMED(SCHED_FLAG_UTIL_CLAMP_MAX), {0},
+};
+
+static const struct name io_class_names[] = {
+    {"IOPRIO_CLASS_RT", IO_CLASS_REALTIME},
+    {"IOPRIO_CLASS_BE", IO_CLASS_BEST_EFFORT},
+    {"IOPRIO_CLASS_IDLE", IO_CLASS_IDLE},
+    {0},
+};
+
+#define THIS struct scheduler
+static const struct shape scheduler_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("policy", policy, ENUM_OF(policy_names)),
+              ADJUST("nice", nice, MAYBE_BETWEEN(-20, 19)), PASS("priority", priority, MAYBE_BETWEEN(0, 99)),
+              ADJUST("flags", flags, LIST_OF(ENUM_OF(scheduler_flag_names))),
+              PASS("runtime", runtime, &shape_u64), PASS("deadline", deadline, &shape_u64),
+              PASS("period", period, &shape_u64)),
+};
+#undef THIS
+
+#define THIS struct io_priority
+static const struct shape io_priority_shape = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("class", class, ENUM_OF(io_class_names)),
+              PASS("priority", priority, MAYBE_BETWEEN(0, 7))),
+};
+#undef THIS
+
+#define THIS struct cpu_affinity
+static const struct shape cpu_affinity_shape = {
+    OBJECT_OF(THIS, PASS("initial", initial, &bit_set_shape), PASS("final", final, &bit_set_shape)),
+};
+#undef THIS
+
 #define THIS struct process
 const struct shape process_shape = {
     OBJECT_OF(
@@ -119,9 +209,11 @@ const struct shape process_shape = {
         ADJUST("rlimits", rlimits, LIST_OF(&rlimit_shape)),
         ADJUST("noNewPrivileges", no_new_privileges, &shape_bool),
         PASS("apparmorProfile", apparmor_profile, &shape_string),
-        ADJUST("oomScoreAdj", oom_score_adj, MAYBE_BETWEEN(-1000, 1000)), UNSUPPORTED("selinuxLabel"),
-        UNSUPPORTED("execCPUAffinity"), REFUSE_UNSUPPORTED("scheduler"), REFUSE_UNSUPPORTED("ioPriority"),
-        REFUSE_UNSUPPORTED("commandLine")),
+        ADJUST("oomScoreAdj", oom_score_adj, MAYBE_BETWEEN(-1000, 1000)),
+        PASS("selinuxLabel", selinux_label, &shape_string),
+        PASS("execCPUAffinity", exec_cpu_affinity, &cpu_affinity_shape),
+        ADJUST("scheduler", scheduler, POINTER_TO(&scheduler_shape)),
+        ADJUST("ioPriority", io_priority, POINTER_TO(&io_priority_shape)), REFUSE_UNSUPPORTED("commandLine")),
     .finish = finish_process,
 };
 #undef THIS

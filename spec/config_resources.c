@@ -83,7 +83,7 @@ static const struct shape device_rule_shape = {
 static const struct shape memory_shape = {
     OBJECT_OF(THIS, ADJUST("limit", limit, &shape_maybe), ADJUST("reservation", reservation, &shape_maybe),
               ADJUST("swap", swap, &shape_maybe), PASS("kernel", kernel, &shape_maybe),
-              PASS("kernelTCP", kernel_tcp, &shape_maybe),
+              ADJUST("kernelTCP", kernel_tcp, &shape_maybe),
               ADJUST("swappiness", swappiness, MAYBE_BETWEEN(-1, 200)),
               ADJUST("disableOOMKiller", disable_oom_killer, &shape_bool),
               PASS("useHierarchy", use_hierarchy, &shape_bool),
@@ -102,9 +102,41 @@ static const struct shape cpu_shape = {
 };
 #undef THIS
 
+/* Init is a process itself, so a limit of 0 comes to the same as 1; that spares 0 a second meaning. */
+static bool finish_pids(void *out, const struct json *value, struct decoding *decoding)
+{
+    struct maybe *limit = out;
+
+    (void)value, (void)decoding;
+    limit->value += limit->set && limit->value == 0;
+    return true;
+}
+
 static const struct shape pids_shape = {
     OBJECT_OF(struct maybe, {"limit", &shape_maybe, 0, CLASS_ADJUST, OPTIONAL}),
+    .finish = finish_pids,
 };
+
+#define THIS struct interface_priority
+static const struct shape interface_priority_shape = {
+    OBJECT_OF(THIS, PASS_REQUIRED("name", name, &shape_string),
+              PASS_REQUIRED("priority", priority, &shape_u32)),
+};
+#undef THIS
+
+#define THIS struct network_resources
+static const struct shape network_shape = {
+    OBJECT_OF(THIS, PASS("classID", class_id, &shape_u32),
+              PASS("priorities", priorities, LIST_OF(&interface_priority_shape))),
+};
+#undef THIS
+
+#define THIS struct rdma_limit
+static const struct shape rdma_shape = {
+    OBJECT_OF(THIS, PASS("hcaHandles", hca_handles, MAYBE_BETWEEN(0, UINT32_MAX)),
+              PASS("hcaObjects", hca_objects, MAYBE_BETWEEN(0, UINT32_MAX))),
+};
+#undef THIS
 
 #define THIS struct device_weight
 static const struct shape device_weight_shape = {
@@ -147,7 +179,8 @@ const struct shape resources_shape = {
               ADJUST("memory", memory, &memory_shape), ADJUST("cpu", cpu, &cpu_shape),
               ADJUST("pids", pids, &pids_shape), PASS("blockIO", block_io, &block_io_shape),
               PASS("hugepageLimits", hugepage_limits, LIST_OF(&hugepage_limit_shape)),
-              ADJUST("unified", unified, &shape_pairs), UNSUPPORTED("network"), UNSUPPORTED("rdma")),
+              ADJUST("unified", unified, &shape_pairs), PASS("network", network, &network_shape),
+              PASS("rdma", rdma, MAP_OF(&rdma_shape))),
     .finish = finish_resources,
 };
 #undef THIS

@@ -27,10 +27,17 @@ struct verdict {
     struct refusal refusal;
 };
 
+enum occasion {
+    AT_CREATE,
+    AT_EXEC,   /* `asked` is the container's plan with the new process in it */
+    AT_UPDATE, /* `asked` is the container's plan with the new limits in it */
+};
+
 /* Fails if the profile refuses the bundle, which sets `verdict->refusal`, or if no profile could run it.
  * It takes a plan and not a config, so that its result can be put through it again. */
-MUST_CHECK bool enforce(struct arena *arena, const struct plan *asked, const struct profile *profile,
-                        const struct facts *facts, struct verdict *verdict, struct error *err);
+MUST_CHECK bool enforce(struct arena *arena, enum occasion occasion, const struct plan *asked,
+                        const struct profile *profile, const struct facts *facts, struct verdict *verdict,
+                        struct error *err);
 
 /* The part of that which needs no bundle: whether this release can honour the profile at all. */
 MUST_CHECK bool enforce_check_profile(struct arena *arena, const struct profile *profile,

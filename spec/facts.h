@@ -11,12 +11,13 @@ struct host_object {
     unsigned type;       /* S_IFDIR, S_IFSOCK and so on; 0 if it could not be examined */
     const char *fs_type; /* NULL if it could not be examined */
     bool mount_root;
+    uint64_t capacity; /* of its file system, in bytes; 0 if that has no limit */
 };
 
 struct source_facts {
     struct host_object self;
     LIST(struct host_object) submounts; /* those that a recursive bind brings along */
-    string_list entries;                /* of a folder: its names, and any credential stores deeper in it */
+    string_list entries;                /* of a folder: its names, and the credential stores deeper in it */
 };
 
 enum namespace_user {
@@ -36,19 +37,23 @@ struct guarded_path {
 /* The flags of `create` that a profile has a say in. */
 struct request {
     unsigned preserved_fds;
+    unsigned listen_fds;       /* of socket activation, which come first */
+    const char *notify_socket; /* the caller's NOTIFY_SOCKET; may be NULL */
     bool no_pivot;
     bool no_new_keyring;
 };
 
 struct facts {
     struct request request;
-    const char *rootfs; /* its real path */
+    bool rootless;
+    bool started; /* at an exec */
+    struct source_facts root;
     bool rootfs_is_host_root;
     const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none */
     LIST(struct source_facts) sources;
     LIST(struct guarded_path) guarded; /* runcage's own files, and other names of the well-known paths */
     enum namespace_user namespaces[NS_TYPES];
-    bool cgroup_occupied;
+    bool cgroup_occupied, cgroup_within_another;
     uint64_t hard_limits[RLIMIT_NLIMITS]; /* the caller's */
     int64_t oom_score_adj;                /* the caller's */
     string_list unchecked;                /* what could not be examined, in words */

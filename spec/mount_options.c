@@ -78,6 +78,10 @@ static void add_one(struct arena *arena, struct mount_options *options, const ch
         options->recursive |= option[0] == 'r';
     } else if (text_equal(option, "tmpcopyup")) {
         options->copy_up = true;
+    } else if (text_equal(option, "remount")) {
+        options->remount = true;
+    } else if (text_equal(option, "idmap") || text_equal(option, "ridmap")) {
+        options->id_mapping = option[0] == 'r' ? MAP_TREE : MAP_TOP;
     } else {
         LIST_PUSH(arena, options->data, option);
     }
@@ -120,8 +124,39 @@ string_list mount_options_list(struct arena *arena, const struct mount_options *
         LIST_PUSH(arena, names, name_of(propagation_names, options->propagation.flags));
     if (options->copy_up)
         LIST_PUSH(arena, names, "tmpcopyup");
+    if (options->remount)
+        LIST_PUSH(arena, names, "remount");
+    if (options->id_mapping != MAP_NOTHING)
+        LIST_PUSH(arena, names, options->id_mapping == MAP_TREE ? "ridmap" : "idmap");
     FOR_EACH (item, options->data)
         LIST_PUSH(arena, names, *item);
+    return names;
+}
+
+string_list mount_options_known(struct arena *arena)
+{
+    /* The last seven are flags that the kernel takes for any file system. */
+    static const char *const others[] = {
+        "bind", "rbind",   "tmpcopyup", "remount",    "idmap", "ridmap", "async",
+        "sync", "dirsync", "lazytime",  "nolazytime", "mand",  "nomand",
+    };
+    const struct name *const tables[] = {propagation_names, without_effect};
+    string_list names = {0};
+
+    FOR_EACH_IN_ARRAY (attribute, attributes) {
+        LIST_PUSH(arena, names, attribute->name);
+        LIST_PUSH(arena, names, arena_format(arena, "r%s", attribute->name));
+    }
+    for (const struct name *synonym = synonyms_of_relatime; synonym->name; synonym++) {
+        LIST_PUSH(arena, names, synonym->name);
+        LIST_PUSH(arena, names, arena_format(arena, "r%s", synonym->name));
+    }
+    FOR_EACH_IN_ARRAY (table, tables)
+        for (const struct name *name = *table; name->name; name++)
+            if (*name->name)
+                LIST_PUSH(arena, names, name->name);
+    FOR_EACH_IN_ARRAY (name, others)
+        LIST_PUSH(arena, names, *name);
     return names;
 }
 

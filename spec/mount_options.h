@@ -21,6 +21,8 @@ struct mount_options {
     bool copy_up;                 /* a tmpfs starts with what it covers */
     struct mount_attributes top;  /* of the mount itself */
     struct mount_attributes tree; /* of it and all beneath; these win */
+    bool remount;                 /* changes the flags of the mount that is there */
+    enum id_mapping_reach { MAP_NOTHING, MAP_TOP, MAP_TREE } id_mapping;
     struct propagation propagation;
     string_list data; /* for the file system: "size=1m", "newinstance" */
 };
@@ -30,6 +32,9 @@ extern const struct shape mount_options_shape;
 
 void mount_options_add(struct arena *arena, struct mount_options *options, const char *option);
 string_list mount_options_list(struct arena *arena, const struct mount_options *options);
+
+/* Every option that is runcage's to act on, and not the file system's. */
+string_list mount_options_known(struct arena *arena);
 
 bool mount_is_read_only(const struct mount_options *options);
 

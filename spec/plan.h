@@ -11,6 +11,7 @@ struct plan {
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
     bool layered;               /* the root is an overlay that writes to scratch */
     string_list scratch_places; /* writable, although the root is not */
+    bool unique_ids;            /* the user namespace gets a range that no other execution has */
     bool sealed;                /* no network but loopback */
     bool filtered;              /* runcage's own seccomp filters apply */
     bool idle;                  /* a pod's pause container: runcage's idle loop runs in place of a program */

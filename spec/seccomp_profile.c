@@ -4,7 +4,7 @@
 
 #include <linux/seccomp.h>
 
-static const struct name action_names[] = {
+const struct name action_names[] = {
     {"SCMP_ACT_KILL_THREAD", ACTION_KILL_THREAD},
     {"SCMP_ACT_KILL", ACTION_KILL_THREAD},
     {"SCMP_ACT_KILL_PROCESS", ACTION_KILL_PROCESS},
@@ -17,7 +17,7 @@ static const struct name action_names[] = {
     {0},
 };
 
-static const struct name comparison_names[] = {
+const struct name comparison_names[] = {
     {"SCMP_CMP_NE", COMPARE_NE},
     {"SCMP_CMP_LT", COMPARE_LT},
     {"SCMP_CMP_LE", COMPARE_LE},
@@ -28,7 +28,8 @@ static const struct name comparison_names[] = {
     {0},
 };
 
-static const struct name flag_names[] = {
+const struct name filter_flag_names[] = {
+    {"SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV", FILTER_FLAG_WAIT_KILLABLE},
     {"SECCOMP_FILTER_FLAG_TSYNC", SECCOMP_FILTER_FLAG_TSYNC},
     {"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},
     {"SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW},
@@ -65,8 +66,10 @@ const struct shape seccomp_profile_shape = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("defaultAction", default_action, ENUM_OF(action_names)),
               PASS("defaultErrnoRet", default_errno_ret, MAYBE_BETWEEN(0, 65535)),
               ADJUST("architectures", architectures, &shape_strings),
-              PASS("flags", flags, LIST_OF(ENUM_OF(flag_names))), REFUSE_UNSUPPORTED("listenerPath"),
-              REFUSE_UNSUPPORTED("listenerMetadata"), PASS("syscalls", rules, LIST_OF(&rule_shape))),
+              PASS("flags", flags, LIST_OF(ENUM_OF(filter_flag_names))),
+              REFUSE("listenerPath", listener_path, &shape_string),
+              PASS("listenerMetadata", listener_metadata, &shape_string),
+              PASS("syscalls", rules, LIST_OF(&rule_shape))),
 };
 #undef THIS
 

@@ -35,8 +35,13 @@ struct seccomp_profile {
     string_list architectures; /* beyond the native one */
     LIST(int) flags;           /* SECCOMP_FILTER_FLAG_ constants */
     LIST(struct seccomp_rule) rules;
+    const char *listener_path, *listener_metadata;
 };
 
+/* Newer than the headers of some systems that runcage builds on. */
+enum { FILTER_FLAG_WAIT_KILLABLE = 1 << 5 };
+
 extern const struct shape seccomp_profile_shape;
+extern const struct name action_names[], comparison_names[], filter_flag_names[];
 
 bool seccomp_profile_notifies(const struct seccomp_profile *profile);

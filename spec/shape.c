@@ -108,7 +108,7 @@ static bool is_blank(const struct shape *shape, const char *in)
     }
     if (shape->decode == shape_decode_maybe)
         return !((const struct maybe *)(const void *)in)->set;
-    if (shape->decode == shape_decode_list || shape == &shape_pairs) {
+    if (shape->decode == shape_decode_list || shape->decode == shape_decode_map || shape == &shape_pairs) {
         any_list list;
 
         memcpy(&list, in, sizeof list);
@@ -138,29 +138,62 @@ void shape_encode_object(const struct shape *shape, const void *in, const char *
     json_close_object(writer);
 }
 
-bool shape_decode_list(const struct shape *shape, const struct json *value, void *out,
-                       struct decoding *decoding)
+static bool decode_items(const struct shape *shape, const struct json *value, void *out,
+                         struct decoding *decoding)
 {
-    if (!json_expect(value, JSON_ARRAY, decoding->err))
-        return false;
-
     any_list list = {.items = arena_alloc(decoding->arena, value->count, shape->item->size)};
-    for (const struct json *item = value->first; item; item = item->next)
-        if (!shape_decode(shape->item, item, list.items + list.count++ * shape->item->size, decoding))
+
+    for (const struct json *item = value->first; item; item = item->next) {
+        char *place = list.items + list.count++ * shape->item->size;
+
+        if (value->type == JSON_OBJECT)
+            memcpy(place, &item->key, sizeof item->key);
+        if (!shape_decode(shape->item, item, place, decoding))
             return false;
+    }
     memcpy(out, &list, sizeof list);
     return true;
 }
 
-void shape_encode_list(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+static void encode_items(const struct shape *shape, const void *in, bool keyed, struct json_writer *writer)
 {
     any_list list;
 
     memcpy(&list, in, sizeof list);
+    for (size_t i = 0; i < list.count; i++) {
+        const char *place = list.items + i * shape->item->size;
+        const char *key = NULL;
+
+        if (keyed)
+            memcpy(&key, place, sizeof key);
+        shape_encode(shape->item, place, key, writer);
+    }
+}
+
+bool shape_decode_list(const struct shape *shape, const struct json *value, void *out,
+                       struct decoding *decoding)
+{
+    return json_expect(value, JSON_ARRAY, decoding->err) && decode_items(shape, value, out, decoding);
+}
+
+void shape_encode_list(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+{
     json_open_array(writer, key);
-    for (size_t i = 0; i < list.count; i++)
-        shape_encode(shape->item, list.items + i * shape->item->size, NULL, writer);
+    encode_items(shape, in, false, writer);
     json_close_array(writer);
+}
+
+bool shape_decode_map(const struct shape *shape, const struct json *value, void *out,
+                      struct decoding *decoding)
+{
+    return json_expect(value, JSON_OBJECT, decoding->err) && decode_items(shape, value, out, decoding);
+}
+
+void shape_encode_map(const struct shape *shape, const void *in, const char *key, struct json_writer *writer)
+{
+    json_open_object(writer, key);
+    encode_items(shape, in, true, writer);
+    json_close_object(writer);
 }
 
 bool shape_decode_pointer(const struct shape *shape, const struct json *value, void *out,
@@ -235,18 +268,18 @@ void shape_encode_maybe(const struct shape *shape, const void *in, const char *k
 }
 
 /* The plain types differ only in how they read a value and which json_put writes it. */
-#define DEFINE_SCALAR(kind, type, read, put)                                                        \
-    static bool shape_decode_##kind(const struct shape *shape, const struct json *value, void *out, \
-                                    struct decoding *decoding)                                      \
-    {                                                                                               \
-        (void)shape;                                                                                \
-        return read(value, out, decoding);                                                          \
-    }                                                                                               \
-    static void shape_encode_##kind(const struct shape *shape, const void *in, const char *key,     \
-                                    struct json_writer *writer)                                     \
-    {                                                                                               \
-        (void)shape;                                                                                \
-        put(writer, key, *(type const *)in);                                                        \
+#define DEFINE_SCALAR(linkage, kind, type, read, put)                                                \
+    linkage bool shape_decode_##kind(const struct shape *shape, const struct json *value, void *out, \
+                                     struct decoding *decoding)                                      \
+    {                                                                                                \
+        (void)shape;                                                                                 \
+        return read(value, out, decoding);                                                           \
+    }                                                                                                \
+    linkage void shape_encode_##kind(const struct shape *shape, const void *in, const char *key,     \
+                                     struct json_writer *writer)                                     \
+    {                                                                                                \
+        (void)shape;                                                                                 \
+        put(writer, key, *(type const *)in);                                                         \
     }
 
 static bool read_flag(const struct json *value, bool *out, struct decoding *decoding)
@@ -305,12 +338,12 @@ static void put_pairs(struct json_writer *writer, const char *key, pair_list pai
     json_close_object(writer);
 }
 
-DEFINE_SCALAR(flag, bool, read_flag, json_put_bool)
-DEFINE_SCALAR(string, const char *, read_string, json_put_string)
-DEFINE_SCALAR(i64, int64_t, read_i64, json_put_i64)
-DEFINE_SCALAR(u32, uint32_t, read_u32, json_put_u64)
-DEFINE_SCALAR(u64, uint64_t, read_u64, json_put_u64)
-DEFINE_SCALAR(pairs, pair_list, read_pairs, put_pairs)
+DEFINE_SCALAR(static, flag, bool, read_flag, json_put_bool)
+DEFINE_SCALAR(extern, string, const char *, read_string, json_put_string)
+DEFINE_SCALAR(static, i64, int64_t, read_i64, json_put_i64)
+DEFINE_SCALAR(static, u32, uint32_t, read_u32, json_put_u64)
+DEFINE_SCALAR(static, u64, uint64_t, read_u64, json_put_u64)
+DEFINE_SCALAR(static, pairs, pair_list, read_pairs, put_pairs)
 
 const struct shape shape_bool = {CODEC(flag, bool)};
 const struct shape shape_string = {CODEC(string, const char *)};

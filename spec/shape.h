@@ -56,6 +56,11 @@ struct name {
     int value;
 };
 
+#define NAMED(constant)     \
+    {                       \
+#constant, constant \
+    }
+
 /* Tables of names end with an empty row. */
 const struct name *name_find(const struct name *names, const char *name);
 const char *name_of(const struct name *names, int value);
@@ -89,8 +94,10 @@ extern const struct shape shape_maybe, shape_maybe_natural;
     void shape_encode_##kind(const struct shape *shape, const void *in, const char *key,     \
                              struct json_writer *writer)
 
+DECLARE_CODEC(string);
 DECLARE_CODEC(object);
 DECLARE_CODEC(list);
+DECLARE_CODEC(map);
 DECLARE_CODEC(pointer);
 DECLARE_CODEC(enum);
 DECLARE_CODEC(maybe);
@@ -104,6 +111,8 @@ DECLARE_CODEC(maybe);
     }
 #define OBJECT_OF(type, ...) CODEC(object, type), FIELDS(__VA_ARGS__)
 #define LIST_OF(shape_of_item) (&(const struct shape){CODEC(list, string_list), .item = (shape_of_item)})
+/* An object with any keys, as a list of structs that each begin with the key. */
+#define MAP_OF(shape_of_item) (&(const struct shape){CODEC(map, string_list), .item = (shape_of_item)})
 #define POINTER_TO(shape_of_item) (&(const struct shape){CODEC(pointer, void *), .item = (shape_of_item)})
 #define ENUM_OF(table) (&(const struct shape){CODEC(enum, int), .names = (table)})
 #define MAYBE_BETWEEN(low, high) \

@@ -11,9 +11,9 @@ const struct name status_names[] = {
     {"paused", STATUS_PAUSED},     {"stopped", STATUS_STOPPED}, {0},
 };
 
-static void encode(const struct state *state, bool as_runc_lists, struct json_writer *writer)
+static void encode(const struct state *state, const char *key, bool as_runc_lists, struct json_writer *writer)
 {
-    json_open_object(writer, NULL);
+    json_open_object(writer, key);
     json_put_string(writer, "ociVersion", OCI_VERSION);
     json_put_string(writer, "id", state->id);
     if (as_runc_lists || state->pid != 0)
@@ -33,14 +33,30 @@ static void encode(const struct state *state, bool as_runc_lists, struct json_wr
 
 void state_encode(const struct state *state, struct json_writer *writer)
 {
-    encode(state, true, writer);
+    encode(state, NULL, true, writer);
 }
 
 struct bytes state_for_hooks(struct arena *arena, const struct state *state)
 {
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
 
-    encode(state, false, writer);
+    encode(state, NULL, false, writer);
+    return json_end(writer);
+}
+
+struct bytes state_for_seccomp_agent(struct arena *arena, const struct state *state, int64_t pid,
+                                     const char *metadata)
+{
+    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+
+    json_open_object(writer, NULL);
+    json_put_string(writer, "ociVersion", OCI_VERSION);
+    json_put_strings(writer, "fds", (string_list){(const char *[]){"seccompFd"}, 1, 0});
+    json_put_i64(writer, "pid", pid);
+    if (metadata)
+        json_put_string(writer, "metadata", metadata);
+    encode(state, "state", false, writer);
+    json_close_object(writer);
     return json_end(writer);
 }
 

@@ -24,4 +24,8 @@ void state_encode(const struct state *state, struct json_writer *writer);
 /* What a hook reads: the specification's fields alone. */
 struct bytes state_for_hooks(struct arena *arena, const struct state *state);
 
+/* What a seccomp agent is sent with the listener of process `pid`. `metadata` may be NULL. */
+struct bytes state_for_seccomp_agent(struct arena *arena, const struct state *state, int64_t pid,
+                                     const char *metadata);
+
 MUST_CHECK bool container_id_check(const char *id, struct error *err);

@@ -4,7 +4,10 @@ static bool create(struct call *call, struct error *err)
 {
     struct create_options options;
 
-    return create_options_from(call, &options, err) && container_create(&call->runtime, &options, err);
+    if (!create_options_from(call, &options, err))
+        return false;
+    options.io.detach = true;
+    return container_create(&call->runtime, &options, err);
 }
 
 static const struct flag flags[] = {SHARED_CREATE_FLAGS, {0}};

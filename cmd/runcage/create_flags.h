@@ -1,4 +1,4 @@
-/* The flags that `create` and `run` share. */
+/* The flags that `create` and `run` share, some with `exec`. */
 #pragma once
 
 #include "cmd/runcage/verb.h"
@@ -6,28 +6,32 @@
 struct create_flags {
     struct create_options options;
     const char *preserve_fds;
-    bool detach;
     bool no_subreaper;
 };
 
-#define CREATE_FLAG(name, alias, placeholder, help, member)                   \
-    {                                                                         \
-        name, alias, placeholder, help, offsetof(struct create_flags, member) \
-    }
+#define IO_FLAGS(type)                                                                                      \
+    FLAG(type, "console-socket", NULL, "PATH", "a Unix socket that is sent the terminal's master",          \
+         options.io.console_socket),                                                                        \
+        FLAG(type, "pidfd-socket", NULL, "PATH", "a Unix socket that is sent a pidfd of the process",       \
+             options.io.pidfd_socket),                                                                      \
+        FLAG(type, "pid-file", NULL, "FILE", "where to write the pid of the process", options.io.pid_file), \
+        FLAG(type, "preserve-fds", NULL, "N", "pass N more descriptors (refused under enforcement)",        \
+             preserve_fds)
+
+#define CREATE_FLAG(...) FLAG(struct create_flags, __VA_ARGS__)
 
 #define SHARED_CREATE_FLAGS                                                                                 \
     CREATE_FLAG("bundle", "b", "DIR", "the bundle's folder (default: the working folder)", options.bundle), \
-        CREATE_FLAG("console-socket", NULL, "PATH", "a Unix socket that is sent the terminal's master",     \
-                    options.console_socket),                                                                \
-        CREATE_FLAG("pid-file", NULL, "FILE", "where to write the pid of the container's init",             \
-                    options.pid_file),                                                                      \
+        IO_FLAGS(struct create_flags),                                                                      \
         CREATE_FLAG("no-pivot", NULL, NULL, "do not use pivot_root (refused under enforcement)",            \
                     options.request.no_pivot),                                                              \
         CREATE_FLAG("no-new-keyring", NULL, NULL,                                                           \
                     "keep the caller's session keyring (refused under enforcement)",                        \
-                    options.request.no_new_keyring),                                                        \
-        CREATE_FLAG("preserve-fds", NULL, "N", "pass N more descriptors (refused under enforcement)",       \
-                    preserve_fds)
+                    options.request.no_new_keyring)
 
+/* Reads --preserve-fds, and checks that they and the `before` that precede them are open. */
+MUST_CHECK bool preserved_fds_from(const char *text, unsigned before, unsigned *count, struct error *err);
+
+const char *notify_socket_from_environment(void);
 MUST_CHECK bool create_options_from(const struct call *call, struct create_options *options,
                                     struct error *err);

@@ -124,10 +124,9 @@ static bool explain(struct call *call, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"bundle", "b", "PATH",
-     "a bundle's folder or its config file (default: the working folder, if it is one)",
-     offsetof(struct explain_flags, bundle)},
-    {"json", NULL, NULL, "print JSON", offsetof(struct explain_flags, json)},
+    FLAG(struct explain_flags, "bundle", "b", "PATH",
+         "a bundle's folder or its config file (default: the working folder, if it is one)", bundle),
+    FLAG(struct explain_flags, "json", NULL, NULL, "print JSON", json),
     {0},
 };
 

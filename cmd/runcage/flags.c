@@ -52,6 +52,10 @@ static bool take_flag(struct arena *arena, const struct flag *flags, string_list
         value = *words->items++;
         words->count--;
     }
+    if (flag->repeats) {
+        LIST_PUSH(arena, *(string_list *)(void *)((char *)values + flag->offset), value);
+        return true;
+    }
     /* Engines pass an empty value for one that they have no use for. */
     value = *value ? value : NULL;
     memcpy((char *)values + flag->offset, &value, sizeof value);

@@ -9,7 +9,8 @@ struct flag {
     const char *alias;       /* may be NULL */
     const char *placeholder; /* NULL for a switch */
     const char *help;        /* NULL hides it */
-    size_t offset;           /* of a bool for a switch, else of a const char * */
+    size_t offset; /* of a bool for a switch, a string_list for one that repeats, else a const char * */
+    bool repeats;
 };
 
 enum flag_order { FLAGS_ANYWHERE, FLAGS_FIRST };
@@ -20,3 +21,12 @@ MUST_CHECK bool flags_parse(struct arena *arena, const struct flag *flags, enum 
                             struct error *err);
 
 void flags_print(const struct flag *flags);
+
+#define FLAG(type, name, alias, placeholder, help, member)            \
+    {                                                                 \
+        name, alias, placeholder, help, offsetof(type, member), false \
+    }
+#define REPEATED_FLAG(type, name, alias, placeholder, help, member)  \
+    {                                                                \
+        name, alias, placeholder, help, offsetof(type, member), true \
+    }

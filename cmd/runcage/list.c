@@ -55,8 +55,8 @@ static bool list(struct call *call, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"format", "f", "FORMAT", "table (default) or json", offsetof(struct list_flags, format)},
-    {"quiet", "q", NULL, "print the IDs alone", offsetof(struct list_flags, quiet)},
+    FLAG(struct list_flags, "format", "f", "FORMAT", "table (default) or json", format),
+    FLAG(struct list_flags, "quiet", "q", NULL, "print the IDs alone", quiet),
     {0},
 };
 

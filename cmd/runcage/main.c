@@ -21,10 +21,7 @@ struct global_flags {
     bool debug, version;
 };
 
-#define GLOBAL(name, alias, placeholder, help, member)                        \
-    {                                                                         \
-        name, alias, placeholder, help, offsetof(struct global_flags, member) \
-    }
+#define GLOBAL(...) FLAG(struct global_flags, __VA_ARGS__)
 
 static const struct flag global_flags[] = {
     GLOBAL("policy", NULL, "FILE", "the policy (default: /etc/runcage/policy.json, if it exists)",
@@ -37,15 +34,18 @@ static const struct flag global_flags[] = {
     GLOBAL("log-format", NULL, "FORMAT", "text (default) or json", log_format),
     GLOBAL("debug", NULL, NULL, "log more", debug),
     GLOBAL("version", "v", NULL, "print the version", version),
-    GLOBAL("systemd-cgroup", NULL, NULL, NULL, runtime.systemd_cgroup),
-    GLOBAL("rootless", NULL, "MODE", NULL, rootless),
+    GLOBAL("systemd-cgroup", NULL, NULL,
+           "have systemd make the cgroup; linux.cgroupsPath is SLICE:PREFIX:NAME", runtime.systemd_cgroup),
+    GLOBAL("rootless", NULL, "MODE",
+           "whether a plain container may run without a cgroup: true, false or auto", rootless),
     GLOBAL("criu", NULL, "PATH", NULL, criu),
     {0},
 };
 
 static const struct verb *const verbs[] = {
-    &verb_create, &verb_start, &verb_run,  &verb_state,   &verb_kill,
-    &verb_delete, &verb_list,  &verb_spec, &verb_explain,
+    &verb_create, &verb_start,  &verb_run,      &verb_exec,    &verb_state,      &verb_list,
+    &verb_ps,     &verb_events, &verb_pause,    &verb_resume,  &verb_update,     &verb_kill,
+    &verb_delete, &verb_spec,   &verb_features, &verb_explain, &verb_checkpoint, &verb_restore,
 };
 
 static void print_help(void)
@@ -58,13 +58,13 @@ static void print_help(void)
     flags_print(global_flags);
 }
 
-static void print_verb_help(const struct verb *verb)
+static void print_verb_help(const struct verb *verb, const struct flag *flags)
 {
     printf("runcage %s: %s\n\nUsage: runcage %s %s%s\n", verb->name, verb->summary, verb->name,
-           verb->flags ? "[OPTIONS] " : "", verb->operands);
-    if (verb->flags) {
+           flags->name ? "[OPTIONS] " : "", verb->operands);
+    if (flags->name) {
         printf("\nOptions:\n");
-        flags_print(verb->flags);
+        flags_print(flags);
     }
 }
 
@@ -90,6 +90,17 @@ static bool choose_profile(const char *called_as, struct runtime *runtime, struc
     return true;
 }
 
+static bool read_rootless(const char *mode, struct runtime *runtime, struct error *err)
+{
+    static const struct name modes[] = {{"auto", ROOTLESS_AUTO}, {"true", ROOTLESS_YES}, {"1", ROOTLESS_YES},
+                                        {"false", ROOTLESS_NO},  {"0", ROOTLESS_NO},     {0}};
+    const struct name *found = name_find(modes, mode ? mode : "auto");
+
+    if (found)
+        runtime->rootless = (enum rootless_mode)found->value;
+    return found || fail(err, "invalid value \"%s\" for --rootless: use true, false or auto", mode);
+}
+
 static bool open_log(const struct global_flags *flags, struct error *err)
 {
     const bool json = text_equal(flags->log_format, "json");
@@ -113,6 +124,8 @@ static bool check_operands(const struct verb *verb, size_t count, struct error *
 {
     if (count >= verb->least_operands && count <= verb->most_operands)
         return true;
+    if (verb->most_operands == ANY_NUMBER)
+        return fail(err, "\"%s\" requires a minimum of %zu argument(s)", verb->name, verb->least_operands);
     if (verb->least_operands == verb->most_operands)
         return fail(err, "\"%s\" requires exactly %zu argument(s)", verb->name, verb->least_operands);
     return fail(err, "\"%s\" requires %zu to %zu arguments", verb->name, verb->least_operands,
@@ -122,21 +135,24 @@ static bool check_operands(const struct verb *verb, size_t count, struct error *
 static bool call_verb(const struct verb *verb, string_list words, char *const *argv, struct call *call,
                       struct error *err)
 {
+    const struct flag *known = verb->list_flags ? verb->list_flags(call->arena)
+                               : verb->flags    ? verb->flags
+                                                : &(struct flag){0};
     void *flags = arena_alloc(call->arena, 1, verb->flags_size);
     bool wants_help = false;
 
     call->flags = flags;
-    if (!flags_parse(call->arena, verb->flags ? verb->flags : &(struct flag){0}, FLAGS_ANYWHERE, words, flags,
-                     &call->operands, &wants_help, err))
+    if (verb->takes_anything && !strings_contain(words, "--help"))
+        return verb->run(call, err);
+    if (!flags_parse(call->arena, known, verb->most_operands == ANY_NUMBER ? FLAGS_FIRST : FLAGS_ANYWHERE,
+                     words, flags, &call->operands, &wants_help, err))
         return false;
     if (wants_help) {
-        print_verb_help(verb);
+        print_verb_help(verb, known);
         return true;
     }
     if (!check_operands(verb, call->operands.count, err))
         return false;
-    if (verb->enters_container && geteuid() != 0)
-        return fail(err, "\"%s\" needs root", verb->name);
     return (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
 }
 
@@ -150,7 +166,8 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
         LIST_PUSH(call->arena, words, argv[i]);
     if (!check_process(err) ||
         !flags_parse(call->arena, global_flags, FLAGS_FIRST, words, &flags, &words, &wants_help, err) ||
-        !open_log(&flags, err) || !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
+        !open_log(&flags, err) || !read_rootless(flags.rootless, &flags.runtime, err) ||
+        !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
         return false;
     if (flags.version)
         return printf("runcage version " RUNCAGE_VERSION "\nspec: " OCI_VERSION "\n") > 0 ||
@@ -171,12 +188,12 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
 int main(int argc, char **argv)
 {
     OWNED_ARENA arena = {0};
-    struct call call = {.arena = &arena};
+    struct call call = {.arena = &arena, .failure_status = 1};
     struct error err;
 
     if (dispatch(argc, argv, &call, &err) &&
         ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&err, "write to stdout")))
         return call.exit_status;
     log_error("%s", err.message);
-    return 1;
+    return call.failure_status;
 }

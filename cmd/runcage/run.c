@@ -4,17 +4,16 @@
 
 static bool run(struct call *call, struct error *err)
 {
-    const struct create_flags *flags = call->flags;
     struct create_options options;
     struct error leftover;
 
     if (!create_options_from(call, &options, err))
         return false;
-    if (!flags->detach)
+    if (!options.io.detach)
         return container_run(&call->runtime, &options, &call->exit_status, err);
     if (!container_create(&call->runtime, &options, err))
         return false;
-    if (container_start(&call->runtime, options.id, err))
+    if (container_start(&call->runtime, options.id, options.request.notify_socket, err))
         return true;
     if (!container_delete(&call->runtime, options.id, true, &leftover))
         log_warning("%s", leftover.message);
@@ -23,7 +22,7 @@ static bool run(struct call *call, struct error *err)
 
 static const struct flag flags[] = {
     SHARED_CREATE_FLAGS,
-    CREATE_FLAG("detach", "d", NULL, "return once the container has started", detach),
+    CREATE_FLAG("detach", "d", NULL, "return once the container has started", options.io.detach),
     CREATE_FLAG("keep", NULL, NULL, "do not delete the container when it ends", options.keep),
     CREATE_FLAG("no-subreaper", NULL, NULL, "accepted for runc's sake: runcage never is one", no_subreaper),
     {0},

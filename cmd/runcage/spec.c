@@ -29,10 +29,9 @@ static bool write_spec(struct call *call, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"bundle", "b", "DIR", "the bundle's folder (default: the working folder)",
-     offsetof(struct spec_flags, bundle)},
-    {"rootless", NULL, NULL, "map the caller to root in a user namespace",
-     offsetof(struct spec_flags, rootless)},
+    FLAG(struct spec_flags, "bundle", "b", "DIR", "the bundle's folder (default: the working folder)",
+         bundle),
+    FLAG(struct spec_flags, "rootless", NULL, NULL, "map the caller to root in a user namespace", rootless),
     {0},
 };
 

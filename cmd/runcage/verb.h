@@ -10,18 +10,25 @@ struct call {
     const void *flags; /* the verb's own, parsed */
     string_list operands;
     int exit_status; /* on success */
+    int failure_status;
 };
+
+/* As `most_operands`, it also ends the verb's flags at its first operand. */
+#define ANY_NUMBER SIZE_MAX
 
 struct verb {
     const char *name;
     const char *operands;
     const char *summary;
     size_t least_operands, most_operands;
-    const struct flag *flags; /* may be NULL */
+    const struct flag *flags;                              /* may be NULL */
+    const struct flag *(*list_flags)(struct arena *arena); /* for flags that follow from another table */
     size_t flags_size;
+    bool takes_anything;   /* its words are not parsed at all */
     bool enters_container; /* so the runtime's binary must be put out of reach first */
     bool (*run)(struct call *call, struct error *err);
 };
 
-extern const struct verb verb_create, verb_delete, verb_explain, verb_kill, verb_list, verb_run, verb_spec,
-    verb_start, verb_state;
+extern const struct verb verb_checkpoint, verb_create, verb_delete, verb_events, verb_exec, verb_explain,
+    verb_features, verb_kill, verb_list, verb_pause, verb_ps, verb_restore, verb_resume, verb_run, verb_spec,
+    verb_start, verb_state, verb_update;

@@ -33,6 +33,7 @@ void admission_close(struct admission *admission)
 bool admission_choose_profile(struct admission *admission, const struct runtime *runtime, struct error *err)
 {
     admission->root = runtime_root(admission->arena, runtime);
+    admission->systemd_cgroup = runtime->systemd_cgroup;
     if (!runtime_load_policy(admission->arena, runtime, &admission->policy, err))
         return false;
     admission->profile =
@@ -92,8 +93,9 @@ static bool check_no_gaps(const struct admission *admission, struct error *err)
     return true;
 }
 
-static bool gather_callers_limits(struct admission *admission, struct error *err)
+bool gather_caller(struct facts *facts, struct error *err)
 {
+    OWNED_ARENA arena = {0};
     struct bytes score;
 
     for (int resource = 0; resource < RLIMIT_NLIMITS; resource++) {
@@ -101,11 +103,11 @@ static bool gather_callers_limits(struct admission *admission, struct error *err
 
         if (getrlimit((__rlimit_resource_t)resource, &limit) < 0)
             return fail_errno(err, "read the caller's limits");
-        admission->facts.hard_limits[resource] = limit.rlim_max;
+        facts->hard_limits[resource] = limit.rlim_max;
     }
-    if (!file_read(admission->arena, AT_FDCWD, "/proc/self/oom_score_adj", 64, &score, err))
+    if (!file_read(&arena, AT_FDCWD, "/proc/self/oom_score_adj", 64, &score, err))
         return false;
-    return number_parse_i64(strsep(&score.data, "\n"), &admission->facts.oom_score_adj) ||
+    return number_parse_i64(strsep(&score.data, "\n"), &facts->oom_score_adj) ||
            fail(err, "/proc/self/oom_score_adj holds no number");
 }
 
@@ -115,28 +117,33 @@ static void gather_cgroup(struct admission *admission)
     struct cgroup cgroup;
     struct error err;
 
-    /* The runtime's own default is a new name every time. */
-    if (!path)
+    /* The runtime's own default is a new name every time, and systemd turns down a name that is taken. */
+    if (!path || admission->systemd_cgroup)
         return;
-    if (text_equal(path_clean(admission->arena, path), "/"))
+    if (text_equal(path_clean(admission->arena, path), "/")) {
         admission->facts.cgroup_occupied = true;
-    else if (cgroup_locate(admission->arena, path, &cgroup, &err))
+    } else if (cgroup_locate(admission->arena, path, &cgroup, &err)) {
         admission->facts.cgroup_occupied = cgroup_is_occupied(&cgroup);
-    else
+        admission->facts.cgroup_within_another = cgroup_is_within_claimed(&cgroup);
+    } else {
         note_unexamined(admission, NULL, "whether the cgroup is occupied", &err);
+    }
 }
 
 /* A bundle that is both refused and incomplete is told of the refusal, which no file would mend. */
 bool admission_judge(struct admission *admission, struct request request, struct error *err)
 {
     admission->facts.request = request;
-    if (!gather_callers_limits(admission, err) || !gather_files(admission, err))
+
+    /* Anyone may ask what root would get. */
+    admission->facts.rootless = admission->purpose == TO_CREATE && runtime_is_rootless();
+    if (!gather_caller(&admission->facts, err) || !gather_files(admission, err))
         return false;
     gather_namespaces(admission);
     gather_cgroup(admission);
 
     const struct plan asked = plan_from_config(&admission->config);
-    return enforce(admission->arena, &asked, admission->profile, &admission->facts, &admission->verdict,
-                   err) &&
+    return enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
+                   &admission->verdict, err) &&
            check_no_gaps(admission, err);
 }

@@ -25,6 +25,8 @@ struct admission {
     const struct profile *profile;
     const char *bundle; /* absolute */
     const char *config_path;
+    const char *rootfs; /* its real path */
+    bool systemd_cgroup;
     struct config config;
     struct facts facts;
     struct handles handles;
@@ -48,3 +50,6 @@ MUST_CHECK bool admission_judge(struct admission *admission, struct request requ
 
 /* Closes the handles and releases the lock. */
 void admission_close(struct admission *admission);
+
+/* The facts about the calling process, which `exec` needs as well. */
+MUST_CHECK bool gather_caller(struct facts *facts, struct error *err);

@@ -4,11 +4,14 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/mount_table.h"
 #include "libcontainer-c/linux/passwd.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 struct survey {
@@ -21,8 +24,10 @@ static bool describe(const struct survey *survey, int fd, struct host_object *ob
 {
     const char *path = fd_path(survey->arena, fd);
     struct statx status;
+    struct statvfs space;
 
-    if (!path || statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &status) < 0)
+    if (!path || fstatvfs(fd, &space) < 0 ||
+        statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &status) < 0)
         return false;
 
     const struct mount_entry *mount = mount_table_find(survey->table, status.stx_mnt_id);
@@ -30,8 +35,11 @@ static bool describe(const struct survey *survey, int fd, struct host_object *ob
     *object = (struct host_object){
         .names = mount_table_names(survey->arena, survey->table, mount, path),
         .type = status.stx_mode & S_IFMT,
-        .fs_type = mount ? mount->type : NULL,
+        .fs_type = mount                                          ? mount->type
+                   : is_on_file_system(fd, OVERLAYFS_SUPER_MAGIC) ? "overlay"
+                                                                  : NULL,
         .mount_root = status.stx_attributes & STATX_ATTR_MOUNT_ROOT,
+        .capacity = space.f_blocks * space.f_frsize,
     };
     return true;
 }
@@ -123,6 +131,11 @@ static bool examine_source(const struct survey *survey, const struct mount *moun
 
     LIST_PUSH(survey->arena, source->self.names, path_clean(survey->arena, path));
     *handle = open(path, O_PATH | O_CLOEXEC);
+
+    /* A plain container's source may lie in a mount that is not there yet. */
+    if (*handle < 0 && !survey->admission->profile->enforce &&
+        path_within(source->self.names.items[0], survey->admission->rootfs) && survey->admission->rootfs[1])
+        return true;
     if (*handle < 0 || !describe(survey, *handle, &source->self, &mount_id))
         return fail_errno(err, "open %s", path);
     if (!survey->admission->profile->enforce || source->self.type != S_IFDIR)
@@ -149,7 +162,7 @@ static void gather_sources(const struct survey *survey)
 
         mount->fact = i;
         *handle = -1;
-        if (mount->options.bind &&
+        if (mount->options.bind && !mount->options.remount &&
             !examine_source(survey, mount, handle, &admission->facts.sources.items[i], &err))
             note_unexamined(
                 admission, handle,
@@ -162,18 +175,18 @@ static bool examine_rootfs(const struct survey *survey, uint64_t *mount_id, stru
 {
     struct admission *admission = survey->admission;
     const char *path = path_resolve(survey->arena, admission->bundle, admission->config.root.path);
-    struct host_object rootfs;
+    struct host_object *rootfs = &admission->facts.root.self;
     struct stat found;
     struct stat top;
 
-    admission->facts.rootfs = path_clean(survey->arena, path);
+    LIST_PUSH(survey->arena, rootfs->names, path_clean(survey->arena, path));
     admission->handles.rootfs = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (admission->handles.rootfs < 0 || !describe(survey, admission->handles.rootfs, &rootfs, mount_id) ||
+    if (admission->handles.rootfs < 0 || !describe(survey, admission->handles.rootfs, rootfs, mount_id) ||
         fstat(admission->handles.rootfs, &found) < 0 || stat("/", &top) < 0)
         return fail_errno(err, "open rootfs %s", path);
-    admission->facts.rootfs = rootfs.names.items[0];
     admission->facts.rootfs_is_host_root = same_file(&found, &top);
-    return true;
+    return !admission->profile->enforce ||
+           gather_entries(survey, admission->handles.rootfs, &admission->facts.root, err);
 }
 
 /* An overlay does not show what is mounted inside its lower layer. So those mounts become binds of the
@@ -184,11 +197,11 @@ static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mou
     mount_list mounts = {0};
 
     FOR_EACH (entry, survey->table) {
-        struct mount bind = {.destination = path_within(entry->point, admission->facts.rootfs),
+        struct mount bind = {.destination = path_within(entry->point, admission->rootfs),
                              .type = "bind",
                              .source = entry->point};
 
-        if (entry->parent_id != rootfs_mount || !lies_beneath(entry, admission->facts.rootfs) ||
+        if (entry->parent_id != rootfs_mount || !lies_beneath(entry, admission->rootfs) ||
             config_mount_at(&admission->config, bind.destination))
             continue;
         mount_options_add(survey->arena, &bind.options, "rbind");
@@ -231,13 +244,17 @@ bool gather_files(struct admission *admission, struct error *err)
     if (!examine_rootfs(&survey, &rootfs_mount, err))
         note_unexamined(admission, &admission->handles.rootfs, "what the root is, and the user's home in it",
                         err);
+    admission->rootfs = admission->facts.root.self.names.items[0];
     if (!admission->profile->enforce) {
         gather_sources(&survey);
         return true;
     }
-    if ((has_binds(&admission->config) || may_have_mounts_beneath(admission->facts.rootfs)) &&
+    if ((has_binds(&admission->config) || may_have_mounts_beneath(admission->rootfs)) &&
         !mount_table_read(survey.arena, &survey.table, err))
         return false;
+    if (admission->handles.rootfs >= 0 &&
+        !describe(&survey, admission->handles.rootfs, &admission->facts.root.self, &rootfs_mount))
+        return fail_errno(err, "examine the rootfs");
     if (!admission->facts.rootfs_is_host_root)
         adopt_rootfs_mounts(&survey, rootfs_mount);
     gather_sources(&survey);

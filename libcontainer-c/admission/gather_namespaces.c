@@ -38,7 +38,7 @@ static bool take_census(struct census *census, struct error *err)
     struct admission *admission = census->admission;
     string_list ids = {0};
 
-    if (geteuid() != 0)
+    if (geteuid() != 0 && admission->purpose == TO_EXPLAIN)
         return fail(err, "only root can see other users' processes");
     if (census->taken)
         return true;

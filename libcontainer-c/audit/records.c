@@ -88,7 +88,9 @@ struct entry {
     const struct provenance *provenance;
     const struct refusal *refusal;
     const struct outcome *outcome;
+    const struct resources *resources;
     const char *left;
+    bool with_decisions;
 };
 
 static void put_provenance(const struct provenance *from, struct json_writer *writer)
@@ -120,13 +122,8 @@ static void put_maybe(struct json_writer *writer, const char *key, struct maybe 
         json_put_string(writer, key, NULL);
 }
 
-static void put_receipt(const struct provenance *provenance, const struct outcome *outcome,
-                        struct json_writer *writer)
+static void put_outcome(const struct outcome *outcome, struct json_writer *writer)
 {
-    /* No profile can grant any of these in this release, so there is never one to list. */
-    static const char *const always_empty[] = {"inputs", "secrets", "network", "artifacts",
-                                               "artifactsSkipped"};
-
     json_put_string(writer, "ending", name_of(ending_names, (int)outcome->ending));
     json_put_string(writer, "reason", outcome->reason);
     json_put_string(writer, "key", outcome->key);
@@ -138,7 +135,14 @@ static void put_receipt(const struct provenance *provenance, const struct outcom
     put_maybe(writer, "peakMemoryBytes", outcome->peak_memory_bytes);
     put_maybe(writer, "outputBytes", outcome->output_bytes);
     json_close_object(writer);
-    shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
+}
+
+static void put_rest_of_receipt(const struct outcome *outcome, struct json_writer *writer)
+{
+    /* No profile can grant any of these in this release, so there is never one to list. */
+    static const char *const always_empty[] = {"inputs", "secrets", "network", "artifacts",
+                                               "artifactsSkipped"};
+
     FOR_EACH_IN_ARRAY (key, always_empty)
         json_put_strings(writer, *key, (string_list){0});
     json_put_string(writer, "teardown", outcome->teardown);
@@ -147,43 +151,66 @@ static void put_receipt(const struct provenance *provenance, const struct outcom
 static void put_entry(const void *subject, struct json_writer *writer)
 {
     const struct entry *entry = subject;
+    const struct provenance *provenance = entry->provenance;
 
     json_put_string(writer, "event", entry->event);
-    json_put_string(writer, "execution", entry->provenance->execution);
-    json_put_string(writer, "container", entry->provenance->container);
-    if (entry->left) {
+    json_put_string(writer, "execution", provenance->execution);
+    json_put_string(writer, "container", provenance->container);
+    if (provenance->exec)
+        json_put_string(writer, "exec", provenance->exec);
+    if (entry->left)
         json_put_string(writer, "teardown", entry->left);
-        return;
-    }
-    put_provenance(entry->provenance, writer);
+    else if (entry->resources)
+        shape_encode(&resources_shape, entry->resources, "resources", writer);
+    else
+        put_provenance(provenance, writer);
     if (entry->refusal) {
         json_put_string(writer, "reason", entry->refusal->reason);
         json_put_string(writer, "key", entry->refusal->key);
     }
     if (entry->outcome)
-        put_receipt(entry->provenance, entry->outcome, writer);
+        put_outcome(entry->outcome, writer);
+    if (entry->with_decisions)
+        shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
+    if (entry->outcome && !provenance->exec)
+        put_rest_of_receipt(entry->outcome, writer);
 }
+
+#define APPEND(name, ...)                    \
+    chain_append(provenance->log, put_entry, \
+                 &(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__}, err)
 
 bool audit_refused(const struct provenance *provenance, const struct refusal *refusal, struct error *err)
 {
-    return chain_append(provenance->log, put_entry,
-                        &(struct entry){"refused", provenance, .refusal = refusal}, err);
+    return APPEND("refused", .refusal = refusal);
 }
 
 bool audit_start(const struct provenance *provenance, struct error *err)
 {
-    return chain_append(provenance->log, put_entry,
-                        &(struct entry){.event = "start", .provenance = provenance}, err);
+    return APPEND("start", .with_decisions = false);
 }
 
 bool audit_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
 {
-    return chain_append(provenance->log, put_entry, &(struct entry){"end", provenance, .outcome = outcome},
-                        err);
+    return APPEND("end", .outcome = outcome, .with_decisions = true);
+}
+
+bool audit_exec(const struct provenance *provenance, struct error *err)
+{
+    return APPEND("exec", .with_decisions = true);
+}
+
+bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
+{
+    return APPEND("exec-end", .outcome = outcome);
+}
+
+bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)
+{
+    return APPEND("update", .resources = resources, .with_decisions = true);
 }
 
 bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err)
 {
-    return chain_append(provenance->log, put_entry, &(struct entry){"teardown", provenance, .left = left},
-                        err);
+    return APPEND("teardown", .left = left);
 }

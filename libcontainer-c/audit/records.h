@@ -7,6 +7,7 @@
 struct provenance {
     const char *log; /* the audit log's path */
     const char *execution;
+    const char *exec; /* NULL but for an exec */
     const char *container;
     const char *profile;
     const char *policy_sha256;
@@ -58,4 +59,9 @@ MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct 
 MUST_CHECK bool audit_start(const struct provenance *provenance, struct error *err);
 MUST_CHECK bool audit_end(const struct provenance *provenance, const struct outcome *outcome,
                           struct error *err);
+MUST_CHECK bool audit_exec(const struct provenance *provenance, struct error *err);
+MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome,
+                               struct error *err);
+MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
+                             struct error *err);
 MUST_CHECK bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err);

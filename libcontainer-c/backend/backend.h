@@ -19,9 +19,23 @@ struct handles {
     int namespaces[NS_TYPES]; /* -1 where none is joined */
 };
 
+/* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
+struct socket_rules {
+    bool shut;
+    LIST(uint64_t) open_mounts;
+};
+
+/* The container that an exec goes into. */
+struct entrance {
+    int init; /* a pidfd */
+    pid_t pid;
+    struct socket_rules sockets;
+};
+
 struct launch {
+    const struct entrance *entrance; /* NULL for a new container */
     const struct plan *plan;
-    const struct handles *handles;
+    const struct handles *handles; /* NULL for an exec */
     const struct cgroup *cgroup;
     struct request request;
     struct state state; /* for the hooks that run inside */
@@ -36,19 +50,21 @@ struct sandbox {
     int channel;
     int terminal;  /* the master; -1 for none */
     fd_list tmpfs; /* scratch and its like, to watch for filling up */
+    struct socket_rules sockets;
     struct digest code;
 };
 
 #define NO_SANDBOX ((struct sandbox){.pidfd = -1, .channel = -1, .terminal = -1})
 
-/* Makes the namespaces and an init that has done nothing yet. */
+/* Makes the namespaces and an init, or with an entrance a further process, that has done nothing yet. */
 MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
 MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err);
 
 /* Returns when init is confined, has found its program, and waits to start it. */
-MUST_CHECK bool backend_confine(struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
+                                struct error *err);
 
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
 MUST_CHECK bool backend_start(struct sandbox *sandbox, struct error *err);

@@ -1,4 +1,4 @@
-/* Finding, making, entering and removing a cgroup. */
+/* Making, limiting, entering and removing a cgroup. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/clock.h"
@@ -8,15 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
-
-enum { REMOVAL_PATIENCE_MS = 5000 };
+enum { LINGERING_MS = 300, REMOVAL_PATIENCE_MS = 5000 };
 
 static const struct shape folder_shape = {
     OBJECT_OF(struct cgroup_folder,
@@ -27,72 +23,6 @@ static const struct shape folder_shape = {
 };
 
 const struct shape cgroup_shape = {CODEC(list, struct cgroup), .item = &folder_shape};
-
-static bool is_mounted(const char *path, long magic)
-{
-    struct statfs status;
-
-    return statfs(path, &status) == 0 && status.f_type == magic;
-}
-
-/* Hierarchies are where systemd and every engine expect them, so the mount table need not be read. */
-static const char *find_mount(struct arena *arena, const char *controllers, bool pure_v2)
-{
-    if (pure_v2)
-        return *controllers ? NULL : CGROUP_ROOT;
-    if (!*controllers)
-        return is_mounted(CGROUP_ROOT "/unified", CGROUP2_SUPER_MAGIC) ? CGROUP_ROOT "/unified" : NULL;
-
-    const char *name = text_starts_with(controllers, "name=") ? controllers + strlen("name=") : controllers;
-    const char *whole = arena_format(arena, CGROUP_ROOT "/%s", name);
-    const char *first = arena_format(arena, CGROUP_ROOT "/%.*s", (int)strcspn(name, ","), name);
-    return is_mounted(whole, CGROUP_SUPER_MAGIC)   ? whole
-           : is_mounted(first, CGROUP_SUPER_MAGIC) ? first
-                                                   : NULL;
-}
-
-/* Inside a container without a cgroup namespace, the mount starts part of the way down our own path. */
-static const char *own_path_in(struct arena *arena, const char *mount, const char *own)
-{
-    while (*own && access(arena_format(arena, "%s%s", mount, own), F_OK) < 0)
-        own = strchrnul(own + 1, '/');
-    return own;
-}
-
-static const char *place_in(struct arena *arena, const char *mount, const char *own, const char *path,
-                            bool pure_v2)
-{
-    const char *base = path[0] == '/' ? "" : own_path_in(arena, mount, own);
-
-    /* In v2 a cgroup that holds processes, as ours does, cannot hand controllers to its children. */
-    if (pure_v2)
-        base = path_clean(arena, arena_format(arena, "%s/..", base));
-    return path_clean(
-        arena, arena_format(arena, "%s/%s/%s", mount, path_clean(arena, base), path_clean(arena, path)));
-}
-
-bool cgroup_locate(struct arena *arena, const char *path, struct cgroup *cgroup, struct error *err)
-{
-    const bool pure_v2 = is_mounted(CGROUP_ROOT, CGROUP2_SUPER_MAGIC);
-    struct bytes text;
-
-    *cgroup = (struct cgroup){0};
-    if (text_equal(path_clean(arena, path), "/"))
-        return fail(err, "linux.cgroupsPath: \"%s\" is not a cgroup of the container's own", path);
-    if (!file_read(arena, AT_FDCWD, "/proc/self/cgroup", 1 << 20, &text, err))
-        return false;
-    for (char *line; (line = strsep(&text.data, "\n"));) {
-        strsep(&line, ":");
-
-        const char *controllers = strsep(&line, ":");
-        const char *mount = line ? find_mount(arena, controllers, pure_v2) : NULL;
-        if (mount)
-            LIST_PUSH(
-                arena, cgroup->folders,
-                (struct cgroup_folder){controllers, mount, place_in(arena, mount, line, path, pure_v2), 0});
-    }
-    return cgroup->folders.count > 0 || fail(err, "no cgroup hierarchy is mounted at " CGROUP_ROOT);
-}
 
 static bool folder_is_occupied(const char *path)
 {
@@ -114,6 +44,29 @@ bool cgroup_is_occupied(const struct cgroup *cgroup)
         if (folder_is_occupied(folder->path))
             return true;
     return false;
+}
+
+bool cgroup_is_within_claimed(const struct cgroup *cgroup)
+{
+    OWNED_ARENA arena = {0};
+    const struct cgroup_folder *first = &cgroup->folders.items[0];
+
+    for (const char *path = path_parent(&arena, first->path); strlen(path) > strlen(first->mount);
+         path = path_parent(&arena, path)) {
+        OWNED_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (fd >= 0 && !fd_lock(fd, LOCK_SH | LOCK_NB))
+            return true;
+    }
+    return false;
+}
+
+bool cgroup_is_still_ours(const struct cgroup *cgroup)
+{
+    struct stat status;
+
+    return cgroup->folders.count > 0 && stat(cgroup->folders.items[0].path, &status) == 0 &&
+           status.st_ino == cgroup->folders.items[0].inode;
 }
 
 static bool make_folder(const struct cgroup *cgroup, const struct cgroup_folder *folder, struct error *err)
@@ -161,11 +114,23 @@ int cgroup_create(struct cgroup *cgroup, struct error *err)
     return fd_take(&claimed);
 }
 
+static const char *number_or_max(struct arena *arena, struct maybe number)
+{
+    return number.set ? arena_format(arena, "%" PRId64, number.value) : "max";
+}
+
 bool cgroup_limit(const struct cgroup *cgroup, const struct resources *resources, struct error *err)
 {
-    if (resources->pids.set && resources->pids.value >= 0 &&
-        !cgroup_write(cgroup, "pids.max", err, "%" PRId64, resources->pids.value))
+    OWNED_ARENA arena = {0};
+
+    if ((resources->pids.value > 0 || cgroup_has_file(cgroup, "pids.max")) &&
+        !cgroup_write_limit(cgroup, "pids.max", resources->pids, err))
         return false;
+    FOR_EACH (limit, resources->rdma)
+        if (!cgroup_write(cgroup, "rdma.max", err, "%s hca_handle=%s hca_object=%s", limit->device,
+                          number_or_max(&arena, limit->hca_handles),
+                          number_or_max(&arena, limit->hca_objects)))
+            return false;
     if (!text_is_empty(resources->cpu.cpus) &&
         !cgroup_write(cgroup, "cpuset.cpus", err, "%s", resources->cpu.cpus))
         return false;
@@ -174,6 +139,13 @@ bool cgroup_limit(const struct cgroup *cgroup, const struct resources *resources
         return false;
     return cgroup_is_v2(cgroup) ? cgroup_v2_limit(cgroup, resources, err)
                                 : cgroup_v1_limit(cgroup, resources, err);
+}
+
+bool cgroup_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
+{
+    if (cgroup_is_v2(cgroup))
+        return cgroup_v2_filter_devices(cgroup->folders.items[0].path, rules, err);
+    return cgroup_v1_limit_devices(cgroup, rules, err);
 }
 
 bool cgroup_open_door(struct arena *arena, const struct cgroup *cgroup, struct cgroup_door *door,
@@ -223,6 +195,7 @@ static bool remove_tree(const char *path, bool with_children)
 static bool remove_folder(const struct cgroup_folder *folder, bool in_use_is_fine, struct error *err)
 {
     struct backoff backoff = {.deadline_ms = clock_now_ms() + REMOVAL_PATIENCE_MS};
+    const int64_t lingering_ends = clock_now_ms() + LINGERING_MS;
     struct stat status;
 
     if (stat(folder->path, &status) < 0 || (folder->inode != 0 && status.st_ino != folder->inode))
@@ -232,7 +205,8 @@ static bool remove_folder(const struct cgroup_folder *folder, bool in_use_is_fin
     while (!remove_tree(folder->path, folder->inode != 0)) {
         const int code = errno;
 
-        if (code == EBUSY && (in_use_is_fine || folder->inode == 0) && folder_is_occupied(folder->path))
+        if (code == EBUSY && (in_use_is_fine || folder->inode == 0) && clock_now_ms() > lingering_ends &&
+            folder_is_occupied(folder->path))
             return true;
         if (code != EBUSY || !backoff_wait(&backoff)) {
             errno = code;
@@ -250,4 +224,13 @@ bool cgroup_remove(const struct cgroup *cgroup, bool in_use_is_fine, struct erro
     for (size_t i = cgroup->folders.count; i > 0; i--)
         removed &= remove_folder(&cgroup->folders.items[i - 1], in_use_is_fine, err);
     return removed;
+}
+
+void cgroup_remove_parents(const struct cgroup *cgroup)
+{
+    OWNED_ARENA arena = {0};
+
+    FOR_EACH (folder, cgroup->folders)
+        if (*folder->controllers)
+            (void)rmdir(path_parent(&arena, folder->path));
 }

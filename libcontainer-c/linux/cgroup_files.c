@@ -69,24 +69,38 @@ bool cgroup_has_file(const struct cgroup *cgroup, const char *file)
     return path && access(path, F_OK) == 0;
 }
 
+bool cgroup_read(struct arena *arena, const struct cgroup *cgroup, const char *file, struct bytes *text,
+                 struct error *err)
+{
+    const char *path = locate_file(arena, cgroup, file, err);
+
+    return path && file_read(arena, AT_FDCWD, path, 1 << 20, text, err);
+}
+
 bool cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *key, uint64_t *value,
                         struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *path = locate_file(&arena, cgroup, file, err);
     struct bytes text;
 
-    if (!path || !file_read(&arena, AT_FDCWD, path, 65536, &text, err))
+    if (!cgroup_read(&arena, cgroup, file, &text, err))
         return false;
     for (char *line; (line = strsep(&text.data, "\n"));)
         if ((!key || text_equal(strsep(&line, " "), key)) && line && number_parse_u64(line, value))
             return true;
-    return fail(err, "%s holds no number for %s", path, key ? key : "its value");
+    return fail(err, "%s holds no number for %s", file, key ? key : "its value");
 }
 
 bool cgroup_write_given(const struct cgroup *cgroup, const char *file, struct maybe number, struct error *err)
 {
     return number.value == 0 || cgroup_write(cgroup, file, err, "%" PRId64, number.value);
+}
+
+bool cgroup_write_resettable(const struct cgroup *cgroup, const char *file, struct maybe number,
+                             struct error *err)
+{
+    return !number.set || (number.value == 0 && !cgroup_has_file(cgroup, file)) ||
+           cgroup_write(cgroup, file, err, "%" PRId64, number.value);
 }
 
 bool cgroup_write_limit(const struct cgroup *cgroup, const char *file, struct maybe limit, struct error *err)

@@ -13,6 +13,9 @@ MUST_CHECK bool cgroup_write(const struct cgroup *cgroup, const char *file, stru
                              const char *format, ...) PRINTF_LIKE(4, 5);
 bool cgroup_has_file(const struct cgroup *cgroup, const char *file);
 
+MUST_CHECK bool cgroup_read(struct arena *arena, const struct cgroup *cgroup, const char *file,
+                            struct bytes *text, struct error *err);
+
 /* The file's one number, or with `key` the number on the line that starts with it. */
 MUST_CHECK bool cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *key,
                                    uint64_t *value, struct error *err);
@@ -21,7 +24,12 @@ MUST_CHECK bool cgroup_read_number(const struct cgroup *cgroup, const char *file
 MUST_CHECK bool cgroup_write_given(const struct cgroup *cgroup, const char *file, struct maybe number,
                                    struct error *err);
 
-/* The same, with -1 written as "max". */
+/* For the few numbers where 0 is a value like any other. Writing 0 to a file that is not there is no error.
+ */
+MUST_CHECK bool cgroup_write_resettable(const struct cgroup *cgroup, const char *file, struct maybe number,
+                                        struct error *err);
+
+/* Like cgroup_write_given, with -1 written as "max". */
 MUST_CHECK bool cgroup_write_limit(const struct cgroup *cgroup, const char *file, struct maybe limit,
                                    struct error *err);
 
@@ -32,6 +40,8 @@ MUST_CHECK bool cgroup_v1_limit(const struct cgroup *cgroup, const struct resour
                                 struct error *err);
 MUST_CHECK bool cgroup_v2_limit(const struct cgroup *cgroup, const struct resources *resources,
                                 struct error *err);
+MUST_CHECK bool cgroup_v1_limit_devices(const struct cgroup *cgroup, device_rule_list rules,
+                                        struct error *err);
 MUST_CHECK bool cgroup_v1_inherit_cpuset(const char *path, struct error *err);
 MUST_CHECK bool cgroup_v2_enable_controllers(const struct cgroup_folder *folder, struct error *err);
 MUST_CHECK bool cgroup_v2_filter_devices(const char *path, device_rule_list rules, struct error *err);

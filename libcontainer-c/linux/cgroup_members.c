@@ -16,8 +16,6 @@
 
 enum { KILL_PATIENCE_MS = 10000, PIDFDS_AT_ONCE = 128 };
 
-typedef LIST(pid_t) pid_list;
-
 static bool is_gone(const struct error *err)
 {
     return err->code == ENOENT || err->code == ENODEV;
@@ -46,16 +44,10 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
 }
 
 /* Every folder has the same members. One that is not the folder that we made has none of ours. */
-static bool list_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members,
-                         struct error *err)
+bool cgroup_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members, struct error *err)
 {
-    const struct cgroup_folder *folder = cgroup->folders.items;
-    struct stat status;
-
     *members = (pid_list){0};
-    if (cgroup->folders.count == 0 || stat(folder->path, &status) < 0 || status.st_ino != folder->inode)
-        return true;
-    return add_members(arena, folder->path, members, err);
+    return !cgroup_is_still_ours(cgroup) || add_members(arena, cgroup->folders.items[0].path, members, err);
 }
 
 /* A pid that is still listed after its pidfd was opened cannot have passed to a stranger. */
@@ -69,7 +61,7 @@ static bool signal_some(const struct cgroup *cgroup, const pid_t *pids, size_t c
     for (size_t i = 0; i < count; i++)
         pidfds[i] = pidfd_for(pids[i]);
 
-    const bool listed = list_members(&arena, cgroup, &still, err);
+    const bool listed = cgroup_members(&arena, cgroup, &still, err);
     for (size_t i = 0; i < count; i++) {
         FOR_EACH (member, still)
             if (*member == pids[i])
@@ -93,7 +85,7 @@ bool cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
     OWNED_ARENA arena = {0};
     pid_list members;
 
-    return list_members(&arena, cgroup, &members, err) && signal_members(cgroup, members, signal, err);
+    return cgroup_members(&arena, cgroup, &members, err) && signal_members(cgroup, members, signal, err);
 }
 
 static void try_to_write(const struct cgroup *cgroup, const char *file, const char *value)
@@ -114,7 +106,7 @@ bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
         OWNED_ARENA arena = {0};
         pid_list members;
 
-        if (!list_members(&arena, cgroup, &members, err))
+        if (!cgroup_members(&arena, cgroup, &members, err))
             return false;
         left = members.count;
         if (left == 0)

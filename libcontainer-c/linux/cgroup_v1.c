@@ -49,8 +49,13 @@ static bool limit_memory(const struct cgroup *cgroup, const struct memory_resour
 {
     const bool has_swappiness = memory->swappiness.set && memory->swappiness.value >= 0;
 
-    return cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err) &&
-           limit_swap(cgroup, memory, err) &&
+    /* The limit may never be above the one that includes swap, so to raise both, that one goes first. */
+    const bool limited = cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err) ||
+                         (err->code == EINVAL && limit_swap(cgroup, memory, err) &&
+                          cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err));
+
+    return limited && limit_swap(cgroup, memory, err) &&
+           cgroup_write_given(cgroup, "memory.kmem.tcp.limit_in_bytes", memory->kernel_tcp, err) &&
            cgroup_write_given(cgroup, "memory.soft_limit_in_bytes", memory->reservation, err) &&
            (!has_swappiness ||
             cgroup_write(cgroup, "memory.swappiness", err, "%" PRId64, memory->swappiness.value)) &&
@@ -86,14 +91,14 @@ static bool ancestor_is_tighter(const struct cgroup *cgroup, const struct cpu_re
 
 static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
 {
-    return cgroup_write_given(cgroup, "cpu.shares", cpu->shares, err) &&
+    return cgroup_write_resettable(cgroup, "cpu.idle", cpu->idle, err) &&
+           (cpu->idle.value || cgroup_write_given(cgroup, "cpu.shares", cpu->shares, err)) &&
            cgroup_write_given(cgroup, "cpu.cfs_period_us", cpu->period, err) &&
            (cgroup_write_given(cgroup, "cpu.cfs_quota_us", cpu->quota, err) ||
             (err->code == EINVAL && ancestor_is_tighter(cgroup, cpu))) &&
-           cgroup_write_given(cgroup, "cpu.cfs_burst_us", cpu->burst, err) &&
+           cgroup_write_resettable(cgroup, "cpu.cfs_burst_us", cpu->burst, err) &&
            cgroup_write_given(cgroup, "cpu.rt_period_us", cpu->realtime_period, err) &&
-           cgroup_write_given(cgroup, "cpu.rt_runtime_us", cpu->realtime_runtime, err) &&
-           cgroup_write_given(cgroup, "cpu.idle", cpu->idle, err);
+           cgroup_write_given(cgroup, "cpu.rt_runtime_us", cpu->realtime_runtime, err);
 }
 
 static bool limit_block_io(const struct cgroup *cgroup, const struct block_io_resources *io,
@@ -143,7 +148,7 @@ static bool write_device_rule(const struct cgroup *cgroup, const struct device_r
             cgroup_write(cgroup, file, err, "b %s:%s %s", major, minor, rule->access));
 }
 
-static bool limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
+bool cgroup_v1_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
 {
     if (!cgroup_write(cgroup, "devices.deny", err, "a"))
         return false;
@@ -151,6 +156,15 @@ static bool limit_devices(const struct cgroup *cgroup, device_rule_list rules, s
         if (!write_device_rule(cgroup, rule, err))
             return false;
     return true;
+}
+
+static bool limit_network(const struct cgroup *cgroup, const struct network_resources *network,
+                          struct error *err)
+{
+    FOR_EACH (interface, network->priorities)
+        if (!cgroup_write(cgroup, "net_prio.ifpriomap", err, "%s %u", interface->name, interface->priority))
+            return false;
+    return cgroup_write_given(cgroup, "net_cls.classid", SOME(network->class_id), err);
 }
 
 bool cgroup_v1_limit(const struct cgroup *cgroup, const struct resources *resources, struct error *err)
@@ -165,5 +179,5 @@ bool cgroup_v1_limit(const struct cgroup *cgroup, const struct resources *resour
             return false;
     return limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
            limit_block_io(cgroup, &resources->block_io, err) &&
-           limit_devices(cgroup, resources->devices, err);
+           limit_network(cgroup, &resources->network, err);
 }

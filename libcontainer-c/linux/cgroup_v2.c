@@ -50,8 +50,10 @@ bool cgroup_v2_enable_controllers(const struct cgroup_folder *folder, struct err
 static bool limit_swap(const struct cgroup *cgroup, const struct memory_resources *memory, struct error *err)
 {
     if (memory->swap.value <= 0)
-        return true;
-    if (memory->limit.value <= 0 || memory->swap.value < memory->limit.value)
+        return cgroup_write_limit(cgroup, "memory.swap.max", memory->swap, err) || err->code == ENOENT;
+    if (memory->limit.value < 0)
+        return cgroup_write_given(cgroup, "memory.swap.max", memory->swap, err);
+    if (memory->limit.value == 0 || memory->swap.value < memory->limit.value)
         return fail(
             err, "linux.resources.memory.swap counts memory too, so it needs a memory limit at or below it");
     return cgroup_write(cgroup, "memory.swap.max", err, "%" PRId64,
@@ -66,10 +68,30 @@ static bool limit_memory(const struct cgroup *cgroup, const struct memory_resour
            cgroup_write_limit(cgroup, "memory.low", memory->reservation, err);
 }
 
-/* The scales meet at their defaults: 1024 shares are a weight of 100. */
+/* runc's curve, on which 2, 1024 and 262144 shares are weights of 1, 100 and 10000. The series stand in
+ * for the maths library, which every call would otherwise have to load. */
 static int64_t weight_from_shares(int64_t shares)
 {
-    return MAX(1, MIN(10000, MIN(shares, 262144) * 100 / 1024));
+    static const double ln2 = 0.6931471805599453;
+    static const double ln10 = 2.302585092994046;
+    const int64_t bounded = MAX(2, MIN(shares, 262144));
+    const int whole_bits = 63 - __builtin_clzll((uint64_t)bounded);
+    const double mantissa = (double)bounded / (double)(1 << whole_bits);
+    const double ratio = (mantissa - 1) / (mantissa + 1);
+    double bits = whole_bits;
+    double term = ratio;
+    double weight = 1;
+
+    for (int n = 1; n < 40; n += 2, term *= ratio * ratio)
+        bits += 2 * term / n / ln2;
+
+    const double exponent = ((bits * bits + 125 * bits) / 612 - 7.0 / 34) * ln10;
+    term = 1;
+    for (int n = 1; n < 60; n++) {
+        term *= exponent / n;
+        weight += term;
+    }
+    return (int64_t)(weight + 1 - 1e-7);
 }
 
 static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
@@ -78,17 +100,18 @@ static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *c
 
     if (cpu->realtime_runtime.value || cpu->realtime_period.value)
         return fail(err, "linux.resources.cpu: cgroup v2 has no realtime limits");
-    if (cpu->shares.value &&
+    if (!cgroup_write_resettable(cgroup, "cpu.idle", cpu->idle, err))
+        return false;
+    if (cpu->shares.value && !cpu->idle.value &&
         !cgroup_write(cgroup, "cpu.weight", err, "%" PRId64, weight_from_shares(cpu->shares.value)))
         return false;
     if (cpu->quota.value > 0 &&
         !cgroup_write(cgroup, "cpu.max", err, "%" PRId64 " %" PRId64, cpu->quota.value, period))
         return false;
-    if (cpu->quota.value <= 0 && cpu->period.value > 0 &&
+    if ((cpu->quota.value < 0 || (cpu->quota.value == 0 && cpu->period.value > 0)) &&
         !cgroup_write(cgroup, "cpu.max", err, "max %" PRId64, period))
         return false;
-    return cgroup_write_given(cgroup, "cpu.max.burst", cpu->burst, err) &&
-           cgroup_write_given(cgroup, "cpu.idle", cpu->idle, err);
+    return cgroup_write_resettable(cgroup, "cpu.max.burst", cpu->burst, err);
 }
 
 /* BFQ keeps v1's scale of 10 to 1000; io.weight runs from 1 to 10000. */
@@ -144,8 +167,8 @@ static bool write_other_files(const struct cgroup *cgroup, const struct resource
 
 bool cgroup_v2_limit(const struct cgroup *cgroup, const struct resources *resources, struct error *err)
 {
-    if (limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
-        limit_block_io(cgroup, &resources->block_io, err) && write_other_files(cgroup, resources, err))
-        return cgroup_v2_filter_devices(cgroup->folders.items[0].path, resources->devices, err);
-    return false;
+    if (resources->network.class_id != 0 || resources->network.priorities.count > 0)
+        return fail(err, "linux.resources.network needs a host with cgroup v1");
+    return limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
+           limit_block_io(cgroup, &resources->block_io, err) && write_other_files(cgroup, resources, err);
 }

@@ -6,7 +6,9 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 bool cgroup_read_cpu(const struct cgroup *cgroup, uint64_t *cpu_ns, struct error *err)
 {
@@ -43,30 +45,73 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
     return usage;
 }
 
-bool cgroup_die_together(const struct cgroup *cgroup, int *alarm, struct error *err)
+uint64_t cgroup_memory_limit(const struct cgroup *cgroup)
+{
+    const uint64_t limit =
+        counter(cgroup, cgroup_is_v2(cgroup) ? "memory.max" : "memory.limit_in_bytes", NULL);
+
+    /* v2 says "max", and v1 a huge number. */
+    return limit == 0 || limit > UINT64_C(1) << 62 ? UINT64_MAX : limit;
+}
+
+uint64_t cgroup_memory_in_use(const struct cgroup *cgroup)
+{
+    return counter(cgroup, cgroup_is_v2(cgroup) ? "memory.current" : "memory.usage_in_bytes", NULL);
+}
+
+bool cgroup_open_memory_alarm(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err)
 {
     OWNED_ARENA arena = {0};
     const struct cgroup_folder *folder = cgroup_folder_of(cgroup, "memory");
+    const bool v2 = cgroup_is_v2(cgroup);
 
-    *alarm = -1;
-    if (cgroup_is_v2(cgroup))
-        return cgroup_write(cgroup, "memory.oom.group", err, "1");
     if (!folder)
         return fail(err, "the host has no memory cgroup controller");
 
-    OWNED_FD control = open(path_resolve(&arena, folder->path, "memory.oom_control"), O_RDONLY | O_CLOEXEC);
-    *alarm = control < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (*alarm < 0)
+    OWNED_FD file = open(path_resolve(&arena, folder->path, v2 ? "memory.events" : "memory.oom_control"),
+                         O_RDONLY | O_CLOEXEC);
+    *alarm = (struct pollfd){.fd = v2 || file < 0 ? fd_take(&file) : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                             .events = v2 ? POLLPRI : POLLIN};
+    if (alarm->fd < 0)
         return fail_errno(err, "watch the memory of %s", folder->path);
-    return file_set(AT_FDCWD, path_resolve(&arena, folder->path, "cgroup.event_control"),
-                    arena_format(&arena, "%d %d", *alarm, control), err);
+    cgroup_reset_memory_alarm(alarm);
+    return v2 || file_set(AT_FDCWD, path_resolve(&arena, folder->path, "cgroup.event_control"),
+                          arena_format(&arena, "%d %d", alarm->fd, file), err);
 }
 
-bool cgroup_is_at_memory_limit(const struct cgroup *cgroup)
+void cgroup_reset_memory_alarm(const struct pollfd *alarm)
+{
+    char discarded[256];
+
+    (void)lseek(alarm->fd, 0, SEEK_SET);
+    if (read(alarm->fd, discarded, sizeof discarded) < 0)
+        return;
+}
+
+bool cgroup_die_together(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err)
+{
+    return cgroup_is_v2(cgroup) ? cgroup_write(cgroup, "memory.oom.group", err, "1")
+                                : cgroup_open_memory_alarm(cgroup, alarm, err);
+}
+
+static bool is_at_limit(struct cgroup_folder folder)
 {
     /* The kernel charges in batches, so usage stops a little short of the limit. */
     enum { SLACK = 1 << 20 };
+    const struct cgroup alone = {.folders = {&folder, 1, 0}};
 
-    return counter(cgroup, "memory.usage_in_bytes", NULL) + SLACK >=
-           counter(cgroup, "memory.limit_in_bytes", NULL);
+    return cgroup_memory_in_use(&alone) + SLACK >= cgroup_memory_limit(&alone);
+}
+
+bool cgroup_caused_memory_alarm(const struct cgroup *cgroup)
+{
+    OWNED_ARENA arena = {0};
+    struct cgroup_folder folder = *cgroup_folder_of(cgroup, "memory");
+    bool caused = is_at_limit(folder);
+
+    while (caused && strlen(folder.path) > strlen(folder.mount)) {
+        folder.path = path_parent(&arena, folder.path);
+        caused = !is_at_limit(folder);
+    }
+    return caused;
 }

@@ -52,9 +52,19 @@ static bool set_ids(uid_t uid, gid_t gid, struct error *err)
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, "become non-dumpable");
 }
 
+static bool wants_other_groups(const struct user *user)
+{
+    FOR_EACH (gid, user->additional_gids)
+        if (*gid != user->gid)
+            return true;
+    return false;
+}
+
 static bool set_user(const struct user *user, struct error *err)
 {
-    if (setgroups(user->additional_gids.count, user->additional_gids.items) < 0)
+    /* We hold CAP_SETGID, so EPERM means a user namespace in which groups may not be changed. */
+    if (setgroups(user->additional_gids.count, user->additional_gids.items) < 0 &&
+        (errno != EPERM || wants_other_groups(user)))
         return fail_errno(err, "set additional groups");
     if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "keep capabilities");

@@ -110,6 +110,29 @@ bool mount_set_propagation(int mount, int flags, struct error *err)
            fail_errno(err, "set mount propagation");
 }
 
+bool mount_set_id_mapping(int tree, int user_namespace, bool recursive, struct error *err)
+{
+    return change(tree,
+                  (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)user_namespace},
+                  recursive) ||
+           fail_errno(err, "map the mount's IDs, which its file system must support");
+}
+
+uint64_t mount_id_of(int fd, bool *is_root)
+{
+    struct statx status = {0};
+    const bool known = statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) == 0;
+
+    if (is_root)
+        *is_root = known && (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+    return known ? status.stx_mnt_id : 0;
+}
+
+bool mount_detach(const char *path, struct error *err)
+{
+    return syscall(SYS_umount2, path, UNMOUNT_LAZILY) == 0 || fail_errno(err, "unmount %s", path);
+}
+
 bool mount_pivot(int root, struct error *err)
 {
     OWNED_FD old_root = open("/", O_PATH | O_CLOEXEC);

@@ -18,6 +18,13 @@ MUST_CHECK bool mount_set_attributes(int mount, struct mount_attributes attribut
 MUST_CHECK bool mount_set_read_only(int mount, bool recursive, struct error *err);
 MUST_CHECK bool mount_set_propagation(int mount, int flags, struct error *err);
 
+/* For a tree. Its files then seem to belong to the IDs that the user namespace maps their owners to. */
+MUST_CHECK bool mount_set_id_mapping(int tree, int user_namespace, bool recursive, struct error *err);
+
+/* The ID of the mount that a descriptor is in, or 0. `is_root` may be NULL. */
+uint64_t mount_id_of(int fd, bool *is_root);
+MUST_CHECK bool mount_detach(const char *path, struct error *err);
+
 /* Makes `root` the root of this mount namespace, and detaches everything else. */
 MUST_CHECK bool mount_pivot(int root, struct error *err);
 

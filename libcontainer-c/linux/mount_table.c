@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "libcontainer-c/linux/lazy_library.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <libmount/libmount.h>
 #include <string.h>
@@ -11,26 +11,13 @@
 #define MOUNTINFO "/proc/self/mountinfo"
 
 /* clang-format off */
-#define LIBMOUNT_FUNCTIONS(X)                                                                     \
+#define FUNCTIONS(X)                                                                              \
     X(mnt_new_table_from_file) X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter)                \
     X(mnt_table_next_fs) X(mnt_fs_get_id) X(mnt_fs_get_parent_id) X(mnt_fs_get_devno)             \
     X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype)
 /* clang-format on */
 
-struct libmount {
-#define DECLARE(name) __typeof__(name) *name;
-    LIBMOUNT_FUNCTIONS(DECLARE)
-};
-
-static bool load(struct libmount *lib, struct error *err)
-{
-    void *handle = dlopen("libmount.so.1", RTLD_LAZY | RTLD_LOCAL);
-    bool loaded = handle != NULL;
-
-#define RESOLVE(name) loaded = loaded && (lib->name = dlsym(handle, #name));
-    LIBMOUNT_FUNCTIONS(RESOLVE)
-    return loaded || fail(err, "load libmount: %s", dlerror());
-}
+LAZY_LIBRARY(libmount, "libmount.so.1")
 
 static struct mount_entry copy_entry(struct arena *arena, const struct libmount *lib, struct libmnt_fs *fs)
 {
@@ -49,7 +36,7 @@ bool mount_table_read(struct arena *arena, mount_table *table, struct error *err
     struct libmount lib;
     struct libmnt_fs *fs = NULL;
 
-    if (!load(&lib, err))
+    if (!libmount_load(&lib, err))
         return false;
 
     struct libmnt_table *parsed = lib.mnt_new_table_from_file(MOUNTINFO);

@@ -1,5 +1,4 @@
-/* The host's mount table, through libmount. The library takes a millisecond to load, so it is loaded
- * on first use, which must come before the root changes. */
+/* The host's mount table, through libmount, which is loaded on first use. */
 #pragma once
 
 #include "base/arena.h"

@@ -5,6 +5,7 @@
 #include "libcontainer-c/linux/mount.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/magic.h>
 #include <linux/nsfs.h>
 #include <linux/sched.h>
@@ -57,31 +58,45 @@ bool namespace_join(int fd, enum namespace_type type, struct error *err)
            fail_errno(err, "join the %s namespace", name_of(namespace_names, (int)type));
 }
 
-static bool write_map(pid_t pid, const char *file, id_mapping_list mappings, struct error *err)
+bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *err)
+{
+    char process[16];
+    int flags = 0;
+
+    text_format(process, sizeof process, "%d", pid);
+    for (enum namespace_type type = 0; type < NS_TYPES; type++) {
+        struct stat ours;
+        struct stat theirs;
+
+        /* One that cannot be compared is joined, or else the call fails. One that the kernel lacks is not. */
+        if ((types & 1U << type) && namespace_of("self", type, &ours) &&
+            !(namespace_of(process, type, &theirs) && same_file(&ours, &theirs)))
+            flags |= kinds[type].flag;
+    }
+    return flags == 0 || setns(pidfd, flags) == 0 || fail_errno(err, "join the container's namespaces");
+}
+
+bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err), void *context,
+                             struct error *err)
+{
+    OWNED_FD home = namespace_open("/proc/self/ns/net", NS_NETWORK, err);
+
+    if (home < 0 || !namespace_join(fd, NS_NETWORK, err))
+        return false;
+
+    const bool visited = visit(context, err);
+    return namespace_join(home, NS_NETWORK, err) && visited;
+}
+
+bool namespace_set_time_offsets(const struct config *config, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    string_list lines = {0};
 
-    FOR_EACH (mapping, mappings)
-        LIST_PUSH(&arena, lines,
-                  arena_format(&arena, "%u %u %u", mapping->container_id, mapping->host_id, mapping->size));
-    return file_set(AT_FDCWD, arena_format(&arena, "/proc/%d/%s", pid, file),
-                    strings_join(&arena, lines, "\n"), err);
-}
-
-bool namespace_write_id_maps(pid_t pid, const struct config *config, struct error *err)
-{
-    return write_map(pid, "uid_map", config->uid_mappings, err) &&
-           write_map(pid, "gid_map", config->gid_mappings, err);
-}
-
-bool id_on_host(id_mapping_list mappings, uint32_t id, uint32_t *host_id)
-{
-    FOR_EACH (mapping, mappings) {
-        if (id >= mapping->container_id && id - mapping->container_id < mapping->size) {
-            *host_id = mapping->host_id + (id - mapping->container_id);
-            return true;
-        }
-    }
-    return false;
+    FOR_EACH (offset, config->time_offsets)
+        if (!file_set(
+                AT_FDCWD, "/proc/self/timens_offsets",
+                arena_format(&arena, "%s %" PRId64 " %u", offset->clock, offset->secs, offset->nanosecs),
+                err))
+            return false;
+    return true;
 }

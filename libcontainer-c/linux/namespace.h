@@ -1,4 +1,4 @@
-/* Namespaces: opening, making and joining them, and the ID maps of a user namespace. */
+/* Namespaces: opening, making and joining them. */
 #pragma once
 
 #include "spec/config.h"
@@ -15,7 +15,12 @@ bool namespace_of(const char *process, enum namespace_type type, struct stat *id
 MUST_CHECK bool namespace_make(enum namespace_type type, struct error *err);
 MUST_CHECK bool namespace_join(int fd, enum namespace_type type, struct error *err);
 
-MUST_CHECK bool namespace_write_id_maps(pid_t pid, const struct config *config, struct error *err);
+/* Joins, all at once, those of a process's namespaces that are in `types` (a bit for each) and not ours. */
+MUST_CHECK bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *err);
 
-/* False if the ID has no mapping. */
-MUST_CHECK bool id_on_host(id_mapping_list mappings, uint32_t id, uint32_t *host_id);
+/* Calls `visit` inside a network namespace, and comes back. */
+MUST_CHECK bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err),
+                                        void *context, struct error *err);
+
+/* For the time namespace that has just been made, before any process is in it. */
+MUST_CHECK bool namespace_set_time_offsets(const struct config *config, struct error *err);

@@ -10,6 +10,8 @@
 #include <linux/netfilter/nf_tables.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* <linux/netfilter_arp.h> has these, but clashes with <net/if.h>. */
 enum { ARP_INPUT, ARP_OUTPUT };
@@ -72,27 +74,28 @@ bool seal_apply(const char *execution, struct error *err)
            fail_within(err, "seal the network, which needs nftables in the kernel");
 }
 
-/* A socket stays in the namespace that it was made in. */
-static int connect_within(int fd, struct error *err)
-{
-    OWNED_FD home = namespace_open("/proc/self/ns/net", NS_NETWORK, err);
-
-    if (home < 0 || !namespace_join(fd, NS_NETWORK, err))
-        return -1;
-
-    OWNED_FD netlink = nftables_connect(err);
-    return namespace_join(home, NS_NETWORK, err) ? fd_take(&netlink) : -1;
-}
-
-bool seal_remove(int fd, const char *execution, struct error *err)
+static bool delete_tables(const char *execution, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_FD netlink = connect_within(fd, err);
+    OWNED_FD netlink = nftables_connect(err);
     struct batch *batch = batch_begin(&arena);
 
     batch_delete_table(batch, NFPROTO_INET, table_name(&arena, execution));
     batch_delete_table(batch, NFPROTO_ARP, table_name(&arena, execution));
-    if (netlink >= 0 && (batch_commit(batch, netlink, err) || err->code == ENOENT))
-        return true;
-    return fail_within(err, "remove the network seal");
+    return netlink >= 0 && (batch_commit(batch, netlink, err) || err->code == ENOENT);
+}
+
+/* In a child, because a rootless caller could enter the namespace but never come back. */
+bool seal_remove(int fd, const char *execution, struct error *err)
+{
+    int status = 0;
+    const pid_t child = fork();
+
+    if (child == 0)
+        _exit(namespace_join(fd, NS_NETWORK, err) && delete_tables(execution, err) ? 0
+              : err->code                                                          ? err->code
+                                                                                   : EIO);
+    if (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child)
+        errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    return errno == 0 || fail_errno(err, "remove the network seal");
 }

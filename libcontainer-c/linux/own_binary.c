@@ -4,28 +4,63 @@
 #include "libcontainer-c/linux/mount.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-bool own_binary_protect(char *const *argv, struct error *err)
+enum { ALL_SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
+
+static bool is_protected(int binary)
 {
-    OWNED_FD binary = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    const int seals = fcntl(binary, F_GET_SEALS);
     struct statvfs status;
 
-    if (binary < 0 || fstatvfs(binary, &status) < 0)
-        return fail_errno(err, "open /proc/self/exe");
-    if (status.f_flag & ST_RDONLY) {
-        /* Older kernels name a program that was started by descriptor after the descriptor. */
-        if (prctl(PR_SET_NAME, "runcage", 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-            return fail_errno(err, "become non-dumpable");
-        return true;
-    }
-    /* The mount is attached nowhere, so once its descriptor closes nobody can make it writable again. */
+    return (seals >= 0 && (seals & ALL_SEALS) == ALL_SEALS) ||
+           (fstatvfs(binary, &status) == 0 && (status.f_flag & ST_RDONLY));
+}
+
+/* The mount is attached nowhere, so once its descriptor closes nobody can make it writable again. */
+static int read_only_mount_of(int binary, struct error *err)
+{
     OWNED_FD tree = tree_clone(binary, false, err);
-    if (tree >= 0 && mount_set_read_only(tree, false, err)) {
-        fexecve(tree, argv, environ);
+
+    return tree >= 0 && mount_set_read_only(tree, false, err) ? fd_take(&tree) : -1;
+}
+
+/* A user cannot mount. A copy costs memory for each container, so root does not use one. */
+static int sealed_copy_of(int binary, struct error *err)
+{
+    OWNED_FD copy = memfd_create("runcage", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    ssize_t sent = copy < 0 ? -1 : 1;
+
+    while (sent > 0)
+        sent = sendfile(copy, binary, NULL, 1 << 30);
+    if (sent == 0 && fcntl(copy, F_ADD_SEALS, ALL_SEALS) == 0)
+        return fd_take(&copy);
+    fail_errno(err, "copy it into memory");
+    return -1;
+}
+
+bool own_binary_protect(char *const *argv, struct error *err)
+{
+    OWNED_FD binary = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+    if (binary < 0)
+        return fail_errno(err, "open /proc/self/exe");
+
+    /* Older kernels name a program that was started by descriptor after the descriptor. A user's own
+     * files in /proc would become root's, so there the entry process does this, once it is done with them. */
+    if (is_protected(binary))
+        return (prctl(PR_SET_NAME, "runcage", 0, 0, 0) == 0 &&
+                prctl(PR_SET_DUMPABLE, geteuid() != 0, 0, 0, 0) == 0) ||
+               fail_errno(err, "become non-dumpable");
+
+    OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
+    if (safe >= 0) {
+        fexecve(safe, argv, environ);
         fail_errno(err, "exec");
     }
-    return fail_within(err, "restart from a read-only mount");
+    return fail_within(err, "protect the runtime's binary");
 }

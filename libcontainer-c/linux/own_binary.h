@@ -4,5 +4,5 @@
 #include "base/error.h"
 
 /* A container can make the runtime execute itself, as /proc/self/exe, and then change that file.
- * So this starts the program again from a read-only mount, and returns once it runs from one. */
+ * So this starts the program again from a file that cannot be changed, and returns once it runs from one. */
 MUST_CHECK bool own_binary_protect(char *const *argv, struct error *err);

@@ -63,6 +63,11 @@ int pidfd_for(pid_t pid)
     return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
+int pidfd_copy_descriptor(int pidfd, int fd)
+{
+    return (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+}
+
 bool pidfd_signal(int pidfd, int signal)
 {
     return syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0;

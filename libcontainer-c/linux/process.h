@@ -21,6 +21,7 @@ bool process_is_alive(struct process_id id);
 
 /* These leave the cause of a failure in errno. */
 int pidfd_for(pid_t pid);
+int pidfd_copy_descriptor(int pidfd, int fd);
 bool pidfd_signal(int pidfd, int signal);
 
 /* Whether the process has ended by the deadline. */

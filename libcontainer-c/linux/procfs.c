@@ -1,8 +1,11 @@
 #include "libcontainer-c/linux/procfs.h"
 
+#include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 int procfs_open_private(struct error *err)
 {
@@ -34,11 +37,37 @@ bool procfs_set_sysctls(int procfs, pair_list sysctls, struct error *err)
     return true;
 }
 
-bool procfs_set_apparmor(int procfs, const char *profile, struct error *err)
+static bool has_apparmor_profile(const struct process *process)
+{
+    return !text_is_empty(process->apparmor_profile) && !text_equal(process->apparmor_profile, "unconfined");
+}
+
+bool process_has_labels(const struct process *process)
+{
+    return has_apparmor_profile(process) || !text_is_empty(process->selinux_label);
+}
+
+bool selinux_is_enabled(void)
+{
+    return access("/sys/fs/selinux/enforce", F_OK) == 0;
+}
+
+bool procfs_set_labels(int procfs, const struct process *process, struct error *err)
 {
     OWNED_ARENA arena = {0};
+    const char *label = process->selinux_label;
 
-    return file_set(procfs, "thread-self/attr/apparmor/exec", arena_format(&arena, "exec %s", profile),
-                    err) ||
-           fail_within(err, "apply the AppArmor profile %s", profile);
+    if (has_apparmor_profile(process) &&
+        !file_set(procfs, "thread-self/attr/apparmor/exec",
+                  arena_format(&arena, "exec %s", process->apparmor_profile), err))
+        return fail(err, "unable to apply the AppArmor profile %s: %s", process->apparmor_profile,
+                    err->code == ENOENT || err->code == EINVAL ? "it is not loaded, or AppArmor is off"
+                                                               : strerror(err->code));
+    if (text_is_empty(label))
+        return true;
+    if (!selinux_is_enabled())
+        return fail(err, "process.selinuxLabel is set, but SELinux is not enabled");
+    return (file_set(procfs, "thread-self/attr/exec", label, err) &&
+            file_set(procfs, "thread-self/attr/keycreate", label, err)) ||
+           fail_within(err, "unable to apply the SELinux label");
 }

@@ -2,12 +2,15 @@
  * that a bundle or an image mounts over /proc can redirect a write. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/config.h"
 
 /* Failure is -1. */
 int procfs_open_private(struct error *err);
 
 MUST_CHECK bool procfs_set_sysctls(int procfs, pair_list sysctls, struct error *err);
 
-/* The profile takes effect at the next exec. */
-MUST_CHECK bool procfs_set_apparmor(int procfs, const char *profile, struct error *err);
+/* The AppArmor profile and the SELinux label take effect at the next exec, also a child's. */
+bool process_has_labels(const struct process *process);
+MUST_CHECK bool procfs_set_labels(int procfs, const struct process *process, struct error *err);
+
+bool selinux_is_enabled(void);

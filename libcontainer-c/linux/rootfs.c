@@ -87,6 +87,21 @@ int rootfs_make(int root, const char *path, enum node_kind kind, struct error *e
     return fd;
 }
 
+bool rootfs_straighten(int root, const char *path, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *folder_path = path_parent(&arena, path);
+
+    if (!rootfs_has_symlink_in(root, path))
+        return true;
+    if (rootfs_has_symlink_in(root, folder_path))
+        return rootfs_straighten(root, folder_path, err);
+
+    OWNED_FD folder = rootfs_open(root, folder_path, err);
+    return folder >= 0 &&
+           (unlinkat(folder, path_leaf(path), 0) == 0 || fail_errno(err, "replace the symlink %s", path));
+}
+
 int rootfs_read_regular(int root, const char *path, struct error *err)
 {
     OWNED_FD found = rootfs_open(root, path, err);

@@ -14,6 +14,10 @@ enum node_kind { NODE_FOLDER, NODE_FILE };
 /* Like rootfs_open, but first makes what is missing, also behind a dangling symlink. */
 int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err);
 
+/* Makes `path` lead through folders alone, by removing any symlink on the way. For a root that is ours
+ * to change. */
+MUST_CHECK bool rootfs_straighten(int root, const char *path, struct error *err);
+
 /* Opens a file for reading if it is a regular file of an
  * ordinary file system. Opening anything else could block, or stir a device. */
 int rootfs_read_regular(int root, const char *path, struct error *err);

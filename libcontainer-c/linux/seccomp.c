@@ -21,6 +21,9 @@ enum {
     MOST_PROGRAM_BYTES = BPF_MAXINSNS * sizeof(struct sock_filter)
 };
 
+/* Part of the cache's key: raise it whenever this file would compile a profile differently. */
+enum { COMPILER_REVISION = 2 };
+
 static uint32_t action_value(enum filter_action action, struct maybe errno_ret)
 {
     const uint32_t code = errno_ret.set ? (uint32_t)errno_ret.value : EPERM;
@@ -102,7 +105,8 @@ static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, u
     return true;
 }
 
-static bool add_architecture(scmp_filter_ctx context, const char *name, struct error *err)
+/* 0 if libseccomp does not know it. */
+static uint32_t architecture_named(const char *name)
 {
     static const char prefix[] = "SCMP_ARCH_";
     char lower[32] = "";
@@ -111,8 +115,38 @@ static bool add_architecture(scmp_filter_ctx context, const char *name, struct e
         text_format(lower, sizeof lower, "%s", name + strlen(prefix));
     for (char *letter = lower; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
+    return seccomp_arch_resolve_name(lower);
+}
 
-    const uint32_t architecture = seccomp_arch_resolve_name(lower);
+string_list seccomp_architectures(struct arena *arena)
+{
+    static const char *const specified[] = {
+        "AARCH64",  "ARM",         "LOONGARCH64", "M68K",     "MIPS", "MIPS64", "MIPS64N32", "MIPSEL",
+        "MIPSEL64", "MIPSEL64N32", "PARISC",      "PARISC64", "PPC",  "PPC64",  "PPC64LE",   "RISCV64",
+        "S390",     "S390X",       "SH",          "SHEB",     "X32",  "X86",    "X86_64",
+    };
+    string_list known = {0};
+
+    FOR_EACH_IN_ARRAY (suffix, specified) {
+        const char *name = arena_format(arena, "SCMP_ARCH_%s", *suffix);
+
+        if (architecture_named(name) != 0)
+            LIST_PUSH(arena, known, name);
+    }
+    return known;
+}
+
+const char *seccomp_library_version(struct arena *arena)
+{
+    const struct scmp_version *version = seccomp_version();
+
+    return arena_format(arena, "%u.%u.%u", version->major, version->minor, version->micro);
+}
+
+static bool add_architecture(scmp_filter_ctx context, const char *name, struct error *err)
+{
+    const uint32_t architecture = architecture_named(name);
+
     if (architecture == 0)
         return fail(err, "linux.seccomp.architectures: unknown architecture \"%s\"", name);
 
@@ -120,6 +154,50 @@ static bool add_architecture(scmp_filter_ctx context, const char *name, struct e
     errno = -seccomp_arch_add(context, architecture);
     return errno == 0 || errno == EEXIST || errno == EDOM ||
            fail_errno(err, "linux.seccomp.architectures: %s", name);
+}
+
+/* x32's own calls, and ARM's private ones, are numbered apart, from here up. */
+enum { X32_BIT = 0x40000000, FIRST_APART = 512 };
+
+/* A call newer than any that the profile names gives ENOSYS, so that the C library falls back to an older
+ * one, where the profile's own error would make it give up. Other calls go on to the filter proper. */
+static bool write_enosys_prefix(int buffer, const struct seccomp_profile *profile, uint32_t architecture)
+{
+    const bool x32 = architecture == SCMP_ARCH_X32;
+    const uint32_t base = x32 ? X32_BIT : 0;
+    uint32_t newest = 0;
+
+    FOR_EACH (rule, profile->rules) {
+        FOR_EACH (name, rule->names) {
+            const int call = seccomp_syscall_resolve_name_arch(architecture, *name);
+
+            if (call > 0 && (uint32_t)call - base < FIRST_APART && (uint32_t)call > newest)
+                newest = (uint32_t)call;
+        }
+    }
+    const struct sock_filter prefix[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, x32 ? SCMP_ARCH_X86_64 : architecture, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, newest, 0, 2),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, base + (x32 ? FIRST_APART : 0xf0000), 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
+    };
+    return newest == 0 || fd_write_all(buffer, prefix, sizeof prefix);
+}
+
+static bool write_enosys_prefixes(int buffer, const struct seccomp_profile *profile)
+{
+    const enum filter_action action = profile->default_action;
+
+    if (action == ACTION_ALLOW || action == ACTION_LOG || action == ACTION_TRACE ||
+        (action == ACTION_ERRNO && profile->default_errno_ret.value == ENOSYS))
+        return true;
+    FOR_EACH (name, profile->architectures)
+        if (architecture_named(*name) != seccomp_arch_native() &&
+            !write_enosys_prefix(buffer, profile, architecture_named(*name)))
+            return false;
+    return write_enosys_prefix(buffer, profile, seccomp_arch_native());
 }
 
 static void release_context(scmp_filter_ctx *context)
@@ -148,8 +226,8 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
     }
     /* The kernel loads a long filter four times faster as a tree. */
     errno = calls > 32 ? -seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) : 0;
-    if (buffer < 0 || errno != 0 || (errno = -seccomp_export_bpf(context, buffer)) != 0 ||
-        lseek(buffer, 0, SEEK_SET) < 0)
+    if (buffer < 0 || errno != 0 || !write_enosys_prefixes(buffer, profile) ||
+        (errno = -seccomp_export_bpf(context, buffer)) != 0 || lseek(buffer, 0, SEEK_SET) < 0)
         return fail_errno(err, "compile the seccomp filter");
     return file_read_fd(arena, buffer, "the compiled seccomp filter", MOST_PROGRAM_BYTES, program, err);
 }
@@ -158,14 +236,13 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
 static struct digest cache_key(const struct seccomp_profile *profile)
 {
     OWNED_ARENA arena = {0};
-    const struct scmp_version *library = seccomp_version();
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
     struct hasher hasher = hasher_begin();
 
     shape_encode(&seccomp_profile_shape, profile, NULL, writer);
     hasher_add_text(&hasher, json_end(writer).data);
-    hasher_add_text(&hasher, arena_format(&arena, "seccomp " RUNCAGE_VERSION " %u.%u.%u %x", library->major,
-                                          library->minor, library->micro, seccomp_arch_native()));
+    hasher_add_text(&hasher, arena_format(&arena, "%d " RUNCAGE_VERSION " %s %x", COMPILER_REVISION,
+                                          seccomp_library_version(&arena), seccomp_arch_native()));
     return hasher_end(&hasher);
 }
 
@@ -178,6 +255,10 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
     *filter = (struct filter){0};
     FOR_EACH (flag, profile->flags)
         filter->flags |= (unsigned)*flag & ~(unsigned)SECCOMP_FILTER_FLAG_TSYNC;
+    if (seccomp_profile_notifies(profile))
+        filter->flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    else
+        filter->flags &= ~(unsigned)FILTER_FLAG_WAIT_KILLABLE;
     if (cache_get(arena, cache, &key, &filter->program))
         return true;
     if (!compile(arena, profile, &filter->program, err))
@@ -186,14 +267,16 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
     return true;
 }
 
-bool filter_load(const struct filter *filter, struct error *err)
+bool filter_load(const struct filter *filter, int *listener, struct error *err)
 {
     const struct sock_fprog program = {
         .len = (unsigned short)(filter->program.length / sizeof(struct sock_filter)),
         .filter = (struct sock_filter *)(void *)filter->program.data,
     };
 
-    return !filter->program.data ||
-           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, filter->flags, &program) == 0 ||
-           fail_errno(err, "load the seccomp filter");
+    const long result =
+        filter->program.data ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, filter->flags, &program) : 0;
+
+    *listener = filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER ? (int)result : -1;
+    return result >= 0 || fail_errno(err, "load the seccomp filter");
 }

@@ -10,4 +10,9 @@ struct filter {
 
 MUST_CHECK bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, const char *cache,
                                struct filter *filter, struct error *err);
-MUST_CHECK bool filter_load(const struct filter *filter, struct error *err);
+
+/* For a filter that notifies, `*listener` becomes the descriptor to hand to its agent; else -1. */
+MUST_CHECK bool filter_load(const struct filter *filter, int *listener, struct error *err);
+
+string_list seccomp_architectures(struct arena *arena);
+const char *seccomp_library_version(struct arena *arena);

@@ -15,14 +15,14 @@ union one_descriptor {
     char room[CMSG_SPACE(sizeof(int))];
 };
 
-int unix_listen(int folder, const char *path, struct error *err)
+int unix_listen(int folder, const char *path, int type, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    OWNED_FD listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    OWNED_FD listener = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
     text_format(address.sun_path, sizeof address.sun_path, "%s/%s", fd_link(folder).path, path);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(listener, 8) < 0) {
+        (type == SOCK_STREAM && listen(listener, 8) < 0)) {
         fail_errno(err, "listen on %s", path);
         return -1;
     }
@@ -42,6 +42,14 @@ int unix_connect(int folder, const char *path, struct error *err)
     }
     fail_errno(err, "connect to %s", path);
     return -1;
+}
+
+bool unix_deliver(const char *path, const void *bytes, size_t length, int fd, struct error *err)
+{
+    OWNED_FD connection = unix_connect(AT_FDCWD, path, err);
+
+    return connection >= 0 &&
+           (unix_send(connection, bytes, length, fd) || fail_errno(err, "send to %s", path));
 }
 
 bool unix_send(int socket, const void *bytes, size_t length, int fd)

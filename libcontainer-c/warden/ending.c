@@ -41,7 +41,11 @@ static struct exit read_exit(const struct sandbox *sandbox)
 
 static void end_by_cap(const struct warden *warden, enum limit limit, struct outcome *outcome)
 {
-    const uint64_t value = warden->plan->limits[limit];
+    /* `update` may have changed it since. */
+    const uint64_t planned = warden->plan->limits[limit];
+    const uint64_t in_cgroup =
+        limit == LIMIT_MEMORY && planned != NO_LIMIT ? cgroup_memory_limit(warden->cgroup) : NO_LIMIT;
+    const uint64_t value = in_cgroup != NO_LIMIT ? in_cgroup : planned;
 
     FOR_EACH_IN_ARRAY (cap, cap_endings) {
         if (cap->limit != limit)
@@ -65,9 +69,12 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
     /* A shell whose child the kernel kills may pass that status on before the warden gets to it. */
     const bool out_of_memory = exit.status == KILLED_STATUS && (warden->caps_hit & 1U << LIMIT_MEMORY);
 
-    if (circumstances.failed) {
+    if (circumstances.failure) {
         outcome->ending = ENDING_FAILED;
-        outcome->reason = "the container could not be set up";
+        outcome->reason = circumstances.failure;
+
+        /* The status that the caller gets, and not that of a process that may have been killed for it. */
+        outcome->exit_code = SOME(exit.status == 255 ? 255 : 1);
     } else if (signal == SIGKILL && warden->stopped_by != LIMITS) {
         end_by_cap(warden, warden->stopped_by, outcome);
     } else if (out_of_memory && !sent_by_kill) {
@@ -125,7 +132,8 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
 
 void warden_finish(struct warden *warden, const struct outcome *outcome)
 {
-    relay_finish(&warden->relay, outcome->key ? arena_format(warden->arena, "runcage: stopped: %s (%s)",
-                                                             outcome->reason, outcome->key)
-                                              : NULL);
+    relay_finish(&warden->relay, warden->signals,
+                 outcome->key
+                     ? arena_format(warden->arena, "runcage: stopped: %s (%s)", outcome->reason, outcome->key)
+                     : NULL);
 }

@@ -5,12 +5,14 @@
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 /* A pipe holds 1 MiB at most. More can only come from a sibling that was passed the descriptor. */
-enum { MOST_LEFT_BEHIND = 2 << 20, COLLECT_BYTES = 4096 };
+enum { MOST_LEFT_BEHIND = 2 << 20, COLLECT_BYTES = 4096, READER_PATIENCE_MS = 30000 };
 
 static int copy_of(int fd)
 {
@@ -218,17 +220,32 @@ void relay_collect(struct relay *relay)
     fd_close(&relay->master);
 }
 
-/* Both at once, because a reader may well read neither until it can read the other. */
-static void drain(struct relay *relay)
+static bool is_asked_to_stop(int signals)
 {
-    struct pollfd interests[STREAMS];
+    struct signalfd_siginfo caught;
+
+    while (read(signals, &caught, sizeof caught) == sizeof caught)
+        if (caught.ssi_signo == SIGINT || caught.ssi_signo == SIGTERM || caught.ssi_signo == SIGQUIT)
+            return true;
+    return false;
+}
+
+/* Both at once, because a reader may well read neither until it can read the other. */
+static bool drain(struct relay *relay, int signals)
+{
+    struct pollfd interests[STREAMS + 1] = {[STREAMS] = {.fd = signals, .events = POLLIN}};
 
     while (stream_has_pending(&relay->streams[STREAM_OUTPUT]) ||
            stream_has_pending(&relay->streams[STREAM_ERRORS])) {
         relay_interests(relay, interests);
-        if (poll(interests, STREAMS, -1) > 0)
+
+        const int ready = poll(interests, COUNT_OF(interests), relay->gives_up ? READER_PATIENCE_MS : -1);
+        if (ready == 0 || (ready == 1 && interests[STREAMS].revents && is_asked_to_stop(signals)))
+            return false;
+        if (ready > 0)
             relay_serve(relay, interests);
     }
+    return true;
 }
 
 static void append(struct relay *relay, struct stream *stream, const char *text)
@@ -238,16 +255,17 @@ static void append(struct relay *relay, struct stream *stream, const char *text)
     stream->end += strlen(text);
 }
 
-void relay_finish(struct relay *relay, const char *last_line)
+void relay_finish(struct relay *relay, int signals, const char *last_line)
 {
     struct stream *output = &relay->streams[STREAM_OUTPUT];
     struct stream *errors = &relay->streams[STREAM_ERRORS];
     const char *newline = relay->for_engine ? "\r\n" : "\n";
 
-    drain(relay);
+    const bool drained = drain(relay, signals);
+
     if (relay->restores_outer)
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &relay->outer_settings);
-    if (last_line) {
+    if (last_line && drained) {
         /* With no stream of its own, stderr is where the output has gone too. */
         if (!errors->buffer)
             *errors = (struct stream){.from = -1,
@@ -256,7 +274,7 @@ void relay_finish(struct relay *relay, const char *last_line)
         if (errors->to >= 0)
             append(relay, errors,
                    arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "", last_line, newline));
-        drain(relay);
+        drain(relay, signals);
     }
     stream_close(output);
     stream_close(errors);

@@ -16,6 +16,7 @@ struct relay {
     uint64_t cap;
     uint64_t counted;
     bool over_cap;
+    bool gives_up; /* at the end, on a reader that reads nothing for a while */
 
     /* With a terminal; -1 otherwise. */
     int console;     /* the connection to --console-socket */
@@ -49,5 +50,6 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS]);
 /* Once the workload is dead: reads and counts what it left behind. */
 void relay_collect(struct relay *relay);
 
-/* Writes all that is pending, however long the reader takes, and then `last_line` unless it is NULL. */
-void relay_finish(struct relay *relay, const char *last_line);
+/* Writes all that is pending and then `last_line`, unless it is NULL. It waits for the reader until the
+ * signalfd `signals` has one that asks us to stop. */
+void relay_finish(struct relay *relay, int signals, const char *last_line);

@@ -6,21 +6,19 @@
 #include "libcontainer-c/linux/process.h"
 
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum { LEAST_CPU_CHECK_MS = 5, MEMORY_RECHECK_MS = 100, SCRATCH_CHECK_MS = 5 };
+enum { LEAST_CPU_CHECK_MS = 5, MEMORY_RECHECK_MS = 5, MEMORY_SUSPICION_MS = 1000, SCRATCH_CHECK_MS = 5 };
 
 bool warden_open(struct warden *warden, struct error *err)
 {
     sigset_t held;
 
-    warden->memory_alarm = -1;
-    warden->started_ms = warden->cpu_check_ms = warden->memory_check_ms = NEVER;
-    warden->stopped_by = LIMITS;
+    /* If it were ignored, as a caller can leave it, our children's statuses would be thrown away. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 
     /* Held, not even a terminal's Ctrl-Z can stop the clock. */
     sigfillset(&held);
@@ -49,6 +47,13 @@ void warden_start_clock(struct warden *warden)
         warden->cpu_check_ms = warden->started_ms;
 }
 
+/* The process leads a session, so its group is what an exec has in place of a cgroup. */
+static void kill_workload(const struct warden *warden)
+{
+    pidfd_signal(warden->sandbox->pidfd, SIGKILL);
+    kill(-warden->sandbox->pid, SIGKILL);
+}
+
 static void stop(struct warden *warden, enum limit limit)
 {
     struct error err;
@@ -58,7 +63,7 @@ static void stop(struct warden *warden, enum limit limit)
         return;
     warden->stopped_by = limit;
     warden->cpu_check_ms = warden->memory_check_ms = NEVER;
-    pidfd_signal(warden->sandbox->pidfd, SIGKILL);
+    kill_workload(warden);
     if (!cgroup_kill(warden->cgroup, &err))
         log_warning("%s", err.message);
 }
@@ -93,12 +98,14 @@ static void check_cpu_time(struct warden *warden, int64_t now)
 
 static void check_memory(struct warden *warden, bool alarmed, int64_t now)
 {
-    eventfd_t alarms = 0;
-
+    if (alarmed) {
+        cgroup_reset_memory_alarm(&warden->memory_alarm);
+        warden->memory_alarmed_ms = now;
+    }
     /* If it is a cgroup above that ran out, the kernel may be about to pick its victim here. */
     warden->memory_check_ms =
-        alarmed && eventfd_read(warden->memory_alarm, &alarms) == 0 ? now + MEMORY_RECHECK_MS : NEVER;
-    if ((alarmed && cgroup_is_at_memory_limit(warden->cgroup)) ||
+        now < warden->memory_alarmed_ms + MEMORY_SUSPICION_MS ? now + MEMORY_RECHECK_MS : NEVER;
+    if ((alarmed && cgroup_caused_memory_alarm(warden->cgroup)) ||
         cgroup_read_usage(warden->cgroup).oom_kills > warden->before.oom_kills)
         stop(warden, LIMIT_MEMORY);
 }
@@ -154,14 +161,15 @@ static void pass_signals_on(const struct warden *warden)
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, WATCHED };
+    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, WATCHED };
 
     for (;;) {
         struct pollfd events[WATCHED] = {
             [AWAITED] = {.fd = fd, .events = POLLIN},
             [INIT] = {.fd = warden->sandbox->pidfd, .events = POLLIN},
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
-            [MEMORY] = {.fd = warden->memory_alarm, .events = POLLIN},
+            [MEMORY] = warden->memory_alarm,
+            [CONTAINER] = {.fd = warden->container, .events = POLLIN},
         };
 
         /* Input stays with the caller until there is a workload to read it. */
@@ -173,6 +181,10 @@ bool warden_watch(struct warden *warden, int fd)
                        MIN(wall_deadline(warden), MIN(warden->cpu_check_ms, warden->memory_check_ms))));
         if (events[SIGNALS].revents)
             pass_signals_on(warden);
+        if (events[CONTAINER].revents) {
+            kill_workload(warden);
+            warden->container = -1;
+        }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;
         relay_serve(&warden->relay, events);

@@ -2,6 +2,7 @@
  * It is the parent of the container's init, and lives outside its namespaces and limits. */
 #pragma once
 
+#include "base/clock.h"
 #include "libcontainer-c/audit/records.h"
 #include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/warden/relay.h"
@@ -13,15 +14,31 @@ struct warden {
     struct sandbox *sandbox;
     struct relay relay;
     int signals;
-    int memory_alarm;
+    int container; /* for an exec: a pidfd of the init that it must not outlive */
+    struct pollfd memory_alarm;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
     int64_t started_ms;         /* NEVER until then, like the two below */
     int64_t cpu_check_ms;
     int64_t memory_check_ms;
+    int64_t memory_alarmed_ms;
     int64_t scratch_checked_ms;
     unsigned caps_hit;     /* a bit for each enum limit */
     enum limit stopped_by; /* LIMITS unless the warden has ended the run */
 };
+
+#define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_sandbox) \
+    ((struct warden){.arena = (in_arena),                    \
+                     .plan = (of_plan),                      \
+                     .cgroup = (of_cgroup),                  \
+                     .sandbox = (of_sandbox),                \
+                     .relay = NO_RELAY,                      \
+                     .signals = -1,                          \
+                     .container = -1,                        \
+                     .memory_alarm.fd = -1,                  \
+                     .started_ms = NEVER,                    \
+                     .cpu_check_ms = NEVER,                  \
+                     .memory_check_ms = NEVER,               \
+                     .stopped_by = LIMITS})
 
 /* From here on, signals to this process are held, to be passed to the container. */
 MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
@@ -38,7 +55,7 @@ void warden_check_scratch(struct warden *warden);
 
 /* What the lifecycle knows about an ending, and the warden cannot see. */
 struct circumstances {
-    bool failed;                /* set-up did */
+    const char *failure;        /* what went wrong in set-up; NULL if nothing did */
     uint64_t signals_from_kill; /* bit N-1 for signal N, sent by `kill` or `delete` */
 };
 

@@ -7,14 +7,6 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-static bool is_listed(const struct host_object *object, string_list patterns)
-{
-    FOR_EACH (pattern, patterns)
-        if (any_name_matches(object, *pattern))
-            return true;
-    return false;
-}
-
 static bool is_masked_name(const struct profile *profile, const char *name)
 {
     FOR_EACH (pattern, profile->mounts_mask)
@@ -25,10 +17,8 @@ static bool is_masked_name(const struct profile *profile, const char *name)
 
 static bool entry_is_allowed(struct enforcement *e, const struct host_object *folder, const char *entry)
 {
-    struct host_object object = {0};
+    const struct host_object object = entry_of(e, folder, entry);
 
-    FOR_EACH (name, folder->names)
-        LIST_PUSH(e->arena, object.names, path_resolve(e->arena, *name, entry));
     return is_listed(&object, e->profile->mounts_allow);
 }
 
@@ -51,11 +41,9 @@ static bool check_source(struct enforcement *e, const struct source_facts *sourc
     const char *path = source->self.names.items[0];
     const char *danger = host_object_danger(e, &source->self);
 
+    danger = danger ? danger : entries_danger(e, source);
     if (danger)
         return refuse(e, "mounts.allow", "mount %.300s %s", path, danger);
-    for (const char *const *store = credential_stores; *store; store++)
-        if (strings_contain(source->entries, *store) && !entry_is_allowed(e, &source->self, *store))
-            return refuse(e, "mounts.allow", "mount %.300s holds the credential store %s", path, *store);
     FOR_EACH (submount, source->submounts) {
         danger = is_engine_secret(submount) ? "is a secret" : host_object_danger(e, submount);
         if (danger && !is_listed(submount, e->profile->mounts_allow))
@@ -113,12 +101,28 @@ static void restrict_access(struct enforcement *e, struct mount *mount, const st
     mount->sockets_shut = !writable && !listed && !exempt;
 }
 
+/* The engine's own tmpfs cannot be resized from here, so one that is too large gives way to a new one. */
+static bool replace_if_large_shm(struct enforcement *e, struct mount *mount, const struct host_object *source)
+{
+    const uint64_t most = e->plan->limits[LIMIT_SCRATCH];
+
+    if (source->type != S_IFDIR || mount_is_read_only(&mount->options) ||
+        !is_engine_writable(mount, source) || is_listed(source, e->profile->mounts_writable) ||
+        most == NO_LIMIT || (source->capacity > 0 && source->capacity <= most))
+        return false;
+    *mount = (struct mount){.destination = mount->destination, .type = "tmpfs", .source = "shm"};
+    mount_options_add(e->arena, &mount->options, "nosuid,nodev,noexec,mode=1777");
+    decide(e, "replaced", "mount", mount->destination, "limits.scratch",
+           "by a tmpfs of its own: the engine's is too large");
+    return true;
+}
+
 bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
 {
     const struct source_facts *source = &e->facts->sources.items[mount->fact];
     const bool exempt = is_listed(&source->self, e->profile->mounts_allow);
 
-    if (strings_contain(mount->options.data, "idmap") || strings_contain(mount->options.data, "ridmap"))
+    if (mount->options.id_mapping != MAP_NOTHING)
         return refuse(e, "enforce",
                       "mount %.200s maps user IDs, which would open files that are not the workload's",
                       mount->destination);
@@ -130,6 +134,7 @@ bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
             return false;
         mask_entries(e, mount, source);
     }
-    restrict_access(e, mount, &source->self, exempt);
+    if (!replace_if_large_shm(e, mount, &source->self))
+        restrict_access(e, mount, &source->self, exempt);
     return true;
 }

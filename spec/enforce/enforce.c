@@ -48,8 +48,6 @@ static bool check_profile_available(struct enforcement *e)
     if (profile->backend != BACKEND_NATIVE)
         return refuse(e, "backend", "the %s back end is not available in this release",
                       name_of(backend_names, (int)profile->backend));
-    if (profile->enforce && profile->identity != IDENTITY_BUNDLE)
-        return refuse(e, "identity", "a unique identity is not available in this release");
     if (profile->enforce && profile->unavailable_key)
         return refuse(e, profile->unavailable_key,
                       "the profile sets a key that is not available in this release");
@@ -62,6 +60,8 @@ static bool enforce_request(struct enforcement *e)
 
     if (request->preserved_fds > 0)
         return refuse(e, "enforce", "--preserve-fds would hand the host's descriptors to the workload");
+    if (request->listen_fds > 0)
+        return refuse(e, "enforce", "LISTEN_FDS would hand the host's sockets to the workload");
     if (request->no_pivot)
         return refuse(e, "enforce", "--no-pivot would leave the host's mounts within reach");
     if (request->no_new_keyring)
@@ -88,36 +88,79 @@ static bool enforce_field_classes(struct enforcement *e)
     return true;
 }
 
-static bool apply_rules(struct enforcement *e)
+static bool apply_process_rules(struct enforcement *e)
 {
     /* The rules change copies, never the caller's config. */
     struct process *process = arena_alloc(e->arena, 1, sizeof *process);
+
     *process = *e->config->process;
     e->config->process = process;
-    e->plan->enforced = true;
-
-    if (!enforce_request(e) || !enforce_field_classes(e) || !enforce_annotations(e) ||
-        !enforce_namespaces(e) || !enforce_sysctls(e) || !enforce_devices(e))
-        return false;
-    enforce_pause(e);
     enforce_environment(e);
-    if (!enforce_privileges(e) || !enforce_mounts(e) || !enforce_root(e) || !enforce_resources(e) ||
-        !enforce_rlimits(e))
-        return false;
-    if (e->verdict->decisions.count > MOST_DECISIONS)
-        return refuse(e, "enforce", "the bundle needs more than %d changes", MOST_DECISIONS);
-    return true;
+    enforce_oom_score(e);
+    return enforce_privileges(e) && enforce_rlimits(e);
 }
 
-bool enforce(struct arena *arena, const struct plan *asked, const struct profile *profile,
-             const struct facts *facts, struct verdict *verdict, struct error *err)
+static bool check_decision_count(struct enforcement *e)
 {
+    return e->verdict->decisions.count <= MOST_DECISIONS ||
+           refuse(e, "enforce", "the bundle needs more than %d changes", MOST_DECISIONS);
+}
+
+static bool apply_rules(struct enforcement *e)
+{
+    e->plan->enforced = true;
+    if (!enforce_request(e) || !enforce_field_classes(e) || !enforce_annotations(e) ||
+        !enforce_namespaces(e) || !enforce_identity(e) || !enforce_sysctls(e) || !enforce_devices(e))
+        return false;
+
+    /* A service manager sets this for whatever it starts, so it is no deliberate choice. */
+    if (e->facts->request.notify_socket)
+        decide(e, "dropped", "NOTIFY_SOCKET", NULL, "enforce", NULL);
+    enforce_pause(e);
+    return apply_process_rules(e) && enforce_mounts(e) && enforce_root(e) && enforce_resources(e) &&
+           check_decision_count(e);
+}
+
+static bool apply_exec_rules(struct enforcement *e)
+{
+    if (e->plan->idle)
+        return refuse(e, "enforce", "a pause container runs nothing, so it takes no exec");
+    if (!e->facts->started)
+        return refuse(e, "enforce", "an exec before start would run off the clock");
+    if (!enforce_request(e) || !enforce_field_classes(e) || !apply_process_rules(e))
+        return false;
+    enforce_exec_home(e);
+    return check_decision_count(e);
+}
+
+/* An update may raise a limit that the bundle had set low, as far as the profile and the annotations go. */
+static bool apply_update_rules(struct enforcement *e)
+{
+    const decision_list none = {0};
+
+    e->plan->limits[LIMIT_CPUS] = e->plan->limits[LIMIT_MEMORY] = e->plan->limits[LIMIT_PIDS] = NO_LIMIT;
+    if (!enforce_annotations(e))
+        return false;
+    e->verdict->decisions = none;
+    return enforce_field_classes(e) && enforce_resources(e);
+}
+
+bool enforce(struct arena *arena, enum occasion occasion, const struct plan *asked,
+             const struct profile *profile, const struct facts *facts, struct verdict *verdict,
+             struct error *err)
+{
+    static bool (*const rules[])(struct enforcement *) = {
+        [AT_CREATE] = apply_rules,
+        [AT_EXEC] = apply_exec_rules,
+        [AT_UPDATE] = apply_update_rules,
+    };
+
     *verdict = (struct verdict){.plan = *asked};
     verdict->plan.backend = profile->backend;
 
     struct enforcement e = {arena, profile, facts, verdict, &verdict->plan, &verdict->plan.config, err};
-    return check_profile_available(&e) && (!profile->enforce || apply_rules(&e)) &&
-           check_runnable(e.plan, facts, err);
+    return check_profile_available(&e) && (!profile->enforce || rules[occasion](&e)) &&
+           (occasion == AT_CREATE ? check_runnable(e.plan, facts, err) : check_supported(e.config, err));
 }
 
 bool enforce_check_profile(struct arena *arena, const struct profile *profile, struct verdict *verdict,

@@ -28,6 +28,7 @@ const struct guarded_path well_known_paths[] = {
     {"/var/lib/rancher/k3s/server", GUARD_ENGINE},
     {"/etc/runcage", GUARD_RUNTIME},
     {"/run/runcage", GUARD_RUNTIME},
+    {"/run/runcage-ids", GUARD_RUNTIME},
     {"/var/log/runcage", GUARD_RUNTIME},
     {"/etc/gshadow", GUARD_CREDENTIALS},
     {"/etc/gshadow-", GUARD_CREDENTIALS},
@@ -57,12 +58,25 @@ static const char *const engine_secrets[] = {
 
 /* What engines keep beneath their top folders for one container or volume. */
 static const char *const per_container[] = {
-    "**/*-containers/*/userdata/*", "**/volumes/*/_data",
-    "**/containers/*/hostname",     "**/containers/*/hosts",
-    "**/containers/*/resolv.conf",  "**/containers/*/mounts/shm",
-    "**/containers/*/volumes/*",    "**/sandboxes/*/*",
-    "**/pods/*/containers/*/*",     "**/pods/*/etc-hosts",
-    "**/pods/*/volumes/*/*",        "**/pods/*/volume-subpaths/*/*/*",
+    "**/userdata/.containerenv",
+    "**/userdata/group",
+    "**/userdata/hostname",
+    "**/userdata/hosts",
+    "**/userdata/localtime",
+    "**/userdata/passwd",
+    "**/userdata/resolv.conf",
+    "**/userdata/shm",
+    "**/volumes/*/_data",
+    "**/containers/*/hostname",
+    "**/containers/*/hosts",
+    "**/containers/*/resolv.conf",
+    "**/containers/*/mounts/shm",
+    "**/containers/*/volumes/*",
+    "**/sandboxes/*/*",
+    "**/pods/*/containers/*/*",
+    "**/pods/*/etc-hosts",
+    "**/pods/*/volumes/*/*",
+    "**/pods/*/volume-subpaths/*/*/*",
 };
 
 static const char *const kernel_file_systems[] = {
@@ -99,14 +113,18 @@ bool is_engine_secret(const struct host_object *object)
     return matches_any(object, engine_secrets, COUNT_OF(engine_secrets));
 }
 
-enum reach { AT_OR_ABOVE, ALSO_BENEATH_BUT_ENGINES, ALSO_BENEATH };
+/* A bit for each kind of guarded path whose contents are guarded too. */
+enum {
+    ALL_KINDS = 0xf,
+    BUT_ENGINES = ALL_KINDS & ~(1 << GUARD_ENGINE),
+    BUT_ENGINES_AND_KERNEL = BUT_ENGINES & ~(1 << GUARD_KERNEL)
+};
 
 static const char *compare_with(struct enforcement *e, const char *path, const struct guarded_path *guarded,
-                                enum reach reach)
+                                unsigned reach)
 {
     const char *rest = path_within(guarded->path, path);
-    const bool beneath_counts =
-        reach == ALSO_BENEATH || (reach == ALSO_BENEATH_BUT_ENGINES && guarded->kind != GUARD_ENGINE);
+    const bool beneath_counts = reach & 1U << guarded->kind;
     const char *relation = rest                                                 ? (*rest ? "holds" : "is")
                            : beneath_counts && path_within(path, guarded->path) ? "is part of"
                                                                                 : NULL;
@@ -116,7 +134,7 @@ static const char *compare_with(struct enforcement *e, const char *path, const s
                : NULL;
 }
 
-static const char *guarded_danger(struct enforcement *e, const char *path, enum reach reach)
+static const char *guarded_danger(struct enforcement *e, const char *path, unsigned reach)
 {
     const char *danger = NULL;
 
@@ -128,11 +146,6 @@ static const char *guarded_danger(struct enforcement *e, const char *path, enum 
     FOR_EACH (guarded, e->facts->guarded)
         danger = danger ? danger : compare_with(e, path, guarded, reach);
     return danger;
-}
-
-const char *host_path_danger(struct enforcement *e, const char *path)
-{
-    return guarded_danger(e, path, AT_OR_ABOVE);
 }
 
 static const char *kind_danger(struct enforcement *e, const struct host_object *object)
@@ -150,16 +163,79 @@ static const char *kind_danger(struct enforcement *e, const struct host_object *
     return NULL;
 }
 
-const char *host_object_danger(struct enforcement *e, const struct host_object *object)
+static const char *store_danger(struct enforcement *e, const struct host_object *object, const char *relation)
 {
-    const bool one_containers = matches_any(object, per_container, COUNT_OF(per_container));
+    for (const char *const *store = credential_stores; *store; store++)
+        if (any_name_matches(object, arena_format(e->arena, "**/%s", *store)))
+            return arena_format(e->arena, "%s the credential store %s", relation, *store);
+    return NULL;
+}
+
+static const char *danger_within_reach(struct enforcement *e, const struct host_object *object,
+                                       unsigned reach)
+{
     const char *danger = kind_danger(e, object);
 
     FOR_EACH (name, object->names)
-        danger = danger ? danger
-                        : guarded_danger(e, *name, one_containers ? ALSO_BENEATH_BUT_ENGINES : ALSO_BENEATH);
-    for (const char *const *store = credential_stores; *store && !danger; store++)
-        if (any_name_matches(object, arena_format(e->arena, "**/%s", *store)))
-            danger = arena_format(e->arena, "is, or is part of, the credential store %s", *store);
-    return danger;
+        danger = danger ? danger : guarded_danger(e, *name, reach);
+    return danger ? danger : store_danger(e, object, "is, or is part of,");
+}
+
+const char *host_object_danger(struct enforcement *e, const struct host_object *object)
+{
+    return danger_within_reach(
+        e, object, matches_any(object, per_container, COUNT_OF(per_container)) ? BUT_ENGINES : ALL_KINDS);
+}
+
+/* A rootfs lives in an engine's folder, or may have been unpacked into /dev/shm. */
+const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs)
+{
+    return danger_within_reach(e, rootfs, BUT_ENGINES_AND_KERNEL);
+}
+
+bool is_listed(const struct host_object *object, string_list patterns)
+{
+    FOR_EACH (pattern, patterns)
+        if (any_name_matches(object, *pattern))
+            return true;
+    return false;
+}
+
+struct host_object entry_of(struct enforcement *e, const struct host_object *folder, const char *entry)
+{
+    struct host_object object = {0};
+
+    FOR_EACH (name, folder->names)
+        LIST_PUSH(e->arena, object.names, path_resolve(e->arena, *name, entry));
+    return object;
+}
+
+static bool ends_a_store(const char *entry)
+{
+    for (const char *const *store = credential_stores; *store; store++)
+        if (text_equal(path_leaf(*store), path_leaf(entry)))
+            return true;
+    return false;
+}
+
+const char *entries_danger(struct enforcement *e, const struct source_facts *folder)
+{
+    FOR_EACH (entry, folder->entries) {
+        if (!ends_a_store(*entry))
+            continue;
+
+        const struct host_object object = entry_of(e, &folder->self, *entry);
+        const char *danger = store_danger(e, &object, "holds");
+        if (danger && !is_listed(&object, e->profile->mounts_allow))
+            return danger;
+    }
+    return NULL;
+}
+
+bool is_in_engine_folder(struct enforcement *e, const struct host_object *object)
+{
+    FOR_EACH (name, object->names)
+        if (guarded_danger(e, *name, 1 << GUARD_ENGINE))
+            return true;
+    return object->mount_root && text_equal(object->fs_type, "overlay");
 }

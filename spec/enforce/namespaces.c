@@ -90,7 +90,7 @@ static bool sysctl_is_harmless(const char *key)
         "net.ipv4.tcp_fin_timeout",
         "net.ipv4.tcp_syncookies",
         "net.ipv4.tcp_tw_reuse",
-        "net.ipv4.tcp_[rw]mem",
+
         "net.ipv4.tcp_max_syn_backlog",
         "net.ipv6.conf.*.disable_ipv6",
     };
@@ -106,5 +106,24 @@ bool enforce_sysctls(struct enforcement *e)
     FOR_EACH (sysctl, e->config->sysctl)
         if (!sysctl_is_harmless(sysctl->key))
             return refuse(e, "enforce", "sysctl %.200s could undo the seal or reach the host", sysctl->key);
+    return true;
+}
+
+/* The range itself is handed out when the container is made. */
+bool enforce_identity(struct enforcement *e)
+{
+    if (e->profile->identity != IDENTITY_UNIQUE || e->plan->unique_ids)
+        return true;
+    if (e->facts->rootless)
+        return refuse(e, "identity", "only the host's root can hand out a unique range of IDs");
+    if (config_namespace(e->config, NS_USER))
+        return refuse(e, "identity",
+                      "the bundle brings a user namespace, and the profile gives it a unique one");
+    if (!config_makes_namespace(e->config, NS_PID))
+        return refuse(e, "identity", "a container with a unique identity cannot join a pid namespace");
+    LIST_DETACH(e->arena, e->config->namespaces);
+    LIST_PUSH(e->arena, e->config->namespaces, (struct namespace_entry){NS_USER, NULL});
+    e->plan->unique_ids = true;
+    decide(e, "added", "namespace", "user", "identity", "with host IDs of this execution's own");
     return true;
 }

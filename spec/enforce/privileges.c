@@ -1,6 +1,8 @@
 /* What the process may do: capabilities, gaining privileges, and system calls. */
 #include "spec/enforce/rules.h"
 
+#include <linux/sched.h>
+
 static void drop_capabilities(struct enforcement *e)
 {
     struct capabilities *held = &e->config->process->capabilities;
@@ -39,11 +41,31 @@ static bool add_own_filters(struct enforcement *e)
     return true;
 }
 
+/* A workload may give way to others, but not push ahead of them. */
+static bool check_scheduling(struct enforcement *e)
+{
+    const struct scheduler *scheduler = e->config->process->scheduler;
+    const struct io_priority *io = e->config->process->io_priority;
+
+    if (io && io->class == IO_CLASS_REALTIME)
+        return refuse(e, "enforce", "process.ioPriority asks for realtime scheduling");
+    if (!scheduler)
+        return true;
+    if (scheduler->policy != SCHED_NORMAL && scheduler->policy != SCHED_BATCH &&
+        scheduler->policy != SCHED_IDLE)
+        return refuse(e, "enforce", "process.scheduler asks for realtime scheduling");
+    FOR_EACH (flag, scheduler->flags)
+        if (*flag != SCHED_FLAG_RESET_ON_FORK)
+            return refuse(e, "enforce", "process.scheduler has a flag that runcage cannot vouch for");
+    return scheduler->nice.value >= 0 ||
+           refuse(e, "enforce", "process.scheduler asks for a negative nice value");
+}
+
 bool enforce_privileges(struct enforcement *e)
 {
     drop_capabilities(e);
     if (!e->config->process->no_new_privileges)
         decide(e, "set", "noNewPrivileges", NULL, "enforce", NULL);
     e->config->process->no_new_privileges = true;
-    return add_own_filters(e);
+    return check_scheduling(e) && add_own_filters(e);
 }

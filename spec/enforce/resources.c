@@ -49,6 +49,12 @@ static void clamp_memory(struct enforcement *e)
         memory->swap = memory->limit;
         memory->swappiness = (struct maybe){0};
     }
+
+    /* cgroup v1 keeps a separate count of the sockets' buffers. */
+    if (!is_limited(memory->kernel_tcp) || memory->kernel_tcp.value > memory->limit.value) {
+        decide_limit(e, LIMIT_MEMORY, "TCP buffer limit", is_limited(memory->kernel_tcp));
+        memory->kernel_tcp = memory->limit;
+    }
     if (memory->reservation.value < 0 || memory->reservation.value > memory->limit.value) {
         decide_limit(e, LIMIT_MEMORY, "memory reservation", true);
         memory->reservation = memory->limit;
@@ -155,7 +161,7 @@ static void filter_unified(struct enforcement *e)
 }
 
 /* A workload must not be a better-protected victim than the engine that started it. */
-static void clamp_oom_score(struct enforcement *e)
+void enforce_oom_score(struct enforcement *e)
 {
     struct maybe *score = &e->config->process->oom_score_adj;
 
@@ -174,10 +180,12 @@ bool enforce_resources(struct enforcement *e)
 {
     if (e->facts->cgroup_occupied)
         return refuse(e, "enforce", "the cgroup %.200s is occupied", e->config->cgroups_path);
+    if (e->facts->cgroup_within_another)
+        return refuse(e, "enforce", "the cgroup %.200s lies within another container's",
+                      e->config->cgroups_path);
     filter_unified(e);
     clamp_memory(e);
     clamp_cpu(e);
     clamp(e, LIMIT_PIDS, "pids limit", &e->config->resources.pids);
-    clamp_oom_score(e);
     return true;
 }

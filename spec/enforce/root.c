@@ -39,7 +39,8 @@ static void add_missing(struct enforcement *e, const char *subject, string_list 
         decide(e, "added", subject, NULL, "enforce", strings_join(e->arena, added, " "));
 }
 
-static const char *settle_home(struct enforcement *e)
+/* `scratch` lists the homes that can be written to; NULL if whichever is chosen will be. */
+static const char *settle_home(struct enforcement *e, const string_list *scratch)
 {
     string_list *env = &e->config->process->env;
     const char *given = environment_find(*env, "HOME");
@@ -47,7 +48,8 @@ static const char *settle_home(struct enforcement *e)
     const char *home = wanted && wanted[0] == '/' ? path_clean(e->arena, wanted) : "/";
     string_list rest = {0};
 
-    if (!text_equal(home, "/root") && !text_starts_with(home, "/home/"))
+    if (scratch ? !strings_contain(*scratch, home) && !text_equal(home, e->facts->home)
+                : !text_equal(home, "/root") && !text_starts_with(home, "/home/"))
         home = "/workspace";
     if (text_equal(home, given))
         return home;
@@ -61,6 +63,11 @@ static const char *settle_home(struct enforcement *e)
     return home;
 }
 
+void enforce_exec_home(struct enforcement *e)
+{
+    settle_home(e, &e->plan->scratch_places);
+}
+
 static bool is_covered_by_mount(const struct config *config, const char *place)
 {
     FOR_EACH (mount, config->mounts)
@@ -71,7 +78,7 @@ static bool is_covered_by_mount(const struct config *config, const char *place)
 
 static void add_scratch_places(struct enforcement *e)
 {
-    const char *const places[] = {"/tmp", "/workspace", settle_home(e)};
+    const char *const places[] = {"/tmp", "/workspace", settle_home(e, NULL)};
 
     LIST_DETACH(e->arena, e->plan->scratch_places);
     FOR_EACH_IN_ARRAY (place, places) {
@@ -82,15 +89,19 @@ static void add_scratch_places(struct enforcement *e)
     }
 }
 
+/* What an engine has unpacked is an image, whose files are its submitter's to choose. */
 static bool check_rootfs(struct enforcement *e)
 {
-    const char *danger = host_path_danger(e, e->facts->rootfs);
+    const struct source_facts *root = &e->facts->root;
+    const char *path = root->self.names.items[0];
+    const char *danger = rootfs_danger(e, &root->self);
 
     if (e->facts->rootfs_is_host_root)
-        return refuse(e, "enforce", "the root %.200s is the host's /", e->facts->rootfs);
-    if (danger)
-        return refuse(e, "enforce", "the root %.200s %s", e->facts->rootfs, danger);
-    return true;
+        return refuse(e, "enforce", "the root %.200s is the host's /", path);
+    if (!danger && !is_in_engine_folder(e, &root->self))
+        danger = entries_danger(e, root);
+    return !danger || is_listed(&root->self, e->profile->mounts_allow) ||
+           refuse(e, "mounts.allow", "the root %.200s %s", path, danger);
 }
 
 bool enforce_root(struct enforcement *e)

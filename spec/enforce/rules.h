@@ -30,6 +30,9 @@ MUST_CHECK bool enforce_root(struct enforcement *e);
 MUST_CHECK bool enforce_resources(struct enforcement *e);
 MUST_CHECK bool enforce_rlimits(struct enforcement *e);
 MUST_CHECK bool enforce_privileges(struct enforcement *e);
+MUST_CHECK bool enforce_identity(struct enforcement *e);
+void enforce_oom_score(struct enforcement *e);
+void enforce_exec_home(struct enforcement *e);
 void enforce_pause(struct enforcement *e);
 void enforce_environment(struct enforcement *e);
 
@@ -41,11 +44,17 @@ bool restrict_mount(struct mount *mount, uint64_t attributes);
 
 /* Why a host object may not be shown to a workload, as "is ..." or "holds ...", or NULL if it may. */
 const char *host_object_danger(struct enforcement *e, const struct host_object *object);
-const char *host_path_danger(struct enforcement *e, const char *path);
+const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs);
+const char *entries_danger(struct enforcement *e, const struct source_facts *folder);
+
+struct host_object entry_of(struct enforcement *e, const struct host_object *folder, const char *entry);
+bool is_listed(const struct host_object *object, string_list patterns);
+bool is_in_engine_folder(struct enforcement *e, const struct host_object *object);
 
 bool any_name_matches(const struct host_object *object, const char *pattern);
 bool is_engine_secret(const struct host_object *object);
 bool looks_like_credential(const char *value);
 
 /* What no profile can run. */
+MUST_CHECK bool check_supported(const struct config *config, struct error *err);
 MUST_CHECK bool check_runnable(const struct plan *plan, const struct facts *facts, struct error *err);

@@ -3,28 +3,39 @@
 
 #include "base/text.h"
 
-static bool check_supported(const struct config *config, struct error *err)
+bool check_supported(const struct config *config, struct error *err)
 {
     FOR_EACH (oddity, config->oddities)
         if (oddity->kind == ODD_UNSUPPORTED || oddity->kind == ODD_REFUSED_AND_UNSUPPORTED)
             return fail(err, "%s is not supported", oddity->path);
-    if (config->seccomp && seccomp_profile_notifies(config->seccomp))
-        return fail(err, "linux.seccomp: SCMP_ACT_NOTIFY is not supported");
-    if (!config_namespace(config, NS_MOUNT))
-        return fail(err, "linux.namespaces: a container without a mount namespace is not supported");
     return true;
+}
+
+/* Init says where the listener is with write(), so that call must not wait for the listener. */
+static bool check_listener(const struct seccomp_profile *profile, struct error *err)
+{
+    if (!profile || !seccomp_profile_notifies(profile))
+        return true;
+    if (profile->default_action == ACTION_NOTIFY)
+        return fail(err, "linux.seccomp: SCMP_ACT_NOTIFY cannot be used as default action");
+    FOR_EACH (rule, profile->rules)
+        if (rule->action == ACTION_NOTIFY && strings_contain(rule->names, "write"))
+            return fail(err, "linux.seccomp: SCMP_ACT_NOTIFY cannot be used for the write syscall");
+    return !text_is_empty(profile->listener_path) ||
+           fail(err, "linux.seccomp: SCMP_ACT_NOTIFY needs a listenerPath");
 }
 
 static bool check_mounts(const struct config *config, struct error *err)
 {
-    static const char *const unsupported[] = {"idmap", "ridmap", "remount"};
-
     FOR_EACH (mount, config->mounts) {
-        if (mount->options.copy_up && !text_equal(mount->type, "tmpfs"))
+        const struct mount_options *options = &mount->options;
+
+        if (options->copy_up && !text_equal(mount->type, "tmpfs"))
             return fail(err, "mount %s: only a tmpfs can have the option tmpcopyup", mount->destination);
-        FOR_EACH_IN_ARRAY (option, unsupported)
-            if (strings_contain(mount->options.data, *option))
-                return fail(err, "mount %s: the option %s is not supported", mount->destination, *option);
+        if (options->id_mapping != MAP_NOTHING && mount->uid_mappings.count == 0 &&
+            !config_namespace(config, NS_USER))
+            return fail(err, "mount %s: an ID-mapped mount needs mappings of its own, or a user namespace",
+                        mount->destination);
     }
     return true;
 }
@@ -59,6 +70,6 @@ bool check_runnable(const struct plan *plan, const struct facts *facts, struct e
 
     if (facts->cgroup_occupied)
         return fail(err, "container's cgroup is not empty: %s", config->cgroups_path);
-    return check_supported(config, err) && check_mounts(config, err) &&
-           check_settings_are_private(config, facts, err);
+    return check_supported(config, err) && check_listener(config->seccomp, err) &&
+           check_mounts(config, err) && check_settings_are_private(config, facts, err);
 }

@@ -116,7 +116,7 @@ TEST(no_damage_to_a_config_crashes_the_reader_or_enforce)
         }
         const struct facts facts = plain_facts(&config);
         const struct plan plan = plan_from_config(&config);
-        parsed += enforce(&own, &plan, profile, &facts, &verdict, &err);
+        parsed += enforce(&own, AT_CREATE, &plan, profile, &facts, &verdict, &err);
     }
     assert_in_range(parsed, 100, 2900);
 }

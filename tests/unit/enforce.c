@@ -33,7 +33,7 @@ static bool admitted_by(const char *profile)
 {
     const struct plan plan = plan_from_config(&config);
 
-    return enforce(&arena, &plan, profile_from("{}", profile), &facts, &verdict, &err);
+    return enforce(&arena, AT_CREATE, &plan, profile_from("{}", profile), &facts, &verdict, &err);
 }
 
 static const char *enforced(void)

@@ -53,8 +53,9 @@ const char *config_text(const struct config *config)
 
 struct facts plain_facts(struct config *config)
 {
-    struct facts facts = {.rootfs = "/srv/bundle/rootfs", .home = "/root"};
+    struct facts facts = {.home = "/root"};
 
+    LIST_PUSH(&arena, facts.root.self.names, "/srv/bundle/rootfs");
     FOR_EACH_IN_ARRAY (limit, facts.hard_limits)
         *limit = 1 << 30;
     FOR_EACH (mount, config->mounts) {

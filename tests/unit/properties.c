@@ -190,7 +190,7 @@ static void for_random_bundles(void (*check)(const struct trial *trial))
 
         const char *before = config_text(&trial.config);
         const struct plan asked = plan_from_config(&trial.config);
-        if (enforce(&arena, &asked, trial.profile, &trial.facts, &trial.verdict, &err)) {
+        if (enforce(&arena, AT_CREATE, &asked, trial.profile, &trial.facts, &trial.verdict, &err)) {
             check(&trial);
             admitted++;
         }
@@ -215,7 +215,7 @@ static void check_second_pass(const struct trial *trial)
     const struct plan *first = &trial->verdict.plan;
     struct verdict again;
 
-    assert_true(enforce(&arena, first, trial->profile, &trial->facts, &again, &err));
+    assert_true(enforce(&arena, AT_CREATE, first, trial->profile, &trial->facts, &again, &err));
     FOR_EACH (decision, again.decisions)
         fail_msg("decided again: %s %s in %s", decision->action, decision->subject,
                  config_text(&trial->config));

@@ -1,35 +1,80 @@
-/* What a "cgroup" mount shows on a v1 host: the container's own folder of each hierarchy. */
+/* What a "cgroup" mount shows where a new mount of cgroup2 will not do. On a v1 host, that is the
+ * container's own folder of each hierarchy. */
 #include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/linux/rootfs.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool is_wanted(const struct setup *setup)
+bool is_cgroup_mount(const struct mount *mount)
 {
-    FOR_EACH (mount, setup->config->mounts)
-        if (text_starts_with(mount->type, "cgroup"))
-            return !cgroup_is_v2(setup->launch->cgroup);
-    return false;
+    return text_equal(mount->type, "cgroup") || text_equal(mount->type, "cgroup2");
+}
+
+bool shows_v1_cgroups(const struct setup *setup, const struct mount *mount)
+{
+    const struct cgroup *cgroup = setup->launch->cgroup;
+
+    return is_cgroup_mount(mount) && cgroup->folders.count > 0 && !cgroup_is_v2(cgroup) &&
+           (setup->plan->enforced || text_equal(mount->type, "cgroup"));
+}
+
+static int clone_folder(const char *path, bool recursive, struct error *err)
+{
+    OWNED_FD folder = open(path, O_PATH | O_CLOEXEC);
+    OWNED_FD tree = tree_clone(folder, recursive, err);
+
+    if (tree >= 0 && mount_set_propagation(tree, MS_PRIVATE | MS_REC, err))
+        return fd_take(&tree);
+    fail_within(err, "cgroup %s", path);
+    return -1;
+}
+
+static bool clone_v1_folders(struct setup *setup, struct error *err)
+{
+    FOR_EACH (folder, setup->launch->cgroup->folders) {
+        const int tree = clone_folder(folder->path, false, err);
+
+        if (tree < 0)
+            return false;
+        LIST_PUSH(setup->arena, setup->cgroup_trees, tree);
+    }
+    return true;
+}
+
+/* A user namespace may mount cgroup2 only in a cgroup namespace of its own. */
+static bool needs_bind(const struct setup *setup)
+{
+    const bool may_mount =
+        config_makes_namespace(setup->config, NS_CGROUP) || (!setup->rootless && setup->user_namespace < 0);
+    OWNED_FD top = open(CGROUP_ROOT, O_PATH | O_CLOEXEC);
+
+    return !may_mount ||
+           (setup->launch->cgroup->folders.count == 0 && !is_on_file_system(top, CGROUP2_SUPER_MAGIC));
 }
 
 bool cgroup_view_clone(struct setup *setup, struct error *err)
 {
-    if (!is_wanted(setup))
-        return true;
-    FOR_EACH (folder, setup->launch->cgroup->folders) {
-        OWNED_FD fd = open(folder->path, O_PATH | O_CLOEXEC);
-        const int tree = tree_clone(fd, false, err);
+    const struct cgroup *cgroup = setup->launch->cgroup;
 
-        if (tree < 0 || !mount_set_propagation(tree, MS_PRIVATE, err))
-            return fail_within(err, "cgroup %s", folder->path);
-        LIST_PUSH(setup->arena, setup->cgroup_trees, tree);
+    FOR_EACH (mount, setup->config->mounts) {
+        int *tree = &setup->trees[mount - setup->config->mounts.items];
+
+        if (shows_v1_cgroups(setup, mount)) {
+            if (setup->cgroup_trees.count == 0 && !clone_v1_folders(setup, err))
+                return false;
+        } else if (is_cgroup_mount(mount) && needs_bind(setup)) {
+            *tree =
+                clone_folder(cgroup_is_v2(cgroup) ? cgroup->folders.items[0].path : CGROUP_ROOT, true, err);
+            if (*tree < 0)
+                return false;
+        }
     }
     return true;
 }

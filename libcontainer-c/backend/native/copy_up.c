@@ -1,4 +1,4 @@
-/* tmpcopyup: fills a tmpfs with what it is about to cover. No symlink is followed, and nothing but
+/* tmpcopyup: fills a tmpfs with what it is about to cover. No symlink or mount is followed, and nothing but
  * folders, regular files and symlinks is copied. */
 #include "libcontainer-c/backend/native/setup.h"
 
@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -44,9 +43,13 @@ static bool copy_child_folder(int from, int to, const char *name, unsigned depth
 
 static bool copy_entry(int from, int to, const char *name, unsigned depth, struct error *err)
 {
+    OWNED_FD entry = openat(from, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    bool is_mount = false;
     struct stat status;
 
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (mount_id_of(entry, &is_mount) && is_mount)
+        return true;
+    if (entry < 0 || fstat(entry, &status) < 0)
         return fail_errno(err, "copy up %s", name);
     if (S_ISDIR(status.st_mode) && !copy_child_folder(from, to, name, depth, err))
         return false;
@@ -75,10 +78,14 @@ static bool copy_folder(int from, int to, unsigned depth, struct error *err)
     return true;
 }
 
-bool copy_up(int from, int to, struct error *err)
+/* The masks are not in place yet. So under enforcement only the image is copied from, and never a bind or
+ * /proc that a symlink leads to. */
+bool copy_up(const struct setup *setup, int from, int to, struct error *err)
 {
-    /* This would read, with every capability, what the masks are about to hide. */
-    if (is_on_file_system(from, PROC_SUPER_MAGIC) || is_on_file_system(from, SYSFS_MAGIC))
-        return true;
-    return copy_folder(from, to, 0, err);
+    struct stat root;
+    struct stat covered;
+
+    if (fstat(setup->root, &root) < 0 || fstat(from, &covered) < 0)
+        return fail_errno(err, "copy up");
+    return (setup->plan->enforced && covered.st_dev != root.st_dev) || copy_folder(from, to, 0, err);
 }

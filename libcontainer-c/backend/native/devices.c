@@ -4,10 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/messages.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/linux/rootfs.h"
-#include "libcontainer-c/linux/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +60,7 @@ static int clone_host_node(const struct setup *setup, const struct device *devic
 bool devices_clone_hosts(struct setup *setup, struct error *err)
 {
     const device_list devices = wanted_devices(setup);
-    const bool binds = config_namespace(setup->config, NS_USER) != NULL;
+    const bool binds = setup->rootless || setup->user_namespace >= 0;
 
     FOR_EACH (device, devices) {
         const bool bound = binds && device->type != S_IFIFO;
@@ -113,6 +110,9 @@ static bool make_links(const struct setup *setup, struct error *err)
 
     /* A node here would open the host's terminals. */
     (void)unlinkat(dev, "ptmx", 0);
+    if (!setup->plan->enforced && access("/proc/kcore", F_OK) == 0 &&
+        symlinkat("/proc/kcore", dev, "core") < 0 && errno != EEXIST)
+        return fail_errno(err, "create /dev/core");
     FOR_EACH_IN_ARRAY (link, links)
         if (symlinkat(link->value, dev, link->key) < 0 && errno != EEXIST)
             return fail_errno(err, "create /dev/%s", link->key);
@@ -135,21 +135,9 @@ bool devices_create(const struct setup *setup, struct error *err)
     return devices.count == 0 || make_links(setup, err);
 }
 
-bool devices_create_console(struct setup *setup, struct error *err)
+bool devices_bind_console(const struct setup *setup, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    OWNED_FD tree = setup->terminal < 0 ? -1 : tree_clone(setup->terminal, false, err);
 
-    if (!process->terminal)
-        return true;
-
-    OWNED_FD master = terminal_create(setup->root, process->console_size, err);
-    setup->terminal = master < 0 ? -1 : terminal_open_peer(master, err);
-    if (setup->terminal < 0)
-        return false;
-    if (fchown(setup->terminal, process->user.uid, (gid_t)-1) < 0)
-        return fail_errno(err, "hand the terminal to user %u", process->user.uid);
-
-    OWNED_FD tree = tree_clone(setup->terminal, false, err);
-    return tree >= 0 && bind_at(setup->root, tree, "/dev/console", err) &&
-           message_send(setup->channel, &(struct message){.kind = MESSAGE_TERMINAL}, master, err);
+    return setup->terminal < 0 || (tree >= 0 && bind_at(setup->root, tree, "/dev/console", err));
 }

@@ -7,9 +7,12 @@
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/network.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* The user and mount namespaces have steps of their own. Init enters the cgroup namespace, once it is
@@ -24,7 +27,8 @@ static bool set_oom_score(const struct setup *setup, struct error *err)
                                   arena_format(setup->arena, "%" PRId64, score.value), err);
 }
 
-/* A workload reopens its pipes as /dev/stdout, which only their owner may. */
+/* A workload reopens its pipes as /dev/stdout, which only their owner may. A rootless caller may be
+ * unable to give one away, and then that alone does not work. */
 static bool take_stdio(const struct setup *setup, struct error *err)
 {
     uint32_t owner = setup->config->process->user.uid;
@@ -37,39 +41,56 @@ static bool take_stdio(const struct setup *setup, struct error *err)
         if ((setup->launch->stdio[fd] >= 0 && dup2(setup->launch->stdio[fd], fd) < 0) ||
             fstat(fd, &status) < 0)
             return fail_errno(err, "set up descriptor %d", fd);
-        if (known && S_ISFIFO(status.st_mode) && status.st_uid != owner && fchown(fd, owner, (gid_t)-1) < 0)
+        if (known && S_ISFIFO(status.st_mode) && status.st_uid != owner && fchown(fd, owner, (gid_t)-1) < 0 &&
+            errno != EPERM && errno != EINVAL)
             return fail_errno(err, "hand descriptor %d to user %u", fd, owner);
     }
     return true;
 }
 
-/* Before the user namespace, in which we could neither join nor seal one of the host's making. */
+static bool find_user_namespace(struct setup *setup, struct error *err)
+{
+    const struct config *config = setup->config;
+
+    if (!config_namespace(config, NS_USER))
+        return setup->privileged || fail(err, "rootless container requires user namespaces");
+    setup->user_namespace = setup->launch->handles->namespaces[NS_USER];
+    if (setup->user_namespace < 0)
+        setup->user_namespace = user_namespace_create(config->uid_mappings, config->gid_mappings, err);
+    return setup->user_namespace >= 0;
+}
+
+/* Root stays outside for as long as it can: inside, it could neither open every source nor join or seal a
+ * namespace of the host's making. Mounting then takes a mount namespace that the user namespace owns. */
+static bool prepare_as_root(struct setup *setup, struct error *err)
+{
+    return sources_clone(setup, err) && root_go_to_rootfs(setup, err);
+}
+
+/* A user has no privilege but that of the user namespace, so that comes first. */
+static bool prepare_as_user(struct setup *setup, struct error *err)
+{
+    return namespace_join(setup->user_namespace, NS_USER, err) && root_go_to_rootfs(setup, err) &&
+           sources_reopen(setup, err) && sources_clone(setup, err);
+}
+
 static bool join_namespaces(const struct setup *setup, struct error *err)
 {
     const int *joined = setup->launch->handles->namespaces;
 
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
-        if (joined[*type] >= 0 && !namespace_join(joined[*type], *type, err))
+        if (joined[*type] >= 0 && *type != NS_PID && !namespace_join(joined[*type], *type, err))
             return false;
-    return joined[NS_NETWORK] < 0 || !setup->plan->sealed || seal_apply(setup->launch->execution, err);
+    return (joined[NS_NETWORK] < 0 || !setup->plan->sealed || seal_apply(setup->launch->execution, err)) &&
+           settings_apply(setup, FROM_OUTSIDE, err) && mounts_create_from_outside(setup, err) &&
+           (joined[NS_PID] < 0 || namespace_join(joined[NS_PID], NS_PID, err));
 }
 
 static bool enter_user_namespace(const struct setup *setup, struct error *err)
 {
-    const int joined = setup->launch->handles->namespaces[NS_USER];
-    struct message message;
-
-    if (!config_namespace(setup->config, NS_USER))
+    if (!setup->privileged || setup->user_namespace < 0)
         return true;
-
-    const bool entered = joined >= 0
-                             ? namespace_join(joined, NS_USER, err)
-                             : namespace_make(NS_USER, err) &&
-                                   message_say(setup->channel, MESSAGE_NEEDS_ID_MAPS, err) &&
-                                   message_await(setup->channel, MESSAGE_ID_MAPS_WRITTEN, &message, err);
-
-    /* Mounting takes a mount namespace that this user namespace owns. */
-    return entered &&
+    return namespace_join(setup->user_namespace, NS_USER, err) &&
            (!config_makes_namespace(setup->config, NS_MOUNT) || root_make_mount_namespace(setup, err));
 }
 
@@ -78,33 +99,33 @@ static bool make_namespaces(const struct setup *setup, struct error *err)
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
         if (config_makes_namespace(setup->config, *type) && !namespace_make(*type, err))
             return false;
-    if (!config_makes_namespace(setup->config, NS_NETWORK))
-        return true;
+    if (!namespace_set_time_offsets(setup->config, err))
+        return false;
 
     /* Nothing can add an interface before the warden is told a pid, so the seal is there first. */
-    return (!setup->plan->sealed || seal_apply(setup->launch->execution, err)) && loopback_bring_up(err);
+    return !config_makes_namespace(setup->config, NS_NETWORK) ||
+           ((!setup->plan->sealed || seal_apply(setup->launch->execution, err)) && loopback_bring_up(err));
 }
 
-static bool fork_init(struct setup *setup, struct error *err)
+static bool enter_new_container(struct setup *setup, struct error *err)
 {
-    const pid_t pid = fork_sibling(setup->door.birthplace);
+    return find_user_namespace(setup, err) &&
+           (setup->privileged ? prepare_as_root : prepare_as_user)(setup, err) &&
+           (!setup->plan->layered || layered_root_build(setup, err)) && join_namespaces(setup, err) &&
+           enter_user_namespace(setup, err) && make_namespaces(setup, err);
+}
+
+/* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */
+static bool fork_workload(struct setup *setup, struct error *err)
+{
+    const pid_t pid = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->door.birthplace);
 
     if (pid == 0)
-        init_main(setup);
+        (setup->launch->entrance ? exec_main : init_main)(setup);
     if (pid < 0)
-        return fail_errno(err, "start the container's init");
-    return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .pid = pid}, -1, err);
-}
-
-static bool enter(struct setup *setup, struct error *err)
-{
-    return set_oom_score(setup, err) && rlimits_make_room(setup->config->process, err) &&
-           take_stdio(setup, err) &&
-           cgroup_open_door(setup->arena, setup->launch->cgroup, &setup->door, err) &&
-           mounts_clone_sources(setup, err) && cgroup_view_clone(setup, err) &&
-           devices_clone_hosts(setup, err) && root_go_to_rootfs(setup, err) &&
-           (!setup->plan->layered || layered_root_build(setup, err)) && join_namespaces(setup, err) &&
-           enter_user_namespace(setup, err) && make_namespaces(setup, err) && fork_init(setup, err);
+        return fail_errno(err, "start a process in the container's cgroup");
+    return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .number = (uint64_t)pid},
+                        -1, err);
 }
 
 void entry_main(struct setup *setup)
@@ -113,7 +134,13 @@ void entry_main(struct setup *setup)
 
     /* What is made for the container gets the mode that is asked for. */
     umask(0);
-    if (!enter(setup, &err))
+
+    const bool entered = set_oom_score(setup, &err) && rlimits_make_room(setup->config->process, &err) &&
+                         take_stdio(setup, &err) &&
+                         cgroup_open_door(setup->arena, setup->launch->cgroup, &setup->door, &err) &&
+                         (setup->launch->entrance ? exec_enter : enter_new_container)(setup, &err) &&
+                         fork_workload(setup, &err);
+    if (!entered)
         message_fail(setup->channel, &err);
     _exit(0);
 }

@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/linux/rootfs.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -59,20 +59,25 @@ static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct 
         "lowerdir=.",
         arena_format(setup->arena, "upperdir=%s", fd_link(upper).path),
         arena_format(setup->arena, "workdir=%s", fd_link(work).path),
-        "redirect_dir=on", /* so that the image's folders can be renamed */
+        /* So that the image's folders can be renamed; without the host's privilege that cannot be had. */
+        setup->rootless ? "userxattr" : "redirect_dir=on",
         "index=off",
         "metacopy=off",
     };
-    setup->root = tree_create("overlay", "runcage", (string_list){data, COUNT_OF(data), 0}, err);
+    setup->root = tree_create("overlay", "runcage",
+                              with_mount_label(setup, (string_list){data, COUNT_OF(data), 0}), err);
     return setup->root >= 0 &&
            mount_set_attributes(setup->root,
                                 (struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV}, false,
                                 err);
 }
 
-static bool ids_on_host(const struct config *config, uint32_t *uid, uint32_t *gid, struct error *err)
+/* Root does this from outside the user namespace, and so has to translate. */
+static bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
 {
-    if (!config_namespace(config, NS_USER) ||
+    const struct config *config = setup->config;
+
+    if (!setup->privileged || setup->user_namespace < 0 ||
         (id_on_host(config->uid_mappings, *uid, uid) && id_on_host(config->gid_mappings, *gid, gid)))
         return true;
     return fail(err, "linux.uidMappings and linux.gidMappings must map user %u and group %u", *uid, *gid);
@@ -84,10 +89,13 @@ static bool prepare_place(const struct setup *setup, const char *place, struct e
     const bool shared = text_equal(place, "/tmp");
     uint32_t uid = shared ? 0 : setup->config->process->user.uid;
     uint32_t gid = shared ? 0 : setup->config->process->user.gid;
-    OWNED_FD folder = rootfs_make(setup->root, place, NODE_FOLDER, err);
+
+    /* A symlink would make whatever it points at writable. */
+    OWNED_FD folder =
+        rootfs_straighten(setup->root, place, err) ? rootfs_make(setup->root, place, NODE_FOLDER, err) : -1;
     struct stat status;
 
-    if (folder < 0 || !ids_on_host(setup->config, &uid, &gid, err))
+    if (folder < 0 || !ids_on_host(setup, &uid, &gid, err))
         return false;
     if (fstat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
         return fail(err, "%s in the image is not a folder", place);
@@ -115,19 +123,47 @@ static void supply_mount_points(const struct setup *setup)
     }
 }
 
+/* Shows the image's files as the unique range's own. Where the file system cannot, they belong to nobody,
+ * and the workload gets what they grant to others. */
+static bool shift_rootfs_owners(const struct setup *setup, struct error *err)
+{
+    OWNED_FD tree = tree_clone(AT_FDCWD, false, err);
+
+    if (tree < 0)
+        return false;
+    if (!mount_set_id_mapping(tree, setup->user_namespace, false, err))
+        return err->code == EINVAL || err->code == EPERM;
+    return tree_attach(tree, AT_FDCWD, err) && (fchdir(tree) == 0 || fail_errno(err, "enter the rootfs"));
+}
+
+/* The overlay's top folder takes its owner from the upper layer. A rootless caller can give it only IDs
+ * that are mapped. */
+static bool read_rootfs_owner(const struct setup *setup, struct stat *rootfs, struct error *err)
+{
+    if (stat(".", rootfs) < 0)
+        return fail_errno(err, "stat the rootfs");
+    if (setup->rootless) {
+        rootfs->st_uid = (uid_t)-1;
+        rootfs->st_gid = (gid_t)-1;
+    }
+    return true;
+}
+
 bool layered_root_build(struct setup *setup, struct error *err)
 {
     struct stat rootfs;
     uint32_t root_uid = 0;
 
-    if (stat(".", &rootfs) < 0)
-        return fail_errno(err, "stat the rootfs");
+    if ((setup->plan->unique_ids && !shift_rootfs_owners(setup, err)) ||
+        !read_rootfs_owner(setup, &rootfs, err))
+        return false;
     if (!make_scratch(setup, err) || !make_overlay(setup, &rootfs, err))
         return fail_within(err, "lay scratch over the rootfs");
     FOR_EACH (place, setup->plan->scratch_places)
         if (!prepare_place(setup, *place, err))
             return fail_within(err, "scratch");
-    if (id_on_host(setup->config->uid_mappings, 0, &root_uid) && root_uid != rootfs.st_uid)
+    if (setup->privileged && id_on_host(setup->config->uid_mappings, 0, &root_uid) &&
+        root_uid != rootfs.st_uid)
         supply_mount_points(setup);
     return true;
 }
@@ -136,10 +172,8 @@ static bool bind_onto_itself(int root, const char *place, struct error *err)
 {
     OWNED_FD folder = rootfs_open(root, place, err);
 
-    if (folder < 0 || !check_mount_point(root, folder, err))
-        return false;
+    OWNED_FD tree = folder < 0 ? -1 : tree_clone(folder, true, err);
 
-    OWNED_FD tree = tree_clone(folder, true, err);
     return tree >= 0 && tree_attach(tree, folder, err);
 }
 

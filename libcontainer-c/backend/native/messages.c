@@ -39,7 +39,7 @@ bool message_receive(int channel, struct message *message, int *fd, struct error
 bool message_require(const struct message *message, enum message_kind kind, struct error *err)
 {
     if (message->kind == MESSAGE_NONE)
-        return fail(err, "the container's init was killed during set-up (is its memory limit too low?)");
+        return fail(err, "the container's process was killed during set-up (is its memory limit too low?)");
     return message->kind == kind ||
            fail(err, "got message %u in place of %u during set-up", message->kind, kind);
 }

@@ -5,22 +5,22 @@
 #include "base/digest.h"
 #include "base/error.h"
 
-#include <sys/types.h>
-
 enum message_kind {
     /* to the warden */
-    MESSAGE_NEEDS_ID_MAPS,
-    MESSAGE_SPAWNED,  /* with `pid` */
+    MESSAGE_SPAWNED,  /* with the pid */
     MESSAGE_TMPFS,    /* with a descriptor */
     MESSAGE_TERMINAL, /* with a descriptor */
     MESSAGE_MOUNTED,
+    MESSAGE_OPEN_MOUNT, /* with its ID */
+    MESSAGE_SOCKETS_SHUT,
+    MESSAGE_LISTENER,    /* with the number of the seccomp listener's descriptor */
     MESSAGE_CONFINED,    /* with `code` */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */
-    MESSAGE_ID_MAPS_WRITTEN,
-    MESSAGE_MOUNT, /* with `pid` */
+    MESSAGE_MOUNT, /* with the pid */
     MESSAGE_CONFINE,
+    MESSAGE_LISTENER_TAKEN,
     MESSAGE_START,
     /* never sent: the other side has closed the channel */
     MESSAGE_NONE,
@@ -28,7 +28,7 @@ enum message_kind {
 
 struct message {
     enum message_kind kind;
-    pid_t pid;
+    uint64_t number;
     struct digest code;
     struct error error;
 };

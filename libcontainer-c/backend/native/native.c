@@ -3,8 +3,9 @@
 
 #include "base/fd.h"
 #include "libcontainer-c/backend/native/messages.h"
-#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -27,22 +28,17 @@ static bool prepare_filters(struct setup *setup, struct error *err)
            filter_prepare(setup->arena, setup->config->seccomp, cache, &setup->bundle_filter, err);
 }
 
-static bool guide_entry(const struct config *config, pid_t entry, struct sandbox *sandbox, struct error *err)
+static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
 {
     struct message message;
 
-    if (config_makes_namespace(config, NS_USER) &&
-        !(message_await(sandbox->channel, MESSAGE_NEEDS_ID_MAPS, &message, err) &&
-          namespace_write_id_maps(entry, config, err) &&
-          message_say(sandbox->channel, MESSAGE_ID_MAPS_WRITTEN, err)))
-        return false;
     if (!message_await(sandbox->channel, MESSAGE_SPAWNED, &message, err))
         return false;
 
-    /* Init is our child and is not reaped, so its pid cannot have been reused. */
-    sandbox->pid = message.pid;
-    sandbox->pidfd = pidfd_for(message.pid);
-    return sandbox->pidfd >= 0 || fail_errno(err, "open a pidfd for the container's init");
+    /* It is our child and is not reaped, so its pid cannot have been reused. */
+    sandbox->pid = (pid_t)message.number;
+    sandbox->pidfd = pidfd_for(sandbox->pid);
+    return sandbox->pidfd >= 0 || fail_errno(err, "open a pidfd for the container's process");
 }
 
 bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err)
@@ -53,6 +49,9 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
         .launch = launch,
         .plan = launch->plan,
         .config = &launch->plan->config,
+        .privileged = geteuid() == 0,
+        .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
+        .user_namespace = -1,
         .scratch = -1,
         .root = -1,
         .state = launch->state,
@@ -76,7 +75,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
     if (entry < 0)
         return fail_errno(err, "fork");
 
-    const bool spawned = guide_entry(setup.config, entry, sandbox, err);
+    const bool spawned = hear_of_birth(sandbox, err);
     if (!spawned)
         kill(entry, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(entry, NULL, 0));
@@ -85,7 +84,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
 
 bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err)
 {
-    struct message message = {.kind = MESSAGE_MOUNT, .pid = sandbox->pid};
+    struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
 
     if (!message_send(sandbox->channel, &message, -1, err))
         return false;
@@ -103,15 +102,46 @@ bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *e
     }
 }
 
-bool backend_confine(struct sandbox *sandbox, struct error *err)
+static bool serve_agent(const struct launch *launch, const struct sandbox *sandbox, int listener_there,
+                        struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct seccomp_profile *profile = launch->plan->config.seccomp;
+    OWNED_FD listener = profile ? pidfd_copy_descriptor(sandbox->pidfd, listener_there) : -1;
+    struct state state = launch->state;
+
+    if (listener < 0)
+        return fail_errno(err, "take the seccomp listener");
+    if (!launch->entrance)
+        state.pid = sandbox->pid;
+
+    const struct bytes text =
+        state_for_seccomp_agent(&arena, &state, sandbox->pid, profile->listener_metadata);
+    return (unix_deliver(profile->listener_path, text.data, text.length - 1, listener, err) ||
+            fail_within(err, "failed to connect with seccomp agent")) &&
+           message_say(sandbox->channel, MESSAGE_LISTENER_TAKEN, err);
+}
+
+bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
+                     struct error *err)
 {
     struct message message;
 
-    if (!message_say(sandbox->channel, MESSAGE_CONFINE, err) ||
-        !message_await(sandbox->channel, MESSAGE_CONFINED, &message, err))
+    if (!message_say(sandbox->channel, MESSAGE_CONFINE, err))
         return false;
-    sandbox->code = message.code;
-    return true;
+    while (message_receive(sandbox->channel, &message, NULL, err)) {
+        if (message.kind == MESSAGE_OPEN_MOUNT) {
+            LIST_PUSH(arena, sandbox->sockets.open_mounts, message.number);
+        } else if (message.kind == MESSAGE_SOCKETS_SHUT) {
+            sandbox->sockets.shut = true;
+        } else if (message.kind != MESSAGE_LISTENER) {
+            sandbox->code = message.kind == MESSAGE_CONFINED ? message.code : sandbox->code;
+            return message_require(&message, MESSAGE_CONFINED, err);
+        } else if (!serve_agent(launch, sandbox, (int)message.number, err)) {
+            return false;
+        }
+    }
+    return false;
 }
 
 bool backend_start(struct sandbox *sandbox, struct error *err)

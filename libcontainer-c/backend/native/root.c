@@ -29,7 +29,7 @@ bool root_go_to_rootfs(const struct setup *setup, struct error *err)
 
     if (handles->namespaces[NS_MOUNT] < 0)
         return (fchdir(handles->rootfs) == 0 || fail_errno(err, "enter the rootfs")) &&
-               root_make_mount_namespace(setup, err);
+               (!config_namespace(setup->config, NS_MOUNT) || root_make_mount_namespace(setup, err));
     return namespace_join(handles->namespaces[NS_MOUNT], NS_MOUNT, err) &&
            (chdir(setup->state.rootfs) == 0 ||
             fail_errno(err, "enter %s in the joined mount namespace", setup->state.rootfs));
@@ -41,7 +41,12 @@ bool root_attach(struct setup *setup, struct error *err)
     /* AT_FDCWD needs no permission on the folder, which a user namespace may not have. */
     if (setup->root < 0)
         setup->root = tree_clone(AT_FDCWD, true, err);
-    return (setup->root >= 0 && tree_attach(setup->root, AT_FDCWD, err)) ||
+
+    /* In a mount namespace that is not ours, the clone may be a peer of the host's mounts. */
+    const int propagation = config_makes_namespace(setup->config, NS_MOUNT) ? 0 : MS_SLAVE | MS_REC;
+    return (setup->root >= 0 && mount_set_propagation(setup->root, propagation, err) &&
+            tree_attach(setup->root, AT_FDCWD, err) &&
+            mount_set_propagation(setup->root, propagation, err)) ||
            fail_within(err, "mount the rootfs");
 }
 

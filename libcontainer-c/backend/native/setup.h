@@ -1,12 +1,14 @@
 /* What the two processes that build a native sandbox share, and the steps that they take.
  *
  * The entry process starts with the host's privilege: it prepares what needs that, enters the
- * namespaces, forks init as the warden's child, and exits. Init finishes the job from inside.
+ * namespaces, forks init as the warden's child, and exits. Init finishes the job from inside. An exec
+ * takes the same two steps.
  * Neither returns, and init closes every descriptor before it looks at the workload's paths, so the
  * descriptors here have no other owner. */
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/seccomp.h"
 
 struct setup {
@@ -15,6 +17,8 @@ struct setup {
     const struct plan *plan;
     const struct config *config;
     int channel;
+    bool privileged; /* we are root, if only of a user namespace that an engine made */
+    bool rootless;   /* we are not the host's root */
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
 
@@ -23,18 +27,44 @@ struct setup {
     int *trees;           /* by mount: a bind's clone, and later every mount's own root */
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
+    int user_namespace;
     int scratch;
     int root;
 
-    /* Init's. */
+    /* The workload's. */
     struct state state;
     int terminal; /* the workload's end */
-    bool shuts_sockets;
-    fd_list open_sockets;
+    struct socket_rules sockets;
+    string_list env;
+    const char *program; /* NULL for the idle process */
 };
 
 _Noreturn void entry_main(struct setup *setup);
 _Noreturn void init_main(struct setup *setup);
+
+/* exec.c */
+MUST_CHECK bool exec_enter(struct setup *setup, struct error *err);
+_Noreturn void exec_main(struct setup *setup);
+
+/* workload.c, in the order that they are taken. workload_confine returns when it is time to start. */
+MUST_CHECK bool workload_await_turn(struct setup *setup, struct error *err);
+MUST_CHECK bool workload_make_terminal(struct setup *setup, struct error *err);
+MUST_CHECK bool workload_await_confinement(const struct setup *setup, struct error *err);
+MUST_CHECK bool workload_confine(struct setup *setup, struct error *err);
+_Noreturn void workload_become(struct setup *setup);
+
+/* settings.c. Outside is the entry process, before it enters the user namespace. */
+enum vantage { FROM_OUTSIDE, FROM_INSIDE };
+
+enum vantage vantage_for(const struct setup *setup, enum namespace_type type);
+MUST_CHECK bool settings_apply(const struct setup *setup, enum vantage vantage, struct error *err);
+
+/* sources.c */
+MUST_CHECK bool sources_reopen(const struct setup *setup, struct error *err);
+MUST_CHECK bool sources_clone(struct setup *setup, struct error *err);
+
+/* A plain container's bind may take its source from a mount before it. This is its path inside, or NULL. */
+const char *source_within_rootfs(const struct setup *setup, const struct mount *mount);
 
 /* layered_root.c. The working folder must be the rootfs, in a private mount namespace. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
@@ -47,23 +77,32 @@ MUST_CHECK bool root_attach(struct setup *setup, struct error *err);
 MUST_CHECK bool root_switch(const struct setup *setup, struct error *err);
 
 /* mounts.c */
-MUST_CHECK bool mounts_clone_sources(struct setup *setup, struct error *err);
+MUST_CHECK bool mounts_create_from_outside(const struct setup *setup, struct error *err);
 MUST_CHECK bool mounts_attach(const struct setup *setup, struct error *err);
 MUST_CHECK bool mounts_finish(const struct setup *setup, struct error *err);
-MUST_CHECK bool check_mount_point(int root, int point, struct error *err);
 MUST_CHECK bool report_tmpfs(const struct setup *setup, int tmpfs, struct error *err);
+
+/* The data option that gives a new file system the container's SELinux label, added to `data`. */
+string_list with_mount_label(const struct setup *setup, string_list data);
+
+/* mount_points.c */
+int make_mount_point(const struct setup *setup, const char *path, enum node_kind kind, struct error *err);
+int open_mount_point(const struct setup *setup, const struct mount *mount, int tree, struct error *err);
+MUST_CHECK bool check_mount_point(int root, int point, struct error *err);
 
 /* cgroup_view.c */
 MUST_CHECK bool cgroup_view_clone(struct setup *setup, struct error *err);
+bool is_cgroup_mount(const struct mount *mount);
+bool shows_v1_cgroups(const struct setup *setup, const struct mount *mount);
 MUST_CHECK bool cgroup_view_fill(const struct setup *setup, int tmpfs, struct error *err);
 
 /* copy_up.c */
-MUST_CHECK bool copy_up(int from, int to, struct error *err);
+MUST_CHECK bool copy_up(const struct setup *setup, int from, int to, struct error *err);
 
 /* devices.c */
 MUST_CHECK bool devices_clone_hosts(struct setup *setup, struct error *err);
 MUST_CHECK bool devices_create(const struct setup *setup, struct error *err);
-MUST_CHECK bool devices_create_console(struct setup *setup, struct error *err);
+MUST_CHECK bool devices_bind_console(const struct setup *setup, struct error *err);
 
 /* masks.c */
 MUST_CHECK bool masks_apply(const struct setup *setup, struct error *err);

@@ -1,15 +1,22 @@
-/* A read-only bind still lets a workload connect to a socket beneath it. Where the kernel can, shut that. */
+/* A read-only bind still lets a workload connect to a socket beneath it. Where the kernel can, shut that.
+ *
+ * Landlock then lets a process reach the sockets that its own line of descent made, and those beneath the
+ * places that it is granted. Those are the mounts that the workload can write, so that init, an exec and
+ * a pod's other containers still reach each other. */
 #include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/backend/native/messages.h"
 #include "libcontainer-c/linux/landlock.h"
+#include "libcontainer-c/linux/mount.h"
 
-static bool is_folder(int fd)
+static bool is_shut_folder(const struct mount *mount, int tree)
 {
     struct stat status;
 
-    return fstat(fd, &status) < 0 || S_ISDIR(status.st_mode);
+    return mount->sockets_shut && (fstat(tree, &status) < 0 || S_ISDIR(status.st_mode));
 }
 
 static bool holds_any(const char *folder, string_list paths)
@@ -20,33 +27,71 @@ static bool holds_any(const char *folder, string_list paths)
     return false;
 }
 
+/* A grant covers all that is mounted beneath, so a place that holds a shut one gets none. */
+static bool grant(struct setup *setup, int place, string_list shut, struct error *err)
+{
+    const char *path = fd_path(setup->arena, place);
+    bool is_mount = false;
+    const uint64_t id = mount_id_of(place, &is_mount);
+
+    if (!path || !is_mount || holds_any(path, shut))
+        return true;
+    LIST_PUSH(setup->arena, setup->sockets.open_mounts, id);
+    return message_send(setup->channel, &(struct message){.kind = MESSAGE_OPEN_MOUNT, .number = id}, -1, err);
+}
+
 bool host_sockets_plan(struct setup *setup, struct error *err)
 {
     const mount_list mounts = setup->config->mounts;
-    const char **places = arena_alloc(setup->arena, mounts.count, sizeof *places);
     string_list shut = {0};
 
-    for (size_t i = 0; i < mounts.count && setup->plan->enforced; i++) {
-        if (!mounts.items[i].options.bind)
+    for (size_t i = 0; i < mounts.count; i++) {
+        if (!is_shut_folder(&mounts.items[i], setup->trees[i]))
             continue;
-        places[i] = fd_path(setup->arena, setup->trees[i]);
-        if (!places[i])
+        LIST_PUSH(setup->arena, shut, fd_path(setup->arena, setup->trees[i]));
+        if (!shut.items[shut.count - 1])
             return fail_errno(err, "locate the mount %s", mounts.items[i].destination);
-        if (mounts.items[i].sockets_shut && is_folder(setup->trees[i]))
-            LIST_PUSH(setup->arena, shut, places[i]);
     }
-    setup->shuts_sockets = shut.count > 0 && landlock_can_shut_sockets();
-
-    /* Landlock's grant covers all that is mounted beneath, so a place that holds a shut one gets none. */
+    setup->sockets.shut = shut.count > 0 && landlock_can_shut_sockets();
+    if (!setup->sockets.shut)
+        return true;
     for (size_t i = 0; i < mounts.count; i++)
-        if (places[i] && !mounts.items[i].sockets_shut && !holds_any(places[i], shut))
-            LIST_PUSH(setup->arena, setup->open_sockets, setup->trees[i]);
-    return true;
+        if ((mounts.items[i].options.bind ? !mounts.items[i].sockets_shut
+                                          : text_equal(mounts.items[i].type, "tmpfs")) &&
+            !grant(setup, setup->trees[i], shut, err))
+            return false;
+    FOR_EACH (place, setup->plan->scratch_places) {
+        OWNED_FD folder = rootfs_open(setup->root, *place, err);
+
+        if (folder >= 0 && !grant(setup, folder, shut, err))
+            return false;
+    }
+    return message_say(setup->channel, MESSAGE_SOCKETS_SHUT, err);
+}
+
+/* By the time of an exec a path may lead anywhere, so it counts only if it is still that very mount. */
+static void open_if_granted(const struct setup *setup, const char *path, fd_list *places)
+{
+    struct error absent;
+    OWNED_FD place = rootfs_open(setup->root, path, &absent);
+    bool is_mount = false;
+    const uint64_t id = place < 0 ? 0 : mount_id_of(place, &is_mount);
+
+    FOR_EACH (granted, setup->sockets.open_mounts)
+        if (is_mount && *granted == id && place >= 0)
+            LIST_PUSH(setup->arena, *places, fd_take(&place));
 }
 
 /* After the last mount, because Landlock forbids mounting. */
 bool host_sockets_shut(const struct setup *setup, struct error *err)
 {
-    return !setup->shuts_sockets ||
-           landlock_shut_sockets(setup->root, setup->open_sockets.items, setup->open_sockets.count, err);
+    fd_list places = {0};
+
+    if (!setup->sockets.shut)
+        return true;
+    FOR_EACH (mount, setup->config->mounts)
+        open_if_granted(setup, mount->destination, &places);
+    FOR_EACH (place, setup->plan->scratch_places)
+        open_if_granted(setup, *place, &places);
+    return landlock_shut_sockets(setup->root, places.items, places.count, err);
 }

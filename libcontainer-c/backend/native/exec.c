@@ -1,0 +1,80 @@
+/* A further process in a running container: its entry process, and the process itself. */
+#include "libcontainer-c/backend/native/setup.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/linux/credentials.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/procfs.h"
+#include "libcontainer-c/linux/scheduling.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+/* Through the host's procfs, while that is still the one in sight. */
+static bool set_labels(const struct process *process, struct error *err)
+{
+    OWNED_FD procfs = open("/proc", O_PATH | O_CLOEXEC);
+
+    return procfs_set_labels(procfs, process, err);
+}
+
+static bool set_affinity(const char *cpus, struct error *err)
+{
+    return text_is_empty(cpus) || affinity_set(cpus, err);
+}
+
+/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has.
+ * The cgroup namespace waits until the process is in the cgroup. */
+static bool join_container(struct setup *setup, struct error *err)
+{
+    const struct entrance *entrance = setup->launch->entrance;
+    const bool own_mounts = config_makes_namespace(setup->config, NS_MOUNT);
+    OWNED_FD root =
+        own_mounts ? -1
+                   : open(arena_format(setup->arena, "/proc/%d/root", entrance->pid), O_PATH | O_CLOEXEC);
+
+    if (!namespace_join_process(entrance->init, entrance->pid, ~(1U << NS_CGROUP), err))
+        return false;
+    if (!own_mounts && (fchdir(root) < 0 || chroot(".") < 0))
+        return fail_errno(err, "enter the container's root");
+    setup->root = open("/", O_PATH | O_CLOEXEC);
+    return setup->root >= 0 || fail_errno(err, "open the container's root");
+}
+
+bool exec_enter(struct setup *setup, struct error *err)
+{
+    const struct process *process = setup->config->process;
+
+    setup->sockets = setup->launch->entrance->sockets;
+    return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
+           join_container(setup, err);
+}
+
+static bool enter_cgroup(const struct setup *setup, struct error *err)
+{
+    const struct cpu_affinity *affinity = &setup->config->process->exec_cpu_affinity;
+
+    if (!cgroup_enter(&setup->door, err))
+        return false;
+    if (config_namespace(setup->config, NS_CGROUP) &&
+        setns(setup->launch->entrance->init, CLONE_NEWCGROUP) < 0)
+        return fail_errno(err, "join the container's cgroup namespace");
+    return text_is_empty(affinity->initial) ? affinity_set(affinity->final, err)
+                                            : set_affinity(affinity->final, err);
+}
+
+void exec_main(struct setup *setup)
+{
+    struct error err;
+    const bool confined = workload_await_turn(setup, &err) && enter_cgroup(setup, &err) &&
+                          (!config_namespace(setup->config, NS_USER) || credentials_become_root(&err)) &&
+                          workload_make_terminal(setup, &err) && workload_await_confinement(setup, &err) &&
+                          scheduling_apply(setup->config, &err) && workload_confine(setup, &err);
+
+    if (!confined)
+        message_fail(setup->channel, &err);
+    workload_become(setup);
+}

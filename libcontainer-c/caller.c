@@ -1,0 +1,40 @@
+/* What `create`, `run` and `exec` owe their caller: standard I/O, a terminal, a pid. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+bool check_io_options(const struct io_options *io, bool terminal, struct error *err)
+{
+    if (io->detach && terminal && !io->console_socket)
+        return fail(err, "cannot allocate tty if runcage will detach without setting console socket");
+    if (io->console_socket && !(io->detach && terminal))
+        return fail(err, "cannot use console socket if runcage will not detach or allocate tty");
+    return true;
+}
+
+bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct io_options *io,
+                      struct error *err)
+{
+    const bool spawned = relay_open(warden->arena, &warden->relay, launch->plan, io->console_socket,
+                                    io->detach, launch->stdio, err) &&
+                         backend_spawn(launch, warden->sandbox, err);
+
+    FOR_EACH_IN_ARRAY (fd, launch->stdio)
+        fd_close(fd);
+    return spawned;
+}
+
+/* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
+bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind, struct error *err)
+{
+    struct sandbox *sandbox = warden->sandbox;
+    const char *digits = arena_format(warden->arena, "%d", sandbox->pid);
+
+    return relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err) &&
+           (!io->pidfd_socket || unix_deliver(io->pidfd_socket, kind, strlen(kind), sandbox->pidfd, err)) &&
+           (!io->pid_file || file_replace(AT_FDCWD, io->pid_file, digits, strlen(digits), 0644, err));
+}

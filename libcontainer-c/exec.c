@@ -1,0 +1,212 @@
+/* `exec`: a further process in a container, under the container's terms and with a warden of its own. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/detach.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct visit {
+    const struct exec_options *options;
+    struct container container;
+    struct terms terms;
+    struct verdict verdict;
+    struct provenance provenance;
+    struct cgroup cgroup;    /* the container's, or one beneath it */
+    struct cgroup no_cgroup; /* what the warden watches: the caps are the container's warden's business */
+    struct entrance entrance;
+    struct launch launch;
+    struct sandbox sandbox;
+    struct warden warden;
+    const char *failure;
+    bool recorded;
+    int exit_status;
+};
+
+static void visit_close(struct visit *visit)
+{
+    fd_close(&visit->entrance.init);
+    store_close(&visit->container);
+}
+
+static bool find_container(struct visit *visit, struct error *err)
+{
+    struct container *container = &visit->container;
+    const struct record *record = &container->record;
+
+    if (!store_open(container, err))
+        return false;
+
+    const enum status status = container_status(container);
+    visit->entrance = (struct entrance){process_open(record->init), (pid_t)record->init.pid, record->sockets};
+    if (status == STATUS_CREATING)
+        return fail(err, "cannot exec in a container that is being created");
+    if (status == STATUS_STOPPED || visit->entrance.init < 0)
+        return fail(err, "cannot exec in a stopped container");
+    if (status == STATUS_PAUSED && !visit->options->ignore_paused)
+        return fail(err, "cannot exec in a paused container (use --ignore-paused to override)");
+    visit->cgroup = record->cgroup;
+    return store_read_terms(container, &visit->terms, err) &&
+           (visit->options->cgroups.count > 0
+                ? cgroup_descend(container->arena, &visit->cgroup, visit->options->cgroups, err)
+                : cgroup_follow(container->arena, &visit->cgroup, visit->entrance.pid, err));
+}
+
+/* An exec shares the container's execution ID, and has one of its own beside it. */
+static bool begin_provenance(struct visit *visit, const struct config *config, struct error *err)
+{
+    struct provenance *provenance = &visit->provenance;
+    const struct provenance *containers = &visit->container.record.provenance;
+
+    *provenance = *containers;
+    provenance->code_sha256 = NULL;
+    if (!provenance_begin(visit->container.arena, config, provenance, err))
+        return false;
+    provenance->exec = provenance->execution;
+    provenance->execution = containers->execution;
+    return true;
+}
+
+static bool judge(struct visit *visit, struct error *err)
+{
+    struct arena *arena = visit->container.arena;
+    struct plan asked = visit->terms.plan;
+    const struct process *init = asked.config.process;
+    struct facts facts = {.request.preserved_fds = visit->options->preserved_fds,
+                          .started = visit->container.record.phase == PHASE_STARTED};
+    struct error unrecorded;
+
+    asked.config.process = arena_alloc(arena, 1, sizeof *init);
+    if (!visit->options->describe(arena, visit->options->context, init, asked.config.process,
+                                  &asked.config.oddities, err) ||
+        !begin_provenance(visit, &asked.config, err) || !gather_caller(&facts, err))
+        return false;
+    if (asked.config.process->user.uid == init->user.uid)
+        facts.home = environment_find(init->env, "HOME");
+
+    const bool admitted =
+        enforce(arena, AT_EXEC, &asked, &visit->terms.profile, &facts, &visit->verdict, err);
+    visit->provenance.decisions = visit->verdict.decisions;
+    if (visit->verdict.refusal.reason &&
+        !audit_refused(&visit->provenance, &visit->verdict.refusal, &unrecorded))
+        log_warning("%s", unrecorded.message);
+
+    /* The other caps are counted for the container as a whole. */
+    for (enum limit limit = 0; limit < LIMITS; limit++)
+        if (limit != LIMIT_OUTPUT)
+            visit->verdict.plan.limits[limit] = NO_LIMIT;
+    return admitted && check_io_options(&visit->options->io, asked.config.process->terminal, err);
+}
+
+static bool spawn(struct visit *visit, struct error *err)
+{
+    const struct container *container = &visit->container;
+    const struct scope *scope = &container->record.scope;
+
+    visit->launch = (struct launch){
+        .entrance = &visit->entrance,
+        .plan = &visit->verdict.plan,
+        .cgroup = &visit->cgroup,
+        .request.preserved_fds = visit->options->preserved_fds,
+        .state = store_state(container, STATUS_RUNNING),
+        .execution = visit->provenance.execution,
+        .cache = runtime_cache(container->arena),
+    };
+    return warden_open(&visit->warden, err) && (!scope->of_user || scope_join(scope, err)) &&
+           spawn_with_relay(&visit->launch, &visit->warden, &visit->options->io, err);
+}
+
+/* As with `start`: if it cannot be recorded, it does not run. */
+static bool record(struct visit *visit, struct error *err)
+{
+    visit->provenance.code_sha256 = visit->sandbox.code.hex;
+    visit->recorded = audit_exec(&visit->provenance, err);
+    return visit->recorded;
+}
+
+static bool start(struct visit *visit, struct error *err)
+{
+    warden_start_clock(&visit->warden);
+    if (!backend_start(&visit->sandbox, err))
+        return false;
+
+    const enum start_result result = backend_start_result(&visit->sandbox, err);
+    if (result == START_EXEC_FAILED)
+        visit->failure = "its program could not be executed";
+    return result != START_FAILED;
+}
+
+static bool set_up(void *context, struct error *err)
+{
+    struct visit *visit = context;
+    struct arena *arena = visit->container.arena;
+    const bool started = spawn(visit, err) && backend_mount(arena, &visit->sandbox, err) &&
+                         backend_confine(arena, &visit->launch, &visit->sandbox, err) && record(visit, err) &&
+                         hand_to_caller(&visit->warden, &visit->options->io, "setns", err) &&
+                         start(visit, err);
+
+    return started || fail_within(err, "unable to start container process");
+}
+
+/* Until the process is reaped, its container's init cannot finish dying. So a reader that has stopped
+ * reading is not waited for where the reaping is the engine's. */
+static void see_out(void *context)
+{
+    struct visit *visit = context;
+    struct error err;
+
+    visit->warden.container = visit->entrance.init;
+    warden_watch(&visit->warden, -1);
+
+    const struct outcome outcome =
+        warden_conclude(&visit->warden, (struct circumstances){.failure = visit->failure});
+    if (visit->recorded && !audit_exec_end(&visit->provenance, &outcome, &err))
+        log_warning("%s", err.message);
+    if (!visit->options->io.detach)
+        (void)TEMP_FAILURE_RETRY(waitpid(visit->sandbox.pid, NULL, 0));
+    visit->warden.relay.gives_up = visit->options->io.detach;
+    warden_finish(&visit->warden, &outcome);
+    visit->exit_status = (int)outcome.exit_code.value;
+}
+
+static void abandon(void *context)
+{
+    struct visit *visit = context;
+
+    if (visit->sandbox.pidfd < 0)
+        return;
+    visit->failure = "it could not be started";
+    pidfd_signal(visit->sandbox.pidfd, SIGKILL);
+    see_out(visit);
+    (void)TEMP_FAILURE_RETRY(waitpid(visit->sandbox.pid, NULL, 0));
+}
+
+bool container_exec(const struct runtime *runtime, const struct exec_options *options, int *exit_status,
+                    struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    CLEANUP(visit_close)
+    struct visit visit = {
+        .options = options,
+        .container = CONTAINER(&arena, runtime_root(&arena, runtime), options->id),
+        .entrance.init = -1,
+        .sandbox = NO_SANDBOX,
+    };
+
+    visit.warden = NEW_WARDEN(&arena, &visit.verdict.plan, &visit.no_cgroup, &visit.sandbox);
+    if (!find_container(&visit, err) || !judge(&visit, err))
+        return false;
+    if (options->io.detach)
+        return detach(&(struct detached_work){&visit, &visit.warden.relay, set_up, abandon, see_out}, err);
+    if (!set_up(&visit, err)) {
+        abandon(&visit);
+        return false;
+    }
+    see_out(&visit);
+    *exit_status = visit.exit_status;
+    return true;
+}

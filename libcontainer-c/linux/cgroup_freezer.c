@@ -1,0 +1,40 @@
+/* Pausing a cgroup. */
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum { FREEZE_PATIENCE_MS = 10000 };
+
+bool cgroup_is_frozen(const struct cgroup *cgroup)
+{
+    OWNED_ARENA arena = {0};
+    uint64_t frozen = 0;
+    struct bytes state;
+    struct error err;
+
+    if (cgroup_is_v2(cgroup))
+        return cgroup_read_number(cgroup, "cgroup.events", "frozen", &frozen, &err) && frozen;
+    return cgroup_read(&arena, cgroup, "freezer.state", &state, &err) && text_equal(state.data, "FROZEN\n");
+}
+
+static bool ask(const struct cgroup *cgroup, bool frozen, struct error *err)
+{
+    if (cgroup_is_v2(cgroup))
+        return cgroup_write(cgroup, "cgroup.freeze", err, "%d", frozen);
+    return cgroup_write(cgroup, "freezer.state", err, "%s", frozen ? "FROZEN" : "THAWED");
+}
+
+bool cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
+{
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + FREEZE_PATIENCE_MS};
+
+    /* Asked again each time, because v1 can miss a process that was being born. */
+    do {
+        if (!ask(cgroup, frozen, err))
+            return false;
+        if (cgroup_is_frozen(cgroup) == frozen)
+            return true;
+    } while (backoff_wait(&backoff));
+    return ask(cgroup, false, err) && fail(err, "the container would not %s", frozen ? "freeze" : "thaw");
+}

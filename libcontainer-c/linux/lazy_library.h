@@ -1,0 +1,22 @@
+/* Libraries that take long to load, and so are loaded on first use. That must be before the root changes.
+ * The user defines FUNCTIONS(X) as X(name) for each function, and then says LAZY_LIBRARY(type, "file"). */
+#pragma once
+
+#include "base/error.h"
+
+#include <dlfcn.h>
+
+#define LAZY_MEMBER(name) __typeof__(name) *name;
+#define LAZY_RESOLVE(name) loaded = loaded && (library->name = dlsym(handle, #name));
+
+#define LAZY_LIBRARY(type, file)                                     \
+    struct type {                                                    \
+        FUNCTIONS(LAZY_MEMBER)                                       \
+    };                                                               \
+    static bool type##_load(struct type *library, struct error *err) \
+    {                                                                \
+        void *handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);         \
+        bool loaded = handle != NULL;                                \
+        FUNCTIONS(LAZY_RESOLVE)                                      \
+        return loaded || fail(err, "load " file ": %s", dlerror());  \
+    }

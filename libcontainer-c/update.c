@@ -1,0 +1,62 @@
+/* `update`: new limits for a container, within its profile. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+
+static bool check_usage_fits(const struct cgroup *cgroup, const struct memory_resources *memory,
+                             struct error *err)
+{
+    const uint64_t used =
+        memory->check_before_update && memory->limit.value > 0 ? cgroup_memory_in_use(cgroup) : 0;
+
+    return used == 0 || used < (uint64_t)memory->limit.value ||
+           fail(err, "rejecting memory limit %" PRId64 " <= usage %" PRIu64, memory->limit.value, used);
+}
+
+/* The old limits are put back if the new ones cannot all be had, so that none is left half changed. */
+static bool apply(struct container *container, struct terms *terms, struct verdict *verdict,
+                  struct error *err)
+{
+    const struct cgroup *cgroup = &container->record.cgroup;
+    const struct resources *resources = &verdict->plan.config.resources;
+    struct provenance provenance = container->record.provenance;
+    struct error unrestored;
+
+    provenance.decisions = verdict->decisions;
+    if (!check_usage_fits(cgroup, &resources->memory, err))
+        return false;
+    if (cgroup_limit(cgroup, resources, err) && audit_update(&provenance, resources, err) &&
+        store_save_terms(container, &verdict->plan, &terms->profile, err))
+        return true;
+    if (!cgroup_limit(cgroup, &terms->plan.config.resources, &unrestored))
+        log_warning("the old limits could not be put back: %s", unrestored.message);
+    return false;
+}
+
+bool container_update(const struct runtime *runtime, const char *id, const struct resources *update,
+                      oddity_list oddities, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+    struct terms terms;
+    struct verdict verdict;
+    struct error unrecorded;
+
+    if (!store_open_locked(&container, err))
+        return false;
+    if (container_status(&container) == STATUS_STOPPED)
+        return fail(err, "container not running");
+    if (!store_read_terms(&container, &terms, err))
+        return false;
+
+    struct plan asked = terms.plan;
+    resources_merge(&asked.config.resources, update);
+    asked.config.oddities = oddities;
+    if (enforce(&arena, AT_UPDATE, &asked, &terms.profile, &(struct facts){0}, &verdict, err))
+        return apply(&container, &terms, &verdict, err);
+    if (verdict.refusal.reason && !audit_refused(&container.record.provenance, &verdict.refusal, &unrecorded))
+        log_warning("%s", unrecorded.message);
+    return false;
+}

@@ -1,0 +1,92 @@
+#include "spec/features.h"
+
+#include "base/text.h"
+#include "base/version.h"
+#include "spec/config.h"
+
+static void put_names(struct json_writer *writer, const char *key, const struct name *names)
+{
+    json_open_array(writer, key);
+    for (; names->name; names++)
+        json_put_string(writer, NULL, names->name);
+    json_close_array(writer);
+}
+
+static void put_enabled(struct json_writer *writer, const char *key, bool enabled)
+{
+    json_open_object(writer, key);
+    json_put_bool(writer, "enabled", enabled);
+    json_close_object(writer);
+}
+
+static void put_seccomp(struct json_writer *writer, string_list architectures)
+{
+    json_open_object(writer, "seccomp");
+    json_put_bool(writer, "enabled", true);
+    put_names(writer, "actions", action_names);
+    put_names(writer, "operators", comparison_names);
+    json_put_strings(writer, "archs", architectures);
+    put_names(writer, "knownFlags", filter_flag_names);
+    put_names(writer, "supportedFlags", filter_flag_names);
+    json_close_object(writer);
+}
+
+static string_list known_capabilities(struct arena *arena)
+{
+    const string_list all = capability_names(arena, UINT64_MAX);
+    string_list known = {0};
+
+    FOR_EACH (name, all)
+        if (text_starts_with(*name, "CAP_"))
+            LIST_PUSH(arena, known, *name);
+    return known;
+}
+
+static void put_linux(struct arena *arena, struct json_writer *writer, string_list architectures)
+{
+    static const char *const cgroup_features[] = {"v1", "v2", "systemd", "systemdUser", "rdma"};
+
+    json_open_object(writer, "linux");
+    put_names(writer, "namespaces", namespace_names);
+    json_put_strings(writer, "capabilities", known_capabilities(arena));
+    json_open_object(writer, "cgroup");
+    FOR_EACH_IN_ARRAY (feature, cgroup_features)
+        json_put_bool(writer, *feature, true);
+    json_close_object(writer);
+    put_seccomp(writer, architectures);
+    put_enabled(writer, "apparmor", true);
+    put_enabled(writer, "selinux", true);
+    put_enabled(writer, "intelRdt", false);
+    put_enabled(writer, "netDevices", true);
+    json_open_object(writer, "memoryPolicy");
+    put_names(writer, "modes", memory_policy_modes);
+    put_names(writer, "flags", memory_policy_flags);
+    json_close_object(writer);
+    json_open_object(writer, "mountExtensions");
+    put_enabled(writer, "idmap", true);
+    json_close_object(writer);
+    json_close_object(writer);
+}
+
+struct bytes features_encode(struct arena *arena, string_list architectures, const char *libseccomp_version)
+{
+    struct json_writer *writer = json_begin(arena, JSON_INDENTED);
+
+    json_open_object(writer, NULL);
+    json_put_string(writer, "ociVersionMin", "1.0.0");
+    json_put_string(writer, "ociVersionMax", OCI_VERSION);
+    json_open_array(writer, "hooks");
+    for (enum hook_point point = 0; point < HOOK_POINTS; point++)
+        json_put_string(writer, NULL, hook_point_name(point));
+    json_close_array(writer);
+    json_put_strings(writer, "mountOptions", mount_options_known(arena));
+    put_linux(arena, writer, architectures);
+    json_open_object(writer, "annotations");
+    json_put_string(writer, "io.github.seccomp.libseccomp.version", libseccomp_version);
+    json_put_string(writer, "io.runcage.version", RUNCAGE_VERSION);
+    json_close_object(writer);
+    json_put_strings(writer, "potentiallyUnsafeConfigAnnotations",
+                     (string_list){(const char *[]){"org.systemd.property."}, 1, 0});
+    json_close_object(writer);
+    return json_end(writer);
+}

@@ -1,0 +1,7 @@
+/* What `runcage features` prints. It is drawn from the tables that read a config, so it stays true. */
+#pragma once
+
+#include "spec/json.h"
+
+/* `architectures` are those that the seccomp library knows. */
+struct bytes features_encode(struct arena *arena, string_list architectures, const char *libseccomp_version);

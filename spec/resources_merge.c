@@ -1,0 +1,59 @@
+/* What `update` does to the limits in force. */
+#include "spec/config.h"
+
+#include "base/text.h"
+
+static void take_number(struct maybe *to, struct maybe from)
+{
+    if (from.value != 0)
+        *to = from;
+}
+
+#define TAKE(member) take_number(&resources->member, update->member)
+#define TAKE_IF(given, member) resources->member = (given) ? update->member : resources->member
+
+static void merge_memory(struct resources *resources, const struct resources *update)
+{
+    TAKE(memory.limit);
+    TAKE(memory.reservation);
+    TAKE(memory.swap);
+    TAKE(memory.kernel_tcp);
+    TAKE_IF(update->memory.swappiness.set, memory.swappiness);
+    resources->memory.check_before_update = update->memory.check_before_update;
+
+    /* The swap limit counts memory too, so it could not stay. */
+    if (update->memory.limit.value < 0 && update->memory.swap.value == 0 && resources->memory.swap.value > 0)
+        resources->memory.swap = SOME(-1);
+}
+
+static void merge_cpu(struct resources *resources, const struct resources *update)
+{
+    TAKE(cpu.shares);
+    TAKE(cpu.quota);
+    TAKE(cpu.period);
+    TAKE(cpu.realtime_runtime);
+    TAKE(cpu.realtime_period);
+    TAKE_IF(update->cpu.burst.set, cpu.burst);
+    TAKE_IF(update->cpu.idle.set, cpu.idle);
+    TAKE_IF(!text_is_empty(update->cpu.cpus), cpu.cpus);
+    TAKE_IF(!text_is_empty(update->cpu.mems), cpu.mems);
+}
+
+/* The device rules stay as they are, as in runc. Unified keys are written once and not again, so that
+ * an old one cannot undo a later change to the typed field. */
+void resources_merge(struct resources *resources, const struct resources *update)
+{
+    merge_memory(resources, update);
+    merge_cpu(resources, update);
+    TAKE(pids);
+    TAKE(block_io.weight);
+    TAKE(block_io.leaf_weight);
+    TAKE_IF(update->block_io.device_weights.count > 0, block_io.device_weights);
+    for (enum throttle throttle = 0; throttle < THROTTLES; throttle++)
+        TAKE_IF(update->block_io.throttles[throttle].count > 0, block_io.throttles[throttle]);
+    TAKE_IF(update->hugepage_limits.count > 0, hugepage_limits);
+    TAKE_IF(update->rdma.count > 0, rdma);
+    TAKE_IF(update->network.class_id != 0, network.class_id);
+    TAKE_IF(update->network.priorities.count > 0, network.priorities);
+    resources->unified = update->unified;
+}
