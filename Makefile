@@ -23,7 +23,7 @@ PROFILE_LINKS := $(addprefix $(BUILD)/runcage-,agent trusted)
 C_FILES = $(shell find base spec hooks libcontainer-c cmd tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
 
-.PHONY: all demo test test-guest test-all test-programs lint format bench clean build-packages
+.PHONY: all demo test test-slow test-all test-programs lint format bench clean build-packages
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/runcage $(PROFILE_LINKS)
@@ -72,13 +72,13 @@ test:
 	@$(PARALLEL) test-programs
 	@tests/run.sh unit behaviour
 
-test-guest:
-	@contrib/packages.sh install build test guest
+test-slow:
+	@contrib/packages.sh install build test slow
 	@$(PARALLEL) test-programs
-	@tests/run.sh guest
+	@tests/run.sh compat guest
 
 test-all: test
-	@$(MAKE) --no-print-directory test-guest
+	@$(MAKE) --no-print-directory test-slow
 
 bench:
 	@contrib/packages.sh install build test bench

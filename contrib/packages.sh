@@ -11,7 +11,8 @@ declare -A groups=(
     [demo]="jq=jq python3"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps python3
             python3-numpy nodejs git podman conmon catatonit containernetworking-plugins iptables runc"
-    [guest]="qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap"
+    [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
+            qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap"
     [bench]="crun runc"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )

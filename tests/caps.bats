@@ -226,10 +226,10 @@ limits_of() {
     is_gone "$pid"
 }
 
-@test "killed at any moment, create leaves nothing that delete --force cannot remove" {
+@test "killed at any moment, run leaves nothing that delete --force cannot remove" {
     args sleep 30
-    for delay in 1 2 3 4 5 6 7 8 10 12 15; do
-        timeout -s KILL "0.$(printf %03d $delay)" runcage run c </dev/null &>/dev/null 3>&- || true
+    for delay in {5..150..3}; do
+        timeout -s KILL "0.$(printf %04d "$delay")" runcage run c </dev/null &>/dev/null 3>&- || true
         runcage delete --force c
         assert_nothing_left
     done
@@ -244,6 +244,8 @@ limits_of() {
     run -1 runcage-trusted run second
     assert_contains "$output" "cgroup is not empty"
     has_status first running
+    config '.linux.cgroupsPath = "/runcage-shared/below"'
+    assert_refused "lies within another container's"
     config '.linux.cgroupsPath = "/a/.."'
     assert_refused "is occupied"
 }
@@ -263,4 +265,35 @@ limits_of() {
     echo 20000 >/sys/fs/cgroup/cpu/small-pod/cpu.cfs_quota_us
     config '.linux.cgroupsPath = "/small-pod/c"'
     runcage run c
+}
+
+@test "socket buffers cannot grow far past the memory limit" {
+    limit memory 16MiB
+    args probe hog-tcp 60
+    unlimited=$(runcage-trusted run c)
+    run runcage run c
+    ((unlimited > 100 && (status == 137 || output < 32)))
+}
+
+@test "delete does not discard output that is still to be read, unless forced" {
+    args probe flood 100000
+    mkfifo "$WORK/c.out"
+    exec {reader}<>"$WORK/c.out"
+    start_detached c {reader}>&-
+    eventually has_status c stopped
+    run -1 runcage delete c
+    assert_contains "$output" "output that nobody is reading"
+    assert_equal "$(head -c 100000 <&"$reader" | wc -c)" 100000
+    runcage delete c
+}
+
+@test "a foreground run that only waits for its reader can be interrupted" {
+    args probe flood 100000
+    mkfifo "$WORK/out"
+    exec {reader}<>"$WORK/out"
+    runcage run c >"$WORK/out" {reader}>&- 3>&- &
+    eventually has_status c stopped
+    kill -TERM $!
+    wait $!
+    assert_nothing_left
 }

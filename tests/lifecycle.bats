@@ -184,7 +184,7 @@ load helpers
     assert_contains "$output" "requires exactly 1 argument"
     for id in .. a/b 'a b' ''; do run -1 runcage run "$id"; done
     run -1 runcage --systemd-cgroup run c
-    assert_contains "$output" "--systemd-cgroup is not supported"
+    assert_contains "$output" "systemd over D-Bus"
     run -0 runcage run --help
     assert_contains "$output" --console-socket
 }

@@ -46,7 +46,7 @@ refuses_source() {
 
 @test "the engine's own shm and termination log stay writable, and look-alikes do not" {
     mkdir -p "$WORK"/{a,b}/userdata/shm "$WORK/kubelet/pods/p/containers/app"
-    mount -t tmpfs shm "$WORK/a/userdata/shm"
+    mount -t tmpfs -o size=64m shm "$WORK/a/userdata/shm"
     touch "$WORK/kubelet/pods/p/containers/app/1a2b"
     bind_mount "$WORK/kubelet/pods/p/containers/app/1a2b" /dev/termination-log
     bind_mount "$WORK/a/userdata/shm" /dev/shm
@@ -159,6 +159,10 @@ refuses_source() {
     refuses_source /etc "holds"
     refuses_source "$WORK/home/.ssh/key" "credential store .ssh"
     refuses_source "$WORK/home" "holds the credential store .ssh"
+    mkdir -p "$WORK/.docker" /var/lib/containers/overlay-containers/other/userdata
+    touch "$WORK/.docker/config.json" /var/lib/containers/overlay-containers/other/userdata/config.json
+    refuses_source "$WORK/.docker" "holds the credential store .docker/config.json"
+    refuses_source /var/lib/containers/overlay-containers/other/userdata/config.json "engine folder"
     mount --bind "$WORK/home/.ssh" "$WORK/alias"
     refuses_source "$WORK/alias" "credential store .ssh"
 }
@@ -176,4 +180,21 @@ refuses_source() {
     assert_contains "$output" 'error mounting "tmpfs" to rootfs at "/bad"'
     assert_equal "$(receipt .ending)" failed
     assert_nothing_left
+}
+
+@test "an engine's shm that is larger than limits.scratch gives way to one that is not" {
+    mkdir -p "$WORK/userdata/shm"
+    mount -t tmpfs -o size=2g shm "$WORK/userdata/shm"
+    bind_mount "$WORK/userdata/shm" /dev/shm
+    args stat -fc %b /dev/shm
+    assert_equal "$(runcage run c)" $((256 * 1024 * 1024 / $(getconf PAGESIZE)))
+    assert_decision replaced mount /dev/shm limits.scratch
+}
+
+@test "a mount point that a read-only bind lacks is an error that names the remedy" {
+    bind_mount "$WORK/data" /data
+    config '.mounts += [{destination: "/data/cache", type: "tmpfs"}]'
+    run -1 runcage run c
+    assert_contains "$output" "list the bind in mounts.writable"
+    assert_equal "$(ls -A "$WORK/data")$(receipt '[.exitCode, .reason]')" '[1,"its mounts or devices could not be made"]'
 }

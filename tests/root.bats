@@ -179,3 +179,20 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     run -0 runcage-trusted run c
     ((lines[0] > 0))
 }
+
+@test "a symlink at a scratch place does not make its target writable" {
+    ln -s /bin rootfs/workspace
+    rm -r rootfs/home
+    ln -s / rootfs/home
+    config '.process.env += ["HOME=/home/etc"]'
+    script 'for place in /workspace ~ /bin /etc; do touch $place/new 2>/dev/null && echo $place; done'
+    assert_equal "$(runcage run c | xargs)" "/workspace /home/etc"
+}
+
+@test "a root that is a home folder with credentials, or runcage's state, is refused" {
+    create other
+    mkdir rootfs/.ssh
+    assert_refused "holds the credential store .ssh"
+    config '.root.path = "/run/runcage/other"'
+    assert_refused "is part of runcage's own"
+}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named suites (unit, behaviour, guest), and ends with one line that counts them.
+# Runs the named suites (unit, behaviour, compat, guest), and ends with one line that counts them.
 # Each leaves its TAP in build/results, and `run.sh total` counts all that is there.
 set -euo pipefail
 
@@ -12,6 +12,10 @@ suite_unit() {
 
 suite_behaviour() {
     tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure tests/*.bats tests/engines
+}
+
+suite_compat() {
+    tests/peers.sh && tests/host.sh env BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure tests/compat
 }
 
 suite_guest() {

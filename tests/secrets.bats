@@ -63,8 +63,8 @@ RUNCAGE_DROPPED_ENV=DB_PASSWORD,RUNCAGE_EXECUTION,TASK_URL,TASK_KEY RUNCAGE_EXEC
     assert_contains "$(runcage run c)" DB_PASSWORD=x
 }
 
-@test "no environment value or argument is saved in the state" {
-    config '.process.env += ["TASK_NOTE=made-up-value"]'
+@test "no dropped value or argument is saved in the state" {
+    config '.process.env += ["DROPPED=made-up-value"]'
     args echo made-up-argument
     create c
     run -1 grep -r made-up /run/runcage
@@ -123,4 +123,14 @@ RUNCAGE_DROPPED_ENV=DB_PASSWORD,RUNCAGE_EXECUTION,TASK_URL,TASK_KEY RUNCAGE_EXEC
     args probe keyring
     run -0 "$PROBE" in-session sh -c "$PROBE keyring; runcage-trusted run --no-new-keyring c; runcage-trusted run c"
     [[ ${lines[0]} == "${lines[1]}" && ${lines[0]} != "${lines[2]}" ]]
+}
+
+@test "tmpcopyup does not copy from behind a mask" {
+    plant "$WORK/project/.env"
+    ln -s /project rootfs/alias
+    bind_mount "$WORK/project" /project
+    config '.mounts += [{destination: "/alias", type: "tmpfs", options: ["tmpcopyup"]}]'
+    script 'cat /project/.env 2>/dev/null; :'
+    assert_equal "$(runcage run c)" ""
+    assert_equal "$(runcage-trusted run c)" made-up-secret
 }

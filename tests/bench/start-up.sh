@@ -53,3 +53,10 @@ echo "Linux $(uname -r), $(nproc) CPUs; $ROUNDS alternating rounds; median (99th
 printf '\n%-22s  %16s  %16s  %16s  %12s\n' "" runcage crun runc runcage/crun
 measure run "run c"
 measure "create, start, delete" "create c" "start c" "delete --force c"
+
+jq '.process.args = ["sleep", "50"]' config.json >sleeper.json
+mv sleeper.json config.json
+for runtime in "${runtimes[@]}"; do "$runtime" run --detach c </dev/null >/dev/null; done
+measure state "state c"
+measure kill "kill c CONT"
+for runtime in "${runtimes[@]}"; do "$runtime" delete --force c; done

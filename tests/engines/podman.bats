@@ -105,3 +105,21 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     assert_contains "$(jq -r '.decisions[]? | .action + " " + .subject' "$AUDIT")" "replaced program"
     assert_nothing_left
 }
+
+@test "podman execs, pauses and updates" {
+    podman run -d --name c --network none localhost/test sleep 50
+    run -4 podman exec -e SECRET=made-up c sh -c 'echo "[$SECRET]"; exit 4'
+    assert_equal "$output" "[]"
+    assert_equal "$(podman exec -t c tty)" $'/dev/pts/0\r'
+    run -127 podman exec c nosuch
+    podman pause c
+    podman unpause c
+    podman update --memory 2g c
+    assert_equal "$(tail -n 1 "$AUDIT" | jq .resources.memory.limit)" 536870912
+}
+
+@test "podman runs a container with a unique identity" {
+    policy '{"default": {"identity": "unique"}}'
+    run -0 podman run --rm localhost/test sh -c 'touch /tmp/a /dev/shm/b ~/c && cat /proc/self/uid_map'
+    [[ $output =~ ^\ +0\ +(18|19|20|21)[0-9]{8}\ +65536$ ]]
+}

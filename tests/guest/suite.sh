@@ -7,4 +7,4 @@ own=/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)
 mkdir "$own/tests"
 for pid in $PPID $$; do echo "$pid" >"$own/tests/cgroup.procs"; done
 
-exec bats --tap --print-output-on-failure --filter-tags guest tests/*.bats
+exec bats --tap --print-output-on-failure --filter-tags guest tests/*.bats tests/guest

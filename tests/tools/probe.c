@@ -72,6 +72,11 @@ static int raw_call(char **args)
     return 2;
 }
 
+static int numbered_call(char **args)
+{
+    return report(syscall(number(args[0])));
+}
+
 static int clone_with(char **args)
 {
     const long pid = syscall(SYS_clone, number(args[0]) | SIGCHLD, 0, 0, 0, 0);
@@ -199,6 +204,36 @@ static int connect_unix(char **args)
         connect(socket(AF_UNIX, SOCK_STREAM, 0), (const struct sockaddr *)&address, sizeof address));
 }
 
+static int send_datagram(char **args)
+{
+    const struct sockaddr_un address = unix_address(args[0]);
+
+    return report(sendto(socket(AF_UNIX, SOCK_DGRAM, 0), args[1], strlen(args[1]), 0,
+                         (const struct sockaddr *)&address, sizeof address));
+}
+
+/* Queues data that nobody reads on up to COUNT loopback connections, and prints how many MiB it took. */
+static int hog_tcp(char **args)
+{
+    static char block[65536];
+    struct sockaddr_storage address;
+    const int listener = inet_socket(SOCK_STREAM, (char *[]){"127.0.0.1", "8080"}, &address);
+    long queued = 0;
+
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0 || listen(listener, 1000) < 0)
+        return report(-1);
+    for (long made = 0; made < number(args[0]); made++) {
+        const int fd = inet_socket(SOCK_STREAM, (char *[]){"127.0.0.1", "8080"}, &address);
+
+        if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 || accept(listener, NULL, NULL) < 0)
+            break;
+        for (long sent = 0, blocks = 0;
+             blocks < 128 && (sent = send(fd, block, sizeof block, MSG_DONTWAIT)) > 0; blocks++)
+            queued += sent;
+    }
+    return printf("%ld\n", queued >> 20) < 0;
+}
+
 static int hog_memory(char **args)
 {
     for (long mebibytes = 0; mebibytes < number(args[0]); mebibytes++)
@@ -309,6 +344,9 @@ int main(int argc, char **argv)
         {"outlive", 1, outlive_parent},
         {"rename", 2, rename_path},
         {"reap", 2, reap},
+        {"number", 1, numbered_call},
+        {"datagram", 2, send_datagram},
+        {"hog-tcp", 1, hog_tcp},
         {"landlock", 0, landlock_version},
         {"in-session", 1, in_new_session_keyring},
     };

@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# pause, resume, ps, update and events, and verbs that race.
+# shellcheck disable=SC2016
+
+load helpers
+
+setup() {
+    setup_bundle
+    args sleep 60
+}
+
+stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
+
+# bats test_tags=guest
+@test "a paused container stands still until it is resumed, and can be killed" {
+    script 'while :; do echo tick; sleep 0.02; done'
+    start_detached c
+    runcage pause c
+    has_status c paused
+    before=$(stat_of c .cpu.usage.total)
+    sleep 0.2
+    assert_equal "$(stat_of c .cpu.usage.total)" "$before"
+    runcage resume c
+    ticks=$(wc -l <"$WORK/c.out")
+    eventually bash -c "((\$(wc -l <$WORK/c.out) > $ticks))"
+    runcage pause c
+    runcage kill c KILL
+    eventually has_status c stopped
+}
+
+@test "time spent paused counts" {
+    limit wallTime 1s
+    start_detached c
+    runcage pause c
+    eventually has_status c stopped
+    assert_equal "$(receipt .ending)" wall-time
+}
+
+@test "ps lists the container's processes and no others" {
+    script 'sleep 61 & echo ready; exec sleep 62'
+    start_detached c
+    eventually grep -q ready "$WORK/c.out"
+    assert_equal "$(runcage ps --format json c | jq -c '[length, min]')" "[2,$(state_of c pid)]"
+    eventually bash -c 'runcage ps c -e -o pid,args | grep -q "[0-9] sleep 61$"'
+    assert_equal "$(runcage ps c | wc -l)" 3
+}
+
+# bats test_tags=guest
+@test "update changes limits within the profile, clamps the rest, and is recorded" {
+    config '.linux.resources += {memory: {limit: 67108864}, pids: {limit: 10}}'
+    start_detached c
+    runcage update --memory 128m --pids-limit 20 c
+    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[134217728,20]"
+    runcage update --resources - c <<<'{"memory": {"limit": 9000000000, "swap": -1}, "pids": {"limit": -1}, "cpu": {"quota": -1}}'
+    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[536870912,128]"
+    assert_equal "$(tail -n 1 "$AUDIT" | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"clamped","limits.memory"]'
+}
+
+@test "update cannot pass an annotation's limit, takes 0 as unchanged, and is refused realtime" {
+    limit memory 100MiB
+    start_detached c
+    runcage update --memory 200m --pids-limit 9 c
+    runcage update -r - c <<<'{"memory": {"limit": 0, "swap": 0}, "cpu": {"shares": 0, "quota": 0, "period": 0}, "blockIO": {"weight": 0}}'
+    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[104857600,9]"
+    run -1 runcage update --cpu-rt-runtime 100 c
+    assert_contains "$output" 'refused by profile "default"'
+}
+
+@test "an update that cannot be applied changes nothing" {
+    start_detached c
+    run -1 runcage update --pids-limit 5 --cpuset-cpus 8000 c
+    assert_equal "$(stat_of c .pids.limit)" 128
+    run -1 runcage update -r - c <<<'{"memory": {"limit": 4096, "checkBeforeUpdate": true}}'
+    assert_contains "$output" "rejecting memory limit"
+}
+
+# bats test_tags=guest
+@test "events streams statistics, reports running out of memory, and ends with the container" {
+    start_detached c
+    runcage update --memory 32m c
+    runcage events --interval 50ms c >"$WORK/events" 3>&- &
+    eventually grep -q '"stats"' "$WORK/events"
+    run -137 runcage exec c probe hog 200
+    wait $!
+    assert_contains "$(cat "$WORK/events")" '{"type":"oom","id":"c"}'
+    eventually has_status c stopped
+    assert_equal "$(receipt .reason)" "memory limit of 32MiB reached"
+}
+
+@test "checkpoint and restore say that they are not supported, and every verb has help" {
+    for verb in checkpoint restore; do
+        run -1 runcage $verb --image-path /x c
+        assert_contains "$output" "not supported"
+    done
+    for verb in $(runcage --help | awk '/^Verbs/ {on = 1; next} /^$/ {on = 0} on {print $1}'); do
+        assert_contains "$(runcage "$verb" --help)" "Usage: runcage $verb"
+    done
+}
+
+@test "racing verbs on one ID cannot corrupt its state" {
+    for _ in {1..12}; do
+        racers=()
+        for line in "create c" "create c" "start c" "pause c" "resume c" "exec c true" "update --pids-limit 9 c" "kill c KILL" "state c" "delete --force c" "delete c"; do
+            # shellcheck disable=SC2086 # a verb and its arguments
+            (for _ in 1 2 3; do timeout 20 runcage $line && true; echo "status $?"; done) </dev/null &>>"$WORK/said" 3>&- &
+            racers+=($!)
+        done
+        # An exec that lost a race with pause waits for a resume.
+        eventually bash -c "runcage resume c; for pid in ${racers[*]}; do [[ ! -e /proc/\$pid/cwd ]] || exit 1; done" 2>/dev/null
+        wait "${racers[@]}"
+        runcage delete --force c
+        assert_nothing_left
+    done
+    run -1 grep -E 'status (1[0-9][0-9])|state\.json|terms\.json' "$WORK/said"
+    assert_equal "$(jq -s 'group_by(.execution) | all(map(select(.event == "end")) | length == 1)' "$AUDIT")" true
+}

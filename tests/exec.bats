@@ -1,0 +1,127 @@
+#!/usr/bin/env bats
+# exec, and the policy over it.
+# shellcheck disable=SC2016
+
+load helpers
+
+setup() {
+    setup_bundle
+    args sleep 60
+}
+
+last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
+
+# bats test_tags=guest
+@test "an exec is in the container's namespaces and cgroup, and returns its status" {
+    start_detached c
+    run -6 runcage exec c sh -c 'for file in /proc/1/ns/*; do [ $(readlink $file) = $(readlink /proc/self/ns/${file##*/}) ] || echo $file; done
+        cmp /proc/1/cgroup /proc/self/cgroup; ls /proc/$$/fd | xargs; exit 6' 7</
+    assert_equal "${output% 3}" "0 1 2"
+}
+
+@test "an exec gets the same environment filter, capabilities and seccomp" {
+    jq '.process | .args = ["sh", "-c", "echo $TASK_A$SECRET $RUNCAGE_DROPPED_ENV; grep -E \"CapEff|NoNew\" /proc/self/status | cut -f2; probe call unshare 0"]
+        | .env += ["TASK_A=1", "SECRET=made-up"] | .noNewPrivileges = false' config.json >"$WORK/process"
+    start_detached c
+    assert_equal "$(runcage exec --process "$WORK/process" c | xargs)" "1 SECRET 0000000000000000 1 EPERM"
+    assert_equal "$(runcage exec --cap CAP_SYS_ADMIN c grep CapEff /proc/self/status)" $'CapEff:\t0000000000000000'
+    RUNTIME=runcage-trusted start_detached plain
+    assert_equal "$(runcage exec --process "$WORK/process" plain | xargs)" "1made-up 00000000a80425fb 0 ok"
+}
+
+@test "the container's profile governs an exec, whatever the caller's name or the policy is by then" {
+    start_detached c
+    policy '{"default": {"enforce": false}}'
+    rm config.json
+    run -1 runcage-trusted exec c probe call unshare 0
+    assert_equal "$output" EPERM
+}
+
+@test "an exec has a record at its start and at its end, with no argument in either" {
+    start_detached c
+    run -3 runcage exec -e SECRET=made-up c sh -c 'echo made-up; exit 3'
+    assert_equal "$(events)" "start exec exec-end"
+    assert_equal "$(last_record exec '[.program, .decisions[0].subject, .execution]')" "[\"sh\",\"env SECRET\",$(last_record start '.execution | tojson')]"
+    assert_equal "$(last_record exec-end '[.ending, .exitCode, .usage.outputBytes, .exec]')" "[\"exited\",3,8,$(last_record exec '.exec | tojson')]"
+    run -1 grep made-up "$AUDIT"
+}
+
+@test "each exec has an output cap of its own, which ends it and not the container" {
+    limit output 1000
+    start_detached c
+    for _ in 1 2; do assert_equal "$(runcage exec c probe flood 1000 | wc -c)" 1000; done
+    run -137 --separate-stderr runcage exec c sh -c 'probe flood 100000000; sleep 30'
+    assert_equal "${#output} ${stderr?}" "1000 runcage: stopped: output limit of 1000B reached (limits.output)"
+    assert_equal "$(last_record exec-end .ending)" output
+    has_status c running
+}
+
+@test "an exec dies with the container, also in the host's pid namespace" {
+    for RUNTIME in runcage runcage-trusted; do
+        start_detached c
+        runcage exec -d --pid-file "$WORK/pid" c sleep 60 </dev/null &>/dev/null 3>&-
+        runcage kill c KILL
+        eventually is_gone "$(cat "$WORK/pid")"
+        runcage delete c
+        assert_nothing_left
+        drop_namespace pid
+    done
+}
+
+@test "whoever reaps a detached exec gets its status and all its output" {
+    start_detached c
+    run -0 "$PROBE" reap "$WORK/pid" runcage exec -d --pid-file "$WORK/pid" c sh -c 'seq 30000; exit 9'
+    assert_equal "${#lines[@]} ${lines[-1]}" "30001 reaped 9"
+}
+
+@test "an exec can have a terminal" {
+    start_detached c
+    "$BUILD/tools/console" "$WORK/console" </dev/null >"$WORK/screen" 3>&- &
+    eventually test -S "$WORK/console"
+    runcage exec -d -t --console-socket "$WORK/console" c tty 3>&-
+    wait $!
+    assert_equal "$(cat "$WORK/screen")" $'/dev/pts/0\r'
+    assert_equal "$(runcage exec -t c tty </dev/null)" /dev/pts/0
+}
+
+@test "an exec is refused before start, in a pause container, and with descriptors" {
+    create c
+    run -255 runcage exec c true
+    assert_contains "$output" 'refused by profile "default": an exec before start'
+    runcage start c
+    run -255 runcage exec --preserve-fds 1 c true 3</dev/null
+    assert_contains "$output" --preserve-fds
+    annotate io.kubernetes.cri.container-type sandbox
+    start_detached pause
+    run -255 runcage exec pause true
+    assert_contains "$output" "takes no exec"
+    assert_equal "$(events)" "refused start refused start refused"
+}
+
+@test "an exec's working folder cannot lead out through a descriptor" {
+    RUNTIME=runcage-trusted start_detached c
+    for fd in {3..25}; do run -255 runcage exec --cwd "/proc/self/fd/$fd" c true 9</; done
+}
+
+@test "the host's sockets are shut to an exec too, and the container's own are not" {
+    [[ $("$PROBE" landlock) -ge 9 ]] || skip "this kernel's Landlock cannot restrict sockets"
+    mkdir "$WORK/data"
+    "$PROBE" unix-listen "$WORK/data/host.sock" 3>&-
+    bind_mount "$WORK/data" /workspace/data
+    script 'probe unix-listen /tmp/own.sock; echo ready; sleep 60'
+    start_detached c
+    eventually grep -q ready "$WORK/c.out"
+    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "EACCES ok"
+}
+
+@test "an exec can go into a cgroup beneath the container's, and take the CPUs that it is given" {
+    config '.linux.cgroupsPath = "/runcage-top" | .process.execCPUAffinity = {initial: "0", final: "0"}'
+    RUNTIME=runcage-trusted start_detached c
+    find /sys/fs/cgroup -maxdepth 2 -name runcage-top -path '*/pids/*' -exec mkdir {}/below \;
+    is_cgroup_v2 || assert_contains "$(runcage exec --cgroup pids:below c cat /proc/self/cgroup)" ":pids:/runcage-top/below"
+    run -255 runcage exec --cgroup .. c true
+    assert_contains "$output" "not a sub cgroup path"
+    assert_equal "$(runcage exec c grep Cpus_allowed_list /proc/self/status)" $'Cpus_allowed_list:\t0'
+    runcage delete --force c
+    assert_nothing_left
+}

@@ -1,0 +1,98 @@
+#!/usr/bin/env bats
+# What only the guest has: systemd, a user's session, cgroup v2 and AppArmor.
+# shellcheck disable=SC2016
+# bats file_tags=guest
+
+load ../helpers
+
+cgroup_of() { echo "/sys/fs/cgroup$(cut -d: -f3 "/proc/$1/cgroup")"; }
+under_systemd() { runcage --systemd-cgroup "$@"; }
+
+as_user() {
+    setpriv --reuid 1000 --regid 1000 --clear-groups env XDG_RUNTIME_DIR=/run/user/1000 HOME=/home/user USER=user TMPDIR=/tmp "$@" 3>&-
+}
+
+# start_session CONTROLLERS
+start_session() {
+    systemctl stop user@1000.service
+    mkdir -p /etc/systemd/system/user@.service.d
+    printf '[Service]\nDelegate=\nDelegate=%s\nTimeoutStartSec=300\n' "$1" >/etc/systemd/system/user@.service.d/delegate.conf
+    systemctl daemon-reload
+    systemctl start user@1000.service
+    rm config.json
+    chown -R 1000:1000 .
+    as_user "$RUNCAGE" spec --rootless
+    config '.process.terminal = false'
+    AUDIT=/home/user/.local/state/runcage/audit.jsonl
+}
+
+@test "--systemd-cgroup puts the container in a scope, whose limits outlast a reload, and removes it" {
+    config '.linux.cgroupsPath = "machine-test.slice:runcage:c" | .linux.resources.cpu.shares = 512'
+    args sleep 300
+    RUNTIME=under_systemd start_detached c
+    cgroup=$(cgroup_of "$(state_of c pid)")
+    assert_equal "$cgroup" /sys/fs/cgroup/machine.slice/machine-test.slice/runcage-c.scope/container
+    runcage update --pids-limit 20 c
+    systemctl daemon-reload
+    assert_equal "$(cat "$cgroup"/{memory.max,pids.max,cpu.weight} | xargs) $(systemctl is-active runcage-c.scope)" "536870912 20 59 active"
+    runcage exec c true
+    runcage delete --force c
+    run ! systemctl is-active runcage-c.scope
+    assert_nothing_left
+}
+
+@test "under systemd a memory hog has its ending, and the name can be used again at once" {
+    limit memory 32MiB
+    args probe hog 200
+    for _ in 1 2; do
+        run -137 under_systemd run c
+        assert_equal "$(receipt '[.ending, .usage.peakMemoryBytes > 30000000]')" '["memory",true]'
+    done
+}
+
+@test "a plain container's annotations become properties of its scope, and unified keys are written" {
+    annotate org.systemd.property.TimeoutStopUSec "uint64 7000000"
+    config '.linux.resources.unified = {"memory.high": "104857600"}'
+    args sleep 300
+    runcage-trusted --systemd-cgroup run -d c </dev/null &>/dev/null 3>&-
+    assert_equal "$(systemctl show -P TimeoutStopUSec runcage-c.scope) $(cat "$(cgroup_of "$(state_of c pid)")/memory.high")" "7s 104857600"
+}
+
+@test "an AppArmor profile confines init and an exec" {
+    apparmor_parser --quiet --replace --skip-cache <<<'profile caged flags=(attach_disconnected) { file, signal, deny /etc/passwd r, }'
+    script 'cat /proc/self/attr/current /etc/passwd; exec sleep 300'
+    config '.process.apparmorProfile = "caged"'
+    start_detached c
+    eventually grep -q "Permission denied" "$WORK/c.err"
+    assert_equal "$(cat "$WORK/c.out")" "caged (enforce)"
+    run -1 runcage exec c cat /etc/passwd
+    runcage exec --apparmor unconfined c cat /etc/passwd
+}
+
+@test "rootless, a controller that is not delegated is a refusal that says how to get it" {
+    start_session "memory pids"
+    args true
+    run -1 as_user "$RUNCAGE" --systemd-cgroup run c
+    assert_contains "$output" "Delegate=cpu memory pids"
+}
+
+@test "rootless under a user session, the default profile holds" {
+    start_session "cpu memory pids"
+    script 'touch /tmp/ok && ! touch /no && ! probe udp 127.0.0.11 53 && cat /sys/fs/cgroup/pids.max; exec sleep 300'
+    limit memory 32MiB
+    as_user "$RUNCAGE" --systemd-cgroup run -d c </dev/null >"$WORK/out" 2>&1
+    eventually grep -qx 128 "$WORK/out"
+    assert_contains "$(cgroup_of "$(as_user "$RUNCAGE" state c | jq .pid)")" user@1000.service/user.slice/runcage-c.scope/container
+    as_user "$RUNCAGE" pause c
+    as_user "$RUNCAGE" resume c
+    run -137 as_user "$RUNCAGE" exec c probe hog 200
+    as_user "$RUNCAGE" delete --force c
+    assert_equal "$(receipt '[.ending, .teardown]')" '["memory","clean"]'
+}
+
+@test "rootless podman runs under the default profile" {
+    start_session "cpu memory pids"
+    run -7 --separate-stderr as_user podman --runtime "$RUNCAGE" --storage-driver vfs --events-backend none --cgroup-manager systemd \
+        run --rm --network none --log-driver k8s-file --rootfs "$PWD/rootfs" sh -c 'touch /tmp/ok && ! touch /no && cat /sys/fs/cgroup/pids.max; exit 7'
+    assert_equal "$output $(receipt '[.ending, .exitCode]')" '128 ["exited",7]'
+}
