@@ -14,7 +14,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { WARDEN_PATIENCE_MS = 5000 };
+enum { WARDEN_PATIENCE_MS = 5000, LOOK_AGAIN_MS = 20 };
 
 static void write_down_loss(struct container *container)
 {
@@ -114,15 +114,31 @@ bool container_destroy(struct container *container, struct error *err)
     return false;
 }
 
+/* A container that is still being created may get its init only later, so the killing is repeated. What
+ * survives it is found again, and reported, when the container is destroyed. */
+static bool stop_until_warden_exits(struct container *container, int warden)
+{
+    const int64_t deadline = clock_now_ms() + WARDEN_PATIENCE_MS;
+    struct error err;
+
+    do {
+        if (!container_stop(container, &err))
+            log_debug("%s", err.message);
+        if (warden < 0 || pidfd_await(warden, clock_now_ms() + LOOK_AGAIN_MS))
+            return true;
+    } while (store_reload(container, &err) && clock_now_ms() < deadline);
+    return pidfd_await(warden, deadline);
+}
+
 /* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. */
 static bool see_warden_out(struct container *container, bool force, struct error *err)
 {
     OWNED_FD warden = process_open(container->record.warden);
 
-    if (warden < 0 || pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS))
+    if (stop_until_warden_exits(container, warden))
         return true;
 
-    const bool delivering = store_reload(container, err) && container->record.phase == PHASE_ENDED;
+    const bool delivering = container->record.phase == PHASE_ENDED;
     if (delivering && !force)
         return fail(err, "container %s still has output that nobody is reading (read it, or use --force)",
                     container->id);
@@ -145,7 +161,20 @@ static bool check_deletable(const struct container *container, struct error *err
                 name_of(status_names, (int)status));
 }
 
-/* A folder without a record is from a `create` that has only just begun, or that was killed just then. */
+static bool delete_opened(struct container *container, bool force, struct error *err)
+{
+    if ((!force && !check_deletable(container, err)) || !see_warden_out(container, force, err) ||
+        !store_lock(container, err))
+        return false;
+
+    /* A foreground `run` removes its own container. */
+    if (!store_reload(container, err))
+        return err->code == ENOENT;
+    return container_destroy(container, err);
+}
+
+/* A folder without a record is from a `create` that has only just begun, or that was killed just then.
+ * The lock tells which. */
 static bool delete_unreadable(struct container *container, bool force, struct error *err)
 {
     const bool absent = err->code == ENOENT;
@@ -156,29 +185,16 @@ static bool delete_unreadable(struct container *container, bool force, struct er
         log_warning("%s; removing the state, but whatever it named is left", err->message);
     if (!store_lock(container, err))
         return false;
-    return store_reload(container, err) ? fail(err, "container %s is being created", container->id)
-                                        : store_remove(container, err);
+    if (!store_reload(container, err))
+        return store_remove(container, err);
+    store_unlock(container->folder);
+    return delete_opened(container, force, err);
 }
 
 bool container_delete(const struct runtime *runtime, const char *id, bool force, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
-    struct error survivors;
 
-    if (!store_open(&container, err))
-        return delete_unreadable(&container, force, err);
-    if (!force && !check_deletable(&container, err))
-        return false;
-
-    /* What survives this is found again, and reported, when the container is destroyed. */
-    if (!container_stop(&container, &survivors))
-        log_debug("%s", survivors.message);
-    if (!see_warden_out(&container, force, err) || !store_lock(&container, err))
-        return false;
-
-    /* A foreground `run` removes its own container. */
-    if (!store_reload(&container, err))
-        return err->code == ENOENT;
-    return container_destroy(&container, err);
+    return (store_open(&container, err) ? delete_opened : delete_unreadable)(&container, force, err);
 }

@@ -18,8 +18,6 @@ static void inherit(const struct process *init, bool has_capabilities, struct pr
 {
     if (!has_capabilities)
         process->capabilities = init->capabilities;
-    if (process->rlimits.count == 0)
-        process->rlimits = init->rlimits;
     if (text_is_empty(process->apparmor_profile))
         process->apparmor_profile = init->apparmor_profile;
     if (text_is_empty(process->selinux_label))

@@ -81,6 +81,8 @@ bool scope_name(struct arena *arena, const char *cgroups_path, const char *id, b
                     "expected cgroupsPath to be of format \"slice:prefix:name\" for systemd cgroups, got "
                     "\"%s\" instead",
                     cgroups_path);
+    if (strlen(rest) > strlen(".slice") && text_equal(rest + strlen(rest) - strlen(".slice"), ".slice"))
+        return fail(err, "linux.cgroupsPath: a container cannot be a systemd slice");
     if (!**slice)
         *slice = of_user ? "user.slice" : "system.slice";
     *scope = (struct scope){arena_format(arena, "%s%s%s.scope", prefix, *prefix ? "-" : "", rest), of_user};

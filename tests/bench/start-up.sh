@@ -35,7 +35,7 @@ measure() {
     for name in runcage crun runc; do
         words+=(-- "$name")
         for step; do
-            read -ra parts <<<"$step"
+            read -ra parts <<<"${step/ID/$name}"
             words+=("${runtimes[$name]}" "${parts[@]}" ";")
         done
         unset 'words[-1]'
@@ -51,12 +51,12 @@ make_bundle
 for name in runcage crun runc; do "${runtimes[$name]}" --version | sed -n 1p; done
 echo "Linux $(uname -r), $(nproc) CPUs; $ROUNDS alternating rounds; median (99th percentile) in ms"
 printf '\n%-22s  %16s  %16s  %16s  %12s\n' "" runcage crun runc runcage/crun
-measure run "run c"
-measure "create, start, delete" "create c" "start c" "delete --force c"
+measure run "run ID"
+measure "create, start, delete" "create ID" "start ID" "delete --force ID"
 
-jq '.process.args = ["sleep", "50"]' config.json >sleeper.json
+jq '.process.args = ["sleep", "55"]' config.json >sleeper.json
 mv sleeper.json config.json
-for runtime in "${runtimes[@]}"; do "$runtime" run --detach c </dev/null >/dev/null; done
-measure state "state c"
-measure kill "kill c CONT"
-for runtime in "${runtimes[@]}"; do "$runtime" delete --force c; done
+for name in "${!runtimes[@]}"; do "${runtimes[$name]}" run --detach "$name" </dev/null >/dev/null; done
+measure state "state ID"
+measure kill "kill ID CONT"
+for name in "${!runtimes[@]}"; do "${runtimes[$name]}" delete --force "$name"; done

@@ -1,5 +1,6 @@
 #!/bin/sh
-# What a container looks like from inside, less whatever differs from run to run.
+# What a container looks like from inside, less whatever differs from run to run, or is listed in
+# docs/compatibility.md as meant to differ.
 section() { echo "== $1"; }
 
 section mounts
@@ -8,9 +9,9 @@ sed -E 's/(shared|master):[0-9]+/\1/g' /proc/self/mountinfo | while read -r _ _ 
     set -- ${rest#*- }
     # Of the file system's own options, "ro" is left out: runcage sets it on the mount alone.
     echo "$point $options [${rest%%- *}] $1 $(echo "$3" | cut -s -d, -f2-)"
-done | sort
+done | grep -Ev '^/sys/fs/cgroup(/unified)? ' | sort
 section process
-grep -E '^(Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:|Sig(Blk|Ign)|Cpus_allowed_list|Mems_allowed_list)' /proc/self/status
+grep -E '^(Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:|SigBlk|Cpus_allowed_list|Mems_allowed_list)' /proc/self/status
 echo "pid $$, cwd $(pwd), oom $(cat /proc/self/oom_score_adj), personality $(cat /proc/self/personality), $(ionice)"
 cut -d' ' -f18,19,40,41 /proc/self/stat
 cat /proc/self/uid_map /proc/self/gid_map /proc/self/timens_offsets /proc/self/limits
@@ -19,7 +20,7 @@ ls /proc/$$/fd
 section environment
 tr '\0' '\n' </proc/$$/environ
 section devices
-stat -c '%N %F %a %u:%g %t:%T' /dev/* /dev/pts/*
+stat -c '%N %F %a %u:%g %t:%T' /dev/* /dev/pts/* | sed '/mqueue/s/:[0-9]* / /'
 section names
 cd /proc/sys && cat kernel/hostname kernel/domainname kernel/msgmax net/ipv4/ip_unprivileged_port_start
 ip -o link | cut -d' ' -f2,3

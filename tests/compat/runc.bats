@@ -25,7 +25,7 @@ both() {
     local name
     for name in "$RUNC" runcage-trusted; do
         rm -rf rootfs && cp -a "$WORK/pristine" rootfs
-        "$1" "$name" </dev/null 2>&1 3>&- | cat >"$WORK/${name##*/}.seen"
+        (set +e && trap - ERR && "$1" "$name") </dev/null 2>&1 3>&- | cat >"$WORK/${name##*/}.seen"
     done
     diff "$WORK"/{runc,runcage-trusted}.seen
 }
@@ -41,7 +41,7 @@ same_inside() {
         config "def bind(options): .mounts += [{source: \"$WORK/data\", destination: \"/data\", options: options}];
             def map: [{containerID: 0, hostID: 100000, size: 65536}];
             def userns: .linux.namespaces += [{type: \"user\"}] | .linux.uidMappings = map | .linux.gidMappings = map;
-            def cgroups: .mounts += [{destination: \"/sys/fs/cgroup\", type: \"cgroup\", options: [\"ro\", \"nosuid\"]}]; $change"
+            def cgroups: .mounts += [{destination: \"/sys/fs/cgroup\", type: \"cgroup\", options: [\"ro\", \"nosuid\", \"nodev\", \"noexec\"]}]; $change"
         if ! both look_inside || ! grep -qx succeeded "$WORK/runc.seen"; then
             echo "^^^ with $change: $(tail -n 1 "$WORK/runc.seen")"
             failed=1
@@ -55,7 +55,7 @@ same_inside() {
 .
 .process.user = {uid: 1000, gid: 100, additionalGids: [4, 5], umask: 7}
 .process.user = {uid: 4242, gid: 4242} | .process.noNewPrivileges = false
-del(.process.capabilities)
+.process.capabilities = {}
 .process.user.uid = 2 | .process.capabilities += {inheritable: ["CAP_KILL", "CAP_CHOWN"], ambient: ["CAP_KILL"]}
 .process.env += ["A=1", "B=two words", "A=3", "HOME=/elsewhere", "EMPTY="]
 .process.env += ["HOME="] | .process.cwd = "/made/for/it"
@@ -97,7 +97,7 @@ bind(["rbind", "runbindable"])
 bind(["bind"]) | .mounts[-1] += {uidMappings: map, gidMappings: map}
 bind(["rbind", "ridmap"]) | .mounts[-1] += {uidMappings: map, gidMappings: map}
 .mounts += [{destination: "/state", type: "tmpfs", source: "tmpfs", options: ["tmpcopyup", "size=1m"]}]
-.mounts += [{destination: "state", type: "tmpfs", source: "tmpfs", options: ["ro", "mode=711", "uid=5", "nr_inodes=99", "sync"]}]
+.mounts += [{destination: "/state", type: "tmpfs", source: "tmpfs", options: ["ro", "mode=711", "uid=5", "nr_inodes=99", "sync"]}]
 .mounts += [{destination: "/data", source: "rootfs/dev/shm", options: ["bind"]}]
 .mounts += [{destination: "/run", type: "tmpfs", options: ["remount", "ro", "noexec"]}]
 .mounts[1].options += ["ro"]
@@ -125,7 +125,7 @@ exec_and_update() {
         echo "status ${PIPESTATUS[0]}"
     done <<END
 exec c inside
-exec --user 1000:5 -g 7 -g 8 --cwd /etc -e A=1 --env=PATH=/bin c inside
+exec --user 1000:5 -g 7 -g 8 --cwd /etc -e A=1 -e=PATH=/bin c inside
 exec --cap CAP_SYS_ADMIN --no-new-privs c inside
 exec --process $WORK/process.json c
 exec c false
@@ -147,6 +147,7 @@ END
     config '.mounts += [{destination: "/sys/fs/cgroup", type: "cgroup", options: ["ro"]}] | .process.oomScoreAdj = 5 | .process.user.umask = 63'
     both exec_and_update
     assert_contains "$(cat "$WORK/runc.seen")" "pids.max 77"
+    assert_equal "$(tail -n 1 "$WORK/runc.seen")" "status 1"
 }
 
 reach_state() {

@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/text.h"
+#include "spec/terms.h"
 
 #define F(...) arena_format(&arena, __VA_ARGS__)
 
@@ -50,11 +51,13 @@ static const char *a_mount(void)
 
 static const char *a_profile(void)
 {
-    return F("{'p':{'extends':'%s','capabilities':[%s],'mounts':{'writable':['/srv/writable']},"
-             "'limits':{'cpus':%s,'memory':%s,'pids':%s,'openFiles':%s,'scratch':%s,'scratchFiles':%s}}}",
-             PICK("default", "agent"), PICK("", "'CAP_CHOWN'", "'CAP_KILL','CAP_SETUID'"),
-             PICK("0.01", "0.333", "4", "'none'"), PICK("'1m'", "'1g'", "'none'"), PICK("1", "500", "'none'"),
-             PICK("8", "4096", "'none'"), PICK("'16k'", "'1g'", "'none'"), PICK("32", "9999", "'none'"));
+    return F(
+        "{'p':{'identity':'%s','extends':'%s','capabilities':[%s],'mounts':{'writable':['/srv/writable']},"
+        "'limits':{'cpus':%s,'memory':%s,'pids':%s,'openFiles':%s,'scratch':%s,'scratchFiles':%s}}}",
+        PICK("bundle", "unique"), PICK("default", "agent"),
+        PICK("", "'CAP_CHOWN'", "'CAP_KILL','CAP_SETUID'"), PICK("0.01", "0.333", "4", "'none'"),
+        PICK("'1m'", "'1g'", "'none'"), PICK("1", "500", "'none'"), PICK("8", "4096", "'none'"),
+        PICK("'16k'", "'1g'", "'none'"), PICK("32", "9999", "'none'"));
 }
 
 static const char *a_config(void)
@@ -226,6 +229,36 @@ static void check_second_pass(const struct trial *trial)
     assert_int_equal(again.plan.dropped_env.count, first->dropped_env.count);
 }
 
+/* By way of the saved terms, as the real ones go. */
+static void check_exec_and_update(const struct trial *trial)
+{
+    struct facts facts = trial->facts;
+    struct config other;
+    struct terms terms;
+    struct verdict later;
+
+    assert_true(config_parse(&arena, "other", json_from(a_config()), &other, &err));
+    assert_true(terms_parse(&arena, "terms", terms_encode(&arena, &trial->verdict.plan, trial->profile),
+                            &terms, &err));
+
+    struct plan asked = terms.plan;
+    resources_merge(&asked.config.resources, &other.resources);
+    assert_true(enforce(&arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err));
+    assert_plan_within(&later.plan, trial->profile);
+
+    asked = terms.plan;
+    asked.config.process = other.process;
+    facts.started = true;
+    assert_int_equal(enforce(&arena, AT_EXEC, &asked, &terms.profile, &facts, &later, &err), !asked.idle);
+    if (!asked.idle)
+        assert_plan_within(&later.plan, trial->profile);
+}
+
+TEST(no_exec_or_update_widens_a_profile)
+{
+    for_random_bundles(check_exec_and_update);
+}
+
 TEST(enforce_never_yields_a_plan_above_its_profile)
 {
     for_random_bundles(check_within_profile);
@@ -236,5 +269,5 @@ TEST(enforcing_a_plan_again_changes_nothing)
     for_random_bundles(check_second_pass);
 }
 
-SUITE(property, CASE(enforce_never_yields_a_plan_above_its_profile),
+SUITE(property, CASE(no_exec_or_update_widens_a_profile), CASE(enforce_never_yields_a_plan_above_its_profile),
       CASE(enforcing_a_plan_again_changes_nothing));

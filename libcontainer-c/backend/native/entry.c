@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 /* The user and mount namespaces have steps of their own. Init enters the cgroup namespace, once it is
- * in the cgroup that is to be that namespace's root. */
+ * in the cgroup that is to be that namespace's root, and makes the IPC namespace, once it is the user
+ * who is to own its message queues. */
 static const enum namespace_type plain_namespaces[] = {NS_IPC, NS_UTS, NS_NETWORK, NS_PID, NS_TIME};
 
 static bool set_oom_score(const struct setup *setup, struct error *err)
@@ -97,7 +98,7 @@ static bool enter_user_namespace(const struct setup *setup, struct error *err)
 static bool make_namespaces(const struct setup *setup, struct error *err)
 {
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
-        if (config_makes_namespace(setup->config, *type) && !namespace_make(*type, err))
+        if (config_makes_namespace(setup->config, *type) && *type != NS_IPC && !namespace_make(*type, err))
             return false;
     if (!namespace_set_time_offsets(setup->config, err))
         return false;

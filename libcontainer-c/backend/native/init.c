@@ -33,6 +33,7 @@ static bool build_file_system(struct setup *setup, struct error *err)
 {
     return workload_await_turn(setup, err) && enter_cgroup(setup, err) &&
            (!config_namespace(setup->config, NS_USER) || credentials_become_root(err)) &&
+           (!config_makes_namespace(setup->config, NS_IPC) || namespace_make(NS_IPC, err)) &&
            root_attach(setup, err) && layered_root_open_scratch_places(setup, err) &&
            mounts_attach(setup, err) && devices_create(setup, err) && workload_make_terminal(setup, err) &&
            devices_bind_console(setup, err) && make_working_folder(setup, err);
