@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # exec, and the policy over it.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load helpers
 

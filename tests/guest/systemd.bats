@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What only the guest has: systemd, a user's session, cgroup v2 and AppArmor.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 # bats file_tags=guest
 
 load ../helpers

@@ -233,13 +233,16 @@ static void check_second_pass(const struct trial *trial)
 static void check_exec_and_update(const struct trial *trial)
 {
     struct facts facts = trial->facts;
+    struct plan launched = trial->verdict.plan;
     struct config other;
     struct terms terms;
     struct verdict later;
 
+    if (launched.unique_ids)
+        LIST_PUSH(&arena, launched.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
+    launched.config.gid_mappings = launched.config.uid_mappings;
     assert_true(config_parse(&arena, "other", json_from(a_config()), &other, &err));
-    assert_true(terms_parse(&arena, "terms", terms_encode(&arena, &trial->verdict.plan, trial->profile),
-                            &terms, &err));
+    assert_true(terms_parse(&arena, "terms", terms_encode(&arena, &launched, trial->profile), &terms, &err));
 
     struct plan asked = terms.plan;
     resources_merge(&asked.config.resources, &other.resources);
