@@ -82,8 +82,10 @@ static int64_t weight_from_shares(int64_t shares)
     double term = ratio;
     double weight = 1;
 
-    for (int n = 1; n < 40; n += 2, term *= ratio * ratio)
+    for (int n = 1; n < 40; n += 2) {
         bits += 2 * term / n / ln2;
+        term *= ratio * ratio;
+    }
 
     const double exponent = ((bits * bits + 125 * bits) / 612 - 7.0 / 34) * ln10;
     term = 1;
