@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static int realtime_from_name(const char *name)
 {
@@ -38,11 +40,13 @@ int signal_from_name(const char *name)
 
 void signals_reset(void)
 {
-    const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    /* All zeros is the default action. The C library's own call will not touch the two signals that it
+     * keeps for itself, although its posix_spawn leaves them ignored. */
+    const struct sigaction by_default = {0};
     sigset_t none;
 
     for (int signal = 1; signal < NSIG; signal++)
-        sigaction(signal, &by_default, NULL);
+        syscall(SYS_rt_sigaction, signal, &by_default, NULL, (NSIG - 1) / 8);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 }

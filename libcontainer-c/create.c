@@ -6,8 +6,6 @@
 #include "libcontainer-c/audit/chain.h"
 #include "libcontainer-c/detach.h"
 
-#include <errno.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void execution_close(struct execution *execution)
@@ -127,7 +125,7 @@ bool container_run(const struct runtime *runtime, const struct create_options *o
         return false;
     }
     *exit_status = execution_see_out(&execution);
-    (void)TEMP_FAILURE_RETRY(waitpid(execution.sandbox.pid, NULL, 0));
+    warden_reap(&execution.warden);
 
     /* The workload's status is what the caller wants; the audit log has a teardown that failed. */
     if (!options->keep &&

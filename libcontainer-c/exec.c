@@ -5,10 +5,9 @@
 #include "base/log.h"
 #include "libcontainer-c/detach.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
+
+enum { ENDING_BEGINS_MS = 100, ENDING_FINISHES_MS = 1000 };
 
 struct visit {
     const struct exec_options *options;
@@ -23,7 +22,6 @@ struct visit {
     struct sandbox sandbox;
     struct warden warden;
     const char *failure;
-    bool recorded;
     int exit_status;
 };
 
@@ -116,7 +114,7 @@ static bool spawn(struct visit *visit, struct error *err)
         .execution = visit->provenance.execution,
         .cache = runtime_cache(container->arena),
     };
-    return warden_open(&visit->warden, err) && (!scope->of_user || scope_join(scope, err)) &&
+    return (!scope->of_user || scope_join(scope, err)) &&
            spawn_with_relay(&visit->launch, &visit->warden, &visit->options->io, err);
 }
 
@@ -124,8 +122,7 @@ static bool spawn(struct visit *visit, struct error *err)
 static bool record(struct visit *visit, struct error *err)
 {
     visit->provenance.code_sha256 = visit->sandbox.code.hex;
-    visit->recorded = audit_exec(&visit->provenance, err);
-    return visit->recorded;
+    return audit_exec(&visit->provenance, err);
 }
 
 static bool start(struct visit *visit, struct error *err)
@@ -140,16 +137,45 @@ static bool start(struct visit *visit, struct error *err)
     return result != START_FAILED;
 }
 
+/* Signals are held only late, because set-up waits for as long as the container is paused. */
 static bool set_up(void *context, struct error *err)
 {
     struct visit *visit = context;
     struct arena *arena = visit->container.arena;
     const bool started = spawn(visit, err) && backend_mount(arena, &visit->sandbox, err) &&
-                         backend_confine(arena, &visit->launch, &visit->sandbox, err) && record(visit, err) &&
+                         backend_confine(arena, &visit->launch, &visit->sandbox, err) &&
+                         warden_open(&visit->warden, err) && record(visit, err) &&
                          hand_to_caller(&visit->warden, &visit->options->io, "setns", err) &&
                          start(visit, err);
 
+    int status = 0;
+    if (!started &&
+        (pidfd_await(visit->entrance.init, 0) || process_is_exiting(visit->entrance.pid, &status)))
+        return fail(err, "cannot exec in a stopped container");
     return started || fail_within(err, "unable to start container process");
+}
+
+/* A process that SIGKILL took just as its container was ending has that ending for its own. */
+static void adopt_containers_ending(struct visit *visit, struct outcome *outcome)
+{
+    struct container *container = &visit->container;
+    struct backoff to_begin = {.deadline_ms = clock_now_ms() + ENDING_BEGINS_MS};
+    struct backoff to_finish = {.deadline_ms = clock_now_ms() + ENDING_FINISHES_MS};
+    struct error gone;
+    int status = 0;
+
+    if (outcome->ending != ENDING_SIGNALED || outcome->exit_code.value != 128 + SIGKILL)
+        return;
+    while (!pidfd_await(visit->entrance.init, 0) && !process_is_exiting(visit->entrance.pid, &status))
+        if (!backoff_wait(&to_begin))
+            return;
+    while (store_reload(container, &gone) && !container->record.outcome && backoff_wait(&to_finish))
+        continue;
+
+    const struct outcome *containers = container->record.outcome;
+    outcome->key = containers ? containers->key : NULL;
+    outcome->ending = outcome->key ? containers->ending : ENDING_KILLED;
+    outcome->reason = outcome->key ? containers->reason : "its container ended";
 }
 
 /* Until the process is reaped, its container's init cannot finish dying. So a reader that has stopped
@@ -160,14 +186,18 @@ static void see_out(void *context)
     struct error err;
 
     visit->warden.container = visit->entrance.init;
-    warden_watch(&visit->warden, -1);
+    if (visit->sandbox.pidfd >= 0)
+        warden_watch(&visit->warden, -1);
 
-    const struct outcome outcome =
+    struct outcome outcome =
         warden_conclude(&visit->warden, (struct circumstances){.failure = visit->failure});
-    if (visit->recorded && !audit_exec_end(&visit->provenance, &outcome, &err))
-        log_warning("%s", err.message);
     if (!visit->options->io.detach)
-        (void)TEMP_FAILURE_RETRY(waitpid(visit->sandbox.pid, NULL, 0));
+        warden_reap(&visit->warden);
+    adopt_containers_ending(visit, &outcome);
+    if (visit->failure)
+        outcome.exit_code = SOME(255);
+    if (!audit_exec_end(&visit->provenance, &outcome, &err))
+        log_warning("%s", err.message);
     visit->warden.relay.gives_up = visit->options->io.detach;
     warden_finish(&visit->warden, &outcome);
     visit->exit_status = (int)outcome.exit_code.value;
@@ -177,12 +207,11 @@ static void abandon(void *context)
 {
     struct visit *visit = context;
 
-    if (visit->sandbox.pidfd < 0)
-        return;
     visit->failure = "it could not be started";
-    pidfd_signal(visit->sandbox.pidfd, SIGKILL);
+    if (visit->sandbox.pidfd >= 0)
+        pidfd_signal(visit->sandbox.pidfd, SIGKILL);
     see_out(visit);
-    (void)TEMP_FAILURE_RETRY(waitpid(visit->sandbox.pid, NULL, 0));
+    warden_reap(&visit->warden);
 }
 
 bool container_exec(const struct runtime *runtime, const struct exec_options *options, int *exit_status,

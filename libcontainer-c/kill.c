@@ -13,7 +13,14 @@ bool container_stop(const struct container *container, struct error *err)
     store_note_signal(container, SIGKILL);
     if (init >= 0)
         pidfd_signal(init, SIGKILL);
-    return container_has_cleanly_ended(container) || cgroup_kill(&container->record.cgroup, err);
+    if (container_has_cleanly_ended(container))
+        return true;
+
+    const bool killed = cgroup_kill(&container->record.cgroup, err);
+    OWNED_FD warden = process_open(container->record.warden);
+    if (warden >= 0)
+        pidfd_signal(warden, SIGCHLD);
+    return killed;
 }
 
 bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all, struct error *err)
@@ -26,6 +33,7 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
 
     /* Engines send `kill --all` after init has died, to be sure. */
     OWNED_FD init = process_open(container.record.init);
+    all |= signal == SIGKILL && container.record.shares_pids;
     if (init < 0)
         return all ? signal != SIGKILL || container_stop(&container, err)
                    : fail(err, "container not running");

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/linux/mount.h"
@@ -28,6 +29,7 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->annotations = config->annotations;
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
+    record->shares_pids = !config_makes_namespace(config, NS_PID);
     if (!config_namespace(config, NS_MOUNT))
         record->covered_mount = mount_id_of(admission->handles.rootfs, NULL);
     if (network >= 0 && admission->verdict.plan.sealed) {
@@ -39,11 +41,16 @@ static bool write_down_intent(struct execution *execution, struct error *err)
            store_save(container, err);
 }
 
-static bool claim_unique_ids(struct execution *execution, struct error *err)
+/* A joined user namespace has the mappings that it has, whatever the config says. */
+static bool settle_mappings(struct execution *execution, struct error *err)
 {
     struct plan *plan = &execution->admission.verdict.plan;
+    const int joined = execution->admission.handles.namespaces[NS_USER];
     struct id_mapping range;
 
+    if (joined >= 0)
+        return user_namespace_read_maps(execution->container.arena, joined, &plan->config.uid_mappings,
+                                        &plan->config.gid_mappings, err);
     if (!plan->unique_ids)
         return true;
     execution->ids_claim = id_range_claim(&range, err);
@@ -72,7 +79,7 @@ static void pass_on_listen_fds(struct execution *execution)
 /* The terms are saved first, because what is added after them is for init and not for an exec. */
 static bool complete_plan(struct execution *execution, struct error *err)
 {
-    if (!claim_unique_ids(execution, err) ||
+    if (!settle_mappings(execution, err) ||
         !store_save_terms(&execution->container, &execution->admission.verdict.plan,
                           execution->admission.profile, err))
         return false;
@@ -160,6 +167,8 @@ bool execution_launch(struct execution *execution, struct error *err)
     if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
         return false;
     FOR_EACH_IN_ARRAY (step, steps) {
+        log_debug("container %s: set-up step %td of %zu", execution->container.id, step - steps + 1,
+                  COUNT_OF(steps));
         if (step->take(execution, err))
             continue;
         execution->failure = step->failure;

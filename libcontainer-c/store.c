@@ -53,6 +53,7 @@ static const struct shape record_shape = {
         SAVED("init", init, &process_id_shape, OPTIONAL), SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL),
         SAVED("scope", scope, &scope_shape, OPTIONAL),
         SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),
+        SAVED("sharesPids", shares_pids, &shape_bool, OPTIONAL),
         SAVED("sockets", sockets, &sockets_shape, OPTIONAL),
         SAVED("sealedNamespace", sealed, &sealed_shape, OPTIONAL),
         SAVED("provenance", provenance, &provenance_shape, REQUIRED),

@@ -36,6 +36,7 @@ struct record {
     struct scope scope;
     struct sealed_namespace sealed;
     uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
+    bool shares_pids;       /* so init's death does not take the other processes with it */
     struct socket_rules sockets;
     struct provenance provenance;
     struct outcome *outcome; /* once it has ended */

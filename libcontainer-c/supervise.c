@@ -132,8 +132,7 @@ void execution_abandon(struct execution *execution)
         return;
     give_up(execution, "its caller could not be served");
     execution_see_out(execution);
-    if (execution->sandbox.pid > 0)
-        (void)TEMP_FAILURE_RETRY(waitpid(execution->sandbox.pid, NULL, 0));
+    warden_reap(&execution->warden);
     if (!store_lock(&execution->container, &err) || !container_destroy(&execution->container, &err))
         log_warning("%s", err.message);
 }

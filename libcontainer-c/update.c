@@ -19,7 +19,8 @@ static bool check_usage_fits(const struct cgroup *cgroup, const struct memory_re
 static bool apply(struct container *container, struct terms *terms, struct verdict *verdict,
                   struct error *err)
 {
-    const struct cgroup *cgroup = &container->record.cgroup;
+    struct cgroup *cgroup = &container->record.cgroup;
+    struct cgroup_journal journal = {.arena = container->arena};
     const struct resources *resources = &verdict->plan.config.resources;
     struct provenance provenance = container->record.provenance;
     struct error unrestored;
@@ -27,12 +28,14 @@ static bool apply(struct container *container, struct terms *terms, struct verdi
     provenance.decisions = verdict->decisions;
     if (!check_usage_fits(cgroup, &resources->memory, err))
         return false;
-    if (cgroup_limit(cgroup, resources, err) && audit_update(&provenance, resources, err) &&
-        store_save_terms(container, &verdict->plan, &terms->profile, err))
-        return true;
-    if (!cgroup_limit(cgroup, &terms->plan.config.resources, &unrestored))
-        log_warning("the old limits could not be put back: %s", unrestored.message);
-    return false;
+    cgroup->journal = &journal;
+
+    const bool applied = cgroup_limit(cgroup, resources, err) && audit_update(&provenance, resources, err) &&
+                         store_save_terms(container, &verdict->plan, &terms->profile, err);
+    if (!applied && !cgroup_undo(cgroup, &unrestored))
+        log_warning("the old limits could not all be put back: %s", unrestored.message);
+    cgroup->journal = NULL;
+    return applied;
 }
 
 bool container_update(const struct runtime *runtime, const char *id, const struct resources *update,

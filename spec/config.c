@@ -146,6 +146,17 @@ static bool check_paths(const struct json *list, struct error *err)
     return true;
 }
 
+/* As in runc, an empty object is no filter. */
+static bool finish_seccomp(struct config *config, const struct json *seccomp, struct error *err)
+{
+    const struct json *action = json_member(seccomp, "defaultAction");
+
+    if (!seccomp->first)
+        config->seccomp = NULL;
+    return !seccomp->first || (action && action->text) ||
+           json_fail(seccomp, err, "\"defaultAction\" is missing");
+}
+
 static bool finish_linux(void *out, const struct json *value, struct decoding *decoding)
 {
     struct config *config = out;
@@ -159,6 +170,8 @@ static bool finish_linux(void *out, const struct json *value, struct decoding *d
         return json_fail(value, decoding->err, "a new user namespace needs uidMappings and gidMappings");
     if (!config_namespace(config, NS_USER) && config->uid_mappings.count + config->gid_mappings.count > 0)
         return json_fail(value, decoding->err, "uidMappings and gidMappings need a user namespace");
+    if (config->seccomp && !finish_seccomp(config, json_member(value, "seccomp"), decoding->err))
+        return false;
     if (config->time_offsets.count > 0 && !config_makes_namespace(config, NS_TIME))
         return json_fail(value, decoding->err, "timeOffsets need a new time namespace");
     if (config->net_devices.count > 0 && !config_namespace(config, NS_NETWORK))

@@ -49,7 +49,8 @@ struct facts {
     bool started; /* at an exec */
     struct source_facts root;
     bool rootfs_is_host_root;
-    const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none */
+    const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none. At an exec, init's, if
+                         the user is the same */
     LIST(struct source_facts) sources;
     LIST(struct guarded_path) guarded; /* runcage's own files, and other names of the well-known paths */
     enum namespace_user namespaces[NS_TYPES];

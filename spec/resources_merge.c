@@ -14,6 +14,10 @@ static void take_number(struct maybe *to, struct maybe from)
 
 static void merge_memory(struct resources *resources, const struct resources *update)
 {
+    /* Enforcement makes this follow the limit, and will do so again. */
+    if (update->memory.limit.value != 0 &&
+        resources->memory.kernel_tcp.value == resources->memory.limit.value)
+        resources->memory.kernel_tcp = (struct maybe){0};
     TAKE(memory.limit);
     TAKE(memory.reservation);
     TAKE(memory.swap);

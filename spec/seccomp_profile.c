@@ -63,7 +63,7 @@ static const struct shape rule_shape = {
 
 #define THIS struct seccomp_profile
 const struct shape seccomp_profile_shape = {
-    OBJECT_OF(THIS, ADJUST_REQUIRED("defaultAction", default_action, ENUM_OF(action_names)),
+    OBJECT_OF(THIS, ROW("defaultAction", default_action, ENUM_OF(action_names), CLASS_ADJUST, ALWAYS_WRITTEN),
               PASS("defaultErrnoRet", default_errno_ret, MAYBE_BETWEEN(0, 65535)),
               ADJUST("architectures", architectures, &shape_strings),
               PASS("flags", flags, LIST_OF(ENUM_OF(filter_flag_names))),

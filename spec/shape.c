@@ -68,7 +68,9 @@ static bool decode_member(const struct field *fields, const struct json *member,
 
     const bool known = text_equal(field->key, member->key);
     const bool refused = field->class == CLASS_REFUSE;
-    if (!json_is_empty(member)) {
+
+    /* An empty object can still ask for something, as "intelRdt": {} does. */
+    if (!json_is_empty(member) || (known && !field->shape && member->type == JSON_OBJECT)) {
         if (!known)
             note_oddity(decoding, field->key ? ODD_MISCASED : ODD_UNKNOWN, member);
         else if (!field->shape)

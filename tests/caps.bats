@@ -105,7 +105,7 @@ limits_of() {
 # bats test_tags=guest
 @test "an output flood is cut at the cap exactly" {
     args probe flood 1000000000
-    runcage run c >"$WORK/out" 2>"$WORK/err" || assert_equal $? 137
+    assert_status 137 runcage run c >"$WORK/out" 2>"$WORK/err"
     assert_equal "$(stat -c %s "$WORK/out") $(receipt .usage.outputBytes)" "10485760 10485760"
     mapfile -t stderr_lines <"$WORK/err"
     assert_stopped output output "output limit of 10MiB reached"

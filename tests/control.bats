@@ -68,8 +68,9 @@ stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
 
 @test "an update that cannot be applied changes nothing" {
     start_detached c
-    run -1 runcage update --pids-limit 5 --cpuset-cpus 8000 c
-    assert_equal "$(stat_of c .pids.limit)" 128
+    before=$(stat_of c '[.pids.limit, .cpuset.cpus, .memory.usage.limit]')
+    run -1 runcage update --pids-limit 5 --cpuset-cpus 0 --memory 50m --cpu-quota 5 c
+    assert_equal "$(stat_of c '[.pids.limit, .cpuset.cpus, .memory.usage.limit]')" "$before"
     run -1 runcage update -r - c <<<'{"memory": {"limit": 4096, "checkBeforeUpdate": true}}'
     assert_contains "$output" "rejecting memory limit"
 }
@@ -113,4 +114,14 @@ stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
     done
     run -1 grep -E 'status (1[0-9][0-9])|state\.json|terms\.json' "$WORK/said"
     assert_equal "$(jq -s 'group_by(.execution) | all(map(select(.event == "end")) | length == 1)' "$AUDIT")" true
+}
+
+@test "on cgroup v1, an update keeps the TCP limit in step, and a quota within its pod's" {
+    is_cgroup_v2 && skip "these are files of cgroup v1"
+    mkdir /sys/fs/cgroup/cpu/half-pod
+    echo 50000 >/sys/fs/cgroup/cpu/half-pod/cpu.cfs_quota_us
+    config '.linux.cgroupsPath = "/half-pod/c" | .linux.resources += {memory: {limit: 20971520}, cpu: {quota: 10000}}'
+    start_detached c
+    runcage update --memory 90m --cpu-quota 90000 c
+    assert_equal "$(stat_of c .memory.kernelTCP.limit) $(cat /sys/fs/cgroup/cpu/half-pod/c/cpu.cfs_quota_us)" "94371840 50000"
 }

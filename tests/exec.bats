@@ -62,6 +62,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
         runcage exec -d --pid-file "$WORK/pid" c sleep 60 </dev/null &>/dev/null 3>&-
         runcage kill c KILL
         eventually is_gone "$(cat "$WORK/pid")"
+        eventually has_status c stopped
         runcage delete c
         assert_nothing_left
         drop_namespace pid
@@ -124,4 +125,43 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     assert_equal "$(runcage exec c grep Cpus_allowed_list /proc/self/status)" $'Cpus_allowed_list:\t0'
     runcage delete --force c
     assert_nothing_left
+}
+
+@test "an exec that a cap of its container ends is told which" {
+    limit wallTime 1s
+    start_detached c
+    run -137 runcage exec c sleep 30
+    assert_equal "$output" "runcage: stopped: wall time limit of 1s reached (limits.wallTime)"
+    assert_equal "$(last_record exec-end .ending)" wall-time
+}
+
+@test "an exec that nobody reaps does not hold up the container's receipt" {
+    for ending in wall-time killed; do
+        [[ $ending == wall-time ]] && limit wallTime 1s || limit wallTime 60s
+        start_detached c
+        runcage exec c sh -c 'echo ready; sleep 30' >"$WORK/out" 3>&- &
+        eventually grep -q ready "$WORK/out"
+        kill -STOP $!
+        [[ $ending == killed ]] || eventually has_status c stopped
+        runcage delete --force c
+        assert_equal "$(receipt '[.ending, .exitCode]')" "[\"$ending\",137]"
+        kill -CONT $!
+        assert_status 137 wait $!
+        rm "$WORK/out"
+    done
+}
+
+@test "an exec that fails is recorded, and one as another user has a home that it can write" {
+    start_detached c
+    run -255 runcage exec c nosuch
+    assert_equal "$(last_record exec-end '[.ending, .exitCode]')" '["failed",255]'
+    assert_equal "$(runcage exec --user 1000 c sh -c 'touch ~/a && echo ~')" /tmp
+}
+
+@test "an exec that waits for a paused container can be interrupted" {
+    start_detached c
+    runcage pause c
+    # Its half-made process stays frozen until the resume, so it must hold nothing that bats waits for.
+    assert_status 124 timeout 0.5 runcage exec --ignore-paused c true &>/dev/null 3>&-
+    runcage resume c
 }

@@ -100,6 +100,13 @@ assert_equal() {
     [[ $1 == "$2" ]] || { printf 'expected: %s\n     got: %s\n' "$2" "$1" >&2 && return 1; }
 }
 
+# For where `run` will not do: a redirection, or waiting for a job of this shell.
+assert_status() {
+    local got=0
+    "${@:2}" || got=$?
+    assert_equal "$got" "$1"
+}
+
 assert_contains() {
     [[ $1 == *"$2"* ]] || { printf 'expected to find: %s\nin: %s\n' "$2" "$1" >&2 && return 1; }
 }

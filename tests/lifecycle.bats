@@ -107,7 +107,7 @@ load helpers
     runcage run c >"$WORK/out" 3>&- &
     eventually grep -q ready "$WORK/out"
     kill -TERM $!
-    wait $! || assert_equal $? 9
+    assert_status 9 wait $!
     assert_equal "$(receipt '[.ending, .exitCode]')" '["exited",9]'
 }
 
@@ -116,7 +116,7 @@ load helpers
     runcage run c 3>&- &
     eventually has_status c running
     runcage delete --force c
-    wait $! || assert_equal $? 137
+    assert_status 137 wait $!
     assert_equal "$(events) $(receipt .ending)" "start end killed"
     assert_nothing_left
 }

@@ -144,3 +144,42 @@ READY=1" >/dev/null; echo "[$NOTIFY_SOCKET]"'
     run -1 runcage run c
     assert_contains "$output" "unable to apply the AppArmor profile no-such-profile"
 }
+
+@test "in a user namespace, a bind cannot shed its source's restrictions" {
+    mkdir "$WORK/data" rootfs/{data,proc,dev,sys,run}
+    mount -t tmpfs -o ro,nosuid tmpfs "$WORK/data"
+    use_user_namespace
+    bind_mount "$WORK/data" /data ro
+    args grep -c '/data ro,nosuid' /proc/self/mountinfo
+    runcage-trusted run c
+    config '.mounts[-1].options = ["bind", "rw"]'
+    run -1 runcage-trusted run c
+    assert_contains "$output" "cannot clear locked flags"
+}
+
+@test "a joined user namespace needs no mappings in the config" {
+    use_user_namespace
+    args sleep 60
+    start_detached first
+    reset_config
+    join_namespace user "/proc/$(state_of first pid)/ns/user"
+    script 'touch /workspace/a && echo $(cat /proc/self/uid_map) >/dev/stdout'
+    assert_equal "$(runcage run second)" "0 100000 65536"
+}
+
+@test "without a pid namespace of its own, a stopped container still takes SIGKILL" {
+    drop_namespace pid
+    runcage-trusted run --keep c
+    runcage kill c KILL
+    run -1 runcage kill c TERM
+}
+
+@test "a block I/O throttle is applied" {
+    is_cgroup_v2 && skip "this reads a file of cgroup v1"
+    disk=$(lsblk -dnro MAJ:MIN | head -n 1)
+    [[ -n $disk && -e /sys/fs/cgroup/blkio/blkio.throttle.read_bps_device ]] || skip "this machine has no disk to throttle"
+    config ".linux.cgroupsPath = \"/runcage-io\"
+        | .linux.resources.blockIO.throttleReadBpsDevice = [{major: ${disk%:*}, minor: ${disk#*:}, rate: 1048576}]"
+    create c
+    assert_equal "$(cat /sys/fs/cgroup/blkio/runcage-io/blkio.throttle.read_bps_device)" "$disk 1048576"
+}

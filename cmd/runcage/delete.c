@@ -5,7 +5,8 @@ static bool remove_container(struct call *call, struct error *err)
     return container_delete(&call->runtime, call->operands.items[0], *(const bool *)call->flags, err);
 }
 
-static const struct flag flags[] = {{"force", "f", NULL, "kill it first if it is running", 0, false}, {0}};
+static const struct flag flags[] = {{"force", "f", NULL, "kill it first if it is running", 0, FLAG_PLAIN},
+                                    {0}};
 
 const struct verb verb_delete = {
     .name = "delete",

@@ -1,5 +1,6 @@
 #include "cmd/runcage/create_flags.h"
 
+#include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -10,7 +11,8 @@ struct exec_flags {
     struct exec_options options;
     const char *preserve_fds, *process, *cwd, *user, *label, *apparmor;
     string_list env, additional_gids, capabilities;
-    bool tty, no_new_privs;
+    struct maybe no_new_privs;
+    bool tty;
 };
 
 /* What a process file leaves unsaid is the container's, as in runc. */
@@ -74,19 +76,20 @@ static bool set_user(struct arena *arena, const struct exec_flags *flags, struct
     return true;
 }
 
-static bool add_capabilities(string_list names, struct capabilities *held, struct error *err)
+static void add_capabilities(string_list names, struct capabilities *held)
 {
     FOR_EACH (name, names) {
         const int number = capability_from_name(*name);
 
-        if (number < 0)
-            return fail(err, "unknown capability \"%s\"", *name);
+        if (number < 0) {
+            log_warning("ignoring unknown capability %s", *name);
+            continue;
+        }
         held->bounding |= CAPABILITY(number);
         held->effective |= CAPABILITY(number);
         held->permitted |= CAPABILITY(number);
         held->ambient |= CAPABILITY(number) & held->inheritable;
     }
-    return true;
 }
 
 static bool add_variables(struct arena *arena, string_list variables, string_list *env, struct error *err)
@@ -112,7 +115,8 @@ static bool describe(struct arena *arena, const void *context, const struct proc
     *process = *init;
     process->args = (string_list){call->operands.items + skipped, call->operands.count - skipped, 0};
     process->terminal = flags->tty;
-    process->no_new_privileges |= flags->no_new_privs;
+    process->no_new_privileges =
+        flags->no_new_privs.set ? flags->no_new_privs.value : init->no_new_privileges;
     process->cwd = flags->cwd ? flags->cwd : init->cwd;
     process->apparmor_profile = flags->apparmor ? flags->apparmor : init->apparmor_profile;
     process->selinux_label = flags->label ? flags->label : init->selinux_label;
@@ -120,8 +124,8 @@ static bool describe(struct arena *arena, const void *context, const struct proc
         return fail(err, "exec args cannot be empty");
     if (process->cwd[0] != '/')
         return fail(err, "Cwd must be an absolute path");
+    add_capabilities(flags->capabilities, &process->capabilities);
     return set_user(arena, flags, &process->user, err) &&
-           add_capabilities(flags->capabilities, &process->capabilities, err) &&
            add_variables(arena, flags->env, &process->env, err);
 }
 
@@ -149,7 +153,7 @@ static const struct flag flags[] = {
     FLAG(THIS, "user", "u", "UID[:GID]", "the user", user),
     REPEATED_FLAG(THIS, "additional-gids", "g", "GID", "add a group", additional_gids),
     REPEATED_FLAG(THIS, "cap", "c", "CAP", "add a capability, if the profile allows it", capabilities),
-    FLAG(THIS, "no-new-privs", NULL, NULL, "set noNewPrivileges", no_new_privs),
+    MAYBE_SWITCH(THIS, "no-new-privs", "set noNewPrivileges", no_new_privs),
     FLAG(THIS, "apparmor", NULL, "PROFILE", "the AppArmor profile", apparmor),
     FLAG(THIS, "process-label", NULL, "LABEL", "the SELinux label", label),
     FLAG(THIS, "detach", "d", NULL, "return once it has started", options.io.detach),

@@ -25,7 +25,10 @@ static bool set_switch(const struct flag *flag, const char *value, void *values,
 
     if (!truth)
         return fail(err, "invalid boolean value \"%s\" for -%s", value, flag->name);
-    *((bool *)values + flag->offset) = truth->value;
+    if (flag->kind == FLAG_MAYBE)
+        memcpy((char *)values + flag->offset, &SOME(truth->value), sizeof(struct maybe));
+    else
+        *((bool *)values + flag->offset) = truth->value;
     return true;
 }
 
@@ -52,7 +55,7 @@ static bool take_flag(struct arena *arena, const struct flag *flags, string_list
         value = *words->items++;
         words->count--;
     }
-    if (flag->repeats) {
+    if (flag->kind == FLAG_REPEATS) {
         LIST_PUSH(arena, *(string_list *)(void *)((char *)values + flag->offset), value);
         return true;
     }

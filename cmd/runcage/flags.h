@@ -10,7 +10,7 @@ struct flag {
     const char *placeholder; /* NULL for a switch */
     const char *help;        /* NULL hides it */
     size_t offset; /* of a bool for a switch, a string_list for one that repeats, else a const char * */
-    bool repeats;
+    enum flag_kind { FLAG_PLAIN, FLAG_REPEATS, FLAG_MAYBE } kind;
 };
 
 enum flag_order { FLAGS_ANYWHERE, FLAGS_FIRST };
@@ -22,11 +22,17 @@ MUST_CHECK bool flags_parse(struct arena *arena, const struct flag *flags, enum 
 
 void flags_print(const struct flag *flags);
 
-#define FLAG(type, name, alias, placeholder, help, member)            \
-    {                                                                 \
-        name, alias, placeholder, help, offsetof(type, member), false \
+#define FLAG(type, name, alias, placeholder, help, member)                 \
+    {                                                                      \
+        name, alias, placeholder, help, offsetof(type, member), FLAG_PLAIN \
     }
-#define REPEATED_FLAG(type, name, alias, placeholder, help, member)  \
-    {                                                                \
-        name, alias, placeholder, help, offsetof(type, member), true \
+#define REPEATED_FLAG(type, name, alias, placeholder, help, member)          \
+    {                                                                        \
+        name, alias, placeholder, help, offsetof(type, member), FLAG_REPEATS \
+    }
+
+/* A switch that fills a struct maybe, so that "=false" differs from silence. */
+#define MAYBE_SWITCH(type, name, help, member)                     \
+    {                                                              \
+        name, NULL, NULL, help, offsetof(type, member), FLAG_MAYBE \
     }

@@ -12,7 +12,8 @@ static bool send_signal(struct call *call, struct error *err)
     return container_kill(&call->runtime, call->operands.items[0], signal, *(const bool *)call->flags, err);
 }
 
-static const struct flag flags[] = {{"all", "a", NULL, "signal every process, not just init", 0, false}, {0}};
+static const struct flag flags[] = {{"all", "a", NULL, "signal every process, not just init", 0, FLAG_PLAIN},
+                                    {0}};
 
 const struct verb verb_kill = {
     .name = "kill",

@@ -93,7 +93,7 @@ static bool show_processes(struct call *call, struct error *err)
     return true;
 }
 
-static const struct flag flags[] = {{"format", "f", "FORMAT", "table (default) or json", 0, false}, {0}};
+static const struct flag flags[] = {{"format", "f", "FORMAT", "table (default) or json", 0, FLAG_PLAIN}, {0}};
 
 const struct verb verb_ps = {
     .name = "ps",

@@ -113,7 +113,7 @@ static const struct flag *list_flags(struct arena *arena)
                                      "VALUE",
                                      settings[i].help,
                                      offsetof(struct update_flags, values) + i * sizeof(const char *),
-                                     false};
+                                     FLAG_PLAIN};
     return flags;
 }
 

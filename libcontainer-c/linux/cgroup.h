@@ -15,9 +15,15 @@ struct cgroup_folder {
     uint64_t inode;          /* once it is ours; tells it from a later cgroup of the same name */
 };
 
+struct cgroup_journal {
+    struct arena *arena;
+    pair_list old_values; /* by file */
+};
+
 /* It has no folders where a rootless container runs without one. */
 struct cgroup {
     LIST(struct cgroup_folder) folders;
+    struct cgroup_journal *journal; /* NULL, or where writes note what they overwrite */
 };
 
 /* Counters since the cgroup was made. What the kernel does not count stays 0. */
@@ -61,6 +67,9 @@ int cgroup_create(struct cgroup *cgroup, struct error *err);
 /* Everything but the devices. It may be called again, to change the limits. */
 MUST_CHECK bool cgroup_limit(const struct cgroup *cgroup, const struct resources *resources,
                              struct error *err);
+
+/* Puts back what the journal holds, the latest first. */
+MUST_CHECK bool cgroup_undo(const struct cgroup *cgroup, struct error *err);
 
 /* Whatever the rules do not allow is denied. */
 MUST_CHECK bool cgroup_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err);

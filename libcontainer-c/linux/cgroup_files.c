@@ -40,7 +40,9 @@ static const char *locate_file(struct arena *arena, const struct cgroup *cgroup,
     const char *controller = arena_strndup(arena, file, strcspn(file, "."));
     const struct cgroup_folder *folder = cgroup_folder_of(cgroup, controller);
 
-    if (!folder)
+    if (cgroup->folders.count == 0)
+        fail(err, "the container has no cgroup, which %s needs", file);
+    else if (!folder)
         fail(err, "the host has no %s cgroup controller, which %s needs", controller, file);
     return folder ? arena_format(arena, "%s/%s", folder->path, file) : NULL;
 }
@@ -57,7 +59,25 @@ bool cgroup_write(const struct cgroup *cgroup, const char *file, struct error *e
     va_end(arguments);
     if (length < 0 || length >= (int)sizeof value)
         return fail(err, "the value for %s is too long", file);
-    return path && file_set(AT_FDCWD, path, value, err);
+
+    struct bytes old = {0};
+    if (!path || (cgroup->journal && !file_read(cgroup->journal->arena, AT_FDCWD, path, 65536, &old, err)) ||
+        !file_set(AT_FDCWD, path, value, err))
+        return false;
+    if (cgroup->journal)
+        LIST_PUSH(cgroup->journal->arena, cgroup->journal->old_values,
+                  (struct pair){arena_strdup(cgroup->journal->arena, path), old.data});
+    return true;
+}
+
+bool cgroup_undo(const struct cgroup *cgroup, struct error *err)
+{
+    const pair_list old = cgroup->journal->old_values;
+    bool undone = true;
+
+    for (size_t i = old.count; i > 0; i--)
+        undone &= file_set(AT_FDCWD, old.items[i - 1].key, old.items[i - 1].value, err);
+    return undone;
 }
 
 bool cgroup_has_file(const struct cgroup *cgroup, const char *file)

@@ -71,32 +71,48 @@ static bool read_signed(struct arena *arena, const char *folder, const char *fil
            number_parse_i64(strsep(&text.data, "\n"), value);
 }
 
-/* v1 rejects a quota above an ancestor's, as with a pod that is allowed less than the profile.
- * The ancestor's then holds, and is the tighter. */
-static bool ancestor_is_tighter(const struct cgroup *cgroup, const struct cpu_resources *cpu)
+/* v1 rejects a quota above an ancestor's, as with a pod that is allowed less than the profile. This is
+ * the lowest of theirs, for our period; 0 if none is lower than ours. */
+static int64_t quota_of_ancestors(const struct cgroup *cgroup, const struct cpu_resources *cpu)
 {
     OWNED_ARENA arena = {0};
-    const double wanted =
-        (double)cpu->quota.value / (double)(cpu->period.value > 0 ? cpu->period.value : 100000);
     const char *path = path_parent(&arena, cgroup_folder_of(cgroup, "cpu")->path);
+    const int64_t own_period = cpu->period.value > 0 ? cpu->period.value : 100000;
     int64_t quota = 0;
     int64_t period = 0;
 
+    /* The nearest is the lowest, by that same rule. */
     for (; read_signed(&arena, path, "cpu.cfs_quota_us", &quota); path = path_parent(&arena, path))
-        if (quota > 0 && read_signed(&arena, path, "cpu.cfs_period_us", &period) &&
-            (double)quota / (double)period <= wanted)
-            return true;
-    return false;
+        if (quota > 0 && read_signed(&arena, path, "cpu.cfs_period_us", &period) && period > 0)
+            break;
+
+    const int64_t scaled =
+        quota > 0 && period > 0 ? (int64_t)((double)quota * (double)own_period / (double)period) : 0;
+    return scaled < cpu->quota.value ? scaled : 0;
+}
+
+static bool limit_quota(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
+{
+    if (cgroup_write_given(cgroup, "cpu.cfs_quota_us", cpu->quota, err))
+        return true;
+
+    const int64_t lower = err->code == EINVAL ? quota_of_ancestors(cgroup, cpu) : 0;
+    return lower > 0 && cgroup_write_given(cgroup, "cpu.cfs_quota_us", SOME(lower), err);
 }
 
 static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
 {
+    /* The kernel would quietly move it into range. */
+    if (cpu->shares.value == 1 || cpu->shares.value > 262144)
+        return fail(err, "CPU shares must be from 2 to 262144");
+
+    /* The burst may never be above the quota, so a lower one goes before it and a higher one after. */
+    const bool burst_set = cgroup_write_resettable(cgroup, "cpu.cfs_burst_us", cpu->burst, err);
     return cgroup_write_resettable(cgroup, "cpu.idle", cpu->idle, err) &&
            (cpu->idle.value || cgroup_write_given(cgroup, "cpu.shares", cpu->shares, err)) &&
            cgroup_write_given(cgroup, "cpu.cfs_period_us", cpu->period, err) &&
-           (cgroup_write_given(cgroup, "cpu.cfs_quota_us", cpu->quota, err) ||
-            (err->code == EINVAL && ancestor_is_tighter(cgroup, cpu))) &&
-           cgroup_write_resettable(cgroup, "cpu.cfs_burst_us", cpu->burst, err) &&
+           limit_quota(cgroup, cpu, err) &&
+           (burst_set || cgroup_write_resettable(cgroup, "cpu.cfs_burst_us", cpu->burst, err)) &&
            cgroup_write_given(cgroup, "cpu.rt_period_us", cpu->realtime_period, err) &&
            cgroup_write_given(cgroup, "cpu.rt_runtime_us", cpu->realtime_runtime, err);
 }

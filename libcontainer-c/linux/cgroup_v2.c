@@ -107,13 +107,16 @@ static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *c
     if (cpu->shares.value && !cpu->idle.value &&
         !cgroup_write(cgroup, "cpu.weight", err, "%" PRId64, weight_from_shares(cpu->shares.value)))
         return false;
+
+    /* The burst may never be above the quota, so a lower one goes before it and a higher one after. */
+    const bool burst_set = cgroup_write_resettable(cgroup, "cpu.max.burst", cpu->burst, err);
     if (cpu->quota.value > 0 &&
         !cgroup_write(cgroup, "cpu.max", err, "%" PRId64 " %" PRId64, cpu->quota.value, period))
         return false;
     if ((cpu->quota.value < 0 || (cpu->quota.value == 0 && cpu->period.value > 0)) &&
         !cgroup_write(cgroup, "cpu.max", err, "max %" PRId64, period))
         return false;
-    return cgroup_write_resettable(cgroup, "cpu.max.burst", cpu->burst, err);
+    return burst_set || cgroup_write_resettable(cgroup, "cpu.max.burst", cpu->burst, err);
 }
 
 /* BFQ keeps v1's scale of 10 to 1000; io.weight runs from 1 to 10000. */

@@ -13,9 +13,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool process_identify(pid_t pid, struct process_id *id, struct error *err)
+enum { FLAGS_FIELD = 9, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52, FLAG_EXITING = 4 };
+
+static bool read_stat_field(pid_t pid, int wanted, uint64_t *value, struct error *err)
 {
-    enum { START_TIME_FIELD = 22 };
     OWNED_ARENA arena = {0};
     struct bytes stat;
 
@@ -24,12 +25,29 @@ bool process_identify(pid_t pid, struct process_id *id, struct error *err)
 
     /* The second field is the program's name, which may hold spaces and brackets. */
     const char *field = strrchr(stat.data, ')');
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
+    for (int number = 2; field && number < wanted; number++)
         field = strchr(field + 1, ' ');
+    if (!field || !number_parse_u64(arena_strndup(&arena, field + 1, strcspn(field + 1, " \n")), value))
+        return fail(err, "/proc/%d/stat has no field %d", pid, wanted);
+    return true;
+}
+
+bool process_identify(pid_t pid, struct process_id *id, struct error *err)
+{
     id->pid = pid;
-    if (!field ||
-        !number_parse_u64(arena_strndup(&arena, field + 1, strcspn(field + 1, " ")), &id->start_time))
-        return fail(err, "/proc/%d/stat has no start time", pid);
+    return read_stat_field(pid, START_TIME_FIELD, &id->start_time, err);
+}
+
+bool process_is_exiting(pid_t pid, int *status)
+{
+    uint64_t flags = 0;
+    uint64_t code = 0;
+    struct error gone;
+
+    if (!read_stat_field(pid, FLAGS_FIELD, &flags, &gone) || !(flags & FLAG_EXITING) ||
+        !read_stat_field(pid, EXIT_CODE_FIELD, &code, &gone))
+        return false;
+    *status = (int)code;
     return true;
 }
 

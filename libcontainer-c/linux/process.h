@@ -15,6 +15,9 @@ MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error 
 /* Whether the pid is still this process's, even if only as a zombie. */
 bool process_exists(struct process_id id);
 
+/* Whether it has begun to exit, and if so with what status, in the form that waitpid gives. */
+bool process_is_exiting(pid_t pid, int *status);
+
 /* A pidfd, or -1 if the process has ended. */
 int process_open(struct process_id id);
 bool process_is_alive(struct process_id id);

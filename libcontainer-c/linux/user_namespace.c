@@ -1,12 +1,14 @@
 #include "libcontainer-c/linux/user_namespace.h"
 
 #include "base/fd.h"
+#include "base/number.h"
 #include "libcontainer-c/linux/namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -78,52 +80,84 @@ static bool write_map(pid_t pid, char kind, id_mapping_list mappings, struct err
                     strings_join(&arena, lines, "\n"), err);
 }
 
-/* Maps are written through a process, so one waits in the namespace until its parent hangs up. */
-static _Noreturn void occupy_new_namespace(int parent)
+/* Maps are read and written through a process, so one waits in the namespace until its parent hangs up. */
+struct occupant {
+    pid_t pid;
+    int line;
+};
+
+static void occupant_dismiss(struct occupant *occupant)
+{
+    fd_close(&occupant->line);
+    if (occupant->pid > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(occupant->pid, NULL, 0));
+}
+
+#define OWNED_OCCUPANT CLEANUP(occupant_dismiss) struct occupant
+
+static _Noreturn void occupy(int existing, int parent)
 {
     const bool privileged = geteuid() == 0;
-    int result = unshare(CLONE_NEWUSER) == 0 ? 0 : errno;
+    int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) : unshare(CLONE_NEWUSER)) == 0 ? 0 : errno;
 
     /* Its files in /proc would otherwise be root's. */
-    if (!privileged)
+    if (!privileged && existing < 0)
         prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     _exit(!fd_write_all(parent, &result, sizeof result) || read(parent, &result, 1) < 0);
 }
 
-static int map_and_open(pid_t pid, int occupant, id_mapping_list uids, id_mapping_list gids,
-                        struct error *err)
+/* `existing` is -1 for a new namespace. */
+static bool occupant_send(struct occupant *occupant, int existing, struct error *err)
 {
-    OWNED_ARENA arena = {0};
+    int ends[2] = {-1, -1};
     int result = ECHILD;
 
-    if (TEMP_FAILURE_RETRY(read(occupant, &result, sizeof result)) < 0 || result != 0) {
-        errno = result;
-        fail_errno(err, "create a user namespace");
-        return -1;
+    occupant->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    occupant->line = ends[0];
+    if (occupant->pid == 0) {
+        fd_close(&occupant->line);
+        occupy(existing, ends[1]);
     }
-    if (!write_map(pid, 'u', uids, err) || !write_map(pid, 'g', gids, err))
-        return -1;
-    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", pid), NS_USER, err);
+    fd_close(&ends[1]);
+    if (occupant->pid > 0 && TEMP_FAILURE_RETRY(read(occupant->line, &result, sizeof result)) >= 0)
+        errno = result;
+    return errno == 0 || fail_errno(err, "%s a user namespace", existing >= 0 ? "join" : "create");
 }
 
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
 {
-    int ends[2] = {-1, -1};
-    const pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    OWNED_ARENA arena = {0};
+    OWNED_OCCUPANT occupant = {.line = -1};
 
-    if (pid == 0) {
-        fd_close(&ends[0]);
-        occupy_new_namespace(ends[1]);
-    }
-    fd_close(&ends[1]);
-    if (pid < 0)
-        fail_errno(err, "start a process for the user namespace");
+    if (!occupant_send(&occupant, -1, err) || !write_map(occupant.pid, 'u', uids, err) ||
+        !write_map(occupant.pid, 'g', gids, err))
+        return -1;
+    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", occupant.pid), NS_USER, err);
+}
 
-    const int fd = pid < 0 ? -1 : map_and_open(pid, ends[0], uids, gids, err);
-    fd_close(&ends[0]);
-    if (pid > 0)
-        (void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-    return fd;
+static bool read_map(struct arena *arena, pid_t pid, char kind, id_mapping_list *mappings, struct error *err)
+{
+    struct bytes text;
+    uint64_t numbers[3];
+    size_t count = 0;
+
+    if (!file_read(arena, AT_FDCWD, arena_format(arena, "/proc/%d/%cid_map", pid, kind), 1 << 20, &text, err))
+        return false;
+    *mappings = (id_mapping_list){0};
+    for (const char *word; (word = strsep(&text.data, " \n"));)
+        if (number_parse_u64(word, &numbers[count % 3]) && ++count % 3 == 0)
+            LIST_PUSH(arena, *mappings,
+                      (struct id_mapping){(uint32_t)numbers[0], (uint32_t)numbers[1], (uint32_t)numbers[2]});
+    return true;
+}
+
+bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids, id_mapping_list *gids,
+                              struct error *err)
+{
+    OWNED_OCCUPANT occupant = {.line = -1};
+
+    return occupant_send(&occupant, fd, err) && read_map(arena, occupant.pid, 'u', uids, err) &&
+           read_map(arena, occupant.pid, 'g', gids, err);
 }
 
 /* A range is held by a lock on its byte of the file. The file's content is where to look next. */

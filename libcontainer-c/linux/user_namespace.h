@@ -6,6 +6,9 @@
 /* A descriptor of a new, empty user namespace, to join or to map a mount with; or -1. */
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err);
 
+MUST_CHECK bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids,
+                                         id_mapping_list *gids, struct error *err);
+
 bool in_hosts_user_namespace(void);
 
 /* False if the ID has no mapping. */

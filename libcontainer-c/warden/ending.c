@@ -27,10 +27,15 @@ struct exit {
     int signal; /* 0 if it exited by itself */
 };
 
-static struct exit read_exit(const struct sandbox *sandbox)
+static struct exit read_exit(const struct warden *warden)
 {
+    const struct sandbox *sandbox = warden->sandbox;
+    const int stuck = (int)warden->stuck_status.value;
     siginfo_t info = {0};
 
+    if (warden->stuck_status.set)
+        return WIFEXITED(stuck) ? (struct exit){.status = WEXITSTATUS(stuck)}
+                                : (struct exit){128 + WTERMSIG(stuck), WTERMSIG(stuck)};
     if (sandbox->pid == 0 ||
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)sandbox->pid, &info, WEXITED | WNOWAIT)) < 0)
         return (struct exit){.status = 1};
@@ -105,7 +110,7 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
 
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
 {
-    const struct exit exit = read_exit(warden->sandbox);
+    const struct exit exit = read_exit(warden);
     struct outcome outcome = {.exit_code = SOME(exit.status), .teardown = TEARDOWN_CLEAN};
     struct error err;
 
@@ -136,4 +141,10 @@ void warden_finish(struct warden *warden, const struct outcome *outcome)
                  outcome->key
                      ? arena_format(warden->arena, "runcage: stopped: %s (%s)", outcome->reason, outcome->key)
                      : NULL);
+}
+
+void warden_reap(const struct warden *warden)
+{
+    if (warden->sandbox->pid > 0)
+        (void)waitpid(warden->sandbox->pid, NULL, WNOHANG);
 }

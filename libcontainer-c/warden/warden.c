@@ -11,14 +11,17 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum { LEAST_CPU_CHECK_MS = 5, MEMORY_RECHECK_MS = 5, MEMORY_SUSPICION_MS = 1000, SCRATCH_CHECK_MS = 5 };
+enum {
+    LEAST_CPU_CHECK_MS = 5,
+    MEMORY_RECHECK_MS = 5,
+    MEMORY_SUSPICION_MS = 1000,
+    SCRATCH_CHECK_MS = 5,
+    DYING_MS = 200
+};
 
 bool warden_open(struct warden *warden, struct error *err)
 {
     sigset_t held;
-
-    /* If it were ignored, as a caller can leave it, our children's statuses would be thrown away. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 
     /* Held, not even a terminal's Ctrl-Z can stop the clock. */
     sigfillset(&held);
@@ -144,9 +147,11 @@ static void check_caps(struct warden *warden, bool memory_alarmed)
     }
 }
 
-static void pass_signals_on(const struct warden *warden)
+/* Returns whether there was a SIGCHLD, which is also how `kill` and `delete` say that they have struck. */
+static bool pass_signals_on(const struct warden *warden)
 {
     struct signalfd_siginfo caught;
+    bool nudged = false;
 
     while (read(warden->signals, &caught, sizeof caught) == sizeof caught) {
         const int signal = (int)caught.ssi_signo;
@@ -156,14 +161,33 @@ static void pass_signals_on(const struct warden *warden)
             relay_follow_size(&warden->relay);
         else if (signal != SIGCHLD && signal != SIGPIPE && signal != SIGXFSZ)
             pidfd_signal(warden->sandbox->pidfd, signal);
+        nudged |= signal == SIGCHLD;
     }
+    return nudged;
+}
+
+/* A pid namespace's init cannot finish dying while an exec in it is unreaped, which is up to the exec's
+ * caller. Once nothing runs, the receipt does not wait for that. */
+static void notice_stuck_dying(struct warden *warden)
+{
+    OWNED_ARENA arena = {0};
+    pid_list members;
+    struct error unknown;
+    int status = 0;
+
+    if (pidfd_await(warden->sandbox->pidfd, 0) || !process_is_exiting(warden->sandbox->pid, &status) ||
+        warden->cgroup->folders.count == 0 ||
+        pidfd_await(warden->sandbox->pidfd, clock_now_ms() + DYING_MS) ||
+        !cgroup_members(&arena, warden->cgroup, &members, &unknown) || members.count > 0)
+        return;
+    warden->stuck_status = SOME(status);
 }
 
 bool warden_watch(struct warden *warden, int fd)
 {
     enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, WATCHED };
 
-    for (;;) {
+    while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
             [AWAITED] = {.fd = fd, .events = POLLIN},
             [INIT] = {.fd = warden->sandbox->pidfd, .events = POLLIN},
@@ -179,8 +203,8 @@ bool warden_watch(struct warden *warden, int fd)
         (void)poll(events, WATCHED,
                    clock_timeout_until(
                        MIN(wall_deadline(warden), MIN(warden->cpu_check_ms, warden->memory_check_ms))));
-        if (events[SIGNALS].revents)
-            pass_signals_on(warden);
+
+        const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {
             kill_workload(warden);
             warden->container = -1;
@@ -191,5 +215,8 @@ bool warden_watch(struct warden *warden, int fd)
         check_caps(warden, events[MEMORY].revents != 0);
         if (events[AWAITED].revents)
             return true;
+        if (nudged || warden->stopped_by != LIMITS)
+            notice_stuck_dying(warden);
     }
+    return false;
 }

@@ -22,8 +22,9 @@ struct warden {
     int64_t memory_check_ms;
     int64_t memory_alarmed_ms;
     int64_t scratch_checked_ms;
-    unsigned caps_hit;     /* a bit for each enum limit */
-    enum limit stopped_by; /* LIMITS unless the warden has ended the run */
+    struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
+    unsigned caps_hit;         /* a bit for each enum limit */
+    enum limit stopped_by;     /* LIMITS unless the warden has ended the run */
 };
 
 #define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_sandbox) \
@@ -65,3 +66,6 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
 
 /* Delivers the rest of the output and, if a cap ended the run, the line that says so. */
 void warden_finish(struct warden *warden, const struct outcome *outcome);
+
+/* Once it has concluded, where no engine is going to. */
+void warden_reap(const struct warden *warden);

@@ -68,9 +68,11 @@ static bool name_is_allowed(const struct profile *profile, const char *name)
 void enforce_environment(struct enforcement *e)
 {
     string_list kept = {0};
+    const string_list dropped_before = e->plan->dropped_env;
+    const string_list given = environment_without_repeats(e->arena, e->config->process->env);
 
     LIST_DETACH(e->arena, e->plan->dropped_env);
-    FOR_EACH (entry, e->config->process->env) {
+    FOR_EACH (entry, given) {
         const size_t length = strcspn(*entry, "=");
         const char *name = arena_strndup(e->arena, *entry, length);
         const bool allowed = name_is_allowed(e->profile, name);
@@ -82,7 +84,8 @@ void enforce_environment(struct enforcement *e)
         /* The names are shown inside and kept in the audit log. */
         if (looks_like_credential(name))
             name = "(hidden)";
-        LIST_PUSH(e->arena, e->plan->dropped_env, name);
+        if (!strings_contain(dropped_before, name))
+            LIST_PUSH(e->arena, e->plan->dropped_env, name);
         decide(e, "dropped", "env", name, "env.allow", allowed ? "its value looks like a credential" : NULL);
     }
     e->config->process->env = kept;

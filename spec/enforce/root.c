@@ -39,33 +39,45 @@ static void add_missing(struct enforcement *e, const char *subject, string_list 
         decide(e, "added", subject, NULL, "enforce", strings_join(e->arena, added, " "));
 }
 
-/* `scratch` lists the homes that can be written to; NULL if whichever is chosen will be. */
-static const char *settle_home(struct enforcement *e, const string_list *scratch)
+static void set_home(struct enforcement *e, const char *home)
 {
     string_list *env = &e->config->process->env;
-    const char *given = environment_find(*env, "HOME");
-    const char *wanted = !text_is_empty(given) ? given : e->facts->home;
-    const char *home = wanted && wanted[0] == '/' ? path_clean(e->arena, wanted) : "/";
     string_list rest = {0};
 
-    if (scratch ? !strings_contain(*scratch, home) && !text_equal(home, e->facts->home)
-                : !text_equal(home, "/root") && !text_starts_with(home, "/home/"))
-        home = "/workspace";
-    if (text_equal(home, given))
-        return home;
+    if (text_equal(home, environment_find(*env, "HOME")))
+        return;
     FOR_EACH (entry, *env)
         if (!text_starts_with(*entry, "HOME="))
             LIST_PUSH(e->arena, rest, *entry);
     LIST_PUSH(e->arena, rest, arena_format(e->arena, "HOME=%s", home));
     *env = rest;
+
+    const bool fixed = text_equal(home, "/workspace") || text_equal(home, "/tmp");
     decide(e, "set", "env", "HOME", "root",
-           text_equal(home, "/workspace") ? "to /workspace" : "to the user's home folder");
+           fixed ? arena_format(e->arena, "to %s", home) : "to the user's home folder");
+}
+
+static const char *settle_home(struct enforcement *e)
+{
+    const char *given = environment_find(e->config->process->env, "HOME");
+    const char *wanted = !text_is_empty(given) ? given : e->facts->home;
+    const char *home = wanted && wanted[0] == '/' ? path_clean(e->arena, wanted) : "/";
+
+    if (!text_equal(home, "/root") && !text_starts_with(home, "/home/"))
+        home = "/workspace";
+    set_home(e, home);
     return home;
 }
 
+/* Scratch was made for init's user. Any other can write to /tmp alone. */
 void enforce_exec_home(struct enforcement *e)
 {
-    settle_home(e, &e->plan->scratch_places);
+    const char *given = environment_find(e->config->process->env, "HOME");
+
+    if (!e->facts->home)
+        set_home(e, "/tmp");
+    else if (!given || !strings_contain(e->plan->scratch_places, given))
+        set_home(e, e->facts->home);
 }
 
 static bool is_covered_by_mount(const struct config *config, const char *place)
@@ -78,7 +90,7 @@ static bool is_covered_by_mount(const struct config *config, const char *place)
 
 static void add_scratch_places(struct enforcement *e)
 {
-    const char *const places[] = {"/tmp", "/workspace", settle_home(e, NULL)};
+    const char *const places[] = {"/tmp", "/workspace", settle_home(e)};
 
     LIST_DETACH(e->arena, e->plan->scratch_places);
     FOR_EACH_IN_ARRAY (place, places) {

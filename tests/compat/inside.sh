@@ -1,6 +1,7 @@
 #!/bin/sh
 # What a container looks like from inside, less whatever differs from run to run, or is listed in
 # docs/compatibility.md as meant to differ.
+exec 2>&1
 section() { echo "== $1"; }
 
 section mounts

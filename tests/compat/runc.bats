@@ -61,6 +61,7 @@ same_inside() {
 .process.env += ["HOME="] | .process.cwd = "/made/for/it"
 .process.rlimits = [{type: "RLIMIT_NOFILE", soft: 77, hard: 99}, {type: "RLIMIT_CORE", soft: 1, hard: 2}, {type: "RLIMIT_STACK", soft: 1048576, hard: 2097152}]
 .process.oomScoreAdj = 321
+.linux.seccomp = {}
 .process.scheduler = {policy: "SCHED_BATCH", nice: 7}
 .process.ioPriority = {class: "IOPRIO_CLASS_BE", priority: 6}
 .linux.personality = {domain: "LINUX32"}
@@ -128,7 +129,12 @@ exec c inside
 exec --user 1000:5 -g 7 -g 8 --cwd /etc -e A=1 -e=PATH=/bin c inside
 exec --cap CAP_SYS_ADMIN --no-new-privs c inside
 exec --process $WORK/process.json c
+exec --no-new-privs=false --cap CAP_NOSUCH c inside
 exec c false
+update --cpu-quota 600000 --cpu-burst 500000 c
+update --cpu-quota 10000 --cpu-burst 0 c
+update --cpu-share 1 c
+update --cpu-share 2 c
 exec c nosuch
 exec --cwd /nosuch c true
 exec c
@@ -190,7 +196,7 @@ exit_statuses() {
         '.process.args = ["sh", "-c", "kill -SEGV $$"] | .linux.namespaces |= map(select(.type != "pid"))' '.process.cwd = "relative"' \
         '.root.path = "nosuch"' '.hostname = "x" | .linux.namespaces |= map(select(.type != "uts"))' '.linux.sysctl = {"vm.swappiness": "1"}' \
         '.hooks.prestart = [{path: "/bin/false"}]' '.process.rlimits[0].type = "RLIMIT_NOSUCH"' '.process.apparmorProfile = "nosuch"' \
-        '.mounts += [{destination: "/proc/sys", type: "tmpfs"}]' '.process.capabilities.bounding += ["CAP_NOSUCH"]'; do
+        '.mounts += [{destination: "/proc/sys", type: "tmpfs"}]' '.process.capabilities.bounding += ["CAP_NOSUCH"]' '.linux.intelRdt = {}'; do
         reset_config
         config "$change"
         "$1" run c &>/dev/null

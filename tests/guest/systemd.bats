@@ -96,3 +96,9 @@ start_session() {
         run --rm --network none --log-driver k8s-file --rootfs "$PWD/rootfs" sh -c 'touch /tmp/ok && ! touch /no && cat /sys/fs/cgroup/pids.max; exit 7'
     assert_equal "$output $(receipt '[.ending, .exitCode]')" '128 ["exited",7]'
 }
+
+@test "a huge page limit is applied" {
+    config '.linux.resources.hugepageLimits = [{pageSize: "2MB", limit: 4194304}]'
+    create c
+    assert_equal "$(cat "$(cgroup_of "$(state_of c pid)")/hugetlb.2MB.max")" 4194304
+}

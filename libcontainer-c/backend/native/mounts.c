@@ -10,6 +10,7 @@
 #include "libcontainer-c/linux/procfs.h"
 
 #include <linux/magic.h>
+#include <sys/statvfs.h>
 
 static int *tree_of(const struct setup *setup, const struct mount *mount)
 {
@@ -108,6 +109,22 @@ static void clear_unnamed_flags(const struct mount *mount, int tree)
         log_debug("mount %s: %s", mount->destination, locked.message);
 }
 
+/* Had the source been cloned inside the user namespace, the kernel would have locked these. */
+static bool check_keeps_locked_flags(const struct mount *mount, int tree, struct error *err)
+{
+    const uint64_t cleared = mount->options.top.clear | mount->options.tree.clear;
+    struct statvfs source;
+
+    if (fstatvfs(tree, &source) < 0)
+        return fail_errno(err, "examine the source");
+    if (((cleared & MOUNT_ATTR_RDONLY) && (source.f_flag & ST_RDONLY)) ||
+        ((cleared & MOUNT_ATTR_NOSUID) && (source.f_flag & ST_NOSUID)) ||
+        ((cleared & MOUNT_ATTR_NODEV) && (source.f_flag & ST_NODEV)) ||
+        ((cleared & MOUNT_ATTR_NOEXEC) && (source.f_flag & ST_NOEXEC)))
+        return fail(err, "cannot clear locked flags of its source in a user namespace");
+    return true;
+}
+
 /* What we made may still need mount points and devices made in it. A bind is the host's, and is
  * restricted before it is attached. */
 static bool set_attributes(const struct mount *mount, int tree, bool finished, struct error *err)
@@ -149,7 +166,9 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
         *tree = create_tree(setup, mount, err);
     if (*tree < 0)
         return false;
-    if (mount->options.bind && !setup->plan->enforced)
+    if (mount->options.bind && setup->user_namespace >= 0 && !check_keeps_locked_flags(mount, *tree, err))
+        return false;
+    if (mount->options.bind && setup->user_namespace < 0 && !setup->plan->enforced)
         clear_unnamed_flags(mount, *tree);
 
     OWNED_FD point = open_mount_point(setup, mount, *tree, err);

@@ -59,6 +59,10 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
     };
     int ends[2];
 
+    /* If a caller had left it ignored, our children's statuses would be thrown away. A child that has died
+     * is to be an error, and not the end of us. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     if (!prepare_filters(&setup, err))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
