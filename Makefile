@@ -84,6 +84,7 @@ bench:
 	@contrib/packages.sh install build test bench
 	@$(PARALLEL) all $(TOOLS)
 	@tests/bench/start-up.sh
+	@tests/bench/audit-verify.sh
 
 lint:
 	@contrib/packages.sh install build test lint

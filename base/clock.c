@@ -34,11 +34,19 @@ bool backoff_wait(struct backoff *backoff)
 
 struct timestamp clock_timestamp(void)
 {
+    return clock_timestamp_ago(0);
+}
+
+struct timestamp clock_timestamp_ago(int64_t ms)
+{
     struct timestamp stamp;
     struct timespec now;
     struct tm date;
 
     clock_gettime(CLOCK_REALTIME, &now);
+    now.tv_nsec -= ms % 1000 * 1000000;
+    now.tv_sec -= ms / 1000 + (now.tv_nsec < 0);
+    now.tv_nsec += now.tv_nsec < 0 ? 1000000000 : 0;
     gmtime_r(&now.tv_sec, &date);
 
     const size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &date);

@@ -25,3 +25,4 @@ struct timestamp {
 
 /* Now, in RFC 3339 with nanoseconds, in UTC. */
 struct timestamp clock_timestamp(void);
+struct timestamp clock_timestamp_ago(int64_t ms);

@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* Drops ".", ".." and doubled slashes. The result is absolute: a relative path is taken from "/". */
 char *path_clean(struct arena *arena, const char *path);
 

@@ -9,11 +9,11 @@ declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
              libnftnl-dev libmnl-dev nettle-dev libsystemd-dev"
     [demo]="jq=jq python3"
-    [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps python3
+    [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
             python3-numpy nodejs git podman conmon catatonit containernetworking-plugins iptables runc"
     [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap"
-    [bench]="crun runc"
+    [bench]="crun runc time"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )
 

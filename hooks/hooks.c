@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/signals.h"
 
 #include <errno.h>
@@ -122,4 +123,18 @@ bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct st
         log_warning("%s", err->message);
     }
     return true;
+}
+
+bool hooks_run_on_end(const char *program, struct bytes receipt, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct invocation call = {
+        .path = program,
+        .args = strings_vector(&arena, (string_list){&program, 1, 0}),
+        .env = strings_vector(&arena, (string_list){(const char *[]){"PATH=" DEFAULT_PATH}, 1, 0}),
+        .folder = "/",
+    };
+
+    return run_hook(&(struct hook){.timeout = SOME(ON_END_SECONDS)}, call, receipt, err) ||
+           fail_within(err, "onEnd hook %s", program);
 }

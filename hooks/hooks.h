@@ -1,4 +1,4 @@
-/* Runs a bundle's OCI hooks. */
+/* Runs a bundle's OCI hooks, and the operator's `onEnd` hook. */
 #pragma once
 
 #include "spec/config.h"
@@ -8,3 +8,9 @@
  * first that fails. A hook that names no environment gets `default_env`. */
 MUST_CHECK bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct state *state,
                           char *const *default_env, struct error *err);
+
+enum { ON_END_SECONDS = 30 };
+
+/* Runs the operator's `onEnd` program, with the receipt on its standard input and only PATH for an
+ * environment. */
+MUST_CHECK bool hooks_run_on_end(const char *program, struct bytes receipt, struct error *err);

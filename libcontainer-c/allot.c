@@ -84,7 +84,8 @@ static bool do_without(struct execution *execution, struct error *err)
 {
     const struct plan *plan = &execution->admission.verdict.plan;
     struct container *container = &execution->container;
-    const struct refusal refusal = {"the limits cannot be applied: " HOW_TO_DELEGATE, "limits"};
+    const struct refusal refusal = {.reason = "the limits cannot be applied: " HOW_TO_DELEGATE,
+                                    .key = "limits"};
     struct error ignored;
 
     if (!needs_cgroup(container->arena, plan)) {

@@ -40,7 +40,9 @@ static bool judge(struct execution *execution, struct error *err)
     const bool admitted = admission_judge(admission, execution->options->request, err);
     struct error unrecorded;
 
-    provenance->log = runtime_audit_log(admission->arena, &admission->policy);
+    provenance->log = admission->policy.audit;
+    provenance->log.path = runtime_audit_log(admission->arena, &admission->policy);
+    execution->container.record.on_end = admission->profile->on_end;
     provenance->container = execution->options->id;
     provenance->profile = admission->profile->name;
     provenance->policy_sha256 = admission->policy.sha256.hex;
@@ -53,7 +55,7 @@ static bool judge(struct execution *execution, struct error *err)
         log_warning("%s", unrecorded.message);
 
     /* Better now than at `start`, after whose failure engines leave the container behind. */
-    return admitted && chain_check(provenance->log, err);
+    return admitted && chain_check(provenance->log.path, err);
 }
 
 static bool admit(struct execution *execution, struct error *err)

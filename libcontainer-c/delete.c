@@ -23,7 +23,6 @@ static void write_down_loss(struct container *container)
     const bool dead = container_stop(container, &err);
     const struct cgroup_usage usage = cgroup_read_usage(&record->cgroup);
 
-    record->phase = PHASE_ENDED;
     record->outcome = arena_alloc(container->arena, 1, sizeof *record->outcome);
     *record->outcome = (struct outcome){
         .ending = ENDING_LOST,
@@ -37,16 +36,11 @@ static void write_down_loss(struct container *container)
 /* A log that has no room must not keep a container from being removed. */
 static void make_sure_of_receipt(struct container *container)
 {
-    struct record *record = &container->record;
-    struct error err;
-
-    if (record->receipt_written)
+    if (container->record.receipt_written)
         return;
-    if (!record->outcome)
+    if (!container->record.outcome)
         write_down_loss(container);
-    record->receipt_written = audit_end(&record->provenance, record->outcome, &err);
-    if (!record->receipt_written || !store_save(container, &err))
-        log_warning("%s", err.message);
+    receipt_announce(container, receipt_write(container));
 }
 
 /* If the path no longer leads to the namespace, the tables go when the namespace does. */
@@ -118,7 +112,8 @@ bool container_destroy(struct container *container, struct error *err)
  * survives it is found again, and reported, when the container is destroyed. */
 static bool stop_until_warden_exits(struct container *container, int warden)
 {
-    const int64_t deadline = clock_now_ms() + WARDEN_PATIENCE_MS;
+    const int64_t deadline =
+        clock_now_ms() + WARDEN_PATIENCE_MS + (container->record.on_end ? ON_END_SECONDS * 1000 : 0);
     struct error err;
 
     do {

@@ -57,6 +57,10 @@ int execution_see_out(struct execution *execution);
 /* Ends and removes a container that could not be set up. */
 void execution_abandon(struct execution *execution);
 
+/* receipt.c. Neither can fail a container: they warn. The receipt is empty if none was written. */
+struct bytes receipt_write(struct container *container);
+void receipt_announce(const struct container *container, struct bytes receipt);
+
 /* status.c */
 enum status container_status(const struct container *container);
 

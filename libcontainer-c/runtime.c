@@ -76,7 +76,7 @@ const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
 {
     const char *users = user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/audit.jsonl");
 
-    return policy->audit_path ? policy->audit_path : users ? users : "/var/log/runcage/audit.jsonl";
+    return policy->audit.path ? policy->audit.path : users ? users : "/var/log/runcage/audit.jsonl";
 }
 
 /* Only a file that is plainly absent means "no policy": a dangling link or a locked folder is an error. */

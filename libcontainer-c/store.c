@@ -44,21 +44,22 @@ static const struct shape sockets_shape = {
 
 #define SAVED(key, member, shape, presence) MEMBER(struct record, key, member, shape, presence)
 static const struct shape record_shape = {
-    OBJECT_OF(
-        struct record, SAVED("version", version, &shape_u32, REQUIRED),
-        SAVED("phase", phase, ENUM_OF(phase_names), REQUIRED),
-        SAVED("bundle", bundle, &shape_string, REQUIRED), SAVED("created", created, &shape_string, REQUIRED),
-        SAVED("annotations", annotations, &shape_pairs, OPTIONAL),
-        SAVED("hooks", hooks, &hooks_shape, OPTIONAL), SAVED("warden", warden, &process_id_shape, REQUIRED),
-        SAVED("init", init, &process_id_shape, OPTIONAL), SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL),
-        SAVED("scope", scope, &scope_shape, OPTIONAL),
-        SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),
-        SAVED("sharesPids", shares_pids, &shape_bool, OPTIONAL),
-        SAVED("sockets", sockets, &sockets_shape, OPTIONAL),
-        SAVED("sealedNamespace", sealed, &sealed_shape, OPTIONAL),
-        SAVED("provenance", provenance, &provenance_shape, REQUIRED),
-        SAVED("outcome", outcome, POINTER_TO(&outcome_shape), OPTIONAL),
-        SAVED("receiptWritten", receipt_written, &shape_bool, OPTIONAL)),
+    OBJECT_OF(struct record, SAVED("version", version, &shape_u32, REQUIRED),
+              SAVED("phase", phase, ENUM_OF(phase_names), REQUIRED),
+              SAVED("bundle", bundle, &shape_string, REQUIRED),
+              SAVED("created", created, &shape_string, REQUIRED),
+              SAVED("annotations", annotations, &shape_pairs, OPTIONAL),
+              SAVED("hooks", hooks, &hooks_shape, OPTIONAL), SAVED("onEnd", on_end, &shape_string, OPTIONAL),
+              SAVED("warden", warden, &process_id_shape, REQUIRED),
+              SAVED("init", init, &process_id_shape, OPTIONAL),
+              SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL), SAVED("scope", scope, &scope_shape, OPTIONAL),
+              SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),
+              SAVED("sharesPids", shares_pids, &shape_bool, OPTIONAL),
+              SAVED("sockets", sockets, &sockets_shape, OPTIONAL),
+              SAVED("sealedNamespace", sealed, &sealed_shape, OPTIONAL),
+              SAVED("provenance", provenance, &provenance_shape, REQUIRED),
+              SAVED("outcome", outcome, POINTER_TO(&outcome_shape), OPTIONAL),
+              SAVED("receiptWritten", receipt_written, &shape_bool, OPTIONAL)),
 };
 
 static const char *folder_path(const struct container *container)

@@ -31,6 +31,7 @@ struct record {
     const char *created;
     pair_list annotations;
     struct hooks hooks;
+    const char *on_end; /* may be NULL */
     struct process_id warden, init;
     struct cgroup cgroup;
     struct scope scope;

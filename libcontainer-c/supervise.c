@@ -92,35 +92,26 @@ bool execution_run_poststart(struct execution *execution, struct error *err)
     return ran || give_up(execution, "a poststart hook failed");
 }
 
-/* The outcome is saved too, so that `delete` can write the receipt if the log has no room for it now. */
-static void write_receipt(struct execution *execution, struct outcome outcome)
-{
-    struct container *container = &execution->container;
-    struct record *record = &container->record;
-    struct error err;
-
-    record->outcome = arena_alloc(container->arena, 1, sizeof outcome);
-    *record->outcome = outcome;
-    record->phase = PHASE_ENDED;
-    record->receipt_written = execution->refused || audit_end(&record->provenance, record->outcome, &err);
-    if (!record->receipt_written)
-        log_warning("%s", err.message);
-    if (!store_save(container, &err))
-        log_warning("%s", err.message);
-}
-
 int execution_see_out(struct execution *execution)
 {
+    struct container *container = &execution->container;
+    struct outcome *outcome = arena_alloc(container->arena, 1, sizeof *outcome);
+
     if (execution->sandbox.pidfd >= 0)
         warden_watch(&execution->warden, -1);
+    *outcome = warden_conclude(&execution->warden,
+                               (struct circumstances){execution->failure, store_noted_signals(container)});
+    container->record.outcome = outcome;
+    container->record.receipt_written = execution->refused;
 
-    const struct circumstances circumstances = {execution->failure,
-                                                store_noted_signals(&execution->container)};
-    write_receipt(execution, warden_conclude(&execution->warden, circumstances));
+    const struct bytes receipt = receipt_write(container);
     fd_close(&execution->cgroup_claim);
     fd_close(&execution->ids_claim);
-    warden_finish(&execution->warden, execution->container.record.outcome);
-    return (int)execution->container.record.outcome->exit_code.value;
+
+    /* Before the last of the output, for which the warden may wait until `delete` kills it. */
+    receipt_announce(container, receipt);
+    warden_finish(&execution->warden, outcome);
+    return (int)outcome->exit_code.value;
 }
 
 void execution_abandon(struct execution *execution)

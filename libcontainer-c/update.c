@@ -59,6 +59,7 @@ bool container_update(const struct runtime *runtime, const char *id, const struc
     asked.config.oddities = oddities;
     if (enforce(&arena, AT_UPDATE, &asked, &terms.profile, &(struct facts){0}, &verdict, err))
         return apply(&container, &terms, &verdict, err);
+    verdict.refusal.of_update = true;
     if (verdict.refusal.reason && !audit_refused(&container.record.provenance, &verdict.refusal, &unrecorded))
         log_warning("%s", unrecorded.message);
     return false;

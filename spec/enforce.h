@@ -19,6 +19,7 @@ extern const struct shape decisions_shape;
 struct refusal {
     const char *reason; /* NULL if the bundle was not refused */
     const char *key;
+    bool of_update;
 };
 
 struct verdict {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { POLICY_VERSION = 1, MOST_PROFILES = 1000, MOST_ANCESTORS = 32 };
+enum { LEAST_LOG_BYTES = 1024, DEFAULT_LOG_BYTES = 64 << 20 };
 
 /* clang-format off */
 static char built_in_text[] = JSON_TEXT({
@@ -124,19 +125,57 @@ static bool check_keys(const struct json *object, const char *const *known, stru
     return true;
 }
 
+static bool read_max_bytes(const struct json *value, struct audit_settings *audit, struct error *err)
+{
+    audit->max_bytes = NO_LIMIT;
+    if (text_equal(value->text, "none") ||
+        (value->text && quantity_parse(value->text, UNIT_BYTES, &audit->max_bytes) &&
+         audit->max_bytes >= LEAST_LOG_BYTES))
+        return true;
+    return json_fail(value, err, "expected a size of 1KiB or more, such as \"64MiB\", or \"none\"");
+}
+
+/* A bare number is a count of files, so a duration needs its unit. */
+static bool read_keep(const struct json *value, struct audit_settings *audit, struct error *err)
+{
+    uint64_t number = 0;
+
+    if (text_equal(value->text, "none"))
+        return true;
+
+    const bool files = value->text && number_parse_u64(value->text, &number);
+    if (!value->text ||
+        !(files || (strpbrk(value->text, "smhd") && quantity_parse(value->text, UNIT_DURATION, &number))) ||
+        number == 0 || number > INT64_MAX)
+        return json_fail(
+            value, err,
+            "expected a number of files from 1 up, a duration such as \"30d\", or \"none\" for no limit");
+    *(files ? &audit->keep_files : &audit->keep_ms) = SOME((int64_t)number);
+    return true;
+}
+
+static bool read_audit_key(const struct json *member, struct audit_settings *audit, struct error *err)
+{
+    if (text_equal(member->key, "maxBytes"))
+        return read_max_bytes(member, audit, err);
+    if (text_equal(member->key, "keep"))
+        return read_keep(member, audit, err);
+    if (!text_equal(member->key, "path")) {
+        *(text_equal(member->key, "sync") ? &audit->sync : &audit->journal) = member->truth;
+        return json_expect(member, JSON_BOOL, err);
+    }
+    audit->path = member->text;
+    return json_expect(member, JSON_STRING, err) &&
+           (member->text[0] == '/' || json_fail(member, err, "must be an absolute path"));
+}
+
 static bool read_audit(const struct json *audit, struct policy *policy, struct error *err)
 {
     if (!check_keys(audit, (const char *const[]){"path", "sync", "journal", "maxBytes", "keep", NULL}, err))
         return false;
-    for (const struct json *member = audit->first; member; member = member->next) {
-        if (!text_equal(member->key, "path"))
-            return json_fail(member, err, "this key is not available in this release");
-        if (!json_expect(member, JSON_STRING, err))
+    for (const struct json *member = audit->first; member; member = member->next)
+        if (!read_audit_key(member, &policy->audit, err))
             return false;
-        if (member->text[0] != '/')
-            return json_fail(member, err, "must be an absolute path");
-        policy->audit_path = member->text;
-    }
     return true;
 }
 
@@ -180,7 +219,8 @@ bool policy_parse(struct arena *arena, const char *path, struct bytes text, stru
     const struct bytes hashed = path ? text : built_in;
     struct layers layers = {.arena = arena, .policy = policy, .err = err};
 
-    *policy = (struct policy){.path = path, .sha256 = digest_of(hashed.data, hashed.length)};
+    *policy = (struct policy){
+        .path = path, .audit.max_bytes = DEFAULT_LOG_BYTES, .sha256 = digest_of(hashed.data, hashed.length)};
     return json_parse(arena, "built-in profiles", built_in, JSON_STRICT, &layers.built_in, err) &&
            (!path || read_file(&layers, path, text)) && resolve_all(&layers, layers.built_in) &&
            resolve_all(&layers, layers.written);

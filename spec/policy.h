@@ -4,10 +4,17 @@
 #include "base/digest.h"
 #include "spec/profile.h"
 
+struct audit_settings {
+    const char *path; /* in a policy, NULL for the default */
+    bool sync, journal;
+    uint64_t max_bytes;               /* NO_LIMIT never rotates */
+    struct maybe keep_files, keep_ms; /* with neither, every rotated file is kept */
+};
+
 struct policy {
-    const char *path;       /* NULL if only the built-in profiles apply */
-    struct digest sha256;   /* of the file, or else of the built-in text */
-    const char *audit_path; /* NULL for the default */
+    const char *path;     /* NULL if only the built-in profiles apply */
+    struct digest sha256; /* of the file, or else of the built-in text */
+    struct audit_settings audit;
     LIST(struct profile) profiles;
 };
 

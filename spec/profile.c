@@ -48,6 +48,7 @@ const struct profile_key profile_keys[] = {
     {KEY("mounts.writable", KEY_PATH_PATTERNS, mounts_writable)},
     {KEY("mounts.allow", KEY_PATH_PATTERNS, mounts_allow)},
     {KEY("mounts.mask", KEY_NAME_PATTERNS, mounts_mask)},
+    {KEY("onEnd", KEY_PROGRAM, on_end)},
     UNAVAILABLE("network.allow"),
     UNAVAILABLE("network.deny"),
     UNAVAILABLE("network.private"),
@@ -61,7 +62,6 @@ const struct profile_key profile_keys[] = {
     UNAVAILABLE("artifacts.maxBytes"),
     UNAVAILABLE("artifacts.maxFiles"),
     UNAVAILABLE("artifacts.keep"),
-    UNAVAILABLE("onEnd"),
     UNAVAILABLE("gvisor"),
     UNAVAILABLE("microvm"),
     {0},
@@ -118,8 +118,8 @@ struct quantity_text limit_format(enum limit limit, uint64_t value)
 
 static bool is_shown(const struct profile *profile, const struct profile_key *key)
 {
-    return key->kind != KEY_UNAVAILABLE &&
-           (profile->enforce || key->kind == KEY_FLAG || key->choices == backend_names);
+    return key->kind != KEY_UNAVAILABLE && (profile->enforce || key->kind == KEY_FLAG ||
+                                            key->kind == KEY_PROGRAM || key->choices == backend_names);
 }
 
 static bool is_list(const struct profile_key *key)
@@ -150,6 +150,8 @@ const char *profile_describe(struct arena *arena, const struct profile *profile,
     }
     if (key->kind == KEY_LIMIT)
         return arena_strdup(arena, limit_format(limit, profile->limits[limit]).text);
+    if (key->kind == KEY_PROGRAM)
+        return profile->on_end ? profile->on_end : "none";
     if (key->kind == KEY_FLAG)
         return profile->enforce ? "true" : "false";
     memcpy(&choice, (const char *)profile + key->offset, sizeof choice);

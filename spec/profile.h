@@ -35,6 +35,7 @@ struct profile {
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
     string_list mounts_writable, mounts_allow, mounts_mask;
+    const char *on_end;          /* may be NULL */
     const char *unavailable_key; /* one that it sets and this release cannot honour, or NULL */
 };
 
@@ -45,6 +46,7 @@ enum key_kind {
     KEY_LIMIT,
     KEY_NAME_PATTERNS,
     KEY_PATH_PATTERNS,
+    KEY_PROGRAM,
     KEY_UNAVAILABLE,
 };
 

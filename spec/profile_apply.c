@@ -66,6 +66,15 @@ static bool add_patterns(struct arena *arena, enum key_kind kind, const struct j
     return true;
 }
 
+static bool read_program(const struct json *value, const char **program, struct error *err)
+{
+    if (!json_expect(value, JSON_STRING, err))
+        return false;
+    *program = text_equal(value->text, "none") ? NULL : value->text;
+    return !*program || value->text[0] == '/' ||
+           json_fail(value, err, "expected the absolute path of a program, or \"none\"");
+}
+
 static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
                      struct profile *profile, struct error *err)
 {
@@ -84,6 +93,8 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
     case KEY_NAME_PATTERNS:
     case KEY_PATH_PATTERNS:
         return add_patterns(arena, key->kind, value, member, err);
+    case KEY_PROGRAM:
+        return read_program(value, member, err);
     case KEY_UNAVAILABLE:
         if (!json_is_empty(value) && !profile->unavailable_key)
             profile->unavailable_key = key->name;
@@ -153,7 +164,7 @@ bool profile_apply(struct arena *arena, struct profile *profile, const struct js
         return false;
     for (const struct json *member = layer->first; member && !profile->enforce; member = member->next)
         if (!text_equal(member->key, "enforce") && !text_equal(member->key, "extends") &&
-            !text_equal(member->key, "backend"))
+            !text_equal(member->key, "backend") && !text_equal(member->key, "onEnd"))
             return json_fail(member, err,
                              "would have no effect, because \"enforce\" is false in this profile");
     return true;

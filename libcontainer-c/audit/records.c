@@ -10,7 +10,7 @@
 
 enum { EXECUTION_ID_DIGITS = 32 };
 
-static const struct name ending_names[] = {
+const struct name ending_names[] = {
     {"exited", ENDING_EXITED},     {"signaled", ENDING_SIGNALED},
     {"killed", ENDING_KILLED},     {"wall-time", ENDING_WALL_TIME},
     {"cpu-time", ENDING_CPU_TIME}, {"memory", ENDING_MEMORY},
@@ -18,9 +18,19 @@ static const struct name ending_names[] = {
     {"lost", ENDING_LOST},         {0},
 };
 
+#define SAVED(key, member, shape, presence) MEMBER(struct audit_settings, key, member, shape, presence)
+static const struct shape settings_shape = {
+    OBJECT_OF(struct audit_settings, SAVED("path", path, &shape_string, REQUIRED),
+              SAVED("sync", sync, &shape_bool, OPTIONAL), SAVED("journal", journal, &shape_bool, OPTIONAL),
+              SAVED("maxBytes", max_bytes, &shape_u64, REQUIRED),
+              SAVED("keepFiles", keep_files, &shape_maybe_natural, OPTIONAL),
+              SAVED("keepMs", keep_ms, &shape_maybe_natural, OPTIONAL)),
+};
+#undef SAVED
+
 #define SAVED(key, member, shape, presence) MEMBER(struct provenance, key, member, shape, presence)
 const struct shape provenance_shape = {
-    OBJECT_OF(struct provenance, SAVED("log", log, &shape_string, REQUIRED),
+    OBJECT_OF(struct provenance, SAVED("log", log, &settings_shape, REQUIRED),
               SAVED("execution", execution, &shape_string, REQUIRED),
               SAVED("container", container, &shape_string, REQUIRED),
               SAVED("profile", profile, &shape_string, REQUIRED),
@@ -167,6 +177,8 @@ static void put_entry(const void *subject, struct json_writer *writer)
     if (entry->refusal) {
         json_put_string(writer, "reason", entry->refusal->reason);
         json_put_string(writer, "key", entry->refusal->key);
+        if (entry->refusal->of_update)
+            json_put_string(writer, "of", "update");
     }
     if (entry->outcome)
         put_outcome(entry->outcome, writer);
@@ -176,9 +188,15 @@ static void put_entry(const void *subject, struct json_writer *writer)
         put_rest_of_receipt(entry->outcome, writer);
 }
 
-#define APPEND(name, ...)                    \
-    chain_append(provenance->log, put_entry, \
-                 &(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__}, err)
+static bool append(const struct entry *entry, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct bytes line;
+
+    return chain_append(&arena, &entry->provenance->log, put_entry, entry, &line, err);
+}
+
+#define APPEND(name, ...) append(&(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__}, err)
 
 bool audit_refused(const struct provenance *provenance, const struct refusal *refusal, struct error *err)
 {
@@ -190,9 +208,13 @@ bool audit_start(const struct provenance *provenance, struct error *err)
     return APPEND("start", .with_decisions = false);
 }
 
-bool audit_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
+bool audit_end(struct arena *arena, const struct provenance *provenance, const struct outcome *outcome,
+               struct bytes *receipt, struct error *err)
 {
-    return APPEND("end", .outcome = outcome, .with_decisions = true);
+    const struct entry entry = {
+        .event = "end", .provenance = provenance, .outcome = outcome, .with_decisions = true};
+
+    return chain_append(arena, &provenance->log, put_entry, &entry, receipt, err);
 }
 
 bool audit_exec(const struct provenance *provenance, struct error *err)

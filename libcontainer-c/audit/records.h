@@ -2,10 +2,11 @@
 #pragma once
 
 #include "spec/enforce.h"
+#include "spec/policy.h"
 
 /* Who asked for what, under which rules. It is saved with the container, for whoever writes its receipt. */
 struct provenance {
-    const char *log; /* the audit log's path */
+    struct audit_settings log;
     const char *execution;
     const char *exec; /* NULL but for an exec */
     const char *container;
@@ -48,6 +49,7 @@ struct outcome {
     const char *teardown; /* TEARDOWN_CLEAN, or what was left */
 };
 
+extern const struct name ending_names[];
 extern const struct shape provenance_shape, outcome_shape;
 
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
@@ -57,8 +59,8 @@ MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *confi
 MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct refusal *refusal,
                               struct error *err);
 MUST_CHECK bool audit_start(const struct provenance *provenance, struct error *err);
-MUST_CHECK bool audit_end(const struct provenance *provenance, const struct outcome *outcome,
-                          struct error *err);
+MUST_CHECK bool audit_end(struct arena *arena, const struct provenance *provenance,
+                          const struct outcome *outcome, struct bytes *receipt, struct error *err);
 MUST_CHECK bool audit_exec(const struct provenance *provenance, struct error *err);
 MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome,
                                struct error *err);

@@ -33,7 +33,7 @@ void record_refusal(struct enforcement *e, const char *key, const char *format, 
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    e->verdict->refusal = (struct refusal){arena_strdup(e->arena, reason), key};
+    e->verdict->refusal = (struct refusal){.reason = arena_strdup(e->arena, reason), .key = key};
 
     const bool widens =
         text_equal(key, "enforce") || text_starts_with(key, "mounts.") || text_starts_with(key, "limits.");

@@ -61,7 +61,10 @@ TEST(a_mistake_in_any_profile_is_an_error_that_says_what_to_do)
         {"{'default': {'extends': 'agent'}}", "in a circle"},
         {"{'trusted': {'limits': {'pids': 1}}}", "would have no effect"},
         {"{'a/b': {}}", "a profile's name"},
-        {"{}, 'audit': {'sync': true}", "audit.sync: this key is not available"},
+        {"{}, 'audit': {'sync': 1}", "audit.sync: expected true or false"},
+        {"{}, 'audit': {'keep': 0}", "a number of files from 1 up"},
+        {"{}, 'audit': {'maxBytes': 'big'}", "expected a size"},
+        {"{'a': {'onEnd': 'notify'}}", "absolute path of a program"},
         {"{}, 'audit': {'path': 'log'}", "must be an absolute path"},
         {"{}, 'profile': {}", "did you mean \"profiles\""},
     };

@@ -12,8 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum { MOST_HASHED_BYTES = 64 << 20 };
 
 /* Engines turn these wordings, which are runc's, into the exit codes 126 and 127. */

@@ -1,0 +1,114 @@
+#include "cmd/runcage/audit.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <string.h>
+
+struct audit_flags {
+    struct record_filter filter;
+    const char *head;
+    bool json;
+};
+
+static const struct question {
+    const char *name;
+    bool takes_id, takes_head, takes_filters;
+    bool (*ask)(const struct audit_call *call, struct error *err);
+} questions[] = {
+    {"list", .takes_filters = true, .ask = audit_list},
+    {"show", .takes_id = true, .ask = audit_show},
+    {"verify", .takes_head = true, .ask = audit_verify},
+    {"stats", .takes_filters = true, .ask = audit_stats},
+};
+
+/* A date and time in UTC, cut short after any part, or a duration that means so long ago. */
+static bool read_time(struct arena *arena, const char *flag, const char **time, struct error *err)
+{
+    static const char form[] = "0000-00-00T00:00:00";
+    uint64_t ago_ms = 0;
+
+    if (!*time)
+        return true;
+
+    const size_t length = strcspn(*time, "Z");
+    bool in_form = (length == 10 || length == 16 || length == 19) && strlen(*time) <= length + 1;
+    for (size_t i = 0; in_form && i < length; i++)
+        in_form = form[i] == '0' ? (*time)[i] >= '0' && (*time)[i] <= '9' : (*time)[i] == form[i];
+    if (in_form)
+        *time = arena_strndup(arena, *time, length);
+    else if (strpbrk(*time, "smhd") && quantity_parse(*time, UNIT_DURATION, &ago_ms) &&
+             ago_ms < UINT64_C(1) << 40)
+        *time = arena_strdup(arena, clock_timestamp_ago((int64_t)ago_ms).text);
+    else
+        return fail(
+            err, "--%s: expected a time in UTC such as 2030-01-31 or 2030-01-31T14:00, or an age such as 2h",
+            flag);
+    return true;
+}
+
+static bool check_usage(const struct question *question, const struct call *call, struct error *err)
+{
+    const struct audit_flags *flags = call->flags;
+    const struct record_filter *filter = &flags->filter;
+
+    if (call->operands.count != 1U + question->takes_id)
+        return fail(err, "\"audit %s\" takes %s", question->name,
+                    question->takes_id ? "an execution's or a container's ID" : "no argument");
+    if (flags->head && !question->takes_head)
+        return fail(err, "--head is for \"audit verify\"");
+    if (flags->head && (strlen(flags->head) != 64 || flags->head[strspn(flags->head, "0123456789abcdef")]))
+        return fail(err, "--head: expected the 64 hexadecimal digits that \"audit verify\" printed");
+    if (!question->takes_filters &&
+        (filter->since || filter->until || filter->principal || filter->profile || filter->ending))
+        return fail(err, "filters are for \"audit list\" and \"audit stats\"");
+    return !filter->ending || ending_is_known(filter->ending) ||
+           fail(err, "--ending: there is no ending \"%s\"", filter->ending);
+}
+
+static bool ask(const struct question *question, struct call *call, struct error *err)
+{
+    const struct audit_flags *flags = call->flags;
+    struct audit_call asked = {.arena = call->arena, .filter = flags->filter, .json = flags->json};
+    struct policy policy;
+
+    if (!check_usage(question, call, err) || !read_time(call->arena, "since", &asked.filter.since, err) ||
+        !read_time(call->arena, "until", &asked.filter.until, err) ||
+        !runtime_load_policy(call->arena, &call->runtime, &policy, err))
+        return false;
+    asked.log = runtime_audit_log(call->arena, &policy);
+    asked.operand = question->takes_id ? call->operands.items[1] : flags->head;
+    return question->ask(&asked, err);
+}
+
+static bool audit(struct call *call, struct error *err)
+{
+    FOR_EACH_IN_ARRAY (question, questions)
+        if (text_equal(question->name, call->operands.items[0]))
+            return ask(question, call, err);
+    return fail(err, "expected \"audit list\", \"audit show ID\", \"audit verify\" or \"audit stats\"");
+}
+
+#define THIS struct audit_flags
+static const struct flag flags[] = {
+    FLAG(THIS, "since", NULL, "TIME",
+         "from this time in UTC (2030-01-31, 2030-01-31T14:00), or this long ago (2h)", filter.since),
+    FLAG(THIS, "until", NULL, "TIME", "up to and including this time", filter.until),
+    FLAG(THIS, "principal", NULL, "NAME", "only what this principal asked for", filter.principal),
+    FLAG(THIS, "profile", NULL, "NAME", "only what ran under this profile", filter.profile),
+    FLAG(THIS, "ending", NULL, "ENDING", "only what ended this way, or was \"refused\"", filter.ending),
+    FLAG(THIS, "head", NULL, "HASH", "for verify: an earlier head, which the chain must still hold", head),
+    FLAG(THIS, "json", NULL, NULL, "print JSON", json),
+    {0},
+};
+
+const struct verb verb_audit = {
+    .name = "audit",
+    .operands = "list | show ID | verify | stats",
+    .summary = "read and check the audit log",
+    .least_operands = 1,
+    .most_operands = 2,
+    .flags = flags,
+    .flags_size = sizeof(THIS),
+    .run = audit,
+};

@@ -1,0 +1,160 @@
+/* `audit list` and `audit show`. */
+#include "cmd/runcage/audit.h"
+
+#include "base/text.h"
+#include "cmd/runcage/table.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { LEAST_ID_PREFIX = 6 };
+
+struct printing {
+    const struct audit_call *call;
+    struct table table;
+    uint64_t printed;
+    const char *execution;
+    bool ambiguous;
+};
+
+/* JSON lets DEL and the C1 controls stand as they are, and a terminal acts on them. */
+static void print_json_item(struct printing *printing, struct bytes line)
+{
+    printf("%s", printing->printed++ == 0 ? "[\n" : ",\n");
+    for (const unsigned char *c = (const unsigned char *)line.data; *c; c++) {
+        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
+            printf("\\u%04x", *++c);
+        else if (*c == 0x7f)
+            printf("\\u007f");
+        else if (*c >= 0x20)
+            putchar(*c);
+    }
+}
+
+static void end_json(const struct printing *printing)
+{
+    printf("%s]\n", printing->printed == 0 ? "[" : "\n");
+}
+
+static const char *cell(struct arena *arena, const struct json *record, const char *path, int most)
+{
+    const char *text = record_text(record, path);
+
+    return text ? arena_format(arena, "%.*s", most, text) : "-";
+}
+
+static void list_one(void *context, struct bytes line, const struct json *record)
+{
+    struct printing *printing = context;
+    OWNED_ARENA arena = {0};
+
+    if (record_ending(record) && printing->call->json)
+        print_json_item(printing, line);
+    else if (record_ending(record))
+        TABLE_ADD(&printing->table, cell(&arena, record, "time", 19), cell(&arena, record, "execution", 12),
+                  cell(&arena, record, "container", 20), cell(&arena, record, "profile", 20),
+                  cell(&arena, record, "principal", 24), record_ending(record),
+                  cell(&arena, record, "exitCode", 4), cell(&arena, record, "usage.wallMs", 12),
+                  cell(&arena, record, "program", 40));
+}
+
+bool audit_list(const struct audit_call *call, struct error *err)
+{
+    struct printing printing = {.call = call, .table = {.arena = call->arena, .indent = ""}};
+
+    TABLE_ADD(&printing.table, "TIME (UTC)", "EXECUTION", "CONTAINER", "PROFILE", "PRINCIPAL", "ENDING",
+              "STATUS", "WALL MS", "PROGRAM");
+    if (!log_query(call->log, &call->filter, list_one, &printing, err))
+        return false;
+    if (call->json)
+        end_json(&printing);
+    else
+        table_print(&printing.table);
+    return true;
+}
+
+/* A container's ID may be used again, and then means its latest execution. */
+static void find_execution(void *context, struct bytes line, const struct json *record)
+{
+    struct printing *printing = context;
+    const char *id = printing->call->operand;
+    const char *execution = record_text(record, "execution");
+    const bool by_prefix = execution && strlen(id) >= LEAST_ID_PREFIX && text_starts_with(execution, id);
+
+    (void)line;
+    if (!execution || text_equal(execution, printing->execution) ||
+        !(by_prefix || text_equal(id, record_text(record, "container"))))
+        return;
+    printing->ambiguous |= by_prefix && printing->execution;
+    printing->execution = arena_strdup(printing->call->arena, execution);
+}
+
+static const char *flatten(struct arena *arena, const struct json *value)
+{
+    string_list parts = {0};
+
+    if (value->type == JSON_BOOL)
+        return value->truth ? "true" : "false";
+    for (const struct json *part = value->first; part; part = part->next)
+        if (part->type != JSON_NULL)
+            LIST_PUSH(arena, parts,
+                      value->type == JSON_OBJECT
+                          ? arena_format(arena, "%s=%s", part->key, flatten(arena, part))
+                          : flatten(arena, part));
+    return value->text ? value->text : parts.count > 0 ? strings_join(arena, parts, " ") : "-";
+}
+
+static void add_member(struct table *table, const struct json *member)
+{
+    struct arena *arena = table->arena;
+
+    if (!text_equal(member->key, "decisions") || !member->first) {
+        TABLE_ADD(table, member->key, flatten(arena, member));
+        return;
+    }
+    for (const struct json *decision = member->first; decision; decision = decision->next)
+        TABLE_ADD(table, decision == member->first ? "decisions" : "",
+                  arena_format(arena, "%s %s (%s)", cell(arena, decision, "action", 20),
+                               cell(arena, decision, "subject", 300), cell(arena, decision, "key", 40)));
+}
+
+static void show_one(void *context, struct bytes line, const struct json *record)
+{
+    static const char *const in_heading[] = {"v", "seq", "prev", "time", "event"};
+    struct printing *printing = context;
+    OWNED_ARENA arena = {0};
+    struct table heading = {.arena = &arena, .indent = ""};
+    struct table members = {.arena = &arena, .indent = "  ", .least_width = 19};
+
+    if (!text_equal(record_text(record, "execution"), printing->execution))
+        return;
+    if (printing->call->json) {
+        print_json_item(printing, line);
+        return;
+    }
+    TABLE_ADD(&heading, cell(&arena, record, "event", 20), cell(&arena, record, "time", 40),
+              arena_format(&arena, "record %s", cell(&arena, record, "seq", 20)));
+    for (const struct json *member = record->first; member; member = member->next)
+        if (!strings_contain((string_list){(const char **)in_heading, COUNT_OF(in_heading), 0}, member->key))
+            add_member(&members, member);
+    printf("%s", printing->printed++ > 0 ? "\n" : "");
+    table_print(&heading);
+    table_print(&members);
+}
+
+bool audit_show(const struct audit_call *call, struct error *err)
+{
+    struct printing printing = {.call = call};
+
+    if (!log_query(call->log, &call->filter, find_execution, &printing, err))
+        return false;
+    if (!printing.execution)
+        return fail(err, "%s has no execution or container \"%s\"", call->log, call->operand);
+    if (printing.ambiguous)
+        return fail(err, "\"%s\" is the start of more than one execution's ID", call->operand);
+    if (!log_query(call->log, &call->filter, show_one, &printing, err))
+        return false;
+    if (call->json)
+        end_json(&printing);
+    return true;
+}

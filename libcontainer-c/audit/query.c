@@ -1,0 +1,139 @@
+#include "libcontainer-c/audit/query.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "libcontainer-c/audit/reader.h"
+#include "libcontainer-c/audit/records.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *record_text(const struct json *record, const char *path)
+{
+    const char *dot = strchr(path, '.');
+    char key[64];
+
+    text_format(key, sizeof key, "%.*s", (int)strcspn(path, "."), path);
+
+    const struct json *member = json_member(record, key);
+    return dot ? record_text(member, dot + 1) : member ? member->text : NULL;
+}
+
+const char *record_ending(const struct json *record)
+{
+    const char *event = record_text(record, "event");
+
+    if (text_equal(event, "refused") && !record_text(record, "exec") && !record_text(record, "of"))
+        return "refused";
+    return text_equal(event, "end") ? record_text(record, "ending") : NULL;
+}
+
+bool ending_is_known(const char *name)
+{
+    return text_equal(name, "refused") || name_find(ending_names, name);
+}
+
+struct search {
+    const struct record_filter *filter;
+    record_visitor *visit;
+    void *context;
+};
+
+static bool matches(const struct record_filter *filter, const struct json *record)
+{
+    const char *time = record_text(record, "time");
+
+    return time && (!filter->since || strcmp(time, filter->since) >= 0) &&
+           (!filter->until || strncmp(time, filter->until, strlen(filter->until)) <= 0) &&
+           (!filter->principal || text_equal(filter->principal, record_text(record, "principal"))) &&
+           (!filter->profile || text_equal(filter->profile, record_text(record, "profile"))) &&
+           (!filter->ending || text_equal(filter->ending, record_ending(record)));
+}
+
+static bool visit_line(void *context, const struct log_line *line, struct error *err)
+{
+    const struct search *search = context;
+    OWNED_ARENA arena = {0};
+    const struct json *record = NULL;
+
+    if (json_parse(&arena, line->file, line->text, JSON_STRICT, &record, err) &&
+        matches(search->filter, record))
+        search->visit(search->context, line->text, record);
+    return true;
+}
+
+bool log_query(const char *log, const struct record_filter *filter, record_visitor *visit, void *context,
+               struct error *err)
+{
+    return log_read(log, visit_line, &(struct search){filter, visit, context}, err) || err->code == ENOENT;
+}
+
+static void count(struct arena *arena, tally_list *tallies, const char *name, uint64_t more)
+{
+    FOR_EACH (tally, *tallies) {
+        if (text_equal(tally->name, name)) {
+            tally->count += more;
+            return;
+        }
+    }
+    if (name)
+        LIST_PUSH(arena, *tallies, (struct tally){arena_strdup(arena, name), more});
+}
+
+static const struct json *first_of(const struct json *record, const char *key)
+{
+    const struct json *list = json_member(record, key);
+
+    return list ? list->first : NULL;
+}
+
+static void count_denials(struct log_stats *stats, const struct json *record)
+{
+    for (const struct json *entry = first_of(record, "network"); entry; entry = entry->next) {
+        const char *host = record_text(entry, "host");
+        const char *port = record_text(entry, "port");
+        char destination[300];
+
+        text_format(destination, sizeof destination, "%s:%s", host ? host : "", port ? port : "");
+        if (text_equal(record_text(entry, "verdict"), "denied"))
+            count(stats->arena, &stats->denied, destination, 1);
+    }
+}
+
+static void add_up(void *context, struct bytes line, const struct json *record)
+{
+    struct log_stats *stats = context;
+    const char *teardown = record_text(record, "teardown");
+    const char *lifetime = record_text(record, "usage.wallMs");
+    uint64_t ms = 0;
+
+    (void)line;
+    stats->failed_teardowns += teardown && !text_equal(teardown, TEARDOWN_CLEAN);
+    if (!record_ending(record))
+        return;
+    stats->executions++;
+    count(stats->arena, &stats->endings, record_ending(record), 1);
+    for (const struct json *cap = first_of(record, "capsHit"); cap; cap = cap->next)
+        count(stats->arena, &stats->caps_hit, cap->text, 1);
+    for (const struct json *secret = first_of(record, "secrets"); secret; secret = secret->next)
+        count(stats->arena, &stats->secrets, secret->text, 1);
+    count_denials(stats, record);
+    if (lifetime && number_parse_u64(lifetime, &ms))
+        LIST_PUSH(stats->arena, stats->lifetimes_ms, ms);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+bool log_stats(const char *log, const struct record_filter *filter, struct log_stats *stats,
+               struct error *err)
+{
+    if (!log_query(log, filter, add_up, stats, err))
+        return false;
+    if (stats->lifetimes_ms.count > 1)
+        qsort(stats->lifetimes_ms.items, stats->lifetimes_ms.count, sizeof(uint64_t), compare_numbers);
+    return true;
+}

@@ -1,0 +1,43 @@
+/* Questions to the audit log: which records match, and what they add up to. */
+#pragma once
+
+#include "spec/json.h"
+
+/* Whatever is NULL matches everything. The times are in the records' own form, or the start of it. */
+struct record_filter {
+    const char *since, *until;
+    const char *principal, *profile;
+    const char *ending; /* "refused" counts as one */
+};
+
+/* `line` and `record` are gone after the visit. */
+typedef void record_visitor(void *context, struct bytes line, const struct json *record);
+
+/* Torn lines are passed over. A log that does not exist yet has no records. */
+MUST_CHECK bool log_query(const char *log, const struct record_filter *filter, record_visitor *visit,
+                          void *context, struct error *err);
+
+/* A string or a number's digits at a dotted path, or NULL. */
+const char *record_text(const struct json *record, const char *path);
+
+/* How the execution ended, for a receipt or the refusal of a bundle; NULL for any other record. */
+const char *record_ending(const struct json *record);
+
+bool ending_is_known(const char *name);
+
+struct tally {
+    const char *name;
+    uint64_t count;
+};
+
+typedef LIST(struct tally) tally_list;
+
+struct log_stats {
+    struct arena *arena;
+    uint64_t executions, failed_teardowns;
+    tally_list endings, caps_hit, secrets, denied;
+    LIST(uint64_t) lifetimes_ms; /* sorted */
+};
+
+MUST_CHECK bool log_stats(const char *log, const struct record_filter *filter, struct log_stats *stats,
+                          struct error *err);
