@@ -1,9 +1,12 @@
 #include "base/digest.h"
 
+#include "base/fd.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <nettle/base16.h>
 #include <string.h>
+#include <unistd.h>
 
 struct hasher hasher_begin(void)
 {
@@ -44,4 +47,20 @@ struct digest digest_of(const void *bytes, size_t length)
 
     hasher_add(&hasher, bytes, length);
     return hasher_end(&hasher);
+}
+
+bool digest_copy(int from, int to, uint64_t *bytes, struct digest *hash)
+{
+    struct hasher hasher = hasher_begin();
+    char block[65536];
+    ssize_t got = 0;
+
+    for (*bytes = 0; (got = TEMP_FAILURE_RETRY(read(from, block, sizeof block))) > 0;
+         *bytes += (uint64_t)got) {
+        hasher_add(&hasher, block, (size_t)got);
+        if (to >= 0 && !fd_write_all(to, block, (size_t)got))
+            return false;
+    }
+    *hash = hasher_end(&hasher);
+    return got == 0;
 }

@@ -21,3 +21,7 @@ void hasher_add_text(struct hasher *hasher, const char *text);
 struct digest hasher_end(struct hasher *hasher);
 
 struct digest digest_of(const void *bytes, size_t length);
+
+/* Reads `from` to its end, and writes the same to `to` unless that is -1. Leaves a failure's cause in errno.
+ */
+MUST_CHECK bool digest_copy(int from, int to, uint64_t *bytes, struct digest *hash);

@@ -10,7 +10,7 @@ declare -A groups=(
              libnftnl-dev libmnl-dev nettle-dev libsystemd-dev"
     [demo]="jq=jq python3"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
-            python3-numpy nodejs git podman conmon catatonit containernetworking-plugins iptables runc"
+            python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc"
     [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap"
     [bench]="crun runc time"

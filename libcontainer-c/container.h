@@ -1,6 +1,7 @@
 /* The life of a container: what the verbs call. */
 #pragma once
 
+#include "libcontainer-c/admission/once.h"
 #include "libcontainer-c/linux/cgroup.h"
 #include "libcontainer-c/runtime.h"
 #include "spec/facts.h"
@@ -17,6 +18,7 @@ struct io_options {
 struct create_options {
     const char *id;
     const char *bundle;
+    const struct once_options *once; /* in place of a bundle; may be NULL */
     struct io_options io;
     struct request request;
     const char *listen_fd_names; /* may be NULL */
@@ -40,9 +42,15 @@ struct exec_options {
 MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
                                  struct error *err);
 
+struct run_result {
+    struct arena *arena; /* the caller's, for the receipt */
+    int exit_status;
+    struct bytes receipt; /* its line in the audit log; empty if it could not be written */
+};
+
 /* Creates, starts and deletes, with the calling process as the warden. */
 MUST_CHECK bool container_run(const struct runtime *runtime, const struct create_options *options,
-                              int *exit_status, struct error *err);
+                              struct run_result *result, struct error *err);
 
 /* With `notify_socket`, waits for a container that was created with one to say that it is ready. */
 MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
@@ -70,3 +78,7 @@ typedef LIST(struct state) state_list;
 
 MUST_CHECK bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states,
                                struct error *err);
+
+/* Removes the folders in each profile's artifacts.dir that are older than its artifacts.keep. */
+MUST_CHECK bool artifacts_collect_garbage(struct arena *arena, const struct runtime *runtime,
+                                          string_list *removed, struct error *err);

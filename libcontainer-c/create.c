@@ -12,6 +12,9 @@ static void execution_close(struct execution *execution)
 {
     admission_close(&execution->admission);
     store_close(&execution->container);
+    fd_close(&execution->warden.artifacts.folder);
+    FOR_EACH (source, execution->inputs.sources)
+        fd_close(source);
 }
 
 #define OWNED_EXECUTION CLEANUP(execution_close) struct execution
@@ -58,17 +61,38 @@ static bool judge(struct execution *execution, struct error *err)
     return admitted && chain_check(provenance->log.path, err);
 }
 
+static bool add_grants(struct execution *execution, struct error *err)
+{
+    struct admission *admission = &execution->admission;
+    struct plan *plan = &admission->verdict.plan;
+    struct provenance *provenance = &execution->container.record.provenance;
+    const struct once_options *once = execution->options->once;
+
+    if (!secrets_read(admission->arena, admission->profile, plan, err) ||
+        (once && !once_furnish(admission, once, &execution->inputs, err)))
+        return false;
+    secrets_supply(admission->arena, plan);
+    FOR_EACH (secret, plan->secrets)
+        LIST_PUSH(admission->arena, provenance->secrets, secret->name);
+    provenance->inputs = execution->inputs.hashes;
+    provenance->decisions = admission->verdict.decisions;
+    return !admission->profile->artifacts.dir || artifact_folder_open(execution, err);
+}
+
 static bool admit(struct execution *execution, struct error *err)
 {
+    const struct once_options *once = execution->options->once;
     struct admission *admission = &execution->admission;
 
     return container_id_check(execution->options->id, err) &&
            admission_choose_profile(admission, execution->runtime, err) &&
-           admission_read_bundle(admission, execution->options->bundle, err) &&
+           (once ? once_compose(admission, once, &execution->inputs, err)
+                 : admission_read_bundle(admission, execution->options->bundle, err)) &&
            provenance_begin(admission->arena, &admission->config, &execution->container.record.provenance,
                             err) &&
            judge(execution, err) &&
-           check_io_options(&execution->options->io, admission->config.process->terminal, err);
+           check_io_options(&execution->options->io, admission->config.process->terminal, err) &&
+           add_grants(execution, err);
 }
 
 static bool set_up(void *execution, struct error *err)
@@ -112,8 +136,8 @@ static bool start_in_foreground(struct execution *execution, struct error *err)
     return true;
 }
 
-bool container_run(const struct runtime *runtime, const struct create_options *options, int *exit_status,
-                   struct error *err)
+bool container_run(const struct runtime *runtime, const struct create_options *options,
+                   struct run_result *result, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_EXECUTION execution;
@@ -126,7 +150,10 @@ bool container_run(const struct runtime *runtime, const struct create_options *o
         execution_abandon(&execution);
         return false;
     }
-    *exit_status = execution_see_out(&execution);
+    result->exit_status = execution_see_out(&execution);
+    if (execution.receipt.data)
+        result->receipt =
+            (struct bytes){arena_strdup(result->arena, execution.receipt.data), execution.receipt.length};
     warden_reap(&execution.warden);
 
     /* The workload's status is what the caller wants; the audit log has a teardown that failed. */

@@ -15,6 +15,8 @@ struct execution {
     struct launch launch;
     struct sandbox sandbox;
     struct warden warden;
+    struct inputs inputs;
+    struct bytes receipt;
     const char *slice; /* under systemd */
     int cgroup_claim, ids_claim;
     int start_socket;
@@ -30,6 +32,9 @@ MUST_CHECK bool spawn_with_relay(struct launch *launch, struct warden *warden, c
 /* `kind` is what a pidfd socket is told: "standard" for init, "setns" for an exec. */
 MUST_CHECK bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind,
                                struct error *err);
+
+/* artifact_folders.c */
+MUST_CHECK bool artifact_folder_open(struct execution *execution, struct error *err);
 
 /* allot.c: first what the record is to say, then the cgroup itself. */
 MUST_CHECK bool cgroup_plan(struct execution *execution, struct error *err);

@@ -49,7 +49,7 @@ static const char *user_path(struct arena *arena, const char *variable, const ch
                                                 : NULL;
 }
 
-static const char *absolute(struct arena *arena, const char *path)
+const char *runtime_absolute(struct arena *arena, const char *path)
 {
     char *cwd = path[0] == '/' ? NULL : getcwd(NULL, 0);
     const char *resolved = cwd ? path_resolve(arena, cwd, path) : path;
@@ -62,7 +62,14 @@ const char *runtime_root(struct arena *arena, const struct runtime *runtime)
 {
     const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage");
 
-    return runtime->root ? absolute(arena, runtime->root) : users ? users : "/run/runcage";
+    return runtime->root ? runtime_absolute(arena, runtime->root) : users ? users : "/run/runcage";
+}
+
+const char *runtime_base(struct arena *arena)
+{
+    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-base");
+
+    return users ? users : "/run/runcage-base";
 }
 
 const char *runtime_cache(struct arena *arena)
@@ -92,7 +99,7 @@ static const char *find_policy(struct arena *arena, const struct runtime *runtim
     const char *users = user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");
 
     if (runtime->policy)
-        return absolute(arena, runtime->policy);
+        return runtime_absolute(arena, runtime->policy);
     return !is_absent(SYSTEM_POLICY) ? SYSTEM_POLICY : !is_absent(users) ? users : NULL;
 }
 

@@ -21,6 +21,8 @@ bool runtime_is_rootless(void);
 bool runtime_may_lack_cgroups(const struct runtime *runtime);
 
 const char *runtime_root(struct arena *arena, const struct runtime *runtime);
+const char *runtime_absolute(struct arena *arena, const char *path);
+const char *runtime_base(struct arena *arena);
 const char *runtime_cache(struct arena *arena);
 const char *runtime_audit_log(struct arena *arena, const struct policy *policy);
 

@@ -104,12 +104,12 @@ int execution_see_out(struct execution *execution)
     container->record.outcome = outcome;
     container->record.receipt_written = execution->refused;
 
-    const struct bytes receipt = receipt_write(container);
+    execution->receipt = receipt_write(container);
     fd_close(&execution->cgroup_claim);
     fd_close(&execution->ids_claim);
 
     /* Before the last of the output, for which the warden may wait until `delete` kills it. */
-    receipt_announce(container, receipt);
+    receipt_announce(container, execution->receipt);
     warden_finish(&execution->warden, outcome);
     return (int)outcome->exit_code.value;
 }

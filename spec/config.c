@@ -355,3 +355,11 @@ bool config_parse(struct arena *arena, const char *name, struct bytes text, stru
 {
     return config_part_parse(arena, name, text, &config_shape, config, &config->oddities, err);
 }
+
+struct bytes config_encode(struct arena *arena, const struct config *config)
+{
+    struct json_writer *writer = json_begin(arena, JSON_INDENTED);
+
+    shape_encode(&config_shape, config, NULL, writer);
+    return json_end(writer);
+}

@@ -77,7 +77,10 @@ struct mount {
     struct mount_options options;
     id_mapping_list uid_mappings, gid_mappings;
 
-    /* Not in config.json, and for binds alone. */
+    /* Not in config.json. For a tmpfs that the operator fills; else NULL. */
+    const struct supplied_files *supplied;
+
+    /* Nor these, which are for binds alone. */
     size_t fact;        /* its place among the facts about sources */
     string_list masked; /* names at its top that the plan hides */
     bool sockets_shut;  /* the plan forbids connecting to the host's sockets beneath it */
@@ -249,7 +252,9 @@ extern const struct name namespace_names[], rlimit_names[], memory_policy_modes[
 MUST_CHECK bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
                              struct error *err);
 
-/* The same for a part of a config that stands alone, as `exec` and `update` are given one. */
+struct bytes config_encode(struct arena *arena, const struct config *config);
+
+/* Reads a part of a config that stands alone, as `exec` and `update` are given one. */
 MUST_CHECK bool config_part_parse(struct arena *arena, const char *name, struct bytes text,
                                   const struct shape *shape, void *part, oddity_list *oddities,
                                   struct error *err);

@@ -57,6 +57,7 @@ void json_close_object(struct json_writer *writer);
 void json_open_array(struct json_writer *writer, const char *key);
 void json_close_array(struct json_writer *writer);
 void json_put_string(struct json_writer *writer, const char *key, const char *value); /* NULL is null */
+void json_put_bytes(struct json_writer *writer, const char *key, struct bytes value);
 void json_put_strings(struct json_writer *writer, const char *key, string_list values);
 void json_put_bool(struct json_writer *writer, const char *key, bool value);
 void json_put_i64(struct json_writer *writer, const char *key, int64_t value);

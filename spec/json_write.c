@@ -58,27 +58,31 @@ struct json_writer *json_begin(struct arena *arena, enum json_layout layout)
     return writer;
 }
 
-static const char *repair_utf8(struct arena *arena, const char *text, size_t length)
+static void put_repaired(struct json_writer *writer, const char *text, size_t length)
 {
-    char *repaired = arena_alloc(arena, 3 * length + 1, 1);
+    char *repaired = text_is_utf8(text, length) ? NULL : arena_alloc(writer->arena, length, 3);
     char *end = repaired;
 
-    for (size_t at = 0; at < length;) {
+    for (size_t at = 0; repaired && at < length;) {
         const size_t step = text_utf8_length(text + at, length - at);
 
-        end = step > 0 ? mempcpy(end, text + at, step) : stpcpy(end, "\xef\xbf\xbd");
+        end = step > 0 ? mempcpy(end, text + at, step) : mempcpy(end, "\xef\xbf\xbd", 3);
         at += step > 0 ? step : 1;
     }
-    return repaired;
+    yajl_gen_string(writer->generator, (const unsigned char *)(repaired ? repaired : text),
+                    repaired ? (size_t)(end - repaired) : length);
 }
 
 static void put_text(struct json_writer *writer, const char *text)
 {
-    if (!text)
-        return;
-    if (!text_is_utf8(text, strlen(text)))
-        text = repair_utf8(writer->arena, text, strlen(text));
-    yajl_gen_string(writer->generator, (const unsigned char *)text, strlen(text));
+    if (text)
+        put_repaired(writer, text, strlen(text));
+}
+
+void json_put_bytes(struct json_writer *writer, const char *key, struct bytes value)
+{
+    put_text(writer, key);
+    put_repaired(writer, value.data, value.length);
 }
 
 void json_open_object(struct json_writer *writer, const char *key)

@@ -21,6 +21,13 @@ string_list plan_environment(struct arena *arena, const struct plan *plan, const
     LIST_DETACH(arena, env);
     if (!plan->enforced)
         return env;
+    FOR_EACH (variable, plan->granted_env)
+        LIST_PUSH(arena, env, *variable);
+    FOR_EACH (secret, plan->secrets)
+        if (secret->as == SECRET_AS_ENV)
+            LIST_PUSH(
+                arena, env,
+                arena_format(arena, "%s=%.*s", secret->name, (int)secret->value.length, secret->value.data));
     LIST_PUSH(arena, env, arena_format(arena, "RUNCAGE_EXECUTION=%s", execution));
     if (plan->dropped_env.count > 0) {
         const char *names = strings_join(arena, plan->dropped_env, ",");

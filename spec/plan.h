@@ -4,6 +4,35 @@
 #include "spec/config.h"
 #include "spec/profile.h"
 
+#define OUTPUT_PLACE "/output"
+
+enum { MOST_SECRET_BYTES = 65536 };
+
+struct granted_secret {
+    const char *name;
+    enum secret_form as;
+    struct bytes content; /* of its file */
+    struct bytes value;   /* the same without a final newline */
+    const char *stand_in; /* what output gets in its place */
+};
+
+typedef LIST(struct granted_secret) granted_list;
+
+/* Its content is given, or else is that of a file on the host, which must still have this hash. */
+struct supplied_file {
+    const char *path; /* within the mount */
+    unsigned mode;
+    struct bytes content;
+    int source;
+    const char *beneath; /* NULL if `source` is the file itself */
+    const char *sha256;
+};
+
+struct supplied_files {
+    struct supplied_file *items;
+    size_t count, capacity;
+};
+
 struct plan {
     struct config config;
     enum backend backend;
@@ -16,6 +45,11 @@ struct plan {
     bool filtered;              /* runcage's own seccomp filters apply */
     bool idle;                  /* a pod's pause container: runcage's idle loop runs in place of a program */
     string_list dropped_env;    /* the names */
+
+    /* The operator's own, which is never saved. */
+    granted_list secrets;
+    string_list granted_env;
+    bool interruptible; /* the workload is pid 1, yet Ctrl-C ends it as it would any program */
 };
 
 /* The plan that does just what the config says. */

@@ -25,7 +25,8 @@ static char built_in_text[] = JSON_TEXT({
                 "GOPATH", "GOROOT", "GOTOOLCHAIN", "CLASSPATH", "TASK_*"
             ]
         },
-        "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]}
+        "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]},
+        "artifacts": {"maxBytes": "64MiB", "maxFiles": 1000, "keep": "7d"}
     },
     "agent": {
         "enforce": true,

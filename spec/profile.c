@@ -48,7 +48,12 @@ const struct profile_key profile_keys[] = {
     {KEY("mounts.writable", KEY_PATH_PATTERNS, mounts_writable)},
     {KEY("mounts.allow", KEY_PATH_PATTERNS, mounts_allow)},
     {KEY("mounts.mask", KEY_NAME_PATTERNS, mounts_mask)},
-    {KEY("onEnd", KEY_PROGRAM, on_end)},
+    {KEY("secrets", KEY_SECRETS, secrets)},
+    {KEY("artifacts.dir", KEY_PATH, artifacts.dir)},
+    {KEY("artifacts.maxBytes", KEY_LIMIT, artifacts.max_bytes), .unit = UNIT_BYTES, .most = MOST_BYTES},
+    {KEY("artifacts.maxFiles", KEY_LIMIT, artifacts.max_files), .unit = UNIT_COUNT, .most = 100000},
+    {KEY("artifacts.keep", KEY_LIMIT, artifacts.keep_ms), .unit = UNIT_DURATION, .most = MOST_TIME},
+    {KEY("onEnd", KEY_PATH, on_end)},
     UNAVAILABLE("network.allow"),
     UNAVAILABLE("network.deny"),
     UNAVAILABLE("network.private"),
@@ -57,11 +62,6 @@ const struct profile_key profile_keys[] = {
     UNAVAILABLE("network.resolvers"),
     UNAVAILABLE("network.proxy"),
     UNAVAILABLE("network.caFile"),
-    UNAVAILABLE("secrets"),
-    UNAVAILABLE("artifacts.dir"),
-    UNAVAILABLE("artifacts.maxBytes"),
-    UNAVAILABLE("artifacts.maxFiles"),
-    UNAVAILABLE("artifacts.keep"),
     UNAVAILABLE("gvisor"),
     UNAVAILABLE("microvm"),
     {0},
@@ -94,10 +94,13 @@ enum limit limit_from_name(const char *name)
     return limit;
 }
 
-bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err)
+static struct quantity_text format_for(const struct profile_key *key, uint64_t value)
 {
-    const struct profile_key *key = limit_key(limit);
+    return value == NO_LIMIT ? (struct quantity_text){"none"} : quantity_format(value, key->unit);
+}
 
+bool quantity_key_parse(const struct profile_key *key, const char *text, uint64_t *value, struct error *err)
+{
     if (text_equal(text, "none")) {
         *value = NO_LIMIT;
         return true;
@@ -105,31 +108,42 @@ bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct err
     if (!quantity_parse(text, key->unit, value))
         return fail(err, "expected %s, or \"none\"; found \"%.40s\"", quantity_example(key->unit), text);
     if (*value < key->least || *value > key->most)
-        return fail(err, "%s is out of range: it must be from %s to %s", limit_format(limit, *value).text,
-                    limit_format(limit, key->least).text, limit_format(limit, key->most).text);
+        return fail(err, "%s is out of range: it must be from %s to %s", format_for(key, *value).text,
+                    format_for(key, key->least).text, format_for(key, key->most).text);
     return true;
+}
+
+bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err)
+{
+    return quantity_key_parse(limit_key(limit), text, value, err);
 }
 
 struct quantity_text limit_format(enum limit limit, uint64_t value)
 {
-    return value == NO_LIMIT ? (struct quantity_text){"none"}
-                             : quantity_format(value, limit_key(limit)->unit);
+    return format_for(limit_key(limit), value);
 }
 
 static bool is_shown(const struct profile *profile, const struct profile_key *key)
 {
     return key->kind != KEY_UNAVAILABLE && (profile->enforce || key->kind == KEY_FLAG ||
-                                            key->kind == KEY_PROGRAM || key->choices == backend_names);
+                                            text_equal(key->name, "onEnd") || key->choices == backend_names);
 }
 
 static bool is_list(const struct profile_key *key)
 {
-    return key->kind == KEY_CAPABILITIES || key->kind == KEY_NAME_PATTERNS || key->kind == KEY_PATH_PATTERNS;
+    return key->kind == KEY_SECRETS || key->kind == KEY_CAPABILITIES || key->kind == KEY_NAME_PATTERNS ||
+           key->kind == KEY_PATH_PATTERNS;
 }
 
 static string_list list_value(struct arena *arena, const struct profile *profile,
                               const struct profile_key *key)
 {
+    string_list names = {0};
+
+    FOR_EACH (secret, profile->secrets)
+        LIST_PUSH(arena, names, secret->name);
+    if (key->kind == KEY_SECRETS)
+        return names;
     if (key->kind == KEY_CAPABILITIES)
         return capability_names(arena, profile->capabilities);
     return *(const string_list *)(const void *)((const char *)profile + key->offset);
@@ -138,7 +152,7 @@ static string_list list_value(struct arena *arena, const struct profile *profile
 const char *profile_describe(struct arena *arena, const struct profile *profile,
                              const struct profile_key *key)
 {
-    const enum limit limit = (enum limit)(key - profile_keys);
+    const void *member = (const char *)profile + key->offset;
     int choice = 0;
 
     if (!is_shown(profile, key))
@@ -149,12 +163,12 @@ const char *profile_describe(struct arena *arena, const struct profile *profile,
         return list.count > 0 ? strings_join(arena, list, " ") : "none";
     }
     if (key->kind == KEY_LIMIT)
-        return arena_strdup(arena, limit_format(limit, profile->limits[limit]).text);
-    if (key->kind == KEY_PROGRAM)
-        return profile->on_end ? profile->on_end : "none";
+        return arena_strdup(arena, format_for(key, *(const uint64_t *)member).text);
+    if (key->kind == KEY_PATH)
+        return *(const char *const *)member ? *(const char *const *)member : "none";
     if (key->kind == KEY_FLAG)
         return profile->enforce ? "true" : "false";
-    memcpy(&choice, (const char *)profile + key->offset, sizeof choice);
+    memcpy(&choice, member, sizeof choice);
     return name_of(key->choices, choice);
 }
 
@@ -164,11 +178,13 @@ static void encode_key(struct arena *arena, const struct profile *profile, const
     const char *text = profile_describe(arena, profile, key);
     uint64_t number = 0;
 
-    if (is_list(key))
+    if (key->kind == KEY_SECRETS)
+        profile_encode_secrets(profile, name, writer);
+    else if (is_list(key))
         json_put_strings(writer, name, list_value(arena, profile, key));
     else if (key->kind == KEY_FLAG)
         json_put_bool(writer, name, profile->enforce);
-    else if (number_parse_u64(text, &number))
+    else if (key->kind == KEY_LIMIT && number_parse_u64(text, &number))
         json_put_u64(writer, name, number);
     else
         json_put_string(writer, name, text);

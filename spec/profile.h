@@ -25,6 +25,19 @@ enum identity { IDENTITY_BUNDLE, IDENTITY_UNIQUE };
 
 extern const struct name backend_names[];
 
+struct secret {
+    const char *name;
+    const char *file;
+    enum secret_form { SECRET_AS_FILE, SECRET_AS_ENV, SECRET_AS_HEADER } as;
+};
+
+typedef LIST(struct secret) secret_list;
+
+struct artifact_settings {
+    const char *dir; /* NULL for no artifacts */
+    uint64_t max_bytes, max_files, keep_ms;
+};
+
 struct profile {
     const char *name;
     bool enforce;
@@ -35,6 +48,8 @@ struct profile {
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
     string_list mounts_writable, mounts_allow, mounts_mask;
+    secret_list secrets;
+    struct artifact_settings artifacts;
     const char *on_end;          /* may be NULL */
     const char *unavailable_key; /* one that it sets and this release cannot honour, or NULL */
 };
@@ -46,7 +61,8 @@ enum key_kind {
     KEY_LIMIT,
     KEY_NAME_PATTERNS,
     KEY_PATH_PATTERNS,
-    KEY_PROGRAM,
+    KEY_PATH,
+    KEY_SECRETS,
     KEY_UNAVAILABLE,
 };
 
@@ -69,12 +85,19 @@ const struct profile_key *limit_key(enum limit limit);
 const char *limit_name(enum limit limit);
 enum limit limit_from_name(const char *name); /* LIMITS if there is none */
 
+/* For any key of KEY_LIMIT; those of `limits` have a shorthand. */
+MUST_CHECK bool quantity_key_parse(const struct profile_key *key, const char *text, uint64_t *value,
+                                   struct error *err);
 MUST_CHECK bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err);
 struct quantity_text limit_format(enum limit limit, uint64_t value);
 
 /* Lays one object of a policy file over a profile. */
 MUST_CHECK bool profile_apply(struct arena *arena, struct profile *profile, const struct json *layer,
                               struct error *err);
+
+MUST_CHECK bool profile_read_secrets(struct arena *arena, const struct json *object, struct profile *profile,
+                                     struct error *err);
+void profile_encode_secrets(const struct profile *profile, const char *key, struct json_writer *writer);
 
 /* The profile's keys, as they would be written in a policy file. */
 void profile_encode_members(const struct profile *profile, struct json_writer *writer);

@@ -38,13 +38,14 @@ static bool read_capabilities(struct arena *arena, const struct json *list, uint
     return true;
 }
 
-static bool read_limit(enum limit limit, const struct json *value, struct profile *profile, struct error *err)
+static bool read_limit(const struct profile_key *key, const struct json *value, uint64_t *limit,
+                       struct error *err)
 {
     struct error problem;
 
     if (!value->text)
-        return json_fail(value, err, "expected %s, or \"none\"", quantity_example(limit_key(limit)->unit));
-    return limit_parse(limit, value->text, &profile->limits[limit], &problem) ||
+        return json_fail(value, err, "expected %s, or \"none\"", quantity_example(key->unit));
+    return quantity_key_parse(key, value->text, limit, &problem) ||
            json_fail(value, err, "%s", problem.message);
 }
 
@@ -66,13 +67,12 @@ static bool add_patterns(struct arena *arena, enum key_kind kind, const struct j
     return true;
 }
 
-static bool read_program(const struct json *value, const char **program, struct error *err)
+static bool read_path(const struct json *value, const char **path, struct error *err)
 {
     if (!json_expect(value, JSON_STRING, err))
         return false;
-    *program = text_equal(value->text, "none") ? NULL : value->text;
-    return !*program || value->text[0] == '/' ||
-           json_fail(value, err, "expected the absolute path of a program, or \"none\"");
+    *path = text_equal(value->text, "none") ? NULL : value->text;
+    return !*path || value->text[0] == '/' || json_fail(value, err, "expected an absolute path, or \"none\"");
 }
 
 static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
@@ -89,12 +89,14 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
     case KEY_CAPABILITIES:
         return read_capabilities(arena, value, member, err);
     case KEY_LIMIT:
-        return read_limit((enum limit)(key - profile_keys), value, profile, err);
+        return read_limit(key, value, member, err);
     case KEY_NAME_PATTERNS:
     case KEY_PATH_PATTERNS:
         return add_patterns(arena, key->kind, value, member, err);
-    case KEY_PROGRAM:
-        return read_program(value, member, err);
+    case KEY_SECRETS:
+        return profile_read_secrets(arena, value, profile, err);
+    case KEY_PATH:
+        return read_path(value, member, err);
     case KEY_UNAVAILABLE:
         if (!json_is_empty(value) && !profile->unavailable_key)
             profile->unavailable_key = key->name;

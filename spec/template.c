@@ -64,20 +64,14 @@ static void make_rootless(struct arena *arena, struct config *config, uint32_t u
             mount_data_replace(arena, &mount->options, "gid", "0");
 }
 
-bool config_template(struct arena *arena, bool rootless, uint32_t uid, uint32_t gid, struct bytes *text,
+bool config_template(struct arena *arena, bool rootless, uint32_t uid, uint32_t gid, struct config *config,
                      struct error *err)
 {
-    struct config config;
-
-    if (!config_parse(arena, "the template", (struct bytes){template_text, sizeof template_text - 1}, &config,
+    if (!config_parse(arena, "the template", (struct bytes){template_text, sizeof template_text - 1}, config,
                       err))
         return false;
-    config.oci_version = OCI_VERSION;
+    config->oci_version = OCI_VERSION;
     if (rootless)
-        make_rootless(arena, &config, uid, gid);
-
-    struct json_writer *writer = json_begin(arena, JSON_INDENTED);
-    shape_encode(&config_shape, &config, NULL, writer);
-    *text = json_end(writer);
+        make_rootless(arena, config, uid, gid);
     return true;
 }

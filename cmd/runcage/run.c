@@ -9,8 +9,13 @@ static bool run(struct call *call, struct error *err)
 
     if (!create_options_from(call, &options, err))
         return false;
-    if (!options.io.detach)
-        return container_run(&call->runtime, &options, &call->exit_status, err);
+    if (!options.io.detach) {
+        struct run_result result = {.arena = call->arena};
+        const bool ran = container_run(&call->runtime, &options, &result, err);
+
+        call->exit_status = result.exit_status;
+        return ran;
+    }
     if (!container_create(&call->runtime, &options, err))
         return false;
     if (container_start(&call->runtime, options.id, options.request.notify_socket, err))

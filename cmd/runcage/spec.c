@@ -17,11 +17,12 @@ static bool write_spec(struct call *call, struct error *err)
 {
     const struct spec_flags *flags = call->flags;
     const char *path = path_resolve(call->arena, flags->bundle ? flags->bundle : ".", "config.json");
-    struct bytes text;
+    struct config config;
 
-    if (!config_template(call->arena, flags->rootless, geteuid(), getegid(), &text, err))
+    if (!config_template(call->arena, flags->rootless, geteuid(), getegid(), &config, err))
         return false;
 
+    const struct bytes text = config_encode(call->arena, &config);
     OWNED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0 && errno == EEXIST)
         return fail(err, "File config.json exists. Remove it first");

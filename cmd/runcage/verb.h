@@ -30,5 +30,5 @@ struct verb {
 };
 
 extern const struct verb verb_audit, verb_checkpoint, verb_create, verb_delete, verb_events, verb_exec,
-    verb_explain, verb_features, verb_kill, verb_list, verb_pause, verb_ps, verb_restore, verb_resume,
-    verb_run, verb_spec, verb_start, verb_state, verb_update;
+    verb_explain, verb_features, verb_gc, verb_kill, verb_once, verb_list, verb_pause, verb_ps, verb_restore,
+    verb_resume, verb_run, verb_spec, verb_start, verb_state, verb_update;

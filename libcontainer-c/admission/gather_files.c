@@ -81,6 +81,12 @@ static void gather_guarded(const struct survey *survey)
     guard(survey, admission->root, GUARD_RUNTIME);
     guard(survey, runtime_cache(survey->arena), GUARD_RUNTIME);
     guard(survey, runtime_audit_log(survey->arena, &admission->policy), GUARD_RUNTIME);
+    FOR_EACH (profile, admission->policy.profiles) {
+        if (profile->artifacts.dir)
+            guard(survey, profile->artifacts.dir, GUARD_RUNTIME);
+        FOR_EACH (secret, profile->secrets)
+            guard(survey, secret->file, GUARD_RUNTIME);
+    }
     if (admission->policy.path)
         guard(survey, admission->policy.path, GUARD_RUNTIME);
     for (const struct guarded_path *known = well_known_paths; known->path && survey->table.count > 0; known++)

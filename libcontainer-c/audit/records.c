@@ -8,7 +8,16 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
-enum { EXECUTION_ID_DIGITS = 32 };
+static const struct shape hashed_shape = {
+    OBJECT_OF(struct hashed_file, MEMBER(struct hashed_file, "path", path, &shape_string, REQUIRED),
+              MEMBER(struct hashed_file, "bytes", bytes, &shape_u64, REQUIRED),
+              MEMBER(struct hashed_file, "sha256", sha256, &shape_string, REQUIRED)),
+};
+
+static const struct shape skipped_shape = {
+    OBJECT_OF(struct skipped_file, MEMBER(struct skipped_file, "path", path, &shape_string, REQUIRED),
+              MEMBER(struct skipped_file, "reason", reason, &shape_string, REQUIRED)),
+};
 
 const struct name ending_names[] = {
     {"exited", ENDING_EXITED},     {"signaled", ENDING_SIGNALED},
@@ -45,6 +54,8 @@ const struct shape provenance_shape = {
               SAVED("program", program, &shape_string, REQUIRED),
               SAVED("argsSha256", args_sha256, &shape_string, REQUIRED),
               SAVED("codeSha256", code_sha256, &shape_string, OPTIONAL),
+              SAVED("inputs", inputs, LIST_OF(&hashed_shape), OPTIONAL),
+              SAVED("secrets", secrets, &shape_strings, OPTIONAL),
               SAVED("decisions", decisions, &decisions_shape, OPTIONAL)),
 };
 #undef SAVED
@@ -59,6 +70,8 @@ const struct shape outcome_shape = {
               SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
               SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
               SAVED("outputBytes", output_bytes, &shape_maybe, OPTIONAL),
+              SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
+              SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
               SAVED("teardown", teardown, &shape_string, REQUIRED)),
 };
 #undef SAVED
@@ -147,14 +160,16 @@ static void put_outcome(const struct outcome *outcome, struct json_writer *write
     json_close_object(writer);
 }
 
-static void put_rest_of_receipt(const struct outcome *outcome, struct json_writer *writer)
+static void put_rest_of_receipt(const struct provenance *provenance, const struct outcome *outcome,
+                                struct json_writer *writer)
 {
-    /* No profile can grant any of these in this release, so there is never one to list. */
-    static const char *const always_empty[] = {"inputs", "secrets", "network", "artifacts",
-                                               "artifactsSkipped"};
+    shape_encode(LIST_OF(&hashed_shape), &provenance->inputs, "inputs", writer);
+    json_put_strings(writer, "secrets", provenance->secrets);
 
-    FOR_EACH_IN_ARRAY (key, always_empty)
-        json_put_strings(writer, *key, (string_list){0});
+    /* No profile can allow any traffic in this release, so there is never a destination to list. */
+    json_put_strings(writer, "network", (string_list){0});
+    shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
+    shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 
@@ -185,7 +200,7 @@ static void put_entry(const void *subject, struct json_writer *writer)
     if (entry->with_decisions)
         shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
     if (entry->outcome && !provenance->exec)
-        put_rest_of_receipt(entry->outcome, writer);
+        put_rest_of_receipt(provenance, entry->outcome, writer);
 }
 
 static bool append(const struct entry *entry, struct error *err)

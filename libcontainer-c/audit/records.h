@@ -4,6 +4,21 @@
 #include "spec/enforce.h"
 #include "spec/policy.h"
 
+enum { EXECUTION_ID_DIGITS = 32 };
+
+struct hashed_file {
+    const char *path;
+    uint64_t bytes;
+    const char *sha256;
+};
+
+struct skipped_file {
+    const char *path, *reason;
+};
+
+typedef LIST(struct hashed_file) hashed_list;
+typedef LIST(struct skipped_file) skipped_list;
+
 /* Who asked for what, under which rules. It is saved with the container, for whoever writes its receipt. */
 struct provenance {
     struct audit_settings log;
@@ -22,6 +37,8 @@ struct provenance {
     const char *args_sha256;
     const char *code_sha256; /* NULL until init has computed it */
     decision_list decisions;
+    hashed_list inputs;
+    string_list secrets; /* the names */
 };
 
 enum ending {
@@ -46,6 +63,8 @@ struct outcome {
     struct maybe exit_code;
     string_list caps_hit;
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
+    hashed_list artifacts;
+    skipped_list artifacts_skipped;
     const char *teardown; /* TEARDOWN_CLEAN, or what was left */
 };
 

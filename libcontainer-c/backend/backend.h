@@ -66,6 +66,9 @@ MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, stru
 MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
                                 struct error *err);
 
+/* What the workload wrote to a scratch place, once it is dead: a folder's descriptor, or -1. */
+int backend_open_scratch(const struct sandbox *sandbox, const char *place);
+
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
 MUST_CHECK bool backend_start(struct sandbox *sandbox, struct error *err);
 

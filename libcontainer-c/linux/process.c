@@ -13,7 +13,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FLAGS_FIELD = 9, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52, FLAG_EXITING = 4 };
+enum {
+    FLAGS_FIELD = 9,
+    START_TIME_FIELD = 22,
+    IGNORED_FIELD = 33,
+    CAUGHT_FIELD = 34,
+    EXIT_CODE_FIELD = 52,
+    FLAG_EXITING = 4
+};
 
 static bool read_stat_field(pid_t pid, int wanted, uint64_t *value, struct error *err)
 {
@@ -49,6 +56,16 @@ bool process_is_exiting(pid_t pid, int *status)
         return false;
     *status = (int)code;
     return true;
+}
+
+bool process_leaves_to_default(pid_t pid, int signal)
+{
+    uint64_t ignored = 0;
+    uint64_t caught = 0;
+    struct error gone;
+
+    return read_stat_field(pid, IGNORED_FIELD, &ignored, &gone) &&
+           read_stat_field(pid, CAUGHT_FIELD, &caught, &gone) && !((ignored | caught) >> (signal - 1) & 1);
 }
 
 bool process_exists(struct process_id id)

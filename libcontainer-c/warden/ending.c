@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -39,6 +40,8 @@ static struct exit read_exit(const struct warden *warden)
     if (sandbox->pid == 0 ||
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)sandbox->pid, &info, WEXITED | WNOWAIT)) < 0)
         return (struct exit){.status = 1};
+    if (info.si_code != CLD_EXITED && warden->interrupted_by && warden->stopped_by == LIMITS)
+        return (struct exit){128 + warden->interrupted_by, warden->interrupted_by};
     if (info.si_code == CLD_EXITED)
         return (struct exit){.status = info.si_status};
     return (struct exit){128 + info.si_status, info.si_status};
@@ -108,6 +111,16 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
     outcome->peak_memory_bytes = (struct maybe){usage.peak_memory > 0, (int64_t)usage.peak_memory};
 }
 
+/* Only once nothing can change the files any more. */
+static void hand_over_artifacts(const struct warden *warden, struct outcome *outcome)
+{
+    const bool due = warden->artifacts.folder >= 0 && text_equal(outcome->teardown, TEARDOWN_CLEAN);
+    OWNED_FD output = due ? backend_open_scratch(warden->sandbox, OUTPUT_PLACE) : -1;
+
+    if (output >= 0)
+        artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
+}
+
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
 {
     const struct exit exit = read_exit(warden);
@@ -118,6 +131,8 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);
     count_usage(warden, &outcome);
+
+    hand_over_artifacts(warden, &outcome);
 
     /* With its processes dead, these descriptors are all that keeps scratch in being. */
     warden_check_scratch(warden);

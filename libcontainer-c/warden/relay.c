@@ -68,6 +68,7 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
 {
     *relay = NO_RELAY;
     relay->arena = arena;
+    relay->secrets = plan->secrets;
     relay->cap = plan->limits[LIMIT_OUTPUT];
     stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
     streams_prepare();
@@ -167,13 +168,23 @@ static size_t read_output(struct relay *relay, struct stream *stream)
 {
     const size_t got = relay->over_cap ? 0 : stream_fill(stream);
     const uint64_t room = relay->cap - relay->counted;
+    const size_t kept = got > room ? room : got;
 
-    if (got > room) {
-        stream->end -= got - room;
-        relay->over_cap = true;
-    }
-    relay->counted += got > room ? room : got;
+    stream->end -= got - kept;
+    relay->over_cap |= got > room;
+    relay->counted += kept;
+    redactor_filter(relay->arena, &relay->redactors[stream - relay->streams], relay->secrets, stream, kept,
+                    false);
     return got;
+}
+
+static void read_input(struct relay *relay, struct stream *stream)
+{
+    const size_t got = stream_fill(stream);
+    struct termios inner;
+
+    if (got > 0 && relay->master >= 0 && tcgetattr(relay->master, &inner) == 0 && (inner.c_lflag & ISIG))
+        relay->interrupt_typed |= memchr(stream->buffer + stream->end - got, inner.c_cc[VINTR], got) != NULL;
 }
 
 /* The workload's terminal hangs up when nobody is left to read it. */
@@ -193,8 +204,10 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
 
         if (!events[which].revents)
             continue;
-        if (!stream_has_pending(stream))
-            (void)(which == STREAM_INPUT ? stream_fill(stream) : read_output(relay, stream));
+        if (!stream_has_pending(stream) && which == STREAM_INPUT)
+            read_input(relay, stream);
+        else if (!stream_has_pending(stream))
+            read_output(relay, stream);
         stream_flush(stream);
     }
     if (input->from < 0 && !stream_has_pending(input))
@@ -216,6 +229,10 @@ void relay_collect(struct relay *relay)
             got = read_output(relay, stream);
         }
         fd_close(&stream->from);
+
+        /* What is held back was not a secret after all, unless the cap is what cut it short. */
+        if (stream->to >= 0 && !relay->over_cap)
+            redactor_filter(relay->arena, &relay->redactors[which], relay->secrets, stream, 0, true);
     }
     fd_close(&relay->master);
 }
@@ -248,13 +265,6 @@ static bool drain(struct relay *relay, int signals)
     return true;
 }
 
-static void append(struct relay *relay, struct stream *stream, const char *text)
-{
-    stream_reserve(relay->arena, stream, strlen(text));
-    memcpy(stream->buffer + stream->end, text, strlen(text));
-    stream->end += strlen(text);
-}
-
 void relay_finish(struct relay *relay, int signals, const char *last_line)
 {
     struct stream *output = &relay->streams[STREAM_OUTPUT];
@@ -271,9 +281,10 @@ void relay_finish(struct relay *relay, int signals, const char *last_line)
             *errors = (struct stream){.from = -1,
                                       .to = copy_of(relay->for_engine ? output->to : STDERR_FILENO),
                                       .mid_line = output->mid_line};
+        const char *text =
+            arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "", last_line, newline);
         if (errors->to >= 0)
-            append(relay, errors,
-                   arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "", last_line, newline));
+            stream_append(relay->arena, errors, text, strlen(text));
         drain(relay, signals);
     }
     stream_close(output);

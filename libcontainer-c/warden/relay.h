@@ -2,7 +2,7 @@
  * of the caller's descriptors, so it can neither reopen them nor write past the count. */
 #pragma once
 
-#include "libcontainer-c/warden/stream.h"
+#include "libcontainer-c/warden/redactor.h"
 #include "spec/plan.h"
 
 #include <termios.h>
@@ -13,6 +13,9 @@ struct relay {
     struct arena *arena;
     struct stream streams[STREAMS];
     bool active; /* false if the workload has the caller's descriptors, or an engine its terminal */
+    granted_list secrets;
+    struct redactor redactors[STREAMS];
+    bool interrupt_typed; /* at the workload's terminal, since the warden last looked */
     uint64_t cap;
     uint64_t counted;
     bool over_cap;

@@ -5,16 +5,17 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 65536, PATIENCE_US = 20000 };
+enum { PATIENCE_US = 20000 };
 
 struct stream stream_between(struct arena *arena, int from, int to)
 {
     struct stream stream = {.from = from, .to = to};
 
-    stream_reserve(arena, &stream, BUFFER_BYTES);
+    stream_reserve(arena, &stream, STREAM_READ_BYTES);
     return stream;
 }
 
@@ -26,6 +27,13 @@ void stream_reserve(struct arena *arena, struct stream *stream, size_t room)
 
     char *larger = arena_alloc(arena, stream->capacity, 1);
     stream->buffer = stream->buffer ? memcpy(larger, stream->buffer, stream->end) : larger;
+}
+
+void stream_append(struct arena *arena, struct stream *stream, const char *bytes, size_t length)
+{
+    stream_reserve(arena, stream, length);
+    memcpy(stream->buffer + stream->end, bytes, length);
+    stream->end += length;
 }
 
 static void interrupt(int signal)
@@ -77,7 +85,8 @@ size_t stream_fill(struct stream *stream)
         return 0;
     set_patience(PATIENCE_US);
 
-    const ssize_t got = read(stream->from, stream->buffer + stream->end, stream->capacity - stream->end);
+    const ssize_t got = read(stream->from, stream->buffer + stream->end,
+                             MIN(stream->capacity - stream->end, STREAM_READ_BYTES));
     set_patience(0);
     if (got > 0) {
         stream->end += (size_t)got;

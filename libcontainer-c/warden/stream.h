@@ -6,6 +6,9 @@
 
 #include <poll.h>
 
+/* The most that one stream_fill reads. */
+enum { STREAM_READ_BYTES = 65536 };
+
 struct stream {
     int from, to; /* its own; -1 once closed */
     char *buffer;
@@ -32,4 +35,5 @@ size_t stream_fill(struct stream *stream);
 void stream_flush(struct stream *stream);
 
 void stream_reserve(struct arena *arena, struct stream *stream, size_t room);
+void stream_append(struct arena *arena, struct stream *stream, const char *bytes, size_t length);
 void stream_close(struct stream *stream);

@@ -147,8 +147,31 @@ static void check_caps(struct warden *warden, bool memory_alarmed)
     }
 }
 
+/* The kernel drops a signal that a pid namespace's init has no handler for. */
+static void carry_out_if_unhandled(struct warden *warden, int signal)
+{
+    if (!warden->plan->interruptible || !process_leaves_to_default(warden->sandbox->pid, signal))
+        return;
+    warden->interrupted_by = signal;
+    kill_workload(warden);
+}
+
+static void pass_on(struct warden *warden, int signal)
+{
+    const bool ends_a_program =
+        signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+
+    if (!warden->plan->interruptible || !ends_a_program) {
+        pidfd_signal(warden->sandbox->pidfd, signal);
+        return;
+    }
+    /* To the whole group, as a terminal would send it. */
+    carry_out_if_unhandled(warden, signal);
+    kill(-warden->sandbox->pid, signal);
+}
+
 /* Returns whether there was a SIGCHLD, which is also how `kill` and `delete` say that they have struck. */
-static bool pass_signals_on(const struct warden *warden)
+static bool pass_signals_on(struct warden *warden)
 {
     struct signalfd_siginfo caught;
     bool nudged = false;
@@ -160,7 +183,7 @@ static bool pass_signals_on(const struct warden *warden)
         if (signal == SIGWINCH && warden->relay.master >= 0)
             relay_follow_size(&warden->relay);
         else if (signal != SIGCHLD && signal != SIGPIPE && signal != SIGXFSZ)
-            pidfd_signal(warden->sandbox->pidfd, signal);
+            pass_on(warden, signal);
         nudged |= signal == SIGCHLD;
     }
     return nudged;
@@ -181,6 +204,21 @@ static void notice_stuck_dying(struct warden *warden)
         !cgroup_members(&arena, warden->cgroup, &members, &unknown) || members.count > 0)
         return;
     warden->stuck_status = SOME(status);
+}
+
+/* Whether Ctrl-C would be ignored is settled before it is typed: a handler may remove itself. */
+static void serve_relay(struct warden *warden, const struct pollfd events[STREAMS])
+{
+    struct relay *relay = &warden->relay;
+    const pid_t init = warden->sandbox->pid;
+    const bool would_be_ignored = warden->plan->interruptible && relay->master >= 0 &&
+                                  events[STREAM_INPUT].revents && tcgetpgrp(relay->master) == init &&
+                                  process_leaves_to_default(init, SIGINT);
+
+    relay->interrupt_typed = false;
+    relay_serve(relay, events);
+    if (would_be_ignored && relay->interrupt_typed)
+        carry_out_if_unhandled(warden, SIGINT);
 }
 
 bool warden_watch(struct warden *warden, int fd)
@@ -211,7 +249,7 @@ bool warden_watch(struct warden *warden, int fd)
         }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;
-        relay_serve(&warden->relay, events);
+        serve_relay(warden, events);
         check_caps(warden, events[MEMORY].revents != 0);
         if (events[AWAITED].revents)
             return true;

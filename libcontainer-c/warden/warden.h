@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "libcontainer-c/audit/records.h"
 #include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/relay.h"
 
 struct warden {
@@ -13,6 +14,8 @@ struct warden {
     const struct cgroup *cgroup;
     struct sandbox *sandbox;
     struct relay relay;
+    struct artifact_order artifacts;
+    int interrupted_by; /* the signal that the warden carried out for an init that would ignore it; or 0 */
     int signals;
     int container; /* for an exec: a pidfd of the init that it must not outlive */
     struct pollfd memory_alarm;
@@ -34,6 +37,7 @@ struct warden {
                      .sandbox = (of_sandbox),                \
                      .relay = NO_RELAY,                      \
                      .signals = -1,                          \
+                     .artifacts.folder = -1,                 \
                      .container = -1,                        \
                      .memory_alarm.fd = -1,                  \
                      .started_ms = NEVER,                    \

@@ -15,6 +15,18 @@ static bool is_masked_name(const struct profile *profile, const char *name)
     return false;
 }
 
+bool is_private_name(const struct profile *profile, const char *path)
+{
+    char pattern[64];
+
+    for (const char *const *store = credential_stores; *store; store++) {
+        text_format(pattern, sizeof pattern, "**/%s", *store);
+        if (path_matches(pattern, path))
+            return true;
+    }
+    return is_masked_name(profile, path_leaf(path));
+}
+
 static bool entry_is_allowed(struct enforcement *e, const struct host_object *folder, const char *entry)
 {
     const struct host_object object = entry_of(e, folder, entry);

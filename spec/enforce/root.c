@@ -90,7 +90,8 @@ static bool is_covered_by_mount(const struct config *config, const char *place)
 
 static void add_scratch_places(struct enforcement *e)
 {
-    const char *const places[] = {"/tmp", "/workspace", settle_home(e)};
+    const char *const places[] = {"/tmp", "/workspace", settle_home(e),
+                                  e->profile->artifacts.dir && !e->plan->idle ? OUTPUT_PLACE : "/tmp"};
 
     LIST_DETACH(e->arena, e->plan->scratch_places);
     FOR_EACH_IN_ARRAY (place, places) {
@@ -128,6 +129,8 @@ bool enforce_root(struct enforcement *e)
     } else if (!root->readonly && !e->plan->layered) {
         decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
     }
+    if (e->profile->artifacts.dir && is_covered_by_mount(e->config, OUTPUT_PLACE))
+        return refuse(e, "artifacts.dir", "a mount at " OUTPUT_PLACE " would hide the artifacts");
     e->plan->layered = true;
     add_scratch_places(e);
     add_missing(e, "masked paths", &e->config->masked_paths, masked_paths, COUNT_OF(masked_paths));

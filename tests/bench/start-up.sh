@@ -54,9 +54,11 @@ printf '\n%-22s  %16s  %16s  %16s  %12s\n' "" runcage crun runc runcage/crun
 measure run "run ID"
 measure "create, start, delete" "create ID" "start ID" "delete --force ID"
 
+"$BUILD/tools/rounds" "$ROUNDS" -- once "${runtimes[runcage]}" once true -- run "${runtimes[runcage]}" run c >once.txt
 jq '.process.args = ["sleep", "55"]' config.json >sleeper.json
 mv sleeper.json config.json
 for name in "${!runtimes[@]}"; do "${runtimes[$name]}" run --detach "$name" </dev/null >/dev/null; done
 measure state "state ID"
 measure kill "kill ID CONT"
 for name in "${!runtimes[@]}"; do "${runtimes[$name]}" delete --force "$name"; done
+awk '{median[$1] = $2} END {printf "\nonce -- true: %.2f ms, %.2f times run\n", median["once"], median["once"] / median["run"]}' once.txt

@@ -14,6 +14,14 @@ static bool parse(const char *process, const char *rest)
     return config_parse(&arena, "config.json", json_from(text), &config, &err);
 }
 
+static bool template_text(bool rootless, uint32_t id, struct bytes *text)
+{
+    const bool made = config_template(&arena, rootless, id, id, &config, &err);
+
+    *text = config_encode(&arena, &config);
+    return made;
+}
+
 TEST(a_wrong_value_is_named_by_its_path)
 {
     static const char *const cases[][3] = {
@@ -74,8 +82,7 @@ TEST(a_written_config_reads_back_the_same)
     struct bytes text;
     struct config again;
 
-    assert_true(config_template(&arena, true, 1000, 1000, &text, &err) &&
-                config_parse(&arena, "a", text, &config, &err));
+    assert_true(template_text(true, 1000, &text) && config_parse(&arena, "a", text, &config, &err));
     assert_true(config_parse(&arena, "b", json_from(config_text(&config)), &again, &err));
     assert_string_equal(config_text(&again), config_text(&config));
     assert_says(config_text(&again), "{\"containerID\":0,\"hostID\":1000,\"size\":1}");
@@ -85,7 +92,7 @@ TEST(every_truncation_is_an_error_with_a_place)
 {
     struct bytes text;
 
-    assert_true(config_template(&arena, false, 0, 0, &text, &err));
+    assert_true(template_text(false, 0, &text));
     for (size_t length = 0; length + 1 < text.length; length++) {
         OWNED_ARENA round = {0};
 
@@ -104,7 +111,7 @@ TEST(no_damage_to_a_config_crashes_the_reader_or_enforce)
     struct verdict verdict;
     unsigned parsed = 0;
 
-    assert_true(config_template(&arena, true, 0, 0, &text, &err));
+    assert_true(template_text(true, 0, &text));
     for (int round = 0; round < 3000; round++) {
         OWNED_ARENA own = {0};
         const struct bytes damaged = {arena_strdup(&own, text.data), text.length};

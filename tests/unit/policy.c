@@ -64,7 +64,7 @@ TEST(a_mistake_in_any_profile_is_an_error_that_says_what_to_do)
         {"{}, 'audit': {'sync': 1}", "audit.sync: expected true or false"},
         {"{}, 'audit': {'keep': 0}", "a number of files from 1 up"},
         {"{}, 'audit': {'maxBytes': 'big'}", "expected a size"},
-        {"{'a': {'onEnd': 'notify'}}", "absolute path of a program"},
+        {"{'a': {'onEnd': 'notify'}}", "an absolute path"},
         {"{}, 'audit': {'path': 'log'}", "must be an absolute path"},
         {"{}, 'profile': {}", "did you mean \"profiles\""},
     };

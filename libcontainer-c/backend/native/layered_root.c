@@ -186,3 +186,13 @@ bool layered_root_open_scratch_places(const struct setup *setup, struct error *e
             return fail_within(err, "scratch at %s", *place);
     return report_tmpfs(setup, setup->scratch, err);
 }
+
+/* Scratch is the first tmpfs that init reports. */
+int backend_open_scratch(const struct sandbox *sandbox, const char *place)
+{
+    OWNED_ARENA arena = {0};
+
+    return sandbox->tmpfs.count == 0 ? -1
+                                     : openat(sandbox->tmpfs.items[0], arena_format(&arena, "upper%s", place),
+                                              O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}

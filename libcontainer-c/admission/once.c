@@ -1,0 +1,98 @@
+#include "libcontainer-c/admission/once.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "spec/template.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool apply_limit(struct arena *arena, const char *setting, struct profile *profile, struct error *err)
+{
+    char *value =
+        arena_strdup(arena, setting + (text_starts_with(setting, "limits.") ? strlen("limits.") : 0));
+    struct nearest nearest = {.word = strsep(&value, "=")};
+    const enum limit limit = limit_from_name(nearest.word);
+
+    if (!value)
+        return fail(err, "--limit %s: expected KEY=VALUE", setting);
+    if (limit != LIMITS)
+        return limit_parse(limit, value, &profile->limits[limit], err) ||
+               fail_within(err, "--limit %s", nearest.word);
+    for (enum limit known = 0; known < LIMITS; known++)
+        nearest_offer(&nearest, limit_name(known));
+    return fail(err, "--limit: unknown limit \"%s\" (did you mean \"%s\"?)", nearest.word, nearest.name);
+}
+
+/* The caller is the operator, so the flags change the profile either way. */
+static bool change_profile(struct admission *admission, const struct once_options *once, struct error *err)
+{
+    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+
+    *profile = *admission->profile;
+    admission->profile = profile;
+    if (!profile->enforce)
+        return fail(err, "once needs a profile that enforces, and \"%s\" does not", profile->name);
+    if (!runtime_is_rootless())
+        profile->identity = IDENTITY_UNIQUE;
+    if (once->artifacts)
+        profile->artifacts.dir = once->artifacts;
+    FOR_EACH (setting, once->limits)
+        if (!apply_limit(admission->arena, *setting, profile, err))
+            return false;
+    FOR_EACH (variable, once->env)
+        if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
+            return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
+    return true;
+}
+
+static void describe_process(struct arena *arena, const struct once_options *once, struct process *process)
+{
+    const char *term = once->terminal ? getenv("TERM") : NULL;
+
+    *process = (struct process){
+        .terminal = once->terminal, .args = once->args, .cwd = "/workspace", .no_new_privileges = true};
+    LIST_PUSH(arena, process->env, "PATH=" DEFAULT_PATH);
+    LIST_PUSH(arena, process->env, "HOME=/root");
+    LIST_PUSH(arena, process->env, "LANG=C.UTF-8");
+    if (term && text_is_utf8(term, strlen(term)))
+        LIST_PUSH(arena, process->env, arena_format(arena, "TERM=%s", term));
+}
+
+bool once_compose(struct admission *admission, const struct once_options *once, struct inputs *inputs,
+                  struct error *err)
+{
+    struct arena *arena = admission->arena;
+    struct config *config = &admission->config;
+
+    if (!change_profile(admission, once, err) ||
+        !config_template(arena, runtime_is_rootless(), geteuid(), getegid(), config, err))
+        return false;
+    FOR_EACH (path, once->inputs)
+        if (!inputs_add(arena, admission->profile, *path, inputs, err))
+            return false;
+    describe_process(arena, once, config->process);
+    config->process->capabilities.bounding = config->process->capabilities.permitted =
+        config->process->capabilities.effective = admission->profile->capabilities;
+    config->root = (struct root){.path = once->rootfs ? once->rootfs : base_prepare(arena, err)};
+    if (once->principal)
+        LIST_PUSH(arena, config->annotations, (struct pair){"io.runcage.principal", once->principal});
+
+    /* There is no bundle; a relative rootfs is taken from the working folder. */
+    admission->bundle = runtime_absolute(arena, ".");
+    return config->root.path != NULL;
+}
+
+bool once_furnish(struct admission *admission, const struct once_options *once, const struct inputs *inputs,
+                  struct error *err)
+{
+    struct verdict *verdict = &admission->verdict;
+
+    verdict->plan.granted_env = once->env;
+    verdict->plan.interruptible = true;
+    FOR_EACH (decision, inputs->decisions)
+        LIST_PUSH(admission->arena, verdict->decisions, *decision);
+    plan_supply(admission->arena, &verdict->plan, INPUT_PLACE, inputs->files);
+    return once->rootfs || base_bind_hosts_files(admission, err);
+}

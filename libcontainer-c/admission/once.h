@@ -1,0 +1,24 @@
+/* `once`: a config made from a command line, in place of a bundle's. */
+#pragma once
+
+#include "libcontainer-c/admission/admission.h"
+#include "libcontainer-c/admission/grants.h"
+
+struct once_options {
+    string_list args;
+    string_list inputs, env, limits;
+    const char *rootfs, *artifacts, *principal; /* each may be NULL */
+    bool terminal;
+};
+
+/* Before the verdict: the config, and the profile as the flags change it. */
+MUST_CHECK bool once_compose(struct admission *admission, const struct once_options *once,
+                             struct inputs *inputs, struct error *err);
+
+/* After it: what is the operator's own and so is not judged. */
+MUST_CHECK bool once_furnish(struct admission *admission, const struct once_options *once,
+                             const struct inputs *inputs, struct error *err);
+
+/* base.c: the rootfs that needs no image. */
+const char *base_prepare(struct arena *arena, struct error *err);
+MUST_CHECK bool base_bind_hosts_files(struct admission *admission, struct error *err);

@@ -1,0 +1,113 @@
+/* The folders that artifacts go to: opened before anything runs, and cleared of old ones by `gc`. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Under sudo, the caller is whoever called sudo. */
+static uint32_t callers_id(const char *variable, uint32_t own)
+{
+    const char *text = geteuid() == 0 ? getenv(variable) : NULL;
+    uint64_t id = 0;
+
+    return text && number_parse_u64(text, &id) && id < UINT32_MAX ? (uint32_t)id : own;
+}
+
+bool artifact_folder_open(struct execution *execution, struct error *err)
+{
+    const struct artifact_settings *settings = &execution->admission.profile->artifacts;
+    const bool callers_own = execution->options->once && execution->options->once->artifacts;
+    struct artifact_order *order = &execution->warden.artifacts;
+
+    if (!strings_contain(execution->warden.plan->scratch_places, OUTPUT_PLACE))
+        return true;
+
+    const bool existed = access(settings->dir, F_OK) == 0;
+    *order = (struct artifact_order){
+        .folder = folder_make(settings->dir, callers_own ? 0755 : 0700, err)
+                      ? open(settings->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                      : -2,
+        .subfolder = callers_own ? NULL : execution->container.record.provenance.execution,
+        .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
+        .group = callers_own ? callers_id("SUDO_GID", getegid()) : getegid(),
+        .max_bytes = settings->max_bytes,
+        .max_files = settings->max_files,
+    };
+    if (order->folder == -2)
+        return fail_within(err, "artifact folder");
+    if (order->folder < 0 || faccessat(order->folder, ".", W_OK | X_OK, AT_EACCESS) < 0 ||
+        (!existed && fchown(order->folder, order->owner, order->group) < 0))
+        return fail_errno(err, "artifact folder %s cannot be written", settings->dir);
+    return true;
+}
+
+static bool remove_tree(int parent, const char *name, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    string_list names = {0};
+
+    if (folder >= 0 && !folder_list(&arena, folder, ".", LIST_ALL, &names, err))
+        return false;
+    FOR_EACH (inner, names)
+        if (!remove_tree(folder, *inner, err))
+            return false;
+    return unlinkat(parent, name, folder >= 0 ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT ||
+           fail_errno(err, "remove %s", name);
+}
+
+/* Where profiles share a folder, the longest of their times holds. */
+static uint64_t keep_for(const struct policy *policy, const char *folder)
+{
+    uint64_t longest = 0;
+
+    FOR_EACH (profile, policy->profiles)
+        if (text_equal(profile->artifacts.dir, folder))
+            longest = MAX(longest, profile->artifacts.keep_ms);
+    return longest;
+}
+
+/* Only what is named like an execution is runcage's to remove. */
+static bool clear_folder(struct arena *arena, const char *folder, uint64_t keep_ms, string_list *removed,
+                         struct error *err)
+{
+    string_list names = {0};
+
+    if (!folder_list(arena, AT_FDCWD, folder, LIST_FOLDERS, &names, err))
+        return err->code == ENOENT;
+    FOR_EACH (name, names) {
+        const char *path = path_resolve(arena, folder, *name);
+        struct stat status;
+
+        if (strlen(*name) != EXECUTION_ID_DIGITS || (*name)[strspn(*name, "0123456789abcdef")] ||
+            lstat(path, &status) < 0 || (uint64_t)MAX(time(NULL) - status.st_mtime, 0) * 1000 <= keep_ms)
+            continue;
+        if (!remove_tree(AT_FDCWD, path, err))
+            return false;
+        LIST_PUSH(arena, *removed, path);
+    }
+    return true;
+}
+
+bool artifacts_collect_garbage(struct arena *arena, const struct runtime *runtime, string_list *removed,
+                               struct error *err)
+{
+    struct policy policy;
+
+    if (!runtime_load_policy(arena, runtime, &policy, err))
+        return false;
+    FOR_EACH (profile, policy.profiles)
+        if (profile->artifacts.dir && !clear_folder(arena, profile->artifacts.dir,
+                                                    keep_for(&policy, profile->artifacts.dir), removed, err))
+            return false;
+    return true;
+}
