@@ -15,10 +15,15 @@ LIBS = $(shell pkg-config --libs $(LIBRARIES))
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)
-SOURCES := $(PURE_SOURCES) $(call sources_in,hooks libcontainer-c cmd)
-UNIT_SOURCES := $(call sources_in,tests/unit)
+LIBRARY_SOURCES := $(PURE_SOURCES) $(call sources_in,hooks libcontainer-c)
+objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+# Each folder of cmd/ with a program.mk is a program that the runtime starts, and no user does.
+include $(wildcard cmd/*/program.mk)
+HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
+UNIT_SOURCES := $(call sources_in,tests/unit) $(UNIT_SUBJECTS)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
-PROFILE_LINKS := $(addprefix $(BUILD)/runcage-,agent trusted)
+PROFILE_LINKS := $(addprefix $(BUILD)/runcage-,agent gvisor trusted)
 
 C_FILES = $(shell find base spec hooks libcontainer-c cmd tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
@@ -26,7 +31,7 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 .PHONY: all demo test test-slow test-all test-programs lint format bench clean build-packages
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/runcage $(PROFILE_LINKS)
+all: $(BUILD)/runcage $(PROFILE_LINKS) $(HELPERS)
 
 build-packages:
 	@contrib/packages.sh check build
@@ -40,18 +45,29 @@ $(BUILD)/sanitized/%.o: %.c Makefile | build-packages
 	@mkdir -p $(@D)
 	@$(COMPILE) $(SANITIZERS) -c $< -o $@
 
-$(BUILD)/runcage: $(SOURCES:%.c=$(BUILD)/objects/%.o)
+$(BUILD)/library.a: $(call objects_of,$(LIBRARY_SOURCES))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/runcage: $(call objects_of,$(call sources_in,cmd/runcage)) $(BUILD)/library.a
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBS) -o $@
+
+.SECONDARY:
+.SECONDEXPANSION:
+$(BUILD)/libexec/runcage/runcage-%: $$(call objects_of,$$(call sources_in,cmd/$$*)) $(BUILD)/library.a
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(LINK) $^ $(LIBRARIES_$*) $(LIBS) -o $@
 
 $(PROFILE_LINKS): | $(BUILD)/runcage
 	@ln -sf runcage $@
 
-$(BUILD)/unit: $(patsubst %.c,$(BUILD)/objects/%.o,$(PURE_SOURCES) $(UNIT_SOURCES))
-	@$(LINK) $^ $(LIBS) -lcmocka -o $@
+$(BUILD)/unit: $(call objects_of,$(PURE_SOURCES) $(UNIT_SOURCES))
+	@$(LINK) $^ $(UNIT_LIBRARIES) $(LIBS) -lcmocka -o $@
 
 $(BUILD)/unit-sanitized: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(PURE_SOURCES) $(UNIT_SOURCES))
-	@$(LINK) $(SANITIZERS) $^ $(LIBS) -lcmocka -o $@
+	@$(LINK) $(SANITIZERS) $^ $(UNIT_LIBRARIES) $(LIBS) -lcmocka -o $@
 
 # Static, so that they run in any rootfs.
 $(BUILD)/tools/%: tests/tools/%.c Makefile
@@ -83,8 +99,7 @@ test-all: test
 bench:
 	@contrib/packages.sh install build test bench
 	@$(PARALLEL) all $(TOOLS)
-	@tests/bench/start-up.sh
-	@tests/bench/audit-verify.sh
+	@for benchmark in $(or $(ONLY:%=tests/bench/%.sh),$(wildcard tests/bench/*.sh)); do $$benchmark || exit; done
 
 lint:
 	@contrib/packages.sh install build test lint

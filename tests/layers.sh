@@ -19,6 +19,6 @@ forbid base "spec/|hooks/|$library/|cmd/"
 forbid spec "hooks/|$library/|cmd/"
 forbid hooks "$library/|cmd/"
 forbid $library "cmd/"
-forbid $library/linux "$lifecycle|$library/(backend|warden|audit)/"
-for middle in backend warden audit; do forbid $library/$middle "$lifecycle"; done
+forbid $library/linux "$lifecycle|$library/(backend|warden|egress|audit)/"
+for middle in backend warden egress audit; do forbid $library/$middle "$lifecycle"; done
 exit $status

@@ -1,0 +1,89 @@
+/* What a network namespace's keeper and its gateway say to each other.
+ *
+ * The keeper has the privilege: it opens the sockets that the seal lets out, and writes the audit log. It
+ * reads nothing that a workload wrote. The gateway reads all of that, and has no privilege, so the keeper
+ * checks whatever it says. */
+#pragma once
+
+#include "base/file.h"
+#include "spec/network.h"
+
+#define GATEWAY_PROGRAM "runcage-gateway"
+
+/* With this argument it serves nothing: it writes a new authority to stdout, as its private key and then
+ * its certificate, both in PEM. */
+#define GATEWAY_MAKE_AUTHORITY "--make-authority"
+
+/* The descriptors that it starts with. Its standard ones are /dev/null. The listeners are on 127.0.0.1 in
+ * the sandbox, and do not block. Where nothing is allowed, the last two are not open. */
+enum gateway_descriptor {
+    GATEWAY_SETTINGS = 3, /* a file in memory: gateway_settings_encode */
+    GATEWAY_REQUESTS,     /* sequenced packets: it sends a request, and reads the answer if one is due */
+    GATEWAY_CONTROL,      /* sequenced packets: a byte asks for REQUEST_FLUSHED; at its end, it exits */
+    GATEWAY_DNS_UDP,
+    GATEWAY_DNS_TCP,
+    GATEWAY_CONNECTIONS, /* every IPv4 connection that would leave; SO_ORIGINAL_DST says where to */
+    GATEWAY_DESCRIPTORS,
+};
+
+struct credential {
+    const char *name;
+    string_list hosts; /* rules */
+    const char *header;
+    const char *value; /* the header's whole value, with the key in it */
+};
+
+struct gateway_settings {
+    struct network_settings network; /* `resolvers` is what to use, and `ca_file` is not set */
+    string_list search;              /* the domains that the workload's resolver may append to a name */
+    const char *hosts;               /* the text of the uplink's hosts file; may be NULL */
+    const char *trust_roots;         /* PEM: the host's and network.caFile's; NULL without credentials */
+    const char *authority;           /* as GATEWAY_MAKE_AUTHORITY wrote it; NULL without credentials */
+    LIST(struct credential) credentials;
+};
+
+struct bytes gateway_settings_encode(struct arena *arena, const struct gateway_settings *settings);
+MUST_CHECK bool gateway_settings_parse(struct arena *arena, struct bytes text,
+                                       struct gateway_settings *settings, struct error *err);
+
+/* Why a destination was denied, or why an allowed one was not reached. */
+enum network_reason {
+    REASON_NONE,
+    REASON_NOT_ALLOWED,     /* no rule of network.allow */
+    REASON_DENY_RULE,       /* a rule of network.deny */
+    REASON_SPECIAL_ADDRESS, /* not public, and not in network.private */
+    REASON_INVALID_NAME,
+    REASON_TOO_MANY_NAMES,
+    REASON_TOO_MANY_CONNECTIONS,
+    REASON_OTHER_NAME,  /* the TLS server name or the HTTP host disagrees */
+    REASON_MALFORMED,   /* a TLS hello or an HTTP request that cannot be read, or can be read in two ways */
+    REASON_UNRESOLVED,  /* the resolvers know no address */
+    REASON_UNREACHABLE, /* the server or the proxy did not take the connection */
+    REASON_UNVERIFIED,  /* the server's certificate, where a credential was due */
+    REASON_GATEWAY_ENDED,
+    REASONS,
+};
+
+struct gateway_request {
+    enum gateway_request_kind {
+        /* Not answered. */
+        REQUEST_FAILED,  /* it cannot start or go on: `host` holds why */
+        REQUEST_TRAFFIC, /* `host`, `port`, and the bytes since it last said */
+        REQUEST_FLUSHED, /* all traffic so far has been reported */
+        /* Answered with an errno, which is 0 for yes. */
+        REQUEST_ALLOWED,  /* `host`, `port`; if it could not be recorded, the connection must not be made */
+        REQUEST_DENIED,   /* `host`, `port` (0 for a DNS query), `reason` */
+        REQUEST_IS_OWN,   /* whether `address` is the host's own; ENOENT for no */
+        REQUEST_STREAM,   /* a socket on the uplink comes with the answer; `address` gives its family */
+        REQUEST_DATAGRAM, /* likewise. Both are non-blocking and not connected. */
+    } kind;
+    enum network_reason reason;
+    struct address address;
+    uint16_t port;
+    uint64_t bytes_sent, bytes_received; /* as the workload sees it */
+    char host[MOST_NAME_BYTES + 1];      /* a name or an address; empty for an invalid name */
+};
+
+struct gateway_answer {
+    int error;
+};

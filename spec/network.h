@@ -1,0 +1,57 @@
+/* A profile's `network` object, and the grammar of what is in it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "spec/address.h"
+
+enum uplink { UPLINK_ENGINE, UPLINK_HOST };
+
+/* Each item is text that one of the parsers below has accepted. */
+struct network_settings {
+    string_list allow, deny;    /* rules */
+    string_list private_ranges; /* ranges */
+    string_list listen;         /* ports */
+    enum uplink uplink;
+    string_list resolvers;
+    const char *proxy;   /* may be NULL */
+    const char *ca_file; /* may be NULL */
+};
+
+enum { MOST_NAME_BYTES = 253 };
+
+/* In lower case, with no final dot. Only host_name_parse makes one. */
+struct host_name {
+    char text[MOST_NAME_BYTES + 1];
+};
+
+/* Labels of 1 to 63 letters, digits, "-" and "_". The last is not a number, so no spelling of an address
+ * passes for a name. `text` needs no NUL, and may hold none. */
+MUST_CHECK bool host_name_parse(const char *text, size_t length, struct host_name *name);
+
+struct network_rule {
+    enum rule_kind { RULE_NAME, RULE_WILDCARD, RULE_RANGE } kind;
+    struct host_name name; /* of a wildcard: what follows "*." */
+    struct address_range range;
+    uint16_t port;
+};
+
+/* "name:443", "*.name.tld:443", "192.0.2.0/24:80", "192.0.2.1:80" or "[2001:db8::]/32:443". */
+MUST_CHECK bool rule_parse(const char *text, struct network_rule *rule, struct error *err);
+
+/* A wildcard stands for one or more whole labels. Neither looks at the port. */
+bool rule_covers_name(const struct network_rule *rule, const struct host_name *name);
+bool rule_covers_address(const struct network_rule *rule, const struct address *address);
+
+MUST_CHECK bool port_parse(const char *text, uint16_t *port, struct error *err);
+
+struct endpoint {
+    struct address address;
+    uint16_t port;
+};
+
+/* "192.0.2.1", "2001:db8::1", "192.0.2.1:5353" or "[2001:db8::1]:5353". */
+MUST_CHECK bool resolver_parse(const char *text, struct endpoint *resolver, struct error *err);
+
+/* "http://HOST:PORT" or "HOST:PORT". The rule is a name, or a range of one address. */
+MUST_CHECK bool proxy_parse(const char *text, struct network_rule *proxy, struct error *err);
