@@ -32,6 +32,11 @@ static const struct shape sealed_shape = {
               MEMBER(struct sealed_namespace, "inode", inode, &shape_u64, REQUIRED)),
 };
 
+static const struct shape keeper_shape = {
+    OBJECT_OF(struct keeper_id, MEMBER(struct keeper_id, "process", process, &process_id_shape, REQUIRED),
+              MEMBER(struct keeper_id, "namespace", namespace, &shape_u64, REQUIRED)),
+};
+
 static const struct shape scope_shape = {
     OBJECT_OF(struct scope, MEMBER(struct scope, "unit", unit, &shape_string, REQUIRED),
               MEMBER(struct scope, "ofUser", of_user, &shape_bool, OPTIONAL)),
@@ -52,6 +57,9 @@ static const struct shape record_shape = {
               SAVED("hooks", hooks, &hooks_shape, OPTIONAL), SAVED("onEnd", on_end, &shape_string, OPTIONAL),
               SAVED("warden", warden, &process_id_shape, REQUIRED),
               SAVED("init", init, &process_id_shape, OPTIONAL),
+              SAVED("ownerless", ownerless, &shape_bool, OPTIONAL),
+              SAVED("secretsFd", secrets_fd, &shape_u32, OPTIONAL),
+              SAVED("keeper", keeper, &keeper_shape, OPTIONAL),
               SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL), SAVED("scope", scope, &scope_shape, OPTIONAL),
               SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),
               SAVED("sharesPids", shares_pids, &shape_bool, OPTIONAL),

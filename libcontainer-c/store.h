@@ -12,6 +12,7 @@
 enum { STORE_VERSION = 1 };
 
 #define START_SOCKET "start.sock"
+#define KEEPER_SOCKET "keeper.sock"
 #define NOTIFY_FOLDER "notify"
 #define NOTIFY_SOCKET_FILE NOTIFY_FOLDER "/notify.sock"
 
@@ -23,6 +24,12 @@ struct sealed_namespace {
     uint64_t inode;
 };
 
+/* The keeper of the container's network namespace, if that has a gateway. */
+struct keeper_id {
+    struct process_id process;
+    uint64_t namespace; /* its inode */
+};
+
 /* While the warden lives, it alone writes this. */
 struct record {
     uint32_t version;
@@ -32,7 +39,10 @@ struct record {
     pair_list annotations;
     struct hooks hooks;
     const char *on_end; /* may be NULL */
+    bool ownerless;     /* no engine is going to delete it, so `gc` does once its warden is dead */
     struct process_id warden, init;
+    uint32_t secrets_fd; /* the warden's descriptor for what was granted; 0 for none */
+    struct keeper_id keeper;
     struct cgroup cgroup;
     struct scope scope;
     struct sealed_namespace sealed;

@@ -14,6 +14,28 @@ struct plan plan_from_config(const struct config *config)
     return plan;
 }
 
+static void add_secrets(struct arena *arena, const struct plan *plan, string_list *env)
+{
+    FOR_EACH (secret, plan->secrets) {
+        if (secret->as == SECRET_AS_ENV)
+            LIST_PUSH(
+                arena, *env,
+                arena_format(arena, "%s=%.*s", secret->name, (int)secret->value.length, secret->value.data));
+        if (secret->as == SECRET_AS_HEADER)
+            LIST_PUSH(arena, *env, arena_format(arena, "%s=runcage-placeholder", secret->name));
+    }
+}
+
+/* There is no one variable that every TLS client reads. */
+static void add_trust(struct arena *arena, string_list *env)
+{
+    static const char *const names[] = {"SSL_CERT_FILE",  "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+                                        "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",  "NODE_EXTRA_CA_CERTS"};
+
+    FOR_EACH_IN_ARRAY (name, names)
+        LIST_PUSH(arena, *env, arena_format(arena, "%s=" TRUST_PLACE "/" TRUST_FILE, *name));
+}
+
 string_list plan_environment(struct arena *arena, const struct plan *plan, const char *execution)
 {
     string_list env = plan->config.process->env;
@@ -23,11 +45,9 @@ string_list plan_environment(struct arena *arena, const struct plan *plan, const
         return env;
     FOR_EACH (variable, plan->granted_env)
         LIST_PUSH(arena, env, *variable);
-    FOR_EACH (secret, plan->secrets)
-        if (secret->as == SECRET_AS_ENV)
-            LIST_PUSH(
-                arena, env,
-                arena_format(arena, "%s=%.*s", secret->name, (int)secret->value.length, secret->value.data));
+    add_secrets(arena, plan, &env);
+    if (plan->own_trust)
+        add_trust(arena, &env);
     LIST_PUSH(arena, env, arena_format(arena, "RUNCAGE_EXECUTION=%s", execution));
     if (plan->dropped_env.count > 0) {
         const char *names = strings_join(arena, plan->dropped_env, ",");
@@ -56,4 +76,25 @@ const char *config_image(const struct config *config)
         if (pairs_find(config->annotations, *key))
             return pairs_find(config->annotations, *key);
     return NULL;
+}
+
+/* containerd's annotation, or else CRI-O's. */
+static const char *pod_annotation(const struct config *config, const char *containerds, const char *crios)
+{
+    const char *value = pairs_find(config->annotations, containerds);
+
+    return value ? value : pairs_find(config->annotations, crios);
+}
+
+struct pod config_pod(const struct config *config)
+{
+    const char *uid = pod_annotation(config, "io.kubernetes.cri.sandbox-uid", "io.kubernetes.pod.uid");
+
+    /* Where there is no UID, the ID of its sandbox tells two pods of one name apart as well. */
+    return (struct pod){
+        .namespace =
+            pod_annotation(config, "io.kubernetes.cri.sandbox-namespace", "io.kubernetes.pod.namespace"),
+        .name = pod_annotation(config, "io.kubernetes.cri.sandbox-name", "io.kubernetes.pod.name"),
+        .uid = uid ? uid : pairs_find(config->annotations, "io.kubernetes.cri.sandbox-id"),
+    };
 }

@@ -5,6 +5,8 @@
 #include "spec/profile.h"
 
 #define OUTPUT_PLACE "/output"
+#define TRUST_PLACE "/run/runcage"
+#define TRUST_FILE "ca-bundle.pem"
 
 enum { MOST_SECRET_BYTES = 65536 };
 
@@ -41,12 +43,15 @@ struct plan {
     bool layered;               /* the root is an overlay that writes to scratch */
     string_list scratch_places; /* writable, although the root is not */
     bool unique_ids;            /* the user namespace gets a range that no other execution has */
-    bool sealed;                /* no network but loopback */
+    bool sealed;                /* no network but loopback, and what `network` allows */
+    bool own_trust;             /* runcage supplies the trust roots, at TRUST_PLACE */
     bool filtered;              /* runcage's own seccomp filters apply */
     bool idle;                  /* a pod's pause container: runcage's idle loop runs in place of a program */
     string_list dropped_env;    /* the names */
 
     /* The operator's own, which is never saved. */
+    struct network_settings network;
+    bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
     granted_list secrets;
     string_list granted_env;
     bool interruptible; /* the workload is pid 1, yet Ctrl-C ends it as it would any program */
@@ -61,6 +66,13 @@ string_list plan_environment(struct arena *arena, const struct plan *plan, const
 /* Who the annotations claim asked, and the image that they name; NULL where they do not say. */
 const char *config_principal(const struct config *config);
 const char *config_image(const struct config *config);
+
+/* The Kubernetes pod that the annotations name. Each is NULL where they do not say. */
+struct pod {
+    const char *namespace, *name, *uid;
+};
+
+struct pod config_pod(const struct config *config);
 
 /* runcage's own filters. Both apply, the first loaded first. */
 enum { OWN_FILTERS = 2 };

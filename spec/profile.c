@@ -14,6 +14,50 @@ const struct name backend_names[] = {
 };
 static const struct name root_names[] = {{"read-only", ROOT_READ_ONLY}, {"overlay", ROOT_OVERLAY}, {0}};
 static const struct name identity_names[] = {{"bundle", IDENTITY_BUNDLE}, {"unique", IDENTITY_UNIQUE}, {0}};
+static const struct name uplink_names[] = {{"engine", UPLINK_ENGINE}, {"host", UPLINK_HOST}, {0}};
+const struct name platform_names[] = {
+    {"default", PLATFORM_DEFAULT},
+    {"ptrace", PLATFORM_PTRACE},
+    {"systrap", PLATFORM_SYSTRAP},
+    {"kvm", PLATFORM_KVM},
+    {0},
+};
+
+static bool check_rule(const char *text, struct error *err)
+{
+    return rule_parse(text, &(struct network_rule){0}, err);
+}
+
+static bool check_range(const char *text, struct error *err)
+{
+    return range_parse(text, &(struct address_range){0}) ||
+           fail(err, "expected a range in canonical form, such as 10.0.0.0/8 or fd00::/8, or one address");
+}
+
+static bool check_port(const char *text, struct error *err)
+{
+    return port_parse(text, &(uint16_t){0}, err);
+}
+
+static bool check_resolver(const char *text, struct error *err)
+{
+    return resolver_parse(text, &(struct endpoint){0}, err);
+}
+
+static bool check_proxy(const char *text, struct error *err)
+{
+    return proxy_parse(text, &(struct network_rule){0}, err);
+}
+
+static bool check_release(const char *text, struct error *err)
+{
+    const size_t date = strspn(text, "0123456789");
+    uint64_t serial = 0;
+
+    return (date == strlen("YYYYMMDD") &&
+            (!text[date] || (text[date] == '.' && number_parse_u64(text + date + 1, &serial)))) ||
+           fail(err, "expected a release of runsc, such as \"20240212\" or \"20240212.0\", or \"none\"");
+}
 
 #define KEY(key_name, key_kind, member) \
     .name = (key_name), .kind = (key_kind), .offset = offsetof(struct profile, member)
@@ -54,15 +98,17 @@ const struct profile_key profile_keys[] = {
     {KEY("artifacts.maxFiles", KEY_LIMIT, artifacts.max_files), .unit = UNIT_COUNT, .most = 100000},
     {KEY("artifacts.keep", KEY_LIMIT, artifacts.keep_ms), .unit = UNIT_DURATION, .most = MOST_TIME},
     {KEY("onEnd", KEY_PATH, on_end)},
-    UNAVAILABLE("network.allow"),
-    UNAVAILABLE("network.deny"),
-    UNAVAILABLE("network.private"),
-    UNAVAILABLE("network.listen"),
-    UNAVAILABLE("network.uplink"),
-    UNAVAILABLE("network.resolvers"),
-    UNAVAILABLE("network.proxy"),
-    UNAVAILABLE("network.caFile"),
-    UNAVAILABLE("gvisor"),
+    {KEY("network.allow", KEY_TEXTS, network.allow), .check = check_rule},
+    {KEY("network.deny", KEY_TEXTS, network.deny), .check = check_rule},
+    {KEY("network.private", KEY_TEXTS, network.private_ranges), .check = check_range},
+    {KEY("network.listen", KEY_PORTS, network.listen), .check = check_port},
+    {KEY("network.uplink", KEY_CHOICE, network.uplink), .choices = uplink_names},
+    {KEY("network.resolvers", KEY_TEXTS, network.resolvers), .check = check_resolver},
+    {KEY("network.proxy", KEY_TEXT, network.proxy), .check = check_proxy},
+    {KEY("network.caFile", KEY_PATH, network.ca_file)},
+    {KEY("gvisor.path", KEY_PATH, gvisor.path)},
+    {KEY("gvisor.platform", KEY_CHOICE, gvisor.platform), .choices = platform_names},
+    {KEY("gvisor.minVersion", KEY_TEXT, gvisor.min_version), .check = check_release},
     UNAVAILABLE("microvm"),
     {0},
 };
@@ -125,6 +171,8 @@ struct quantity_text limit_format(enum limit limit, uint64_t value)
 
 static bool is_shown(const struct profile *profile, const struct profile_key *key)
 {
+    if (text_starts_with(key->name, "gvisor."))
+        return profile->backend == BACKEND_GVISOR;
     return key->kind != KEY_UNAVAILABLE && (profile->enforce || key->kind == KEY_FLAG ||
                                             text_equal(key->name, "onEnd") || key->choices == backend_names);
 }
@@ -132,7 +180,7 @@ static bool is_shown(const struct profile *profile, const struct profile_key *ke
 static bool is_list(const struct profile_key *key)
 {
     return key->kind == KEY_SECRETS || key->kind == KEY_CAPABILITIES || key->kind == KEY_NAME_PATTERNS ||
-           key->kind == KEY_PATH_PATTERNS;
+           key->kind == KEY_PATH_PATTERNS || key->kind == KEY_TEXTS || key->kind == KEY_PORTS;
 }
 
 static string_list list_value(struct arena *arena, const struct profile *profile,
@@ -164,12 +212,20 @@ const char *profile_describe(struct arena *arena, const struct profile *profile,
     }
     if (key->kind == KEY_LIMIT)
         return arena_strdup(arena, format_for(key, *(const uint64_t *)member).text);
-    if (key->kind == KEY_PATH)
+    if (key->kind == KEY_PATH || key->kind == KEY_TEXT)
         return *(const char *const *)member ? *(const char *const *)member : "none";
     if (key->kind == KEY_FLAG)
         return profile->enforce ? "true" : "false";
     memcpy(&choice, member, sizeof choice);
     return name_of(key->choices, choice);
+}
+
+static void encode_ports(string_list ports, const char *name, struct json_writer *writer)
+{
+    json_open_array(writer, name);
+    FOR_EACH (port, ports)
+        json_put_number(writer, NULL, *port);
+    json_close_array(writer);
 }
 
 static void encode_key(struct arena *arena, const struct profile *profile, const struct profile_key *key,
@@ -180,6 +236,8 @@ static void encode_key(struct arena *arena, const struct profile *profile, const
 
     if (key->kind == KEY_SECRETS)
         profile_encode_secrets(profile, name, writer);
+    else if (key->kind == KEY_PORTS)
+        encode_ports(list_value(arena, profile, key), name, writer);
     else if (is_list(key))
         json_put_strings(writer, name, list_value(arena, profile, key));
     else if (key->kind == KEY_FLAG)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/number.h"
+#include "spec/network.h"
 #include "spec/shape.h"
 
 enum limit {
@@ -29,6 +30,11 @@ struct secret {
     const char *name;
     const char *file;
     enum secret_form { SECRET_AS_FILE, SECRET_AS_ENV, SECRET_AS_HEADER } as;
+
+    /* For a header alone. */
+    string_list hosts; /* rules */
+    const char *header;
+    const char *format; /* "{}" stands for the value */
 };
 
 typedef LIST(struct secret) secret_list;
@@ -37,6 +43,14 @@ struct artifact_settings {
     const char *dir; /* NULL for no artifacts */
     uint64_t max_bytes, max_files, keep_ms;
 };
+
+struct gvisor_settings {
+    const char *path; /* NULL for the usual places */
+    enum gvisor_platform { PLATFORM_DEFAULT, PLATFORM_PTRACE, PLATFORM_SYSTRAP, PLATFORM_KVM } platform;
+    const char *min_version; /* YYYYMMDD; may be NULL */
+};
+
+extern const struct name platform_names[];
 
 struct profile {
     const char *name;
@@ -48,8 +62,10 @@ struct profile {
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
     string_list mounts_writable, mounts_allow, mounts_mask;
+    struct network_settings network;
     secret_list secrets;
     struct artifact_settings artifacts;
+    struct gvisor_settings gvisor;
     const char *on_end;          /* may be NULL */
     const char *unavailable_key; /* one that it sets and this release cannot honour, or NULL */
 };
@@ -62,6 +78,9 @@ enum key_kind {
     KEY_NAME_PATTERNS,
     KEY_PATH_PATTERNS,
     KEY_PATH,
+    KEY_TEXT,
+    KEY_TEXTS,
+    KEY_PORTS,
     KEY_SECRETS,
     KEY_UNAVAILABLE,
 };
@@ -73,6 +92,7 @@ struct profile_key {
     size_t offset;
     uint64_t least, most;
     const struct name *choices;
+    bool (*check)(const char *text, struct error *err); /* of a text, or of each of them */
 };
 
 /* Every key is declared here and nowhere else. Ends with an empty row. */
@@ -97,6 +117,8 @@ MUST_CHECK bool profile_apply(struct arena *arena, struct profile *profile, cons
 
 MUST_CHECK bool profile_read_secrets(struct arena *arena, const struct json *object, struct profile *profile,
                                      struct error *err);
+bool fits_in_header(const char *text, size_t length);
+bool profile_has_header_secret(const struct profile *profile);
 void profile_encode_secrets(const struct profile *profile, const char *key, struct json_writer *writer);
 
 /* The profile's keys, as they would be written in a policy file. */

@@ -8,6 +8,8 @@
 #include <linux/capability.h>
 #include <string.h>
 
+enum { MOST_OPEN_PORTS = 64 };
+
 /* Any other could undo the seal, the mounts or a cap, or reach into the runtime or the kernel. */
 static const uint64_t listable_capabilities =
     CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) |
@@ -75,6 +77,39 @@ static bool read_path(const struct json *value, const char **path, struct error 
     return !*path || value->text[0] == '/' || json_fail(value, err, "expected an absolute path, or \"none\"");
 }
 
+static bool check_text(const struct profile_key *key, const struct json *value, struct error *err)
+{
+    struct error problem;
+
+    return (value->type == JSON_NUMBER || json_expect(value, JSON_STRING, err)) &&
+           (key->check(value->text, &problem) || json_fail(value, err, "%s", problem.message));
+}
+
+static bool read_text(const struct profile_key *key, const struct json *value, const char **text,
+                      struct error *err)
+{
+    const bool none = text_equal(value->text, "none");
+
+    *text = none ? NULL : value->text;
+    return none || check_text(key, value, err);
+}
+
+static bool add_texts(struct arena *arena, const struct profile_key *key, const struct json *list,
+                      string_list *texts, struct error *err)
+{
+    if (!json_expect(list, JSON_ARRAY, err))
+        return false;
+    LIST_DETACH(arena, *texts);
+    for (const struct json *item = list->first; item; item = item->next) {
+        if (!check_text(key, item, err))
+            return false;
+        if (key->kind != KEY_PORTS || !strings_contain(*texts, item->text))
+            LIST_PUSH(arena, *texts, item->text);
+    }
+    return key->kind != KEY_PORTS || texts->count <= MOST_OPEN_PORTS ||
+           json_fail(list, err, "more than %d ports", MOST_OPEN_PORTS);
+}
+
 static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
                      struct profile *profile, struct error *err)
 {
@@ -97,6 +132,11 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
         return profile_read_secrets(arena, value, profile, err);
     case KEY_PATH:
         return read_path(value, member, err);
+    case KEY_TEXT:
+        return read_text(key, value, member, err);
+    case KEY_TEXTS:
+    case KEY_PORTS:
+        return add_texts(arena, key, value, member, err);
     case KEY_UNAVAILABLE:
         if (!json_is_empty(value) && !profile->unavailable_key)
             profile->unavailable_key = key->name;
@@ -166,7 +206,8 @@ bool profile_apply(struct arena *arena, struct profile *profile, const struct js
         return false;
     for (const struct json *member = layer->first; member && !profile->enforce; member = member->next)
         if (!text_equal(member->key, "enforce") && !text_equal(member->key, "extends") &&
-            !text_equal(member->key, "backend") && !text_equal(member->key, "onEnd"))
+            !text_equal(member->key, "backend") && !text_equal(member->key, "gvisor") &&
+            !text_equal(member->key, "onEnd"))
             return json_fail(member, err,
                              "would have no effect, because \"enforce\" is false in this profile");
     return true;

@@ -10,8 +10,81 @@ static const struct name form_names[] = {
 
 static const struct shape secret_shape = {
     OBJECT_OF(struct secret, MEMBER(struct secret, "file", file, &shape_string, REQUIRED),
-              MEMBER(struct secret, "as", as, ENUM_OF(form_names), REQUIRED)),
+              MEMBER(struct secret, "as", as, ENUM_OF(form_names), REQUIRED),
+              MEMBER(struct secret, "hosts", hosts, &shape_strings, OPTIONAL),
+              MEMBER(struct secret, "header", header, &shape_string, OPTIONAL),
+              MEMBER(struct secret, "format", format, &shape_string, OPTIONAL)),
 };
+
+static bool check_keys(const struct json *object, const struct secret *secret, struct error *err)
+{
+    for (const struct json *key = object->first; key; key = key->next) {
+        struct nearest nearest = {.word = key->key};
+
+        for (const struct field *field = secret_shape.fields; field->key; field++)
+            nearest_offer(&nearest, field->key);
+        if (!text_equal(nearest.name, key->key))
+            return json_fail(key, err, "unknown key (did you mean \"%s\"?)", nearest.name);
+        if (secret->as != SECRET_AS_HEADER && !text_equal(key->key, "file") && !text_equal(key->key, "as"))
+            return json_fail(key, err, "would have no effect, because \"as\" is not \"header\"");
+    }
+    return true;
+}
+
+static bool check_hosts(const struct json *object, struct error *err)
+{
+    const struct json *hosts = json_member(object, "hosts");
+
+    if (!hosts || !hosts->first)
+        return json_fail(object, err, "a header needs \"hosts\", such as [\"api.example.com:443\"]");
+    for (const struct json *host = hosts->first; host; host = host->next) {
+        struct network_rule rule;
+        struct error problem;
+
+        if (!rule_parse(host->text, &rule, &problem))
+            return json_fail(host, err, "%s", problem.message);
+        if (rule.kind == RULE_RANGE)
+            return json_fail(host, err, "a key is bound to a name, and not to an address");
+    }
+    return true;
+}
+
+/* These decide where a request ends or goes, so a key in one would change what the gateway has checked. */
+static bool frames_request(const char *header)
+{
+    static const char *const names[] = {"Host",    "Content-Length", "Transfer-Encoding", "Connection",
+                                        "Upgrade", "Expect",         "Trailer",           "TE"};
+
+    FOR_EACH_IN_ARRAY (name, names)
+        if (strcasecmp(*name, header) == 0)
+            return true;
+    return false;
+}
+
+static bool check_header(const struct json *object, struct secret *secret, struct error *err)
+{
+    static const char token[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+
+    if (!secret->header)
+        return json_fail(object, err, "\"header\" is missing; add one such as \"header\": \"Authorization\"");
+    if (!*secret->header || secret->header[strspn(secret->header, token)] || frames_request(secret->header))
+        return json_fail(json_member(object, "header"), err, "is no header that can carry a key");
+    secret->format = secret->format ? secret->format : "{}";
+
+    const char *place = strstr(secret->format, "{}");
+    if (!place || strstr(place + 1, "{}") || !fits_in_header(secret->format, strlen(secret->format)))
+        return json_fail(json_member(object, "format"), err,
+                         "expected printable ASCII with \"{}\" in it once, such as \"Bearer {}\"");
+    return check_hosts(object, err);
+}
+
+bool fits_in_header(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
+            return false;
+    return true;
+}
 
 static bool read_secret(struct arena *arena, const struct json *member, struct secret *secret,
                         struct error *err)
@@ -25,11 +98,9 @@ static bool read_secret(struct arena *arena, const struct json *member, struct s
         return json_fail(member, err,
                          "a secret's name is up to 128 letters, digits, \"_\", \"-\" and \".\", and does not "
                          "start with a dot");
-    if (!shape_decode(&secret_shape, member, secret, &decoding))
+    if (!shape_decode(&secret_shape, member, secret, &decoding) || !check_keys(member, secret, err) ||
+        (secret->as == SECRET_AS_HEADER && !check_header(member, secret, err)))
         return false;
-    for (const struct json *key = member->first; key && secret->as != SECRET_AS_HEADER; key = key->next)
-        if (!text_equal(key->key, "file") && !text_equal(key->key, "as"))
-            return json_fail(key, err, "unknown key (a secret has \"file\" and \"as\")");
     return secret->file[0] == '/' || json_fail(json_member(member, "file"), err, "must be an absolute path");
 }
 
@@ -49,11 +120,17 @@ bool profile_read_secrets(struct arena *arena, const struct json *object, struct
 
         if (!read_secret(arena, member, &secret, err))
             return false;
-        if (secret.as == SECRET_AS_HEADER)
-            profile->unavailable_key = arena_format(arena, "secrets.%s.as", secret.name);
         LIST_PUSH(arena, profile->secrets, secret);
     }
     return true;
+}
+
+bool profile_has_header_secret(const struct profile *profile)
+{
+    FOR_EACH (secret, profile->secrets)
+        if (secret->as == SECRET_AS_HEADER)
+            return true;
+    return false;
 }
 
 void profile_encode_secrets(const struct profile *profile, const char *key, struct json_writer *writer)

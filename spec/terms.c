@@ -28,6 +28,7 @@ static const struct shape terms_shape = {
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),
               SAVED("uniqueIds", plan.unique_ids, &shape_bool, REQUIRED),
               SAVED("sealed", plan.sealed, &shape_bool, REQUIRED),
+              SAVED("ownTrust", plan.own_trust, &shape_bool, OPTIONAL),
               SAVED("filtered", plan.filtered, &shape_bool, REQUIRED),
               SAVED("idle", plan.idle, &shape_bool, REQUIRED),
               SAVED("droppedEnv", plan.dropped_env, &shape_strings, OPTIONAL),

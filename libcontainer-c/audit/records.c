@@ -19,6 +19,28 @@ static const struct shape skipped_shape = {
               MEMBER(struct skipped_file, "reason", reason, &shape_string, REQUIRED)),
 };
 
+static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
+
+#define SAVED(key, member, shape, presence) MEMBER(struct network_entry, key, member, shape, presence)
+static const struct shape destination_shape = {
+    OBJECT_OF(struct network_entry, SAVED("host", host, &shape_string, REQUIRED),
+              SAVED("port", port, &shape_u32, REQUIRED),
+              SAVED("verdict", verdict, ENUM_OF(verdict_names), REQUIRED),
+              SAVED("reason", reason, &shape_string, OPTIONAL), SAVED("key", key, &shape_string, OPTIONAL),
+              SAVED("count", count, &shape_u64, REQUIRED),
+              SAVED("bytesSent", bytes_sent, &shape_u64, REQUIRED),
+              SAVED("bytesReceived", bytes_received, &shape_u64, REQUIRED)),
+};
+#undef SAVED
+
+const struct shape network_shape = {CODEC(list, network_list), .item = &destination_shape};
+
+static const struct shape pod_shape = {
+    OBJECT_OF(struct pod, MEMBER(struct pod, "namespace", namespace, &shape_string, OPTIONAL),
+              MEMBER(struct pod, "name", name, &shape_string, OPTIONAL),
+              MEMBER(struct pod, "uid", uid, &shape_string, OPTIONAL)),
+};
+
 const struct name ending_names[] = {
     {"exited", ENDING_EXITED},     {"signaled", ENDING_SIGNALED},
     {"killed", ENDING_KILLED},     {"wall-time", ENDING_WALL_TIME},
@@ -49,7 +71,8 @@ const struct shape provenance_shape = {
               SAVED("runcageVersion", runcage_version, &shape_string, REQUIRED),
               SAVED("kernelVersion", kernel_version, &shape_string, REQUIRED),
               SAVED("principal", principal, &shape_string, OPTIONAL),
-              SAVED("image", image, &shape_string, OPTIONAL),
+              SAVED("image", image, &shape_string, OPTIONAL), SAVED("pod", pod, &pod_shape, OPTIONAL),
+              SAVED("backendVersion", backend_version, &shape_string, OPTIONAL),
               SAVED("rootfs", rootfs, &shape_string, REQUIRED),
               SAVED("program", program, &shape_string, REQUIRED),
               SAVED("argsSha256", args_sha256, &shape_string, REQUIRED),
@@ -70,6 +93,7 @@ const struct shape outcome_shape = {
               SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
               SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
               SAVED("outputBytes", output_bytes, &shape_maybe, OPTIONAL),
+              SAVED("network", network, &network_shape, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
               SAVED("teardown", teardown, &shape_string, REQUIRED)),
@@ -85,6 +109,7 @@ bool provenance_begin(struct arena *arena, const struct config *config, struct p
                       struct error *err)
 {
     const string_list args = config->process->args;
+    const struct pod pod = config_pod(config);
     struct hasher rest = hasher_begin();
     unsigned char random[32];
     struct utsname host;
@@ -98,6 +123,9 @@ bool provenance_begin(struct arena *arena, const struct config *config, struct p
     provenance->kernel_version = arena_strdup(arena, host.release);
     provenance->principal = bounded(arena, config_principal(config));
     provenance->image = bounded(arena, config_image(config));
+    if (pod.name)
+        provenance->pod =
+            (struct pod){bounded(arena, pod.namespace), bounded(arena, pod.name), bounded(arena, pod.uid)};
     provenance->args_sha256 = arena_strdup(arena, hasher_end(&rest).hex);
 
     /* A whole command line is often put in the program's place by mistake. */
@@ -112,6 +140,7 @@ struct entry {
     const struct refusal *refusal;
     const struct outcome *outcome;
     const struct resources *resources;
+    const struct network_entry *destination;
     const char *left;
     bool with_decisions;
 };
@@ -124,7 +153,7 @@ static void put_provenance(const struct provenance *from, struct json_writer *wr
     json_put_string(writer, "backend", name_of(backend_names, (int)from->backend));
     json_open_object(writer, "versions");
     json_put_string(writer, "runcage", from->runcage_version);
-    json_put_string(writer, "backend", from->runcage_version);
+    json_put_string(writer, "backend", from->backend_version ? from->backend_version : from->runcage_version);
     json_put_string(writer, "kernel", from->kernel_version);
     json_close_object(writer);
     json_put_string(writer, "principal", from->principal);
@@ -165,12 +194,20 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
 {
     shape_encode(LIST_OF(&hashed_shape), &provenance->inputs, "inputs", writer);
     json_put_strings(writer, "secrets", provenance->secrets);
-
-    /* No profile can allow any traffic in this release, so there is never a destination to list. */
-    json_put_strings(writer, "network", (string_list){0});
+    shape_encode(&network_shape, &outcome->network, "network", writer);
     shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
     shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
     json_put_string(writer, "teardown", outcome->teardown);
+}
+
+static void put_decision(const struct network_entry *destination, struct json_writer *writer)
+{
+    json_put_string(writer, "host", destination->host);
+    json_put_u64(writer, "port", destination->port);
+    json_put_string(writer, "verdict", name_of(verdict_names, (int)destination->verdict));
+    json_put_string(writer, "reason", destination->reason);
+    json_put_string(writer, "key", destination->key);
+    json_put_u64(writer, "count", destination->count);
 }
 
 static void put_entry(const void *subject, struct json_writer *writer)
@@ -183,7 +220,11 @@ static void put_entry(const void *subject, struct json_writer *writer)
     json_put_string(writer, "container", provenance->container);
     if (provenance->exec)
         json_put_string(writer, "exec", provenance->exec);
-    if (entry->left)
+    if (provenance->pod.name)
+        shape_encode(&pod_shape, &provenance->pod, "pod", writer);
+    if (entry->destination)
+        put_decision(entry->destination, writer);
+    else if (entry->left)
         json_put_string(writer, "teardown", entry->left);
     else if (entry->resources)
         shape_encode(&resources_shape, entry->resources, "resources", writer);
@@ -245,6 +286,12 @@ bool audit_exec_end(const struct provenance *provenance, const struct outcome *o
 bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)
 {
     return APPEND("update", .resources = resources, .with_decisions = true);
+}
+
+bool audit_network(const struct provenance *provenance, const struct network_entry *destination,
+                   struct error *err)
+{
+    return APPEND("network", .destination = destination);
 }
 
 bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err)

@@ -16,6 +16,17 @@ struct skipped_file {
     const char *path, *reason;
 };
 
+/* The sum of one kind of decision about one host and port. */
+struct network_entry {
+    const char *host; /* "*" for all those that there was no room to list */
+    uint32_t port;    /* 0 for a DNS query */
+    enum network_verdict { NETWORK_ALLOWED, NETWORK_DENIED } verdict;
+    const char *reason; /* NULL if it was allowed, and nothing went wrong */
+    const char *key;    /* may be NULL */
+    uint64_t count, bytes_sent, bytes_received;
+};
+
+typedef LIST(struct network_entry) network_list;
 typedef LIST(struct hashed_file) hashed_list;
 typedef LIST(struct skipped_file) skipped_list;
 
@@ -32,6 +43,8 @@ struct provenance {
     const char *runcage_version, *kernel_version;
     const char *principal; /* may be NULL */
     const char *image;     /* may be NULL */
+    struct pod pod;
+    const char *backend_version; /* NULL if the back end is runcage's own */
     const char *rootfs;
     const char *program;
     const char *args_sha256;
@@ -63,13 +76,14 @@ struct outcome {
     struct maybe exit_code;
     string_list caps_hit;
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
+    network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
     const char *teardown; /* TEARDOWN_CLEAN, or what was left */
 };
 
 extern const struct name ending_names[];
-extern const struct shape provenance_shape, outcome_shape;
+extern const struct shape provenance_shape, outcome_shape, network_shape;
 
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
 MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,
@@ -85,4 +99,6 @@ MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct
                                struct error *err);
 MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
                              struct error *err);
+MUST_CHECK bool audit_network(const struct provenance *provenance, const struct network_entry *destination,
+                              struct error *err);
 MUST_CHECK bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err);

@@ -47,6 +47,21 @@ static bool judge_joined(struct enforcement *e, const struct namespace_entry *en
     return user != USED_UNKNOWN || judge_unexamined(e, entry, type);
 }
 
+static void seal_network(struct enforcement *e)
+{
+    const struct network_settings *network = &e->profile->network;
+
+    if (!e->plan->sealed)
+        decide(e, "sealed", "network", NULL, "network.allow",
+               network->allow.count > 0    ? "loopback, and what the profile allows through the gateway"
+               : network->listen.count > 0 ? "loopback, and the ports of network.listen"
+                                           : "loopback only");
+    e->plan->sealed = true;
+    e->plan->network = *network;
+    e->plan->own_trust =
+        network->allow.count > 0 && (network->ca_file || profile_has_header_secret(e->profile));
+}
+
 bool enforce_namespaces(struct enforcement *e)
 {
     static const enum namespace_type required[] = {NS_NETWORK, NS_PID, NS_IPC, NS_UTS, NS_MOUNT};
@@ -65,9 +80,7 @@ bool enforce_namespaces(struct enforcement *e)
         LIST_PUSH(e->arena, e->config->namespaces, (struct namespace_entry){NS_CGROUP, NULL});
         decide(e, "added", "namespace", "cgroup", "enforce", NULL);
     }
-    if (!e->plan->sealed)
-        decide(e, "sealed", "network", NULL, "network.allow", "loopback only");
-    e->plan->sealed = true;
+    seal_network(e);
     return true;
 }
 
