@@ -11,7 +11,8 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
-LIBS = $(shell pkg-config --libs $(LIBRARIES))
+PKG_CONFIG ?= pkg-config
+LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)
@@ -23,7 +24,8 @@ include $(wildcard cmd/*/program.mk)
 HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
 UNIT_SOURCES := $(call sources_in,tests/unit) $(UNIT_SUBJECTS)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
-PROFILE_LINKS := $(addprefix $(BUILD)/runcage-,agent gvisor trusted)
+PROFILES := default agent gvisor microvm trusted
+PROFILE_LINKS := $(PROFILES:%=$(BUILD)/runcage-%)
 
 C_FILES = $(shell find base spec hooks libcontainer-c cmd tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
@@ -32,6 +34,8 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/runcage $(PROFILE_LINKS) $(HELPERS)
+
+include contrib/packaging/packaging.mk
 
 build-packages:
 	@contrib/packages.sh check build
@@ -91,7 +95,7 @@ test:
 test-slow:
 	@contrib/packages.sh install build test slow
 	@$(PARALLEL) test-programs
-	@tests/run.sh compat guest
+	@tests/run.sh $(or $(ONLY),compat guest)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -3,3 +3,8 @@
 
 #define RUNCAGE_VERSION "0.1.0"
 #define OCI_VERSION "1.3.0"
+
+/* In a clone the Makefile defines this; in a tarball `git archive` has filled it in. */
+#ifndef RUNCAGE_COMMIT
+#define RUNCAGE_COMMIT "$Format:%H$"
+#endif

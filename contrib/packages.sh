@@ -2,6 +2,8 @@
 # The Debian and Ubuntu packages that each job needs.
 #   packages.sh check GROUP...     names what is missing, and fails
 #   packages.sh install GROUP...   installs what is missing, with sudo if need be
+#   packages.sh list GROUP...      names them all
+# Engines that would bring a service are not here: tests/peers.sh unpacks those under build/.
 set -euo pipefail
 
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
@@ -14,7 +16,8 @@ declare -A groups=(
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
             runsc curl openssl ca-certificates python3-pip dnsmasq-base"
     [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
-            qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap"
+            qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
+            dpkg-dev man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [bench]="crun runc time"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )
@@ -26,6 +29,12 @@ is_present() {
 
 action=$1
 shift
+if [[ $action == list ]]; then
+    for group; do
+        for entry in ${groups[$group]}; do echo "${entry%=*}"; done
+    done
+    exit
+fi
 if ! command -v dpkg-query >/dev/null; then
     [[ $action == check ]] || echo "This is not Debian or Ubuntu: see $0 for what to install." >&2
     exit 0
@@ -48,4 +57,6 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 echo "Installing missing packages${as_root[*]:+ with sudo}: ${missing[*]}"
 "${as_root[@]}" apt-get update -qq
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+# Offline, systemctl starts nothing on a package's behalf.
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

@@ -90,17 +90,27 @@ mount_dev() {
     ln -s fd/2 /dev/stderr
 }
 
+# overlay FOLDER TARGET: shows the machine's folder, and keeps changes in memory.
+overlay() {
+    local layers=/run/overlays/${1##*/}
+    mkdir -p "$layers"/{upper,work} "$2"
+    mount -t overlay -o "lowerdir=$1,upperdir=$layers/upper,workdir=$layers/work" "${1##*/}" "$2"
+}
+
 furnish() {
     local folder=$PWD
     cd "$project"
     mount_cgroups "$1"
     mount_dev
     mount -t tmpfs -o mode=755 run /run
+    # Packaging tests need to know what the machine has installed.
+    if [[ -d /var/lib/dpkg ]]; then overlay /var/lib/dpkg /run/dpkg; fi
     mount -t tmpfs -o mode=755 var /var
-    mkdir -p /run/lock /run/etc/{upper,work} /var/{lib,log,cache,tmp}
+    mkdir -p /run/lock /var/{lib,log,cache,tmp}
     chmod 1777 /var/tmp
     ln -s /run /var/run
-    mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work etc /etc
+    ln -s /run/dpkg /var/lib/dpkg
+    overlay /etc /etc
     rm -rf /etc/runcage
     # The checkout may have been under one of those.
     if [[ ! -e $self ]]; then

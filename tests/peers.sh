@@ -1,14 +1,60 @@
 #!/usr/bin/env bash
-# Links the runtimes that runcage is compared with into build/peers: crun 1.27 and runc 1.4.1 from
-# conda-forge where micromamba is installed, and the system's own otherwise.
+# Fetches the programs that tests run beside runcage into build/peers, once. Nothing is installed on the machine.
+#   runtimes     crun 1.27 and runc 1.4.1 from conda-forge, or without micromamba the system's own (the default)
+#   engines      containerd, Docker and etcd, unpacked from the distribution's packages
+#   kubernetes   1.34 from conda-forge; without micromamba, nothing
+#   arm64        the libraries that a cross build links with
 set -euo pipefail
 
-peers=$(dirname "$(realpath "$0")")/../build/peers
+project=$(realpath "$(dirname "$0")/..")
+peers=$project/build/peers
 mkdir -p "$peers"
-if command -v micromamba >/dev/null && [[ ! -e $peers/conda/bin/runc ]]; then
-    echo "Installing crun 1.27 and runc 1.4.1 into build/peers with micromamba."
-    micromamba create --yes --quiet --prefix "$(realpath "$peers")/conda" --channel conda-forge crun=1.27 runc=1.4.1 >/dev/null
-fi
-for name in crun runc; do
-    ln -sf "$(PATH=$(realpath "$peers")/conda/bin:$PATH:/usr/sbin command -v $name)" "$peers/$name"
-done
+
+# from_conda FOLDER PROGRAM PACKAGE...
+from_conda() {
+    command -v micromamba >/dev/null && [[ ! -e $peers/$1/bin/$2 ]] || return 0
+    echo "# fetching ${*:3} into build/peers with micromamba"
+    micromamba create --yes --quiet --prefix "$peers/$1" --channel conda-forge "${@:3}" >/dev/null
+}
+
+# from_apt FOLDER ARCHITECTURE APT-ARGUMENT...: with package lists of its own, so it needs no root and
+# the machine learns of no other architecture.
+from_apt() {
+    local folder=$peers/$1 work=$peers/$1.partial package apt
+    [[ ! -e $folder ]] || return 0
+    echo "# fetching $1 into build/peers with apt"
+    rm -rf "$work"
+    mkdir -p "$work"/{lists,archives}/partial
+    : >"$work/status"
+    apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "Dir::State=$work" -o "Dir::Cache=$work"
+        -o "Dir::State::status=$work/status" -o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3)
+    # An unrelated source may fail; if one that matters does, so does the download.
+    "${apt[@]}" update 2>"$work/update.log" || true
+    (cd "$work/archives" && "${apt[@]}" "${@:3}" >/dev/null) || { cat "$work/update.log" >&2 && return 1; }
+    for package in "$work"/archives/*.deb; do dpkg -x "$package" "$work/root"; done
+    mv "$work/root" "$folder"
+    rm -rf "$work"
+}
+
+fetch_runtimes() {
+    local name
+    from_conda conda runc crun=1.27 runc=1.4.1
+    for name in crun runc; do
+        ln -sf "$(PATH=$peers/conda/bin:$PATH:/usr/sbin command -v $name)" "$peers/$name"
+    done
+}
+
+fetch_engines() { from_apt engines "$(dpkg --print-architecture)" download containerd docker.io tini etcd-server; }
+fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,client}=1.34.3; }
+
+fetch_arm64() {
+    local libraries link
+    mapfile -t libraries < <("$project/contrib/packages.sh" list build test | grep -- '^lib.*-dev$')
+    from_apt arm64 arm64 install --yes --download-only --no-install-recommends "${libraries[@]}"
+    # An absolute link would lead out of the folder.
+    while read -r link; do
+        ln -sfnr "$peers/arm64$(readlink "$link")" "$link"
+    done < <(find "$peers/arm64" -lname '/*')
+}
+
+for kind in "${@:-runtimes}"; do "fetch_$kind"; done
