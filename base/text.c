@@ -61,21 +61,39 @@ bool text_is_utf8(const char *text, size_t length)
     return true;
 }
 
+bool text_is_control(const char *character, size_t length)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+
+    return bytes[0] < 0x20 || bytes[0] == 0x7f || (length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
+/* How many bytes at the start of `text` are printable. */
+static size_t printable_span(const char *text, size_t length)
+{
+    size_t at = 0;
+
+    while (at < length) {
+        const size_t step = text_utf8_length(text + at, length - at);
+
+        if (step == 0 || text_is_control(text + at, step))
+            break;
+        at += step;
+    }
+    return at;
+}
+
 void text_make_printable(char *text)
 {
     const size_t length = strlen(text);
 
-    for (size_t at = 0; at < length;) {
-        const unsigned char *bytes = (const unsigned char *)text + at;
-        const size_t step = text_utf8_length(text + at, length - at);
-        const bool control =
-            bytes[0] < 0x20 || bytes[0] == 0x7f || (step == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    for (size_t at = 0; (at += printable_span(text + at, length - at)) < length;)
+        text[at++] = '?';
+}
 
-        if (step == 0 || control)
-            text[at++] = '?';
-        else
-            at += step;
-    }
+bool text_is_printable(const char *text)
+{
+    return !text[printable_span(text, strlen(text))];
 }
 
 /* Levenshtein distance, blind to letter case, over the first characters of each word. */

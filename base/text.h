@@ -14,8 +14,12 @@ void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE
 size_t text_utf8_length(const char *text, size_t available);
 bool text_is_utf8(const char *text, size_t length);
 
+/* Whether a well-formed character of this length is one that a terminal acts on: C0, DEL or C1. */
+bool text_is_control(const char *character, size_t length);
+
 /* Replaces control characters and broken UTF-8 with '?', leaving one harmless line. */
 void text_make_printable(char *text);
+bool text_is_printable(const char *text);
 
 /* Finds, among the names offered to it, the one that a misspelt word is closest to. */
 struct nearest {

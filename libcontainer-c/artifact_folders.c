@@ -22,6 +22,26 @@ static uint32_t callers_id(const char *variable, uint32_t own)
     return text && number_parse_u64(text, &id) && id < UINT32_MAX ? (uint32_t)id : own;
 }
 
+/* Every folder that has to be made on the way is the order's owner's. Failure is -1, with errno set. */
+static int open_or_make(const char *path, unsigned mode, const struct artifact_order *order)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD folder = open(path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    char *rest = NULL;
+
+    for (const char *name = strtok_r(arena_strdup(&arena, path), "/", &rest); name && folder >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        OWNED_FD parent = fd_take(&folder);
+        const bool made = mkdirat(parent, name, rest[strspn(rest, "/")] ? 0755 : mode) == 0;
+
+        if (made || errno == EEXIST)
+            folder = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | (made ? O_NOFOLLOW : 0));
+        if (made && folder >= 0 && fchownat(folder, "", order->owner, order->group, AT_EMPTY_PATH) < 0)
+            return -1;
+    }
+    return fd_take(&folder);
+}
+
 bool artifact_folder_open(struct execution *execution, struct error *err)
 {
     const struct artifact_settings *settings = &execution->admission.profile->artifacts;
@@ -30,24 +50,17 @@ bool artifact_folder_open(struct execution *execution, struct error *err)
 
     if (!strings_contain(execution->warden.plan->scratch_places, OUTPUT_PLACE))
         return true;
-
-    const bool existed = access(settings->dir, F_OK) == 0;
     *order = (struct artifact_order){
-        .folder = folder_make(settings->dir, callers_own ? 0755 : 0700, err)
-                      ? open(settings->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                      : -2,
         .subfolder = callers_own ? NULL : execution->container.record.provenance.execution,
         .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
         .group = callers_own ? callers_id("SUDO_GID", getegid()) : getegid(),
         .max_bytes = settings->max_bytes,
         .max_files = settings->max_files,
+        .secrets = execution->warden.plan->secrets,
     };
-    if (order->folder == -2)
-        return fail_within(err, "artifact folder");
-    if (order->folder < 0 || faccessat(order->folder, ".", W_OK | X_OK, AT_EACCESS) < 0 ||
-        (!existed && fchown(order->folder, order->owner, order->group) < 0))
-        return fail_errno(err, "artifact folder %s cannot be written", settings->dir);
-    return true;
+    order->folder = open_or_make(settings->dir, callers_own ? 0755 : 0700, order);
+    return (order->folder >= 0 && faccessat(order->folder, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
+           fail_errno(err, "artifact folder %s cannot be written", settings->dir);
 }
 
 static bool remove_tree(int parent, const char *name, struct error *err)

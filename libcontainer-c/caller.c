@@ -19,9 +19,10 @@ bool check_io_options(const struct io_options *io, bool terminal, struct error *
 bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct io_options *io,
                       struct error *err)
 {
-    const bool spawned = relay_open(warden->arena, &warden->relay, launch->plan, io->console_socket,
-                                    io->detach, launch->stdio, err) &&
-                         backend_spawn(launch, warden->sandbox, err);
+    const struct relay_caller caller = {io->stdio, io->console_socket, io->detach};
+    const bool spawned =
+        relay_open(warden->arena, &warden->relay, launch->plan, caller, launch->stdio, err) &&
+        backend_spawn(launch, warden->sandbox, err);
 
     FOR_EACH_IN_ARRAY (fd, launch->stdio)
         fd_close(fd);

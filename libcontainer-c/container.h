@@ -10,6 +10,7 @@
 /* Each path may be NULL. */
 struct io_options {
     bool detach;
+    const int *stdio; /* under enforcement and with no terminal: three descriptors in place of our own */
     const char *console_socket;
     const char *pidfd_socket;
     const char *pid_file;
@@ -45,10 +46,15 @@ MUST_CHECK bool container_create(const struct runtime *runtime, const struct cre
 struct run_result {
     struct arena *arena; /* the caller's, for the receipt */
     int exit_status;
-    struct bytes receipt; /* its line in the audit log; empty if it could not be written */
+    struct bytes receipt; /* its line in the audit log or, if that could not be written, its chief fields;
+                             empty if the run was refused */
 };
 
-/* Creates, starts and deletes, with the calling process as the warden. */
+/* A new ID for a container of `once` that this process is to run. */
+const char *once_container_id(struct arena *arena);
+
+/* Creates, starts and deletes, with the calling process as the warden. The result is filled in on failure
+ * too. A `once` whose receipt cannot be written fails, and leaves its state for `gc`. */
 MUST_CHECK bool container_run(const struct runtime *runtime, const struct create_options *options,
                               struct run_result *result, struct error *err);
 
@@ -78,6 +84,11 @@ typedef LIST(struct state) state_list;
 
 MUST_CHECK bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states,
                                struct error *err);
+
+/* Deletes the containers of `once` whose warden is dead, and writes their receipts. It goes on after a
+ * failure, and reports the last. */
+MUST_CHECK bool containers_collect_garbage(struct arena *arena, const struct runtime *runtime,
+                                           string_list *removed, struct error *err);
 
 /* Removes the folders in each profile's artifacts.dir that are older than its artifacts.keep. */
 MUST_CHECK bool artifacts_collect_garbage(struct arena *arena, const struct runtime *runtime,

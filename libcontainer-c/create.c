@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "libcontainer-c/audit/chain.h"
 #include "libcontainer-c/detach.h"
+#include "libcontainer-c/ownerless.h"
+#include "libcontainer-c/run_result.h"
 
 #include <unistd.h>
 
@@ -34,6 +36,7 @@ static void execution_begin(struct execution *execution, struct arena *arena, co
         .ids_claim = -1,
         .start_socket = -1,
     };
+    execution->container.record.ownerless = options->once != NULL;
 }
 
 static bool judge(struct execution *execution, struct error *err)
@@ -136,29 +139,41 @@ static bool start_in_foreground(struct execution *execution, struct error *err)
     return true;
 }
 
+static bool see_out_in_foreground(struct execution *execution, struct error *err)
+{
+    const struct create_options *options = execution->options;
+    struct container *container = &execution->container;
+    struct error leftover;
+
+    if (options->once && options->once->remarks)
+        execution->warden.relay.remarks = (struct remarks){run_remarks, execution};
+    execution_see_out(execution);
+    warden_reap(&execution->warden);
+    if (options->once && !ownerless_settle(container, &execution->receipt, err))
+        return false;
+
+    /* The workload's status is what the caller wants; the audit log has a teardown that failed. */
+    if (!options->keep && !(store_lock(container, &leftover) && container_destroy(container, &leftover)))
+        log_error("%s", leftover.message);
+    return true;
+}
+
 bool container_run(const struct runtime *runtime, const struct create_options *options,
                    struct run_result *result, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_EXECUTION execution;
-    struct error leftover;
 
+    if (options->once)
+        ownerless_glance(runtime);
     execution_begin(&execution, &arena, runtime, options);
-    if (!admit(&execution, err))
-        return false;
-    if (!execution_launch(&execution, err) || !start_in_foreground(&execution, err)) {
-        execution_abandon(&execution);
-        return false;
-    }
-    result->exit_status = execution_see_out(&execution);
-    if (execution.receipt.data)
-        result->receipt =
-            (struct bytes){arena_strdup(result->arena, execution.receipt.data), execution.receipt.length};
-    warden_reap(&execution.warden);
 
-    /* The workload's status is what the caller wants; the audit log has a teardown that failed. */
-    if (!options->keep &&
-        !(store_lock(&execution.container, &leftover) && container_destroy(&execution.container, &leftover)))
-        log_error("%s", leftover.message);
-    return true;
+    const bool started =
+        admit(&execution, err) && execution_launch(&execution, err) && start_in_foreground(&execution, err);
+    if (!started)
+        execution_abandon(&execution);
+
+    const bool ended = started && see_out_in_foreground(&execution, err);
+    run_result_fill(&execution, started ? NULL : err, result);
+    return ended;
 }

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/file.h"
 
+#include <stdio.h>
+
 #define JSON_MOST_BYTES ((size_t)16 << 20)
 
 /* JSON in C source, without the backslashes. */
@@ -57,7 +59,6 @@ void json_close_object(struct json_writer *writer);
 void json_open_array(struct json_writer *writer, const char *key);
 void json_close_array(struct json_writer *writer);
 void json_put_string(struct json_writer *writer, const char *key, const char *value); /* NULL is null */
-void json_put_bytes(struct json_writer *writer, const char *key, struct bytes value);
 void json_put_strings(struct json_writer *writer, const char *key, string_list values);
 void json_put_bool(struct json_writer *writer, const char *key, bool value);
 void json_put_i64(struct json_writer *writer, const char *key, int64_t value);
@@ -66,3 +67,11 @@ void json_put_number(struct json_writer *writer, const char *key, const char *di
 
 /* Ends the writer. The text is in the arena, and ends with a newline. */
 struct bytes json_end(struct json_writer *writer);
+
+/* These two need no memory, and write nothing that a terminal would act on. A failure shows in ferror. */
+
+/* Any bytes as a string, with its quotes. */
+void json_print_string(FILE *out, struct bytes value);
+
+/* Text that is JSON already, or a part of it, on one line. */
+void json_print_text(FILE *out, struct bytes text);

@@ -79,12 +79,6 @@ static void put_text(struct json_writer *writer, const char *text)
         put_repaired(writer, text, strlen(text));
 }
 
-void json_put_bytes(struct json_writer *writer, const char *key, struct bytes value)
-{
-    put_text(writer, key);
-    put_repaired(writer, value.data, value.length);
-}
-
 void json_open_object(struct json_writer *writer, const char *key)
 {
     put_text(writer, key);

@@ -33,7 +33,9 @@ assert_broken() {
     [[ ${#lines[@]} == 5 && ${lines[3]} =~ slow\ +default\ +bob\ +wall-time\ +137\ +[0-9]+\ +sleep$ ]]
     assert_equal "$(listed --principal alice)|$(listed --profile trusted)|$(listed --ending refused)" "fine plain|plain|open"
     assert_equal "$(listed --since 1h --until "$(date -u +%F)")|$(listed --until 1h)|$(listed --since 2999-01-01T00:00Z)" "fine plain slow open||"
-    for option in --since=yesterday --since=2030 --ending=timeout --head=abc; do run -1 runcage audit list $option; done
+    assert_equal "$(listed --since "$(receipt .time)")|$(listed --until "$(receipt .time)")" "slow open|fine plain slow"
+    run -1 runcage audit verify --head ''
+    for option in --since={yesterday,2030,2026-99-99,2027-02-29,2026-01-01T24:00,2026-01-01T00:00:00.} --ending=timeout --head=abc; do run -1 runcage audit list $option; done
 }
 
 @test "show gives all of one execution, by its ID, the start of that, or its container" {
@@ -180,4 +182,52 @@ for _ in range(2): print(journal.recv(65536).decode())' >"$WORK/journal" 3>&- &
     runcage delete --force c
     grep '"event":"end"' "$AUDIT" | cmp - "$WORK/receipts"
     assert_equal "$(jq -r .ending "$WORK/receipts" | xargs)" "exited lost killed"
+}
+
+@test "a disk that fills up loses no record, and the chain verifies then and afterwards" {
+    mkdir "$WORK/log"
+    mount -t tmpfs -o size=16k tmpfs "$WORK/log"
+    audit_settings "\"path\": \"$WORK/log/audit\""
+    ran=0
+    while ((ran < 30)) && runcage run c; do ran=$((ran + 1)); done
+    ((ran > 1 && ran < 30))
+    before=$(runcage audit verify --json)
+    (($(jq .records <<<"$before") >= 2 * ran - 1))
+    mount -o remount,size=1m "$WORK/log"
+    runcage run c
+    assert_equal "$(runcage audit verify --json --head "$(jq -r .head <<<"$before")" | jq .records)" "$(jq '.records + 2' <<<"$before")"
+}
+
+# record EVENT EXECUTION POD MEMBERS: reading does not check the chain.
+record() {
+    mkdir -p "${AUDIT%/*}"
+    jq -nc --arg event "$1" --arg id "$2" --arg uid "$3" "{time: \"2030-01-01T00:00:00Z\", \$event, execution: \$id, container: \$id}
+        + (if \$uid == \"\" then {} else {pod: {namespace: \"n\", name: \"p\", \$uid}} end) + {$4}" >>"$AUDIT"
+}
+
+denial() { echo "host: \"$1\", port: $2, verdict: \"denied\", reason: \"not allowed\", count: $3"; }
+
+make_network_history() {
+    for count in 1 2 32; do record network pause u1 "$(denial a.test 443 $count)"; done
+    record network other u2 "$(denial b.test 0 1)"
+    record network first "" "$(denial a.test 443 1)"
+    record network first "" 'host: "c.test", port: 443, verdict: "allowed", reason: null, count: 1'
+    record end app u1 "ending: \"exited\", principal: \"me\", network: [{$(denial a.test 443 35), bytesSent: 0, bytesReceived: 0}]"
+    record end pause u1 "ending: \"killed\", network: [{$(denial a.test 443 40)}]"
+    for id in joiner first; do record end $id "" "ending: \"exited\", network: [{$(denial a.test 443 1)}]"; done
+}
+
+@test "stats counts each denied attempt once, however many records repeat it" {
+    make_network_history
+    assert_equal "$(runcage audit stats --json | jq -c .denied)" '{"a.test:443":41,"b.test":1}'
+    assert_equal "$(runcage audit stats --json --principal me | jq -c .denied)" '{"a.test:443":35}'
+}
+
+@test "show lists the network decisions of a container's pod, and of no other" {
+    make_network_history
+    assert_equal "$(runcage audit show app --json | jq -c 'map(.count)')" '[1,2,32,null]'
+    assert_equal "$(runcage audit show first --json | jq -c 'map(.host)')" '["a.test","c.test",null]'
+    run -0 runcage audit show app
+    assert_contains "$output" "denied a.test:443 (not allowed), count 32"
+    assert_contains "$output" "namespace=n name=p uid=u1"
 }

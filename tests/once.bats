@@ -63,7 +63,9 @@ assert (got["stdout"], got["stderr"], got["ending"], got["principal"]) == ("\"},
 @test "a bad input, folder or limit is refused before anything runs" {
     mkdir locked && mount -t tmpfs -o ro tmpfs locked
     for case in "--input=nosuch|input nosuch: no such file" "--input=/dev/null|not a regular file" "--artifacts=locked|locked cannot be written" \
-        "--artifacts=locked/new|artifact folder" '--limit=memroy=1g|did you mean "memory"' "--limit=memory=1 parsec|expected a size" "--env=A|NAME=VALUE"; do
+        "--artifacts=locked/new|artifact folder" '--limit=memroy=1g|did you mean "memory"' "--limit=memory=1 parsec|expected a size" "--env=A|NAME=VALUE" \
+        "--artifacts=|--artifacts: the path is empty" "--rootfs=|--rootfs: the path is empty" "--limit=artifacts.keep=1d|unknown limit" \
+        "--allow=example.com|has no port" "--allow=https://example.com|not a URL"; do
         run -1 once "${case%|*}" -- echo ran
         assert_contains "$output" "${case#*|}"
     done
@@ -106,7 +108,7 @@ END
         echo new | tee existing trap/x a/b/file "$(printf "bad\033name")" setuid y z >/dev/null; chmod 4755 setuid
         ln -s /etc/passwd link; mkfifo fifo; truncate -s 200M sparse; echo over; sleep 20'
     assert_equal "$(receipt '.artifacts | map(.path)')" '["a/b/file","setuid","y"]'
-    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" '["bad?name","existing","fifo","link","sparse","trap/x","z"]'
+    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" '["bad?name","existing","fifo","link","sparse","trap","z"]'
     assert_equal "$(cat out/existing) $(ls -A "$WORK/victim")$(stat -c '%a %u' out/setuid out/a | xargs)" "old 644 4242 755 4242"
 }
 
@@ -142,8 +144,167 @@ END
     grant_secrets
     assert_equal "$(once -- sh -c 'printf made-made-; sleep 0.1; printf up-to; sleep 0.1; printf "ken made-up-to"')" "made-[secret TOKEN] made-up-to"
     assert_equal "$(once -- sh -c 'yes $TOKEN | head -n 100000' | sort | uniq -c | xargs)" "100000 [secret TOKEN]"
-    assert_equal "$(once --limit output=12 -- sh -c 'echo $TOKEN' 2>/dev/null)" ""
+    run -137 --separate-stderr once --limit output=15 -- sh -c 'echo ran $TOKEN; sleep 20'
+    assert_equal "$output" "ran "
     rm "$WORK/token"
     run -1 once -- echo ran
     assert_contains "$output" "secrets.TOKEN"
+}
+
+@test "long paths cannot swell the receipt, which says how many it leaves out" {
+    once --artifacts out -- /usr/bin/python3 -c '
+import os
+os.chdir("/output")
+for depth in range(31):
+    os.mkdir("\"" * 255); os.chdir("\"" * 255)
+    if depth == 1:
+        for i in range(2000): open("%04d" % i + "\"" * 250, "w").close()
+open("deep", "w").close()' 2>errors
+    (($(stat -c %s "$AUDIT") < 400000 && $(wc -l <errors) == 11))
+    assert_contains "$(receipt '.artifactsSkipped | map(.reason) | unique')" "its path is too long"
+    assert_equal "$(receipt '.artifacts | length')" "$(find out -type f | wc -l)"
+    assert_equal "$(receipt '(.artifacts + .artifactsSkipped | length) - 1 + (.artifactsSkipped[-1].reason | split(" ")[0] | tonumber)')" 2001
+}
+
+@test "no artifact holds a secret, in its path or its content, and none is listed with one" {
+    grant_secrets
+    once --artifacts out --json -- sh -c 'cd /output; touch $TOKEN "$(cat /run/secrets/key)"; ln -s x link-$TOKEN; mkdir in-$TOKEN; touch in-$TOKEN/x
+        { head -c 327675 /dev/zero; echo $TOKEN; } >late; { head -c 262140 /dev/zero; echo $TOKEN; head -c 99999 /dev/zero; } >split; echo made-up >plain' >result.json
+    assert_equal "$(jq -c '.artifactsSkipped | map(.path) | sort' result.json) $(ls -A out)" \
+        '["[secret TOKEN]","[secret key]","in-[secret TOKEN]","late","link-[secret TOKEN]","split"] plain'
+    run -1 grep made-up result.json "$AUDIT"
+}
+
+@test "a secret of several lines is replaced on an engine's terminal" {
+    grant_secrets
+    config '.process.terminal = true'
+    script 'cat /run/secrets/key; echo .'
+    /usr/bin/python3 - 3>&- <<'END'
+import os, socket, subprocess
+server = socket.socket(socket.AF_UNIX); server.bind("console"); server.listen(); server.settimeout(20)
+runtime = subprocess.Popen("runcage run -d --console-socket console c".split(), stdin=subprocess.DEVNULL)
+terminal, said = socket.recv_fds(server.accept()[0], 99, 1)[1][0], b""
+while not said.endswith(b".\r\n"): said += os.read(terminal, 999)
+assert (runtime.wait(), said) == (0, b"[secret key].\r\n"), said
+END
+}
+
+@test "runcage's own files are left out of an input under any name, and are no input themselves" {
+    mkdir -p data/{kept,.ssh} && touch data/{plain,.ssh/id,audit.000000000001} && echo made-up-other >"$WORK/other"
+    ln "$WORK/other" data/alias
+    ln -s data/.ssh innocent
+    echo "{\"version\": 1, \"audit\": {\"path\": \"$PWD/data/log\"}, \"profiles\": {\"other\": {\"artifacts\": {\"dir\": \"$PWD/data/kept\"},
+        \"secrets\": {\"S\": {\"file\": \"$WORK/other\", \"as\": \"env\"}}}}}" >data/policy
+    own() { runcage --policy data/policy --root data/state once "$@"; }
+    own true
+    cp data/log data/log.000000000000
+    assert_equal "$(own --input data -- ls -A /input/data | xargs)" "audit.000000000001 plain"
+    AUDIT=data/log assert_decision removed input data/alias enforce
+    for case in "data/alias|runcage's own" "data/state|runcage's own" "data/.ssh|credential store" "data/.ssh/id|credential store" "innocent|credential store"; do
+        run -1 own --input "${case%|*}" -- echo ran
+        assert_contains "$output" "${case#*|}"
+    done
+}
+
+@test "inputs beyond the scratch limits are refused, with the flag that would let them in" {
+    mkdir data && truncate -s 1M data/{a,b,c}
+    run -1 once --limit scratch=2MiB --input data -- true
+    assert_contains "$output" "--limit scratch=3MiB"
+    once --limit scratch=3MiB --input data -- true
+    touch data/{1..200}
+    run -1 once --limit scratchFiles=200 --input data -- true
+    assert_contains "$output" "--limit scratchFiles="
+    truncate -s 1T huge
+    run -1 timeout 20 runcage once --input huge -- true
+}
+
+kill_a_once() {
+    runcage once -- sh -c 'echo up; exec sleep 30' >"$WORK/up" </dev/null 3>&- &
+    eventually test -s "$WORK/up"
+    kill -KILL $!
+    assert_status 137 wait $!
+    rm "$WORK/up"
+}
+
+@test "gc and the next once clear up after a once that was killed, and after nothing else" {
+    args sleep 30
+    start_detached engines
+    kill -KILL "$(warden_of engines)"
+    runcage once -- sh -c 'echo up; exec sleep 30' >alive </dev/null 3>&- &
+    alive=$!
+    eventually test -s alive
+    kill_a_once
+    [[ $(runcage gc) == "removed container once-$!-"* ]]
+    assert_equal "$(receipt .ending) $(runcage list -q | wc -l)" "lost 2"
+    kill_a_once
+    once true
+    assert_equal "$(runcage audit stats --json | jq .endings.lost) $(runcage list -q | wc -l)" "2 2"
+    kill -TERM "$alive"
+    assert_status 143 wait "$alive"
+    runcage delete --force engines
+    assert_nothing_left
+}
+
+@test "a rerun adds to the folders that runcage made, and says what it skipped before why it stopped" {
+    once --artifacts out -- sh -c 'mkdir /output/plots; echo 1 >/output/plots/a'
+    run -137 --separate-stderr once --artifacts out --limit output=4 -- sh -c 'mkdir /output/plots; echo 2 | tee /output/plots/a >/output/plots/b; printf 12345 >&2; sleep 20'
+    assert_equal "$(cat out/plots/{a,b} | xargs)" "1 2"
+    assert_equal "$stderr" "1234
+runcage: warning: artifact plots/a was skipped: something of that name exists already
+runcage: stopped: output limit of 4B reached (limits.output)"
+}
+
+@test "no artifact is a dot file, or goes into a folder of the caller's own" {
+    mkdir -p home/{.ssh,bin}
+    once --artifacts home -- sh -c 'cd /output; mkdir -p .ssh bin new/.git; touch .ssh/authorized_keys .bash_profile bin/ls new/.git/config new/file'
+    assert_equal "$(find home -type f) $(receipt '.artifactsSkipped | map(.path)')" 'home/new/file [".bash_profile",".ssh","bin","new/.git"]'
+}
+
+@test "under sudo every new folder is the caller's, and --limit reaches the artifacts' limits" {
+    mkdir p
+    SUDO_UID=4242 SUDO_GID=4242 once --artifacts p/q/r/ --limit artifacts.maxBytes=1G --limit artifacts.maxFiles=1 -- truncate -s 65M /output/a /output/b
+    assert_equal "$(stat -c %u p p/q p/q/r p/q/r/* | xargs)" "0 4242 4242 4242"
+}
+
+@test "a program that cannot be run has a shell's status, and with --json its receipt" {
+    echo 'not a program' >garbage && chmod +x garbage
+    for case in nosuch:127 /no/such:127 /etc/passwd:126 /usr:126 /input/garbage:126; do
+        run "-${case#*:}" once --input garbage -- "${case%:*}"
+        run "-${case#*:}" --separate-stderr once --input garbage --json -- "${case%:*}"
+        assert_equal "$(jq -r .ending <<<"$output")" failed
+    done
+    run -1 --separate-stderr once --json --input nosuch -- true
+    assert_equal "$(jq -c . <<<"$output")" '{"stdout":"","stderr":"","error":"input nosuch: no such file or directory"}'
+    assert_nothing_left
+}
+
+@test "--json keeps the output if the receipt cannot be written, and gc writes it later" {
+    mkfifo go
+    once --json -- sh -c 'echo precious; cat' <go >result.json 2>errors 3>&- &
+    exec 5>go
+    eventually test -s "$AUDIT"
+    mv "$AUDIT" "$WORK/audit" && mkdir "$AUDIT"
+    exec 5>&-
+    assert_status 1 wait $!
+    assert_equal "$(jq -c '[.stdout, .stderr, .ending, .exitCode, (.error | test("is a directory"))]' result.json)" '["precious\n","","exited",0,true]'
+    run -1 runcage gc
+    rmdir "$AUDIT" && mv "$WORK/audit" "$AUDIT"
+    runcage gc
+    assert_equal "$(events) $(receipt .ending)" "start end exited"
+    assert_nothing_left
+}
+
+@test "--json holds none of runcage's warnings and no control character, and needs little memory" {
+    policy '{"default": {"onEnd": "/bin/false"}}'
+    runcage --debug once --json --principal $'\xc2\x9b' -- sh -c 'printf "\302\233\177\t\\\\"; echo err >&2' >result.json 2>errors
+    assert_equal "$(jq -ac '[.stdout, .stderr, .error]' result.json)" '["\u009b\u007f\t\\","err\n",null]'
+    assert_contains "$(cat errors)" "warning: onEnd"
+    run -1 env LC_ALL=C grep -P '[^\x20-\x7e]' result.json
+    (($(/usr/bin/time -o peak -f %M runcage once --json --limit output=20m -- head -c 20M /dev/zero | wc -c) > 120 << 20))
+    (($(cat peak) < 60 << 10))
+}
+
+@test "at a terminal, a redirected stderr goes where it was sent" {
+    /usr/bin/python3 -c 'import pty; pty.spawn(["sh", "-c", "runcage once -- sh -c \"echo out; echo err >&2\" 2>errors"])' >screen </dev/null
+    assert_equal "$(tr -d '\r' <screen) $(cat errors)" "out err"
 }

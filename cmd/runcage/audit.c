@@ -4,10 +4,11 @@
 #include "base/text.h"
 
 #include <string.h>
+#include <time.h>
 
 struct audit_flags {
     struct record_filter filter;
-    const char *head;
+    string_list heads; /* as a list, because a plain flag that is empty counts as absent */
     bool json;
 };
 
@@ -22,21 +23,45 @@ static const struct question {
     {"stats", .takes_filters = true, .ask = audit_stats},
 };
 
+/* "2030-01-31", "2030-01-31T14:00", or the same with seconds and then up to nine decimals. */
+static bool is_in_logs_form(const char *time)
+{
+    static const char form[] = "0000-00-00T00:00:00.000000000";
+    const size_t length = strlen(time);
+    bool in_form = length == 10 || length == 16 || length == 19 || (length > 20 && length < sizeof form);
+
+    for (size_t i = 0; in_form && i < length; i++)
+        in_form = form[i] == '0' ? time[i] >= '0' && time[i] <= '9' : time[i] == form[i];
+    return in_form;
+}
+
+/* timegm moves a day that does not exist into the next month. */
+static bool is_in_calendar(const char *time)
+{
+    static const char midnight[] = "0000-00-00T00:00:00";
+    char whole[sizeof midnight];
+    struct tm parts = {0};
+
+    text_format(whole, sizeof whole, "%s%s", time, midnight + strnlen(time, sizeof midnight - 1));
+    if (!strptime(whole, "%Y-%m-%dT%H:%M:%S", &parts))
+        return false;
+
+    const int day = parts.tm_mday;
+    (void)timegm(&parts);
+    return parts.tm_mday == day;
+}
+
 /* A date and time in UTC, cut short after any part, or a duration that means so long ago. */
 static bool read_time(struct arena *arena, const char *flag, const char **time, struct error *err)
 {
-    static const char form[] = "0000-00-00T00:00:00";
     uint64_t ago_ms = 0;
 
     if (!*time)
         return true;
 
-    const size_t length = strcspn(*time, "Z");
-    bool in_form = (length == 10 || length == 16 || length == 19) && strlen(*time) <= length + 1;
-    for (size_t i = 0; in_form && i < length; i++)
-        in_form = form[i] == '0' ? (*time)[i] >= '0' && (*time)[i] <= '9' : (*time)[i] == form[i];
-    if (in_form)
-        *time = arena_strndup(arena, *time, length);
+    const char *bare = arena_strndup(arena, *time, strcspn(*time, "Z"));
+    if (strlen(*time) <= strlen(bare) + 1 && is_in_logs_form(bare) && is_in_calendar(bare))
+        *time = bare;
     else if (strpbrk(*time, "smhd") && quantity_parse(*time, UNIT_DURATION, &ago_ms) &&
              ago_ms < UINT64_C(1) << 40)
         *time = arena_strdup(arena, clock_timestamp_ago((int64_t)ago_ms).text);
@@ -55,10 +80,12 @@ static bool check_usage(const struct question *question, const struct call *call
     if (call->operands.count != 1U + question->takes_id)
         return fail(err, "\"audit %s\" takes %s", question->name,
                     question->takes_id ? "an execution's or a container's ID" : "no argument");
-    if (flags->head && !question->takes_head)
+    if (flags->heads.count > 0 && !question->takes_head)
         return fail(err, "--head is for \"audit verify\"");
-    if (flags->head && (strlen(flags->head) != 64 || flags->head[strspn(flags->head, "0123456789abcdef")]))
-        return fail(err, "--head: expected the 64 hexadecimal digits that \"audit verify\" printed");
+    FOR_EACH (head, flags->heads)
+        if (flags->heads.count > 1 || strlen(*head) != 64 || (*head)[strspn(*head, "0123456789abcdef")])
+            return fail(err,
+                        "--head: expected, once, the 64 hexadecimal digits that \"audit verify\" printed");
     if (!question->takes_filters &&
         (filter->since || filter->until || filter->principal || filter->profile || filter->ending))
         return fail(err, "filters are for \"audit list\" and \"audit stats\"");
@@ -77,7 +104,9 @@ static bool ask(const struct question *question, struct call *call, struct error
         !runtime_load_policy(call->arena, &call->runtime, &policy, err))
         return false;
     asked.log = runtime_audit_log(call->arena, &policy);
-    asked.operand = question->takes_id ? call->operands.items[1] : flags->head;
+    asked.operand = question->takes_id       ? call->operands.items[1]
+                    : flags->heads.count > 0 ? flags->heads.items[0]
+                                             : NULL;
     return question->ask(&asked, err);
 }
 
@@ -97,7 +126,8 @@ static const struct flag flags[] = {
     FLAG(THIS, "principal", NULL, "NAME", "only what this principal asked for", filter.principal),
     FLAG(THIS, "profile", NULL, "NAME", "only what ran under this profile", filter.profile),
     FLAG(THIS, "ending", NULL, "ENDING", "only what ended this way, or was \"refused\"", filter.ending),
-    FLAG(THIS, "head", NULL, "HASH", "for verify: an earlier head, which the chain must still hold", head),
+    REPEATED_FLAG(THIS, "head", NULL, "HASH", "for verify: an earlier head, which the chain must still hold",
+                  heads),
     FLAG(THIS, "json", NULL, NULL, "print JSON", json),
     {0},
 };

@@ -14,21 +14,15 @@ struct printing {
     struct table table;
     uint64_t printed;
     const char *execution;
+    const char *pod; /* the execution's pod's uid; may be NULL */
     bool ambiguous;
+    bool after_network;
 };
 
-/* JSON lets DEL and the C1 controls stand as they are, and a terminal acts on them. */
 static void print_json_item(struct printing *printing, struct bytes line)
 {
     printf("%s", printing->printed++ == 0 ? "[\n" : ",\n");
-    for (const unsigned char *c = (const unsigned char *)line.data; *c; c++) {
-        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
-            printf("\\u%04x", *++c);
-        else if (*c == 0x7f)
-            printf("\\u007f");
-        else if (*c >= 0x20)
-            putchar(*c);
-    }
+    json_print_text(stdout, line);
 }
 
 static void end_json(const struct printing *printing)
@@ -82,11 +76,15 @@ static void find_execution(void *context, struct bytes line, const struct json *
     const bool by_prefix = execution && strlen(id) >= LEAST_ID_PREFIX && text_starts_with(execution, id);
 
     (void)line;
-    if (!execution || text_equal(execution, printing->execution) ||
-        !(by_prefix || text_equal(id, record_text(record, "container"))))
+    if (!execution || !(by_prefix || text_equal(id, record_text(record, "container"))))
         return;
-    printing->ambiguous |= by_prefix && printing->execution;
-    printing->execution = arena_strdup(printing->call->arena, execution);
+    if (!text_equal(execution, printing->execution)) {
+        printing->ambiguous |= by_prefix && printing->execution;
+        printing->execution = arena_strdup(printing->call->arena, execution);
+        printing->pod = NULL;
+    }
+    if (!printing->pod && record_text(record, "pod.uid"))
+        printing->pod = arena_strdup(printing->call->arena, record_text(record, "pod.uid"));
 }
 
 static const char *flatten(struct arena *arena, const struct json *value)
@@ -104,42 +102,79 @@ static const char *flatten(struct arena *arena, const struct json *value)
     return value->text ? value->text : parts.count > 0 ? strings_join(arena, parts, " ") : "-";
 }
 
-static void add_member(struct table *table, const struct json *member)
+static const char *describe_network_decision(struct arena *arena, const struct json *decision)
 {
-    struct arena *arena = table->arena;
+    const char *reason = record_text(decision, "reason");
 
-    if (!text_equal(member->key, "decisions") || !member->first) {
-        TABLE_ADD(table, member->key, flatten(arena, member));
-        return;
-    }
-    for (const struct json *decision = member->first; decision; decision = decision->next)
-        TABLE_ADD(table, decision == member->first ? "decisions" : "",
-                  arena_format(arena, "%s %s (%s)", cell(arena, decision, "action", 20),
-                               cell(arena, decision, "subject", 300), cell(arena, decision, "key", 40)));
+    return arena_format(arena, "%s %s%s, count %s", cell(arena, decision, "verdict", 20),
+                        decision_destination(arena, decision),
+                        text_is_empty(reason) ? "" : arena_format(arena, " (%s)", reason),
+                        cell(arena, decision, "count", 20));
 }
 
-static void show_one(void *context, struct bytes line, const struct json *record)
+static const char *describe_item(struct arena *arena, const char *list, const struct json *item)
 {
-    static const char *const in_heading[] = {"v", "seq", "prev", "time", "event"};
-    struct printing *printing = context;
-    OWNED_ARENA arena = {0};
-    struct table heading = {.arena = &arena, .indent = ""};
-    struct table members = {.arena = &arena, .indent = "  ", .least_width = 19};
+    if (text_equal(list, "decisions"))
+        return arena_format(arena, "%s %s (%s)", cell(arena, item, "action", 20),
+                            cell(arena, item, "subject", 300), cell(arena, item, "key", 40));
+    if (text_equal(list, "network"))
+        return arena_format(arena, "%s, %s bytes sent, %s received", describe_network_decision(arena, item),
+                            cell(arena, item, "bytesSent", 20), cell(arena, item, "bytesReceived", 20));
+    return flatten(arena, item);
+}
 
-    if (!text_equal(record_text(record, "execution"), printing->execution))
-        return;
-    if (printing->call->json) {
-        print_json_item(printing, line);
+/* A list of objects gets a row for each. */
+static void add_member(struct table *table, const struct json *member)
+{
+    if (member->type != JSON_ARRAY || !member->first || member->first->type != JSON_OBJECT) {
+        TABLE_ADD(table, member->key, flatten(table->arena, member));
         return;
     }
-    TABLE_ADD(&heading, cell(&arena, record, "event", 20), cell(&arena, record, "time", 40),
-              arena_format(&arena, "record %s", cell(&arena, record, "seq", 20)));
+    for (const struct json *item = member->first; item; item = item->next)
+        TABLE_ADD(table, item == member->first ? member->key : "",
+                  describe_item(table->arena, member->key, item));
+}
+
+static void print_members(struct arena *arena, const struct json *record)
+{
+    static const char *const in_heading[] = {"v", "seq", "prev", "time", "event"};
+    struct table members = {.arena = arena, .indent = "  ", .least_width = 19};
+
     for (const struct json *member = record->first; member; member = member->next)
         if (!strings_contain((string_list){(const char **)in_heading, COUNT_OF(in_heading), 0}, member->key))
             add_member(&members, member);
-    printf("%s", printing->printed++ > 0 ? "\n" : "");
-    table_print(&heading);
     table_print(&members);
+}
+
+/* There can be many network events, so each is one line, and a run of them is one block. */
+static void print_record(struct printing *printing, const struct json *record, bool of_network)
+{
+    OWNED_ARENA arena = {0};
+    struct table heading = {.arena = &arena, .indent = ""};
+
+    TABLE_ADD(&heading, cell(&arena, record, "event", 20), cell(&arena, record, "time", 40),
+              arena_format(&arena, "record %s", cell(&arena, record, "seq", 20)),
+              of_network ? describe_network_decision(&arena, record) : NULL);
+    printf("%s", printing->printed++ > 0 && !(of_network && printing->after_network) ? "\n" : "");
+    printing->after_network = of_network;
+    table_print(&heading);
+    if (!of_network)
+        print_members(&arena, record);
+}
+
+/* A pod's containers share one gateway, which logs each decision under only one of them. */
+static void show_one(void *context, struct bytes line, const struct json *record)
+{
+    struct printing *printing = context;
+    const bool of_network = text_equal(record_text(record, "event"), "network");
+
+    if (!text_equal(record_text(record, "execution"), printing->execution) &&
+        !(of_network && text_equal(record_text(record, "pod.uid"), printing->pod)))
+        return;
+    if (printing->call->json)
+        print_json_item(printing, line);
+    else
+        print_record(printing, record, of_network);
 }
 
 bool audit_show(const struct audit_call *call, struct error *err)

@@ -1,107 +1,70 @@
 #include "cmd/runcage/verb.h"
 
-#include "base/clock.h"
-#include "base/fd.h"
+#include "libcontainer-c/capture.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 struct once_flags {
     struct once_options once;
+    string_list artifacts, rootfs; /* as lists, because a plain flag that is empty counts as absent */
     bool json;
 };
 
-/* One of our standard descriptors, turned into a file in memory for a while. */
-struct capture {
-    int fd, original;
-};
-
-static bool capture_begin(struct capture *capture, struct error *err)
+/* An empty path is most likely a variable that was not set. */
+static bool take_path(const char *flag, string_list given, const char **path, struct error *err)
 {
-    OWNED_FD memory = memfd_create("output", MFD_CLOEXEC);
-
-    capture->original = memory < 0 ? -1 : fcntl(capture->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return (capture->original >= 0 && dup2(memory, capture->fd) >= 0) ||
-           fail_errno(err, "capture the output");
+    *path = given.count > 0 ? given.items[given.count - 1] : NULL;
+    return !*path || **path || fail(err, "--%s: the path is empty", flag);
 }
 
-static bool capture_end(struct arena *arena, struct capture *capture, struct bytes *text, struct error *err)
+static bool read_options(const struct call *call, struct once_options *once, struct error *err)
 {
-    OWNED_FD original = fd_take(&capture->original);
-    const bool read = original >= 0 && lseek(capture->fd, 0, SEEK_SET) == 0 &&
-                      file_read_fd(arena, capture->fd, "the output", SIZE_MAX / 16, text, err);
+    const struct once_flags *flags = call->flags;
 
-    return original >= 0 && dup2(original, capture->fd) >= 0 && read;
-}
+    *once = flags->once;
+    once->args = call->operands;
+    once->remarks = !flags->json;
 
-/* The receipt's own text, with two more members that only the JSON writer has spelt. */
-static void print_result(struct arena *arena, struct bytes receipt, struct bytes output, struct bytes errors)
-{
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-
-    json_open_object(writer, NULL);
-    json_put_bytes(writer, "stdout", output);
-    json_put_bytes(writer, "stderr", errors);
-    json_close_object(writer);
-    printf("%.*s,%s", (int)(receipt.length - sizeof "}"), receipt.data, json_end(writer).data + 1);
-}
-
-static bool run_for_json(struct call *call, const struct create_options *options, struct error *err)
-{
-    struct capture output = {STDOUT_FILENO, -1};
-    struct capture errors = {STDERR_FILENO, -1};
-    struct run_result result = {.arena = call->arena};
-    struct bytes texts[2];
-    struct error unread;
-    const bool ran = capture_begin(&output, err) && capture_begin(&errors, err) &&
-                     container_run(&call->runtime, options, &result, err);
-    const bool has_output = capture_end(call->arena, &output, &texts[0], &unread);
-    const bool has_errors = capture_end(call->arena, &errors, &texts[1], &unread);
-
-    if (!ran)
-        return false;
-    if (!has_output || !has_errors || !result.receipt.data)
-        return fail(err, "the command ended with status %d, but its %s", result.exit_status,
-                    result.receipt.data ? "output could not be read back" : "receipt could not be written");
-    print_result(call->arena, result.receipt, texts[0], texts[1]);
-    call->exit_status = result.exit_status;
-    return true;
+    /* A terminal has one stream for both kinds of output, so it cannot serve if either is redirected. */
+    once->terminal = !flags->json && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    return (*once->args.items[0] || fail(err, "the command's name is empty")) &&
+           take_path("artifacts", flags->artifacts, &once->artifacts, err) &&
+           take_path("rootfs", flags->rootfs, &once->rootfs, err);
 }
 
 static bool run_once(struct call *call, struct error *err)
 {
     const struct once_flags *flags = call->flags;
-    struct once_options once = flags->once;
-    const struct create_options options = {
-        .id = arena_format(call->arena, "once-%d-%" PRIx64, getpid(), (uint64_t)clock_now_ms()),
-        .once = &once};
+    struct once_options once;
+    const struct create_options options = {.id = once_container_id(call->arena), .once = &once};
     struct run_result result = {.arena = call->arena};
 
-    once.args = call->operands;
-    once.terminal = !flags->json && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-    if (!*once.args.items[0])
-        return fail(err, "the command's name is empty");
-    if (flags->json)
-        return run_for_json(call, &options, err);
-    if (!container_run(&call->runtime, &options, &result, err))
+    if (!read_options(call, &once, err))
         return false;
+
+    const bool ran = flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout,
+                                                          &result.exit_status, err)
+                                 : container_run(&call->runtime, &options, &result, err);
+
+    /* Not 0 after a failure, even if the workload's status was. */
     call->exit_status = result.exit_status;
-    return true;
+    call->failure_status = result.exit_status != 0 ? result.exit_status : 1;
+    return ran;
 }
 
 #define THIS struct once_flags
 static const struct flag flags[] = {
     REPEATED_FLAG(THIS, "input", NULL, "PATH", "a file or folder to show, read-only, under /input",
                   once.inputs),
-    FLAG(THIS, "artifacts", NULL, "DIR", "where to put the files that the command leaves in /output",
-         once.artifacts),
+    REPEATED_FLAG(THIS, "artifacts", NULL, "DIR", "where to put the files that the command leaves in /output",
+                  artifacts),
     REPEATED_FLAG(THIS, "env", NULL, "NAME=VALUE", "set a variable", once.env),
     REPEATED_FLAG(THIS, "limit", NULL, "KEY=VALUE", "raise or lower one of the profile's limits: memory=1GiB",
                   once.limits),
-    FLAG(THIS, "rootfs", NULL, "DIR", "the base (default: the host's /usr and a small /etc)", once.rootfs),
+    REPEATED_FLAG(THIS, "allow", NULL, "HOST:PORT", "let the command connect there: pypi.org:443",
+                  once.allow),
+    REPEATED_FLAG(THIS, "rootfs", NULL, "DIR", "the base (default: the host's /usr and a small /etc)",
+                  rootfs),
     FLAG(THIS, "principal", NULL, "NAME", "who asked, for the receipt", once.principal),
     FLAG(THIS, "json", NULL, NULL, "print one object: the receipt, with stdout and stderr", json),
     {0},

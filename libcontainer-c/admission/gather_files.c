@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/own_files.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/mount_table.h"
 #include "libcontainer-c/linux/passwd.h"
@@ -76,19 +77,10 @@ static void guard(const struct survey *survey, const char *path, enum guarded_ki
 /* An engine's folder is often a link to, or a bind of, one on another disk. */
 static void gather_guarded(const struct survey *survey)
 {
-    const struct admission *admission = survey->admission;
+    const string_list own = runtimes_own_paths(survey->admission);
 
-    guard(survey, admission->root, GUARD_RUNTIME);
-    guard(survey, runtime_cache(survey->arena), GUARD_RUNTIME);
-    guard(survey, runtime_audit_log(survey->arena, &admission->policy), GUARD_RUNTIME);
-    FOR_EACH (profile, admission->policy.profiles) {
-        if (profile->artifacts.dir)
-            guard(survey, profile->artifacts.dir, GUARD_RUNTIME);
-        FOR_EACH (secret, profile->secrets)
-            guard(survey, secret->file, GUARD_RUNTIME);
-    }
-    if (admission->policy.path)
-        guard(survey, admission->policy.path, GUARD_RUNTIME);
+    FOR_EACH (path, own)
+        guard(survey, *path, GUARD_RUNTIME);
     for (const struct guarded_path *known = well_known_paths; known->path && survey->table.count > 0; known++)
         if (known->kind != GUARD_KERNEL && access(known->path, F_OK) == 0)
             guard(survey, known->path, known->kind);

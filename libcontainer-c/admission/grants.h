@@ -1,25 +1,12 @@
 /* What the operator gives a workload. It joins the plan after `enforce`, and is never saved with it. */
 #pragma once
 
-#include "libcontainer-c/audit/records.h"
 #include "libcontainer-c/backend/backend.h"
-
-#define INPUT_PLACE "/input"
 
 /* Reads the profile's secrets into the plan. Those that are files still have to be supplied. */
 MUST_CHECK bool secrets_read(struct arena *arena, const struct profile *profile, struct plan *plan,
                              struct error *err);
 void secrets_supply(struct arena *arena, struct plan *plan);
-
-struct inputs {
-    struct supplied_files files;
-    hashed_list hashes;
-    decision_list decisions; /* about what was left out of a folder */
-    fd_list sources;         /* the caller's to close */
-};
-
-MUST_CHECK bool inputs_add(struct arena *arena, const struct profile *profile, const char *path,
-                           struct inputs *inputs, struct error *err);
 
 /* Adds a read-only mount that holds the files, unless there are none. */
 void plan_supply(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files);

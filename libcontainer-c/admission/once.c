@@ -8,21 +8,49 @@
 #include <string.h>
 #include <unistd.h>
 
+static const char *short_name(const char *key)
+{
+    return key + (text_starts_with(key, "limits.") ? strlen("limits.") : 0);
+}
+
+/* artifacts.keep is read by `gc` from the policy, so a flag could not change it. */
+static bool bounds_one_run(const struct profile_key *key)
+{
+    return key->kind == KEY_LIMIT && !text_equal(key->name, "artifacts.keep");
+}
+
 static bool apply_limit(struct arena *arena, const char *setting, struct profile *profile, struct error *err)
 {
-    char *value =
-        arena_strdup(arena, setting + (text_starts_with(setting, "limits.") ? strlen("limits.") : 0));
+    char *value = arena_strdup(arena, short_name(setting));
     struct nearest nearest = {.word = strsep(&value, "=")};
-    const enum limit limit = limit_from_name(nearest.word);
 
     if (!value)
         return fail(err, "--limit %s: expected KEY=VALUE", setting);
-    if (limit != LIMITS)
-        return limit_parse(limit, value, &profile->limits[limit], err) ||
-               fail_within(err, "--limit %s", nearest.word);
-    for (enum limit known = 0; known < LIMITS; known++)
-        nearest_offer(&nearest, limit_name(known));
+    for (const struct profile_key *key = profile_keys; key->name; key++) {
+        if (!bounds_one_run(key))
+            continue;
+        if (text_equal(short_name(key->name), nearest.word))
+            return quantity_key_parse(key, value, (void *)((char *)profile + key->offset), err) ||
+                   fail_within(err, "--limit %s", nearest.word);
+        nearest_offer(&nearest, short_name(key->name));
+    }
     return fail(err, "--limit: unknown limit \"%s\" (did you mean \"%s\"?)", nearest.word, nearest.name);
+}
+
+/* There is no engine, and so no network but the host's. */
+static bool open_network(struct arena *arena, string_list allowed, struct network_settings *network,
+                         struct error *err)
+{
+    network->uplink = UPLINK_HOST;
+    LIST_DETACH(arena, network->allow);
+    FOR_EACH (text, allowed) {
+        struct network_rule rule;
+
+        if (!rule_parse(*text, &rule, err))
+            return fail_within(err, "--allow");
+        LIST_PUSH(arena, network->allow, *text);
+    }
+    return true;
 }
 
 /* The caller is the operator, so the flags change the profile either way. */
@@ -44,7 +72,7 @@ static bool change_profile(struct admission *admission, const struct once_option
     FOR_EACH (variable, once->env)
         if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
             return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
-    return true;
+    return open_network(admission->arena, once->allow, &profile->network, err);
 }
 
 static void describe_process(struct arena *arena, const struct once_options *once, struct process *process)
@@ -66,12 +94,9 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     struct arena *arena = admission->arena;
     struct config *config = &admission->config;
 
-    if (!change_profile(admission, once, err) ||
+    if (!change_profile(admission, once, err) || !inputs_gather(admission, once->inputs, inputs, err) ||
         !config_template(arena, runtime_is_rootless(), geteuid(), getegid(), config, err))
         return false;
-    FOR_EACH (path, once->inputs)
-        if (!inputs_add(arena, admission->profile, *path, inputs, err))
-            return false;
     describe_process(arena, once, config->process);
     config->process->capabilities.bounding = config->process->capabilities.permitted =
         config->process->capabilities.effective = admission->profile->capabilities;
@@ -91,6 +116,7 @@ bool once_furnish(struct admission *admission, const struct once_options *once, 
 
     verdict->plan.granted_env = once->env;
     verdict->plan.interruptible = true;
+    verdict->plan.reports_denials = true;
     FOR_EACH (decision, inputs->decisions)
         LIST_PUSH(admission->arena, verdict->decisions, *decision);
     plan_supply(admission->arena, &verdict->plan, INPUT_PLACE, inputs->files);

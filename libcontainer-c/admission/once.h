@@ -3,12 +3,14 @@
 
 #include "libcontainer-c/admission/admission.h"
 #include "libcontainer-c/admission/grants.h"
+#include "libcontainer-c/admission/inputs.h"
 
 struct once_options {
     string_list args;
-    string_list inputs, env, limits;
+    string_list inputs, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
     bool terminal;
+    bool remarks; /* end by saying on stderr which artifacts were skipped and what the network denied */
 };
 
 /* Before the verdict: the config, and the profile as the flags change it. */

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "libcontainer-c/audit/denials.h"
 #include "libcontainer-c/audit/reader.h"
 #include "libcontainer-c/audit/records.h"
 
@@ -32,6 +33,25 @@ const char *record_ending(const struct json *record)
 bool ending_is_known(const char *name)
 {
     return text_equal(name, "refused") || name_find(ending_names, name);
+}
+
+const char *destination_text(struct arena *arena, const char *host, uint32_t port)
+{
+    if (text_is_empty(host))
+        host = "(no name)";
+    if (port == 0)
+        return host;
+    return strchr(host, ':') ? arena_format(arena, "[%s]:%u", host, port)
+                             : arena_format(arena, "%s:%u", host, port);
+}
+
+const char *decision_destination(struct arena *arena, const struct json *decision)
+{
+    const char *digits = record_text(decision, "port");
+    uint64_t port = 0;
+
+    return destination_text(arena, record_text(decision, "host"),
+                            digits && number_parse_u64(digits, &port) ? (uint32_t)port : 0);
 }
 
 struct search {
@@ -88,27 +108,12 @@ static const struct json *first_of(const struct json *record, const char *key)
     return list ? list->first : NULL;
 }
 
-static void count_denials(struct log_stats *stats, const struct json *record)
+static void add_up(struct log_stats *stats, const struct json *record)
 {
-    for (const struct json *entry = first_of(record, "network"); entry; entry = entry->next) {
-        const char *host = record_text(entry, "host");
-        const char *port = record_text(entry, "port");
-        char destination[300];
-
-        text_format(destination, sizeof destination, "%s:%s", host ? host : "", port ? port : "");
-        if (text_equal(record_text(entry, "verdict"), "denied"))
-            count(stats->arena, &stats->denied, destination, 1);
-    }
-}
-
-static void add_up(void *context, struct bytes line, const struct json *record)
-{
-    struct log_stats *stats = context;
     const char *teardown = record_text(record, "teardown");
     const char *lifetime = record_text(record, "usage.wallMs");
     uint64_t ms = 0;
 
-    (void)line;
     stats->failed_teardowns += teardown && !text_equal(teardown, TEARDOWN_CLEAN);
     if (!record_ending(record))
         return;
@@ -118,9 +123,25 @@ static void add_up(void *context, struct bytes line, const struct json *record)
         count(stats->arena, &stats->caps_hit, cap->text, 1);
     for (const struct json *secret = first_of(record, "secrets"); secret; secret = secret->next)
         count(stats->arena, &stats->secrets, secret->text, 1);
-    count_denials(stats, record);
     if (lifetime && number_parse_u64(lifetime, &ms))
         LIST_PUSH(stats->arena, stats->lifetimes_ms, ms);
+}
+
+struct census {
+    const struct record_filter *filter;
+    struct log_stats *stats;
+    struct denials *denials;
+};
+
+static void take_in(void *context, struct bytes line, const struct json *record)
+{
+    const struct census *census = context;
+    const bool wanted = matches(census->filter, record);
+
+    (void)line;
+    denials_add(census->denials, record, wanted);
+    if (wanted)
+        add_up(census->stats, record);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -131,7 +152,9 @@ static int compare_numbers(const void *a, const void *b)
 bool log_stats(const char *log, const struct record_filter *filter, struct log_stats *stats,
                struct error *err)
 {
-    if (!log_query(log, filter, add_up, stats, err))
+    OWNED_DENIALS denials = {.arena = stats->arena, .totals = &stats->denied};
+
+    if (!log_query(log, &(struct record_filter){0}, take_in, &(struct census){filter, stats, &denials}, err))
         return false;
     if (stats->lifetimes_ms.count > 1)
         qsort(stats->lifetimes_ms.items, stats->lifetimes_ms.count, sizeof(uint64_t), compare_numbers);

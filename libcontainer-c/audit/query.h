@@ -25,6 +25,12 @@ const char *record_ending(const struct json *record);
 
 bool ending_is_known(const char *name);
 
+/* "host:port" as a rule spells it; the host alone for a DNS query, whose port is 0. */
+const char *destination_text(struct arena *arena, const char *host, uint32_t port);
+
+/* That, for a `network` event or an entry in a receipt's list. */
+const char *decision_destination(struct arena *arena, const struct json *decision);
+
 struct tally {
     const char *name;
     uint64_t count;

@@ -1,4 +1,4 @@
-/* Replaces secrets in a stream of output, also where one is split between two reads. */
+/* Finds and replaces secrets in what leaves a sandbox, also where one is split between two reads. */
 #pragma once
 
 #include "libcontainer-c/warden/stream.h"
@@ -12,3 +12,12 @@ struct redactor {
 /* Rewrites the last `fresh` bytes of the stream's buffer. With `at_end`, nothing is held back. */
 void redactor_filter(struct arena *arena, struct redactor *redactor, granted_list secrets,
                      struct stream *stream, size_t fresh, bool at_end);
+
+/* The secrets, and each that has several lines also as a terminal writes it: with "\r\n" for "\n". */
+granted_list secrets_on_terminal(struct arena *arena, granted_list secrets);
+
+const char *redact_text(struct arena *arena, granted_list secrets, const char *text);
+bool holds_secret(granted_list secrets, const char *bytes, size_t length);
+
+/* Leaves the file's offset alone. False if it cannot be read. */
+MUST_CHECK bool file_find_secret(granted_list secrets, int fd, bool *found);

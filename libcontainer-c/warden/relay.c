@@ -39,7 +39,8 @@ static bool open_pipe(struct relay *relay, int fd, int *workloads_end, struct er
     *workloads_end = ends[input ? 0 : 1];
     if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
-    return connect_stream(relay, fd, input ? fd : ours, input ? ours : fd, err);
+    return connect_stream(relay, fd, input ? relay->callers[fd] : ours, input ? ours : relay->callers[fd],
+                          err);
 }
 
 static bool open_pipes(struct relay *relay, bool detached, int stdio[3], struct error *err)
@@ -52,31 +53,35 @@ static bool open_pipes(struct relay *relay, bool detached, int stdio[3], struct 
         return false;
 
     /* What is typed after `create` has returned is meant for the shell. */
-    if (detached && isatty(STDIN_FILENO))
+    if (detached && isatty(relay->callers[STREAM_INPUT]))
         stream_close(&relay->streams[STREAM_INPUT]);
 
     /* Two streams to one place share a pipe, which keeps them in order. */
-    if (fstat(STDOUT_FILENO, &output) < 0 || fstat(STDERR_FILENO, &errors) < 0 ||
-        !same_file(&output, &errors))
+    if (fstat(relay->callers[STREAM_OUTPUT], &output) < 0 ||
+        fstat(relay->callers[STREAM_ERRORS], &errors) < 0 || !same_file(&output, &errors))
         return open_pipe(relay, STDERR_FILENO, &stdio[STDERR_FILENO], err);
     stdio[STDERR_FILENO] = copy_of(stdio[STDOUT_FILENO]);
     return stdio[STDERR_FILENO] >= 0 || fail_errno(err, "set up the relay");
 }
 
-bool relay_open(struct arena *arena, struct relay *relay, const struct plan *plan, const char *console_socket,
-                bool detached, int stdio[3], struct error *err)
+bool relay_open(struct arena *arena, struct relay *relay, const struct plan *plan, struct relay_caller caller,
+                int stdio[3], struct error *err)
 {
     *relay = NO_RELAY;
     relay->arena = arena;
-    relay->secrets = plan->secrets;
+    relay->secrets =
+        plan->config.process->terminal ? secrets_on_terminal(arena, plan->secrets) : plan->secrets;
     relay->cap = plan->limits[LIMIT_OUTPUT];
     stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
+    if (caller.stdio)
+        memcpy(relay->callers, caller.stdio, sizeof relay->callers);
     streams_prepare();
-    if (console_socket) {
-        relay->console = unix_connect(AT_FDCWD, console_socket, err);
+    if (caller.console_socket) {
+        relay->console = unix_connect(AT_FDCWD, caller.console_socket, err);
         return relay->console >= 0 || fail_within(err, "console socket");
     }
-    return !plan->enforced || plan->config.process->terminal || open_pipes(relay, detached, stdio, err);
+    return !plan->enforced || plan->config.process->terminal ||
+           open_pipes(relay, caller.detached, stdio, err);
 }
 
 static bool make_raw(int terminal, tcflag_t output_flags, struct error *err)
@@ -265,28 +270,39 @@ static bool drain(struct relay *relay, int signals)
     return true;
 }
 
-void relay_finish(struct relay *relay, int signals, const char *last_line)
+static void append_closing_lines(struct relay *relay, string_list lines)
 {
-    struct stream *output = &relay->streams[STREAM_OUTPUT];
+    const struct stream *output = &relay->streams[STREAM_OUTPUT];
     struct stream *errors = &relay->streams[STREAM_ERRORS];
     const char *newline = relay->for_engine ? "\r\n" : "\n";
 
+    /* With no stream of its own, stderr is where the output has gone too. */
+    if (!errors->buffer)
+        *errors =
+            (struct stream){.from = -1,
+                            .to = copy_of(relay->for_engine ? output->to : relay->callers[STREAM_ERRORS]),
+                            .mid_line = output->mid_line};
+
+    const char *text = arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "",
+                                    strings_join(relay->arena, lines, newline), newline);
+    if (errors->to >= 0)
+        stream_append(relay->arena, errors, text, strlen(text));
+}
+
+void relay_finish(struct relay *relay, int signals, const char *last_line)
+{
+    const struct remarks remarks = relay->remarks;
+    string_list lines = remarks.lines ? remarks.lines(relay->arena, remarks.subject) : (string_list){0};
     const bool drained = drain(relay, signals);
 
     if (relay->restores_outer)
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &relay->outer_settings);
-    if (last_line && drained) {
-        /* With no stream of its own, stderr is where the output has gone too. */
-        if (!errors->buffer)
-            *errors = (struct stream){.from = -1,
-                                      .to = copy_of(relay->for_engine ? output->to : STDERR_FILENO),
-                                      .mid_line = output->mid_line};
-        const char *text =
-            arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "", last_line, newline);
-        if (errors->to >= 0)
-            stream_append(relay->arena, errors, text, strlen(text));
+    if (last_line)
+        LIST_PUSH(relay->arena, lines, last_line);
+    if (lines.count > 0 && drained) {
+        append_closing_lines(relay, lines);
         drain(relay, signals);
     }
-    stream_close(output);
-    stream_close(errors);
+    stream_close(&relay->streams[STREAM_OUTPUT]);
+    stream_close(&relay->streams[STREAM_ERRORS]);
 }

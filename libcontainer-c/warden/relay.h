@@ -9,10 +9,24 @@
 
 enum { STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 
+/* What the caller is told when all is over, ahead of any last line. */
+struct remarks {
+    string_list (*lines)(struct arena *arena, const void *subject); /* may be NULL */
+    const void *subject;
+};
+
+/* How the caller is to be reached. */
+struct relay_caller {
+    const int *stdio;           /* three descriptors in place of our standard ones; may be NULL */
+    const char *console_socket; /* may be NULL */
+    bool detached;
+};
+
 struct relay {
     struct arena *arena;
     struct stream streams[STREAMS];
-    bool active; /* false if the workload has the caller's descriptors, or an engine its terminal */
+    int callers[STREAMS]; /* borrowed */
+    bool active;          /* false if the workload has the caller's descriptors, or an engine its terminal */
     granted_list secrets;
     struct redactor redactors[STREAMS];
     bool interrupt_typed; /* at the workload's terminal, since the warden last looked */
@@ -20,6 +34,7 @@ struct relay {
     uint64_t counted;
     bool over_cap;
     bool gives_up; /* at the end, on a reader that reads nothing for a while */
+    struct remarks remarks;
 
     /* With a terminal; -1 otherwise. */
     int console;     /* the connection to --console-socket */
@@ -33,6 +48,7 @@ struct relay {
 
 #define NO_RELAY                                                  \
     ((struct relay){.streams = {NO_STREAM, NO_STREAM, NO_STREAM}, \
+                    .callers = {0, 1, 2},                         \
                     .console = -1,                                \
                     .master = -1,                                 \
                     .held_open = -1,                              \
@@ -40,7 +56,7 @@ struct relay {
 
 /* Fills `stdio` with the descriptors for the workload, or -1 where it is to inherit. */
 MUST_CHECK bool relay_open(struct arena *arena, struct relay *relay, const struct plan *plan,
-                           const char *console_socket, bool detached, int stdio[3], struct error *err);
+                           struct relay_caller caller, int stdio[3], struct error *err);
 
 /* Takes over the workload's terminal, and serves it to the engine or to the caller's own. */
 MUST_CHECK bool relay_take_terminal(struct relay *relay, int *master, bool counted, struct error *err);
@@ -53,6 +69,6 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS]);
 /* Once the workload is dead: reads and counts what it left behind. */
 void relay_collect(struct relay *relay);
 
-/* Writes all that is pending and then `last_line`, unless it is NULL. It waits for the reader until the
- * signalfd `signals` has one that asks us to stop. */
+/* Writes all that is pending, the remarks, and then `last_line` unless it is NULL. It waits for the reader
+ * until the signalfd `signals` has one that asks us to stop. */
 void relay_finish(struct relay *relay, int signals, const char *last_line);

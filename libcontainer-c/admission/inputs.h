@@ -1,0 +1,17 @@
+/* The files that `once` shows under /input: found, measured, and only then hashed. */
+#pragma once
+
+#include "libcontainer-c/admission/admission.h"
+#include "libcontainer-c/audit/records.h"
+
+#define INPUT_PLACE "/input"
+
+struct inputs {
+    struct supplied_files files;
+    hashed_list hashes;
+    decision_list decisions; /* about what was left out of a folder */
+    fd_list sources;         /* the caller's to close */
+};
+
+MUST_CHECK bool inputs_gather(const struct admission *admission, string_list paths, struct inputs *inputs,
+                              struct error *err);

@@ -1,0 +1,62 @@
+#include "libcontainer-c/admission/own_files.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/audit/rotation.h"
+
+string_list runtimes_own_paths(const struct admission *admission)
+{
+    struct arena *arena = admission->arena;
+    string_list paths = {0};
+
+    LIST_PUSH(arena, paths, admission->root);
+    LIST_PUSH(arena, paths, runtime_cache(arena));
+    LIST_PUSH(arena, paths, runtime_audit_log(arena, &admission->policy));
+    FOR_EACH (profile, admission->policy.profiles) {
+        if (profile->artifacts.dir)
+            LIST_PUSH(arena, paths, profile->artifacts.dir);
+        FOR_EACH (secret, profile->secrets)
+            LIST_PUSH(arena, paths, secret->file);
+    }
+    if (admission->policy.path)
+        LIST_PUSH(arena, paths, admission->policy.path);
+    return paths;
+}
+
+static void add(struct arena *arena, guarded_files *files, const char *path, enum guarded_kind kind)
+{
+    struct guarded_file file = {.kind = kind};
+
+    if (stat(path, &file.status) == 0)
+        LIST_PUSH(arena, *files, file);
+}
+
+guarded_files guarded_files_find(const struct admission *admission)
+{
+    struct arena *arena = admission->arena;
+    const string_list own = runtimes_own_paths(admission);
+    guarded_files files = {0};
+    rotated_files older_logs;
+    struct error err;
+
+    FOR_EACH (path, own)
+        add(arena, &files, *path, GUARD_RUNTIME);
+
+    /* A folder that cannot be listed here cannot be listed as an input either. */
+    if (!rotation_list(arena, runtime_audit_log(arena, &admission->policy), &older_logs, &err))
+        log_debug("%s", err.message);
+    FOR_EACH (log, older_logs)
+        add(arena, &files, log->path, GUARD_RUNTIME);
+    for (const struct guarded_path *known = well_known_paths; known->path; known++)
+        if (known->kind == GUARD_RUNTIME || known->kind == GUARD_CREDENTIALS)
+            add(arena, &files, known->path, known->kind);
+    return files;
+}
+
+const char *guarded_files_describe(guarded_files files, const struct stat *status)
+{
+    FOR_EACH (file, files)
+        if (same_file(&file->status, status))
+            return file->kind == GUARD_RUNTIME ? "one of runcage's own files" : "a credential store";
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* The files and folders that are runcage's own, which no workload is given. */
+#pragma once
+
+#include "libcontainer-c/admission/admission.h"
+
+#include <sys/stat.h>
+
+/* The state, the cache, the log, the policy, and every profile's secret files and artifacts.dir. */
+string_list runtimes_own_paths(const struct admission *admission);
+
+struct guarded_file {
+    struct stat status;
+    enum guarded_kind kind;
+};
+
+typedef LIST(struct guarded_file) guarded_files;
+
+/* Those, the log's older files and the host's credential stores, as far as they exist. Known by device and
+ * inode, they are found under any name. */
+guarded_files guarded_files_find(const struct admission *admission);
+
+/* What the file is, in words; NULL if it is not guarded. */
+const char *guarded_files_describe(guarded_files files, const struct stat *status);

@@ -1,0 +1,11 @@
+/* A run whose output is kept in memory, and its result as one JSON object. */
+#pragma once
+
+#include "libcontainer-c/container.h"
+
+#include <stdio.h>
+
+/* `input` is the workload's stdin. The object goes to `out` whatever happens: the receipt's fields, as far
+ * as there are any, and `stdout`, `stderr` and `error`, which is null unless the call fails. */
+MUST_CHECK bool container_run_captured(const struct runtime *runtime, const struct create_options *options,
+                                       int input, FILE *out, int *exit_status, struct error *err);

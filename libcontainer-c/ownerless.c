@@ -1,0 +1,109 @@
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "libcontainer-c/ownerless.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ID_PREFIX "once-"
+
+enum { GLANCE_BYTES = 2048 };
+
+const char *once_container_id(struct arena *arena)
+{
+    return arena_format(arena, ID_PREFIX "%d-%" PRIx64, getpid(), (uint64_t)clock_now_ms());
+}
+
+bool ownerless_settle(struct container *container, struct bytes *receipt, struct error *err)
+{
+    struct record *record = &container->record;
+
+    if (record->receipt_written || !record->outcome)
+        return true;
+    if (!audit_end(container->arena, &record->provenance, record->outcome, receipt, err))
+        return fail_within(err, "the receipt could not be written (\"runcage gc\" tries again)");
+    record->receipt_written = true;
+
+    const bool saved = store_save(container, err);
+    receipt_announce(container, *receipt);
+    return saved;
+}
+
+static bool collect(const struct runtime *runtime, const char *id, bool *removed, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+    struct bytes receipt = {0};
+
+    /* What cannot be read may be an engine's. */
+    if (!store_open(&container, err) || !container.record.ownerless ||
+        process_is_alive(container.record.warden))
+        return true;
+    if (!store_lock(&container, err) || !store_reload(&container, err))
+        return err->code == ENOENT;
+
+    /* `delete` would remove the state even if the receipt still found no room. */
+    if (!ownerless_settle(&container, &receipt, err))
+        return false;
+    store_close(&container);
+    *removed = container_delete(runtime, id, true, err);
+    return *removed;
+}
+
+bool containers_collect_garbage(struct arena *arena, const struct runtime *runtime, string_list *removed,
+                                struct error *err)
+{
+    string_list ids = {0};
+    bool collected = store_list(arena, runtime_root(arena, runtime), &ids, err);
+
+    FOR_EACH (id, ids) {
+        struct error problem;
+        bool gone = false;
+
+        if (!collect(runtime, *id, &gone, &problem))
+            collected = fail(err, "container %s: %s", *id, problem.message);
+        if (gone)
+            LIST_PUSH(arena, *removed, *id);
+    }
+    return collected;
+}
+
+/* Only a hint, which saves reading the record. */
+static bool names_dead_process(const char *id)
+{
+    char digits[16];
+    uint64_t pid = 0;
+
+    if (!text_starts_with(id, ID_PREFIX))
+        return false;
+    id += strlen(ID_PREFIX);
+    text_format(digits, sizeof digits, "%.*s", (int)strcspn(id, "-"), id);
+    return number_parse_u64(digits, &pid) && pid <= INT32_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+}
+
+void ownerless_glance(const struct runtime *runtime)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD root = open(runtime_root(&arena, runtime), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[GLANCE_BYTES];
+    const ssize_t length = root < 0 ? 0 : getdents64(root, entries, sizeof entries);
+
+    for (ssize_t at = 0; at < length;) {
+        const struct dirent64 *entry = (const void *)(entries + at);
+        struct error err;
+        bool removed = false;
+
+        if (names_dead_process(entry->d_name) && !collect(runtime, entry->d_name, &removed, &err))
+            log_debug("container %s: %s", entry->d_name, err.message);
+        at += entry->d_reclen;
+    }
+}

@@ -1,0 +1,12 @@
+/* Containers that no engine will delete: those of a `once` that was killed, or found no room for its
+ * receipt. */
+#pragma once
+
+#include "libcontainer-c/store.h"
+
+/* Tries again to write the receipt of a container that has ended. `*receipt` stays as it is if there was
+ * nothing to write. */
+MUST_CHECK bool ownerless_settle(struct container *container, struct bytes *receipt, struct error *err);
+
+/* As containers_collect_garbage, but only for the few that one short read of the store shows. */
+void ownerless_glance(const struct runtime *runtime);
