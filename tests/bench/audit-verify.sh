@@ -32,10 +32,14 @@ def measure(*command):
     said = subprocess.run(["/usr/bin/time", "-f%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
     return os.path.getsize(LOG) / 1e6 / (time.monotonic() - start), int(said.stderr)
 
+def against(target, met):
+    return f"(target {target}: {'met' if met else 'MISSED'})"
+
 write(1000)
 _, small = measure(sys.argv[1], "audit", "verify")
 write(1000000)
 (speed, large), (reference, _) = measure(sys.argv[1], "audit", "verify"), measure("sha256sum", LOG)
-print(f"\naudit verify, a million records ({os.path.getsize(LOG) / 1e6:.0f} MB): {speed:.0f} MB/s, {speed / reference:.2f} times sha256sum;")
-print(f"peak memory {large} KiB, and {small} KiB for a thousand")
+print(f"\naudit verify, a million records ({os.path.getsize(LOG) / 1e6:.0f} MB): {speed:.0f} MB/s, {speed / reference:.2f} times sha256sum",
+      against("100 MB/s or more", speed >= 100))
+print(f"peak memory {large} KiB, and {small} KiB for a thousand", against("constant, to within 1 MiB", large <= small + 1024))
 END

@@ -28,10 +28,13 @@ make_bundle() {
         "$PROJECT/tests/fixtures/config.json" >config.json
 }
 
-# measure TITLE STEPS...: each step is a verb with its arguments.
+# For awk: a ratio with the most that it should be.
+AGAINST='function against(ratio, most) {return sprintf("%12.2f  (target %.2f: %s)", ratio, most, ratio <= most ? "met" : "MISSED")}'
+
+# measure TITLE TARGET STEPS...: each step is a verb with its arguments.
 measure() {
-    local title=$1 name step words=() parts
-    shift
+    local title=$1 target=$2 name step words=() parts
+    shift 2
     for name in runcage crun runc; do
         words+=(-- "$name")
         for step; do
@@ -40,9 +43,9 @@ measure() {
         done
         unset 'words[-1]'
     done
-    "$BUILD/tools/rounds" "$ROUNDS" "${words[@]}" | awk -v title="$title" '
+    "$BUILD/tools/rounds" "$ROUNDS" "${words[@]}" | awk -v title="$title" -v target="$target" "$AGAINST"'
         {median[$1] = $2; cells = cells sprintf("  %7.2f (%6.2f)", $2, $3)}
-        END {if (NR != 3) exit 1; printf "%-22s%s  %12.2f\n", title, cells, median["runcage"] / median["crun"]}'
+        END {if (NR != 3) exit 1; printf "%-22s%s  %s\n", title, cells, against(median["runcage"] / median["crun"], target)}'
 }
 
 # crun refuses a hybrid host, so all three get plain v1 there.
@@ -51,14 +54,15 @@ make_bundle
 for name in runcage crun runc; do "${runtimes[$name]}" --version | sed -n 1p; done
 echo "Linux $(uname -r), $(nproc) CPUs; $ROUNDS alternating rounds; median (99th percentile) in ms"
 printf '\n%-22s  %16s  %16s  %16s  %12s\n' "" runcage crun runc runcage/crun
-measure run "run ID"
-measure "create, start, delete" "create ID" "start ID" "delete --force ID"
+measure run 0.33 "run ID"
+measure "create, start, delete" 0.5 "create ID" "start ID" "delete --force ID"
 
 "$BUILD/tools/rounds" "$ROUNDS" -- once "${runtimes[runcage]}" once true -- run "${runtimes[runcage]}" run c >once.txt
 jq '.process.args = ["sleep", "55"]' config.json >sleeper.json
 mv sleeper.json config.json
 for name in "${!runtimes[@]}"; do "${runtimes[$name]}" run --detach "$name" </dev/null >/dev/null; done
-measure state "state ID"
-measure kill "kill ID CONT"
+measure state 1 "state ID"
+measure kill 1 "kill ID CONT"
 for name in "${!runtimes[@]}"; do "${runtimes[$name]}" delete --force "$name"; done
-awk '{median[$1] = $2} END {printf "\nonce -- true: %.2f ms, %.2f times run\n", median["once"], median["once"] / median["run"]}' once.txt
+awk "$AGAINST"'{median[$1] = $2}
+    END {printf "\n%-22s  %7.2f ms; once/run%s\n", "once -- true", median["once"], against(median["once"] / median["run"], 1.25)}' once.txt
