@@ -71,13 +71,30 @@ char *fd_path(struct arena *arena, int fd)
     return length < 0 ? NULL : arena_strndup(arena, path, (size_t)length);
 }
 
+static bool close_gaps(unsigned first, const int *keep, size_t count, struct error *err)
+{
+    for (;;) {
+        unsigned next = UINT_MAX;
+
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)keep[i] >= first && (unsigned)keep[i] < next)
+                next = (unsigned)keep[i];
+        if (next > first && syscall(SYS_close_range, first, next - 1, 0) < 0)
+            return fail_errno(err, "close descriptors");
+        if (next == UINT_MAX)
+            return true;
+        first = next + 1;
+    }
+}
+
 bool fd_close_from(int first, int keep, struct error *err)
 {
-    if (keep > first && syscall(SYS_close_range, first, keep - 1, 0) < 0)
-        return fail_errno(err, "close descriptors");
-    if (syscall(SYS_close_range, keep >= first ? keep + 1 : first, UINT_MAX, 0) < 0)
-        return fail_errno(err, "close descriptors");
-    return true;
+    return close_gaps((unsigned)first, &keep, 1, err);
+}
+
+bool fd_close_all_but(const int *keep, size_t count, struct error *err)
+{
+    return close_gaps(STDERR_FILENO + 1, keep, count, err);
 }
 
 bool fd_close_inherited(struct error *err)

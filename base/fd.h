@@ -33,6 +33,9 @@ char *fd_path(struct arena *arena, int fd);
 /* Really closes every descriptor from `first` on, but for `keep` (-1 for none). */
 MUST_CHECK bool fd_close_from(int first, int keep, struct error *err);
 
+/* Really closes every descriptor beyond standard I/O, but for those in `keep`, where -1 may stand. */
+MUST_CHECK bool fd_close_all_but(const int *keep, size_t count, struct error *err);
+
 /* Closes what this process inherited beyond standard I/O; its own descriptors are all close-on-exec. */
 MUST_CHECK bool fd_close_inherited(struct error *err);
 

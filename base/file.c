@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static bool too_large(const char *name, size_t most, struct error *err)
@@ -132,4 +133,15 @@ bool folder_list(struct arena *arena, int folder, const char *path, enum listing
     if (names->count > 1)
         qsort(names->items, names->count, sizeof *names->items, compare_names);
     return complete;
+}
+
+int file_in_memory(const char *name, struct bytes content, struct error *err)
+{
+    OWNED_FD fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (fd >= 0 && fd_write_all(fd, content.data, content.length) && lseek(fd, 0, SEEK_SET) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) == 0)
+        return fd_take(&fd);
+    fail_errno(err, "keep the %s in memory", name);
+    return -1;
 }

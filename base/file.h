@@ -15,6 +15,9 @@ MUST_CHECK bool file_read_fd(struct arena *arena, int fd, const char *name, size
 MUST_CHECK bool file_read(struct arena *arena, int folder, const char *path, size_t most, struct bytes *out,
                           struct error *err);
 
+/* A sealed file in memory, to be read from its start; or -1. */
+int file_in_memory(const char *name, struct bytes content, struct error *err);
+
 /* One write to a file that exists, as the kernel's control files want it. */
 MUST_CHECK bool file_set(int folder, const char *path, const char *value, struct error *err);
 

@@ -33,6 +33,11 @@ void log_leave_stderr(void)
     sink.use_stderr = false;
 }
 
+int log_descriptor(void)
+{
+    return sink.file;
+}
+
 /* The message is printable by now, so both formats need only these two characters escaped. */
 static void write_entry(int fd, const char *level, const char *message)
 {

@@ -12,6 +12,9 @@ MUST_CHECK bool log_open(const char *path, enum log_format format, bool debug, s
 /* For a process whose stderr has become the workload's. */
 void log_leave_stderr(void);
 
+/* The log file's, for a process that closes all others; -1 if there is none. */
+int log_descriptor(void);
+
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);

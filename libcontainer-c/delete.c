@@ -7,7 +7,7 @@
 #include "hooks/hooks.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/linux/network.h"
+#include "libcontainer-c/linux/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>

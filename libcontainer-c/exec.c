@@ -97,7 +97,7 @@ static bool judge(struct visit *visit, struct error *err)
     for (enum limit limit = 0; limit < LIMITS; limit++)
         if (limit != LIMIT_OUTPUT)
             visit->verdict.plan.limits[limit] = NO_LIMIT;
-    return admitted && secrets_read(arena, &visit->terms.profile, &visit->verdict.plan, err) &&
+    return admitted && secrets_recall(&visit->container, &visit->verdict.plan, err) &&
            check_io_options(&visit->options->io, asked.config.process->terminal, err);
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/linux/mount.h"
@@ -11,8 +12,23 @@
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* Kubernetes shows what is in this file as the reason for a container's end. */
+static int open_termination_log(const struct admission *admission)
+{
+    FOR_EACH (mount, admission->verdict.plan.config.mounts) {
+        const bool judged = mount->options.bind && mount->fact < admission->facts.sources.count;
+        const struct host_object *source = judged ? &admission->facts.sources.items[mount->fact].self : NULL;
+
+        if (source && source->type == S_IFREG && !mount_is_read_only(&mount->options) &&
+            path_matches("**/kubelet/pods/*/containers/*/*", source->names.items[0]))
+            return open(fd_link(admission->handles.sources.items[mount->fact]).path, O_RDWR | O_CLOEXEC);
+    }
+    return -1;
+}
 
 static bool write_down_intent(struct execution *execution, struct error *err)
 {
@@ -29,6 +45,7 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->annotations = config->annotations;
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
+    record->network_terms = profile_network_terms(container->arena, admission->profile);
     record->shares_pids = !config_makes_namespace(config, NS_PID);
     if (!config_namespace(config, NS_MOUNT))
         record->covered_mount = mount_id_of(admission->handles.rootfs, NULL);
@@ -37,6 +54,7 @@ static bool write_down_intent(struct execution *execution, struct error *err)
             return fail_errno(err, "stat the network namespace");
         record->sealed = (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
     }
+    execution->warden.termination_log = open_termination_log(admission);
     return process_identify(getpid(), &record->warden, err) && cgroup_plan(execution, err) &&
            store_save(container, err);
 }
@@ -79,7 +97,7 @@ static void pass_on_listen_fds(struct execution *execution)
 /* The terms are saved first, because what is added after them is for init and not for an exec. */
 static bool complete_plan(struct execution *execution, struct error *err)
 {
-    if (!settle_mappings(execution, err) ||
+    if (!settle_mappings(execution, err) || !secrets_hold(execution, err) ||
         !store_save_terms(&execution->container, &execution->admission.verdict.plan,
                           execution->admission.profile, err))
         return false;
@@ -153,9 +171,11 @@ static const struct {
     const char *failure;
 } steps[] = {
     {write_down_intent, "its state could not be saved"},
+    {gateway_prepare, "its gateway could not be prepared"},
     {cgroup_allot, "its limits could not be applied"},
     {complete_plan, "its identity or its terms could not be recorded"},
     {spawn, "its namespaces, its root or its network seal could not be made"},
+    {gateway_attach, "its gateway could not be attached"},
     {build_inside, "its mounts or devices could not be made"},
     {run_runtime_hooks, "a prestart or createRuntime hook failed"},
     {confine, "its program was not found, or it could not be confined"},

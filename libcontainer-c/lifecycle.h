@@ -40,6 +40,14 @@ MUST_CHECK bool artifact_folder_open(struct execution *execution, struct error *
 MUST_CHECK bool cgroup_plan(struct execution *execution, struct error *err);
 MUST_CHECK bool cgroup_allot(struct execution *execution, struct error *err);
 
+/* connect.c: before the container's namespaces are made, and after. */
+MUST_CHECK bool gateway_prepare(struct execution *execution, struct error *err);
+MUST_CHECK bool gateway_attach(struct execution *execution, struct error *err);
+
+/* held_secrets.c */
+MUST_CHECK bool secrets_hold(struct execution *execution, struct error *err);
+MUST_CHECK bool secrets_recall(const struct container *container, struct plan *plan, struct error *err);
+
 /* notify.c. `*listener` stays as it is where there is nothing to pass on. */
 MUST_CHECK bool notify_add_to_plan(struct execution *execution, struct error *err);
 MUST_CHECK bool notify_listen(const struct container *container, const char *managers_socket, int *listener,

@@ -59,6 +59,7 @@ static const struct shape record_shape = {
               SAVED("init", init, &process_id_shape, OPTIONAL),
               SAVED("ownerless", ownerless, &shape_bool, OPTIONAL),
               SAVED("secretsFd", secrets_fd, &shape_u32, OPTIONAL),
+              SAVED("networkTerms", network_terms, &shape_string, OPTIONAL),
               SAVED("keeper", keeper, &keeper_shape, OPTIONAL),
               SAVED("cgroup", cgroup, &cgroup_shape, OPTIONAL), SAVED("scope", scope, &scope_shape, OPTIONAL),
               SAVED("coveredMount", covered_mount, &shape_u64, OPTIONAL),

@@ -78,12 +78,12 @@ const char *config_image(const struct config *config)
     return NULL;
 }
 
-/* containerd's annotation, or else CRI-O's. */
+/* CRI-O's comes first: it passes on whatever a pod is annotated with, but for its own keys. */
 static const char *pod_annotation(const struct config *config, const char *containerds, const char *crios)
 {
-    const char *value = pairs_find(config->annotations, containerds);
+    const char *value = pairs_find(config->annotations, crios);
 
-    return value ? value : pairs_find(config->annotations, crios);
+    return value ? value : pairs_find(config->annotations, containerds);
 }
 
 struct pod config_pod(const struct config *config)

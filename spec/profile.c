@@ -1,6 +1,7 @@
 /* The table of policy keys, and how a profile is shown. */
 #include "spec/profile.h"
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "spec/capabilities.h"
 
@@ -268,4 +269,26 @@ void profile_encode_members(const struct profile *profile, struct json_writer *w
     }
     if (open_group)
         json_close_object(writer);
+}
+
+const char *profile_network_terms(struct arena *arena, const struct profile *profile)
+{
+    if (!profile->enforce || profile->network.allow.count + profile->network.listen.count == 0)
+        return NULL;
+
+    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+    struct profile keyed = *profile;
+
+    keyed.secrets = (secret_list){0};
+    FOR_EACH (secret, profile->secrets)
+        if (secret->as == SECRET_AS_HEADER)
+            LIST_PUSH(arena, keyed.secrets, *secret);
+    json_open_object(writer, NULL);
+    for (const struct profile_key *key = profile_keys; key->name; key++)
+        if (text_starts_with(key->name, "network.") || key->kind == KEY_SECRETS)
+            encode_key(arena, &keyed, key, key->name, writer);
+    json_close_object(writer);
+
+    const struct bytes text = json_end(writer);
+    return arena_strdup(arena, digest_of(text.data, text.length).hex);
 }

@@ -124,6 +124,9 @@ void profile_encode_secrets(const struct profile *profile, const char *key, stru
 /* The profile's keys, as they would be written in a policy file. */
 void profile_encode_members(const struct profile *profile, struct json_writer *writer);
 
+/* A hash of all that the containers in one network namespace must agree on; NULL if the network is shut. */
+const char *profile_network_terms(struct arena *arena, const struct profile *profile);
+
 /* One key's value for a person to read; NULL if the key says nothing about this profile. */
 const char *profile_describe(struct arena *arena, const struct profile *profile,
                              const struct profile_key *key);

@@ -32,6 +32,7 @@ struct admission {
     struct handles handles;
     LIST(struct gap) gaps;
     int namespaces_lock;
+    string_list keepers_members; /* the containers through which the joined network's keeper can be reached */
     struct verdict verdict;
 };
 

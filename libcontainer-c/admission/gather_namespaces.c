@@ -16,7 +16,30 @@ struct census {
     bool taken;
     string_list processes;
     LIST(struct stat) peers; /* the pid namespaces of the containers with our profile */
+    LIST(int64_t) keepers;   /* theirs, each of which leads a session */
 };
+
+static bool is_peer(const struct census *census, const struct record *record)
+{
+    const struct profile *profile = census->admission->profile;
+    const char *ours = profile_network_terms(census->arena, profile);
+
+    /* The policy may have changed since, or `once --allow` may have widened the profile. */
+    return record->provenance.enforced && text_equal(record->provenance.profile, profile->name) &&
+           (ours ? text_equal(ours, record->network_terms) : !record->network_terms);
+}
+
+static void count_keeper(struct census *census, const char *id, const struct keeper_id *keeper)
+{
+    struct admission *admission = census->admission;
+    struct stat joined;
+
+    if (keeper->process.pid == 0 || !process_exists(keeper->process))
+        return;
+    LIST_PUSH(census->arena, census->keepers, keeper->process.pid);
+    if (fstat(admission->handles.namespaces[NS_NETWORK], &joined) == 0 && joined.st_ino == keeper->namespace)
+        LIST_PUSH(admission->arena, admission->keepers_members, arena_strdup(admission->arena, id));
+}
 
 static void count_container(struct census *census, const char *id)
 {
@@ -26,9 +49,10 @@ static void count_container(struct census *census, const char *id)
     struct stat pid_namespace;
     struct error unreadable;
 
-    if (store_open(&container, &unreadable) && record->provenance.enforced &&
-        text_equal(record->provenance.profile, census->admission->profile->name) &&
-        namespace_of(arena_format(&arena, "%" PRId64, record->init.pid), NS_PID, &pid_namespace) &&
+    if (!store_open(&container, &unreadable) || !is_peer(census, record))
+        return;
+    count_keeper(census, id, &record->keeper);
+    if (namespace_of(arena_format(&arena, "%" PRId64, record->init.pid), NS_PID, &pid_namespace) &&
         process_exists(record->init))
         LIST_PUSH(census->arena, census->peers, pid_namespace);
 }
@@ -58,7 +82,7 @@ static bool take_census(struct census *census, struct error *err)
 
 /* No enforced container can leave its pid namespace or make another, so that tells whose a process is.
  * One that has just gone is nobody's concern. */
-static bool is_stranger(const struct census *census, const char *process)
+static bool is_stranger(const struct census *census, const char *process, pid_t pid)
 {
     struct stat pid_namespace;
 
@@ -67,7 +91,12 @@ static bool is_stranger(const struct census *census, const char *process)
     FOR_EACH (peer, census->peers)
         if (same_file(peer, &pid_namespace))
             return false;
-    return true;
+
+    const pid_t session = getsid(pid);
+    FOR_EACH (keeper, census->keepers)
+        if (*keeper == session)
+            return false;
+    return session >= 0;
 }
 
 static bool is_in(const char *process, enum namespace_type type, const struct stat *identity)
@@ -97,10 +126,19 @@ static bool find_user(struct census *census, int fd, enum namespace_type type, e
     *user = USED_BY_NOBODY;
     FOR_EACH (process, census->processes)
         if (*user != USED_BY_STRANGER && number_parse_u64(*process, &pid) && is_in(*process, type, &identity))
-            *user = is_stranger(census, *process) ? USED_BY_STRANGER : USED_BY_PEERS;
+            *user = is_stranger(census, *process, (pid_t)pid) ? USED_BY_STRANGER : USED_BY_PEERS;
     return true;
 }
 
+static void note_unknown_user(struct admission *admission, enum namespace_type type, const struct error *err)
+{
+    note_unexamined(
+        admission, &admission->handles.namespaces[type],
+        arena_format(admission->arena, "who uses the %s namespace", name_of(namespace_names, (int)type)),
+        err);
+}
+
+/* All are opened first, because the census is taken once, and needs to know the network namespace. */
 void gather_namespaces(struct admission *admission)
 {
     OWNED_ARENA arena = {0};
@@ -110,14 +148,15 @@ void gather_namespaces(struct admission *admission)
         int *handle = &admission->handles.namespaces[entry->type];
         struct error err;
 
-        if (!entry->path)
-            continue;
-        *handle = namespace_open(entry->path, entry->type, &err);
-        if (*handle < 0 ||
-            !find_user(&census, *handle, entry->type, &admission->facts.namespaces[entry->type], &err))
-            note_unexamined(
-                admission, handle,
-                arena_format(&arena, "who uses the %s namespace", name_of(namespace_names, (int)entry->type)),
-                &err);
+        if (entry->path && (*handle = namespace_open(entry->path, entry->type, &err)) < 0)
+            note_unknown_user(admission, entry->type, &err);
+    }
+    FOR_EACH (entry, admission->config.namespaces) {
+        const int handle = admission->handles.namespaces[entry->type];
+        struct error err;
+
+        if (handle >= 0 &&
+            !find_user(&census, handle, entry->type, &admission->facts.namespaces[entry->type], &err))
+            note_unknown_user(admission, entry->type, &err);
     }
 }

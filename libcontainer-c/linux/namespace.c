@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -11,6 +12,9 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static const struct {
     const char *file;
@@ -76,16 +80,51 @@ bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *
     return flags == 0 || setns(pidfd, flags) == 0 || fail_errno(err, "join the container's namespaces");
 }
 
+bool namespace_join_network(int fd, struct error *err)
+{
+    OWNED_FD owner = geteuid() == 0 ? -1 : ioctl(fd, NS_GET_USERNS);
+
+    return (owner < 0 || namespace_join(owner, NS_USER, err)) && namespace_join(fd, NS_NETWORK, err);
+}
+
+struct errand {
+    int fd;
+    bool (*visit)(void *context, struct error *err);
+    void *context;
+    struct error *err;
+    bool done;
+};
+
+static int run_errand(void *argument)
+{
+    struct errand *errand = argument;
+
+    errand->done =
+        namespace_join_network(errand->fd, errand->err) && errand->visit(errand->context, errand->err);
+    return 0;
+}
+
+/* A rootless caller could enter but never come back. So a child goes, with our memory and our descriptors,
+ * and we sleep until it is done. */
 bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err), void *context,
                              struct error *err)
 {
-    OWNED_FD home = namespace_open("/proc/self/ns/net", NS_NETWORK, err);
+    enum { STACK_BYTES = 256 << 10 };
+    struct errand errand = {fd, visit, context, err, false};
+    char *stack =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 
-    if (home < 0 || !namespace_join(fd, NS_NETWORK, err))
-        return false;
+    if (stack == MAP_FAILED)
+        return fail_errno(err, "map a stack");
+    fail(err, "the process that entered the network namespace died");
 
-    const bool visited = visit(context, err);
-    return namespace_join(home, NS_NETWORK, err) && visited;
+    const pid_t child = clone(run_errand, stack + STACK_BYTES, CLONE_VM | CLONE_FILES | CLONE_VFORK, &errand);
+    if (child < 0)
+        fail_errno(err, "start a process in the network namespace");
+    else
+        (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
+    munmap(stack, STACK_BYTES);
+    return errand.done;
 }
 
 bool namespace_set_time_offsets(const struct config *config, struct error *err)

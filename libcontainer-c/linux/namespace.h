@@ -18,7 +18,10 @@ MUST_CHECK bool namespace_join(int fd, enum namespace_type type, struct error *e
 /* Joins, all at once, those of a process's namespaces that are in `types` (a bit for each) and not ours. */
 MUST_CHECK bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *err);
 
-/* Calls `visit` inside a network namespace, and comes back. */
+/* A caller that is not root enters the user namespace that owns it as well. */
+MUST_CHECK bool namespace_join_network(int fd, struct error *err);
+
+/* Calls `visit` inside a network namespace. The descriptors that it opens are the caller's. */
 MUST_CHECK bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err),
                                         void *context, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "libcontainer-c/linux/nftables.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <libmnl/libmnl.h>
 #include <libnftnl/chain.h>
@@ -8,16 +9,21 @@
 #include <libnftnl/table.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
+#include <string.h>
 #include <sys/socket.h>
 
-enum { BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048, BEFORE_TRANSLATION = -300 };
+enum { FIRST_BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048 };
+
+/* After connection tracking. */
+enum { BEFORE_TRANSLATION = -150 };
 
 struct batch {
+    struct arena *arena;
     char *bytes;
-    size_t length;
+    size_t length, room;
     uint32_t messages;
     uint32_t awaited; /* acknowledgements */
-    bool broken;      /* out of room or memory; reported at commit */
+    bool broken;      /* out of memory; reported at commit */
     uint16_t family;
     const char *table;
     const char *chain;
@@ -35,10 +41,11 @@ int nftables_connect(struct error *err)
 
 static void finish_message(struct batch *batch, const struct nlmsghdr *message)
 {
-    if (batch->length + message->nlmsg_len > BATCH_BYTES)
-        batch->broken = true;
-    else
-        batch->length += NLMSG_ALIGN(message->nlmsg_len);
+    batch->length += NLMSG_ALIGN(message->nlmsg_len);
+    if (batch->length + MOST_MESSAGE_BYTES <= batch->room)
+        return;
+    batch->room *= 2;
+    batch->bytes = memcpy(arena_alloc(batch->arena, batch->room, 1), batch->bytes, batch->length);
 }
 
 static struct nlmsghdr *begin_message(struct batch *batch, uint16_t type, uint16_t flags)
@@ -52,7 +59,8 @@ struct batch *batch_begin(struct arena *arena)
 {
     struct batch *batch = arena_alloc(arena, 1, sizeof *batch);
 
-    batch->bytes = arena_alloc(arena, BATCH_BYTES + MOST_MESSAGE_BYTES, 1);
+    *batch = (struct batch){
+        .arena = arena, .bytes = arena_alloc(arena, FIRST_BATCH_BYTES, 1), .room = FIRST_BATCH_BYTES};
     finish_message(batch, nftnl_batch_begin(batch->bytes, batch->messages++));
     return batch;
 }
@@ -83,24 +91,34 @@ void batch_delete_table(struct batch *batch, uint16_t family, const char *name)
     put_table(batch, family, name, NFT_MSG_DELTABLE, 0);
 }
 
-void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook)
+static void add_chain(struct batch *batch, const char *name, const char *type, uint32_t hook, uint32_t policy)
 {
     struct nftnl_chain *chain = nftnl_chain_alloc();
 
     batch->chain = name;
     batch->broken |= !chain || nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table) < 0 ||
                      nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) < 0 ||
-                     nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter") < 0;
+                     nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, type) < 0;
     if (!chain)
         return;
     nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
     nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, BEFORE_TRANSLATION);
-    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, NF_DROP);
+    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
 
     struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_EXCL);
     nftnl_chain_nlmsg_build_payload(message, chain);
     finish_message(batch, message);
     nftnl_chain_free(chain);
+}
+
+void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook)
+{
+    add_chain(batch, name, "filter", hook, NF_DROP);
+}
+
+void batch_add_translating_chain(struct batch *batch, const char *name, uint32_t hook)
+{
+    add_chain(batch, name, "nat", hook, NF_ACCEPT);
 }
 
 struct setting {
@@ -127,27 +145,46 @@ static struct nftnl_expr *add_expression(struct batch *batch, const char *kind,
     return expression;
 }
 
-static void compare_register(struct batch *batch, const void *value, uint32_t length)
+static void compare_register(struct batch *batch, uint32_t operation, const void *value, uint32_t length)
 {
     struct nftnl_expr *comparison = add_expression(
-        batch, "cmp", SETTINGS({NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, NFT_CMP_EQ}));
+        batch, "cmp", SETTINGS({NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, operation}));
 
     batch->broken |= !comparison || nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, length) < 0;
+}
+
+static void load_register(struct batch *batch, const void *value, uint32_t length)
+{
+    struct nftnl_expr *load = add_expression(batch, "immediate", SETTINGS({NFTNL_EXPR_IMM_DREG, NFT_REG_1}));
+
+    batch->broken |= !load || nftnl_expr_set(load, NFTNL_EXPR_IMM_DATA, value, length) < 0;
 }
 
 void batch_match_meta(struct batch *batch, uint32_t key, const void *value, uint32_t length)
 {
     add_expression(batch, "meta", SETTINGS({NFTNL_EXPR_META_KEY, key}, {NFTNL_EXPR_META_DREG, NFT_REG_1}));
-    compare_register(batch, value, length);
+    compare_register(batch, NFT_CMP_EQ, value, length);
 }
 
-void batch_match_header(struct batch *batch, uint32_t offset, const void *value, uint32_t length)
+void batch_match_connection(struct batch *batch, uint32_t key, const void *value, uint32_t length)
+{
+    add_expression(batch, "ct", SETTINGS({NFTNL_EXPR_CT_KEY, key}, {NFTNL_EXPR_CT_DREG, NFT_REG_1}));
+    compare_register(batch, NFT_CMP_EQ, value, length);
+}
+
+void batch_match_bytes(struct batch *batch, uint32_t header, uint32_t offset, uint32_t comparison,
+                       const void *value, uint32_t length)
 {
     add_expression(batch, "payload",
-                   SETTINGS({NFTNL_EXPR_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER},
-                            {NFTNL_EXPR_PAYLOAD_OFFSET, offset}, {NFTNL_EXPR_PAYLOAD_LEN, length},
-                            {NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1}));
-    compare_register(batch, value, length);
+                   SETTINGS({NFTNL_EXPR_PAYLOAD_BASE, header}, {NFTNL_EXPR_PAYLOAD_OFFSET, offset},
+                            {NFTNL_EXPR_PAYLOAD_LEN, length}, {NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1}));
+    compare_register(batch, comparison, value, length);
+}
+
+void batch_mark_connection(struct batch *batch, uint32_t mark)
+{
+    load_register(batch, &mark, sizeof mark);
+    add_expression(batch, "ct", SETTINGS({NFTNL_EXPR_CT_KEY, NFT_CT_MARK}, {NFTNL_EXPR_CT_SREG, NFT_REG_1}));
 }
 
 static void put_rule(struct batch *batch)
@@ -177,6 +214,13 @@ void batch_end_rule_with_reset(struct batch *batch)
     put_rule(batch);
 }
 
+void batch_end_rule_with_redirect(struct batch *batch, uint16_t port)
+{
+    load_register(batch, &(uint16_t){htons(port)}, sizeof port);
+    add_expression(batch, "redir", SETTINGS({NFTNL_EXPR_REDIR_REG_PROTO_MIN, NFT_REG_1}));
+    put_rule(batch);
+}
+
 /* The kernel has answered by the time that send returns, so a missing answer is a failure too. */
 bool batch_commit(struct batch *batch, int netlink, struct error *err)
 {
@@ -186,7 +230,7 @@ bool batch_commit(struct batch *batch, int netlink, struct error *err)
     if (send(netlink, batch->bytes, batch->length, 0) < 0)
         return fail_errno(err, "send to nftables");
     for (; batch->awaited > 0; batch->awaited--) {
-        const ssize_t got = recv(netlink, batch->bytes, BATCH_BYTES, MSG_DONTWAIT);
+        const ssize_t got = recv(netlink, batch->bytes, batch->room, MSG_DONTWAIT);
 
         if (got < 0 || mnl_cb_run(batch->bytes, (size_t)got, 0, 0, NULL, NULL) == MNL_CB_ERROR)
             return fail_errno(err, "nftables");

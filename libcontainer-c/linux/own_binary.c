@@ -1,9 +1,13 @@
 #include "libcontainer-c/linux/own_binary.h"
 
 #include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
@@ -11,6 +15,11 @@
 #include <unistd.h>
 
 enum { ALL_SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
+
+/* The protected binary is in no folder, so its path is carried across the exec in this. */
+#define PATH_VARIABLE "_RUNCAGE_BINARY"
+
+static char carried_path[PATH_MAX];
 
 static bool is_protected(int binary)
 {
@@ -50,6 +59,10 @@ bool own_binary_protect(char *const *argv, struct error *err)
     if (binary < 0)
         return fail_errno(err, "open /proc/self/exe");
 
+    if (getenv(PATH_VARIABLE))
+        text_format(carried_path, sizeof carried_path, "%s", getenv(PATH_VARIABLE));
+    unsetenv(PATH_VARIABLE);
+
     /* Older kernels name a program that was started by descriptor after the descriptor. A user's own
      * files in /proc would become root's, so there the entry process does this, once it is done with them. */
     if (is_protected(binary))
@@ -59,8 +72,34 @@ bool own_binary_protect(char *const *argv, struct error *err)
 
     OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
     if (safe >= 0) {
-        fexecve(safe, argv, environ);
+        OWNED_ARENA arena = {0};
+        const char *path = fd_path(&arena, binary);
+
+        if (path && setenv(PATH_VARIABLE, path, 1) == 0)
+            fexecve(safe, argv, environ);
         fail_errno(err, "exec");
     }
     return fail_within(err, "protect the runtime's binary");
+}
+
+static const char *own_path(struct arena *arena)
+{
+    OWNED_FD binary = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    const char *path = binary < 0 ? NULL : fd_path(arena, binary);
+
+    return !path || text_equal(path, "/") || text_starts_with(path, "/memfd:") ? carried_path : path;
+}
+
+const char *own_helper_path(struct arena *arena, const char *name, struct error *err)
+{
+    const char *folder = path_parent(arena, own_path(arena));
+    const char *beside = arena_format(arena, "%s/libexec/runcage/%s", folder, name);
+    const char *above = path_clean(arena, arena_format(arena, "%s/../libexec/runcage/%s", folder, name));
+
+    if (access(beside, X_OK) == 0)
+        return beside;
+    if (access(above, X_OK) == 0)
+        return above;
+    fail(err, "%s is missing, so runcage is not wholly installed", above);
+    return NULL;
 }

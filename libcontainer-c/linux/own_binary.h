@@ -1,8 +1,12 @@
 /* Keeps the runtime's binary out of a container's reach. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /* A container can make the runtime execute itself, as /proc/self/exe, and then change that file.
  * So this starts the program again from a file that cannot be changed, and returns once it runs from one. */
 MUST_CHECK bool own_binary_protect(char *const *argv, struct error *err);
+
+/* A program in libexec/runcage, beside the binary or beside its folder; or NULL. */
+const char *own_helper_path(struct arena *arena, const char *name, struct error *err);

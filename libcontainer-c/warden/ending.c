@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -121,6 +122,25 @@ static void hand_over_artifacts(const struct warden *warden, struct outcome *out
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
 }
 
+static const char *last_words(const struct warden *warden, const struct outcome *outcome)
+{
+    return outcome->key
+               ? arena_format(warden->arena, "runcage: stopped: %s (%s)", outcome->reason, outcome->key)
+               : NULL;
+}
+
+/* After what the workload wrote there, since the kubelet keeps the end of the file. */
+static void write_termination_log(struct warden *warden, const struct outcome *outcome)
+{
+    OWNED_FD log = fd_take(&warden->termination_log);
+    const off_t end = log >= 0 && outcome->key ? lseek(log, 0, SEEK_END) : -1;
+    char last = '\n';
+
+    if (end < 0 || (end > 0 && pread(log, &last, 1, end - 1) != 1))
+        return;
+    dprintf(log, "%s%s\n", last == '\n' ? "" : "\n", last_words(warden, outcome));
+}
+
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
 {
     const struct exit exit = read_exit(warden);
@@ -131,7 +151,8 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);
     count_usage(warden, &outcome);
-
+    outcome.network = egress_leave(&warden->egress);
+    fd_close(&warden->secrets);
     hand_over_artifacts(warden, &outcome);
 
     /* With its processes dead, these descriptors are all that keeps scratch in being. */
@@ -147,15 +168,13 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
         if (warden->caps_hit & 1U << limit)
             LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
     name_ending(warden, exit, circumstances, &outcome);
+    write_termination_log(warden, &outcome);
     return outcome;
 }
 
 void warden_finish(struct warden *warden, const struct outcome *outcome)
 {
-    relay_finish(&warden->relay, warden->signals,
-                 outcome->key
-                     ? arena_format(warden->arena, "runcage: stopped: %s (%s)", outcome->reason, outcome->key)
-                     : NULL);
+    relay_finish(&warden->relay, warden->signals, last_words(warden, outcome));
 }
 
 void warden_reap(const struct warden *warden)

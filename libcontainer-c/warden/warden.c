@@ -223,7 +223,7 @@ static void serve_relay(struct warden *warden, const struct pollfd events[STREAM
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, WATCHED };
+    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, KNOCK, WATCHED };
 
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
@@ -232,6 +232,7 @@ bool warden_watch(struct warden *warden, int fd)
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
             [MEMORY] = warden->memory_alarm,
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
+            [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
         };
 
         /* Input stays with the caller until there is a workload to read it. */
@@ -249,6 +250,8 @@ bool warden_watch(struct warden *warden, int fd)
         }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;
+        if (events[KNOCK].revents)
+            egress_answer_knock(&warden->egress);
         serve_relay(warden, events);
         check_caps(warden, events[MEMORY].revents != 0);
         if (events[AWAITED].revents)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "libcontainer-c/audit/records.h"
 #include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/egress/egress.h"
 #include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/relay.h"
 
@@ -15,7 +16,10 @@ struct warden {
     struct sandbox *sandbox;
     struct relay relay;
     struct artifact_order artifacts;
-    int interrupted_by; /* the signal that the warden carried out for an init that would ignore it; or 0 */
+    struct egress egress;
+    int secrets;         /* held for execs; -1 for none */
+    int termination_log; /* a pod's; -1 for none */
+    int interrupted_by;  /* the signal that the warden carried out for an init that would ignore it; or 0 */
     int signals;
     int container; /* for an exec: a pidfd of the init that it must not outlive */
     struct pollfd memory_alarm;
@@ -36,6 +40,9 @@ struct warden {
                      .cgroup = (of_cgroup),                  \
                      .sandbox = (of_sandbox),                \
                      .relay = NO_RELAY,                      \
+                     .egress = NO_EGRESS,                    \
+                     .secrets = -1,                          \
+                     .termination_log = -1,                  \
                      .signals = -1,                          \
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \

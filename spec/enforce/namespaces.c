@@ -42,7 +42,7 @@ static bool judge_joined(struct enforcement *e, const struct namespace_entry *en
     if (user == USED_BY_STRANGER)
         return refuse(e, "enforce",
                       "the %s namespace %s is in use by something that is not a runcage container with the "
-                      "same profile",
+                      "same profile and the same network rules",
                       type, entry->path);
     return user != USED_UNKNOWN || judge_unexamined(e, entry, type);
 }

@@ -5,8 +5,8 @@
 #include "libcontainer-c/backend/native/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/linux/network.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
@@ -75,6 +75,11 @@ static bool prepare_as_user(struct setup *setup, struct error *err)
            sources_reopen(setup, err) && sources_clone(setup, err);
 }
 
+static bool seal(const struct setup *setup, struct error *err)
+{
+    return !setup->plan->sealed || seal_apply(setup->launch->execution, &setup->plan->network, err);
+}
+
 static bool join_namespaces(const struct setup *setup, struct error *err)
 {
     const int *joined = setup->launch->handles->namespaces;
@@ -82,8 +87,8 @@ static bool join_namespaces(const struct setup *setup, struct error *err)
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
         if (joined[*type] >= 0 && *type != NS_PID && !namespace_join(joined[*type], *type, err))
             return false;
-    return (joined[NS_NETWORK] < 0 || !setup->plan->sealed || seal_apply(setup->launch->execution, err)) &&
-           settings_apply(setup, FROM_OUTSIDE, err) && mounts_create_from_outside(setup, err) &&
+    return (joined[NS_NETWORK] < 0 || seal(setup, err)) && settings_apply(setup, FROM_OUTSIDE, err) &&
+           mounts_create_from_outside(setup, err) &&
            (joined[NS_PID] < 0 || namespace_join(joined[NS_PID], NS_PID, err));
 }
 
@@ -104,8 +109,7 @@ static bool make_namespaces(const struct setup *setup, struct error *err)
         return false;
 
     /* Nothing can add an interface before the warden is told a pid, so the seal is there first. */
-    return !config_makes_namespace(setup->config, NS_NETWORK) ||
-           ((!setup->plan->sealed || seal_apply(setup->launch->execution, err)) && loopback_bring_up(err));
+    return !config_makes_namespace(setup->config, NS_NETWORK) || (seal(setup, err) && loopback_bring_up(err));
 }
 
 static bool enter_new_container(struct setup *setup, struct error *err)

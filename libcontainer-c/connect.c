@@ -1,0 +1,150 @@
+/* Gives a container the gateway of its network namespace: the one that is there, or a new one. */
+#include "libcontainer-c/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/rootfs.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define RESOLVER_FILE "/etc/resolv.conf"
+
+static bool has_gateway(const struct plan *plan)
+{
+    return plan->sealed && (plan->network.allow.count > 0 || plan->reports_denials);
+}
+
+/* A pause container is granted no secret, yet it is the one that starts its pod's keeper. */
+static bool read_keys(const struct admission *admission, granted_list *keys, struct error *err)
+{
+    struct profile profile = *admission->profile;
+    struct plan plan = {.enforced = true};
+
+    profile.secrets = (secret_list){0};
+    FOR_EACH (secret, admission->profile->secrets)
+        if (secret->as == SECRET_AS_HEADER && profile.network.allow.count > 0)
+            LIST_PUSH(admission->arena, profile.secrets, *secret);
+    if (!secrets_read(admission->arena, &profile, &plan, err))
+        return false;
+    *keys = plan.secrets;
+    return true;
+}
+
+static int open_resolver_file(const struct admission *admission)
+{
+    const struct mount *mount = config_mount_at(&admission->verdict.plan.config, RESOLVER_FILE);
+    const int source = mount && mount->options.bind ? admission->handles.sources.items[mount->fact] : -1;
+    struct error absent;
+    struct stat status;
+
+    if (!mount)
+        return rootfs_read_regular(admission->handles.rootfs, RESOLVER_FILE, &absent);
+    return fstat(source, &status) == 0 && S_ISREG(status.st_mode) ? fcntl(source, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+static bool draw_up_charter(struct execution *execution, struct error *err)
+{
+    const struct admission *admission = &execution->admission;
+    struct egress *egress = &execution->warden.egress;
+    granted_list keys;
+
+    egress->charter.resolver_file = open_resolver_file(admission);
+    if (!read_keys(admission, &keys, err) ||
+        !charter_draw_up(admission->arena, admission->profile, keys, &egress->charter, err))
+        return false;
+    egress->certificate = charter_certificate(&egress->charter);
+    return true;
+}
+
+static bool open_egress(struct execution *execution, int namespace, struct error *err)
+{
+    struct keeper_id *keeper = &execution->container.record.keeper;
+    struct stat identity;
+
+    if (fstat(namespace, &identity) < 0)
+        return fail_errno(err, "stat the network namespace");
+    if (!egress_open(&execution->warden.egress, namespace, err))
+        return false;
+    if (execution->warden.egress.keeper.pid > 0)
+        *keeper = (struct keeper_id){execution->warden.egress.keeper, identity.st_ino};
+    return true;
+}
+
+/* A peer may be leaving just now, and if it is the last, its keeper with it. */
+static bool join_through(struct execution *execution, const char *id)
+{
+    struct container *container = &execution->container;
+    OWNED_CONTAINER peer = CONTAINER(container->arena, container->root, id);
+    struct error err;
+    const int connection = store_open(&peer, &err) ? unix_connect(peer.folder, KEEPER_SOCKET, &err) : -1;
+
+    if (connection < 0 || !egress_join(&execution->warden.egress, connection, &err)) {
+        log_debug("no keeper through container %s: %s", id, err.message);
+        return false;
+    }
+    container->record.keeper = peer.record.keeper;
+    execution->warden.egress.keeper = peer.record.keeper.process;
+    return true;
+}
+
+static bool join_or_open(struct execution *execution, int namespace, struct error *err)
+{
+    FOR_EACH (id, execution->admission.keepers_members)
+        if (join_through(execution, *id))
+            return true;
+    return draw_up_charter(execution, err) && open_egress(execution, namespace, err);
+}
+
+static bool supply_trust(struct execution *execution, struct error *err)
+{
+    struct arena *arena = execution->container.arena;
+    struct plan *plan = &execution->admission.verdict.plan;
+    const char *roots = trust_roots_read(arena, &plan->network, err);
+    struct supplied_files files = {0};
+
+    if (!roots)
+        return false;
+
+    char *bundle = arena_format(arena, "%s%s", execution->warden.egress.certificate, roots);
+    LIST_PUSH(
+        arena, files,
+        (struct supplied_file){.path = TRUST_FILE, .mode = S_IFREG, .content = {bundle, strlen(bundle)}});
+    plan_supply(arena, plan, TRUST_PLACE, files);
+    return true;
+}
+
+/* Before the warden enters a systemd scope, which would take a pod's keeper along when it stops. */
+bool gateway_prepare(struct execution *execution, struct error *err)
+{
+    const struct plan *plan = &execution->admission.verdict.plan;
+    const int joined = execution->admission.handles.namespaces[NS_NETWORK];
+    struct egress *egress = &execution->warden.egress;
+
+    if (!has_gateway(plan))
+        return true;
+    egress->arena = execution->container.arena;
+    egress->provenance = &execution->container.record.provenance;
+    if (plan->network.allow.count > 0) {
+        egress->door = unix_listen(execution->container.folder, KEEPER_SOCKET, SOCK_STREAM, err);
+        if (egress->door < 0)
+            return false;
+    }
+    return (joined >= 0 ? join_or_open(execution, joined, err) : draw_up_charter(execution, err)) &&
+           (!plan->own_trust || supply_trust(execution, err));
+}
+
+bool gateway_attach(struct execution *execution, struct error *err)
+{
+    const struct plan *plan = &execution->admission.verdict.plan;
+
+    if (!has_gateway(plan) || !config_makes_namespace(&plan->config, NS_NETWORK))
+        return true;
+
+    OWNED_FD namespace = namespace_open(
+        arena_format(execution->container.arena, "/proc/%d/ns/net", execution->sandbox.pid), NS_NETWORK, err);
+    return namespace >= 0 && open_egress(execution, namespace, err);
+}

@@ -1,0 +1,24 @@
+/* What a gateway is to be started with: the profile's rules, the keys, whom to trust and whom to ask. */
+#pragma once
+
+#include "libcontainer-c/egress/protocol.h"
+#include "spec/plan.h"
+
+struct charter {
+    const char *program;
+    struct gateway_settings settings; /* without what charter_find_resolvers adds */
+    int resolver_file;                /* the container's resolv.conf; -1 if it has none */
+};
+
+/* `keys` are the profile's header secrets, as they were read. Makes an authority if there are any. */
+MUST_CHECK bool charter_draw_up(struct arena *arena, const struct profile *profile, granted_list keys,
+                                struct charter *charter, struct error *err);
+
+/* The authority's certificate, or "". */
+const char *charter_certificate(const struct charter *charter);
+
+/* The host's trust roots and network.caFile's, in PEM; or NULL. */
+const char *trust_roots_read(struct arena *arena, const struct network_settings *network, struct error *err);
+
+/* resolvers.c. As late as can be, since an engine may write resolv.conf after `create`. */
+void charter_find_resolvers(struct arena *arena, struct charter *charter);

@@ -1,0 +1,144 @@
+#include "libcontainer-c/egress/egress.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/seal.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BACKLOG = 4096, KEEPER_EXIT_MS = 2000 };
+
+bool egress_join(struct egress *egress, int connection, struct error *err)
+{
+    OWNED_FD owned = connection;
+    struct greeting greeting = {*egress->provenance};
+    struct welcome welcome = {0};
+
+    greeting.provenance.decisions = (decision_list){0};
+    greeting.provenance.inputs = (hashed_list){0};
+    if (!document_send(connection, &greeting_shape, &greeting, egress->door, err) ||
+        !document_receive(egress->arena, connection, &welcome_shape, &welcome, NULL, err))
+        return false;
+    fd_close(&egress->door);
+    fd_close(&egress->charter.resolver_file);
+    egress->certificate = welcome.certificate;
+    egress->connection = fd_take(&owned);
+    return true;
+}
+
+static int listen_on(int type, uint16_t port, struct error *err)
+{
+    const struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    OWNED_FD fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    /* The connections of an earlier gateway may linger. For UDP the option would let a workload share it. */
+    if (fd >= 0 &&
+        (type == SOCK_DGRAM || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0) &&
+        bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+        (type == SOCK_DGRAM || listen(fd, BACKLOG) == 0))
+        return fd_take(&fd);
+    fail_errno(err, "listen for the gateway on port %u", port);
+    return -1;
+}
+
+static bool open_listeners(void *context, struct error *err)
+{
+    struct keeper *keeper = context;
+    int *listeners = keeper->listeners;
+
+    if (!loopback_bring_up(err) ||
+        (listeners[LISTENER_DNS_UDP] = listen_on(SOCK_DGRAM, SEAL_DNS_PORT, err)) < 0)
+        return false;
+    return keeper->charter.settings.network.allow.count == 0 ||
+           ((listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
+            (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0);
+}
+
+static void close_listeners(struct keeper *keeper)
+{
+    FOR_EACH_IN_ARRAY (listener, keeper->listeners)
+        fd_close(listener);
+}
+
+static bool start_keeper(struct egress *egress, struct keeper *keeper, int namespace, struct error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "socketpair");
+
+    OWNED_FD ours = ends[0];
+    const pid_t pid = fork();
+    if (pid == 0)
+        keeper_main(keeper, namespace, ends[1]);
+    fd_close(&ends[1]);
+    if (pid < 0)
+        return fail_errno(err, "fork");
+    return process_identify(pid, &egress->keeper, err) && egress_join(egress, fd_take(&ours), err);
+}
+
+bool egress_open(struct egress *egress, int namespace, struct error *err)
+{
+    CLEANUP(close_listeners) struct keeper keeper = {.charter = egress->charter, .listeners = {-1, -1, -1}};
+
+    if (!namespace_visit_network(namespace, open_listeners, &keeper, err))
+        return false;
+    if (egress->charter.settings.network.allow.count > 0)
+        return start_keeper(egress, &keeper, namespace, err);
+    egress->knock = fd_take(&keeper.listeners[LISTENER_DNS_UDP]);
+    return true;
+}
+
+void egress_answer_knock(struct egress *egress)
+{
+    CLEANUP(close_listeners)
+    struct keeper keeper = {.charter = egress->charter, .listeners = {fd_take(&egress->knock), -1, -1}};
+    struct error err;
+
+    if (!start_keeper(egress, &keeper, -1, &err))
+        log_warning("denied names will not be reported: %s", err.message);
+}
+
+static void await_keepers_end(const struct egress *egress)
+{
+    OWNED_FD keeper = process_open(egress->keeper);
+
+    if ((keeper < 0 || pidfd_await(keeper, clock_now_ms() + KEEPER_EXIT_MS)) &&
+        process_exists(egress->keeper))
+        (void)waitpid((pid_t)egress->keeper.pid, NULL, WNOHANG);
+}
+
+network_list egress_leave(struct egress *egress)
+{
+    struct farewell farewell = {0};
+    struct error err;
+
+    if (egress->knock >= 0 && poll(&(struct pollfd){.fd = egress->knock, .events = POLLIN}, 1, 0) > 0)
+        egress_answer_knock(egress);
+    fd_close(&egress->knock);
+    fd_close(&egress->door);
+    fd_close(&egress->charter.resolver_file);
+
+    OWNED_FD connection = fd_take(&egress->connection);
+    if (connection < 0)
+        return farewell.ledger;
+    (void)shutdown(connection, SHUT_WR);
+    if (!document_receive(egress->arena, connection, &farewell_shape, &farewell, NULL, &err)) {
+        farewell = (struct farewell){.last = true};
+        LIST_PUSH(egress->arena, farewell.ledger,
+                  (struct network_entry){
+                      .host = "*",
+                      .verdict = NETWORK_DENIED,
+                      .reason = "the keeper ended, so the network is shut, and its sums are lost",
+                      .count = 1});
+    }
+    if (farewell.last)
+        await_keepers_end(egress);
+    return farewell.ledger;
+}

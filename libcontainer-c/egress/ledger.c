@@ -1,0 +1,78 @@
+#include "libcontainer-c/egress/ledger.h"
+
+#include "base/text.h"
+
+/* For each verdict, so that a flood of denials cannot hide where data went. */
+enum { MOST_ENTRIES = 256, RECORDED_ONE_BY_ONE = 16 };
+
+static const struct network_entry meanings[REASONS] = {
+    [REASON_NONE] = {.verdict = NETWORK_ALLOWED},
+#define DENIED(words, governing_key)                                         \
+    {                                                                        \
+        .verdict = NETWORK_DENIED, .reason = (words), .key = (governing_key) \
+    }
+    [REASON_NOT_ALLOWED] = DENIED("no rule allows it", "network.allow"),
+    [REASON_DENY_RULE] = DENIED("a rule denies it", "network.deny"),
+    [REASON_SPECIAL_ADDRESS] = DENIED("its address is not public", "network.private"),
+    [REASON_INVALID_NAME] = DENIED("not a valid host name", NULL),
+    [REASON_TOO_MANY_NAMES] = DENIED("too many names under a wildcard", NULL),
+    [REASON_TOO_MANY_CONNECTIONS] = DENIED("too many connections at once", NULL),
+    [REASON_OTHER_NAME] = DENIED("the TLS server name or the HTTP host does not agree", NULL),
+    [REASON_MALFORMED] = DENIED("a malformed or ambiguous request", NULL),
+    [REASON_UNVERIFIED] = DENIED("the server's certificate could not be verified", "network.caFile"),
+    [REASON_GATEWAY_ENDED] = DENIED("the gateway ended, so the network is shut", NULL),
+    [REASON_UNRESOLVED] = {.verdict = NETWORK_ALLOWED, .reason = "the resolvers gave no address"},
+    [REASON_UNREACHABLE] = {.verdict = NETWORK_ALLOWED, .reason = "the server could not be reached"},
+};
+
+static struct network_entry *find(const network_list *ledger, const struct network_entry *wanted)
+{
+    FOR_EACH (entry, *ledger)
+        if (entry->port == wanted->port && entry->verdict == wanted->verdict &&
+            entry->reason == wanted->reason && text_equal(entry->host, wanted->host))
+            return entry;
+    return NULL;
+}
+
+static bool has_room(const network_list *ledger, enum network_verdict verdict)
+{
+    size_t count = 0;
+
+    FOR_EACH (entry, *ledger)
+        count += entry->verdict == verdict;
+    return count < MOST_ENTRIES;
+}
+
+static struct network_entry *entry_for(struct arena *arena, network_list *ledger, struct network_entry wanted)
+{
+    static const char others[] = "all the destinations that there was no room to list";
+
+    if (!find(ledger, &wanted) && !has_room(ledger, wanted.verdict) &&
+        wanted.reason != meanings[REASON_GATEWAY_ENDED].reason)
+        wanted = (struct network_entry){.host = "*", .verdict = wanted.verdict, .reason = others};
+    if (!find(ledger, &wanted)) {
+        wanted.host = arena_strdup(arena, wanted.host);
+        LIST_PUSH(arena, *ledger, wanted);
+    }
+    return find(ledger, &wanted);
+}
+
+const struct network_entry *ledger_add(struct arena *arena, network_list *ledger,
+                                       const struct gateway_request *request)
+{
+    struct network_entry wanted = meanings[request->kind == REQUEST_DENIED ? request->reason : REASON_NONE];
+
+    wanted.host = *request->host ? request->host : "?";
+    wanted.port = request->port;
+
+    struct network_entry *entry = entry_for(arena, ledger, wanted);
+    entry->count += request->kind != REQUEST_TRAFFIC;
+    entry->bytes_sent += request->kind == REQUEST_TRAFFIC ? request->bytes_sent : 0;
+    entry->bytes_received += request->kind == REQUEST_TRAFFIC ? request->bytes_received : 0;
+    return entry;
+}
+
+bool ledger_is_news(const struct network_entry *entry)
+{
+    return entry->count <= RECORDED_ONE_BY_ONE || (entry->count & (entry->count - 1)) == 0;
+}

@@ -1,0 +1,66 @@
+/* Documents between a keeper and the wardens of its members: a length, then JSON. */
+#include "libcontainer-c/egress/keeper.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { PATIENCE_SECONDS = 10 };
+
+const struct shape greeting_shape = {
+    OBJECT_OF(struct greeting,
+              MEMBER(struct greeting, "provenance", provenance, &provenance_shape, REQUIRED)),
+};
+
+const struct shape welcome_shape = {
+    OBJECT_OF(struct welcome, MEMBER(struct welcome, "certificate", certificate, &shape_string, REQUIRED)),
+};
+
+const struct shape farewell_shape = {
+    OBJECT_OF(struct farewell, MEMBER(struct farewell, "ledger", ledger, &network_shape, OPTIONAL),
+              MEMBER(struct farewell, "last", last, &shape_bool, OPTIONAL)),
+};
+
+/* Neither side may hang for the other. */
+static bool be_impatient(int connection, int direction)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+
+    return setsockopt(connection, SOL_SOCKET, direction, &patience, sizeof patience) == 0;
+}
+
+bool document_send(int connection, const struct shape *shape, const void *document, int fd, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
+
+    shape_encode(shape, document, NULL, writer);
+
+    const struct bytes text = json_end(writer);
+    const uint64_t length = text.length;
+    return (be_impatient(connection, SO_SNDTIMEO) && unix_send(connection, &length, sizeof length, fd) &&
+            fd_write_all(connection, text.data, text.length)) ||
+           fail_errno(err, "talk to the network's keeper");
+}
+
+bool document_receive(struct arena *arena, int connection, const struct shape *shape, void *document, int *fd,
+                      struct error *err)
+{
+    struct decoding decoding = {.arena = arena, .err = err};
+    const struct json *root = NULL;
+    uint64_t length = 0;
+
+    errno = ECONNRESET;
+    if (!be_impatient(connection, SO_RCVTIMEO) ||
+        unix_receive(connection, &length, sizeof length, fd) != sizeof length || length > JSON_MOST_BYTES)
+        return fail_errno(err, "hear from the network's keeper");
+
+    const struct bytes text = {arena_alloc(arena, length + 1, 1), length};
+    if (TEMP_FAILURE_RETRY(recv(connection, text.data, length, MSG_WAITALL)) != (ssize_t)length)
+        return fail_errno(err, "hear from the network's keeper");
+    return json_parse(arena, "the keeper's document", text, JSON_STRICT, &root, err) &&
+           shape_decode(shape, root, document, &decoding);
+}

@@ -1,0 +1,90 @@
+/* Which resolvers are the uplink's. */
+#include "libcontainer-c/egress/charter.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum { MOST_FILE_BYTES = 1 << 20, MOST_RESOLVERS = 8, MOST_SEARCHED = 32 };
+
+struct resolver_file {
+    string_list resolvers, search;
+};
+
+static bool is_loopback(const struct address *address)
+{
+    static const struct address_range ranges[] = {{{ADDRESS_V4, {127}}, 8}, {{ADDRESS_V6, {[15] = 1}}, 128}};
+
+    return range_contains(&ranges[0], address) || range_contains(&ranges[1], address);
+}
+
+static void read_line(struct arena *arena, char *line, bool with_loopback, struct resolver_file *file)
+{
+    char *rest = NULL;
+    const char *keyword = strtok_r(line, " \t\r", &rest);
+    const bool searches = text_equal(keyword, "search") || text_equal(keyword, "domain");
+    struct address address;
+    struct host_name name;
+
+    for (const char *word; keyword && (word = strtok_r(NULL, " \t\r", &rest)) && !strchr("#;", *word);) {
+        if (searches && file->search.count < MOST_SEARCHED && host_name_parse(word, strlen(word), &name))
+            LIST_PUSH(arena, file->search, arena_strdup(arena, name.text));
+        if (text_equal(keyword, "nameserver") && file->resolvers.count < MOST_RESOLVERS &&
+            address_parse(word, &address) && (with_loopback || !is_loopback(&address)))
+            LIST_PUSH(arena, file->resolvers, word);
+    }
+}
+
+/* A file that cannot be read names no resolver, and then no name resolves. */
+static struct resolver_file read_file(struct arena *arena, const char *path, bool with_loopback)
+{
+    struct resolver_file file = {0};
+    struct bytes text = {0};
+    struct error unread;
+
+    if (file_read(arena, AT_FDCWD, path, MOST_FILE_BYTES, &text, &unread))
+        for (char *line; (line = strsep(&text.data, "\n"));)
+            read_line(arena, line, with_loopback, &file);
+    return file;
+}
+
+/* On the engine's network, loopback is the sandbox's own: whatever listens there is the workload, or
+ * Docker's resolver, whose own queries the seal would turn back. The host's servers stand in, as they do
+ * for Docker, and behind systemd-resolved those are in a file of its own. */
+static string_list engines_resolvers(struct arena *arena, string_list containers)
+{
+    static const char *const hosts[] = {"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"};
+
+    FOR_EACH_IN_ARRAY (path, hosts)
+        if (containers.count == 0)
+            containers = read_file(arena, *path, false).resolvers;
+    return containers;
+}
+
+void charter_find_resolvers(struct arena *arena, struct charter *charter)
+{
+    struct gateway_settings *settings = &charter->settings;
+    struct network_settings *network = &settings->network;
+    const struct resolver_file containers =
+        charter->resolver_file < 0 ? (struct resolver_file){0}
+                                   : read_file(arena, fd_link(charter->resolver_file).path, false);
+    struct bytes hosts;
+    struct error unread;
+
+    settings->search = containers.search;
+    if (network->allow.count == 0)
+        return;
+    if (network->uplink == UPLINK_HOST &&
+        file_read(arena, AT_FDCWD, "/etc/hosts", MOST_FILE_BYTES, &hosts, &unread))
+        settings->hosts = hosts.data;
+    if (network->resolvers.count == 0)
+        network->resolvers = network->uplink == UPLINK_HOST
+                                 ? read_file(arena, "/etc/resolv.conf", true).resolvers
+                                 : engines_resolvers(arena, containers.resolvers);
+
+    /* What the host's own programs would fall back on. */
+    if (network->resolvers.count == 0 && network->uplink == UPLINK_HOST)
+        LIST_PUSH(arena, network->resolvers, "127.0.0.1");
+}

@@ -1,0 +1,298 @@
+#include "libcontainer-c/linux/seal.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/nftables.h"
+#include "libcontainer-c/linux/routes.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_tuple_common.h>
+#include <linux/netfilter/nf_tables.h>
+#include <net/if.h>
+#include <netinet/icmp6.h>
+#include <sys/ioctl.h>
+
+/* <linux/netfilter_arp.h> has these, but clashes with <net/if.h>. */
+enum { ARP_INPUT, ARP_OUTPUT };
+enum { LOOPBACK_INDEX = 1, SOURCE_IN_IPV4 = 12, DESTINATION_IN_IPV4 = 16, DESTINATION_PORT = 2 };
+
+/* The marks of the connections that may cross an interface. */
+enum { MADE_BY_GATEWAY = SEAL_UPLINK_MARK, LET_IN = SEAL_UPLINK_MARK + 1 };
+
+struct seal {
+    struct batch *batch;
+    bool redirects; /* to the gateway */
+    bool lets_out;  /* the gateway's own connections */
+    LIST(uint16_t) open_ports;
+};
+
+bool loopback_bring_up(struct error *err)
+{
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    OWNED_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
+           fail_errno(err, "bring up the loopback interface");
+}
+
+static void if_loopback(struct batch *batch, uint32_t interface_key)
+{
+    batch_match_meta(batch, interface_key, &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
+}
+
+static void if_ipv4(struct batch *batch)
+{
+    batch_match_meta(batch, NFT_META_NFPROTO, &(uint8_t){NFPROTO_IPV4}, 1);
+}
+
+static void if_protocol(struct batch *batch, uint8_t protocol)
+{
+    batch_match_meta(batch, NFT_META_L4PROTO, &protocol, 1);
+}
+
+static void if_port(struct batch *batch, uint8_t protocol, uint16_t port)
+{
+    if_protocol(batch, protocol);
+    batch_match_bytes(batch, NFT_PAYLOAD_TRANSPORT_HEADER, DESTINATION_PORT, NFT_CMP_EQ,
+                      &(uint16_t){htons(port)}, sizeof port);
+}
+
+static void if_in_127(struct batch *batch, uint32_t address, uint32_t comparison)
+{
+    batch_match_bytes(batch, NFT_PAYLOAD_NETWORK_HEADER, address, comparison, &(uint8_t){127}, 1);
+}
+
+/* Such a packet is on loopback only because it has no route, and must not seem to have arrived. */
+static void if_on_last_resort(struct batch *batch)
+{
+    if_ipv4(batch);
+    if_in_127(batch, SOURCE_IN_IPV4, NFT_CMP_EQ);
+    if_in_127(batch, DESTINATION_IN_IPV4, NFT_CMP_NEQ);
+}
+
+static void if_gateways(struct batch *batch)
+{
+    batch_match_meta(batch, NFT_META_MARK, &(uint32_t){SEAL_UPLINK_MARK}, sizeof(uint32_t));
+}
+
+static void if_reply(struct batch *batch)
+{
+    batch_match_connection(batch, NFT_CT_DIRECTION, &(uint8_t){IP_CT_DIR_REPLY}, 1);
+}
+
+/* Being a reply is not enough: over loopback, a workload can start an IPv6 flow from any address. */
+static void accept_replies(struct batch *batch, uint32_t mark)
+{
+    if_reply(batch);
+    batch_match_connection(batch, NFT_CT_MARK, &mark, sizeof mark);
+    batch_end_rule(batch, NF_ACCEPT);
+}
+
+static void accept_loopback(struct batch *batch, uint32_t interface_key)
+{
+    if_loopback(batch, interface_key);
+    batch_end_rule(batch, NF_ACCEPT);
+}
+
+static bool crosses_interfaces(const struct seal *seal)
+{
+    return seal->lets_out || seal->open_ports.count > 0;
+}
+
+/* Only the kernel can send these: a ping socket sends nothing but echo requests. */
+static void accept_neighbour_discovery(const struct seal *seal)
+{
+    static const uint8_t types[] = {ND_ROUTER_SOLICIT, ND_ROUTER_ADVERT, ND_NEIGHBOR_SOLICIT,
+                                    ND_NEIGHBOR_ADVERT};
+
+    for (size_t i = 0; i < COUNT_OF(types) && crosses_interfaces(seal); i++) {
+        if_protocol(seal->batch, IPPROTO_ICMPV6);
+        batch_match_bytes(seal->batch, NFT_PAYLOAD_TRANSPORT_HEADER, 0, NFT_CMP_EQ, &types[i], 1);
+        batch_end_rule(seal->batch, NF_ACCEPT);
+    }
+}
+
+/* Docker listens here, inside the namespace, and forwards queries from outside it. */
+static void drop_docker_resolver(struct batch *batch)
+{
+    if_ipv4(batch);
+    batch_match_bytes(batch, NFT_PAYLOAD_NETWORK_HEADER, DESTINATION_IN_IPV4, NFT_CMP_EQ,
+                      (const uint8_t[]){127, 0, 0, 11}, 4);
+    batch_end_rule(batch, NF_DROP);
+}
+
+/* A dropped connection attempt would hang for minutes; a reset fails it at once. */
+static void reset_tcp(struct batch *batch)
+{
+    if_protocol(batch, IPPROTO_TCP);
+    batch_end_rule_with_reset(batch);
+}
+
+static void let_gateway_out(struct batch *batch)
+{
+    if_gateways(batch);
+    if_on_last_resort(batch);
+    reset_tcp(batch);
+    if_gateways(batch);
+    if_on_last_resort(batch);
+    batch_end_rule(batch, NF_DROP);
+    if_gateways(batch);
+    batch_mark_connection(batch, MADE_BY_GATEWAY);
+    batch_end_rule(batch, NF_ACCEPT);
+}
+
+static const uint8_t dns_protocols[] = {IPPROTO_UDP, IPPROTO_TCP};
+
+static void accept_what_is_redirected(struct batch *batch)
+{
+    FOR_EACH_IN_ARRAY (protocol, dns_protocols) {
+        if_ipv4(batch);
+        if_port(batch, *protocol, SEAL_DNS_PORT);
+        batch_end_rule(batch, NF_ACCEPT);
+    }
+    if_ipv4(batch);
+    if_in_127(batch, DESTINATION_IN_IPV4, NFT_CMP_NEQ);
+    if_protocol(batch, IPPROTO_TCP);
+    batch_end_rule(batch, NF_ACCEPT);
+    if_loopback(batch, NFT_META_OIF);
+    if_reply(batch);
+    batch_end_rule(batch, NF_ACCEPT);
+    if_on_last_resort(batch);
+    batch_end_rule(batch, NF_DROP);
+}
+
+static void add_output(const struct seal *seal)
+{
+    batch_add_closed_chain(seal->batch, "output", NF_INET_LOCAL_OUT);
+    if (seal->lets_out)
+        let_gateway_out(seal->batch);
+    if (seal->open_ports.count > 0)
+        accept_replies(seal->batch, LET_IN);
+    if (seal->redirects)
+        accept_what_is_redirected(seal->batch);
+    drop_docker_resolver(seal->batch);
+    accept_loopback(seal->batch, NFT_META_OIF);
+    accept_neighbour_discovery(seal);
+    reset_tcp(seal->batch);
+}
+
+/* What is for loopback or for the sandbox's own address stays as it is, unless it is DNS. */
+static void add_redirection(struct batch *batch)
+{
+    batch_add_translating_chain(batch, "redirect", NF_INET_LOCAL_OUT);
+    if_gateways(batch);
+    batch_end_rule(batch, NF_ACCEPT);
+    FOR_EACH_IN_ARRAY (protocol, dns_protocols) {
+        if_ipv4(batch);
+        if_port(batch, *protocol, SEAL_DNS_PORT);
+        batch_end_rule_with_redirect(batch, SEAL_DNS_PORT);
+    }
+    if_ipv4(batch);
+    if_loopback(batch, NFT_META_OIF);
+    if_in_127(batch, SOURCE_IN_IPV4, NFT_CMP_NEQ);
+    batch_end_rule(batch, NF_ACCEPT);
+    if_ipv4(batch);
+    if_in_127(batch, DESTINATION_IN_IPV4, NFT_CMP_NEQ);
+    if_protocol(batch, IPPROTO_TCP);
+    batch_end_rule_with_redirect(batch, SEAL_CONNECTIONS_PORT);
+}
+
+/* A packet that is invalid, or that belongs to an old connection, is not redirected. It ends here. */
+static void add_last_check(const struct seal *seal)
+{
+    batch_add_closed_chain(seal->batch, "leaving", NF_INET_POST_ROUTING);
+    accept_loopback(seal->batch, NFT_META_OIF);
+    if (seal->lets_out) {
+        if_gateways(seal->batch);
+        batch_end_rule(seal->batch, NF_ACCEPT);
+    }
+    if (seal->open_ports.count > 0)
+        accept_replies(seal->batch, LET_IN);
+    accept_neighbour_discovery(seal);
+}
+
+static void add_input(const struct seal *seal)
+{
+    batch_add_closed_chain(seal->batch, "input", NF_INET_LOCAL_IN);
+    accept_loopback(seal->batch, NFT_META_IIF);
+    if (seal->lets_out)
+        accept_replies(seal->batch, MADE_BY_GATEWAY);
+    FOR_EACH (port, seal->open_ports) {
+        if_port(seal->batch, IPPROTO_TCP, *port);
+        batch_mark_connection(seal->batch, LET_IN);
+        batch_end_rule(seal->batch, NF_ACCEPT);
+    }
+    accept_neighbour_discovery(seal);
+}
+
+static void add_tables(const struct seal *seal, const char *name)
+{
+    batch_add_table(seal->batch, NFPROTO_INET, name);
+    add_output(seal);
+    if (seal->redirects) {
+        add_redirection(seal->batch);
+        add_last_check(seal);
+    }
+    add_input(seal);
+    batch_add_closed_chain(seal->batch, "forward", NF_INET_FORWARD);
+
+    batch_add_table(seal->batch, NFPROTO_ARP, name);
+    if (!crosses_interfaces(seal)) {
+        batch_add_closed_chain(seal->batch, "output", ARP_OUTPUT);
+        batch_add_closed_chain(seal->batch, "input", ARP_INPUT);
+    }
+}
+
+static const char *table_name(struct arena *arena, const char *execution)
+{
+    return arena_format(arena, "runcage-%s", execution);
+}
+
+/* Odd, because to remove the route with tag 0 would be to remove any. */
+static uint32_t route_tag(const char *execution)
+{
+    uint32_t tag = 0;
+
+    for (; *execution; execution++)
+        tag = tag * 31 + (unsigned char)*execution;
+    return tag | 1;
+}
+
+bool seal_apply(const char *execution, const struct network_settings *network, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD netlink = nftables_connect(err);
+    struct seal seal = {.batch = batch_begin(&arena),
+                        .redirects = network->allow.count > 0,
+                        .lets_out = network->allow.count > 0 && network->uplink == UPLINK_ENGINE};
+
+    FOR_EACH (port, network->listen) {
+        LIST_PUSH(&arena, seal.open_ports, 0);
+        if (!port_parse(*port, &seal.open_ports.items[seal.open_ports.count - 1], err))
+            return false;
+    }
+    add_tables(&seal, table_name(&arena, execution));
+    if (netlink < 0 || !batch_commit(seal.batch, netlink, err))
+        return fail_within(err, "seal the network, which needs nftables in the kernel");
+    return !seal.redirects || (loopback_bring_up(err) && route_add_last_resort(route_tag(execution), err));
+}
+
+static bool delete_seal(void *execution, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD netlink = nftables_connect(err);
+    struct batch *batch = batch_begin(&arena);
+
+    batch_delete_table(batch, NFPROTO_INET, table_name(&arena, execution));
+    batch_delete_table(batch, NFPROTO_ARP, table_name(&arena, execution));
+    return netlink >= 0 && route_remove_last_resort(route_tag(execution), err) &&
+           (batch_commit(batch, netlink, err) || err->code == ENOENT);
+}
+
+bool seal_remove(int fd, const char *execution, struct error *err)
+{
+    return namespace_visit_network(fd, delete_seal, (void *)execution, err) ||
+           fail_within(err, "remove the network seal");
+}
