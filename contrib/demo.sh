@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a few Python programs in a sandbox, and shows a receipt. Everything lives in a temporary folder;
-# the sandbox's base is an empty folder with the host's /usr bound into it.
+# Runs a few Python programs with `runcage once`, and shows their receipts. The state, the audit log and
+# the artifacts live in a temporary folder.
 set -euo pipefail
 
 runcage=$(realpath "$1")
@@ -12,32 +12,33 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-mkdir -p bundle/rootfs
-for name in bin lib lib64; do ln -s "usr/$name" "bundle/rootfs/$name"; done
-"$runcage" spec
-echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\"},
-       \"profiles\": {\"default\": {\"limits\": {\"wallTime\": \"2s\"}}}}" >policy.json
+echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\"}}" >policy.json
 chmod 600 policy.json
+printf 'month,sales\n1,10\n2,32\n' >sales.csv
+export API_KEY=made-up-secret
 
-# show TITLE EXPECTED-STATUS CODE
+runcage() { "$runcage" --root state --policy policy.json "$@" </dev/null 2>&1; }
+
+# show TITLE EXPECTED-STATUS CODE [OPTION...]
 show() {
-    local status=0
-    printf '\n== %s\n>>> %s\n' "$1" "$3"
-    jq --arg code "$3" '.process += {terminal: false, args: ["python3", "-c", "import sys; sys.tracebacklimit = 0; " + $code]}
-        | .process.env += ["API_KEY=made-up-secret"] | .root.readonly = false
-        | .mounts += [{source: "/usr", destination: "/usr", options: ["rbind"]}]' config.json >bundle/config.json
-    "$runcage" --root state --policy policy.json run --bundle bundle demo </dev/null 2>&1 || status=$?
+    local status=0 command=(runcage once "${@:4}" --)
+    printf "\n== %s\n\$ %s python3 -c '%s'\n" "$1" "${command[*]}" "$3"
+    "${command[@]}" python3 -c "import sys; sys.tracebacklimit = 0; $3" || status=$?
     echo "(exit status $status)"
     ((status == $2)) || { echo "That should have been $2." >&2 && exit 1; }
 }
 
-echo "The bundle asks for a writable root and passes API_KEY. The profile is the default, with a 2s wall time."
-show "Ordinary work succeeds, without the secret" 0 \
-    'import os; open("/tmp/n", "w").write(str(sum(range(101)))); print(open("/tmp/n").read(), os.getenv("API_KEY"))'
-show "The network is sealed" 1 'import socket; socket.create_connection(("192.0.2.1", 443))'
+show "A file goes in, and a result comes out" 0 \
+    'import csv; print(sum(int(row["sales"]) for row in csv.DictReader(open("/input/sales.csv"))), file=open("/output/total", "w"))' \
+    --input sales.csv --artifacts out
+echo "out/total holds $(cat out/total)"
+show "The caller's API_KEY is not there" 0 'import os; print(os.getenv("API_KEY"))'
+show "The network is sealed" 1 'import socket; socket.create_connection(("api.example.test", 443))'
 show "The root is read-only" 1 'open("/backdoor", "w")'
 show "A memory hog meets its cap" 137 'hog = [b"x" * 2**20 for _ in range(1024)]'
-show "So does a program that never ends" 137 'import time; time.sleep(30)'
+show "So does a program that never ends" 137 'import time; time.sleep(30)' --limit wallTime=1s
 
-printf '\n== The receipt of that last run, with three of its decisions\n'
-tail -n 1 audit.jsonl | jq '.decisions |= map(select(.subject | test("^(env API_KEY|root|network)$")))'
+printf '\n== Each run left a receipt\n$ runcage audit list\n'
+runcage audit list
+printf '\n== Part of the first\n'
+runcage audit list --json | jq 'first | {ending, exitCode, codeSha256, inputs, artifacts, usage, teardown}'
