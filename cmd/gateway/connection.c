@@ -1,0 +1,339 @@
+#include "cmd/gateway/connection.h"
+
+#include "base/clock.h"
+#include "cmd/gateway/keeper.h"
+#include "cmd/gateway/relay.h"
+#include "cmd/gateway/socket_address.h"
+
+#include <linux/netfilter_ipv4.h>
+
+/* Turns are short, so that no connection starves the others. */
+enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MOST_WAITING = 8192 };
+
+enum {
+    SILENCE_MS = 200,      /* until a workload that says nothing is taken to be waiting for the server */
+    WEB_SILENCE_MS = 3000, /* on ports 80 and 443, where that is rare */
+    UNDECIDED_MS = 1000,   /* the same, after bytes that could yet become TLS or HTTP */
+    GREETING_MS = 60000,   /* for a handshake, or to finish a hello or the head of a request */
+    IDLE_MS = 3600000,
+};
+
+struct connection {
+    struct arena arena; /* which holds this too */
+    struct connections *all;
+    struct connection *next, **link;
+
+    enum stage { AWAITING_WORKLOAD, DIALLING, SHAKING_HANDS, RELAYING } stage;
+    struct destination destination;
+    credential_list credentials;
+    struct dial dial;
+    struct relay relay;
+
+    struct event *timer;
+    int64_t stage_since_ms, active_at_ms;
+    int64_t held_since_ms; /* NEVER while the inspection waits for nothing */
+};
+
+static void report_traffic(struct connection *connection)
+{
+    struct relay *relay = &connection->relay;
+
+    if (relay->up.unreported > 0 || relay->down.unreported > 0)
+        keeper_report_traffic(&connection->destination, relay->up.unreported, relay->down.unreported);
+    relay->up.unreported = relay->down.unreported = 0;
+}
+
+static void finish(struct connection *connection, bool with_reset)
+{
+    OWNED_ARENA arena = connection->arena;
+
+    report_traffic(connection);
+    relay_free(&connection->relay, with_reset);
+    event_free(connection->timer);
+    *connection->link = connection->next;
+    if (connection->next)
+        connection->next->link = connection->link;
+    connection->all->count--;
+}
+
+/* With REASON_NONE it was no decision of the gateway's, and there is nothing to report. */
+static void reset(struct connection *connection, enum network_reason reason)
+{
+    if (reason != REASON_NONE)
+        keeper_report_denied(&connection->destination, reason);
+    finish(connection, true);
+}
+
+static void enter(struct connection *connection, enum stage stage)
+{
+    connection->stage = stage;
+    connection->stage_since_ms = connection->active_at_ms = clock_now_ms();
+    connection->held_since_ms = NEVER;
+}
+
+static void wake_at(struct connection *connection, int64_t when_ms)
+{
+    const int wait_ms = clock_timeout_until(when_ms);
+
+    event_add(connection->timer, &(struct timeval){wait_ms / 1000, (suseconds_t)(wait_ms % 1000) * 1000});
+}
+
+static bool holds_undecided_bytes(const struct connection *connection)
+{
+    const struct inspection *inspection = &connection->relay.inspection;
+
+    return inspection->stage == INSPECT_FIRST_BYTES && evbuffer_get_length(inspection->held) > 0;
+}
+
+/* Waits for the workload to go on, for no longer than what it has sent so far deserves. */
+static void await_more(struct connection *connection, int64_t deadline_ms)
+{
+    struct relay *relay = &connection->relay;
+    const int64_t now = clock_now_ms();
+
+    if (evbuffer_get_length(relay->inspection.held) == 0 || flow_has_bytes(&relay->up))
+        connection->held_since_ms = NEVER;
+    else if (connection->held_since_ms == NEVER)
+        connection->held_since_ms = now;
+    if (connection->held_since_ms != NEVER)
+        deadline_ms =
+            connection->held_since_ms + (holds_undecided_bytes(connection) ? UNDECIDED_MS : GREETING_MS);
+
+    if (now < deadline_ms) {
+        wake_at(connection, deadline_ms);
+    } else if (holds_undecided_bytes(connection)) {
+        inspection_stop_waiting(&relay->inspection);
+        wake_at(connection, now);
+    } else {
+        reset(connection, connection->held_since_ms == NEVER ? REASON_NONE : REASON_MALFORMED);
+    }
+}
+
+static void carry(struct connection *connection)
+{
+    struct relay *relay = &connection->relay;
+    const uint64_t sent_before = relay->up.unreported;
+    enum io io = IO_MOVED;
+    int steps = 0;
+
+    while (steps < STEPS_PER_TURN && (io = relay_step(relay)) == IO_MOVED)
+        steps++;
+    if (steps > 0)
+        connection->active_at_ms = clock_now_ms();
+    if (relay->up.unreported > sent_before)
+        connection->held_since_ms = NEVER;
+
+    if (io == IO_MOVED)
+        wake_at(connection, connection->active_at_ms);
+    else if (io == IO_BLOCKED)
+        await_more(connection, connection->active_at_ms + IDLE_MS);
+    else if (io == IO_ENDED)
+        finish(connection, false);
+    else
+        reset(connection, relay->denial);
+}
+
+/* This is the only place where requests are given credentials. */
+static void carry_with_credentials(struct connection *connection)
+{
+    struct inspection *inspection = &connection->relay.inspection;
+
+    inspection_free(inspection);
+    inspection_start(inspection, &connection->destination, INSPECT_REQUESTS);
+    inspection->requests.credentials = connection->credentials;
+    enter(connection, RELAYING);
+    carry(connection);
+}
+
+/* The server goes first, so that a workload whose handshake succeeds is connected to the real one. */
+static void shake_hands(struct connection *connection)
+{
+    const int64_t deadline_ms = connection->stage_since_ms + GREETING_MS;
+    struct relay *relay = &connection->relay;
+    const enum io server = peer_shake_hands(&relay->server);
+    const bool verified = server == IO_MOVED && SSL_get0_peer_certificate(relay->server.tls) &&
+                          SSL_get_verify_result(relay->server.tls) == X509_V_OK;
+    const enum io io = verified ? peer_shake_hands(&relay->workload) : server;
+
+    if (verified && io == IO_MOVED)
+        carry_with_credentials(connection);
+    else if (io == IO_BLOCKED && clock_now_ms() < deadline_ms)
+        wake_at(connection, deadline_ms);
+    else
+        reset(connection, verified ? REASON_NONE : REASON_UNVERIFIED);
+}
+
+static void intercept(struct connection *connection)
+{
+    struct interceptor *interceptor = &connection->all->interceptor;
+    struct relay *relay = &connection->relay;
+    struct evbuffer *hello = relay->up.ready;
+
+    evbuffer_add_buffer(hello, relay->inspection.held);
+    relay->workload.tls =
+        interceptor_accept(interceptor, &connection->destination, relay->workload.fd, hello);
+    relay->server.tls = interceptor_connect(interceptor, &connection->destination, relay->server.fd);
+    evbuffer_drain(hello, evbuffer_get_length(hello));
+    enter(connection, SHAKING_HANDS);
+    if (relay->workload.tls && relay->server.tls)
+        shake_hands(connection);
+    else
+        reset(connection, REASON_UNVERIFIED);
+}
+
+static void on_event(int fd, short what, void *connection);
+
+static void on_dialled(void *context, int fd, enum network_reason reason)
+{
+    struct connection *connection = context;
+    struct relay *relay = &connection->relay;
+
+    if (fd < 0 || !peer_attach(&relay->server, fd, connection->all->dialer.loop, on_event, connection)) {
+        reset(connection, reason);
+    } else if (connection->credentials.count > 0 && relay->inspection.stage == AWAIT_SERVER_HELLO) {
+        intercept(connection);
+    } else {
+        enter(connection, RELAYING);
+        carry(connection);
+    }
+}
+
+/* A dial is never called off, so that every name that is resolved ends in a record. */
+static void dial(struct connection *connection)
+{
+    enter(connection, DIALLING);
+    connection->dial = (struct dial){.dialer = &connection->all->dialer,
+                                     .destination = &connection->destination,
+                                     .done = on_dialled,
+                                     .context = connection};
+    dial_start(&connection->dial);
+}
+
+/* No server hears of a connection before its first bytes have passed, unless the workload sends none. A
+ * credential's host speaks HTTP, so there the workload always starts. */
+static void await_workload(struct connection *connection)
+{
+    struct relay *relay = &connection->relay;
+    const enum io io = relay_take_first_bytes(relay);
+    const bool is_silent = evbuffer_get_length(relay->inspection.held) == 0;
+    const bool is_web = connection->destination.port == 80 || connection->destination.port == 443;
+    const bool may_be_waiting = is_silent && connection->credentials.count == 0;
+    const int64_t deadline_ms =
+        connection->stage_since_ms + (!may_be_waiting ? GREETING_MS : (is_web ? WEB_SILENCE_MS : SILENCE_MS));
+
+    if (io == IO_FAILED)
+        reset(connection, relay->denial);
+    else if (flow_has_bytes(&relay->up) ||
+             (may_be_waiting && (io == IO_ENDED || clock_now_ms() >= deadline_ms)))
+        dial(connection);
+    else if (io == IO_ENDED)
+        reset(connection, is_silent ? REASON_NONE : REASON_MALFORMED);
+    else
+        await_more(connection, deadline_ms);
+}
+
+/* Any of these may end the connection and free it. */
+static void advance(struct connection *connection)
+{
+    switch (connection->stage) {
+    case AWAITING_WORKLOAD:
+        await_workload(connection);
+        break;
+    case DIALLING:
+        break;
+    case SHAKING_HANDS:
+        shake_hands(connection);
+        break;
+    case RELAYING:
+        carry(connection);
+        break;
+    }
+}
+
+static void on_event(int fd, short what, void *connection)
+{
+    (void)fd, (void)what;
+    advance(connection);
+}
+
+static struct connection *add_connection(struct connections *all, const struct destination *destination)
+{
+    struct arena arena = {0};
+    struct connection *connection = arena_alloc(&arena, 1, sizeof *connection);
+
+    *connection = (struct connection){
+        .arena = arena, .all = all, .next = all->first, .link = &all->first, .destination = *destination};
+    connection->credentials = rules_credentials(&connection->arena, all->dialer.rules, destination);
+    connection->timer = evtimer_new(all->dialer.loop, on_event, connection);
+    if (all->first)
+        all->first->link = &connection->next;
+    all->first = connection;
+    all->count++;
+    return connection;
+}
+
+/* A rule for an address allows whatever is there, so there is no name to hold the workload to. */
+static void open_connection(struct connections *all, const struct destination *destination, int fd)
+{
+    struct connection *connection = add_connection(all, destination);
+    const bool is_inspected = destination->is_name || connection->credentials.count > 0;
+
+    relay_start(&connection->relay, &connection->destination,
+                is_inspected ? INSPECT_FIRST_BYTES : INSPECTION_OVER, &all->pipes);
+    enter(connection, AWAITING_WORKLOAD);
+    if (!peer_attach(&connection->relay.workload, fd, all->dialer.loop, on_event, connection))
+        reset(connection, REASON_TOO_MANY_CONNECTIONS);
+    else if (is_inspected)
+        await_workload(connection);
+    else
+        dial(connection);
+}
+
+static void admit(struct connections *all, int fd)
+{
+    union socket_address original;
+    socklen_t size = sizeof original.v4;
+
+    if (getsockopt(fd, IPPROTO_IP, SO_ORIGINAL_DST, &original, &size) == 0) {
+        const struct endpoint endpoint = endpoint_of(&original.any);
+        const struct destination destination = names_destination(all->names, &endpoint);
+        const enum network_reason reason = rules_judge_destination(all->dialer.rules, &destination);
+
+        if (reason == REASON_NONE && all->count < all->most) {
+            open_connection(all, &destination, fd);
+            return;
+        }
+        keeper_report_denied(&destination, reason != REASON_NONE ? reason : REASON_TOO_MANY_CONNECTIONS);
+    }
+    peer_close(&(struct peer){.fd = fd}, true);
+}
+
+static void admit_waiting(struct connections *all, int most)
+{
+    for (int fd; most-- > 0 && (fd = accept4(all->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;)
+        admit(all, fd);
+}
+
+static void on_listener(int fd, short what, void *all)
+{
+    (void)fd, (void)what;
+    admit_waiting(all, ACCEPTS_PER_TURN);
+}
+
+void connections_listen(struct connections *connections)
+{
+    event_add(event_new(connections->dialer.loop, connections->listener, EV_READ | EV_PERSIST, on_listener,
+                        connections),
+              NULL);
+}
+
+void connections_catch_up(struct connections *connections)
+{
+    admit_waiting(connections, MOST_WAITING);
+    for (struct connection *next, *connection = connections->first; connection; connection = next) {
+        next = connection->next;
+        advance(connection);
+    }
+    for (struct connection *connection = connections->first; connection; connection = connection->next)
+        report_traffic(connection);
+}

@@ -1,0 +1,25 @@
+/* The life of each connection that a workload opens: judged, heard out, dialled, and relayed. */
+#pragma once
+
+#include "cmd/gateway/dial.h"
+#include "cmd/gateway/flow.h"
+#include "cmd/gateway/interceptor.h"
+#include "cmd/gateway/names.h"
+
+/* The caller sets those before the gap. */
+struct connections {
+    int listener;
+    size_t most;
+    const struct names *names;
+    struct dialer dialer;
+    struct interceptor interceptor;
+
+    struct pipes pipes;
+    struct connection *first;
+    size_t count;
+};
+
+void connections_listen(struct connections *connections);
+
+/* Judges those that have already come, and reports the traffic of all that are open. */
+void connections_catch_up(struct connections *connections);

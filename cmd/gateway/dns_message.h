@@ -1,0 +1,16 @@
+/* The answer to one DNS query, made from the rules alone: nothing here asks anyone else. */
+#pragma once
+
+#include "cmd/gateway/names.h"
+
+enum { MOST_DNS_BYTES = 512 };
+
+struct dns_answer {
+    uint8_t bytes[MOST_DNS_BYTES];
+    size_t length;              /* 0 for what deserves no answer */
+    enum network_reason denial; /* REASON_NONE if there is nothing to report */
+    struct host_name name;      /* empty if it is invalid */
+    uint16_t type;
+};
+
+void dns_answer_query(struct names *names, const uint8_t *query, size_t length, struct dns_answer *answer);

@@ -1,0 +1,100 @@
+#include "cmd/gateway/flow.h"
+
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { PIPE_BYTES = 1 << 20, READ_END = 0, WRITE_END = 1 };
+
+static struct pipe *borrow_pipe(struct pipes *pipes)
+{
+    FOR_EACH_IN_ARRAY (pipe, pipes->items) {
+        if (pipe->is_lent)
+            continue;
+        if (!pipe->is_open) {
+            if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
+                return NULL;
+            /* A pipe of the usual size is only slower. */
+            (void)fcntl(pipe->ends[WRITE_END], F_SETPIPE_SZ, PIPE_BYTES);
+        }
+        pipe->is_open = pipe->is_lent = true;
+        return pipe;
+    }
+    return NULL;
+}
+
+/* One with bytes left in it is closed, or the next connection would get them. */
+static void return_pipe(struct flow *flow)
+{
+    if (flow->piped > 0) {
+        fd_close(&flow->pipe->ends[READ_END]);
+        fd_close(&flow->pipe->ends[WRITE_END]);
+        flow->pipe->is_open = false;
+    }
+    flow->pipe->is_lent = false;
+    flow->pipe = NULL;
+    flow->piped = 0;
+}
+
+void flow_start(struct flow *flow, struct peer *from, struct peer *to)
+{
+    *flow = (struct flow){.from = from, .to = to, .ready = evbuffer_new()};
+}
+
+void flow_free(struct flow *flow)
+{
+    if (flow->pipe)
+        return_pipe(flow);
+    evbuffer_free(flow->ready);
+}
+
+bool flow_has_bytes(const struct flow *flow)
+{
+    return flow->piped > 0 || evbuffer_get_length(flow->ready) > 0;
+}
+
+enum io flow_fetch(struct flow *flow, struct pipes *pipes)
+{
+    flow->pipe = flow->from->tls ? NULL : borrow_pipe(pipes);
+    if (!flow->pipe)
+        return peer_read(flow->from, flow->ready);
+
+    const ssize_t got =
+        splice(flow->from->fd, NULL, flow->pipe->ends[WRITE_END], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+    if (got > 0)
+        flow->piped = (size_t)got;
+    else
+        return_pipe(flow);
+    return io_of(got);
+}
+
+static enum io send_piped(struct flow *flow)
+{
+    const ssize_t sent =
+        splice(flow->pipe->ends[READ_END], NULL, flow->to->fd, NULL, flow->piped, SPLICE_F_NONBLOCK);
+
+    if (sent > 0) {
+        flow->piped -= (size_t)sent;
+        flow->unreported += (size_t)sent;
+    }
+    if (flow->piped == 0)
+        return_pipe(flow);
+    return sent == 0 ? IO_FAILED : io_of(sent);
+}
+
+static enum io send_ready(struct flow *flow)
+{
+    const size_t before = evbuffer_get_length(flow->ready);
+    const enum io io = peer_write(flow->to, flow->ready);
+
+    flow->unreported += before - evbuffer_get_length(flow->ready);
+    return io;
+}
+
+enum io flow_send(struct flow *flow)
+{
+    if (flow->piped > 0)
+        return send_piped(flow);
+    return flow_has_bytes(flow) ? send_ready(flow) : peer_pass_on_end(flow->to, flow->from);
+}

@@ -1,0 +1,36 @@
+/* One direction of a connection. It takes more only when it has sent all that it had, so that a slow
+ * receiver slows the sender, and memory stays bounded. */
+#pragma once
+
+#include "cmd/gateway/peer.h"
+
+/* Bytes that need no look go from socket to socket through a pipe, and are never copied. A flow borrows one
+ * only while it has bytes in it; while all are lent, the others copy. */
+enum { MOST_PIPES = 8 };
+
+struct pipes {
+    struct pipe {
+        int ends[2];
+        bool is_open, is_lent;
+    } items[MOST_PIPES];
+};
+
+struct flow {
+    struct peer *from, *to;
+    struct evbuffer *ready; /* to be sent */
+    struct pipe *pipe;      /* borrowed; may be NULL */
+    size_t piped;
+    enum flow_state { FLOW_OPEN, FLOW_ENDING, FLOW_ENDED, FLOW_BROKEN } state;
+    uint64_t unreported; /* bytes that were sent */
+};
+
+void flow_start(struct flow *flow, struct peer *from, struct peer *to);
+void flow_free(struct flow *flow);
+
+bool flow_has_bytes(const struct flow *flow);
+
+/* For a flow that has none. */
+enum io flow_fetch(struct flow *flow, struct pipes *pipes);
+
+/* Sends bytes if there are any, and else the end. */
+enum io flow_send(struct flow *flow);

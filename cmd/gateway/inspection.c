@@ -1,0 +1,164 @@
+#include "cmd/gateway/inspection.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+enum { MOST_HELD_BYTES = 65536 };
+
+void inspection_start(struct inspection *inspection, const struct destination *destination,
+                      enum inspection_stage stage)
+{
+    *inspection = (struct inspection){.stage = stage,
+                                      .destination = destination,
+                                      .held = evbuffer_new(),
+                                      .requests.destination = destination};
+}
+
+void inspection_free(struct inspection *inspection)
+{
+    if (inspection->held)
+        evbuffer_free(inspection->held);
+    inspection->held = NULL;
+}
+
+static enum network_reason inspect_first_bytes(struct inspection *inspection, struct evbuffer *out)
+{
+    const size_t length = evbuffer_get_length(inspection->held);
+
+    if (length == 0)
+        return REASON_NONE;
+
+    const uint8_t *fresh = evbuffer_pullup(inspection->held, -1) + inspection->sniffed;
+    const enum protocol protocol = sniff(&inspection->sniffer, fresh, length - inspection->sniffed);
+    inspection->sniffed = length;
+    if (protocol == PROTOCOL_OTHER) {
+        inspection->stage = INSPECTION_OVER;
+    } else if (protocol != PROTOCOL_UNDECIDED) {
+        inspection->stage = protocol == PROTOCOL_TLS ? INSPECT_HELLO : INSPECT_REQUESTS;
+        return inspection->has_passed_undecided ? REASON_MALFORMED : REASON_NONE;
+    } else if (inspection->is_impatient || length > MOST_HELD_BYTES) {
+        evbuffer_add_buffer(out, inspection->held);
+        inspection->sniffed = 0;
+        inspection->is_impatient = inspection->has_passed_undecided = true;
+    }
+    return REASON_NONE;
+}
+
+static enum network_reason inspect_hello(struct inspection *inspection, enum inspection_stage next,
+                                         struct evbuffer *out)
+{
+    const struct destination *destination = inspection->destination;
+    const size_t length = evbuffer_get_length(inspection->held);
+    struct hello hello;
+    const enum hello_state state = hello_parse(evbuffer_pullup(inspection->held, -1), length, &hello);
+
+    if (state != HELLO_COMPLETE)
+        return state == HELLO_MALFORMED || length > MOST_HELD_BYTES ? REASON_MALFORMED : REASON_NONE;
+    if (destination->is_name && !text_equal(hello.name.text, destination->host.text))
+        return REASON_OTHER_NAME;
+    evbuffer_remove_buffer(inspection->held, out, hello.length);
+    inspection->stage = next;
+    return REASON_NONE;
+}
+
+/* Before the second hello may come a change of cipher, or early data that the server will skip. */
+static enum network_reason inspect_second_hello(struct inspection *inspection, struct evbuffer *out)
+{
+    for (size_t length; (length = evbuffer_get_length(inspection->held)) > 0;) {
+        const uint8_t *bytes = evbuffer_pullup(inspection->held, -1);
+        const size_t record = record_length(bytes, length);
+
+        if (bytes[0] != RECORD_CHANGE_CIPHER && bytes[0] != RECORD_ALERT && bytes[0] != RECORD_DATA)
+            return inspect_hello(inspection, INSPECTION_OVER, out);
+        if (record == 0 || record > length)
+            break;
+        evbuffer_remove_buffer(inspection->held, out, record);
+    }
+    return REASON_NONE;
+}
+
+static void await_server_hello(struct inspection *inspection)
+{
+    if (inspection->reply_length == sizeof inspection->reply)
+        inspection->stage = server_asks_for_retry(inspection->reply) ? INSPECT_SECOND_HELLO : INSPECTION_OVER;
+}
+
+static enum network_reason inspect_requests(struct inspection *inspection, struct evbuffer *out)
+{
+    const enum network_reason reason = http_requests_pass(&inspection->requests, inspection->held, out);
+
+    if (inspection->requests.wants_websocket)
+        inspection->stage = AWAIT_UPGRADE;
+    return reason;
+}
+
+static void await_upgrade(struct inspection *inspection)
+{
+    static const char switching[] = "HTTP/1.1 101";
+
+    if (inspection->reply_length < strlen(switching))
+        return;
+    inspection->requests.wants_websocket = false;
+    inspection->stage =
+        memcmp(inspection->reply, switching, strlen(switching)) == 0 ? INSPECTION_OVER : INSPECT_REQUESTS;
+}
+
+static enum network_reason run_stage(struct inspection *inspection, struct evbuffer *out)
+{
+    switch (inspection->stage) {
+    case INSPECT_FIRST_BYTES:
+        return inspect_first_bytes(inspection, out);
+    case INSPECT_HELLO:
+        return inspect_hello(inspection, AWAIT_SERVER_HELLO, out);
+    case AWAIT_SERVER_HELLO:
+        await_server_hello(inspection);
+        break;
+    case INSPECT_SECOND_HELLO:
+        return inspect_second_hello(inspection, out);
+    case INSPECT_REQUESTS:
+        return inspect_requests(inspection, out);
+    case AWAIT_UPGRADE:
+        await_upgrade(inspection);
+        break;
+    case INSPECTION_OVER:
+        evbuffer_add_buffer(out, inspection->held);
+        break;
+    }
+    return REASON_NONE;
+}
+
+enum network_reason inspection_run(struct inspection *inspection, struct evbuffer *out)
+{
+    for (;;) {
+        const enum inspection_stage before = inspection->stage;
+        const enum network_reason reason = run_stage(inspection, out);
+
+        if (reason != REASON_NONE || inspection->stage == before)
+            return reason;
+    }
+}
+
+void inspection_stop_waiting(struct inspection *inspection)
+{
+    inspection->is_impatient = true;
+}
+
+bool inspection_listens(const struct inspection *inspection)
+{
+    return inspection->stage != INSPECTION_OVER && inspection->reply_length < sizeof inspection->reply;
+}
+
+void inspection_hear(struct inspection *inspection, struct evbuffer *said)
+{
+    const ssize_t copied = evbuffer_copyout(said, inspection->reply + inspection->reply_length,
+                                            sizeof inspection->reply - inspection->reply_length);
+
+    if (copied > 0)
+        inspection->reply_length += (size_t)copied;
+}
+
+bool inspection_awaits_server(const struct inspection *inspection)
+{
+    return inspection->stage == AWAIT_SERVER_HELLO || inspection->stage == AWAIT_UPGRADE;
+}

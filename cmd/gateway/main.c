@@ -1,0 +1,158 @@
+/* The egress gateway: all that a sandbox's network leads to. Its keeper starts it, as protocol.h says. */
+#include "base/fd.h"
+#include "base/text.h"
+#include "cmd/gateway/confine.h"
+#include "cmd/gateway/connection.h"
+#include "cmd/gateway/dns_server.h"
+#include "cmd/gateway/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048 };
+
+/* Beside two for each connection: name service, pipes, and a margin for the resolver and the keeper's. */
+enum { OTHER_DESCRIPTORS = MOST_DNS_CLIENTS + 2 * MOST_PIPES + 48 };
+
+struct gateway {
+    struct arena arena;
+    struct gateway_settings settings;
+    struct rules rules;
+    struct network_rule proxy;
+    struct names names;
+    struct event_base *loop;
+    struct dns_server *dns;
+    struct connections connections;
+    bool has_listeners; /* for TCP */
+};
+
+/* libevent's buffers then never fail. One that lost bytes in silence could join two halves of requests. */
+static void *reallocate_or_exit(void *memory, size_t size)
+{
+    void *moved = realloc(memory, size);
+
+    if (!moved && size > 0)
+        keeper_report_failure("out of memory");
+    return moved;
+}
+
+static void *allocate_or_exit(size_t size)
+{
+    return reallocate_or_exit(NULL, size);
+}
+
+static bool read_settings(struct gateway *gateway, struct error *err)
+{
+    OWNED_FD file = GATEWAY_SETTINGS;
+    struct bytes text;
+
+    (void)lseek(file, 0, SEEK_SET);
+    if (!file_read_fd(&gateway->arena, file, "the gateway's settings", MOST_SETTINGS_BYTES, &text, err) ||
+        !gateway_settings_parse(&gateway->arena, text, &gateway->settings, err) ||
+        !rules_parse(&gateway->arena, &gateway->settings, &gateway->rules, err))
+        return false;
+    gateway->rules.is_own = keeper_is_own;
+    gateway->names = (struct names){.arena = &gateway->arena, .rules = &gateway->rules};
+    return !gateway->settings.network.proxy ||
+           proxy_parse(gateway->settings.network.proxy, &gateway->proxy, err);
+}
+
+static bool make_loop(struct gateway *gateway, struct error *err)
+{
+    event_set_mem_functions(allocate_or_exit, reallocate_or_exit, free);
+
+    struct event_config *wanted = event_config_new();
+    event_config_require_features(wanted, EV_FEATURE_ET);
+    event_config_set_flag(wanted, EVENT_BASE_FLAG_IGNORE_ENV);
+    gateway->loop = event_base_new_with_config(wanted);
+    event_config_free(wanted);
+    return gateway->loop || fail(err, "make the event loop");
+}
+
+static bool prepare_connections(struct gateway *gateway, struct error *err)
+{
+    const struct gateway_settings *settings = &gateway->settings;
+    struct connections *connections = &gateway->connections;
+
+    connections->listener = GATEWAY_CONNECTIONS;
+    connections->names = &gateway->names;
+    connections->dialer =
+        (struct dialer){.loop = gateway->loop,
+                        .rules = &gateway->rules,
+                        .resolver = resolver_create(&gateway->arena, gateway->loop, settings, err),
+                        .proxy = settings->network.proxy ? &gateway->proxy : NULL};
+    return connections->dialer.resolver && (settings->credentials.count == 0 ||
+                                            interceptor_prepare(&connections->interceptor, settings, err));
+}
+
+static bool give_up_privilege(struct gateway *gateway, struct error *err)
+{
+    uint64_t descriptors = OTHER_DESCRIPTORS + 2 * MOST_CONNECTIONS;
+
+    if (!confine(&descriptors, err))
+        return fail_within(err, "confine the gateway");
+    if (descriptors < OTHER_DESCRIPTORS + 2)
+        return fail(err, "the hard limit on open files leaves no room for a connection");
+    gateway->connections.most = (descriptors - OTHER_DESCRIPTORS) / 2;
+    return true;
+}
+
+static void on_control(int fd, short what, void *context)
+{
+    struct gateway *gateway = context;
+    char byte = 0;
+    const ssize_t got = read(fd, &byte, sizeof byte);
+
+    (void)what;
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        _exit(0);
+    if (got < 0)
+        return;
+    dns_server_catch_up(gateway->dns);
+    if (gateway->has_listeners)
+        connections_catch_up(&gateway->connections);
+    keeper_report_flushed();
+}
+
+/* Returns only if it fails. */
+static bool serve(struct gateway *gateway, struct error *err)
+{
+    gateway->dns = dns_server_start(gateway->loop, &gateway->names, GATEWAY_DNS_UDP,
+                                    gateway->has_listeners ? GATEWAY_DNS_TCP : -1);
+    if (gateway->has_listeners)
+        connections_listen(&gateway->connections);
+    event_add(event_new(gateway->loop, GATEWAY_CONTROL, EV_READ | EV_PERSIST, on_control, gateway), NULL);
+    event_base_dispatch(gateway->loop);
+    return fail_errno(err, "wait for events");
+}
+
+/* Nothing before `serve` reads a byte of the workload's. */
+static bool run(struct gateway *gateway, struct error *err)
+{
+    gateway->has_listeners = fcntl(GATEWAY_CONNECTIONS, F_GETFD) >= 0;
+    (void)signal(SIGPIPE, SIG_IGN);
+    return read_settings(gateway, err) && make_loop(gateway, err) &&
+           (!gateway->has_listeners || prepare_connections(gateway, err)) &&
+           give_up_privilege(gateway, err) && serve(gateway, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct gateway gateway = {0};
+    struct error err = {0};
+
+    if (argc == 2 && text_equal(argv[1], GATEWAY_MAKE_AUTHORITY)) {
+        if (authority_print_new(stdout, &err))
+            return 0;
+    } else if (argc == 1 && fcntl(GATEWAY_REQUESTS, F_GETFD) >= 0) {
+        run(&gateway, &err);
+        keeper_report_failure(err.message);
+    } else {
+        fail(&err, "only runcage starts this program");
+    }
+    (void)fprintf(stderr, GATEWAY_PROGRAM ": %s\n", err.message);
+    return 1;
+}

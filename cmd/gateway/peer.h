@@ -1,0 +1,32 @@
+/* One end of a connection, the workload's or the server's: a socket, with or without TLS. Nothing blocks. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <openssl/ssl.h>
+
+struct peer {
+    int fd; /* -1 until it is connected */
+    struct event *watch;
+    SSL *tls; /* may be NULL */
+};
+
+enum io { IO_MOVED, IO_BLOCKED, IO_ENDED, IO_FAILED };
+
+/* For what read, write or splice returned. */
+enum io io_of(ssize_t result);
+
+/* Takes the socket. The callback comes only when something changes, so it must go on until IO_BLOCKED. */
+MUST_CHECK bool peer_attach(struct peer *peer, int fd, struct event_base *loop, event_callback_fn callback,
+                            void *context);
+
+enum io peer_shake_hands(struct peer *peer);
+enum io peer_read(struct peer *peer, struct evbuffer *into);
+enum io peer_write(struct peer *peer, struct evbuffer *from);
+
+/* Tells `peer` that no more will come, in the way that `origin` said so. */
+enum io peer_pass_on_end(struct peer *peer, const struct peer *origin);
+
+void peer_close(struct peer *peer, bool with_reset);

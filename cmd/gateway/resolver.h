@@ -1,0 +1,26 @@
+/* Finds the real addresses of a name, in the uplink's hosts file or from the uplink's resolvers. */
+#pragma once
+
+#include "libcontainer-c/egress/protocol.h"
+
+#include <event2/event.h>
+
+enum { MOST_ADDRESSES_PER_FAMILY = 4 };
+
+struct addresses {
+    struct address items[2 * MOST_ADDRESSES_PER_FAMILY]; /* IPv4 first */
+    size_t count;
+};
+
+/* The caller's, and must last until `done` has been called, which may be at once. */
+struct lookup {
+    void (*done)(void *context, const struct addresses *found);
+    void *context;
+    struct lookup *next;
+};
+
+/* Reads /dev/urandom, so it comes before confinement. NULL on failure. */
+struct resolver *resolver_create(struct arena *arena, struct event_base *loop,
+                                 const struct gateway_settings *settings, struct error *err);
+
+void resolver_look_up(struct resolver *resolver, const struct host_name *name, struct lookup *lookup);

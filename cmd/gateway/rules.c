@@ -1,0 +1,171 @@
+#include "cmd/gateway/rules.h"
+
+#include "base/text.h"
+#include "cmd/gateway/special.h"
+
+#include <string.h>
+
+static bool parse_list(struct arena *arena, string_list texts, rule_list *list, struct error *err)
+{
+    FOR_EACH (text, texts) {
+        struct network_rule rule;
+
+        if (!rule_parse(*text, &rule, err))
+            return false;
+        LIST_PUSH(arena, *list, rule);
+    }
+    return true;
+}
+
+static bool parse_credentials(struct arena *arena, const struct gateway_settings *settings,
+                              struct rules *rules, struct error *err)
+{
+    FOR_EACH (credential, settings->credentials) {
+        struct bound_credential bound = {.credential = credential};
+
+        if (strpbrk(credential->value, "\r\n"))
+            return fail(err, "secret %s has a line break, so it cannot be a header", credential->name);
+        if (!parse_list(arena, credential->hosts, &bound.hosts, err))
+            return false;
+        LIST_PUSH(arena, rules->credentials, bound);
+    }
+    return true;
+}
+
+bool rules_parse(struct arena *arena, const struct gateway_settings *settings, struct rules *rules,
+                 struct error *err)
+{
+    struct address_range range;
+    struct host_name domain;
+
+    *rules = (struct rules){0};
+    FOR_EACH (text, settings->network.private_ranges) {
+        if (!range_parse(*text, &range))
+            return fail(err, "\"%s\" is not a range of addresses", *text);
+        LIST_PUSH(arena, rules->private_ranges, range);
+    }
+    FOR_EACH (text, settings->search)
+        if (host_name_parse(*text, strlen(*text), &domain))
+            LIST_PUSH(arena, rules->search, domain);
+    return parse_list(arena, settings->network.allow, &rules->allow, err) &&
+           parse_list(arena, settings->network.deny, &rules->deny, err) &&
+           parse_credentials(arena, settings, rules, err);
+}
+
+static bool covers(const struct network_rule *rule, const struct destination *destination)
+{
+    return rule->port == destination->port &&
+           (destination->is_name ? rule_covers_name(rule, &destination->host)
+                                 : rule_covers_address(rule, &destination->address));
+}
+
+static bool any_covers(rule_list list, const struct destination *destination)
+{
+    FOR_EACH (rule, list)
+        if (covers(rule, destination))
+            return true;
+    return false;
+}
+
+enum network_reason rules_judge_lookup(const struct rules *rules, const struct host_name *name)
+{
+    struct destination destination = {.is_name = true, .host = *name};
+
+    FOR_EACH (rule, rules->allow) {
+        destination.port = rule->port;
+        if (covers(rule, &destination) && !any_covers(rules->deny, &destination))
+            return REASON_NONE;
+    }
+    FOR_EACH (rule, rules->deny)
+        if (rule_covers_name(rule, name))
+            return REASON_DENY_RULE;
+    return REASON_NOT_ALLOWED;
+}
+
+static bool is_private(const struct rules *rules, const struct address *address)
+{
+    FOR_EACH (range, rules->private_ranges)
+        if (range_contains(range, address))
+            return true;
+    return false;
+}
+
+/* A wide rule such as 0.0.0.0/0 means the Internet, and a subnet means the neighbours and not the host. */
+static bool is_named_on_purpose(const struct rules *rules, const struct destination *destination)
+{
+    bool within_special = false;
+
+    FOR_EACH (rule, rules->allow) {
+        if (!covers(rule, destination))
+            continue;
+        if (rule->range.prefix == address_bits(&destination->address))
+            return true;
+        within_special |= range_is_special(&rule->range);
+    }
+    return within_special && !rules->is_own(&destination->address);
+}
+
+enum network_reason rules_judge_destination(const struct rules *rules, const struct destination *destination)
+{
+    if (any_covers(rules->deny, destination))
+        return REASON_DENY_RULE;
+    if (!any_covers(rules->allow, destination))
+        return REASON_NOT_ALLOWED;
+    if (destination->is_name || is_named_on_purpose(rules, destination))
+        return REASON_NONE;
+    return rules_judge_resolved(rules, &destination->address, destination->port);
+}
+
+enum network_reason rules_judge_resolved(const struct rules *rules, const struct address *address,
+                                         uint16_t port)
+{
+    struct address inner;
+
+    if (any_covers(rules->deny, &(struct destination){.address = *address, .port = port}))
+        return REASON_DENY_RULE;
+    if (!is_private(rules, address) && (address_is_special(address) || rules->is_own(address)))
+        return REASON_SPECIAL_ADDRESS;
+
+    /* Whoever lists the NAT64 prefix wants the Internet behind it, and not the metadata service. */
+    return address_unwrap(address, &inner) ? rules_judge_resolved(rules, &inner, port) : REASON_NONE;
+}
+
+bool rules_spell_out(const struct rules *rules, const struct host_name *name)
+{
+    FOR_EACH (rule, rules->allow)
+        if (rule->kind == RULE_NAME && rule_covers_name(rule, name))
+            return true;
+    return false;
+}
+
+bool rules_is_search_attempt(const struct rules *rules, const struct host_name *name)
+{
+    FOR_EACH (domain, rules->search) {
+        struct host_name stem;
+
+        if (rule_covers_name(&(struct network_rule){.kind = RULE_WILDCARD, .name = *domain}, name) &&
+            host_name_parse(name->text, strlen(name->text) - strlen(domain->text), &stem) &&
+            rules_judge_lookup(rules, &stem) == REASON_NONE)
+            return !rules_spell_out(rules, name);
+    }
+    return false;
+}
+
+bool credentials_set_header(credential_list credentials, const char *header)
+{
+    FOR_EACH (credential, credentials)
+        if (strcasecmp((*credential)->header, header) == 0)
+            return true;
+    return false;
+}
+
+credential_list rules_credentials(struct arena *arena, const struct rules *rules,
+                                  const struct destination *destination)
+{
+    credential_list due = {0};
+
+    FOR_EACH (bound, rules->credentials)
+        if (any_covers(bound->hosts, destination) && !credentials_set_header(due, bound->credential->header))
+            LIST_PUSH(arena, due, bound->credential);
+    return due;
+}

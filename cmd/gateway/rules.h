@@ -1,0 +1,51 @@
+/* The profile's network rules as typed values, and every judgement that follows from them. */
+#pragma once
+
+#include "libcontainer-c/egress/protocol.h"
+
+typedef LIST(struct network_rule) rule_list;
+
+struct bound_credential {
+    rule_list hosts;
+    const struct credential *credential;
+};
+
+struct rules {
+    rule_list allow, deny;
+    LIST(struct address_range) private_ranges;
+    LIST(struct host_name) search;
+    LIST(struct bound_credential) credentials;
+    bool (*is_own)(const struct address *address); /* the host's, that is; the caller sets this */
+};
+
+/* Where a workload wants to go. */
+struct destination {
+    bool is_name;
+    struct host_name host;  /* the name, or else the address as text */
+    struct address address; /* unless it is a name */
+    uint16_t port;
+};
+
+MUST_CHECK bool rules_parse(struct arena *arena, const struct gateway_settings *settings, struct rules *rules,
+                            struct error *err);
+
+/* These give REASON_NONE for what is allowed. A lookup is, if the name is allowed on some port. */
+enum network_reason rules_judge_lookup(const struct rules *rules, const struct host_name *name);
+enum network_reason rules_judge_destination(const struct rules *rules, const struct destination *destination);
+
+/* For an address that an allowed name resolved to. */
+enum network_reason rules_judge_resolved(const struct rules *rules, const struct address *address,
+                                         uint16_t port);
+
+/* Whether an allow rule spells out this very name. */
+bool rules_spell_out(const struct rules *rules, const struct host_name *name);
+
+/* Whether this is an allowed name to which a resolver has added one of its search domains. */
+bool rules_is_search_attempt(const struct rules *rules, const struct host_name *name);
+
+typedef LIST(const struct credential *) credential_list;
+
+/* Those that are bound to a destination; of two for one header, the first. */
+credential_list rules_credentials(struct arena *arena, const struct rules *rules,
+                                  const struct destination *destination);
+bool credentials_set_header(credential_list credentials, const char *header);

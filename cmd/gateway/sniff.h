@@ -1,0 +1,20 @@
+/* Tells from a connection's first bytes whether a server could take them for TLS or for HTTP. It errs
+ * towards yes: what only resembles them is then refused by their parsers, and does not pass unchecked. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum protocol { PROTOCOL_UNDECIDED, PROTOCOL_TLS, PROTOCOL_HTTP, PROTOCOL_OTHER };
+
+struct sniffer {
+    uint8_t first[6];
+    size_t seen;
+
+    /* Of the first line that is not blank, with each run of white space as one space. */
+    char start[9], end[7];
+    size_t line_length;
+    bool past_first_word;
+};
+
+/* Give it each byte once, until it has decided. */
+enum protocol sniff(struct sniffer *sniffer, const uint8_t *bytes, size_t length);

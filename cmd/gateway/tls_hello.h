@@ -1,0 +1,26 @@
+/* The little that is read of a TLS session which the gateway does not end: the server name in a client's
+ * hello, and whether the server asks for a second one. OpenSSL has no call for this short of a handshake. */
+#pragma once
+
+#include "spec/network.h"
+
+enum { RECORD_CHANGE_CIPHER = 20, RECORD_ALERT, RECORD_HANDSHAKE, RECORD_DATA };
+enum { TLS_MAJOR_VERSION = 3, HANDSHAKE_CLIENT_HELLO = 1, RECORD_HEADER_BYTES = 5 };
+
+enum hello_state { HELLO_INCOMPLETE, HELLO_COMPLETE, HELLO_MALFORMED };
+
+struct hello {
+    size_t length;         /* of the records that hold it */
+    struct host_name name; /* empty if it has none, or one that is invalid */
+};
+
+/* Reads a hello from the records that `bytes` starts with. Two names make it malformed. */
+enum hello_state hello_parse(const uint8_t *bytes, size_t length, struct hello *hello);
+
+/* With its header; 0 if that is not all there. */
+size_t record_length(const uint8_t *bytes, size_t length);
+
+/* A server's hello, up to the end of its random number. */
+enum { SERVER_HELLO_START_BYTES = 43 };
+
+bool server_asks_for_retry(const uint8_t start[SERVER_HELLO_START_BYTES]);
