@@ -308,3 +308,29 @@ runcage: stopped: output limit of 4B reached (limits.output)"
     /usr/bin/python3 -c 'import pty; pty.spawn(["sh", "-c", "runcage once -- sh -c \"echo out; echo err >&2\" 2>errors"])' >screen </dev/null
     assert_equal "$(tr -d '\r' <screen) $(cat errors)" "out err"
 }
+
+@test "a denial is told with the --allow that lifts it, or else with its key" {
+    ip address replace 10.9.9.9/32 dev lo
+    echo '10.9.9.9 a.test' >"$WORK/hosts"
+    timeout 20 /usr/bin/python3 -c 'import socket
+server = socket.create_server(("10.9.9.9", 443)); print("up", flush=True); server.accept()[0].sendall(b"hello")' >"$WORK/up" 3>&- &
+    eventually test -s "$WORK/up"
+    policy '{"default": {"network": {"private": ["10.9.9.9/32"], "deny": ["b.test:443"], "allow": ["b.test:443"]}}}'
+    fetch() {
+        unshare -m sh -c 'mount --bind "$0" /etc/hosts && exec runcage once "$@"' "$WORK/hosts" "${@:2}" -- \
+            /usr/bin/python3 -c "import socket; print(socket.create_connection(('$1', 443), 10).recv(5).decode())"
+    }
+    run -1 fetch a.test
+    assert_equal "${lines[-1]}" "runcage: denied a.test: no rule allows it (to allow it: --allow a.test:443)"
+    assert_equal "$(fetch a.test --allow a.test:443 2>&1)" hello
+    assert_contains "$(runcage audit show "$(receipt .execution)")" "allowed a.test:443, count 1"
+    assert_contains "$(fetch b.test 2>&1 | tail -n 1)" "a rule denies it (network.deny)"
+    assert_equal "$(runcage audit stats --json | jq '.denied["a.test"]')" \
+        "$(jq -s 'map(select(.event == "end")) | first.network[0].count' "$AUDIT")"
+    ip address del 10.9.9.9/32 dev lo
+}
+
+@test "denials are listed up to a bound, before the line that says why the run stopped" {
+    run -137 --separate-stderr once --limit output=0 -- sh -c 'for i in $(seq 30); do getent hosts $i.a.test; done; echo over; sleep 20'
+    assert_equal "$(grep -c '^runcage: denied' <<<"$stderr") $(tail -n 2 <<<"$stderr" | cut -d: -f2 | xargs)" "10 and more stopped"
+}
