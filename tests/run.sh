@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named suites (unit, behaviour, compat, guest), and ends with one line that counts them.
+# Runs the named suites (the suite_ functions below), and ends with one line that counts them.
 # Each leaves its TAP in build/results, and `run.sh total` counts all that is there.
 set -euo pipefail
 
@@ -16,6 +16,23 @@ suite_behaviour() {
 
 suite_compat() {
     tests/peers.sh && tests/host.sh env BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure tests/compat
+}
+
+# These install things and start daemons, so each file gets a host of its own.
+each_in_own_host() {
+    local file status=0
+    for file; do
+        tests/host.sh env BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure "$file" || status=1
+    done
+    return $status
+}
+
+suite_engines() {
+    tests/peers.sh engines kubernetes && each_in_own_host tests/engines/slow/*.bats
+}
+
+suite_packaging() {
+    tests/peers.sh arm64 && each_in_own_host tests/packaging/*.bats
 }
 
 suite_guest() {

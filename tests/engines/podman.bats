@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Real podman, with no configuration of runcage's.
+# Real podman, given the runtime's path and no configuration of runcage's.
 # shellcheck disable=SC2016
 
 load ../helpers

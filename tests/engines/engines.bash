@@ -1,0 +1,151 @@
+# What the tests of real engines share: an installed runcage, daemons, images, and a mock host outside the node.
+# Nothing here cleans up after itself: each slow file has a test host of its own, which ends with it.
+# shellcheck disable=SC2016,SC2034
+
+# shellcheck source=tests/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
+
+PEERS=$BUILD/peers
+SHIPPED=/usr/local/share/runcage
+NODE=192.0.2.1
+OUTSIDE=192.0.2.2
+# Without build/, so that engines find the installed runcage.
+PATH=$PEERS/kubernetes/bin:$PEERS/engines/usr/bin:$PEERS/engines/usr/sbin:/usr/local/bin:/usr/bin:/usr/sbin:$PATH
+
+require_test_host() {
+    [[ -n ${RUNCAGE_TEST_HOST:-} ]] || { echo "Run the tests through tests/host.sh." >&2 && return 1; }
+}
+
+install_runcage() {
+    require_test_host
+    mount -t tmpfs -o mode=755 local /usr/local
+    hash -r
+    make --no-print-directory -s -C "$PROJECT" --old-file=all install
+}
+
+show_complaints() {
+    local log
+    for log in /var/log/*.log; do grep -sH 'level=[ef]\|^[EF][0-9]\|^failed' "$log" | tail -n 4 | cut -c 1-400; done
+}
+
+# As `eventually`, for what takes an engine seconds, and longer on a busy machine.
+patiently() {
+    local deadline=$((SECONDS + ${PATIENCE:-90}))
+    until "$@" >/var/tmp/last-attempt 2>&1; do
+        if ((SECONDS >= deadline)); then
+            { echo "never came true: $*" | head -n 20 && tail -n 20 /var/tmp/last-attempt && show_complaints; } >&2
+            return 1
+        fi
+        sleep 0.2
+    done
+}
+
+# prints EXPECTED COMMAND...
+prints() { assert_equal "$("${@:2}")" "$1"; }
+mentions() { assert_contains "$("${@:2}" 2>&1)" "$1"; }
+
+# start_daemon NAME COMMAND...: it holds none of bats' descriptors, or bats would wait for it.
+start_daemon() {
+    (
+        for fd in /proc/"$BASHPID"/fd/*; do eval "exec ${fd##*/}>&-"; done
+        setsid "${@:2}" </dev/null >>"/var/log/$1.log" 2>&1 &
+        echo $! >"/run/$1.test-pid"
+    )
+}
+
+# stop_daemon NAME [SIGNAL]
+stop_daemon() {
+    local pid
+    pid=$(<"/run/$1.test-pid")
+    kill "-${2:-TERM}" "$pid"
+    patiently is_gone "$pid"
+}
+
+# kubelet and dockerd write sysctls that no namespace covers. They get copies to write to, and the
+# rest read-only. Their other mounts must still reach the runtime, so only /proc becomes private.
+start_daemon_with_own_sysctls() {
+    mount --make-rshared /
+    start_daemon "$1" unshare --mount --propagation unchanged bash -ec '
+        mount --make-rprivate /proc
+        for folder in /proc/sys/{kernel,vm,fs}; do mount --bind -o ro $folder $folder; done
+        for file in /proc/sys/{kernel/panic{,_on_oops},kernel/keys/root_max{keys,bytes},vm/{overcommit_memory,panic_on_oom}}; do
+            copy=$(mktemp)
+            cat $file >$copy
+            mount --bind $copy $file
+        done
+        exec "$@"' - "${@:2}"
+}
+
+# image_archive NAME COMMAND...: prints the test rootfs as `docker save` would.
+image_archive() {
+    local folder
+    folder=$(mktemp -d)
+    [[ -d /var/tmp/rootfs ]] || make_rootfs /var/tmp/rootfs
+    tar -C /var/tmp/rootfs -cf "$folder/layer.tar" .
+    jq -n --arg architecture "$(dpkg --print-architecture)" --arg digest "$(sha256sum <"$folder/layer.tar" | cut -c 1-64)" \
+        '{$architecture, os: "linux", config: {Env: ["PATH=/bin"], Cmd: $ARGS.positional},
+          rootfs: {type: "layers", diff_ids: ["sha256:" + $digest]}}' --args "${@:2}" >"$folder/config.json"
+    jq -n --arg name "$1" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$folder/manifest.json"
+    tar -C "$folder" -c manifest.json config.json layer.tar
+}
+
+# contrib's file, with the two edits that its comments ask for: runc's table, and the kubelet's cgroup driver.
+containerd_handlers() {
+    local systemd=false
+    [[ ! -d /run/systemd/system ]] || systemd=true
+    sed -E "s/^#(\[|  )/\1/; s/SystemdCgroup = true/SystemdCgroup = $systemd/" "$SHIPPED/containerd/containerd-1.toml"
+}
+
+start_containerd() {
+    mkdir -p /etc/containerd
+    cat >/etc/containerd/config.toml <<END
+version = 2
+[plugins."io.containerd.internal.v1.opt"]
+  path = "/var/lib/containerd/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "localhost/pause:1"
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  cni.bin_dir = "/usr/lib/cni"
+$(containerd_handlers)
+END
+    start_daemon containerd containerd
+    patiently ctr --connect-timeout 1s version
+}
+
+# A host one hop from the node. It serves "hello" on port 80, calls itself mock.example, and logs DNS queries.
+start_outside() {
+    ip netns add outside
+    ip link add uplink type veth peer name eth0 netns outside
+    ip address add $NODE/24 dev uplink
+    ip link set uplink up
+    ip route add default via $OUTSIDE
+    ip -n outside address add $OUTSIDE/24 dev eth0
+    ip -n outside link set eth0 up
+    ip -n outside link set lo up
+    ip -n outside route add default via $NODE
+    sysctl -qw net.ipv4.ip_forward=1
+    rm -f /etc/resolv.conf
+    echo "nameserver $OUTSIDE" >/etc/resolv.conf
+    mkdir /var/tmp/site
+    echo hello >/var/tmp/site/index.html
+    start_daemon site ip netns exec outside busybox httpd -f -p 80 -h /var/tmp/site
+    start_daemon dns ip netns exec outside dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --log-queries \
+        --local=/example/ --host-record=mock.example,other.example,$OUTSIDE
+    patiently busybox wget -qO- http://$OUTSIDE/
+    patiently busybox nslookup -type=a mock.example
+}
+
+# The settings under which a profile reaches mock.example, and nothing else there.
+MOCK_NETWORK="{\"allow\": [\"mock.example:80\"], \"private\": [\"$OUTSIDE/32\"], \"resolvers\": [\"$OUTSIDE\"]}"
+
+# receipts FILTER: over the array of them all.
+receipts() { jq -rcs "map(select(.event == \"end\")) | $1" "$AUDIT"; }
+
+runtime_processes() { pgrep -a -r R,S,D,T '^runcage' || true; }
+
+# assert_engine_left_nothing STATE-ROOT
+assert_engine_left_nothing() {
+    patiently prints "" find "$1" -mindepth 1
+    patiently prints "" runtime_processes
+}

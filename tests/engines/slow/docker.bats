@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# Real dockerd, with contrib's daemon.json.
+# shellcheck disable=SC2016
+
+load ../engines
+
+STATE=/run/docker/runtime-runc/moby
+IMAGE=localhost/test:1
+export DOCKER_HOST=unix:///run/docker.sock DOCKER_CONFIG=/var/tmp/docker-client
+
+setup_file() {
+    install_runcage
+    start_outside
+    start_containerd
+    install -D "$SHIPPED/docker/daemon.json" /etc/docker/daemon.json
+    start_daemon_with_own_sysctls dockerd dockerd --containerd /run/containerd/containerd.sock
+    patiently docker info
+    image_archive $IMAGE sh | docker load --quiet >/dev/null
+    docker network create users >/dev/null
+}
+
+setup() { cd "$BATS_TEST_TMPDIR" || return; }
+
+teardown() {
+    docker ps --all --quiet | xargs -r docker rm --force >/dev/null
+    rm -rf /etc/runcage
+}
+
+docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
+
+@test "docker runs a container with no secrets, no network and a read-only base, and gets its status" {
+    options=(--rm --env API_KEY=made-up "$IMAGE"
+        sh -c "echo \"[\$API_KEY]\"; touch /new 2>/dev/null && echo written; probe tcp $OUTSIDE 80; exit 42")
+    run -42 docker_run "${options[@]}"
+    assert_equal "$output $(receipt .exitCode)" $'[]\nECONNREFUSED 42'
+    assert_engine_left_nothing $STATE
+    RUNTIME=runc run -42 docker_run "${options[@]}"
+    assert_equal "$output" $'[made-up]\nwritten\nok'
+}
+
+@test "docker's runtime names choose the profile" {
+    RUNTIME=runcage-agent docker_run --rm "$IMAGE" touch /new
+    assert_equal "$(receipt .profile)" agent
+}
+
+@test "docker passes input, output, a terminal, a cap's reason, and the statuses of a bad command" {
+    assert_equal "$(seq 50000 | docker_run --rm -i "$IMAGE" cat | sha256sum)" "$(seq 50000 | sha256sum)"
+    assert_equal "$(docker_run --rm -t "$IMAGE" tty)" $'/dev/pts/0\r'
+    run -137 docker_run --rm --memory 32m "$IMAGE" probe hog 200
+    assert_contains "$output" "memory limit of 32MiB reached (limits.memory)"
+    run -127 docker_run --rm "$IMAGE" nosuch
+    run -126 docker_run --rm "$IMAGE" /etc/passwd
+}
+
+@test "docker's everyday options work" {
+    for option in --read-only --init --user=1234 --volume=named:/data --tmpfs=/cache --cpus=0.5 --network=none --workdir=/new; do
+        echo "$option"
+        docker_run --rm "$option" "$IMAGE" sh -c 'touch /tmp/a /dev/shm/b ~/c'
+    done
+}
+
+@test "docker execs, checks health, pauses, updates, restarts and stops" {
+    docker_run --detach --name box --health-cmd true --health-interval 200ms "$IMAGE" sh -c 'trap "exit 3" TERM; sleep 60 & wait'
+    run -4 docker exec --env SECRET=made-up box sh -c 'echo "[$SECRET]"; exit 4'
+    assert_equal "$output" "[]"
+    run -126 docker exec box nosuch
+    patiently prints healthy docker inspect --format '{{.State.Health.Status}}' box
+    assert_contains "$(docker top box)" "sleep 60"
+    docker pause box
+    docker unpause box
+    docker update --memory 2g --memory-swap 2g --pids-limit 50 box
+    assert_equal "$(jq -sc 'map(select(.event == "update")) | last.resources | [.memory.limit, .pids.limit]' "$AUDIT")" "[536870912,50]"
+    docker restart box
+    patiently docker exec box pidof sleep
+    docker stop box
+    assert_equal "$(docker inspect --format '{{.State.ExitCode}}' box)" 3
+    assert_engine_left_nothing $STATE
+}
+
+@test "docker shows a refusal" {
+    for option in --privileged --network=host --pid=host --ipc=host --device=/dev/null:/dev/extra --volume=/run/docker.sock:/s; do
+        run -125 docker_run --rm "$option" "$IMAGE" true
+        assert_contains "$output" 'refused by profile "default"'
+    done
+    assert_engine_left_nothing $STATE
+}
+
+@test "on a user network, no DNS query leaves through Docker's own resolver" {
+    # Docker redirects port 53 to ports of its own choosing, which a workload can look up and use.
+    ask='port=$(awk "\$2 ~ /^0B00007F/ {print substr(\$2, 10)}" /proc/net/udp)
+        for server in 127.0.0.11 127.0.0.11:$((0x$port)); do timeout 3 nslookup -type=a $0-${server##*[.:]}.example $server & done; wait'
+    docker_run --rm --network users "$IMAGE" sh -c "$ask" caged
+    RUNTIME=runc docker_run --rm --network users "$IMAGE" sh -c "$ask" free
+    assert_equal "$(grep -o 'query.* free-[0-9]*' /var/log/dns.log | sort -u | wc -l)" 2
+    assert_lacks "$(</var/log/dns.log)" caged
+}
+
+@test "another container's network or processes can be joined only under the same profile" {
+    for RUNTIME in runc runcage-agent runcage; do
+        docker_run --detach --name "under-$RUNTIME" "$IMAGE" sh -c 'probe listen 127.0.0.1 8080; exec sleep 60'
+    done
+    for option in --network --pid; do
+        for other in runc runcage-agent; do
+            run -125 docker_run --rm "$option" "container:under-$other" "$IMAGE" true
+            assert_contains "$output" "is in use by something that is not a runcage container with the same profile"
+        done
+    done
+    patiently docker_run --rm --network container:under-runcage "$IMAGE" probe tcp 127.0.0.1 8080
+    assert_contains "$(docker_run --rm --pid container:under-runcage "$IMAGE" ps)" "sleep 60"
+}

@@ -1,0 +1,205 @@
+#!/usr/bin/env bats
+# A real single-node Kubernetes on containerd, with the files in contrib/.
+# shellcheck disable=SC2016,SC2030,SC2031
+
+load ../cluster
+
+setup_file() {
+    has_kubernetes || return 0
+    start_cluster
+}
+
+setup() {
+    has_kubernetes || skip "Kubernetes comes from conda-forge, which takes micromamba"
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+    has_kubernetes || return 0
+    if [[ -z ${BATS_TEST_COMPLETED:-} ]]; then
+        kubectl get pods -o wide
+        kubectl get events --field-selector type=Warning | tail
+    fi
+    kubectl delete jobs,pods --all --wait=false >/dev/null
+    rm -rf /etc/runcage
+}
+
+UNTIL_STOPPED='trap "exit 0" TERM; sleep 600 & wait'
+
+assert_node_is_clean() {
+    delete_pods
+    assert_engine_left_nothing "$STATE"
+    patiently prints "" find /sys/fs/cgroup -path '*/kubepods/*' -name 'pod*' -prune
+    patiently prints "" find /run/netns -name 'cni-*'
+    assert_equal "$(jq -c 'select(.teardown and .teardown != "clean")' "$AUDIT")" ""
+}
+
+@test "the example agent pod runs, and kubectl exec works with and without a terminal" {
+    patiently kubectl apply -f "$SHIPPED/kubernetes/agent-pod.yaml"
+    await_ready agent
+    run -4 --separate-stderr kubectl exec agent -- sh -c 'echo $TASK_SESSION >note && cat /workspace/note; exit 4'
+    assert_equal "$output" example
+    assert_equal "$(seq 50000 | kubectl exec -i agent -- wc -l)" 50000
+    # The terminal stays open until the shell has gone, as a person's would.
+    mkfifo keys
+    echo 'echo "on $(tty)"; exit 5' >keys &
+    run -5 command script --quiet --return --command 'kubectl exec -it agent -- sh' /dev/null <>keys
+    assert_contains "$output" "on /dev/pts/0"
+    assert_node_is_clean
+    assert_equal "$(receipts 'map(select(.program == "sleep" and .codeSha256)) | last | [.profile, .principal, .image.name]')" \
+        "[\"agent\",\"example-agent\",\"docker.io/library/$IMAGE\"]"
+}
+
+# containerd 1.6 drops what it has not yet logged when a container exits, under runc too. So this one waits.
+@test "kubectl logs has all of a pod's output, and its status is the program's" {
+    pod logs 'seq 20000; until [ -e /tmp/go ]; do sleep 0.1; done; exit 42'
+    patiently prints "$(seq 20000)" kubectl logs logs
+    kubectl exec logs -- touch /tmp/go || true
+    await_phase logs Failed
+    prints 42 pod_field logs '.status.containerStatuses[0].state.terminated.exitCode'
+}
+
+@test "a pod has its ConfigMaps, and none of the secrets that it has without the class" {
+    kubectl create secret generic secret --from-literal key=made-up
+    kubectl create configmap settings --from-literal key=plain
+    look='for path in /var/run/secrets/kubernetes.io/serviceaccount/token /secret/key /secret-part /settings/key /settings-part; do
+        [ -s $path ] && echo $path; done; echo "[$FROM_SECRET]"'
+    volumes='.volumes = [{name: "secret", secret: {secretName: "secret"}}, {name: "settings", configMap: {name: "settings"}}]
+        | .containers[0].volumeMounts = [.volumes[] | {name, mountPath: "/\(.name)"}, {name, mountPath: "/\(.name)-part", subPath: "key"}]
+        | .containers[0].env = [{name: "FROM_SECRET", valueFrom: {secretKeyRef: {name: "secret", key: "key"}}}]'
+    pod secrets "$look" "$volumes"
+    CLASS=none pod secrets-free "$look" "$volumes"
+    assert_equal "$(logs_when_done secrets | xargs)" "/settings/key /settings-part []"
+    assert_equal "$(logs_when_done secrets-free | xargs)" \
+        "/var/run/secrets/kubernetes.io/serviceaccount/token /secret/key /secret-part /settings/key /settings-part [made-up]"
+}
+
+@test "a pod reaches neither the API server, a neighbour nor the outside, as it does without the class" {
+    CLASS=none pod neighbour "httpd -p 8080; $UNTIL_STOPPED" '.containers[0].readinessProbe = {tcpSocket: {port: 8080}, periodSeconds: 1}'
+    await_ready neighbour
+    reach="probe tcp $NODE 6443; probe tcp $(pod_field neighbour .status.podIP) 8080; probe tcp $OUTSIDE 80; true"
+    pod sealed "$reach"
+    CLASS=none pod sealed-free "$reach"
+    assert_equal "$(logs_when_done sealed | xargs)" "ECONNREFUSED ECONNREFUSED ECONNREFUSED"
+    assert_equal "$(logs_when_done sealed-free | xargs)" "ok ok ok"
+}
+
+@test "hostNetwork, hostPID, privileged and an engine's folder are refused, readably, and run without the class" {
+    declare -A asks=(
+        [network]='.hostNetwork = true' [pid]='.hostPID = true' [privileged]='.containers[0].securityContext.privileged = true'
+        [folder]='.volumes = [{name: "v", hostPath: {path: "/run/containerd"}}] | .containers[0].volumeMounts = [{name: "v", mountPath: "/v"}]')
+    declare -A reasons=([network]="the bundle has no network namespace" [pid]="the bundle has no pid namespace" [privileged]=""
+        [folder]="mount /run/containerd ")
+    for name in "${!asks[@]}"; do
+        pod "$name" 'echo ran' "${asks[$name]}"
+        CLASS=none pod "$name-free" 'echo ran' "${asks[$name]}"
+    done
+    for name in "${!asks[@]}"; do
+        patiently mentions "refused by profile \"default\": ${reasons[$name]}" kubectl describe pod "$name"
+        assert_lacks "$(kubectl logs "$name" 2>/dev/null)" ran
+        assert_equal "$(logs_when_done "$name-free")" ran
+    done
+}
+
+@test "an init container, a sidecar and the main one share an emptyDir, localhost and /dev/shm" {
+    CLASS=runcage-agent pod whole 'until wget -qO- http://localhost:8080/note; do sleep 0.1; done 2>/dev/null; cat /dev/shm/note' '
+        .initContainers = [container("init"; "echo from init >/shared/note"),
+            container("sidecar"; "echo from the sidecar >/dev/shm/note; exec httpd -f -p 8080 -h /shared") + {restartPolicy: "Always"}]
+        | .initContainers[].volumeMounts = [{name: "shared", mountPath: "/shared"}] | .volumes = [{name: "shared", emptyDir: {}}]'
+    assert_equal "$(logs_when_done whole -c main)" $'from init\nfrom the sidecar'
+}
+
+@test "an emptyDir is read-only by default, and writable under agent, with a subPath too" {
+    write='for folder in /disk /memory /part; do touch $folder/new 2>/dev/null && echo $folder; done; true'
+    volumes='.volumes = [{name: "disk", emptyDir: {}}, {name: "memory", emptyDir: {medium: "Memory"}}]
+        | .containers[0].volumeMounts = [(.volumes[] | {name, mountPath: "/\(.name)"}), {name: "disk", mountPath: "/part", subPath: "part"}]'
+    pod empty "$write" "$volumes"
+    CLASS=runcage-agent pod empty-agent "$write" "$volumes"
+    assert_equal "$(logs_when_done empty)" ""
+    assert_equal "$(logs_when_done empty-agent | xargs)" "/disk /memory /part"
+}
+
+@test "a pod that meets the restricted standard runs, as do shared processes and a debug container" {
+    pod restricted "id -u; touch /tmp/new; $UNTIL_STOPPED" '.shareProcessNamespace = true
+        | .securityContext = {runAsUser: 1000, runAsNonRoot: true, fsGroup: 2000, seccompProfile: {type: "RuntimeDefault"}}
+        | .containers[0].securityContext = {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: ["ALL"]}}'
+    await_ready restricted
+    patiently prints 1000 kubectl logs restricted
+    kubectl debug restricted --image "$IMAGE" --container debug --target main --profile restricted -- ps
+    patiently mentions "sleep 600" kubectl logs restricted -c debug
+}
+
+@test "exec probes make a pod ready, and restart a container inside the same pod" {
+    pod probed "touch /tmp/alive; $UNTIL_STOPPED" '.restartPolicy = "Always" | .containers[0] += {
+        readinessProbe: {exec: {command: ["ls", "/tmp/ready"]}, periodSeconds: 1, timeoutSeconds: 30},
+        livenessProbe: {exec: {command: ["test", "!", "-e", "/tmp/stuck"]}, periodSeconds: 1, timeoutSeconds: 30, failureThreshold: 1}}'
+    patiently mentions "Readiness probe failed: ls: /tmp/ready" kubectl describe pod probed
+    kubectl exec probed -- touch /tmp/ready
+    await_ready probed
+    address=$(pod_field probed .status.podIP)
+    kubectl exec probed -- touch /tmp/stuck
+    patiently prints '[1,true]' pod_field probed '.status.containerStatuses[0] | [.restartCount, .started]'
+    patiently prints alive kubectl exec probed -- ls /tmp
+    prints "$address" pod_field probed .status.podIP
+    prints ECONNREFUSED kubectl exec probed -- probe tcp "$OUTSIDE" 80
+}
+
+@test "a resize in place takes effect, as far as the profile goes" {
+    resize() {
+        kubectl patch pod resized --subresource resize --patch "{\"spec\": {\"containers\": [{\"name\": \"main\", \"resources\": {\"limits\": {\"memory\": \"$1\"}}}]}}"
+        patiently prints "$2" kubectl exec resized -- sh -c 'cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null'
+    }
+    policy '{"default": {"limits": {"wallTime": "10m"}}}'
+    pod resized "$UNTIL_STOPPED" '.containers[0].resources = {requests: {memory: "32Mi"}, limits: {memory: "64Mi"}}'
+    await_ready resized
+    resize 128Mi $((128 << 20))
+    resize 2Gi $((512 << 20))
+    prints 0 pod_field resized '.status.containerStatuses[0].restartCount'
+}
+
+@test "a pod outlasts a restart of containerd, with its caps" {
+    CLASS=runcage-agent pod lasting 'until [ -e /tmp/go ]; do sleep 0.1; done; exit 42' \
+        '.containers += [container("hog"; "until [ -e /dev/shm/go ]; do sleep 0.1; done; probe hog 200") + {resources: {limits: {memory: "64Mi"}}}]'
+    await_ready lasting
+    stop_daemon containerd KILL
+    start_containerd
+    patiently kubectl exec lasting -c main -- touch /dev/shm/go
+    patiently prints '{"hog":137,"main":null}' pod_field lasting '.status.containerStatuses | map({(.name): .state.terminated.exitCode}) | add'
+    kubectl exec lasting -c main -- touch /tmp/go || true
+    patiently prints '{"hog":137,"main":42}' pod_field lasting '.status.containerStatuses | map({(.name): .state.terminated.exitCode}) | add'
+}
+
+@test "the admission policy requires a class in a labelled namespace, and nowhere else" {
+    admits() { CLASS=$2 pod_manifest admitted true | kubectl create --namespace "$1" --dry-run=server -f -; }
+    kubectl apply -f "$SHIPPED/kubernetes/require-runcage.yaml"
+    kubectl create namespace agents
+    kubectl label namespace agents runcage.io/required=true
+    kubectl create -f - <<<'{"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "plain"}, "handler": "runc"}'
+    for class in none plain; do
+        patiently mentions "must set spec.runtimeClassName" admits agents $class
+        admits default $class
+    done
+    for class in $(kubectl create --dry-run=client -f "$SHIPPED/kubernetes/runtimeclasses.yaml" -o name); do
+        patiently admits agents "${class#*/}"
+    done
+}
+
+@test "a class keeps its pods to labelled nodes, and carries its overhead" {
+    kubectl label node node runcage.io/native-
+    pod waiting true
+    run patiently mentions "didn't match Pod's node affinity/selector" kubectl describe pod waiting
+    kubectl label node node runcage.io/native=true
+    assert_equal "$status" 0
+    await_phase waiting Succeeded
+    prints true pod_field waiting '.spec.overhead | has("memory")'
+}
+
+@test "the example Job completes its 50 pods with 50 receipts, and nothing is left over" {
+    kubectl apply -f "$SHIPPED/kubernetes/fan-out-job.yaml"
+    PATIENCE=400 patiently prints 50 kubectl get job fan-out -o 'jsonpath={.status.succeeded}'
+    assert_equal "$(kubectl logs --selector job-name=fan-out | sort -V)" "$(seq -f 'task %g' 0 49)"
+    assert_node_is_clean
+    assert_equal "$(receipts 'map(select(.principal == "fan-out" and .program == "sh") | [.ending, .exitCode]) | [length, unique]')" \
+        '[50,[["exited",0]]]'
+    runcage audit verify
+}
