@@ -21,9 +21,9 @@ from_conda() {
 # the machine learns of no other architecture.
 from_apt() {
     local folder=$peers/$1 work=$peers/$1.partial package apt
-    [[ ! -e $folder ]] || return 0
+    [[ $(cat "$folder/.request" 2>/dev/null) != "$*" ]] || return 0
     echo "# fetching $1 into build/peers with apt"
-    rm -rf "$work"
+    rm -rf "$folder" "$work"
     mkdir -p "$work"/{lists,archives}/partial
     : >"$work/status"
     apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "Dir::State=$work" -o "Dir::Cache=$work"
@@ -32,6 +32,7 @@ from_apt() {
     "${apt[@]}" update 2>"$work/update.log" || true
     (cd "$work/archives" && "${apt[@]}" "${@:3}" >/dev/null) || { cat "$work/update.log" >&2 && return 1; }
     for package in "$work"/archives/*.deb; do dpkg -x "$package" "$work/root"; done
+    echo "$*" >"$work/root/.request"
     mv "$work/root" "$folder"
     rm -rf "$work"
 }
@@ -49,7 +50,7 @@ fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,clien
 
 fetch_arm64() {
     local libraries link
-    mapfile -t libraries < <("$project/contrib/packages.sh" list build test | grep -- '^lib.*-dev$')
+    mapfile -t libraries < <("$project/contrib/packages.sh" list build test | grep -- '-dev$')
     from_apt arm64 arm64 install --yes --download-only --no-install-recommends "${libraries[@]}"
     # An absolute link would lead out of the folder.
     while read -r link; do

@@ -136,8 +136,16 @@ start_outside() {
     patiently busybox nslookup -type=a mock.example
 }
 
-# The settings under which a profile reaches mock.example, and nothing else there.
-MOCK_NETWORK="{\"allow\": [\"mock.example:80\"], \"private\": [\"$OUTSIDE/32\"], \"resolvers\": [\"$OUTSIDE\"]}"
+# allow_mock_host [MORE-NETWORK-KEYS]: the default profile reaches mock.example, and not other.example on the same address.
+allow_mock_host() {
+    policy "$(jq -n --arg outside $OUTSIDE --argjson more "${1:-null}" \
+        '{default: {limits: {wallTime: "10m"}, network: ({allow: ["mock.example:80"], private: [$outside + "/32"]} + $more)}}')"
+}
+
+FETCH_BOTH='for name in mock other; do wget -qO- http://$name.example/ 2>/dev/null || echo denied; done'
+
+# The host's process IDs of the gateways.
+gateways() { pgrep -r R,S,D,T -x runcage-gateway || true; }
 
 # receipts FILTER: over the array of them all.
 receipts() { jq -rcs "map(select(.event == \"end\")) | $1" "$AUDIT"; }

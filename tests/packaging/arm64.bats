@@ -23,6 +23,10 @@ setup_file() {
     qemu-aarch64 /var/tmp/arm64/unit
 }
 
-@test "arm64 makes the same decisions about a bundle" {
-    assert_equal "$(qemu-aarch64 /var/tmp/stage/usr/local/bin/runcage explain)" "$(runcage explain)"
+@test "the arm64 runtime reads a policy as this machine's does" {
+    rm config.json
+    install -m 644 "$PROJECT/contrib/policy.example.json" policy.json
+    options=(--policy policy.json --profile build explain)
+    run -0 qemu-aarch64 /var/tmp/stage/usr/local/bin/runcage "${options[@]}"
+    assert_equal "$output" "$(runcage "${options[@]}")"
 }

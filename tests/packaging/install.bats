@@ -50,6 +50,10 @@ assert_does_its_job() {
     done
     without_sources runcage audit verify
     assert_equal "$(ls "$prefix/libexec/runcage")" "$(ls "$BUILD/libexec/runcage")"
+
+    # Only the gateway, which is a program of its own, could have heard this query.
+    run -0 without_sources runcage once --json --allow mock.example:80 -- sh -c 'getent hosts other.example; true'
+    assert_contains "$(jq -c '.network | map([.host, .verdict])' <<<"$output")" '["other.example","denied"]'
 }
 
 @test "make install from a fresh clone gives a runcage that works without it, and uninstall removes it" {
@@ -114,7 +118,7 @@ assert_does_its_job() {
     }
     in_clone install
     assert_equal "$(offers '')" "$(verbs | xargs)"
-    for verb in $(verbs); do assert_equal "$(offers "$verb" -)" "$(xargs <<<"$(flags_of "$verb") --help")"; done
+    for verb in $(verbs); do assert_equal "$(offers "$verb" -)" "$(flags_of "$verb" | awk '{printf "%s ", $1}')--help"; done
     assert_equal "$(offers --profile list pau) $(offers --debug audit ve) $(offers --pol)" "pause verify --policy"
     assert_equal "$(offers --profile '')" ""
     runcage --root "$WORK/state" create box </dev/null &>/dev/null 3>&-

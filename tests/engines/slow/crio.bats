@@ -184,3 +184,25 @@ process_file() {
     create_container other true
     assert_contains "$(<other.sync)" "not a runcage container with the same profile"
 }
+
+@test "with no pause container, each container in turn has the pod's rules, and those that overlap have one gateway" {
+    allow_mock_host "{\"resolvers\": [\"$OUTSIDE\"]}"
+    prints $'hello\ndenied\n0' finish_container init "$FETCH_BOTH"
+    start_container first 'exec sleep 60'
+    gateway=$(gateways)
+    start_container second "until [ -e /dev/shm/go ]; do sleep 0.1; done; $FETCH_BOTH; exec sleep 60"
+    runtime delete --force first
+    touch "$STORAGE/sandbox/userdata/shm/go"
+    patiently prints $'hello\ndenied' logs second
+    assert_equal "$(gateways) $(wc -w <<<"$gateway")" "$gateway 1"
+    runtime delete --force second
+    assert_equal "$(runcage audit show --json second | jq -c 'map(select(.event == "network").pod) | unique')" \
+        '[{"namespace":"agents","name":"job","uid":"pod-uid"}]'
+    assert_engine_left_nothing "$ROOT"
+    assert_equal "$(ip netns exec pod nft list tables)" ""
+}
+
+@test "a cap's reason reaches the termination log" {
+    start_container c 'sleep 60' '.annotations["io.runcage.limits.wallTime"] = "300ms"'
+    assert_equal "$(exit_code c) $(<"$POD_FILES/containers/c/log")" "137 runcage: stopped: wall time limit of 300ms reached (limits.wallTime)"
+}

@@ -95,6 +95,15 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
     assert_lacks "$(</var/log/dns.log)" caged
 }
 
+@test "an allowed host is reachable from the default network and from a user network" {
+    allow_mock_host
+    for network in bridge users; do
+        prints $'hello\ndenied' docker_run --rm --network $network "$IMAGE" sh -c "$FETCH_BOTH"
+        RUNTIME=runc prints $'hello\nhello' docker_run --rm --network $network "$IMAGE" sh -c "$FETCH_BOTH"
+    done
+    assert_engine_left_nothing $STATE
+}
+
 @test "another container's network or processes can be joined only under the same profile" {
     for RUNTIME in runc runcage-agent runcage; do
         docker_run --detach --name "under-$RUNTIME" "$IMAGE" sh -c 'probe listen 127.0.0.1 8080; exec sleep 60'

@@ -144,6 +144,53 @@ assert_node_is_clean() {
     prints ECONNREFUSED kubectl exec probed -- probe tcp "$OUTSIDE" 80
 }
 
+@test "an HTTP probe gets in through network.listen, and through no other port" {
+    policy '{"default": {"limits": {"wallTime": "10m"}, "network": {"listen": [8080]}}}'
+    for port in 8080 8081; do
+        pod "port-$port" "echo well >/tmp/index.html; httpd -p $port -h /tmp; $UNTIL_STOPPED" \
+            ".containers[0].readinessProbe = {httpGet: {port: $port}, periodSeconds: 1}"
+    done
+    await_ready port-8080
+    patiently prints well kubectl exec port-8081 -- wget -qO- http://localhost:8081/
+    run ! curl --silent --noproxy '*' --max-time 2 "http://$(pod_field port-8081 .status.podIP):8081/"
+    prints false pod_field port-8081 '.status.containerStatuses[0].ready'
+}
+
+@test "an allowed host is reachable through one gateway for the pod's whole life, and audit show names the pod" {
+    delete_pods
+    allow_mock_host "{\"resolvers\": [\"$OUTSIDE\"]}"
+    pod allowed "$FETCH_BOTH; until [ -e /tmp/restart ]; do sleep 0.1; done" \
+        '.restartPolicy = "Always" | .initContainers = [container("init"; $script | sub("; until.*"; ""))]'
+    patiently prints $'hello\ndenied' kubectl logs allowed -c main
+    prints $'hello\ndenied' kubectl logs allowed -c init
+    run ! kubectl exec allowed -c main -- wget -qO- "http://$OUTSIDE/"
+    gateway=$(gateways)
+    assert_equal "$(wc -w <<<"$gateway")" 1
+
+    container=$(pod_field allowed '.status.containerStatuses[0].containerID | ltrimstr("containerd://")')
+    kubectl exec allowed -c main -- touch /tmp/restart || true
+    patiently prints '[1,true]' pod_field allowed '.status.containerStatuses[0] | [.restartCount, .started]'
+    patiently prints $'hello\ndenied' kubectl logs allowed -c main
+    prints "$gateway" gateways
+
+    assert_equal "$(runcage audit show --json "$container" |
+        jq -c 'map(select(.event == "network" and (.host | IN("mock.example", "other.example"))) | [.pod.namespace, .pod.name, .host, .verdict]) | unique')" \
+        '[["default","allowed","mock.example","allowed"],["default","allowed","other.example","denied"]]'
+    assert_node_is_clean
+    CLASS=none pod allowed-free "$FETCH_BOTH" '.dnsPolicy = "Default"'
+    prints $'hello\nhello' logs_when_done allowed-free
+}
+
+@test "a cap's reason is the pod's termination message, and a message of the program's own is kept otherwise" {
+    message() { pod_field "$1" '.status.containerStatuses[0].state.terminated | "\(.exitCode) \(.message)"'; }
+    ANNOTATIONS='{"io.runcage.limits.wallTime": "1s"}' pod slow 'sleep 60'
+    pod greedy 'probe hog 200' '.containers[0] += {resources: {limits: {memory: "64Mi"}}, terminationMessagePath: "/tmp/last-words"}'
+    pod polite 'printf goodbye >/dev/termination-log'
+    patiently prints "137 runcage: stopped: wall time limit of 1s reached (limits.wallTime)" message slow
+    patiently prints "137 runcage: stopped: memory limit of 64MiB reached (limits.memory)" message greedy
+    patiently prints "0 goodbye" message polite
+}
+
 @test "a resize in place takes effect, as far as the profile goes" {
     resize() {
         kubectl patch pod resized --subresource resize --patch "{\"spec\": {\"containers\": [{\"name\": \"main\", \"resources\": {\"limits\": {\"memory\": \"$1\"}}}]}}"
