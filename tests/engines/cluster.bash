@@ -1,5 +1,5 @@
 # A single-node Kubernetes in the test host, with contrib's handlers and classes.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 # shellcheck source=tests/engines/engines.bash
 source "$(dirname "${BASH_SOURCE[0]}")/engines.bash"
@@ -56,7 +56,7 @@ cgroupDriver: $driver
 failSwapOn: false
 oomScoreAdj: $(</proc/self/oom_score_adj)
 maxOpenFiles: $(ulimit -Hn)
-clusterDNS: [10.96.0.10]
+clusterDNS: [$OUTSIDE]
 clusterDomain: cluster.local
 makeIPTablesUtilChains: false
 volumePluginDir: /var/lib/kubelet/volume-plugins

@@ -41,7 +41,12 @@ patiently() {
 }
 
 # prints EXPECTED COMMAND...
-prints() { assert_equal "$("${@:2}")" "$1"; }
+prints() {
+    local got
+    got=$("${@:2}") && assert_equal "$got" "$1"
+}
+
+# mentions TEXT COMMAND...: on either stream, whatever its status.
 mentions() { assert_contains "$("${@:2}" 2>&1)" "$1"; }
 
 # start_daemon NAME COMMAND...: it holds none of bats' descriptors, or bats would wait for it.
@@ -131,15 +136,15 @@ start_outside() {
     echo hello >/var/tmp/site/index.html
     start_daemon site ip netns exec outside busybox httpd -f -p 80 -h /var/tmp/site
     start_daemon dns ip netns exec outside dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --log-queries \
-        --local=/example/ --host-record=mock.example,other.example,$OUTSIDE
+        --local=/#/ --host-record=mock.example,other.example,$OUTSIDE
     patiently busybox wget -qO- http://$OUTSIDE/
     patiently busybox nslookup -type=a mock.example
 }
 
-# allow_mock_host [MORE-NETWORK-KEYS]: the default profile reaches mock.example, and not other.example on the same address.
+# The default profile reaches mock.example, and not other.example on the same address.
 allow_mock_host() {
-    policy "$(jq -n --arg outside $OUTSIDE --argjson more "${1:-null}" \
-        '{default: {limits: {wallTime: "10m"}, network: ({allow: ["mock.example:80"], private: [$outside + "/32"]} + $more)}}')"
+    policy "$(jq -n --arg outside $OUTSIDE \
+        '{default: {limits: {wallTime: "10m"}, network: {allow: ["mock.example:80"], private: [$outside + "/32"]}}}')"
 }
 
 FETCH_BOTH='for name in mock other; do wget -qO- http://$name.example/ 2>/dev/null || echo denied; done'

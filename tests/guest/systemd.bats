@@ -90,11 +90,29 @@ start_session() {
     assert_equal "$(receipt '[.ending, .teardown]')" '["memory","clean"]'
 }
 
-@test "rootless podman runs under the default profile" {
+@test "rootless podman runs under the default profile, with contrib's configuration" {
+    mount -t tmpfs -o mode=755 local /usr/local
+    cp -a "$BUILD/libexec" /usr/local/
+    install -D "$RUNCAGE" /usr/local/bin/runcage
+    install -D -m 644 -t /etc/containers/containers.conf.d "$PROJECT/contrib/podman/runcage.conf"
     start_session "cpu memory pids"
-    run -7 --separate-stderr as_user podman --runtime "$RUNCAGE" --storage-driver vfs --events-backend none --cgroup-manager systemd \
+    run -7 --separate-stderr as_user env PATH=/usr/bin podman --runtime runcage --storage-driver vfs --events-backend none --cgroup-manager systemd \
         run --rm --network none --log-driver k8s-file --rootfs "$PWD/rootfs" sh -c 'touch /tmp/ok && ! touch /no && cat /sys/fs/cgroup/pids.max; exit 7'
     assert_equal "$output $(receipt '[.ending, .exitCode]')" '128 ["exited",7]'
+}
+
+@test "the timer's service runs gc" {
+    sed "s|^ExecStart=runcage|ExecStart=$RUNCAGE|" "$PROJECT/contrib/packaging/runcage-gc.service" >/etc/systemd/system/runcage-gc.service
+    cp "$PROJECT/contrib/packaging/runcage-gc.timer" /etc/systemd/system/
+    policy "{\"default\": {\"artifacts\": {\"dir\": \"$WORK/artifacts\", \"keep\": \"1ms\"}}}"
+    mkdir -m 700 "$WORK/artifacts"
+    script 'echo result >/output/file'
+    runcage run c
+    [[ -n $(ls "$WORK/artifacts") ]]
+    systemctl daemon-reload
+    systemctl start runcage-gc.timer runcage-gc.service
+    assert_equal "$(systemctl is-active runcage-gc.timer) [$(ls "$WORK/artifacts")]" "active []"
+    systemctl stop runcage-gc.timer
 }
 
 @test "a huge page limit is applied" {

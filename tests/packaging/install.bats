@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Installs runcage as users do: from a fresh clone, and as a package built from the tarball.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load ../helpers
 

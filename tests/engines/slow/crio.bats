@@ -43,7 +43,7 @@ make_sandbox() {
     local files=$STORAGE/sandbox/userdata
     mkdir -p /run/{ipcns,utsns} /run/crio/exits "$files/shm" "$POD_FILES/volumes/kubernetes.io~projected/token"
     touch /run/{ipcns,utsns}/pod "$files"/{hostname,.containerenv} "$POD_FILES/etc-hosts"
-    echo "nameserver 10.96.0.10" >"$files/resolv.conf"
+    echo "nameserver $OUTSIDE" >"$files/resolv.conf"
     echo made-up >"$POD_FILES/volumes/kubernetes.io~projected/token/token"
     mount -t tmpfs -o mode=1777,size=64m shm "$files/shm"
     unshare --ipc=/run/ipcns/pod --uts=/run/utsns/pod true
@@ -186,9 +186,10 @@ process_file() {
 }
 
 @test "with no pause container, each container in turn has the pod's rules, and those that overlap have one gateway" {
-    allow_mock_host "{\"resolvers\": [\"$OUTSIDE\"]}"
+    allow_mock_host
     prints $'hello\ndenied\n0' finish_container init "$FETCH_BOTH"
-    start_container first 'exec sleep 60'
+    start_container first "$FETCH_BOTH; exec sleep 60"
+    patiently prints $'hello\ndenied' logs first
     gateway=$(gateways)
     start_container second "until [ -e /dev/shm/go ]; do sleep 0.1; done; $FETCH_BOTH; exec sleep 60"
     runtime delete --force first

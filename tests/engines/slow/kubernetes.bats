@@ -115,7 +115,7 @@ assert_node_is_clean() {
         | .containers[0].volumeMounts = [(.volumes[] | {name, mountPath: "/\(.name)"}), {name: "disk", mountPath: "/part", subPath: "part"}]'
     pod empty "$write" "$volumes"
     CLASS=runcage-agent pod empty-agent "$write" "$volumes"
-    assert_equal "$(logs_when_done empty)" ""
+    prints "" logs_when_done empty
     assert_equal "$(logs_when_done empty-agent | xargs)" "/disk /memory /part"
 }
 
@@ -157,10 +157,10 @@ assert_node_is_clean() {
 }
 
 @test "an allowed host is reachable through one gateway for the pod's whole life, and audit show names the pod" {
-    delete_pods
-    allow_mock_host "{\"resolvers\": [\"$OUTSIDE\"]}"
-    pod allowed "$FETCH_BOTH; until [ -e /tmp/restart ]; do sleep 0.1; done" \
-        '.restartPolicy = "Always" | .initContainers = [container("init"; $script | sub("; until.*"; ""))]'
+    assert_node_is_clean
+    allow_mock_host
+    pod allowed "$FETCH_BOTH" '.restartPolicy = "Always" | .initContainers = [container("init"; $script)]
+        | .containers[0].command[2] += "; until [ -e /tmp/restart ]; do sleep 0.1; done"'
     patiently prints $'hello\ndenied' kubectl logs allowed -c main
     prints $'hello\ndenied' kubectl logs allowed -c init
     run ! kubectl exec allowed -c main -- wget -qO- "http://$OUTSIDE/"
@@ -177,7 +177,7 @@ assert_node_is_clean() {
         jq -c 'map(select(.event == "network" and (.host | IN("mock.example", "other.example"))) | [.pod.namespace, .pod.name, .host, .verdict]) | unique')" \
         '[["default","allowed","mock.example","allowed"],["default","allowed","other.example","denied"]]'
     assert_node_is_clean
-    CLASS=none pod allowed-free "$FETCH_BOTH" '.dnsPolicy = "Default"'
+    CLASS=none pod allowed-free "$FETCH_BOTH"
     prints $'hello\nhello' logs_when_done allowed-free
 }
 
@@ -194,7 +194,7 @@ assert_node_is_clean() {
 @test "a resize in place takes effect, as far as the profile goes" {
     resize() {
         kubectl patch pod resized --subresource resize --patch "{\"spec\": {\"containers\": [{\"name\": \"main\", \"resources\": {\"limits\": {\"memory\": \"$1\"}}}]}}"
-        patiently prints "$2" kubectl exec resized -- sh -c 'cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null'
+        patiently prints "$2" kubectl exec resized -- sh -c 'cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null; true'
     }
     policy '{"default": {"limits": {"wallTime": "10m"}}}'
     pod resized "$UNTIL_STOPPED" '.containers[0].resources = {requests: {memory: "32Mi"}, limits: {memory: "64Mi"}}'
