@@ -74,14 +74,14 @@ char *fd_path(struct arena *arena, int fd)
 static bool close_gaps(unsigned first, const int *keep, size_t count, struct error *err)
 {
     for (;;) {
-        unsigned next = UINT_MAX;
+        unsigned next = INT_MAX; /* gVisor takes no more */
 
         for (size_t i = 0; i < count; i++)
             if ((unsigned)keep[i] >= first && (unsigned)keep[i] < next)
                 next = (unsigned)keep[i];
         if (next > first && syscall(SYS_close_range, first, next - 1, 0) < 0)
             return fail_errno(err, "close descriptors");
-        if (next == UINT_MAX)
+        if (next == INT_MAX)
             return true;
         first = next + 1;
     }

@@ -63,7 +63,8 @@ static bool make_and_limit(struct execution *execution, struct error *err)
     struct cgroup *cgroup = &container->record.cgroup;
 
     execution->cgroup_claim = cgroup_create(cgroup, err);
-    if (execution->cgroup_claim < 0 || !cgroup_limit(cgroup, &plan->config.resources, err))
+    if (execution->cgroup_claim < 0 ||
+        !backend_named(container->record.runs_on)->limit(-1, cgroup, plan, err))
         return false;
     if (runtime_has_host_privilege())
         return cgroup_limit_devices(cgroup, all_device_rules(container->arena, plan), err);

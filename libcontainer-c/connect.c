@@ -13,24 +13,23 @@
 
 #define RESOLVER_FILE "/etc/resolv.conf"
 
+/* With nothing allowed, gVisor has no socket of the host's that a query could come from. */
 static bool has_gateway(const struct plan *plan)
 {
-    return plan->sealed && (plan->network.allow.count > 0 || plan->reports_denials);
+    return plan->sealed &&
+           (plan->network.allow.count > 0 || (plan->reports_denials && plan->backend == BACKEND_NATIVE));
 }
 
 /* A pause container is granted no secret, yet it is the one that starts its pod's keeper. */
-static bool read_keys(const struct admission *admission, granted_list *keys, struct error *err)
+static bool find_secrets(const struct admission *admission, granted_list *secrets, struct error *err)
 {
-    struct profile profile = *admission->profile;
-    struct plan plan = {.enforced = true};
+    struct plan plan = admission->verdict.plan;
+    const bool unread = plan.idle;
 
-    profile.secrets = (secret_list){0};
-    FOR_EACH (secret, admission->profile->secrets)
-        if (secret->as == SECRET_AS_HEADER && profile.network.allow.count > 0)
-            LIST_PUSH(admission->arena, profile.secrets, *secret);
-    if (!secrets_read(admission->arena, &profile, &plan, err))
+    plan.idle = false;
+    if (unread && !secrets_read(admission->arena, admission->profile, &plan, err))
         return false;
-    *keys = plan.secrets;
+    *secrets = plan.secrets;
     return true;
 }
 
@@ -50,11 +49,10 @@ static bool draw_up_charter(struct execution *execution, struct error *err)
 {
     const struct admission *admission = &execution->admission;
     struct egress *egress = &execution->warden.egress;
-    granted_list keys;
 
     egress->charter.resolver_file = open_resolver_file(admission);
-    if (!read_keys(admission, &keys, err) ||
-        !charter_draw_up(admission->arena, admission->profile, keys, &egress->charter, err))
+    if (!find_secrets(admission, &egress->charter.secrets, err) ||
+        !charter_draw_up(admission->arena, admission->profile, &egress->charter, err))
         return false;
     egress->certificate = charter_certificate(&egress->charter);
     return true;

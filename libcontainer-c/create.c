@@ -54,6 +54,7 @@ static bool judge(struct execution *execution, struct error *err)
     provenance->policy_sha256 = admission->policy.sha256.hex;
     provenance->enforced = admission->profile->enforce;
     provenance->backend = admission->profile->backend;
+    provenance->backend_version = admission->backend_version;
     provenance->rootfs = admission->rootfs;
     provenance->decisions = admission->verdict.decisions;
     if (admission->verdict.refusal.reason &&

@@ -3,49 +3,34 @@
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/fd.h"
+#include "base/parts.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
-/* Followed by the name, the stand-in and the content, each with a NUL. */
-struct header {
-    uint32_t as, name_bytes, stand_in_bytes, content_bytes, value_bytes;
-};
-
-static size_t room_for(const struct header *header)
-{
-    return sizeof *header + header->name_bytes + header->stand_in_bytes + header->content_bytes + 3;
-}
-
-static struct header header_of(const struct granted_secret *secret)
-{
-    return (struct header){secret->as, (uint32_t)strlen(secret->name), (uint32_t)strlen(secret->stand_in),
-                           (uint32_t)secret->content.length, (uint32_t)secret->value.length};
-}
+enum { NAME, FORM, STAND_IN, CONTENT, VALUE, PARTS_OF_SECRET };
 
 bool secrets_hold(struct execution *execution, struct error *err)
 {
-    const granted_list secrets = execution->admission.verdict.plan.secrets;
     OWNED_ARENA arena = {0};
-    struct bytes all = {0};
+    part_list parts = {0};
 
-    if (secrets.count == 0)
+    FOR_EACH (secret, execution->admission.verdict.plan.secrets) {
+        const struct bytes its[PARTS_OF_SECRET] = {
+            [NAME] = part_of_text(secret->name),
+            [FORM] = {(char *)&secret->as, sizeof secret->as},
+            [STAND_IN] = part_of_text(secret->stand_in),
+            [CONTENT] = secret->content,
+            [VALUE] = secret->value,
+        };
+
+        FOR_EACH_IN_ARRAY (part, its)
+            LIST_PUSH(&arena, parts, *part);
+    }
+    if (parts.count == 0)
         return true;
-    FOR_EACH (secret, secrets) {
-        const struct header header = header_of(secret);
-
-        all.length += room_for(&header);
-    }
-
-    char *end = all.data = arena_alloc(&arena, all.length, 1);
-    FOR_EACH (secret, secrets) {
-        const struct header header = header_of(secret);
-
-        end = stpcpy(stpcpy(mempcpy(end, &header, sizeof header), secret->name) + 1, secret->stand_in) + 1;
-        end = (char *)mempcpy(end, secret->content.data, secret->content.length) + 1;
-    }
-    execution->warden.secrets = file_in_memory("secrets", all, err);
+    execution->warden.secrets = file_in_memory("secrets", parts_pack(&arena, parts), err);
     if (execution->warden.secrets >= 0)
         execution->container.record.secrets_fd = (uint32_t)execution->warden.secrets;
     return execution->warden.secrets >= 0;
@@ -53,22 +38,19 @@ bool secrets_hold(struct execution *execution, struct error *err)
 
 static bool unpack(struct arena *arena, struct bytes all, struct plan *plan, struct error *err)
 {
-    struct header header;
+    part_list parts;
 
-    for (size_t at = 0; at < all.length; at += room_for(&header)) {
-        if (all.length - at < sizeof header ||
-            all.length - at < room_for(memcpy(&header, all.data + at, sizeof header)))
-            return fail(err, "the warden's secrets are cut short");
+    if (!parts_unpack(arena, all, &parts, err))
+        return false;
+    for (size_t first = 0; first + PARTS_OF_SECRET <= parts.count; first += PARTS_OF_SECRET) {
+        const struct bytes *its = &parts.items[first];
+        struct granted_secret secret = {.name = its[NAME].data,
+                                        .content = its[CONTENT],
+                                        .value = its[VALUE],
+                                        .stand_in = its[STAND_IN].data};
 
-        const char *name = all.data + at + sizeof header;
-        const char *stand_in = name + header.name_bytes + 1;
-        char *content = all.data + at + room_for(&header) - header.content_bytes - 1;
-        LIST_PUSH(arena, plan->secrets,
-                  (struct granted_secret){.name = name,
-                                          .as = (enum secret_form)header.as,
-                                          .content = {content, header.content_bytes},
-                                          .value = {content, header.value_bytes},
-                                          .stand_in = stand_in});
+        memcpy(&secret.as, its[FORM].data, sizeof secret.as);
+        LIST_PUSH(arena, plan->secrets, secret);
     }
     return true;
 }

@@ -42,8 +42,7 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
     if (signal == SIGKILL && (all || cgroup_is_frozen(&container.record.cgroup)))
         return container_stop(&container, err);
     store_note_signal(&container, signal);
-    if (all && container.record.cgroup.folders.count > 0)
-        return cgroup_signal(&container.record.cgroup, signal, err);
-    return pidfd_signal(init, signal) ||
-           (errno == ESRCH ? fail(err, "container not running") : fail_errno(err, "unable to signal init"));
+    return backend_named(container.record.runs_on)
+               ->signal(init, &container.record.cgroup, signal, all, err) ||
+           (err->code == ESRCH && fail(err, "container not running"));
 }

@@ -46,6 +46,7 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
     record->network_terms = profile_network_terms(container->arena, admission->profile);
+    record->runs_on = plan_runs_on(&admission->verdict.plan);
     record->shares_pids = !config_makes_namespace(config, NS_PID);
     if (!config_namespace(config, NS_MOUNT))
         record->covered_mount = mount_id_of(admission->handles.rootfs, NULL);

@@ -3,12 +3,21 @@
 
 #include "spec/policy.h"
 
+/* What a caller who takes runcage for runsc has asked for. It can only tighten the profile. */
+struct runsc_wishes {
+    bool gvisor;
+    bool no_network;
+    enum gvisor_platform platform;
+    const char *debug_log; /* may be NULL */
+};
+
 /* The global flags. Whatever is NULL has its default. */
 struct runtime {
     const char *root;
     const char *policy;
     const char *profile;
     bool systemd_cgroup;
+    struct runsc_wishes runsc;
     enum rootless_mode { ROOTLESS_AUTO, ROOTLESS_YES, ROOTLESS_NO } rootless;
 };
 

@@ -57,6 +57,7 @@ static const struct shape record_shape = {
               SAVED("hooks", hooks, &hooks_shape, OPTIONAL), SAVED("onEnd", on_end, &shape_string, OPTIONAL),
               SAVED("warden", warden, &process_id_shape, REQUIRED),
               SAVED("init", init, &process_id_shape, OPTIONAL),
+              SAVED("runsOn", runs_on, ENUM_OF(backend_names), OPTIONAL),
               SAVED("ownerless", ownerless, &shape_bool, OPTIONAL),
               SAVED("secretsFd", secrets_fd, &shape_u32, OPTIONAL),
               SAVED("networkTerms", network_terms, &shape_string, OPTIONAL),

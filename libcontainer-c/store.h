@@ -41,6 +41,7 @@ struct record {
     const char *on_end; /* may be NULL */
     bool ownerless;     /* no engine is going to delete it, so `gc` does once its warden is dead */
     struct process_id warden, init;
+    enum backend runs_on;      /* see plan_runs_on */
     uint32_t secrets_fd;       /* the warden's descriptor for what was granted; 0 for none */
     const char *network_terms; /* see profile_network_terms */
     struct keeper_id keeper;

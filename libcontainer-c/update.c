@@ -1,6 +1,7 @@
 /* `update`: new limits for a container, within its profile. */
 #include "libcontainer-c/lifecycle.h"
 
+#include "base/fd.h"
 #include "base/log.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ static bool apply(struct container *container, struct terms *terms, struct verdi
     struct cgroup_journal journal = {.arena = container->arena};
     const struct resources *resources = &verdict->plan.config.resources;
     struct provenance provenance = container->record.provenance;
+    OWNED_FD init = process_open(container->record.init);
     struct error unrestored;
 
     provenance.decisions = verdict->decisions;
@@ -30,7 +32,8 @@ static bool apply(struct container *container, struct terms *terms, struct verdi
         return false;
     cgroup->journal = &journal;
 
-    const bool applied = cgroup_limit(cgroup, resources, err) && audit_update(&provenance, resources, err) &&
+    const bool applied = backend_named(container->record.runs_on)->limit(init, cgroup, &verdict->plan, err) &&
+                         audit_update(&provenance, resources, err) &&
                          store_save_terms(container, &verdict->plan, &terms->profile, err);
     if (!applied && !cgroup_undo(cgroup, &unrestored))
         log_warning("the old limits could not all be put back: %s", unrestored.message);

@@ -84,6 +84,7 @@ struct mount {
     size_t fact;        /* its place among the facts about sources */
     string_list masked; /* names at its top that the plan hides */
     bool sockets_shut;  /* the plan forbids connecting to the host's sockets beneath it */
+    bool steady;        /* it need not show what changes on the host while the container runs */
 };
 
 typedef LIST(struct mount) mount_list;

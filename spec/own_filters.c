@@ -72,7 +72,7 @@ static const char shut_calls[] = "unshare setns mount umount2 pivot_root open_tr
                                  "add_key request_key keyctl init_module "
                                  "finit_module delete_module kexec_load kexec_file_load perf_event_open "
                                  "userfaultfd fanotify_init acct quotactl "
-                                 "reboot swapon swapoff syslog settimeofday clock_settime clock_adjtime "
+                                 "reboot swapon swapoff settimeofday clock_settime clock_adjtime "
                                  "adjtimex sethostname setdomainname iopl "
                                  "ioperm modify_ldt vhangup";
 
@@ -143,11 +143,17 @@ static void deny_dangers(struct arena *arena, struct seccomp_profile *filter)
     deny_odd_sockets(arena, filter);
 }
 
-void own_filters(struct arena *arena, struct seccomp_profile filters[OWN_FILTERS])
+void own_filters(struct arena *arena, enum backend backend, struct seccomp_profile filters[OWN_FILTERS])
 {
     /* Of two errors the kernel returns the later filter's, so a shut call gives EPERM and not ENOSYS. */
     filters[0] = (struct seccomp_profile){.default_action = ACTION_ERRNO, .default_errno_ret = SOME(ENOSYS)};
     LIST_PUSH(arena, filters[0].rules, rule_for(arena, open_calls, ACTION_ALLOW));
     filters[1] = (struct seccomp_profile){.default_action = ACTION_ALLOW};
     deny_dangers(arena, &filters[1]);
+
+    /* gVisor's kernel log is a fixed text, and the usual way to see that one is in gVisor. */
+    if (backend == BACKEND_GVISOR)
+        LIST_PUSH(arena, filters[0].rules, rule_for(arena, "syslog", ACTION_ALLOW));
+    else
+        deny(arena, &filters[1], "syslog", EPERM, 0, NULL);
 }

@@ -14,6 +14,11 @@ struct plan plan_from_config(const struct config *config)
     return plan;
 }
 
+enum backend plan_runs_on(const struct plan *plan)
+{
+    return plan->idle ? BACKEND_NATIVE : plan->backend;
+}
+
 static void add_secrets(struct arena *arena, const struct plan *plan, string_list *env)
 {
     FOR_EACH (secret, plan->secrets) {

@@ -35,9 +35,16 @@ struct supplied_files {
     size_t count, capacity;
 };
 
+struct gvisor_plan {
+    struct gvisor_settings settings;
+    bool host_sockets;
+    uint64_t most_capabilities, most_pids; /* that an exec or an update may come to ask for */
+};
+
 struct plan {
     struct config config;
     enum backend backend;
+    struct gvisor_plan gvisor;
     bool enforced;              /* false is plain OCI behaviour */
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
     bool layered;               /* the root is an overlay that writes to scratch */
@@ -60,6 +67,9 @@ struct plan {
 /* The plan that does just what the config says. */
 struct plan plan_from_config(const struct config *config);
 
+/* The back end that does the work: a pause container's is always the native one. */
+enum backend plan_runs_on(const struct plan *plan);
+
 /* The workload's environment, with runcage's own variables. */
 string_list plan_environment(struct arena *arena, const struct plan *plan, const char *execution);
 
@@ -76,4 +86,4 @@ struct pod config_pod(const struct config *config);
 
 /* runcage's own filters. Both apply, the first loaded first. */
 enum { OWN_FILTERS = 2 };
-void own_filters(struct arena *arena, struct seccomp_profile filters[OWN_FILTERS]);
+void own_filters(struct arena *arena, enum backend backend, struct seccomp_profile filters[OWN_FILTERS]);

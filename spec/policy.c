@@ -39,7 +39,7 @@ static char built_in_text[] = JSON_TEXT({
     },
     "gvisor": {"enforce": true, "backend": "gvisor"},
     "microvm": {"enforce": true, "backend": "microvm"},
-    "trusted": {"enforce": false}
+    "trusted": {"enforce": false, "backend": "native"}
 });
 /* clang-format on */
 

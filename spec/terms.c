@@ -23,6 +23,7 @@ static const struct shape terms_shape = {
     OBJECT_OF(struct saved_terms, SAVED("version", version, &shape_u32, REQUIRED),
               SAVED("config", plan.config, &config_shape, REQUIRED),
               SAVED("backend", plan.backend, ENUM_OF(backend_names), REQUIRED),
+              SAVED("mostPids", plan.gvisor.most_pids, &shape_u64, OPTIONAL),
               SAVED("enforced", plan.enforced, &shape_bool, REQUIRED),
               SAVED("layered", plan.layered, &shape_bool, REQUIRED),
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),

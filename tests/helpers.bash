@@ -11,6 +11,9 @@ PROBE=$BUILD/tools/probe
 AUDIT=/var/log/runcage/audit.jsonl
 PATH=$BUILD:$PATH
 
+# tests/gvisor.sh runs the same files again with this set, and leaves out the tests that are tagged "native".
+on_gvisor() { [[ ${BACKEND:-} == gvisor ]]; }
+
 setup_bundle() {
     if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
         echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2
@@ -23,6 +26,7 @@ setup_bundle() {
     cd "$WORK/bundle" || return
     cp -a /var/tmp/rootfs rootfs
     reset_config
+    if on_gvisor; then policy '{}'; fi
 }
 
 teardown_bundle() {
@@ -71,7 +75,9 @@ hook() { config '.hooks[$point] += [{path: "/bin/sh", args: ["sh", "-c", $script
 # policy PROFILES-AS-JSON
 policy() {
     mkdir -p /etc/runcage
-    echo "{\"version\": 1, \"profiles\": $1}" >/etc/runcage/policy.json
+    local profiles=$1
+    if on_gvisor; then profiles=$(jq -c '.default.backend //= "gvisor"' <<<"$1"); fi
+    echo "{\"version\": 1, \"profiles\": $profiles}" >/etc/runcage/policy.json
 }
 
 # Detached containers must not hold bats' own descriptors, or it would wait for them.

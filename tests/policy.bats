@@ -51,8 +51,7 @@ assert_one_line() {
 }
 
 @test "a key whose feature is not there yet is refused, in the profiles that set it" {
-    for key in '"network": {"allow": ["example.com:443"]}' '"secrets": {"A": {"file": "/a", "as": "header"}}' \
-        '"backend": "gvisor"'; do
+    for key in '"microvm": {"accel": "tcg"}' '"backend": "microvm"'; do
         policy "{\"later\": {$key}}"
         run runcage --profile later run c
         assert_one_line "not available in this release"

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "cmd/runcage/runsc_flags.h"
 #include "cmd/runcage/verb.h"
 #include "libcontainer-c/linux/own_binary.h"
 
@@ -18,6 +19,7 @@
 struct global_flags {
     struct runtime runtime;
     const char *log, *log_format, *rootless, *criu;
+    struct runsc_words runsc;
     bool debug, version;
 };
 
@@ -48,14 +50,14 @@ static const struct verb *const verbs[] = {
     &verb_spec, &verb_features, &verb_explain, &verb_audit,  &verb_gc,     &verb_checkpoint, &verb_restore,
 };
 
-static void print_help(void)
+static void print_help(const struct flag *flags)
 {
     printf("runcage is an OCI runtime for code that nobody trusts.\n\nUsage: runcage [OPTIONS] VERB "
            "[ARGUMENTS]\n\nVerbs:\n");
     FOR_EACH_IN_ARRAY (verb, verbs)
         printf("   %-10s %s\n", (*verb)->name, (*verb)->summary);
     printf("\nOptions:\n");
-    flags_print(global_flags);
+    flags_print(flags);
 }
 
 static void print_verb_help(const struct verb *verb, const struct flag *flags)
@@ -87,6 +89,7 @@ static bool choose_profile(const char *called_as, struct runtime *runtime, struc
         return fail(err, "called as %s, but with --profile %s", name, runtime->profile);
     if (profile)
         runtime->profile = profile;
+    runtime->runsc.gvisor |= text_equal(name, "runsc");
     return true;
 }
 
@@ -158,6 +161,8 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
 
 static bool dispatch(int argc, char **argv, struct call *call, struct error *err)
 {
+    const struct flag *known =
+        with_runsc_flags(call->arena, global_flags, offsetof(struct global_flags, runsc));
     struct global_flags flags = {0};
     string_list words = {0};
     bool wants_help = false;
@@ -165,8 +170,9 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
     for (int i = 1; i < argc; i++)
         LIST_PUSH(call->arena, words, argv[i]);
     if (!check_process(err) ||
-        !flags_parse(call->arena, global_flags, FLAGS_FIRST, words, &flags, &words, &wants_help, err) ||
+        !flags_parse(call->arena, known, FLAGS_FIRST, words, &flags, &words, &wants_help, err) ||
         !open_log(&flags, err) || !read_rootless(flags.rootless, &flags.runtime, err) ||
+        !runsc_flags_read(&flags.runsc, &flags.runtime.runsc, err) ||
         !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
         return false;
     if (flags.version)
@@ -176,7 +182,7 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
 
     const bool help_verb = words.count > 0 && text_equal(words.items[0], "help");
     if (wants_help || words.count == (help_verb ? 1 : 0)) {
-        print_help();
+        print_help(known);
         return true;
     }
     const struct verb *verb = find_verb(words.items[help_verb], err);

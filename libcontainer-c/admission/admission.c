@@ -12,7 +12,7 @@
 struct admission admission_begin(struct arena *arena, enum purpose purpose)
 {
     struct admission admission = {
-        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1};
+        .arena = arena, .purpose = purpose, .handles = {.rootfs = -1, .guest = -1}, .namespaces_lock = -1};
 
     FOR_EACH_IN_ARRAY (fd, admission.handles.namespaces)
         *fd = -1;
@@ -24,10 +24,32 @@ void admission_close(struct admission *admission)
     store_unlock(admission->namespaces_lock);
     fd_close(&admission->namespaces_lock);
     fd_close(&admission->handles.rootfs);
+    fd_close(&admission->handles.guest);
     FOR_EACH (fd, admission->handles.sources)
         fd_close(fd);
     FOR_EACH_IN_ARRAY (fd, admission->handles.namespaces)
         fd_close(fd);
+}
+
+static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wishes *wishes,
+                              struct error *err)
+{
+    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+    struct gvisor_settings *gvisor = &profile->gvisor;
+
+    *profile = *admission->profile;
+    admission->profile = profile;
+    if (profile->backend == BACKEND_NATIVE)
+        profile->backend = BACKEND_GVISOR;
+    if (wishes->no_network)
+        profile->network.allow = profile->network.listen = (string_list){0};
+    gvisor->debug_log = wishes->debug_log ? runtime_absolute(admission->arena, wishes->debug_log) : NULL;
+    if (gvisor->platform == PLATFORM_DEFAULT)
+        gvisor->platform = wishes->platform;
+    return wishes->platform == PLATFORM_DEFAULT || wishes->platform == gvisor->platform ||
+           fail(err, "refused by profile \"%s\": --platform %s is not its %s (gvisor.platform)",
+                profile->name, name_of(platform_names, (int)wishes->platform),
+                name_of(platform_names, (int)gvisor->platform));
 }
 
 bool admission_choose_profile(struct admission *admission, const struct runtime *runtime, struct error *err)
@@ -38,7 +60,8 @@ bool admission_choose_profile(struct admission *admission, const struct runtime 
         return false;
     admission->profile =
         policy_profile(&admission->policy, runtime->profile ? runtime->profile : "default", err);
-    return admission->profile != NULL;
+    return admission->profile &&
+           (!runtime->runsc.gvisor || heed_runsc_wishes(admission, &runtime->runsc, err));
 }
 
 bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err)
@@ -130,6 +153,21 @@ static void gather_cgroup(struct admission *admission)
     }
 }
 
+/* The back end is never another than the profile's, so one that cannot be had is a refusal. */
+static bool prepare_backend(struct admission *admission, struct error *err)
+{
+    struct verdict *verdict = &admission->verdict;
+    const struct backend_kind *backend = backend_named(verdict->plan.backend);
+
+    if (!backend->prepare ||
+        backend->prepare(admission->arena, &verdict->plan, runtime_cache(admission->arena),
+                         &admission->handles, &admission->backend_version, err))
+        return true;
+    verdict->refusal =
+        (struct refusal){.reason = arena_strdup(admission->arena, err->message), .key = "backend"};
+    return fail(err, "refused by profile \"%s\": %s", admission->profile->name, verdict->refusal.reason);
+}
+
 /* A bundle that is both refused and incomplete is told of the refusal, which no file would mend. */
 bool admission_judge(struct admission *admission, struct request request, struct error *err)
 {
@@ -145,5 +183,6 @@ bool admission_judge(struct admission *admission, struct request request, struct
     const struct plan asked = plan_from_config(&admission->config);
     return enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
                    &admission->verdict, err) &&
-           check_no_gaps(admission, err);
+           check_no_gaps(admission, err) &&
+           (admission->purpose == TO_EXPLAIN || prepare_backend(admission, err));
 }

@@ -34,6 +34,7 @@ struct admission {
     int namespaces_lock;
     string_list keepers_members; /* the containers through which the joined network's keeper can be reached */
     struct verdict verdict;
+    const char *backend_version; /* NULL for the native one */
 };
 
 #define OWNED_ADMISSION CLEANUP(admission_close) struct admission

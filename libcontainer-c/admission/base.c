@@ -62,7 +62,8 @@ bool base_bind_hosts_files(struct admission *admission, struct error *err)
                              .type = "bind",
                              .source = *path,
                              .fact = admission->handles.sources.count,
-                             .sockets_shut = true};
+                             .sockets_shut = true,
+                             .steady = true};
         const int source = open(*path, O_PATH | O_CLOEXEC);
 
         if (source < 0 && (errno != ENOENT || path == hosts_files))

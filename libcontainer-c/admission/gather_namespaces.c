@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 struct census {
@@ -26,6 +28,7 @@ static bool is_peer(const struct census *census, const struct record *record)
 
     /* The policy may have changed since, or `once --allow` may have widened the profile. */
     return record->provenance.enforced && text_equal(record->provenance.profile, profile->name) &&
+           record->provenance.backend == profile->backend &&
            (ours ? text_equal(ours, record->network_terms) : !record->network_terms);
 }
 
@@ -80,17 +83,29 @@ static bool take_census(struct census *census, struct error *err)
     return true;
 }
 
-/* No enforced container can leave its pid namespace or make another, so that tells whose a process is.
- * One that has just gone is nobody's concern. */
-static bool is_stranger(const struct census *census, const char *process, pid_t pid)
+/* runsc makes namespaces beneath its container's. */
+static bool is_within_peer(const struct census *census, int namespace)
 {
-    struct stat pid_namespace;
+    struct stat identity;
 
-    if (!namespace_of(process, NS_PID, &pid_namespace))
+    if (fstat(namespace, &identity) < 0)
         return false;
     FOR_EACH (peer, census->peers)
-        if (same_file(peer, &pid_namespace))
-            return false;
+        if (same_file(peer, &identity))
+            return true;
+
+    OWNED_FD parent = ioctl(namespace, NS_GET_PARENT);
+    return parent >= 0 && is_within_peer(census, parent);
+}
+
+/* No enforced container can leave its pid namespace, so that tells whose a process is. One that has just
+ * gone is nobody's concern. */
+static bool is_stranger(const struct census *census, const char *process, pid_t pid)
+{
+    OWNED_FD namespace = open(arena_format(census->arena, "/proc/%s/ns/pid", process), O_RDONLY | O_CLOEXEC);
+
+    if (namespace < 0 || is_within_peer(census, namespace))
+        return false;
 
     const pid_t session = getsid(pid);
     FOR_EACH (keeper, census->keepers)

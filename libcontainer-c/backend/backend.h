@@ -17,6 +17,7 @@ struct handles {
     int rootfs;
     fd_list sources;          /* by a mount's `fact` */
     int namespaces[NS_TYPES]; /* -1 where none is joined */
+    int guest;                /* the program that a back end runs inside; -1 for none */
 };
 
 /* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
@@ -48,13 +49,35 @@ struct sandbox {
     pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
     int pidfd;
     int channel;
+    int last_word; /* where an init that stands in for the workload says how that ended; -1 for none */
     int terminal;  /* the master; -1 for none */
     fd_list tmpfs; /* scratch and its like, to watch for filling up */
     struct socket_rules sockets;
     struct digest code;
 };
 
-#define NO_SANDBOX ((struct sandbox){.pidfd = -1, .channel = -1, .terminal = -1})
+#define NO_SANDBOX ((struct sandbox){.pidfd = -1, .channel = -1, .last_word = -1, .terminal = -1})
+
+struct setup;
+
+/* All that differs between back ends. */
+struct backend_kind {
+    /* Whether it can be had, before anything is made. NULL if it always can. */
+    bool (*prepare)(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
+                    const char **version, struct error *err);
+
+    /* What a process that was born in the container's namespaces does. Neither returns. */
+    void (*init_main)(struct setup *setup);
+    void (*exec_main)(struct setup *setup);
+
+    /* `init` is a pidfd; for limits, -1 until there is one. A SIGKILL for all goes to the cgroup instead. */
+    bool (*signal)(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err);
+    bool (*limit)(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err);
+};
+
+extern const struct backend_kind native_backend, gvisor_backend;
+
+const struct backend_kind *backend_named(enum backend name);
 
 /* Makes the namespaces and an init, or with an entrance a further process, that has done nothing yet. */
 MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
@@ -79,3 +102,7 @@ enum start_result {
 };
 
 enum start_result backend_start_result(struct sandbox *sandbox, struct error *err);
+
+/* Once init has ended: the signal that ended the workload, if init's own status does not show it; else 0.
+ * Fails if the sandbox broke down. */
+MUST_CHECK bool backend_last_word(struct sandbox *sandbox, int *signal, struct error *err);

@@ -71,8 +71,8 @@ static bool make_authority(struct arena *arena, struct charter *charter, struct 
            fail(err, "%s did not write a key and then a certificate", charter->program);
 }
 
-bool charter_draw_up(struct arena *arena, const struct profile *profile, granted_list keys,
-                     struct charter *charter, struct error *err)
+bool charter_draw_up(struct arena *arena, const struct profile *profile, struct charter *charter,
+                     struct error *err)
 {
     struct gateway_settings *settings = &charter->settings;
 
@@ -81,8 +81,9 @@ bool charter_draw_up(struct arena *arena, const struct profile *profile, granted
     if (!charter->program)
         return false;
     FOR_EACH (secret, profile->secrets)
-        FOR_EACH (key, keys)
-            if (text_equal(key->name, secret->name) &&
+        FOR_EACH (key, charter->secrets)
+            if (secret->as == SECRET_AS_HEADER && profile->network.allow.count > 0 &&
+                text_equal(key->name, secret->name) &&
                 !add_credential(arena, secret, key->value, settings, err))
                 return false;
     if (settings->credentials.count == 0)

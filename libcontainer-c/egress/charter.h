@@ -7,12 +7,14 @@
 struct charter {
     const char *program;
     struct gateway_settings settings; /* without what charter_find_resolvers adds */
+    granted_list secrets;             /* all of the profile's, to keep them out of the log */
     int resolver_file;                /* the container's resolv.conf; -1 if it has none */
 };
 
-/* `keys` are the profile's header secrets, as they were read. Makes an authority if there are any. */
-MUST_CHECK bool charter_draw_up(struct arena *arena, const struct profile *profile, granted_list keys,
-                                struct charter *charter, struct error *err);
+/* From the profile and `charter->secrets`. Makes an authority if one of those is a header that can be used.
+ */
+MUST_CHECK bool charter_draw_up(struct arena *arena, const struct profile *profile, struct charter *charter,
+                                struct error *err);
 
 /* The authority's certificate, or "". */
 const char *charter_certificate(const struct charter *charter);

@@ -155,9 +155,27 @@ static bool is_valid(const struct gateway_request *request)
              (request->reason > REASON_NONE && request->reason < REASONS)));
 }
 
-static bool answer(struct keeper *keeper, const struct gateway_request *request)
+/* A workload may look up a name with a secret in it, which has lost its capitals by now. */
+static void hide_secrets(const struct keeper *keeper, struct gateway_request *request)
+{
+    char value[sizeof request->host];
+
+    FOR_EACH (secret, keeper->charter.secrets) {
+        text_format(value, sizeof value, "%.*s", (int)secret->value.length, secret->value.data);
+        if (strlen(value) == secret->value.length && strcasestr(request->host, value)) {
+            text_format(request->host, sizeof request->host, "%s", secret->stand_in);
+            return;
+        }
+    }
+}
+
+static bool answer(struct keeper *keeper, struct gateway_request *request)
 {
     OWNED_FD opened = -1;
+
+    if (request->kind < REQUEST_IS_OWN)
+        hide_secrets(keeper, request);
+
     const struct gateway_answer answer = {request->kind == REQUEST_IS_OWN ? is_own(keeper, &request->address)
                                           : request->kind >= REQUEST_STREAM
                                               ? open_socket(keeper, request, &opened)

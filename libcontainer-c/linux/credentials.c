@@ -94,8 +94,12 @@ static bool set_capabilities(const struct capabilities *wanted, struct error *er
 
     if (!sets || !fill(sets, CAP_EFFECTIVE, wanted->effective) ||
         !fill(sets, CAP_PERMITTED, wanted->permitted) || !fill(sets, CAP_INHERITABLE, wanted->inheritable) ||
-        cap_set_proc(sets) < 0 || prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0)
+        cap_set_proc(sets) < 0)
         return fail_errno(err, "set capabilities");
+
+    /* EINVAL is from a kernel that has no ambient set, as gVisor's. */
+    if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 && errno != EINVAL)
+        return fail_errno(err, "clear the ambient capabilities");
     for (cap_value_t number = 0; number < cap_max_bits(); number++)
         if ((ambient & CAPABILITY(number)) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) < 0)
             return fail_errno(err, "raise ambient capability %d", number);
@@ -108,6 +112,20 @@ bool credentials_assume(const struct process *process, struct error *err)
         return fail_errno(err, "set noNewPrivileges");
     return set_rlimits(process, err) && drop_bounding_set(process->capabilities.bounding, err) &&
            set_user(&process->user, err) && set_capabilities(&process->capabilities, err);
+}
+
+bool credentials_become_other(uint32_t id, struct error *err)
+{
+    CLEANUP(free_capabilities) cap_t held = cap_get_proc();
+
+    return set_user(&(struct user){.uid = id, .gid = id}, err) &&
+           ((held && cap_set_proc(held) == 0) || fail_errno(err, "keep capabilities"));
+}
+
+bool credentials_drop_capabilities(struct error *err)
+{
+    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 || fail_errno(err, "set noNewPrivileges")) &&
+           set_capabilities(&(struct capabilities){0}, err);
 }
 
 bool credentials_become_root(struct error *err)

@@ -9,6 +9,10 @@ MUST_CHECK bool rlimits_make_room(const struct process *process, struct error *e
 /* Sets limits, groups, IDs and capabilities, in the only order that works. */
 MUST_CHECK bool credentials_assume(const struct process *process, struct error *err);
 
+/* For the runtime's own processes: another user and group with the same capabilities, or none of those. */
+MUST_CHECK bool credentials_become_other(uint32_t id, struct error *err);
+MUST_CHECK bool credentials_drop_capabilities(struct error *err);
+
 /* Becomes user and group 0 of a user namespace that was just entered. */
 MUST_CHECK bool credentials_become_root(struct error *err);
 

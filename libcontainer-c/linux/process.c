@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -106,6 +107,14 @@ int pidfd_copy_descriptor(int pidfd, int fd)
 bool pidfd_signal(int pidfd, int signal)
 {
     return syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) == 0;
+}
+
+bool pidfd_queue(int pidfd, int signal, int value)
+{
+    siginfo_t info = {.si_signo = signal, .si_code = SI_QUEUE};
+
+    info.si_int = value;
+    return syscall(SYS_pidfd_send_signal, pidfd, signal, &info, 0) == 0;
 }
 
 bool pidfd_await(int pidfd, int64_t deadline_ms)

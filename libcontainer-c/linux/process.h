@@ -29,6 +29,7 @@ bool process_is_alive(struct process_id id);
 int pidfd_for(pid_t pid);
 int pidfd_copy_descriptor(int pidfd, int fd);
 bool pidfd_signal(int pidfd, int signal);
+bool pidfd_queue(int pidfd, int signal, int value);
 
 /* Whether the process has ended by the deadline. */
 bool pidfd_await(int pidfd, int64_t deadline_ms);

@@ -12,7 +12,6 @@
 #include <seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -265,18 +264,4 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
         return false;
     cache_put(cache, &key, filter->program);
     return true;
-}
-
-bool filter_load(const struct filter *filter, int *listener, struct error *err)
-{
-    const struct sock_fprog program = {
-        .len = (unsigned short)(filter->program.length / sizeof(struct sock_filter)),
-        .filter = (struct sock_filter *)(void *)filter->program.data,
-    };
-
-    const long result =
-        filter->program.data ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, filter->flags, &program) : 0;
-
-    *listener = filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER ? (int)result : -1;
-    return result >= 0 || fail_errno(err, "load the seccomp filter");
 }

@@ -97,7 +97,7 @@ static void occupant_dismiss(struct occupant *occupant)
 
 static _Noreturn void occupy(int existing, int parent)
 {
-    const bool privileged = geteuid() == 0;
+    const bool privileged = geteuid() == 0 && in_hosts_user_namespace();
     int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) : unshare(CLONE_NEWUSER)) == 0 ? 0 : errno;
 
     /* Its files in /proc would otherwise be root's. */
@@ -149,6 +149,21 @@ static bool read_map(struct arena *arena, pid_t pid, char kind, id_mapping_list 
             LIST_PUSH(arena, *mappings,
                       (struct id_mapping){(uint32_t)numbers[0], (uint32_t)numbers[1], (uint32_t)numbers[2]});
     return true;
+}
+
+int user_namespace_create_mirror(struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    id_mapping_list uids;
+    id_mapping_list gids;
+
+    if (!read_map(&arena, getpid(), 'u', &uids, err) || !read_map(&arena, getpid(), 'g', &gids, err))
+        return -1;
+    FOR_EACH (mapping, uids)
+        mapping->host_id = mapping->container_id;
+    FOR_EACH (mapping, gids)
+        mapping->host_id = mapping->container_id;
+    return user_namespace_create(uids, gids, err);
 }
 
 bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids, id_mapping_list *gids,

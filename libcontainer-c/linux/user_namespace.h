@@ -6,6 +6,9 @@
 /* A descriptor of a new, empty user namespace, to join or to map a mount with; or -1. */
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err);
 
+/* Likewise, one in which each of our IDs is itself. */
+int user_namespace_create_mirror(struct error *err);
+
 MUST_CHECK bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids,
                                          id_mapping_list *gids, struct error *err);
 

@@ -26,10 +26,11 @@ static const struct cap_ending {
 
 struct exit {
     int status;
-    int signal; /* 0 if it exited by itself */
+    int signal;            /* 0 if it exited by itself */
+    const char *breakdown; /* why the sandbox ended before the workload did; may be NULL */
 };
 
-static struct exit read_exit(const struct warden *warden)
+static struct exit read_inits_exit(const struct warden *warden)
 {
     const struct sandbox *sandbox = warden->sandbox;
     const int stuck = (int)warden->stuck_status.value;
@@ -37,15 +38,28 @@ static struct exit read_exit(const struct warden *warden)
 
     if (warden->stuck_status.set)
         return WIFEXITED(stuck) ? (struct exit){.status = WEXITSTATUS(stuck)}
-                                : (struct exit){128 + WTERMSIG(stuck), WTERMSIG(stuck)};
+                                : (struct exit){.status = 128 + WTERMSIG(stuck), .signal = WTERMSIG(stuck)};
     if (sandbox->pid == 0 ||
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)sandbox->pid, &info, WEXITED | WNOWAIT)) < 0)
         return (struct exit){.status = 1};
     if (info.si_code != CLD_EXITED && warden->interrupted_by && warden->stopped_by == LIMITS)
-        return (struct exit){128 + warden->interrupted_by, warden->interrupted_by};
+        return (struct exit){.status = 128 + warden->interrupted_by, .signal = warden->interrupted_by};
     if (info.si_code == CLD_EXITED)
         return (struct exit){.status = info.si_status};
-    return (struct exit){128 + info.si_status, info.si_status};
+    return (struct exit){.status = 128 + info.si_status, .signal = info.si_status};
+}
+
+static struct exit read_exit(const struct warden *warden)
+{
+    struct exit exit = read_inits_exit(warden);
+    struct error err;
+    int signal = 0;
+
+    if (!backend_last_word(warden->sandbox, &signal, &err))
+        exit.breakdown = arena_strdup(warden->arena, err.message);
+    if (exit.signal == 0 && signal != 0 && exit.status == 128 + signal)
+        exit.signal = signal;
+    return exit;
 }
 
 static void end_by_cap(const struct warden *warden, enum limit limit, struct outcome *outcome)
@@ -71,7 +85,9 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
                         struct outcome *outcome)
 {
     /* While it waits to start, init answers a signal by exiting as if it had been killed by it. */
-    const int signal = warden->started_ms == NEVER && exit.status > 128 ? exit.status - 128 : exit.signal;
+    const int signal = (warden->started_ms == NEVER || exit.breakdown) && exit.status > 128
+                           ? exit.status - 128
+                           : exit.signal;
     const bool sent_by_kill =
         signal > 0 && signal <= 64 && (circumstances.signals_from_kill >> (signal - 1) & 1);
 
@@ -88,6 +104,10 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
         end_by_cap(warden, warden->stopped_by, outcome);
     } else if (out_of_memory && !sent_by_kill) {
         end_by_cap(warden, LIMIT_MEMORY, outcome);
+    } else if (exit.breakdown && !sent_by_kill) {
+        outcome->ending = ENDING_FAILED;
+        outcome->reason = exit.breakdown;
+        outcome->key = "backend";
     } else if (signal != 0) {
         outcome->ending = sent_by_kill ? ENDING_KILLED : ENDING_SIGNALED;
         outcome->reason = arena_format(warden->arena, "ended by signal %d%s", signal,
@@ -115,9 +135,12 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
 /* Only once nothing can change the files any more. */
 static void hand_over_artifacts(const struct warden *warden, struct outcome *outcome)
 {
-    const bool due = warden->artifacts.folder >= 0 && text_equal(outcome->teardown, TEARDOWN_CLEAN);
-    OWNED_FD output = due ? backend_open_scratch(warden->sandbox, OUTPUT_PLACE) : -1;
+    const bool due = warden->artifacts.folder >= 0;
+    const bool clean = text_equal(outcome->teardown, TEARDOWN_CLEAN);
+    OWNED_FD output = due && clean ? backend_open_scratch(warden->sandbox, OUTPUT_PLACE) : -1;
 
+    if (due && !clean)
+        artifacts_withhold(warden->arena, outcome);
     if (output >= 0)
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
 }

@@ -45,6 +45,12 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
 
 void warden_start_clock(struct warden *warden)
 {
+    struct error unknown;
+
+    /* gVisor's boot is not the workload's doing. */
+    if (warden->sandbox->last_word >= 0 && warden->cgroup->folders.count > 0 &&
+        !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, &unknown))
+        log_debug("%s", unknown.message);
     warden->started_ms = clock_now_ms();
     if (warden->plan->limits[LIMIT_CPU_TIME] != NO_LIMIT)
         warden->cpu_check_ms = warden->started_ms;

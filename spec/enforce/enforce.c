@@ -45,9 +45,11 @@ static bool check_profile_available(struct enforcement *e)
 {
     const struct profile *profile = e->profile;
 
-    if (profile->backend != BACKEND_NATIVE)
+    if (profile->backend == BACKEND_MICROVM)
         return refuse(e, "backend", "the %s back end is not available in this release",
                       name_of(backend_names, (int)profile->backend));
+    if (profile->backend == BACKEND_GVISOR && !profile->enforce)
+        return refuse(e, "backend", "the gvisor back end needs a profile that enforces");
     if (profile->enforce && profile->unavailable_key)
         return refuse(e, profile->unavailable_key,
                       "the profile sets a key that is not available in this release");
@@ -97,7 +99,10 @@ static bool apply_process_rules(struct enforcement *e)
     e->config->process = process;
     enforce_environment(e);
     enforce_oom_score(e);
-    return enforce_privileges(e) && enforce_rlimits(e);
+    if (!enforce_privileges(e) || !enforce_rlimits(e))
+        return false;
+    enforce_gvisor_process(e);
+    return true;
 }
 
 static bool check_decision_count(struct enforcement *e)
@@ -118,7 +123,7 @@ static bool apply_rules(struct enforcement *e)
         decide(e, "dropped", "NOTIFY_SOCKET", NULL, "enforce", NULL);
     enforce_pause(e);
     return apply_process_rules(e) && enforce_mounts(e) && enforce_root(e) && enforce_resources(e) &&
-           check_decision_count(e);
+           enforce_gvisor(e) && check_decision_count(e);
 }
 
 static bool apply_exec_rules(struct enforcement *e)

@@ -31,6 +31,8 @@ MUST_CHECK bool enforce_resources(struct enforcement *e);
 MUST_CHECK bool enforce_rlimits(struct enforcement *e);
 MUST_CHECK bool enforce_privileges(struct enforcement *e);
 MUST_CHECK bool enforce_identity(struct enforcement *e);
+MUST_CHECK bool enforce_gvisor(struct enforcement *e);
+void enforce_gvisor_process(struct enforcement *e);
 void enforce_oom_score(struct enforcement *e);
 void enforce_exec_home(struct enforcement *e);
 void enforce_pause(struct enforcement *e);

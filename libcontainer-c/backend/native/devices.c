@@ -97,7 +97,7 @@ static bool make_node(const struct setup *setup, const struct device *device, st
     return true;
 }
 
-static bool make_links(const struct setup *setup, struct error *err)
+bool devices_link(const struct setup *setup, struct error *err)
 {
     static const struct pair links[] = {
         {"fd", "/proc/self/fd"},       {"stdin", "/proc/self/fd/0"}, {"stdout", "/proc/self/fd/1"},
@@ -132,7 +132,7 @@ bool devices_create(const struct setup *setup, struct error *err)
                         : make_node(setup, &devices.items[i], err)))
             return false;
     }
-    return devices.count == 0 || make_links(setup, err);
+    return devices.count == 0 || devices_link(setup, err);
 }
 
 bool devices_bind_console(const struct setup *setup, struct error *err)

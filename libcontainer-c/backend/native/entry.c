@@ -2,7 +2,7 @@
 #include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
@@ -123,10 +123,11 @@ static bool enter_new_container(struct setup *setup, struct error *err)
 /* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */
 static bool fork_workload(struct setup *setup, struct error *err)
 {
+    const struct backend_kind *backend = backend_named(plan_runs_on(setup->plan));
     const pid_t pid = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->door.birthplace);
 
     if (pid == 0)
-        (setup->launch->entrance ? exec_main : init_main)(setup);
+        (setup->launch->entrance ? backend->exec_main : backend->init_main)(setup);
     if (pid < 0)
         return fail_errno(err, "start a process in the container's cgroup");
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .number = (uint64_t)pid},

@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/procfs.h"
@@ -66,13 +66,18 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
                                             : set_affinity(affinity->final, err);
 }
 
+bool exec_take_place(struct setup *setup, struct error *err)
+{
+    return workload_await_turn(setup, err) && enter_cgroup(setup, err) &&
+           (!config_namespace(setup->config, NS_USER) || credentials_become_root(err));
+}
+
 void exec_main(struct setup *setup)
 {
     struct error err;
-    const bool confined = workload_await_turn(setup, &err) && enter_cgroup(setup, &err) &&
-                          (!config_namespace(setup->config, NS_USER) || credentials_become_root(&err)) &&
-                          workload_make_terminal(setup, &err) && workload_await_confinement(setup, &err) &&
-                          scheduling_apply(setup->config, &err) && workload_confine(setup, &err);
+    const bool confined = exec_take_place(setup, &err) && workload_make_terminal(setup, &err) &&
+                          workload_await_confinement(setup, &err) && scheduling_apply(setup->config, &err) &&
+                          workload_confine(setup, &err);
 
     if (!confined)
         message_fail(setup->channel, &err);

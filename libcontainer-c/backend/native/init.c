@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "hooks/hooks.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/rootfs.h"
@@ -22,21 +22,26 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
     return !config_makes_namespace(setup->config, NS_CGROUP) || namespace_make(NS_CGROUP, err);
 }
 
-static bool make_working_folder(const struct setup *setup, struct error *err)
+bool init_make_working_folder(const struct setup *setup, struct error *err)
 {
     OWNED_FD folder = make_mount_point(setup, setup->config->process->cwd, NODE_FOLDER, err);
 
     return folder >= 0 || fail_within(err, "process.cwd");
 }
 
-static bool build_file_system(struct setup *setup, struct error *err)
+bool init_take_place(struct setup *setup, struct error *err)
 {
     return workload_await_turn(setup, err) && enter_cgroup(setup, err) &&
            (!config_namespace(setup->config, NS_USER) || credentials_become_root(err)) &&
-           (!config_makes_namespace(setup->config, NS_IPC) || namespace_make(NS_IPC, err)) &&
-           root_attach(setup, err) && layered_root_open_scratch_places(setup, err) &&
-           mounts_attach(setup, err) && devices_create(setup, err) && workload_make_terminal(setup, err) &&
-           devices_bind_console(setup, err) && make_working_folder(setup, err);
+           (!config_makes_namespace(setup->config, NS_IPC) || namespace_make(NS_IPC, err));
+}
+
+static bool build_file_system(struct setup *setup, struct error *err)
+{
+    return init_take_place(setup, err) && root_attach(setup, err) &&
+           layered_root_open_scratch_places(setup, err) && mounts_attach(setup, err) &&
+           devices_create(setup, err) && workload_make_terminal(setup, err) &&
+           devices_bind_console(setup, err) && init_make_working_folder(setup, err);
 }
 
 /* The settings come after the hooks, because a sysctl may be about an interface that one of them adds. */
@@ -45,18 +50,8 @@ static bool leave_the_host(struct setup *setup, struct error *err)
     return workload_await_confinement(setup, err) &&
            hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
            settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
-           scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) && masks_apply(setup, err) &&
-           mounts_finish(setup, err) && root_switch(setup, err);
-}
-
-static bool run_start_hooks(struct setup *setup, struct error *err)
-{
-    if (setup->config->hooks.at[HOOK_START_CONTAINER].count == 0)
-        return true;
-    setup->state.status = STATUS_CREATED;
-    setup->state.pid = getpid();
-    return hooks_run(&setup->config->hooks, HOOK_START_CONTAINER, &setup->state,
-                     strings_vector(setup->arena, setup->env), err);
+           scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
+           masks_apply(setup, -1, err) && mounts_finish(setup, err) && root_switch(setup, err);
 }
 
 void init_main(struct setup *setup)
@@ -64,7 +59,7 @@ void init_main(struct setup *setup)
     struct error err;
 
     if (!build_file_system(setup, &err) || !leave_the_host(setup, &err) || !workload_confine(setup, &err) ||
-        !run_start_hooks(setup, &err))
+        !workload_run_start_hooks(setup, &err))
         message_fail(setup->channel, &err);
     workload_become(setup);
 }

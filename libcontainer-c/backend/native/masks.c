@@ -76,9 +76,9 @@ static bool make_read_only(int root, const char *path, struct error *err)
     return tree >= 0 && mount_set_read_only(tree, false, err) && tree_attach(tree, target, err);
 }
 
-bool masks_apply(const struct setup *setup, struct error *err)
+bool masks_apply(const struct setup *setup, int blank, struct error *err)
 {
-    struct covers covers = {.root = setup->root, .null = -1, .empty_folder = -1};
+    struct covers covers = {.root = setup->root, .null = blank, .empty_folder = -1};
 
     /* From the bind's own descriptor: a later mount may have changed where its path leads. */
     FOR_EACH (mount, setup->config->mounts)

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/procfs.h"
 

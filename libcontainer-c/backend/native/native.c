@@ -1,167 +1,26 @@
-/* The native back end, as the warden's process sees it. */
+/* The native back end: the process that is confined goes on to be the workload. */
 #include "libcontainer-c/backend/native/setup.h"
 
-#include "base/fd.h"
-#include "libcontainer-c/backend/native/messages.h"
 #include "libcontainer-c/linux/process.h"
-#include "libcontainer-c/linux/unix_socket.h"
-#include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-static bool prepare_filters(struct setup *setup, struct error *err)
+static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err)
 {
-    const char *cache = setup->launch->cache;
-    struct seccomp_profile own[OWN_FILTERS];
-
-    if (setup->plan->filtered) {
-        own_filters(setup->arena, own);
-        for (size_t i = 0; i < OWN_FILTERS; i++)
-            if (!filter_prepare(setup->arena, &own[i], cache, &setup->own_filters[i], err))
-                return false;
-    }
-    return !setup->config->seccomp ||
-           filter_prepare(setup->arena, setup->config->seccomp, cache, &setup->bundle_filter, err);
+    if (all && cgroup->folders.count > 0)
+        return cgroup_signal(cgroup, signal, err);
+    return pidfd_signal(init, signal) || fail_errno(err, "unable to signal init");
 }
 
-static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
+static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
 {
-    struct message message;
-
-    if (!message_await(sandbox->channel, MESSAGE_SPAWNED, &message, err))
-        return false;
-
-    /* It is our child and is not reaped, so its pid cannot have been reused. */
-    sandbox->pid = (pid_t)message.number;
-    sandbox->pidfd = pidfd_for(sandbox->pid);
-    return sandbox->pidfd >= 0 || fail_errno(err, "open a pidfd for the container's process");
+    (void)init;
+    return cgroup_limit(cgroup, &plan->config.resources, err);
 }
 
-bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err)
-{
-    OWNED_ARENA scratch = {0};
-    struct setup setup = {
-        .arena = &scratch,
-        .launch = launch,
-        .plan = launch->plan,
-        .config = &launch->plan->config,
-        .privileged = geteuid() == 0,
-        .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
-        .user_namespace = -1,
-        .scratch = -1,
-        .root = -1,
-        .state = launch->state,
-        .terminal = -1,
-    };
-    int ends[2];
-
-    /* If a caller had left it ignored, our children's statuses would be thrown away. A child that has died
-     * is to be an error, and not the end of us. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    if (!prepare_filters(&setup, err))
-        return false;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-    sandbox->channel = ends[0];
-    setup.channel = ends[1];
-
-    const pid_t entry = fork();
-    if (entry == 0) {
-        fd_close(&sandbox->channel);
-        entry_main(&setup);
-    }
-    fd_close(&setup.channel);
-    if (entry < 0)
-        return fail_errno(err, "fork");
-
-    const bool spawned = hear_of_birth(sandbox, err);
-    if (!spawned)
-        kill(entry, SIGKILL);
-    (void)TEMP_FAILURE_RETRY(waitpid(entry, NULL, 0));
-    return spawned;
-}
-
-bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err)
-{
-    struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
-
-    if (!message_send(sandbox->channel, &message, -1, err))
-        return false;
-    for (;;) {
-        OWNED_FD fd = -1;
-
-        if (!message_receive(sandbox->channel, &message, &fd, err))
-            return false;
-        if (message.kind == MESSAGE_TMPFS && fd >= 0)
-            LIST_PUSH(arena, sandbox->tmpfs, fd_take(&fd));
-        else if (message.kind == MESSAGE_TERMINAL && fd >= 0 && sandbox->terminal < 0)
-            sandbox->terminal = fd_take(&fd);
-        else
-            return message_require(&message, MESSAGE_MOUNTED, err);
-    }
-}
-
-static bool serve_agent(const struct launch *launch, const struct sandbox *sandbox, int listener_there,
-                        struct error *err)
-{
-    OWNED_ARENA arena = {0};
-    const struct seccomp_profile *profile = launch->plan->config.seccomp;
-    OWNED_FD listener = profile ? pidfd_copy_descriptor(sandbox->pidfd, listener_there) : -1;
-    struct state state = launch->state;
-
-    if (listener < 0)
-        return fail_errno(err, "take the seccomp listener");
-    if (!launch->entrance)
-        state.pid = sandbox->pid;
-
-    const struct bytes text =
-        state_for_seccomp_agent(&arena, &state, sandbox->pid, profile->listener_metadata);
-    return (unix_deliver(profile->listener_path, text.data, text.length - 1, listener, err) ||
-            fail_within(err, "failed to connect with seccomp agent")) &&
-           message_say(sandbox->channel, MESSAGE_LISTENER_TAKEN, err);
-}
-
-bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
-                     struct error *err)
-{
-    struct message message;
-
-    if (!message_say(sandbox->channel, MESSAGE_CONFINE, err))
-        return false;
-    while (message_receive(sandbox->channel, &message, NULL, err)) {
-        if (message.kind == MESSAGE_OPEN_MOUNT) {
-            LIST_PUSH(arena, sandbox->sockets.open_mounts, message.number);
-        } else if (message.kind == MESSAGE_SOCKETS_SHUT) {
-            sandbox->sockets.shut = true;
-        } else if (message.kind != MESSAGE_LISTENER) {
-            sandbox->code = message.kind == MESSAGE_CONFINED ? message.code : sandbox->code;
-            return message_require(&message, MESSAGE_CONFINED, err);
-        } else if (!serve_agent(launch, sandbox, (int)message.number, err)) {
-            return false;
-        }
-    }
-    return false;
-}
-
-bool backend_start(struct sandbox *sandbox, struct error *err)
-{
-    return message_say(sandbox->channel, MESSAGE_START, err);
-}
-
-/* A successful exec closes the channel. */
-enum start_result backend_start_result(struct sandbox *sandbox, struct error *err)
-{
-    OWNED_FD channel = fd_take(&sandbox->channel);
-    struct message message;
-
-    if (!message_receive(channel, &message, NULL, err))
-        return START_FAILED;
-    if (message.kind == MESSAGE_NONE)
-        return START_DONE;
-    return message_require(&message, MESSAGE_EXEC_FAILED, err) ? START_EXEC_FAILED : START_FAILED;
-}
+const struct backend_kind native_backend = {
+    .init_main = init_main,
+    .exec_main = exec_main,
+    .signal = send_signal,
+    .limit = limit,
+};

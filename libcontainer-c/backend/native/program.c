@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/linux/rootfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +68,8 @@ static void hash_script(struct hasher *code, int fd, uint64_t *budget)
 }
 
 /* docs/audit.md gives the definition, which is a promise. */
-struct digest program_hash_code(const char *program, string_list args, const char *cwd)
+struct digest program_hash_code(const char *program, string_list args, const char *cwd,
+                                script_opener *open_script)
 {
     OWNED_FD root = open("/", O_PATH | O_CLOEXEC);
     struct hasher code = hasher_begin();
@@ -80,7 +80,7 @@ struct digest program_hash_code(const char *program, string_list args, const cha
         const char *path = arg == args.items ? program : *arg;
         struct error no_file;
         OWNED_FD fd = *path && strlen(path) < PATH_MAX
-                          ? rootfs_read_regular(root, path_resolve(&arena, cwd, path), &no_file)
+                          ? open_script(root, path_resolve(&arena, cwd, path), &no_file)
                           : -1;
 
         hasher_add_text(&code, *arg);

@@ -11,6 +11,8 @@
 #include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/seccomp.h"
 
+typedef int script_opener(int root, const char *path, struct error *err);
+
 struct setup {
     struct arena *arena;
     const struct launch *launch;
@@ -37,12 +39,18 @@ struct setup {
     struct socket_rules sockets;
     string_list env;
     const char *program; /* NULL for the idle process */
+    script_opener *open_script;
 };
 
 _Noreturn void entry_main(struct setup *setup);
 _Noreturn void init_main(struct setup *setup);
 
+/* init.c. The first is into the cgroup and the last of the namespaces. */
+MUST_CHECK bool init_take_place(struct setup *setup, struct error *err);
+MUST_CHECK bool init_make_working_folder(const struct setup *setup, struct error *err);
+
 /* exec.c */
+MUST_CHECK bool exec_take_place(struct setup *setup, struct error *err);
 MUST_CHECK bool exec_enter(struct setup *setup, struct error *err);
 _Noreturn void exec_main(struct setup *setup);
 
@@ -51,6 +59,7 @@ MUST_CHECK bool workload_await_turn(struct setup *setup, struct error *err);
 MUST_CHECK bool workload_make_terminal(struct setup *setup, struct error *err);
 MUST_CHECK bool workload_await_confinement(const struct setup *setup, struct error *err);
 MUST_CHECK bool workload_confine(struct setup *setup, struct error *err);
+MUST_CHECK bool workload_run_start_hooks(struct setup *setup, struct error *err);
 _Noreturn void workload_become(struct setup *setup);
 
 /* settings.c. Outside is the entry process, before it enters the user namespace. */
@@ -105,10 +114,11 @@ MUST_CHECK bool copy_up(const struct setup *setup, int from, int to, struct erro
 /* devices.c */
 MUST_CHECK bool devices_clone_hosts(struct setup *setup, struct error *err);
 MUST_CHECK bool devices_create(const struct setup *setup, struct error *err);
+MUST_CHECK bool devices_link(const struct setup *setup, struct error *err);
 MUST_CHECK bool devices_bind_console(const struct setup *setup, struct error *err);
 
-/* masks.c */
-MUST_CHECK bool masks_apply(const struct setup *setup, struct error *err);
+/* masks.c. `blank` is what a file is covered with; -1 for the container's /dev/null. */
+MUST_CHECK bool masks_apply(const struct setup *setup, int blank, struct error *err);
 
 /* sockets.c */
 MUST_CHECK bool host_sockets_plan(struct setup *setup, struct error *err);
@@ -116,7 +126,8 @@ MUST_CHECK bool host_sockets_shut(const struct setup *setup, struct error *err);
 
 /* program.c. These run as the workload's user, in its working folder. */
 const char *program_find(struct arena *arena, const char *name, string_list env, struct error *err);
-struct digest program_hash_code(const char *program, string_list args, const char *cwd);
+struct digest program_hash_code(const char *program, string_list args, const char *cwd,
+                                script_opener *open_script);
 
 /* idle.c */
 _Noreturn void idle_main(void);

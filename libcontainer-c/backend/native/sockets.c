@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/landlock.h"
 #include "libcontainer-c/linux/mount.h"
 

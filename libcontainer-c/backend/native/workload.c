@@ -4,7 +4,8 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/messages.h"
+#include "hooks/hooks.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/passwd.h"
 #include "libcontainer-c/linux/terminal.h"
@@ -152,7 +153,7 @@ static bool find_program(struct setup *setup, struct digest *code, struct error 
         return true;
     setup->program = program_find(setup->arena, process->args.items[0], setup->env, err);
     if (setup->program)
-        *code = program_hash_code(setup->program, process->args, process->cwd);
+        *code = program_hash_code(setup->program, process->args, process->cwd, setup->open_script);
     return setup->program != NULL;
 }
 
@@ -182,6 +183,16 @@ bool workload_confine(struct setup *setup, struct error *err)
            load_bundle_filter_if_due(setup, BEFORE_START, err) &&
            message_send(setup->channel, &confined, -1, err) &&
            message_await(setup->channel, MESSAGE_START, &confined, err);
+}
+
+bool workload_run_start_hooks(struct setup *setup, struct error *err)
+{
+    if (setup->config->hooks.at[HOOK_START_CONTAINER].count == 0)
+        return true;
+    setup->state.status = STATUS_CREATED;
+    setup->state.pid = getpid();
+    return hooks_run(&setup->config->hooks, HOOK_START_CONTAINER, &setup->state,
+                     strings_vector(setup->arena, setup->env), err);
 }
 
 void workload_become(struct setup *setup)

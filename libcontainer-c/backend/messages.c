@@ -1,4 +1,4 @@
-#include "libcontainer-c/backend/native/messages.h"
+#include "libcontainer-c/backend/messages.h"
 
 #include "base/text.h"
 #include "libcontainer-c/linux/unix_socket.h"

@@ -1,0 +1,16 @@
+/* A sequence of byte strings as one, for what JSON cannot carry. It never leaves the machine. */
+#pragma once
+
+#include "base/file.h"
+
+typedef LIST(struct bytes) part_list;
+
+struct bytes part_of_text(const char *text);
+struct bytes parts_pack(struct arena *arena, part_list parts);
+
+/* The parts point into `packed`, and each is followed by a NUL. */
+MUST_CHECK bool parts_unpack(struct arena *arena, struct bytes packed, part_list *parts, struct error *err);
+
+struct bytes strings_pack(struct arena *arena, string_list strings);
+MUST_CHECK bool strings_unpack(struct arena *arena, struct bytes packed, string_list *strings,
+                               struct error *err);

@@ -1,0 +1,62 @@
+/* The mounts that only gVisor's own kernel can supply. It has none of the newer mount calls, and no
+ * workload runs yet that could change where a path leads. */
+#include "cmd/guest/guest.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* <sys/mount.h> clashes with the kernel's header. */
+static bool mount_on(const char *source, const char *target, const char *type, unsigned long flags,
+                     struct error *err)
+{
+    return syscall(SYS_mount, source, target, type, flags, NULL) == 0 ||
+           fail_errno(err, "mount %s inside gVisor", target);
+}
+
+/* runsc's own /dev takes any number of files, and has more devices than a container gets. */
+bool furnish_devices(struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD own = open("/dev", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    string_list paths = {0};
+
+    if (own < 0)
+        return fail_errno(err, "open /dev");
+    LIST_PUSH(&arena, paths, "/dev/pts");
+    for (const struct device *device = default_devices; device->path; device++)
+        LIST_PUSH(&arena, paths, device->path);
+    if (!mount_on(GUEST_DEV_PLACE, "/dev", NULL, MS_BIND, err))
+        return false;
+    FOR_EACH (path, paths)
+        if (!mount_on(path_resolve(&arena, fd_link(own).path, path_leaf(*path)), *path, NULL, MS_BIND, err))
+            return false;
+    return true;
+}
+
+/* The rest of the tree is the host's to guard. */
+static bool is_gvisors(struct arena *arena, const char *path, struct stat *status)
+{
+    const char *clean = path_clean(arena, path);
+
+    return (path_within(clean, "/proc") || path_within(clean, "/sys")) && stat(clean, status) == 0;
+}
+
+bool furnish_kernel_files(const struct order *order, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct stat status;
+
+    if (order->as_pid_1 && !mount_on("proc", "/proc", "proc", 0, err))
+        return false;
+    FOR_EACH (path, order->config.masked_paths)
+        if (is_gvisors(&arena, *path, &status) &&
+            !(S_ISDIR(status.st_mode) ? mount_on("tmpfs", *path, "tmpfs", MS_RDONLY, err)
+                                      : mount_on("/dev/null", *path, NULL, MS_BIND, err)))
+            return false;
+    return true;
+}

@@ -1,0 +1,171 @@
+/* The guest's watch over its jobs. */
+#include "cmd/guest/guest.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/credentials.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* No image names this user. */
+enum { GUEST_ID = 0x7ffffff0, MOST_LIMIT_ROUNDS = 100 };
+
+struct guest {
+    struct arena arena;
+    LIST(struct job) jobs;
+    int children;  /* a signalfd */
+    int processes; /* our own /proc, which the first job covers with its namespace's */
+};
+
+static bool set_process_limit(const char *name, const struct rlimit *wanted)
+{
+    struct rlimit old;
+    uint64_t pid = 0;
+
+    return number_parse_u64(name, &pid) && (pid_t)pid != getpid() &&
+           prlimit((pid_t)pid, RLIMIT_NPROC, wanted, &old) == 0 && old.rlim_max != wanted->rlim_max;
+}
+
+/* A process may fork before its turn, so the round is repeated until it changes nothing. */
+static void limit_processes(const struct guest *guest, int32_t pids)
+{
+    const rlim_t most = pids < 0 ? RLIM_INFINITY : process_limit_for((uint64_t)pids);
+    bool changed = true;
+
+    for (int round = 0; changed && round < MOST_LIMIT_ROUNDS; round++) {
+        OWNED_ARENA arena = {0};
+        string_list names = {0};
+        struct error err;
+
+        changed = !folder_list(&arena, guest->processes, ".", LIST_ALL, &names, &err);
+        FOR_EACH (name, names)
+            changed |= set_process_limit(*name, &(struct rlimit){most, most});
+    }
+}
+
+static void tell_deputy(const struct job *job, struct job_note note)
+{
+    (void)send(job->line, &note, sizeof note, MSG_NOSIGNAL);
+}
+
+/* A job leads its group only once it has got that far. */
+static void signal_group(const struct job *job, int signal)
+{
+    if (kill(-job->pid, signal) < 0)
+        kill(job->pid, signal);
+}
+
+static void hear_deputy(const struct guest *guest, struct job *job)
+{
+    struct job_note note;
+
+    if (TEMP_FAILURE_RETRY(read(job->line, &note, sizeof note)) != sizeof note) {
+        fd_close(&job->line);
+        signal_group(job, SIGKILL);
+    } else if (note.kind == NOTE_SIGNAL || note.kind == NOTE_SIGNAL_ALL) {
+        kill(note.kind == NOTE_SIGNAL ? job->pid : -1, note.number);
+    } else if (note.kind == NOTE_SIGNAL_GROUP) {
+        signal_group(job, note.number);
+    } else if (note.kind == NOTE_PIDS) {
+        limit_processes(guest, note.number);
+    } else if (note.kind == NOTE_WINDOW) {
+        terminal_resize(job, note.size);
+    } else if (note.kind == NOTE_NEWLINES) {
+        terminal_set_newlines(job, note.number);
+        tell_deputy(job, (struct job_note){.kind = NOTE_DONE});
+    }
+}
+
+static void reap(struct guest *guest)
+{
+    struct signalfd_siginfo caught;
+    int status = 0;
+
+    while (read(guest->children, &caught, sizeof caught) > 0)
+        continue;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        FOR_EACH (job, guest->jobs) {
+            if (job->pid != pid)
+                continue;
+            terminal_close(job);
+            tell_deputy(job, (struct job_note){.kind = NOTE_ENDED, .number = status});
+            fd_close(&job->line);
+            *job = guest->jobs.items[--guest->jobs.count];
+            break;
+        }
+    }
+}
+
+static bool take_job(struct guest *guest)
+{
+    char byte = 0;
+    int line = -1;
+
+    if (unix_receive(STDIN_FILENO, &byte, 1, &line) != 1)
+        return false;
+
+    const struct job job = job_spawn(line);
+    if (job.pid > 0)
+        LIST_PUSH(&guest->arena, guest->jobs, job);
+    return true;
+}
+
+static bool serve_once(struct guest *guest)
+{
+    enum { NEW_JOB, CHILDREN, JOBS, FOR_EACH_JOB = 3 };
+    OWNED_ARENA arena = {0};
+    const size_t count = guest->jobs.count;
+    struct pollfd *events = arena_alloc(&arena, JOBS + FOR_EACH_JOB * count, sizeof *events);
+
+    events[NEW_JOB] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
+    events[CHILDREN] = (struct pollfd){guest->children, POLLIN, 0};
+    for (size_t i = 0; i < count; i++) {
+        events[JOBS + FOR_EACH_JOB * i] = (struct pollfd){guest->jobs.items[i].line, POLLIN, 0};
+        terminal_interests(&guest->jobs.items[i], &events[JOBS + FOR_EACH_JOB * i + 1]);
+    }
+    (void)poll(events, JOBS + FOR_EACH_JOB * count, -1);
+    for (size_t i = 0; i < count; i++) {
+        if (events[JOBS + FOR_EACH_JOB * i].revents)
+            hear_deputy(guest, &guest->jobs.items[i]);
+        terminal_serve(&guest->jobs.items[i], &events[JOBS + FOR_EACH_JOB * i + 1]);
+    }
+    if (events[CHILDREN].revents)
+        reap(guest);
+    return !events[NEW_JOB].revents || take_job(guest);
+}
+
+static bool settle_in(struct guest *guest, struct error *err)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    guest->children = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    guest->processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (guest->children < 0 || guest->processes < 0)
+        return fail_errno(err, "prepare to watch processes");
+    return furnish_devices(err) && credentials_become_other(GUEST_ID, err);
+}
+
+int main(void)
+{
+    struct guest guest = {0};
+    struct error err;
+
+    if (!settle_in(&guest, &err)) {
+        dprintf(STDERR_FILENO, GUEST_PROGRAM ": %s\n", err.message);
+        return 1;
+    }
+    while (serve_once(&guest))
+        continue;
+    arena_free(&guest.arena);
+    return 0;
+}

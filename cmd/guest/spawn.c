@@ -1,0 +1,121 @@
+/* From a job's line to its process. */
+#include "cmd/guest/guest.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+/* gVisor has no openat2. Here no device is the host's, and no root but the workload's to leave. */
+static int open_script(int root, const char *path, struct error *err)
+{
+    struct statfs system;
+    struct stat status;
+
+    (void)root;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && statfs(path, &system) == 0 &&
+        system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC)
+        return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    fail(err, "not a regular file");
+    return -1;
+}
+
+static bool take_stdio(const int fds[JOB_DESCRIPTORS], struct error *err)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(fds[JOB_INPUT + fd], fd) < 0)
+            return fail_errno(err, "set up descriptor %d", fd);
+    return setsid() >= 0 || fail_errno(err, "setsid");
+}
+
+/* The environment is complete as it comes, and there is no keyring to leave. */
+static _Noreturn void become_job(struct arena *arena, const struct order *order,
+                                 const int fds[JOB_DESCRIPTORS], int terminal)
+{
+    const struct plan plan = plan_from_config(&order->config);
+    struct setup setup = {
+        .arena = arena,
+        .launch = &(struct launch){.request.no_new_keyring = true},
+        .plan = &plan,
+        .config = &plan.config,
+        .channel = fds[JOB_CHANNEL],
+        .own_filters = {order->own_filters[0], order->own_filters[1]},
+        .bundle_filter = order->bundle_filter,
+        .root = -1,
+        .state = order->state,
+        .terminal = terminal,
+        .open_script = open_script,
+    };
+    struct error err;
+
+    if (!take_stdio(fds, &err) || (order->first && !furnish_kernel_files(order, &err)) ||
+        !workload_confine(&setup, &err) || !workload_run_start_hooks(&setup, &err))
+        message_fail(setup.channel, &err);
+    workload_become(&setup);
+}
+
+static bool read_order(struct arena *arena, int line, int fds[JOB_DESCRIPTORS], struct order *order,
+                       struct error *err)
+{
+    struct bytes packed;
+    char byte = 0;
+
+    for (int i = 0; i < JOB_DESCRIPTORS; i++)
+        if (unix_receive(line, &byte, 1, &fds[i]) != 1 || fds[i] < 0)
+            return fail(err, "the guest has no room for another job's descriptors");
+    return file_read_fd(arena, fds[JOB_ORDER], "the order", SIZE_MAX / 16, &packed, err) &&
+           order_unpack(arena, packed, order, err);
+}
+
+/* Every later child is born in the first one's pid namespace. */
+static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD terminal = -1;
+    struct order order;
+
+    if (!read_order(&arena, job->line, fds, &order, err))
+        return false;
+
+    const struct process *process = order.config.process;
+    if (process->terminal) {
+        job->outer = fcntl(fds[JOB_INPUT], F_DUPFD_CLOEXEC, 0);
+        terminal = terminal_make(job, process->console_size, err);
+        if (terminal < 0)
+            return false;
+        if (fchown(terminal, process->user.uid, (gid_t)-1) < 0)
+            return fail_errno(err, "hand the terminal to user %u", process->user.uid);
+    }
+    if (order.first && order.as_pid_1 && unshare(CLONE_NEWPID) < 0)
+        return fail_errno(err, "create a pid namespace inside gVisor");
+    job->pid = fork();
+    if (job->pid == 0)
+        become_job(&arena, &order, fds, terminal);
+    return job->pid > 0 || fail_errno(err, "fork inside gVisor");
+}
+
+struct job job_spawn(int line)
+{
+    struct job job = {.line = line, .master = -1, .outer = -1};
+    int fds[JOB_DESCRIPTORS] = {-1, -1, -1, -1, -1};
+    struct message failure = {.kind = MESSAGE_FAILED};
+    struct error unheard;
+
+    if (!spawn(&job, fds, &failure.error)) {
+        (void)!message_send(fds[JOB_CHANNEL], &failure, -1, &unheard);
+        job.pid = 0;
+        fd_close(&job.line);
+        fd_close(&job.master);
+        fd_close(&job.outer);
+    }
+    FOR_EACH_IN_ARRAY (fd, fds)
+        fd_close(fd);
+    return job;
+}

@@ -1,0 +1,62 @@
+/* What a deputy and runcage's guest inside gVisor say to each other.
+ *
+ * The guest is the one process that runsc starts. Its stdin is a socket, on which each descriptor that comes
+ * is the line of a new job: first the container's init, then its execs. So nothing of the workload's, not
+ * its arguments nor its environment, passes through runsc's config or state. */
+#pragma once
+
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/linux/seccomp.h"
+
+#define GUEST_PROGRAM "runcage-guest"
+
+/* Where runsc shows the guest its own program, and the plan's /dev. Both are hidden once that is in place. */
+#define GUEST_PROGRAM_PLACE "/dev/" GUEST_PROGRAM
+#define GUEST_DEV_PLACE "/dev/runcage-dev"
+
+/* What comes first on a job's line, a byte with each. */
+enum job_descriptor {
+    JOB_ORDER,   /* a file in memory: order_pack */
+    JOB_CHANNEL, /* for the process that is confined, which speaks messages.h on it */
+    JOB_INPUT,   /* with a terminal, all three are the host's terminal, which is raw */
+    JOB_OUTPUT,
+    JOB_ERRORS,
+    JOB_DESCRIPTORS,
+};
+
+struct order {
+    struct config config; /* its process, its startContainer hooks and its masks; no more */
+    struct state state;
+    bool first;    /* the container's init */
+    bool as_pid_1; /* in a pid namespace that the guest is outside of */
+    struct filter own_filters[OWN_FILTERS];
+    struct filter bundle_filter;
+};
+
+struct bytes order_pack(struct arena *arena, const struct order *order);
+MUST_CHECK bool order_unpack(struct arena *arena, struct bytes packed, struct order *order,
+                             struct error *err);
+
+/* What follows on the line. */
+struct job_note {
+    enum job_note_kind {
+        /* to the guest */
+        NOTE_SIGNAL, /* `number` is the signal, for these three */
+        NOTE_SIGNAL_GROUP,
+        NOTE_SIGNAL_ALL,
+        NOTE_PIDS,     /* `number` is the new limit */
+        NOTE_WINDOW,   /* with `size` */
+        NOTE_NEWLINES, /* `number` is whether the terminal turns "\n" into "\r\n"; answered by NOTE_DONE */
+        /* from the guest */
+        NOTE_DONE,
+        NOTE_ENDED, /* `number` is the status, as waitpid gives it */
+    } kind;
+    int32_t number;
+    struct console_size size;
+};
+
+/* gVisor counts a process against the user who forked it, so the job's own is not among its user's. */
+static inline uint64_t process_limit_for(uint64_t pids)
+{
+    return pids > 0 ? pids - 1 : 0;
+}

@@ -1,0 +1,353 @@
+/* A deputy's watch over one job in the sandbox. What comes from there is hostile: only fixed-size messages
+ * are read, each at the one point where it is due. */
+#include "libcontainer-c/backend/gvisor/deputy.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/credentials.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { BOOT_PATIENCE_MS = 60000 };
+
+struct job {
+    struct setup *setup;
+    const struct runsc *runsc; /* NULL for an exec */
+    int door;                  /* likewise -1 */
+    int line, channel;         /* to the guest, and to the process that it confines */
+    int last_word;             /* to the warden, once the set-up is over */
+    int signals;
+    enum { JOB_BOOTING, JOB_CONFINED, JOB_DUE, JOB_STARTED } phase;
+};
+
+static struct process process_for_guest(const struct setup *setup)
+{
+    struct process process = *setup->config->process;
+    const struct maybe pids = setup->config->resources.pids;
+    uint64_t most = pids.set && pids.value >= 0 ? process_limit_for((uint64_t)pids.value) : RLIM_INFINITY;
+
+    process.env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
+    process.rlimits.count = process.rlimits.capacity = 0;
+    FOR_EACH (limit, setup->config->process->rlimits) {
+        if (limit->resource != RLIMIT_NPROC)
+            LIST_PUSH(setup->arena, process.rlimits, *limit);
+        else if (limit->hard < most)
+            most = limit->hard;
+    }
+    LIST_PUSH(setup->arena, process.rlimits, (struct process_limit){RLIMIT_NPROC, most, most});
+    return process;
+}
+
+static int write_order(const struct job *job, struct error *err)
+{
+    const struct setup *setup = job->setup;
+    struct process process = process_for_guest(setup);
+    struct order order = {
+        .config = {.process = &process, .masked_paths = setup->config->masked_paths},
+        .state = setup->state,
+        .first = job->runsc != NULL,
+
+        /* A kernel may drop a signal that pid 1 has no handler for, and gVisor does not say which it has. */
+        .as_pid_1 = !setup->plan->interruptible,
+        .bundle_filter = setup->bundle_filter,
+    };
+
+    order.config.hooks.at[HOOK_START_CONTAINER] = setup->config->hooks.at[HOOK_START_CONTAINER];
+    memcpy(order.own_filters, setup->own_filters, sizeof order.own_filters);
+    return file_in_memory("order", order_pack(setup->arena, &order), err);
+}
+
+/* The terminal that the workload sees is gVisor's, so this one only carries bytes. ONLCR stays as a sign of
+ * what the warden wants, and as its session's leader we hear of a new size. */
+static bool take_terminal(int terminal, struct error *err)
+{
+    struct termios settings;
+
+    if (tcgetattr(terminal, &settings) < 0)
+        return fail_errno(err, "read the terminal's settings");
+    cfmakeraw(&settings);
+    return (tcsetattr(terminal, TCSANOW, &settings) == 0 && ioctl(terminal, TIOCSCTTY, 0) == 0) ||
+           fail_errno(err, "take control of the terminal");
+}
+
+/* gVisor judges /dev/stdout by the pipe's owner on the host, whom it may not know. The pipes are the
+ * warden's, and have no name. */
+static bool hand_over_stdio(const struct job *job, struct error *err)
+{
+    const int terminal = job->setup->terminal;
+
+    if (terminal >= 0 && !take_terminal(terminal, err))
+        return false;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (terminal < 0)
+            (void)fchmod(fd, 0666);
+        if (!unix_send(job->line, "", 1, terminal >= 0 ? terminal : fd))
+            return fail_errno(err, "send standard I/O to the guest");
+        if (!fd_point_at_null(fd, err))
+            return false;
+    }
+    return true;
+}
+
+static bool make_pair(int *ours, int *theirs, struct error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "socketpair");
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+/* The line is filled before the guest gets it, so the guest never waits on one. */
+static bool send_job(struct job *job, int jobs, struct error *err)
+{
+    OWNED_FD order = write_order(job, err);
+    OWNED_FD line = -1;
+    OWNED_FD channel = -1;
+    OWNED_FD last_word = -1;
+
+    if (order < 0 || !make_pair(&job->line, &line, err) || !make_pair(&job->channel, &channel, err) ||
+        !make_pair(&job->last_word, &last_word, err) ||
+        !message_send(job->setup->channel, &(struct message){.kind = MESSAGE_LAST_WORD}, last_word, err))
+        return false;
+    if (!unix_send(job->line, "", 1, order) || !unix_send(job->line, "", 1, channel))
+        return fail_errno(err, "send a job to the guest");
+    if (!hand_over_stdio(job, err))
+        return false;
+
+    /* If the sandbox is gone already, the line's end says so. */
+    (void)!unix_send(jobs, "", 1, line);
+    return true;
+}
+
+static void ignore(int signal)
+{
+    (void)signal;
+}
+
+/* With a handler in sight, the warden leaves a Ctrl-C to us. */
+static bool hold_signals(struct job *job, struct error *err)
+{
+    static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    FOR_EACH_IN_ARRAY (signal, ending)
+        sigaction(*signal, &(struct sigaction){.sa_handler = ignore}, NULL);
+    job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    return job->signals >= 0 || fail_errno(err, "signalfd");
+}
+
+static bool settle_down(const struct job *job, struct error *err)
+{
+    const struct runsc none = {-1, -1, -1};
+    const struct runsc *runsc = job->runsc ? job->runsc : &none;
+    const int kept[] = {job->setup->channel, job->setup->terminal, job->door,    job->line,  job->channel,
+                        job->last_word,      job->signals,         runsc->pidfd, runsc->log, runsc->jobs};
+
+    return fd_close_all_but(kept, COUNT_OF(kept), err) && credentials_drop_capabilities(err) &&
+           ((prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && chdir("/") == 0) ||
+            fail_errno(err, "tie the process to its warden"));
+}
+
+/* A guest that reads no notes only stops its own signals. */
+static void tell_guest(const struct job *job, struct job_note note)
+{
+    (void)send(job->line, &note, sizeof note, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void tell_window(const struct job *job)
+{
+    struct winsize window;
+
+    if (ioctl(job->setup->terminal, TIOCGWINSZ, &window) == 0)
+        tell_guest(job, (struct job_note){.kind = NOTE_WINDOW, .size = {window.ws_row, window.ws_col}});
+}
+
+static void pass_signal_on(const struct job *job, const struct signalfd_siginfo *caught)
+{
+    const int signal = (int)caught->ssi_signo;
+    const bool queued = caught->ssi_code == SI_QUEUE;
+
+    if (queued && signal == PIDS_ORDER)
+        tell_guest(job, (struct job_note){.kind = NOTE_PIDS, .number = caught->ssi_int});
+    else if (queued && signal == SIGNAL_ORDER)
+        tell_guest(
+            job, (struct job_note){.kind = caught->ssi_int & TO_ALL_PROCESSES ? NOTE_SIGNAL_ALL : NOTE_SIGNAL,
+                                   .number = caught->ssi_int & ~TO_ALL_PROCESSES});
+    else if (signal == SIGWINCH && job->setup->terminal >= 0)
+        tell_window(job);
+    else if (signal != SIGCHLD && signal != SIGPIPE)
+        tell_guest(
+            job, (struct job_note){.kind = job->setup->plan->interruptible ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
+                                   .number = signal});
+}
+
+static _Noreturn void give_up(const struct job *job, const struct error *err)
+{
+    struct message message = {.kind = MESSAGE_FAILED, .error = *err};
+    struct error unheard;
+
+    if (job->setup->channel >= 0)
+        message_fail(job->setup->channel, err);
+    _exit(message_send(job->last_word, &message, -1, &unheard) ? 128 + SIGKILL : 1);
+}
+
+/* An exec's sandbox is its container's, whose own deputy says why it is gone. */
+static _Noreturn void mourn(const struct job *job)
+{
+    struct error err = {.message = "the container's sandbox is gone"};
+
+    if (job->runsc)
+        runsc_explain_death(job->runsc, &err);
+    else if (job->phase == JOB_STARTED)
+        kill(getpid(), SIGKILL);
+    give_up(job, &err);
+}
+
+static void start(struct job *job)
+{
+    struct error gone;
+
+    /* If it is, the line says how it ended. */
+    (void)!message_say(job->channel, MESSAGE_START, &gone);
+    job->phase = JOB_STARTED;
+}
+
+static void hear_warden(struct job *job)
+{
+    struct message message;
+    struct termios settings;
+    struct error err;
+
+    if (!message_await(job->setup->channel, job->phase == JOB_CONFINED ? MESSAGE_START : MESSAGE_NONE,
+                       &message, &err))
+        give_up(job, &err);
+    if (job->setup->terminal < 0 || tcgetattr(job->setup->terminal, &settings) < 0) {
+        start(job);
+        return;
+    }
+    job->phase = JOB_DUE;
+    tell_window(job);
+    tell_guest(job, (struct job_note){.kind = NOTE_NEWLINES, .number = (settings.c_oflag & ONLCR) != 0});
+}
+
+/* The channel's end after the start is a successful exec, and the warden hears of it in the same way. */
+static void hear_process(struct job *job)
+{
+    struct message message;
+    struct error err;
+
+    if (!message_receive(job->channel, &message, NULL, &err)) {
+        text_make_printable(err.message);
+        give_up(job, &err);
+    }
+    if (message.kind == MESSAGE_CONFINED && job->phase == JOB_BOOTING &&
+        strspn(message.code.hex, "0123456789abcdef") == sizeof message.code.hex - 1) {
+        job->phase = JOB_CONFINED;
+        if (!message_send(job->setup->channel, &message, -1, &err))
+            give_up(job, &err);
+        return;
+    }
+    fd_close(&job->channel);
+    if (job->phase != JOB_STARTED)
+        return;
+    text_make_printable(message.error.message);
+    if (message.kind == MESSAGE_EXEC_FAILED && !message_send(job->setup->channel, &message, -1, &err))
+        give_up(job, &err);
+    fd_close(&job->setup->channel);
+}
+
+/* The init of a pid namespace cannot die of its own signal, so the warden is told which it was. */
+static _Noreturn void end_as(const struct job *job, int status)
+{
+    const int signal = WIFSIGNALED(status) && WTERMSIG(status) < NSIG ? WTERMSIG(status) : 0;
+    const struct message message = {.kind = MESSAGE_SIGNALED, .number = (uint64_t)signal};
+    struct error unheard;
+
+    if (signal)
+        (void)!message_send(job->last_word, &message, -1, &unheard);
+    _exit(signal ? 128 + signal : WEXITSTATUS(status));
+}
+
+static void hear_guest(struct job *job)
+{
+    struct job_note note;
+
+    if (TEMP_FAILURE_RETRY(recv(job->line, &note, sizeof note, MSG_TRUNC)) != sizeof note)
+        mourn(job);
+    if (note.kind == NOTE_ENDED)
+        end_as(job, note.number);
+    if (note.kind == NOTE_DONE && job->phase == JOB_DUE)
+        start(job);
+}
+
+/* An exec's deputy sends its line the moment it has connected. */
+static void let_exec_in(const struct job *job)
+{
+    OWNED_FD caller = accept4(job->door, NULL, NULL, SOCK_CLOEXEC);
+    OWNED_FD line = -1;
+    char byte = 0;
+
+    if (caller >= 0 && unix_receive(caller, &byte, 1, &line) == 1 && line >= 0)
+        (void)!unix_send(job->runsc->jobs, "", 1, line);
+}
+
+static _Noreturn void watch(struct job *job)
+{
+    enum { CHANNEL, LINE, SIGNALS, WARDEN, DOOR, RUNSC, WATCHED };
+    const int64_t deadline = clock_now_ms() + BOOT_PATIENCE_MS;
+
+    for (;;) {
+        struct pollfd events[WATCHED] = {
+            [CHANNEL] = {job->channel, POLLIN, 0}, [LINE] = {job->line, POLLIN, 0},
+            [SIGNALS] = {job->signals, POLLIN, 0}, [WARDEN] = {job->setup->channel, POLLIN, 0},
+            [DOOR] = {job->door, POLLIN, 0},       [RUNSC] = {job->runsc ? job->runsc->pidfd : -1, POLLIN, 0},
+        };
+        const bool timed = job->phase == JOB_BOOTING && job->runsc;
+        struct signalfd_siginfo caught;
+
+        if (poll(events, WATCHED, timed ? clock_timeout_until(deadline) : -1) == 0)
+            give_up(job, &(struct error){.message = "runsc did not boot within a minute"});
+
+        /* One at a time and in this order, so that what was said before an end is heard before it. */
+        if (events[CHANNEL].revents)
+            hear_process(job);
+        else if (events[LINE].revents)
+            hear_guest(job);
+        else if (events[RUNSC].revents)
+            mourn(job);
+        while (events[SIGNALS].revents && read(job->signals, &caught, sizeof caught) == sizeof caught)
+            pass_signal_on(job, &caught);
+        if (events[WARDEN].revents && job->setup->channel >= 0)
+            hear_warden(job);
+        if (events[DOOR].revents)
+            let_exec_in(job);
+    }
+}
+
+void job_run(struct setup *setup, int jobs, const struct runsc *runsc, int door)
+{
+    struct job job = {.setup = setup, .runsc = runsc, .door = door};
+    struct error err;
+
+    if (!hold_signals(&job, &err) || !send_job(&job, jobs, &err) || !settle_down(&job, &err))
+        message_fail(setup->channel, &err);
+    watch(&job);
+}

@@ -1,0 +1,142 @@
+/* runsc's bundle and its command line. */
+#include "libcontainer-c/backend/gvisor/deputy.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/program.h"
+#include "libcontainer-c/linux/user_namespace.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LAST_WORDS_MS = 2000 };
+
+/* What the guest needs to mount, and to confine, signal and limit other users' processes. */
+static const uint64_t guests_capabilities =
+    CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP) |
+    CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SYS_ADMIN) | CAPABILITY(CAP_SYS_RESOURCE);
+
+/* Written afresh, and with no text of the bundle's but the host name and the places of mounts. */
+static bool write_bundle(const struct setup *setup, int stage, mount_list shown, struct error *err)
+{
+    const uint64_t capabilities = guests_capabilities | setup->plan->gvisor.most_capabilities;
+    struct process guest = {
+        .args = {(const char *[]){GUEST_PROGRAM_PLACE}, 1, 0},
+        .env = {(const char *[]){"HOME=/"}, 1, 0},
+        .cwd = "/",
+        .capabilities = {.bounding = capabilities, .effective = capabilities, .permitted = capabilities},
+    };
+    const struct config config = {
+        .oci_version = "1.0.2",
+        .process = &guest,
+        .root.path = STAGE "/root",
+        .hostname = setup->config->hostname,
+        .mounts = shown,
+
+        /* So that there is a "linux" object, which runsc takes for granted. It has no cgroup made for it. */
+        .cgroups_path = "/",
+    };
+    const struct bytes text = config_encode(setup->arena, &config);
+
+    return file_replace(stage, "config.json", text.data, text.length, 0600, err);
+}
+
+static string_list command_line(const struct setup *setup)
+{
+    const struct gvisor_plan *gvisor = &setup->plan->gvisor;
+    const char *const always[] = {
+        gvisor->settings.path,
+        "--root=" STAGE "/state",
+        "--ignore-cgroups",
+        "--overlay2=none",
+        "--host-uds=none",
+        "--host-fifo=none",
+        "--file-access=exclusive",
+        "--file-access-mounts=shared",
+        gvisor->host_sockets ? "--network=host" : "--network=none",
+    };
+    string_list words = {0};
+
+    FOR_EACH_IN_ARRAY (word, always)
+        LIST_PUSH(setup->arena, words, *word);
+    if (gvisor->settings.platform != PLATFORM_DEFAULT)
+        LIST_PUSH(setup->arena, words,
+                  arena_format(setup->arena, "--platform=%s",
+                               name_of(platform_names, (int)gvisor->settings.platform)));
+    if (gvisor->settings.debug_log) {
+        LIST_PUSH(setup->arena, words, "--debug");
+        LIST_PUSH(setup->arena, words,
+                  arena_format(setup->arena, "--debug-log=%s", gvisor->settings.debug_log));
+    }
+
+    /* runsc matches an ID by its prefix. Executions' IDs are all of one length. */
+    LIST_PUSH(setup->arena, words, "run");
+    LIST_PUSH(setup->arena, words, "--bundle=" STAGE);
+    LIST_PUSH(setup->arena, words, setup->launch->execution);
+    return words;
+}
+
+/* In host-socket mode runsc keeps the guest's capabilities on the host. A user namespace that owns nothing
+ * makes them worthless against the seal, and locks the tree's mounts as they are. */
+static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
+{
+    struct error err;
+    OWNED_FD users = user_namespace_create_mirror(&err);
+
+    umask(022);
+    if ((setsid() >= 0 && chdir("/") == 0) || fail_errno(&err, "detach"))
+        if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err))
+            program_become((const char *const *)strings_vector(setup->arena, command_line(setup)), fds, 3);
+    dprintf(fds[STDERR_FILENO], "%s\n", err.message);
+    _exit(127);
+}
+
+bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct runsc *runsc,
+                 struct error *err)
+{
+    int ends[2];
+
+    if (!write_bundle(setup, stage, shown, err))
+        return false;
+    runsc->log = memfd_create("runsc-log", MFD_CLOEXEC);
+    if (runsc->log < 0 || fcntl(runsc->log, F_SETFL, O_APPEND) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "prepare runsc's standard I/O");
+
+    OWNED_FD guests = ends[1];
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_runsc(setup, (const int[]){guests, runsc->log, runsc->log});
+    runsc->jobs = ends[0];
+    runsc->pidfd = pid < 0 ? -1 : pidfd_for(pid);
+    return runsc->pidfd >= 0 || fail_errno(err, "start runsc");
+}
+
+/* Its first line, since after a panic the rest is stack traces. */
+void runsc_explain_death(const struct runsc *runsc, struct error *err)
+{
+    siginfo_t exit = {0};
+    char said[600] = "";
+
+    if (pidfd_await(runsc->pidfd, clock_now_ms() + LAST_WORDS_MS))
+        (void)waitid(P_PIDFD, (id_t)runsc->pidfd, &exit, WEXITED | WNOWAIT);
+
+    char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? said + strspn(said, "\n") : said;
+    line[strcspn(line, "\n")] = '\0';
+    text_make_printable(line);
+    if (*line)
+        fail(err, "runsc failed: %s", line);
+    else if (exit.si_code == CLD_EXITED && exit.si_status != 128 + SIGKILL)
+        fail(err, "runsc exited with status %d before the workload ended", exit.si_status);
+    else
+        fail(err, "runsc was killed (is the memory limit too low for gVisor?)");
+}

@@ -1,0 +1,21 @@
+/* Loading a filter needs no libseccomp, so it stands apart for the guest, which has none. */
+#include "libcontainer-c/linux/seccomp.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool filter_load(const struct filter *filter, int *listener, struct error *err)
+{
+    const struct sock_fprog program = {
+        .len = (unsigned short)(filter->program.length / sizeof(struct sock_filter)),
+        .filter = (struct sock_filter *)(void *)filter->program.data,
+    };
+
+    const long result =
+        filter->program.data ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, filter->flags, &program) : 0;
+
+    *listener = filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER ? (int)result : -1;
+    return result >= 0 || fail_errno(err, "load the seccomp filter");
+}

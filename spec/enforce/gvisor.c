@@ -1,0 +1,133 @@
+/* What the gVisor back end cannot do as the bundle asks, and how its sandbox reaches the network. */
+#include "spec/enforce/rules.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <linux/capability.h>
+
+static bool check_possible(struct enforcement *e)
+{
+    const struct config *config = e->config;
+
+    if (!config_makes_namespace(config, NS_PID))
+        return refuse(e, "backend",
+                      "each container has a gVisor of its own, so none can join a pid namespace");
+    if (config->time_offsets.count > 0)
+        return refuse(e, "backend", "gVisor has no time namespace for linux.timeOffsets");
+    return !config->personality || config->personality->domain == 0 ||
+           refuse(e, "backend", "gVisor has no linux.personality but LINUX");
+}
+
+static bool is_kernels(const struct mount *mount)
+{
+    static const char *const types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
+
+    FOR_EACH_IN_ARRAY (type, types)
+        if (!mount->options.bind && text_equal(mount->type, *type))
+            return true;
+    return false;
+}
+
+/* gVisor brings its own /proc, /sys and terminals, and the host's must not lie hidden beneath them. */
+static void remove_kernel_mounts(struct enforcement *e)
+{
+    mount_list kept = {0};
+
+    FOR_EACH (mount, e->config->mounts) {
+        if (is_kernels(mount))
+            continue;
+        if (path_within(mount->destination, "/proc") || path_within(mount->destination, "/sys"))
+            decide(e, "removed", "mount", mount->destination, "backend", "gVisor has its own /proc and /sys");
+        else
+            LIST_PUSH(e->arena, kept, *mount);
+    }
+    e->config->mounts = kept;
+}
+
+/* A net sysctl governs the host's sockets in the namespace. The rest would be set where nothing sees them. */
+static void drop_idle_sysctls(struct enforcement *e)
+{
+    pair_list kept = {0};
+
+    FOR_EACH (sysctl, e->config->sysctl) {
+        if (e->plan->gvisor.host_sockets && sysctl_namespace(sysctl->key) == NS_NETWORK)
+            LIST_PUSH(e->arena, kept, *sysctl);
+        else
+            decide(e, "dropped", "sysctl", sysctl->key, "backend", "gVisor's kernel has its own settings");
+    }
+
+    /* runsc holds no capability over the namespace, so this stands in for the one that the workload has. */
+    if (e->plan->gvisor.host_sockets &&
+        (e->config->process->capabilities.effective & CAPABILITY(CAP_NET_BIND_SERVICE)))
+        LIST_PUSH(e->arena, kept, (struct pair){"net.ipv4.ip_unprivileged_port_start", "0"});
+    e->config->sysctl = kept;
+}
+
+/* gVisor kills for an action that it does not know. */
+static void allow_what_is_logged(struct enforcement *e)
+{
+    if (!e->config->seccomp)
+        return;
+
+    struct seccomp_profile *copy = arena_alloc(e->arena, 1, sizeof *copy);
+    *copy = *e->config->seccomp;
+    LIST_DETACH(e->arena, copy->rules);
+    if (copy->default_action == ACTION_LOG)
+        copy->default_action = ACTION_ALLOW;
+    FOR_EACH (rule, copy->rules)
+        if (rule->action == ACTION_LOG)
+            rule->action = ACTION_ALLOW;
+    e->config->seccomp = copy;
+}
+
+static void choose_network(struct enforcement *e)
+{
+    const struct network_settings *network = &e->plan->network;
+    const bool shared = !config_makes_namespace(e->config, NS_NETWORK) &&
+                        (e->facts->namespaces[NS_NETWORK] == USED_BY_PEERS || config_pod(e->config).name);
+
+    e->plan->gvisor.host_sockets = network->allow.count > 0 || network->listen.count > 0 || shared;
+    if (e->plan->gvisor.host_sockets)
+        decide(e, "set", "gVisor network", "host", "backend",
+               arena_format(
+                   e->arena,
+                   "host sockets inside the sealed namespace, %s; this exposes more of the host's kernel",
+                   shared ? "which other containers share" : "for what the profile allows"));
+    else
+        decide(e, "set", "gVisor network", "none", "backend",
+               "loopback within gVisor, and no socket of the host's");
+}
+
+void enforce_gvisor_process(struct enforcement *e)
+{
+    struct process *process = e->config->process;
+
+    if (e->plan->backend != BACKEND_GVISOR || e->plan->idle)
+        return;
+    if (!text_is_empty(process->apparmor_profile) || !text_is_empty(process->selinux_label))
+        decide(e, "dropped", "security label", NULL, "backend", "gVisor's kernel has no security modules");
+    if (process->capabilities.ambient)
+        decide(e, "dropped", "ambient capabilities", NULL, "backend", "gVisor's kernel has none");
+    process->apparmor_profile = process->selinux_label = NULL;
+    process->capabilities.ambient = 0;
+}
+
+/* A pause container runs nothing of the workload's, so it needs no gVisor. */
+bool enforce_gvisor(struct enforcement *e)
+{
+    if (e->plan->backend != BACKEND_GVISOR)
+        return true;
+    e->plan->gvisor = (struct gvisor_plan){.settings = e->profile->gvisor,
+                                           .most_capabilities = e->profile->capabilities,
+                                           .most_pids = e->profile->limits[LIMIT_PIDS]};
+    if (e->plan->idle)
+        return true;
+    if (!check_possible(e))
+        return false;
+    choose_network(e);
+    remove_kernel_mounts(e);
+    drop_idle_sysctls(e);
+    allow_what_is_logged(e);
+    return true;
+}
