@@ -110,9 +110,9 @@ bool authority_parse(const char *pem, struct authority *authority, struct error 
     return authority->certificate || fail_openssl(err, "read the certificate authority");
 }
 
-X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const struct destination *host)
+X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const struct host_name *host)
 {
-    char name[sizeof "DNS:" + sizeof host->host.text];
+    char name[sizeof "DNS:" + sizeof host->text];
     const struct certificate_request request = {"runcage gateway",
                                                 key,
                                                 LEAF_DAYS,
@@ -124,6 +124,6 @@ X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const 
                                                  {NID_subject_alt_name, name}}};
 
     /* A valid name has no comma, so it cannot add another to the list. */
-    text_format(name, sizeof name, "%s:%s", host->is_name ? "DNS" : "IP", host->host.text);
+    text_format(name, sizeof name, "DNS:%s", host->text);
     return sign(authority, &request);
 }

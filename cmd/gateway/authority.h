@@ -1,7 +1,7 @@
 /* The certificate authority that is made for one sandbox, and the certificates that it signs. */
 #pragma once
 
-#include "cmd/gateway/rules.h"
+#include "spec/network.h"
 
 #include <openssl/x509.h>
 
@@ -16,7 +16,7 @@ MUST_CHECK bool authority_parse(const char *pem, struct authority *authority, st
 
 /* These return NULL on failure, and the caller frees the result. */
 EVP_PKEY *key_generate(void);
-X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const struct destination *host);
+X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const struct host_name *host);
 
 /* Fails with OpenSSL's reason. */
 bool fail_openssl(struct error *err, const char *what);

@@ -167,12 +167,12 @@ static void intercept(struct connection *connection)
 {
     struct interceptor *interceptor = &connection->all->interceptor;
     struct relay *relay = &connection->relay;
+    const struct host_name *host = &connection->destination.host;
     struct evbuffer *hello = relay->up.ready;
 
     evbuffer_add_buffer(hello, relay->inspection.held);
-    relay->workload.tls =
-        interceptor_accept(interceptor, &connection->destination, relay->workload.fd, hello);
-    relay->server.tls = interceptor_connect(interceptor, &connection->destination, relay->server.fd);
+    relay->workload.tls = interceptor_accept(interceptor, host, relay->workload.fd, hello);
+    relay->server.tls = interceptor_connect(interceptor, host, relay->server.fd);
     evbuffer_drain(hello, evbuffer_get_length(hello));
     enter(connection, SHAKING_HANDS);
     if (relay->workload.tls && relay->server.tls)
@@ -276,14 +276,13 @@ static struct connection *add_connection(struct connections *all, const struct d
 static void open_connection(struct connections *all, const struct destination *destination, int fd)
 {
     struct connection *connection = add_connection(all, destination);
-    const bool is_inspected = destination->is_name || connection->credentials.count > 0;
 
     relay_start(&connection->relay, &connection->destination,
-                is_inspected ? INSPECT_FIRST_BYTES : INSPECTION_OVER, &all->pipes);
+                destination->is_name ? INSPECT_FIRST_BYTES : INSPECTION_OVER, &all->pipes);
     enter(connection, AWAITING_WORKLOAD);
     if (!peer_attach(&connection->relay.workload, fd, all->dialer.loop, on_event, connection))
         reset(connection, REASON_TOO_MANY_CONNECTIONS);
-    else if (is_inspected)
+    else if (destination->is_name)
         await_workload(connection);
     else
         dial(connection);

@@ -131,9 +131,6 @@ static bool authority_agrees(const char *text, size_t length, const struct desti
     text_format(port, sizeof port, ":%u", destination->port);
     if (colon && (length - host_length != strlen(port) || strncmp(colon, port, strlen(port)) != 0))
         return false;
-    if (!destination->is_name)
-        return host_length == strlen(destination->host.text) &&
-               strncmp(text, destination->host.text, host_length) == 0;
     return host_name_parse(text, host_length, &name) && text_equal(name.text, destination->host.text);
 }
 

@@ -48,14 +48,13 @@ static enum network_reason inspect_first_bytes(struct inspection *inspection, st
 static enum network_reason inspect_hello(struct inspection *inspection, enum inspection_stage next,
                                          struct evbuffer *out)
 {
-    const struct destination *destination = inspection->destination;
     const size_t length = evbuffer_get_length(inspection->held);
     struct hello hello;
     const enum hello_state state = hello_parse(evbuffer_pullup(inspection->held, -1), length, &hello);
 
     if (state != HELLO_COMPLETE)
         return state == HELLO_MALFORMED || length > MOST_HELD_BYTES ? REASON_MALFORMED : REASON_NONE;
-    if (destination->is_name && !text_equal(hello.name.text, destination->host.text))
+    if (!text_equal(hello.name.text, inspection->destination->host.text))
         return REASON_OTHER_NAME;
     evbuffer_remove_buffer(inspection->held, out, hello.length);
     inspection->stage = next;

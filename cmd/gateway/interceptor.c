@@ -88,11 +88,11 @@ static bool read_after(SSL *session, struct evbuffer *already_read, int fd)
                                               (long)evbuffer_get_length(already_read)) == 1;
 }
 
-SSL *interceptor_accept(struct interceptor *interceptor, const struct destination *destination, int fd,
+SSL *interceptor_accept(struct interceptor *interceptor, const struct host_name *host, int fd,
                         struct evbuffer *already_read)
 {
     SSL *session = SSL_new(interceptor->to_workload);
-    X509 *certificate = authority_certify(&interceptor->authority, interceptor->key, destination);
+    X509 *certificate = authority_certify(&interceptor->authority, interceptor->key, host);
     const bool ready = session && certificate &&
                        SSL_use_cert_and_key(session, certificate, interceptor->key, NULL, 1) == 1 &&
                        SSL_set_wfd(session, fd) == 1 && read_after(session, already_read, fd);
@@ -104,26 +104,23 @@ SSL *interceptor_accept(struct interceptor *interceptor, const struct destinatio
     return session;
 }
 
-static bool expect_host(SSL *session, const struct destination *destination)
+static bool expect_host(SSL *session, const struct host_name *host)
 {
     X509_VERIFY_PARAM *expected = SSL_get0_param(session);
-    const char *host = destination->host.text;
 
-    if (!destination->is_name)
-        return X509_VERIFY_PARAM_set1_ip_asc(expected, host) == 1;
     X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
                                                   X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
-    return X509_VERIFY_PARAM_set1_host(expected, host, 0) == 1 &&
-           SSL_set_tlsext_host_name(session, host) == 1;
+    return X509_VERIFY_PARAM_set1_host(expected, host->text, 0) == 1 &&
+           SSL_set_tlsext_host_name(session, host->text) == 1;
 }
 
-SSL *interceptor_connect(struct interceptor *interceptor, const struct destination *destination, int fd)
+SSL *interceptor_connect(struct interceptor *interceptor, const struct host_name *host, int fd)
 {
     if (interceptor->unread_roots)
         read_roots(interceptor);
 
     SSL *session = SSL_new(interceptor->to_server);
-    if (!session || !expect_host(session, destination) || SSL_set_fd(session, fd) != 1)
+    if (!session || !expect_host(session, host) || SSL_set_fd(session, fd) != 1)
         return discard(session);
     SSL_set_connect_state(session);
     return session;

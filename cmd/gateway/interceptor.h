@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/gateway/authority.h"
+#include "libcontainer-c/egress/protocol.h"
 
 #include <event2/buffer.h>
 #include <openssl/ssl.h>
@@ -19,6 +20,6 @@ MUST_CHECK bool interceptor_prepare(struct interceptor *interceptor, const struc
                                     struct error *err);
 
 /* Sessions that have yet to shake hands, or NULL. `already_read` is what was taken from the socket. */
-SSL *interceptor_accept(struct interceptor *interceptor, const struct destination *destination, int fd,
+SSL *interceptor_accept(struct interceptor *interceptor, const struct host_name *host, int fd,
                         struct evbuffer *already_read);
-SSL *interceptor_connect(struct interceptor *interceptor, const struct destination *destination, int fd);
+SSL *interceptor_connect(struct interceptor *interceptor, const struct host_name *host, int fd);

@@ -68,12 +68,14 @@ struct facts plain_facts(struct config *config)
     return facts;
 }
 
-extern const struct suite base_suite, json_suite, config_suite, policy_suite, enforce_suite, property_suite;
+extern const struct suite base_suite, json_suite, config_suite, policy_suite, enforce_suite, property_suite,
+    network_suite, egress_suite, inspection_suite;
 
 int main(void)
 {
-    const struct suite *const suites[] = {&base_suite,   &json_suite,    &config_suite,
-                                          &policy_suite, &enforce_suite, &property_suite};
+    const struct suite *const suites[] = {&base_suite,    &json_suite,    &config_suite,
+                                          &policy_suite,  &enforce_suite, &property_suite,
+                                          &network_suite, &egress_suite,  &inspection_suite};
     const char *seed = getenv("RUNCAGE_TEST_SEED");
     OWNED_ARENA lasting = {0};
     LIST(struct CMUnitTest) tests = {0};

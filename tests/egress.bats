@@ -1,0 +1,242 @@
+#!/usr/bin/env bats
+# Egress by name. The witnesses are the servers, which note each connection, request and DNS query.
+# shellcheck disable=SC2016
+
+load helpers
+load egress
+
+setup_file() { start_mocks; }
+teardown_file() { stop_mocks; }
+
+setup() {
+    setup_bundle
+    forget_seen
+}
+
+OTHER_NAME="the TLS server name or the HTTP host does not agree"
+MALFORMED="a malformed or ambiguous request"
+GET='GET / HTTP/1.1\r\nHost: web.test\r\n\r\n'
+
+# Starts container c, in which `ask` then runs commands.
+start_asked() {
+    echo "nameserver $SERVER" >rootfs/etc/resolv.conf
+    args sleep 50
+    start_detached c
+}
+
+ask() { runcage exec c "$@"; }
+
+@test "curl, pip, Node's fetch and git work through --allow" {
+    network_policy {}
+    run -0 sandboxed --allow web.test:443 -- sh /input/mocks/clients.sh web.test
+    assert_equal "$output" "$CLIENTS_WORK"
+    assert_equal "$(receipt '.network | map([.host, .port, .verdict, .count >= 4, .bytesSent > 1000, .bytesReceived > 1000])')" \
+        '[["web.test",443,"allowed",true,true,true]]'
+    assert_nothing_left
+    assert_equal "$(gateways)" ""
+}
+
+@test "a denied name is never looked up, and once says how to allow it" {
+    allow web.test:80
+    run -0 in_shell 'curl -s other.test; echo $?; curl -s WEB.Test.'
+    assert_equal "$output" $'6\nhello'
+    assert_equal "$(names_asked); $(seen)" "web.test; connection $SERVER 80|GET WEB.Test. /"
+    assert_equal "$(destinations)" "other.test:0 denied x1, web.test:80 allowed x1"
+    assert_contains "$(cat "$WORK/stderr")" "--allow other.test:"
+    assert_equal "$(jq -r 'select(.event == "network") | .host + " " + .verdict' "$AUDIT" | xargs)" \
+        "other.test denied web.test allowed"
+}
+
+@test "with nothing allowed, a denied name is still reported" {
+    run -6 in_shell 'curl -s web.test'
+    assert_equal "$(destinations); $(names_asked)$(seen)" "web.test:0 denied x1; "
+}
+
+@test "a name is not resolved until a connection has passed its port's rule" {
+    allow web.test:80 other.test:80
+    run -0 in_shell 'getent hosts web.test | cut -d. -f1,2; curl -s web.test:7; curl -s other.test'
+    assert_equal "$output" $'198.18\nhello'
+    assert_equal "$(names_asked); $(seen)" "other.test; connection $SERVER 80|GET other.test /"
+    assert_equal "$(destinations)" "web.test:7 denied x1, other.test:80 allowed x1"
+}
+
+@test "DNS works over TCP, at any address, and says nothing of reverse lookups" {
+    allow web.test:80
+    run -0 in_shell 'export RES_OPTIONS=use-vc; curl -s web.test; curl -s other.test; getent hosts 10.77.0.2
+        busybox nslookup -type=a web.test 10.77.0.2 | grep -c 198.18.0.1; busybox nslookup -type=txt secret.test 10.77.0.2 | grep -c NXDOMAIN'
+    assert_equal "$(xargs <<<"$output"); $(names_asked)" "hello 1 1; web.test"
+    assert_equal "$(destinations)" "web.test:80 allowed x1, other.test:0 denied x1, secret.test:0 denied x1"
+}
+
+@test "a wildcard matches whole labels, and deny wins over it and over what a name resolves to" {
+    network_policy '{allow: ["*.web.test:80", "third.test:80"], deny: ["bad.web.test:80", "10.77.0.3:80"]}'
+    run -0 in_shell 'for host in web.test myweb.test bad.web.test third.test a.b.web.test; do curl -s $host; done'
+    assert_equal "$(names_asked); $(seen)" "a.b.web.test third.test; connection $SERVER 80|GET a.b.web.test /"
+    assert_equal "$(reasons)" "no rule allows it, no rule allows it, a rule denies it, a rule denies it"
+    allow third.test:80
+    assert_equal "$(in_shell 'curl -s third.test')" hello
+}
+
+@test "an allowed name may not lead to a private address unless network.private says so" {
+    network_policy '{allow: ["web.test:80", "third.test:80"], private: ["10.77.0.2"]}'
+    assert_equal "$(in_shell 'curl -s third.test; curl -s web.test')" hello
+    assert_equal "$(seen); $(reasons)" "connection $SERVER 80|GET web.test /; its address is not public"
+}
+
+@test "a plain address needs a rule that names its range on purpose" {
+    network_policy '{allow: ["web.test:80", "0.0.0.0/0:80", "10.77.0.3/32:80"], private: []}'
+    assert_equal "$(in_shell 'curl -s 10.77.0.2; curl -s 10.77.0.3:7; curl -s 10.77.0.3')" hello
+    assert_equal "$(seen)" "connection 10.77.0.3 80|GET 10.77.0.3 /"
+    assert_equal "$(reasons)" "its address is not public, no rule allows it"
+}
+
+@test "a rule for a subnet leaves out the host's own address" {
+    ip address add 10.77.0.9/32 dev lo
+    "$PROBE" listen 10.77.0.9 80 3>&-
+    network_policy '{allow: ["10.77.0.0/24:80"], private: []}'
+    in_shell 'busybox nc 10.77.0.9 80; curl -s 10.77.0.2'
+    assert_equal "$(destinations)" "10.77.0.9:80 denied x1, $SERVER:80 allowed x1"
+    sandboxed --allow 10.77.0.9:80 -- busybox nc -w 1 10.77.0.9 80 -e true
+    assert_equal "$(destinations)" "10.77.0.9:80 allowed x1"
+    ip address delete 10.77.0.9/32 dev lo
+}
+
+@test "the host's hosts file counts, on the host's uplink" {
+    cp /etc/hosts "$WORK/hosts"
+    echo "10.77.0.3 alias.example Listed.Example # unlisted.example" >>/etc/hosts
+    allow listed.example:80 unlisted.example:80
+    run in_shell 'curl -s listed.example; curl -s unlisted.example'
+    cat "$WORK/hosts" >/etc/hosts
+    assert_equal "$(names_asked); $(seen)" "unlisted.example; connection 10.77.0.3 80|GET listed.example /"
+    assert_equal "$(reasons)" "the resolvers gave no address"
+}
+
+@test "a TLS hello must name the host, however it is cut up" {
+    allow web.test:443
+    assert_equal "$(talk web.test 443 hello:other.test 'until:\x16' -- hello:other.test:1 'until:\x16' -- hello: 'until:\x16' \
+        -- hello:web.test:1 'until:\x16')" "reset|reset|reset|binary"
+    assert_equal "$(seen); $(reasons)" "connection $SERVER 443; $OTHER_NAME"
+}
+
+@test "so must the second hello that a server asks for" {
+    allow web.test:4433 web.test:4434
+    assert_equal "$(in_shell 'curl -s --curves X25519:P-384 https://web.test:4433')" hello
+    forget_seen
+    assert_equal "$(talk web.test 4434 hello:web.test 'until:\x9c' hello:other.test 'until:\x9c' \
+        -- hello:web.test 'until:\x9c' hello:web.test 'until:\x9c')" "reset|binary"
+    assert_equal "$(requests_seen); $(reasons)" "record|record|record; $OTHER_NAME"
+}
+
+@test "every plain HTTP request on a connection must name the host" {
+    allow web.test:80
+    other='GET / HTTP/1.1\r\nHost: other.test\r\n\r\n'
+    assert_equal "$(talk web.test 80 "$other" until:hello -- "$GET$other" until:hello \
+        -- 'GET http://other.test/ HTTP/1.1\r\nHost: web.test\r\n\r\n' until:hello \
+        -- '\r\nget / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:hello \
+        -- 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' until:hello)" "reset|reset|reset|reset|reset"
+    assert_equal "$(reasons)" "$OTHER_NAME, $MALFORMED"
+    assert_equal "$(talk web.test 80 "$GET" until:hello "$GET" until:hello "$other" until:hello)" reset
+    assert_equal "$(seen)" "connection $SERVER 80|GET web.test /|GET web.test /"
+}
+
+@test "a WebSocket passes once the server has agreed, and an upgrade that it ignored opens nothing" {
+    allow web.test:80
+    asking='HTTP/1.1\r\nHost: web.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n'
+    assert_equal "$(talk web.test 80 "GET /upgrade $asking" until:101 'frame\n' until:frame \
+        -- "GET / $asking"'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:never)" "echo frame|reset"
+    assert_equal "$(requests_seen)" "GET web.test /upgrade|GET web.test /"
+}
+
+@test "a redirect is judged afresh" {
+    allow web.test:443
+    run -6 in_shell 'curl -sL https://web.test/redirect/other.test'
+    assert_equal "$(requests_seen)" "GET web.test /redirect/other.test"
+    assert_equal "$(sandboxed --allow other.test:443 -- curl -sL https://web.test/redirect/other.test)" hello
+}
+
+@test "other protocols are relayed whole, with half-close" {
+    allow web.test:7 web.test:9418
+    run -0 in_shell 'git clone -q git://web.test/project.git && cat project/README
+        (echo start; head -c 20000000 /dev/urandom) >sent; busybox nc web.test 7 <sent | cmp - sent'
+    assert_equal "$output" "git works"
+    assert_equal "$(receipt '.network[1] | [.bytesSent, .bytesReceived]')" "[20000006,20000006]"
+    assert_equal "$(talk web.test 7 'no line break' end)" "no line break"
+}
+
+@test "a server may speak first, and the client's first bytes are checked all the same" {
+    allow web.test:25
+    assert_equal "$(talk web.test 25 until:220 'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:250 \
+        -- until:220 'HELO me\r\n' until:250)" "reset|250 ok"
+    assert_equal "$(requests_seen)" "line HELO me"
+}
+
+@test "a server is reached over IPv6, also after its IPv4 address has refused" {
+    allow six.test:80 fallback.test:80 web.test:81
+    assert_equal "$(in_shell 'curl -s web.test:81; curl -s six.test fallback.test' | xargs)" "hello hello"
+    assert_equal "$(seen)" "connection fd77::2 80|GET six.test /|connection fd77::2 80|GET fallback.test /"
+    assert_equal "$(reasons)" "the server could not be reached"
+}
+
+@test "through a proxy, allowed names go to it unresolved, and nothing else does" {
+    network_policy '{allow: ["far.example:443", "refused.example:443"], proxy: "http://proxy.test:3128"}'
+    assert_equal "$(in_shell 'for host in other.test refused.example far.example; do curl -s https://$host; done')" hello
+    assert_equal "$(names_asked); $(requests_seen)" "proxy.test; CONNECT refused.example:443|CONNECT far.example:443|GET far.example /"
+}
+
+@test "a thousand connections work at once, and past the gateway's bound they are refused" {
+    allow web.test:7
+    run -0 sandboxed --limit openFiles=4096 -- /usr/bin/python3 -c '
+import socket
+def attempt(connection):
+    try:
+        connection.shutdown(socket.SHUT_WR)
+        return connection.recv(9) == b"ping\n"
+    except OSError:
+        return False
+address, held = (socket.gethostbyname("web.test"), 7), []
+for _ in range(2100):
+    try:
+        held.append(socket.create_connection(address))
+        held[-1].send(b"ping\n")
+    except OSError:
+        pass
+socket.socket().connect_ex(address)
+print(sum(map(attempt, reversed(held))))'
+    ((output >= 1000 && output < 2100))
+    assert_equal "$(reasons)" "too many connections at once"
+}
+
+@test "a flood of names stays bounded under a wildcard, in the log and in the receipt" {
+    allow '*.web.test:80'
+    run -0 sandboxed -- /usr/bin/python3 -c '
+import socket
+def resolves(name):
+    try: return bool(socket.gethostbyname(name))
+    except OSError: return False
+print(sum(resolves(f"n{n}.web.test") for n in range(6000)), resolves("n1.web.test"))'
+    assert_equal "$output; $(names_asked)" "1024 True; "
+    assert_equal "$(receipt '[(.network | length < 300), ([.network[].count] | add)]')" "[true,4976]"
+    (($(wc -l <"$AUDIT") < 400))
+}
+
+@test "the gateway starts with the first traffic, confined, and its death shuts the network" {
+    network_policy '{allow: ["web.test:80"], uplink: "host"}'
+    start_asked
+    ask true
+    assert_equal "$(gateways)" ""
+    assert_equal "$(ask wget -qO- http://web.test)" hello
+
+    gateway=/proc/$(gateways)
+    assert_equal "$(grep -E '^(Uid|Gid|Groups|CapPrm|CapBnd|NoNewPrivs|Seccomp):' "$gateway/status" | tr -s 0 | xargs)" \
+        "Uid: 65534 65534 65534 65534 Gid: 65534 65534 65534 65534 Groups: CapPrm: 0 CapBnd: 0 NoNewPrivs: 1 Seccomp: 2"
+    assert_equal "$(ls -A "$gateway/root/")$(cut -d' ' -f5,6 "$gateway/mountinfo" | cut -d, -f1)" "/ ro"
+    assert_equal "$(grep -oP '^ *\K\w+(?=:)' "$gateway/net/dev")" lo
+    assert_equal "$(stat -c %u "$gateway/environ")" 0
+
+    forget_seen
+    kill -9 "${gateway#/proc/}"
+    eventually grep -q "the gateway ended" "$AUDIT"
+    run ! ask wget -qO- http://198.18.0.1 --header "Host: web.test"
+    run ! ask wget -qO- http://$SERVER
+    assert_equal "$(seen)$(gateways)" ""
+}
