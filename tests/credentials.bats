@@ -74,22 +74,32 @@ urllib.request.urlopen("https://api.test", context=context)'
     assert_equal "${lines[1]} ${lines[2]}" "${lines[0]} first second"
 }
 
+@test "a client can tell whether the server closed TLS or was cut off" {
+    closing='HTTP/1.1\r\nHost: api.test\r\nConnection: close\r\n\r\n'
+    assert_equal "$(talk api.test 443 tls "GET /close-tls $closing" until:never -- tls "GET / $closing" until:never)" "ended|reset"
+}
+
 @test "a WebSocket's request has the key" {
     assert_equal "$(talk api.test 443 tls 'GET /upgrade HTTP/1.1\r\nHost: api.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n' \
         until:101 'frame\n' until:frame)" "echo frame"
     assert_equal "$(requests_seen)" "GET api.test /upgrade Bearer $KEY"
 }
 
+# Encoded on its way out, or runcage would redact a key that it found in the output.
+gather_inside() {
+    runcage exec c sh -c '{ cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline
+        find /etc /run /tmp /root /workspace /dev/shm -type f | xargs cat; } | base64' | base64 -d
+}
+
 @test "the key is in no environment, file, /proc entry, state file or record" {
     echo "nameserver $SERVER" >rootfs/etc/resolv.conf
     bind_mount /usr /usr ro
     args sleep 50
-    search='cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /etc /run /tmp /root /workspace /dev/shm -type f | xargs cat'
     start_detached c
     runcage exec c /usr/bin/curl -s https://api.test
     assert_equal "$(requests_seen)" "GET api.test / Bearer $KEY"
     assert_equal "$(runcage exec c sh -c 'echo $API_KEY')" runcage-placeholder
-    runcage exec c sh -c "$search" >"$WORK/inside" || true
+    gather_inside >"$WORK/inside"
     cat /proc/[0-9]*/{environ,cmdline} >"$WORK/processes" 2>/dev/null || true
     run -1 grep -rlF -e "$KEY" -e "PRIVATE KEY" "$WORK"/{inside,processes,c.out,c.err} /run/runcage
     runcage delete --force c
@@ -98,6 +108,6 @@ urllib.request.urlopen("https://api.test", context=context)'
     # The same search finds a key that is granted as a file.
     policy "{\"default\": {\"secrets\": {\"key\": {\"file\": \"$MOCKS/key\", \"as\": \"file\"}}}}"
     start_detached c
-    runcage exec c sh -c "$search" >"$WORK/inside" || true
+    gather_inside >"$WORK/inside"
     grep -qF "$KEY" "$WORK/inside"
 }

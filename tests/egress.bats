@@ -25,6 +25,17 @@ start_asked() {
 }
 
 ask() { runcage exec c "$@"; }
+no_gateway_is_running() { [[ -z $(gateways) ]]; }
+
+# assert_confined ID: its user and group on the host.
+assert_confined() {
+    local gateway
+    gateway=/proc/$(gateways)
+    assert_equal "$(grep -E '^(Uid|Gid|Groups|CapPrm|CapBnd|NoNewPrivs|Seccomp):' "$gateway/status" | sed 's/0\{16\}/0/' | xargs)" \
+        "Uid: $1 $1 $1 $1 Gid: $1 $1 $1 $1 Groups: CapPrm: 0 CapBnd: 0 NoNewPrivs: 1 Seccomp: 2"
+    assert_equal "$(ls -A "$gateway/root/")$(cut -d' ' -f5,6 "$gateway/mountinfo" | cut -d, -f1)" "/ ro"
+    assert_equal "$(grep -oP '^ *\K\w+(?=:)' "$gateway/net/dev")" lo
+}
 
 @test "curl, pip, Node's fetch and git work through --allow" {
     network_policy {}
@@ -50,6 +61,24 @@ ask() { runcage exec c "$@"; }
 @test "with nothing allowed, a denied name is still reported" {
     run -6 in_shell 'curl -s web.test'
     assert_equal "$(destinations); $(names_asked)$(seen)" "web.test:0 denied x1; "
+}
+
+@test "a denial is in the receipt even if the workload ends without waiting for it" {
+    allow web.test:80
+    sandboxed --input "$PROBE" -- /input/probe tcp "$SERVER" 80 || true
+    assert_equal "$(destinations); $(seen)" "$SERVER:80 denied x1; "
+}
+
+@test "what a workload sends as its last act arrives" {
+    allow web.test:25
+    sandboxed -- bash -c 'echo farewell >/dev/tcp/web.test/25'
+    eventually grep -q farewell "$MOCKS/seen"
+}
+
+@test "a name that was asked upstream is in the receipt even if no answer has come" {
+    network_policy '{allow: ["*.web.test:25"], resolvers: ["10.77.0.2:5353"]}'
+    sandboxed -- bash -c 'echo farewell >/dev/tcp/data.web.test/25'
+    assert_equal "$(destinations); $(reasons)" "data.web.test:25 allowed x1; the resolvers gave no address"
 }
 
 @test "a name is not resolved until a connection has passed its port's rule" {
@@ -163,6 +192,25 @@ ask() { runcage exec c "$@"; }
     assert_equal "$(talk web.test 7 'no line break' end)" "no line break"
 }
 
+@test "more slow readers than there are pipes each get their own bytes, also after some have left" {
+    allow web.test:7
+    run -0 sandboxed -- /usr/bin/python3 -c '
+import socket
+def body(number): return bytes([0, number]) * 3000000
+def start(number):
+    connection = socket.create_connection(("web.test", 7))
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    connection.sendall(body(number))
+    connection.shutdown(socket.SHUT_WR)
+    connection.recv(1, socket.MSG_PEEK)
+    return number, connection
+held = [start(number) for number in range(12)]
+for _, connection in held[:4]: connection.close()
+held = held[4:] + [start(number) for number in range(12, 16)]
+print(sum(connection.makefile("rb").read() == body(number) for number, connection in reversed(held)))'
+    assert_equal "$output" 12
+}
+
 @test "a server may speak first, and the client's first bytes are checked all the same" {
     allow web.test:25
     assert_equal "$(talk web.test 25 until:220 'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:250 \
@@ -226,17 +274,29 @@ print(sum(resolves(f"n{n}.web.test") for n in range(6000)), resolves("n1.web.tes
     assert_equal "$(gateways)" ""
     assert_equal "$(ask wget -qO- http://web.test)" hello
 
-    gateway=/proc/$(gateways)
-    assert_equal "$(grep -E '^(Uid|Gid|Groups|CapPrm|CapBnd|NoNewPrivs|Seccomp):' "$gateway/status" | tr -s 0 | xargs)" \
-        "Uid: 65534 65534 65534 65534 Gid: 65534 65534 65534 65534 Groups: CapPrm: 0 CapBnd: 0 NoNewPrivs: 1 Seccomp: 2"
-    assert_equal "$(ls -A "$gateway/root/")$(cut -d' ' -f5,6 "$gateway/mountinfo" | cut -d, -f1)" "/ ro"
-    assert_equal "$(grep -oP '^ *\K\w+(?=:)' "$gateway/net/dev")" lo
-    assert_equal "$(stat -c %u "$gateway/environ")" 0
+    assert_confined 65534
+    # Its files in /proc are root's because it is not dumpable.
+    assert_equal "$(stat -c %u "/proc/$(gateways)/environ")" 0
 
     forget_seen
-    kill -9 "${gateway#/proc/}"
+    kill -9 "$(gateways)"
     eventually grep -q "the gateway ended" "$AUDIT"
     run ! ask wget -qO- http://198.18.0.1 --header "Host: web.test"
-    run ! ask wget -qO- http://$SERVER
+    run ! ask wget -qO- "http://$SERVER"
     assert_equal "$(seen)$(gateways)" ""
+}
+
+# An enforcing profile without root needs cgroup v2, so here a stand-in starts the gateway.
+@test "it confines itself under a plain user, and under the root of a user namespace with one ID" {
+    cp "$BUILD/libexec/runcage/runcage-gateway" "$WORK/"
+    for wrapper in env "unshare --map-root-user"; do
+        # shellcheck disable=SC2086
+        /usr/bin/python3 "$PROJECT/tests/mocks/keeper.py" setpriv --reuid 4242 --regid 4242 --clear-groups \
+            $wrapper "$WORK/runcage-gateway" >"$WORK/$wrapper.out" 3>&- &
+        eventually test -s "$WORK/$wrapper.out"
+        assert_equal "$(cat "$WORK/$wrapper.out")" flushed
+        assert_confined 4242
+        kill $!
+        eventually no_gateway_is_running
+    done
 }

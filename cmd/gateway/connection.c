@@ -326,13 +326,24 @@ void connections_listen(struct connections *connections)
               NULL);
 }
 
-void connections_catch_up(struct connections *connections)
+bool connections_catch_up(struct connections *connections)
 {
+    bool settled = true;
+
     admit_waiting(connections, MOST_WAITING);
-    for (struct connection *next, *connection = connections->first; connection; connection = next) {
-        next = connection->next;
-        advance(connection);
-    }
-    for (struct connection *connection = connections->first; connection; connection = connection->next)
+    for (struct connection *connection = connections->first; connection; connection = connection->next) {
+        const struct flow *up = &connection->relay.up;
+
+        if (connection->stage == DIALLING || flow_has_bytes(up) || up->unreported > 0)
+            settled = false;
         report_traffic(connection);
+    }
+    return settled;
+}
+
+void connections_report_unresolved(const struct connections *connections)
+{
+    for (const struct connection *connection = connections->first; connection; connection = connection->next)
+        if (connection->stage == DIALLING && connection->dial.candidates.count == 0)
+            keeper_report_denied(&connection->destination, REASON_UNRESOLVED);
 }

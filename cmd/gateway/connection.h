@@ -21,5 +21,9 @@ struct connections {
 
 void connections_listen(struct connections *connections);
 
-/* Judges those that have already come, and reports the traffic of all that are open. */
-void connections_catch_up(struct connections *connections);
+/* Judges those that have already come, and reports the traffic of all that are open. False while some of
+ * what a workload sent may still be on its way. */
+bool connections_catch_up(struct connections *connections);
+
+/* A name has left even if no resolver has answered yet, so it belongs in the record. */
+void connections_report_unresolved(const struct connections *connections);

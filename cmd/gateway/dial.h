@@ -22,7 +22,7 @@ struct dial {
     void *context;
 
     struct lookup lookup;
-    struct addresses candidates;
+    struct addresses candidates; /* none until the name is resolved */
     size_t tried;
     int fd;
     struct event *watch;

@@ -5,21 +5,35 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { PIPE_BYTES = 1 << 20, READ_END = 0, WRITE_END = 1 };
+/* Larger is a little faster, but all of one user's pipes, and so all gateways', share one allowance. */
+enum { PIPE_BYTES = 1 << 18, READ_END = 0, WRITE_END = 1 };
+
+static void close_pipe(struct pipe *pipe)
+{
+    fd_close(&pipe->ends[READ_END]);
+    fd_close(&pipe->ends[WRITE_END]);
+    pipe->is_open = false;
+}
+
+/* Past that allowance pipes are tiny, and to copy is faster. */
+static bool open_pipe(struct pipes *pipes, struct pipe *pipe)
+{
+    if (pipes->are_used_up || pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
+        return false;
+    pipe->is_open = true;
+    pipes->are_used_up = fcntl(pipe->ends[WRITE_END], F_SETPIPE_SZ, PIPE_BYTES) < 0;
+    if (pipes->are_used_up)
+        close_pipe(pipe);
+    return pipe->is_open;
+}
 
 static struct pipe *borrow_pipe(struct pipes *pipes)
 {
     FOR_EACH_IN_ARRAY (pipe, pipes->items) {
-        if (pipe->is_lent)
-            continue;
-        if (!pipe->is_open) {
-            if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
-                return NULL;
-            /* A pipe of the usual size is only slower. */
-            (void)fcntl(pipe->ends[WRITE_END], F_SETPIPE_SZ, PIPE_BYTES);
+        if (!pipe->is_lent && (pipe->is_open || open_pipe(pipes, pipe))) {
+            pipe->is_lent = true;
+            return pipe;
         }
-        pipe->is_open = pipe->is_lent = true;
-        return pipe;
     }
     return NULL;
 }
@@ -27,11 +41,8 @@ static struct pipe *borrow_pipe(struct pipes *pipes)
 /* One with bytes left in it is closed, or the next connection would get them. */
 static void return_pipe(struct flow *flow)
 {
-    if (flow->piped > 0) {
-        fd_close(&flow->pipe->ends[READ_END]);
-        fd_close(&flow->pipe->ends[WRITE_END]);
-        flow->pipe->is_open = false;
-    }
+    if (flow->piped > 0)
+        close_pipe(flow->pipe);
     flow->pipe->is_lent = false;
     flow->pipe = NULL;
     flow->piped = 0;

@@ -13,6 +13,7 @@ struct pipes {
         int ends[2];
         bool is_open, is_lent;
     } items[MOST_PIPES];
+    bool are_used_up; /* the kernel gives no more */
 };
 
 struct flow {

@@ -190,7 +190,7 @@ static void write_head(const struct http_requests *requests, const struct head *
         if (is_passed_on(requests, field))
             evbuffer_add_printf(out, "%s: %s\r\n", field->name, field->value);
     FOR_EACH (credential, requests->credentials)
-        evbuffer_add_printf(out, "%s: %s\r\n", (*credential)->header, (*credential)->value);
+        evbuffer_add_printf(out, "%s: %s\r\n", credential->header, credential->value);
     if (requests->is_chunked)
         evbuffer_add_printf(out, "Transfer-Encoding: chunked\r\n");
     else if (parser->flags & F_CONTENTLENGTH)

@@ -1,4 +1,5 @@
 /* The egress gateway: all that a sandbox's network leads to. Its keeper starts it, as protocol.h says. */
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "cmd/gateway/confine.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048 };
+enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048, FLUSH_MS = 1000 };
 
 /* Beside two for each connection: name service, pipes, and a margin for the resolver and the keeper's. */
 enum { OTHER_DESCRIPTORS = MOST_DNS_CLIENTS + 2 * MOST_PIPES + 48 };
@@ -27,6 +28,8 @@ struct gateway {
     struct dns_server *dns;
     struct connections connections;
     bool has_listeners; /* for TCP */
+    struct event *flush;
+    int64_t flush_by_ms;
 };
 
 /* libevent's buffers then never fail. One that lost bytes in silence could join two halves of requests. */
@@ -100,6 +103,24 @@ static bool give_up_privilege(struct gateway *gateway, struct error *err)
     return true;
 }
 
+/* A workload's connections succeed at once, so it may have sent its last words and ended before they had
+ * a server to go to. They get a moment. */
+static void on_flush(int fd, short what, void *context)
+{
+    struct gateway *gateway = context;
+
+    (void)fd, (void)what;
+    dns_server_catch_up(gateway->dns);
+    if (gateway->has_listeners && !connections_catch_up(&gateway->connections) &&
+        clock_now_ms() < gateway->flush_by_ms) {
+        event_add(gateway->flush, &(struct timeval){.tv_usec = 1000});
+        return;
+    }
+    connections_report_unresolved(&gateway->connections);
+    keeper_report_flushed();
+}
+
+/* The flush waits for the loop's next turn, by when the open connections have read what has come. */
 static void on_control(int fd, short what, void *context)
 {
     struct gateway *gateway = context;
@@ -107,14 +128,12 @@ static void on_control(int fd, short what, void *context)
     const ssize_t got = read(fd, &byte, sizeof byte);
 
     (void)what;
-    if (got == 0 || (got < 0 && errno != EAGAIN))
+    if (got > 0) {
+        gateway->flush_by_ms = clock_now_ms() + FLUSH_MS;
+        event_add(gateway->flush, &(struct timeval){0});
+    } else if (got == 0 || errno != EAGAIN) {
         _exit(0);
-    if (got < 0)
-        return;
-    dns_server_catch_up(gateway->dns);
-    if (gateway->has_listeners)
-        connections_catch_up(&gateway->connections);
-    keeper_report_flushed();
+    }
 }
 
 /* Returns only if it fails. */
@@ -124,6 +143,7 @@ static bool serve(struct gateway *gateway, struct error *err)
                                     gateway->has_listeners ? GATEWAY_DNS_TCP : -1);
     if (gateway->has_listeners)
         connections_listen(&gateway->connections);
+    gateway->flush = evtimer_new(gateway->loop, on_flush, gateway);
     event_add(event_new(gateway->loop, GATEWAY_CONTROL, EV_READ | EV_PERSIST, on_control, gateway), NULL);
     event_base_dispatch(gateway->loop);
     return fail_errno(err, "wait for events");

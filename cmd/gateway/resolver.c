@@ -16,10 +16,15 @@ enum { QUERY_TIMEOUT_MS = 2000, QUERY_TRIES = 2, MOST_CACHED_SECONDS = 60 };
 
 /* There is one for each name that was ever connected to, and names.h bounds those. */
 struct entry {
+    struct entry *next;
     struct host_name name;
     struct addresses addresses;
     int64_t fresh_until_ms;
     struct lookup *waiting; /* not NULL while a query is under way */
+};
+
+struct watch {
+    struct event *event; /* NULL where a socket has been closed */
 };
 
 struct resolver {
@@ -28,8 +33,8 @@ struct resolver {
     const char *hosts;
     ares_channel channel; /* NULL if there are no resolvers */
     struct event *timer;
-    LIST(struct event *) watches; /* NULL where a socket has been closed */
-    LIST(struct entry *) entries;
+    LIST(struct watch) watches;
+    struct entry *entries;
 };
 
 static void add_address(struct addresses *addresses, const struct address *address)
@@ -76,13 +81,13 @@ static void read_hosts(const char *hosts, struct entry *entry)
 
 static struct entry *entry_for(struct resolver *resolver, const struct host_name *name)
 {
-    FOR_EACH (known, resolver->entries)
-        if (text_equal((*known)->name.text, name->text))
-            return *known;
+    for (struct entry *known = resolver->entries; known; known = known->next)
+        if (text_equal(known->name.text, name->text))
+            return known;
 
     struct entry *entry = arena_alloc(resolver->arena, 1, sizeof *entry);
-    *entry = (struct entry){.name = *name};
-    LIST_PUSH(resolver->arena, resolver->entries, entry);
+    *entry = (struct entry){.next = resolver->entries, .name = *name};
+    resolver->entries = entry;
     if (resolver->hosts)
         read_hosts(resolver->hosts, entry);
     return entry;
@@ -154,30 +159,30 @@ static void on_event(int fd, short what, void *context)
     set_timer(resolver);
 }
 
-static struct event **clear_watch(struct resolver *resolver, int fd)
+static struct watch *clear_watch(struct resolver *resolver, int fd)
 {
     FOR_EACH (watch, resolver->watches) {
-        if (*watch && event_get_fd(*watch) == fd) {
-            event_free(*watch);
-            *watch = NULL;
+        if (watch->event && event_get_fd(watch->event) == fd) {
+            event_free(watch->event);
+            watch->event = NULL;
         }
     }
     FOR_EACH (watch, resolver->watches)
-        if (!*watch)
+        if (!watch->event)
             return watch;
-    LIST_PUSH(resolver->arena, resolver->watches, NULL);
+    LIST_PUSH(resolver->arena, resolver->watches, (struct watch){0});
     return &resolver->watches.items[resolver->watches.count - 1];
 }
 
 static void on_interest(void *context, int fd, int reads, int writes)
 {
     struct resolver *resolver = context;
-    struct event **watch = clear_watch(resolver, fd);
+    struct watch *watch = clear_watch(resolver, fd);
     const short what = (short)(EV_PERSIST | (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0));
 
     if (reads || writes) {
-        *watch = event_new(resolver->loop, fd, what, on_event, resolver);
-        event_add(*watch, NULL);
+        watch->event = event_new(resolver->loop, fd, what, on_event, resolver);
+        event_add(watch->event, NULL);
     }
 }
 

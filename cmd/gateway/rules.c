@@ -154,7 +154,7 @@ bool rules_is_search_attempt(const struct rules *rules, const struct host_name *
 bool credentials_set_header(credential_list credentials, const char *header)
 {
     FOR_EACH (credential, credentials)
-        if (strcasecmp((*credential)->header, header) == 0)
+        if (strcasecmp(credential->header, header) == 0)
             return true;
     return false;
 }
@@ -166,6 +166,6 @@ credential_list rules_credentials(struct arena *arena, const struct rules *rules
 
     FOR_EACH (bound, rules->credentials)
         if (any_covers(bound->hosts, destination) && !credentials_set_header(due, bound->credential->header))
-            LIST_PUSH(arena, due, bound->credential);
+            LIST_PUSH(arena, due, *bound->credential);
     return due;
 }

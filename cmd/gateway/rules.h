@@ -43,7 +43,7 @@ bool rules_spell_out(const struct rules *rules, const struct host_name *name);
 /* Whether this is an allowed name to which a resolver has added one of its search domains. */
 bool rules_is_search_attempt(const struct rules *rules, const struct host_name *name);
 
-typedef LIST(const struct credential *) credential_list;
+typedef LIST(struct credential) credential_list;
 
 /* Those that are bound to a destination; of two for one header, the first. */
 credential_list rules_credentials(struct arena *arena, const struct rules *rules,

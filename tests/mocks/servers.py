@@ -109,6 +109,8 @@ class Web(http.server.BaseHTTPRequestHandler):
             if route == "go-on":
                 self.may_go_on.release()
             self.reply(b"hello\n")
+            if route == "close-tls":
+                self.connection.unwrap()
 
     do_GET = do_POST = do_PUT = do_TRACE = serve
 
@@ -189,4 +191,6 @@ for server in (Server(7, Echo), Server(25, Greeter), Server(80, Web), Server(443
                Server(3128, Proxy), Server(4431, Web, "stranger"), Server(4432, Web, "misnamed"),
                Server(4433, Web, "server", curve="secp384r1"), Server(4434, Retrier)):
     threading.Thread(target=server.serve_forever, args=(60,)).start()
+silent_resolver = socket.socket(type=socket.SOCK_DGRAM)
+silent_resolver.bind(("", 5353))
 open("ready", "w").close()

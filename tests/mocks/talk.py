@@ -1,7 +1,7 @@
 """A client that sends exactly what it is told: `talk.py HOST PORT STEP...`, one connection for each `--`.
 
 A step is `tls`, `end` (of sending), `until:TEXT`, `hello:NAME[:RECORD-SIZE]` or bytes with Python's escapes.
-Prints a line for each connection: `reset`, or else the last line that came.
+Prints a line for each connection: `reset`, `ended` before the text came, or else the last line that came.
 """
 import socket
 import ssl
@@ -31,15 +31,18 @@ def talk(host, port, steps):
     for step in steps:
         verb, _, rest = step.partition(":")
         if step == "tls":
-            connection = ssl.create_default_context().wrap_socket(connection, server_hostname=host,
-                                                                  suppress_ragged_eofs=False)
+            context = ssl.create_default_context()
+            context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+            connection = context.wrap_socket(connection, server_hostname=host, suppress_ragged_eofs=False)
         elif step == "end":
             connection.shutdown(socket.SHUT_WR)
             came = connection.makefile("rb").read()
         elif verb == "until":
             came = b""
             while unescape(rest) not in came:
-                came += connection.recv(65536) or sys.exit("the connection ended")
+                if not (more := connection.recv(65536)):
+                    return "ended"
+                came += more
         elif verb == "hello":
             for record in hello(*rest.split(":")):
                 connection.sendall(record)
@@ -55,6 +58,6 @@ for word in (*sys.argv[3:], "--"):
         continue
     try:
         print(talk(sys.argv[1], int(sys.argv[2]), steps))
-    except (ConnectionError, ssl.SSLEOFError):
+    except (ConnectionError, ssl.SSLError):
         print("reset")
     steps = []
