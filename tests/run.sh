@@ -36,7 +36,7 @@ suite_packaging() {
 }
 
 suite_guest() {
-    tests/guest/boot.sh
+    tests/peers.sh engines kubernetes && tests/guest/boot.sh
 }
 
 count() {

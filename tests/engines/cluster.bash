@@ -43,10 +43,12 @@ start_control_plane() {
         --node-monitor-grace-period 30m --controllers serviceaccount,root-ca-cert-publisher,nodelifecycle,job,garbagecollector
 }
 
+# start_kubelet OPTION...
 start_kubelet() {
     local driver=cgroupfs
     [[ ! -d /run/systemd/system ]] || driver=systemd
     [[ -e /dev/kmsg ]] || ln -s null /dev/kmsg
+    mkdir -p $CLUSTER
     cat >$CLUSTER/kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -64,8 +66,7 @@ evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 nodeStatusUpdateFrequency: 2s
 END
-    start_daemon_with_own_sysctls kubelet kubelet --config $CLUSTER/kubelet.yaml --kubeconfig "$KUBECONFIG" \
-        --hostname-override node --node-ip "$NODE"
+    start_daemon_with_own_sysctls kubelet kubelet --config $CLUSTER/kubelet.yaml --hostname-override node "$@"
 }
 
 configure_pod_network() {
@@ -75,16 +76,20 @@ configure_pod_network() {
         ipam: {type: "host-local", subnet: "10.244.0.0/24", routes: [{dst: "0.0.0.0/0"}]}}]}' >/etc/cni/net.d/pods.conflist
 }
 
+import_images() {
+    image_archive localhost/pause:1 sleep 1000000 | ctr --namespace k8s.io images import - >/dev/null
+    image_archive $IMAGE sh | ctr --namespace k8s.io images import - >/dev/null
+}
+
 start_cluster() {
     install_runcage
     start_outside
     configure_pod_network
     start_containerd
-    image_archive localhost/pause:1 sleep 1000000 | ctr --namespace k8s.io images import - >/dev/null
-    image_archive $IMAGE sh | ctr --namespace k8s.io images import - >/dev/null
+    import_images
     write_credentials
     start_control_plane
-    start_kubelet
+    start_kubelet --kubeconfig "$KUBECONFIG" --node-ip "$NODE"
     patiently prints True kubectl get node node -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}'
     patiently kubectl get serviceaccount/default configmap/kube-root-ca.crt
     kubectl label node node runcage.io/native=true runcage.io/gvisor=true >/dev/null

@@ -112,6 +112,8 @@ version = 2
   restrict_oom_score_adj = true
   disable_apparmor = true
   cni.bin_dir = "/usr/lib/cni"
+[plugins."io.containerd.grpc.v1.cri".containerd]
+  default_runtime_name = "${DEFAULT_HANDLER:-runc}"
 $(containerd_handlers)
 END
     start_daemon containerd containerd
