@@ -1,6 +1,5 @@
 #include "cmd/gateway/sniff.h"
 
-#include "base/text.h"
 #include "cmd/gateway/tls_hello.h"
 
 #include <string.h>
@@ -30,33 +29,41 @@ static enum protocol sniff_old_hello(const struct sniffer *sniffer)
                : PROTOCOL_OTHER;
 }
 
-static void extend_line(struct sniffer *sniffer, char c)
+static void note_character(struct sniffer *sniffer, char c)
 {
-    const size_t kept = sizeof sniffer->end - 2;
+    const size_t last = sizeof sniffer->end - 2;
+    const size_t noted = strlen(sniffer->target);
 
-    if (sniffer->line_length < sizeof sniffer->start - 1)
-        sniffer->start[sniffer->line_length] = c;
-    sniffer->line_length++;
-    memmove(sniffer->end, sniffer->end + 1, kept);
-    sniffer->end[kept] = c;
+    if (c == ' ' && sniffer->end[last] == ' ')
+        return;
+    if (sniffer->place == PAST_METHOD && noted < sizeof sniffer->target - 1)
+        sniffer->target[noted] = c;
+    if (sniffer->place != PAST_METHOD) {
+        sniffer->has_small_letter |= c >= 'a' && c <= 'z';
+        sniffer->place = c == ' ' ? PAST_METHOD : IN_METHOD;
+    }
+    memmove(sniffer->end, sniffer->end + 1, last);
+    sniffer->end[last] = c;
 }
 
-/* Any method will do. Only HTTP/0.9 has no version, and it has only GET. */
+/* HTTP/0.9 has no version, and some servers read headers after such a line all the same. */
+static bool is_request_without_version(const struct sniffer *sniffer)
+{
+    return !sniffer->has_small_letter &&
+           (sniffer->target[0] == '/' || strcasecmp(sniffer->target, "http") == 0);
+}
+
 static enum protocol sniff_line(struct sniffer *sniffer, uint8_t byte)
 {
     const bool is_space = byte == ' ' || (byte >= '\t' && byte <= '\r');
 
-    if (is_space && sniffer->line_length == 0)
+    if (is_space && sniffer->place == BEFORE_METHOD)
         return PROTOCOL_UNDECIDED;
     if (byte == '\n')
-        return text_starts_with(sniffer->start, "GET /") || strcasecmp(sniffer->start, "GET http") == 0
-                   ? PROTOCOL_HTTP
-                   : PROTOCOL_OTHER;
-    if (!is_space && !sniffer->past_first_word && (byte < ' ' || byte > '~'))
+        return is_request_without_version(sniffer) ? PROTOCOL_HTTP : PROTOCOL_OTHER;
+    if (!is_space && sniffer->place != PAST_METHOD && (byte < ' ' || byte > '~'))
         return PROTOCOL_OTHER;
-    sniffer->past_first_word |= is_space;
-    if (!is_space || sniffer->end[sizeof sniffer->end - 2] != ' ')
-        extend_line(sniffer, (char)(is_space ? ' ' : byte));
+    note_character(sniffer, (char)(is_space ? ' ' : byte));
     return strcasecmp(sniffer->end, " HTTP/") == 0 ? PROTOCOL_HTTP : PROTOCOL_UNDECIDED;
 }
 

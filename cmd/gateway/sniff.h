@@ -11,9 +11,10 @@ struct sniffer {
     size_t seen;
 
     /* Of the first line that is not blank, with each run of white space as one space. */
-    char start[9], end[7];
-    size_t line_length;
-    bool past_first_word;
+    enum { BEFORE_METHOD, IN_METHOD, PAST_METHOD } place;
+    bool has_small_letter; /* in its first word */
+    char target[5];        /* how its second word starts */
+    char end[7];
 };
 
 /* Give it each byte once, until it has decided. */

@@ -31,7 +31,10 @@ static const struct address_range special_ranges[] = {
 
     /* Only 2000::/3 is public. These three are the rest: unspecified, loopback, mapped, compatible, NAT64,
      * unique local, link-local, multicast, and all that is not assigned. */
-    V6(3, 0x00), V6(2, 0x40), V6(1, 0x80),
+    V6(3, 0x00), /* ::/3 */
+    V6(2, 0x40), /* 4000::/2 */
+    V6(1, 0x80), /* 8000::/1 */
+
     V6(23, 0x20, 0x01),             /* protocol assignments, with Teredo and benchmarking */
     V6(32, 0x20, 0x01, 0x0d, 0xb8), /* documentation */
     V6(16, 0x20, 0x02),             /* 6to4 */
