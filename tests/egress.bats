@@ -69,9 +69,9 @@ assert_confined() {
     assert_equal "$(destinations); $(seen)" "$SERVER:80 denied x1; "
 }
 
-@test "what a workload sends as its last act arrives" {
-    allow web.test:25
-    sandboxed -- bash -c 'echo farewell >/dev/tcp/web.test/25'
+@test "what a workload sends as its last act arrives, though the server is reached only later" {
+    network_policy '{allow: ["slow.example:25"], proxy: "10.77.0.2:3128"}'
+    sandboxed -- bash -c 'echo farewell >/dev/tcp/slow.example/25'
     eventually grep -q farewell "$MOCKS/seen"
 }
 

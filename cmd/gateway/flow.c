@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Larger is a little faster, but all of one user's pipes, and so all gateways', share one allowance. */
-enum { PIPE_BYTES = 1 << 18, READ_END = 0, WRITE_END = 1 };
+/* No larger, because all of one user's pipes, and so all gateways', share one allowance. */
+enum { PIPE_BYTES = 1 << 19, READ_END = 0, WRITE_END = 1 };
 
 static void close_pipe(struct pipe *pipe)
 {

@@ -14,6 +14,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 import zipfile
 
 os.chdir(sys.argv[1])
@@ -153,6 +154,8 @@ class Proxy(socketserver.StreamRequestHandler):
         if target.startswith("refused."):
             self.wfile.write(b"HTTP/1.1 403 Forbidden\r\n\r\n")
             return
+        if target.startswith("slow."):
+            time.sleep(0.1)
         with socket.create_connection(("127.0.0.1", int(target.rpartition(":")[2]))) as server:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
             other = {server: self.request, self.request: server}
