@@ -73,6 +73,11 @@ MUST_CHECK bool container_events(const struct runtime *runtime, const char *id, 
                                  struct error *err);
 MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
                                     pid_list *pids, struct error *err);
+
+/* For a running container whose processes the host does not see: its own table of them, which is a
+ * stranger's text. For any other, `table->data` is NULL. */
+MUST_CHECK bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,
+                                          struct bytes *table, struct error *err);
 MUST_CHECK bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all,
                                struct error *err);
 MUST_CHECK bool container_delete(const struct runtime *runtime, const char *id, bool force,

@@ -69,6 +69,20 @@ bool container_processes(struct arena *arena, const struct runtime *runtime, con
     return cgroup_members(arena, &container.record.cgroup, pids, err);
 }
 
+bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,
+                               struct bytes *table, struct error *err)
+{
+    OWNED_CONTAINER container = CONTAINER(arena, runtime_root(arena, runtime), id);
+
+    *table = (struct bytes){0};
+    if (!store_open(&container, err))
+        return false;
+
+    const struct backend_kind *backend = backend_named(container.record.runs_on);
+    return !backend->list || container_status(&container) != STATUS_RUNNING ||
+           backend->list(arena, (pid_t)container.record.init.pid, table, err);
+}
+
 static const char *owner_of(struct arena *arena, const char *root, const char *id)
 {
     struct stat status;

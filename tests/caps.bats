@@ -27,7 +27,7 @@ limits_of() {
     fi
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "missing limits are set, higher ones clamped, and lower ones kept" {
     create missing
     config '.linux.resources += {memory: {limit: 8e9, swap: -1, disableOOMKiller: true}, cpu: {quota: 400000}, pids: {limit: -1}}'
@@ -142,7 +142,7 @@ limits_of() {
 @test "forks fail at the pids cap, which shows in capsHit" {
     args probe forks 300
     assert_equal "$(runcage run c)" 127
-    assert_equal "$(receipt '[.ending, .capsHit]')" '["exited",["pids"]]'
+    assert_equal "$(receipt '[.ending, .capsHit]')" "$(by_backend '["exited",["pids"]]' '["exited",[]]')"
     assert_nothing_left
 }
 
@@ -153,7 +153,7 @@ limits_of() {
     args probe fork-bomb 9
     run -137 --separate-stderr runcage run c
     assert_stopped wall-time wallTime "wall time limit of 2s reached"
-    assert_equal "$(receipt .capsHit)" '["pids","wallTime"]'
+    assert_equal "$(receipt .capsHit)" "$(by_backend '["pids","wallTime"]' '["wallTime"]')"
 }
 
 # bats test_tags=guest
@@ -267,6 +267,7 @@ limits_of() {
     runcage run c
 }
 
+# bats test_tags=native
 @test "socket buffers cannot grow far past the memory limit" {
     limit memory 16MiB
     args probe hog-tcp 60

@@ -10,6 +10,7 @@ setup() {
 }
 
 stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
+pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else stat_of "$1" .pids.limit; fi; }
 
 # bats test_tags=guest
 @test "a paused container stands still until it is resumed, and can be killed" {
@@ -36,6 +37,7 @@ stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
     assert_equal "$(receipt .ending)" wall-time
 }
 
+# bats test_tags=native
 @test "ps lists the container's processes and no others" {
     script 'sleep 61 & echo ready; exec sleep 62'
     start_detached c
@@ -50,9 +52,9 @@ stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
     config '.linux.resources += {memory: {limit: 67108864}, pids: {limit: 10}}'
     start_detached c
     runcage update --memory 128m --pids-limit 20 c
-    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[134217728,20]"
+    assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "134217728 20"
     runcage update --resources - c <<<'{"memory": {"limit": 9000000000, "swap": -1}, "pids": {"limit": -1}, "cpu": {"quota": -1}}'
-    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[536870912,128]"
+    assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "536870912 128"
     assert_equal "$(tail -n 1 "$AUDIT" | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"clamped","limits.memory"]'
 }
 
@@ -61,7 +63,7 @@ stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
     start_detached c
     runcage update --memory 200m --pids-limit 9 c
     runcage update -r - c <<<'{"memory": {"limit": 0, "swap": 0}, "cpu": {"shares": 0, "quota": 0, "period": 0}, "blockIO": {"weight": 0}}'
-    assert_equal "$(stat_of c '[.memory.usage.limit, .pids.limit]')" "[104857600,9]"
+    assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "104857600 9"
     run -1 runcage update --cpu-rt-runtime 100 c
     assert_contains "$output" 'refused by profile "default"'
 }

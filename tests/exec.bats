@@ -11,7 +11,7 @@ setup() {
 
 last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "an exec is in the container's namespaces and cgroup, and returns its status" {
     start_detached c
     run -6 runcage exec c sh -c 'for file in /proc/1/ns/*; do [ $(readlink $file) = $(readlink /proc/self/ns/${file##*/}) ] || echo $file; done
@@ -20,7 +20,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 }
 
 @test "an exec gets the same environment filter, capabilities and seccomp" {
-    jq '.process | .args = ["sh", "-c", "echo $TASK_A$SECRET $RUNCAGE_DROPPED_ENV; grep -E \"CapEff|NoNew\" /proc/self/status | cut -f2; probe call unshare 0"]
+    jq '.process | .args = ["sh", "-c", "echo $TASK_A$SECRET $RUNCAGE_DROPPED_ENV; grep CapEff /proc/self/status | cut -f2; probe no-new-privileges; probe call unshare 0"]
         | .env += ["TASK_A=1", "SECRET=made-up"] | .noNewPrivileges = false' config.json >"$WORK/process"
     start_detached c
     assert_equal "$(runcage exec --process "$WORK/process" c | xargs)" "1 SECRET 0000000000000000 1 EPERM"
@@ -82,7 +82,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     runcage exec -d -t --console-socket "$WORK/console" c tty 3>&-
     wait $!
     assert_equal "$(cat "$WORK/screen")" $'/dev/pts/0\r'
-    assert_equal "$(runcage exec -t c tty </dev/null)" /dev/pts/0
+    assert_equal "$(runcage exec -t c tty </dev/null)" "$(by_backend /dev/pts/0 /dev/pts/1)"
 }
 
 @test "an exec is refused before start, in a pause container, and with descriptors" {
@@ -112,7 +112,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     script 'probe unix-listen /tmp/own.sock; echo ready; sleep 60'
     start_detached c
     eventually grep -q ready "$WORK/c.out"
-    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "EACCES ok"
+    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "$(by_backend EACCES EPERM) ok"
 }
 
 @test "an exec can go into a cgroup beneath the container's, and take the CPUs that it is given" {

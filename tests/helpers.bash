@@ -14,6 +14,9 @@ PATH=$BUILD:$PATH
 # tests/gvisor.sh runs the same files again with this set, and leaves out the tests that are tagged "native".
 on_gvisor() { [[ ${BACKEND:-} == gvisor ]]; }
 
+# by_backend NATIVE GVISOR: for the differences that docs/backends.md lists.
+by_backend() { if on_gvisor; then echo "$2"; else echo "$1"; fi; }
+
 setup_bundle() {
     if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
         echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2

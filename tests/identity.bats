@@ -17,7 +17,7 @@ become_users_bundle() {
     config '.process.terminal = false'
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "each execution has host IDs of its own, at once or in a row" {
     policy '{"default": {"identity": "unique"}}'
     args sleep 60
@@ -40,6 +40,7 @@ become_users_bundle() {
     assert_equal "$output" $'image\ncat: can\'t open \'/data/private\': Permission denied'
 }
 
+# bats test_tags=native
 @test "a unique identity works in an engine's network namespace, and is refused beside the bundle's own" {
     policy '{"default": {"identity": "unique"}}'
     ip netns add engine
@@ -65,6 +66,7 @@ become_users_bundle() {
     assert_equal "$(ls -A "$WORK/user/runcage")" ""
 }
 
+# bats test_tags=native
 @test "without delegation, a user's caps are refused with the way to get it" {
     become_users_bundle
     script 'echo ran'

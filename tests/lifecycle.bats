@@ -24,6 +24,7 @@ load helpers
     runcage run c <"$WORK/in" | cmp - "$WORK/in"
 }
 
+# bats test_tags=native
 @test "a reader that leaves ends a writer, as a pipe would" {
     script 'yes; echo "yes ended with $?" >&2'
     runcage run c 2>"$WORK/err" | head -n 1

@@ -21,7 +21,7 @@ refuses_source() {
     assert_contains "$output" "(to allow it: mounts.allow)"
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "a writable bind becomes read-only, nosuid and nodev, submounts included" {
     mkdir "$WORK/data/sub"
     mount -t tmpfs tmpfs "$WORK/data/sub"
@@ -72,6 +72,7 @@ refuses_source() {
     assert_equal "$(cat "$WORK"/{a,b}.out | xargs)" "0 1"
 }
 
+# bats test_tags=native
 @test "a tmpfs is sized to limits.scratch at most" {
     limit scratch 8MiB
     for size in size=1g size=0 size=50% size=1m,size=9m mode=700; do
@@ -91,7 +92,7 @@ refuses_source() {
     assert_equal "$(runcage run c | xargs)" "content /etc/shadow"
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "a cgroup mount shows the container's own limits, read-only" {
     config '.mounts += [{destination: "/sys/fs/cgroup", type: "cgroup", options: ["ro"]}]'
     script 'cd /sys/fs/cgroup; cd pids 2>/dev/null; cat pids.max; echo 999 >pids.max'
@@ -100,6 +101,7 @@ refuses_source() {
     assert_contains "${lines[1]}" "Read-only file system"
 }
 
+# bats test_tags=native
 @test "a socket is refused, unless it is allowed" {
     "$PROBE" unix-listen "$WORK/engine.sock" 3>&-
     bind_mount "$WORK/engine.sock" /s
@@ -116,7 +118,7 @@ refuses_source() {
     "$PROBE" unix-listen "$WORK/data/hidden.sock" 3>&-
     bind_mount "$WORK/data" /workspace/data ro
     script 'probe unix /workspace/data/hidden.sock; probe unix-listen /tmp/own; probe unix /tmp/own; mkdir /tmp/a; probe rename /tmp/own /tmp/a/own'
-    assert_equal "$(runcage run c | xargs)" "EACCES ok ok"
+    assert_equal "$(runcage run c | xargs)" "$(by_backend EACCES EPERM) ok ok"
     mkdir rootfs/tmp
     assert_equal "$(runcage-trusted run c | xargs)" "ok ok ok"
 }

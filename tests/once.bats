@@ -29,13 +29,14 @@ print(sales.sales.sum())' >result.json
 
 # bats test_tags=guest
 @test "the base is the host's /usr, read-only, and a small /etc" {
-    run -3 once --env TOKEN=x://u:p@h -- sh -c 'ls -A /etc /root | xargs; echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
-    assert_equal "$(tr ' ' '\n' <<<"${lines[0]}" | grep -cvxE '/etc:|/root:|alternatives|fonts|group|hosts|ld.so.cache|localtime|matplotlibrc|nsswitch.conf|passwd|ssl')" 0
+    run -3 once --env TOKEN=x://u:p@h -- sh -c 'find /etc /root -mindepth 1 -maxdepth 1 -printf "%f "; echo; echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
+    assert_equal "$(tr ' ' '\n' <<<"${lines[0]}" | grep -cvxE '|alternatives|fonts|group|hosts|ld.so.cache|localtime|matplotlibrc|nsswitch.conf|passwd|ssl')" 0
     assert_equal "${lines[1]}" "/workspace root x://u:p@h typed"
-    assert_equal "$(grep -c 'Read-only file system' <<<"$output")" 2
+    assert_equal "$(grep -c 'cannot touch' <<<"$output") $(grep -c 'Read-only file system' <<<"$output")" "2 $(by_backend 2 1)"
     assert_equal "$(once --rootfs rootfs -- ls /bin/probe)" /bin/probe
 }
 
+# bats test_tags=native
 @test "two executions have different host IDs and see nothing of each other" {
     once -- sh -c 'touch /tmp/mark /workspace/mark /dev/shm/mark; cat /proc/self/uid_map; exec sleep 31' >first </dev/null 3>&- &
     eventually test -s first
@@ -108,7 +109,7 @@ END
         echo new | tee existing trap/x a/b/file "$(printf "bad\033name")" setuid y z >/dev/null; chmod 4755 setuid
         ln -s /etc/passwd link; mkfifo fifo; truncate -s 200M sparse; echo over; sleep 20'
     assert_equal "$(receipt '.artifacts | map(.path)')" '["a/b/file","setuid","y"]'
-    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" '["bad?name","existing","fifo","link","sparse","trap","z"]'
+    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" "[\"bad?name\",\"existing\",$(by_backend '"fifo",' '')\"link\",\"sparse\",\"trap\",\"z\"]"
     assert_equal "$(cat out/existing) $(ls -A "$WORK/victim")$(stat -c '%a %u' out/setuid out/a | xargs)" "old 644 4242 755 4242"
 }
 
@@ -330,6 +331,7 @@ server = socket.create_server(("10.9.9.9", 443)); print("up", flush=True); serve
     ip address del 10.9.9.9/32 dev lo
 }
 
+# bats test_tags=native
 @test "denials are listed up to a bound, before the line that says why the run stopped" {
     run -137 --separate-stderr once --limit output=0 -- sh -c 'for i in $(seq 30); do getent hosts $i.a.test; done; echo over; sleep 20'
     assert_equal "$(grep -c '^runcage: denied' <<<"$stderr") $(tail -n 2 <<<"$stderr" | cut -d: -f2 | xargs)" "10 and more stopped"

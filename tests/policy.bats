@@ -59,6 +59,7 @@ assert_one_line() {
     runcage run c
 }
 
+# bats test_tags=native
 @test "a broken config or policy gets one line with its place" {
     cp config.json "$WORK/good"
     head -c 200 "$WORK/good" >config.json
@@ -80,6 +81,7 @@ assert_one_line() {
     assert_one_line 'policy.json:3: profiles.default.limits.memroy: unknown key (did you mean "limits.memory"?)'
 }
 
+# bats test_tags=native
 @test "CRLF and a byte order mark are read" {
     policy $'{ // why\n"default": {"limits": {"pids": 9}}}'
     sed -i -e 's/$/\r/' -e '1s/^/\xef\xbb\xbf/' config.json /etc/runcage/policy.json

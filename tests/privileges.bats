@@ -17,7 +17,9 @@ refuses() {
 
 @test "capabilities are dropped and no new privileges can be gained" {
     config '.process.noNewPrivileges = false'
-    assert_equal "$(status_lines 'CapEff|CapBnd|NoNewPrivs')" "0000000000000000 0000000000000000 1"
+    args probe no-new-privileges
+    assert_equal "$(runcage run c)" 1
+    assert_equal "$(status_lines 'CapEff|CapBnd')" "0000000000000000 0000000000000000"
     assert_decision dropped capabilities capabilities
     assert_equal "$(status_lines 'CapEff|CapBnd|NoNewPrivs' runcage-trusted)" "00000000a80425fb 00000000a80425fb 0"
 }
@@ -33,6 +35,7 @@ refuses() {
     assert_equal "$(status_lines 'Umask|Uid|Gid|Groups|CapEff' runcage-trusted)" "0077 1000 1000 1000 1000 50 50 50 50 7 8 0000000000000020"
 }
 
+# bats test_tags=native
 @test "the workload starts with no signal blocked or ignored" {
     args grep -E '^Sig(Blk|Ign):' /proc/self/status
     assert_equal "$(trap '' PIPE CHLD USR1 && runcage run c | cut -f2 | xargs)" "0000000000000000 0000000000000000"
@@ -58,6 +61,7 @@ refuses() {
     assert_equal "$(runcage-trusted run c | xargs)" "EINVAL EBADF ok ok ok"
 }
 
+# bats test_tags=native
 @test "a foreign ABI is killed" {
     [[ $(uname -m) == x86_64 ]] && "$PROBE" foreign-abi || skip "this machine does not run i386 code"
     config '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", architectures: ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86"]}'
@@ -73,7 +77,7 @@ refuses() {
         {names: ["personality"], action: "SCMP_ACT_ERRNO", args: [{index: 0, value: 255, valueTwo: 8, op: "SCMP_CMP_MASKED_EQ"}]},
         {names: ["unshare"], action: "SCMP_ACT_ALLOW"}]}'
     script 'for pid in 0 5 6; do probe call getpgid $pid; done; probe call personality 8; probe call personality 0; probe call unshare 0'
-    assert_equal "$(runcage run c | xargs)" "ok EXDEV EXDEV EPERM ok EPERM"
+    assert_equal "$(runcage run c | xargs)" "ok EXDEV EXDEV EPERM $(by_backend ok EINVAL) EPERM"
     config '.process.noNewPrivileges = false | .linux.seccomp.syscalls[0].errnoRet = 28'
     assert_equal "$(runcage-trusted run c | xargs)" "ok ENOSPC ENOSPC EPERM ok ok"
 }
@@ -89,7 +93,7 @@ refuses() {
     assert_equal "$(runcage run c)" EPERM
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "only the default devices can be opened, even by a workload that may make nodes" {
     policy '{"default": {"capabilities": ["CAP_MKNOD"]}}'
     script 'mknod /dev/mine c 1 5 && head -c 1 /dev/mine | wc -c; mknod /dev/other c 240 0 && cat /dev/other'

@@ -153,7 +153,7 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_contains "$output" "no such file or directory"
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "the runtime's binary cannot be changed through /proc/PID/exe" {
     cp "$RUNCAGE" "$WORK/runcage"
     RUNTIME=$WORK/runcage create c
@@ -171,6 +171,7 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_contains "$output" "must not be installed setuid"
 }
 
+# bats test_tags=native
 @test "the kernel's own files are masked or read-only though the bundle did not ask" {
     script 'wc -c </proc/timer_list; echo 1 >/proc/sys/kernel/shmmni && echo wrote'
     run runcage run c

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,13 +47,17 @@ static bool is_gvisors(struct arena *arena, const char *path, struct stat *statu
     return (path_within(clean, "/proc") || path_within(clean, "/sys")) && stat(clean, status) == 0;
 }
 
-bool furnish_kernel_files(const struct order *order, struct error *err)
+bool furnish_kernel_files(const struct order *order, int terminal, struct error *err)
 {
+    const char *domain = order->config.domainname;
     OWNED_ARENA arena = {0};
     struct stat status;
 
-    if (order->as_pid_1 && !mount_on("proc", "/proc", "proc", 0, err))
+    if ((order->as_pid_1 && !mount_on("proc", "/proc", "proc", 0, err)) ||
+        (terminal >= 0 && !mount_on(fd_path(&arena, terminal), "/dev/console", NULL, MS_BIND, err)))
         return false;
+    if (domain && setdomainname(domain, strlen(domain)) < 0)
+        return fail_errno(err, "set the domain name");
     FOR_EACH (path, order->config.masked_paths)
         if (is_gvisors(&arena, *path, &status) &&
             !(S_ISDIR(status.st_mode) ? mount_on("tmpfs", *path, "tmpfs", MS_RDONLY, err)

@@ -6,27 +6,49 @@
 
 #include <poll.h>
 
+enum { MOST_TYPED = 2048 };
+
+/* A line that is being typed, of which the start has been echoed. */
+struct held_line {
+    size_t length, shown;
+    char bytes[MOST_TYPED];
+};
+
 /* Bytes on their way between two terminals. */
 struct pump {
     int from, to;
     size_t start, end;
-    char bytes[4096];
+    char bytes[2 * MOST_TYPED];
 };
 
 struct job {
     pid_t pid;
-    int line;   /* -1 once the deputy is gone */
-    int master; /* of its terminal; -1 for none */
-    int outer;  /* the host's terminal */
+    int line;    /* -1 once the deputy is gone */
+    int master;  /* of its terminal; -1 for none */
+    int outer;   /* the host's terminal */
+    int demands; /* leads to the process that signals its foreground */
+    struct held_line held;
     struct pump input, output;
 };
 
 /* furnish.c. The first is the guest's to do; the second the first job's, in whose pid namespace it is. */
 MUST_CHECK bool furnish_devices(struct error *err);
-MUST_CHECK bool furnish_kernel_files(const struct order *order, struct error *err);
+MUST_CHECK bool furnish_kernel_files(const struct order *order, int terminal, struct error *err);
 
 /* spawn.c. Takes a job's line, and leaves `pid` at 0 if the deputy has been told of a failure. */
 struct job job_spawn(int line);
+
+/* processes.c. `proc` is the guest's own, which the first job covers with its namespace's. */
+void processes_limit(int proc, int32_t pids);
+void processes_describe(int proc, int out);
+
+/* keys.c. Only a process of a terminal's own session may ask for its foreground, so the job's process
+ * takes the terminal and leaves one there. */
+MUST_CHECK bool keys_start_signaller(int terminal, int demands, struct error *err);
+void keys_signal(const struct job *job, int signal);
+
+/* Acts on up to MOST_TYPED bytes, and puts what the terminal is to get in the job's empty input pump. */
+void keys_take(struct job *job, const char *typed, size_t length);
 
 /* terminal.c */
 int terminal_make(struct job *job, struct console_size size, struct error *err);

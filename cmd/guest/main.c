@@ -9,47 +9,20 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* No image names this user. */
-enum { GUEST_ID = 0x7ffffff0, MOST_LIMIT_ROUNDS = 100 };
+enum { GUEST_ID = 0x7ffffff0 };
 
 struct guest {
     struct arena arena;
     LIST(struct job) jobs;
     int children;  /* a signalfd */
-    int processes; /* our own /proc, which the first job covers with its namespace's */
+    int processes; /* our own /proc */
 };
-
-static bool set_process_limit(const char *name, const struct rlimit *wanted)
-{
-    struct rlimit old;
-    uint64_t pid = 0;
-
-    return number_parse_u64(name, &pid) && (pid_t)pid != getpid() &&
-           prlimit((pid_t)pid, RLIMIT_NPROC, wanted, &old) == 0 && old.rlim_max != wanted->rlim_max;
-}
-
-/* A process may fork before its turn, so the round is repeated until it changes nothing. */
-static void limit_processes(const struct guest *guest, int32_t pids)
-{
-    const rlim_t most = pids < 0 ? RLIM_INFINITY : process_limit_for((uint64_t)pids);
-    bool changed = true;
-
-    for (int round = 0; changed && round < MOST_LIMIT_ROUNDS; round++) {
-        OWNED_ARENA arena = {0};
-        string_list names = {0};
-        struct error err;
-
-        changed = !folder_list(&arena, guest->processes, ".", LIST_ALL, &names, &err);
-        FOR_EACH (name, names)
-            changed |= set_process_limit(*name, &(struct rlimit){most, most});
-    }
-}
 
 static void tell_deputy(const struct job *job, struct job_note note)
 {
@@ -75,7 +48,7 @@ static void hear_deputy(const struct guest *guest, struct job *job)
     } else if (note.kind == NOTE_SIGNAL_GROUP) {
         signal_group(job, note.number);
     } else if (note.kind == NOTE_PIDS) {
-        limit_processes(guest, note.number);
+        processes_limit(guest->processes, note.number);
     } else if (note.kind == NOTE_WINDOW) {
         terminal_resize(job, note.size);
     } else if (note.kind == NOTE_NEWLINES) {
@@ -106,11 +79,16 @@ static void reap(struct guest *guest)
 
 static bool take_job(struct guest *guest)
 {
-    char byte = 0;
+    char errand = 0;
     int line = -1;
 
-    if (unix_receive(STDIN_FILENO, &byte, 1, &line) != 1)
+    if (unix_receive(STDIN_FILENO, &errand, 1, &line) != 1)
         return false;
+    if (errand == ERRAND_LIST) {
+        processes_describe(guest->processes, line);
+        fd_close(&line);
+        return true;
+    }
 
     const struct job job = job_spawn(line);
     if (job.pid > 0)

@@ -27,17 +27,17 @@ static int open_script(int root, const char *path, struct error *err)
     return -1;
 }
 
-static bool take_stdio(const int fds[JOB_DESCRIPTORS], struct error *err)
+static bool take_stdio(const int fds[JOB_DESCRIPTORS], int terminal, struct error *err)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (dup2(fds[JOB_INPUT + fd], fd) < 0)
+        if (dup2(terminal >= 0 ? terminal : fds[JOB_INPUT + fd], fd) < 0)
             return fail_errno(err, "set up descriptor %d", fd);
     return setsid() >= 0 || fail_errno(err, "setsid");
 }
 
 /* The environment is complete as it comes, and there is no keyring to leave. */
 static _Noreturn void become_job(struct arena *arena, const struct order *order,
-                                 const int fds[JOB_DESCRIPTORS], int terminal)
+                                 const int fds[JOB_DESCRIPTORS], int terminal, int demands)
 {
     const struct plan plan = plan_from_config(&order->config);
     struct setup setup = {
@@ -50,12 +50,13 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
         .bundle_filter = order->bundle_filter,
         .root = -1,
         .state = order->state,
-        .terminal = terminal,
+        .terminal = -1,
         .open_script = open_script,
     };
     struct error err;
 
-    if (!take_stdio(fds, &err) || (order->first && !furnish_kernel_files(order, &err)) ||
+    if (!take_stdio(fds, terminal, &err) || (order->first && !furnish_kernel_files(order, terminal, &err)) ||
+        (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) ||
         !workload_confine(&setup, &err) || !workload_run_start_hooks(&setup, &err))
         message_fail(setup.channel, &err);
     workload_become(&setup);
@@ -79,6 +80,8 @@ static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_FD terminal = -1;
+    OWNED_FD demands = -1;
+    int ends[2];
     struct order order;
 
     if (!read_order(&arena, job->line, fds, &order, err))
@@ -92,18 +95,23 @@ static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
             return false;
         if (fchown(terminal, process->user.uid, (gid_t)-1) < 0)
             return fail_errno(err, "hand the terminal to user %u", process->user.uid);
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            return fail_errno(err, "pipe");
+        demands = ends[0];
+        job->demands = ends[1];
+        (void)fcntl(job->demands, F_SETFL, O_NONBLOCK);
     }
     if (order.first && order.as_pid_1 && unshare(CLONE_NEWPID) < 0)
         return fail_errno(err, "create a pid namespace inside gVisor");
     job->pid = fork();
     if (job->pid == 0)
-        become_job(&arena, &order, fds, terminal);
+        become_job(&arena, &order, fds, terminal, demands);
     return job->pid > 0 || fail_errno(err, "fork inside gVisor");
 }
 
 struct job job_spawn(int line)
 {
-    struct job job = {.line = line, .master = -1, .outer = -1};
+    struct job job = {.line = line, .master = -1, .outer = -1, .demands = -1};
     int fds[JOB_DESCRIPTORS] = {-1, -1, -1, -1, -1};
     struct message failure = {.kind = MESSAGE_FAILED};
     struct error unheard;
@@ -112,8 +120,7 @@ struct job job_spawn(int line)
         (void)!message_send(fds[JOB_CHANNEL], &failure, -1, &unheard);
         job.pid = 0;
         fd_close(&job.line);
-        fd_close(&job.master);
-        fd_close(&job.outer);
+        terminal_close(&job);
     }
     FOR_EACH_IN_ARRAY (fd, fds)
         fd_close(fd);

@@ -46,7 +46,7 @@ int terminal_make(struct job *job, struct console_size size, struct error *err)
 void terminal_resize(const struct job *job, struct console_size size)
 {
     set_size(job, size);
-    kill(-job->pid, SIGWINCH);
+    keys_signal(job, SIGWINCH);
 }
 
 void terminal_set_newlines(const struct job *job, bool translated)
@@ -72,31 +72,53 @@ void terminal_interests(const struct job *job, struct pollfd interests[2])
 }
 
 /* Returns how many bytes are new. A side that has closed is left out from then on. */
-static size_t work(struct pump *pump)
+static size_t fill(struct pump *pump, char *bytes, size_t room)
 {
-    ssize_t got = 0;
+    const ssize_t got = pump->start < pump->end ? 0 : read(pump->from, bytes, room);
 
-    if (pump->start == pump->end) {
-        got = read(pump->from, pump->bytes, sizeof pump->bytes);
-        if (got == 0 || (got < 0 && errno != EAGAIN))
-            pump->from = -1;
-        if (got <= 0)
-            return 0;
-        pump->start = 0;
-        pump->end = (size_t)got;
-    }
+    if (pump->start < pump->end)
+        return 0;
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        pump->from = -1;
+    pump->start = pump->end = 0;
+    return got > 0 ? (size_t)got : 0;
+}
 
-    const ssize_t put = write(pump->to, pump->bytes + pump->start, pump->end - pump->start);
+static void flush(struct pump *pump)
+{
+    const ssize_t put =
+        pump->start < pump->end ? write(pump->to, pump->bytes + pump->start, pump->end - pump->start) : 0;
+
     pump->start = put >= 0 ? pump->start + (size_t)put : errno == EAGAIN ? pump->start : pump->end;
-    return (size_t)got;
+}
+
+static size_t pass_output(struct pump *output)
+{
+    const size_t fresh = fill(output, output->bytes, sizeof output->bytes);
+
+    output->end += fresh;
+    flush(output);
+    return fresh;
+}
+
+static void pass_input(struct job *job)
+{
+    char typed[MOST_TYPED];
+    const size_t fresh = fill(&job->input, typed, sizeof typed);
+
+    if (fresh > 0)
+        keys_take(job, typed, fresh);
+    if (job->input.from < 0)
+        keys_signal(job, SIGHUP);
+    flush(&job->input);
 }
 
 void terminal_serve(struct job *job, const struct pollfd events[2])
 {
     if (events[0].revents)
-        work(&job->input);
+        pass_input(job);
     if (events[1].revents)
-        work(&job->output);
+        pass_output(&job->output);
 }
 
 void terminal_close(struct job *job)
@@ -109,11 +131,12 @@ void terminal_close(struct job *job)
         if (pending && poll(&(struct pollfd){output->to, POLLOUT, 0}, 1, READER_PATIENCE_MS) <= 0)
             break;
 
-        const size_t fresh = work(output);
+        const size_t fresh = pass_output(output);
         if (!pending && fresh == 0)
             break;
         total += fresh;
     }
     fd_close(&job->master);
     fd_close(&job->outer);
+    fd_close(&job->demands);
 }

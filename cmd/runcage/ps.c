@@ -78,9 +78,26 @@ static void print_json(struct arena *arena, pid_list pids)
     printf("%s", pids.count > 0 ? json_end(writer).data : "null\n");
 }
 
+/* Options are for the host's ps, and so ask for the host's view. */
+static bool print_inner_table(const struct call *call, bool *printed, struct error *err)
+{
+    struct bytes table = {0};
+
+    if (call->operands.count == 1 &&
+        !container_inner_processes(call->arena, &call->runtime, call->operands.items[0], &table, err))
+        return false;
+    *printed = table.data != NULL;
+    for (char *line; (line = strsep(&table.data, "\n")) && *line;) {
+        text_make_printable(line);
+        printf("%s\n", line);
+    }
+    return true;
+}
+
 static bool show_processes(struct call *call, struct error *err)
 {
     const char *format = *(const char *const *)call->flags;
+    bool printed = false;
     pid_list pids;
 
     if (format && !text_equal(format, "json") && !text_equal(format, "table"))
@@ -88,7 +105,7 @@ static bool show_processes(struct call *call, struct error *err)
     if (!container_processes(call->arena, &call->runtime, call->operands.items[0], &pids, err))
         return false;
     if (!text_equal(format, "json"))
-        return print_table(call, pids, err);
+        return print_inner_table(call, &printed, err) && (printed || print_table(call, pids, err));
     print_json(call->arena, pids);
     return true;
 }

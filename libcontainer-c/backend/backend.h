@@ -73,6 +73,9 @@ struct backend_kind {
     /* `init` is a pidfd; for limits, -1 until there is one. A SIGKILL for all goes to the cgroup instead. */
     bool (*signal)(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err);
     bool (*limit)(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err);
+
+    /* A table of the workload's processes, where the host's kernel does not see them; else NULL. */
+    bool (*list)(struct arena *arena, pid_t init, struct bytes *table, struct error *err);
 };
 
 extern const struct backend_kind native_backend, gvisor_backend;

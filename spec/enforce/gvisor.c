@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <linux/capability.h>
+#include <sys/stat.h>
 
 static bool check_possible(struct enforcement *e)
 {
@@ -13,6 +14,14 @@ static bool check_possible(struct enforcement *e)
     if (!config_makes_namespace(config, NS_PID))
         return refuse(e, "backend",
                       "each container has a gVisor of its own, so none can join a pid namespace");
+    FOR_EACH (mount, config->mounts) {
+        const unsigned type = mount->options.bind ? e->facts->sources.items[mount->fact].self.type : 0;
+
+        if (type != 0 && type != S_IFDIR && type != S_IFREG)
+            return refuse(e, "backend",
+                          "mount %.200s is a socket, a FIFO or a device, and gVisor opens none of the host's",
+                          mount->destination);
+    }
     if (config->time_offsets.count > 0)
         return refuse(e, "backend", "gVisor has no time namespace for linux.timeOffsets");
     return !config->personality || config->personality->domain == 0 ||

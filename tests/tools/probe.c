@@ -266,6 +266,12 @@ static int count_forks(char **args)
     return printf("%ld\n", made) < 0;
 }
 
+static int no_new_privileges(char **args)
+{
+    (void)args;
+    return printf("%d\n", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)) < 0;
+}
+
 static int spin(char **args)
 {
     for (const time_t end = time(NULL) + number(args[0]); time(NULL) < end;)
@@ -347,6 +353,7 @@ int main(int argc, char **argv)
         {"number", 1, numbered_call},
         {"datagram", 2, send_datagram},
         {"hog-tcp", 1, hog_tcp},
+        {"no-new-privileges", 0, no_new_privileges},
         {"landlock", 0, landlock_version},
         {"in-session", 1, in_new_session_keyring},
     };

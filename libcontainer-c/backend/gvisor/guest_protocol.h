@@ -14,6 +14,12 @@
 #define GUEST_PROGRAM_PLACE "/dev/" GUEST_PROGRAM
 #define GUEST_DEV_PLACE "/dev/runcage-dev"
 
+/* The byte that comes with a descriptor on the guest's stdin. */
+enum errand {
+    ERRAND_JOB,  /* it is a job's line */
+    ERRAND_LIST, /* it is a pipe, for a table of the processes */
+};
+
 /* What comes first on a job's line, a byte with each. */
 enum job_descriptor {
     JOB_ORDER,   /* a file in memory: order_pack */
@@ -25,7 +31,7 @@ enum job_descriptor {
 };
 
 struct order {
-    struct config config; /* its process, its startContainer hooks and its masks; no more */
+    struct config config; /* its process, domain name, startContainer hooks and masks; no more */
     struct state state;
     bool first;    /* the container's init */
     bool as_pid_1; /* in a pid namespace that the guest is outside of */
@@ -54,9 +60,3 @@ struct job_note {
     int32_t number;
     struct console_size size;
 };
-
-/* gVisor counts a process against the user who forked it, so the job's own is not among its user's. */
-static inline uint64_t process_limit_for(uint64_t pids)
-{
-    return pids > 0 ? pids - 1 : 0;
-}

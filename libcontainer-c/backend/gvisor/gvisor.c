@@ -1,6 +1,7 @@
 /* The gVisor back end's entries: what its deputies do, and how the verbs reach them. */
 #include "libcontainer-c/backend/gvisor/deputy.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/backend/messages.h"
@@ -13,9 +14,11 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* Measured with runsc 20221219: about 35 threads of its own, and 9 for each process inside. */
 enum { RUNSC_THREADS = 128, THREADS_FOR_EACH_PID = 16, MOST_HOST_PIDS = 1 << 22 };
+enum { MOST_TABLE_BYTES = 4 << 20, LIST_PATIENCE_MS = 10000 };
 
 static bool prepare(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
                     const char **version, struct error *err)
@@ -96,10 +99,40 @@ static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan
             fail_errno(err, "tell the sandbox its new limit"));
 }
 
+static bool read_table(struct arena *arena, int fd, struct bytes *table, struct error *err)
+{
+    const int64_t deadline = clock_now_ms() + LIST_PATIENCE_MS;
+
+    *table = (struct bytes){arena_alloc(arena, MOST_TABLE_BYTES + 1, 1), 0};
+    while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_timeout_until(deadline)) > 0) {
+        const ssize_t got = read(fd, table->data + table->length, MOST_TABLE_BYTES - table->length);
+
+        if (got <= 0)
+            return got == 0 || fail_errno(err, "read the table of processes");
+        table->length += (size_t)got;
+    }
+    return fail(err, "the sandbox did not list its processes in time");
+}
+
+static bool list(struct arena *arena, pid_t init, struct bytes *table, struct error *err)
+{
+    const char *door = arena_format(arena, "/proc/%d/root" STAGE "/" STAGE_DOOR, init);
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "pipe");
+
+    OWNED_FD ours = ends[0];
+    const bool asked = unix_deliver(door, &(char){ERRAND_LIST}, 1, ends[1], err);
+    fd_close(&ends[1]);
+    return asked && read_table(arena, ours, table, err);
+}
+
 const struct backend_kind gvisor_backend = {
     .prepare = prepare,
     .init_main = be_init_deputy,
     .exec_main = be_exec_deputy,
     .signal = send_signal,
     .limit = limit,
+    .list = list,
 };

@@ -37,7 +37,7 @@ static struct process process_for_guest(const struct setup *setup)
 {
     struct process process = *setup->config->process;
     const struct maybe pids = setup->config->resources.pids;
-    uint64_t most = pids.set && pids.value >= 0 ? process_limit_for((uint64_t)pids.value) : RLIM_INFINITY;
+    uint64_t most = pids.set && pids.value >= 0 ? (uint64_t)pids.value : RLIM_INFINITY;
 
     process.env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
     process.rlimits.count = process.rlimits.capacity = 0;
@@ -56,7 +56,9 @@ static int write_order(const struct job *job, struct error *err)
     const struct setup *setup = job->setup;
     struct process process = process_for_guest(setup);
     struct order order = {
-        .config = {.process = &process, .masked_paths = setup->config->masked_paths},
+        .config = {.process = &process,
+                   .domainname = setup->config->domainname,
+                   .masked_paths = setup->config->masked_paths},
         .state = setup->state,
         .first = job->runsc != NULL,
 
@@ -131,7 +133,7 @@ static bool send_job(struct job *job, int jobs, struct error *err)
         return false;
 
     /* If the sandbox is gone already, the line's end says so. */
-    (void)!unix_send(jobs, "", 1, line);
+    (void)!unix_send(jobs, &(char){ERRAND_JOB}, 1, line);
     return true;
 }
 
@@ -298,15 +300,15 @@ static void hear_guest(struct job *job)
         start(job);
 }
 
-/* An exec's deputy sends its line the moment it has connected. */
-static void let_exec_in(const struct job *job)
+/* A caller sends its errand the moment it has connected. */
+static void answer_door(const struct job *job)
 {
     OWNED_FD caller = accept4(job->door, NULL, NULL, SOCK_CLOEXEC);
     OWNED_FD line = -1;
     char byte = 0;
 
     if (caller >= 0 && unix_receive(caller, &byte, 1, &line) == 1 && line >= 0)
-        (void)!unix_send(job->runsc->jobs, "", 1, line);
+        (void)!unix_send(job->runsc->jobs, &byte, 1, line);
 }
 
 static _Noreturn void watch(struct job *job)
@@ -338,7 +340,7 @@ static _Noreturn void watch(struct job *job)
         if (events[WARDEN].revents && job->setup->channel >= 0)
             hear_warden(job);
         if (events[DOOR].revents)
-            let_exec_in(job);
+            answer_door(job);
     }
 }
 

@@ -7,12 +7,12 @@ enum { DOCUMENT, ARGS, ENV, BUNDLE_FILTER, FIRST_OWN_FILTER, PARTS = FIRST_OWN_F
 
 #define SAVED(key, member, shape) MEMBER(struct order, key, member, shape, OPTIONAL)
 static const struct shape order_shape = {
-    OBJECT_OF(struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
-              SAVED("hooks", config.hooks, &hooks_shape),
-              SAVED("masked", config.masked_paths, &shape_strings), SAVED("id", state.id, &shape_string),
-              SAVED("bundle", state.bundle, &shape_string),
-              SAVED("annotations", state.annotations, &shape_pairs), SAVED("first", first, &shape_bool),
-              SAVED("asPid1", as_pid_1, &shape_bool)),
+    OBJECT_OF(
+        struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
+        SAVED("hooks", config.hooks, &hooks_shape), SAVED("masked", config.masked_paths, &shape_strings),
+        SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
+        SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
+        SAVED("first", first, &shape_bool), SAVED("asPid1", as_pid_1, &shape_bool)),
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order)

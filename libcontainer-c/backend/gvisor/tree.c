@@ -34,7 +34,8 @@ static bool make_points(const struct setup *setup, struct error *err)
     for (const struct device *device = default_devices; device->path; device++)
         if (!make_point(setup->root, device->path, NODE_FILE, err))
             return false;
-    return devices_link(setup, err);
+    return (!setup->config->process->terminal || make_point(setup->root, "/dev/console", NODE_FILE, err)) &&
+           devices_link(setup, err);
 }
 
 /* Returns the new mount's root, or -1. */
@@ -83,6 +84,8 @@ static void add_bind(struct arena *arena, const char *name, const char *destinat
         .destination = destination, .type = "bind", .source = path_resolve(arena, STAGE, name)};
 
     mount_options_add(arena, &bind.options, flags & ST_NOEXEC ? "rbind,noexec" : "rbind");
+    if (flags & ST_RDONLY)
+        mount_options_add(arena, &bind.options, "ro");
     LIST_PUSH(arena, *shown, bind);
 }
 
@@ -101,7 +104,9 @@ static bool show_apart(const struct setup *setup, int stage, const char *path, c
         return err->code == ENOENT;
     if (fstatvfs(source, &status) < 0)
         return fail_errno(err, "examine %s", path);
-    add_bind(setup->arena, name, destination, status.f_flag, shown);
+
+    /* The mounts beneath /dev are seen through that one, so its flags must not be laid over theirs. */
+    add_bind(setup->arena, name, destination, text_equal(path, "/dev") ? 0 : status.f_flag, shown);
     return show(stage, source, name, err);
 }
 
@@ -116,7 +121,10 @@ static bool show_mounts(const struct setup *setup, int stage, mount_list *shown,
         if (!path_within(mount->destination, "/dev") && !mount->steady && !mount->supplied &&
             !show_apart(setup, stage, mount->destination, mount->destination, shown, err))
             return fail_within(err, "mount %s", mount->destination);
-    return show(stage, setup->root, "root", err);
+
+    /* runsc makes its mount points for the guest on the host, and they are not to be in the plan's /dev. */
+    OWNED_FD spare = mount_at(setup->root, "/dev", "tmpfs", "size=16k", err);
+    return spare >= 0 && show(stage, setup->root, "root", err);
 }
 
 /* A copy, because a unique identity may have no way to the original. */

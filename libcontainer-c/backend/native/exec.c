@@ -59,7 +59,9 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
 
     if (!cgroup_enter(&setup->door, err))
         return false;
-    if (config_namespace(setup->config, NS_CGROUP) &&
+
+    /* A deputy has no use for that namespace, and another deputy would not let it in. */
+    if (config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE &&
         setns(setup->launch->entrance->init, CLONE_NEWCGROUP) < 0)
         return fail_errno(err, "join the container's cgroup namespace");
     return text_is_empty(affinity->initial) ? affinity_set(affinity->final, err)

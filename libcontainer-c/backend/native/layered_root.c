@@ -108,18 +108,28 @@ static bool prepare_place(const struct setup *setup, const char *place, struct e
 
 /* A user namespace's root cannot write to folders that belong to users it does not map. A mount point
  * that cannot be made here may lie in another mount; if not, mounting will say so. */
+static void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind)
+{
+    struct error err;
+    OWNED_FD point = rootfs_make(setup->root, path, kind, &err);
+
+    if (point < 0)
+        log_debug("%s", err.message);
+}
+
 static void supply_mount_points(const struct setup *setup)
 {
+    if (setup->plan->backend == BACKEND_GVISOR) {
+        supply_mount_point(setup, "/proc", NODE_FOLDER);
+        supply_mount_point(setup, "/sys", NODE_FOLDER);
+    }
     FOR_EACH (mount, setup->config->mounts) {
         struct stat source;
-        struct error err;
         const bool file = mount->options.bind &&
                           fstat(setup->launch->handles->sources.items[mount->fact], &source) == 0 &&
                           !S_ISDIR(source.st_mode);
-        OWNED_FD point = rootfs_make(setup->root, mount->destination, file ? NODE_FILE : NODE_FOLDER, &err);
 
-        if (point < 0)
-            log_debug("%s", err.message);
+        supply_mount_point(setup, mount->destination, file ? NODE_FILE : NODE_FOLDER);
     }
 }
 

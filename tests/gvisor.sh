@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# The behaviour tests once more with gVisor as the default profile's back end, then those about gVisor alone.
+# A test that is tagged "native" looks at something that only the host's kernel shows.
+set -uo pipefail
+
+cd "$(dirname "$(realpath "$0")")/.." || exit
+bats=(env BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure)
+shared=(tests/{caps,control,credentials,egress,exec,hooks,identity,keeper,lifecycle,mounts,once}.bats
+    tests/{policy,privileges,root,secrets,terminal,workloads}.bats tests/engines/podman*.bats)
+status=0
+
+tests/host.sh env BACKEND=gvisor "${bats[@]}" --filter-tags '!native' "${shared[@]}" || status=1
+tests/host.sh env BACKEND=gvisor "${bats[@]}" tests/gvisor/backend.bats || status=1
+tests/peers.sh engines && tests/host.sh "${bats[@]}" tests/gvisor/containerd.bats || status=1
+exit $status

@@ -1,0 +1,280 @@
+#!/usr/bin/env bats
+# What is particular to the gVisor back end. tests/gvisor.sh makes it the default profile's.
+# shellcheck disable=SC2016,SC2154
+
+load ../helpers
+
+gvisor() { policy "{\"default\": {\"gvisor\": $1}}"; }
+runsc_processes() { pgrep -r R,S,D,T -f -- '--root=/dev/shm/state' || true; }
+no_runsc_is_running() { [[ -z $(runsc_processes) ]]; }
+sentry() { pgrep -o -f -- '^runsc-sandbox '; }
+
+# wrap_runsc SCRIPT: runs it in place of every call but the one for the version, and then the real runsc.
+wrap_runsc() {
+    printf '#!/bin/sh\n[ "$1" = --version ] || { %s\n}\nexec /usr/bin/runsc "$@"\n' "$1" >"$WORK/runsc"
+    chmod 755 "$WORK/runsc"
+    gvisor "{\"path\": \"$WORK/runsc\"}"
+}
+
+fake_version() {
+    printf '#!/bin/sh\n[ "$1" = --version ] && echo "%s" || exec /usr/bin/runsc "$@"\n' "$1" >"$WORK/runsc"
+    chmod 755 "$WORK/runsc"
+}
+
+# Leaves all that runsc is given or keeps in $WORK/given.
+spy_on_runsc() {
+    mkdir -m 777 "$WORK/given"
+    wrap_runsc "{ echo \"\$@\"; env; } >$WORK/given/call; cp /dev/shm/config.json $WORK/given"
+}
+
+@test "the kernel inside is gVisor's, by the profile or by the name, and the receipt has runsc's version" {
+    script 'dmesg | grep -o gVisor | head -n 1; uname -r'
+    assert_equal "$(runcage run c | xargs)" "gVisor 4.4.0"
+    assert_equal "$(receipt '"\(.backend) runsc version \(.versions.backend)"')" "gvisor $(runsc --version | head -n 1)"
+    rm -r /etc/runcage
+    assert_equal "$(runcage-gvisor run c | xargs)" "gVisor 4.4.0"
+    assert_equal "$(runcage run c 2>/dev/null | xargs)" "$(uname -r)"
+    assert_nothing_left
+    no_runsc_is_running
+}
+
+@test "a runsc that is missing, too old or no runsc is refused, and nothing runs natively" {
+    script 'echo ran'
+    gvisor '{"path": "/no/such/runsc"}'
+    assert_refused "runsc is not at /no/such/runsc, or is no program (gvisor.path)"
+    gvisor '{"minVersion": "20990101"}'
+    assert_refused "is older than 20990101 (gvisor.minVersion)"
+    gvisor "{\"path\": \"$WORK/runsc\", \"minVersion\": \"20240212.1\"}"
+    fake_version "runsc version release-20240212.0"
+    assert_refused "runsc release-20240212.0 is older than 20240212.1"
+    fake_version "runc version 1.4.1"
+    assert_refused "which is no release of runsc"
+    fake_version "runsc version release-20240212.1"
+    assert_equal "$(runcage run c) $(receipt .versions.backend)" "ran release-20240212.1"
+    gvisor "{\"path\": \"$WORK/runsc\", \"minVersion\": \"20200101\"}"
+    fake_version "runsc version release-20210301.0"
+    assert_refused "is older than 20221219"
+}
+
+@test "a runsc that fails gives its reason at create, and leaves nothing" {
+    wrap_runsc 'echo "made-up failure" >&2; exit 128'
+    run -1 runcage run c
+    assert_equal "$output $(receipt .ending)" "runcage: unable to start container process: runsc failed: made-up failure failed"
+    wrap_runsc 'sleep 60 & exit 0'
+    run -1 runcage run c
+    assert_contains "$output" "runsc exited with status 0 before the workload ended"
+    assert_nothing_left
+}
+
+@test "a sandbox that is killed ends as failed, says so, and leaves nothing" {
+    args sleep 60
+    for victim in '^runsc-sandbox ' '^runsc-gofer |^/usr/bin/runsc '; do
+        start_detached c
+        pgrep -f -- "$victim" | xargs kill -9
+        eventually has_status c stopped
+        assert_equal "$(receipt '[.ending, .exitCode, .key, .teardown]')" '["failed",137,"backend","clean"]'
+        eventually grep -q '^runcage: stopped: runsc .* (backend)$' "$WORK/c.err"
+        no_runsc_is_running
+        runcage delete c
+    done
+    assert_nothing_left
+}
+
+@test "runsc dies with the warden" {
+    args sleep 60
+    start_detached c
+    [[ -n $(runsc_processes) ]]
+    kill -9 "$(warden_of c)"
+    eventually no_runsc_is_running
+    runcage delete c
+    assert_equal "$(receipt .ending)" lost
+    assert_nothing_left
+}
+
+@test "runsc is given nothing of the bundle's annotations, miscased keys, arguments or secrets" {
+    spy_on_runsc
+    echo made-up-token >"$WORK/token"
+    policy "$(jq --arg file "$WORK/token" '.profiles | .default.secrets.TOKEN = {$file, as: "env"}' /etc/runcage/policy.json)"
+    mkdir "$WORK/data"
+    annotate dev.gvisor.flag.network host
+    annotate dev.gvisor.flag.host-uds all
+    config '.Mounts = [{destination: "/data", source: $data, type: "bind", options: ["rbind"]}] | .Linux = {namespaces: []}' \
+        --arg data "$WORK/data"
+    script 'test -e /data || echo "${#TOKEN} made-up-argument"; exec sleep 60'
+    start_detached c
+    eventually grep -qx "13 made-up-argument" "$WORK/c.out"
+    cp -r "/proc/$(state_of c pid)/root/dev/shm/state" "$WORK/given"
+    grep -rq runcage-guest "$WORK/given/state"
+    run -1 grep -rE 'made-up|dev\.gvisor|Mounts"|Linux"|/data' "$WORK/given/call" "$WORK/given/config.json"
+    run -1 grep -rE 'made-up|dev\.gvisor' "$WORK/given/state"
+    assert_contains "$(cat "$WORK/given/call")" "--network=none run --bundle=/dev/shm $(jq -r .execution "$AUDIT")"
+}
+
+@test "IDs that are prefixes of each other are separate containers" {
+    args sleep 60
+    for id in abc abcdef; do start_detached $id; done
+    runcage delete --force abc
+    runcage delete --force ab
+    assert_equal "$(runcage exec abcdef echo alive)" alive
+}
+
+@test "signals reach the workload, whether it is created, paused or running" {
+    args sleep 60
+    create c
+    runcage kill c TERM
+    eventually has_status c stopped
+    assert_equal "$(receipt '[.ending, .exitCode]')" '["killed",143]'
+    script 'trap "echo got" USR1; sleep 60 & trap "wait $!; echo child \$?" USR2; echo ready; while :; do sleep 0.1; done 2>/dev/null'
+    start_detached d
+    eventually grep -q ready "$WORK/d.out"
+    runcage pause d
+    runcage kill d USR1
+    runcage resume d
+    eventually grep -q got "$WORK/d.out"
+    runcage kill --all d USR2
+    eventually grep -q "child 140" "$WORK/d.out"
+    runcage pause d
+    runcage kill d KILL
+    eventually has_status d stopped
+    assert_equal "$(receipt '[.ending, .exitCode]')" '["killed",137]'
+}
+
+@test "a death by signal is told from an exit with the same status" {
+    script 'exit 139'
+    run -139 runcage run c
+    assert_equal "$(receipt .ending)" exited
+    run -139 runcage once -- sh -c 'kill -SEGV $$'
+    assert_equal "$(receipt .ending)" signaled
+}
+
+@test "ps shows the workload's processes, and with options or as JSON the host's" {
+    script 'sleep 61 & exec sleep 62'
+    start_detached c
+    eventually bash -c '[[ $(runcage ps c | awk "{print \$4, \$5}" | xargs) == "CMD sleep 62 sleep 61" ]]'
+    assert_contains "$(runcage ps c -e -o pid,args)" runsc-sandbox
+    assert_equal "$(runcage ps --format json c | jq min)" "$(state_of c pid)"
+}
+
+@test "an update of the pids limit holds for the processes that are running" {
+    script 'until [ "$(ulimit -u)" = 5 ]; do sleep 0.05; done; exec probe forks 50'
+    start_detached c
+    runcage update --pids-limit 5 c
+    eventually has_status c stopped
+    assert_equal "$(cat "$WORK/c.out")" 4
+}
+
+@test "every writable place is bounded, and a mask in gVisor's own /proc holds" {
+    limit scratch 1MiB
+    config '.linux.maskedPaths += ["/proc/cpuinfo"]'
+    script 'for place in /tmp /dev /dev/shm; do head -c 600000 /dev/zero >$place/a; head -c 600000 /dev/zero >$place/b || echo full
+        rm $place/a $place/b; done 2>/dev/null; wc -c </proc/cpuinfo; ls /dev'
+    assert_equal "$(runcage run c | xargs)" "full full full 0 fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
+}
+
+@test "a change to a bind on the host is seen inside" {
+    mkdir "$WORK/data"
+    bind_mount "$WORK/data" /data
+    args sleep 60
+    start_detached c
+    run -1 runcage exec c cat /data/file
+    echo new >"$WORK/data/file"
+    assert_equal "$(runcage exec c cat /data/file)" new
+}
+
+@test "the workload can neither signal nor read runcage's guest" {
+    run -0 runcage once -- sh -c 'kill -9 1; head -c 1 /proc/1/mem; echo >/proc/1/fd/1; kill -0 $$ && echo alive'
+    assert_equal "$(grep -ciE 'not permitted|permission denied' <<<"$output") ${lines[-1]}" "3 alive"
+}
+
+@test "host sockets are used only where the profile or a pod needs them, and the receipt says so" {
+    runcage run c
+    assert_decision set gVisor network none backend
+    annotate io.kubernetes.cri.container-type sandbox
+    start_detached pause
+    no_runsc_is_running
+    reset_config
+    join_namespace network "/proc/$(state_of pause pid)/ns/net"
+    script 'echo ready; exec nc -ll -p 8080 -e echo hello'
+    start_detached server
+    script 'until nc 127.0.0.1 8080; do sleep 0.05; done 2>/dev/null'
+    assert_equal "$(runcage run client </dev/null)" hello
+    assert_decision set gVisor network host backend
+}
+
+@test "in host-socket mode, runsc has no privilege over the sealed namespace" {
+    policy '{"default": {"network": {"listen": [8080]}}}'
+    args sleep 60
+    start_detached c
+    assert_equal "$(readlink "/proc/$(sentry)/ns/net")" "$(readlink "/proc/$(state_of c pid)/ns/net")"
+    run -0 nsenter --target "$(sentry)" --net nft list tables
+    assert_contains "$output" runcage-
+    run -1 nsenter --target "$(sentry)" --net --user nft flush ruleset
+    assert_contains "$output" "Operation not permitted"
+}
+
+@test "with a unique identity, runsc runs under host IDs of the execution's own, in both network modes" {
+    script 'touch /tmp/mine /workspace/mine && echo ready; exec sleep 60'
+    for listen in '[]' '[8080]'; do
+        policy "{\"default\": {\"identity\": \"unique\", \"network\": {\"listen\": $listen}}}"
+        start_detached c
+        eventually grep -q ready "$WORK/c.out"
+        assert_equal "$(runcage exec c id -u)" 0
+        uids+=("$(runsc_processes | xargs ps -o uid= -p | sort -n | head -n 1)")
+        runcage delete --force c
+    done
+    ((uids[0] >= 1879048192 && uids[1] >= 1879048192 && uids[0] != uids[1]))
+}
+
+@test "what gVisor cannot do is refused by name" {
+    "$PROBE" unix-listen "$WORK/engine.sock" 3>&-
+    policy "{\"default\": {\"mounts\": {\"allow\": [\"$WORK\"]}}, \"plain\": {\"enforce\": false}}"
+    bind_mount "$WORK/engine.sock" /engine.sock
+    assert_refused "mount /engine.sock is a socket, a FIFO or a device"
+    reset_config
+    run -1 runcage --profile plain run c
+    assert_contains "$output" "the gvisor back end needs a profile that enforces"
+    args sleep 60
+    start_detached first
+    join_namespace pid "/proc/$(state_of first pid)/ns/pid"
+    assert_refused "none can join a pid namespace (backend)"
+}
+
+@test "runsc's global flags choose gVisor, and can only tighten" {
+    rm -r /etc/runcage
+    args uname -r
+    assert_equal "$(runcage --platform ptrace --network host --host-uds all --net-raw --debug-log "$WORK/log/" run c)" 4.4.0
+    assert_decision set gVisor network none backend
+    grep -rq 'HostUDS: none\|--host-uds=none' "$WORK/log"
+    ln -s "$RUNCAGE" "$WORK/runsc"
+    assert_equal "$("$WORK/runsc" run c)" 4.4.0
+    policy '{"default": {"gvisor": {"platform": "ptrace"}, "network": {"listen": [8080]}}}'
+    runcage --network sandbox run c
+    assert_decision set gVisor network host backend
+    runcage --network none run c
+    assert_decision set gVisor network none backend
+    run -1 runcage --platform kvm run c
+    assert_contains "$output" "--platform kvm is not its ptrace (gvisor.platform)"
+}
+
+@test "a line can be edited at a terminal, and Ctrl-C reaches the foreground job alone" {
+    /usr/bin/python3 - <<'END'
+import os, pty, select
+pid, terminal = pty.fork()
+if pid == 0: os.execvp("runcage", ["runcage", "once", "--", "sh", "-i"])
+def expect(text, seen=b""):
+    while text not in seen:
+        assert select.select([terminal], [], [], 30)[0], (text, seen)
+        seen += os.read(terminal, 4096)
+expect(b"# ")
+os.write(terminal, b"echo $((6*9")
+expect(b"6*9")
+os.write(terminal, b"\x7f7))\r")
+expect(b"42")
+os.write(terminal, b"sleep 100 & sh -c 'echo $((7*7)); exec sleep 100'\r")
+expect(b"49")
+os.write(terminal, b"\x03")
+expect(b"# ")
+os.write(terminal, b"kill -0 $! && exit $((5+4))\r")
+assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 9
+END
+}
