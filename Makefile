@@ -14,6 +14,11 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 PKG_CONFIG ?= pkg-config
 LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
+# Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
+# so that their updates need no rebuild.
+ARCHIVES := -lyajl_s -lseccomp -lcap -lnftnl -lnettle
+RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lmnl)
+
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)
 LIBRARY_SOURCES := $(PURE_SOURCES) $(call sources_in,hooks libcontainer-c)
@@ -55,7 +60,7 @@ $(BUILD)/library.a: $(call objects_of,$(LIBRARY_SOURCES))
 
 $(BUILD)/runcage: $(call objects_of,$(call sources_in,cmd/runcage)) $(BUILD)/library.a
 	@echo "LINK $@"
-	@$(LINK) $^ $(LIBS) -o $@
+	@$(LINK) $^ $(RUNTIME_LIBS) -o $@
 
 .SECONDARY:
 .SECONDEXPANSION:

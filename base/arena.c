@@ -39,16 +39,17 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     if (!block || block->used + bytes > block->size) {
         const size_t room = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
 
-        block = calloc(1, sizeof *block + room);
+        block = bytes > BLOCK_BYTES ? calloc(1, sizeof *block + room) : malloc(sizeof *block + room);
         if (!block)
             out_of_memory();
-        block->size = room;
-        block->next = arena->blocks;
+        *block = (struct arena_block){.next = arena->blocks, .size = room};
         arena->blocks = block;
     }
     void *memory = block->bytes + block->used;
     block->used += (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    return memory;
+
+    /* A page that is never touched costs nothing, and most of a block never is. */
+    return bytes > BLOCK_BYTES ? memory : memset(memory, 0, bytes);
 }
 
 char *arena_strndup(struct arena *arena, const char *text, size_t length)
@@ -63,13 +64,16 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_format(struct arena *arena, const char *format, ...)
 {
+    char usual[256];
     va_list arguments;
 
     va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    const int length = vsnprintf(usual, sizeof usual, format, arguments);
     va_end(arguments);
     if (length < 0)
         out_of_memory();
+    if ((size_t)length < sizeof usual)
+        return arena_strndup(arena, usual, (size_t)length);
 
     char *text = arena_alloc(arena, (size_t)length + 1, 1);
     va_start(arguments, format);

@@ -95,12 +95,32 @@ static void pass_on_listen_fds(struct execution *execution)
         LIST_PUSH(arena, process->env, arena_format(arena, "LISTEN_FDNAMES=%s", options->listen_fd_names));
 }
 
-/* The terms are saved first, because what is added after them is for init and not for an exec. */
+static bool allot_and_save_terms(void *context, struct error *err)
+{
+    struct execution *execution = context;
+
+    if (!cgroup_allot(execution, err)) {
+        execution->failure = "its limits could not be applied";
+        return false;
+    }
+    return store_save_terms(&execution->container, &execution->admission.verdict.plan,
+                            execution->admission.profile, err);
+}
+
+/* Not under systemd, where the warden has to be in the scope before it has a child, and not where the
+ * container might have to do without a cgroup. */
+static bool allots_meanwhile(const struct execution *execution)
+{
+    return execution->admission.verdict.plan.enforced && !execution->container.record.scope.unit &&
+           geteuid() == 0;
+}
+
+/* The terms are saved first, because what a plain container gets after them is for init and not for an exec.
+ */
 static bool complete_plan(struct execution *execution, struct error *err)
 {
     if (!settle_mappings(execution, err) || !secrets_hold(execution, err) ||
-        !store_save_terms(&execution->container, &execution->admission.verdict.plan,
-                          execution->admission.profile, err))
+        (!allots_meanwhile(execution) && !allot_and_save_terms(execution, err)))
         return false;
     pass_on_listen_fds(execution);
     return notify_add_to_plan(execution, err);
@@ -120,6 +140,8 @@ static bool spawn(struct execution *execution, struct error *err)
         .state = store_state(container, STATUS_CREATING),
         .execution = container->record.provenance.execution,
         .cache = runtime_cache(container->arena),
+        .meanwhile = allots_meanwhile(execution) ? allot_and_save_terms : NULL,
+        .context = execution,
     };
     const bool spawned = spawn_with_relay(launch, &execution->warden, &execution->options->io, err) &&
                          process_identify(execution->sandbox.pid, &container->record.init, err) &&
@@ -173,7 +195,6 @@ static const struct {
 } steps[] = {
     {write_down_intent, "its state could not be saved"},
     {gateway_prepare, "its gateway could not be prepared"},
-    {cgroup_allot, "its limits could not be applied"},
     {complete_plan, "its identity or its terms could not be recorded"},
     {spawn, "its namespaces, its root or its network seal could not be made"},
     {gateway_attach, "its gateway could not be attached"},
@@ -192,7 +213,8 @@ bool execution_launch(struct execution *execution, struct error *err)
                   COUNT_OF(steps));
         if (step->take(execution, err))
             continue;
-        execution->failure = step->failure;
+        if (!execution->failure)
+            execution->failure = step->failure;
         return execution->refused ? false : fail_within(err, "unable to start container process");
     }
     store_unlock(execution->container.folder);

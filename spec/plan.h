@@ -43,25 +43,25 @@ struct gvisor_plan {
 
 struct plan {
     struct config config;
-    enum backend backend;
     struct gvisor_plan gvisor;
-    bool enforced;              /* false is plain OCI behaviour */
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
-    bool layered;               /* the root is an overlay that writes to scratch */
     string_list scratch_places; /* writable, although the root is not */
-    bool unique_ids;            /* the user namespace gets a range that no other execution has */
-    bool sealed;                /* no network but loopback, and what `network` allows */
-    bool own_trust;             /* runcage supplies the trust roots, at TRUST_PLACE */
-    bool filtered;              /* runcage's own seccomp filters apply */
-    bool idle;                  /* a pod's pause container: runcage's idle loop runs in place of a program */
-    string_list dropped_env;    /* the names */
+    enum backend backend;
+    bool enforced;           /* false is plain OCI behaviour */
+    bool layered;            /* the root is an overlay that writes to scratch */
+    bool unique_ids;         /* the user namespace gets a range that no other execution has */
+    bool sealed;             /* no network but loopback, and what `network` allows */
+    bool own_trust;          /* runcage supplies the trust roots, at TRUST_PLACE */
+    bool filtered;           /* runcage's own seccomp filters apply */
+    bool idle;               /* a pod's pause container: runcage's idle loop runs in place of a program */
+    string_list dropped_env; /* the names */
 
     /* The operator's own, which is never saved. */
     struct network_settings network;
-    bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
     granted_list secrets;
     string_list granted_env;
-    bool interruptible; /* the workload is pid 1, yet Ctrl-C ends it as it would any program */
+    bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
+    bool interruptible;   /* the workload is pid 1, yet Ctrl-C ends it as it would any program */
 };
 
 /* The plan that does just what the config says. */

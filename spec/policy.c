@@ -22,7 +22,7 @@ static char built_in_text[] = JSON_TEXT({
                 "*_NUM_THREADS", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONPATH",
                 "PYTHONHOME", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONIOENCODING",
                 "PYTHONHASHSEED", "VIRTUAL_ENV", "CONDA_PREFIX", "MPLBACKEND", "NODE_ENV", "NODE_PATH",
-                "GOPATH", "GOROOT", "GOTOOLCHAIN", "CLASSPATH", "TASK_*"
+                "GOPATH", "GOROOT", "GOTOOLCHAIN", "CLASSPATH", "JOB_COMPLETION_INDEX", "TASK_*"
             ]
         },
         "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]},

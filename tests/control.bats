@@ -55,7 +55,7 @@ pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else s
     assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "134217728 20"
     runcage update --resources - c <<<'{"memory": {"limit": 9000000000, "swap": -1}, "pids": {"limit": -1}, "cpu": {"quota": -1}}'
     assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "536870912 128"
-    assert_equal "$(tail -n 1 "$AUDIT" | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"clamped","limits.memory"]'
+    assert_equal "$(grep '"event":"update"' "$AUDIT" | tail -n 1 | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"clamped","limits.memory"]'
 }
 
 @test "update cannot pass an annotation's limit, takes 0 as unchanged, and is refused realtime" {

@@ -33,6 +33,19 @@ static bool prepare_filters(struct setup *setup, struct error *err)
            filter_prepare(setup->arena, setup->config->seccomp, cache, &setup->bundle_filter, err);
 }
 
+static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
+                                  struct error *err)
+{
+    struct error gone;
+
+    if (!launch->meanwhile(launch->context, err))
+        return false;
+
+    /* If the entry process has failed, its own message says why. */
+    (void)!message_say(sandbox->channel, MESSAGE_CGROUP_MADE, &gone);
+    return true;
+}
+
 static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
 {
     struct message message;
@@ -85,7 +98,8 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
     if (entry < 0)
         return fail_errno(err, "fork");
 
-    const bool spawned = hear_of_birth(sandbox, err);
+    const bool spawned =
+        (!launch->meanwhile || make_cgroup_meanwhile(launch, sandbox, err)) && hear_of_birth(sandbox, err);
     if (!spawned)
         kill(entry, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(entry, NULL, 0));

@@ -42,7 +42,12 @@ struct launch {
     struct state state; /* for the hooks that run inside */
     const char *execution;
     const char *cache; /* a folder */
-    int stdio[3];      /* -1 to inherit; unused with a terminal */
+
+    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already. */
+    bool (*meanwhile)(void *context, struct error *err);
+    void *context;
+
+    int stdio[3]; /* -1 to inherit; unused with a terminal */
 };
 
 struct sandbox {

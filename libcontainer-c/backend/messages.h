@@ -20,6 +20,7 @@ enum message_kind {
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */
+    MESSAGE_CGROUP_MADE,
     MESSAGE_MOUNT, /* with the pid */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,

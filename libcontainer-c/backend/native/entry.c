@@ -61,18 +61,44 @@ static bool find_user_namespace(struct setup *setup, struct error *err)
     return setup->user_namespace >= 0;
 }
 
+/* With the host's privilege, and where the host's cgroups are in sight. */
+static bool reach_cgroup(struct setup *setup, struct error *err)
+{
+    struct message message;
+
+    return (!setup->launch->meanwhile || message_await(setup->channel, MESSAGE_CGROUP_MADE, &message, err)) &&
+           cgroup_open_door(setup->arena, setup->launch->cgroup, &setup->door, err);
+}
+
+/* The cgroup may still be in the making, so it is reached as late as can be. */
+enum cgroup_moment { AT_ONCE, BEFORE_USER_NAMESPACE, BEFORE_FORK };
+
+static bool reach_cgroup_if_due(struct setup *setup, enum cgroup_moment now, struct error *err)
+{
+    const enum cgroup_moment due = !setup->launch->meanwhile                  ? AT_ONCE
+                                   : config_namespace(setup->config, NS_USER) ? BEFORE_USER_NAMESPACE
+                                                                              : BEFORE_FORK;
+
+    return now != due || (reach_cgroup(setup, err) && (now == AT_ONCE || cgroup_view_clone(setup, err)));
+}
+
+static bool clone_trees(struct setup *setup, struct error *err)
+{
+    return sources_clone(setup, err) && (setup->launch->meanwhile || cgroup_view_clone(setup, err));
+}
+
 /* Root stays outside for as long as it can: inside, it could neither open every source nor join or seal a
  * namespace of the host's making. Mounting then takes a mount namespace that the user namespace owns. */
 static bool prepare_as_root(struct setup *setup, struct error *err)
 {
-    return sources_clone(setup, err) && root_go_to_rootfs(setup, err);
+    return clone_trees(setup, err) && root_go_to_rootfs(setup, err);
 }
 
 /* A user has no privilege but that of the user namespace, so that comes first. */
 static bool prepare_as_user(struct setup *setup, struct error *err)
 {
     return namespace_join(setup->user_namespace, NS_USER, err) && root_go_to_rootfs(setup, err) &&
-           sources_reopen(setup, err) && sources_clone(setup, err);
+           sources_reopen(setup, err) && clone_trees(setup, err);
 }
 
 static bool seal(const struct setup *setup, struct error *err)
@@ -117,7 +143,8 @@ static bool enter_new_container(struct setup *setup, struct error *err)
     return find_user_namespace(setup, err) &&
            (setup->privileged ? prepare_as_root : prepare_as_user)(setup, err) &&
            (!setup->plan->layered || layered_root_build(setup, err)) && join_namespaces(setup, err) &&
-           enter_user_namespace(setup, err) && make_namespaces(setup, err);
+           reach_cgroup_if_due(setup, BEFORE_USER_NAMESPACE, err) && enter_user_namespace(setup, err) &&
+           make_namespaces(setup, err) && reach_cgroup_if_due(setup, BEFORE_FORK, err);
 }
 
 /* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */
@@ -142,8 +169,7 @@ void entry_main(struct setup *setup)
     umask(0);
 
     const bool entered = set_oom_score(setup, &err) && rlimits_make_room(setup->config->process, &err) &&
-                         take_stdio(setup, &err) &&
-                         cgroup_open_door(setup->arena, setup->launch->cgroup, &setup->door, &err) &&
+                         take_stdio(setup, &err) && reach_cgroup_if_due(setup, AT_ONCE, &err) &&
                          (setup->launch->entrance ? exec_enter : enter_new_container)(setup, &err) &&
                          fork_workload(setup, &err);
     if (!entered)
