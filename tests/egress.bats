@@ -192,6 +192,13 @@ assert_confined() {
     assert_equal "$(talk web.test 7 'no line break' end)" "no line break"
 }
 
+# bats test_tags=native
+@test "what follows an urgent byte arrives" {
+    allow web.test:25
+    assert_equal "$(talk web.test 25 'one\n' until:250 urgent:! 'two\n' end)" "250 ok"
+    assert_equal "$(requests_seen)" "line one|line two"
+}
+
 @test "more slow readers than there are pipes each get their own bytes, also after some have left" {
     allow web.test:7
     run -0 sandboxed -- /usr/bin/python3 -c '

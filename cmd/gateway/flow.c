@@ -73,11 +73,15 @@ enum io flow_fetch(struct flow *flow, struct pipes *pipes)
 
     const ssize_t got =
         splice(flow->from->fd, NULL, flow->pipe->ends[WRITE_END], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
-    if (got > 0)
+    const enum io io = io_of(got);
+    if (io == IO_MOVED) {
         flow->piped = (size_t)got;
-    else
-        return_pipe(flow);
-    return io_of(got);
+        return io;
+    }
+    return_pipe(flow);
+
+    /* splice stops at an urgent byte as if nothing followed, and only a read steps over it. */
+    return io == IO_FAILED ? io : peer_read(flow->from, flow->ready);
 }
 
 static enum io send_piped(struct flow *flow)

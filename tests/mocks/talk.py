@@ -1,6 +1,6 @@
 """A client that sends exactly what it is told: `talk.py HOST PORT STEP...`, one connection for each `--`.
 
-A step is `tls`, `end` (of sending), `until:TEXT`, `hello:NAME[:RECORD-SIZE]` or bytes with Python's escapes.
+A step is `tls`, `end` (of sending), `until:TEXT`, `urgent:BYTE`, `hello:NAME[:RECORD-SIZE]` or bytes with Python's escapes.
 Prints a line for each connection: `reset`, `ended` before the text came, or else the last line that came.
 """
 import socket
@@ -43,6 +43,8 @@ def talk(host, port, steps):
                 if not (more := connection.recv(65536)):
                     return "ended"
                 came += more
+        elif verb == "urgent":
+            connection.send(unescape(rest), socket.MSG_OOB)
         elif verb == "hello":
             for record in hello(*rest.split(":")):
                 connection.sendall(record)
