@@ -29,6 +29,11 @@ static enum protocol sniff_old_hello(const struct sniffer *sniffer)
                : PROTOCOL_OTHER;
 }
 
+static bool ends_with(const struct sniffer *sniffer, const char *text)
+{
+    return strcasecmp(sniffer->end + sizeof sniffer->end - 1 - strlen(text), text) == 0;
+}
+
 static void note_character(struct sniffer *sniffer, char c)
 {
     const size_t last = sizeof sniffer->end - 2;
@@ -39,18 +44,22 @@ static void note_character(struct sniffer *sniffer, char c)
     if (sniffer->place == PAST_METHOD && noted < sizeof sniffer->target - 1)
         sniffer->target[noted] = c;
     if (sniffer->place != PAST_METHOD) {
+        sniffer->is_get = ends_with(sniffer, "GET");
         sniffer->has_small_letter |= c >= 'a' && c <= 'z';
         sniffer->place = c == ' ' ? PAST_METHOD : IN_METHOD;
     }
     memmove(sniffer->end, sniffer->end + 1, last);
     sniffer->end[last] = c;
+    sniffer->has_url |= ends_with(sniffer, "://");
 }
 
-/* HTTP/0.9 has no version, and some servers read headers after such a line all the same. */
+/* HTTP/0.9 has no version, and some servers read headers after such a line all the same. After GET,
+ * some take the host from a URL of any scheme; other methods with those are RTSP's. */
 static bool is_request_without_version(const struct sniffer *sniffer)
 {
     return !sniffer->has_small_letter &&
-           (sniffer->target[0] == '/' || strcasecmp(sniffer->target, "http") == 0);
+           (sniffer->target[0] == '/' || strcasecmp(sniffer->target, "http:/") == 0 ||
+            strcasecmp(sniffer->target, "https:") == 0 || (sniffer->is_get && sniffer->has_url));
 }
 
 static enum protocol sniff_line(struct sniffer *sniffer, uint8_t byte)
@@ -64,7 +73,7 @@ static enum protocol sniff_line(struct sniffer *sniffer, uint8_t byte)
     if (!is_space && sniffer->place != PAST_METHOD && (byte < ' ' || byte > '~'))
         return PROTOCOL_OTHER;
     note_character(sniffer, (char)(is_space ? ' ' : byte));
-    return strcasecmp(sniffer->end, " HTTP/") == 0 ? PROTOCOL_HTTP : PROTOCOL_UNDECIDED;
+    return ends_with(sniffer, " HTTP/") ? PROTOCOL_HTTP : PROTOCOL_UNDECIDED;
 }
 
 static enum protocol sniff_byte(struct sniffer *sniffer, uint8_t byte)

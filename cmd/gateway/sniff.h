@@ -13,7 +13,8 @@ struct sniffer {
     /* Of the first line that is not blank, with each run of white space as one space. */
     enum { BEFORE_METHOD, IN_METHOD, PAST_METHOD } place;
     bool has_small_letter; /* in its first word */
-    char target[5];        /* how its second word starts */
+    bool is_get, has_url;
+    char target[7]; /* how its second word starts */
     char end[7];
 };
 

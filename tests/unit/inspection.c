@@ -120,6 +120,8 @@ TEST(no_request_passes_that_can_be_read_in_two_ways)
         "\nGET / HTTP/1.1\r\n" HOST "\r\n",
         "GET\t/\tHTTP/1.1\r\n" HOST "\r\n",
         "GET http://b.example/\r\n\r\n",
+        "GET x://b.example/\r\n\r\n",
+        "POST https://b.example/\r\n\r\n",
         "POST /\r\n" HOST "\r\n",
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
         "GET / HTTP/1.1\n" HOST "\n",
@@ -177,6 +179,8 @@ TEST(other_protocols_pass_unread)
 {
     assert_verdict(BYTES("SSH-2.0-client\r\n" GET_OTHER), REASON_NONE);
     assert_verdict(BYTES("GET key\r\n"), REASON_NONE);
+    assert_verdict(BYTES("EHLO httpd-1\r\n"), REASON_NONE);
+    assert_verdict(BYTES("OPTIONS rtsp://a.example/ RTSP/1.0\r\n"), REASON_NONE);
     assert_verdict(BYTES("get /key\r\n"), REASON_NONE);
     assert_verdict(BYTES("\0\0\0\x08\x04\xd2\x16\x2f"), REASON_NONE);
     assert_verdict(BYTES("\x16\x01\0\0\x07\0\0\0"), REASON_NONE);
