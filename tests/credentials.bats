@@ -54,15 +54,16 @@ urllib.request.urlopen("https://api.test", context=context)'
     assert_equal "$(reasons)" "the server's certificate could not be verified, the server's certificate could not be verified"
 }
 
-@test "another Host, TRACE and ambiguous framing are refused" {
+@test "another Host, ambiguous framing and requests that could expose the key are refused" {
     post='POST / HTTP/1.1\r\nHost: api.test\r\n'
     steps=()
     for request in 'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' 'TRACE / HTTP/1.1\r\nHost: api.test\r\n\r\n' \
+        'GET http://api.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n' 'GET / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\nx' \
         "$post"'Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n' \
         "$post"'Content-Length: 0\r\nContent-Length: 1\r\n\r\nx' "$post"'Content-Length: 1\r\n\r\nx'; do
         steps+=(-- tls "$request" until:hello)
     done
-    assert_equal "$(talk api.test 443 "${steps[@]:1}")" "reset|reset|reset|reset|hello"
+    assert_equal "$(talk api.test 443 "${steps[@]:1}")" "reset|reset|reset|reset|reset|reset|hello"
     assert_equal "$(requests_seen)" "POST api.test / Bearer $KEY"
 }
 

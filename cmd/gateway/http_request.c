@@ -134,6 +134,11 @@ static bool authority_agrees(const char *text, size_t length, const struct desti
     return host_name_parse(text, host_length, &name) && text_equal(name.text, destination->host.text);
 }
 
+static bool has_scheme(const char *target, const char *scheme)
+{
+    return strncasecmp(target, scheme, strlen(scheme)) == 0;
+}
+
 /* A server prefers the host in an absolute target to the one in Host. */
 static bool target_agrees(const char *target, const struct destination *destination)
 {
@@ -142,18 +147,28 @@ static bool target_agrees(const char *target, const struct destination *destinat
     FOR_EACH_IN_ARRAY (scheme, schemes) {
         const size_t skipped = strlen(*scheme);
 
-        if (strncasecmp(target, *scheme, skipped) == 0)
+        if (has_scheme(target, *scheme))
             return authority_agrees(target + skipped, strcspn(target + skipped, "/?"), destination);
     }
     return target[0] == '/' || text_equal(target, "*");
+}
+
+/* The reply to TRACE is the request. A proxy would send an http:// target on in the clear. And a server that
+ * expects no body reads one as the start of a request, whose own body is then the next head, key and all. */
+static bool could_expose_key(const struct head *head)
+{
+    const unsigned method = head->parser->method;
+    const bool expects_no_body = method == HTTP_GET || method == HTTP_HEAD || method == HTTP_OPTIONS;
+
+    return method == HTTP_TRACE || has_scheme(head->target, "http://") ||
+           (expects_no_body && !head->ends_request);
 }
 
 static enum network_reason judge_head(const struct http_requests *requests, const struct head *head)
 {
     const char *host = "";
 
-    /* The reply to TRACE is the request, with the key in it. */
-    if (!reads_one_way(head) || (head->parser->method == HTTP_TRACE && requests->credentials.count > 0))
+    if (!reads_one_way(head) || (requests->credentials.count > 0 && could_expose_key(head)))
         return REASON_MALFORMED;
     find_field(head, "Host", &host);
     if (head->parser->method == HTTP_CONNECT ||
