@@ -54,6 +54,11 @@ urllib.request.urlopen("https://api.test", context=context)'
     assert_equal "$(reasons)" "the server's certificate could not be verified, the server's certificate could not be verified"
 }
 
+@test "a server that speaks no TLS is not said to have a bad certificate" {
+    run ! in_shell 'curl -s https://api.test:80'
+    assert_equal "$(reasons)" "the server could not be reached"
+}
+
 @test "another Host, ambiguous framing and requests that could expose the key are refused" {
     post='POST / HTTP/1.1\r\nHost: api.test\r\n'
     steps=()

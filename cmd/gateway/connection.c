@@ -145,6 +145,12 @@ static void carry_with_credentials(struct connection *connection)
     carry(connection);
 }
 
+/* A server that speaks no TLS, or none that is acceptable, is no matter for network.caFile. */
+static enum network_reason why_unverified(const SSL *session)
+{
+    return SSL_get_verify_result(session) == X509_V_OK ? REASON_UNREACHABLE : REASON_UNVERIFIED;
+}
+
 /* The server goes first, so that a workload whose handshake succeeds is connected to the real one. */
 static void shake_hands(struct connection *connection)
 {
@@ -160,7 +166,7 @@ static void shake_hands(struct connection *connection)
     else if (io == IO_BLOCKED && clock_now_ms() < deadline_ms)
         wake_at(connection, deadline_ms);
     else
-        reset(connection, verified ? REASON_NONE : REASON_UNVERIFIED);
+        reset(connection, verified ? REASON_NONE : why_unverified(relay->server.tls));
 }
 
 static void intercept(struct connection *connection)
