@@ -104,6 +104,32 @@ static bool read_secret(struct arena *arena, const struct json *member, struct s
     return secret->file[0] == '/' || json_fail(json_member(member, "file"), err, "must be an absolute path");
 }
 
+static bool rules_overlap(const char *one, const char *other)
+{
+    struct network_rule a;
+    struct network_rule b;
+    struct error checked_before;
+
+    return rule_parse(one, &a, &checked_before) && rule_parse(other, &b, &checked_before) &&
+           a.port == b.port &&
+           ((a.kind == b.kind && text_equal(a.name.text, b.name.text)) ||
+            (a.kind == RULE_WILDCARD && rule_covers_name(&a, &b.name)) ||
+            (b.kind == RULE_WILDCARD && rule_covers_name(&b, &a.name)));
+}
+
+/* Otherwise their order would choose, in silence, which key a host is sent. */
+static bool check_rivals(const struct json *member, const struct secret *secret, secret_list others,
+                         struct error *err)
+{
+    FOR_EACH (other, others)
+        FOR_EACH (theirs, other->hosts)
+            FOR_EACH (ours, secret->hosts)
+                if (strcasecmp(secret->header, other->header) == 0 && rules_overlap(*ours, *theirs))
+                    return json_fail(member, err, "secret %s already sets %s for %s", other->name,
+                                     other->header, *theirs);
+    return true;
+}
+
 bool profile_read_secrets(struct arena *arena, const struct json *object, struct profile *profile,
                           struct error *err)
 {
@@ -118,7 +144,8 @@ bool profile_read_secrets(struct arena *arena, const struct json *object, struct
     for (const struct json *member = object->first; member; member = member->next) {
         struct secret secret;
 
-        if (!read_secret(arena, member, &secret, err))
+        if (!read_secret(arena, member, &secret, err) ||
+            !check_rivals(member, &secret, profile->secrets, err))
             return false;
         LIST_PUSH(arena, profile->secrets, secret);
     }

@@ -48,6 +48,21 @@ urllib.request.urlopen("https://api.test", context=context)'
     assert_equal "$(seen)" "connection $SERVER 80|GET api.test /"
 }
 
+@test "two keys cannot be bound to one header of one host" {
+    two_keys() {
+        network_policy '{allow: ["api.test:443"]}' "($(grant_key '["*.web.test:443", "api.test:443"]') | .secrets.SECOND = .secrets.API_KEY + $1)"
+    }
+    for host in API.test:443 a.web.test:443 '*.a.web.test:443'; do
+        two_keys "{hosts: [\"$host\"], header: \"authorization\"}"
+        run -1 runcage once -- true
+        assert_contains "$output" "secret API_KEY already sets Authorization for"
+    done
+    for second in '{hosts: ["web.test:443", "api.test:80"]}' '{header: "X-Key"}'; do
+        two_keys "$second"
+        runcage once -- true
+    done
+}
+
 @test "a server with an unknown issuer or another's name gets no request" {
     assert_equal "$(in_shell 'for port in 4431 4432 443; do curl -sk https://api.test:$port; done')" hello
     assert_equal "$(requests_seen)" "GET api.test / Bearer $KEY"

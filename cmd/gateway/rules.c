@@ -165,7 +165,7 @@ credential_list rules_credentials(struct arena *arena, const struct rules *rules
     credential_list due = {0};
 
     FOR_EACH (bound, rules->credentials)
-        if (any_covers(bound->hosts, destination) && !credentials_set_header(due, bound->credential->header))
+        if (any_covers(bound->hosts, destination))
             LIST_PUSH(arena, due, *bound->credential);
     return due;
 }

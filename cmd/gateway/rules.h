@@ -45,7 +45,7 @@ bool rules_is_search_attempt(const struct rules *rules, const struct host_name *
 
 typedef LIST(struct credential) credential_list;
 
-/* Those that are bound to a destination; of two for one header, the first. */
+/* Those that are bound to a destination. A policy cannot bind two for one header. */
 credential_list rules_credentials(struct arena *arena, const struct rules *rules,
                                   const struct destination *destination);
 bool credentials_set_header(credential_list credentials, const char *header);
