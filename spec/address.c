@@ -11,11 +11,15 @@ static int socket_family(const struct address *address)
     return address->family == ADDRESS_V4 ? AF_INET : AF_INET6;
 }
 
-bool address_parse(const char *text, struct address *address)
+bool address_parse_any_form(const char *text, struct address *address)
 {
     *address = (struct address){.family = strchr(text, ':') ? ADDRESS_V6 : ADDRESS_V4};
-    return inet_pton(socket_family(address), text, address->bytes) == 1 &&
-           strcasecmp(address_format(address).text, text) == 0;
+    return inet_pton(socket_family(address), text, address->bytes) == 1;
+}
+
+bool address_parse(const char *text, struct address *address)
+{
+    return address_parse_any_form(text, address) && strcasecmp(address_format(address).text, text) == 0;
 }
 
 struct address_text address_format(const struct address *address)

@@ -19,6 +19,8 @@ struct address_text {
 
 /* Takes only what address_format would write, in either letter case: no octal, no short forms, no zone. */
 MUST_CHECK bool address_parse(const char *text, struct address *address);
+/* For the system's own files, where an IPv6 address may be written out in full. */
+MUST_CHECK bool address_parse_any_form(const char *text, struct address *address);
 struct address_text address_format(const struct address *address);
 unsigned address_bits(const struct address *address);
 

@@ -140,6 +140,15 @@ assert_confined() {
     assert_equal "$(reasons)" "the resolvers gave no address"
 }
 
+@test "so does its resolv.conf, however an address is spelt there" {
+    echo "nameserver fd77:0:0:0:0:0:0:2" >"$WORK/spelt-out"
+    mount --bind "$WORK/spelt-out" /etc/resolv.conf
+    network_policy '{allow: ["web.test:80"], resolvers: null}'
+    run in_shell 'curl -s web.test'
+    umount /etc/resolv.conf
+    assert_equal "$output" hello
+}
+
 @test "a TLS hello must name the host, however it is cut up" {
     allow web.test:443
     assert_equal "$(talk web.test 443 hello:other.test 'until:\x16' -- hello:other.test:1 'until:\x16' -- hello: 'until:\x16' \

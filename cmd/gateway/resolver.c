@@ -58,10 +58,10 @@ static void read_hosts_line(char *line, struct entry *entry)
     static const char spaces[] = " \t\r";
     char *rest = NULL;
     const char *first = strtok_r(strsep(&line, "#"), spaces, &rest);
-    struct address address = {.family = first && strchr(first, ':') ? ADDRESS_V6 : ADDRESS_V4};
+    struct address address;
     struct host_name name;
 
-    if (!first || inet_pton(address.family == ADDRESS_V4 ? AF_INET : AF_INET6, first, address.bytes) != 1)
+    if (!first || !address_parse_any_form(first, &address))
         return;
     for (const char *word; (word = strtok_r(NULL, spaces, &rest));)
         if (host_name_parse(word, strlen(word), &name) && text_equal(name.text, entry->name.text))

@@ -32,8 +32,8 @@ static void read_line(struct arena *arena, char *line, bool with_loopback, struc
         if (searches && file->search.count < MOST_SEARCHED && host_name_parse(word, strlen(word), &name))
             LIST_PUSH(arena, file->search, arena_strdup(arena, name.text));
         if (text_equal(keyword, "nameserver") && file->resolvers.count < MOST_RESOLVERS &&
-            address_parse(word, &address) && (with_loopback || !is_loopback(&address)))
-            LIST_PUSH(arena, file->resolvers, word);
+            address_parse_any_form(word, &address) && (with_loopback || !is_loopback(&address)))
+            LIST_PUSH(arena, file->resolvers, arena_strdup(arena, address_format(&address).text));
     }
 }
 
