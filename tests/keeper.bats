@@ -85,6 +85,14 @@ sums_of() { jq -c --arg id "$1" 'select(.event == "end" and .container == $id) |
     assert_contains "$(receipt '.network[0].reason')" "the keeper ended"
 }
 
+@test "a warden that is killed does not take the others' network along" {
+    start_detached a
+    start_detached b
+    kill -9 "$(warden_of a)"
+    eventually has_status a stopped
+    assert_equal "$(fetch b)" hello
+}
+
 @test "a connection that cannot be recorded is not made" {
     start_detached a
     runcage exec -d a sh -c 'until [ -e /tmp/go ]; do sleep 0.02; done; nc 10.9.0.1 80; echo tried; sleep 60' \
@@ -130,4 +138,31 @@ attempt(lambda: own.sendto(b"y", own.recvfrom(1)[1]))'
     assert_equal "$(runcage-trusted run c | xargs)" "done done"
     has_seen_one() { [[ $(seen) == 1 ]]; }
     eventually has_seen_one
+}
+
+@test "on the engine's uplink, a resolver or a proxy on loopback stops the start, since that is the sandbox's own" {
+    script 'nc 10.9.0.1 80'
+    for setting in '"resolvers": ["127.0.0.1:5353"]' '"resolvers": ["10.9.0.1", "::1"]' '"proxy": "127.0.0.1:3128"'; do
+        allow_far ", $setting"
+        run -1 runcage create c
+        assert_contains "$output" "is the sandbox's own loopback"
+        allow_far ", $setting, \"uplink\": \"host\""
+        create c
+        runcage delete --force c
+    done
+}
+
+# bats test_tags=native
+@test "an answer from within the sandbox is not taken for the resolver's" {
+    bind_mount /usr /usr ro
+    bind_mount "$PROJECT/tests/mocks" /mocks ro
+    echo "nameserver 10.9.0.1" >rootfs/etc/resolv.conf
+    script '/usr/bin/python3 /mocks/resolver.py 10.9.0.1 && timeout 0.5 nc web.test 80'
+    resolve_by() {
+        policy "$(jq -n --arg at "$1" '{default: {network: {allow: ["web.test:80"], private: ["10.9.0.1"], resolvers: [$at]}}}')"
+        runcage run c </dev/null 3>&-
+    }
+    assert_equal "$(resolve_by '[fd09::2]:5353')$(resolve_by 10.9.0.2:5353)" ""
+    ip netns exec far /usr/bin/python3 "$PROJECT/tests/mocks/resolver.py" 10.9.0.1 3>&-
+    assert_equal "$(resolve_by '[fd09::1]:5353')" hello
 }

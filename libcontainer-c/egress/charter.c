@@ -78,7 +78,7 @@ bool charter_draw_up(struct arena *arena, const struct profile *profile, struct 
 
     settings->network = profile->network;
     charter->program = own_helper_path(arena, GATEWAY_PROGRAM, err);
-    if (!charter->program)
+    if (!charter->program || !uplink_check(&profile->network, err))
         return false;
     FOR_EACH (secret, profile->secrets)
         FOR_EACH (key, charter->secrets)

@@ -22,5 +22,8 @@ const char *charter_certificate(const struct charter *charter);
 /* The host's trust roots and network.caFile's, in PEM; or NULL. */
 const char *trust_roots_read(struct arena *arena, const struct network_settings *network, struct error *err);
 
-/* resolvers.c. As late as can be, since an engine may write resolv.conf after `create`. */
+/* resolvers.c. Fails if the workload could stand in for a resolver or for the proxy. */
+MUST_CHECK bool uplink_check(const struct network_settings *network, struct error *err);
+
+/* As late as can be, since an engine may write resolv.conf after `create`. */
 void charter_find_resolvers(struct arena *arena, struct charter *charter);

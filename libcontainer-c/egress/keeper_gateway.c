@@ -12,6 +12,7 @@
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FLUSH_PATIENCE_MS = 3000 };
+enum { FLUSH_PATIENCE_MS = 3000, LOOPBACK_INDEX = 1 };
 
 /* A decision that cannot be recorded is in no ledger either, if it would have allowed something. */
 static int note(struct keeper *keeper, const struct gateway_request *request)
@@ -114,6 +115,27 @@ void gateway_start(struct keeper *keeper)
         shut_network(keeper, err.message);
 }
 
+/* The workload shares this socket's namespace, and can see its port. Over loopback it can send from any IPv6
+ * address, so it could answer in the resolver's name, and lead an allowed name wherever it likes. */
+static bool ignore_loopback(int fd)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_IFINDEX)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, LOOPBACK_INDEX, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+    };
+    const struct sock_fprog filter = {COUNT_OF(steps), steps};
+
+    return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0;
+}
+
+static bool fit_for_seal(int fd, int type)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_MARK, &(int){SEAL_UPLINK_MARK}, sizeof(int)) == 0 &&
+           (type == SOCK_STREAM || ignore_loopback(fd));
+}
+
 static int open_socket(const struct keeper *keeper, const struct gateway_request *request, int *fd)
 {
     const struct network_settings *network = &keeper->charter.settings.network;
@@ -124,8 +146,7 @@ static int open_socket(const struct keeper *keeper, const struct gateway_request
 
     OWNED_FD opened = socket(request->address.family == ADDRESS_V4 ? AF_INET : AF_INET6,
                              type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (opened < 0 || (network->uplink == UPLINK_ENGINE &&
-                       setsockopt(opened, SOL_SOCKET, SO_MARK, &(int){SEAL_UPLINK_MARK}, sizeof(int)) < 0))
+    if (opened < 0 || (network->uplink == UPLINK_ENGINE && !fit_for_seal(opened, type)))
         return errno;
     *fd = fd_take(&opened);
     return 0;

@@ -13,11 +13,20 @@ struct resolver_file {
     string_list resolvers, search;
 };
 
+/* To connect to the unspecified address is to connect to loopback. */
 static bool is_loopback(const struct address *address)
 {
-    static const struct address_range ranges[] = {{{ADDRESS_V4, {127}}, 8}, {{ADDRESS_V6, {[15] = 1}}, 128}};
+    static const struct address_range ranges[] = {
+        {{ADDRESS_V4, {127}}, 8},
+        {{ADDRESS_V4, {0}}, 32},
+        {{ADDRESS_V6, {0}}, 127},
+        {{ADDRESS_V6, {[10] = 0xff, 0xff, 127}}, 104},
+    };
 
-    return range_contains(&ranges[0], address) || range_contains(&ranges[1], address);
+    FOR_EACH_IN_ARRAY (range, ranges)
+        if (range_contains(range, address))
+            return true;
+    return false;
 }
 
 static void read_line(struct arena *arena, char *line, bool with_loopback, struct resolver_file *file)
@@ -61,6 +70,30 @@ static string_list engines_resolvers(struct arena *arena, string_list containers
         if (containers.count == 0)
             containers = read_file(arena, *path, false).resolvers;
     return containers;
+}
+
+static bool fail_on_loopback(const char *key, const char *place, struct error *err)
+{
+    return fail(
+        err, "%s: on the engine's network, %s is the sandbox's own loopback (for the host's: network.uplink)",
+        key, place);
+}
+
+bool uplink_check(const struct network_settings *network, struct error *err)
+{
+    struct endpoint resolver;
+    struct network_rule proxy;
+
+    if (network->uplink == UPLINK_HOST || network->allow.count == 0)
+        return true;
+    FOR_EACH (text, network->resolvers)
+        if (resolver_parse(*text, &resolver, err) && is_loopback(&resolver.address))
+            return fail_on_loopback("network.resolvers", *text, err);
+    if (network->proxy && proxy_parse(network->proxy, &proxy, err) &&
+        (proxy.kind == RULE_NAME ? text_equal(proxy.name.text, "localhost")
+                                 : is_loopback(&proxy.range.first)))
+        return fail_on_loopback("network.proxy", network->proxy, err);
+    return true;
 }
 
 void charter_find_resolvers(struct arena *arena, struct charter *charter)
