@@ -20,6 +20,7 @@ GET='GET / HTTP/1.1\r\nHost: web.test\r\n\r\n'
 # Starts container c, in which `ask` then runs commands.
 start_asked() {
     echo "nameserver $SERVER" >rootfs/etc/resolv.conf
+    bind_mount /usr /usr ro
     args sleep 50
     start_detached c
 }
@@ -58,6 +59,8 @@ assert_confined() {
         "other.test denied web.test allowed"
 }
 
+# With nothing allowed, a query never leaves gVisor.
+# bats test_tags=native
 @test "with nothing allowed, a denied name is still reported" {
     run -6 in_shell 'curl -s web.test'
     assert_equal "$(destinations); $(names_asked)$(seen)" "web.test:0 denied x1; "
@@ -89,12 +92,14 @@ assert_confined() {
     assert_equal "$(destinations)" "web.test:7 denied x1, other.test:80 allowed x1"
 }
 
+# glibc's resolver waits for an answer over TCP in read, which runsc does not let block.
 @test "DNS works over TCP, at any address, and says nothing of reverse lookups" {
     allow web.test:80
-    run -0 in_shell 'export RES_OPTIONS=use-vc; curl -s web.test; curl -s other.test; getent hosts 10.77.0.2
+    run -0 in_shell "export RES_OPTIONS=$(by_backend use-vc '')"'; curl -s web.test; curl -s other.test; getent hosts 10.77.0.2
         busybox nslookup -type=a web.test 10.77.0.2 | grep -c 198.18.0.1; busybox nslookup -type=txt secret.test 10.77.0.2 | grep -c NXDOMAIN'
     assert_equal "$(xargs <<<"$output"); $(names_asked)" "hello 1 1; web.test"
     assert_equal "$(destinations)" "web.test:80 allowed x1, other.test:0 denied x1, secret.test:0 denied x1"
+    assert_equal "$(talk 10.77.0.2 53 '\0\x1aID\1\0\0\1\0\0\0\0\0\0\3web\4test\0\0\1\0\1' 'until:\xc6\x12\0\1')" binary
 }
 
 @test "a wildcard matches whole labels, and deny wins over it and over what a name resolves to" {
@@ -141,11 +146,11 @@ assert_confined() {
 }
 
 @test "so does its resolv.conf, however an address is spelt there" {
-    echo "nameserver fd77:0:0:0:0:0:0:2" >"$WORK/spelt-out"
-    mount --bind "$WORK/spelt-out" /etc/resolv.conf
+    mv /etc/resolv.conf "$WORK/"
+    echo "nameserver fd77:0:0:0:0:0:0:2" >/etc/resolv.conf
     network_policy '{allow: ["web.test:80"], resolvers: null}'
     run in_shell 'curl -s web.test'
-    umount /etc/resolv.conf
+    mv "$WORK/resolv.conf" /etc/
     assert_equal "$output" hello
 }
 
@@ -288,7 +293,7 @@ print(sum(resolves(f"n{n}.web.test") for n in range(6000)), resolves("n1.web.tes
     start_asked
     ask true
     assert_equal "$(gateways)" ""
-    assert_equal "$(ask wget -qO- http://web.test)" hello
+    assert_equal "$(ask /usr/bin/curl -s web.test)" hello
 
     assert_confined 65534
     # Its files in /proc are root's because it is not dumpable.
@@ -297,8 +302,8 @@ print(sum(resolves(f"n{n}.web.test") for n in range(6000)), resolves("n1.web.tes
     forget_seen
     kill -9 "$(gateways)"
     eventually grep -q "the gateway ended" "$AUDIT"
-    run ! ask wget -qO- http://198.18.0.1 --header "Host: web.test"
-    run ! ask wget -qO- "http://$SERVER"
+    run -7 ask /usr/bin/curl -s 198.18.0.1 -H "Host: web.test"
+    run -7 ask /usr/bin/curl -s "$SERVER"
     assert_equal "$(seen)$(gateways)" ""
 }
 
