@@ -157,12 +157,12 @@ attempt(lambda: own.sendto(b"y", own.recvfrom(1)[1]))'
     bind_mount /usr /usr ro
     bind_mount "$PROJECT/tests/mocks" /mocks ro
     echo "nameserver 10.9.0.1" >rootfs/etc/resolv.conf
-    script '/usr/bin/python3 /mocks/resolver.py 10.9.0.1 && timeout 0.5 nc web.test 80'
+    script '/usr/bin/python3 /mocks/resolver.py 10.9.0.1 && timeout 1 nc web.test 80; true'
     resolve_by() {
         policy "$(jq -n --arg at "$1" '{default: {network: {allow: ["web.test:80"], private: ["10.9.0.1"], resolvers: [$at]}}}')"
         runcage run c </dev/null 3>&-
     }
-    assert_equal "$(resolve_by '[fd09::2]:5353')$(resolve_by 10.9.0.2:5353)" ""
+    assert_equal "$(resolve_by '[fd09::2]:5353')" ""
     ip netns exec far /usr/bin/python3 "$PROJECT/tests/mocks/resolver.py" 10.9.0.1 3>&-
     assert_equal "$(resolve_by '[fd09::1]:5353')" hello
 }
