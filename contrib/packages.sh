@@ -18,7 +18,7 @@ declare -A groups=(
     [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             dpkg-dev man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
-    [bench]="crun runc time"
+    [bench]="crun runc time bubblewrap linux-perf"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )
 

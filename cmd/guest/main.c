@@ -130,7 +130,10 @@ static bool settle_in(struct guest *guest, struct error *err)
     guest->processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (guest->children < 0 || guest->processes < 0)
         return fail_errno(err, "prepare to watch processes");
-    return furnish_devices(err) && credentials_become_other(GUEST_ID, err);
+
+    /* gVisor lets a workload reopen our descriptors through /proc, and these two are runsc's log. */
+    return furnish_devices(err) && credentials_become_other(GUEST_ID, err) && fd_point_at_null(STDOUT_FILENO, err) &&
+           fd_point_at_null(STDERR_FILENO, err);
 }
 
 int main(void)

@@ -118,6 +118,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     assert_equal "$(tail -n 1 "$AUDIT" | jq .resources.memory.limit)" 536870912
 }
 
+# bats test_tags=native
 @test "podman runs a container with a unique identity" {
     policy '{"default": {"identity": "unique"}}'
     run -0 podman run --rm localhost/test sh -c 'touch /tmp/a /dev/shm/b ~/c && cat /proc/self/uid_map'

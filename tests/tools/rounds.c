@@ -1,5 +1,6 @@
 /* Times commands in alternating rounds, so that a change in the machine's load hits all alike.
  *   rounds COUNT -- NAME COMMAND... [; COMMAND...] -- NAME ...
+ * With IDLE_MS in the environment, the machine rests that long before each.
  * Prints, for each, its name, then the median and the 99th percentile in milliseconds. */
 #include <fcntl.h>
 #include <spawn.h>
@@ -69,6 +70,7 @@ int main(int argc, char **argv)
 {
     static struct contestant contestants[MOST_CONTESTANTS];
     const long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
+    const long idle_ms = getenv("IDLE_MS") ? strtol(getenv("IDLE_MS"), NULL, 10) : 0;
     posix_spawn_file_actions_t quiet;
 
     if (rounds < 1 || rounds > MOST_ROUNDS)
@@ -84,6 +86,8 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < count; i++) {
             struct contestant *contestant = &contestants[(round & 1 ? count - i : i) % count];
 
+            if (idle_ms > 0)
+                usleep((useconds_t)idle_ms * 1000);
             contestant->times[round < 0 ? 0 : round] = time_once(contestant, &quiet);
         }
     }
