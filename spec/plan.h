@@ -39,6 +39,7 @@ struct gvisor_plan {
     struct gvisor_settings settings;
     bool host_sockets;
     uint64_t most_capabilities, most_pids; /* that an exec or an update may come to ask for */
+    struct maybe pids;                     /* the limit in force */
 };
 
 struct plan {

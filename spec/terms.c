@@ -24,6 +24,7 @@ static const struct shape terms_shape = {
               SAVED("config", plan.config, &config_shape, REQUIRED),
               SAVED("backend", plan.backend, ENUM_OF(backend_names), REQUIRED),
               SAVED("mostPids", plan.gvisor.most_pids, &shape_u64, OPTIONAL),
+              SAVED("pidsInside", plan.gvisor.pids, &shape_maybe, OPTIONAL),
               SAVED("enforced", plan.enforced, &shape_bool, REQUIRED),
               SAVED("layered", plan.layered, &shape_bool, REQUIRED),
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),

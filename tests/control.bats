@@ -47,7 +47,7 @@ pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else s
     assert_equal "$(runcage ps c | wc -l)" 3
 }
 
-# bats test_tags=guest
+# bats test_tags=guest,native
 @test "update changes limits within the profile, clamps the rest, and is recorded" {
     config '.linux.resources += {memory: {limit: 67108864}, pids: {limit: 10}}'
     start_detached c

@@ -6,6 +6,9 @@
 
 #include <poll.h>
 
+/* No image names this user. */
+enum { GUEST_ID = 0x7ffffff0 };
+
 enum { MOST_TYPED = 2048 };
 
 /* A line that is being typed, of which the start has been echoed. */
@@ -23,6 +26,9 @@ struct pump {
 
 struct job {
     pid_t pid;
+    int status;
+    int64_t drain_until_ms; /* 0 while it lives; then how long its terminal may wait for a reader */
+    size_t drained;
     int line;    /* -1 once the deputy is gone */
     int master;  /* of its terminal; -1 for none */
     int outer;   /* the host's terminal */
@@ -57,5 +63,6 @@ void terminal_set_newlines(const struct job *job, bool translated);
 void terminal_interests(const struct job *job, struct pollfd interests[2]);
 void terminal_serve(struct job *job, const struct pollfd events[2]);
 
-/* Delivers what a dead job left on its terminal. */
+/* For a dead job: delivers what can be, and says whether its terminal has nothing left. */
+bool terminal_drain(struct job *job);
 void terminal_close(struct job *job);

@@ -1,6 +1,7 @@
 /* The guest's watch over its jobs. */
 #include "cmd/guest/guest.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -9,13 +10,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* No image names this user. */
-enum { GUEST_ID = 0x7ffffff0 };
+enum { READER_PATIENCE_MS = 30000 };
 
 struct guest {
     struct arena arena;
@@ -32,7 +33,7 @@ static void tell_deputy(const struct job *job, struct job_note note)
 /* A job leads its group only once it has got that far. */
 static void signal_group(const struct job *job, int signal)
 {
-    if (kill(-job->pid, signal) < 0)
+    if (!job->drain_until_ms && kill(-job->pid, signal) < 0)
         kill(job->pid, signal);
 }
 
@@ -43,7 +44,7 @@ static void hear_deputy(const struct guest *guest, struct job *job)
     if (TEMP_FAILURE_RETRY(read(job->line, &note, sizeof note)) != sizeof note) {
         fd_close(&job->line);
         signal_group(job, SIGKILL);
-    } else if (note.kind == NOTE_SIGNAL || note.kind == NOTE_SIGNAL_ALL) {
+    } else if ((note.kind == NOTE_SIGNAL && !job->drain_until_ms) || note.kind == NOTE_SIGNAL_ALL) {
         kill(note.kind == NOTE_SIGNAL ? job->pid : -1, note.number);
     } else if (note.kind == NOTE_SIGNAL_GROUP) {
         signal_group(job, note.number);
@@ -66,15 +67,34 @@ static void reap(struct guest *guest)
         continue;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         FOR_EACH (job, guest->jobs) {
-            if (job->pid != pid)
+            if (job->pid != pid || job->drain_until_ms)
                 continue;
-            terminal_close(job);
-            tell_deputy(job, (struct job_note){.kind = NOTE_ENDED, .number = status});
-            fd_close(&job->line);
-            *job = guest->jobs.items[--guest->jobs.count];
-            break;
+            job->status = status;
+            job->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
         }
     }
+}
+
+/* Returns when it is next due. A reader that has stopped holds up only its own job. */
+static int64_t see_dead_jobs_out(struct guest *guest)
+{
+    int64_t due = NEVER;
+
+    for (size_t i = guest->jobs.count; i-- > 0;) {
+        struct job *job = &guest->jobs.items[i];
+
+        if (!job->drain_until_ms)
+            continue;
+        if (job->line >= 0 && !terminal_drain(job) && clock_now_ms() < job->drain_until_ms) {
+            due = MIN(due, job->drain_until_ms);
+            continue;
+        }
+        terminal_close(job);
+        tell_deputy(job, (struct job_note){.kind = NOTE_ENDED, .number = job->status});
+        fd_close(&job->line);
+        *job = guest->jobs.items[--guest->jobs.count];
+    }
+    return due;
 }
 
 static bool take_job(struct guest *guest)
@@ -100,6 +120,7 @@ static bool serve_once(struct guest *guest)
 {
     enum { NEW_JOB, CHILDREN, JOBS, FOR_EACH_JOB = 3 };
     OWNED_ARENA arena = {0};
+    const int64_t due = see_dead_jobs_out(guest);
     const size_t count = guest->jobs.count;
     struct pollfd *events = arena_alloc(&arena, JOBS + FOR_EACH_JOB * count, sizeof *events);
 
@@ -109,7 +130,7 @@ static bool serve_once(struct guest *guest)
         events[JOBS + FOR_EACH_JOB * i] = (struct pollfd){guest->jobs.items[i].line, POLLIN, 0};
         terminal_interests(&guest->jobs.items[i], &events[JOBS + FOR_EACH_JOB * i + 1]);
     }
-    (void)poll(events, JOBS + FOR_EACH_JOB * count, -1);
+    (void)poll(events, JOBS + FOR_EACH_JOB * count, clock_timeout_until(due));
     for (size_t i = 0; i < count; i++) {
         if (events[JOBS + FOR_EACH_JOB * i].revents)
             hear_deputy(guest, &guest->jobs.items[i]);
@@ -132,8 +153,8 @@ static bool settle_in(struct guest *guest, struct error *err)
         return fail_errno(err, "prepare to watch processes");
 
     /* gVisor lets a workload reopen our descriptors through /proc, and these two are runsc's log. */
-    return furnish_devices(err) && credentials_become_other(GUEST_ID, err) && fd_point_at_null(STDOUT_FILENO, err) &&
-           fd_point_at_null(STDERR_FILENO, err);
+    return furnish_devices(err) && credentials_become_other(GUEST_ID, err) &&
+           fd_point_at_null(STDOUT_FILENO, err) && fd_point_at_null(STDERR_FILENO, err);
 }
 
 int main(void)

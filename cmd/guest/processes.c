@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -38,8 +39,9 @@ void processes_limit(int proc, int32_t pids)
 
         changed = false;
         FOR_EACH (pid, all)
-            changed |=
-                prlimit(*pid, RLIMIT_NPROC, &(struct rlimit){most, most}, &old) == 0 && old.rlim_max != most;
+            if (prlimit(*pid, RLIMIT_NPROC, NULL, &old) == 0 && old.rlim_max > most)
+                changed |=
+                    prlimit(*pid, RLIMIT_NPROC, &(struct rlimit){MIN(old.rlim_cur, most), most}, NULL) == 0;
     }
 }
 
@@ -64,7 +66,7 @@ static void describe(int proc, pid_t pid, int out)
         for (size_t i = 0; i + 1 < command.length; i++)
             if (command.data[i] == '\0' || command.data[i] == '\n')
                 command.data[i] = ' ';
-    if (strcmp(command.data, GUEST_PROGRAM_PLACE) != 0)
+    if (!strstr(status.data, arena_format(&arena, "\nUid:\t%d\t", GUEST_ID)))
         dprintf(out, "%-10s %6d %6s %.*s\n", status_field(&arena, status.data, "\nUid:\t"), pid,
                 status_field(&arena, status.data, "\nPPid:\t"), SHOWN_COMMAND_BYTES, command.data);
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* The most that a terminal holds. More can only come from a process that the job left behind. */
-enum { MOST_LEFT_BEHIND = 1 << 20, READER_PATIENCE_MS = 30000 };
+enum { MOST_LEFT_BEHIND = 1 << 20 };
 
 static void set_size(const struct job *job, struct console_size size)
 {
@@ -121,21 +121,22 @@ void terminal_serve(struct job *job, const struct pollfd events[2])
         pass_output(&job->output);
 }
 
-void terminal_close(struct job *job)
+bool terminal_drain(struct job *job)
 {
     struct pump *output = &job->output;
 
-    for (size_t total = 0; job->master >= 0 && total < MOST_LEFT_BEHIND;) {
-        const bool pending = output->start < output->end;
-
-        if (pending && poll(&(struct pollfd){output->to, POLLOUT, 0}, 1, READER_PATIENCE_MS) <= 0)
-            break;
-
-        const size_t fresh = pass_output(output);
-        if (!pending && fresh == 0)
-            break;
-        total += fresh;
+    for (size_t fresh = 1; job->master >= 0 && fresh > 0 && job->drained < MOST_LEFT_BEHIND;) {
+        flush(output);
+        if (output->start < output->end)
+            return false;
+        fresh = pass_output(output);
+        job->drained += fresh;
     }
+    return true;
+}
+
+void terminal_close(struct job *job)
+{
     fd_close(&job->master);
     fd_close(&job->outer);
     fd_close(&job->demands);

@@ -41,8 +41,7 @@ static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wi
     admission->profile = profile;
     if (profile->backend == BACKEND_NATIVE)
         profile->backend = BACKEND_GVISOR;
-    if (wishes->no_network)
-        profile->network.allow = profile->network.listen = (string_list){0};
+    admission->no_network = wishes->no_network;
     gvisor->debug_log = wishes->debug_log ? runtime_absolute(admission->arena, wishes->debug_log) : NULL;
     if (gvisor->platform == PLATFORM_DEFAULT)
         gvisor->platform = wishes->platform;
@@ -153,6 +152,16 @@ static void gather_cgroup(struct admission *admission)
     }
 }
 
+/* Last, so that it goes for what `once --allow` has added too. */
+static void shut_network(struct admission *admission)
+{
+    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+
+    *profile = *admission->profile;
+    profile->network.allow = profile->network.listen = (string_list){0};
+    admission->profile = profile;
+}
+
 /* The back end is never another than the profile's, so one that cannot be had is a refusal. */
 static bool prepare_backend(struct admission *admission, struct error *err)
 {
@@ -163,6 +172,14 @@ static bool prepare_backend(struct admission *admission, struct error *err)
         backend->prepare(admission->arena, &verdict->plan, runtime_cache(admission->arena),
                          &admission->handles, &admission->backend_version, err))
         return true;
+
+    /* The bundle may be for another host. */
+    if (admission->purpose == TO_EXPLAIN) {
+        LIST_PUSH(
+            admission->arena, admission->facts.unchecked,
+            arena_format(admission->arena, "the back end, which this host would refuse: %s", err->message));
+        return true;
+    }
     verdict->refusal =
         (struct refusal){.reason = arena_strdup(admission->arena, err->message), .key = "backend"};
     return fail(err, "refused by profile \"%s\": %s", admission->profile->name, verdict->refusal.reason);
@@ -172,6 +189,8 @@ static bool prepare_backend(struct admission *admission, struct error *err)
 bool admission_judge(struct admission *admission, struct request request, struct error *err)
 {
     admission->facts.request = request;
+    if (admission->no_network)
+        shut_network(admission);
 
     /* Anyone may ask what root would get. */
     admission->facts.rootless = admission->purpose == TO_CREATE && runtime_is_rootless();
@@ -183,6 +202,5 @@ bool admission_judge(struct admission *admission, struct request request, struct
     const struct plan asked = plan_from_config(&admission->config);
     return enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
                    &admission->verdict, err) &&
-           check_no_gaps(admission, err) &&
-           (admission->purpose == TO_EXPLAIN || prepare_backend(admission, err));
+           check_no_gaps(admission, err) && prepare_backend(admission, err);
 }

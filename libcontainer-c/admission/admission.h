@@ -27,6 +27,7 @@ struct admission {
     const char *config_path;
     const char *rootfs; /* its real path */
     bool systemd_cgroup;
+    bool no_network; /* whatever the profile allows */
     struct config config;
     struct facts facts;
     struct handles handles;

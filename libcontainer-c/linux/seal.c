@@ -130,13 +130,14 @@ static void reset_tcp(struct batch *batch)
     batch_end_rule_with_reset(batch);
 }
 
+/* On loopback it would meet the workload, or have no route at all. */
 static void let_gateway_out(struct batch *batch)
 {
     if_gateways(batch);
-    if_on_last_resort(batch);
+    if_loopback(batch, NFT_META_OIF);
     reset_tcp(batch);
     if_gateways(batch);
-    if_on_last_resort(batch);
+    if_loopback(batch, NFT_META_OIF);
     batch_end_rule(batch, NF_DROP);
     if_gateways(batch);
     batch_mark_connection(batch, MADE_BY_GATEWAY);

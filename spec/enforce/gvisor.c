@@ -90,6 +90,17 @@ static void allow_what_is_logged(struct enforcement *e)
     e->config->seccomp = copy;
 }
 
+/* For runsc alone: the workload's tree holds no node of the host's. */
+static void allow_kvm(struct enforcement *e)
+{
+    device_rule_list *rules = &e->config->resources.devices;
+
+    if (e->profile->gvisor.platform != PLATFORM_KVM)
+        return;
+    LIST_DETACH(e->arena, *rules);
+    LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
+}
+
 static void choose_network(struct enforcement *e)
 {
     const struct network_settings *network = &e->plan->network;
@@ -129,7 +140,8 @@ bool enforce_gvisor(struct enforcement *e)
         return true;
     e->plan->gvisor = (struct gvisor_plan){.settings = e->profile->gvisor,
                                            .most_capabilities = e->profile->capabilities,
-                                           .most_pids = e->profile->limits[LIMIT_PIDS]};
+                                           .most_pids = e->profile->limits[LIMIT_PIDS],
+                                           .pids = e->config->resources.pids};
     if (e->plan->idle)
         return true;
     if (!check_possible(e))
@@ -138,5 +150,21 @@ bool enforce_gvisor(struct enforcement *e)
     remove_kernel_mounts(e);
     drop_idle_sysctls(e);
     allow_what_is_logged(e);
+    allow_kvm(e);
     return true;
+}
+
+static uint64_t pids_or_none(struct maybe pids)
+{
+    return pids.set && pids.value >= 0 ? (uint64_t)pids.value : NO_LIMIT;
+}
+
+bool enforce_gvisor_update(struct enforcement *e)
+{
+    const struct maybe before = e->plan->gvisor.pids;
+
+    e->plan->gvisor.pids = e->config->resources.pids;
+    return plan_runs_on(e->plan) != BACKEND_GVISOR ||
+           pids_or_none(e->plan->gvisor.pids) <= pids_or_none(before) ||
+           refuse(e, "backend", "gVisor cannot raise the pids limit of processes that are running");
 }

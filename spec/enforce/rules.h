@@ -32,6 +32,7 @@ MUST_CHECK bool enforce_rlimits(struct enforcement *e);
 MUST_CHECK bool enforce_privileges(struct enforcement *e);
 MUST_CHECK bool enforce_identity(struct enforcement *e);
 MUST_CHECK bool enforce_gvisor(struct enforcement *e);
+MUST_CHECK bool enforce_gvisor_update(struct enforcement *e);
 void enforce_gvisor_process(struct enforcement *e);
 void enforce_oom_score(struct enforcement *e);
 void enforce_exec_home(struct enforcement *e);

@@ -124,3 +124,16 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     run -0 podman run --rm localhost/test sh -c 'touch /tmp/a /dev/shm/b ~/c && cat /proc/self/uid_map'
     [[ $output =~ ^\ +0\ +(18|19|20|21)[0-9]{8}\ +65536$ ]]
 }
+
+@test "podman copies to and from the container's files, never the host's, and a pod's has the pod's name" {
+    echo host >/etc/hosts-own
+    echo copied >"$WORK/file"
+    podman pod create --name web --network none --infra-image localhost/test --infra-command "/catatonit -P" >/dev/null
+    podman run -d --pod web --name c localhost/test sleep 60 >/dev/null
+    run ! podman cp c:/etc/hosts-own "$WORK/got"
+    run ! podman cp "$WORK/file" c:/etc/new-on-host
+    [[ ! -e $WORK/got && ! -e /etc/new-on-host ]]
+    podman cp "$WORK/file" c:/dev/shm/file
+    assert_equal "$(podman exec c sh -c 'cat /dev/shm/file; hostname' | xargs)" "copied web"
+    assert_contains "$(podman top c)" PID
+}

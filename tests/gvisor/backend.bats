@@ -42,6 +42,10 @@ spy_on_runsc() {
     script 'echo ran'
     gvisor '{"path": "/no/such/runsc"}'
     assert_refused "runsc is not at /no/such/runsc, or is no program (gvisor.path)"
+    assert_contains "$(runcage explain)" "the back end, which this host would refuse"
+    install -o 1000 /bin/true "$WORK/theirs"
+    gvisor "{\"path\": \"$WORK/theirs\"}"
+    assert_refused "can be changed by others than root"
     gvisor '{"minVersion": "20990101"}'
     assert_refused "is older than 20990101 (gvisor.minVersion)"
     gvisor "{\"path\": \"$WORK/runsc\", \"minVersion\": \"20240212.1\"}"
@@ -103,7 +107,7 @@ spy_on_runsc() {
     script 'test -e /data || echo "${#TOKEN} made-up-argument"; exec sleep 60'
     start_detached c
     eventually grep -qx "13 made-up-argument" "$WORK/c.out"
-    cp -r "/proc/$(state_of c pid)/root/dev/shm/state" "$WORK/given"
+    cp -r "/proc/$(pgrep -P "$(state_of c pid)")/root/dev/shm/state" "$WORK/given"
     grep -rq runcage-guest "$WORK/given/state"
     run -1 grep -rE 'made-up|dev\.gvisor|Mounts"|Linux"|/data' "$WORK/given/call" "$WORK/given/config.json"
     run -1 grep -rE 'made-up|dev\.gvisor' "$WORK/given/state"
@@ -155,9 +159,13 @@ spy_on_runsc() {
     assert_equal "$(runcage ps --format json c | jq min)" "$(state_of c pid)"
 }
 
-@test "an update of the pids limit holds for the processes that are running" {
+@test "an update of the pids limit holds for the processes that are running, or is refused" {
     script 'until [ "$(ulimit -u)" = 5 ]; do sleep 0.05; done; exec probe forks 50'
     start_detached c
+    runcage update --pids-limit 20 --memory 100m c
+    run -1 runcage update --pids-limit 21 c
+    assert_contains "$output" "gVisor cannot raise the pids limit"
+    assert_equal "$(runcage events --stats c | jq .data.memory.usage.limit)" 104857600
     runcage update --pids-limit 5 c
     eventually has_status c stopped
     assert_equal "$(cat "$WORK/c.out")" 4
@@ -252,6 +260,8 @@ spy_on_runsc() {
     assert_decision set gVisor network host backend
     runcage --network none run c
     assert_decision set gVisor network none backend
+    runcage --network none once --allow example.com:80 -- true
+    assert_decision set gVisor network none backend
     run -1 runcage --platform kvm run c
     assert_contains "$output" "--platform kvm is not its ptrace (gvisor.platform)"
 }
@@ -277,4 +287,33 @@ expect(b"# ")
 os.write(terminal, b"kill -0 $! && exit $((5+4))\r")
 assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 9
 END
+}
+
+@test "init's root is the container's, and runsc lets go of what the host unmounts" {
+    mkdir "$WORK/shared"
+    mount --bind "$WORK/shared" "$WORK/shared"
+    mount --make-shared "$WORK/shared"
+    mkdir "$WORK/shared/volume"
+    mount -t tmpfs made-up-volume "$WORK/shared/volume"
+    script 'echo inside >/tmp/mark; echo ready; exec sleep 60'
+    start_detached c
+    eventually grep -q ready "$WORK/c.out"
+    init=$(state_of c pid)
+    assert_equal "$(nsenter --target "$init" --mount cat /tmp/mark)" inside
+    run -1 nsenter --target "$init" --mount test -e "$WORK"
+    grep -q made-up-volume "/proc/$(pgrep -P "$init")/mountinfo"
+    umount "$WORK/shared/volume"
+    for pid in $init $(runsc_processes); do run -1 grep made-up-volume "/proc/$pid/mountinfo"; done
+}
+
+@test "an exec whose terminal nobody reads holds up nothing else" {
+    args sleep 60
+    start_detached c
+    mkfifo "$WORK/unread"
+    exec 7<>"$WORK/unread"
+    runcage exec -t c sh -c 'yes & sleep 1; kill -9 $!; touch /tmp/done' </dev/null >"$WORK/unread" 3>&- 7>&- &
+    eventually runcage exec c test -e /tmp/done
+    sleep 0.5
+    assert_contains "$(runcage ps c)" "sleep 60"
+    exec 7>&-
 }

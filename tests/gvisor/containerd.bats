@@ -26,7 +26,8 @@ task_status() { ctr tasks list | awk '$1 == "c" {print $3}'; }
     assert_equal "$output" 4.4.0
     ctr tasks kill c
     patiently prints STOPPED task_status
-    run -7 ctr tasks delete c
+    run -0 ctr tasks delete c
+    assert_contains "$output" "exit code 7"
     ctr containers delete c
     assert_engine_left_nothing /run/containerd/runc/default
 }

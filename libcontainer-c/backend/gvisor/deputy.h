@@ -9,7 +9,10 @@
 
 /* A tmpfs in the deputy's mount namespace, over a folder that every host has and runsc does not need. */
 #define STAGE "/dev/shm"
-#define STAGE_DOOR "door.sock"
+
+/* Where a container's deputy keeps the socket that leads to the guest. An exec and `ps` copy it from there.
+ */
+enum { DEPUTYS_JOBS = 0 };
 
 /* Queued with a number, these two are orders to a deputy and not signals to pass on. */
 #define SIGNAL_ORDER SIGRTMAX
@@ -30,12 +33,15 @@ MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *setti
 MUST_CHECK bool tree_build(struct setup *setup, int *stage, struct error *err);
 MUST_CHECK bool tree_finish(struct setup *setup, int stage, mount_list *shown, struct error *err);
 
-/* runsc.c */
+/* Once runsc has a mount namespace of its own. */
+MUST_CHECK bool tree_enter(const struct setup *setup, int stage, struct error *err);
+
+/* runsc.c. Returns once it has. */
 MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct runsc *runsc,
                             struct error *err);
 
 /* Why it is gone, in `err`. */
 void runsc_explain_death(const struct runsc *runsc, struct error *err);
 
-/* job.c: sends a job to the guest through `jobs`, and sees it out. `runsc` and `door` are init's alone. */
-_Noreturn void job_run(struct setup *setup, int jobs, const struct runsc *runsc, int door);
+/* job.c: sends a job to the guest through `jobs`, and sees it out. `runsc` is NULL for an exec. */
+_Noreturn void job_run(struct setup *setup, int jobs, const struct runsc *runsc);

@@ -47,7 +47,6 @@ static _Noreturn void be_init_deputy(struct setup *setup)
     struct runsc runsc;
     mount_list shown = {0};
     int stage = -1;
-    int door = -1;
     struct error err;
 
     if (!init_take_place(setup, &err) || !tree_build(setup, &stage, &err) ||
@@ -55,22 +54,19 @@ static _Noreturn void be_init_deputy(struct setup *setup)
         !hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, &err) ||
         !settings_apply(setup, FROM_INSIDE, &err) || !affinity_set(NULL, &err) ||
         !scheduling_apply(setup->config, &err) || !tree_finish(setup, stage, &shown, &err) ||
-        (door = unix_listen(stage, STAGE_DOOR, SOCK_STREAM, &err)) < 0 ||
-        !runsc_start(setup, stage, shown, &runsc, &err))
+        !runsc_start(setup, stage, shown, &runsc, &err) || !tree_enter(setup, stage, &err))
         message_fail(setup->channel, &err);
-    job_run(setup, runsc.jobs, &runsc, door);
+    job_run(setup, runsc.jobs, &runsc);
 }
 
 static _Noreturn void be_exec_deputy(struct setup *setup)
 {
     struct error err;
-    const int stage = open(STAGE, O_PATH | O_CLOEXEC);
-    int jobs = -1;
 
-    if (!exec_take_place(setup, &err) || !make_terminal(setup, stage, &err) ||
-        !workload_await_confinement(setup, &err) || (jobs = unix_connect(stage, STAGE_DOOR, &err)) < 0)
+    if (!exec_take_place(setup, &err) || !workload_make_terminal(setup, &err) ||
+        !workload_await_confinement(setup, &err))
         message_fail(setup->channel, &err);
-    job_run(setup, jobs, NULL, -1);
+    job_run(setup, setup->jobs, NULL);
 }
 
 /* An order waits in the queue while the container is paused, as a signal would. */
@@ -116,14 +112,16 @@ static bool read_table(struct arena *arena, int fd, struct bytes *table, struct 
 
 static bool list(struct arena *arena, pid_t init, struct bytes *table, struct error *err)
 {
-    const char *door = arena_format(arena, "/proc/%d/root" STAGE "/" STAGE_DOOR, init);
+    OWNED_FD deputy = pidfd_for(init);
+    OWNED_FD jobs = pidfd_copy_descriptor(deputy, DEPUTYS_JOBS);
     int ends[2];
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe");
+    if (jobs < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "reach the container's gVisor");
 
     OWNED_FD ours = ends[0];
-    const bool asked = unix_deliver(door, &(char){ERRAND_LIST}, 1, ends[1], err);
+    const bool asked =
+        unix_send(jobs, &(char){ERRAND_LIST}, 1, ends[1]) || fail_errno(err, "ask for its processes");
     fd_close(&ends[1]);
     return asked && read_table(arena, ours, table, err);
 }

@@ -14,9 +14,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -26,7 +28,6 @@ enum { BOOT_PATIENCE_MS = 60000 };
 struct job {
     struct setup *setup;
     const struct runsc *runsc; /* NULL for an exec */
-    int door;                  /* likewise -1 */
     int line, channel;         /* to the guest, and to the process that it confines */
     int last_word;             /* to the warden, once the set-up is over */
     int signals;
@@ -38,16 +39,19 @@ static struct process process_for_guest(const struct setup *setup)
     struct process process = *setup->config->process;
     const struct maybe pids = setup->config->resources.pids;
     uint64_t most = pids.set && pids.value >= 0 ? (uint64_t)pids.value : RLIM_INFINITY;
+    uint64_t soft = RLIM_INFINITY;
 
     process.env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
     process.rlimits.count = process.rlimits.capacity = 0;
     FOR_EACH (limit, setup->config->process->rlimits) {
-        if (limit->resource != RLIMIT_NPROC)
+        if (limit->resource != RLIMIT_NPROC) {
             LIST_PUSH(setup->arena, process.rlimits, *limit);
-        else if (limit->hard < most)
-            most = limit->hard;
+            continue;
+        }
+        most = MIN(most, limit->hard);
+        soft = limit->soft;
     }
-    LIST_PUSH(setup->arena, process.rlimits, (struct process_limit){RLIMIT_NPROC, most, most});
+    LIST_PUSH(setup->arena, process.rlimits, (struct process_limit){RLIMIT_NPROC, most, MIN(soft, most)});
     return process;
 }
 
@@ -55,9 +59,12 @@ static int write_order(const struct job *job, struct error *err)
 {
     const struct setup *setup = job->setup;
     struct process process = process_for_guest(setup);
+    struct utsname names = {0};
     struct order order = {
         .config = {.process = &process,
-                   .domainname = setup->config->domainname,
+                   .domainname = uname(&names) == 0 && !text_equal(names.domainname, "(none)")
+                                     ? names.domainname
+                                     : NULL,
                    .masked_paths = setup->config->masked_paths},
         .state = setup->state,
         .first = job->runsc != NULL,
@@ -86,8 +93,8 @@ static bool take_terminal(int terminal, struct error *err)
 }
 
 /* gVisor judges /dev/stdout by the pipe's owner on the host, whom it may not know. The pipes are the
- * warden's, and have no name. */
-static bool hand_over_stdio(const struct job *job, struct error *err)
+ * warden's, and have no name. Their place is taken by DEPUTYS_JOBS. */
+static bool hand_over_stdio(const struct job *job, int jobs, struct error *err)
 {
     const int terminal = job->setup->terminal;
 
@@ -96,10 +103,8 @@ static bool hand_over_stdio(const struct job *job, struct error *err)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (terminal < 0)
             (void)fchmod(fd, 0666);
-        if (!unix_send(job->line, "", 1, terminal >= 0 ? terminal : fd))
+        if (!unix_send(job->line, "", 1, terminal >= 0 ? terminal : fd) || dup2(jobs, fd) < 0)
             return fail_errno(err, "send standard I/O to the guest");
-        if (!fd_point_at_null(fd, err))
-            return false;
     }
     return true;
 }
@@ -129,7 +134,7 @@ static bool send_job(struct job *job, int jobs, struct error *err)
         return false;
     if (!unix_send(job->line, "", 1, order) || !unix_send(job->line, "", 1, channel))
         return fail_errno(err, "send a job to the guest");
-    if (!hand_over_stdio(job, err))
+    if (!hand_over_stdio(job, jobs, err))
         return false;
 
     /* If the sandbox is gone already, the line's end says so. */
@@ -160,8 +165,8 @@ static bool settle_down(const struct job *job, struct error *err)
 {
     const struct runsc none = {-1, -1, -1};
     const struct runsc *runsc = job->runsc ? job->runsc : &none;
-    const int kept[] = {job->setup->channel, job->setup->terminal, job->door,    job->line,  job->channel,
-                        job->last_word,      job->signals,         runsc->pidfd, runsc->log, runsc->jobs};
+    const int kept[] = {job->setup->channel, job->setup->terminal, job->line,    job->channel,
+                        job->last_word,      job->signals,         runsc->pidfd, runsc->log};
 
     return fd_close_all_but(kept, COUNT_OF(kept), err) && credentials_drop_capabilities(err) &&
            ((prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && chdir("/") == 0) ||
@@ -300,27 +305,18 @@ static void hear_guest(struct job *job)
         start(job);
 }
 
-/* A caller sends its errand the moment it has connected. */
-static void answer_door(const struct job *job)
-{
-    OWNED_FD caller = accept4(job->door, NULL, NULL, SOCK_CLOEXEC);
-    OWNED_FD line = -1;
-    char byte = 0;
-
-    if (caller >= 0 && unix_receive(caller, &byte, 1, &line) == 1 && line >= 0)
-        (void)!unix_send(job->runsc->jobs, &byte, 1, line);
-}
-
 static _Noreturn void watch(struct job *job)
 {
-    enum { CHANNEL, LINE, SIGNALS, WARDEN, DOOR, RUNSC, WATCHED };
+    enum { CHANNEL, LINE, SIGNALS, WARDEN, RUNSC, WATCHED };
     const int64_t deadline = clock_now_ms() + BOOT_PATIENCE_MS;
 
     for (;;) {
         struct pollfd events[WATCHED] = {
-            [CHANNEL] = {job->channel, POLLIN, 0}, [LINE] = {job->line, POLLIN, 0},
-            [SIGNALS] = {job->signals, POLLIN, 0}, [WARDEN] = {job->setup->channel, POLLIN, 0},
-            [DOOR] = {job->door, POLLIN, 0},       [RUNSC] = {job->runsc ? job->runsc->pidfd : -1, POLLIN, 0},
+            [CHANNEL] = {job->channel, POLLIN, 0},
+            [LINE] = {job->line, POLLIN, 0},
+            [SIGNALS] = {job->signals, POLLIN, 0},
+            [WARDEN] = {job->setup->channel, POLLIN, 0},
+            [RUNSC] = {job->runsc ? job->runsc->pidfd : -1, POLLIN, 0},
         };
         const bool timed = job->phase == JOB_BOOTING && job->runsc;
         struct signalfd_siginfo caught;
@@ -339,14 +335,12 @@ static _Noreturn void watch(struct job *job)
             pass_signal_on(job, &caught);
         if (events[WARDEN].revents && job->setup->channel >= 0)
             hear_warden(job);
-        if (events[DOOR].revents)
-            answer_door(job);
     }
 }
 
-void job_run(struct setup *setup, int jobs, const struct runsc *runsc, int door)
+void job_run(struct setup *setup, int jobs, const struct runsc *runsc)
 {
-    struct job job = {.setup = setup, .runsc = runsc, .door = door};
+    struct job job = {.setup = setup, .runsc = runsc};
     struct error err;
 
     if (!hold_signals(&job, &err) || !send_job(&job, jobs, &err) || !settle_down(&job, &err))

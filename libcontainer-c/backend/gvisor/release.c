@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "libcontainer-c/linux/cache.h"
 #include "libcontainer-c/linux/program.h"
+#include "libcontainer-c/linux/user_namespace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ enum { DATE_DIGITS = 8, VERSION_PATIENCE_MS = 10000 };
 static const char *find(const struct gvisor_settings *settings, struct stat *file, struct error *err)
 {
     static const char *const usual[] = {"/usr/local/bin/runsc", "/usr/bin/runsc"};
+    const bool runtime_owns_host = geteuid() == 0 && in_hosts_user_namespace();
     const char *path = settings->path;
 
     FOR_EACH_IN_ARRAY (place, usual)
@@ -31,8 +33,8 @@ static const char *find(const struct gvisor_settings *settings, struct stat *fil
         fail(err, "runsc is in neither /usr/local/bin nor /usr/bin: install it, or say where it is");
     else if (stat(path, file) < 0 || !S_ISREG(file->st_mode) || access(path, X_OK) < 0)
         fail(err, "runsc is not at %s, or is no program", path);
-    else if (file->st_mode & S_IWOTH)
-        fail(err, "%s is writable by anyone, and would run as root", path);
+    else if ((file->st_mode & (S_IWGRP | S_IWOTH)) || (file->st_uid != 0 && runtime_owns_host))
+        fail(err, "%s can be changed by others than root, and would run as root", path);
     else
         return path;
     return NULL;

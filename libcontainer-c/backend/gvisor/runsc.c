@@ -9,12 +9,14 @@
 #include "libcontainer-c/linux/program.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,11 +37,17 @@ static bool write_bundle(const struct setup *setup, int stage, mount_list shown,
         .cwd = "/",
         .capabilities = {.bounding = capabilities, .effective = capabilities, .permitted = capabilities},
     };
+    struct utsname names;
+
+    /* A pod's container has its name from the namespace that it joined. */
+    if (uname(&names) < 0)
+        return fail_errno(err, "read the host name");
+
     const struct config config = {
         .oci_version = "1.0.2",
         .process = &guest,
         .root.path = STAGE "/root",
-        .hostname = setup->config->hostname,
+        .hostname = names.nodename,
         .mounts = shown,
 
         /* So that there is a "linux" object, which runsc takes for granted. It has no cgroup made for it. */
@@ -113,12 +121,18 @@ bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct 
         return fail_errno(err, "prepare runsc's standard I/O");
 
     OWNED_FD guests = ends[1];
+    runsc->jobs = ends[0];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "pipe");
+
+    OWNED_FD until_gone = ends[0];
     const pid_t pid = fork();
     if (pid == 0)
         become_runsc(setup, (const int[]){guests, runsc->log, runsc->log});
-    runsc->jobs = ends[0];
+    fd_close(&ends[1]);
     runsc->pidfd = pid < 0 ? -1 : pidfd_for(pid);
-    return runsc->pidfd >= 0 || fail_errno(err, "start runsc");
+    return (runsc->pidfd >= 0 && TEMP_FAILURE_RETRY(read(until_gone, &(char){0}, 1)) == 0) ||
+           fail_errno(err, "start runsc");
 }
 
 /* Its first line, since after a panic the rest is stack traces. */

@@ -14,6 +14,9 @@
 
 #define EMPTY_FILE "empty"
 
+/* Mounts are named by their number, and /dev is shown first. */
+#define DEV_NAME "0"
+
 static bool make_point(int root, const char *path, enum node_kind kind, struct error *err)
 {
     if (rootfs_has_symlink_in(root, path))
@@ -156,4 +159,22 @@ bool tree_finish(struct setup *setup, int stage, mount_list *shown, struct error
     return blank >= 0 && masks_apply(setup, blank, err) && mounts_finish(setup, err) &&
            (!setup->config->root.readonly || mount_set_read_only(setup->root, false, err)) &&
            show_mounts(setup, stage, shown, err) && show_guest(setup, stage, shown, err);
+}
+
+static bool bring_along(int root, const char *path, int from, const char *name, struct error *err)
+{
+    OWNED_FD source = rootfs_open(from, name, err);
+
+    return source >= 0 && show(root, source, path, err);
+}
+
+/* Engines take init's root for the container's, as `podman cp` does, so it must not stay the host's. runsc
+ * has its copy of the tree by now, and sees none of these mounts. */
+bool tree_enter(const struct setup *setup, int stage, struct error *err)
+{
+    OWNED_FD host = open("/", O_PATH | O_CLOEXEC);
+
+    return bring_along(setup->root, "/proc", host, "/proc", err) &&
+           bring_along(setup->root, "/dev", stage, DEV_NAME, err) &&
+           bring_along(setup->root, "/dev/pts", stage, "/dev/pts", err) && mount_pivot(setup->root, err);
 }

@@ -3,9 +3,11 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/backend/gvisor/deputy.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/procfs.h"
 #include "libcontainer-c/linux/scheduling.h"
 
@@ -48,6 +50,10 @@ bool exec_enter(struct setup *setup, struct error *err)
 {
     const struct process *process = setup->config->process;
 
+    /* Only from outside the user namespace may a deputy's descriptor be copied. */
+    if (setup->plan->backend == BACKEND_GVISOR &&
+        (setup->jobs = pidfd_copy_descriptor(setup->launch->entrance->init, DEPUTYS_JOBS)) < 0)
+        return fail_errno(err, "reach the container's gVisor");
     setup->sockets = setup->launch->entrance->sockets;
     return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
            join_container(setup, err);

@@ -17,8 +17,11 @@ bool root_make_mount_namespace(const struct setup *setup, struct error *err)
 
     /* Shared is asked for so that single mounts can be; the rest still keep out of the host's way. */
     OWNED_FD top = open("/", O_PATH | O_CLOEXEC);
+    const bool private = setup->plan->enforced || (asked & MS_PRIVATE);
+
+    /* runsc keeps a copy of the host's mounts, which must not keep busy what the host unmounts. */
     return mount_set_propagation(
-        top, (setup->plan->enforced || (asked & MS_PRIVATE) ? MS_PRIVATE : MS_SLAVE) | MS_REC, err);
+        top, (private && plan_runs_on(setup->plan) != BACKEND_GVISOR ? MS_PRIVATE : MS_SLAVE) | MS_REC, err);
 }
 
 /* A descriptor stays behind in the mount namespace that it was opened in, but the working folder is
