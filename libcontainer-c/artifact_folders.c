@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,14 @@ bool artifact_folder_open(struct execution *execution, struct error *err)
         .max_files = settings->max_files,
         .secrets = execution->warden.plan->secrets,
     };
+
+    /* Attached nowhere, it goes with its descriptor, however the warden ends. */
+    if (execution->options->once && execution->options->once->vacant) {
+        order->subfolder = NULL;
+        order->folder =
+            tree_create("tmpfs", "artifacts", (string_list){(const char *[]){"size=0"}, 1, 0}, err);
+        return order->folder >= 0;
+    }
     order->folder = open_or_make(settings->dir, callers_own ? 0755 : 0700, order);
     return (order->folder >= 0 && faccessat(order->folder, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
            fail_errno(err, "artifact folder %s cannot be written", settings->dir);

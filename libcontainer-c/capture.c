@@ -1,6 +1,7 @@
 #include "libcontainer-c/capture.h"
 
 #include "base/fd.h"
+#include "base/parts.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -30,13 +31,24 @@ static void print_receipt(FILE *out, struct bytes receipt)
     (void)fputc(',', out);
 }
 
-static void print_error(FILE *out, struct error *err)
+static void print_error(FILE *out, const struct error *err)
 {
     (void)fputs("\"error\":", out);
     if (err)
-        json_print_string(out, (struct bytes){err->message, strlen(err->message)});
+        json_print_string(out, part_of_text(err->message));
     else
         (void)fputs("null", out);
+}
+
+bool capture_print_members(FILE *out, const struct capture *capture, bool ran, struct error *err)
+{
+    print_receipt(out, capture->receipt);
+
+    const bool has_output = print_output(out, "stdout", capture->output);
+    if ((!print_output(out, "stderr", capture->errors) || !has_output) && ran)
+        ran = fail(err, "the output could not be read back");
+    print_error(out, ran ? NULL : err);
+    return ran;
 }
 
 bool container_run_captured(const struct runtime *runtime, const struct create_options *options, int input,
@@ -54,14 +66,10 @@ bool container_run_captured(const struct runtime *runtime, const struct create_o
     bool ran = output >= 0 && errors >= 0 ? container_run(runtime, &capturing, &result, err)
                                           : fail_errno(err, "capture the output");
     (void)fputc('{', out);
-    print_receipt(out, result.receipt);
-
-    const bool has_output = print_output(out, "stdout", output);
-    if ((!print_output(out, "stderr", errors) || !has_output) && ran) {
-        ran = fail(err, "the output could not be read back");
+    if (!capture_print_members(out, &(struct capture){result.receipt, output, errors}, ran, err) && ran) {
+        ran = false;
         result.exit_status = 1;
     }
-    print_error(out, ran ? NULL : err);
     (void)fputs("}\n", out);
     *exit_status = result.exit_status;
     return ran;

@@ -20,6 +20,7 @@ struct create_options {
     const char *id;
     const char *bundle;
     const struct once_options *once; /* in place of a bundle; may be NULL */
+    const struct admission *chosen;  /* one that got as far as its profile, in place of reading the policy */
     struct io_options io;
     struct request request;
     const char *listen_fd_names; /* may be NULL */

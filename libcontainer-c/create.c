@@ -10,19 +10,21 @@
 
 #include <unistd.h>
 
-static void execution_close(struct execution *execution)
+void execution_close(struct execution *execution)
 {
     admission_close(&execution->admission);
     store_close(&execution->container);
     fd_close(&execution->warden.artifacts.folder);
     FOR_EACH (source, execution->inputs.sources)
         fd_close(source);
+    FOR_EACH (hatch, execution->sandbox.hatches)
+        fd_close(hatch);
 }
 
 #define OWNED_EXECUTION CLEANUP(execution_close) struct execution
 
-static void execution_begin(struct execution *execution, struct arena *arena, const struct runtime *runtime,
-                            const struct create_options *options)
+void execution_begin(struct execution *execution, struct arena *arena, const struct runtime *runtime,
+                     const struct create_options *options)
 {
     *execution = (struct execution){
         .runtime = runtime,
@@ -75,7 +77,10 @@ static bool add_grants(struct execution *execution, struct error *err)
     if (!secrets_read(admission->arena, admission->profile, plan, err) ||
         (once && !once_furnish(admission, once, &execution->inputs, err)))
         return false;
-    secrets_supply(admission->arena, plan);
+    if (once && once->vacant)
+        spare_vacate(execution);
+    else
+        plan_supply(admission->arena, plan, SECRETS_PLACE, secret_files(admission->arena, plan));
     FOR_EACH (secret, plan->secrets)
         LIST_PUSH(admission->arena, provenance->secrets, secret->name);
     provenance->inputs = execution->inputs.hashes;
@@ -83,13 +88,24 @@ static bool add_grants(struct execution *execution, struct error *err)
     return !admission->profile->artifacts.dir || artifact_folder_open(execution, err);
 }
 
-static bool admit(struct execution *execution, struct error *err)
+static bool choose_profile(struct execution *execution, struct error *err)
+{
+    const struct admission *chosen = execution->options->chosen;
+    struct admission *admission = &execution->admission;
+
+    if (!chosen)
+        return admission_choose_profile(admission, execution->runtime, err);
+    *admission = *chosen;
+    admission->arena = execution->container.arena;
+    return true;
+}
+
+bool execution_admit(struct execution *execution, struct error *err)
 {
     const struct once_options *once = execution->options->once;
     struct admission *admission = &execution->admission;
 
-    return container_id_check(execution->options->id, err) &&
-           admission_choose_profile(admission, execution->runtime, err) &&
+    return container_id_check(execution->options->id, err) && choose_profile(execution, err) &&
            (once ? once_compose(admission, once, &execution->inputs, err)
                  : admission_read_bundle(admission, execution->options->bundle, err)) &&
            provenance_begin(admission->arena, &admission->config, &execution->container.record.provenance,
@@ -121,7 +137,7 @@ bool container_create(const struct runtime *runtime, const struct create_options
     OWNED_EXECUTION execution;
 
     execution_begin(&execution, &arena, runtime, options);
-    return admit(&execution, err) &&
+    return execution_admit(&execution, err) &&
            detach(&(struct detached_work){&execution, &execution.warden.relay, set_up, abandon, see_out},
                   err);
 }
@@ -169,8 +185,8 @@ bool container_run(const struct runtime *runtime, const struct create_options *o
         ownerless_glance(runtime);
     execution_begin(&execution, &arena, runtime, options);
 
-    const bool started =
-        admit(&execution, err) && execution_launch(&execution, err) && start_in_foreground(&execution, err);
+    const bool started = execution_admit(&execution, err) && execution_launch(&execution, err) &&
+                         start_in_foreground(&execution, err);
     if (!started)
         execution_abandon(&execution);
 

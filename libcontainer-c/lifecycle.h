@@ -22,7 +22,17 @@ struct execution {
     int start_socket;
     const char *failure; /* for the receipt; NULL while all is well */
     bool refused;        /* and recorded as such, in place of a receipt */
+    bool tightened;      /* a claim has lowered a limit that the sandbox was made with */
 };
+
+/* create.c */
+void execution_begin(struct execution *execution, struct arena *arena, const struct runtime *runtime,
+                     const struct create_options *options);
+MUST_CHECK bool execution_admit(struct execution *execution, struct error *err);
+void execution_close(struct execution *execution);
+
+/* spare.c: takes out of an admitted plan what only a claim can give. */
+void spare_vacate(struct execution *execution);
 
 /* caller.c */
 MUST_CHECK bool check_io_options(const struct io_options *io, bool terminal, struct error *err);

@@ -102,7 +102,7 @@ int execution_see_out(struct execution *execution)
     *outcome = warden_conclude(&execution->warden,
                                (struct circumstances){execution->failure, store_noted_signals(container)});
     container->record.outcome = outcome;
-    container->record.receipt_written = execution->refused;
+    container->record.receipt_written |= execution->refused;
 
     execution->receipt = receipt_write(container);
     fd_close(&execution->cgroup_claim);

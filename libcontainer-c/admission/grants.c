@@ -41,20 +41,29 @@ bool secrets_read(struct arena *arena, const struct profile *profile, struct pla
     return true;
 }
 
-void plan_supply(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files)
+static void add_mount(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files)
 {
     struct supplied_files *kept = arena_alloc(arena, 1, sizeof files);
     struct mount mount = {
         .destination = place, .type = "tmpfs", .source = path_leaf(place), .supplied = kept};
 
-    if (files.count == 0)
-        return;
     *kept = files;
     mount_options_add(arena, &mount.options, "ro,nosuid,nodev,mode=755,size=0,nr_inodes=0");
     LIST_PUSH(arena, plan->config.mounts, mount);
 }
 
-void secrets_supply(struct arena *arena, struct plan *plan)
+void plan_supply(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files)
+{
+    if (files.count > 0)
+        add_mount(arena, plan, place, files);
+}
+
+void plan_supply_later(struct arena *arena, struct plan *plan, const char *place)
+{
+    add_mount(arena, plan, place, (struct supplied_files){0});
+}
+
+struct supplied_files secret_files(struct arena *arena, const struct plan *plan)
 {
     struct supplied_files files = {0};
 
@@ -63,5 +72,5 @@ void secrets_supply(struct arena *arena, struct plan *plan)
             LIST_PUSH(
                 arena, files,
                 (struct supplied_file){.path = secret->name, .mode = S_IFREG, .content = secret->content});
-    plan_supply(arena, plan, "/run/secrets", files);
+    return files;
 }

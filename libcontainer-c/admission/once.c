@@ -66,6 +66,10 @@ static bool change_profile(struct admission *admission, const struct once_option
         profile->identity = IDENTITY_UNIQUE;
     if (once->artifacts)
         profile->artifacts.dir = once->artifacts;
+
+    /* Any folder will do, for `enforce` to add /output. */
+    if (once->vacant)
+        profile->artifacts.dir = OUTPUT_PLACE;
     FOR_EACH (setting, once->limits)
         if (!apply_limit(admission->arena, *setting, profile, err))
             return false;

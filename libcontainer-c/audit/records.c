@@ -71,6 +71,7 @@ const struct shape provenance_shape = {
               SAVED("runcageVersion", runcage_version, &shape_string, REQUIRED),
               SAVED("kernelVersion", kernel_version, &shape_string, REQUIRED),
               SAVED("principal", principal, &shape_string, OPTIONAL),
+              SAVED("principalVerified", principal_verified, &shape_bool, OPTIONAL),
               SAVED("image", image, &shape_string, OPTIONAL), SAVED("pod", pod, &pod_shape, OPTIONAL),
               SAVED("backendVersion", backend_version, &shape_string, OPTIONAL),
               SAVED("rootfs", rootfs, &shape_string, REQUIRED),
@@ -105,19 +106,28 @@ static const char *bounded(struct arena *arena, const char *text)
     return text ? arena_format(arena, "%.512s", text) : NULL;
 }
 
+void provenance_name_command(struct arena *arena, string_list args, struct provenance *provenance)
+{
+    struct hasher rest = hasher_begin();
+
+    for (size_t i = 1; i < args.count; i++)
+        hasher_add_text(&rest, args.items[i]);
+    provenance->args_sha256 = arena_strdup(arena, hasher_end(&rest).hex);
+
+    /* A whole command line is often put in the program's place by mistake. */
+    provenance->program =
+        bounded(arena, arena_strndup(arena, args.items[0], strcspn(args.items[0], " \t\n=")));
+}
+
 bool provenance_begin(struct arena *arena, const struct config *config, struct provenance *provenance,
                       struct error *err)
 {
-    const string_list args = config->process->args;
     const struct pod pod = config_pod(config);
-    struct hasher rest = hasher_begin();
     unsigned char random[32];
     struct utsname host;
 
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random || uname(&host) < 0)
         return fail_errno(err, "make an execution ID");
-    for (size_t i = 1; i < args.count; i++)
-        hasher_add_text(&rest, args.items[i]);
     provenance->execution = arena_strndup(arena, digest_of(random, sizeof random).hex, EXECUTION_ID_DIGITS);
     provenance->runcage_version = RUNCAGE_VERSION;
     provenance->kernel_version = arena_strdup(arena, host.release);
@@ -126,11 +136,7 @@ bool provenance_begin(struct arena *arena, const struct config *config, struct p
     if (pod.name)
         provenance->pod =
             (struct pod){bounded(arena, pod.namespace), bounded(arena, pod.name), bounded(arena, pod.uid)};
-    provenance->args_sha256 = arena_strdup(arena, hasher_end(&rest).hex);
-
-    /* A whole command line is often put in the program's place by mistake. */
-    provenance->program =
-        bounded(arena, arena_strndup(arena, args.items[0], strcspn(args.items[0], " \t\n=")));
+    provenance_name_command(arena, config->process->args, provenance);
     return true;
 }
 
@@ -157,6 +163,8 @@ static void put_provenance(const struct provenance *from, struct json_writer *wr
     json_put_string(writer, "kernel", from->kernel_version);
     json_close_object(writer);
     json_put_string(writer, "principal", from->principal);
+    if (from->principal_verified)
+        json_put_bool(writer, "principalVerified", true);
     json_open_object(writer, "image");
     json_put_string(writer, "name", from->image);
     json_put_string(writer, "rootfs", from->rootfs);

@@ -41,8 +41,9 @@ struct provenance {
     bool enforced;
     enum backend backend;
     const char *runcage_version, *kernel_version;
-    const char *principal; /* may be NULL */
-    const char *image;     /* may be NULL */
+    const char *principal;   /* may be NULL */
+    bool principal_verified; /* the kernel said who it is; otherwise it is a claim */
+    const char *image;       /* may be NULL */
     struct pod pod;
     const char *backend_version; /* NULL if the back end is runcage's own */
     const char *rootfs;
@@ -88,6 +89,9 @@ extern const struct shape provenance_shape, outcome_shape, network_shape;
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
 MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,
                                  struct provenance *provenance, struct error *err);
+
+/* The part of that which follows from the arguments. */
+void provenance_name_command(struct arena *arena, string_list args, struct provenance *provenance);
 
 MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct refusal *refusal,
                               struct error *err);

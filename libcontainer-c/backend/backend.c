@@ -2,6 +2,7 @@
 #include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -119,6 +120,8 @@ bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *e
             return false;
         if (message.kind == MESSAGE_TMPFS && fd >= 0)
             LIST_PUSH(arena, sandbox->tmpfs, fd_take(&fd));
+        else if (message.kind == MESSAGE_HATCH && fd >= 0)
+            LIST_PUSH(arena, sandbox->hatches, fd_take(&fd));
         else if (message.kind == MESSAGE_TERMINAL && fd >= 0 && sandbox->terminal < 0)
             sandbox->terminal = fd_take(&fd);
         else
@@ -168,6 +171,20 @@ bool backend_confine(struct arena *arena, const struct launch *launch, struct sa
         }
     }
     return false;
+}
+
+bool backend_command(const struct launch *launch, struct sandbox *sandbox, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct process process = command_of_plan(&arena, launch->plan, launch->execution);
+    OWNED_FD packed = file_in_memory("command", command_pack(&arena, &process), err);
+    struct message message = {.kind = MESSAGE_COMMAND};
+
+    if (packed < 0 || !message_send(sandbox->channel, &message, packed, err) ||
+        !message_await(sandbox->channel, MESSAGE_CONFINED, &message, err))
+        return false;
+    sandbox->code = message.code;
+    return true;
 }
 
 bool backend_start(struct sandbox *sandbox, struct error *err)

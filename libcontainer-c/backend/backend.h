@@ -54,9 +54,10 @@ struct sandbox {
     pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
     int pidfd;
     int channel;
-    int last_word; /* where an init that stands in for the workload says how that ended; -1 for none */
-    int terminal;  /* the master; -1 for none */
-    fd_list tmpfs; /* scratch and its like, to watch for filling up */
+    int last_word;   /* where an init that stands in for the workload says how that ended; -1 for none */
+    int terminal;    /* the master; -1 for none */
+    fd_list tmpfs;   /* scratch and its like, to watch for filling up */
+    fd_list hatches; /* for each mount that is supplied empty, in order: a way in that can write */
     struct socket_rules sockets;
     struct digest code;
 };
@@ -96,6 +97,13 @@ MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, stru
 /* Returns when init is confined, has found its program, and waits to start it. */
 MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
                                 struct error *err);
+
+/* A plan without arguments leaves init confined but vacant. This gives it the command, environment and
+ * rlimits that the plan has by now, and returns when it has found its program. */
+MUST_CHECK bool backend_command(const struct launch *launch, struct sandbox *sandbox, struct error *err);
+
+/* Puts files into a mount that was supplied empty, before the start. */
+MUST_CHECK bool backend_supply(int hatch, struct supplied_files files, struct error *err);
 
 /* What the workload wrote to a scratch place, once it is dead: a folder's descriptor, or -1. */
 int backend_open_scratch(const struct sandbox *sandbox, const char *place);

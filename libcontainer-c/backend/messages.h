@@ -10,6 +10,7 @@ enum message_kind {
     MESSAGE_SPAWNED,  /* with the pid */
     MESSAGE_TMPFS,    /* with a descriptor */
     MESSAGE_TERMINAL, /* with a descriptor */
+    MESSAGE_HATCH,    /* with a descriptor */
     MESSAGE_MOUNTED,
     MESSAGE_OPEN_MOUNT, /* with its ID */
     MESSAGE_SOCKETS_SHUT,
@@ -24,6 +25,7 @@ enum message_kind {
     MESSAGE_MOUNT, /* with the pid */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
+    MESSAGE_COMMAND, /* with a file in memory: command_pack. Answered by MESSAGE_CONFINED */
     MESSAGE_START,
     /* never sent: the other side has closed the channel */
     MESSAGE_NONE,

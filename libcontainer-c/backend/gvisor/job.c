@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -14,7 +15,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -31,34 +31,13 @@ struct job {
     int line, channel;         /* to the guest, and to the process that it confines */
     int last_word;             /* to the warden, once the set-up is over */
     int signals;
-    enum { JOB_BOOTING, JOB_CONFINED, JOB_DUE, JOB_STARTED } phase;
+    enum { JOB_BOOTING, JOB_VACANT, JOB_COMMANDED, JOB_CONFINED, JOB_DUE, JOB_STARTED } phase;
 };
-
-static struct process process_for_guest(const struct setup *setup)
-{
-    struct process process = *setup->config->process;
-    const struct maybe pids = setup->config->resources.pids;
-    uint64_t most = pids.set && pids.value >= 0 ? (uint64_t)pids.value : RLIM_INFINITY;
-    uint64_t soft = RLIM_INFINITY;
-
-    process.env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
-    process.rlimits.count = process.rlimits.capacity = 0;
-    FOR_EACH (limit, setup->config->process->rlimits) {
-        if (limit->resource != RLIMIT_NPROC) {
-            LIST_PUSH(setup->arena, process.rlimits, *limit);
-            continue;
-        }
-        most = MIN(most, limit->hard);
-        soft = limit->soft;
-    }
-    LIST_PUSH(setup->arena, process.rlimits, (struct process_limit){RLIMIT_NPROC, most, MIN(soft, most)});
-    return process;
-}
 
 static int write_order(const struct job *job, struct error *err)
 {
     const struct setup *setup = job->setup;
-    struct process process = process_for_guest(setup);
+    struct process process = command_of_plan(setup->arena, setup->plan, setup->launch->execution);
     struct utsname names = {0};
     struct order order = {
         .config = {.process = &process,
@@ -237,6 +216,19 @@ static void start(struct job *job)
     job->phase = JOB_STARTED;
 }
 
+static void pass_command_on(struct job *job)
+{
+    struct message message;
+    struct error err;
+    OWNED_FD command = -1;
+
+    if (!message_receive(job->setup->channel, &message, &command, &err) ||
+        !message_require(&message, MESSAGE_COMMAND, &err) ||
+        !message_send(job->channel, &message, command, &err))
+        give_up(job, &err);
+    job->phase = JOB_COMMANDED;
+}
+
 static void hear_warden(struct job *job)
 {
     struct message message;
@@ -265,9 +257,12 @@ static void hear_process(struct job *job)
         text_make_printable(err.message);
         give_up(job, &err);
     }
-    if (message.kind == MESSAGE_CONFINED && job->phase == JOB_BOOTING &&
-        strspn(message.code.hex, "0123456789abcdef") == sizeof message.code.hex - 1) {
-        job->phase = JOB_CONFINED;
+
+    const bool vacant = job->phase == JOB_BOOTING && job->setup->config->process->args.count == 0;
+    if (message.kind == MESSAGE_CONFINED && (job->phase == JOB_BOOTING || job->phase == JOB_COMMANDED) &&
+        (vacant ? text_is_empty(message.code.hex)
+                : strspn(message.code.hex, "0123456789abcdef") == sizeof message.code.hex - 1)) {
+        job->phase = vacant ? JOB_VACANT : JOB_CONFINED;
         if (!message_send(job->setup->channel, &message, -1, &err))
             give_up(job, &err);
         return;
@@ -334,7 +329,7 @@ static _Noreturn void watch(struct job *job)
         while (events[SIGNALS].revents && read(job->signals, &caught, sizeof caught) == sizeof caught)
             pass_signal_on(job, &caught);
         if (events[WARDEN].revents && job->setup->channel >= 0)
-            hear_warden(job);
+            (job->phase == JOB_VACANT ? pass_command_on : hear_warden)(job);
     }
 }
 

@@ -69,8 +69,9 @@ enum vantage { FROM_OUTSIDE, FROM_INSIDE };
 enum vantage vantage_for(const struct setup *setup, enum namespace_type type);
 MUST_CHECK bool settings_apply(const struct setup *setup, enum vantage vantage, struct error *err);
 
-/* supplies.c: a filled tree, or -1. */
+/* supplies.c. The first gives a filled tree, or -1; the second comes before mounts_finish. */
 int supplies_create(const struct mount *mount, struct error *err);
+MUST_CHECK bool supplies_send_hatches(const struct setup *setup, struct error *err);
 
 /* sources.c */
 MUST_CHECK bool sources_reopen(const struct setup *setup, struct error *err);

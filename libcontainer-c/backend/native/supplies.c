@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/mount.h"
 
 #include <fcntl.h>
@@ -33,12 +34,34 @@ static bool supply(int tree, const struct supplied_file *file, struct error *err
     return file->content.data || copy_input(file, copy, err);
 }
 
+bool backend_supply(int hatch, struct supplied_files files, struct error *err)
+{
+    FOR_EACH (file, files)
+        if (!supply(hatch, file, err))
+            return false;
+    return true;
+}
+
 int supplies_create(const struct mount *mount, struct error *err)
 {
     OWNED_FD tree = tree_create("tmpfs", mount->source, mount->options.data, err);
 
-    for (size_t i = 0; i < mount->supplied->count && tree >= 0; i++)
-        if (!supply(tree, &mount->supplied->items[i], err))
-            return -1;
-    return fd_take(&tree);
+    return tree >= 0 && backend_supply(tree, *mount->supplied, err) ? fd_take(&tree) : -1;
+}
+
+/* A clone keeps the flags that the mount has now, so it stays writable when that is made read-only. gVisor
+ * caches only what is looked at, and nothing looks in there before the start. */
+bool supplies_send_hatches(const struct setup *setup, struct error *err)
+{
+    if (setup->launch->entrance)
+        return true;
+    FOR_EACH (mount, setup->config->mounts) {
+        if (!mount->supplied || mount->supplied->count > 0)
+            continue;
+
+        OWNED_FD hatch = tree_clone(setup->trees[mount - setup->config->mounts.items], false, err);
+        if (hatch < 0 || !message_send(setup->channel, &(struct message){.kind = MESSAGE_HATCH}, hatch, err))
+            return false;
+    }
+    return true;
 }

@@ -5,6 +5,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/passwd.h"
@@ -49,7 +50,7 @@ bool workload_await_confinement(const struct setup *setup, struct error *err)
 {
     struct message message;
 
-    return message_say(setup->channel, MESSAGE_MOUNTED, err) &&
+    return supplies_send_hatches(setup, err) && message_say(setup->channel, MESSAGE_MOUNTED, err) &&
            message_await(setup->channel, MESSAGE_CONFINE, &message, err);
 }
 
@@ -149,7 +150,7 @@ static bool find_program(struct setup *setup, struct digest *code, struct error 
 {
     const struct process *process = setup->config->process;
 
-    if (setup->plan->idle)
+    if (setup->plan->idle || process->args.count == 0)
         return true;
     setup->program = program_find(setup->arena, process->args.items[0], setup->env, err);
     if (setup->program)
@@ -167,6 +168,27 @@ static bool load_own_filters(const struct setup *setup, struct error *err)
     return true;
 }
 
+/* The limits come last, since a low one could keep the code from being hashed. */
+static bool take_command_if_vacant(struct setup *setup, struct error *err)
+{
+    struct process *process = setup->config->process;
+    struct message message;
+    struct bytes packed;
+    OWNED_FD file = -1;
+
+    if (process->args.count > 0)
+        return true;
+    if (!message_receive(setup->channel, &message, &file, err) ||
+        !message_require(&message, MESSAGE_COMMAND, err) ||
+        !file_read_fd(setup->arena, file, "the command", SIZE_MAX / 16, &packed, err) ||
+        !command_unpack(setup->arena, packed, process, err))
+        return false;
+    setup->env = environment_without_repeats(setup->arena, process->env);
+    message = (struct message){.kind = MESSAGE_CONFINED};
+    return find_program(setup, &message.code, err) && command_lower_limits(process, err) &&
+           message_send(setup->channel, &message, -1, err);
+}
+
 bool workload_confine(struct setup *setup, struct error *err)
 {
     const struct request *request = &setup->launch->request;
@@ -181,7 +203,7 @@ bool workload_confine(struct setup *setup, struct error *err)
            become_user_in_cwd(setup, err) && tie_to_warden(setup, err) &&
            find_program(setup, &confined.code, err) && load_own_filters(setup, err) &&
            load_bundle_filter_if_due(setup, BEFORE_START, err) &&
-           message_send(setup->channel, &confined, -1, err) &&
+           message_send(setup->channel, &confined, -1, err) && take_command_if_vacant(setup, err) &&
            message_await(setup->channel, MESSAGE_START, &confined, err);
 }
 
