@@ -45,9 +45,10 @@ static const struct flag global_flags[] = {
 };
 
 static const struct verb *const verbs[] = {
-    &verb_once, &verb_create,   &verb_start,   &verb_run,    &verb_exec,   &verb_state,      &verb_list,
-    &verb_ps,   &verb_events,   &verb_pause,   &verb_resume, &verb_update, &verb_kill,       &verb_delete,
-    &verb_spec, &verb_features, &verb_explain, &verb_audit,  &verb_gc,     &verb_checkpoint, &verb_restore,
+    &verb_once, &verb_create, &verb_start,  &verb_run,        &verb_exec,    &verb_state,
+    &verb_list, &verb_ps,     &verb_events, &verb_pause,      &verb_resume,  &verb_update,
+    &verb_kill, &verb_delete, &verb_spec,   &verb_features,   &verb_explain, &verb_audit,
+    &verb_gc,   &verb_serve,  &verb_mcp,    &verb_checkpoint, &verb_restore,
 };
 
 static void print_help(const struct flag *flags)
@@ -189,6 +190,7 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
     const string_list rest = help_verb ? (string_list){(const char *[]){"--help"}, 1, 0}
                                        : (string_list){words.items + 1, words.count - 1, 0};
     call->runtime = flags.runtime;
+    call->log = (struct log_settings){flags.log, text_equal(flags.log_format, "json"), flags.debug};
     return verb && call_verb(verb, rest, argv, call, err);
 }
 

@@ -3,10 +3,12 @@
 
 #include "cmd/runcage/flags.h"
 #include "libcontainer-c/container.h"
+#include "libcontainer-c/service_settings.h"
 
 struct call {
     struct arena *arena;
     struct runtime runtime;
+    struct log_settings log;
     const void *flags; /* the verb's own, parsed */
     string_list operands;
     int exit_status; /* on success */
@@ -30,5 +32,5 @@ struct verb {
 };
 
 extern const struct verb verb_audit, verb_checkpoint, verb_create, verb_delete, verb_events, verb_exec,
-    verb_explain, verb_features, verb_gc, verb_kill, verb_once, verb_list, verb_pause, verb_ps, verb_restore,
-    verb_resume, verb_run, verb_spec, verb_start, verb_state, verb_update;
+    verb_explain, verb_features, verb_gc, verb_kill, verb_mcp, verb_once, verb_serve, verb_list, verb_pause,
+    verb_ps, verb_restore, verb_resume, verb_run, verb_spec, verb_start, verb_state, verb_update;

@@ -94,7 +94,11 @@ const char *own_helper_path(struct arena *arena, const char *name, struct error 
 {
     const char *folder = path_parent(arena, own_path(arena));
     const char *beside = arena_format(arena, "%s/libexec/runcage/%s", folder, name);
-    const char *above = path_clean(arena, arena_format(arena, "%s/../libexec/runcage/%s", folder, name));
+    const bool is_helper = text_equal(path_leaf(folder), "runcage") &&
+                           text_equal(path_leaf(path_parent(arena, folder)), "libexec");
+    const char *above =
+        is_helper ? path_resolve(arena, folder, name)
+                  : path_clean(arena, arena_format(arena, "%s/../libexec/runcage/%s", folder, name));
 
     if (access(beside, X_OK) == 0)
         return beside;

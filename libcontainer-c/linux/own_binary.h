@@ -8,5 +8,5 @@
  * So this starts the program again from a file that cannot be changed, and returns once it runs from one. */
 MUST_CHECK bool own_binary_protect(char *const *argv, struct error *err);
 
-/* A program in libexec/runcage, beside the binary or beside its folder; or NULL. */
+/* A program in libexec/runcage, which is beside the binary, beside its folder, or its folder; or NULL. */
 const char *own_helper_path(struct arena *arena, const char *name, struct error *err);

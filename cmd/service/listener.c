@@ -1,0 +1,119 @@
+#include "cmd/service/listener.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { SYSTEMDS_FIRST_FD = 3 };
+
+static bool is_folder(const struct stat *folder, const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && same_file(&status, folder);
+}
+
+/* The base of `once` shows /usr and parts of /etc. */
+static const struct base *base_that_shows(const struct service *service, const struct stat *folder)
+{
+    FOR_EACH (pool, service->pools)
+        if (pool->base.rootfs ? is_folder(folder, pool->base.rootfs)
+                              : is_folder(folder, "/usr") || is_folder(folder, "/etc"))
+            return &pool->base;
+    return NULL;
+}
+
+/* A read-only mount does not stop a connection, and a sandbox that had one could start any number more. */
+static bool check_out_of_sight(const struct service *service, const char *path, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD parent =
+        open(path_parent(&arena, runtime_absolute(&arena, path)), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const char *folder = parent < 0 ? NULL : fd_path(&arena, parent);
+    struct stat status;
+
+    for (; folder && stat(folder, &status) == 0; folder = path_parent(&arena, folder)) {
+        const struct base *base = base_that_shows(service, &status);
+
+        if (base)
+            return fail(err, "socket %s is in %s, which base \"%s\" shows to its sandboxes (put it in /run)",
+                        path, folder, base->name);
+        if (text_equal(folder, "/"))
+            return true;
+    }
+    return fail_errno(err, "open the folder of socket %s", path);
+}
+
+static int adopt_systemds(const struct service *service, struct error *err)
+{
+    struct sockaddr_storage name = {0};
+    const struct sockaddr_un *address = (const void *)&name;
+    const char *pid = getenv("LISTEN_PID");
+    uint64_t meant_for = 0;
+    int type = 0;
+
+    if (!pid || !number_parse_u64(pid, &meant_for) || meant_for != (uint64_t)getpid())
+        fail(err, "there is no socket to listen on: give --socket PATH");
+    else if (!text_equal(getenv("LISTEN_FDS"), "1") ||
+             getsockname(SYSTEMDS_FIRST_FD, (struct sockaddr *)&name, &(socklen_t){sizeof name}) < 0 ||
+             getsockopt(SYSTEMDS_FIRST_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 ||
+             name.ss_family != AF_UNIX || type != SOCK_STREAM || !address->sun_path[0])
+        fail(err,
+             "systemd must pass one Unix stream socket that has a path, whose mode decides who may call");
+    else if (check_out_of_sight(service, address->sun_path, err) &&
+             ((fcntl(SYSTEMDS_FIRST_FD, F_SETFL, O_NONBLOCK) == 0 &&
+               fcntl(SYSTEMDS_FIRST_FD, F_SETFD, FD_CLOEXEC) == 0) ||
+              fail_errno(err, "take over systemd's socket")))
+        return SYSTEMDS_FIRST_FD;
+    return -1;
+}
+
+/* Only a socket that nobody listens on is ours to remove. */
+static void remove_if_stale(const struct sockaddr_un *address)
+{
+    OWNED_FD probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct stat status;
+
+    if (lstat(address->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+        connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 && errno == ECONNREFUSED)
+        (void)unlink(address->sun_path);
+}
+
+static bool bind_with_mode(int listener, const char *path, mode_t mode, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof address.sun_path)
+        return fail(err, "socket %s: the path is too long", path);
+    text_format(address.sun_path, sizeof address.sun_path, "%s", path);
+    remove_if_stale(&address);
+
+    /* So that it has no other mode, even for a moment. */
+    const mode_t usual = umask(~mode & 0777);
+    const bool bound = bind(listener, (struct sockaddr *)&address, sizeof address) == 0;
+    umask(usual);
+    return (bound && listen(listener, SOMAXCONN) == 0) || fail_errno(err, "listen on %s", path);
+}
+
+int listener_open(const struct service *service, struct error *err)
+{
+    const struct service_settings *settings = &service->settings;
+
+    if (!settings->socket)
+        return adopt_systemds(service, err);
+
+    OWNED_FD listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return (listener >= 0 || fail_errno(err, "socket")) &&
+                   check_out_of_sight(service, settings->socket, err) &&
+                   bind_with_mode(listener, settings->socket, (mode_t)settings->socket_mode, err)
+               ? fd_take(&listener)
+               : -1;
+}

@@ -1,0 +1,199 @@
+/* The program behind `serve` and `mcp`: the policy in force, the signals, and the loop. */
+#include "cmd/service/service.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "libcontainer-c/audit/chain.h"
+#include "libcontainer-c/linux/own_binary.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void *needed(void *made)
+{
+    if (made)
+        return made;
+    log_error("out of memory");
+    _exit(1);
+}
+
+/* What would fail every request is caught here, while there may still be an older policy to keep. */
+static bool load_rules(struct service *service, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_ARENA for_secrets = {0};
+    struct admission rules = admission_begin(&arena, TO_CREATE);
+    struct verdict verdict = {0};
+
+    if (!admission_choose_profile(&rules, &service->settings.runtime, err) ||
+        !enforce_check_profile(&arena, rules.profile, &verdict, err) ||
+        !chain_check(runtime_audit_log(&arena, &rules.policy), err) ||
+        !secrets_read(&for_secrets, rules.profile, &(struct plan){.enforced = true}, err))
+        return false;
+    if (!rules.profile->enforce)
+        return fail(err, "the service needs a profile that enforces, and \"%s\" does not",
+                    rules.profile->name);
+
+    const struct arena old = service->rules_arena;
+    service->rules_arena = arena;
+    service->rules = rules;
+    service->rules.arena = &service->rules_arena;
+    arena = old;
+    return true;
+}
+
+static void reload(struct service *service)
+{
+    struct error err;
+
+    if (!load_rules(service, &err)) {
+        service->counters.failed_reloads++;
+        log_error("the old policy stays in force: %s", err.message);
+        return;
+    }
+    service->counters.reloads++;
+    pools_discard(service);
+    pools_refill(service);
+    if (service->reloaded)
+        service->reloaded(service);
+}
+
+void service_end_if_drained(struct service *service)
+{
+    if (service->draining && service->children == 0 && TAILQ_EMPTY(&service->tenants))
+        event_base_loopexit(service->loop, NULL);
+}
+
+void service_drain(struct service *service)
+{
+    service->draining = true;
+    pools_discard(service);
+    service_end_if_drained(service);
+}
+
+static void reap(struct service *service)
+{
+    bool killed = false;
+
+    for (int status = 0; waitpid(-1, &status, WNOHANG) > 0; service->children--)
+        killed |= WIFSIGNALED(status);
+    if (killed)
+        pools_sweep(service);
+    service_end_if_drained(service);
+}
+
+/* Once the front is gone, each worker kills its execution and cleans up. */
+static void stop(struct service *service)
+{
+    if (service->draining) {
+        event_base_loopexit(service->loop, NULL);
+        return;
+    }
+    service->stop(service);
+    service_drain(service);
+}
+
+static void hear_signals(int signals, short what, void *context)
+{
+    struct signalfd_siginfo caught;
+
+    (void)what;
+    while (read(signals, &caught, sizeof caught) == sizeof caught) {
+        if (caught.ssi_signo == SIGCHLD)
+            reap(context);
+        else if (caught.ssi_signo == SIGHUP)
+            reload(context);
+        else
+            stop(context);
+    }
+}
+
+static bool watch_signals(struct service *service, struct error *err)
+{
+    static const int watched[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+    sigset_t held;
+
+    sigemptyset(&held);
+    FOR_EACH_IN_ARRAY (signal, watched)
+        sigaddset(&held, *signal);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+
+    const int signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+    return (signals >= 0 &&
+            event_add(needed(event_new(service->loop, signals, EV_READ | EV_PERSIST, hear_signals, service)),
+                      NULL) == 0) ||
+           fail_errno(err, "watch for signals");
+}
+
+/* With poll, a forked worker shares nothing of the loop's, and stdin may be a file. */
+static void make_loop(struct service *service)
+{
+    struct event_config *config = needed(event_config_new());
+
+    event_config_avoid_method(config, "epoll");
+    service->loop = needed(event_base_new_with_config(config));
+    event_config_free(config);
+}
+
+static bool add_base(struct arena *arena, struct service *service, const char *name, const char *folder,
+                     struct error *err)
+{
+    OWNED_FD found = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    const char *rootfs = found < 0 ? NULL : fd_path(arena, found);
+
+    LIST_PUSH(arena, service->pools, (struct pool){.base = {name, rootfs}});
+    return !folder || rootfs || fail_errno(err, "base \"%s\": open %s", name, folder);
+}
+
+static bool find_bases(struct arena *arena, struct service *service, struct error *err)
+{
+    const pair_list bases = service->settings.bases;
+
+    if (!add_base(arena, service, DEFAULT_BASE, pairs_find(bases, DEFAULT_BASE), err))
+        return false;
+    FOR_EACH (base, bases)
+        if (!text_equal(base->key, DEFAULT_BASE) && !add_base(arena, service, base->key, base->value, err))
+            return false;
+    return true;
+}
+
+static bool run(struct arena *arena, struct service *service, char **argv, struct error *err)
+{
+    struct service_settings *settings = &service->settings;
+
+    if (!own_binary_protect(argv, err) || !service_settings_parse(arena, argv[1], settings, err) ||
+        !log_open(settings->log.path, settings->log.json ? LOG_JSON : LOG_TEXT, settings->log.debug, err))
+        return false;
+    if (runtime_is_rootless())
+        return fail(err, "%s needs root", settings->mcp ? "mcp" : "serve");
+    umask(022);
+    TAILQ_INIT(&service->tenants);
+    make_loop(service);
+    if (!load_rules(service, err) || !find_bases(arena, service, err) || !watch_signals(service, err))
+        return false;
+    pools_open(service);
+    if (!(settings->mcp ? mcp_open : http_open)(service, err))
+        return false;
+    pools_sweep(service);
+    pools_refill(service);
+    return event_base_dispatch(service->loop) == 0 || fail_errno(err, "wait for events");
+}
+
+int main(int argc, char **argv)
+{
+    OWNED_ARENA arena = {0};
+    struct service service = {0};
+    struct error err = {.message = "this program is started by \"runcage serve\" and \"runcage mcp\""};
+
+    if (argc == 2 && run(&arena, &service, argv, &err))
+        return 0;
+    log_error("%s", err.message);
+    return 1;
+}

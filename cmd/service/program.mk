@@ -1,0 +1,1 @@
+LIBRARIES_service = $(shell $(PKG_CONFIG) --libs libevent_core) -lhttp_parser

@@ -1,0 +1,114 @@
+/* What `serve` and `mcp` share. One process, the front, talks to the clients and runs no sandbox. It hands
+ * each job to a worker, a process of its own that is the warden of one spare. */
+#pragma once
+
+#include "libcontainer-c/service_settings.h"
+#include "libcontainer-c/spare.h"
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+/* For a value that the front cannot go on without. Like an arena's, a want of memory ends the process. */
+void *needed(void *made) __attribute__((returns_nonnull));
+
+/* Everyone with one uid. It exists while it has a connection or a job. */
+struct tenant {
+    TAILQ_ENTRY(tenant) link;
+    uid_t uid;
+    size_t connections, running, queued;
+    size_t bytes;       /* of its requests and responses that the front holds */
+    uint64_t last_turn; /* 0 if it has had none */
+    TAILQ_HEAD(job_queue, job) queue;
+};
+
+struct answer {
+    enum answer_kind { ANSWER_ENDED, ANSWER_REFUSED, ANSWER_FAILED, ANSWER_BUSY } kind;
+    const char *error; /* why there is no report */
+    int report;        /* a file in memory, borrowed; or -1 */
+    bool warm;
+};
+
+typedef void job_listener(void *caller, const struct answer *answer);
+
+struct job {
+    TAILQ_ENTRY(job) link;
+    struct tenant *tenant;
+    struct pool *pool;
+    int task; /* a file in memory: task_pack */
+    size_t bytes;
+    struct worker *worker; /* NULL while it is queued */
+    bool warm;             /* its sandbox was ready */
+    bool first_owner;      /* its sandbox was made for it, so no other would fare better */
+    int64_t since_ms;
+    job_listener *listener; /* NULL once it is cancelled */
+    void *caller;
+};
+
+struct pool {
+    struct base base;
+    TAILQ_HEAD(, worker) spares; /* the oldest first */
+    size_t count, ready;
+    int64_t resting_until_ms; /* after a spare has failed */
+};
+
+struct counters {
+    uint64_t endings[ENDING_LOST + 1];
+    uint64_t refused, failed, turned_away, cancelled, warm, cold;
+    uint64_t reloads, failed_reloads;
+    uint64_t answered, answered_ms;
+};
+
+/* In the worker: writes the body of the answer. */
+typedef void reporter(FILE *out, struct task_result *result);
+
+struct service {
+    struct service_settings settings;
+    struct event_base *loop;
+    struct arena rules_arena;
+    struct admission rules;  /* the policy and the profile in force */
+    LIST(struct pool) pools; /* the default base's first */
+    struct event *refill;
+    TAILQ_HEAD(, tenant) tenants;
+    size_t running, queued, children;
+    uint64_t turns;
+    bool draining;
+    struct counters counters;
+
+    /* Those of HTTP or of MCP. */
+    reporter *report;
+    void (*stop)(struct service *service);
+    void (*reloaded)(struct service *service); /* may be NULL */
+    void *front;
+};
+
+/* main.c. A service that drains takes nothing new, and ends when it has no tenant and no child left. */
+void service_drain(struct service *service);
+void service_end_if_drained(struct service *service);
+
+/* queue.c */
+struct tenant *tenant_join(struct service *service, uid_t uid);
+void tenant_leave(struct service *service, struct tenant *tenant);
+
+/* The listener is called once, unless the job is cancelled, and never from within this call. NULL if there
+ * is no room, which the error's code EAGAIN tells from a failure. */
+struct job *job_submit(struct service *service, struct tenant *tenant, struct pool *pool,
+                       const struct task *task, job_listener *listener, void *caller, struct error *err);
+void job_cancel(struct service *service, struct job *job);
+
+/* For a job that has had its turn. */
+void job_finish(struct service *service, struct job *job, const struct answer *answer);
+
+/* pool.c */
+struct pool *pool_named(struct service *service, const char *name);
+void pools_open(struct service *service);
+void pools_refill(struct service *service);
+void pools_discard(struct service *service);
+MUST_CHECK bool pool_take(struct service *service, struct job *job, struct error *err);
+void worker_dismiss(struct worker *worker);
+
+/* Removes, in a child, what workers that were killed have left. */
+void pools_sweep(struct service *service);
+
+/* http.c and mcp.c */
+MUST_CHECK bool http_open(struct service *service, struct error *err);
+MUST_CHECK bool mcp_open(struct service *service, struct error *err);

@@ -1,0 +1,96 @@
+#include "cmd/service/worker.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "cmd/service/task.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* In a session of its own, a Ctrl-C for the front does not reach the workload. */
+bool worker_leave_front(int channel, struct error *err)
+{
+    const int kept[] = {channel, log_descriptor()};
+
+    return fd_close_all_but(kept, COUNT_OF(kept), err) && fd_point_at_null(STDIN_FILENO, err) &&
+           fd_point_at_null(STDOUT_FILENO, err) && (setsid() >= 0 || fail_errno(err, "setsid"));
+}
+
+/* If the front is gone, there is nobody to tell. */
+static void tell(int channel, const struct worker_note *note, int fd)
+{
+    (void)!unix_send(channel, note, sizeof *note, fd);
+}
+
+static int write_report(const struct service *service, struct task_result *result, struct error *err)
+{
+    OWNED_FD file = memfd_create("report", MFD_CLOEXEC);
+    FILE *out = file < 0 ? NULL : fdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "w");
+
+    if (out) {
+        service->report(out, result);
+
+        const bool whole = !ferror(out);
+        if (fclose(out) == 0 && whole)
+            return fd_take(&file);
+    }
+    fail_errno(err, "write the result");
+    return -1;
+}
+
+static bool receive_task(struct arena *arena, int channel, struct task *task, struct error *err)
+{
+    OWNED_FD file = -1;
+    struct bytes packed;
+    char byte = 0;
+
+    if (unix_receive(channel, &byte, 1, &file) != 1 || file < 0 || lseek(file, 0, SEEK_SET) < 0)
+        return fail(err, "no task came");
+    return file_read_fd(arena, file, "the task", SIZE_MAX / 16, &packed, err) &&
+           task_unpack(arena, packed, task, err);
+}
+
+static void run_task(const struct service *service, struct spare *spare, const struct task *task, int channel)
+{
+    struct task_result result;
+
+    spare_run(spare, task, channel, &result);
+    if (result.fate == TASK_TOO_LATE) {
+        tell(channel, &(struct worker_note){.kind = NOTE_OUTDATED, .error = result.error}, -1);
+        return;
+    }
+    if (result.fate == TASK_FAILED)
+        log_error("%s", result.error.message);
+
+    struct worker_note note = {.kind = NOTE_ANSWER, .fate = result.fate};
+    OWNED_FD report = write_report(service, &result, &note.error);
+    if (result.outcome)
+        note.ending = result.outcome->ending;
+    tell(channel, &note, report);
+}
+
+void worker_main(const struct service *service, const struct base *base, int channel)
+{
+    struct arena arena = {0};
+    struct worker_note trouble = {.kind = NOTE_UNUSABLE};
+    struct error *err = &trouble.error;
+    struct spare *spare = worker_leave_front(channel, err)
+                              ? spare_prepare(&arena, &service->settings.runtime, &service->rules, base, err)
+                              : NULL;
+    struct task task;
+
+    if (!spare) {
+        tell(channel, &trouble, -1);
+        _exit(1);
+    }
+    tell(channel, &(struct worker_note){.kind = NOTE_READY}, -1);
+    if ((spare_await(spare, channel) || fail(err, "the sandbox died while it waited")) &&
+        receive_task(&arena, channel, &task, err))
+        run_task(service, spare, &task, channel);
+    else
+        tell(channel, &trouble, -1);
+    spare_destroy(spare);
+    _exit(0);
+}
