@@ -17,7 +17,7 @@ LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 # Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
 # so that their updates need no rebuild.
 ARCHIVES := -lyajl_s -lseccomp -lcap -lnftnl -lnettle
-RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lmnl)
+RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lmnl)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)

@@ -7,13 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that an overrun is seen. */
 #ifdef __SANITIZE_ADDRESS__
 enum { BLOCK_BYTES = 0 };
+#define LEAST_MAPPED_BYTES SIZE_MAX
 #else
-enum { BLOCK_BYTES = 16384 };
+enum { BLOCK_BYTES = 16384, LEAST_MAPPED_BYTES = 65536 };
 #endif
 
 struct arena_block {
@@ -29,32 +31,47 @@ static _Noreturn void out_of_memory(void)
     _exit(1);
 }
 
-void *arena_alloc(struct arena *arena, size_t count, size_t size)
+/* A page that is never touched costs nothing, and most of a large buffer never is. */
+static struct arena_block *new_block(size_t room)
+{
+    struct arena_block *block =
+        room < LEAST_MAPPED_BYTES
+            ? malloc(sizeof *block + room)
+            : mmap(NULL, sizeof *block + room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (!block || block == MAP_FAILED)
+        out_of_memory();
+    *block = (struct arena_block){.size = room};
+    return block;
+}
+
+static void *take(struct arena *arena, size_t count, size_t size, size_t alignment)
 {
     struct arena_block *block = arena->blocks;
+    size_t start = block ? (block->used + alignment - 1) & ~(alignment - 1) : 0;
     size_t bytes = 0;
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         out_of_memory();
-    if (!block || block->used + bytes > block->size) {
-        const size_t room = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
-
-        block = bytes > BLOCK_BYTES ? calloc(1, sizeof *block + room) : malloc(sizeof *block + room);
-        if (!block)
-            out_of_memory();
-        *block = (struct arena_block){.next = arena->blocks, .size = room};
+    if (!block || start + bytes > block->size) {
+        block = new_block(bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES);
+        block->next = arena->blocks;
         arena->blocks = block;
+        start = 0;
     }
-    void *memory = block->bytes + block->used;
-    block->used += (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-
-    /* A page that is never touched costs nothing, and most of a block never is. */
-    return bytes > BLOCK_BYTES ? memory : memset(memory, 0, bytes);
+    block->used = start + bytes;
+    return bytes >= LEAST_MAPPED_BYTES ? block->bytes + start : memset(block->bytes + start, 0, bytes);
 }
 
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    return take(arena, count, size, alignof(max_align_t));
+}
+
+/* Short strings are most of what a warden keeps, so they lie closer: as close as netlink messages may. */
 char *arena_strndup(struct arena *arena, const char *text, size_t length)
 {
-    return memcpy(arena_alloc(arena, length + 1, 1), text, length);
+    return memcpy(take(arena, length + 1, 1, alignof(uint32_t)), text, length);
 }
 
 char *arena_strdup(struct arena *arena, const char *text)
@@ -88,7 +105,10 @@ void arena_free(struct arena *arena)
         struct arena_block *block = arena->blocks;
 
         arena->blocks = block->next;
-        free(block);
+        if (block->size < LEAST_MAPPED_BYTES)
+            free(block);
+        else
+            munmap(block, sizeof *block + block->size);
     }
 }
 

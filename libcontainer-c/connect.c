@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
@@ -33,15 +32,14 @@ static bool find_secrets(const struct admission *admission, granted_list *secret
     return true;
 }
 
+/* Only the engine's: whoever can write the file decides where an allowed name leads. */
 static int open_resolver_file(const struct admission *admission)
 {
     const struct mount *mount = config_mount_at(&admission->verdict.plan.config, RESOLVER_FILE);
-    const int source = mount && mount->options.bind ? admission->handles.sources.items[mount->fact] : -1;
-    struct error absent;
+    const bool bound = mount && mount->options.bind && mount_is_read_only(&mount->options);
+    const int source = bound ? admission->handles.sources.items[mount->fact] : -1;
     struct stat status;
 
-    if (!mount)
-        return rootfs_read_regular(admission->handles.rootfs, RESOLVER_FILE, &absent);
     return fstat(source, &status) == 0 && S_ISREG(status.st_mode) ? fcntl(source, F_DUPFD_CLOEXEC, 0) : -1;
 }
 

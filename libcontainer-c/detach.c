@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,6 +59,9 @@ static _Noreturn void become_warden(const struct detached_work *work, int result
         _exit(ready || !result_send(results, false, &err) ? 2 : 1);
     }
     fd_close(&results);
+
+    /* It may wait for hours, beside hundreds of others. */
+    malloc_trim(0);
     work->see_out(work->context);
     _exit(0);
 }

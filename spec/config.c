@@ -341,9 +341,10 @@ bool config_part_parse(struct arena *arena, const char *name, struct bytes text,
 {
     struct decoding decoding = {.arena = arena, .err = err};
     const struct json *root = NULL;
+    OWNED_ARENA tree = {0};
 
     memset(part, 0, shape->size);
-    if (!json_parse(arena, name, text, JSON_STRICT, &root, err) ||
+    if (!json_parse_apart(arena, &tree, name, text, JSON_STRICT, &root, err) ||
         !shape_decode(shape, root, part, &decoding))
         return false;
     *oddities = decoding.oddities;

@@ -30,6 +30,10 @@ enum json_dialect { JSON_STRICT, JSON_WITH_COMMENTS };
 MUST_CHECK bool json_parse(struct arena *arena, const char *name, struct bytes text,
                            enum json_dialect dialect, const struct json **root, struct error *err);
 
+/* For a tree that can go once it is decoded, while the strings in it stay. */
+MUST_CHECK bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name, struct bytes text,
+                                 enum json_dialect dialect, const struct json **root, struct error *err);
+
 const struct json *json_member(const struct json *object, const char *key);
 
 /* Null, false, "", [] or {}. */

@@ -11,7 +11,7 @@
 enum { MOST_DEPTH = 32, MOST_VALUES = 1000000 };
 
 struct reader {
-    struct arena *arena;
+    struct arena *texts, *tree;
     struct error *err;
     yajl_handle parser;
     struct bytes text;
@@ -125,7 +125,7 @@ static struct json *add_value(struct reader *reader, enum json_type type)
         fail_here(reader, "the document has more than a million values");
         return NULL;
     }
-    struct json *value = arena_alloc(reader->arena, 1, sizeof *value);
+    struct json *value = arena_alloc(reader->tree, 1, sizeof *value);
     *value = next_value(reader);
     value->type = type;
     reader->key = NULL;
@@ -146,7 +146,7 @@ static const char *copy_text(struct reader *reader, const char *text, size_t len
     else if (!text_is_utf8(text, length))
         fail_here(reader, "a string is not valid UTF-8");
     else
-        return arena_strndup(reader->arena, text, length);
+        return arena_strndup(reader->texts, text, length);
     return NULL;
 }
 
@@ -228,7 +228,7 @@ static int compare_members(const void *a, const void *b)
 /* Sorts, so that an object with very many keys does not take quadratic time. */
 static bool check_keys_differ(struct reader *reader, const struct json *object)
 {
-    const struct json **members = arena_alloc(reader->arena, object->count, sizeof(struct json *));
+    const struct json **members = arena_alloc(reader->tree, object->count, sizeof(struct json *));
     size_t count = 0;
 
     for (const struct json *member = object->first; member; member = member->next)
@@ -285,6 +285,12 @@ static bool run_parser(struct reader *reader)
 bool json_parse(struct arena *arena, const char *name, struct bytes text, enum json_dialect dialect,
                 const struct json **root, struct error *err)
 {
+    return json_parse_apart(arena, arena, name, text, dialect, root, err);
+}
+
+bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name, struct bytes text,
+                      enum json_dialect dialect, const struct json **root, struct error *err)
+{
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
         .yajl_boolean = on_bool,
@@ -302,7 +308,7 @@ bool json_parse(struct arena *arena, const char *name, struct bytes text, enum j
     if (text.length >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
         text = (struct bytes){text.data + 3, text.length - 3};
 
-    struct reader reader = {.arena = arena, .err = err, .text = text, .line = 1, .key = name};
+    struct reader reader = {.texts = texts, .tree = tree, .err = err, .text = text, .line = 1, .key = name};
     reader.parser = yajl_alloc(&callbacks, NULL, &reader);
     if (!reader.parser)
         return fail(err, "%s: out of memory", name);

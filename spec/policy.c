@@ -44,7 +44,7 @@ static char built_in_text[] = JSON_TEXT({
 /* clang-format on */
 
 struct layers {
-    struct arena *arena;
+    struct arena *arena, *trees;
     struct policy *policy;
     const struct json *built_in;
     const struct json *written; /* may be NULL */
@@ -199,7 +199,7 @@ static bool read_file(struct layers *layers, const char *path, struct bytes text
 {
     const struct json *root = NULL;
 
-    if (!json_parse(layers->arena, path, text, JSON_WITH_COMMENTS, &root, layers->err) ||
+    if (!json_parse_apart(layers->arena, layers->trees, path, text, JSON_WITH_COMMENTS, &root, layers->err) ||
         !check_keys(root, (const char *const[]){"version", "profiles", "audit", NULL}, layers->err) ||
         !check_version(root, layers->err))
         return false;
@@ -218,11 +218,13 @@ bool policy_parse(struct arena *arena, const char *path, struct bytes text, stru
 {
     const struct bytes built_in = {built_in_text, sizeof built_in_text - 1};
     const struct bytes hashed = path ? text : built_in;
-    struct layers layers = {.arena = arena, .policy = policy, .err = err};
+    OWNED_ARENA trees = {0};
+    struct layers layers = {.arena = arena, .trees = &trees, .policy = policy, .err = err};
 
     *policy = (struct policy){
         .path = path, .audit.max_bytes = DEFAULT_LOG_BYTES, .sha256 = digest_of(hashed.data, hashed.length)};
-    return json_parse(arena, "built-in profiles", built_in, JSON_STRICT, &layers.built_in, err) &&
+    return json_parse_apart(arena, &trees, "built-in profiles", built_in, JSON_STRICT, &layers.built_in,
+                            err) &&
            (!path || read_file(&layers, path, text)) && resolve_all(&layers, layers.built_in) &&
            resolve_all(&layers, layers.written);
 }

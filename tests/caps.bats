@@ -298,3 +298,14 @@ limits_of() {
     wait $!
     assert_nothing_left
 }
+
+@test "bulk output through a pipe arrives whole and in order, and stops exactly at the cap" {
+    script 'seq 1500000'
+    limit output 9MiB
+    runcage run c 2>"$WORK/err" | { sleep 0.2 && cat; } >"$WORK/out"
+    cmp "$WORK/out" <(seq 1500000 | head -c $((9 << 20)))
+    assert_equal "$(receipt '[.capsHit, .usage.outputBytes]')" '[["output"],9437184]'
+    script 'seq 1000000'
+    runcage run c | cmp - <(seq 1000000)
+    assert_equal "$(receipt '[.capsHit, .usage.outputBytes]')" '[[],6888896]'
+}

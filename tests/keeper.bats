@@ -11,7 +11,7 @@ setup() {
     ip netns add far
     ip -n pod link add eth0 type veth peer name eth0 netns far
     printf '%s\n' "address add 10.9.0.2/24 dev eth0" "address add fd09::2/64 dev eth0 nodad" "link set eth0 up" | ip -n pod -batch -
-    printf '%s\n' "address add 10.9.0.1/24 dev eth0" "address add fd09::1/64 dev eth0 nodad" "link set eth0 up" | ip -n far -batch -
+    printf '%s\n' "address add 10.9.0.1/24 dev eth0" "address add fd09::1/64 dev eth0 nodad" "link set eth0 up" "link set lo up" | ip -n far -batch -
     ip netns exec far busybox nc -ll -p 80 -e echo hello </dev/null >/dev/null 2>&1 3>&- &
     SERVER=$!
     allow_far ""
@@ -20,7 +20,7 @@ setup() {
 }
 
 teardown() {
-    kill "$SERVER"
+    xargs kill <<<"$SERVER"
     teardown_bundle
 }
 
@@ -157,12 +157,29 @@ attempt(lambda: own.sendto(b"y", own.recvfrom(1)[1]))'
     bind_mount /usr /usr ro
     bind_mount "$PROJECT/tests/mocks" /mocks ro
     echo "nameserver 10.9.0.1" >rootfs/etc/resolv.conf
-    script '/usr/bin/python3 /mocks/resolver.py 10.9.0.1 && timeout 1 nc web.test 80; true'
     resolve_by() {
+        script "/usr/bin/python3 /mocks/resolver.py 10.9.0.1 && timeout $2 nc web.test 80; true"
         policy "$(jq -n --arg at "$1" '{default: {network: {allow: ["web.test:80"], private: ["10.9.0.1"], resolvers: [$at]}}}')"
         runcage run c </dev/null 3>&-
     }
-    assert_equal "$(resolve_by '[fd09::2]:5353')" ""
+    assert_equal "$(resolve_by '[fd09::2]:5353' 1)" ""
     ip netns exec far /usr/bin/python3 "$PROJECT/tests/mocks/resolver.py" 10.9.0.1 3>&-
-    assert_equal "$(resolve_by '[fd09::1]:5353')" hello
+    assert_equal "$(resolve_by '[fd09::1]:5353' 30)" hello
+}
+
+@test "the engine's resolv.conf names the resolver, and the image's or one that the workload can write does not" {
+    ip netns exec far dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file= --user=root --no-resolv --no-hosts \
+        --address=/far.test/10.9.0.1 </dev/null >/dev/null 2>&1 3>&- &
+    SERVER+=" $!"
+    eventually ip netns exec far busybox nslookup -type=a far.test 10.9.0.1
+    network='"network": {"allow": ["far.test:80"], "private": ["10.9.0.1"]}'
+    policy "{\"default\": {$network}}"
+    rm -f /etc/resolv.conf
+    echo "nameserver 10.9.0.1" | tee "$WORK/resolv.conf" >rootfs/etc/resolv.conf
+    script 'nc far.test 80; true'
+    assert_equal "$(runcage run c </dev/null 2>/dev/null)" ""
+    bind_mount "$WORK/resolv.conf" /etc/resolv.conf rw
+    assert_equal "$(runcage run c </dev/null)" hello
+    policy "{\"default\": {$network, \"mounts\": {\"writable\": [\"$WORK\"]}}}"
+    assert_equal "$(runcage run c </dev/null 2>/dev/null)" ""
 }

@@ -67,6 +67,7 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
 {
     OWNED_FD found = open(bundle, O_PATH | O_CLOEXEC);
     const char *path = found < 0 ? NULL : fd_path(admission->arena, found);
+    OWNED_ARENA scratch = {0};
     struct stat status;
     struct bytes text;
 
@@ -76,7 +77,7 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
     const bool is_config = admission->purpose == TO_EXPLAIN && !S_ISDIR(status.st_mode);
     admission->bundle = is_config ? path_parent(admission->arena, path) : path;
     admission->config_path = is_config ? bundle : path_resolve(admission->arena, path, "config.json");
-    if (!file_read(admission->arena, AT_FDCWD, admission->config_path, JSON_MOST_BYTES, &text, err))
+    if (!file_read(&scratch, AT_FDCWD, admission->config_path, JSON_MOST_BYTES, &text, err))
         return err->code == ENOENT ? fail(err, "JSON specification file %s not found", admission->config_path)
                                    : false;
     return config_parse(admission->arena, admission->config_path, text, &admission->config, err);

@@ -183,6 +183,16 @@ static size_t read_output(struct relay *relay, struct stream *stream)
     return got;
 }
 
+static void pass_output(struct relay *relay, struct stream *stream)
+{
+    size_t moved = 0;
+
+    if (relay->secrets.count == 0 && stream_pass_directly(stream, relay->cap - relay->counted, &moved))
+        relay->counted += moved;
+    else
+        read_output(relay, stream);
+}
+
 static void read_input(struct relay *relay, struct stream *stream)
 {
     const size_t got = stream_fill(stream);
@@ -212,7 +222,7 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
         if (!stream_has_pending(stream) && which == STREAM_INPUT)
             read_input(relay, stream);
         else if (!stream_has_pending(stream))
-            read_output(relay, stream);
+            pass_output(relay, stream);
         stream_flush(stream);
     }
     if (input->from < 0 && !stream_has_pending(input))
@@ -234,6 +244,7 @@ void relay_collect(struct relay *relay)
             got = read_output(relay, stream);
         }
         fd_close(&stream->from);
+        stream->direct = PATH_NONE;
 
         /* What is held back was not a secret after all, unless the cap is what cut it short. */
         if (stream->to >= 0 && !relay->over_cap)

@@ -3,13 +3,14 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { PATIENCE_US = 20000 };
+enum { PATIENCE_US = 20000, BULK_PIPE_BYTES = 1 << 20, BUSY_AFTER_BYTES = 4 << 20 };
 
 struct stream stream_between(struct arena *arena, int from, int to)
 {
@@ -69,7 +70,7 @@ bool stream_has_pending(const struct stream *stream)
 
 struct pollfd stream_interest(const struct stream *stream)
 {
-    if (stream_has_pending(stream))
+    if (stream_has_pending(stream) || stream->direct == PATH_BLOCKED)
         return (struct pollfd){.fd = stream->to, .events = POLLOUT};
     return (struct pollfd){.fd = stream->from, .events = POLLIN};
 }
@@ -90,11 +91,46 @@ size_t stream_fill(struct stream *stream)
     set_patience(0);
     if (got > 0) {
         stream->end += (size_t)got;
+        stream->filled += (size_t)got;
         return (size_t)got;
     }
     if (got == 0 || !should_retry())
         fd_close(&stream->from);
     return 0;
+}
+
+/* Larger pipes wake everyone less often. Their pages are charged to the workload that wrote them. */
+static bool widen_pipes(const struct stream *stream)
+{
+    const int theirs = fcntl(stream->to, F_GETPIPE_SZ);
+
+    if (theirs < 0 || fcntl(stream->from, F_GETPIPE_SZ) < 0)
+        return false;
+    (void)fcntl(stream->from, F_SETPIPE_SZ, BULK_PIPE_BYTES);
+    if (theirs < BULK_PIPE_BYTES)
+        (void)fcntl(stream->to, F_SETPIPE_SZ, BULK_PIPE_BYTES);
+    return true;
+}
+
+bool stream_pass_directly(struct stream *stream, uint64_t most, size_t *moved)
+{
+    if (stream->direct == PATH_UNTRIED && stream->filled >= BUSY_AFTER_BYTES)
+        stream->direct = widen_pipes(stream) ? PATH_DIRECT : PATH_NONE;
+    if (stream->direct == PATH_UNTRIED || stream->direct == PATH_NONE)
+        return false;
+
+    const ssize_t done = most > 1 ? splice(stream->from, NULL, stream->to, NULL,
+                                           MIN(most - 1, BULK_PIPE_BYTES), SPLICE_F_NONBLOCK)
+                                  : 0;
+
+    /* The side that was not waited for is the one that is not ready. */
+    if (done < 0 && errno == EAGAIN)
+        stream->direct = stream->direct == PATH_BLOCKED ? PATH_DIRECT : PATH_BLOCKED;
+    else
+        stream->direct = done > 0 ? PATH_DIRECT : PATH_NONE;
+    *moved = done > 0 ? (size_t)done : 0;
+    stream->mid_line |= done > 0;
+    return stream->direct != PATH_NONE;
 }
 
 void stream_flush(struct stream *stream)
@@ -119,5 +155,6 @@ void stream_close(struct stream *stream)
 {
     fd_close(&stream->from);
     fd_close(&stream->to);
+    stream->direct = PATH_NONE;
     stream->start = stream->end = 0;
 }

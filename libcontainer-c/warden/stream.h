@@ -13,7 +13,9 @@ struct stream {
     int from, to; /* its own; -1 once closed */
     char *buffer;
     size_t capacity, start, end;
-    bool mid_line; /* the last byte written was no newline */
+    uint64_t filled;                                                    /* all that stream_fill has read */
+    enum { PATH_UNTRIED, PATH_DIRECT, PATH_BLOCKED, PATH_NONE } direct; /* see stream_pass_directly */
+    bool mid_line; /* the last byte written was no newline, or was not seen */
 };
 
 #define NO_STREAM ((struct stream){.from = -1, .to = -1})
@@ -30,6 +32,10 @@ struct pollfd stream_interest(const struct stream *stream);
 
 /* Reads once, behind what is pending, and returns how much came. */
 size_t stream_fill(struct stream *stream);
+
+/* For a busy stream between two pipes, with nothing pending: moves fewer than `most` bytes without looking at
+ * them. False if stream_fill has to do it, as it has for the last byte below a cap. */
+bool stream_pass_directly(struct stream *stream, uint64_t most, size_t *moved);
 
 /* Writes once. If the reader has gone, the source is closed too, as a pipe between them would be. */
 void stream_flush(struct stream *stream);

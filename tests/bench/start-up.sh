@@ -12,6 +12,7 @@ fi
 source "$here/bundle.bash"
 
 make_bundle
+"$BUILD/runcage" run c
 for runtime in runcage peers/crun peers/runc; do "$BUILD/$runtime" --version | sed -n 1p; done
 echo "Linux $(uname -r), $(nproc) CPUs; $ROUNDS alternating rounds"
 /usr/bin/python3 -B "$here/start_up.py" "$BUILD"
