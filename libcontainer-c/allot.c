@@ -54,6 +54,11 @@ static device_rule_list all_device_rules(struct arena *arena, const struct plan 
     return rules;
 }
 
+static bool boots_a_kernel(const struct execution *execution)
+{
+    return execution->container.record.runs_on != BACKEND_NATIVE;
+}
+
 /* Outside the host's user namespace no device rule can be set, and none is needed: the kernel lets no
  * node be made there, and the binds are nodev. */
 static bool make_and_limit(struct execution *execution, struct error *err)
@@ -61,10 +66,13 @@ static bool make_and_limit(struct execution *execution, struct error *err)
     const struct plan *plan = &execution->admission.verdict.plan;
     struct container *container = &execution->container;
     struct cgroup *cgroup = &container->record.cgroup;
+    struct plan at_first = *plan;
 
+    if (boots_a_kernel(execution))
+        at_first.config.resources.cpu.quota = at_first.config.resources.cpu.burst = (struct maybe){0};
     execution->cgroup_claim = cgroup_create(cgroup, err);
     if (execution->cgroup_claim < 0 ||
-        !backend_named(container->record.runs_on)->limit(-1, cgroup, plan, err))
+        !backend_named(container->record.runs_on)->limit(-1, cgroup, &at_first, err))
         return false;
     if (runtime_has_host_privilege())
         return cgroup_limit_devices(cgroup, all_device_rules(container->arena, plan), err);
@@ -119,4 +127,15 @@ bool cgroup_allot(struct execution *execution, struct error *err)
     /* Now that the folders are known to be ours, so that `delete` will kill what is about to be born there.
      */
     return store_save(&execution->container, err) && warden_guard_cgroup(&execution->warden, err);
+}
+
+/* A boot runs nothing of the workload's, and under a tenth of a CPU it would take seconds. */
+bool cgroup_finish_limits(struct execution *execution, struct error *err)
+{
+    const struct record *record = &execution->container.record;
+
+    return !boots_a_kernel(execution) ||
+           backend_named(record->runs_on)
+               ->limit(-1, &record->cgroup, &execution->admission.verdict.plan, err) ||
+           fail_within(err, "the container's limits cannot be applied");
 }

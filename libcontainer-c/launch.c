@@ -201,6 +201,7 @@ static const struct {
     {build_inside, "its mounts or devices could not be made"},
     {run_runtime_hooks, "a prestart or createRuntime hook failed"},
     {confine, "its program was not found, or it could not be confined"},
+    {cgroup_finish_limits, "its limits could not be applied"},
     {hand_over, "it could not be handed to the caller"},
 };
 

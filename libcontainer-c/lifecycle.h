@@ -50,6 +50,9 @@ MUST_CHECK bool artifact_folder_open(struct execution *execution, struct error *
 MUST_CHECK bool cgroup_plan(struct execution *execution, struct error *err);
 MUST_CHECK bool cgroup_allot(struct execution *execution, struct error *err);
 
+/* Once it is confined: the CPU quota of a sandbox that had a kernel to boot. */
+MUST_CHECK bool cgroup_finish_limits(struct execution *execution, struct error *err);
+
 /* connect.c: before the container's namespaces are made, and after. */
 MUST_CHECK bool gateway_prepare(struct execution *execution, struct error *err);
 MUST_CHECK bool gateway_attach(struct execution *execution, struct error *err);

@@ -17,8 +17,19 @@ jq '.root.readonly = true | .process.args = ["/bin/true"]
     "$PROJECT/tests/fixtures/config.json" >config.json
 
 printf '\n%s; %s alternating rounds; median (99th percentile) in ms\n' "$(runsc --version | head -n 1)" "$ROUNDS"
-"$BUILD/tools/rounds" "$ROUNDS" -- runcage "$BUILD/runcage-gvisor" run c \
-    -- runsc /usr/bin/runsc --network=none --oci-seccomp run bare | awk '
-    {median[$1] = $2; cells = cells sprintf("  %s %.1f (%.1f)", $1, $2, $3)}
-    END {if (NR != 2) exit 1; ratio = median["runcage"] / median["runsc"]
-        printf "run on gVisor%s  ratio %.2f  (target 1.10: %s)\n", cells, ratio, ratio <= 1.1 ? "met" : "MISSED"}'
+measure() {
+    "$BUILD/tools/rounds" "$ROUNDS" -- runcage "$BUILD/runcage-gvisor" run c \
+        -- runsc /usr/bin/runsc --network=none --oci-seccomp run bare | awk -v title="$1" '
+        {median[$1] = $2; cells = cells sprintf("  %s %.1f (%.1f)", $1, $2, $3)}
+        END {if (NR != 2) exit 1; ratio = median["runcage"] / median["runsc"]
+            printf "%s%s  ratio %.2f  (target 1.10: %s)\n", title, cells, ratio, ratio <= 1.1 ? "met" : "MISSED"}'
+}
+
+measure "run on gVisor, 1 CPU    "
+
+# Bare runsc boots under the quota and runcage's does not, so this shows runcage's own cost.
+mkdir /etc/runcage
+echo '{"version": 1, "profiles": {"gvisor": {"limits": {"cpus": "none"}}}}' >/etc/runcage/policy.json
+jq 'del(.linux.resources.cpu)' config.json >unlimited.json
+mv unlimited.json config.json
+measure "run on gVisor, no quota "

@@ -179,6 +179,12 @@ spy_on_runsc() {
     assert_equal "$(runcage run c | xargs)" "full full full 0 fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
 }
 
+@test "the CPU quota is in force by the time that create returns" {
+    config '.linux.resources.cpu = {quota: 20000, period: 100000} | .linux.cgroupsPath = "/quota"'
+    create c
+    assert_equal "$(cat /sys/fs/cgroup/{quota/cpu.max,cpu/quota/cpu.cfs_quota_us} 2>/dev/null | cut -d' ' -f1)" 20000
+}
+
 @test "a change to a bind on the host is seen inside" {
     mkdir "$WORK/data"
     bind_mount "$WORK/data" /data
