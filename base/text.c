@@ -54,7 +54,7 @@ size_t text_utf8_length(const char *text, size_t available)
 bool text_is_utf8(const char *text, size_t length)
 {
     for (size_t at = 0, step = 0; at < length; at += step) {
-        step = text_utf8_length(text + at, length - at);
+        step = (unsigned char)text[at] < 0x80 ? 1 : text_utf8_length(text + at, length - at);
         if (step == 0)
             return false;
     }
