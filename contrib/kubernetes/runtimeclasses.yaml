@@ -35,4 +35,4 @@ scheduling:
     runcage.io/gvisor: "true"
 overhead:
   podFixed:
-    memory: 64Mi
+    memory: 72Mi

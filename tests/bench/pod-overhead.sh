@@ -36,18 +36,18 @@ cpu_ns() {
 
 # measure CLASS CONTAINERS NETWORK
 measure() {
-    local number before first='echo ready'
+    local number before first='echo hello; echo denied'
     rm -rf /etc/runcage
     if [[ $3 == allowed ]]; then
         allow_mock_host
-        first='wget -qO /dev/null http://mock.example/ && echo ready'
+        first=$FETCH_BOTH
     fi
     for number in $(seq $PODS); do
         CLASS=$1 pod "pod-$number" "$first; exec ${WORKLOAD[*]}" ".containers += [range(1; $2) | container(\"more-\\(.)\"; \$script)]"
     done
     for number in $(seq $PODS); do
         await_ready "pod-$number"
-        patiently prints ready kubectl logs "pod-$number" -c main
+        patiently prints $'hello\ndenied' kubectl logs "pod-$number" -c main
     done
     before=$(cpu_ns)
     sleep 5

@@ -35,7 +35,7 @@ start_control_plane() {
     start_daemon apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE" --allow-privileged \
         --tls-cert-file $CLUSTER/certificate.pem --tls-private-key-file $CLUSTER/key.pem --token-auth-file $CLUSTER/tokens.csv \
         --service-account-key-file $CLUSTER/certificate.pem --service-account-signing-key-file $CLUSTER/key.pem \
-        --service-account-issuer test --service-cluster-ip-range 10.96.0.0/24 --kubelet-preferred-address-types InternalIP
+        --service-account-issuer "https://$NODE:6443" --service-cluster-ip-range 10.96.0.0/24 --kubelet-preferred-address-types InternalIP
     patiently kubectl get --raw /readyz
     start_daemon scheduler kube-scheduler "${client[@]}"
     # A machine that stalls for a while must not have its pods evicted.

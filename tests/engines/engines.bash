@@ -149,7 +149,12 @@ allow_mock_host() {
         '{default: {limits: {wallTime: "10m"}, network: {allow: ["mock.example:80"], private: [$outside + "/32"]}}}')"
 }
 
-FETCH_BOTH='for name in mock other; do wget -qO- http://$name.example/ 2>/dev/null || echo denied; done'
+# With nc, because wget reads without polling, which fails on runsc 20221219's host sockets.
+FETCH_BOTH='for name in mock.example other.example; do
+    printf "GET / HTTP/1.0\r\nHost: $name\r\n\r\n" | nc $name 80 2>/dev/null | grep -x hello || echo denied; done'
+
+# gVisor's kernel claims this version.
+GVISOR_KERNEL=4.4.0
 
 # The host's process IDs of the gateways.
 gateways() { pgrep -r R,S,D,T -x runcage-gateway || true; }

@@ -50,6 +50,20 @@ start_session() {
     done
 }
 
+@test "a shared network's gateway outlasts the scope of the container that came first, as CRI-O's pods need" {
+    policy '{"default": {"limits": {"wallTime": "10m"}, "network": {"allow": ["mock.example:80"]}}}'
+    ip netns add pod
+    ip -n pod link set lo up
+    join_namespace network /run/netns/pod
+    args sleep 300
+    for name in first second; do RUNTIME=under_systemd start_detached $name; done
+    runcage exec first nslookup -type=a mock.example 127.0.0.1
+    runcage delete --force first
+    runcage exec second nslookup -type=a mock.example 127.0.0.1
+    runcage delete --force second
+    assert_nothing_left
+}
+
 @test "a plain container's annotations become properties of its scope, and unified keys are written" {
     annotate org.systemd.property.TimeoutStopUSec "uint64 7000000"
     config '.linux.resources.unified = {"memory.high": "104857600"}'

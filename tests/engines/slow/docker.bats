@@ -41,6 +41,7 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 @test "docker's runtime names choose the profile" {
     RUNTIME=runcage-agent docker_run --rm "$IMAGE" touch /new
     assert_equal "$(receipt .profile)" agent
+    RUNTIME=runcage-gvisor prints "$GVISOR_KERNEL" docker_run --rm "$IMAGE" uname -r
 }
 
 @test "docker passes input, output, a terminal, a cap's reason, and the statuses of a bad command" {

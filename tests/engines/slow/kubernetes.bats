@@ -191,6 +191,17 @@ assert_node_is_clean() {
     patiently prints "0 goodbye" message polite
 }
 
+@test "a pod of two containers runs on gVisor: they share localhost, and have the profile's network and no token" {
+    allow_mock_host
+    CLASS=runcage-gvisor pod gvisor "until nc 127.0.0.1 8080 2>/dev/null | grep server; do sleep 0.1; done; $FETCH_BOTH
+        ls /var/run/secrets/kubernetes.io/serviceaccount/token 2>/dev/null; echo done; $UNTIL_STOPPED" \
+        '.containers += [container("server"; "while true; do echo from the server | nc -l -p 8080; done")]'
+    patiently prints $'from the server\nhello\ndenied\ndone' kubectl logs gvisor -c main
+    for name in main server; do prints "$GVISOR_KERNEL" kubectl exec gvisor -c $name -- uname -r; done
+    assert_node_is_clean
+    prints '[["gvisor","clean"]]' receipts 'map(select(.pod.name == "gvisor" and .codeSha256) | [.backend, .teardown]) | unique'
+}
+
 @test "a resize in place takes effect, as far as the profile goes" {
     resize() {
         kubectl patch pod resized --subresource resize --patch "{\"spec\": {\"containers\": [{\"name\": \"main\", \"resources\": {\"limits\": {\"memory\": \"$1\"}}}]}}"

@@ -34,6 +34,7 @@ podman() { PATH=/usr/bin:/usr/sbin /usr/bin/podman "$@" 3>&-; }
     assert_equal "$(receipt .profile)" agent
     run -1 podman --runtime runcage run --rm --network none $IMAGE touch /etc/new
     assert_equal "$(receipt .profile)" default
+    prints "$GVISOR_KERNEL" podman --runtime runcage-gvisor run --rm --network none $IMAGE uname -r
     assert_engine_left_nothing /run/runcage
 }
 
