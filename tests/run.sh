@@ -35,6 +35,10 @@ suite_packaging() {
     tests/peers.sh arm64 && each_in_own_host tests/packaging/*.bats
 }
 
+suite_gvisor() {
+    tests/peers.sh engines && tests/gvisor.sh
+}
+
 suite_guest() {
     tests/peers.sh engines kubernetes && tests/guest/boot.sh
 }
