@@ -36,7 +36,7 @@ suite_packaging() {
 }
 
 suite_gvisor() {
-    tests/peers.sh engines && tests/gvisor.sh
+    tests/gvisor.sh
 }
 
 suite_guest() {

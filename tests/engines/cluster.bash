@@ -87,6 +87,7 @@ start_cluster() {
     configure_pod_network
     start_containerd
     import_images
+    install -d -m 700 $STATE
     write_credentials
     start_control_plane
     start_kubelet --kubeconfig "$KUBECONFIG" --node-ip "$NODE"

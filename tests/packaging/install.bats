@@ -38,6 +38,11 @@ without_sources() {
         $SOURCES "$PROJECT" "$@"
 }
 
+# Only the gateway, which is a program of its own, gives an allowed name such an address.
+assert_gateway_works() {
+    assert_contains "$(without_sources "$1" once --allow mock.example:80 -- getent hosts mock.example)" 198.18.
+}
+
 assert_does_its_job() {
     local prefix=$1 name
     assert_equal "$(without_sources sh -c 'command -v runcage')" "$prefix/bin/runcage"
@@ -50,10 +55,8 @@ assert_does_its_job() {
     done
     without_sources runcage audit verify
     assert_equal "$(ls "$prefix/libexec/runcage")" "$(ls "$BUILD/libexec/runcage")"
-
-    # Only the gateway, which is a program of its own, could have heard this query.
-    run -0 without_sources runcage once --json --allow mock.example:80 -- sh -c 'getent hosts other.example; true'
-    assert_contains "$(jq -c '.network | map([.host, .verdict])' <<<"$output")" '["other.example","denied"]'
+    assert_gateway_works runcage
+    assert_equal "$(without_sources runcage-gvisor once -- uname -r)" 4.4.0
 }
 
 @test "make install from a fresh clone gives a runcage that works without it, and uninstall removes it" {
@@ -71,6 +74,7 @@ assert_does_its_job() {
     assert_equal "$(find . ! -type d ! -path './opt/cage/*')" ""
     assert_equal "$(find . ! -type l \( ! -perm -004 -o -perm /6022 \))" ""
     assert_equal "$(find opt/cage/bin -type l -printf '%f>%l\n' | sort | xargs)" "$(echo runcage-{agent,default,gvisor,microvm,trusted}\>runcage)"
+    assert_gateway_works opt/cage/bin/runcage
     grep -qx 'ExecStart="/opt/cage/bin/runcage" gc' opt/cage/lib/systemd/system/runcage-gc.service
     run -2 in_clone install DESTDIR="$WORK/" PREFIX=relative
     assert_contains "$output" "PREFIX must be an absolute path"

@@ -12,9 +12,13 @@ setup_file() {
     install_runcage
     start_outside
     start_containerd
-    install -D "$SHIPPED/docker/daemon.json" /etc/docker/daemon.json
+    rm -rf /etc/docker
     start_daemon_with_own_sysctls dockerd dockerd --containerd /run/containerd/containerd.sock
     patiently docker info
+    # What `systemctl reload docker` does.
+    install -D -m 644 "$SHIPPED/docker/daemon.json" /etc/docker/daemon.json
+    kill -HUP "$(</run/dockerd.test-pid)"
+    patiently mentions runcage-agent docker info
     image_archive $IMAGE sh | docker load --quiet >/dev/null
     docker network create users >/dev/null
 }
@@ -58,6 +62,22 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
         echo "$option"
         docker_run --rm "$option" "$IMAGE" sh -c 'touch /tmp/a /dev/shm/b ~/c'
     done
+}
+
+@test "the remedies in the docs cure their surprises" {
+    mkdir -m 555 work
+    options=(--rm --env CI=yes --volume "$PWD/work:/work" --volume named:/named "$IMAGE"
+        sh -c 'echo "[$CI]"; for folder in /work /named /etc; do touch $folder/new 2>/dev/null && echo $folder; done; true')
+    prints "[]" docker_run "${options[@]}"
+    policy "$(jq -n --arg work "$PWD/*" '{default: {env: {allow: ["CI"]}, mounts: {writable: [$work, "**/volumes/*/_data"]},
+        root: "overlay", capabilities: ["DAC_OVERRIDE"]}}')"
+    prints $'[yes]\n/work\n/named\n/etc' docker_run "${options[@]}"
+
+    docker_run --detach --name box "$IMAGE" sleep 60
+    docker exec box sh -c 'echo result >/tmp/new'
+    run -1 docker cp box:/tmp/new .
+    docker exec box tar -C /tmp -c new | tar -x
+    assert_equal "$(<new) $(runcage --root $STATE list --quiet | wc -l)" "result 1"
 }
 
 @test "docker execs, checks health, pauses, updates, restarts and stops" {

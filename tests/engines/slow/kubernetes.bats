@@ -12,6 +12,7 @@ setup_file() {
 setup() {
     has_kubernetes || skip "Kubernetes comes from conda-forge, which takes micromamba"
     cd "$BATS_TEST_TMPDIR" || return
+    policy '{"default": {"limits": {"wallTime": "10m"}}}'
 }
 
 teardown() {
@@ -37,6 +38,7 @@ assert_node_is_clean() {
 @test "the example agent pod runs, and kubectl exec works with and without a terminal" {
     patiently kubectl apply -f "$SHIPPED/kubernetes/agent-pod.yaml"
     await_ready agent
+    assert_equal "$(runcage --root "$STATE" list --quiet | wc -l)" 2
     run -4 --separate-stderr kubectl exec agent -- sh -c 'echo $TASK_SESSION >note && cat /workspace/note; exit 4'
     assert_equal "$output" example
     assert_equal "$(seq 50000 | kubectl exec -i agent -- wc -l)" 50000
@@ -84,12 +86,13 @@ assert_node_is_clean() {
     assert_equal "$(logs_when_done sealed-free | xargs)" "ok ok ok"
 }
 
-@test "hostNetwork, hostPID, privileged and an engine's folder are refused, readably, and run without the class" {
+@test "hostNetwork, hostPID, hostIPC, privileged and an engine's folder are refused, readably, and run without the class" {
     declare -A asks=(
-        [network]='.hostNetwork = true' [pid]='.hostPID = true' [privileged]='.containers[0].securityContext.privileged = true'
+        [network]='.hostNetwork = true' [pid]='.hostPID = true' [ipc]='.hostIPC = true'
+        [privileged]='.containers[0].securityContext.privileged = true'
         [folder]='.volumes = [{name: "v", hostPath: {path: "/run/containerd"}}] | .containers[0].volumeMounts = [{name: "v", mountPath: "/v"}]')
-    declare -A reasons=([network]="the bundle has no network namespace" [pid]="the bundle has no pid namespace" [privileged]=""
-        [folder]="mount /run/containerd ")
+    declare -A reasons=([network]="the bundle has no network namespace" [pid]="the bundle has no pid namespace"
+        [ipc]="the bundle has no ipc namespace" [privileged]="the container is privileged" [folder]="mount /run/containerd ")
     for name in "${!asks[@]}"; do
         pod "$name" 'echo ran' "${asks[$name]}"
         CLASS=none pod "$name-free" 'echo ran' "${asks[$name]}"
@@ -109,7 +112,7 @@ assert_node_is_clean() {
     assert_equal "$(logs_when_done whole -c main)" $'from init\nfrom the sidecar'
 }
 
-@test "an emptyDir is read-only by default, and writable under agent, with a subPath too" {
+@test "an emptyDir is read-only by default, and writable under agent or by policy, with a subPath too" {
     write='for folder in /disk /memory /part; do touch $folder/new 2>/dev/null && echo $folder; done; true'
     volumes='.volumes = [{name: "disk", emptyDir: {}}, {name: "memory", emptyDir: {medium: "Memory"}}]
         | .containers[0].volumeMounts = [(.volumes[] | {name, mountPath: "/\(.name)"}), {name: "disk", mountPath: "/part", subPath: "part"}]'
@@ -117,6 +120,9 @@ assert_node_is_clean() {
     CLASS=runcage-agent pod empty-agent "$write" "$volumes"
     prints "" logs_when_done empty
     assert_equal "$(logs_when_done empty-agent | xargs)" "/disk /memory /part"
+    policy '{"default": {"mounts": {"writable": ["**/kubernetes.io~empty-dir"]}}}'
+    pod empty-allowed "$write" "$volumes"
+    assert_equal "$(logs_when_done empty-allowed | xargs)" "/disk /memory /part"
 }
 
 @test "a pod that meets the restricted standard runs, as do shared processes and a debug container" {
@@ -141,7 +147,7 @@ assert_node_is_clean() {
     patiently prints '[1,true]' pod_field probed '.status.containerStatuses[0] | [.restartCount, .started]'
     patiently prints alive kubectl exec probed -- ls /tmp
     prints "$address" pod_field probed .status.podIP
-    prints ECONNREFUSED kubectl exec probed -- probe tcp "$OUTSIDE" 80
+    mentions ECONNREFUSED kubectl exec probed -- probe tcp "$OUTSIDE" 80
 }
 
 @test "an HTTP probe gets in through network.listen, and through no other port" {
@@ -207,7 +213,6 @@ assert_node_is_clean() {
         kubectl patch pod resized --subresource resize --patch "{\"spec\": {\"containers\": [{\"name\": \"main\", \"resources\": {\"limits\": {\"memory\": \"$1\"}}}]}}"
         patiently prints "$2" kubectl exec resized -- sh -c 'cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null; true'
     }
-    policy '{"default": {"limits": {"wallTime": "10m"}}}'
     pod resized "$UNTIL_STOPPED" '.containers[0].resources = {requests: {memory: "32Mi"}, limits: {memory: "64Mi"}}'
     await_ready resized
     resize 128Mi $((128 << 20))
