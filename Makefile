@@ -1,4 +1,4 @@
-# `make` builds, and needs no privilege. The other targets install the packages that they lack.
+# `make` builds, and needs no privilege. The targets that test, lint or pack install the packages that they lack.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -98,7 +98,7 @@ test:
 	@tests/run.sh unit behaviour
 
 test-slow:
-	@contrib/packages.sh install build test slow
+	@contrib/packages.sh install build deb test slow
 	@$(PARALLEL) test-programs
 	@tests/run.sh $(or $(ONLY),compat engines packaging gvisor guest)
 

@@ -11,13 +11,14 @@ declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
              libnftnl-dev libmnl-dev nettle-dev libsystemd-dev
              libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev"
+    [deb]="dpkg-dev"
     [demo]="jq=jq python3"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
             runsc curl openssl ca-certificates python3-pip dnsmasq-base"
     [slow]="crun python3-jsonschema golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
-            dpkg-dev man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+            man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [bench]="crun runc time bubblewrap linux-perf"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )

@@ -29,7 +29,9 @@ install: all
 uninstall:
 	@$(PACKAGING) contrib/packaging/install.sh uninstall
 
-deb: all
+deb:
+	@contrib/packages.sh install build deb
+	@$(PARALLEL) all
 	@$(PACKAGING) contrib/packaging/deb.sh
 
 dist:

@@ -85,7 +85,7 @@ assert_does_its_job() {
     git init --quiet $SOURCES/other
     git -C $SOURCES/other -c user.name=test -c user.email=test@localhost commit --quiet --allow-empty --message Other
     tar -C $SOURCES/other -xf "$SOURCES/clone/$(in_clone dist)"
-    make -C "$SOURCES/other/runcage-$VERSION" -s -j"$(nproc)" deb >/dev/null
+    make -C "$SOURCES/other/runcage-$VERSION" -s deb >/dev/null
     dpkg --install --no-triggers "$SOURCES/other/runcage-$VERSION/build/runcage_${VERSION}_$(dpkg --print-architecture).deb"
     assert_does_its_job /usr
     assert_equal "$(dpkg --verify runcage)" ""
