@@ -20,7 +20,10 @@ PREFIX=/usr DESTDIR=$root $here/install.sh install
 mapfile -t programs < <(find "$root/usr" -type f -perm -100)
 strip "${programs[@]}"
 gzip -9n "$root"/usr/share/man/*/*
-echo "runcage is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0." >"$root/usr/share/doc/runcage/copyright"
+cat >"$root/usr/share/doc/runcage/copyright" <<END
+runcage is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0.
+Its programs hold code from glibc, yajl, libseccomp, libcap, libnftnl and nettle, each under its own licence.
+END
 
 mkdir "$root/DEBIAN"
 for script in postinst prerm postrm; do install -m 755 $here/maintainer.sh "$root/DEBIAN/$script"; done
