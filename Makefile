@@ -100,7 +100,7 @@ test:
 test-slow:
 	@contrib/packages.sh install build deb test slow
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),compat engines packaging gvisor guest)
+	@tests/run.sh $(or $(ONLY),compat mcp engines packaging gvisor guest)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -3,6 +3,7 @@
 #   runtimes     crun 1.27 and runc 1.4.1 from conda-forge, or without micromamba the system's own (the default)
 #   engines      containerd, Docker and etcd, unpacked from the distribution's packages
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
+#   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
 
@@ -47,6 +48,14 @@ fetch_runtimes() {
 
 fetch_engines() { from_apt engines "$(dpkg --print-architecture)" download containerd docker.io tini etcd-server; }
 fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,client}=1.34.3; }
+
+fetch_mcp() {
+    ! cmp -s "$project/tests/service/package-lock.json" "$peers/mcp/node_modules/.request" || return 0
+    echo "# fetching the MCP SDK into build/peers with npm"
+    mkdir -p "$peers/mcp"
+    cp "$project"/tests/service/package{,-lock}.json "$peers/mcp"
+    (cd "$peers/mcp" && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.request)
+}
 
 fetch_arm64() {
     local libraries link

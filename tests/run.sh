@@ -31,6 +31,10 @@ suite_engines() {
     tests/peers.sh engines kubernetes && each_in_own_host tests/engines/slow/*.bats
 }
 
+suite_mcp() {
+    tests/peers.sh mcp && each_in_own_host tests/service/sdk.bats
+}
+
 suite_packaging() {
     tests/peers.sh arm64 && each_in_own_host tests/packaging/*.bats
 }

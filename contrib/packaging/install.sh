@@ -40,10 +40,10 @@ for name in $HELPERS; do entry "libexec/runcage/$name" program "$BUILD/libexec/r
 entry bin/runcage program "$BUILD/runcage"
 for name in $PROFILES; do entry "bin/runcage-$name" ln -s runcage; done
 
-for name in runcage-gc.{service,timer}; do entry "lib/systemd/system/$name" unit "$here/$name"; done
+for name in runcage-gc.{service,timer} runcage-serve.{service,socket}; do entry "lib/systemd/system/$name" unit "$here/$name"; done
 entry share/bash-completion/completions/runcage data $here/completion.bash
 for name in runcage.1 runcage-policy.5 runcage-audit.5; do entry "share/man/man${name##*.}/$name" manual "$name"; done
-for name in README.md docs/*.md; do entry "share/doc/runcage/$name" data "$name"; done
+for name in README.md docs/openapi.json docs/*.md; do entry "share/doc/runcage/$name" data "$name"; done
 for name in contrib/policy.example.json contrib/{podman,containerd,docker,crio,kubernetes}/*; do
     entry "share/runcage/${name#contrib/}" data "$name"
 done

@@ -1,0 +1,128 @@
+#!/usr/bin/env bats
+# `runcage mcp`, spoken to line by line. tests/service/sdk.bats has a real client.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load helpers
+load service/service
+
+start_mcp() {
+    mkfifo "$WORK"/{to,from}
+    runcage mcp "$@" <"$WORK/to" >"$WORK/from" 2>"$WORK/server.log" 3>&- &
+    MCP_PID=$!
+    exec {TO}>"$WORK/to" {FROM}<"$WORK/from"
+}
+
+stop_mcp() {
+    [[ -n ${MCP_PID:-} ]] || return 0
+    exec {TO}>&-
+    wait "$MCP_PID"
+    MCP_PID=
+}
+
+teardown() {
+    stop_mcp
+    teardown_bundle
+}
+
+say() { echo "$1" >&"$TO"; }
+hear() { read -r -t 60 REPLY <&"$FROM"; }
+reply() { jq -rc "$1" <<<"$REPLY"; }
+ask() { say "{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"$1\", \"params\": ${2:-{\}}}" && hear; }
+
+# submit ID LANGUAGE CODE [MORE-ARGUMENTS]
+submit() {
+    say "$(jq -nc --argjson id "$1" --arg language "$2" --arg code "$3" \
+        "{jsonrpc: \"2.0\", \$id, method: \"tools/call\", params: {name: \"run_code\", arguments: ({\$language, \$code} + ${4:-null})}}")"
+}
+
+run_code() { submit 1 "$@" && hear; }
+
+@test "the tool lists the base's languages and the profile's limits, and says when those change" {
+    policy '{"default": {"limits": {"memory": "300MiB"}}}'
+    start_mcp --rootfs rootfs
+    ask initialize '{"protocolVersion": "2024-11-05"}'
+    assert_equal "$(reply '.result | [.protocolVersion, .serverInfo.name]')" '["2024-11-05","runcage"]'
+    ask tools/list
+    assert_equal "$(reply '.result.tools[] | [.name, .inputSchema.properties.language.enum]')" '["run_code",["sh"]]'
+    assert_contains "$(reply '.result.tools[0].description')" "memory 300MiB"
+    assert_contains "$(reply '.result.tools[0].description')" "There is no network"
+    run_code python 'print(1)'
+    assert_equal "$(reply '.result | [.isError, .content[0].text]')" '[true,"\"language\" must be one of: sh"]'
+    policy '{"default": {"limits": {"memory": "200MiB"}}}'
+    kill -HUP "$MCP_PID"
+    hear
+    assert_equal "$(reply .method)" notifications/tools/list_changed
+    ask tools/list
+    assert_contains "$(reply '.result.tools[0].description')" "memory 200MiB"
+}
+
+@test "each language runs, with files in and out, and a PNG comes back as an image" {
+    start_mcp
+    run_code node 'console.log(require("fs").readFileSync(0, "utf8"))' '{stdin: "typed"}'
+    assert_equal "$(reply '.result | [.isError, .structuredContent.stdout]')" '[false,"typed\n"]'
+    run_code python 'import helper; 1 / helper.zero' '{files: {"helper.py": {text: "zero = 0"}}}'
+    assert_equal "$(reply .result.isError)" true
+    assert_contains "$(reply '.result.content[0].text')" "The program exited with status 1."
+    assert_contains "$(reply '.result.content[0].text')" ZeroDivisionError
+    run_code sh 'cd /output; cp /input/p a.png; echo no >b.png; head -c 3 /dev/zero >c; seq 9999 >d; ln -s /etc/passwd e' '{files: {p: {base64: "iVBORw0KGgoA"}}}'
+    assert_equal "$(reply '.result.content[1:]')" '[{"type":"image","mimeType":"image/png","data":"iVBORw0KGgoA"}]'
+    assert_equal "$(reply .result.structuredContent.files)" \
+        '[{"name":"a.png","bytes":9},{"name":"b.png","bytes":3,"text":"no\n"},{"name":"c","bytes":3,"base64":"AAAA"},{"name":"d","bytes":48888}]'
+    assert_contains "$(reply '.result.content[0].text')" "The content of /output/d is left out"
+    assert_contains "$(reply '.result.content[0].text')" "/output/e was not returned: it is not a regular file"
+    assert_equal "$(reply .result.structuredContent.execution)" "$(receipt .execution)"
+}
+
+@test "output is cut with a note, and holds nothing that a terminal acts on" {
+    start_mcp
+    run_code sh 'printf "\033[31mred\033[0m\033]0;title\007 \033c\b\0\302\233\177\377\té\r\nover\rwritten\n" >&2; seq 100000'
+    assert_equal "$(reply '.result.structuredContent.stderr | tojson')" '"red c�\té\nover\nwritten\n"'
+    assert_equal "$(reply '.result.structuredContent.stdout | [length < 12100, .[:4], .[-7:], test("\\[... 576895 bytes left out")]')" '[true,"1\n2\n","100000\n",true]'
+    assert_contains "$(reply '.result.content[0].text')" "stdout was cut: 576895 of its 588895 bytes"
+}
+
+@test "a cap and a denied host are told in words" {
+    policy '{"default": {"limits": {"output": 1000}, "network": {"allow": ["allowed.test:443"], "resolvers": ["10.77.0.2"]}}}'
+    start_mcp
+    run_code sh 'getent hosts denied.test; yes'
+    assert_equal "$(reply '.result | [.isError, .structuredContent.ending, .structuredContent.deniedHosts]')" '[true,"output",["denied.test"]]'
+    assert_contains "$(reply '.result.content[0].text')" "The program was stopped: output limit of 1000B reached. Print less."
+    assert_contains "$(reply '.result.content[0].text')" "denied network access to denied.test. Trying again will not help"
+}
+
+@test "a call is cancelled by its ID and gets no answer, and the end of input kills the rest" {
+    start_mcp
+    submit 7 sh 'sleep 50'
+    eventually has_events start
+    submit '"7"' sh 'sleep 50'
+    eventually has_events "start start"
+    say '{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "7"}}'
+    eventually has_events "start start end"
+    assert_equal "$(receipt '.ending + .execution')" "killed$(jq -rs '.[1].execution' "$AUDIT")"
+    ask ping
+    assert_equal "$REPLY" '{"jsonrpc":"2.0","id":1,"result":{}}'
+    stop_mcp
+    run ! hear
+    assert_equal "$(events) $(receipt .ending)" "start start end end killed"
+    assert_nothing_left
+}
+
+@test "a bad message gets an error, and the session goes on" {
+    start_mcp --cold
+    say '{' && hear
+    assert_equal "$(reply '[.id, .error.code]')" '[null,-32700]'
+    say '[]' && hear
+    assert_equal "$(reply .error.code)" -32600
+    head -c 17M /dev/zero >&"$TO" && say '' && hear
+    assert_contains "$REPLY" "larger than 16MiB"
+    ask resources/list
+    assert_equal "$(reply .error.code)" -32601
+    ask tools/call '{"name": "other"}'
+    assert_equal "$(reply .error.code)" -32602
+    run_code sh true '{files: {"../a": {text: ""}}}'
+    assert_contains "$(reply '.result | select(.isError) | .content[0].text')" "relative path"
+    run_code sh true '{files: {"main.sh": {text: ""}}}'
+    assert_contains "$(reply '.result | select(.isError) | .content[0].text')" "main.sh is taken"
+    run_code sh 'echo still here'
+    assert_equal "$(reply .result.structuredContent.stdout)" "still here"
+}

@@ -1,0 +1,316 @@
+#!/usr/bin/env bats
+# `runcage serve` and its warm pool. Each response that `call` gets is held against the OpenAPI file.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load helpers
+load service/service
+
+teardown() {
+    stop_server
+    teardown_bundle
+}
+
+teardown_file() {
+    local exchanges=("$BATS_FILE_TMPDIR"/exchange.*)
+    [[ ! -e ${exchanges[0]} ]] || /usr/bin/python3 "$SERVICE_TESTS/conform.py" "$PROJECT/docs/openapi.json" "${exchanges[@]}"
+}
+
+raw() { /usr/bin/python3 "$SERVICE_TESTS/raw.py" "$SOCKET" "$1"; }
+SLEEPER='{"command": ["sleep", "50"]}'
+
+@test "a warm sandbox takes a command, stdin, files and variables, and returns the receipt with the artifacts" {
+    serve
+    execute_warm 'cat - /input/in/a.txt; echo $TASK_A $RUNCAGE_DROPPED_ENV; cp /input/b /output; mkdir /output/d; echo hi >/output/d/t; touch /input/new; exit 3' \
+        '{stdin: "typed\n", files: {"in/a.txt": {text: "text\n"}, b: {base64: "AP8A"}}, env: {TASK_A: "a", OTHER: "b"}}'
+    assert_equal "$(body '[.stdout, .exitCode, .files, .error]')" '["typed\ntext\na OTHER\n",3,{"b":{"base64":"AP8A"},"d/t":{"text":"hi\n"}},null]'
+    assert_contains "$(body .stderr)" "cannot touch"
+    assert_equal "$(body '.inputs[0] | .path + " " + .sha256')" "/input/in/a.txt $(echo text | sha256sum | cut -d' ' -f1)"
+    assert_equal "$(body 'del(.files, .stdout, .stderr, .error)')" "$(receipt .)"
+    assert_equal "$(call /healthz) $(call /metrics) $(metric 'executions_total{ending="exited"}')" "200 200 1"
+    stop_server
+    assert_equal "$(events)" "start end"
+    [[ ! -e $SOCKET ]]
+    assert_nothing_left
+}
+
+@test "the code's hash is what once gives, with no pool as well, and a missing program is an ending" {
+    echo 'echo hello' >run.sh
+    runcage once --input run.sh --json -- sh /input/run.sh >once.json
+    serve --pool 0
+    assert_equal "$(post '{"command": ["sh", "/input/run.sh"], "files": {"run.sh": {"text": "echo hello\n"}}}') $(header Runcage-Start)" "200 cold"
+    local fields='[.stdout, .program, .argsSha256, .codeSha256, .inputs, .policySha256]'
+    assert_equal "$(body "$fields")" "$(jq -c "$fields" once.json)"
+    assert_equal "$(post '{"command": ["absent"]}') $(body .ending)" "200 failed"
+    assert_contains "$(body .error)" "executable file not found"
+}
+
+@test "a request's limits hold in a warm sandbox" {
+    serve
+    execute_warm 'ulimit -n; for place in /tmp /dev/shm; do for n in 1 2 3; do head -c 600k /dev/zero >$place/$n; done 2>/dev/null || echo full; done' \
+        '{limits: {openFiles: 40, scratch: "1MiB"}}'
+    assert_equal "$(body '[.stdout, .capsHit]')" '["40\nfull\nfull\n",["scratch"]]'
+    execute_warm 'for n in 1 2 3 4 5 6; do sleep 9 & done; echo all' '{limits: {pids: 4}}'
+    assert_contains "$(body '.stdout + .stderr')" "Cannot fork"
+    execute_warm 'head -c 200M /dev/zero | tail' '{limits: {memory: "64MiB"}}'
+    assert_equal "$(body .reason)" "memory limit of 64MiB reached"
+    execute_warm 'yes' '{limits: {output: 100}}'
+    assert_equal "$(body '[.ending, (.stdout | length)]')" '["output",100]'
+    execute_warm 'while :; do :; done' '{limits: {cpuTime: "100ms"}}'
+    assert_equal "$(body .ending)" cpu-time
+    execute_warm 'head -c 2M /dev/zero >/tmp/big && for n in 1 2 3 4 5 6; do sleep 9 & done; ulimit -n'
+    assert_equal "$(body '[.stdout, .capsHit]')" '["1024\n",[]]'
+}
+
+@test "a request cannot widen the profile, name a host path, or pass for a pause container" {
+    printf '#!/bin/sh\nsleep 50\n' >rootfs/pause && chmod +x rootfs/pause
+    serve --base small=rootfs
+    assert_equal "$(post '{"command": ["true"], "limits": {"memory": "1GiB"}}') $(post '{"command": ["true"], "limits": {"wallTime": "none"}}')" "403 403"
+    assert_equal "$(post '{"command": ["true"], "limits": {"scratch": "64KiB"}, "files": {"a": {"text": "'"$(printf %070000d 0)"'"}}}')" 403
+    assert_equal "$(jq -r '"\(.event) \(.key) \(.principal)"' "$AUDIT" | xargs)" "refused limits.memory uid:0 refused limits.wallTime uid:0 refused limits.scratch uid:0"
+    assert_equal "$(post '{"command": ["true"], "base": "/"}') $(post '{"command": ["true"], "rootfs": "/"}')" "400 400"
+    assert_equal "$(post '{"command": ["/pause"], "base": "small", "limits": {"wallTime": "100ms"}}') $(body '[.ending, .image.name]')" '200 ["wall-time","small"]'
+}
+
+@test "secrets are read at the claim, and a rotated one costs no cold start" {
+    echo made-up-first >"$WORK/token"
+    policy "{\"default\": {\"secrets\": {\"TOKEN\": {\"file\": \"$WORK/token\", \"as\": \"env\"}, \"key\": {\"file\": \"$WORK/token\", \"as\": \"file\"}}}}"
+    serve
+    eventually pool_has 1
+    echo made-up-second >"$WORK/token"
+    execute_warm 'echo $TOKEN | cat - /run/secrets/key | tr a-z A-Z; echo $TOKEN | tee /output/leak'
+    assert_equal "$(body '[.stdout, .files]')" '["MADE-UP-SECOND\nMADE-UP-SECOND\n[secret TOKEN]\n",{}]'
+    eventually pool_has 1
+    rm "$WORK/token"
+    assert_equal "$(post '{"command": ["true"]}')" 500
+    assert_contains "$(body .error)" secrets.TOKEN
+}
+
+@test "a sandbox whose gateway holds a key that has since been rotated is not used" {
+    echo made-up-first >"$WORK/token"
+    policy "{\"default\": {\"network\": {\"allow\": [\"api.test:443\"], \"resolvers\": [\"10.77.0.2\"]},
+        \"secrets\": {\"KEY\": {\"file\": \"$WORK/token\", \"as\": \"header\", \"hosts\": [\"api.test:443\"], \"header\": \"X-Key\"}}}}"
+    serve
+    execute_warm true
+    eventually pool_has 1
+    echo made-up-second >"$WORK/token"
+    execute 'echo made-up-second'
+    assert_equal "$(header Runcage-Start) $(body .stdout) $(events)" "cold [secret KEY] start end start end"
+}
+
+@test "no marker that one execution leaves is seen by the next" {
+    local marks
+    marks=$(jq -Rs '{"marks.py": {text: .}}' "$SERVICE_TESTS/marks.py")
+    serve
+    execute_warm '/usr/bin/python3 /input/marks.py leave' "{files: ($marks + {marker: {text: \"\"}})}"
+    assert_equal "$(body '.stdout + .stderr')" "/tmp /workspace /root /output /dev/shm /dev /input ipc process port abstract"
+    execute_warm '/usr/bin/python3 /input/marks.py' "{files: $marks}"
+    assert_equal "$(body '[.stdout, .exitCode]')" '["\n",0]'
+}
+
+@test "the socket's mode decides who may call, the caller is the principal, and no sandbox sees the socket" {
+    serve --pool 0
+    post_as 4242 shut '{"command": ["true"]}'
+    assert_status 7 wait $!
+    stop_server
+    serve --socket-mode 666
+    post_as 4242 open '{"command": ["test", "-e", "'"$SOCKET"'"]}'
+    wait $!
+    assert_equal "$(receipt '[.principal, .principalVerified, .exitCode]')" '["uid:4242",true,1]'
+    run -1 runcage serve --socket "$SOCKET"
+    assert_contains "$output" "address already in use"
+    ln -s rootfs/bin link
+    for place in /etc/ssl link; do
+        run -1 runcage serve --base small=rootfs --socket $place/serve.sock
+        assert_contains "$output" "shows to its sandboxes"
+    done
+}
+
+@test "systemd can hand over the socket, and it stays for the next server" {
+    launch_server /usr/bin/python3 -c '
+import os, socket, sys
+os.dup2(socket.create_server(sys.argv[1], family=socket.AF_UNIX).detach(), 99)
+os.dup2(99, 3)
+os.set_inheritable(3, True)
+os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LISTEN_PID": str(os.getpid())})' "$SOCKET"
+    execute 'echo ${LISTEN_FDS:-none}'
+    assert_equal "$(body .stdout)" none
+    stop_server
+    rm "$SOCKET"
+    run -1 runcage serve
+    assert_contains "$output" "give --socket"
+}
+
+@test "a bad request gets its 4xx, and uses up no sandbox" {
+    serve
+    eventually pool_has 1
+    local spare request name
+    spare=$(runcage list -q)
+    for request in '' '{' '[]' '{}' '{"command": []}' '{"command": [""]}' '{"command": "true"}' '{"command": ["a\u0000"]}' \
+        '{"command": ["true"], "command": ["true"]}' '{"command": ["true"], '{'"env": {"A=B": ""}','"stdin": 1','"limits": {"memroy": 1}'}'}' \
+        '{"command": ["true"], '{'"limits": {"pids": "few"}','"files": {"a": {}}','"files": {"a": {"base64": "A"}}'}'}' \
+        '{"command": ["true"], "files": {"a": {"text": ""}, "a/b": {"text": ""}}}'; do
+        assert_equal "$(post "$request") $request" "400 $request"
+    done
+    for name in .. ../a a/../b /etc/a a//b . '' 'a\n'; do
+        assert_equal "$(post '{"command": ["true"], "files": {"'"$name"'": {"text": ""}}}')" 400
+        assert_contains "$(body .error)" "relative path"
+    done
+    head -c 17M /dev/zero >large
+    assert_equal "$(post @large) $(call /v1/executions --data-binary @large -H 'Transfer-Encoding: chunked' -H Expect:)" "413 413"
+    assert_equal "$(call /v1/executions -d '{}' -H "Long: $(printf %020000d 0)")" 431
+    assert_equal "$(call /absent) $(call /v1/executions) $(header Allow) $(raw garbage)" "404 405 POST 400"
+    assert_equal "$(runcage list -q)" "$spare"
+    assert_equal "$(raw pipelined)" "200 200 200"
+}
+
+@test "a client that trickles, says nothing or reads nothing is timed out" {
+    serve --timeout 1s
+    raw trickle >trickle 3>&- &
+    local clients=($!)
+    raw silent >silent 3>&- &
+    clients+=($!)
+    assert_equal "$(raw deaf)" dropped
+    wait "${clients[@]}"
+    assert_equal "$(cat trickle silent | xargs)" "408 closed"
+}
+
+@test "a tenant who hoards connections shuts out nobody else" {
+    serve --socket-mode 666
+    coproc HOARDER { raw hoard 3>&-; }
+    local status hoarder=$HOARDER_PID input=${HOARDER[1]}
+    read -r status <&"${HOARDER[0]}"
+    post_as 4242 other '{"command": ["true"]}'
+    wait $!
+    exec {input}>&-
+    wait "$hoarder"
+    assert_equal "$status $(cat "$WORK/other")" "429 200"
+}
+
+@test "a tenant who floods fills the queue, gets 429, and delays another by one execution" {
+    serve --socket-mode 666 --concurrency 1 --queue 3
+    post_as 0 holder "$SLEEPER"
+    local holder=$! waiting=() n
+    eventually has_events start
+    for n in 1 2 3; do
+        post_as 0 flood$n '{"command": ["true"]}'
+        waiting+=($!)
+        eventually metric_is queued $n
+    done
+    assert_equal "$(post '{"command": ["true"]}') $(header Retry-After)" "429 1"
+    post_as 4242 other '{"command": ["true"]}'
+    waiting+=($!)
+    eventually metric_is turned_away_total 2
+    kill $holder
+    wait "${waiting[@]}"
+    assert_equal "$(cat "$WORK"/{flood1,flood2,flood3,other})" 200200429200
+    assert_equal "$(jq -r 'select(.event == "end") | "\(.principal) \(.ending)"' "$AUDIT" | xargs)" "uid:0 killed uid:4242 exited uid:0 exited uid:0 exited"
+}
+
+@test "a tenant at its own limit waits while another runs, and one who hangs up leaves the queue" {
+    serve --socket-mode 666 --concurrency 2 --per-tenant 1
+    post_as 0 holder "$SLEEPER"
+    local holder=$!
+    eventually has_events start
+    post_as 0 second "$SLEEPER"
+    local second=$!
+    eventually metric_is queued 1
+    post_as 4242 other '{"command": ["true"]}'
+    wait $!
+    kill $second
+    eventually metric_is queued 0
+    kill $holder
+    eventually metric_is running 0
+    assert_equal "$(cat "$WORK/other") $(events)" "200 start start end end"
+}
+
+@test "SIGHUP puts a new policy in force and discards the pool; a bad one leaves the old" {
+    policy '{"default": {"limits": {"openFiles": 100}}}'
+    serve --pool 1
+    eventually pool_has 1
+    policy '{"default": {"limits": {"openFiles": 200}}}'
+    kill -HUP "$SERVER_PID"
+    eventually metric_is reloads_total 1
+    execute_warm 'ulimit -n'
+    assert_equal "$(body .stdout)" 200
+    policy '{"default": {"limits": {"openFiles": "many"}}}'
+    kill -HUP "$SERVER_PID"
+    eventually metric_is failed_reloads_total 1
+    execute_warm true
+    execute_warm 'ulimit -n'
+    assert_equal "$(body .stdout) $(events)" "200 start end start end start end"
+    assert_contains "$(cat "$WORK/server.log")" "the old policy stays in force"
+}
+
+@test "SIGTERM lets what runs and what waits finish, and takes nothing new" {
+    serve --concurrency 1
+    post_as 0 running "$SLEEPER"
+    local clients=($!)
+    eventually has_events start
+    post_as 0 waiting '{"command": ["true"]}'
+    clients+=($!)
+    eventually metric_is queued 1
+    kill "$SERVER_PID"
+    eventually test ! -e "$SOCKET"
+    assert_equal "$(events)" start
+    runcage kill "$(jq -r .container "$AUDIT")" KILL
+    wait "${clients[@]}"
+    wait "$SERVER_PID"
+    SERVER_PID=
+    assert_equal "$(cat "$WORK"/{running,waiting}) $(receipt .ending)" "200200 exited"
+    assert_nothing_left
+}
+
+@test "when the server is killed, its sandboxes are killed and removed" {
+    serve
+    post_as 0 running "$SLEEPER"
+    eventually has_events start
+    eventually pool_has 1
+    kill -9 "$SERVER_PID"
+    SERVER_PID=
+    eventually is_store_empty
+    assert_equal "$(events) $(receipt .ending)" "start end killed"
+    assert_nothing_left
+}
+
+@test "when its workers are killed with it, the sandboxes die and a restart cleans up" {
+    serve
+    post_as 0 running "$SLEEPER"
+    eventually has_events start
+    eventually pool_has 1
+    local id wardens=() inits=()
+    for id in $(runcage list -q); do wardens+=("$(warden_of "$id")") inits+=("$(state_of "$id" pid)"); done
+    kill -STOP "$SERVER_PID"
+    kill -9 "${wardens[@]}" "$SERVER_PID"
+    eventually is_gone "${inits[0]}"
+    eventually is_gone "${inits[1]}"
+    assert_equal "$(runcage list -q | wc -l)" 2
+    serve --pool 0
+    stop_server
+    assert_equal "$(events) $(receipt .ending)" "start end lost"
+    assert_nothing_left
+}
+
+@test "a spare that dies is replaced, and a worker that dies fails its own request alone" {
+    serve
+    eventually pool_has 1
+    runcage kill "$(runcage list -q)" KILL
+    eventually grep -q "died while it waited" "$WORK/server.log"
+    execute_warm true
+    post_as 0 running "$SLEEPER"
+    local client=$!
+    eventually has_events "start end start"
+    kill -9 "$(warden_of "$(tail -n 1 "$AUDIT" | jq -r .container)")"
+    wait $client
+    eventually has_events "start end start end"
+    assert_equal "$(cat "$WORK/running") $(receipt .ending)" "500 lost"
+    execute true
+}
+
+@test "the examples in the docs run" {
+    serve
+    example() { sed -n "/^\`\`\`$1/,/^\`\`\`\$/{/^\`\`\`/d;s|/run/runcage.sock|$SOCKET|;p}" "$PROJECT/docs/serve.md"; }
+    assert_equal "$(sh -c "$(example sh | sed 's/^sudo //')")" 42
+    assert_equal "$(/usr/bin/python3 -c "$(example python)" | xargs)" "exited 42 cancelled"
+    assert_equal "$(head -c 4 plot.png | tail -c 3)" PNG
+    eventually metric_is cancelled_total 1
+}

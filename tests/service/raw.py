@@ -1,0 +1,61 @@
+"""raw.py SOCKET MANNER: a client that does what curl will not. It prints the statuses that it gets."""
+import json
+import re
+import select
+import socket
+import sys
+
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+
+
+def connect():
+    client = socket.socket(socket.AF_UNIX)
+    client.connect(sys.argv[1])
+    client.settimeout(60)
+    return client
+
+
+def post(command, more=b""):
+    body = json.dumps({"command": command}).encode()
+    return b"POST /v1/executions HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s" % (more, len(body), body)
+
+
+def statuses(client, request=b""):
+    client.sendall(request)
+    return b" ".join(re.findall(rb"^HTTP/1.1 (\d+)", client.makefile("rb").read(), re.M)).decode() or "closed"
+
+
+def trickle():
+    """Never silent for long, and never done."""
+    client = connect()
+    client.sendall(b"POST /v1/executions HTTP/1.1\r\nContent-Length: 9999\r\n\r\n")
+    while not select.select([client], [], [], 0.02)[0]:
+        client.sendall(b" ")
+    return statuses(client)
+
+
+def deaf():
+    """Asks for more than a socket holds, and reads none of it until the server has hung up."""
+    client = connect()
+    client.sendall(post(["sh", "-c", "yes | head -c 2000000"]))
+    watch = select.poll()
+    watch.register(client, select.POLLHUP)
+    return "dropped" if watch.poll(60000) and len(client.makefile("rb").read()) < 2000000 else "kept"
+
+
+def hoard():
+    """Holds more connections than a tenant may, until its stdin ends."""
+    held = [connect() for _ in range(130)]
+    print(held[-1].recv(12)[-3:].decode(), flush=True)
+    return sys.stdin.read()
+
+
+manners = {
+    "silent": lambda: statuses(connect()),
+    "garbage": lambda: statuses(connect(), b"\x16\x03\x01 hello\r\n\r\n"),
+    "pipelined": lambda: statuses(connect(), HEALTH + post(["true"]) + post(["true"], b"Connection: close\r\n")),
+    "trickle": trickle,
+    "deaf": deaf,
+    "hoard": hoard,
+}
+print(manners[sys.argv[2]]())
