@@ -206,6 +206,26 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(jq -r 'select(.event == "end") | "\(.principal) \(.ending)"' "$AUDIT" | xargs)" "uid:0 killed uid:4242 exited uid:0 exited uid:0 exited"
 }
 
+@test "a newcomer does not pass a tenant who was already waiting for a turn" {
+    serve --socket-mode 666 --concurrency 1
+    post_as 1 holder "$SLEEPER"
+    local first=$! second waiting=()
+    eventually has_events start
+    post_as 1 patient '{"command": ["true"]}'
+    waiting+=($!)
+    post_as 2 holder "$SLEEPER"
+    second=$!
+    eventually metric_is queued 2
+    kill $first
+    eventually has_events "start end start"
+    post_as 3 newcomer '{"command": ["true"]}'
+    waiting+=($!)
+    eventually metric_is queued 2
+    kill $second
+    wait "${waiting[@]}"
+    assert_equal "$(jq -r 'select(.event == "end").principal' "$AUDIT" | xargs)" "uid:1 uid:2 uid:1 uid:3"
+}
+
 @test "a tenant at its own limit waits while another runs, and one who hangs up leaves the queue" {
     serve --socket-mode 666 --concurrency 2 --per-tenant 1
     post_as 0 holder "$SLEEPER"

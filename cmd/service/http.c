@@ -204,6 +204,8 @@ static void parse(struct connection *connection, struct evbuffer *in)
     };
     const size_t length = evbuffer_get_length(in);
 
+    if (connection->phase == AWAITING)
+        set_deadline(connection);
     connection->phase = READING;
     evbuffer_drain(in, http_parser_execute(&connection->parser, &callbacks,
                                            (const char *)evbuffer_pullup(in, -1), length));

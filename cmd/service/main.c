@@ -81,7 +81,7 @@ static void reap(struct service *service)
     bool killed = false;
 
     for (int status = 0; waitpid(-1, &status, WNOHANG) > 0; service->children--)
-        killed |= WIFSIGNALED(status);
+        killed |= status != 0;
     if (killed)
         pools_sweep(service);
     service_end_if_drained(service);

@@ -20,6 +20,10 @@ struct tenant *tenant_join(struct service *service, uid_t uid)
     if (!tenant) {
         tenant = needed(calloc(1, sizeof *tenant));
         tenant->uid = uid;
+
+        /* Just ahead of whoever had the last turn. Any further, and two who keep coming back could starve a
+         * third. */
+        tenant->last_turn = service->turns - 1;
         TAILQ_INIT(&tenant->queue);
         TAILQ_INSERT_TAIL(&service->tenants, tenant, link);
     }
@@ -75,7 +79,7 @@ static bool give_turn(struct service *service, struct job *job, struct error *er
         service->counters.failed++;
         return false;
     }
-    job->tenant->last_turn = ++service->turns;
+    job->tenant->last_turn = service->turns += 2;
     job->tenant->running++;
     service->running++;
     return true;

@@ -17,7 +17,7 @@ struct tenant {
     uid_t uid;
     size_t connections, running, queued;
     size_t bytes;       /* of its requests and responses that the front holds */
-    uint64_t last_turn; /* 0 if it has had none */
+    int64_t last_turn;
     TAILQ_HEAD(job_queue, job) queue;
 };
 
@@ -70,7 +70,7 @@ struct service {
     struct event *refill;
     TAILQ_HEAD(, tenant) tenants;
     size_t running, queued, children;
-    uint64_t turns;
+    int64_t turns; /* in steps of two, so that a newcomer fits in between */
     bool draining;
     struct counters counters;
 

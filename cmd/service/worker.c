@@ -83,7 +83,7 @@ void worker_main(const struct service *service, const struct base *base, int cha
 
     if (!spare) {
         tell(channel, &trouble, -1);
-        _exit(1);
+        _exit(0);
     }
     tell(channel, &(struct worker_note){.kind = NOTE_READY}, -1);
     if ((spare_await(spare, channel) || fail(err, "the sandbox died while it waited")) &&
