@@ -163,15 +163,27 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(raw pipelined)" "200 200 200"
 }
 
+@test "a large request, which the server does not read itself, is served or rejected like a small one" {
+    serve --base small=rootfs
+    eventually pool_has 1 small
+    head -c 3M /dev/urandom >data
+    base64 -w 0 data | jq -R '{command: ["cp", "/input/data", "/output"], base: "small", files: {data: {base64: .}}}' >request
+    assert_equal "$(post @request) $(header Runcage-Start) $(body '[.image.name, .principal]')" '200 warm ["small","uid:0"]'
+    body .files.data.base64 | base64 -d | cmp - data
+    sed -i 's|"data": {|"../data": {|' request
+    assert_equal "$(post @request) $(metric running)" "400 0"
+    assert_contains "$(body .error)" "relative path"
+}
+
 @test "a client that trickles, says nothing or reads nothing is timed out" {
     serve --timeout 1s
-    raw trickle >trickle 3>&- &
+    raw trickle >first 3>&- &
     local clients=($!)
-    raw silent >silent 3>&- &
+    raw silent >second 3>&- &
     clients+=($!)
     assert_equal "$(raw deaf)" dropped
     wait "${clients[@]}"
-    assert_equal "$(cat trickle silent | xargs)" "408 closed"
+    assert_equal "$(cat first second | xargs)" "408 closed"
 }
 
 @test "a tenant who hoards connections shuts out nobody else" {

@@ -159,7 +159,8 @@ static void call_tool(const struct request_in_hand *request)
     *call = (struct call){.session = session, .id = needed(strdup(request->id))};
     TAILQ_INSERT_TAIL(&session->calls, call, link);
     if (tool_read_call(request->arena, &pool->base, json_member(request->params, "arguments"), &task, &err))
-        call->job = job_submit(session->service, session->tenant, pool, &task, answer_call, call, &err);
+        call->job = job_submit(session->service, session->tenant, pool, task_pack(request->arena, &task),
+                               answer_call, call, &err);
     if (!call->job)
         answer_call(call, &(struct answer){ANSWER_FAILED, err.message, -1, false});
 }

@@ -25,7 +25,7 @@ struct worker {
     bool ready;
 };
 
-struct pool *pool_named(struct service *service, const char *name)
+struct pool *pool_named(const struct service *service, const char *name)
 {
     FOR_EACH (pool, service->pools)
         if (text_equal(pool->base.name, name))
@@ -92,15 +92,35 @@ static void deliver(struct service *service, struct job *job, const struct worke
     job_finish(service, job, &answer);
 }
 
-/* Only for a job of which nothing has run. */
-static void try_again(struct service *service, struct job *job, const char *why)
+/* Only for a job of which nothing has run. One that was cancelled meanwhile goes no further. */
+static void pass_to_next(struct service *service, struct job *job)
 {
     struct error err;
 
-    if (job->first_owner || !job->listener)
-        fail_job(service, job, why);
+    if (!job->listener)
+        job_finish(service, job, NULL);
     else if (!pool_take(service, job, &err))
         fail_job(service, job, err.message);
+}
+
+/* A note that is `sure` says that nothing ran, unless it is an answer. */
+static void settle(struct service *service, struct job *job, const struct worker_note *note, bool sure,
+                   int *file)
+{
+    if (note->kind == NOTE_ANSWER) {
+        deliver(service, job, note, *file);
+    } else if (note->kind == NOTE_MALFORMED) {
+        job_finish(service, job, &(struct answer){ANSWER_MALFORMED, note->error.message, -1, false});
+    } else if (note->kind == NOTE_READ) {
+        fd_close(&job->task);
+        job->task = fd_take(file);
+        job->pool = &service->pools.items[note->pool];
+        pass_to_next(service, job);
+    } else if (sure && !job->first_owner) {
+        pass_to_next(service, job);
+    } else {
+        fail_job(service, job, note->error.message);
+    }
 }
 
 /* The kernel says ECONNRESET, ahead of any last note, if the worker left its task unread. */
@@ -126,8 +146,8 @@ static void hear_worker(int channel, short what, void *context)
     struct pool *pool = worker->pool;
     struct job *job = worker->job;
     struct worker_note note;
-    OWNED_FD report = -1;
-    const bool known = read_note(worker, &note, &report);
+    OWNED_FD file = -1;
+    const bool sure = read_note(worker, &note, &file);
 
     (void)channel, (void)what;
     if (note.kind == NOTE_READY) {
@@ -141,16 +161,15 @@ static void hear_worker(int channel, short what, void *context)
         pools_discard(service);
     if (pool)
         rest(service, pool, note.error.message);
-    else if (note.kind == NOTE_ANSWER)
-        deliver(service, job, &note, report);
     else
-        (known ? try_again : fail_job)(service, job, note.error.message);
+        settle(service, job, &note, sure, &file);
 
     /* After this round of the loop, in which the answer goes out. */
     event_add(service->refill, &(struct timeval){0, 1000});
 }
 
-static struct worker *worker_start(struct service *service, const struct base *base, struct error *err)
+/* With no pool, a reader. */
+static struct worker *worker_start(struct service *service, const struct pool *pool, struct error *err)
 {
     int ends[2];
 
@@ -161,8 +180,10 @@ static struct worker *worker_start(struct service *service, const struct base *b
     OWNED_FD ours = ends[0];
     OWNED_FD theirs = ends[1];
     const pid_t pid = fork();
+    if (pid == 0 && pool)
+        worker_main(service, &pool->base, theirs);
     if (pid == 0)
-        worker_main(service, base, theirs);
+        reader_main(service, theirs);
     if (pid < 0) {
         fail_errno(err, "start a worker");
         return NULL;
@@ -189,14 +210,15 @@ static struct worker *best_spare(const struct pool *pool)
 bool pool_take(struct service *service, struct job *job, struct error *err)
 {
     for (;;) {
-        struct worker *spare = best_spare(job->pool);
-        struct worker *worker = spare ? spare : worker_start(service, &job->pool->base, err);
+        struct worker *spare = job->pool ? best_spare(job->pool) : NULL;
+        struct worker *worker = spare ? spare : worker_start(service, job->pool, err);
 
         if (!worker)
             return false;
         leave_pool(worker);
         refill_after(service, REFILL_DELAY_MS);
-        if (unix_send(worker->channel, "", 1, job->task) || (!spare && errno == EPIPE)) {
+        if (unix_send(worker->channel, &job->tenant->uid, sizeof(uid_t), job->task) ||
+            (!spare && errno == EPIPE)) {
             worker->job = job;
             job->worker = worker;
             job->warm = worker->ready;
@@ -218,7 +240,7 @@ static void refill(struct service *service, struct pool *pool)
     if (rest_ms > 0)
         refill_after(service, rest_ms);
     while (rest_ms <= 0 && pool->count < service->settings.pool) {
-        struct worker *worker = worker_start(service, &pool->base, &err);
+        struct worker *worker = worker_start(service, pool, &err);
 
         if (!worker) {
             rest(service, pool, err.message);

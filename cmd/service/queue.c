@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "cmd/service/task.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,7 +95,8 @@ void job_finish(struct service *service, struct job *job, const struct answer *a
 {
     service->counters.answered++;
     service->counters.answered_ms += (uint64_t)(clock_now_ms() - job->since_ms);
-    ++*(job->warm ? &service->counters.warm : &service->counters.cold);
+    if (job->pool)
+        ++*(job->warm ? &service->counters.warm : &service->counters.cold);
     job->tenant->running--;
     service->running--;
     for (struct tenant *tenant; (tenant = next_in_turn(service));) {
@@ -131,22 +131,20 @@ static bool make_room(struct service *service, const struct tenant *newcomer)
     return true;
 }
 
-struct job *job_submit(struct service *service, struct tenant *tenant, struct pool *pool,
-                       const struct task *task, job_listener *listener, void *caller, struct error *err)
+struct job *job_submit(struct service *service, struct tenant *tenant, struct pool *pool, struct bytes task,
+                       job_listener *listener, void *caller, struct error *err)
 {
-    OWNED_ARENA arena = {0};
     const bool waits = !has_place_for(service, tenant);
 
     if (waits && !make_room(service, tenant)) {
         *err = (struct error){EAGAIN, NO_ROOM};
         return NULL;
     }
-    const struct bytes packed = task_pack(&arena, task, tenant->uid);
     struct job *job = needed(malloc(sizeof *job));
     *job = (struct job){.tenant = tenant_join(service, tenant->uid),
                         .pool = pool,
-                        .task = file_in_memory("task", packed, err),
-                        .bytes = packed.length,
+                        .task = file_in_memory("task", task, err),
+                        .bytes = task.length,
                         .since_ms = clock_now_ms(),
                         .listener = listener,
                         .caller = caller};

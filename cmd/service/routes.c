@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { MOST_READ_AT_ONCE = 65536 };
+
 /* The file is mapped and not copied, so a large result does not grow the front. */
 static struct evbuffer *body_of_report(int report)
 {
@@ -33,6 +35,7 @@ static void answer_execution(void *caller, const struct answer *answer)
 {
     static const enum http_status statuses[] = {
         [ANSWER_ENDED] = HTTP_STATUS_OK,
+        [ANSWER_MALFORMED] = HTTP_STATUS_BAD_REQUEST,
         [ANSWER_REFUSED] = HTTP_STATUS_FORBIDDEN,
         [ANSWER_FAILED] = HTTP_STATUS_INTERNAL_SERVER_ERROR,
         [ANSWER_BUSY] = HTTP_STATUS_TOO_MANY_REQUESTS,
@@ -51,27 +54,36 @@ static void answer_execution(void *caller, const struct answer *answer)
                                 answer->warm ? "Runcage-Start: warm\r\n" : "Runcage-Start: cold\r\n", body});
 }
 
+bool request_read(struct arena *arena, const struct service *service, struct bytes body, struct pool **pool,
+                  struct bytes *packed, struct error *err)
+{
+    const char *base = DEFAULT_BASE;
+    struct task task;
+
+    if (!task_read(arena, body, &task, &base, err))
+        return false;
+    *packed = task_pack(arena, &task);
+    *pool = pool_named(service, base);
+    return *pool || fail(err, "the server has no base named \"%.200s\"", base);
+}
+
+/* To read a large body would hold up every other client, so a worker does that, in the tenant's turn. */
 static void post_execution(struct connection *connection)
 {
     OWNED_ARENA arena = {0};
-    struct bytes body = {.length = evbuffer_get_length(connection->body)};
-    const char *base = DEFAULT_BASE;
-    struct task task;
+    struct bytes task = {.length = evbuffer_get_length(connection->body)};
+    struct pool *pool = NULL;
     struct error err;
 
-    body.data = arena_alloc(&arena, body.length + 1, 1);
-    evbuffer_remove(connection->body, body.data, body.length);
-
-    const bool read = task_read(&arena, body, &task, &base, &err);
-    struct pool *pool = read ? pool_named(connection->service, base) : NULL;
-    if (!pool) {
-        respond_with_error(connection, HTTP_STATUS_BAD_REQUEST, NULL,
-                           read ? arena_format(&arena, "the server has no base named \"%.200s\"", base)
-                                : err.message);
+    task.data = arena_alloc(&arena, task.length + 1, 1);
+    evbuffer_remove(connection->body, task.data, task.length);
+    if (task.length <= MOST_READ_AT_ONCE &&
+        !request_read(&arena, connection->service, task, &pool, &task, &err)) {
+        respond_with_error(connection, HTTP_STATUS_BAD_REQUEST, NULL, err.message);
         return;
     }
     connection->job =
-        job_submit(connection->service, connection->tenant, pool, &task, answer_execution, connection, &err);
+        job_submit(connection->service, connection->tenant, pool, task, answer_execution, connection, &err);
     if (!connection->job)
         answer_execution(connection, &(struct answer){err.code == EAGAIN ? ANSWER_BUSY : ANSWER_FAILED,
                                                       err.message, -1, false});

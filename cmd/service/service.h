@@ -16,13 +16,13 @@ struct tenant {
     TAILQ_ENTRY(tenant) link;
     uid_t uid;
     size_t connections, running, queued;
-    size_t bytes;       /* of its requests and responses that the front holds */
+    size_t bytes; /* of its requests and responses that the front holds */
     int64_t last_turn;
     TAILQ_HEAD(job_queue, job) queue;
 };
 
 struct answer {
-    enum answer_kind { ANSWER_ENDED, ANSWER_REFUSED, ANSWER_FAILED, ANSWER_BUSY } kind;
+    enum answer_kind { ANSWER_ENDED, ANSWER_MALFORMED, ANSWER_REFUSED, ANSWER_FAILED, ANSWER_BUSY } kind;
     const char *error; /* why there is no report */
     int report;        /* a file in memory, borrowed; or -1 */
     bool warm;
@@ -33,8 +33,8 @@ typedef void job_listener(void *caller, const struct answer *answer);
 struct job {
     TAILQ_ENTRY(job) link;
     struct tenant *tenant;
-    struct pool *pool;
-    int task; /* a file in memory: task_pack */
+    struct pool *pool; /* NULL while the request is unread */
+    int task;          /* a file in memory: task_pack, or until then the request's body */
     size_t bytes;
     struct worker *worker; /* NULL while it is queued */
     bool warm;             /* its sandbox was ready */
@@ -91,15 +91,15 @@ void tenant_leave(struct service *service, struct tenant *tenant);
 
 /* The listener is called once, unless the job is cancelled, and never from within this call. NULL if there
  * is no room, which the error's code EAGAIN tells from a failure. */
-struct job *job_submit(struct service *service, struct tenant *tenant, struct pool *pool,
-                       const struct task *task, job_listener *listener, void *caller, struct error *err);
+struct job *job_submit(struct service *service, struct tenant *tenant, struct pool *pool, struct bytes task,
+                       job_listener *listener, void *caller, struct error *err);
 void job_cancel(struct service *service, struct job *job);
 
-/* For a job that has had its turn. */
+/* For a job that has had its turn. `answer` may be NULL if it was cancelled. */
 void job_finish(struct service *service, struct job *job, const struct answer *answer);
 
 /* pool.c */
-struct pool *pool_named(struct service *service, const char *name);
+struct pool *pool_named(const struct service *service, const char *name);
 void pools_open(struct service *service);
 void pools_refill(struct service *service);
 void pools_discard(struct service *service);
@@ -108,6 +108,10 @@ void worker_dismiss(struct worker *worker);
 
 /* Removes, in a child, what workers that were killed have left. */
 void pools_sweep(struct service *service);
+
+/* routes.c: from the body of a POST to what job_submit takes. */
+MUST_CHECK bool request_read(struct arena *arena, const struct service *service, struct bytes body,
+                             struct pool **pool, struct bytes *packed, struct error *err);
 
 /* http.c and mcp.c */
 MUST_CHECK bool http_open(struct service *service, struct error *err);

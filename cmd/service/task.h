@@ -15,6 +15,6 @@ MUST_CHECK bool task_read_files(struct arena *arena, const struct json *value, s
 MUST_CHECK bool task_read(struct arena *arena, struct bytes body, struct task *task, const char **base,
                           struct error *err);
 
-/* task_pack.c. `caller` becomes the principal. */
-struct bytes task_pack(struct arena *arena, const struct task *task, uid_t caller);
+/* task_pack.c. The principal is no part of it. */
+struct bytes task_pack(struct arena *arena, const struct task *task);
 MUST_CHECK bool task_unpack(struct arena *arena, struct bytes packed, struct task *task, struct error *err);

@@ -5,9 +5,9 @@
 
 #include <sys/stat.h>
 
-enum { PRINCIPAL, ARGS, ENV, LIMIT_PAIRS, INPUT, FOLDERS, FIRST_FILE };
+enum { ARGS, ENV, LIMIT_PAIRS, INPUT, FOLDERS, FIRST_FILE };
 
-struct bytes task_pack(struct arena *arena, const struct task *task, uid_t caller)
+struct bytes task_pack(struct arena *arena, const struct task *task)
 {
     string_list limits = {0};
     string_list folders = {0};
@@ -21,11 +21,8 @@ struct bytes task_pack(struct arena *arena, const struct task *task, uid_t calle
             LIST_PUSH(arena, folders, file->path);
 
     struct bytes first[FIRST_FILE] = {
-        [PRINCIPAL] = part_of_text(arena_format(arena, "uid:%u", caller)),
-        [ARGS] = strings_pack(arena, task->args),
-        [ENV] = strings_pack(arena, task->env),
-        [LIMIT_PAIRS] = strings_pack(arena, limits),
-        [INPUT] = task->input,
+        [ARGS] = strings_pack(arena, task->args),    [ENV] = strings_pack(arena, task->env),
+        [LIMIT_PAIRS] = strings_pack(arena, limits), [INPUT] = task->input,
         [FOLDERS] = strings_pack(arena, folders),
     };
     part_list parts = {first, FIRST_FILE, 0};
@@ -46,7 +43,7 @@ bool task_unpack(struct arena *arena, struct bytes packed, struct task *task, st
 
     if (!parts_unpack(arena, packed, &parts, err) || (parts.count < FIRST_FILE && !fail(err, "not a task")))
         return false;
-    *task = (struct task){.principal = parts.items[PRINCIPAL].data, .input = parts.items[INPUT]};
+    *task = (struct task){.input = parts.items[INPUT]};
     if (!strings_unpack(arena, parts.items[LIMIT_PAIRS], &limits, err) ||
         !strings_unpack(arena, parts.items[FOLDERS], &folders, err))
         return false;

@@ -40,16 +40,25 @@ static int write_report(const struct service *service, struct task_result *resul
     return -1;
 }
 
-static bool receive_task(struct arena *arena, int channel, struct task *task, struct error *err)
+static bool receive(struct arena *arena, int channel, uid_t *caller, struct bytes *content, struct error *err)
 {
     OWNED_FD file = -1;
-    struct bytes packed;
-    char byte = 0;
 
-    if (unix_receive(channel, &byte, 1, &file) != 1 || file < 0 || lseek(file, 0, SEEK_SET) < 0)
+    if (unix_receive(channel, caller, sizeof *caller, &file) != sizeof *caller || file < 0 ||
+        lseek(file, 0, SEEK_SET) < 0)
         return fail(err, "no task came");
-    return file_read_fd(arena, file, "the task", SIZE_MAX / 16, &packed, err) &&
-           task_unpack(arena, packed, task, err);
+    return file_read_fd(arena, file, "the task", SIZE_MAX / 16, content, err);
+}
+
+static bool receive_task(struct arena *arena, int channel, struct task *task, struct error *err)
+{
+    struct bytes packed;
+    uid_t caller = 0;
+
+    if (!receive(arena, channel, &caller, &packed, err) || !task_unpack(arena, packed, task, err))
+        return false;
+    task->principal = arena_format(arena, "uid:%u", caller);
+    return true;
 }
 
 static void run_task(const struct service *service, struct spare *spare, const struct task *task, int channel)
@@ -92,5 +101,34 @@ void worker_main(const struct service *service, const struct base *base, int cha
     else
         tell(channel, &trouble, -1);
     spare_destroy(spare);
+    _exit(0);
+}
+
+static int read_request(const struct service *service, int channel, struct worker_note *note)
+{
+    OWNED_ARENA arena = {0};
+    struct pool *pool = NULL;
+    struct bytes content;
+    uid_t caller = 0;
+
+    if (!worker_leave_front(channel, &note->error) ||
+        !receive(&arena, channel, &caller, &content, &note->error))
+        return -1;
+    if (!request_read(&arena, service, content, &pool, &content, &note->error)) {
+        note->kind = NOTE_MALFORMED;
+        return -1;
+    }
+    const int task = file_in_memory("task", content, &note->error);
+    if (task >= 0)
+        *note = (struct worker_note){.kind = NOTE_READ, .pool = (size_t)(pool - service->pools.items)};
+    return task;
+}
+
+void reader_main(const struct service *service, int channel)
+{
+    struct worker_note note = {.kind = NOTE_UNUSABLE};
+    const int task = read_request(service, channel, &note);
+
+    tell(channel, &note, task);
     _exit(0);
 }

@@ -1,4 +1,4 @@
-/* A worker, and what it and the front say to each other. The front sends one byte with a task's file. When it
+/* A worker, and what it and the front say to each other. The front sends a uid with a task's file. When it
  * shuts the channel, or dies, the worker kills whatever runs, and cleans up. */
 #pragma once
 
@@ -10,7 +10,11 @@ struct worker_note {
         NOTE_UNUSABLE, /* nothing ran, or will */
         NOTE_OUTDATED, /* the same, and so are the other spares */
         NOTE_ANSWER,   /* with the report's file, unless that could not be written */
+        /* from a reader */
+        NOTE_READ, /* with the task's file, and `pool` */
+        NOTE_MALFORMED,
     } kind;
+    size_t pool;
     enum task_fate fate;
     enum ending ending;
     struct error error;
@@ -20,3 +24,6 @@ struct worker_note {
 MUST_CHECK bool worker_leave_front(int channel, struct error *err);
 
 _Noreturn void worker_main(const struct service *service, const struct base *base, int channel);
+
+/* A worker that has no sandbox, and only turns a request's body into a task. */
+_Noreturn void reader_main(const struct service *service, int channel);
