@@ -38,15 +38,42 @@ bool ownerless_settle(struct container *container, struct bytes *receipt, struct
     return saved;
 }
 
+/* Only a hint, which saves reading the record. */
+static bool names_dead_process(const char *id)
+{
+    char digits[16];
+    uint64_t pid = 0;
+
+    if (!text_starts_with(id, ID_PREFIX))
+        return false;
+    id += strlen(ID_PREFIX);
+    text_format(digits, sizeof digits, "%.*s", (int)strcspn(id, "-"), id);
+    return number_parse_u64(digits, &pid) && pid <= INT32_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+}
+
+/* It was killed before its first record, or while it removed its last, so the folder is all there is. */
+static bool remove_if_bare(struct container *container, bool *removed, struct error *err)
+{
+    if (container->folder < 0 || err->code != ENOENT || !names_dead_process(container->id))
+        return true;
+    if (!store_lock(container, err))
+        return false;
+    if (store_reload(container, err) || err->code != ENOENT)
+        return true;
+    *removed = store_remove(container, err);
+    return *removed;
+}
+
 static bool collect(const struct runtime *runtime, const char *id, bool *removed, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
     struct bytes receipt = {0};
 
-    /* What cannot be read may be an engine's. */
-    if (!store_open(&container, err) || !container.record.ownerless ||
-        process_is_alive(container.record.warden))
+    /* Whatever else cannot be read may be an engine's. */
+    if (!store_open(&container, err))
+        return remove_if_bare(&container, removed, err);
+    if (!container.record.ownerless || process_is_alive(container.record.warden))
         return true;
     if (!store_lock(&container, err) || !store_reload(&container, err))
         return err->code == ENOENT;
@@ -75,19 +102,6 @@ bool containers_collect_garbage(struct arena *arena, const struct runtime *runti
             LIST_PUSH(arena, *removed, *id);
     }
     return collected;
-}
-
-/* Only a hint, which saves reading the record. */
-static bool names_dead_process(const char *id)
-{
-    char digits[16];
-    uint64_t pid = 0;
-
-    if (!text_starts_with(id, ID_PREFIX))
-        return false;
-    id += strlen(ID_PREFIX);
-    text_format(digits, sizeof digits, "%.*s", (int)strcspn(id, "-"), id);
-    return number_parse_u64(digits, &pid) && pid <= INT32_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
 }
 
 void ownerless_glance(const struct runtime *runtime)

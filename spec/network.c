@@ -73,10 +73,11 @@ static bool parse_host(struct arena *arena, const char *host, struct network_rul
     if (text_equal(host, "*") || (valid && wild && !strchr(rule->name.text, '.')))
         return fail(err, "\"%.80s\" is too wide: a wildcard needs two labels after it, as in *.example.com",
                     host);
-    return valid || fail(err,
-                         "\"%.80s\" is not a host name (example.com, *.example.com) or an address or range in "
-                         "canonical form (192.0.2.1, 192.0.2.0/24, [2001:db8::1])",
-                         host);
+    return valid ||
+           fail(err,
+                "\"%.80s\" is not a host name (example.com, *.example.com) or an address or range in "
+                "canonical form (192.0.2.1, 192.0.2.0/24, [2001:db8::1])",
+                host);
 }
 
 bool rule_parse(const char *text, struct network_rule *rule, struct error *err)

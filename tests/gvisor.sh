@@ -5,8 +5,8 @@ set -uo pipefail
 
 cd "$(dirname "$(realpath "$0")")/.." || exit
 bats=(env BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure)
-shared=(tests/{caps,control,credentials,egress,exec,hooks,identity,keeper,lifecycle,mounts,once}.bats
-    tests/{policy,privileges,root,secrets,terminal,workloads}.bats tests/engines/podman*.bats)
+shared=(tests/{caps,control,crash,credentials,egress,exec,hooks,identity,keeper,lifecycle,mounts,once}.bats
+    tests/{policy,privileges,root,secrets,serve,terminal,workloads}.bats tests/engines/podman*.bats)
 status=0
 
 tests/host.sh env BACKEND=gvisor "${bats[@]}" --filter-tags '!native' "${shared[@]}" || status=1

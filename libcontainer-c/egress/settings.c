@@ -12,14 +12,13 @@ static const struct shape credential_shape = {
 
 #define SAVED(key, member, shape) MEMBER(struct gateway_settings, key, member, shape, OPTIONAL)
 static const struct shape settings_shape = {
-    OBJECT_OF(struct gateway_settings, SAVED("allow", network.allow, &shape_strings),
-              SAVED("deny", network.deny, &shape_strings),
-              SAVED("private", network.private_ranges, &shape_strings),
-              SAVED("resolvers", network.resolvers, &shape_strings),
-              SAVED("proxy", network.proxy, &shape_string), SAVED("search", search, &shape_strings),
-              SAVED("hosts", hosts, &shape_string), SAVED("trustRoots", trust_roots, &shape_string),
-              SAVED("authority", authority, &shape_string),
-              SAVED("credentials", credentials, LIST_OF(&credential_shape))),
+    OBJECT_OF(
+        struct gateway_settings, SAVED("allow", network.allow, &shape_strings),
+        SAVED("deny", network.deny, &shape_strings), SAVED("private", network.private_ranges, &shape_strings),
+        SAVED("resolvers", network.resolvers, &shape_strings), SAVED("proxy", network.proxy, &shape_string),
+        SAVED("search", search, &shape_strings), SAVED("hosts", hosts, &shape_string),
+        SAVED("trustRoots", trust_roots, &shape_string), SAVED("authority", authority, &shape_string),
+        SAVED("credentials", credentials, LIST_OF(&credential_shape))),
 };
 
 struct bytes gateway_settings_encode(struct arena *arena, const struct gateway_settings *settings)
