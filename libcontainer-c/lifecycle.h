@@ -87,6 +87,9 @@ void execution_abandon(struct execution *execution);
 struct bytes receipt_write(struct container *container);
 void receipt_announce(const struct container *container, struct bytes receipt);
 
+/* Puts it in the log, unless it is there. The record is still to be saved. */
+MUST_CHECK bool receipt_append(struct container *container, struct bytes *receipt, struct error *err);
+
 /* status.c */
 enum status container_status(const struct container *container);
 

@@ -29,9 +29,8 @@ bool ownerless_settle(struct container *container, struct bytes *receipt, struct
 
     if (record->receipt_written || !record->outcome)
         return true;
-    if (!audit_end(container->arena, &record->provenance, record->outcome, receipt, err))
+    if (!receipt_append(container, receipt, err))
         return fail_within(err, "the receipt could not be written (\"runcage gc\" tries again)");
-    record->receipt_written = true;
 
     const bool saved = store_save(container, err);
     receipt_announce(container, *receipt);

@@ -250,6 +250,17 @@ uint64_t store_noted_signals(const struct container *container)
     return signals;
 }
 
+/* The byte after those of the signals. */
+bool store_note_receipt_attempt(const struct container *container)
+{
+    OWNED_FD fd = openat(container->folder, SIGNALS_FILE, O_RDONLY | O_CLOEXEC);
+    char mark = 0;
+    const bool before = pread(fd, &mark, 1, NSIG) == 1 && mark;
+
+    store_note_signal(container, NSIG);
+    return before;
+}
+
 struct state store_state(const struct container *container, enum status status)
 {
     const struct record *record = &container->record;

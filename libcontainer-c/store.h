@@ -99,5 +99,8 @@ MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *i
 void store_note_signal(const struct container *container, int signal);
 uint64_t store_noted_signals(const struct container *container);
 
+/* Returns whether there was one before. */
+bool store_note_receipt_attempt(const struct container *container);
+
 /* What the record says, with the status that the caller gives. */
 struct state store_state(const struct container *container, enum status status);

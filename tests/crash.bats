@@ -54,3 +54,15 @@ assert_each_start_has_one_receipt() {
     assert_nothing_left
     assert_each_start_has_one_receipt
 }
+
+@test "a receipt that is in the log is not written again, though the state store never heard of it" {
+    args sleep 60
+    start_detached c
+    cp /run/runcage/c/state.json "$WORK/before"
+    warden=$(warden_of c)
+    runcage kill c KILL
+    eventually is_gone "$warden"
+    cp "$WORK/before" /run/runcage/c/state.json
+    runcage delete --force c
+    assert_equal "$(events) $(receipt .ending)" "start end killed"
+}
