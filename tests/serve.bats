@@ -107,6 +107,26 @@ SLEEPER='{"command": ["sleep", "50"]}'
     assert_equal "$(body '[.stdout, .exitCode]')" '["\n",0]'
 }
 
+@test "no warden or waiting sandbox has an earlier request in its memory" {
+    serve
+    execute_warm true "{stdin: \"$(printf 'made-up-marker %.0s' {1..500})\"}"
+    eventually pool_has 1
+    local id
+    id=$(runcage list | awk '$3 == "created" {print $1}')
+    local holders=("$SERVER_PID" "$(warden_of "$id")") expected="yes no"
+    [[ ${BACKEND:-} == gvisor ]] || holders+=("$(state_of "$id" pid)") expected+=" no"
+    assert_equal "$(/usr/bin/python3 "$SERVICE_TESTS/holds.py" made-up-marker "${holders[@]}")" "$expected"
+}
+
+@test "a server whose nursery dies stops listening, and exits with an error" {
+    serve --pool 0
+    kill -9 "$(cut -d' ' -f1 "/proc/$SERVER_PID/task/$SERVER_PID/children")"
+    assert_status 1 wait "$SERVER_PID"
+    SERVER_PID=
+    [[ ! -e $SOCKET ]]
+    assert_contains "$(cat "$WORK/server.log")" "the process that starts workers died"
+}
+
 @test "the socket's mode decides who may call, the caller is the principal, and no sandbox sees the socket" {
     serve --pool 0
     post_as 4242 shut '{"command": ["true"]}'

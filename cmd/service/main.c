@@ -23,7 +23,7 @@ void *needed(void *made)
 }
 
 /* What would fail every request is caught here, while there may still be an older policy to keep. */
-static bool load_rules(struct service *service, struct error *err)
+bool service_load_rules(struct service *service, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_ARENA for_secrets = {0};
@@ -47,15 +47,18 @@ static bool load_rules(struct service *service, struct error *err)
     return true;
 }
 
+/* The nursery's rules are those in force. The front's only describe them. */
 static void reload(struct service *service)
 {
     struct error err;
 
-    if (!load_rules(service, &err)) {
+    if (!nursery_reload(service, &err)) {
         service->counters.failed_reloads++;
         log_error("the old policy stays in force: %s", err.message);
         return;
     }
+    if (!service_load_rules(service, &err))
+        log_warning("the new policy is in force, but has changed again: %s", err.message);
     service->counters.reloads++;
     pools_discard(service);
     pools_refill(service);
@@ -76,12 +79,28 @@ void service_drain(struct service *service)
     service_end_if_drained(service);
 }
 
+/* One forked now would have the clients' bytes, so the server must be started afresh. */
+static void lose_nursery(struct service *service)
+{
+    service->nursery.pid = 0;
+    if (service->draining)
+        return;
+    service->stop(service);
+    service_drain(service);
+}
+
 static void reap(struct service *service)
 {
     bool killed = false;
+    int status = 0;
 
-    for (int status = 0; waitpid(-1, &status, WNOHANG) > 0; service->children--)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         killed |= status != 0;
+        if (pid == service->nursery.pid)
+            lose_nursery(service);
+        else
+            service->children--;
+    }
     if (killed)
         pools_sweep(service);
     service_end_if_drained(service);
@@ -176,14 +195,17 @@ static bool run(struct arena *arena, struct service *service, char **argv, struc
     umask(022);
     TAILQ_INIT(&service->tenants);
     make_loop(service);
-    if (!load_rules(service, err) || !find_bases(arena, service, err) || !watch_signals(service, err))
+    if (!service_load_rules(service, err) || !find_bases(arena, service, err) || !watch_signals(service, err))
         return false;
     pools_open(service);
-    if (!(settings->mcp ? mcp_open : http_open)(service, err))
+    if (!(settings->mcp ? mcp_open : http_open)(service, err) || !nursery_open(service, err))
         return false;
     pools_sweep(service);
     pools_refill(service);
-    return event_base_dispatch(service->loop) == 0 || fail_errno(err, "wait for events");
+    if (event_base_dispatch(service->loop) != 0)
+        return fail_errno(err, "wait for events");
+    nursery_close(service);
+    return service->nursery.pid > 0 || fail(err, "the process that starts workers died");
 }
 
 int main(int argc, char **argv)

@@ -179,15 +179,8 @@ static struct worker *worker_start(struct service *service, const struct pool *p
     }
     OWNED_FD ours = ends[0];
     OWNED_FD theirs = ends[1];
-    const pid_t pid = fork();
-    if (pid == 0 && pool)
-        worker_main(service, &pool->base, theirs);
-    if (pid == 0)
-        reader_main(service, theirs);
-    if (pid < 0) {
-        fail_errno(err, "start a worker");
+    if (!nursery_start_worker(service, pool, theirs, err))
         return NULL;
-    }
     service->children++;
 
     struct worker *worker = needed(malloc(sizeof *worker));
@@ -272,7 +265,7 @@ void pools_open(struct service *service)
     service->refill = needed(evtimer_new(service->loop, refill_when_due, service));
 }
 
-/* A worker that has just been forked may still hold a copy of the channel, so closing it is not enough. */
+/* A sweeper that has just been forked may still hold a copy of the channel, so closing it is not enough. */
 void pools_discard(struct service *service)
 {
     FOR_EACH (pool, service->pools) {

@@ -61,6 +61,11 @@ struct counters {
 /* In the worker: writes the body of the answer. */
 typedef void reporter(FILE *out, struct task_result *result);
 
+struct nursery {
+    pid_t pid; /* 0 once it has died */
+    int channel;
+};
+
 struct service {
     struct service_settings settings;
     struct event_base *loop;
@@ -68,6 +73,7 @@ struct service {
     struct admission rules;  /* the policy and the profile in force */
     LIST(struct pool) pools; /* the default base's first */
     struct event *refill;
+    struct nursery nursery; /* not among the children */
     TAILQ_HEAD(, tenant) tenants;
     size_t running, queued, children;
     int64_t turns; /* in steps of two, so that a newcomer fits in between */
@@ -84,6 +90,15 @@ struct service {
 /* main.c. A service that drains takes nothing new, and ends when it has no tenant and no child left. */
 void service_drain(struct service *service);
 void service_end_if_drained(struct service *service);
+MUST_CHECK bool service_load_rules(struct service *service, struct error *err);
+
+/* nursery.c. It must be opened before anything is read from a client. With no pool, the worker is a reader.
+ */
+MUST_CHECK bool nursery_open(struct service *service, struct error *err);
+MUST_CHECK bool nursery_start_worker(const struct service *service, const struct pool *pool, int channel,
+                                     struct error *err);
+MUST_CHECK bool nursery_reload(const struct service *service, struct error *err);
+void nursery_close(struct service *service);
 
 /* queue.c */
 struct tenant *tenant_join(struct service *service, uid_t uid);
