@@ -183,6 +183,16 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(raw pipelined)" "200 200 200"
 }
 
+@test "files may share folders at any depth, but no file shares a folder's name" {
+    serve
+    execute 'cd /input; cat a/b/c/1 a/b/2 a/d/3 a/b/c/4' '{files: (["a/b/c/1", "a/b/2", "a/d/3", "a/b/c/4"] | map({(.): {text: .[-1:]}}) | add)}'
+    assert_equal "$(body .stdout)" 1234
+    for names in '"a/b/c", "a/b"' '"a", "a/b/c/d"'; do
+        assert_equal "$(post "$(jq -nc "{command: [\"true\"], files: ([$names] | map({(.): {text: .}}) | add)}")")" 400
+        assert_contains "$(body .error)" "is taken"
+    done
+}
+
 @test "a large request, which the server does not read itself, is served or rejected like a small one" {
     serve --base small=rootfs
     eventually pool_has 1 small

@@ -160,17 +160,39 @@ static bool is_plain_path(struct arena *arena, const char *path)
     return true;
 }
 
-/* Two files may share a folder, and nothing else. */
+static const struct supplied_file *entry_at(const struct task *task, const char *path)
+{
+    FOR_EACH (entry, task->files)
+        if (text_equal(entry->path, path))
+            return entry;
+    return NULL;
+}
+
 static bool add_entry(struct arena *arena, const struct json *file, struct supplied_file entry,
                       struct task *task, struct error *err)
 {
-    FOR_EACH (earlier, task->files)
-        if (text_equal(earlier->path, entry.path))
-            return (S_ISDIR(earlier->mode) && S_ISDIR(entry.mode)) ||
-                   json_fail(file, err, "the name %.200s is taken", entry.path);
+    if (entry_at(task, entry.path))
+        return json_fail(file, err, "the name %.200s is taken", entry.path);
     LIST_PUSH(arena, task->files, entry);
     return task->files.count <= MOST_FILES ||
            json_fail(file, err, "there are more than %d files and folders", MOST_FILES);
+}
+
+/* The deepest first, since most are there already: the front reads small requests, and nobody is served
+ * meanwhile. */
+static bool add_folders(struct arena *arena, const struct json *file, const char *path, struct task *task,
+                        struct error *err)
+{
+    const char *slash = strrchr(path, '/');
+
+    if (!slash)
+        return true;
+
+    const char *folder = arena_strndup(arena, path, (size_t)(slash - path));
+    const struct supplied_file *earlier = entry_at(task, folder);
+    return (earlier && S_ISDIR(earlier->mode)) ||
+           (add_folders(arena, file, folder, task, err) &&
+            add_entry(arena, file, (struct supplied_file){.path = folder, .mode = S_IFDIR}, task, err));
 }
 
 static bool read_file(struct arena *arena, const struct json *file, struct task *task, struct error *err)
@@ -179,13 +201,8 @@ static bool read_file(struct arena *arena, const struct json *file, struct task 
 
     if (!is_plain_path(arena, file->key))
         return json_fail(file, err, "a name must be a printable relative path, without \".\" or \"..\"");
-    for (const char *slash = strchr(file->key, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const char *folder = arena_strndup(arena, file->key, (size_t)(slash - file->key));
-
-        if (!add_entry(arena, file, (struct supplied_file){.path = folder, .mode = S_IFDIR}, task, err))
-            return false;
-    }
-    return read_content(arena, file, &entry.content, err) && add_entry(arena, file, entry, task, err);
+    return add_folders(arena, file, file->key, task, err) && read_content(arena, file, &entry.content, err) &&
+           add_entry(arena, file, entry, task, err);
 }
 
 bool task_read_files(struct arena *arena, const struct json *value, struct task *task, struct error *err)
