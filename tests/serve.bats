@@ -216,6 +216,14 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(cat first second | xargs)" "408 closed"
 }
 
+@test "a tenant who reads no responses has the rest of its queue turned away" {
+    policy '{"default": {"limits": {"output": "16MiB"}}}'
+    serve --concurrency 1 --timeout 5m
+    assert_equal "$(raw unread)" "200 200 200 200 429"
+    eventually metric_is running 0
+    execute true
+}
+
 @test "a tenant who hoards connections shuts out nobody else" {
     serve --socket-mode 666
     coproc HOARDER { raw hoard 3>&-; }

@@ -19,8 +19,7 @@
 enum {
     MOST_HEADER_BYTES = 16384,
     MOST_AHEAD_BYTES = 65536, /* that a client may send while it waits for a response */
-    MOST_TENANT_BYTES = 256 << 20,
-    IDLE_CONNECTIONS = 128, /* for each tenant, beyond those that its jobs can account for */
+    IDLE_CONNECTIONS = 128,   /* for each tenant, beyond those that its jobs can account for */
     CHUNK_BYTES = 262144,
     ACCEPT_REST_US = 100000,
 };
@@ -183,8 +182,7 @@ static void reject(struct connection *connection, enum http_errno problem)
     if (connection->objection == HTTP_STATUS_PAYLOAD_TOO_LARGE)
         respond_with_error(connection, connection->objection, NULL, "the body is larger than 16MiB");
     else if (connection->objection)
-        respond_with_error(connection, connection->objection, NULL,
-                           "the server holds too much of this user's requests and responses");
+        respond_with_error(connection, connection->objection, NULL, TOO_MUCH_HELD);
     else
         respond_with_error(connection,
                            problem == HPE_HEADER_OVERFLOW ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE

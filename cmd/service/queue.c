@@ -91,6 +91,21 @@ static void answer_and_free(struct service *service, struct job *job, const stru
     job_free(service, job);
 }
 
+/* A small request can have a large response, so a tenant who reads none must not have all its queue run. */
+static void start_next(struct service *service, struct tenant *tenant)
+{
+    struct job *job = TAILQ_FIRST(&tenant->queue);
+    struct error err;
+
+    dequeue(service, job);
+    if (tenant->bytes > MOST_TENANT_BYTES && !service->settings.mcp) {
+        service->counters.turned_away++;
+        answer_and_free(service, job, &(struct answer){ANSWER_BUSY, TOO_MUCH_HELD, -1, false});
+    } else if (!give_turn(service, job, &err)) {
+        answer_and_free(service, job, &(struct answer){ANSWER_FAILED, err.message, -1, false});
+    }
+}
+
 void job_finish(struct service *service, struct job *job, const struct answer *answer)
 {
     service->counters.answered++;
@@ -99,14 +114,8 @@ void job_finish(struct service *service, struct job *job, const struct answer *a
         ++*(job->warm ? &service->counters.warm : &service->counters.cold);
     job->tenant->running--;
     service->running--;
-    for (struct tenant *tenant; (tenant = next_in_turn(service));) {
-        struct job *next = TAILQ_FIRST(&tenant->queue);
-        struct error err;
-
-        dequeue(service, next);
-        if (!give_turn(service, next, &err))
-            answer_and_free(service, next, &(struct answer){ANSWER_FAILED, err.message, -1, false});
-    }
+    for (struct tenant *tenant; (tenant = next_in_turn(service));)
+        start_next(service, tenant);
     answer_and_free(service, job, answer);
 }
 

@@ -11,6 +11,9 @@
 /* For a value that the front cannot go on without. Like an arena's, a want of memory ends the process. */
 void *needed(void *made) __attribute__((returns_nonnull));
 
+enum { MOST_TENANT_BYTES = 256 << 20 };
+#define TOO_MUCH_HELD "the server holds too much of this user's requests and responses"
+
 /* Everyone with one uid. It exists while it has a connection or a job. */
 struct tenant {
     TAILQ_ENTRY(tenant) link;

@@ -4,6 +4,7 @@ import re
 import select
 import socket
 import sys
+import time
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
 
@@ -50,6 +51,25 @@ def hoard():
     return sys.stdin.read()
 
 
+def unread():
+    """Queues requests for 96 MB responses behind one that it then gives up, and reads only their statuses."""
+    def queued(count):
+        probe = connect()
+        probe.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        return b"runcage_queued %d\n" % count in probe.makefile("rb").read()
+
+    clients = [connect() for _ in range(6)]
+    large = ["sh", "-c", "head -c 16000000 /dev/zero"]
+    for count, command in enumerate([["sleep", "50"], large, large, large, ["true"], ["true"]]):
+        clients[count].sendall(post(command))
+        deadline = time.monotonic() + 20
+        while not queued(count):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    clients.pop(0).close()
+    return " ".join(client.recv(12)[-3:].decode() for client in clients)
+
+
 manners = {
     "silent": lambda: statuses(connect()),
     "garbage": lambda: statuses(connect(), b"\x16\x03\x01 hello\r\n\r\n"),
@@ -57,5 +77,6 @@ manners = {
     "trickle": trickle,
     "deaf": deaf,
     "hoard": hoard,
+    "unread": unread,
 }
 print(manners[sys.argv[2]]())
