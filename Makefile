@@ -15,9 +15,9 @@ PKG_CONFIG ?= pkg-config
 LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
 # Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
-# so that their updates need no rebuild.
-ARCHIVES := -lyajl_s -lseccomp -lcap -lnftnl -lnettle
-RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lmnl)
+# so that their updates need no rebuild. libnftnl is under the GPL, and is never linked in.
+ARCHIVES := -lyajl_s -lseccomp -lcap -lnettle
+RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lnftnl -lmnl)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)
@@ -54,13 +54,17 @@ $(BUILD)/sanitized/%.o: %.c Makefile | build-packages
 	@mkdir -p $(@D)
 	@$(COMPILE) $(SANITIZERS) -c $< -o $@
 
+$(BUILD)/linkage: always
+	@mkdir -p $(@D)
+	@echo "$(SHARED_LIBRARIES)" | cmp -s - $@ || echo "$(SHARED_LIBRARIES)" >$@
+
 $(BUILD)/library.a: $(call objects_of,$(LIBRARY_SOURCES))
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/runcage: $(call objects_of,$(call sources_in,cmd/runcage)) $(BUILD)/library.a
+$(BUILD)/runcage: $(call objects_of,$(call sources_in,cmd/runcage)) $(BUILD)/library.a $(BUILD)/linkage
 	@echo "LINK $@"
-	@$(LINK) $^ $(RUNTIME_LIBS) -o $@
+	@$(LINK) $(filter %.o %.a,$^) $(RUNTIME_LIBS) -o $@
 
 .SECONDARY:
 .SECONDEXPANSION:

@@ -43,10 +43,16 @@ void signals_reset(void)
     /* All zeros is the default action. The C library's own call will not touch the two signals that it
      * keeps for itself, although its posix_spawn leaves them ignored. */
     const struct sigaction by_default = {0};
-    sigset_t none;
 
     for (int signal = 1; signal < NSIG; signal++)
         syscall(SYS_rt_sigaction, signal, &by_default, NULL, (NSIG - 1) / 8);
+    signals_unblock();
+}
+
+void signals_unblock(void)
+{
+    sigset_t none;
+
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -8,3 +8,6 @@ int signal_from_name(const char *name);
 
 /* Default actions and an empty mask: both would otherwise survive exec. */
 void signals_reset(void);
+
+/* The mask alone. */
+void signals_unblock(void);

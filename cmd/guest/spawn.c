@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -35,6 +37,22 @@ static bool take_stdio(const int fds[JOB_DESCRIPTORS], int terminal, struct erro
     return setsid() >= 0 || fail_errno(err, "setsid");
 }
 
+/* A system call costs a lot in here, and to keep what the bounding set lacks anyway saves one each. */
+static void spare_absent_capabilities(struct arena *arena, struct capabilities *capabilities)
+{
+    static const char label[] = "\nCapBnd:\t";
+    struct bytes status;
+    struct error unread;
+    const char *found = file_read(arena, AT_FDCWD, "/proc/self/status", 1 << 16, &status, &unread)
+                            ? strstr(status.data, label)
+                            : NULL;
+    char *end = NULL;
+    const uint64_t held = found ? strtoull(found + strlen(label), &end, 16) : 0;
+
+    if (found && *end == '\n')
+        capabilities->bounding |= ~held;
+}
+
 /* The environment is complete as it comes, and there is no keyring to leave. */
 static _Noreturn void become_job(struct arena *arena, const struct order *order,
                                  const int fds[JOB_DESCRIPTORS], int terminal, int demands)
@@ -52,9 +70,11 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
         .state = order->state,
         .terminal = -1,
         .open_script = open_script,
+        .has_default_actions = true,
     };
     struct error err;
 
+    spare_absent_capabilities(arena, &order->config.process->capabilities);
     if (!take_stdio(fds, terminal, &err) || (order->first && !furnish_kernel_files(order, terminal, &err)) ||
         (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) ||
         !workload_confine(&setup, &err) || !workload_run_start_hooks(&setup, &err))

@@ -18,12 +18,7 @@ spec:
       containers:
         - name: task
           image: python:3.12-slim
-          command: [sh, -c, 'echo "task $TASK_INDEX"']
-          env:
-            - name: TASK_INDEX
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
+          command: [sh, -c, 'echo "task $JOB_COMPLETION_INDEX"']
           resources:
             requests: { cpu: 50m, memory: 64Mi }
             limits: { memory: 256Mi }

@@ -20,10 +20,14 @@ PREFIX=/usr DESTDIR=$root $here/install.sh install
 mapfile -t programs < <(find "$root/usr" -type f -perm -100)
 strip "${programs[@]}"
 gzip -9n "$root"/usr/share/man/*/*
-cat >"$root/usr/share/doc/runcage/copyright" <<END
-runcage is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0.
-Its programs hold code from glibc, yajl, libseccomp, libcap, libnftnl and nettle, each under its own licence.
-END
+{
+    echo "runcage is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0."
+    echo "It loads libnftnl, which is under the GPL, version 2 or later. Its programs hold code from the packages below."
+    for library in libc6-dev libyajl-dev libseccomp-dev libcap-dev nettle-dev; do
+        printf '\n=== %s ===\n\n' "$(dpkg-query -W -f '${source:Package} ${source:Version}' "$library:$architecture")"
+        cat "/usr/share/doc/$library/copyright" 2>/dev/null || echo "Its notice was not installed where this was built."
+    done
+} >"$root/usr/share/doc/runcage/copyright"
 
 mkdir "$root/DEBIAN"
 for script in postinst prerm postrm; do install -m 755 $here/maintainer.sh "$root/DEBIAN/$script"; done

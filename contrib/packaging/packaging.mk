@@ -5,7 +5,8 @@ VERSION := $(shell sed -n 's/^.define RUNCAGE_VERSION "\(.*\)"/\1/p' base/versio
 
 # A tarball may have been unpacked inside some other repository, so git is asked only about this one.
 ifneq ($(wildcard .git),)
-COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude='*' 2>/dev/null)
+# git will not read a user's clone for root, who then installs what that user built.
+COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude='*' 2>/dev/null || cat $(BUILD)/commit 2>/dev/null)
 else
 COMMIT := $(shell sed -n 's/^.define RUNCAGE_COMMIT "\([0-9a-f]*\)"/\1/p' base/version.h)
 endif

@@ -41,6 +41,7 @@ struct setup {
     string_list env;
     const char *program; /* NULL for the idle process */
     script_opener *open_script;
+    bool has_default_actions; /* for every signal, so that there are none to reset */
 };
 
 _Noreturn void entry_main(struct setup *setup);

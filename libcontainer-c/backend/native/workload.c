@@ -130,11 +130,11 @@ static void leave_on_signal(int signal)
 }
 
 /* The kernel drops a signal that the init of a pid namespace has no handler for. */
-static void answer_signals_while_waiting(void)
+static void answer_signals_while_waiting(const struct setup *setup)
 {
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-    signals_reset();
+    (setup->has_default_actions ? signals_unblock : signals_reset)();
     FOR_EACH_IN_ARRAY (signal, fatal)
         sigaction(*signal, &(struct sigaction){.sa_handler = leave_on_signal}, NULL);
 }
@@ -195,7 +195,7 @@ bool workload_confine(struct setup *setup, struct error *err)
     struct message confined = {.kind = MESSAGE_CONFINED};
 
     build_environment(setup);
-    answer_signals_while_waiting();
+    answer_signals_while_waiting(setup);
     return host_sockets_shut(setup, err) && (request->no_new_keyring || keyring_leave_session(err)) &&
            take_terminal(setup->terminal, err) &&
            fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),

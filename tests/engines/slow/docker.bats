@@ -119,8 +119,11 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 @test "an allowed host is reachable from the default network and from a user network" {
     allow_mock_host
     for network in bridge users; do
+        asked=$(wc -l </var/log/dns.log)
         prints $'hello\ndenied' docker_run --rm --network $network "$IMAGE" sh -c "$FETCH_BOTH"
+        assert_lacks "$(tail -n +$((asked + 1)) /var/log/dns.log)" other.example
         RUNTIME=runc prints $'hello\nhello' docker_run --rm --network $network "$IMAGE" sh -c "$FETCH_BOTH"
+        assert_contains "$(tail -n +$((asked + 1)) /var/log/dns.log)" other.example
     done
     assert_engine_left_nothing $STATE
 }
