@@ -27,7 +27,7 @@ assert killed > 0
 END
 }
 
-nothing_is_running() { [[ -z $(ps -eo state=,comm= | grep -E '^[^Z] (runcage|runsc|exe$)') ]]; }
+nothing_is_running() { [[ -z $(for name in ^runcage ^runsc '^exe$'; do pgrep -r R,S,D,T "$name"; done) ]]; }
 
 assert_each_start_has_one_receipt() {
     assert_equal "$(jq -cs 'group_by(.execution) | map(map(.event)) | map(select(index("start") and (indices("end") | length) != 1))' "$AUDIT")" "[]"

@@ -177,8 +177,8 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
         !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
         return false;
     if (flags.version)
-        return printf("runcage version " RUNCAGE_VERSION "\ncommit: " RUNCAGE_COMMIT "\nspec: " OCI_VERSION
-                      "\n") > 0 ||
+        return printf("%s", "runcage version " RUNCAGE_VERSION "\ncommit: " RUNCAGE_COMMIT
+                            "\nspec: " OCI_VERSION "\n") > 0 ||
                fail_errno(err, "write");
 
     const bool help_verb = words.count > 0 && text_equal(words.items[0], "help");

@@ -70,7 +70,8 @@ int main(int argc, char **argv)
 {
     static struct contestant contestants[MOST_CONTESTANTS];
     const long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
-    const long idle_ms = getenv("IDLE_MS") ? strtol(getenv("IDLE_MS"), NULL, 10) : 0;
+    const char *idle = getenv("IDLE_MS");
+    const long idle_ms = idle ? strtol(idle, NULL, 10) : 0;
     posix_spawn_file_actions_t quiet;
 
     if (rounds < 1 || rounds > MOST_ROUNDS)

@@ -63,7 +63,7 @@ static string_list command_line(const struct setup *setup)
     const struct gvisor_plan *gvisor = &setup->plan->gvisor;
     const char *const always[] = {
         gvisor->settings.path,
-        "--root=" STAGE "/state",
+        arena_format(setup->arena, "--root=%s/state", STAGE),
         "--ignore-cgroups",
         "--overlay2=none",
         "--host-uds=none",
