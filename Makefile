@@ -99,12 +99,12 @@ demo:
 test:
 	@contrib/packages.sh install build test
 	@$(PARALLEL) test-programs
-	@tests/run.sh unit behaviour
+	@tests/run.sh behaviour + unit servers
 
 test-slow:
 	@contrib/packages.sh install build deb test slow
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),compat mcp engines packaging gvisor guest)
+	@tests/run.sh $(or $(ONLY),engines packaging guest + compat mcp gvisor)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

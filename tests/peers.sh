@@ -67,4 +67,7 @@ fetch_arm64() {
     done < <(find "$peers/arm64" -lname '/*')
 }
 
+# Two suites that run side by side may want the same.
+exec 9>"$peers/.lock"
+flock 9
 for kind in "${@:-runtimes}"; do "fetch_$kind"; done

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the named suites (the suite_ functions below), and ends with one line that counts them.
+# Those after a "+" run beside those before it, and are shown afterwards.
 # Each leaves its TAP in build/results, and `run.sh total` counts all that is there.
 set -euo pipefail
 
@@ -10,8 +11,18 @@ suite_unit() {
     CMOCKA_MESSAGE_OUTPUT=TAP build/unit && CMOCKA_MESSAGE_OUTPUT=TAP build/unit-sanitized
 }
 
+in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure "$@"; }
+
+with_servers=(tests/{credentials,egress,keeper,mcp,network,serve}.bats tests/engines)
+
 suite_behaviour() {
-    tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure tests/*.bats tests/engines
+    local file files=()
+    for file in tests/*.bats; do [[ " ${with_servers[*]} " == *" $file "* ]] || files+=("$file"); done
+    in_one_host "${files[@]}"
+}
+
+suite_servers() {
+    in_one_host "${with_servers[@]}"
 }
 
 suite_compat() {
@@ -57,12 +68,26 @@ if [[ $1 == total ]]; then
     exit
 fi
 
+run_in_turn() {
+    local suite result
+    for suite; do
+        result=build/results/$suite.tap
+        # A suite that dies without naming a failed test has failed all the same.
+        if ! "suite_$suite" </dev/null 2>&1 | tee "$result" && ! grep -q '^not ok ' "$result"; then
+            echo "not ok - the $suite suite did not finish" | tee -a "$result"
+        fi
+    done
+}
+
+IFS=+ read -r before after <<<"$*"
+read -ra shown <<<"$before"
+read -ra beside <<<"$after"
 results=()
-for suite; do
-    results+=("build/results/$suite.tap")
-    # A suite that dies without naming a failed test has failed all the same.
-    if ! "suite_$suite" </dev/null 2>&1 | tee "${results[-1]}" && ! grep -q '^not ok ' "${results[-1]}"; then
-        echo "not ok - the $suite suite did not finish" | tee -a "${results[-1]}"
-    fi
-done
+for suite in "${shown[@]}" "${beside[@]}"; do results+=("build/results/$suite.tap"); done
+rm -f "${results[@]}"
+
+run_in_turn "${beside[@]}" >/dev/null &
+run_in_turn "${shown[@]}"
+wait $!
+for suite in "${beside[@]}"; do cat "build/results/$suite.tap"; done
 count "${results[@]}"
