@@ -104,7 +104,7 @@ test:
 test-slow:
 	@contrib/packages.sh install build deb test slow
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines packaging guest + compat mcp gvisor)
+	@tests/run.sh $(or $(ONLY),engines gvisor + guest compat mcp packaging)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -121,7 +121,7 @@ def warden():
         time.sleep(0.5)
         before = total("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
         time.sleep(3)
-        yield row("a waiting warden's private memory", total("smaps_rollup", "Private_Dirty"), 300, "KiB", "the target", 1)
+        yield row("a waiting warden's private memory", total("smaps_rollup", "Private_Dirty"), 300, "KiB", "the target", 0.99)
         yield row("its wake-ups in 3 s", total("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches") - before, 1, "", "one", 0)
 
 
