@@ -323,3 +323,18 @@ END
     assert_contains "$(runcage ps c)" "sleep 60"
     exec 7>&-
 }
+
+@test "the caller's own files keep their modes when they are standard input, output and error" {
+    local own=("$WORK"/own.{in,out,err})
+    (umask 077 && echo given >"${own[0]}" && touch "${own[@]}")
+    runcage once -- cat <"${own[0]}" >>"${own[1]}" 2>>"${own[2]}"
+    assert_equal "$(stat -c %a "${own[@]}" | xargs)" "600 600 600"
+    args cat
+    runcage run first <"${own[0]}" >>"${own[1]}" 2>>"${own[2]}"
+    assert_equal "$(stat -c %a "${own[@]}" | xargs)" "600 600 600"
+    args sleep 60
+    start_detached c
+    runcage exec c cat <"${own[0]}" >>"${own[1]}" 2>>"${own[2]}"
+    assert_equal "$(stat -c %a "${own[@]}" | xargs)" "600 600 600"
+    assert_equal "$(xargs <"${own[1]}")" "given given given"
+}
