@@ -41,6 +41,7 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 all: $(BUILD)/runcage $(PROFILE_LINKS) $(HELPERS)
 
 include contrib/packaging/packaging.mk
+include tests/instrumented.mk
 
 build-packages:
 	@contrib/packages.sh check build

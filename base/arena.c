@@ -10,18 +10,27 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Under AddressSanitizer each allocation is a block of its own, so that an overrun is seen. */
-#ifdef __SANITIZE_ADDRESS__
-enum { BLOCK_BYTES = 0 };
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+/* Under AddressSanitizer each allocation is a block of its own, with a fence before it, and a list's spare
+ * room is out of bounds, so that an overrun is seen. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+enum { BLOCK_BYTES = 0, FENCE_BYTES = 32 };
 #define LEAST_MAPPED_BYTES SIZE_MAX
 #else
-enum { BLOCK_BYTES = 16384, LEAST_MAPPED_BYTES = 65536 };
+enum { BLOCK_BYTES = 16384, FENCE_BYTES = 0, LEAST_MAPPED_BYTES = 65536 };
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
 #endif
 
 struct arena_block {
     struct arena_block *next;
     size_t used;
     size_t size;
+    unsigned char fence[FENCE_BYTES];
     alignas(max_align_t) unsigned char bytes[];
 };
 
@@ -42,6 +51,7 @@ static struct arena_block *new_block(size_t room)
     if (!block || block == MAP_FAILED)
         out_of_memory();
     *block = (struct arena_block){.size = room};
+    ASAN_POISON_MEMORY_REGION(block->fence, (size_t)(block->bytes - block->fence));
     return block;
 }
 
@@ -114,11 +124,14 @@ void arena_free(struct arena *arena)
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
 {
-    if (count < *capacity)
+    if (count < *capacity) {
+        ASAN_UNPOISON_MEMORY_REGION((char *)items + count * size, size);
         return items;
+    }
     *capacity = 2 * count + 4;
 
-    void *larger = arena_alloc(arena, *capacity, size);
+    char *larger = arena_alloc(arena, *capacity, size);
+    ASAN_POISON_MEMORY_REGION(larger + (count + 1) * size, (*capacity - count - 1) * size);
     return count > 0 ? memcpy(larger, items, count * size) : larger;
 }
 
