@@ -44,8 +44,9 @@ static _Noreturn void out_of_memory(void)
 static struct arena_block *new_block(size_t room)
 {
     struct arena_block *block =
-        room < LEAST_MAPPED_BYTES
-            ? malloc(sizeof *block + room)
+        room == BLOCK_BYTES ? malloc(sizeof *block + room)
+        : room < LEAST_MAPPED_BYTES
+            ? calloc(1, sizeof *block + room)
             : mmap(NULL, sizeof *block + room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (!block || block == MAP_FAILED)
@@ -70,7 +71,7 @@ static void *take(struct arena *arena, size_t count, size_t size, size_t alignme
         start = 0;
     }
     block->used = start + bytes;
-    return bytes >= LEAST_MAPPED_BYTES ? block->bytes + start : memset(block->bytes + start, 0, bytes);
+    return bytes > BLOCK_BYTES ? block->bytes + start : memset(block->bytes + start, 0, bytes);
 }
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)

@@ -1,8 +1,12 @@
-# Builds that watch themselves: see docs/testing.md. Each is this Makefile run again with another BUILD.
+# Builds that watch themselves: see docs/testing.md. Each is this Makefile run again, with another BUILD.
 
 CLANG ?= clang
-INSTRUMENTED = $(PARALLEL) CC=$(CLANG) CPPFLAGS=-U_FORTIFY_SOURCE WARNINGS=-w
 FUZZ_SECONDS ?= 60
+
+# Two suites may ask for the same build at once.
+instrumented = contrib/packages.sh install build instrumented && mkdir -p $(BUILD)/$(1) && flock $(BUILD)/$(1) \
+	$(PARALLEL) BUILD=$(BUILD)/$(1) CC=$(CLANG) CPPFLAGS=-U_FORTIFY_SOURCE WARNINGS=-w
+WITH_ASAN = $(call instrumented,asan) CFLAGS="-O1 -gline-tables-only $(SANITIZERS) -fsanitize=fuzzer-no-link"
 
 .PHONY: fuzz fuzz-programs fuzzers
 
@@ -10,8 +14,7 @@ fuzz: fuzz-programs
 	@tests/fuzz/run.sh $(FUZZ_SECONDS) $(ONLY)
 
 fuzz-programs:
-	@contrib/packages.sh install build instrumented
-	@$(INSTRUMENTED) BUILD=$(BUILD)/fuzz CFLAGS="-O1 -gline-tables-only $(SANITIZERS) -fsanitize=fuzzer-no-link" fuzzers
+	@$(WITH_ASAN) fuzzers
 
 # A target takes what it needs from these archives, so it can stand in for a file by defining its functions.
 FUZZ_SUBJECTS = $(filter-out %/main.c,$(call sources_in,cmd))

@@ -48,7 +48,9 @@ struct request_in_hand {
 /* If the client has gone, the end of its input comes next. */
 static void send_message(const char *id, const char *member, struct bytes value)
 {
-    (void)printf("{\"jsonrpc\":\"2.0\",\"id\":%s,\"%s\":", id, member);
+    (void)printf("{\"jsonrpc\":\"2.0\",\"id\":");
+    json_print_text(stdout, part_of_text(id));
+    (void)printf(",\"%s\":", member);
     json_print_text(stdout, value);
     (void)puts("}");
     (void)fflush(stdout);

@@ -18,14 +18,14 @@ mkdir -p build/fuzz/found
 replay() {
     local seeds=("tests/fuzz/corpus/$1"/*)
     summary="${#seeds[@]} seeds"
-    "build/fuzz/fuzz-$1" -timeout=60 -artifact_prefix="build/fuzz/found/$1-" "${seeds[@]}"
+    "build/asan/fuzz-$1" -timeout=60 -artifact_prefix="build/fuzz/found/$1-" "${seeds[@]}"
 }
 
 fuzz() {
     mkdir -p "build/fuzz/corpus/$1"
     (
         ulimit -S -t "$seconds"
-        exec "build/fuzz/fuzz-$1" -timeout=60 -max_len=8192 -print_final_stats=1 \
+        exec "build/asan/fuzz-$1" -timeout=60 -max_len=8192 -print_final_stats=1 \
             -artifact_prefix="build/fuzz/found/$1-" "build/fuzz/corpus/$1" "tests/fuzz/corpus/$1"
     ) || return
     summary="$(awk '/number_of_executed_units/ {print $2}' "$log") inputs in $seconds s"
