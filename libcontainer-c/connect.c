@@ -1,9 +1,11 @@
-/* Gives a container the gateway of its network namespace: the one that is there, or a new one. */
+/* Seals a container's network namespace, and gives it that namespace's gateway: the one that is there, or a
+ * new one. */
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/fd.h"
 #include "base/log.h"
 #include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
@@ -133,14 +135,42 @@ bool gateway_prepare(struct execution *execution, struct error *err)
            (!plan->own_trust || supply_trust(execution, err));
 }
 
-bool gateway_attach(struct execution *execution, struct error *err)
+static bool seal(const struct execution *execution, int namespace, struct error *err)
 {
     const struct plan *plan = &execution->admission.verdict.plan;
 
-    if (!has_gateway(plan) || !config_makes_namespace(&plan->config, NS_NETWORK))
-        return true;
+    return namespace < 0 || !plan->sealed ||
+           seal_apply(namespace, execution->container.record.provenance.execution, &plan->network, err);
+}
 
-    OWNED_FD namespace = namespace_open(
+/* While the admission holds its lock: another `create` would take the visitor for a stranger. */
+bool network_seal_joined(struct execution *execution, struct error *err)
+{
+    return seal(execution, execution->admission.handles.namespaces[NS_NETWORK], err);
+}
+
+/* While init is idle. Later it may have failed, and then its own message is the one to give. */
+bool network_open_new(struct execution *execution, struct error *err)
+{
+    const struct plan *plan = &execution->admission.verdict.plan;
+
+    if (!plan->sealed || !config_makes_namespace(&plan->config, NS_NETWORK))
+        return true;
+    execution->new_network = namespace_open(
         arena_format(execution->container.arena, "/proc/%d/ns/net", execution->sandbox.pid), NS_NETWORK, err);
-    return namespace >= 0 && open_egress(execution, namespace, err);
+    return execution->new_network >= 0;
+}
+
+/* Before a hook or the caller is told the pid, by which they add interfaces. */
+bool network_seal_new(struct execution *execution, struct error *err)
+{
+    return seal(execution, execution->new_network, err);
+}
+
+bool gateway_attach(struct execution *execution, struct error *err)
+{
+    OWNED_FD namespace = fd_take(&execution->new_network);
+
+    return namespace < 0 || !has_gateway(&execution->admission.verdict.plan) ||
+           open_egress(execution, namespace, err);
 }

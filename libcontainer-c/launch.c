@@ -143,15 +143,21 @@ static bool spawn(struct execution *execution, struct error *err)
         .meanwhile = allots_meanwhile(execution) ? allot_and_save_terms : NULL,
         .context = execution,
     };
-    const bool spawned = spawn_with_relay(launch, &execution->warden, &execution->options->io, err) &&
-                         process_identify(execution->sandbox.pid, &container->record.init, err) &&
-                         store_save(container, err);
-
-    admission_close(admission);
-    return spawned;
+    return spawn_with_relay(launch, &execution->warden, &execution->options->io, err) &&
+           process_identify(execution->sandbox.pid, &container->record.init, err) &&
+           store_save(container, err);
 }
 
-static bool build_inside(struct execution *execution, struct error *err)
+static bool begin_mounts(struct execution *execution, struct error *err)
+{
+    const bool begun = network_open_new(execution, err) && backend_begin_mounts(&execution->sandbox, err);
+
+    /* Only now is the entry process gone, which another `create` would take for a stranger. */
+    admission_close(&execution->admission);
+    return begun;
+}
+
+static bool finish_mounts(struct execution *execution, struct error *err)
 {
     return backend_mount(execution->container.arena, &execution->sandbox, err) &&
            net_devices_move(&execution->warden.plan->config, execution->sandbox.pid, err);
@@ -194,11 +200,14 @@ static const struct {
     const char *failure;
 } steps[] = {
     {write_down_intent, "its state could not be saved"},
+    {network_seal_joined, "its network could not be sealed"},
     {gateway_prepare, "its gateway could not be prepared"},
     {complete_plan, "its identity or its terms could not be recorded"},
-    {spawn, "its namespaces, its root or its network seal could not be made"},
+    {spawn, "its namespaces or its root could not be made"},
+    {begin_mounts, "its mounts or devices could not be made"},
+    {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
-    {build_inside, "its mounts or devices could not be made"},
+    {finish_mounts, "its mounts or devices could not be made"},
     {run_runtime_hooks, "a prestart or createRuntime hook failed"},
     {confine, "its program was not found, or it could not be confined"},
     {cgroup_finish_limits, "its limits could not be applied"},
@@ -207,6 +216,7 @@ static const struct {
 
 bool execution_launch(struct execution *execution, struct error *err)
 {
+    execution->new_network = -1;
     if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
         return false;
     FOR_EACH_IN_ARRAY (step, steps) {
@@ -214,6 +224,7 @@ bool execution_launch(struct execution *execution, struct error *err)
                   COUNT_OF(steps));
         if (step->take(execution, err))
             continue;
+        fd_close(&execution->new_network);
         if (!execution->failure)
             execution->failure = step->failure;
         return execution->refused ? false : fail_within(err, "unable to start container process");

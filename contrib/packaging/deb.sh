@@ -33,14 +33,14 @@ mkdir "$root/DEBIAN"
 for script in postinst prerm postrm; do install -m 755 $here/maintainer.sh "$root/DEBIAN/$script"; done
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 linked=$(linked_libraries "${programs[@]}")
-# libmount and libsystemd are loaded when first needed, so no tool sees them.
+# libmnl, libmount, libnftnl and libsystemd are loaded when first needed, so no tool sees them.
 cat >"$root/DEBIAN/control" <<END
 Package: runcage
 Version: $VERSION
 Architecture: $architecture
 Maintainer: ${MAINTAINER:-Local build <root@localhost>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: $linked, libmount1, libsystemd0
+Depends: $linked, libmnl0, libmount1, libnftnl11, libsystemd0
 Recommends: ca-certificates
 Suggests: runsc, uidmap
 Section: admin

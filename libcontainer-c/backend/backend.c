@@ -19,21 +19,6 @@ const struct backend_kind *backend_named(enum backend name)
     return name == BACKEND_GVISOR ? &gvisor_backend : &native_backend;
 }
 
-static bool prepare_filters(struct setup *setup, struct error *err)
-{
-    const char *cache = setup->launch->cache;
-    struct seccomp_profile own[OWN_FILTERS];
-
-    if (setup->plan->filtered) {
-        own_filters(setup->arena, plan_runs_on(setup->plan), own);
-        for (size_t i = 0; i < OWN_FILTERS; i++)
-            if (!filter_prepare(setup->arena, &own[i], cache, &setup->own_filters[i], err))
-                return false;
-    }
-    return !setup->config->seccomp ||
-           filter_prepare(setup->arena, setup->config->seccomp, cache, &setup->bundle_filter, err);
-}
-
 static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
                                   struct error *err)
 {
@@ -60,6 +45,12 @@ static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
     return sandbox->pidfd >= 0 || fail_errno(err, "open a pidfd for the container's process");
 }
 
+static void reap_entry(struct sandbox *sandbox)
+{
+    (void)TEMP_FAILURE_RETRY(waitpid(sandbox->entry, NULL, 0));
+    sandbox->entry = 0;
+}
+
 bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err)
 {
     OWNED_ARENA scratch = {0};
@@ -83,35 +74,41 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
      * is to be an error, and not the end of us. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    if (!prepare_filters(&setup, err))
-        return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "socketpair");
     sandbox->channel = ends[0];
     setup.channel = ends[1];
 
-    const pid_t entry = fork();
-    if (entry == 0) {
+    sandbox->entry = fork();
+    if (sandbox->entry == 0) {
         fd_close(&sandbox->channel);
         entry_main(&setup);
     }
     fd_close(&setup.channel);
-    if (entry < 0)
+    if (sandbox->entry < 0)
         return fail_errno(err, "fork");
+    if ((!launch->meanwhile || make_cgroup_meanwhile(launch, sandbox, err)) && hear_of_birth(sandbox, err))
+        return true;
+    kill(sandbox->entry, SIGKILL);
+    reap_entry(sandbox);
+    return false;
+}
 
-    const bool spawned =
-        (!launch->meanwhile || make_cgroup_meanwhile(launch, sandbox, err)) && hear_of_birth(sandbox, err);
-    if (!spawned)
-        kill(entry, SIGKILL);
-    (void)TEMP_FAILURE_RETRY(waitpid(entry, NULL, 0));
-    return spawned;
+bool backend_begin_mounts(struct sandbox *sandbox, struct error *err)
+{
+    const struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
+    const bool sent = message_send(sandbox->channel, &message, -1, err);
+
+    /* Only now, so that init need not wait while the kernel takes that process apart. */
+    reap_entry(sandbox);
+    return sent;
 }
 
 bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err)
 {
-    struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
+    struct message message;
 
-    if (!message_send(sandbox->channel, &message, -1, err))
+    if (sandbox->entry > 0 && !backend_begin_mounts(sandbox, err))
         return false;
     for (;;) {
         OWNED_FD fd = -1;

@@ -53,6 +53,7 @@ struct launch {
 struct sandbox {
     pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
     int pidfd;
+    pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
     int last_word;   /* where an init that stands in for the workload says how that ended; -1 for none */
     int terminal;    /* the master; -1 for none */
@@ -90,6 +91,9 @@ const struct backend_kind *backend_named(enum backend name);
 
 /* Makes the namespaces and an init, or with an entrance a further process, that has done nothing yet. */
 MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
+
+/* For a caller that has work to do while init mounts. */
+MUST_CHECK bool backend_begin_mounts(struct sandbox *sandbox, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
 MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err);

@@ -9,14 +9,15 @@
 #define LAZY_MEMBER(name) __typeof__(name) *name;
 #define LAZY_RESOLVE(name) loaded = loaded && (library->name = dlsym(handle, #name));
 
-#define LAZY_LIBRARY(type, file)                                     \
-    struct type {                                                    \
-        FUNCTIONS(LAZY_MEMBER)                                       \
-    };                                                               \
-    static bool type##_load(struct type *library, struct error *err) \
-    {                                                                \
-        void *handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);         \
-        bool loaded = handle != NULL;                                \
-        FUNCTIONS(LAZY_RESOLVE)                                      \
-        return loaded || fail(err, "load " file ": %s", dlerror());  \
+#define LAZY_LIBRARY(type, file)                                               \
+    struct type {                                                              \
+        void *handle;                                                          \
+        FUNCTIONS(LAZY_MEMBER)                                                 \
+    };                                                                         \
+    static bool type##_load(struct type *library, struct error *err)           \
+    {                                                                          \
+        void *handle = library->handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL); \
+        bool loaded = handle != NULL;                                          \
+        FUNCTIONS(LAZY_RESOLVE)                                                \
+        return loaded || fail(err, "load " file ": %s", dlerror());            \
     }

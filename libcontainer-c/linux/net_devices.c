@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/linux/lazy_library.h"
 #include "libcontainer-c/linux/namespace.h"
 
 #include <libmnl/libmnl.h>
@@ -9,9 +10,20 @@
 #include <net/if.h>
 #include <string.h>
 
+/* clang-format off */
+#define FUNCTIONS(X)                                                                                      \
+    X(mnl_attr_get_payload) X(mnl_attr_get_payload_len) X(mnl_attr_get_type) X(mnl_attr_next)             \
+    X(mnl_attr_ok) X(mnl_attr_put) X(mnl_attr_put_strz) X(mnl_attr_put_u32) X(mnl_cb_run)                 \
+    X(mnl_nlmsg_get_payload) X(mnl_nlmsg_get_payload_offset) X(mnl_nlmsg_put_extra_header)                \
+    X(mnl_nlmsg_put_header)
+/* clang-format on */
+
+LAZY_LIBRARY(libmnl, "libmnl.so.0")
+
 enum { BUFFER_BYTES = 32768 };
 
 struct move {
+    struct libmnl lib;
     struct arena *arena;
     const char *name;
     unsigned index;
@@ -27,14 +39,14 @@ static bool converse(int netlink, const struct nlmsghdr *request, mnl_cb_t on_an
     while (result == MNL_CB_OK) {
         const ssize_t got = recv(netlink, buffer, BUFFER_BYTES, 0);
 
-        result = got <= 0 ? MNL_CB_ERROR : mnl_cb_run(buffer, (size_t)got, 0, 0, on_answer, move);
+        result = got <= 0 ? MNL_CB_ERROR : move->lib.mnl_cb_run(buffer, (size_t)got, 0, 0, on_answer, move);
     }
     return result == MNL_CB_STOP;
 }
 
 static struct nlmsghdr *begin(struct move *move, uint16_t type, uint16_t flags)
 {
-    struct nlmsghdr *request = mnl_nlmsg_put_header(arena_alloc(move->arena, 1024, 1));
+    struct nlmsghdr *request = move->lib.mnl_nlmsg_put_header(arena_alloc(move->arena, 1024, 1));
 
     request->nlmsg_type = type;
     request->nlmsg_flags = NLM_F_REQUEST | flags;
@@ -44,7 +56,7 @@ static struct nlmsghdr *begin(struct move *move, uint16_t type, uint16_t flags)
 static int keep_address(const struct nlmsghdr *answer, void *context)
 {
     struct move *move = context;
-    const struct ifaddrmsg *address = mnl_nlmsg_get_payload(answer);
+    const struct ifaddrmsg *address = move->lib.mnl_nlmsg_get_payload(answer);
 
     if (address->ifa_index == move->index && (address->ifa_flags & IFA_F_PERMANENT) &&
         address->ifa_scope == RT_SCOPE_UNIVERSE)
@@ -57,7 +69,7 @@ static int keep_address(const struct nlmsghdr *answer, void *context)
 static struct nlmsghdr *begin_link_change(struct move *move, unsigned flags)
 {
     struct nlmsghdr *request = begin(move, RTM_NEWLINK, NLM_F_ACK);
-    struct ifinfomsg *link = mnl_nlmsg_put_extra_header(request, sizeof *link);
+    struct ifinfomsg *link = move->lib.mnl_nlmsg_put_extra_header(request, sizeof *link);
 
     *link = (struct ifinfomsg){.ifi_index = (int)move->index, .ifi_flags = flags, .ifi_change = IFF_UP};
     return request;
@@ -69,9 +81,9 @@ static bool send_away(struct move *move, int target)
     struct nlmsghdr *list = begin(move, RTM_GETADDR, NLM_F_DUMP);
     struct nlmsghdr *change = begin_link_change(move, 0);
 
-    mnl_nlmsg_put_extra_header(list, sizeof(struct ifaddrmsg));
-    mnl_attr_put_u32(change, IFLA_NET_NS_FD, (uint32_t)target);
-    mnl_attr_put_strz(change, IFLA_IFNAME, move->name);
+    move->lib.mnl_nlmsg_put_extra_header(list, sizeof(struct ifaddrmsg));
+    move->lib.mnl_attr_put_u32(change, IFLA_NET_NS_FD, (uint32_t)target);
+    move->lib.mnl_attr_put_strz(change, IFLA_IFNAME, move->name);
     return netlink >= 0 && converse(netlink, list, keep_address, move) &&
            converse(netlink, change, NULL, move);
 }
@@ -102,18 +114,18 @@ static bool settle_in(struct move *move)
     FOR_EACH (saved, move->addresses) {
         const struct nlmsghdr *old = (const struct nlmsghdr *)(const void *)saved->data;
         struct nlmsghdr *request = begin(move, RTM_NEWADDR, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE);
-        struct ifaddrmsg *address = mnl_nlmsg_put_extra_header(request, sizeof *address);
+        struct ifaddrmsg *address = move->lib.mnl_nlmsg_put_extra_header(request, sizeof *address);
 
-        *address = *(const struct ifaddrmsg *)mnl_nlmsg_get_payload(old);
+        *address = *(const struct ifaddrmsg *)move->lib.mnl_nlmsg_get_payload(old);
         address->ifa_index = move->index;
-        for (const struct nlattr *attribute = mnl_nlmsg_get_payload_offset(old, sizeof *address);
-             mnl_attr_ok(attribute, (int)(saved->data + saved->length - (const char *)attribute));
-             attribute = mnl_attr_next(attribute)) {
-            const uint16_t type = mnl_attr_get_type(attribute);
+        for (const struct nlattr *attribute = move->lib.mnl_nlmsg_get_payload_offset(old, sizeof *address);
+             move->lib.mnl_attr_ok(attribute, (int)(saved->data + saved->length - (const char *)attribute));
+             attribute = move->lib.mnl_attr_next(attribute)) {
+            const uint16_t type = move->lib.mnl_attr_get_type(attribute);
 
             if (type == IFA_ADDRESS || type == IFA_LOCAL || type == IFA_BROADCAST)
-                mnl_attr_put(request, type, mnl_attr_get_payload_len(attribute),
-                             mnl_attr_get_payload(attribute));
+                move->lib.mnl_attr_put(request, type, move->lib.mnl_attr_get_payload_len(attribute),
+                                       move->lib.mnl_attr_get_payload(attribute));
         }
         if (!converse(netlink, request, NULL, move))
             return false;
@@ -142,7 +154,7 @@ static bool move_one(const struct net_device *device, int target, struct error *
         return fail(err, "the host has no such interface");
     if (strlen(move.name) >= IF_NAMESIZE)
         return fail(err, "the name \"%s\" is too long", move.name);
-    if (!namespace_visit_network(target, note_names, &move, err))
+    if (!libmnl_load(&move.lib, err) || !namespace_visit_network(target, note_names, &move, err))
         return false;
     if (strings_contain(move.names_inside, move.name))
         return fail(err, "the container has an interface \"%s\" already", move.name);

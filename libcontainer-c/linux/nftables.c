@@ -1,5 +1,8 @@
 #include "libcontainer-c/linux/nftables.h"
 
+#include "base/fd.h"
+#include "libcontainer-c/linux/lazy_library.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <libmnl/libmnl.h>
@@ -12,12 +15,25 @@
 #include <string.h>
 #include <sys/socket.h>
 
+/* clang-format off */
+#define FUNCTIONS(X)                                                                                      \
+    X(mnl_cb_run) X(nftnl_batch_begin) X(nftnl_batch_end) X(nftnl_chain_alloc) X(nftnl_chain_free)        \
+    X(nftnl_chain_nlmsg_build_payload) X(nftnl_chain_set_s32) X(nftnl_chain_set_str)                      \
+    X(nftnl_chain_set_u32) X(nftnl_expr_alloc) X(nftnl_expr_set) X(nftnl_expr_set_u32)                    \
+    X(nftnl_nlmsg_build_hdr) X(nftnl_rule_add_expr) X(nftnl_rule_alloc) X(nftnl_rule_free)                \
+    X(nftnl_rule_nlmsg_build_payload) X(nftnl_rule_set_str) X(nftnl_table_alloc) X(nftnl_table_free)      \
+    X(nftnl_table_nlmsg_build_payload) X(nftnl_table_set_str)
+/* clang-format on */
+
+LAZY_LIBRARY(libnftnl, "libnftnl.so.11")
+
 enum { FIRST_BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048 };
 
 /* After connection tracking. */
 enum { BEFORE_TRANSLATION = -150 };
 
 struct batch {
+    struct libnftnl lib;
     struct arena *arena;
     char *bytes;
     size_t length, room;
@@ -29,15 +45,6 @@ struct batch {
     const char *chain;
     struct nftnl_rule *rule;
 };
-
-int nftables_connect(struct error *err)
-{
-    const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
-
-    if (fd < 0)
-        fail_errno(err, "open a netfilter socket");
-    return fd;
-}
 
 static void finish_message(struct batch *batch, const struct nlmsghdr *message)
 {
@@ -51,34 +58,43 @@ static void finish_message(struct batch *batch, const struct nlmsghdr *message)
 static struct nlmsghdr *begin_message(struct batch *batch, uint16_t type, uint16_t flags)
 {
     batch->awaited++;
-    return nftnl_nlmsg_build_hdr(batch->bytes + batch->length, type, batch->family, flags | NLM_F_ACK,
-                                 batch->messages++);
+    return batch->lib.nftnl_nlmsg_build_hdr(batch->bytes + batch->length, type, batch->family,
+                                            flags | NLM_F_ACK, batch->messages++);
 }
 
-struct batch *batch_begin(struct arena *arena)
+struct batch *batch_begin(struct arena *arena, struct error *err)
 {
     struct batch *batch = arena_alloc(arena, 1, sizeof *batch);
 
     *batch = (struct batch){
         .arena = arena, .bytes = arena_alloc(arena, FIRST_BATCH_BYTES, 1), .room = FIRST_BATCH_BYTES};
-    finish_message(batch, nftnl_batch_begin(batch->bytes, batch->messages++));
+    if (!libnftnl_load(&batch->lib, err))
+        return NULL;
+    finish_message(batch, batch->lib.nftnl_batch_begin(batch->bytes, batch->messages++));
     return batch;
+}
+
+/* A warden would keep the library's pages for as long as it waits. */
+void batch_close(struct batch **batch)
+{
+    if (*batch)
+        dlclose((*batch)->lib.handle);
 }
 
 static void put_table(struct batch *batch, uint16_t family, const char *name, uint16_t type, uint16_t flags)
 {
-    struct nftnl_table *table = nftnl_table_alloc();
+    struct nftnl_table *table = batch->lib.nftnl_table_alloc();
 
     batch->family = family;
     batch->table = name;
-    batch->broken |= !table || nftnl_table_set_str(table, NFTNL_TABLE_NAME, name) < 0;
+    batch->broken |= !table || batch->lib.nftnl_table_set_str(table, NFTNL_TABLE_NAME, name) < 0;
     if (!table)
         return;
 
     struct nlmsghdr *message = begin_message(batch, type, flags);
-    nftnl_table_nlmsg_build_payload(message, table);
+    batch->lib.nftnl_table_nlmsg_build_payload(message, table);
     finish_message(batch, message);
-    nftnl_table_free(table);
+    batch->lib.nftnl_table_free(table);
 }
 
 void batch_add_table(struct batch *batch, uint16_t family, const char *name)
@@ -93,22 +109,22 @@ void batch_delete_table(struct batch *batch, uint16_t family, const char *name)
 
 static void add_chain(struct batch *batch, const char *name, const char *type, uint32_t hook, uint32_t policy)
 {
-    struct nftnl_chain *chain = nftnl_chain_alloc();
+    struct nftnl_chain *chain = batch->lib.nftnl_chain_alloc();
 
     batch->chain = name;
-    batch->broken |= !chain || nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table) < 0 ||
-                     nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) < 0 ||
-                     nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, type) < 0;
+    batch->broken |= !chain || batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table) < 0 ||
+                     batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) < 0 ||
+                     batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, type) < 0;
     if (!chain)
         return;
-    nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
-    nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, BEFORE_TRANSLATION);
-    nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
+    batch->lib.nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
+    batch->lib.nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, BEFORE_TRANSLATION);
+    batch->lib.nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
 
     struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_EXCL);
-    nftnl_chain_nlmsg_build_payload(message, chain);
+    batch->lib.nftnl_chain_nlmsg_build_payload(message, chain);
     finish_message(batch, message);
-    nftnl_chain_free(chain);
+    batch->lib.nftnl_chain_free(chain);
 }
 
 void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook)
@@ -132,16 +148,16 @@ static struct nftnl_expr *add_expression(struct batch *batch, const char *kind,
                                          const struct setting *settings)
 {
     if (!batch->rule)
-        batch->rule = nftnl_rule_alloc();
+        batch->rule = batch->lib.nftnl_rule_alloc();
 
-    struct nftnl_expr *expression = batch->rule ? nftnl_expr_alloc(kind) : NULL;
+    struct nftnl_expr *expression = batch->rule ? batch->lib.nftnl_expr_alloc(kind) : NULL;
     if (!expression) {
         batch->broken = true;
         return NULL;
     }
     for (; settings->attribute; settings++)
-        nftnl_expr_set_u32(expression, settings->attribute, settings->value);
-    nftnl_rule_add_expr(batch->rule, expression);
+        batch->lib.nftnl_expr_set_u32(expression, settings->attribute, settings->value);
+    batch->lib.nftnl_rule_add_expr(batch->rule, expression);
     return expression;
 }
 
@@ -150,14 +166,15 @@ static void compare_register(struct batch *batch, uint32_t operation, const void
     struct nftnl_expr *comparison = add_expression(
         batch, "cmp", SETTINGS({NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, operation}));
 
-    batch->broken |= !comparison || nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, length) < 0;
+    batch->broken |=
+        !comparison || batch->lib.nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, length) < 0;
 }
 
 static void load_register(struct batch *batch, const void *value, uint32_t length)
 {
     struct nftnl_expr *load = add_expression(batch, "immediate", SETTINGS({NFTNL_EXPR_IMM_DREG, NFT_REG_1}));
 
-    batch->broken |= !load || nftnl_expr_set(load, NFTNL_EXPR_IMM_DATA, value, length) < 0;
+    batch->broken |= !load || batch->lib.nftnl_expr_set(load, NFTNL_EXPR_IMM_DATA, value, length) < 0;
 }
 
 void batch_match_meta(struct batch *batch, uint32_t key, const void *value, uint32_t length)
@@ -191,13 +208,13 @@ static void put_rule(struct batch *batch)
 {
     if (!batch->rule)
         return;
-    batch->broken |= nftnl_rule_set_str(batch->rule, NFTNL_RULE_TABLE, batch->table) < 0 ||
-                     nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, batch->chain) < 0;
+    batch->broken |= batch->lib.nftnl_rule_set_str(batch->rule, NFTNL_RULE_TABLE, batch->table) < 0 ||
+                     batch->lib.nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, batch->chain) < 0;
 
     struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
-    nftnl_rule_nlmsg_build_payload(message, batch->rule);
+    batch->lib.nftnl_rule_nlmsg_build_payload(message, batch->rule);
     finish_message(batch, message);
-    nftnl_rule_free(batch->rule);
+    batch->lib.nftnl_rule_free(batch->rule);
     batch->rule = NULL;
 }
 
@@ -222,9 +239,13 @@ void batch_end_rule_with_redirect(struct batch *batch, uint16_t port)
 }
 
 /* The kernel has answered by the time that send returns, so a missing answer is a failure too. */
-bool batch_commit(struct batch *batch, int netlink, struct error *err)
+bool batch_commit(struct batch *batch, struct error *err)
 {
-    finish_message(batch, nftnl_batch_end(batch->bytes + batch->length, batch->messages++));
+    OWNED_FD netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
+
+    if (netlink < 0)
+        return fail_errno(err, "open a netfilter socket");
+    finish_message(batch, batch->lib.nftnl_batch_end(batch->bytes + batch->length, batch->messages++));
     if (batch->broken)
         return fail(err, "could not build the nftables rules");
     if (send(netlink, batch->bytes, batch->length, 0) < 0)
@@ -232,7 +253,7 @@ bool batch_commit(struct batch *batch, int netlink, struct error *err)
     for (; batch->awaited > 0; batch->awaited--) {
         const ssize_t got = recv(netlink, batch->bytes, batch->room, MSG_DONTWAIT);
 
-        if (got < 0 || mnl_cb_run(batch->bytes, (size_t)got, 0, 0, NULL, NULL) == MNL_CB_ERROR)
+        if (got < 0 || batch->lib.mnl_cb_run(batch->bytes, (size_t)got, 0, 0, NULL, NULL) == MNL_CB_ERROR)
             return fail_errno(err, "nftables");
     }
     return true;

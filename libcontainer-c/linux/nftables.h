@@ -7,10 +7,12 @@
 
 struct batch;
 
-/* A socket to the calling process's network namespace, or -1. */
-int nftables_connect(struct error *err);
+/* Failure is NULL. */
+struct batch *batch_begin(struct arena *arena, struct error *err);
+void batch_close(struct batch **batch);
 
-struct batch *batch_begin(struct arena *arena);
+#define OWNED_BATCH CLEANUP(batch_close) struct batch *
+
 void batch_add_table(struct batch *batch, uint16_t family, const char *name);
 void batch_delete_table(struct batch *batch, uint16_t family, const char *name);
 
@@ -30,4 +32,5 @@ void batch_end_rule(struct batch *batch, uint32_t verdict);
 void batch_end_rule_with_reset(struct batch *batch);
 void batch_end_rule_with_redirect(struct batch *batch, uint16_t port);
 
-MUST_CHECK bool batch_commit(struct batch *batch, int netlink, struct error *err);
+/* To the calling process's network namespace. */
+MUST_CHECK bool batch_commit(struct batch *batch, struct error *err);

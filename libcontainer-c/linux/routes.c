@@ -1,12 +1,24 @@
 #include "libcontainer-c/linux/routes.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/linux/lazy_library.h"
 
 #include <errno.h>
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 
+/* clang-format off */
+#define FUNCTIONS(X)                                                                                      \
+    X(mnl_attr_put) X(mnl_attr_put_u32) X(mnl_cb_run) X(mnl_nlmsg_get_payload)                            \
+    X(mnl_nlmsg_put_extra_header) X(mnl_nlmsg_put_header)
+/* clang-format on */
+
+LAZY_LIBRARY(libmnl, "libmnl.so.0")
+
 enum { LOOPBACK_INDEX = 1 };
+
+/* Loaded by the time that there is a socket. */
+static struct libmnl lib;
 
 union route_message {
     struct nlmsghdr header;
@@ -15,6 +27,9 @@ union route_message {
 
 int routes_connect(struct error *err)
 {
+    if (!libmnl_load(&lib, err))
+        return -1;
+
     const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
     if (fd < 0)
@@ -24,10 +39,10 @@ int routes_connect(struct error *err)
 
 static void begin(union route_message *message, uint16_t type, uint16_t flags, struct rtmsg route)
 {
-    mnl_nlmsg_put_header(message);
+    lib.mnl_nlmsg_put_header(message);
     message->header.nlmsg_type = type;
     message->header.nlmsg_flags = NLM_F_REQUEST | flags;
-    *(struct rtmsg *)mnl_nlmsg_put_extra_header(&message->header, sizeof route) = route;
+    *(struct rtmsg *)lib.mnl_nlmsg_put_extra_header(&message->header, sizeof route) = route;
 }
 
 /* The one answer takes the request's place. The cause of a failure is left in errno. */
@@ -37,7 +52,7 @@ static bool ask(int netlink, union route_message *message)
                             ? -1
                             : recv(netlink, message, sizeof *message, MSG_DONTWAIT);
 
-    return got >= 0 && mnl_cb_run(message, (size_t)got, 0, 0, NULL, NULL) != MNL_CB_ERROR;
+    return got >= 0 && lib.mnl_cb_run(message, (size_t)got, 0, 0, NULL, NULL) != MNL_CB_ERROR;
 }
 
 static bool change_last_resort(uint16_t type, uint16_t flags, uint32_t tag, struct error *err)
@@ -45,16 +60,18 @@ static bool change_last_resort(uint16_t type, uint16_t flags, uint32_t tag, stru
     OWNED_FD netlink = routes_connect(err);
     union route_message message;
 
+    if (netlink < 0)
+        return false;
     begin(&message, type, flags | NLM_F_ACK,
           (struct rtmsg){.rtm_family = AF_INET,
                          .rtm_table = RT_TABLE_DEFAULT,
                          .rtm_protocol = RTPROT_STATIC,
                          .rtm_scope = RT_SCOPE_LINK,
                          .rtm_type = RTN_UNICAST});
-    mnl_attr_put_u32(&message.header, RTA_OIF, LOOPBACK_INDEX);
-    mnl_attr_put_u32(&message.header, RTA_PRIORITY, tag);
-    mnl_attr_put(&message.header, RTA_PREFSRC, 4, (const uint8_t[]){127, 0, 0, 1});
-    return netlink >= 0 && (ask(netlink, &message) || fail_errno(err, "change the route to the gateway"));
+    lib.mnl_attr_put_u32(&message.header, RTA_OIF, LOOPBACK_INDEX);
+    lib.mnl_attr_put_u32(&message.header, RTA_PRIORITY, tag);
+    lib.mnl_attr_put(&message.header, RTA_PREFSRC, 4, (const uint8_t[]){127, 0, 0, 1});
+    return ask(netlink, &message) || fail_errno(err, "change the route to the gateway");
 }
 
 bool route_add_last_resort(uint32_t tag, struct error *err)
@@ -75,13 +92,13 @@ bool route_is_local(int netlink, const struct address *address, bool *local, str
     begin(&message, RTM_GETROUTE, 0,
           (struct rtmsg){.rtm_family = address->family == ADDRESS_V4 ? AF_INET : AF_INET6,
                          .rtm_dst_len = (unsigned char)bits});
-    mnl_attr_put(&message.header, RTA_DST, bits / 8, address->bytes);
+    lib.mnl_attr_put(&message.header, RTA_DST, bits / 8, address->bytes);
     *local = false;
 
     /* These are how the kernel says that there is no route, or one that leads nowhere. */
     if (!ask(netlink, &message))
         return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EACCES || errno == EINVAL ||
                errno == EOPNOTSUPP || fail_errno(err, "look up a route");
-    *local = ((const struct rtmsg *)mnl_nlmsg_get_payload(&message.header))->rtm_type != RTN_UNICAST;
+    *local = ((const struct rtmsg *)lib.mnl_nlmsg_get_payload(&message.header))->rtm_type != RTN_UNICAST;
     return true;
 }

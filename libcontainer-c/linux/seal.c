@@ -23,6 +23,7 @@ enum { MADE_BY_GATEWAY = SEAL_UPLINK_MARK, LET_IN = SEAL_UPLINK_MARK + 1 };
 
 struct seal {
     struct batch *batch;
+    uint32_t route_tag;
     bool redirects; /* to the gateway */
     bool lets_out;  /* the gateway's own connections */
     LIST(uint16_t) open_ports;
@@ -261,35 +262,46 @@ static uint32_t route_tag(const char *execution)
     return tag | 1;
 }
 
-bool seal_apply(const char *execution, const struct network_settings *network, struct error *err)
+static bool put_in_place(void *context, struct error *err)
+{
+    const struct seal *seal = context;
+
+    if (!batch_commit(seal->batch, err))
+        return fail_within(err, "seal the network, which needs nftables in the kernel");
+    return !seal->redirects || (loopback_bring_up(err) && route_add_last_resort(seal->route_tag, err));
+}
+
+bool seal_apply(int fd, const char *execution, const struct network_settings *network, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_FD netlink = nftables_connect(err);
-    struct seal seal = {.batch = batch_begin(&arena),
+    OWNED_BATCH batch = batch_begin(&arena, err);
+    struct seal seal = {.batch = batch,
+                        .route_tag = route_tag(execution),
                         .redirects = network->allow.count > 0,
                         .lets_out = network->allow.count > 0 && network->uplink == UPLINK_ENGINE};
 
+    if (!batch)
+        return fail_within(err, "seal the network");
     FOR_EACH (port, network->listen) {
         LIST_PUSH(&arena, seal.open_ports, 0);
         if (!port_parse(*port, &seal.open_ports.items[seal.open_ports.count - 1], err))
             return false;
     }
     add_tables(&seal, table_name(&arena, execution));
-    if (netlink < 0 || !batch_commit(seal.batch, netlink, err))
-        return fail_within(err, "seal the network, which needs nftables in the kernel");
-    return !seal.redirects || (loopback_bring_up(err) && route_add_last_resort(route_tag(execution), err));
+    return namespace_visit_network(fd, put_in_place, &seal, err);
 }
 
 static bool delete_seal(void *execution, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_FD netlink = nftables_connect(err);
-    struct batch *batch = batch_begin(&arena);
+    OWNED_BATCH batch = batch_begin(&arena, err);
 
+    if (!batch)
+        return false;
     batch_delete_table(batch, NFPROTO_INET, table_name(&arena, execution));
     batch_delete_table(batch, NFPROTO_ARP, table_name(&arena, execution));
-    return netlink >= 0 && route_remove_last_resort(route_tag(execution), err) &&
-           (batch_commit(batch, netlink, err) || err->code == ENOENT);
+    return route_remove_last_resort(route_tag(execution), err) &&
+           (batch_commit(batch, err) || err->code == ENOENT);
 }
 
 bool seal_remove(int fd, const char *execution, struct error *err)

@@ -1,4 +1,4 @@
-/* The network namespace that the calling process is in: its loopback, and the seal around it. */
+/* A network namespace's loopback, and the seal around it. */
 #pragma once
 
 #include "spec/network.h"
@@ -12,12 +12,12 @@ enum {
     SEAL_UPLINK_MARK = 0x52430000,
 };
 
+/* In the calling process's namespace. */
 MUST_CHECK bool loopback_bring_up(struct error *err);
 
 /* The seal is nftables rules that match no interface by name but loopback, so it covers every interface
  * that appears later. Each execution has tables of its own: in a shared namespace they all apply, and
- * the seal lasts until the last of them is removed. */
-MUST_CHECK bool seal_apply(const char *execution, const struct network_settings *network, struct error *err);
-
-/* Removes an execution's seal from the namespace `fd`, without staying in it. */
+ * the seal lasts until the last of them is removed. Neither call stays in the namespace `fd`. */
+MUST_CHECK bool seal_apply(int fd, const char *execution, const struct network_settings *network,
+                           struct error *err);
 MUST_CHECK bool seal_remove(int fd, const char *execution, struct error *err);

@@ -20,6 +20,22 @@
  * who is to own its message queues. */
 static const enum namespace_type plain_namespaces[] = {NS_IPC, NS_UTS, NS_NETWORK, NS_PID, NS_TIME};
 
+/* First, while the host's cache is within reach. */
+static bool prepare_filters(struct setup *setup, struct error *err)
+{
+    const char *cache = setup->launch->cache;
+    struct seccomp_profile own[OWN_FILTERS];
+
+    if (setup->plan->filtered) {
+        own_filters(setup->arena, plan_runs_on(setup->plan), own);
+        for (size_t i = 0; i < OWN_FILTERS; i++)
+            if (!filter_prepare(setup->arena, &own[i], cache, &setup->own_filters[i], err))
+                return false;
+    }
+    return !setup->config->seccomp ||
+           filter_prepare(setup->arena, setup->config->seccomp, cache, &setup->bundle_filter, err);
+}
+
 static bool set_oom_score(const struct setup *setup, struct error *err)
 {
     const struct maybe score = setup->config->process->oom_score_adj;
@@ -87,7 +103,7 @@ static bool clone_trees(struct setup *setup, struct error *err)
     return sources_clone(setup, err) && (setup->launch->meanwhile || cgroup_view_clone(setup, err));
 }
 
-/* Root stays outside for as long as it can: inside, it could neither open every source nor join or seal a
+/* Root stays outside for as long as it can: inside, it could neither open every source nor join a
  * namespace of the host's making. Mounting then takes a mount namespace that the user namespace owns. */
 static bool prepare_as_root(struct setup *setup, struct error *err)
 {
@@ -101,11 +117,6 @@ static bool prepare_as_user(struct setup *setup, struct error *err)
            sources_reopen(setup, err) && clone_trees(setup, err);
 }
 
-static bool seal(const struct setup *setup, struct error *err)
-{
-    return !setup->plan->sealed || seal_apply(setup->launch->execution, &setup->plan->network, err);
-}
-
 static bool join_namespaces(const struct setup *setup, struct error *err)
 {
     const int *joined = setup->launch->handles->namespaces;
@@ -113,8 +124,7 @@ static bool join_namespaces(const struct setup *setup, struct error *err)
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
         if (joined[*type] >= 0 && *type != NS_PID && !namespace_join(joined[*type], *type, err))
             return false;
-    return (joined[NS_NETWORK] < 0 || seal(setup, err)) && settings_apply(setup, FROM_OUTSIDE, err) &&
-           mounts_create_from_outside(setup, err) &&
+    return settings_apply(setup, FROM_OUTSIDE, err) && mounts_create_from_outside(setup, err) &&
            (joined[NS_PID] < 0 || namespace_join(joined[NS_PID], NS_PID, err));
 }
 
@@ -131,11 +141,8 @@ static bool make_namespaces(const struct setup *setup, struct error *err)
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
         if (config_makes_namespace(setup->config, *type) && *type != NS_IPC && !namespace_make(*type, err))
             return false;
-    if (!namespace_set_time_offsets(setup->config, err))
-        return false;
-
-    /* Nothing can add an interface before the warden is told a pid, so the seal is there first. */
-    return !config_makes_namespace(setup->config, NS_NETWORK) || (seal(setup, err) && loopback_bring_up(err));
+    return namespace_set_time_offsets(setup->config, err) &&
+           (!config_makes_namespace(setup->config, NS_NETWORK) || loopback_bring_up(err));
 }
 
 static bool enter_new_container(struct setup *setup, struct error *err)
@@ -168,8 +175,9 @@ void entry_main(struct setup *setup)
     /* What is made for the container gets the mode that is asked for. */
     umask(0);
 
-    const bool entered = set_oom_score(setup, &err) && rlimits_make_room(setup->config->process, &err) &&
-                         take_stdio(setup, &err) && reach_cgroup_if_due(setup, AT_ONCE, &err) &&
+    const bool entered = prepare_filters(setup, &err) && set_oom_score(setup, &err) &&
+                         rlimits_make_room(setup->config->process, &err) && take_stdio(setup, &err) &&
+                         reach_cgroup_if_due(setup, AT_ONCE, &err) &&
                          (setup->launch->entrance ? exec_enter : enter_new_container)(setup, &err) &&
                          fork_workload(setup, &err);
     if (!entered)
