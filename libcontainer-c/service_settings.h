@@ -1,14 +1,9 @@
-/* What `serve` and `mcp` tell the program that does their work. It gets them as its one argument. */
+/* What `serve` and `mcp` tell the program that does their work. */
 #pragma once
 
-#include "libcontainer-c/runtime.h"
+#include "libcontainer-c/handover.h"
 
 #define DEFAULT_BASE "default"
-
-struct log_settings {
-    const char *path; /* may be NULL */
-    bool json, debug;
-};
 
 struct service_settings {
     struct runtime runtime;
