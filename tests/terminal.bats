@@ -68,6 +68,8 @@ on_console() {
 @test "in the foreground the workload gets a terminal of its own, and the caller's is restored" {
     script 'tty; stty size; exit 4'
     run -0 command script -qec 'stty rows 20 cols 70; before=$(stty -g); runcage run c; echo "status $?"; [ "$(stty -g)" = "$before" ]' /dev/null </dev/null
+    # At the end of its input, script types a character that is echoed at some point as ^@.
+    output=${output//^@/}
     assert_contains "${output//$'\r'/}" $'/dev/pts/0\n20 70\nstatus 4'
 }
 
