@@ -27,9 +27,12 @@ static const struct pair generated[] = {
 static bool generate(struct arena *arena, const char *base, struct error *err)
 {
     static const char *const links[] = {"bin", "sbin", "lib", "lib64"};
+    /* Most are mount points, which every run would otherwise make in its overlay. */
+    static const char *const folders[] = {"dev", "etc/alternatives", "etc/ssl/certs", "proc", "sys", "usr"};
 
-    if (!folder_make(path_resolve(arena, base, "etc"), 0755, err))
-        return false;
+    FOR_EACH_IN_ARRAY (folder, folders)
+        if (!folder_make(path_resolve(arena, base, *folder), 0755, err))
+            return false;
     FOR_EACH_IN_ARRAY (link, links)
         if (symlink(arena_format(arena, "usr/%s", *link), path_resolve(arena, base, *link)) < 0 &&
             errno != EEXIST)

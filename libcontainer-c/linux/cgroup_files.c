@@ -70,6 +70,17 @@ bool cgroup_write(const struct cgroup *cgroup, const char *file, struct error *e
     return true;
 }
 
+int cgroup_open_to_write(const struct cgroup *cgroup, const char *file, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = locate_file(&arena, cgroup, file, err);
+    const int fd = path ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+
+    if (path && fd < 0)
+        fail_errno(err, "open %s", path);
+    return fd;
+}
+
 bool cgroup_undo(const struct cgroup *cgroup, struct error *err)
 {
     const pair_list old = cgroup->journal->old_values;

@@ -13,6 +13,9 @@ MUST_CHECK bool cgroup_write(const struct cgroup *cgroup, const char *file, stru
                              const char *format, ...) PRINTF_LIKE(4, 5);
 bool cgroup_has_file(const struct cgroup *cgroup, const char *file);
 
+/* For a file that takes many writes, which no journal notes. Failure is -1. */
+int cgroup_open_to_write(const struct cgroup *cgroup, const char *file, struct error *err);
+
 MUST_CHECK bool cgroup_read(struct arena *arena, const struct cgroup *cgroup, const char *file,
                             struct bytes *text, struct error *err);
 

@@ -36,7 +36,7 @@ static const char *find_mount(struct arena *arena, const char *controllers, bool
 /* Inside a container without a cgroup namespace, the mount starts part of the way down our own path. */
 static const char *own_path_in(struct arena *arena, const char *mount, const char *own)
 {
-    while (*own && access(arena_format(arena, "%s%s", mount, own), F_OK) < 0)
+    while (strlen(own) > 1 && access(arena_format(arena, "%s%s", mount, own), F_OK) < 0)
         own = strchrnul(own + 1, '/');
     return own;
 }

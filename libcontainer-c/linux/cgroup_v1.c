@@ -1,6 +1,7 @@
 /* Limits in the files of cgroup v1. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
+#include "base/fd.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -148,28 +149,35 @@ static bool limit_block_io(const struct cgroup *cgroup, const struct block_io_re
            cgroup_write_given(cgroup, "blkio.leaf_weight", io->leaf_weight, err);
 }
 
-static bool write_device_rule(const struct cgroup *cgroup, const struct device_rule *rule, struct error *err)
+static bool write_device_line(int file, const char *line, struct error *err)
+{
+    return fd_write_all(file, line, strlen(line)) || fail_errno(err, "set the device rule \"%s\"", line);
+}
+
+static bool write_device_rule(int file, const struct device_rule *rule, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *file = rule->allow ? "devices.allow" : "devices.deny";
     const char *major = rule->major.set ? arena_format(&arena, "%" PRId64, rule->major.value) : "*";
     const char *minor = rule->minor.set ? arena_format(&arena, "%" PRId64, rule->minor.value) : "*";
 
     /* The kernel reads "a" as everything, whatever follows it. */
     if (rule->type == 0 && !rule->major.set && !rule->minor.set && strlen(rule->access) == 3)
-        return cgroup_write(cgroup, file, err, "a");
+        return write_device_line(file, "a", err);
     return (rule->type == S_IFBLK ||
-            cgroup_write(cgroup, file, err, "c %s:%s %s", major, minor, rule->access)) &&
+            write_device_line(file, arena_format(&arena, "c %s:%s %s", major, minor, rule->access), err)) &&
            (rule->type == S_IFCHR ||
-            cgroup_write(cgroup, file, err, "b %s:%s %s", major, minor, rule->access));
+            write_device_line(file, arena_format(&arena, "b %s:%s %s", major, minor, rule->access), err));
 }
 
 bool cgroup_v1_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
 {
-    if (!cgroup_write(cgroup, "devices.deny", err, "a"))
+    OWNED_FD denied = cgroup_open_to_write(cgroup, "devices.deny", err);
+    OWNED_FD allowed = denied < 0 ? -1 : cgroup_open_to_write(cgroup, "devices.allow", err);
+
+    if (allowed < 0 || !write_device_line(denied, "a", err))
         return false;
     FOR_EACH (rule, rules)
-        if (!write_device_rule(cgroup, rule, err))
+        if (!write_device_rule(rule->allow ? allowed : denied, rule, err))
             return false;
     return true;
 }

@@ -62,18 +62,20 @@ static int make(struct arena *arena, int root, const char *path, enum node_kind 
     if (folder < 0)
         return -1;
 
-    char *target = arena_alloc(arena, PATH_MAX + 1, 1);
-    if (*leaf && readlinkat(folder, leaf, target, PATH_MAX) > 0) {
-        errno = ELOOP;
-        return --*symlinks_left < 0
-                   ? -1
-                   : make(arena, root, path_resolve(arena, folder_path, target), kind, symlinks_left);
-    }
-    if (*leaf &&
-        (kind == NODE_FOLDER ? mkdirat(folder, leaf, 0755) : mknodat(folder, leaf, S_IFREG | 0644, 0)) < 0 &&
-        errno != EEXIST)
+    if (!*leaf ||
+        (kind == NODE_FOLDER ? mkdirat(folder, leaf, 0755) : mknodat(folder, leaf, S_IFREG | 0644, 0)) == 0)
+        return resolve(root, path, O_PATH, 0);
+    if (errno != EEXIST)
         return -1;
-    return resolve(root, path, O_PATH, 0);
+
+    /* What is there and yet could not be opened is a dangling symlink, or has only just been made. */
+    char *target = arena_alloc(arena, PATH_MAX + 1, 1);
+    if (readlinkat(folder, leaf, target, PATH_MAX) <= 0)
+        return resolve(root, path, O_PATH, 0);
+    errno = ELOOP;
+    return --*symlinks_left < 0
+               ? -1
+               : make(arena, root, path_resolve(arena, folder_path, target), kind, symlinks_left);
 }
 
 int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err)

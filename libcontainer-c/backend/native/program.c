@@ -5,13 +5,14 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_HASHED_BYTES = 64 << 20 };
+enum { MOST_HASHED_BYTES = 64 << 20, BLOCK_BYTES = 16384 };
 
 /* Engines turn these wordings, which are runc's, into the exit codes 126 and 127. */
 static bool check_executable(const char *path, struct error *err)
@@ -47,18 +48,22 @@ const char *program_find(struct arena *arena, const char *name, string_list env,
 /* Compiled programs belong to the image, and hashing one would cost more than the rest of the start. */
 static void hash_script(struct hasher *code, int fd, uint64_t *budget)
 {
+    OWNED_ARENA arena = {0};
     struct hasher content = hasher_begin();
-    char block[16384];
+    char magic[SELFMAG] = "";
     struct stat status;
-    ssize_t got = read(fd, block, sizeof block);
 
-    if (got < 0 || (got >= 4 && memcmp(block, "\177ELF", 4) == 0) || fstat(fd, &status) < 0)
+    if (pread(fd, magic, sizeof magic, 0) < 0 || memcmp(magic, ELFMAG, SELFMAG) == 0 ||
+        fstat(fd, &status) < 0)
         return;
     if ((uint64_t)status.st_size > *budget) {
         hasher_add(code, "file:too-large\n", strlen("file:too-large\n"));
         return;
     }
-    for (; got > 0 && (uint64_t)got <= *budget; got = read(fd, block, sizeof block)) {
+
+    /* Not on the stack, where its pages would count against the memory limit of a compiled program too. */
+    char *block = arena_alloc(&arena, BLOCK_BYTES, 1);
+    for (ssize_t got; (got = read(fd, block, BLOCK_BYTES)) > 0 && (uint64_t)got <= *budget;) {
         hasher_add(&content, block, (size_t)got);
         *budget -= (uint64_t)got;
     }
