@@ -34,6 +34,9 @@ MUST_CHECK bool json_parse(struct arena *arena, const char *name, struct bytes t
 MUST_CHECK bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name, struct bytes text,
                                  enum json_dialect dialect, const struct json **root, struct error *err);
 
+/* What follows a byte order mark, if there is one. */
+struct bytes json_without_mark(struct bytes text);
+
 const struct json *json_member(const struct json *object, const char *key);
 
 /* Null, false, "", [] or {}. */

@@ -52,6 +52,7 @@ void json_print_string(FILE *out, struct bytes value)
 /* In valid JSON a C0 control can only be white space. */
 void json_print_text(FILE *out, struct bytes text)
 {
+    text = json_without_mark(text);
     for (size_t at = 0; at < text.length;)
         at += (unsigned char)text.data[at] < ' ' ? 1 : print_character(out, text.data + at, text.length - at);
 }

@@ -282,6 +282,13 @@ static bool run_parser(struct reader *reader)
     return status == yajl_status_error ? fail_syntax(reader, offset) : status == yajl_status_ok;
 }
 
+struct bytes json_without_mark(struct bytes text)
+{
+    const size_t mark = text.length >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+    return mark > 0 ? (struct bytes){text.data + mark, text.length - mark} : text;
+}
+
 bool json_parse(struct arena *arena, const char *name, struct bytes text, enum json_dialect dialect,
                 const struct json **root, struct error *err)
 {
@@ -305,8 +312,7 @@ bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name,
 
     if (text.length >= 2 && (memcmp(text.data, "\xff\xfe", 2) == 0 || memcmp(text.data, "\xfe\xff", 2) == 0))
         return fail(err, "%s:1: top level: the file is UTF-16; save it as UTF-8", name);
-    if (text.length >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = (struct bytes){text.data + 3, text.length - 3};
+    text = json_without_mark(text);
 
     struct reader reader = {.texts = texts, .tree = tree, .err = err, .text = text, .line = 1, .key = name};
     reader.parser = yajl_alloc(&callbacks, NULL, &reader);

@@ -1,7 +1,7 @@
 # The image that tests and benchmarks run: busybox and the probe, with room for the host's /usr.
 
 PROJECT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
-BUILD=$PROJECT/build
+BUILD=$PROJECT/${RUNCAGE_TEST_BUILD:-build}
 
 make_rootfs() {
     local rootfs=$1 name

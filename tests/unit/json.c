@@ -56,5 +56,16 @@ TEST(whatever_bytes_are_written_come_out_as_valid_json)
                         "{\"a\xef\xbf\xbd\":\"\\\"\\n\\u0001\xef\xbf\xbd\",\"n\":18446744073709551615}\n");
 }
 
-SUITE(json, CASE(a_syntax_error_has_its_line_and_path), CASE(depth_and_the_number_of_values_are_bounded),
+TEST(text_that_is_passed_on_loses_its_mark_and_its_controls)
+{
+    char printed[64] = "";
+    FILE *out = fmemopen(printed, sizeof printed, "w");
+
+    json_print_text(out, json_from("\xef\xbb\xbf{'a':\r\n'\xc2\x9b'}"));
+    assert_int_equal(fclose(out), 0);
+    assert_string_equal(printed, "{\"a\":\"\\u009b\"}");
+}
+
+SUITE(json, CASE(text_that_is_passed_on_loses_its_mark_and_its_controls),
+      CASE(a_syntax_error_has_its_line_and_path), CASE(depth_and_the_number_of_values_are_bounded),
       CASE(whatever_bytes_are_written_come_out_as_valid_json));
