@@ -46,6 +46,11 @@ void error_set_errno(struct error *err, const char *format, ...)
     err->code = code;
 }
 
+bool errno_is_trouble(int code)
+{
+    return code == ENOMEM || code == EMFILE || code == ENFILE || code == EIO || code == EINTR;
+}
+
 void error_wrap(struct error *err, const char *format, ...)
 {
     va_list arguments;

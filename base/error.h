@@ -26,3 +26,7 @@ static inline bool error_result(void)
 #define fail(err, ...) (error_set(err, __VA_ARGS__), error_result())
 #define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), error_result())
 #define fail_within(err, ...) (error_wrap(err, __VA_ARGS__), error_result())
+
+/* Whether a call failed for the host's own trouble. That says nothing about what was asked for: above all,
+ * not that it is absent. */
+bool errno_is_trouble(int code);

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,10 +25,13 @@ struct invocation {
     int input, output;
 };
 
-static _Noreturn void become_hook(const struct invocation *call)
+static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
 {
     struct error err;
 
+    /* Otherwise nobody would be left to keep its time. Inside a container, the bundle's filter may refuse. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() != parent)
+        _exit(127);
     signals_reset();
     if (dup2(call->input, STDIN_FILENO) < 0 || dup2(call->output, STDOUT_FILENO) < 0 ||
         dup2(call->output, STDERR_FILENO) < 0 || !fd_close_from(STDERR_FILENO + 1, -1, &err))
@@ -73,7 +77,7 @@ static bool report_status(int status, int output, struct error *err)
 }
 
 /* Files in memory, not pipes: a hook that reads nothing, or leaves a child behind, cannot block us. */
-static bool run_hook(const struct hook *hook, struct invocation call, struct bytes state, struct error *err)
+static bool run_hook(struct maybe timeout, struct invocation call, struct bytes state, struct error *err)
 {
     OWNED_FD input = memfd_create("hook-input", MFD_CLOEXEC);
     OWNED_FD output = memfd_create("hook-output", MFD_CLOEXEC);
@@ -85,13 +89,14 @@ static bool run_hook(const struct hook *hook, struct invocation call, struct byt
     call.input = input;
     call.output = output;
 
+    const pid_t parent = getpid();
     const pid_t pid = fork();
     if (pid < 0)
         return fail_errno(err, "fork");
     if (pid == 0)
-        become_hook(&call);
+        become_hook(&call, parent);
 
-    const bool in_time = !hook->timeout.set || ends_within(pid, hook->timeout.value, err);
+    const bool in_time = !timeout.set || ends_within(pid, timeout.value, err);
     if (!in_time)
         kill(pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
@@ -112,8 +117,10 @@ bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct st
             .env = hook->env.count > 0 ? strings_vector(&arena, hook->env) : default_env,
             .folder = point == HOOK_START_CONTAINER ? NULL : state->bundle,
         };
+        const bool late = point == HOOK_POSTSTOP && !hook->timeout.set;
 
-        if (run_hook(hook, call, state_for_hooks(&arena, state), err))
+        if (run_hook(late ? SOME(LATE_HOOK_SECONDS) : hook->timeout, call, state_for_hooks(&arena, state),
+                     err))
             continue;
         fail_within(err, "error running %s hook #%td", hook_point_name(point), hook - hooks->at[point].items);
 
@@ -135,6 +142,5 @@ bool hooks_run_on_end(const char *program, struct bytes receipt, struct error *e
         .folder = "/",
     };
 
-    return run_hook(&(struct hook){.timeout = SOME(ON_END_SECONDS)}, call, receipt, err) ||
-           fail_within(err, "onEnd hook %s", program);
+    return run_hook(SOME(ON_END_SECONDS), call, receipt, err) || fail_within(err, "onEnd hook %s", program);
 }

@@ -4,6 +4,9 @@
 #include "spec/config.h"
 #include "spec/state.h"
 
+/* What a hook that names no timeout gets once its container has ended. */
+enum { LATE_HOOK_SECONDS = 20 };
+
 /* Runs the hooks of one point in order, each with the state on its standard input, and stops at the
  * first that fails. A hook that names no environment gets `default_env`. */
 MUST_CHECK bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct state *state,

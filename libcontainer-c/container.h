@@ -91,8 +91,8 @@ typedef LIST(struct state) state_list;
 MUST_CHECK bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states,
                                struct error *err);
 
-/* Deletes the containers of `once` whose warden is dead, and writes their receipts. It goes on after a
- * failure, and reports the last. */
+/* Deletes the containers of `once` whose warden is dead and those whose teardown failed, and writes the
+ * records that are owed. It goes on after a failure, and reports the last. */
 MUST_CHECK bool containers_collect_garbage(struct arena *arena, const struct runtime *runtime,
                                            string_list *removed, struct error *err);
 

@@ -39,6 +39,7 @@ void execution_begin(struct execution *execution, struct arena *arena, const str
         .start_socket = -1,
     };
     execution->container.record.ownerless = options->once != NULL;
+    execution->container.record.boot = boot_identify(arena);
 }
 
 static bool judge(struct execution *execution, struct error *err)
@@ -160,7 +161,6 @@ static bool see_out_in_foreground(struct execution *execution, struct error *err
 {
     const struct create_options *options = execution->options;
     struct container *container = &execution->container;
-    struct error leftover;
 
     if (options->once && options->once->remarks)
         execution->warden.relay.remarks = (struct remarks){run_remarks, execution};
@@ -169,9 +169,13 @@ static bool see_out_in_foreground(struct execution *execution, struct error *err
     if (options->once && !ownerless_settle(container, &execution->receipt, err))
         return false;
 
-    /* The workload's status is what the caller wants; the audit log has a teardown that failed. */
-    if (!options->keep && !(store_lock(container, &leftover) && container_destroy(container, &leftover)))
-        log_error("%s", leftover.message);
+    if (options->keep || (store_lock(container, err) && container_destroy(container, err)))
+        return true;
+
+    /* A failed teardown must not pass for success, nor hide how the workload failed. */
+    if (container->record.outcome->exit_code.value == 0)
+        return false;
+    log_error("%s", err->message);
     return true;
 }
 

@@ -5,43 +5,19 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "hooks/hooks.h"
+#include "libcontainer-c/delete.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
+#include "libcontainer-c/open_execs.h"
+#include "libcontainer-c/receipt.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { WARDEN_PATIENCE_MS = 5000, LOOK_AGAIN_MS = 20 };
-
-static void write_down_loss(struct container *container)
-{
-    struct record *record = &container->record;
-    struct error err;
-    const bool dead = container_stop(container, &err);
-    const struct cgroup_usage usage = cgroup_read_usage(&record->cgroup);
-
-    record->outcome = arena_alloc(container->arena, 1, sizeof *record->outcome);
-    *record->outcome = (struct outcome){
-        .ending = ENDING_LOST,
-        .reason = "the warden died",
-        .cpu_ms = {usage.cpu_ns > 0, (int64_t)(usage.cpu_ns / 1000000)},
-        .peak_memory_bytes = {usage.peak_memory > 0, (int64_t)usage.peak_memory},
-        .teardown = dead ? TEARDOWN_CLEAN : arena_strdup(container->arena, err.message),
-    };
-}
-
-/* A log that has no room must not keep a container from being removed. */
-static void make_sure_of_receipt(struct container *container)
-{
-    if (container->record.receipt_written)
-        return;
-    if (!container->record.outcome)
-        write_down_loss(container);
-    receipt_announce(container, receipt_write(container));
-}
+enum { WARDEN_PATIENCE_MS = 5000, EXECS_PATIENCE_MS = 2000, LOOK_AGAIN_MS = 20 };
 
 /* If the path no longer leads to the namespace, the tables go when the namespace does. */
 static bool remove_seal(const struct container *container, struct error *err)
@@ -50,7 +26,11 @@ static bool remove_seal(const struct container *container, struct error *err)
     OWNED_FD fd = record->sealed.path ? namespace_open(record->sealed.path, NS_NETWORK, err) : -1;
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != record->sealed.inode)
+    if (fd < 0)
+        return !record->sealed.path || !errno_is_trouble(err->code);
+    if (fstat(fd, &status) < 0)
+        return fail_errno(err, "stat %s", record->sealed.path);
+    if (status.st_ino != record->sealed.inode)
         return true;
 
     /* For a moment this process is inside, and a `create` that saw it there would take it for a stranger. */
@@ -90,47 +70,65 @@ static bool remove_resources(const struct container *container, struct error *er
            remove_seal(container, err) && remove_mounts(&container->record, err);
 }
 
-bool container_destroy(struct container *container, struct error *err)
+static bool report_failure(const struct container *container, const struct error *err)
 {
-    const struct state state = store_state(container, STATUS_STOPPED);
     struct error unrecorded;
-    struct stat folder;
 
-    if (fstat(container->folder, &folder) == 0 && folder.st_nlink == 0)
-        return true;
-    make_sure_of_receipt(container);
-    if (remove_resources(container, err) &&
-        hooks_run(&container->record.hooks, HOOK_POSTSTOP, &state, environ, err) &&
-        store_remove(container, err))
-        return true;
+    store_note_failed_teardown(container);
     if (!audit_teardown(&container->record.provenance, err->message, &unrecorded))
         log_warning("%s", unrecorded.message);
     return false;
 }
 
-/* A container that is still being created may get its init only later, so the killing is repeated. What
- * survives it is found again, and reported, when the container is destroyed. */
-static bool stop_until_warden_exits(struct container *container, int warden)
+/* A log that has no room must neither keep a container from being removed, nor cost its receipt. */
+bool container_destroy(struct container *container, struct error *err)
+{
+    const struct state state = store_state(container, STATUS_STOPPED);
+    struct error unrecorded;
+
+    if (store_has_lost(container))
+        return true;
+
+    const bool recorded = receipt_make_good(container, &unrecorded) &&
+                          open_execs_settle(container, EXECS_PATIENCE_MS, &unrecorded);
+    if (!remove_resources(container, err) ||
+        !hooks_run(&container->record.hooks, HOOK_POSTSTOP, &state, environ, err) ||
+        !(recorded ? store_remove : store_set_aside)(container, err))
+        return report_failure(container, err);
+    return recorded ||
+           fail(err,
+                "container %s is removed, but its end is not recorded yet (\"runcage gc\" tries again): %s",
+                container->id, unrecorded.message);
+}
+
+/* A container that is still being created may get its init only later, so the killing is repeated. */
+static bool stop_until_warden_exits(struct container *container, int warden, struct error *err)
 {
     const int64_t deadline =
         clock_now_ms() + WARDEN_PATIENCE_MS + (container->record.on_end ? ON_END_SECONDS * 1000 : 0);
-    struct error err;
 
-    do {
-        if (!container_stop(container, &err))
-            log_debug("%s", err.message);
-        if (warden < 0 || pidfd_await(warden, clock_now_ms() + LOOK_AGAIN_MS))
+    for (;;) {
+        struct container since = *container;
+        struct error gone;
+
+        if (!container_stop(container, err))
+            return false;
+        if (warden < 0 || pidfd_await(warden, clock_now_ms() + LOOK_AGAIN_MS) || clock_now_ms() >= deadline)
             return true;
-    } while (store_reload(container, &err) && clock_now_ms() < deadline);
-    return pidfd_await(warden, deadline);
+        if (store_reload(&since, &gone))
+            *container = since;
+    }
 }
 
-/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. */
+/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. One
+ * whose container would not die stays at its post. */
 static bool see_warden_out(struct container *container, bool force, struct error *err)
 {
     OWNED_FD warden = process_open(container->record.warden);
 
-    if (stop_until_warden_exits(container, warden))
+    if (!stop_until_warden_exits(container, warden, err))
+        return report_failure(container, err);
+    if (warden < 0 || pidfd_await(warden, 0))
         return true;
 
     const bool delivering = container->record.phase == PHASE_ENDED;
@@ -141,8 +139,10 @@ static bool see_warden_out(struct container *container, bool force, struct error
         !audit_teardown(&container->record.provenance, "output that nobody read was discarded", err))
         log_warning("%s", err->message);
     pidfd_signal(warden, SIGKILL);
-    return pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS) ||
-           fail(err, "the container's warden would not die");
+    if (pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS))
+        return true;
+    fail(err, "the container's warden would not die");
+    return report_failure(container, err);
 }
 
 static bool check_deletable(const struct container *container, struct error *err)
@@ -168,22 +168,36 @@ static bool delete_opened(struct container *container, bool force, struct error 
     return container_destroy(container, err);
 }
 
+bool container_force_out(struct container *container, struct error *err)
+{
+    return delete_opened(container, true, err);
+}
+
 /* A folder without a record is from a `create` that has only just begun, or that was killed just then.
- * The lock tells which. */
+ * The lock tells which, but a `create` keeps that for as long as its hooks take. */
 static bool delete_unreadable(struct container *container, bool force, struct error *err)
 {
-    const bool absent = err->code == ENOENT;
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + WARDEN_PATIENCE_MS};
+    struct error busy;
 
     if (container->folder < 0 || !force || err->code == EPROTO)
-        return force && absent;
-    if (!absent)
-        log_warning("%s; removing the state, but whatever it named is left", err->message);
-    if (!store_lock(container, err))
+        return force && err->code == ENOENT;
+    while (!store_try_lock(container, &busy)) {
+        if (store_reload(container, err))
+            return delete_opened(container, force, err);
+        if (!backoff_wait(&backoff))
+            return fail(err, "container %s has no readable state, and is in use: %s", container->id,
+                        busy.message);
+    }
+    if (store_reload(container, err)) {
+        store_unlock(container->folder);
+        return delete_opened(container, force, err);
+    }
+    if (errno_is_trouble(err->code))
         return false;
-    if (!store_reload(container, err))
-        return store_remove(container, err);
-    store_unlock(container->folder);
-    return delete_opened(container, force, err);
+    if (err->code != ENOENT)
+        log_warning("%s; removing the state, but whatever it named is left", err->message);
+    return store_remove(container, err);
 }
 
 bool container_delete(const struct runtime *runtime, const char *id, bool force, struct error *err)
@@ -191,5 +205,6 @@ bool container_delete(const struct runtime *runtime, const char *id, bool force,
     OWNED_ARENA arena = {0};
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
 
+    container.salvages = force;
     return (store_open(&container, err) ? delete_opened : delete_unreadable)(&container, force, err);
 }

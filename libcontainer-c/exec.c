@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "libcontainer-c/detach.h"
+#include "libcontainer-c/open_execs.h"
 
 #include <signal.h>
 
@@ -123,7 +124,7 @@ static bool spawn(struct visit *visit, struct error *err)
 static bool record(struct visit *visit, struct error *err)
 {
     visit->provenance.code_sha256 = visit->sandbox.code.hex;
-    return audit_exec(&visit->provenance, err);
+    return open_exec_begin(&visit->container, &visit->provenance, err);
 }
 
 static bool start(struct visit *visit, struct error *err)
@@ -184,7 +185,6 @@ static void adopt_containers_ending(struct visit *visit, struct outcome *outcome
 static void see_out(void *context)
 {
     struct visit *visit = context;
-    struct error err;
 
     visit->warden.container = visit->entrance.init;
     if (visit->sandbox.pidfd >= 0)
@@ -197,8 +197,7 @@ static void see_out(void *context)
     adopt_containers_ending(visit, &outcome);
     if (visit->failure)
         outcome.exit_code = SOME(255);
-    if (!audit_exec_end(&visit->provenance, &outcome, &err))
-        log_warning("%s", err.message);
+    open_exec_end(&visit->container, &visit->provenance, &outcome);
     visit->warden.relay.gives_up = visit->options->io.detach;
     warden_finish(&visit->warden, &outcome);
     visit->exit_status = (int)outcome.exit_code.value;

@@ -4,7 +4,10 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "libcontainer-c/delete.h"
+#include "libcontainer-c/open_execs.h"
 #include "libcontainer-c/ownerless.h"
+#include "libcontainer-c/receipt.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -53,7 +56,8 @@ static bool names_dead_process(const char *id)
 /* It was killed before its first record, or while it removed its last, so the folder is all there is. */
 static bool remove_if_bare(struct container *container, bool *removed, struct error *err)
 {
-    if (container->folder < 0 || err->code != ENOENT || !names_dead_process(container->id))
+    if (container->folder < 0 || err->code != ENOENT ||
+        !(names_dead_process(container->id) || store_noted_failed_teardown(container)))
         return true;
     if (!store_lock(container, err))
         return false;
@@ -63,36 +67,65 @@ static bool remove_if_bare(struct container *container, bool *removed, struct er
     return *removed;
 }
 
+/* An engine's container stays for the engine to delete, but its records do not wait for that. Whoever holds
+ * the lock is making or removing it. */
+static bool complete_records(struct container *container, struct error *err)
+{
+    if (!store_try_lock(container, err))
+        return err->code == EWOULDBLOCK;
+
+    const bool watched = process_is_alive(container->record.warden);
+    if (store_has_lost(container) || !store_reload(container, err))
+        return true;
+
+    /* A plain container runs on without its warden. */
+    const bool over = !watched && container_status(container) == STATUS_STOPPED;
+    return (!over || receipt_make_good(container, err)) && open_execs_settle(container, 0, err);
+}
+
 static bool collect(const struct runtime *runtime, const char *id, bool *removed, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
-    struct bytes receipt = {0};
 
     /* Whatever else cannot be read may be an engine's. */
+    container.salvages = true;
     if (!store_open(&container, err))
         return remove_if_bare(&container, removed, err);
-    if (!container.record.ownerless || process_is_alive(container.record.warden))
-        return true;
-    if (!store_lock(&container, err) || !store_reload(&container, err))
-        return err->code == ENOENT;
+    if (store_noted_failed_teardown(&container) ||
+        (container.record.ownerless && !process_is_alive(container.record.warden))) {
+        *removed = container_force_out(&container, err);
+        return *removed;
+    }
+    container.salvages = false;
+    return complete_records(&container, err);
+}
 
-    /* `delete` would remove the state even if the receipt still found no room. */
-    if (!ownerless_settle(&container, &receipt, err))
-        return false;
-    store_close(&container);
-    *removed = container_delete(runtime, id, true, err);
-    return *removed;
+static bool collect_set_aside(const char *root, const char *name, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, root, name);
+
+    container.salvages = true;
+    if (!store_open_set_aside(&container, err))
+        return err->code == ENOENT && (container.folder < 0 || store_remove(&container, err));
+    return receipt_make_good(&container, err) && open_execs_settle(&container, 0, err) &&
+           store_remove(&container, err);
 }
 
 bool containers_collect_garbage(struct arena *arena, const struct runtime *runtime, string_list *removed,
                                 struct error *err)
 {
+    const char *root = runtime_root(arena, runtime);
     string_list ids = {0};
-    bool collected = store_list(arena, runtime_root(arena, runtime), &ids, err);
+    string_list set_aside = {0};
+    struct error problem;
+    bool collected = store_list(arena, root, &ids, err) && store_list_set_aside(arena, root, &set_aside, err);
 
+    FOR_EACH (name, set_aside)
+        if (!collect_set_aside(root, *name, &problem))
+            collected = fail(err, "execution %s: %s", *name + 1, problem.message);
     FOR_EACH (id, ids) {
-        struct error problem;
         bool gone = false;
 
         if (!collect(runtime, *id, &gone, &problem))

@@ -1,5 +1,5 @@
-/* Containers that no engine will delete: those of a `once` that was killed, or found no room for its
- * receipt. */
+/* What no engine will come back for: the container of a `once` that was killed, one whose teardown failed,
+ * and records that a dead warden or a full log left unwritten. */
 #pragma once
 
 #include "libcontainer-c/store.h"

@@ -1,45 +1,23 @@
-/* A container's receipt, from whichever of the warden and `delete` gets to write it. */
+/* A container's receipt, from whichever of the warden, `delete` and `gc` gets to write it. */
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/audit/query.h"
-
-struct search {
-    const char *execution;
-    bool found;
-};
-
-static void look_for_receipt(void *context, struct bytes line, const struct json *record)
-{
-    struct search *search = context;
-
-    (void)line;
-    search->found |= text_equal(record_text(record, "event"), "end") &&
-                     text_equal(record_text(record, "execution"), search->execution);
-}
+#include "libcontainer-c/receipt.h"
 
 /* Whoever tried before may have been killed between the log and the state store. Only the log can tell. */
-static bool is_in_log(const struct container *container)
-{
-    const struct provenance *provenance = &container->record.provenance;
-    struct search search = {.execution = provenance->execution};
-    struct error unread;
-
-    return store_note_receipt_attempt(container) &&
-           log_query(provenance->log.path, &(struct record_filter){.since = container->record.created},
-                     look_for_receipt, &search, &unread) &&
-           search.found;
-}
-
 bool receipt_append(struct container *container, struct bytes *receipt, struct error *err)
 {
     struct record *record = &container->record;
+    const struct provenance *provenance = &record->provenance;
 
+    if (!record->receipt_written && store_note_receipt_attempt(container) &&
+        !log_holds(provenance->log.path, "end", "execution", provenance->execution, &record->receipt_written,
+                   err))
+        return false;
     if (!record->receipt_written)
-        record->receipt_written = is_in_log(container) || audit_end(container->arena, &record->provenance,
-                                                                    record->outcome, receipt, err);
+        record->receipt_written = audit_end(container->arena, provenance, record->outcome, receipt, err);
     return record->receipt_written;
 }
 
@@ -56,6 +34,43 @@ struct bytes receipt_write(struct container *container)
     if (!store_save(container, &err))
         log_warning("%s", err.message);
     return receipt;
+}
+
+static void write_down_loss(struct container *container)
+{
+    struct record *record = &container->record;
+    struct error err;
+    const bool dead = container_stop(container, &err);
+    const struct cgroup_usage usage =
+        cgroup_is_still_ours(&record->cgroup) ? cgroup_read_usage(&record->cgroup) : (struct cgroup_usage){0};
+
+    record->phase = PHASE_ENDED;
+    record->outcome = arena_alloc(container->arena, 1, sizeof *record->outcome);
+    *record->outcome = (struct outcome){
+        .ending = ENDING_LOST,
+        .reason = container->of_earlier_boot ? "the host was restarted" : "the warden died",
+        .cpu_ms = {usage.cpu_ns > 0, (int64_t)(usage.cpu_ns / 1000000)},
+        .peak_memory_bytes = {usage.peak_memory > 0, (int64_t)usage.peak_memory},
+        .teardown = dead ? TEARDOWN_CLEAN : arena_strdup(container->arena, err.message),
+    };
+}
+
+bool receipt_make_good(struct container *container, struct error *err)
+{
+    struct record *record = &container->record;
+    struct bytes receipt = {0};
+    struct error unsaved;
+
+    if (record->receipt_written)
+        return true;
+    if (!record->outcome)
+        write_down_loss(container);
+
+    const bool written = receipt_append(container, &receipt, err);
+    if (!store_save(container, &unsaved))
+        log_warning("%s", unsaved.message);
+    receipt_announce(container, receipt);
+    return written || record->never_started;
 }
 
 void receipt_announce(const struct container *container, struct bytes receipt)

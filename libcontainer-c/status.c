@@ -31,12 +31,13 @@ enum status container_status(const struct container *container)
         return record->phase != PHASE_CREATING && cgroup_is_frozen(&record->cgroup)
                    ? STATUS_PAUSED
                    : while_watched[record->phase];
-    if (record->phase != PHASE_STARTED || !process_is_alive(record->init))
+    if (record->phase != PHASE_STARTED ||
+        !(process_is_alive(record->init) || (record->provenance.enforced && record->shares_pids)))
         return STATUS_STOPPED;
     if (!record->provenance.enforced)
         return cgroup_is_frozen(&record->cgroup) ? STATUS_PAUSED : STATUS_RUNNING;
 
-    /* It has shaken off its parent-death signal, and nothing keeps its clock. */
+    /* Nothing keeps its clock, and the tether may have been killed with the warden. */
     if (container_stop(container, &err))
         return STATUS_STOPPED;
     log_warning("%s", err.message);

@@ -36,6 +36,7 @@ struct record {
     enum phase phase;
     const char *bundle;
     const char *created;
+    const char *boot; /* see boot_identify */
     pair_list annotations;
     struct hooks hooks;
     const char *on_end; /* may be NULL */
@@ -54,6 +55,7 @@ struct record {
     struct provenance provenance;
     struct outcome *outcome; /* once it has ended */
     bool receipt_written;
+    bool never_started; /* so its receipt is not kept waiting for room in the log */
 };
 
 struct container {
@@ -62,7 +64,11 @@ struct container {
     const char *id;
     int folder;
     struct record record;
+    bool salvages;        /* where the record cannot be read, the one saved before it will do */
+    bool of_earlier_boot; /* so the record names no process, cgroup, namespace or mount any more */
 };
+
+extern const struct shape process_id_shape;
 
 #define OWNED_CONTAINER CLEANUP(store_close) struct container
 #define CONTAINER(in_arena, at_root, with_id) \
@@ -80,12 +86,26 @@ MUST_CHECK bool store_save(const struct container *container, struct error *err)
 MUST_CHECK bool store_remove(const struct container *container, struct error *err);
 void store_close(struct container *container);
 
+/* Whether another `delete` was first. The ID may then be a new container's. */
+bool store_has_lost(const struct container *container);
+
+/* Frees the ID of a container of which only records for the audit log are left. */
+MUST_CHECK bool store_set_aside(const struct container *container, struct error *err);
+MUST_CHECK bool store_list_set_aside(struct arena *arena, const char *root, string_list *names,
+                                     struct error *err);
+
+/* With one of those names for its ID. It is locked too. */
+MUST_CHECK bool store_open_set_aside(struct container *container, struct error *err);
+
 MUST_CHECK bool store_save_terms(const struct container *container, const struct plan *plan,
                                  const struct profile *profile, struct error *err);
 MUST_CHECK bool store_read_terms(const struct container *container, struct terms *terms, struct error *err);
 
 /* Held while a container is being made, changed or removed. Reading needs no lock. */
 MUST_CHECK bool store_lock(const struct container *container, struct error *err);
+
+/* The same without waiting. The error's code is EWOULDBLOCK if another holds it. */
+MUST_CHECK bool store_try_lock(const struct container *container, struct error *err);
 
 /* Held from judging who uses a namespace until the newcomer is written down. Failure is -1. */
 int store_lock_namespaces(const char *root, struct error *err);
@@ -99,8 +119,10 @@ MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *i
 void store_note_signal(const struct container *container, int signal);
 uint64_t store_noted_signals(const struct container *container);
 
-/* Returns whether there was one before. */
+/* These notes need no room on the disk. The first returns whether there may have been an attempt before. */
 bool store_note_receipt_attempt(const struct container *container);
+void store_note_failed_teardown(const struct container *container);
+bool store_noted_failed_teardown(const struct container *container);
 
 /* What the record says, with the status that the caller gives. */
 struct state store_state(const struct container *container, enum status status);

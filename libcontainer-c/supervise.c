@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,6 +31,8 @@ bool execution_start(struct execution *execution, struct error *err)
 {
     struct container *container = &execution->container;
 
+    if (!warden_tie(&execution->warden, err))
+        return give_up(execution, "it could not be tied to its warden");
     container->record.phase = PHASE_STARTED;
     if (!store_save(container, err) || !audit_start(&container->record.provenance, err))
         return give_up(execution, "its start could not be recorded");
@@ -54,6 +57,9 @@ void execution_serve_start(struct execution *execution)
     OWNED_FD caller = -1;
     struct error err;
 
+    /* While nobody is waiting. The start tries again, and has someone to tell of a failure. */
+    if (!warden_tie(&execution->warden, &err))
+        log_debug("%s", err.message);
     while (caller < 0) {
         if (!warden_watch(&execution->warden, listener))
             return;
@@ -63,14 +69,37 @@ void execution_serve_start(struct execution *execution)
     result_send(caller, execution_start(execution, &err), &err);
 }
 
+static _Noreturn void run_poststart(const struct container *container, pid_t warden, int results)
+{
+    const struct state state = store_state(container, STATUS_RUNNING);
+    struct error err;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != warden)
+        _exit(1);
+    _exit(!result_send(results,
+                       fd_close_from(STDERR_FILENO + 1, results, &err) &&
+                           hooks_run(&container->record.hooks, HOOK_POSTSTART, &state, environ, &err),
+                       &err));
+}
+
+/* A hook that hangs must not keep a container that has ended from its receipt. */
+static bool hear_of_poststart(struct execution *execution, pid_t helper, int results, struct error *err)
+{
+    if (warden_watch(&execution->warden, results) ||
+        poll(&(struct pollfd){results, POLLIN, 0}, 1, LATE_HOOK_SECONDS * 1000) != 0)
+        return result_receive(results, "the process that runs the poststart hooks", err);
+    kill(helper, SIGKILL);
+    log_warning("a poststart hook was killed %ds after its container had ended", LATE_HOOK_SECONDS);
+    return true;
+}
+
 /* In a process of their own, so that a slow hook holds up neither the clock nor the output. */
 bool execution_run_poststart(struct execution *execution, struct error *err)
 {
-    const struct hooks *hooks = &execution->container.record.hooks;
-    const struct state state = store_state(&execution->container, STATUS_RUNNING);
+    const pid_t warden = getpid();
     int ends[2];
 
-    if (hooks->at[HOOK_POSTSTART].count == 0)
+    if (execution->container.record.hooks.at[HOOK_POSTSTART].count == 0)
         return true;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "pipe");
@@ -78,16 +107,12 @@ bool execution_run_poststart(struct execution *execution, struct error *err)
     OWNED_FD results = ends[0];
     const pid_t helper = fork();
     if (helper == 0)
-        _exit(!result_send(ends[1],
-                           fd_close_from(STDERR_FILENO + 1, ends[1], err) &&
-                               hooks_run(hooks, HOOK_POSTSTART, &state, environ, err),
-                           err));
+        run_poststart(&execution->container, warden, ends[1]);
     fd_close(&ends[1]);
     if (helper < 0)
         return fail_errno(err, "fork");
-    warden_watch(&execution->warden, results);
 
-    const bool ran = result_receive(results, "the process that runs the poststart hooks", err);
+    const bool ran = hear_of_poststart(execution, helper, results, err);
     (void)TEMP_FAILURE_RETRY(waitpid(helper, NULL, 0));
     return ran || give_up(execution, "a poststart hook failed");
 }
@@ -103,6 +128,7 @@ int execution_see_out(struct execution *execution)
                                (struct circumstances){execution->failure, store_noted_signals(container)});
     container->record.outcome = outcome;
     container->record.receipt_written |= execution->refused;
+    container->record.never_started = execution->warden.started_ms == NEVER;
 
     execution->receipt = receipt_write(container);
     fd_close(&execution->cgroup_claim);

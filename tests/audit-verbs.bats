@@ -196,6 +196,8 @@ for _ in range(2): print(journal.recv(65536).decode())' >"$WORK/journal" 3>&- &
     mount -o remount,size=1m "$WORK/log"
     runcage run c
     assert_equal "$(runcage audit verify --json --head "$(jq -r .head <<<"$before")" | jq .records)" "$(jq '.records + 2' <<<"$before")"
+    runcage gc
+    assert_equal "$(grep -c '"event":"start"' "$WORK/log/audit")" "$(jq -s 'map(select(.ending == "exited")) | length' "$WORK/log/audit")"
 }
 
 # record EVENT EXECUTION POD MEMBERS: reading does not check the chain.

@@ -222,8 +222,7 @@ limits_of() {
     pid=$(state_of c pid)
     eventually grep -q ok "$WORK/c.out"
     kill -KILL "$(warden_of c)"
-    eventually has_status c stopped
-    is_gone "$pid"
+    eventually is_gone "$pid"
 }
 
 @test "killed at any moment, run leaves nothing that delete --force cannot remove" {

@@ -1,58 +1,219 @@
 #!/usr/bin/env bats
-# The runtime is killed at moments spread over a whole run. CRASH_ROUNDS and CRASH_SEED choose other ones.
+# What docs/recovery.md promises after a kill, a full disk, a damaged store or a restart. The rounds of kills and
+# faults, and the cases that have a long wait, are in crash/.
 # shellcheck disable=SC2016
 
 load helpers
 
-# kill_at_random COMMAND...: its process group, at some moment within the time that it took unharmed.
-kill_at_random() {
-    /usr/bin/python3 - "${CRASH_ROUNDS:-$(by_backend 30 8)}" "${CRASH_SEED:-1}" "$@" 3>&- <<'END'
-import os, random, signal, subprocess, sys, time
-rounds, command = int(sys.argv[1]), sys.argv[3:]
-random.seed(sys.argv[2])
-def start():
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
-for _ in range(2):
-    began = time.monotonic()
-    assert start().wait() == 0
-whole, killed = time.monotonic() - began, 0
-for _ in range(rounds):
-    victim = start()
-    time.sleep(random.random() * whole)
-    os.killpg(victim.pid, signal.SIGKILL)
-    killed += victim.wait() != 0
-    subprocess.run(["runcage", "delete", "--force", "c"], check=True)
-    subprocess.run(["runcage", "gc"], check=True, stdout=subprocess.DEVNULL)
-assert killed > 0
-END
+STATE=/run/runcage/c/state.json
+
+edit_state() { jq -c "$@" <$STATE >"$WORK/state" && cp "$WORK/state" $STATE; }
+tether_of() { pgrep -P "$(warden_of "$1")" -x runcage-tether; }
+started() { grep -q ok "$WORK/$1.out"; }
+last_exec_end() { jq -rcs "map(select(.event == \"exec-end\")) | last | $1" "$AUDIT"; }
+
+kill_warden() {
+    local warden
+    warden=$(warden_of "$1")
+    kill -KILL "$warden"
+    eventually is_gone "$warden"
 }
 
-nothing_is_running() { [[ -z $(for name in ^runcage ^runsc '^exe$'; do pgrep -r R,S,D,T "$name"; done) ]]; }
+# small_disk FOLDER, and later fill FOLDER
+small_disk() { mkdir -p "$1" && mount -t tmpfs -o size=256k tmpfs "$1"; }
+fill() { run ! dd if=/dev/zero of="$1/filler" bs=4k count=100 oflag=append conv=notrunc; }
 
-assert_each_start_has_one_receipt() {
-    assert_equal "$(jq -cs 'group_by(.execution) | map(map(.event)) | map(select(index("start") and (indices("end") | length) != 1))' "$AUDIT")" "[]"
-    runcage audit verify
+teardown() {
+    rm -f /run/runcage/filler
+    ! mountpoint -q "${AUDIT%/*}" || umount "${AUDIT%/*}"
+    teardown_bundle
+    ! mountpoint -q /run/runcage || umount -l /run/runcage
 }
 
-@test "a run that is killed leaves nothing in a namespace that outlives it, once it is deleted" {
-    ip netns add pod
-    join_namespace network /run/netns/pod
-    policy '{"default": {"network": {"allow": ["web.test:80"]}}}'
-    script 'nslookup -type=a other.test 127.0.0.1; true'
-    kill_at_random runcage run c
-    eventually nothing_is_running
-    assert_nothing_left
-    assert_equal "$(ip netns exec pod nft list tables)$(ip -4 -n pod route show table all | grep default)" ""
-    assert_each_start_has_one_receipt
+# bats test_tags=native
+@test "all of a container dies with its warden, though it is paused or shares its pid namespace" {
+    args sleep 60
+    start_detached pod
+    join_namespace pid "/proc/$(state_of pod pid)/ns/pid"
+    script 'probe outlive 60 & exec sleep 60'
+    start_detached c
+    eventually started c
+    pids=$(runcage ps --format json c | jq '.[]')
+    assert_equal "$(wc -l <<<"$pids")" 2
+    runcage pause c
+    kill_warden c
+    for pid in $pids; do eventually is_gone "$pid"; done
+    has_status pod running
 }
 
-@test "a once that is killed leaves nothing after gc" {
-    kill_at_random runcage once -- true
-    mkdir /run/runcage/once-4194304-1
+# bats test_tags=native
+@test "a container ends if its tether is killed, and gc ends one whose tether died with its warden" {
+    args probe outlive 60
+    start_detached c
+    kill -KILL "$(tether_of c)"
+    eventually has_status c stopped
+    assert_equal "$(receipt '[.ending, .reason]')" "[\"lost\",\"the warden's tether died\"]"
+    start_detached d
+    eventually started d
+    pid=$(state_of d pid) tether=$(tether_of d)
+    kill -STOP "$(warden_of d)"
+    eventually grep -q 'T (stopped)' "/proc/$(warden_of d)/status"
+    kill -KILL "$tether"
+    kill_warden d
+    run ! is_gone "$pid"
     runcage gc
-    eventually nothing_is_running
+    is_gone "$pid"
+    assert_equal "$(receipt '[.container, .ending]') $(state_of d)" '["d","lost"] stopped'
+}
+
+@test "an exec whose warden is killed gets one record of its end, from gc or from delete" {
+    args sleep 60
+    start_detached c
+    for mender in gc "delete --force c"; do
+        runcage exec c probe outlive 60 </dev/null >"$WORK/$mender.out" 2>&1 3>&- &
+        eventually started "$mender"
+        before=$(events)
+        runcage gc
+        assert_equal "$(events)" "$before"
+        kill -KILL $!
+        assert_status 137 wait $!
+        # shellcheck disable=SC2086
+        runcage $mender
+        assert_equal "$(last_exec_end .ending)" lost
+    done
+    assert_equal "$(events)" "start exec exec-end exec end exec-end"
     assert_nothing_left
-    assert_each_start_has_one_receipt
+}
+
+@test "a receipt that has no room even at delete frees the ID, fails the delete, and is written by gc" {
+    small_disk "${AUDIT%/*}"
+    args sleep 60
+
+    # A decision for each of these makes the receipt too long for the log's last page.
+    config '.process.env += [range(100) | "DROPPED_\(.)=x"]'
+    start_detached c
+    fill "${AUDIT%/*}"
+    run -1 runcage delete --force c
+    assert_contains "$output" 'its end is not recorded yet ("runcage gc" tries again)'
+    assert_equal "$(runcage list -q 2>&1)$(find /sys/fs/cgroup -name 'runcage-*')" ""
+    runcage delete --force c
+    run -1 runcage gc
+    rm "${AUDIT%/*}/filler"
+    args true
+    runcage run c
+    runcage gc
+    runcage gc
+    assert_equal "$(runcage audit list --json | jq -r '.[].ending' | xargs)" "exited killed"
+    runcage audit verify
+    assert_nothing_left
+}
+
+@test "a state store that is full starts nothing, and defeats neither a deadline nor delete" {
+    small_disk /run/runcage
+    limit wallTime 1s
+    args sleep 60
+    start_detached c
+    fill /run/runcage
+    script 'echo ran'
+    eventually has_status c stopped
+    fill /run/runcage
+    run -1 runcage run d
+    assert_contains "$output" "no space left on device"
+    assert_lacks "$output" ran
+    runcage delete --force c
+    assert_equal "$(jq -r 'select(.container == "c") | .ending // .event' "$AUDIT" | xargs)" "start wall-time"
+    rm /run/runcage/filler
+    assert_nothing_left
+}
+
+@test "a state file that is cut short, empty, garbled or gone does not defeat delete --force" {
+    args sleep 60
+    for damage in "truncate -s 100" "truncate -s 0" "cp /bin/true" rm; do
+        start_detached c
+        $damage $STATE
+        run -1 runcage state c
+        [[ $damage != rm ]] || kill -KILL "$(jq .warden.pid /run/runcage/c/earlier-state.json)"
+        runcage delete --force c
+        assert_nothing_left
+    done
+    assert_equal "$(jq -r '.ending // .event' "$AUDIT" | xargs)" "start killed start killed start killed start lost"
+}
+
+@test "with no readable state at all the deadline holds, and delete --force says what it could not do" {
+    limit wallTime 500ms
+    args sleep 60
+    create c
+    warden=$(warden_of c)
+    cgroups=$(jq -r '.cgroup[].path' $STATE)
+    runcage start c
+    truncate -s 10 /run/runcage/c/*.json
+    eventually is_gone "$warden"
+    assert_equal "$(receipt .ending)" wall-time
+    truncate -s 10 /run/runcage/c/*.json
+    run -0 runcage delete --force c
+    assert_contains "$output" "whatever it named is left"
+    xargs rmdir <<<"$cgroups"
+    assert_nothing_left
+}
+
+@test "state from an earlier boot touches nothing that now has its pids or its cgroup, and gets a receipt" {
+    args sleep 60
+    start_detached now
+    cp -r /run/runcage/now /run/runcage/c
+    edit_state '.boot = "00000000-0000-4000-8000-000000000000" | .provenance.execution = "earlier"'
+    has_status c stopped
+    run -1 runcage kill c KILL
+    runcage delete --force c
+    assert_equal "$(receipt '[.execution, .ending, .reason]')" '["earlier","lost","the host was restarted"]'
+    has_status now running
+}
+
+@test "a process that has since been given the warden's or init's pid is left alone" {
+    args sleep 60
+    start_detached c
+    pid=$(state_of c pid)
+    kill_warden c
+    eventually is_gone "$pid"
+    sleep 60 3>&- &
+    edit_state '.warden.pid = $pid | .init.pid = $pid | .warden.startTime -= 1 | .init.startTime -= 1' --argjson pid $!
+    has_status c stopped
+    run -1 runcage kill c KILL
+    runcage delete --force c
+    kill -TERM $!
+    assert_status 143 wait $!
+    assert_nothing_left
+}
+
+@test "a cgroup that was frozen from outside, or a child of it, defeats neither a deadline nor delete --force" {
+    freeze_within() {
+        local folder
+        folder=$(jq -r '.cgroup | (map(select(.controllers == "freezer"))[0] // .[0]).path' $STATE)/child
+        mkdir "$folder"
+        state_of c pid >"$folder/cgroup.procs"
+        if is_cgroup_v2; then echo 1 >"$folder/cgroup.freeze"; else echo FROZEN >"$folder/freezer.state"; fi
+    }
+    args sleep 60
+    start_detached c
+    freeze_within
+    runcage delete --force c
+    assert_nothing_left
+    limit wallTime 300ms
+    create c
+    freeze_within
+    timeout 20 runcage start c || true
+    eventually has_status c stopped
+    assert_equal "$(receipt .ending)" wall-time
+}
+
+@test "a teardown that fails shows in the status, the log and the stats, and gc tries again" {
+    hook poststop "mkdir -p /run/runcage/c/obstacle; [ ! -e $WORK/mended ] || rmdir /run/runcage/c/obstacle"
+    run -1 runcage run c
+    assert_contains "$output" "remove /run/runcage/c/obstacle"
+    run -1 runcage gc
+    assert_equal "$(events) $(runcage audit stats --json | jq .failedTeardowns)" "start end teardown teardown 2"
+    touch "$WORK/mended"
+    assert_equal "$(runcage gc)" "removed container c"
+    assert_nothing_left
 }
 
 @test "a receipt that is in the log is not written again, though the state store never heard of it" {
@@ -65,4 +226,10 @@ assert_each_start_has_one_receipt() {
     cp "$WORK/before" /run/runcage/c/state.json
     runcage delete --force c
     assert_equal "$(events) $(receipt .ending)" "start end killed"
+}
+
+@test "gc removes the bare folder of a once that was killed before its first record" {
+    mkdir -p /run/runcage/once-4194304-1
+    runcage gc
+    assert_nothing_left
 }

@@ -236,10 +236,10 @@ kill_a_once() {
     eventually test -s alive
     kill_a_once
     [[ $(runcage gc) == "removed container once-$!-"* ]]
-    assert_equal "$(receipt .ending) $(runcage list -q | wc -l)" "lost 2"
+    assert_equal "$(runcage audit stats --json | jq .endings.lost) $(runcage list -q | wc -l)" "2 2"
     kill_a_once
     once true
-    assert_equal "$(runcage audit stats --json | jq .endings.lost) $(runcage list -q | wc -l)" "2 2"
+    assert_equal "$(runcage audit stats --json | jq .endings.lost) $(runcage list -q | wc -l)" "3 2"
     kill -TERM "$alive"
     assert_status 143 wait "$alive"
     runcage delete --force engines

@@ -28,6 +28,6 @@ static bool collect(struct call *call, struct error *err)
 const struct verb verb_gc = {
     .name = "gc",
     .operands = "",
-    .summary = "remove what a killed \"once\" left, and artifacts that are older than artifacts.keep",
+    .summary = "finish what a crash or a failed teardown left, and remove expired artifacts",
     .run = collect,
 };

@@ -138,6 +138,10 @@ static int lock_current(const char *path, bool writing, struct error *err)
             fail_errno(err, "open %s", path);
             return -1;
         }
+        if (!S_ISREG(held.st_mode)) {
+            fail(err, "%s is %s", path, S_ISDIR(held.st_mode) ? "a directory" : "not a regular file");
+            return -1;
+        }
         if (stat(path, &named) == 0 && same_file(&held, &named))
             return fd_take(&fd);
     }

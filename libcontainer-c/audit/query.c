@@ -89,6 +89,34 @@ bool log_query(const char *log, const struct record_filter *filter, record_visit
     return log_read(log, visit_line, &(struct search){filter, visit, context}, err) || err->code == ENOENT;
 }
 
+struct lookup {
+    const char *event, *key, *id;
+    bool found;
+};
+
+static bool look_at_line(void *context, const struct log_line *line, struct error *err)
+{
+    struct lookup *lookup = context;
+    OWNED_ARENA arena = {0};
+    const struct json *record = NULL;
+
+    lookup->found |= strstr(line->text.data, lookup->id) &&
+                     json_parse(&arena, line->file, line->text, JSON_STRICT, &record, err) &&
+                     text_equal(record_text(record, "event"), lookup->event) &&
+                     text_equal(record_text(record, lookup->key), lookup->id);
+    return true;
+}
+
+bool log_holds(const char *log, const char *event, const char *key, const char *id, bool *found,
+               struct error *err)
+{
+    struct lookup lookup = {event, key, id, false};
+    const bool read = log_read(log, look_at_line, &lookup, err) || err->code == ENOENT;
+
+    *found = lookup.found;
+    return read;
+}
+
 static void count(struct arena *arena, tally_list *tallies, const char *name, uint64_t more)
 {
     FOR_EACH (tally, *tallies) {

@@ -17,6 +17,11 @@ typedef void record_visitor(void *context, struct bytes line, const struct json 
 MUST_CHECK bool log_query(const char *log, const struct record_filter *filter, record_visitor *visit,
                           void *context, struct error *err);
 
+/* Whether the log has a record of this event whose member `key` is the ID. Times play no part, since the
+ * clock may have been set back. */
+MUST_CHECK bool log_holds(const char *log, const char *event, const char *key, const char *id, bool *found,
+                          struct error *err);
+
 /* A string or a number's digits at a dotted path, or NULL. */
 const char *record_text(const struct json *record, const char *path);
 

@@ -101,8 +101,9 @@ void egress_answer_knock(struct egress *egress)
     struct keeper keeper = {.charter = egress->charter, .listeners = {fd_take(&egress->knock), -1, -1}};
     struct error err;
 
+    /* The warning waits for the end, because a stderr that nobody reads would stop the warden's clock. */
     if (!start_keeper(egress, &keeper, -1, &err))
-        log_warning("denied names will not be reported: %s", err.message);
+        egress->unanswered = arena_strdup(egress->arena, err.message);
 }
 
 static void await_keepers_end(const struct egress *egress)
@@ -121,6 +122,8 @@ network_list egress_leave(struct egress *egress)
 
     if (egress->knock >= 0 && poll(&(struct pollfd){.fd = egress->knock, .events = POLLIN}, 1, 0) > 0)
         egress_answer_knock(egress);
+    if (egress->unanswered)
+        log_warning("denied names were not reported: %s", egress->unanswered);
     fd_close(&egress->knock);
     fd_close(&egress->door);
     fd_close(&egress->charter.resolver_file);

@@ -13,6 +13,7 @@ struct egress {
     int connection; /* to the keeper; -1 for none */
     struct process_id keeper;
     const char *certificate; /* of the keeper's authority, or "" */
+    const char *unanswered;  /* why no keeper came to a knock; may be NULL */
 };
 
 #define NO_EGRESS ((struct egress){.charter.resolver_file = -1, .door = -1, .knock = -1, .connection = -1})

@@ -96,6 +96,20 @@ static void try_to_write(const struct cgroup *cgroup, const char *file, const ch
         log_debug("%s", err.message);
 }
 
+/* In v1 a child that was frozen by itself stays so when its parent thaws. */
+static void thaw_tree(const char *path)
+{
+    OWNED_ARENA arena = {0};
+    string_list children = {0};
+    struct error err;
+
+    if (!file_set(AT_FDCWD, path_resolve(&arena, path, "freezer.state"), "THAWED", &err) ||
+        !folder_list(&arena, AT_FDCWD, path, LIST_FOLDERS, &children, &err))
+        log_debug("%s", err.message);
+    FOR_EACH (child, children)
+        thaw_tree(path_resolve(&arena, path, *child));
+}
+
 bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
 {
     struct backoff backoff = {.deadline_ms = clock_now_ms() + KILL_PATIENCE_MS};
@@ -117,8 +131,8 @@ bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
         try_to_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", v2 ? "1" : "FROZEN");
 
         const bool signalled = signal_members(cgroup, members, SIGKILL, err);
-        if (!v2)
-            try_to_write(cgroup, "freezer.state", "THAWED");
+        if (!v2 && cgroup_folder_of(cgroup, "freezer"))
+            thaw_tree(cgroup_folder_of(cgroup, "freezer")->path);
         if (!signalled)
             return false;
     } while (backoff_wait(&backoff));

@@ -40,6 +40,14 @@ static bool read_stat_field(pid_t pid, int wanted, uint64_t *value, struct error
     return true;
 }
 
+const char *boot_identify(struct arena *arena)
+{
+    OWNED_FD fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    char id[sizeof "01234567-0123-0123-0123-0123456789ab" - 1];
+
+    return fd >= 0 && read(fd, id, sizeof id) == sizeof id ? arena_strndup(arena, id, sizeof id) : NULL;
+}
+
 bool process_identify(pid_t pid, struct process_id *id, struct error *err)
 {
     id->pid = pid;

@@ -1,6 +1,7 @@
 /* Processes, known by pidfd or by pid with start time, so that a reused pid is never mistaken. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #include <sys/types.h>
@@ -9,6 +10,9 @@ struct process_id {
     int64_t pid;         /* 0 for none */
     uint64_t start_time; /* in clock ticks since boot */
 };
+
+/* A start time tells processes apart only within one boot. This names the present one; NULL if unknown. */
+const char *boot_identify(struct arena *arena);
 
 MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error *err);
 

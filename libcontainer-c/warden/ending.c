@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/warden/tether.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -108,6 +109,9 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
         outcome->ending = ENDING_FAILED;
         outcome->reason = exit.breakdown;
         outcome->key = "backend";
+    } else if (signal == SIGKILL && warden->untethered) {
+        outcome->ending = ENDING_LOST;
+        outcome->reason = "the warden's tether died";
     } else if (signal != 0) {
         outcome->ending = sent_by_kill ? ENDING_KILLED : ENDING_SIGNALED;
         outcome->reason = arena_format(warden->arena, "ended by signal %d%s", signal,
@@ -173,6 +177,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);
+    tether_cut(warden->tether);
     count_usage(warden, &outcome);
     outcome.network = egress_leave(&warden->egress);
     fd_close(&warden->secrets);
@@ -198,6 +203,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
 void warden_finish(struct warden *warden, const struct outcome *outcome)
 {
     relay_finish(&warden->relay, warden->signals, last_words(warden, outcome));
+    tether_reap(&warden->tether);
 }
 
 void warden_reap(const struct warden *warden)

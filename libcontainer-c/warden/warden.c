@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/warden/tether.h"
 
 #include <signal.h>
 #include <sys/param.h>
@@ -43,6 +44,19 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
     return true;
 }
 
+/* Where init is a program of ours and pid 1, it keeps its parent-death signal and takes all else with it. */
+bool warden_tie(struct warden *warden, struct error *err)
+{
+    const struct plan *plan = warden->plan;
+    const bool init_is_ours = plan->idle || plan_runs_on(plan) != BACKEND_NATIVE;
+
+    if (warden->tether >= 0 || !plan->enforced ||
+        (init_is_ours && config_makes_namespace(&plan->config, NS_PID)))
+        return true;
+    warden->tether = tether_tie(warden->sandbox->pidfd, warden->cgroup, err);
+    return warden->tether >= 0;
+}
+
 void warden_start_clock(struct warden *warden)
 {
     struct error unknown;
@@ -63,18 +77,23 @@ static void kill_workload(const struct warden *warden)
     kill(-warden->sandbox->pid, SIGKILL);
 }
 
-static void stop(struct warden *warden, enum limit limit)
+static void kill_all(const struct warden *warden)
 {
     struct error err;
 
+    kill_workload(warden);
+    if (!cgroup_kill(warden->cgroup, &err))
+        log_warning("%s", err.message);
+}
+
+static void stop(struct warden *warden, enum limit limit)
+{
     warden->caps_hit |= 1U << limit;
     if (warden->stopped_by != LIMITS)
         return;
     warden->stopped_by = limit;
     warden->cpu_check_ms = warden->memory_check_ms = NEVER;
-    kill_workload(warden);
-    if (!cgroup_kill(warden->cgroup, &err))
-        log_warning("%s", err.message);
+    kill_all(warden);
 }
 
 static int64_t wall_deadline(const struct warden *warden)
@@ -95,14 +114,16 @@ static void check_cpu_time(struct warden *warden, int64_t now)
     const bool known = cgroup_read_cpu(warden->cgroup, &used_ns, &err);
     const uint64_t used_ms = (used_ns - warden->before.cpu_ns) / 1000000;
 
-    if (!known)
-        log_warning("%s", err.message);
     if (!known || used_ms >= limit_ms)
         stop(warden, LIMIT_CPU_TIME);
     else
         warden->cpu_check_ms =
             now +
             MAX((int64_t)(limit_ms - used_ms) / MAX(sysconf(_SC_NPROCESSORS_CONF), 1), LEAST_CPU_CHECK_MS);
+
+    /* Only now, because a stderr that nobody reads would hold it up. */
+    if (!known)
+        log_warning("%s", err.message);
 }
 
 static void check_memory(struct warden *warden, bool alarmed, int64_t now)
@@ -229,7 +250,7 @@ static void serve_relay(struct warden *warden, const struct pollfd events[STREAM
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, KNOCK, WATCHED };
+    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
 
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
@@ -238,6 +259,7 @@ bool warden_watch(struct warden *warden, int fd)
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
             [MEMORY] = warden->memory_alarm,
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
+            [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
         };
 
@@ -253,6 +275,10 @@ bool warden_watch(struct warden *warden, int fd)
         if (events[CONTAINER].revents) {
             kill_workload(warden);
             warden->container = -1;
+        }
+        if (events[TETHER].revents) {
+            warden->untethered = true;
+            kill_all(warden);
         }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;

@@ -21,7 +21,9 @@ struct warden {
     int termination_log; /* a pod's; -1 for none */
     int interrupted_by;  /* the signal that the warden carried out for an init that would ignore it; or 0 */
     int signals;
-    int container; /* for an exec: a pidfd of the init that it must not outlive */
+    int container;   /* for an exec: a pidfd of the init that it must not outlive */
+    int tether;      /* a pidfd; -1 for none */
+    bool untethered; /* it died, and the warden ended the run for that */
     struct pollfd memory_alarm;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
     int64_t started_ms;         /* NEVER until then, like the two below */
@@ -46,6 +48,7 @@ struct warden {
                      .signals = -1,                          \
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \
+                     .tether = -1,                           \
                      .memory_alarm.fd = -1,                  \
                      .started_ms = NEVER,                    \
                      .cpu_check_ms = NEVER,                  \
@@ -57,6 +60,9 @@ MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
 
 /* Once the cgroup is limited, and before anything runs in it. */
 MUST_CHECK bool warden_guard_cgroup(struct warden *warden, struct error *err);
+
+/* Once there is an init, and before it may start. A second call does nothing. */
+MUST_CHECK bool warden_tie(struct warden *warden, struct error *err);
 
 void warden_start_clock(struct warden *warden);
 

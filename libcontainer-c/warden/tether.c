@@ -1,0 +1,72 @@
+#include "libcontainer-c/warden/tether.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Any descriptor that stayed open would hold a lock, or keep a pipe from ending. */
+static bool let_go(int warden, int init, struct error *err)
+{
+    const int kept[] = {warden, init, log_descriptor()};
+
+    log_leave_stderr();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    return fd_close_all_but(kept, COUNT_OF(kept), err) &&
+           ((chdir("/") == 0 && prctl(PR_SET_NAME, "runcage-tether", 0, 0, 0) == 0) ||
+            fail_errno(err, "detach"));
+}
+
+/* If it ends early, the warden sees that and ends the container. */
+static _Noreturn void hold(int warden, int init, const struct cgroup *cgroup)
+{
+    struct error err;
+
+    if (let_go(warden, init, &err) &&
+        (pidfd_await(warden, NEVER) || fail_errno(&err, "wait for the warden"))) {
+        pidfd_signal(init, SIGKILL);
+        if (cgroup_kill(cgroup, &err))
+            _exit(0);
+    }
+    log_warning("the warden's tether: %s", err.message);
+    _exit(1);
+}
+
+int tether_tie(int init, const struct cgroup *cgroup, struct error *err)
+{
+    OWNED_FD warden = pidfd_for(getpid());
+    const pid_t pid = warden < 0 ? -1 : fork();
+
+    if (pid == 0)
+        hold(warden, init, cgroup);
+
+    /* A caller that gives up on a `run` tends to kill its whole process group. */
+    const int tether = pid > 0 && setpgid(pid, pid) == 0 ? pidfd_for(pid) : -1;
+    if (tether < 0)
+        fail_errno(err, "tie the container to its warden");
+    if (tether < 0 && pid > 0 && kill(pid, SIGKILL) == 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    return tether;
+}
+
+void tether_cut(int tether)
+{
+    if (tether >= 0)
+        pidfd_signal(tether, SIGKILL);
+}
+
+void tether_reap(int *tether)
+{
+    enum { DYING_MS = 1000 };
+
+    if (*tether >= 0 && pidfd_await(*tether, clock_now_ms() + DYING_MS))
+        (void)waitid(P_PIDFD, (id_t)*tether, &(siginfo_t){0}, WEXITED | WNOHANG);
+    fd_close(tether);
+}
