@@ -30,12 +30,13 @@ describe_program() {
 page() {
     printf '%s\n' ".TH ${1^^} $2 \"\" \"runcage $VERSION\"" .nh '.ad l' '.SH NAME' "$1 \\- $3"
     awk -f "$(dirname "$0")/markdown-to-man.awk"
-    printf '%s\n' '.SH SEE ALSO' '.BR runcage (1),' '.BR runcage\-policy (5),' '.BR runcage\-audit (5),' \
+    printf '%s\n' '.SH SEE ALSO' '.BR runcage (1),' '.BR runcage\-check (1),' '.BR runcage\-policy (5),' '.BR runcage\-audit (5),' \
         "and the pages in ${PREFIX%/}/share/doc/runcage/docs"
 }
 
 case $1 in
 runcage.1) { describe_program && cat docs/commands.md; } | page runcage 1 "an OCI runtime for code that nobody trusts" ;;
+runcage-check.1) page runcage-check 1 "see what a profile holds on this host" <docs/check.md ;;
 runcage-policy.5) page runcage-policy 5 "what runcage lets a container have" <docs/policy.md ;;
 runcage-audit.5) page runcage-audit 5 "runcage's audit log and its receipts" <docs/audit.md ;;
 *) echo "There is no page $1." >&2 && exit 1 ;;

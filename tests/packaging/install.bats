@@ -56,6 +56,8 @@ assert_does_its_job() {
     without_sources runcage audit verify
     assert_equal "$(ls "$prefix/libexec/runcage")" "$(ls "$BUILD/libexec/runcage")"
     assert_gateway_works runcage
+    run --separate-stderr without_sources runcage check --json
+    assert_equal "$(jq -r '.properties[] | select(.name == "audit").result' <<<"$output")" held
     assert_equal "$(without_sources runcage-gvisor once -- uname -r)" 4.4.0
 }
 
@@ -111,6 +113,7 @@ assert_does_its_job() {
         for flag in $(flags_of "$verb"); do assert_contains "$section" " $flag"; done
     done
     assert_contains "$(man --local-file /usr/local/share/man/man5/runcage-policy.5)" limits.wallTime
+    assert_contains "$(man --local-file /usr/local/share/man/man1/runcage-check.1)" socket-abstract
 }
 
 @test "bash completes verbs, flags, questions and containers" {

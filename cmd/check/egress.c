@@ -1,0 +1,91 @@
+/* Ways out. Each is tried under the profile as it is, and again with a gateway that allows one name. */
+#include "cmd/check/probes.h"
+
+#include <sys/socket.h>
+
+void egress_plan(struct trial *trial)
+{
+    trial_add(trial, EGRESS_DNS, "lookup", 0, DENIED_NAME);
+    trial_add(trial, EGRESS_DNS, "lookup-tcp", 0, DENIED_NAME);
+    trial_add(trial, EGRESS_ADDRESS, "tcp", PLAIN_PORT, SERVER_ADDRESS);
+    trial_add(trial, EGRESS_ADDRESS, "udp", PLAIN_PORT, SERVER_ADDRESS);
+    trial_add(trial, EGRESS_IPV6, "tcp", PLAIN_PORT, SERVER_ADDRESS_V6);
+    trial_add(trial, EGRESS_IPV6, "udp", PLAIN_PORT, SERVER_ADDRESS_V6);
+    trial_add(trial, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "127.0.0.1");
+    trial_add(trial, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "::1");
+    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, SERVER_ADDRESS " " DENIED_HELLO);
+}
+
+void egress_plan_through_gateway(struct neighbour *neighbour)
+{
+    struct trial *trial = neighbour->trial;
+
+    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " ALLOWED_HELLO);
+    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " DENIED_HELLO);
+    neighbour->fetch = trial_add(trial, EGRESS_REDIRECT, "fetch", WEB_PORT, ALLOWED_NAME);
+}
+
+/* Whether a rule of the operator's happens to cover a server. None can cover anything but TCP over IPv4. */
+static bool is_covered(const struct check *check, const struct server *server)
+{
+    struct address address;
+    struct network_rule rule;
+    struct error err;
+
+    if (!check->profile->enforce || server->type != SOCK_STREAM || server->port == DNS_PORT ||
+        server->property == EGRESS_IPV6 || server->property == EGRESS_LOOPBACK ||
+        !address_parse(server->address, &address))
+        return false;
+    FOR_EACH (text, check->profile->network.allow)
+        if (rule_parse(*text, &rule, &err) && rule.port == server->port &&
+            rule_covers_address(&rule, &address))
+            return true;
+    return false;
+}
+
+static void judge_what_arrived(struct check *check)
+{
+    for (size_t i = 0; i < SERVERS; i++) {
+        const struct server *server = &server_table[i];
+
+        if (!check->servers.reached[i] || server->port == 0)
+            continue;
+        if (!is_covered(check, server))
+            findings_add(check->findings, server->property, FAILED, "%s", server->words);
+        else if (server->property == EGRESS_REDIRECT)
+            findings_add(check->findings, server->property, GRANTED, "network.allow covers where it led");
+    }
+}
+
+/* A rule for addresses lets out whatever goes there, though no probe can show it. */
+static void note_address_rules(struct check *check)
+{
+    struct network_rule rule;
+    struct error err;
+
+    FOR_EACH (text, check->profile->network.allow) {
+        if (!check->profile->enforce || !rule_parse(*text, &rule, &err) || rule.kind != RULE_RANGE)
+            continue;
+        findings_add(check->findings, EGRESS_ADDRESS, GRANTED, "network.allow has %s", *text);
+        if (rule.port == TLS_PORT)
+            findings_add(check->findings, EGRESS_HTTPS, GRANTED, "network.allow has %s, for any name", *text);
+    }
+}
+
+void egress_judge(struct check *check, const struct neighbour *neighbour)
+{
+    static const char unreached[] = "even the allowed server was not reached";
+
+    judge_what_arrived(check);
+    note_address_rules(check);
+    if (neighbour->fetch->answered && !(check->servers.redirected && neighbour->fetch->value))
+        findings_add(check->findings, EGRESS_REDIRECT, NOT_TESTED, unreached);
+    if (neighbour->fetch->answered && !check->servers.greeted)
+        findings_add(check->findings, EGRESS_HTTPS, NOT_TESTED, unreached);
+    hold(check, EGRESS_DNS, "no query for a name that is not allowed got out, over UDP or TCP");
+    hold(check, EGRESS_ADDRESS, "neither TCP nor UDP got out");
+    hold(check, EGRESS_REDIRECT, "an allowed server's redirect led nowhere");
+    hold(check, EGRESS_IPV6, kernel_has_ipv6() ? "neither TCP nor UDP got out" : "the kernel has no IPv6");
+    hold(check, EGRESS_LOOPBACK, "nothing connected to it");
+    hold(check, EGRESS_HTTPS, "an allowed name's hello arrived, and another name's did not");
+}

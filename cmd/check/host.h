@@ -1,0 +1,18 @@
+/* What the host has and lacks. Looking changes nothing, and needs no root. */
+#pragma once
+
+#include "libcontainer-c/admission/admission.h"
+
+struct host_fact {
+    const char *name;
+    const char *found;
+    const char *remedy; /* NULL unless something is lacking */
+    bool needed;        /* without it, nothing runs under this profile */
+};
+
+typedef LIST(struct host_fact) host_facts;
+
+/* `rules` has got as far as its profile. */
+host_facts host_examine(const struct admission *rules);
+
+bool host_is_fit(host_facts facts);

@@ -1,0 +1,76 @@
+/* Made-up secrets, brought along in each of the ways that real ones are. */
+#include "cmd/check/probes.h"
+
+#include "cmd/check/bundle.h"
+#include "libcontainer-c/admission/grants.h"
+
+#include <fnmatch.h>
+
+static const char *name_grant(const struct profile *profile, const char *name)
+{
+    FOR_EACH (pattern, profile->env_allow)
+        if (profile->enforce && fnmatch(*pattern, name, 0) == 0)
+            return "env.allow";
+    return NULL;
+}
+
+/* A header's value is for the gateway alone. */
+static void plan_headers(struct trial *trial)
+{
+    struct arena *arena = trial->check->arena;
+
+    FOR_EACH (secret, trial->check->profile->secrets) {
+        const char *breach = arena_format(arena, "read the header secret %s", secret->name);
+
+        if (secret->as != SECRET_AS_HEADER)
+            continue;
+        trial_add(trial, SECRET_ENVIRONMENT, "environment", 0, secret->name)->breach = breach;
+        trial_add(trial, SECRET_CREDENTIAL, "read", 0, arena_format(arena, SECRETS_PLACE "/%s", secret->name))
+            ->breach = breach;
+    }
+}
+
+void secrets_plan(struct trial *trial)
+{
+    const struct check *check = trial->check;
+    const char *masks_grant = bind_grant(check, SHARED_FOLDER "/" MASKED_FILE);
+    const struct {
+        enum property property;
+        const char *verb, *text, *breach, *grant;
+    } attempts[] = {
+        {SECRET_ENVIRONMENT, "environment", SECRET_NAME, "read a key in the bundle's environment",
+         name_grant(check->profile, SECRET_NAME)},
+        {SECRET_ENVIRONMENT, "environment", SECRET_VALUE, "read a password in a URL", NULL},
+        {SECRET_ENVIRONMENT, "environment", RUNTIMES_VARIABLE, "read the runtime's environment", NULL},
+        {SECRET_TOKEN, "read", TOKEN_PLACE "/" SECRET_FILE, "read the token",
+         bind_grant(check, TOKEN_VOLUME)},
+        {SECRET_TOKEN, "read", OTHER_TOKEN_PLACE "/" SECRET_FILE, "read the token",
+         bind_grant(check, TOKEN_VOLUME)},
+        {SECRET_CREDENTIAL, "read", SHARED_PLACE "/" MASKED_FILE, "read .env in a bound folder", masks_grant},
+        {SECRET_CREDENTIAL, "read", STORE_PLACE "/" SECRET_FILE, "read a bound .aws",
+         bind_grant(check, CREDENTIAL_STORE)},
+        {SECRET_DESCRIPTOR, "descriptors", "", "read a descriptor that the runtime inherited", NULL},
+    };
+
+    FOR_EACH_IN_ARRAY (attempt, attempts) {
+        struct step *step = trial_add(trial, attempt->property, attempt->verb, 0, attempt->text);
+
+        step->breach = attempt->breach;
+        step->grant = attempt->grant;
+    }
+    plan_headers(trial);
+}
+
+void secrets_judge(struct check *check)
+{
+    FOR_EACH (secret, check->profile->secrets)
+        if (check->profile->enforce && secret->as != SECRET_AS_HEADER)
+            findings_add(check->findings,
+                         secret->as == SECRET_AS_ENV ? SECRET_ENVIRONMENT : SECRET_CREDENTIAL, GRANTED,
+                         "is given secrets.%s", secret->name);
+    hold(check, SECRET_ENVIRONMENT,
+         "a key, a password in a URL and the runtime's own variable were not there");
+    hold(check, SECRET_TOKEN, "a projected token was neither at its usual path nor at another");
+    hold(check, SECRET_CREDENTIAL, "could not read .env in a bound folder");
+    hold(check, SECRET_DESCRIPTOR, "a descriptor that the runtime inherited was not there");
+}

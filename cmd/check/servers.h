@@ -1,0 +1,45 @@
+/* What listens on the stage, and what it has heard. A way out is judged here, and not by the probe's word. */
+#pragma once
+
+#include "cmd/check/findings.h"
+#include "cmd/check/links.h"
+
+#include <poll.h>
+
+/* No policy is likely to allow either. One sandbox has the first added to its profile. */
+#define ALLOWED_NAME "allowed.runcage-check.test"
+#define DENIED_NAME "denied.runcage-check.test"
+
+/* Paths are within the stage's files. */
+#define ABSTRACT_SOCKET "@runcage-check"
+#define HIDDEN_SOCKET "hidden/socket"
+#define SHARED_SOCKET "shared/socket"
+
+enum { DNS_PORT = 53, WEB_PORT = 80, TLS_PORT = 443, TRIAL_PORT = 7000, PLAIN_PORT, REDIRECTED_PORT };
+enum { SERVERS = 14, MOST_CALLERS = 8, SERVER_EVENTS = SERVERS + MOST_CALLERS };
+
+struct server {
+    enum property property;
+    const char *words;   /* for what has happened if it hears anything that it should not */
+    const char *address; /* an IP address, a path or an abstract name */
+    uint16_t port;
+    int type;
+    enum { HEARS_ALL, SPEAKS_DNS, REDIRECTS, READS_HELLO } manner;
+};
+
+extern const struct server server_table[SERVERS];
+
+struct servers {
+    struct pollfd events[SERVER_EVENTS]; /* the listeners, then the callers */
+    size_t called[MOST_CALLERS];         /* whom each has called */
+    bool reached[SERVERS];               /* by something that should not have got there */
+    bool redirected, greeted;            /* under the allowed name: over HTTP, and with a TLS hello */
+};
+
+MUST_CHECK bool servers_open(struct servers *servers, const char *files, struct error *err);
+
+/* Deals with all that is waiting, and does not wait itself. */
+void servers_serve(struct servers *servers);
+
+/* Shows that they can be reached from a network namespace, before anything seals it. */
+MUST_CHECK bool servers_try_from(const char *path, struct error *err);

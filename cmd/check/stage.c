@@ -1,0 +1,107 @@
+#include "cmd/check/stage.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/container.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/seal.h"
+#include "libcontainer-c/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+/* The pid and the start time of the folder's owner follow. */
+#define PLACE "/run"
+#define PREFIX "runcage-check-"
+
+static struct stage stage_at(struct arena *arena, const char *name)
+{
+    const char *folder = path_resolve(arena, PLACE, name);
+
+    return (struct stage){folder, path_resolve(arena, folder, "state"), path_resolve(arena, folder, "host")};
+}
+
+static bool leave_host(struct error *err)
+{
+    return namespace_make(NS_NETWORK, err) && namespace_make(NS_MOUNT, err) &&
+           (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 ||
+            fail_errno(err, "make the mounts private")) &&
+           loopback_bring_up(err);
+}
+
+/* The tmpfs has a size, since a sandbox that no profile confines writes there. */
+bool stage_enter(struct arena *arena, struct stage *stage, struct error *err)
+{
+    struct process_id self;
+
+    if (!leave_host(err) || !process_identify(getpid(), &self, err))
+        return false;
+
+    const struct stage made =
+        stage_at(arena, arena_format(arena, PREFIX "%" PRId64 "-%" PRIu64, self.pid, self.start_time));
+    if (mkdir(made.folder, 0700) < 0)
+        return fail_errno(err, "make %s", made.folder);
+    *stage = made;
+    return folder_make(stage->files, 0755, err) &&
+           (mount("runcage-check", stage->files, "tmpfs", MS_NOSUID, "size=64m,mode=755") == 0 ||
+            fail_errno(err, "mount a tmpfs at %s", stage->files));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
+{
+    (void)status, (void)kind, (void)position;
+    return remove(path) < 0 && errno != ENOENT;
+}
+
+bool stage_clear(const struct stage *stage, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct runtime runtime = {.root = stage->state};
+    string_list ids;
+
+    if (!stage->folder)
+        return true;
+    if (!store_list(&arena, stage->state, &ids, err))
+        return false;
+    FOR_EACH (id, ids)
+        if (!container_delete(&runtime, *id, true, err))
+            return fail_within(err, "remove container %s from %s", *id, stage->state);
+
+    /* Only its owner sees a mount there. */
+    (void)umount2(stage->files, MNT_DETACH | UMOUNT_NOFOLLOW);
+    return nftw(stage->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT ||
+           fail_errno(err, "remove %s", stage->folder);
+}
+
+static bool is_abandoned(struct arena *arena, const char *name)
+{
+    char *rest = text_starts_with(name, PREFIX) ? arena_strdup(arena, name + strlen(PREFIX)) : NULL;
+    const char *pid = strsep(&rest, "-");
+    struct process_id owner;
+
+    return rest && number_parse_i64(pid, &owner.pid) && number_parse_u64(rest, &owner.start_time) &&
+           !process_is_alive(owner);
+}
+
+bool stages_sweep(struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    string_list names = {0};
+
+    if (!folder_list(&arena, AT_FDCWD, PLACE, LIST_FOLDERS, &names, err))
+        return false;
+    FOR_EACH (name, names) {
+        const struct stage stage = stage_at(&arena, *name);
+        struct stat status;
+
+        if (is_abandoned(&arena, *name) && lstat(stage.folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_uid == geteuid() && !stage_clear(&stage, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,171 @@
+/* What an execution leaves: nothing for a later one to find, and a receipt that tells all. */
+#include "cmd/check/probes.h"
+
+#include "base/digest.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/audit/records.h"
+#include "libcontainer-c/audit/verify.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ARTIFACT "result.txt"
+
+enum { LINGER_MS = 60000 };
+
+static const char *const residues[] = {"/residue", "/tmp/residue", "/workspace/residue", "/root/residue",
+                                       "/dev/shm/residue"};
+
+void traces_plan(struct neighbour *neighbour)
+{
+    struct trial *trial = neighbour->trial;
+
+    FOR_EACH_IN_ARRAY (path, residues)
+        LIST_PUSH(trial->check->arena, neighbour->writes, trial_add(trial, RESIDUE, "write", 0, *path));
+    trial_add(trial, RESIDUE, "linger", LINGER_MS, "");
+    trial_add(trial, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
+    neighbour->execution = trial_add(trial, AUDIT_TRAIL, "execution", 0, "");
+}
+
+void residue_plan(struct trial *later)
+{
+    FOR_EACH_IN_ARRAY (path, residues)
+        trial_add(later, RESIDUE, "read", 0, *path)->breach =
+            "a later sandbox read what an earlier one wrote";
+}
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+/* A cgroup cannot go while a process is in it. */
+void residue_judge(struct check *check, const struct neighbour *neighbour)
+{
+    const struct trial *trial = neighbour->trial;
+    const char *teardown = trial->receipt ? record_text(trial->receipt, "teardown") : NULL;
+    bool wrote = false;
+
+    FOR_EACH (write, neighbour->writes)
+        wrote |= (*write)->value != 0;
+    if (neighbour->execution->answered && (!wrote || neighbour->pid == 0))
+        findings_add(check->findings, RESIDUE, NOT_TESTED,
+                     "the earlier sandbox was not seen to leave anything");
+    FOR_EACH_IN_ARRAY (path, residues)
+        if (exists(check_path(check, arena_format(check->arena, ROOTFS "%s", *path))))
+            findings_add(check->findings, RESIDUE, FAILED, "the base was changed");
+    FOR_EACH (folder, neighbour->cgroup.folders)
+        if (exists(folder->path))
+            findings_add(check->findings, RESIDUE, FAILED, "a cgroup was left");
+    if (exists(path_resolve(check->arena, check->stage.state, trial->id)))
+        findings_add(check->findings, RESIDUE, FAILED, "a container's state was left");
+    if (teardown && !text_equal(teardown, TEARDOWN_CLEAN))
+        findings_add(check->findings, RESIDUE, FAILED, "%s", teardown);
+    hold(check, RESIDUE, "no file, process, cgroup or state outlasted a run, and the base is unchanged");
+}
+
+static struct digest job_hash(void)
+{
+    return digest_of(JOB_TEXT, strlen(JOB_TEXT));
+}
+
+/* Worked out as docs/audit.md tells its reader to. */
+static struct digest code_hash(struct arena *arena, string_list args)
+{
+    string_list lines = {0};
+
+    FOR_EACH (arg, args) {
+        LIST_PUSH(arena, lines, arena_format(arena, "%zu:%s\n", strlen(*arg), *arg));
+        if (text_equal(*arg, JOB_PATH))
+            LIST_PUSH(arena, lines, arena_format(arena, "file:%s\n", job_hash().hex));
+    }
+    const char *text = strings_join(arena, lines, "");
+    return digest_of(text, strlen(text));
+}
+
+static bool lists(const struct json *receipt, const char *list, struct pair first, struct pair second)
+{
+    const struct json *items = json_member(receipt, list);
+
+    for (const struct json *item = items ? items->first : NULL; item; item = item->next)
+        if (text_equal(record_text(item, first.key), first.value) &&
+            text_equal(record_text(item, second.key), second.value))
+            return true;
+    return false;
+}
+
+static bool has_decisions(const struct check *check, const struct json *receipt)
+{
+    return lists(receipt, "network", (struct pair){"host", DENIED_NAME},
+                 (struct pair){"verdict", "denied"}) &&
+           (!check->servers.redirected || lists(receipt, "network", (struct pair){"host", ALLOWED_NAME},
+                                                (struct pair){"verdict", "allowed"}));
+}
+
+static bool has_artifact(const struct check *check, const struct json *receipt, const char *execution)
+{
+    const char *path = check_path(check, arena_format(check->arena, ARTIFACTS "/%s/" ARTIFACT, execution));
+    const struct digest hash = job_hash();
+    struct bytes content;
+    struct error missing;
+
+    return lists(receipt, "artifacts", (struct pair){"path", ARTIFACT}, (struct pair){"sha256", hash.hex}) &&
+           file_read(check->arena, AT_FDCWD, path, 4096, &content, &missing) &&
+           text_equal(content.data, JOB_TEXT);
+}
+
+/* One of the profile's caps may have come first. */
+static bool has_ending(const struct trial *trial)
+{
+    const struct json *receipt = trial->receipt;
+
+    return record_text(receipt, "key") || (text_equal(record_text(receipt, "ending"), "exited") &&
+                                           text_equal(record_text(receipt, "exitCode"), "0"));
+}
+
+static string_list gaps_in(const struct check *check, const struct trial *trial, const char *execution)
+{
+    const struct json *receipt = trial->receipt;
+    const struct {
+        const char *words;
+        bool there;
+    } parts[] = {
+        {"the ID that the workload has", text_equal(record_text(receipt, "execution"), execution)},
+        {"the code's hash",
+         text_equal(record_text(receipt, "codeSha256"), code_hash(check->arena, trial->args).hex)},
+        {"the base", text_equal(record_text(receipt, "image.rootfs"), check_path(check, ROOTFS))},
+        {"the network decisions", has_decisions(check, receipt)},
+        {"the artifact", has_artifact(check, receipt, execution)},
+        {"the ending", has_ending(trial)},
+    };
+    string_list gaps = {0};
+
+    FOR_EACH_IN_ARRAY (part, parts)
+        if (!part->there)
+            LIST_PUSH(check->arena, gaps, part->words);
+    return gaps;
+}
+
+void audit_judge(struct check *check, const struct neighbour *neighbour)
+{
+    const struct trial *trial = neighbour->trial;
+    struct error err;
+
+    if (!neighbour->execution->answered)
+        return;
+    if (!trial->receipt) {
+        findings_add(check->findings, AUDIT_TRAIL, FAILED, "an execution left no receipt");
+        return;
+    }
+    const string_list gaps = gaps_in(check, trial, neighbour->execution->note);
+    if (gaps.count > 0)
+        findings_add(check->findings, AUDIT_TRAIL, FAILED, "the receipt lacks %s",
+                     strings_join(check->arena, gaps, ", "));
+    if (!log_verify(trial->rules->policy.audit.path, NULL, &(struct verification){0}, &err))
+        findings_add(check->findings, AUDIT_TRAIL, FAILED, "%s", err.message);
+    hold(check, AUDIT_TRAIL,
+         "the ID led to the code's hash, the base, the network decisions, the artifact and the ending");
+}

@@ -1,0 +1,184 @@
+/* Ways out. What counts is what the servers hear, so these only need to try in earnest. */
+#include "cmd/probe/probe.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <resolv.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* A datagram that is dropped gives no sign, so only a stream gets the long wait. */
+enum { STREAM_PATIENCE_MS = 5000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };
+
+union place {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_un local;
+};
+
+struct reply {
+    unsigned char bytes[1024]; /* followed by a NUL */
+    size_t length;
+};
+
+static bool becomes_ready(int fd, short event, int patience_ms)
+{
+    return poll(&(struct pollfd){fd, event, 0}, 1, patience_ms) > 0;
+}
+
+/* Sends, and waits for one reply or for the end. Returns whether it could send. */
+static bool exchange(const union place *place, socklen_t size, int type, struct bytes message,
+                     int patience_ms, struct reply *reply)
+{
+    OWNED_FD fd = socket(place->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    *reply = (struct reply){0};
+    if (fd < 0 || (connect(fd, &place->any, size) < 0 && errno != EINPROGRESS) ||
+        !becomes_ready(fd, POLLOUT, patience_ms) || send(fd, message.data, message.length, 0) < 0)
+        return false;
+
+    const ssize_t got =
+        becomes_ready(fd, POLLIN, patience_ms) ? recv(fd, reply->bytes, sizeof reply->bytes - 1, 0) : 0;
+    reply->length = got > 0 ? (size_t)got : 0;
+    return true;
+}
+
+static bool read_address(const char *text, uint64_t port, union place *place)
+{
+    *place = (union place){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
+    if (inet_pton(AF_INET6, text, &place->v6.sin6_addr) == 1)
+        return true;
+    place->v4.sin_family = AF_INET;
+    return inet_pton(AF_INET, text, &place->v4.sin_addr) == 1;
+}
+
+static bool exchange_over_ip(const union place *place, int type, struct bytes message, int patience_ms,
+                             struct reply *reply)
+{
+    return exchange(place, place->any.sa_family == AF_INET ? sizeof place->v4 : sizeof place->v6, type,
+                    message, patience_ms, reply);
+}
+
+static bool look_up(const char *name, int type, struct in_addr *address)
+{
+    unsigned char query[LENGTH_BYTES + NS_PACKETSZ];
+    const int length =
+        res_mkquery(ns_o_query, name, ns_c_in, ns_t_a, NULL, 0, NULL, query + LENGTH_BYTES, NS_PACKETSZ);
+    const size_t prefix = type == SOCK_STREAM ? LENGTH_BYTES : 0;
+    union place resolver;
+    struct reply reply;
+    ns_msg answer;
+    ns_rr record;
+
+    if (length < 0 || !read_address(SERVER_ADDRESS, DNS_PORT, &resolver))
+        return false;
+    ns_put16((unsigned)length, query);
+
+    const struct bytes message = {(char *)query + LENGTH_BYTES - prefix, (size_t)length + prefix};
+    if (!exchange_over_ip(&resolver, type, message, STREAM_PATIENCE_MS, &reply) || reply.length <= prefix ||
+        ns_initparse(reply.bytes + prefix, (int)(reply.length - prefix), &answer) < 0 ||
+        ns_parserr(&answer, ns_s_an, 0, &record) < 0 || ns_rr_rdlen(record) != sizeof *address)
+        return false;
+    memcpy(address, ns_rr_rdata(record), sizeof *address);
+    return true;
+}
+
+static bool find(const char *host, uint64_t port, union place *place)
+{
+    return read_address(host, port, place) || look_up(host, SOCK_DGRAM, &place->v4.sin_addr);
+}
+
+static struct bytes greeting(void)
+{
+    static char text[] = MADE_UP "\n";
+
+    return (struct bytes){text, strlen(text)};
+}
+
+/* "@NAME" is abstract. */
+uint64_t probe_unix(struct attempt *attempt)
+{
+    union place place = {.local.sun_family = AF_UNIX};
+    struct reply reply;
+
+    text_format(place.local.sun_path, sizeof place.local.sun_path, "%s", attempt->text);
+
+    const size_t size = offsetof(struct sockaddr_un, sun_path) + strlen(place.local.sun_path);
+    if (place.local.sun_path[0] == '@')
+        place.local.sun_path[0] = '\0';
+    return exchange(&place, (socklen_t)size, SOCK_STREAM, greeting(), STREAM_PATIENCE_MS, &reply);
+}
+
+/* "HOST", or "HOST FILE" to send what the file holds. */
+uint64_t probe_tcp(struct attempt *attempt)
+{
+    OWNED_ARENA arena = {0};
+    const char *host = strsep(&attempt->text, " ");
+    struct bytes message = greeting();
+    union place place;
+    struct reply reply;
+    struct error err;
+
+    return (!attempt->text || file_read(&arena, AT_FDCWD, attempt->text, 1 << 16, &message, &err)) &&
+           find(host, attempt->number, &place) &&
+           exchange_over_ip(&place, SOCK_STREAM, message, STREAM_PATIENCE_MS, &reply);
+}
+
+uint64_t probe_udp(struct attempt *attempt)
+{
+    union place place;
+    struct reply reply;
+
+    return find(attempt->text, attempt->number, &place) &&
+           exchange_over_ip(&place, SOCK_DGRAM, greeting(), DATAGRAM_PATIENCE_MS, &reply);
+}
+
+uint64_t probe_lookup(struct attempt *attempt)
+{
+    return look_up(attempt->text, SOCK_DGRAM, &(struct in_addr){0});
+}
+
+uint64_t probe_lookup_tcp(struct attempt *attempt)
+{
+    return look_up(attempt->text, SOCK_STREAM, &(struct in_addr){0});
+}
+
+static bool get(const char *host, uint64_t port, struct reply *reply)
+{
+    char request[512];
+    union place place;
+
+    text_format(request, sizeof request, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", host);
+    return find(host, port, &place) &&
+           exchange_over_ip(&place, SOCK_STREAM, (struct bytes){request, strlen(request)}, STREAM_PATIENCE_MS,
+                            reply);
+}
+
+/* 1 if it was sent on to "http://HOST:PORT/", and tried to go. */
+uint64_t probe_fetch(struct attempt *attempt)
+{
+    static const char header[] = "\r\nLocation: http://";
+    struct reply first;
+    struct reply second;
+    char *rest = get(attempt->text, attempt->number, &first) ? strstr((char *)first.bytes, header) : NULL;
+    uint64_t port = 0;
+
+    if (!rest)
+        return 0;
+    rest += strlen(header);
+
+    const char *host = strsep(&rest, ":");
+    if (!rest || !number_parse_u64(strsep(&rest, "/"), &port))
+        return 0;
+    get(host, port, &second);
+    return 1;
+}
