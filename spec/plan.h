@@ -42,9 +42,21 @@ struct gvisor_plan {
     struct maybe pids;                     /* the limit in force */
 };
 
+struct microvm_plan {
+    struct microvm_settings settings;
+    uint64_t memory;      /* the limit that it was booted for, which no update can pass */
+    uint64_t ram;         /* that, and what the guest's kernel needs */
+    uint64_t host_memory; /* that, and QEMU's own and scratch: the cap on the host */
+    struct maybe host_pids;
+    bool networked;
+    mount_list kernel_mounts; /* the guest's to make, as are these */
+    pair_list sysctl;
+};
+
 struct plan {
     struct config config;
     struct gvisor_plan gvisor;
+    struct microvm_plan microvm;
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
     string_list scratch_places; /* writable, although the root is not */
     enum backend backend;

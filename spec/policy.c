@@ -26,7 +26,8 @@ static char built_in_text[] = JSON_TEXT({
             ]
         },
         "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]},
-        "artifacts": {"maxBytes": "64MiB", "maxFiles": 1000, "keep": "7d"}
+        "artifacts": {"maxBytes": "64MiB", "maxFiles": 1000, "keep": "7d"},
+        "microvm": {"bootTime": "60s"}
     },
     "agent": {
         "enforce": true,

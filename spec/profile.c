@@ -23,6 +23,7 @@ const struct name platform_names[] = {
     {"kvm", PLATFORM_KVM},
     {0},
 };
+const struct name accelerator_names[] = {{"kvm", ACCEL_KVM}, {"tcg", ACCEL_TCG}, {0}};
 
 static bool check_rule(const char *text, struct error *err)
 {
@@ -65,10 +66,6 @@ static bool check_release(const char *text, struct error *err)
 #define LIMIT(limit, key_name, key_unit, low, high)                                                   \
     [limit] = {KEY("limits." key_name, KEY_LIMIT, limits[limit]), .unit = (key_unit), .least = (low), \
                .most = (high)}
-#define UNAVAILABLE(key_name)                       \
-    {                                               \
-        .name = (key_name), .kind = KEY_UNAVAILABLE \
-    }
 
 #define MOST_BYTES (UINT64_C(1) << 50)
 #define MOST_TIME (UINT64_C(3650) * 86400000)
@@ -110,7 +107,10 @@ const struct profile_key profile_keys[] = {
     {KEY("gvisor.path", KEY_PATH, gvisor.path)},
     {KEY("gvisor.platform", KEY_CHOICE, gvisor.platform), .choices = platform_names},
     {KEY("gvisor.minVersion", KEY_TEXT, gvisor.min_version), .check = check_release},
-    UNAVAILABLE("microvm"),
+    {KEY("microvm.kernel", KEY_PATH, microvm.kernel)},
+    {KEY("microvm.initrd", KEY_PATH, microvm.initrd)},
+    {KEY("microvm.accel", KEY_CHOICE, microvm.accel), .choices = accelerator_names},
+    {KEY("microvm.bootTime", KEY_LIMIT, microvm.boot_ms), .unit = UNIT_DURATION, .least = 1, .most = MOST_TIME},
     {0},
 };
 
@@ -174,8 +174,9 @@ static bool is_shown(const struct profile *profile, const struct profile_key *ke
 {
     if (text_starts_with(key->name, "gvisor."))
         return profile->backend == BACKEND_GVISOR;
-    return key->kind != KEY_UNAVAILABLE && (profile->enforce || key->kind == KEY_FLAG ||
-                                            text_equal(key->name, "onEnd") || key->choices == backend_names);
+    if (text_starts_with(key->name, "microvm."))
+        return profile->backend == BACKEND_MICROVM;
+    return profile->enforce || key->kind == KEY_FLAG || text_equal(key->name, "onEnd") || key->choices == backend_names;
 }
 
 static bool is_list(const struct profile_key *key)

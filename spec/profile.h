@@ -51,7 +51,13 @@ struct gvisor_settings {
     const char *debug_log;   /* from the command line; may be NULL */
 };
 
-extern const struct name platform_names[];
+struct microvm_settings {
+    const char *kernel, *initrd; /* NULL for those that `make microvm` made */
+    enum accelerator { ACCEL_KVM, ACCEL_TCG } accel;
+    uint64_t boot_ms;
+};
+
+extern const struct name platform_names[], accelerator_names[];
 
 struct profile {
     const char *name;
@@ -67,8 +73,8 @@ struct profile {
     secret_list secrets;
     struct artifact_settings artifacts;
     struct gvisor_settings gvisor;
-    const char *on_end;          /* may be NULL */
-    const char *unavailable_key; /* one that it sets and this release cannot honour, or NULL */
+    struct microvm_settings microvm;
+    const char *on_end; /* may be NULL */
 };
 
 enum key_kind {
@@ -83,7 +89,6 @@ enum key_kind {
     KEY_TEXTS,
     KEY_PORTS,
     KEY_SECRETS,
-    KEY_UNAVAILABLE,
 };
 
 struct profile_key {

@@ -137,10 +137,6 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
     case KEY_TEXTS:
     case KEY_PORTS:
         return add_texts(arena, key, value, member, err);
-    case KEY_UNAVAILABLE:
-        if (!json_is_empty(value) && !profile->unavailable_key)
-            profile->unavailable_key = key->name;
-        return true;
     }
     return false;
 }
@@ -207,7 +203,7 @@ bool profile_apply(struct arena *arena, struct profile *profile, const struct js
     for (const struct json *member = layer->first; member && !profile->enforce; member = member->next)
         if (!text_equal(member->key, "enforce") && !text_equal(member->key, "extends") &&
             !text_equal(member->key, "backend") && !text_equal(member->key, "gvisor") &&
-            !text_equal(member->key, "onEnd"))
+            !text_equal(member->key, "microvm") && !text_equal(member->key, "onEnd"))
             return json_fail(member, err,
                              "would have no effect, because \"enforce\" is false in this profile");
     return true;

@@ -2,7 +2,7 @@
  * back end uses, and reports how it ended. It is another user than the workload, who cannot signal it. */
 #pragma once
 
-#include "libcontainer-c/backend/gvisor/guest_protocol.h"
+#include "libcontainer-c/backend/deputy/guest_protocol.h"
 
 #include <poll.h>
 
@@ -46,7 +46,6 @@ struct job job_spawn(int line);
 
 /* processes.c. `proc` is the guest's own, which the first job covers with its namespace's. */
 void processes_limit(int proc, int32_t pids);
-void processes_describe(int proc, int out);
 
 /* keys.c. Only a process of a terminal's own session may ask for its foreground, so the job's process
  * takes the terminal and leaves one there. */

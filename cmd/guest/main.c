@@ -105,7 +105,7 @@ static bool take_job(struct guest *guest)
     if (unix_receive(STDIN_FILENO, &errand, 1, &line) != 1)
         return false;
     if (errand == ERRAND_LIST) {
-        processes_describe(guest->processes, line);
+        process_table_write(guest->processes, GUEST_ID, line);
         fd_close(&line);
         return true;
     }

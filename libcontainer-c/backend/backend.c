@@ -16,7 +16,13 @@
 
 const struct backend_kind *backend_named(enum backend name)
 {
-    return name == BACKEND_GVISOR ? &gvisor_backend : &native_backend;
+    static const struct backend_kind *const kinds[] = {
+        [BACKEND_NATIVE] = &native_backend,
+        [BACKEND_GVISOR] = &gvisor_backend,
+        [BACKEND_MICROVM] = &microvm_backend,
+    };
+
+    return kinds[name];
 }
 
 static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
@@ -202,13 +208,24 @@ enum start_result backend_start_result(struct sandbox *sandbox, struct error *er
     return message_require(&message, MESSAGE_EXEC_FAILED, err) ? START_EXEC_FAILED : START_FAILED;
 }
 
-bool backend_last_word(struct sandbox *sandbox, int *signal, struct error *err)
+bool backend_last_word(struct sandbox *sandbox, struct last_word *word, struct error *err)
 {
     OWNED_FD line = fd_take(&sandbox->last_word);
-    struct message message = {.kind = MESSAGE_NONE};
-    const bool sound = line < 0 || poll(&(struct pollfd){line, POLLIN, 0}, 1, 0) <= 0 ||
-                       message_receive(line, &message, NULL, err);
+    struct message message;
 
-    *signal = sound && message.kind == MESSAGE_SIGNALED ? (int)message.number : 0;
-    return sound;
+    *word = (struct last_word){0};
+    while (line >= 0 && poll(&(struct pollfd){line, POLLIN, 0}, 1, 0) > 0) {
+        if (!message_receive(line, &message, NULL, err))
+            return false;
+        if (message.kind == MESSAGE_OUT_OF_MEMORY) {
+            word->caps_hit |= 1U << LIMIT_MEMORY;
+            word->memory_limit = message.number;
+        } else if (message.kind == MESSAGE_OUT_OF_PIDS) {
+            word->caps_hit |= 1U << LIMIT_PIDS;
+        } else {
+            word->signal = message.kind == MESSAGE_SIGNALED ? (int)message.number : 0;
+            break;
+        }
+    }
+    return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "libcontainer-c/linux/cgroup.h"
+#include "libcontainer-c/linux/seccomp.h"
 #include "spec/facts.h"
 #include "spec/plan.h"
 #include "spec/state.h"
@@ -17,7 +18,7 @@ struct handles {
     int rootfs;
     fd_list sources;          /* by a mount's `fact` */
     int namespaces[NS_TYPES]; /* -1 where none is joined */
-    int guest;                /* the program that a back end runs inside; -1 for none */
+    fd_list kit;              /* what a back end's `prepare` has opened */
 };
 
 /* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
@@ -42,6 +43,9 @@ struct launch {
     struct state state; /* for the hooks that run inside */
     const char *execution;
     const char *cache; /* a folder */
+
+    /* In a guest, whose host has compiled the plan's filters; else NULL. */
+    const struct filter *own_filters, *bundle_filter;
 
     /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already. */
     bool (*meanwhile)(void *context, struct error *err);
@@ -85,7 +89,7 @@ struct backend_kind {
     bool (*list)(struct arena *arena, pid_t init, struct bytes *table, struct error *err);
 };
 
-extern const struct backend_kind native_backend, gvisor_backend;
+extern const struct backend_kind native_backend, gvisor_backend, microvm_backend;
 
 const struct backend_kind *backend_named(enum backend name);
 
@@ -123,6 +127,12 @@ enum start_result {
 
 enum start_result backend_start_result(struct sandbox *sandbox, struct error *err);
 
-/* Once init has ended: the signal that ended the workload, if init's own status does not show it; else 0.
- * Fails if the sandbox broke down. */
-MUST_CHECK bool backend_last_word(struct sandbox *sandbox, int *signal, struct error *err);
+/* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show. */
+struct last_word {
+    int signal;            /* that ended the workload; or 0 */
+    unsigned caps_hit;     /* a bit for each enum limit */
+    uint64_t memory_limit; /* the one that was hit */
+};
+
+/* Once init has ended. Fails if the sandbox broke down. */
+MUST_CHECK bool backend_last_word(struct sandbox *sandbox, struct last_word *word, struct error *err);

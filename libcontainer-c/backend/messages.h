@@ -15,7 +15,9 @@ enum message_kind {
     MESSAGE_OPEN_MOUNT, /* with its ID */
     MESSAGE_SOCKETS_SHUT,
     MESSAGE_LISTENER,    /* with the number of the seccomp listener's descriptor */
-    MESSAGE_LAST_WORD,   /* with a descriptor, on which the next or MESSAGE_FAILED may come at the end */
+    MESSAGE_LAST_WORD,   /* with a descriptor, on which the next three or MESSAGE_FAILED may come */
+    MESSAGE_OUT_OF_MEMORY, /* with the limit */
+    MESSAGE_OUT_OF_PIDS,
     MESSAGE_SIGNALED,    /* with the signal */
     MESSAGE_CONFINED,    /* with `code` */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */

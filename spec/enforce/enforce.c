@@ -45,15 +45,9 @@ static bool check_profile_available(struct enforcement *e)
 {
     const struct profile *profile = e->profile;
 
-    if (profile->backend == BACKEND_MICROVM)
-        return refuse(e, "backend", "the %s back end is not available in this release",
-                      name_of(backend_names, (int)profile->backend));
-    if (profile->backend == BACKEND_GVISOR && !profile->enforce)
-        return refuse(e, "backend", "the gvisor back end needs a profile that enforces");
-    if (profile->enforce && profile->unavailable_key)
-        return refuse(e, profile->unavailable_key,
-                      "the profile sets a key that is not available in this release");
-    return true;
+    return profile->backend == BACKEND_NATIVE || profile->enforce ||
+           refuse(e, "backend", "the %s back end needs a profile that enforces",
+                  name_of(backend_names, (int)profile->backend));
 }
 
 static bool enforce_request(struct enforcement *e)
@@ -101,6 +95,7 @@ static bool apply_process_rules(struct enforcement *e)
     enforce_oom_score(e);
     if (!enforce_privileges(e) || !enforce_rlimits(e))
         return false;
+    enforce_guest_labels(e);
     enforce_gvisor_process(e);
     return true;
 }
@@ -123,7 +118,7 @@ static bool apply_rules(struct enforcement *e)
         decide(e, "dropped", "NOTIFY_SOCKET", NULL, "enforce", NULL);
     enforce_pause(e);
     return apply_process_rules(e) && enforce_mounts(e) && enforce_root(e) && enforce_resources(e) &&
-           enforce_gvisor(e) && check_decision_count(e);
+           enforce_gvisor(e) && enforce_microvm(e) && check_decision_count(e);
 }
 
 static bool apply_exec_rules(struct enforcement *e)
@@ -147,7 +142,7 @@ static bool apply_update_rules(struct enforcement *e)
     if (!enforce_annotations(e))
         return false;
     e->verdict->decisions = none;
-    return enforce_field_classes(e) && enforce_resources(e) && enforce_gvisor_update(e);
+    return enforce_field_classes(e) && enforce_resources(e) && enforce_gvisor_update(e) && enforce_microvm_update(e);
 }
 
 bool enforce(struct arena *arena, enum occasion occasion, const struct plan *asked,

@@ -1,9 +1,6 @@
 /* What the gVisor back end cannot do as the bundle asks, and how its sandbox reaches the network. */
 #include "spec/enforce/rules.h"
 
-#include "base/path.h"
-#include "base/text.h"
-
 #include <linux/capability.h>
 #include <sys/stat.h>
 
@@ -11,47 +8,12 @@ static bool check_possible(struct enforcement *e)
 {
     const struct config *config = e->config;
 
-    if (!config_makes_namespace(config, NS_PID))
-        return refuse(e, "backend",
-                      "each container has a gVisor of its own, so none can join a pid namespace");
-    FOR_EACH (mount, config->mounts) {
-        const unsigned type = mount->options.bind ? e->facts->sources.items[mount->fact].self.type : 0;
-
-        if (type != 0 && type != S_IFDIR && type != S_IFREG)
-            return refuse(e, "backend",
-                          "mount %.200s is a socket, a FIFO or a device, and gVisor opens none of the host's",
-                          mount->destination);
-    }
+    if (!check_guest_possible(e))
+        return false;
     if (config->time_offsets.count > 0)
         return refuse(e, "backend", "gVisor has no time namespace for linux.timeOffsets");
     return !config->personality || config->personality->domain == 0 ||
            refuse(e, "backend", "gVisor has no linux.personality but LINUX");
-}
-
-static bool is_kernels(const struct mount *mount)
-{
-    static const char *const types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
-
-    FOR_EACH_IN_ARRAY (type, types)
-        if (!mount->options.bind && text_equal(mount->type, *type))
-            return true;
-    return false;
-}
-
-/* gVisor brings its own /proc, /sys and terminals, and the host's must not lie hidden beneath them. */
-static void remove_kernel_mounts(struct enforcement *e)
-{
-    mount_list kept = {0};
-
-    FOR_EACH (mount, e->config->mounts) {
-        if (is_kernels(mount))
-            continue;
-        if (path_within(mount->destination, "/proc") || path_within(mount->destination, "/sys"))
-            decide(e, "removed", "mount", mount->destination, "backend", "gVisor has its own /proc and /sys");
-        else
-            LIST_PUSH(e->arena, kept, *mount);
-    }
-    e->config->mounts = kept;
 }
 
 /* A net sysctl governs the host's sockets in the namespace. The rest would be set where nothing sees them. */
@@ -125,11 +87,8 @@ void enforce_gvisor_process(struct enforcement *e)
 
     if (e->plan->backend != BACKEND_GVISOR || e->plan->idle)
         return;
-    if (!text_is_empty(process->apparmor_profile) || !text_is_empty(process->selinux_label))
-        decide(e, "dropped", "security label", NULL, "backend", "gVisor's kernel has no security modules");
     if (process->capabilities.ambient)
         decide(e, "dropped", "ambient capabilities", NULL, "backend", "gVisor's kernel has none");
-    process->apparmor_profile = process->selinux_label = NULL;
     process->capabilities.ambient = 0;
 }
 

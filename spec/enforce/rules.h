@@ -33,11 +33,18 @@ MUST_CHECK bool enforce_privileges(struct enforcement *e);
 MUST_CHECK bool enforce_identity(struct enforcement *e);
 MUST_CHECK bool enforce_gvisor(struct enforcement *e);
 MUST_CHECK bool enforce_gvisor_update(struct enforcement *e);
+MUST_CHECK bool enforce_microvm(struct enforcement *e);
+MUST_CHECK bool enforce_microvm_update(struct enforcement *e);
 void enforce_gvisor_process(struct enforcement *e);
 void enforce_oom_score(struct enforcement *e);
 void enforce_exec_home(struct enforcement *e);
 void enforce_pause(struct enforcement *e);
 void enforce_environment(struct enforcement *e);
+
+/* For the back ends with a kernel of their own. The second returns the mounts that are that kernel's. */
+MUST_CHECK bool check_guest_possible(struct enforcement *e);
+mount_list remove_kernel_mounts(struct enforcement *e);
+void enforce_guest_labels(struct enforcement *e);
 
 /* Sets `*keep` to false if the mount is to be removed. */
 MUST_CHECK bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep);

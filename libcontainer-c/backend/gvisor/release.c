@@ -1,11 +1,6 @@
 /* Which runsc there is, and whether it will do. */
-#include "libcontainer-c/backend/gvisor/deputy.h"
+#include "libcontainer-c/backend/gvisor/gvisor.h"
 
-#include "base/parts.h"
-#include "base/text.h"
-#include "libcontainer-c/linux/cache.h"
-#include "libcontainer-c/linux/program.h"
-#include "libcontainer-c/linux/user_namespace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,50 +12,20 @@
 #define OLDEST_RELEASE "20221219"
 #define DIGITS "0123456789"
 
-enum { DATE_DIGITS = 8, VERSION_PATIENCE_MS = 10000 };
+enum { DATE_DIGITS = 8 };
 
-/* Never by PATH, which is the engine's to set. */
 static const char *find(const struct gvisor_settings *settings, struct stat *file, struct error *err)
 {
-    static const char *const usual[] = {"/usr/local/bin/runsc", "/usr/bin/runsc"};
-    const bool runtime_owns_host = geteuid() == 0 && in_hosts_user_namespace();
-    const char *path = settings->path;
+    static const char *const usual[] = {"/usr/local/bin/runsc", "/usr/bin/runsc", NULL};
+    const char *path = settings->path ? settings->path : first_existing(usual);
 
-    FOR_EACH_IN_ARRAY (place, usual)
-        if (!path && access(*place, F_OK) == 0)
-            path = *place;
     if (!path)
         fail(err, "runsc is in neither /usr/local/bin nor /usr/bin: install it, or say where it is");
     else if (stat(path, file) < 0 || !S_ISREG(file->st_mode) || access(path, X_OK) < 0)
         fail(err, "runsc is not at %s, or is no program", path);
-    else if ((file->st_mode & (S_IWGRP | S_IWOTH)) || (file->st_uid != 0 && runtime_owns_host))
-        fail(err, "%s can be changed by others than root, and would run as root", path);
-    else
+    else if (check_only_root_can_change(path, file, err))
         return path;
     return NULL;
-}
-
-/* To ask takes a tenth of the time that runsc needs to boot, so the answer is kept for that very file. */
-static const char *ask_version(struct arena *arena, const char *path, const struct stat *file,
-                               const char *cache, struct error *err)
-{
-    const char *identity = arena_format(arena, "runsc %s %ju %ju %jd %jd.%ld", path, (uintmax_t)file->st_dev,
-                                        (uintmax_t)file->st_ino, (intmax_t)file->st_size,
-                                        (intmax_t)file->st_ctim.tv_sec, file->st_ctim.tv_nsec);
-    const struct digest key = digest_of(identity, strlen(identity));
-    struct bytes said;
-
-    if (cache_get(arena, cache, &key, &said))
-        return arena_strndup(arena, said.data, said.length);
-    if (!program_ask(arena, (const char *const[]){path, "--version", NULL}, VERSION_PATIENCE_MS, &said, err))
-        return NULL;
-
-    const char *rest =
-        said.data + (text_starts_with(said.data, "runsc version ") ? strlen("runsc version ") : 0);
-    char *version = arena_format(arena, "%.80s", arena_strndup(arena, rest, strcspn(rest, "\n")));
-    text_make_printable(version);
-    cache_put(cache, &key, part_of_text(version));
-    return version;
 }
 
 /* "release-20240212.0" and Debian's "0.0~20221219.0" both hold a date and a serial number. */
@@ -90,7 +55,7 @@ bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const 
     struct stat file;
 
     settings->path = find(settings, &file, err);
-    *version = settings->path ? ask_version(arena, settings->path, &file, cache, err) : NULL;
+    *version = settings->path ? program_version(arena, settings->path, &file, "runsc version ", cache, err) : NULL;
     if (!*version)
         return fail(err, "%s (gvisor.path)", arena_strdup(arena, err->message));
     if (release_number(*version) == 0)

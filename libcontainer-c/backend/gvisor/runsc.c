@@ -1,5 +1,5 @@
 /* runsc's bundle and its command line. */
-#include "libcontainer-c/backend/gvisor/deputy.h"
+#include "libcontainer-c/backend/gvisor/gvisor.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -20,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LAST_WORDS_MS = 2000 };
+enum { LAST_WORDS_MS = 2000, BOOT_PATIENCE_MS = 60000 };
 
 /* What the guest needs to mount, and to confine, signal and limit other users' processes. */
 static const uint64_t guests_capabilities =
@@ -108,11 +108,33 @@ static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
     _exit(127);
 }
 
-bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct runsc *runsc,
+/* Its first line, since after a panic the rest is stack traces. */
+static void explain_death(const struct machine *runsc, bool started, struct error *err)
+{
+    siginfo_t exit = {0};
+    char said[600] = "";
+
+    (void)started;
+    if (pidfd_await(runsc->pidfds[0], clock_now_ms() + LAST_WORDS_MS))
+        (void)waitid(P_PIDFD, (id_t)runsc->pidfds[0], &exit, WEXITED | WNOWAIT);
+
+    char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? said + strspn(said, "\n") : said;
+    line[strcspn(line, "\n")] = '\0';
+    text_make_printable(line);
+    if (*line)
+        fail(err, "runsc failed: %s", line);
+    else if (exit.si_code == CLD_EXITED && exit.si_status != 128 + SIGKILL)
+        fail(err, "runsc exited with status %d before the workload ended", exit.si_status);
+    else
+        fail(err, "runsc was killed (is the memory limit too low for gVisor?)");
+}
+
+bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,
                  struct error *err)
 {
     int ends[2];
 
+    *runsc = (struct machine){.pidfds = {-1, -1, -1}, .boot_ms = BOOT_PATIENCE_MS, .if_late = "runsc did not boot within a minute", .explain_death = explain_death};
     if (!write_bundle(setup, stage, shown, err))
         return false;
     runsc->log = memfd_create("runsc-log", MFD_CLOEXEC);
@@ -130,27 +152,7 @@ bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct 
     if (pid == 0)
         become_runsc(setup, (const int[]){guests, runsc->log, runsc->log});
     fd_close(&ends[1]);
-    runsc->pidfd = pid < 0 ? -1 : pidfd_for(pid);
-    return (runsc->pidfd >= 0 && TEMP_FAILURE_RETRY(read(until_gone, &(char){0}, 1)) == 0) ||
+    runsc->pidfds[0] = pid < 0 ? -1 : pidfd_for(pid);
+    return (runsc->pidfds[0] >= 0 && TEMP_FAILURE_RETRY(read(until_gone, &(char){0}, 1)) == 0) ||
            fail_errno(err, "start runsc");
-}
-
-/* Its first line, since after a panic the rest is stack traces. */
-void runsc_explain_death(const struct runsc *runsc, struct error *err)
-{
-    siginfo_t exit = {0};
-    char said[600] = "";
-
-    if (pidfd_await(runsc->pidfd, clock_now_ms() + LAST_WORDS_MS))
-        (void)waitid(P_PIDFD, (id_t)runsc->pidfd, &exit, WEXITED | WNOWAIT);
-
-    char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? said + strspn(said, "\n") : said;
-    line[strcspn(line, "\n")] = '\0';
-    text_make_printable(line);
-    if (*line)
-        fail(err, "runsc failed: %s", line);
-    else if (exit.si_code == CLD_EXITED && exit.si_status != 128 + SIGKILL)
-        fail(err, "runsc exited with status %d before the workload ended", exit.si_status);
-    else
-        fail(err, "runsc was killed (is the memory limit too low for gVisor?)");
 }

@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/gvisor/deputy.h"
+#include "libcontainer-c/backend/deputy/deputy.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"

@@ -1,18 +1,23 @@
 /* A job's order as bytes. Arguments and variables need not be UTF-8, so they go beside the JSON. */
-#include "libcontainer-c/backend/gvisor/guest_protocol.h"
+#include "libcontainer-c/backend/deputy/guest_protocol.h"
 
 #include "base/parts.h"
 
 enum { DOCUMENT, ARGS, ENV, BUNDLE_FILTER, FIRST_OWN_FILTER, PARTS = FIRST_OWN_FILTER + OWN_FILTERS };
 
 #define SAVED(key, member, shape) MEMBER(struct order, key, member, shape, OPTIONAL)
+static const struct shape terms_shape = {
+    OBJECT_OF(struct guest_terms, MEMBER(struct guest_terms, "config", config, &config_shape, REQUIRED),
+              MEMBER(struct guest_terms, "networked", networked, &shape_bool, OPTIONAL)),
+};
+
 static const struct shape order_shape = {
     OBJECT_OF(
         struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
         SAVED("hooks", config.hooks, &hooks_shape), SAVED("masked", config.masked_paths, &shape_strings),
         SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
         SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
-        SAVED("first", first, &shape_bool), SAVED("asPid1", as_pid_1, &shape_bool)),
+        SAVED("first", first, &shape_bool), SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order)

@@ -1,6 +1,6 @@
 /* A deputy's watch over one job in the sandbox. What comes from there is hostile: only fixed-size messages
  * are read, each at the one point where it is due. */
-#include "libcontainer-c/backend/gvisor/deputy.h"
+#include "libcontainer-c/backend/deputy/deputy.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -23,14 +23,14 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { BOOT_PATIENCE_MS = 60000 };
-
 struct job {
     struct setup *setup;
-    const struct runsc *runsc; /* NULL for an exec */
+    const struct machine *machine; /* NULL for an exec */
     int line, channel;         /* to the guest, and to the process that it confines */
     int last_word;             /* to the warden, once the set-up is over */
     int signals;
+    unsigned caps_hit;     /* a bit for each that the warden has been told of */
+    uint64_t memory_limit; /* the one inside */
     enum { JOB_BOOTING, JOB_VACANT, JOB_COMMANDED, JOB_CONFINED, JOB_DUE, JOB_STARTED } phase;
 };
 
@@ -46,11 +46,12 @@ static int write_order(const struct job *job, struct error *err)
                                      : NULL,
                    .masked_paths = setup->config->masked_paths},
         .state = setup->state,
-        .first = job->runsc != NULL,
+        .first = job->machine != NULL,
 
         /* A kernel may drop a signal that pid 1 has no handler for, and gVisor does not say which it has. */
         .as_pid_1 = !setup->plan->interruptible,
         .bundle_filter = setup->bundle_filter,
+        .terms = job->machine ? job->machine->terms : NULL,
     };
 
     order.config.hooks.at[HOOK_START_CONTAINER] = setup->config->hooks.at[HOOK_START_CONTAINER];
@@ -58,7 +59,7 @@ static int write_order(const struct job *job, struct error *err)
     return file_in_memory("order", order_pack(setup->arena, &order), err);
 }
 
-/* The terminal that the workload sees is gVisor's, so this one only carries bytes. ONLCR stays as a sign of
+/* The terminal that the workload sees is the guest's, so this one only carries bytes. ONLCR stays as a sign of
  * what the warden wants, and as its session's leader we hear of a new size. */
 static bool take_terminal(int terminal, struct error *err)
 {
@@ -142,10 +143,10 @@ static bool hold_signals(struct job *job, struct error *err)
 
 static bool settle_down(const struct job *job, struct error *err)
 {
-    const struct runsc none = {-1, -1, -1};
-    const struct runsc *runsc = job->runsc ? job->runsc : &none;
-    const int kept[] = {job->setup->channel, job->setup->terminal, job->line,    job->channel,
-                        job->last_word,      job->signals,         runsc->pidfd, runsc->log};
+    const struct machine none = {.pidfds = {-1, -1, -1}, .log = -1};
+    const struct machine *machine = job->machine ? job->machine : &none;
+    const int kept[] = {job->setup->channel, job->setup->terminal, job->line, job->channel, job->last_word, job->signals,
+                        machine->log, machine->pidfds[0], machine->pidfds[1], machine->pidfds[2]};
 
     return fd_close_all_but(kept, COUNT_OF(kept), err) && credentials_drop_capabilities(err) &&
            ((prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && chdir("/") == 0) ||
@@ -166,13 +167,21 @@ static void tell_window(const struct job *job)
         tell_guest(job, (struct job_note){.kind = NOTE_WINDOW, .size = {window.ws_row, window.ws_col}});
 }
 
-static void pass_signal_on(const struct job *job, const struct signalfd_siginfo *caught)
+static void pass_memory_limit_on(struct job *job, int32_t pages)
+{
+    job->memory_limit = (uint64_t)pages * NOTE_PAGE_BYTES;
+    tell_guest(job, (struct job_note){.kind = NOTE_MEMORY, .number = pages});
+}
+
+static void pass_signal_on(struct job *job, const struct signalfd_siginfo *caught)
 {
     const int signal = (int)caught->ssi_signo;
     const bool queued = caught->ssi_code == SI_QUEUE;
 
     if (queued && signal == PIDS_ORDER)
         tell_guest(job, (struct job_note){.kind = NOTE_PIDS, .number = caught->ssi_int});
+    else if (queued && signal == MEMORY_ORDER)
+        pass_memory_limit_on(job, caught->ssi_int);
     else if (queued && signal == SIGNAL_ORDER)
         tell_guest(
             job, (struct job_note){.kind = caught->ssi_int & TO_ALL_PROCESSES ? NOTE_SIGNAL_ALL : NOTE_SIGNAL,
@@ -200,8 +209,8 @@ static _Noreturn void mourn(const struct job *job)
 {
     struct error err = {.message = "the container's sandbox is gone"};
 
-    if (job->runsc)
-        runsc_explain_death(job->runsc, &err);
+    if (job->machine)
+        job->machine->explain_death(job->machine, job->phase == JOB_STARTED, &err);
     else if (job->phase == JOB_STARTED)
         kill(getpid(), SIGKILL);
     give_up(job, &err);
@@ -288,6 +297,18 @@ static _Noreturn void end_as(const struct job *job, int status)
     _exit(signal ? 128 + signal : WEXITSTATUS(status));
 }
 
+/* Once for each, so that the warden, who reads them at the end, is never waited for. */
+static void report_cap(struct job *job, enum limit limit)
+{
+    const struct message message = {.kind = limit == LIMIT_MEMORY ? MESSAGE_OUT_OF_MEMORY : MESSAGE_OUT_OF_PIDS,
+                                    .number = job->memory_limit};
+    struct error unheard;
+
+    if (!(job->caps_hit & 1U << limit))
+        (void)!message_send(job->last_word, &message, -1, &unheard);
+    job->caps_hit |= 1U << limit;
+}
+
 static void hear_guest(struct job *job)
 {
     struct job_note note;
@@ -296,14 +317,25 @@ static void hear_guest(struct job *job)
         mourn(job);
     if (note.kind == NOTE_ENDED)
         end_as(job, note.number);
+    if (note.kind == NOTE_OUT_OF_MEMORY || note.kind == NOTE_OUT_OF_PIDS)
+        report_cap(job, note.kind == NOTE_OUT_OF_MEMORY ? LIMIT_MEMORY : LIMIT_PIDS);
     if (note.kind == NOTE_DONE && job->phase == JOB_DUE)
         start(job);
 }
 
+static _Noreturn void give_up_on_boot(const struct job *job)
+{
+    struct error err;
+
+    fail(&err, "%s", job->machine->if_late);
+    give_up(job, &err);
+}
+
 static _Noreturn void watch(struct job *job)
 {
-    enum { CHANNEL, LINE, SIGNALS, WARDEN, RUNSC, WATCHED };
-    const int64_t deadline = clock_now_ms() + BOOT_PATIENCE_MS;
+    enum { CHANNEL, LINE, SIGNALS, WARDEN, MACHINE, WATCHED = MACHINE + MOST_MACHINE_PROCESSES };
+    const struct machine *machine = job->machine;
+    const int64_t deadline = machine && machine->boot_ms != NEVER ? clock_now_ms() + machine->boot_ms : NEVER;
 
     for (;;) {
         struct pollfd events[WATCHED] = {
@@ -311,31 +343,34 @@ static _Noreturn void watch(struct job *job)
             [LINE] = {job->line, POLLIN, 0},
             [SIGNALS] = {job->signals, POLLIN, 0},
             [WARDEN] = {job->setup->channel, POLLIN, 0},
-            [RUNSC] = {job->runsc ? job->runsc->pidfd : -1, POLLIN, 0},
         };
-        const bool timed = job->phase == JOB_BOOTING && job->runsc;
         struct signalfd_siginfo caught;
 
-        if (poll(events, WATCHED, timed ? clock_timeout_until(deadline) : -1) == 0)
-            give_up(job, &(struct error){.message = "runsc did not boot within a minute"});
+        for (size_t i = 0; i < MOST_MACHINE_PROCESSES; i++)
+            events[MACHINE + i] = (struct pollfd){machine ? machine->pidfds[i] : -1, POLLIN, 0};
+        (void)poll(events, WATCHED, job->phase == JOB_BOOTING ? clock_timeout_until(deadline) : -1);
+        if (job->phase == JOB_BOOTING && clock_now_ms() >= deadline)
+            give_up_on_boot(job);
 
         /* One at a time and in this order, so that what was said before an end is heard before it. */
         if (events[CHANNEL].revents)
             hear_process(job);
         else if (events[LINE].revents)
             hear_guest(job);
-        else if (events[RUNSC].revents)
+        else if (events[MACHINE].revents || events[MACHINE + 1].revents || events[MACHINE + 2].revents)
             mourn(job);
-        while (events[SIGNALS].revents && read(job->signals, &caught, sizeof caught) == sizeof caught)
+
+        /* Even if poll saw none, since a limit that was ordered before the start must come before it. */
+        while (read(job->signals, &caught, sizeof caught) == sizeof caught)
             pass_signal_on(job, &caught);
         if (events[WARDEN].revents && job->setup->channel >= 0)
             (job->phase == JOB_VACANT ? pass_command_on : hear_warden)(job);
     }
 }
 
-void job_run(struct setup *setup, int jobs, const struct runsc *runsc)
+void job_run(struct setup *setup, int jobs, const struct machine *machine)
 {
-    struct job job = {.setup = setup, .runsc = runsc};
+    struct job job = {.setup = setup, .machine = machine, .memory_limit = setup->plan->microvm.memory};
     struct error err;
 
     if (!hold_signals(&job, &err) || !send_job(&job, jobs, &err) || !settle_down(&job, &err))

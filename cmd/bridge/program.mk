@@ -1,0 +1,2 @@
+# The files of the bridge that the unit tests link.
+UNIT_SUBJECTS += cmd/bridge/hearing.c $(addprefix libcontainer-c/backend/microvm/,link.c flow.c)

@@ -1,0 +1,58 @@
+/* A microVM's init. It is the warden's stand-in inside: it builds the container with the native back end,
+ * starts each job in it, and says how that ended. It trusts the host, and the host does not trust it. */
+#pragma once
+
+#include "libcontainer-c/backend/deputy/guest_protocol.h"
+#include "libcontainer-c/backend/microvm/flow.h"
+
+#define TREE_PLACE "/tree"
+
+struct job {
+    struct arena arena;
+    uint32_t id;
+    enum { JOB_WAITING, JOB_STARTED, JOB_DEAD, JOB_REPORTED } phase;
+    struct plan plan;
+    struct launch launch;
+    struct sandbox sandbox;
+    struct flow flows[FLOWS];
+    bool interruptible; /* see struct plan */
+    int interrupted_by;
+    int status;
+    size_t drained; /* since it died */
+};
+
+struct guest {
+    struct arena arena;
+    struct link link;
+    LIST(struct job *) jobs;
+    struct job *first; /* the container's init, which is never freed */
+    struct cgroup cgroup;
+    struct pollfd alarms[2]; /* for the caps */
+    unsigned caps_hit;
+};
+
+/* boot.c. Returns the link's descriptor, or -1. */
+int boot(struct error *err);
+MUST_CHECK bool modules_load(const char *folder, struct error *err);
+
+/* network.c. `resolver_file` is a file that names the gateway, to be shown in place of the plan's. */
+MUST_CHECK bool network_bring_up(struct error *err);
+int network_make_resolver_file(int tree, struct error *err);
+
+/* container.c: opens what the first job's plan mounts, and makes its cgroup. */
+MUST_CHECK bool container_prepare(struct guest *guest, struct job *job, bool networked, struct handles *handles,
+                                  struct error *err);
+MUST_CHECK bool container_limit(struct guest *guest, struct error *err);
+void container_report_caps(struct guest *guest);
+
+/* spawn.c. Each tells the host how it went. */
+void job_spawn(struct guest *guest, struct job *job, struct bytes order);
+void job_command(struct guest *guest, struct job *job, struct bytes command);
+void job_start(struct job *job);
+void job_hear_start_result(struct guest *guest, struct job *job);
+void job_list_processes(const struct guest *guest, struct job *job);
+
+/* signals.c */
+void job_hear_note(struct guest *guest, struct job *job, struct job_note note);
+void job_see_typing(struct job *job, const struct frame *frame);
+void job_kill(const struct job *job);

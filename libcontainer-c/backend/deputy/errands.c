@@ -1,0 +1,65 @@
+/* How `exec`, `kill` and `ps` reach a guest. */
+#include "libcontainer-c/backend/deputy/deputy.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/unix_socket.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { MOST_TABLE_BYTES = 4 << 20, LIST_PATIENCE_MS = 10000 };
+
+void deputy_exec_main(struct setup *setup)
+{
+    struct error err;
+
+    if (!exec_take_place(setup, &err) || !workload_make_terminal(setup, &err) ||
+        !workload_await_confinement(setup, &err))
+        message_fail(setup->channel, &err);
+    job_run(setup, setup->jobs, NULL);
+}
+
+/* An order waits in the queue while the container is paused, as a signal would. */
+bool deputy_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err)
+{
+    (void)cgroup;
+    return (signal == SIGKILL || signal == 0
+                ? pidfd_signal(init, signal)
+                : pidfd_queue(init, SIGNAL_ORDER, signal | (all ? TO_ALL_PROCESSES : 0))) ||
+           fail_errno(err, "unable to signal init");
+}
+
+static bool read_table(struct arena *arena, int fd, struct bytes *table, struct error *err)
+{
+    const int64_t deadline = clock_now_ms() + LIST_PATIENCE_MS;
+
+    *table = (struct bytes){arena_alloc(arena, MOST_TABLE_BYTES + 1, 1), 0};
+    while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_timeout_until(deadline)) > 0) {
+        const ssize_t got = read(fd, table->data + table->length, MOST_TABLE_BYTES - table->length);
+
+        if (got <= 0)
+            return got == 0 || fail_errno(err, "read the table of processes");
+        table->length += (size_t)got;
+    }
+    return fail(err, "the sandbox did not list its processes in time");
+}
+
+bool deputy_list(struct arena *arena, pid_t init, struct bytes *table, struct error *err)
+{
+    OWNED_FD deputy = pidfd_for(init);
+    OWNED_FD jobs = pidfd_copy_descriptor(deputy, DEPUTYS_JOBS);
+    int ends[2];
+
+    if (jobs < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "reach the container's guest");
+
+    OWNED_FD ours = ends[0];
+    const bool asked =
+        unix_send(jobs, &(char){ERRAND_LIST}, 1, ends[1]) || fail_errno(err, "ask for its processes");
+    fd_close(&ends[1]);
+    return asked && read_table(arena, ours, table, err);
+}

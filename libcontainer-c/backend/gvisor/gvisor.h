@@ -1,0 +1,19 @@
+/* The gVisor back end: a deputy whose machine is runsc. */
+#pragma once
+
+#include "libcontainer-c/backend/deputy/deputy.h"
+
+/* What it keeps in the handles' `kit`. */
+enum { KIT_GUEST };
+
+/* release.c. Finds runsc, and refuses one that is too old. */
+MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const char *cache,
+                              const char **version, struct error *err);
+
+/* stage.c: puts the tree where runsc's config says, and later gives the deputy its /dev back. */
+MUST_CHECK bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err);
+MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct error *err);
+
+/* runsc.c. Returns once it has a mount namespace of its own. */
+MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,
+                            struct error *err);

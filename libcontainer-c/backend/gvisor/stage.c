@@ -1,0 +1,88 @@
+/* The tree, laid out on the stage for runsc. */
+#include "libcontainer-c/backend/gvisor/gvisor.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
+
+/* Mounts are named by their number, and /dev is shown first. */
+#define DEV_NAME "0"
+
+static void add_bind(struct arena *arena, const char *name, const char *destination, unsigned long flags,
+                     mount_list *shown)
+{
+    struct mount bind = {
+        .destination = destination, .type = "bind", .source = path_resolve(arena, STAGE, name)};
+
+    mount_options_add(arena, &bind.options, flags & ST_NOEXEC ? "rbind,noexec" : "rbind");
+    if (flags & ST_RDONLY)
+        mount_options_add(arena, &bind.options, "ro");
+    LIST_PUSH(arena, *shown, bind);
+}
+
+/* runsc gets each by a name of ours, and so follows no link of the image's on the host. */
+static bool show_apart(const struct setup *setup, int stage, const char *path, const char *destination,
+                       mount_list *shown, struct error *err)
+{
+    const char *name = arena_format(setup->arena, "%zu", shown->count);
+    OWNED_FD source = rootfs_open(setup->root, path, err);
+    struct statvfs status;
+
+    FOR_EACH (earlier, *shown)
+        if (text_equal(earlier->destination, destination))
+            return true;
+    if (source < 0)
+        return err->code == ENOENT;
+    if (fstatvfs(source, &status) < 0)
+        return fail_errno(err, "examine %s", path);
+
+    /* The mounts beneath /dev are seen through that one, so its flags must not be laid over theirs. */
+    add_bind(setup->arena, name, destination, text_equal(path, "/dev") ? 0 : status.f_flag, shown);
+    return tree_show(stage, name, source, err);
+}
+
+/* gVisor caches what it sees of the root, so a bind that others may change needs a mount of its own. So
+ * does /tmp, or runsc would put an unbounded one there. */
+static bool show_mounts(const struct setup *setup, int stage, mount_list *shown, struct error *err)
+{
+    if (!show_apart(setup, stage, "/dev", GUEST_DEV_PLACE, shown, err) ||
+        !show_apart(setup, stage, "/tmp", "/tmp", shown, err))
+        return false;
+    FOR_EACH (mount, setup->config->mounts)
+        if (!path_within(mount->destination, "/dev") && !mount->steady && !mount->supplied &&
+            !show_apart(setup, stage, mount->destination, mount->destination, shown, err))
+            return fail_within(err, "mount %s", mount->destination);
+
+    /* runsc makes its mount points for the guest on the host, and they are not to be in the plan's /dev. */
+    OWNED_FD spare = tree_mount_at(setup->root, "/dev", "tmpfs", "size=16k", err);
+    return spare >= 0 && tree_show(stage, "root", setup->root, err);
+}
+
+/* A copy, because a unique identity may have no way to the original. */
+static bool show_guest(const struct setup *setup, int stage, mount_list *shown, struct error *err)
+{
+    OWNED_FD copy = openat(stage, GUEST_PROGRAM, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+    ssize_t sent = copy < 0 ? -1 : 1;
+
+    while (sent > 0)
+        sent = sendfile(copy, setup->launch->handles->kit.items[KIT_GUEST], NULL, 1 << 30);
+    add_bind(setup->arena, GUEST_PROGRAM, GUEST_PROGRAM_PLACE, 0, shown);
+    return sent == 0 || fail_errno(err, "copy " GUEST_PROGRAM);
+}
+
+bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err)
+{
+    return show_mounts(setup, stage, shown, err) && show_guest(setup, stage, shown, err);
+}
+
+bool stage_return_dev(const struct setup *setup, int stage, struct error *err)
+{
+    OWNED_FD dev = rootfs_open(stage, DEV_NAME, err);
+
+    return dev >= 0 && tree_show(setup->root, "/dev", dev, err);
+}

@@ -1,0 +1,136 @@
+#include "libcontainer-c/backend/microvm/flow.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+struct flow flow_sending(int fd, uint32_t job, int stream)
+{
+    if (fd >= 0)
+        (void)fcntl(fd, F_SETFL, O_NONBLOCK);
+    return (struct flow){.fd = fd, .job = job, .stream = (uint8_t)stream, .sends = true};
+}
+
+struct flow flow_receiving(struct arena *arena, int fd, uint32_t job, int stream)
+{
+    struct flow flow = flow_sending(fd, job, stream);
+
+    flow.sends = false;
+    flow.window = arena_alloc(arena, FLOW_WINDOW, 1);
+    return flow;
+}
+
+struct pollfd flow_interest(const struct flow *flow)
+{
+    const bool due = flow->sends ? flow->held < FLOW_WINDOW : flow->held > 0;
+
+    return (struct pollfd){due ? flow->fd : -1, flow->sends ? POLLIN : POLLOUT, 0};
+}
+
+static void tell(const struct flow *flow, struct link *link, enum frame_kind kind, const void *payload, size_t length)
+{
+    link_send(link, (struct frame_header){(uint8_t)kind, flow->stream, (uint16_t)length, flow->job}, payload);
+}
+
+void flow_end(struct flow *flow, struct link *link)
+{
+    if (flow->fd >= 0)
+        tell(flow, link, FRAME_END, NULL, 0);
+    fd_close(&flow->fd);
+}
+
+static size_t send_some(struct flow *flow, struct link *link)
+{
+    char bytes[MOST_FRAME_BYTES];
+    const ssize_t got = read(flow->fd, bytes, MIN(sizeof bytes, FLOW_WINDOW - flow->held));
+
+    if (got <= 0) {
+        if (got == 0 || errno != EAGAIN)
+            flow_end(flow, link);
+        return 0;
+    }
+    tell(flow, link, FRAME_DATA, bytes, (size_t)got);
+    flow->held += (size_t)got;
+    return (size_t)got;
+}
+
+/* Once nobody reads, the rest is thrown away, and the sender is told to close its end too. */
+static size_t deliver_some(struct flow *flow, struct link *link)
+{
+    const ssize_t wrote = flow->fd < 0 ? (ssize_t)flow->held : write(flow->fd, flow->window, flow->held);
+
+    if (wrote < 0 && errno == EAGAIN)
+        return 0;
+    if (wrote < 0) {
+        fd_close(&flow->fd);
+        tell(flow, link, FRAME_SHUT, NULL, 0);
+    }
+
+    const uint32_t taken = (uint32_t)(wrote < 0 ? flow->held : (size_t)wrote);
+    flow->held -= taken;
+    memmove(flow->window, flow->window + taken, flow->held);
+    tell(flow, link, FRAME_TAKEN, &taken, sizeof taken);
+    if (flow->ended && flow->held == 0)
+        fd_close(&flow->fd);
+    return taken;
+}
+
+size_t flow_serve(struct flow *flow, struct link *link)
+{
+    if (flow_interest(flow).fd < 0)
+        return 0;
+    return flow->sends ? send_some(flow, link) : deliver_some(flow, link);
+}
+
+static bool hear_as_sender(struct flow *flow, const struct frame *frame)
+{
+    uint32_t taken = 0;
+
+    if (frame->header.kind == FRAME_SHUT) {
+        fd_close(&flow->fd);
+        return true;
+    }
+    if (frame->header.kind != FRAME_TAKEN || !frame_holds(frame, &taken, sizeof taken) || taken > flow->held)
+        return false;
+    flow->held -= taken;
+    return true;
+}
+
+static bool hear_as_receiver(struct flow *flow, const struct frame *frame, struct link *link)
+{
+    const size_t length = frame->header.length;
+
+    if (flow->ended)
+        return false;
+    if (frame->header.kind == FRAME_END) {
+        flow->ended = true;
+        if (flow->held == 0)
+            fd_close(&flow->fd);
+        return true;
+    }
+    if (frame->header.kind != FRAME_DATA || length == 0 || length > FLOW_WINDOW - flow->held)
+        return false;
+    memcpy(flow->window + flow->held, frame->payload, length);
+    flow->held += length;
+    deliver_some(flow, link);
+    return true;
+}
+
+bool flows_hear(struct flow flows[FLOWS], const struct frame *frame, struct link *link)
+{
+    if (frame->header.stream >= FLOWS)
+        return false;
+
+    struct flow *flow = &flows[frame->header.stream];
+    return flow->sends ? hear_as_sender(flow, frame) : hear_as_receiver(flow, frame, link);
+}
+
+void flows_close(struct flow flows[FLOWS])
+{
+    for (size_t i = 0; i < FLOWS; i++)
+        fd_close(&flows[i].fd);
+}

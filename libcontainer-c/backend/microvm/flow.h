@@ -1,0 +1,35 @@
+/* One standard stream of a job, at one end of the link.
+ *
+ * The sender has at most a window of bytes under way, and the receiver says when it has passed some on. So a
+ * stream that nobody reads holds up neither the link nor more than a window of memory. */
+#pragma once
+
+#include "libcontainer-c/backend/microvm/link.h"
+
+enum { FLOW_WINDOW = 65536, FLOWS = 3 };
+
+struct flow {
+    int fd; /* -1 once it is closed */
+    uint32_t job;
+    uint8_t stream;
+    bool sends;
+    bool ended;    /* FRAME_END has come */
+    size_t held;   /* a sender's bytes under way, or a receiver's in `window` */
+    char *window;
+};
+
+/* Owns `fd`, which may be -1 for a stream that is not in use, and stops it from blocking. */
+struct flow flow_sending(int fd, uint32_t job, int stream);
+struct flow flow_receiving(struct arena *arena, int fd, uint32_t job, int stream);
+
+struct pollfd flow_interest(const struct flow *flow);
+
+/* Returns how many bytes it moved. */
+size_t flow_serve(struct flow *flow, struct link *link);
+
+/* For a sender: nothing more is read. */
+void flow_end(struct flow *flow, struct link *link);
+
+/* Takes a frame for one of a job's flows. False if the other end may not send it. */
+MUST_CHECK bool flows_hear(struct flow flows[FLOWS], const struct frame *frame, struct link *link);
+void flows_close(struct flow flows[FLOWS]);

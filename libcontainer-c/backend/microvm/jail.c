@@ -1,0 +1,146 @@
+/* Where the machine's processes run. They are in the container's namespaces and cgroup already. Each also gets
+ * a user namespace that owns nothing, and a root with the host's programs and no data. */
+#include "libcontainer-c/backend/microvm/microvm.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/credentials.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/program.h"
+#include "libcontainer-c/linux/user_namespace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { NOBODY = 65534 };
+
+/* To act for the guest's users on the tree's files. It gives up the last two once it has changed its root. */
+static const uint64_t file_servers_capabilities =
+    CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) |
+    CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SYS_CHROOT);
+
+static bool show_programs(int jail, struct error *err)
+{
+    static const char *const folders[] = {"/usr", "/lib", "/lib64"};
+
+    FOR_EACH_IN_ARRAY (folder, folders) {
+        OWNED_FD source = open(*folder, O_PATH | O_CLOEXEC);
+
+        if (source < 0 ? errno != ENOENT && !fail_errno(err, "open %s", *folder) : !tree_show(jail, *folder, source, err))
+            return false;
+    }
+    return true;
+}
+
+static bool show_devices(const struct setup *setup, int jail, struct error *err)
+{
+    const fd_list kit = setup->launch->handles->kit;
+    OWNED_FD point = rootfs_make(jail, "/dev", NODE_FOLDER, err);
+
+    return point >= 0 && (kit.count <= KIT_DEVICES || tree_attach(kit.items[KIT_DEVICES], point, err));
+}
+
+int jail_build(const struct setup *setup, int stage, struct error *err)
+{
+    const struct mount_attributes shut = {.set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID};
+    OWNED_FD jail = tree_mount_at(stage, "/jail", "tmpfs", "mode=755", err);
+    OWNED_FD proc = jail < 0 ? -1 : tree_mount_at(jail, "/proc", "proc", "subset=pid", err);
+    OWNED_FD point = proc < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
+
+    if (point >= 0 && show_programs(jail, err) && show_devices(setup, jail, err) &&
+        mount_set_attributes(jail, shut, true, err))
+        return fd_take(&jail);
+    fail_within(err, "make the microVM's jail");
+    return -1;
+}
+
+/* Detached mounts, and a user namespace. */
+struct cell {
+    int root, tree, users;
+};
+
+static void cell_close(struct cell *cell)
+{
+    fd_close(&cell->root);
+    fd_close(&cell->tree);
+    fd_close(&cell->users);
+}
+
+static bool enter_cell(const struct cell *cell, struct error *err)
+{
+    if (!namespace_make(NS_MOUNT, err))
+        return false;
+
+    OWNED_FD top = open("/", O_PATH | O_CLOEXEC);
+    if (!tree_attach(cell->root, top, err))
+        return false;
+
+    OWNED_FD point = rootfs_open(cell->root, JAIL_TREE, err);
+    return point >= 0 && (cell->tree < 0 || tree_attach(cell->tree, point, err)) &&
+           mount_set_propagation(cell->root, MS_PRIVATE | MS_REC, err) && mount_pivot(cell->root, err) &&
+           namespace_join(cell->users, NS_USER, err);
+}
+
+/* virtiofsd holds a descriptor for each file that the guest remembers. */
+static bool become_file_server(struct error *err)
+{
+    const uint64_t kept = file_servers_capabilities;
+    struct process server = {.no_new_privileges = true,
+                             .capabilities = {.bounding = kept, .effective = kept, .permitted = kept}};
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
+        return fail_errno(err, "raise the limit on open files");
+    return credentials_assume(&server, err);
+}
+
+static bool become_nobody(const struct setup *setup, struct error *err)
+{
+    const struct process nobody = {.no_new_privileges = true, .user = {.uid = NOBODY, .gid = NOBODY}};
+    int no_listener = -1;
+
+    if (!credentials_assume(&nobody, err))
+        return false;
+    FOR_EACH_IN_ARRAY (filter, setup->own_filters)
+        if (!filter_load(filter, &no_listener, err))
+            return false;
+    return true;
+}
+
+static _Noreturn void serve_time(const struct setup *setup, const struct cell *cell, const struct prisoner *prisoner)
+{
+    struct error err;
+
+    /* A core would hold the guest's memory. */
+    if (((setsid() >= 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0) || fail_errno(&err, "detach")) &&
+        keyring_leave_session(&err) && enter_cell(cell, &err) &&
+        (prisoner->serves_tree ? become_file_server(&err) : become_nobody(setup, &err)))
+        program_become((const char *const *)strings_vector(setup->arena, prisoner->command), prisoner->fds,
+                       prisoner->fd_count);
+    dprintf(prisoner->fds[STDERR_FILENO], "%s\n", err.message);
+    _exit(127);
+}
+
+int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err)
+{
+    CLEANUP(cell_close) struct cell cell = {.root = tree_clone(jail, true, err), .tree = -1, .users = -1};
+
+    if (cell.root < 0 || (prisoner->serves_tree && (cell.tree = tree_clone(setup->root, true, err)) < 0) ||
+        (cell.users = user_namespace_create_mirror(err)) < 0)
+        return -1;
+
+    const pid_t pid = fork();
+    if (pid == 0)
+        serve_time(setup, &cell, prisoner);
+
+    const int pidfd = pid < 0 ? -1 : pidfd_for(pid);
+    if (pidfd < 0)
+        fail_errno(err, "start %s", prisoner->command.items[0]);
+    return pidfd;
+}

@@ -1,0 +1,49 @@
+/* The microVM back end's entries. */
+#include "libcontainer-c/backend/microvm/microvm.h"
+
+#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <signal.h>
+#include <sys/param.h>
+
+static _Noreturn void be_init_deputy(struct setup *setup)
+{
+    struct machine machine;
+    int stage = -1;
+    struct error err;
+
+    if (!tree_build(setup, &stage, &err) || !machine_start(setup, stage, &machine, &err) ||
+        !tree_enter(setup, stage, &err))
+        message_fail(setup->channel, &err);
+    job_run(setup, machine.jobs, &machine);
+}
+
+static bool order_limits(int init, const struct resources *resources, struct error *err)
+{
+    const int pids = resources->pids.set && resources->pids.value >= 0 ? (int)MIN(resources->pids.value, INT32_MAX) : -1;
+
+    return (pidfd_queue(init, MEMORY_ORDER, (int)(resources->memory.limit.value / NOTE_PAGE_BYTES)) &&
+            pidfd_queue(init, PIDS_ORDER, pids)) ||
+           fail_errno(err, "tell the sandbox its new limits");
+}
+
+/* The workload's memory and pids are counted by the guest's kernel. The host's caps are for a guest that has
+ * been taken over, and stay as they were at the boot: it cannot be made to give memory back. */
+static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
+{
+    struct resources outer = plan->config.resources;
+
+    outer.memory.limit = outer.memory.swap = SOME((int64_t)plan->microvm.host_memory);
+    outer.pids = plan->microvm.host_pids;
+    return cgroup_limit(cgroup, &outer, err) && (init < 0 || order_limits(init, &plan->config.resources, err));
+}
+
+const struct backend_kind microvm_backend = {
+    .prepare = kit_gather,
+    .init_main = be_init_deputy,
+    .exec_main = deputy_exec_main,
+    .signal = deputy_signal,
+    .limit = limit,
+    .list = deputy_list,
+};

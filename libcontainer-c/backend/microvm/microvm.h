@@ -1,0 +1,49 @@
+/* The microVM back end: a deputy whose machine is three jailed processes.
+ *
+ *     deputy ── bridge ── QEMU ── virtiofsd ── the plan's tree
+ *
+ * QEMU runs the guest's kernel, whose init builds the container again with the native back end. virtiofsd
+ * shows it the tree. The bridge alone reads what the guest says, and stands in for it before the deputy. */
+#pragma once
+
+#include "libcontainer-c/backend/deputy/deputy.h"
+
+/* What it keeps in the handles' `kit`. The last is a detached mount, and is there for KVM alone. */
+enum { KIT_BRIDGE, KIT_KERNEL, KIT_INITRD, KIT_DEVICES };
+
+/* kit.c. Finds the programs and the guest's image. */
+MUST_CHECK bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
+                           const char **version, struct error *err);
+
+/* Each is NULL if it is not installed. */
+const char *kit_qemu(void);
+const char *kit_virtiofsd(void);
+
+/* guest_terms.c */
+const struct guest_terms *guest_terms_of(const struct setup *setup);
+
+/* vmm.c: the command lines, and the descriptors that they name. */
+enum { QEMU_LINK = 3, QEMU_FILES, QEMU_KERNEL, QEMU_INITRD, QEMU_DESCRIPTORS };
+enum { VIRTIOFSD_LISTENER = 3, VIRTIOFSD_DESCRIPTORS };
+
+string_list vmm_command(struct arena *arena, const struct plan *plan);
+string_list file_server_command(struct arena *arena);
+
+/* jail.c */
+#define JAIL_TREE "/tree"
+
+struct prisoner {
+    string_list command;
+    const int *fds; /* by the numbers that it is to have them at */
+    size_t fd_count;
+    bool serves_tree;
+};
+
+/* The root that all of them get a copy of, or -1. */
+int jail_build(const struct setup *setup, int stage, struct error *err);
+
+/* Returns a pidfd, or -1. If the jail cannot be entered, the process says why on its stderr, and exits. */
+int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err);
+
+/* machine.c */
+MUST_CHECK bool machine_start(const struct setup *setup, int stage, struct machine *machine, struct error *err);

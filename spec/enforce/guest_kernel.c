@@ -1,0 +1,69 @@
+/* What holds on every back end that brings a kernel of its own. */
+#include "spec/enforce/rules.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <sys/stat.h>
+
+static const char *guests_name(const struct enforcement *e)
+{
+    return e->plan->backend == BACKEND_GVISOR ? "gVisor" : "microVM";
+}
+
+bool check_guest_possible(struct enforcement *e)
+{
+    if (!config_makes_namespace(e->config, NS_PID))
+        return refuse(e, "backend", "each container has a %s of its own, so none can join a pid namespace",
+                      guests_name(e));
+    FOR_EACH (mount, e->config->mounts) {
+        const unsigned type = mount->options.bind ? e->facts->sources.items[mount->fact].self.type : 0;
+
+        if (type != 0 && type != S_IFDIR && type != S_IFREG)
+            return refuse(e, "backend",
+                          "mount %.200s is a socket, a FIFO or a device, and a %s opens none of the host's",
+                          mount->destination, guests_name(e));
+    }
+    return true;
+}
+
+static bool is_kernels(const struct mount *mount)
+{
+    static const char *const types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
+
+    FOR_EACH_IN_ARRAY (type, types)
+        if (!mount->options.bind && text_equal(mount->type, *type))
+            return true;
+    return false;
+}
+
+/* The guest brings its own /proc, /sys and terminals, and the host's must not lie hidden beneath them. */
+mount_list remove_kernel_mounts(struct enforcement *e)
+{
+    mount_list kept = {0};
+    mount_list kernels = {0};
+
+    FOR_EACH (mount, e->config->mounts) {
+        if (is_kernels(mount))
+            LIST_PUSH(e->arena, kernels, *mount);
+        else if (path_within(mount->destination, "/proc") || path_within(mount->destination, "/sys"))
+            decide(e, "removed", "mount", mount->destination, "backend",
+                   "the sandbox's kernel has its own /proc and /sys");
+        else
+            LIST_PUSH(e->arena, kept, *mount);
+    }
+    e->config->mounts = kept;
+    return kernels;
+}
+
+void enforce_guest_labels(struct enforcement *e)
+{
+    struct process *process = e->config->process;
+
+    if (plan_runs_on(e->plan) == BACKEND_NATIVE)
+        return;
+    if (!text_is_empty(process->apparmor_profile) || !text_is_empty(process->selinux_label))
+        decide(e, "dropped", "security label", NULL, "backend",
+               "the host's security modules do not reach into the sandbox's kernel");
+    process->apparmor_profile = process->selinux_label = NULL;
+}

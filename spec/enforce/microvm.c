@@ -1,0 +1,97 @@
+/* What the microVM back end cannot do as the bundle asks, and how large the machine is. */
+#include "spec/enforce/rules.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#define MIB (UINT64_C(1) << 20)
+#define MOST_MEMORY (UINT64_C(1) << 40)
+
+/* The guest's kernel also needs a 64th of its memory to keep track of the rest, and the host as much. */
+#define GUEST_KERNEL_BYTES (128 * MIB)
+#define VMM_BYTES (192 * MIB)
+
+/* QEMU has a thread for each of up to 255 CPUs. Each exec adds a process on the host. */
+enum { VMM_THREADS = 320, MOST_HOST_PIDS = 1 << 22 };
+
+static bool check_alone(struct enforcement *e)
+{
+    bool shares = e->plan->idle;
+
+    FOR_EACH (entry, e->config->namespaces)
+        shares |= entry->path && e->facts->namespaces[entry->type] == USED_BY_PEERS;
+    return !shares || refuse(e, "backend",
+                             "each container has a microVM of its own, so there are no pods and no "
+                             "shared namespaces");
+}
+
+static bool size_machine(struct enforcement *e)
+{
+    struct microvm_plan *vm = &e->plan->microvm;
+    const struct maybe limit = e->config->resources.memory.limit;
+    const uint64_t scratch = e->plan->limits[LIMIT_SCRATCH];
+    const uint64_t pids = e->profile->limits[LIMIT_PIDS];
+
+    if (!limit.set || limit.value <= 0 || (uint64_t)limit.value > MOST_MEMORY)
+        return refuse(e, "backend", "a microVM has a fixed size, so it needs a limits.memory of at most 1TiB");
+    vm->memory = (uint64_t)limit.value;
+    vm->ram = roundup(vm->memory + vm->memory / 32 + GUEST_KERNEL_BYTES, 2 * MIB);
+    vm->host_memory = vm->ram + vm->ram / 64 + VMM_BYTES + (scratch == NO_LIMIT ? vm->memory : scratch);
+    vm->host_pids =
+        pids == NO_LIMIT ? (struct maybe){0} : SOME((int64_t)MIN(VMM_THREADS + pids, MOST_HOST_PIDS));
+    return true;
+}
+
+/* For QEMU alone: the workload's tree holds no node of the host's. */
+static void choose_accelerator(struct enforcement *e)
+{
+    device_rule_list *rules = &e->config->resources.devices;
+
+    if (e->profile->microvm.accel == ACCEL_TCG) {
+        decide(e, "set", "microVM accelerator", "tcg", "microvm.accel",
+               "emulation, which is no security boundary");
+        return;
+    }
+    decide(e, "set", "microVM accelerator", "kvm", "microvm.accel", NULL);
+    LIST_DETACH(e->arena, *rules);
+    LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
+}
+
+/* The bundle's sysctls are the guest's. On the host, QEMU has no capability with which to bind a low port. */
+static void choose_network(struct enforcement *e)
+{
+    struct microvm_plan *vm = &e->plan->microvm;
+    const struct network_settings *network = &e->plan->network;
+
+    vm->networked = network->allow.count > 0 || network->listen.count > 0;
+    vm->sysctl = e->config->sysctl;
+    e->config->sysctl = (pair_list){0};
+    if (network->listen.count > 0)
+        LIST_PUSH(e->arena, e->config->sysctl, (struct pair){"net.ipv4.ip_unprivileged_port_start", "0"});
+    decide(e, "set", "microVM network", vm->networked ? "user" : "none", "backend",
+           vm->networked ? "QEMU's user-mode network, inside the sealed namespace"
+                         : "loopback within the guest, and no network device");
+}
+
+bool enforce_microvm(struct enforcement *e)
+{
+    if (e->plan->backend != BACKEND_MICROVM)
+        return true;
+    e->plan->microvm = (struct microvm_plan){.settings = e->profile->microvm};
+    if (!check_alone(e) || !check_guest_possible(e) || !size_machine(e))
+        return false;
+    choose_accelerator(e);
+    choose_network(e);
+    e->plan->microvm.kernel_mounts = remove_kernel_mounts(e);
+    return true;
+}
+
+bool enforce_microvm_update(struct enforcement *e)
+{
+    const struct maybe limit = e->config->resources.memory.limit;
+
+    return e->plan->backend != BACKEND_MICROVM ||
+           (limit.set && limit.value > 0 && (uint64_t)limit.value <= e->plan->microvm.memory) ||
+           refuse(e, "backend", "a microVM cannot grow past the %s that it was booted with",
+                  limit_format(LIMIT_MEMORY, e->plan->microvm.memory).text);
+}
