@@ -2,6 +2,7 @@
 # Runs a command in a private test host, so that engines can use their default paths and the machine
 # stays untouched: namespaces, /run, /var, /dev and /etc of its own, no route out, and cgroups beneath
 # the caller's, with a ceiling on memory and processes in case a cap under test fails.
+# TEST_HOST_SECONDS bounds its life: bats' own timeout cannot end a test that waits for a sandbox's output.
 set -euo pipefail
 
 self=$(realpath "$0")
@@ -131,7 +132,9 @@ if [[ ${1:-} == --inside ]]; then
     furnish "$2"
     shift 2
     export RUNCAGE_TEST_HOST=1 TMPDIR=/var/tmp
-    # This shell stays as pid 1, to reap orphans.
+    # This shell stays as pid 1, to reap orphans. When it exits, all else in the host is killed.
+    trap 'echo "not ok - the test host ran out of time, with these running:" && ps -eHo pid,stat,etime,wchan:20,args | sed "s/^/# /" && exit 1' USR1
+    if [[ -n ${TEST_HOST_SECONDS:-} ]]; then (sleep "$TEST_HOST_SECONDS" && kill -USR1 1) </dev/null &>/dev/null & fi
     "$@" <&0 &
     wait $!
     exit
@@ -139,7 +142,7 @@ fi
 
 if ((EUID != 0)); then
     echo "Using sudo, to make a private test host." >&2
-    exec sudo env "PATH=$PATH:/usr/sbin:/sbin" "$self" "$@"
+    exec sudo env "PATH=$PATH:/usr/sbin:/sbin" "TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-}" "$self" "$@"
 fi
 if is_v2 && [[ -d /run/systemd/system && -z ${RUNCAGE_TEST_SCOPE:-} ]]; then
     RUNCAGE_TEST_SCOPE=1 exec systemd-run --quiet --scope --property Delegate=yes "$self" "$@"

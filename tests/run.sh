@@ -6,6 +6,7 @@ set -euo pipefail
 
 cd "$(dirname "$(realpath "$0")")/.."
 mkdir -p build/results
+export TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-1500}
 
 suite_unit() {
     CMOCKA_MESSAGE_OUTPUT=TAP build/unit && CMOCKA_MESSAGE_OUTPUT=TAP build/unit-sanitized

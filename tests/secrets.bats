@@ -22,9 +22,11 @@ plant() {
     plant $POD/volumes/kubernetes.io~projected/kube-api-access/token
     bind_mount $POD/volumes/kubernetes.io~projected/kube-api-access /var/run/secrets/kubernetes.io/serviceaccount ro
     config '.process.env += ["FAVOURITE_COLOUR=made-up-secret"]'
-    script 'cat /proc/1/environ /proc/1/fd/[3-9] /var/run/secrets/kubernetes.io/serviceaccount/token 2>/dev/null | tr "\0" "\n" | grep -c made-up-secret; :'
-    assert_equal "$(runcage-trusted run --preserve-fds 1 c 3<"$WORK/stray")" 3
-    assert_equal "$(runcage run c 3<"$WORK/stray" 7<"$WORK/stray")" 0
+    # No pipeline in there: its pipes would be among the shell's descriptors, and cat would wait on one for ever.
+    script 'cat /proc/1/environ /proc/1/fd/[3-9] /var/run/secrets/kubernetes.io/serviceaccount/token 2>/dev/null; echo looked'
+    found() { grep -ao 'made-up-secret\|looked' | uniq -c | xargs; }
+    assert_equal "$(runcage-trusted run --preserve-fds 1 c 3<"$WORK/stray" | found)" "3 made-up-secret 1 looked"
+    assert_equal "$(runcage run c 3<"$WORK/stray" 7<"$WORK/stray" | found)" "1 looked"
     assert_decision dropped env FAVOURITE_COLOUR env.allow
     assert_decision removed mount /var/run/secrets/kubernetes.io/serviceaccount mounts.allow
     run ! grep -r made-up-secret "$AUDIT"
