@@ -20,6 +20,7 @@ declare -A groups=(
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
+    [microvm]="qemu-system-x86 cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )

@@ -110,7 +110,8 @@ const struct profile_key profile_keys[] = {
     {KEY("microvm.kernel", KEY_PATH, microvm.kernel)},
     {KEY("microvm.initrd", KEY_PATH, microvm.initrd)},
     {KEY("microvm.accel", KEY_CHOICE, microvm.accel), .choices = accelerator_names},
-    {KEY("microvm.bootTime", KEY_LIMIT, microvm.boot_ms), .unit = UNIT_DURATION, .least = 1, .most = MOST_TIME},
+    {KEY("microvm.bootTime", KEY_LIMIT, microvm.boot_ms), .unit = UNIT_DURATION, .least = 1,
+     .most = MOST_TIME},
     {0},
 };
 
@@ -176,7 +177,8 @@ static bool is_shown(const struct profile *profile, const struct profile_key *ke
         return profile->backend == BACKEND_GVISOR;
     if (text_starts_with(key->name, "microvm."))
         return profile->backend == BACKEND_MICROVM;
-    return profile->enforce || key->kind == KEY_FLAG || text_equal(key->name, "onEnd") || key->choices == backend_names;
+    return profile->enforce || key->kind == KEY_FLAG || text_equal(key->name, "onEnd") ||
+           key->choices == backend_names;
 }
 
 static bool is_list(const struct profile_key *key)

@@ -11,11 +11,13 @@ PROBE=$BUILD/tools/probe
 AUDIT=/var/log/runcage/audit.jsonl
 PATH=$BUILD:$PATH
 
-# tests/gvisor.sh runs the same files again with this set, and leaves out the tests that are tagged "native".
+# tests/gvisor.sh and microvm.sh run the same files again with BACKEND set, and leave out the tests that are tagged "native".
 on_gvisor() { [[ ${BACKEND:-} == gvisor ]]; }
+on_microvm() { [[ ${BACKEND:-} == microvm ]]; }
+on_native() { [[ ${BACKEND:-native} == native ]]; }
 
-# by_backend NATIVE GVISOR: for the differences that docs/backends.md lists.
-by_backend() { if on_gvisor; then echo "$2"; else echo "$1"; fi; }
+# by_backend NATIVE GVISOR [MICROVM]: for the differences that docs/backends.md lists. The third defaults to the second.
+by_backend() { if on_native; then echo "$1"; elif on_gvisor; then echo "$2"; else echo "${3-$2}"; fi; }
 
 setup_bundle() {
     if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
@@ -29,7 +31,7 @@ setup_bundle() {
     cd "$WORK/bundle" || return
     cp -a /var/tmp/rootfs rootfs
     reset_config
-    if on_gvisor; then policy '{}'; fi
+    on_native || policy '{}'
 }
 
 teardown_bundle() {
@@ -80,6 +82,7 @@ policy() {
     mkdir -p /etc/runcage
     local profiles=$1
     if on_gvisor; then profiles=$(jq -c '.default.backend //= "gvisor"' <<<"$1"); fi
+    if on_microvm; then profiles=$(jq -c '.default.backend //= "microvm" | .default.microvm.accel //= "tcg"' <<<"$1"); fi
     echo "{\"version\": 1, \"profiles\": $profiles}" >/etc/runcage/policy.json
 }
 

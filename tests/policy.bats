@@ -50,15 +50,6 @@ assert_one_line() {
     assert_one_line "open policy /etc/runcage/policy.json"
 }
 
-@test "a key whose feature is not there yet is refused, in the profiles that set it" {
-    for key in '"microvm": {"accel": "tcg"}' '"backend": "microvm"'; do
-        policy "{\"later\": {$key}}"
-        run runcage --profile later run c
-        assert_one_line "not available in this release"
-    done
-    runcage run c
-}
-
 # bats test_tags=native
 @test "a broken config or policy gets one line with its place" {
     cp config.json "$WORK/good"

@@ -17,10 +17,13 @@ static bool hear_greeting(struct bridge *bridge, const struct frame *frame, stru
 
     if (frame->header.kind != FRAME_HELLO || frame->header.length != strlen(LINK_GREETING) ||
         memcmp(frame->payload, LINK_GREETING, frame->header.length) != 0)
-        return fail(err, "the guest's init is of another release than runcage: make its image again (microvm.initrd)");
+        return fail(
+            err,
+            "the guest's init is of another release than runcage: make its image again (microvm.initrd)");
     bridge->greeted = true;
     clock_gettime(CLOCK_REALTIME, &now);
-    link_say(&bridge->link, FRAME_TIME, 0, &(int64_t){now.tv_sec * 1000000000 + now.tv_nsec}, sizeof(int64_t));
+    link_say(&bridge->link, FRAME_TIME, 0, &(int64_t){now.tv_sec * 1000000000 + now.tv_nsec},
+             sizeof(int64_t));
     return true;
 }
 

@@ -59,7 +59,8 @@ static int open_link(struct error *err)
     OWNED_FD port = -1;
 
     do {
-        struct pollfd state = {port >= 0 ? port : (port = open(LINK_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC)), 0, 0};
+        struct pollfd state = {port >= 0 ? port : (port = open(LINK_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC)),
+                               0, 0};
 
         if (port >= 0 && poll(&state, 1, 0) == 0)
             return fd_take(&port);
@@ -74,13 +75,15 @@ static bool mount_tree(struct error *err)
         return false;
 
     OWNED_FD tree = open(TREE_PLACE, O_PATH | O_CLOEXEC);
-    return mount_set_attributes(tree, (struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV}, false, err);
+    return mount_set_attributes(tree, (struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV},
+                                false, err);
 }
 
 int boot(struct error *err)
 {
     const bool ready = leave_initramfs(err) && mount_at("/dev", "devtmpfs", "dev", err) &&
-                       mount_at("/proc", "proc", "proc", err) && mount_at(CGROUP_ROOT, "cgroup2", "cgroup2", err) &&
+                       mount_at("/proc", "proc", "proc", err) &&
+                       mount_at(CGROUP_ROOT, "cgroup2", "cgroup2", err) &&
                        modules_load("/modules/always", err) && mount_tree(err) &&
                        (setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_OPEN_FILES, MOST_OPEN_FILES}) == 0 ||
                         fail_errno(err, "raise the limit on open files"));

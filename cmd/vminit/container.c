@@ -38,7 +38,8 @@ static bool open_sources(struct job *job, struct handles *handles, struct error 
 
     job->plan.config.mounts = (mount_list){0};
     FOR_EACH (mount, planned) {
-        const int source = mount->options.bind ? open_in_tree(&job->arena, handles->rootfs, mount->destination, err) : -1;
+        const int source =
+            mount->options.bind ? open_in_tree(&job->arena, handles->rootfs, mount->destination, err) : -1;
 
         if (!mount->options.bind)
             LIST_PUSH(&job->arena, job->plan.config.mounts, *mount);
@@ -73,7 +74,8 @@ static bool add_network(struct job *job, struct handles *handles, struct error *
 
     /* A mount with a writer cannot be made read-only. */
     if (point >= 0)
-        add_bind(job, handles, (struct mount){.destination = RESOLVER_PLACE, .options.top.set = MOUNT_ATTR_RDONLY},
+        add_bind(job, handles,
+                 (struct mount){.destination = RESOLVER_PLACE, .options.top.set = MOUNT_ATTR_RDONLY},
                  open(fd_link(file).path, O_PATH | O_CLOEXEC));
     return true;
 }
@@ -85,11 +87,13 @@ bool container_limit(struct guest *guest, struct error *err)
 
 static bool make_cgroup(struct guest *guest, struct error *err)
 {
-    if (!cgroup_locate(&guest->arena, CGROUP_NAME, &guest->cgroup, err) || cgroup_create(&guest->cgroup, err) < 0 ||
-        !container_limit(guest, err) || !cgroup_die_together(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err) ||
+    if (!cgroup_locate(&guest->arena, CGROUP_NAME, &guest->cgroup, err) ||
+        cgroup_create(&guest->cgroup, err) < 0 || !container_limit(guest, err) ||
+        !cgroup_die_together(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err) ||
         !cgroup_open_memory_alarm(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err))
         return false;
-    guest->alarms[PIDS_ALARM] = (struct pollfd){open(CGROUP_ROOT CGROUP_NAME "/pids.events", O_RDONLY | O_CLOEXEC), POLLPRI, 0};
+    guest->alarms[PIDS_ALARM] =
+        (struct pollfd){open(CGROUP_ROOT CGROUP_NAME "/pids.events", O_RDONLY | O_CLOEXEC), POLLPRI, 0};
     return guest->alarms[PIDS_ALARM].fd >= 0 || fail_errno(err, "watch the pids limit");
 }
 
@@ -106,7 +110,8 @@ bool container_prepare(struct guest *guest, struct job *job, bool networked, str
 static void report(struct guest *guest, enum limit limit, enum job_note_kind kind)
 {
     if (!(guest->caps_hit & 1U << limit))
-        link_say(&guest->link, FRAME_NOTE, guest->first->id, &(struct job_note){.kind = kind}, sizeof(struct job_note));
+        link_say(&guest->link, FRAME_NOTE, guest->first->id, &(struct job_note){.kind = kind},
+                 sizeof(struct job_note));
     guest->caps_hit |= 1U << limit;
 }
 

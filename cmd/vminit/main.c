@@ -78,7 +78,8 @@ static void hear_for_flow(struct guest *guest, struct job *job, const struct fra
     }
 }
 
-static void hear_for_job(struct guest *guest, struct job **place, const struct frame *frame, struct bytes whole)
+static void hear_for_job(struct guest *guest, struct job **place, const struct frame *frame,
+                         struct bytes whole)
 {
     struct job_note note;
 
@@ -178,12 +179,14 @@ static void see_out(struct guest *guest, struct job *job)
 
 static void list_interests(const struct guest *guest, int children, struct pollfd *events)
 {
-    events[LINK] = (struct pollfd){guest->link.fd, link_backlog(&guest->link) > 0 ? POLLIN | POLLOUT : POLLIN, 0};
+    events[LINK] =
+        (struct pollfd){guest->link.fd, link_backlog(&guest->link) > 0 ? POLLIN | POLLOUT : POLLIN, 0};
     events[CHILDREN] = (struct pollfd){children, POLLIN, 0};
     memcpy(&events[ALARMS], guest->alarms, sizeof guest->alarms);
     events += JOBS;
     FOR_EACH (job, guest->jobs) {
-        events[CHANNEL] = (struct pollfd){(*job)->phase == JOB_STARTED ? (*job)->sandbox.channel : -1, POLLIN, 0};
+        events[CHANNEL] =
+            (struct pollfd){(*job)->phase == JOB_STARTED ? (*job)->sandbox.channel : -1, POLLIN, 0};
         for (size_t i = 0; i < FLOWS; i++)
             events[FIRST_FLOW + i] = flow_interest(&(*job)->flows[i]);
         events += FOR_EACH_JOB;

@@ -34,10 +34,13 @@ bool network_bring_up(struct error *err)
                             .rt_flags = RTF_UP | RTF_GATEWAY};
 
     /* With no IPv6 on the device, a program does not try that first. */
-    if (!modules_load("/modules/network", err) || !file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1", err))
+    if (!modules_load("/modules/network", err) ||
+        !file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1", err))
         return false;
-    return (ioctl(fd, SIOCSIFADDR, &(struct ifreq){.ifr_name = "eth0", .ifr_addr = address_of(GUEST_ADDRESS)}) == 0 &&
-            ioctl(fd, SIOCSIFNETMASK, &(struct ifreq){.ifr_name = "eth0", .ifr_netmask = address_of(GUEST_NETMASK)}) == 0 &&
+    return (ioctl(fd, SIOCSIFADDR,
+                  &(struct ifreq){.ifr_name = "eth0", .ifr_addr = address_of(GUEST_ADDRESS)}) == 0 &&
+            ioctl(fd, SIOCSIFNETMASK,
+                  &(struct ifreq){.ifr_name = "eth0", .ifr_netmask = address_of(GUEST_NETMASK)}) == 0 &&
             ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "eth0", .ifr_flags = IFF_UP}) == 0 &&
             ioctl(fd, SIOCADDRT, &route) == 0) ||
            fail_errno(err, "set up the guest's network");

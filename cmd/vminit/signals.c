@@ -24,7 +24,8 @@ void job_kill(const struct job *job)
 /* The kernel drops a signal that a pid namespace's init has no handler for. */
 static void carry_out_if_unhandled(struct job *job, int signal)
 {
-    if (!job->interruptible || job->phase != JOB_STARTED || !process_leaves_to_default(job->sandbox.pid, signal))
+    if (!job->interruptible || job->phase != JOB_STARTED ||
+        !process_leaves_to_default(job->sandbox.pid, signal))
         return;
     job->interrupted_by = signal;
     job_kill(job);
@@ -36,7 +37,8 @@ void job_see_typing(struct job *job, const struct frame *frame)
     struct termios settings;
 
     if (job->interruptible && master >= 0 && tcgetattr(master, &settings) == 0 && (settings.c_lflag & ISIG) &&
-        memchr(frame->payload, settings.c_cc[VINTR], frame->header.length) && tcgetpgrp(master) == job->sandbox.pid)
+        memchr(frame->payload, settings.c_cc[VINTR], frame->header.length) &&
+        tcgetpgrp(master) == job->sandbox.pid)
         carry_out_if_unhandled(job, SIGINT);
 }
 
@@ -58,7 +60,8 @@ static void set_newlines(struct guest *guest, const struct job *job, bool transl
         settings.c_oflag &= ~(tcflag_t)ONLCR;
         (void)tcsetattr(job->sandbox.terminal, TCSANOW, &settings);
     }
-    link_say(&guest->link, FRAME_NOTE, job->id, &(struct job_note){.kind = NOTE_DONE}, sizeof(struct job_note));
+    link_say(&guest->link, FRAME_NOTE, job->id, &(struct job_note){.kind = NOTE_DONE},
+             sizeof(struct job_note));
 }
 
 /* The host has promised the new limit already, so the container does not go on without it. */
@@ -77,7 +80,8 @@ static void change_limit(struct guest *guest, struct job_note note)
 
 void job_hear_note(struct guest *guest, struct job *job, struct job_note note)
 {
-    const struct winsize size = {.ws_row = (unsigned short)note.size.height, .ws_col = (unsigned short)note.size.width};
+    const struct winsize size = {.ws_row = (unsigned short)note.size.height,
+                                 .ws_col = (unsigned short)note.size.width};
     struct error gone;
 
     if (note.kind == NOTE_SIGNAL)

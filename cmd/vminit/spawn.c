@@ -44,7 +44,8 @@ static bool make_pipes(struct job *job, struct error *err)
         if (pipe2(ends, O_CLOEXEC) < 0)
             return fail_errno(err, "pipe");
         job->launch.stdio[stream] = ends[input ? 0 : 1];
-        job->flows[stream] = input ? flow_receiving(&job->arena, ends[1], job->id, stream) : flow_sending(ends[0], job->id, stream);
+        job->flows[stream] = input ? flow_receiving(&job->arena, ends[1], job->id, stream)
+                                   : flow_sending(ends[0], job->id, stream);
     }
     return true;
 }
@@ -54,7 +55,8 @@ static void attach_terminal(struct job *job)
     const int master = job->sandbox.terminal;
 
     flows_close(job->flows);
-    job->flows[STDIN_FILENO] = flow_receiving(&job->arena, fcntl(master, F_DUPFD_CLOEXEC, 0), job->id, STDIN_FILENO);
+    job->flows[STDIN_FILENO] =
+        flow_receiving(&job->arena, fcntl(master, F_DUPFD_CLOEXEC, 0), job->id, STDIN_FILENO);
     job->flows[STDOUT_FILENO] = flow_sending(fcntl(master, F_DUPFD_CLOEXEC, 0), job->id, STDOUT_FILENO);
 }
 
@@ -83,7 +85,8 @@ static bool spawn(struct guest *guest, struct job *job, struct bytes packed, str
         return false;
     draw_up_plan(guest, job, order);
 
-    const bool spawned = find_place(guest, job, order, err) && make_pipes(job, err) && backend_spawn(&job->launch, &job->sandbox, err);
+    const bool spawned = find_place(guest, job, order, err) && make_pipes(job, err) &&
+                         backend_spawn(&job->launch, &job->sandbox, err);
     FOR_EACH_IN_ARRAY (fd, job->launch.stdio)
         fd_close(fd);
     if (!spawned || !backend_mount(&job->arena, &job->sandbox, err))
@@ -143,7 +146,8 @@ void job_hear_start_result(struct guest *guest, struct job *job)
 /* From the container's own /proc, so that the pids are those that the workload knows. */
 void job_list_processes(const struct guest *guest, struct job *job)
 {
-    OWNED_FD proc = open(arena_format(&job->arena, "/proc/%d/root/proc", guest->first->sandbox.pid), O_PATH | O_CLOEXEC);
+    OWNED_FD proc =
+        open(arena_format(&job->arena, "/proc/%d/root/proc", guest->first->sandbox.pid), O_PATH | O_CLOEXEC);
     const int table = memfd_create("table", MFD_CLOEXEC);
 
     process_table_write(proc, UINT32_MAX, table);

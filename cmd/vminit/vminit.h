@@ -40,8 +40,8 @@ MUST_CHECK bool network_bring_up(struct error *err);
 int network_make_resolver_file(int tree, struct error *err);
 
 /* container.c: opens what the first job's plan mounts, and makes its cgroup. */
-MUST_CHECK bool container_prepare(struct guest *guest, struct job *job, bool networked, struct handles *handles,
-                                  struct error *err);
+MUST_CHECK bool container_prepare(struct guest *guest, struct job *job, bool networked,
+                                  struct handles *handles, struct error *err);
 MUST_CHECK bool container_limit(struct guest *guest, struct error *err);
 void container_report_caps(struct guest *guest);
 

@@ -12,7 +12,7 @@
 struct admission admission_begin(struct arena *arena, enum purpose purpose)
 {
     struct admission admission = {
-        .arena = arena, .purpose = purpose, .handles = {.rootfs = -1, .guest = -1}, .namespaces_lock = -1};
+        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1};
 
     FOR_EACH_IN_ARRAY (fd, admission.handles.namespaces)
         *fd = -1;
@@ -24,7 +24,8 @@ void admission_close(struct admission *admission)
     store_unlock(admission->namespaces_lock);
     fd_close(&admission->namespaces_lock);
     fd_close(&admission->handles.rootfs);
-    fd_close(&admission->handles.guest);
+    FOR_EACH (fd, admission->handles.kit)
+        fd_close(fd);
     FOR_EACH (fd, admission->handles.sources)
         fd_close(fd);
     FOR_EACH_IN_ARRAY (fd, admission->handles.namespaces)

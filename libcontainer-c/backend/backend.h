@@ -127,7 +127,8 @@ enum start_result {
 
 enum start_result backend_start_result(struct sandbox *sandbox, struct error *err);
 
-/* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show. */
+/* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show.
+ */
 struct last_word {
     int signal;            /* that ended the workload; or 0 */
     unsigned caps_hit;     /* a bit for each enum limit */

@@ -14,8 +14,8 @@ enum message_kind {
     MESSAGE_MOUNTED,
     MESSAGE_OPEN_MOUNT, /* with its ID */
     MESSAGE_SOCKETS_SHUT,
-    MESSAGE_LISTENER,    /* with the number of the seccomp listener's descriptor */
-    MESSAGE_LAST_WORD,   /* with a descriptor, on which the next three or MESSAGE_FAILED may come */
+    MESSAGE_LISTENER,      /* with the number of the seccomp listener's descriptor */
+    MESSAGE_LAST_WORD,     /* with a descriptor, on which the next three or MESSAGE_FAILED may come */
     MESSAGE_OUT_OF_MEMORY, /* with the limit */
     MESSAGE_OUT_OF_PIDS,
     MESSAGE_SIGNALED,    /* with the signal */

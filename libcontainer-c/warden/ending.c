@@ -29,6 +29,7 @@ struct exit {
     int status;
     int signal;            /* 0 if it exited by itself */
     const char *breakdown; /* why the sandbox ended before the workload did; may be NULL */
+    uint64_t inner_memory; /* the limit that a guest's kernel ended it for; or 0 */
 };
 
 static struct exit read_inits_exit(const struct warden *warden)
@@ -50,26 +51,35 @@ static struct exit read_inits_exit(const struct warden *warden)
     return (struct exit){.status = 128 + info.si_status, .signal = info.si_status};
 }
 
-static struct exit read_exit(const struct warden *warden)
+static struct exit read_exit(struct warden *warden)
 {
     struct exit exit = read_inits_exit(warden);
     struct error err;
-    int signal = 0;
+    struct last_word word;
 
-    if (!backend_last_word(warden->sandbox, &signal, &err))
+    if (!backend_last_word(warden->sandbox, &word, &err))
         exit.breakdown = arena_strdup(warden->arena, err.message);
-    if (exit.signal == 0 && signal != 0 && exit.status == 128 + signal)
-        exit.signal = signal;
+    if (exit.signal == 0 && word.signal != 0 && exit.status == 128 + word.signal)
+        exit.signal = word.signal;
+    exit.inner_memory = word.memory_limit;
+    warden->caps_hit |= word.caps_hit;
     return exit;
 }
 
-static void end_by_cap(const struct warden *warden, enum limit limit, struct outcome *outcome)
+/* `update` may have changed it since the plan. */
+static uint64_t memory_limit_hit(const struct warden *warden, struct exit exit)
 {
-    /* `update` may have changed it since. */
-    const uint64_t planned = warden->plan->limits[limit];
-    const uint64_t in_cgroup =
-        limit == LIMIT_MEMORY && planned != NO_LIMIT ? cgroup_memory_limit(warden->cgroup) : NO_LIMIT;
-    const uint64_t value = in_cgroup != NO_LIMIT ? in_cgroup : planned;
+    const uint64_t planned = warden->plan->limits[LIMIT_MEMORY];
+    const uint64_t in_cgroup = planned != NO_LIMIT ? cgroup_memory_limit(warden->cgroup) : NO_LIMIT;
+
+    return exit.inner_memory ? exit.inner_memory : in_cgroup != NO_LIMIT ? in_cgroup : planned;
+}
+
+static void end_by_cap(const struct warden *warden, enum limit limit, struct exit exit,
+                       struct outcome *outcome)
+{
+    const uint64_t value =
+        limit == LIMIT_MEMORY ? memory_limit_hit(warden, exit) : warden->plan->limits[limit];
 
     FOR_EACH_IN_ARRAY (cap, cap_endings) {
         if (cap->limit != limit)
@@ -102,9 +112,9 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
         /* The status that the caller gets, and not that of a process that may have been killed for it. */
         outcome->exit_code = SOME(exit.status == 255 ? 255 : 1);
     } else if (signal == SIGKILL && warden->stopped_by != LIMITS) {
-        end_by_cap(warden, warden->stopped_by, outcome);
+        end_by_cap(warden, warden->stopped_by, exit, outcome);
     } else if (out_of_memory && !sent_by_kill) {
-        end_by_cap(warden, LIMIT_MEMORY, outcome);
+        end_by_cap(warden, LIMIT_MEMORY, exit, outcome);
     } else if (exit.breakdown && !sent_by_kill) {
         outcome->ending = ENDING_FAILED;
         outcome->reason = exit.breakdown;

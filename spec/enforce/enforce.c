@@ -142,7 +142,8 @@ static bool apply_update_rules(struct enforcement *e)
     if (!enforce_annotations(e))
         return false;
     e->verdict->decisions = none;
-    return enforce_field_classes(e) && enforce_resources(e) && enforce_gvisor_update(e) && enforce_microvm_update(e);
+    return enforce_field_classes(e) && enforce_resources(e) && enforce_gvisor_update(e) &&
+           enforce_microvm_update(e);
 }
 
 bool enforce(struct arena *arena, enum occasion occasion, const struct plan *asked,

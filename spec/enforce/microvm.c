@@ -33,7 +33,8 @@ static bool size_machine(struct enforcement *e)
     const uint64_t pids = e->profile->limits[LIMIT_PIDS];
 
     if (!limit.set || limit.value <= 0 || (uint64_t)limit.value > MOST_MEMORY)
-        return refuse(e, "backend", "a microVM has a fixed size, so it needs a limits.memory of at most 1TiB");
+        return refuse(e, "backend",
+                      "a microVM has a fixed size, so it needs a limits.memory of at most 1TiB");
     vm->memory = (uint64_t)limit.value;
     vm->ram = roundup(vm->memory + vm->memory / 32 + GUEST_KERNEL_BYTES, 2 * MIB);
     vm->host_memory = vm->ram + vm->ram / 64 + VMM_BYTES + (scratch == NO_LIMIT ? vm->memory : scratch);

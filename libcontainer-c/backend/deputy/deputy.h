@@ -8,6 +8,8 @@
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
 #include "libcontainer-c/backend/native/setup.h"
 
+#include <sys/stat.h>
+
 /* A tmpfs in the deputy's mount namespace, over a folder that every host has and no machine needs. */
 #define STAGE "/dev/shm"
 

@@ -2,7 +2,8 @@
  *
  * The guest is the one process that runsc starts, or the bridge to a microVM. Its stdin is a socket, on which
  * each descriptor that comes is the line of a new job: first the container's init, then its execs. So nothing
- * of the workload's, not its arguments nor its environment, is in a machine's config or on its command line. */
+ * of the workload's, not its arguments nor its environment, is in a machine's config or on its command line.
+ */
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
@@ -75,6 +76,7 @@ struct job_note {
     struct console_size size;
 };
 
-/* process_table.c: what an ERRAND_LIST gets, from a guest's /proc. The processes of user `hidden` are left out. */
+/* process_table.c: what an ERRAND_LIST gets, from a guest's /proc. The processes of user `hidden` are left
+ * out. */
 pid_list process_table_pids(struct arena *arena, int proc);
 void process_table_write(int proc, uint32_t hidden, int out);

@@ -26,8 +26,8 @@
 struct job {
     struct setup *setup;
     const struct machine *machine; /* NULL for an exec */
-    int line, channel;         /* to the guest, and to the process that it confines */
-    int last_word;             /* to the warden, once the set-up is over */
+    int line, channel;             /* to the guest, and to the process that it confines */
+    int last_word;                 /* to the warden, once the set-up is over */
     int signals;
     unsigned caps_hit;     /* a bit for each that the warden has been told of */
     uint64_t memory_limit; /* the one inside */
@@ -59,8 +59,8 @@ static int write_order(const struct job *job, struct error *err)
     return file_in_memory("order", order_pack(setup->arena, &order), err);
 }
 
-/* The terminal that the workload sees is the guest's, so this one only carries bytes. ONLCR stays as a sign of
- * what the warden wants, and as its session's leader we hear of a new size. */
+/* The terminal that the workload sees is the guest's, so this one only carries bytes. ONLCR stays as a sign
+ * of what the warden wants, and as its session's leader we hear of a new size. */
 static bool take_terminal(int terminal, struct error *err)
 {
     struct termios settings;
@@ -145,8 +145,9 @@ static bool settle_down(const struct job *job, struct error *err)
 {
     const struct machine none = {.pidfds = {-1, -1, -1}, .log = -1};
     const struct machine *machine = job->machine ? job->machine : &none;
-    const int kept[] = {job->setup->channel, job->setup->terminal, job->line, job->channel, job->last_word, job->signals,
-                        machine->log, machine->pidfds[0], machine->pidfds[1], machine->pidfds[2]};
+    const int kept[] = {job->setup->channel, job->setup->terminal, job->line,    job->channel,
+                        job->last_word,      job->signals,         machine->log, machine->pidfds[0],
+                        machine->pidfds[1],  machine->pidfds[2]};
 
     return fd_close_all_but(kept, COUNT_OF(kept), err) && credentials_drop_capabilities(err) &&
            ((prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && chdir("/") == 0) ||
@@ -300,7 +301,8 @@ static _Noreturn void end_as(const struct job *job, int status)
 /* Once for each, so that the warden, who reads them at the end, is never waited for. */
 static void report_cap(struct job *job, enum limit limit)
 {
-    const struct message message = {.kind = limit == LIMIT_MEMORY ? MESSAGE_OUT_OF_MEMORY : MESSAGE_OUT_OF_PIDS,
+    const struct message message = {.kind =
+                                        limit == LIMIT_MEMORY ? MESSAGE_OUT_OF_MEMORY : MESSAGE_OUT_OF_PIDS,
                                     .number = job->memory_limit};
     struct error unheard;
 

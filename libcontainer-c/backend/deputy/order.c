@@ -12,12 +12,13 @@ static const struct shape terms_shape = {
 };
 
 static const struct shape order_shape = {
-    OBJECT_OF(
-        struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
-        SAVED("hooks", config.hooks, &hooks_shape), SAVED("masked", config.masked_paths, &shape_strings),
-        SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
-        SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
-        SAVED("first", first, &shape_bool), SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
+    OBJECT_OF(struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
+              SAVED("hooks", config.hooks, &hooks_shape),
+              SAVED("masked", config.masked_paths, &shape_strings),
+              SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
+              SAVED("bundle", state.bundle, &shape_string),
+              SAVED("annotations", state.annotations, &shape_pairs), SAVED("first", first, &shape_bool),
+              SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order)
@@ -25,6 +26,7 @@ struct bytes order_pack(struct arena *arena, const struct order *order)
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
     struct process process = *order->config.process;
     struct order bare = *order;
+    struct guest_terms terms = order->terms ? *order->terms : (struct guest_terms){0};
     struct bytes parts[PARTS] = {
         [ARGS] = strings_pack(arena, process.args),
         [ENV] = strings_pack(arena, process.env),
@@ -33,7 +35,8 @@ struct bytes order_pack(struct arena *arena, const struct order *order)
 
     process.args = (string_list){(const char *[]){"-"}, 1, 0};
     process.env = (string_list){0};
-    bare.config.process = &process;
+    bare.config.process = terms.config.process = &process;
+    bare.terms = order->terms ? &terms : NULL;
     shape_encode(&order_shape, &bare, NULL, writer);
     parts[DOCUMENT] = json_end(writer);
     for (size_t i = 0; i < OWN_FILTERS; i++)

@@ -36,9 +36,9 @@ bool check_only_root_can_change(const char *path, struct stat *file, struct erro
 const char *program_version(struct arena *arena, const char *path, const struct stat *file,
                             const char *prefix, const char *cache, struct error *err)
 {
-    const char *identity = arena_format(arena, "%s%s %ju %ju %jd %jd.%ld", prefix, path, (uintmax_t)file->st_dev,
-                                        (uintmax_t)file->st_ino, (intmax_t)file->st_size,
-                                        (intmax_t)file->st_ctim.tv_sec, file->st_ctim.tv_nsec);
+    const char *identity = arena_format(
+        arena, "%s%s %ju %ju %jd %jd.%ld", prefix, path, (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
+        (intmax_t)file->st_size, (intmax_t)file->st_ctim.tv_sec, file->st_ctim.tv_nsec);
     const struct digest key = digest_of(identity, strlen(identity));
     struct bytes said;
 

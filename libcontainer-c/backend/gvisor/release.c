@@ -1,7 +1,6 @@
 /* Which runsc there is, and whether it will do. */
 #include "libcontainer-c/backend/gvisor/gvisor.h"
 
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +54,8 @@ bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const 
     struct stat file;
 
     settings->path = find(settings, &file, err);
-    *version = settings->path ? program_version(arena, settings->path, &file, "runsc version ", cache, err) : NULL;
+    *version =
+        settings->path ? program_version(arena, settings->path, &file, "runsc version ", cache, err) : NULL;
     if (!*version)
         return fail(err, "%s (gvisor.path)", arena_strdup(arena, err->message));
     if (release_number(*version) == 0)

@@ -134,7 +134,10 @@ bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct 
 {
     int ends[2];
 
-    *runsc = (struct machine){.pidfds = {-1, -1, -1}, .boot_ms = BOOT_PATIENCE_MS, .if_late = "runsc did not boot within a minute", .explain_death = explain_death};
+    *runsc = (struct machine){.pidfds = {-1, -1, -1},
+                              .boot_ms = BOOT_PATIENCE_MS,
+                              .if_late = "runsc did not boot within a minute",
+                              .explain_death = explain_death};
     if (!write_bundle(setup, stage, shown, err))
         return false;
     runsc->log = memfd_create("runsc-log", MFD_CLOEXEC);

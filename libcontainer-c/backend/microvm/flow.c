@@ -31,7 +31,8 @@ struct pollfd flow_interest(const struct flow *flow)
     return (struct pollfd){due ? flow->fd : -1, flow->sends ? POLLIN : POLLOUT, 0};
 }
 
-static void tell(const struct flow *flow, struct link *link, enum frame_kind kind, const void *payload, size_t length)
+static void tell(const struct flow *flow, struct link *link, enum frame_kind kind, const void *payload,
+                 size_t length)
 {
     link_send(link, (struct frame_header){(uint8_t)kind, flow->stream, (uint16_t)length, flow->job}, payload);
 }

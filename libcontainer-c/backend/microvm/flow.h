@@ -13,8 +13,8 @@ struct flow {
     uint32_t job;
     uint8_t stream;
     bool sends;
-    bool ended;    /* FRAME_END has come */
-    size_t held;   /* a sender's bytes under way, or a receiver's in `window` */
+    bool ended;  /* FRAME_END has come */
+    size_t held; /* a sender's bytes under way, or a receiver's in `window` */
     char *window;
 };
 

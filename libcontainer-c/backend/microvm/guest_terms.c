@@ -15,7 +15,8 @@ static void add_bind(struct arena *arena, const char *place, uint64_t attributes
                    MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
     };
 
-    LIST_PUSH(arena, *mounts, (struct mount){.destination = place, .type = "bind", .source = place, .options = options});
+    LIST_PUSH(arena, *mounts,
+              (struct mount){.destination = place, .type = "bind", .source = place, .options = options});
 }
 
 static mount_list mounts_for_guest(struct arena *arena, const struct plan *plan)
@@ -43,7 +44,8 @@ static string_list kernel_paths(struct arena *arena, string_list paths)
     return kept;
 }
 
-/* The network is the guest's own, and IDs are mapped on the host, where virtiofsd is in the user namespace. */
+/* The network is the guest's own, and IDs are mapped on the host, where virtiofsd is in the user namespace.
+ */
 static void add_namespaces(struct arena *arena, const struct config *hosts, struct config *config)
 {
     static const enum namespace_type always[] = {NS_MOUNT, NS_PID, NS_IPC, NS_UTS, NS_CGROUP};

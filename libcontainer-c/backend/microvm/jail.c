@@ -1,5 +1,5 @@
-/* Where the machine's processes run. They are in the container's namespaces and cgroup already. Each also gets
- * a user namespace that owns nothing, and a root with the host's programs and no data. */
+/* Where the machine's processes run. They are in the container's namespaces and cgroup already. Each also
+ * gets a user namespace that owns nothing, and a root with the host's programs and no data. */
 #include "libcontainer-c/backend/microvm/microvm.h"
 
 #include "base/fd.h"
@@ -31,7 +31,8 @@ static bool show_programs(int jail, struct error *err)
     FOR_EACH_IN_ARRAY (folder, folders) {
         OWNED_FD source = open(*folder, O_PATH | O_CLOEXEC);
 
-        if (source < 0 ? errno != ENOENT && !fail_errno(err, "open %s", *folder) : !tree_show(jail, *folder, source, err))
+        if (source < 0 ? errno != ENOENT && !fail_errno(err, "open %s", *folder)
+                       : !tree_show(jail, *folder, source, err))
             return false;
     }
     return true;
@@ -45,14 +46,26 @@ static bool show_devices(const struct setup *setup, int jail, struct error *err)
     return point >= 0 && (kit.count <= KIT_DEVICES || tree_attach(kit.items[KIT_DEVICES], point, err));
 }
 
+/* Of the host's kernel it shows the sandbox's processes alone. virtiofsd insists on a file that it has no use
+ * for. */
+static bool show_proc(int jail, struct error *err)
+{
+    static const char most_files[] = "1048576\n";
+    OWNED_FD processes = tree_mount_at(jail, "/proc/all", "proc", "subset=pid", err);
+    OWNED_FD settings = processes < 0 ? -1 : rootfs_make(jail, "/proc/sys/fs", NODE_FOLDER, err);
+
+    return settings >= 0 &&
+           file_replace(settings, "file-max", most_files, sizeof most_files - 1, 0444, err) &&
+           (symlinkat("all/self", jail, "proc/self") == 0 || fail_errno(err, "link /proc/self"));
+}
+
 int jail_build(const struct setup *setup, int stage, struct error *err)
 {
     const struct mount_attributes shut = {.set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID};
     OWNED_FD jail = tree_mount_at(stage, "/jail", "tmpfs", "mode=755", err);
-    OWNED_FD proc = jail < 0 ? -1 : tree_mount_at(jail, "/proc", "proc", "subset=pid", err);
-    OWNED_FD point = proc < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
+    OWNED_FD point = jail < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
 
-    if (point >= 0 && show_programs(jail, err) && show_devices(setup, jail, err) &&
+    if (point >= 0 && show_proc(jail, err) && show_programs(jail, err) && show_devices(setup, jail, err) &&
         mount_set_attributes(jail, shut, true, err))
         return fd_take(&jail);
     fail_within(err, "make the microVM's jail");
@@ -113,12 +126,14 @@ static bool become_nobody(const struct setup *setup, struct error *err)
     return true;
 }
 
-static _Noreturn void serve_time(const struct setup *setup, const struct cell *cell, const struct prisoner *prisoner)
+static _Noreturn void serve_time(const struct setup *setup, const struct cell *cell,
+                                 const struct prisoner *prisoner)
 {
     struct error err;
 
     /* A core would hold the guest's memory. */
-    if (((setsid() >= 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0) || fail_errno(&err, "detach")) &&
+    if (((setsid() >= 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0) ||
+         fail_errno(&err, "detach")) &&
         keyring_leave_session(&err) && enter_cell(cell, &err) &&
         (prisoner->serves_tree ? become_file_server(&err) : become_nobody(setup, &err)))
         program_become((const char *const *)strings_vector(setup->arena, prisoner->command), prisoner->fds,

@@ -44,10 +44,12 @@ static const char *examine_programs(struct arena *arena, const char *cache, stru
     struct stat file;
 
     if (!qemu)
-        fail(err, "qemu-system-x86_64 is in neither /usr/local/bin nor /usr/bin: install qemu-system-x86 (backend)");
+        fail(err, "qemu-system-x86_64 is in neither /usr/local/bin nor /usr/bin: install qemu-system-x86 "
+                  "(backend)");
     else if (!virtiofsd)
         fail(err, "virtiofsd is in neither /usr/libexec nor /usr/lib/qemu: install it (backend)");
-    else if (check_only_root_can_change(virtiofsd, &file, err) && check_only_root_can_change(qemu, &file, err))
+    else if (check_only_root_can_change(virtiofsd, &file, err) &&
+             check_only_root_can_change(qemu, &file, err))
         return program_version(arena, qemu, &file, "QEMU emulator version ", cache, err);
     return NULL;
 }
@@ -59,20 +61,25 @@ static bool add_to_kit(struct arena *arena, fd_list *kit, const char *path, stru
     LIST_PUSH(arena, *kit, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (fstat(kit->items[kit->count - 1], &status) < 0)
         return fail(err, "%s cannot be read", path);
-    return (status.st_mode & S_IROTH) || fail(err, "%s must be readable by all, since its reader has no privilege", path);
+    return (status.st_mode & S_IROTH) ||
+           fail(err, "%s must be readable by all, since its reader has no privilege", path);
 }
 
 /* What `make microvm` leaves beside the bridge is trusted as that is. */
-static bool add_image(struct arena *arena, fd_list *kit, const char *bridge, const char *part, const char *chosen,
-                      struct error *err)
+static bool add_image(struct arena *arena, fd_list *kit, const char *bridge, const char *part,
+                      const char *chosen, struct error *err)
 {
-    const char *path = chosen ? chosen : arena_format(arena, "%s/microvm-%s", path_parent(arena, bridge), part);
+    const char *path =
+        chosen ? chosen : arena_format(arena, "%s/microvm-%s", path_parent(arena, bridge), part);
     struct stat status;
 
     if (!chosen && access(path, F_OK) < 0)
-        return fail(err, "there is no guest %s at %s: run `make microvm`, or make-microvm-image in that folder (microvm.%s)",
+        return fail(err,
+                    "there is no guest %s at %s: run `make microvm`, or make-microvm-image in that folder "
+                    "(microvm.%s)",
                     part, path, part);
-    return ((!chosen || check_only_root_can_change(path, &status, err)) && add_to_kit(arena, kit, path, err)) ||
+    return ((!chosen || check_only_root_can_change(path, &status, err)) &&
+            add_to_kit(arena, kit, path, err)) ||
            fail(err, "%s (microvm.%s)", arena_strdup(arena, err->message), part);
 }
 
@@ -82,9 +89,11 @@ static bool add_kvm(struct arena *arena, fd_list *kit, struct error *err)
     struct stat node;
 
     if (stat("/dev/kvm", &node) < 0 || !S_ISCHR(node.st_mode))
-        return fail(err, "this host has no /dev/kvm; emulation is no security boundary, and runs only where the "
-                         "profile says \"tcg\" (microvm.accel)");
-    LIST_PUSH(arena, *kit, tree_create("tmpfs", "dev", (string_list){(const char *[]){"mode=755"}, 1, 0}, err));
+        return fail(err,
+                    "this host has no /dev/kvm; emulation is no security boundary, and runs only where the "
+                    "profile says \"tcg\" (microvm.accel)");
+    LIST_PUSH(arena, *kit,
+              tree_create("tmpfs", "dev", (string_list){(const char *[]){"mode=755"}, 1, 0}, err));
 
     const int devices = kit->items[KIT_DEVICES];
     return devices >= 0 &&
@@ -97,7 +106,8 @@ static const char *kernel_release(struct arena *arena, int kernel)
     unsigned char header[SETUP_VERSION_POINTER + 2];
     char release[65] = "";
 
-    if (pread(kernel, header, sizeof header, 0) != sizeof header || memcmp(header + SETUP_MAGIC, "HdrS", 4) != 0 ||
+    if (pread(kernel, header, sizeof header, 0) != sizeof header ||
+        memcmp(header + SETUP_MAGIC, "HdrS", 4) != 0 ||
         pread(kernel, release, sizeof release - 1,
               SETUP_HEADER + (header[SETUP_VERSION_POINTER] | header[SETUP_VERSION_POINTER + 1] << 8)) <= 0)
         return "unknown";
@@ -114,11 +124,13 @@ bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struc
     const char *bridge = qemu ? own_helper_path(arena, BRIDGE_PROGRAM, err) : NULL;
     fd_list *kit = &handles->kit;
 
-    if (!bridge || !add_to_kit(arena, kit, bridge, err) || !add_image(arena, kit, bridge, "kernel", settings->kernel, err) ||
+    if (!bridge || !add_to_kit(arena, kit, bridge, err) ||
+        !add_image(arena, kit, bridge, "kernel", settings->kernel, err) ||
         !add_image(arena, kit, bridge, "initrd", settings->initrd, err) ||
         (settings->accel == ACCEL_KVM && !add_kvm(arena, kit, err)))
         return false;
     *version = arena_format(arena, "QEMU %.*s, %s, Linux %s", (int)strcspn(qemu, " "), qemu,
-                            name_of(accelerator_names, (int)settings->accel), kernel_release(arena, kit->items[KIT_KERNEL]));
+                            name_of(accelerator_names, (int)settings->accel),
+                            kernel_release(arena, kit->items[KIT_KERNEL]));
     return true;
 }

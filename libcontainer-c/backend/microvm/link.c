@@ -40,7 +40,8 @@ void link_send(struct link *link, struct frame_header header, const void *payloa
 
 void link_say(struct link *link, enum frame_kind kind, uint32_t job, const void *payload, size_t length)
 {
-    link_send(link, (struct frame_header){.kind = (uint8_t)kind, .length = (uint16_t)length, .job = job}, payload);
+    link_send(link, (struct frame_header){.kind = (uint8_t)kind, .length = (uint16_t)length, .job = job},
+              payload);
 }
 
 void link_send_whole(struct link *link, enum frame_kind kind, uint32_t job, struct bytes whole)

@@ -21,7 +21,8 @@
 enum { VMM, FILE_SERVER, BRIDGE };
 enum { LAST_WORDS_MS = 200, LOG_BYTES = 16384 };
 
-static const char *const process_names[] = {[VMM] = "QEMU", [FILE_SERVER] = "virtiofsd", [BRIDGE] = BRIDGE_PROGRAM};
+static const char *const process_names[] = {
+    [VMM] = "QEMU", [FILE_SERVER] = "virtiofsd", [BRIDGE] = BRIDGE_PROGRAM};
 
 /* The first, since the rest are its consequences. */
 static const char *first_complaint(int log, char said[LOG_BYTES])
@@ -65,7 +66,8 @@ static int make_log(void)
 {
     OWNED_FD log = memfd_create("microvm-log", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-    return ftruncate(log, LOG_BYTES) == 0 && fcntl(log, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) == 0
+    return ftruncate(log, LOG_BYTES) == 0 &&
+                   fcntl(log, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) == 0
                ? fd_take(&log)
                : -1;
 }
@@ -89,7 +91,8 @@ static void wiring_close(struct wiring *wiring)
 
 static bool wire(int stage, struct wiring *wiring, struct error *err)
 {
-    if (pipe2(wiring->silence, O_CLOEXEC) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, wiring->jobs) < 0 ||
+    if (pipe2(wiring->silence, O_CLOEXEC) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, wiring->jobs) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wiring->link) < 0)
         return fail_errno(err, "connect the microVM's processes");
     wiring->files_listener = unix_listen(stage, FILES_SOCKET, SOCK_STREAM, err);
@@ -97,22 +100,25 @@ static bool wire(int stage, struct wiring *wiring, struct error *err)
     return wiring->files >= 0;
 }
 
-static bool start_processes(const struct setup *setup, int jail, const struct wiring *wiring, struct machine *machine,
-                            struct error *err)
+static bool start_processes(const struct setup *setup, int jail, const struct wiring *wiring,
+                            struct machine *machine, struct error *err)
 {
     const int *kit = setup->launch->handles->kit.items;
     const int log = machine->log;
     const char *bridge = arena_format(setup->arena, "/proc/self/fd/%d", BRIDGE_BINARY);
     const struct prisoner prisoners[] = {
         [VMM] = {vmm_command(setup->arena, setup->plan),
-                 (const int[]){wiring->silence[0], log, log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
+                 (const int[]){wiring->silence[0], log,
+                               log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
                                [QEMU_KERNEL] = kit[KIT_KERNEL], [QEMU_INITRD] = kit[KIT_INITRD]},
                  QEMU_DESCRIPTORS, false},
         [FILE_SERVER] = {file_server_command(setup->arena),
-                         (const int[]){wiring->silence[0], log, log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
+                         (const int[]){wiring->silence[0], log,
+                                       log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
                          VIRTIOFSD_DESCRIPTORS, true},
         [BRIDGE] = {(string_list){&bridge, 1, 0},
-                    (const int[]){wiring->jobs[1], log, log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = kit[KIT_BRIDGE]},
+                    (const int[]){wiring->jobs[1], log,
+                                  log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = kit[KIT_BRIDGE]},
                     BRIDGE_DESCRIPTORS, false},
     };
 

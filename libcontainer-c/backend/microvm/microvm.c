@@ -21,7 +21,8 @@ static _Noreturn void be_init_deputy(struct setup *setup)
 
 static bool order_limits(int init, const struct resources *resources, struct error *err)
 {
-    const int pids = resources->pids.set && resources->pids.value >= 0 ? (int)MIN(resources->pids.value, INT32_MAX) : -1;
+    const int pids =
+        resources->pids.set && resources->pids.value >= 0 ? (int)MIN(resources->pids.value, INT32_MAX) : -1;
 
     return (pidfd_queue(init, MEMORY_ORDER, (int)(resources->memory.limit.value / NOTE_PAGE_BYTES)) &&
             pidfd_queue(init, PIDS_ORDER, pids)) ||
@@ -36,7 +37,8 @@ static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan
 
     outer.memory.limit = outer.memory.swap = SOME((int64_t)plan->microvm.host_memory);
     outer.pids = plan->microvm.host_pids;
-    return cgroup_limit(cgroup, &outer, err) && (init < 0 || order_limits(init, &plan->config.resources, err));
+    return cgroup_limit(cgroup, &outer, err) &&
+           (init < 0 || order_limits(init, &plan->config.resources, err));
 }
 
 const struct backend_kind microvm_backend = {

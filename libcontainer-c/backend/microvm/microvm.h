@@ -46,4 +46,5 @@ int jail_build(const struct setup *setup, int stage, struct error *err);
 int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err);
 
 /* machine.c */
-MUST_CHECK bool machine_start(const struct setup *setup, int stage, struct machine *machine, struct error *err);
+MUST_CHECK bool machine_start(const struct setup *setup, int stage, struct machine *machine,
+                              struct error *err);

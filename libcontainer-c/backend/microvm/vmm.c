@@ -46,7 +46,8 @@ static struct tsc_sample sample_tsc(void)
 
         const uint64_t took = read_tsc() - before;
         if (took < least)
-            best = (struct tsc_sample){before + took / 2, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
+            best = (struct tsc_sample){before + took / 2,
+                                       (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
         least = MIN(least, took);
     }
     return best;
@@ -67,17 +68,19 @@ static uint64_t count_cpus(const struct plan *plan)
 {
     const uint64_t limit = plan->limits[LIMIT_CPUS];
     cpu_set_t allowed;
-    const uint64_t there = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed) : MOST_CPUS;
+    const uint64_t there =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed) : MOST_CPUS;
 
     return MIN(MIN(there, MOST_CPUS), limit == NO_LIMIT ? MOST_CPUS : howmany(limit, 1000));
 }
 
 static const char *kernel_command_line(struct arena *arena, const struct microvm_plan *vm)
 {
-    return arena_format(arena, "console=ttyS0 quiet panic=-1 oops=panic reboot=t cryptomgr.notests audit=0%s",
-                        vm->settings.accel == ACCEL_KVM
-                            ? ""
-                            : arena_format(arena, " mitigations=off tsc=reliable tsc_early_khz=%" PRIu64, measure_tsc_khz()));
+    return arena_format(
+        arena, "console=ttyS0 quiet panic=-1 oops=panic reboot=t cryptomgr.notests audit=0%s",
+        vm->settings.accel == ACCEL_KVM
+            ? ""
+            : arena_format(arena, " mitigations=off tsc=reliable tsc_early_khz=%" PRIu64, measure_tsc_khz()));
 }
 
 /* Its sockets are made in the sealed namespace, so the seal and the gateway judge them as a workload's. */
@@ -98,17 +101,21 @@ string_list vmm_command(struct arena *arena, const struct plan *plan)
 
     WORDS(arena, &words, kit_qemu(), "-nodefaults", "-no-user-config", "-no-reboot");
     WORDS(arena, &words, "-display", "none", "-serial", "stdio");
-    WORDS(arena, &words, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    WORDS(arena, &words, "-sandbox",
+          "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     WORDS(arena, &words, "-machine", "microvm,pic=off,pit=off,rtc=on,memory-backend=ram");
-    WORDS(arena, &words, "-accel", kvm ? "kvm" : "tcg,tb-size=64", "-cpu", kvm ? "host,-vmx,-svm" : "max,-la57,-svm");
+    WORDS(arena, &words, "-accel", kvm ? "kvm" : "tcg,tb-size=64", "-cpu",
+          kvm ? "host,-vmx,-svm" : "max,-la57,-svm");
     WORDS(arena, &words, "-smp", arena_format(arena, "%" PRIu64, count_cpus(plan)));
-    WORDS(arena, &words, "-object", arena_format(arena, "memory-backend-memfd,id=ram,share=on,size=%" PRIu64, vm->ram));
+    WORDS(arena, &words, "-object",
+          arena_format(arena, "memory-backend-memfd,id=ram,share=on,size=%" PRIu64, vm->ram));
     WORDS(arena, &words, "-kernel", arena_format(arena, "/proc/self/fd/%d", QEMU_KERNEL));
     WORDS(arena, &words, "-initrd", arena_format(arena, "/proc/self/fd/%d", QEMU_INITRD));
     WORDS(arena, &words, "-append", kernel_command_line(arena, vm));
     WORDS(arena, &words, "-global", "virtio-mmio.force-legacy=false");
     WORDS(arena, &words, "-chardev", arena_format(arena, "socket,id=link,fd=%d", QEMU_LINK));
-    WORDS(arena, &words, "-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=link,nr=1");
+    WORDS(arena, &words, "-device", "virtio-serial-device,max_ports=2", "-device",
+          "virtserialport,chardev=link,nr=1");
     WORDS(arena, &words, "-chardev", arena_format(arena, "socket,id=files,fd=%d", QEMU_FILES));
     WORDS(arena, &words, "-device", "vhost-user-fs-device,chardev=files,tag=" TREE_TAG);
     if (vm->networked)
@@ -121,7 +128,8 @@ string_list file_server_command(struct arena *arena)
 {
     string_list words = {0};
 
-    WORDS(arena, &words, kit_virtiofsd(), arena_format(arena, "--fd=%d", VIRTIOFSD_LISTENER), "--rlimit-nofile=0");
+    WORDS(arena, &words, kit_virtiofsd(), arena_format(arena, "--fd=%d", VIRTIOFSD_LISTENER),
+          "--rlimit-nofile=0");
     WORDS(arena, &words, "-o", "source=" JAIL_TREE, "-o", "sandbox=chroot", "-o", "modcaps=-mknod:-setfcap");
     WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "log_level=err");
     return words;

@@ -26,6 +26,12 @@ static bool prepare_filters(struct setup *setup, struct error *err)
     const char *cache = setup->launch->cache;
     struct seccomp_profile own[OWN_FILTERS];
 
+    if (setup->launch->bundle_filter) {
+        for (size_t i = 0; i < OWN_FILTERS; i++)
+            setup->own_filters[i] = setup->launch->own_filters[i];
+        setup->bundle_filter = *setup->launch->bundle_filter;
+        return true;
+    }
     if (setup->plan->filtered) {
         own_filters(setup->arena, plan_runs_on(setup->plan), own);
         for (size_t i = 0; i < OWN_FILTERS; i++)

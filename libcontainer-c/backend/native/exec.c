@@ -51,9 +51,9 @@ bool exec_enter(struct setup *setup, struct error *err)
     const struct process *process = setup->config->process;
 
     /* Only from outside the user namespace may a deputy's descriptor be copied. */
-    if (setup->plan->backend == BACKEND_GVISOR &&
+    if (setup->plan->backend != BACKEND_NATIVE &&
         (setup->jobs = pidfd_copy_descriptor(setup->launch->entrance->init, DEPUTYS_JOBS)) < 0)
-        return fail_errno(err, "reach the container's gVisor");
+        return fail_errno(err, "reach the container's guest");
     setup->sockets = setup->launch->entrance->sockets;
     return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
            join_container(setup, err);

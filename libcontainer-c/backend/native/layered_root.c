@@ -119,7 +119,7 @@ static void supply_mount_point(const struct setup *setup, const char *path, enum
 
 static void supply_mount_points(const struct setup *setup)
 {
-    if (setup->plan->backend == BACKEND_GVISOR) {
+    if (setup->plan->backend != BACKEND_NATIVE) {
         supply_mount_point(setup, "/proc", NODE_FOLDER);
         supply_mount_point(setup, "/sys", NODE_FOLDER);
     }

@@ -30,7 +30,7 @@ struct setup {
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
     int user_namespace;
-    int jobs; /* for an exec on gVisor: leads to the guest */
+    int jobs; /* for an exec that has a deputy: leads to the guest */
     int scratch;
     int root;
 
