@@ -124,6 +124,39 @@ struct quantity_text quantity_format(uint64_t value, enum unit unit)
     return out;
 }
 
+bool number_spell_plainly(const char *text, struct quantity_text *plain)
+{
+    enum { MOST_PLACES = 19 };
+    uint64_t digits = 0;
+    uint64_t scale = 1;
+    int64_t exponent = 0;
+    size_t decimals = 0;
+
+    if (take_digits(&text, &digits) == 0 ||
+        (*text == '.' && (text++, decimals = take_digits(&text, &digits)) == 0))
+        return false;
+
+    const bool has_exponent = *text == 'e' || *text == 'E';
+    if (has_exponent &&
+        (!number_parse_i64(text + 1 + (text[1] == '+'), &exponent) || exponent < -MOST_PLACES))
+        return false;
+    for (exponent -= (int64_t)decimals; exponent < 0 && digits % 10 == 0; exponent++)
+        digits /= 10;
+    if (exponent < -MOST_PLACES || exponent > MOST_PLACES ||
+        (!has_exponent && (decimals == 0 || exponent < 0)))
+        return false;
+    for (int64_t place = 0; place < imaxabs(exponent); place++)
+        scale *= 10;
+    if (exponent < 0)
+        text_format(plain->text, sizeof plain->text, "%" PRIu64 ".%0*" PRIu64, digits / scale, (int)-exponent,
+                    digits % scale);
+    else if (!__builtin_mul_overflow(digits, scale, &digits))
+        text_format(plain->text, sizeof plain->text, "%" PRIu64, digits);
+    else
+        return false;
+    return true;
+}
+
 const char *quantity_example(enum unit unit)
 {
     return units[unit].example;

@@ -23,6 +23,10 @@ struct quantity_text {
 /* The shortest exact spelling, which quantity_parse reads back. */
 struct quantity_text quantity_format(uint64_t value, enum unit unit);
 
+/* For a JSON number with an exponent or with only zeros after its point: the same without. False for any
+ * other, and for one that is negative or too long. */
+MUST_CHECK bool number_spell_plainly(const char *text, struct quantity_text *plain);
+
 /* What to tell someone whose quantity did not parse. */
 const char *quantity_example(enum unit unit);
 

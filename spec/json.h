@@ -24,7 +24,8 @@ struct json {
     struct json *parent, *first, *next;
 };
 
-enum json_dialect { JSON_STRICT, JSON_WITH_COMMENTS };
+/* The second takes comments, and gives 1.0 as 1 and 15e-1 as 1.5. */
+enum json_dialect { JSON_STRICT, JSON_LENIENT };
 
 /* Refuses repeated keys, NUL in strings, broken UTF-8 and absurd depth; skips a byte order mark. */
 MUST_CHECK bool json_parse(struct arena *arena, const char *name, struct bytes text,

@@ -1,7 +1,9 @@
 #include "spec/json.h"
 
+#include "base/number.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +16,7 @@ struct reader {
     struct arena *texts, *tree;
     struct error *err;
     yajl_handle parser;
+    enum json_dialect dialect;
     struct bytes text;
     size_t counted; /* the offset up to which lines are counted */
     unsigned line;
@@ -174,8 +177,14 @@ static int on_bool(void *reader, int truth)
     return value != NULL;
 }
 
-static int on_number(void *reader, const char *text, size_t length)
+static int on_number(void *context, const char *text, size_t length)
 {
+    struct reader *reader = context;
+    struct quantity_text plain;
+
+    if (reader->dialect == JSON_LENIENT &&
+        number_spell_plainly(arena_strndup(reader->tree, text, length), &plain))
+        return add_text(reader, JSON_NUMBER, plain.text, strlen(plain.text));
     return add_text(reader, JSON_NUMBER, text, length);
 }
 
@@ -251,20 +260,49 @@ static int on_close(void *context)
     return closed->type == JSON_ARRAY || check_keys_differ(reader, closed);
 }
 
+static size_t before_spaces(struct bytes text, size_t end)
+{
+    while (end > 0 && isspace((unsigned char)text.data[end - 1]))
+        end--;
+    return end;
+}
+
+/* The usual mistakes, which yajl's own words do not name; or NULL. `end` is where it stopped reading. */
+static const char *name_mistake(const struct reader *reader, const char *complaint, size_t end)
+{
+    const struct bytes text = reader->text;
+
+    if (strstr(complaint, "EOF"))
+        return before_spaces(text, text.length) == 0 ? "the text is empty" : "the text ends too soon";
+    if (strstr(complaint, "probable comment"))
+        return "comments are not allowed here";
+    if (end == 0 || end > text.length)
+        return NULL;
+
+    const char *last = text.data + end - 1;
+    const size_t previous = before_spaces(text, end - 1);
+    const size_t length = text_utf8_length(last, text.length - end + 1);
+    if ((*last == '}' || *last == ']') && previous > 0 && text.data[previous - 1] == ',')
+        return "a comma follows the last entry";
+    if (strstr(complaint, "invalid char in") && length > 0 && !text_is_control(last, length))
+        return arena_format(reader->tree, "unexpected \"%.*s\" outside a string", (int)length, last);
+    return NULL;
+}
+
 static bool fail_syntax(struct reader *reader, size_t offset)
 {
     unsigned char *message = yajl_get_error(reader->parser, 0, NULL, 0);
     const char *detail = message ? strstr((const char *)message, ": ") : NULL;
+    const char *complaint = detail ? detail + 2 : "syntax error";
+    const char *mistake = name_mistake(reader, complaint, offset);
     char problem[200];
 
-    detail = detail ? detail + 2 : "syntax error";
-    text_format(problem, sizeof problem, "not valid JSON: %.*s", (int)strcspn(detail, "\n"), detail);
+    complaint = mistake ? mistake : complaint;
+    text_format(problem, sizeof problem, "not valid JSON: %.*s", (int)strcspn(complaint, "\n"), complaint);
     if (message)
         yajl_free_error(reader->parser, message);
     line_at(reader, offset);
-    return fail_here(reader, offset >= reader->text.length && strstr(problem, "EOF")
-                                 ? "not valid JSON: the text ends too soon"
-                                 : problem);
+    return fail_here(reader, problem);
 }
 
 static bool run_parser(struct reader *reader)
@@ -314,11 +352,12 @@ bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name,
         return fail(err, "%s:1: top level: the file is UTF-16; save it as UTF-8", name);
     text = json_without_mark(text);
 
-    struct reader reader = {.texts = texts, .tree = tree, .err = err, .text = text, .line = 1, .key = name};
+    struct reader reader = {
+        .texts = texts, .tree = tree, .err = err, .dialect = dialect, .text = text, .line = 1, .key = name};
     reader.parser = yajl_alloc(&callbacks, NULL, &reader);
     if (!reader.parser)
         return fail(err, "%s: out of memory", name);
-    yajl_config(reader.parser, yajl_allow_comments, dialect == JSON_WITH_COMMENTS);
+    yajl_config(reader.parser, yajl_allow_comments, dialect == JSON_LENIENT);
     yajl_config(reader.parser, yajl_dont_validate_strings, 1);
 
     const bool parsed = run_parser(&reader);

@@ -200,7 +200,7 @@ static bool read_file(struct layers *layers, const char *path, struct bytes text
 {
     const struct json *root = NULL;
 
-    if (!json_parse_apart(layers->arena, layers->trees, path, text, JSON_WITH_COMMENTS, &root, layers->err) ||
+    if (!json_parse_apart(layers->arena, layers->trees, path, text, JSON_LENIENT, &root, layers->err) ||
         !check_keys(root, (const char *const[]){"version", "profiles", "audit", NULL}, layers->err) ||
         !check_version(root, layers->err))
         return false;

@@ -88,7 +88,7 @@ static void read_json(struct arena *arena, struct bytes input)
 {
     const struct json *root = NULL;
 
-    if (!json_parse(arena, "input", input, JSON_WITH_COMMENTS, &root, &err))
+    if (!json_parse(arena, "input", input, JSON_LENIENT, &root, &err))
         return;
 
     const struct bytes written = rewrite(arena, root);

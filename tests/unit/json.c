@@ -10,12 +10,15 @@ static bool parse(const char *text)
 TEST(a_syntax_error_has_its_line_and_path)
 {
     static const struct pair cases[] = {
-        {"", "doc:1: top level: not valid JSON: the text ends too soon"},
+        {"", "doc:1: top level: not valid JSON: the text is empty"},
+        {"{'a': [1, ]}", "doc:1: a[1]: not valid JSON: a comma follows the last entry"},
+        {"```json\n{}", "doc:1: top level: not valid JSON: unexpected \"`\" outside a string"},
+        {"{'a': \xe2\x80\x9cx}", "doc:1: a: not valid JSON: unexpected \"\xe2\x80\x9c\" outside a string"},
         {"{'a': [1,\n2,\n", "doc:3: a[2]: not valid JSON: the text ends too soon"},
         {"{'a': {\n'b': nope}}", "doc:2: a.b: not valid JSON"},
-        {"{'a': {'b': 1,\n\n}}", "doc:3: a: not valid JSON"},
+        {"{'a': {'b': 1,\n\n}}", "doc:3: a: not valid JSON: a comma follows the last entry"},
         {"{} {}", "doc:1: top level: not valid JSON: trailing garbage"},
-        {"{'a': 1 /* no */}", "doc:1: top level: not valid JSON"},
+        {"{'a': 1 /* no */}", "doc:1: top level: not valid JSON: comments are not allowed here"},
         {"{'a': {'k': 1,\n'\\u006b': 2}}", "doc:2: a.k: repeated key (first on line 1)"},
         {"['a', 'b\\u0000']", "doc:1: [1]: a string may not hold a NUL"},
         {"{'a': '\xff'}", "doc:1: a: a string is not valid UTF-8"},
@@ -66,6 +69,27 @@ TEST(text_that_is_passed_on_loses_its_mark_and_its_controls)
     assert_string_equal(printed, "{\"a\":\"\\u009b\"}");
 }
 
-SUITE(json, CASE(text_that_is_passed_on_loses_its_mark_and_its_controls),
+TEST(a_lenient_reader_spells_numbers_plainly_and_never_rounds)
+{
+    static const struct pair cases[] = {
+        {"1.0", "1"},       {"0.000", "0"},
+        {"1.5e0", "1.5"},   {"1.073741824E+9", "1073741824"},
+        {"5e-02", "0.05"},  {"2500e-3", "2.5"},
+        {"1.10", "1.10"},   {"100", "100"},
+        {"-1.0", "-1.0"},   {"2e19", "2e19"},
+        {"1e-30", "1e-30"}, {"0e9223372036854775807", "0e9223372036854775807"},
+    };
+    const struct json *root = NULL;
+
+    FOR_EACH_IN_ARRAY (each, cases) {
+        assert_true(json_parse(&arena, "doc", json_from(each->key), JSON_LENIENT, &root, &err));
+        assert_string_equal(root->text, each->value);
+        assert_true(json_parse(&arena, "doc", json_from(each->key), JSON_STRICT, &root, &err));
+        assert_string_equal(root->text, each->key);
+    }
+}
+
+SUITE(json, CASE(a_lenient_reader_spells_numbers_plainly_and_never_rounds),
+      CASE(text_that_is_passed_on_loses_its_mark_and_its_controls),
       CASE(a_syntax_error_has_its_line_and_path), CASE(depth_and_the_number_of_values_are_bounded),
       CASE(whatever_bytes_are_written_come_out_as_valid_json));

@@ -87,6 +87,15 @@ TEST(the_version_must_be_there_and_known)
     assert_says(err.message, "reads version 1, not 2");
 }
 
-SUITE(policy, CASE(the_built_in_profiles_are_as_documented), CASE(objects_merge_and_lists_add),
-      CASE(a_mistake_in_any_profile_is_an_error_that_says_what_to_do),
+TEST(numbers_may_be_written_as_floats)
+{
+    assert_string_equal(
+        limits_of(
+            profile_from("{'a': {'limits': {'cpus': 1.5e0, 'memory': 1.073741824e9, 'pids': 64.0}}}", "a")),
+        "1500m 1GiB 64 1024 60s none 10MiB 256MiB 65536");
+    assert_null(profile_from("{'a': {'limits': {'pids': 6.45e1}}}", "a"));
+}
+
+SUITE(policy, CASE(numbers_may_be_written_as_floats), CASE(the_built_in_profiles_are_as_documented),
+      CASE(objects_merge_and_lists_add), CASE(a_mistake_in_any_profile_is_an_error_that_says_what_to_do),
       CASE(the_version_must_be_there_and_known));
