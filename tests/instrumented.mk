@@ -8,7 +8,7 @@ instrumented = contrib/packages.sh install build instrumented && mkdir -p $(BUIL
 	$(PARALLEL) BUILD=$(BUILD)/$(1) CC=$(CLANG) CPPFLAGS=-U_FORTIFY_SOURCE WARNINGS=-w
 WITH_ASAN = $(call instrumented,asan) CFLAGS="-O1 -gline-tables-only $(SANITIZERS) -fsanitize=fuzzer-no-link" LDFLAGS=-no-pie
 WITH_COUNTERS = $(call instrumented,coverage) CFLAGS="-O0 -fcoverage-mapping -fprofile-update=atomic \
-	-fprofile-instr-generate=$(abspath $(BUILD))/coverage/counts/%m%c.profraw -mllvm -runtime-counter-relocation"
+	-fprofile-instr-generate=$(abspath $(BUILD))/coverage/counts/%m%c.profraw -mllvm -runtime-counter-relocation -Qunused-arguments"
 
 .PHONY: fuzz fuzz-programs fuzzers sanitized-programs coverage coverage-programs watched-programs
 

@@ -31,13 +31,15 @@ fuzz() {
     summary="$(awk '/number_of_executed_units/ {print $2}' "$log") inputs in $seconds s"
 }
 
+try() { if ((seconds > 0)); then fuzz "$1"; else replay "$1"; fi; }
+
 action=fuzz
 ((seconds > 0)) || action=replay
 number=0 status=0
 echo "1..${#targets[@]}"
 for target in "${targets[@]}"; do
     log=build/fuzz/$target.$action.log
-    if $action "$target" </dev/null >"$log" 2>&1; then
+    if try "$target" </dev/null >"$log" 2>&1; then
         echo "ok $((++number)) - $action $target: $summary"
     else
         echo "not ok $((++number)) - $action $target: see $log"

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Builds the programs under ASan and UBSan, runs the behaviour tests on them, and prints TAP. A report from any
+# process is a failure, whatever became of its test. A test that cannot work so is tagged "no-asan".
+#   sanitized.sh [FILE...]
+set -uo pipefail
+
+self=$(realpath "$0")
+cd "$(dirname "$self")/.." || exit
+export RUNCAGE_TEST_BUILD=build/asan
+
+# tests/instrumented/reports.c has the other end.
+reports=/run/sanitizer-reports
+clear_reports() { install -m 666 /dev/null $reports && truncate -s 1M $reports; }
+read_reports() { tail -c +9 $reports | tr -d '\0'; }
+
+# The runtime runs from a mount that has no name, so a frame's file may not say which program it was.
+explain_reports() {
+    local line program
+    read_reports | grep -av '^  0x\|^=>0x\|^  [A-Z]' | head -n 200 | while IFS= read -r line; do
+        if [[ $line =~ ^(\ +#[0-9]+)\ .*\(([^\(]*)\+(0x[0-9a-f]+)\) ]]; then
+            program=${BASH_REMATCH[2]}
+            [[ -f $program ]] || program=$RUNCAGE_TEST_BUILD/runcage
+            line="${BASH_REMATCH[1]} $(llvm-symbolizer --pretty-print --obj "$program" "${BASH_REMATCH[3]}" </dev/null | head -n 1)"
+        fi
+        echo "# $line"
+    done
+}
+
+check_canaries() {
+    local fault status=0
+    for fault in overrun underrun spare-room overflow; do
+        clear_reports
+        $RUNCAGE_TEST_BUILD/canary $fault
+        read_reports | grep -ac 'ERROR: AddressSanitizer\|runtime error' >/dev/null || { status=1 && printf 'not '; }
+        echo "ok - a deliberate $fault is reported from a process with no descriptor and no file system"
+    done
+    return $status
+}
+
+run_files() {
+    local status=0
+    clear_reports
+    BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure --filter-tags '!no-asan' "$@" || status=1
+    [[ -z $(read_reports) ]] || { status=1 && printf 'not '; }
+    echo "ok - no sanitizer reported anything during ${*##*/}"
+    explain_reports
+    return $status
+}
+
+case ${1:-} in
+--canaries) check_canaries; exit ;;
+--inside) run_files "${@:2}"; exit ;;
+esac
+
+make --no-print-directory -s sanitized-programs >&2 || exit
+files=("$@")
+((${#files[@]} > 0)) || files=(tests/*.bats)
+
+# Two hosts side by side, so that one works while the other waits.
+first=() second=()
+for index in "${!files[@]}"; do
+    if ((index % 2 == 0)); then first+=("${files[index]}"); else second+=("${files[index]}"); fi
+done
+later=$(mktemp)
+trap 'rm -f "$later"' EXIT
+status=0
+{ ((${#second[@]} == 0)) || tests/host.sh "$self" --inside "${second[@]}"; } </dev/null >"$later" 2>&1 &
+tests/host.sh "$self" --canaries </dev/null || status=1
+tests/host.sh "$self" --inside "${first[@]}" </dev/null || status=1
+wait $! || status=1
+cat "$later"
+exit $status
