@@ -127,8 +127,19 @@ static bool record(struct visit *visit, struct error *err)
     return open_exec_begin(&visit->container, &visit->provenance, err);
 }
 
+static bool container_is_ending(const struct visit *visit)
+{
+    int status = 0;
+
+    return pidfd_await(visit->entrance.init, 0) || process_is_exiting(visit->entrance.pid, &status);
+}
+
+/* The container's warden empties the cgroup once init has ended. A process that got there only afterwards,
+ * in a pid namespace that lives on, would run off the clock. */
 static bool start(struct visit *visit, struct error *err)
 {
+    if (pidfd_await(visit->entrance.init, 0))
+        return fail(err, "the container has ended");
     warden_start_clock(&visit->warden);
     if (!backend_start(&visit->sandbox, err))
         return false;
@@ -150,9 +161,7 @@ static bool set_up(void *context, struct error *err)
                          hand_to_caller(&visit->warden, &visit->options->io, "setns", err) &&
                          start(visit, err);
 
-    int status = 0;
-    if (!started &&
-        (pidfd_await(visit->entrance.init, 0) || process_is_exiting(visit->entrance.pid, &status)))
+    if (!started && container_is_ending(visit))
         return fail(err, "cannot exec in a stopped container");
     return started || fail_within(err, "unable to start container process");
 }
@@ -164,11 +173,10 @@ static void adopt_containers_ending(struct visit *visit, struct outcome *outcome
     struct backoff to_begin = {.deadline_ms = clock_now_ms() + ENDING_BEGINS_MS};
     struct backoff to_finish = {.deadline_ms = clock_now_ms() + ENDING_FINISHES_MS};
     struct error gone;
-    int status = 0;
 
     if (outcome->ending != ENDING_SIGNALED || outcome->exit_code.value != 128 + SIGKILL)
         return;
-    while (!pidfd_await(visit->entrance.init, 0) && !process_is_exiting(visit->entrance.pid, &status))
+    while (!container_is_ending(visit))
         if (!backoff_wait(&to_begin))
             return;
     while (store_reload(container, &gone) && !container->record.outcome && backoff_wait(&to_finish))

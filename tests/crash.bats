@@ -205,6 +205,32 @@ teardown() {
     assert_equal "$(receipt .ending)" wall-time
 }
 
+@test "a clock that jumps moves no deadline, and doubles no receipt" {
+    local fake=(env "LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketime.so.1)" FAKETIME_TIMESTAMP_FILE="$WORK/time"
+        FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1)
+    limit wallTime 500ms
+
+    # The clock jumps once the start is recorded, and the output then has the warden look at its deadline.
+    script 'until [ -e /shared/jumped ]; do sleep 0.01; done; echo; sleep 60'
+    mkdir "$WORK/shared"
+    bind_mount "$WORK/shared" /shared
+    for jump in +400d -400d; do
+        echo +0 >"$WORK/time"
+        rm -f "$WORK/shared/jumped"
+        "${fake[@]}" runcage create c </dev/null &>/dev/null 3>&-
+        cp $STATE "$WORK/before"
+        runcage start c
+        echo "$jump" 1<>"$WORK/time"
+        touch "$WORK/shared/jumped"
+        eventually is_gone "$(warden_of c)"
+        cp "$WORK/before" $STATE
+        runcage delete --force c
+        assert_equal "$(receipt '[.ending, .usage.wallMs >= 500]')" '["wall-time",true]'
+    done
+    [[ $("${fake[@]}" date -u +%Y) != "$(date -u +%Y)" ]]
+    assert_equal "$(events)" "start end start end"
+}
+
 @test "a teardown that fails shows in the status, the log and the stats, and gc tries again" {
     hook poststop "mkdir -p /run/runcage/c/obstacle; [ ! -e $WORK/mended ] || rmdir /run/runcage/c/obstacle"
     run -1 runcage run c

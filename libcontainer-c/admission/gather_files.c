@@ -9,6 +9,7 @@
 #include "libcontainer-c/linux/mount_table.h"
 #include "libcontainer-c/linux/passwd.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -20,6 +21,16 @@ struct survey {
     struct arena *arena;
     mount_table table; /* empty unless it is needed */
 };
+
+/* Passes on how a look at `path` went. One that failed for the host's own trouble is a gap in the facts. */
+static bool was_found(const struct survey *survey, bool found, const char *path)
+{
+    struct error err;
+
+    if (!found && errno_is_trouble(errno) && !fail_errno(&err, "examine %s", path))
+        note_unexamined(survey->admission, NULL, arena_format(survey->arena, "what %s is", path), &err);
+    return found;
+}
 
 static bool describe(const struct survey *survey, int fd, struct host_object *object, uint64_t *mount_id)
 {
@@ -52,7 +63,8 @@ static string_list names_of(const struct survey *survey, const char *path)
     struct host_object object = {0};
     uint64_t mount_id = 0;
 
-    if ((fd >= 0 && describe(survey, fd, &object, &mount_id)) || !strchr(path + 1, '/'))
+    if (was_found(survey, fd >= 0 && describe(survey, fd, &object, &mount_id), path) ||
+        !strchr(path + 1, '/'))
         return object.names;
 
     const string_list names = names_of(survey, path_parent(survey->arena, path));
@@ -82,7 +94,7 @@ static void gather_guarded(const struct survey *survey)
     FOR_EACH (path, own)
         guard(survey, *path, GUARD_RUNTIME);
     for (const struct guarded_path *known = well_known_paths; known->path && survey->table.count > 0; known++)
-        if (known->kind != GUARD_KERNEL && access(known->path, F_OK) == 0)
+        if (known->kind != GUARD_KERNEL && was_found(survey, access(known->path, F_OK) == 0, known->path))
             guard(survey, known->path, known->kind);
 }
 
@@ -99,10 +111,11 @@ static void gather_submounts(const struct survey *survey, struct source_facts *s
         if (!lies_beneath(entry, source->self.names.items[0]))
             continue;
 
+        const bool found =
+            was_found(survey, fstatat(AT_FDCWD, entry->point, &status, AT_NO_AUTOMOUNT) == 0, entry->point);
         const struct host_object submount = {
             .names = mount_table_names(survey->arena, survey->table, entry, entry->point),
-            .type =
-                fstatat(AT_FDCWD, entry->point, &status, AT_NO_AUTOMOUNT) == 0 ? status.st_mode & S_IFMT : 0,
+            .type = found ? status.st_mode & S_IFMT : 0,
             .fs_type = entry->type,
             .mount_root = true,
         };
@@ -116,7 +129,8 @@ static bool gather_entries(const struct survey *survey, int folder, struct sourc
     if (!folder_list(survey->arena, folder, ".", LIST_ALL, &source->entries, err))
         return fail_within(err, "%s", source->self.names.items[0]);
     for (const char *const *store = credential_stores; *store; store++)
-        if (strchr(*store, '/') && faccessat(folder, *store, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        if (strchr(*store, '/') &&
+            was_found(survey, faccessat(folder, *store, F_OK, AT_SYMLINK_NOFOLLOW) == 0, *store))
             LIST_PUSH(survey->arena, source->entries, *store);
     return true;
 }

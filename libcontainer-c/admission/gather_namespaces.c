@@ -6,6 +6,7 @@
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/nsfs.h>
@@ -104,21 +105,24 @@ static bool is_stranger(const struct census *census, const char *process, pid_t 
 {
     OWNED_FD namespace = open(arena_format(census->arena, "/proc/%s/ns/pid", process), O_RDONLY | O_CLOEXEC);
 
-    if (namespace < 0 || is_within_peer(census, namespace))
+    if (namespace < 0)
+        return errno_is_trouble(errno);
+    if (is_within_peer(census, namespace))
         return false;
 
     const pid_t session = getsid(pid);
     FOR_EACH (keeper, census->keepers)
         if (*keeper == session)
             return false;
-    return session >= 0;
+    return session >= 0 || errno != ESRCH;
 }
 
+/* If that cannot be found out, it is taken to be, which can only lead to a refusal. */
 static bool is_in(const char *process, enum namespace_type type, const struct stat *identity)
 {
     struct stat theirs;
 
-    return namespace_of(process, type, &theirs) && same_file(&theirs, identity);
+    return namespace_of(process, type, &theirs) ? same_file(&theirs, identity) : errno_is_trouble(errno);
 }
 
 static bool find_user(struct census *census, int fd, enum namespace_type type, enum namespace_user *user,

@@ -32,7 +32,7 @@ static bool folder_is_occupied(const char *path)
     char first = 0;
 
     if (members < 0)
-        return false;
+        return errno_is_trouble(errno);
 
     /* A folder has two links, and one more for each child. */
     return read(members, &first, 1) != 0 || stat(path, &status) < 0 || status.st_nlink > 2;
@@ -55,7 +55,7 @@ bool cgroup_is_within_claimed(const struct cgroup *cgroup)
          path = path_parent(&arena, path)) {
         OWNED_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        if (fd >= 0 && !fd_lock(fd, LOCK_SH | LOCK_NB))
+        if (fd < 0 ? errno_is_trouble(errno) : !fd_lock(fd, LOCK_SH | LOCK_NB))
             return true;
     }
     return false;

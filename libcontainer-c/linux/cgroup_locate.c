@@ -4,17 +4,20 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
+/* If that cannot be found out it is taken to be, so that no hierarchy is left out unnoticed. Where that is
+ * wrong, the cgroup's files are missing, and the start fails. */
 static bool is_mounted(const char *path, long magic)
 {
     struct statfs status;
 
-    return statfs(path, &status) == 0 && status.f_type == magic;
+    return statfs(path, &status) == 0 ? status.f_type == magic : errno_is_trouble(errno);
 }
 
 /* Hierarchies are where systemd and every engine expect them, so the mount table need not be read. */

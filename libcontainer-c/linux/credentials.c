@@ -36,11 +36,13 @@ static bool set_rlimits(const struct process *process, struct error *err)
     return true;
 }
 
+/* Up to the first that the kernel does not know. libcap's count is a guess if a call failed as it loaded. */
 static bool drop_bounding_set(uint64_t kept, struct error *err)
 {
-    for (cap_value_t number = 0; number < cap_max_bits(); number++)
+    for (cap_value_t number = 0; number < 64; number++)
         if (!(kept & CAPABILITY(number)) && prctl(PR_CAPBSET_DROP, number, 0, 0, 0) < 0)
-            return fail_errno(err, "drop capability %d from the bounding set", number);
+            return (errno == EINVAL && number >= cap_max_bits()) ||
+                   fail_errno(err, "drop capability %d from the bounding set", number);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 
+#include <errno.h>
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,9 +10,12 @@
 /* Newer than the headers of the systems that runcage builds on. */
 enum { ABI_WITH_SOCKETS = 9, ACCESS_REFER = 1 << 13, ACCESS_RESOLVE_UNIX = 1 << 16 };
 
+/* If that cannot be found out, it is tried, and a failure then stops the start. */
 bool landlock_can_shut_sockets(void)
 {
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >= ABI_WITH_SOCKETS;
+    const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+    return abi >= ABI_WITH_SOCKETS || (abi < 0 && errno_is_trouble(errno));
 }
 
 static bool grant(int ruleset, int place, uint64_t access)

@@ -6,13 +6,14 @@
 
 #include <fcntl.h>
 #include <libmount/libmount.h>
+#include <stdio.h>
 #include <string.h>
 
 #define MOUNTINFO "/proc/self/mountinfo"
 
 /* clang-format off */
 #define FUNCTIONS(X)                                                                              \
-    X(mnt_new_table_from_file) X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter)                \
+    X(mnt_new_table) X(mnt_table_parse_stream) X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter) \
     X(mnt_table_next_fs) X(mnt_fs_get_id) X(mnt_fs_get_parent_id) X(mnt_fs_get_devno)             \
     X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype)
 /* clang-format on */
@@ -31,24 +32,42 @@ static struct mount_entry copy_entry(struct arena *arena, const struct libmount 
     };
 }
 
-bool mount_table_read(struct arena *arena, mount_table *table, struct error *err)
+static void parse(struct arena *arena, const struct libmount *lib, FILE *stream, mount_table *table)
 {
-    struct libmount lib;
+    struct libmnt_table *parsed = lib->mnt_new_table();
+    struct libmnt_iter *iterator = lib->mnt_new_iter(MNT_ITER_FORWARD);
     struct libmnt_fs *fs = NULL;
 
-    if (!libmount_load(&lib, err))
+    if (parsed && iterator && lib->mnt_table_parse_stream(parsed, stream, MOUNTINFO) == 0)
+        while (lib->mnt_table_next_fs(parsed, iterator, &fs) == 0 && lib->mnt_fs_get_root(fs) &&
+               lib->mnt_fs_get_target(fs) && lib->mnt_fs_get_fstype(fs))
+            LIST_PUSH(arena, *table, copy_entry(arena, lib, fs));
+    lib->mnt_free_iter(iterator);
+    lib->mnt_unref_table(parsed);
+}
+
+/* libmount passes over a line that it cannot parse, or has no memory for. A mount that is missing from the
+ * table would not be judged, so the lines are counted. */
+bool mount_table_read(struct arena *arena, mount_table *table, struct error *err)
+{
+    OWNED_ARENA scratch = {0};
+    struct libmount lib;
+    struct bytes text;
+    size_t lines = 0;
+
+    if (!libmount_load(&lib, err) || !file_read(&scratch, AT_FDCWD, MOUNTINFO, SIZE_MAX / 4, &text, err))
         return false;
+    for (const char *end = text.data; (end = strchr(end, '\n')); end++)
+        lines++;
 
-    struct libmnt_table *parsed = lib.mnt_new_table_from_file(MOUNTINFO);
-    struct libmnt_iter *iterator = parsed ? lib.mnt_new_iter(MNT_ITER_FORWARD) : NULL;
-    const bool ok = iterator || fail_errno(err, "read " MOUNTINFO);
-
+    FILE *stream = fmemopen(text.data, text.length, "r");
+    if (!stream)
+        return fail_errno(err, "read " MOUNTINFO);
     *table = (mount_table){0};
-    while (ok && lib.mnt_table_next_fs(parsed, iterator, &fs) == 0)
-        LIST_PUSH(arena, *table, copy_entry(arena, &lib, fs));
-    lib.mnt_free_iter(iterator);
-    lib.mnt_unref_table(parsed);
-    return ok;
+    parse(arena, &lib, stream, table);
+    (void)fclose(stream);
+    return table->count == lines ||
+           fail(err, "only %zu of the %zu mounts in " MOUNTINFO " could be read", table->count, lines);
 }
 
 bool may_have_mounts_beneath(const char *path)

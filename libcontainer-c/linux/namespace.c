@@ -73,8 +73,10 @@ bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *
         struct stat theirs;
 
         /* One that cannot be compared is joined, or else the call fails. One that the kernel lacks is not. */
-        if ((types & 1U << type) && namespace_of("self", type, &ours) &&
-            !(namespace_of(process, type, &theirs) && same_file(&ours, &theirs)))
+        if ((types & 1U << type) &&
+            (namespace_of("self", type, &ours)
+                 ? !(namespace_of(process, type, &theirs) && same_file(&ours, &theirs))
+                 : errno != ENOENT))
             flags |= kinds[type].flag;
     }
     return flags == 0 || setns(pidfd, flags) == 0 || fail_errno(err, "join the container's namespaces");

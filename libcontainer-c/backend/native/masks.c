@@ -65,12 +65,11 @@ static bool mask(struct covers *covers, int within, const char *path, struct err
 static bool make_read_only(int root, const char *path, struct error *err)
 {
     OWNED_FD target = rootfs_open(root, path, err);
-    struct error is_root;
 
     if (target < 0)
         return err->code == ENOENT;
-    if (!check_mount_point(root, target, &is_root))
-        return mount_set_read_only(root, false, err);
+    if (!check_mount_point(root, target, err))
+        return err->code == 0 && mount_set_read_only(root, false, err);
 
     OWNED_FD tree = tree_clone(target, true, err);
     return tree >= 0 && mount_set_read_only(tree, false, err) && tree_attach(tree, target, err);
