@@ -30,8 +30,10 @@ coverage-programs:
 	@$(WITH_COUNTERS) WATCHER=counters watched-programs $(BUILD)/coverage/unit
 
 # A target takes what it needs from these archives, so it can stand in for a file by defining its functions.
-FUZZ_SUBJECTS = $(filter-out %/main.c,$(call sources_in,cmd))
-FUZZ_LIBRARIES = $(foreach helper,$(HELPERS),$(LIBRARIES_$(patsubst runcage-%,%,$(notdir $(helper)))))
+# A program's files are among them if a target includes one of its headers.
+FUZZED_PROGRAMS := $(sort $(shell grep -rhoP --include='*.[ch]' 'include "cmd/\K\w+' tests/fuzz))
+FUZZ_SUBJECTS := $(filter-out %/main.c,$(call sources_in,$(FUZZED_PROGRAMS:%=cmd/%)))
+FUZZ_LIBRARIES = $(foreach program,$(FUZZED_PROGRAMS),$(LIBRARIES_$(program)))
 
 fuzzers: $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz-%,$(wildcard tests/fuzz/*.c))
 

@@ -10,7 +10,7 @@
 #include "cmd/service/task.h"
 #include "cmd/service/tool.h"
 #include "libcontainer-c/backend/command.h"
-#include "libcontainer-c/backend/gvisor/guest_protocol.h"
+#include "libcontainer-c/backend/deputy/guest_protocol.h"
 #include "libcontainer-c/egress/charter.h"
 #include "libcontainer-c/linux/passwd.h"
 #include "libcontainer-c/service_settings.h"
