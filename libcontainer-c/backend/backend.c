@@ -157,7 +157,7 @@ bool backend_confine(struct arena *arena, const struct launch *launch, struct sa
 {
     struct message message;
 
-    if (!message_say(sandbox->channel, MESSAGE_CONFINE, err))
+    if (pauses_when_mounted(launch->plan) && !message_say(sandbox->channel, MESSAGE_CONFINE, err))
         return false;
     for (OWNED_FD fd = -1; message_receive(sandbox->channel, &message, &fd, err); fd_close(&fd)) {
         if (message.kind == MESSAGE_LAST_WORD && sandbox->last_word < 0) {

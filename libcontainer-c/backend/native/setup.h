@@ -56,6 +56,9 @@ MUST_CHECK bool exec_take_place(struct setup *setup, struct error *err);
 MUST_CHECK bool exec_enter(struct setup *setup, struct error *err);
 _Noreturn void exec_main(struct setup *setup);
 
+/* workload.c: whether the process waits for MESSAGE_CONFINE. */
+bool pauses_when_mounted(const struct plan *plan);
+
 /* workload.c, in the order that they are taken. workload_confine returns when it is time to start. */
 MUST_CHECK bool workload_await_turn(struct setup *setup, struct error *err);
 MUST_CHECK bool workload_make_terminal(struct setup *setup, struct error *err);

@@ -46,12 +46,24 @@ bool workload_make_terminal(struct setup *setup, struct error *err)
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_TERMINAL}, master, err);
 }
 
+/* Hooks and moved interfaces come before the rest of init's work, and the seal before a kernel boots.
+ * With none of those the warden has nothing to do first, and to ask it would cost two wake-ups. */
+bool pauses_when_mounted(const struct plan *plan)
+{
+    const struct hooks *hooks = &plan->config.hooks;
+
+    return plan_runs_on(plan) != BACKEND_NATIVE || plan->config.net_devices.count > 0 ||
+           hooks->at[HOOK_PRESTART].count > 0 || hooks->at[HOOK_CREATE_RUNTIME].count > 0 ||
+           hooks->at[HOOK_CREATE_CONTAINER].count > 0;
+}
+
 bool workload_await_confinement(const struct setup *setup, struct error *err)
 {
     struct message message;
 
     return supplies_send_hatches(setup, err) && message_say(setup->channel, MESSAGE_MOUNTED, err) &&
-           message_await(setup->channel, MESSAGE_CONFINE, &message, err);
+           (!pauses_when_mounted(setup->plan) ||
+            message_await(setup->channel, MESSAGE_CONFINE, &message, err));
 }
 
 static bool take_terminal(int terminal, struct error *err)
