@@ -7,6 +7,7 @@
 #define MOUNT(members) "'mounts': [{" members "}]"
 #define BIND(source) MOUNT("'destination': '/d', 'source': '" source "', 'options': ['rbind']")
 #define GVISOR "'backend': 'gvisor'"
+#define MICROVM "'backend': 'microvm'"
 
 /* All but `said` may be left out. The texts are members to add to an ordinary bundle or profile. */
 struct row {
@@ -183,6 +184,11 @@ static const struct row refusals[] = {
     {.said = "has no linux.personality",
      .profile = GVISOR,
      .linux_members = "'personality': {'domain': 'LINUX32'}"},
+    {.said = "no pods and no shared namespaces",
+     .profile = MICROVM,
+     .network = "/n",
+     .adjust = on_peers_network},
+    {.said = "a microVM has a fixed size", .profile = MICROVM ", 'limits': {'memory': 'none'}"},
 };
 
 #define TRUSTED "'enforce': false"
@@ -251,6 +257,9 @@ static const struct row adjustments[] = {
      .process = "'capabilities': {'ambient': ['CAP_KILL']}"},
     {.said = "which other containers share", .profile = GVISOR, .network = "/n", .adjust = on_peers_network},
     {.said = "for what the profile allows", .profile = GVISOR ", 'network': {'listen': [80]}"},
+    {.said = "set microVM accelerator kvm", .profile = MICROVM},
+    {.said = "emulation, which is no security boundary", .profile = MICROVM ", 'microvm': {'accel': 'tcg'}"},
+    {.said = "set microVM network user", .profile = MICROVM ", 'network': {'listen': [80]}"},
 };
 
 static void assert_all_fail(const struct row *rows, size_t count, bool by_profile)
@@ -330,9 +339,42 @@ TEST(an_update_cannot_raise_what_a_guests_kernel_fixed_at_its_start)
     assert_true(may_update(GVISOR, "{'pids': {'limit': 9}}", "{'pids': {'limit': 8}}"));
     assert_false(may_update(GVISOR, "{'pids': {'limit': 9}}", "{'pids': {'limit': 10}}"));
     assert_says(err.message, "cannot raise the pids limit");
+    assert_true(may_update(MICROVM, "{'memory': {'limit': 9000000}}", "{'memory': {'limit': 8000000}}"));
+    assert_false(may_update(MICROVM, "{'memory': {'limit': 9000000}}", "{'memory': {'limit': 9000001}}"));
+    assert_says(err.message, "cannot grow past");
 }
 
-SUITE(rules, CASE(what_cannot_be_made_safe_is_refused_by_name),
+TEST(an_exec_needs_a_container_that_has_started_and_is_no_pause_container)
+{
+    const struct profile *profile = profile_from("{}", "default");
+    struct verdict created, later;
+
+    assert_true(admit(&(struct row){0}, &created));
+    assert_true(
+        enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){.started = true}, &later, &err));
+    assert_false(enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){0}, &later, &err));
+    assert_says(err.message, "would run off the clock");
+    created.plan.idle = true;
+    assert_false(
+        enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){.started = true}, &later, &err));
+    assert_says(err.message, "takes no exec");
+}
+
+TEST(a_host_name_needs_a_namespace_to_be_set_in)
+{
+    struct config config = config_of(&(struct row){.top = "'hostname': 'h'"});
+    const struct facts facts = plain_facts(&config);
+    struct plan asked = plan_from_config(&config);
+    struct verdict verdict;
+
+    assert_true(enforce(&arena, AT_CREATE, &asked, profile_from("{}", "trusted"), &facts, &verdict, &err));
+    asked.config.namespaces.count = 0;
+    assert_false(enforce(&arena, AT_CREATE, &asked, profile_from("{}", "trusted"), &facts, &verdict, &err));
+    assert_says(err.message, "without a private UTS namespace");
+}
+
+SUITE(rules, CASE(an_exec_needs_a_container_that_has_started_and_is_no_pause_container),
+      CASE(a_host_name_needs_a_namespace_to_be_set_in), CASE(what_cannot_be_made_safe_is_refused_by_name),
       CASE(what_no_profile_could_run_is_an_error_and_no_refusal),
       CASE(each_adjustment_is_stated_where_it_is_due_and_not_otherwise),
       CASE(what_goes_into_a_receipt_is_bounded),
