@@ -108,6 +108,7 @@ assert_broken() {
     assert_equal "$(runcage audit list --json | jq length)" 6
 }
 
+# bats test_tags=bulk
 @test "200 executions, 16 at a time, leave one unbroken chain across rotated files" {
     audit_settings '"maxBytes": "32KiB"'
     seq 200 | xargs -P 16 -I{} runcage run c{}

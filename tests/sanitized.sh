@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Builds the programs under ASan and UBSan, runs the behaviour tests on them, and prints TAP. A report from any
-# process is a failure, whatever became of its test. A test that cannot work so is tagged "no-asan".
+# process is a failure, whatever became of its test. A test that cannot work so is tagged "no-asan", and one that
+# takes long to run the same code many times "bulk".
 #   sanitized.sh [FILE...]
 set -uo pipefail
 
 self=$(realpath "$0")
 cd "$(dirname "$self")/.." || exit
-export RUNCAGE_TEST_BUILD=build/asan
+export RUNCAGE_TEST_BUILD=build/asan TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-1500}
 
 # tests/instrumented/reports.c has the other end.
 reports=/run/sanitizer-reports
@@ -40,9 +41,9 @@ check_canaries() {
 run_files() {
     local status=0
     clear_reports
-    BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure --filter-tags '!no-asan' "$@" || status=1
+    BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure --filter-tags '!no-asan,!bulk' "$@" || status=1
     [[ -z $(read_reports) ]] || { status=1 && printf 'not '; }
-    echo "ok - no sanitizer reported anything during ${*##*/}"
+    echo "ok - no sanitizer reported anything during" "${@##*/}"
     explain_reports
     return $status
 }
@@ -56,17 +57,17 @@ make --no-print-directory -s sanitized-programs >&2 || exit
 files=("$@")
 ((${#files[@]} > 0)) || files=(tests/*.bats)
 
-# Two hosts side by side, so that one works while the other waits.
-first=() second=()
-for index in "${!files[@]}"; do
-    if ((index % 2 == 0)); then first+=("${files[index]}"); else second+=("${files[index]}"); fi
-done
-later=$(mktemp)
-trap 'rm -f "$later"' EXIT
-status=0
-{ ((${#second[@]} == 0)) || tests/host.sh "$self" --inside "${second[@]}"; } </dev/null >"$later" 2>&1 &
+# Several hosts side by side, so that one works while the others wait.
+hosts=3 jobs=() status=0
+said=$(mktemp -d)
+trap 'rm -rf "$said"' EXIT
 tests/host.sh "$self" --canaries </dev/null || status=1
-tests/host.sh "$self" --inside "${first[@]}" </dev/null || status=1
-wait $! || status=1
-cat "$later"
+for ((host = 0; host < hosts && host < ${#files[@]}; host++)); do
+    share=()
+    for ((index = host; index < ${#files[@]}; index += hosts)); do share+=("${files[index]}"); done
+    tests/host.sh "$self" --inside "${share[@]}" </dev/null >"$said/$host" 2>&1 &
+    jobs+=($!)
+done
+for job in "${jobs[@]}"; do wait "$job" || status=1; done
+cat "$said"/*
 exit $status

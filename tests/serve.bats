@@ -107,6 +107,8 @@ SLEEPER='{"command": ["sleep", "50"]}'
     assert_equal "$(body '[.stdout, .exitCode]')" '["\n",0]'
 }
 
+# It reads every writable mapping, and AddressSanitizer's are terabytes.
+# bats test_tags=no-asan
 @test "no warden or waiting sandbox has an earlier request in its memory" {
     serve
     execute_warm true "{stdin: \"$(printf 'made-up-marker %.0s' {1..500})\"}"
@@ -216,6 +218,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(cat first second | xargs)" "408 closed"
 }
 
+# bats test_tags=bulk
 @test "a tenant who reads no responses has the rest of its queue turned away" {
     policy '{"default": {"limits": {"output": "16MiB"}}}'
     serve --concurrency 1 --timeout 5m
