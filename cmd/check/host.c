@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/gvisor/deputy.h"
+#include "libcontainer-c/backend/gvisor/gvisor.h"
 #include "libcontainer-c/detach.h"
 #include "libcontainer-c/egress/charter.h"
 #include "libcontainer-c/linux/cgroup_files.h"
