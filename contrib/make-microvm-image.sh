@@ -55,13 +55,16 @@ fi
 # add_modules GROUP MODULE...: with those that they need, numbered in the order of loading.
 declare -A added
 add_modules() {
-    local module needed
+    local module needed copy
     mkdir -p "$work/root/modules/$1"
     needed=$(modprobe -d "$source" -S "$release" -C /dev/null --show-depends -a "${@:2}" | awk '$1 == "insmod" {print $2}')
     for module in $needed; do
         [[ -z ${added[$module]:-} ]] || continue
         added[$module]=1
-        xz -dcf "$module" >"$work/root/modules/$1/$((100 + ${#added[@]}))-$(basename "${module%.xz}")"
+        copy=$work/root/modules/$1/$((100 + ${#added[@]}))-$(basename "${module%.xz}")
+        xz -dcf "$module" >"$copy"
+        # The guest would spend a tenth of its boot on the signatures and type information, and trusts its image anyway.
+        if command -v objcopy >/dev/null; then objcopy --remove-section .BTF "$copy"; fi
     done
 }
 

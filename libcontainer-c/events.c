@@ -6,11 +6,14 @@
 
 #include <unistd.h>
 
+enum { RECEIPT_PATIENCE_MS = 2000 };
+
 struct stream_of_events {
-    const struct container *container;
+    struct container *container;
     int out;
     struct pollfd alarm;
     uint64_t oom_kills;
+    bool told_of_oom;
 };
 
 static bool emit(const struct stream_of_events *events, bool stats, struct error *err)
@@ -46,16 +49,33 @@ static bool ran_out_of_memory(struct stream_of_events *events, bool alarmed)
     return events->oom_kills > before;
 }
 
+/* A microVM's memory is counted inside, so only the warden hears that it ran out. */
+static bool ended_for_memory_inside(struct container *container)
+{
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + RECEIPT_PATIENCE_MS};
+    struct error gone;
+
+    if (container->record.runs_on != BACKEND_MICROVM)
+        return false;
+    while (store_reload(container, &gone) && !container->record.outcome && backoff_wait(&backoff))
+        continue;
+    return container->record.outcome && container->record.outcome->ending == ENDING_MEMORY;
+}
+
 static bool follow(struct stream_of_events *events, int init, int64_t interval_ms, struct error *err)
 {
     for (int64_t due = clock_now_ms() + interval_ms;;) {
         struct pollfd watched[] = {{.fd = init, .events = POLLIN}, events->alarm};
 
         (void)poll(watched, COUNT_OF(watched), clock_timeout_until(due));
-        if (ran_out_of_memory(events, watched[1].revents != 0) && !emit(events, false, err))
-            return false;
+        if (ran_out_of_memory(events, watched[1].revents != 0)) {
+            events->told_of_oom = true;
+            if (!emit(events, false, err))
+                return false;
+        }
         if (watched[0].revents)
-            return true;
+            return events->told_of_oom || !ended_for_memory_inside(events->container) ||
+                   emit(events, false, err);
         if (clock_now_ms() < due)
             continue;
         if (!emit(events, true, err))

@@ -142,7 +142,7 @@ limits_of() {
 @test "forks fail at the pids cap, which shows in capsHit" {
     args probe forks 300
     assert_equal "$(runcage run c)" 127
-    assert_equal "$(receipt '[.ending, .capsHit]')" "$(by_backend '["exited",["pids"]]' '["exited",[]]')"
+    assert_equal "$(receipt '[.ending, .capsHit]')" "$(by_backend '["exited",["pids"]]' '["exited",[]]' '["exited",["pids"]]')"
     assert_nothing_left
 }
 
@@ -153,7 +153,7 @@ limits_of() {
     args probe fork-bomb 9
     run -137 --separate-stderr runcage run c
     assert_stopped wall-time wallTime "wall time limit of 2s reached"
-    assert_equal "$(receipt .capsHit)" "$(by_backend '["pids","wallTime"]' '["wallTime"]')"
+    assert_equal "$(receipt .capsHit)" "$(by_backend '["pids","wallTime"]' '["wallTime"]' '["pids","wallTime"]')"
 }
 
 # bats test_tags=guest
@@ -189,7 +189,7 @@ limits_of() {
 
 @test "the warden's memory stays flat under an output flood" {
     policy '{"default": {"limits": {"output": "none"}}}'
-    script 'probe flood 1000000; echo first >&2; read -r _; probe flood 500000000; echo second >&2; read -r _'
+    script "probe flood 1000000; echo first >&2; read -r _; probe flood $(by_backend 500 500 20)000000; echo second >&2; read -r _"
     mkfifo "$WORK/in"
     exec {input}<>"$WORK/in"
     runcage run c <"$WORK/in" >/dev/null 2>"$WORK/err" 3>&- &

@@ -10,7 +10,8 @@ setup() {
 }
 
 stat_of() { runcage events --stats "$1" | jq -c ".data | $2"; }
-pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else stat_of "$1" .pids.limit; fi; }
+memory_limit_of() { if on_microvm; then runcage exec "$1" cat /sys/fs/cgroup/memory.max; else stat_of "$1" .memory.usage.limit; fi; }
+pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec "$1" sh -c "$(by_backend - "ulimit -u" "cat /sys/fs/cgroup/pids.max")"; fi; }
 
 # bats test_tags=guest
 @test "a paused container stands still until it is resumed, and can be killed" {
@@ -60,10 +61,11 @@ pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else s
 
 @test "update cannot pass an annotation's limit, takes 0 as unchanged, and is refused realtime" {
     limit memory 100MiB
+    config '.mounts += [{destination: "/sys/fs/cgroup", type: "cgroup", source: "cgroup", options: ["ro"]}]'
     start_detached c
     runcage update --memory 200m --pids-limit 9 c
     runcage update -r - c <<<'{"memory": {"limit": 0, "swap": 0}, "cpu": {"shares": 0, "quota": 0, "period": 0}, "blockIO": {"weight": 0}}'
-    assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "104857600 9"
+    assert_equal "$(memory_limit_of c) $(pids_limit_of c)" "104857600 9"
     run -1 runcage update --cpu-rt-runtime 100 c
     assert_contains "$output" 'refused by profile "default"'
 }
@@ -118,6 +120,7 @@ pids_limit_of() { if on_gvisor; then runcage exec "$1" sh -c "ulimit -u"; else s
     assert_equal "$(jq -s 'group_by(.execution) | all(map(select(.event == "end")) | length == 1)' "$AUDIT")" true
 }
 
+# bats test_tags=no-microvm
 @test "on cgroup v1, an update keeps the TCP limit in step, and a quota within its pod's" {
     is_cgroup_v2 && skip "these are files of cgroup v1"
     mkdir /sys/fs/cgroup/cpu/half-pod

@@ -82,9 +82,10 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     runcage exec -d -t --console-socket "$WORK/console" c tty 3>&-
     wait $!
     assert_equal "$(cat "$WORK/screen")" $'/dev/pts/0\r'
-    assert_equal "$(runcage exec -t c tty </dev/null)" "$(by_backend /dev/pts/0 /dev/pts/1)"
+    assert_equal "$(runcage exec -t c tty </dev/null)" "$(by_backend /dev/pts/0 /dev/pts/1 /dev/pts/0)"
 }
 
+# bats test_tags=no-microvm
 @test "an exec is refused before start, in a pause container, and with descriptors" {
     create c
     run -255 runcage exec c true
@@ -112,7 +113,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     script 'probe unix-listen /tmp/own.sock; echo ready; sleep 60'
     start_detached c
     eventually grep -q ready "$WORK/c.out"
-    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "$(by_backend EACCES EPERM) ok"
+    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "$(by_backend EACCES EPERM ECONNREFUSED) ok"
 }
 
 @test "an exec can go into a cgroup beneath the container's, and take the CPUs that it is given" {

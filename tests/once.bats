@@ -32,7 +32,7 @@ print(sales.sales.sum())' >result.json
     run -3 once --env TOKEN=x://u:p@h -- sh -c 'find /etc /root -mindepth 1 -maxdepth 1 -printf "%f "; echo; echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
     assert_equal "$(tr ' ' '\n' <<<"${lines[0]}" | grep -cvxE '|alternatives|fonts|group|hosts|ld.so.cache|localtime|matplotlibrc|nsswitch.conf|passwd|ssl')" 0
     assert_equal "${lines[1]}" "/workspace root x://u:p@h typed"
-    assert_equal "$(grep -c 'cannot touch' <<<"$output") $(grep -c 'Read-only file system' <<<"$output")" "2 $(by_backend 2 1)"
+    assert_equal "$(grep -c 'cannot touch' <<<"$output") $(grep -c 'Read-only file system' <<<"$output")" "2 $(by_backend 2 1 2)"
     assert_equal "$(once --rootfs rootfs -- ls /bin/probe)" /bin/probe
 }
 
@@ -109,7 +109,7 @@ END
         echo new | tee existing trap/x a/b/file "$(printf "bad\033name")" setuid y z >/dev/null; chmod 4755 setuid
         ln -s /etc/passwd link; mkfifo fifo; truncate -s 200M sparse; echo over; sleep 20'
     assert_equal "$(receipt '.artifacts | map(.path)')" '["a/b/file","setuid","y"]'
-    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" "[\"bad?name\",\"existing\",$(by_backend '"fifo",' '')\"link\",\"sparse\",\"trap\",\"z\"]"
+    assert_equal "$(receipt '.artifactsSkipped | map(.path)')" "[\"bad?name\",\"existing\",$(by_backend '"fifo",' '' '"fifo",')\"link\",\"sparse\",\"trap\",\"z\"]"
     assert_equal "$(cat out/existing) $(ls -A "$WORK/victim")$(stat -c '%a %u' out/setuid out/a | xargs)" "old 644 4242 755 4242"
 }
 

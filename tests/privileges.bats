@@ -77,7 +77,7 @@ refuses() {
         {names: ["personality"], action: "SCMP_ACT_ERRNO", args: [{index: 0, value: 255, valueTwo: 8, op: "SCMP_CMP_MASKED_EQ"}]},
         {names: ["unshare"], action: "SCMP_ACT_ALLOW"}]}'
     script 'for pid in 0 5 6; do probe call getpgid $pid; done; probe call personality 8; probe call personality 0; probe call unshare 0'
-    assert_equal "$(runcage run c | xargs)" "ok EXDEV EXDEV EPERM $(by_backend ok EINVAL) EPERM"
+    assert_equal "$(runcage run c | xargs)" "ok EXDEV EXDEV EPERM $(by_backend ok EINVAL ok) EPERM"
     config '.process.noNewPrivileges = false | .linux.seccomp.syscalls[0].errnoRet = 28'
     assert_equal "$(runcage-trusted run c | xargs)" "ok ENOSPC ENOSPC EPERM ok ok"
 }

@@ -48,7 +48,7 @@ plant() {
 @test "a file on stdin cannot be reopened for writing" {
     echo original >"$WORK/input"
     script 'echo changed >/proc/self/fd/0'
-    assert_status "$(by_backend 0 1)" runcage run c <"$WORK/input"
+    assert_status "$(by_backend 0 1 0)" runcage run c <"$WORK/input"
     assert_equal "$(cat "$WORK/input")" original
     runcage-trusted run c <"$WORK/input"
     assert_equal "$(cat "$WORK/input")" changed

@@ -58,7 +58,7 @@ on_console() {
 
 @test "output through /dev/tty and /dev/console is counted too" {
     limit output 1000
-    for device in $(by_backend "tty console" console); do
+    for device in $(by_backend "tty console" console "tty console"); do
         script "exec >/dev/null 2>&1 </dev/null; probe flood 100000000 >/dev/$device"
         on_console ""
         assert_equal "$(receipt .ending)" output

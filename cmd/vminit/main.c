@@ -44,7 +44,7 @@ static struct job *add_job(struct guest *guest, uint32_t id)
     struct arena arena = {0};
     struct job *job = arena_alloc(&arena, 1, sizeof *job);
 
-    *job = (struct job){.arena = arena, .id = id, .sandbox = NO_SANDBOX};
+    *job = (struct job){.arena = arena, .id = id, .sandbox = NO_SANDBOX, .peer = -1};
     job->flows[STDIN_FILENO] = flow_receiving(&job->arena, -1, id, STDIN_FILENO);
     job->flows[STDOUT_FILENO] = job->flows[STDERR_FILENO] = flow_sending(-1, id, 0);
     LIST_PUSH(&guest->arena, guest->jobs, job);
@@ -59,6 +59,7 @@ static void drop_job(struct guest *guest, struct job **place)
     job_kill(job);
     flows_close(job->flows);
     fd_close(&job->sandbox.terminal);
+    fd_close(&job->peer);
     fd_close(&job->sandbox.channel);
     fd_close(&job->sandbox.pidfd);
     *place = guest->jobs.items[--guest->jobs.count];

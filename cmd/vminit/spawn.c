@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/terminal.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -50,7 +51,7 @@ static bool make_pipes(struct job *job, struct error *err)
     return true;
 }
 
-static void attach_terminal(struct job *job)
+static bool attach_terminal(struct job *job, struct error *err)
 {
     const int master = job->sandbox.terminal;
 
@@ -58,6 +59,8 @@ static void attach_terminal(struct job *job)
     job->flows[STDIN_FILENO] =
         flow_receiving(&job->arena, fcntl(master, F_DUPFD_CLOEXEC, 0), job->id, STDIN_FILENO);
     job->flows[STDOUT_FILENO] = flow_sending(fcntl(master, F_DUPFD_CLOEXEC, 0), job->id, STDOUT_FILENO);
+    job->peer = terminal_open_peer(master, err);
+    return job->peer >= 0;
 }
 
 static bool find_place(struct guest *guest, struct job *job, const struct order *order, struct error *err)
@@ -89,11 +92,9 @@ static bool spawn(struct guest *guest, struct job *job, struct bytes packed, str
                          backend_spawn(&job->launch, &job->sandbox, err);
     FOR_EACH_IN_ARRAY (fd, job->launch.stdio)
         fd_close(fd);
-    if (!spawned || !backend_mount(&job->arena, &job->sandbox, err))
-        return false;
-    if (job->sandbox.terminal >= 0)
-        attach_terminal(job);
-    return backend_confine(&job->arena, &job->launch, &job->sandbox, err);
+    return spawned && backend_mount(&job->arena, &job->sandbox, err) &&
+           (job->sandbox.terminal < 0 || attach_terminal(job, err)) &&
+           backend_confine(&job->arena, &job->launch, &job->sandbox, err);
 }
 
 /* The deputy gives up on a failure, and then the job is dropped. */

@@ -15,6 +15,7 @@ struct job {
     struct launch launch;
     struct sandbox sandbox;
     struct flow flows[FLOWS];
+    int peer;           /* of its terminal, which so lasts while the workload has it closed; -1 for none */
     bool interruptible; /* see struct plan */
     int interrupted_by;
     int status;

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# microvm.sh own | shared: the tests about the microVM alone, or the behaviour tests once more with it as the
+# default profile's back end. The guest is emulated, so each start takes seconds.
+set -uo pipefail
+
+cd "$(dirname "$(realpath "$0")")/.." || exit
+if [[ $(uname -m) != x86_64 ]] || ! grep -qx ID=debian /etc/os-release; then
+    echo "ok 1 # skip the microVM's image is made from Debian's amd64 kernel"
+    exit
+fi
+make --no-print-directory -s microvm || exit
+
+files=(tests/microvm/*.bats)
+if [[ $1 == shared ]]; then
+    files=(tests/{caps,control,crash,credentials,egress,exec,hooks,identity,lifecycle,mounts,once}.bats
+        tests/{policy,privileges,root,secrets,serve,terminal,workloads}.bats tests/engines/podman*.bats)
+fi
+status=0
+for file in "${files[@]}"; do
+    tests/host.sh env BACKEND=microvm BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure --filter-tags '!native,!no-microvm' "$file" || status=1
+done
+exit $status
