@@ -205,6 +205,7 @@ teardown() {
     assert_equal "$(receipt .ending)" wall-time
 }
 
+# bats test_tags=no-asan
 @test "a clock that jumps moves no deadline, and doubles no receipt" {
     local fake=(env "LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketime.so.1)" FAKETIME_TIMESTAMP_FILE="$WORK/time"
         FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1)
