@@ -17,7 +17,7 @@ linked_libraries() {
 
 rm -rf "$work"
 PREFIX=/usr DESTDIR=$root $here/install.sh install
-mapfile -t programs < <(find "$root/usr" -type f -perm -100)
+mapfile -t programs < <(find "$root/usr" -type f -perm -100 -name 'runcage*')
 strip "${programs[@]}"
 gzip -9n "$root"/usr/share/man/*/*
 {
@@ -42,7 +42,7 @@ Maintainer: ${MAINTAINER:-Local build <root@localhost>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
 Depends: $linked, libmnl0, libmount1, libnftnl11, libsystemd0
 Recommends: ca-certificates
-Suggests: runsc, uidmap
+Suggests: runsc, uidmap, qemu-system-x86, cpio, kmod, xz-utils
 Section: admin
 Priority: optional
 Description: OCI runtime for code that nobody trusts

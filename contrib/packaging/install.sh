@@ -37,6 +37,8 @@ remove_own_folders() {
 [[ $PREFIX == /* ]] || { echo "PREFIX must be an absolute path." >&2 && exit 1; }
 
 for name in $HELPERS; do entry "libexec/runcage/$name" program "$BUILD/libexec/runcage/$name"; done
+entry libexec/runcage/make-microvm-image program contrib/make-microvm-image.sh
+if [[ $action == uninstall ]]; then rm -f "$top"/libexec/runcage/microvm-{kernel,initrd}; fi
 entry bin/runcage program "$BUILD/runcage"
 for name in $PROFILES; do entry "bin/runcage-$name" ln -s runcage; done
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The package's postinst, prerm and postrm. They look after the timer, and leave the policy and the log alone.
+# The package's postinst, prerm and postrm. They look after the timer and the microVM's image, and leave the policy and the log alone.
 set -e
 
 timer=runcage-gc.timer
@@ -15,7 +15,10 @@ case "$DPKG_MAINTSCRIPT_NAME $1" in
     with_systemd systemctl daemon-reload
     with_systemd deb-systemd-invoke start $timer
     ;;
-"prerm remove") with_systemd deb-systemd-invoke stop $timer ;;
+"prerm remove")
+    with_systemd deb-systemd-invoke stop $timer
+    rm -f "$DPKG_ROOT/usr/libexec/runcage/microvm-kernel" "$DPKG_ROOT/usr/libexec/runcage/microvm-initrd"
+    ;;
 "postrm remove") with_systemd systemctl daemon-reload ;;
 "postrm purge") deb-systemd-helper purge $timer ;;
 esac

@@ -14,7 +14,7 @@ setup_file() {
 }
 
 @test "every program is built for arm64" {
-    for program in /var/tmp/stage/usr/local/{bin/runcage,libexec/runcage/*}; do
+    for program in /var/tmp/stage/usr/local/{bin/runcage,libexec/runcage/runcage-*}; do
         assert_contains "$(readelf --file-header "$program")" AArch64
     done
 }

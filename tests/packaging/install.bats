@@ -54,7 +54,7 @@ assert_does_its_job() {
         assert_equal "${lines[*]}" "${name#*:}"
     done
     without_sources runcage audit verify
-    assert_equal "$(ls "$prefix/libexec/runcage")" "$(ls "$BUILD/libexec/runcage")"
+    assert_equal "$(cd "$prefix/libexec/runcage" && echo *)" "make-microvm-image $(cd "$BUILD/libexec/runcage" && echo runcage-*)"
     assert_gateway_works runcage
     run --separate-stderr without_sources runcage check --json
     assert_equal "$(jq -r '.properties[] | select(.name == "audit").result' <<<"$output")" held
