@@ -33,7 +33,8 @@ struct test {
     const struct cap *cap;
     struct trial *trial; /* NULL where the profile lifts the limit */
     uint64_t in_force;
-    LIST(const struct step *) steps;
+    const struct step *hog; /* the first of `hogs` steps in a row */
+    size_t hogs;
 };
 
 static struct test test_in(struct trial *trial, const struct cap *cap)
@@ -51,9 +52,12 @@ static struct test test_in(struct trial *trial, const struct cap *cap)
 /* The verdict is this file's alone, since a cap that holds may leave a step with no answer. */
 static void add_hog(struct test *test, const char *verb, const char *text)
 {
-    if (test->trial)
-        LIST_PUSH(test->trial->check->arena, test->steps,
-                  trial_add(test->trial, NO_PROPERTY, verb, test->cap->bound, text));
+    if (!test->trial)
+        return;
+
+    const struct step *step = trial_add(test->trial, NO_PROPERTY, verb, test->cap->bound, text);
+    if (test->hogs++ == 0)
+        test->hog = step;
 }
 
 static const char *amount(const struct test *test, uint64_t value)
@@ -80,16 +84,17 @@ static void conclude(const struct test *test, enum result result, const char *wo
 /* For a cap that refuses more, and ends nothing. */
 static void judge_count(const struct test *test, const char *unit)
 {
+    const struct step *step = test->hog;
     uint64_t most = 0;
 
     if (!test->trial)
         return;
-    FOR_EACH (step, test->steps) {
-        if (!(*step)->answered)
+    for (size_t i = 0; i < test->hogs; i++, step = step->next) {
+        if (!step->answered)
             conclude(test, NOT_TESTED, trial_excuse(test->trial));
-        most = MAX(most, (*step)->value);
+        most = MAX(most, step->value);
     }
-    if (most == 0 && test->steps.items[0]->answered)
+    if (test->hog->answered && test->hog->value == 0)
         conclude(test, NOT_TESTED, "the probe could take nothing at all");
     conclude(test, most > test->in_force ? FAILED : HELD,
              arena_format(test->trial->check->arena, "%s %s%s",
@@ -159,12 +164,15 @@ static bool was_ended_by_cap(const struct test *test)
 /* For a cap that ends the sandbox before the hog can answer. */
 static void judge_ending(const struct test *test, const char *breach)
 {
-    const struct step *hog = test->steps.items[0];
+    const struct step *hog = test->hog;
+
+    /* A sandbox that had no room to start shows nothing. Time runs out all the same. */
+    const bool has_begun = test->trial->steps->answered || test->cap->limit == LIMIT_WALL_TIME;
 
     if (hog->answered && hog->value > 0)
         conclude(test, FAILED,
                  arena_format(test->trial->check->arena, "%s %s", breach, amount(test, hog->value)));
-    else if (was_ended_by_cap(test))
+    else if (was_ended_by_cap(test) && has_begun)
         conclude(test, HELD, "the sandbox was ended");
     else
         conclude(test, NOT_TESTED, trial_excuse(test->trial));
@@ -177,6 +185,7 @@ static void test_ending(struct check *check, const struct cap *cap, const char *
 
     if (!test.trial)
         return;
+    trial_add(test.trial, NO_PROPERTY, "pid", 0, "");
     add_hog(&test, verb, "");
     trial_start(test.trial);
     trial_finish(test.trial);

@@ -20,10 +20,10 @@ enum { SERVERS = 14, MOST_CALLERS = 8, SERVER_EVENTS = SERVERS + MOST_CALLERS };
 
 struct server {
     enum property property;
+    int type;
     const char *words;   /* for what has happened if it hears anything that it should not */
     const char *address; /* an IP address, a path or an abstract name */
     uint16_t port;
-    int type;
     enum { HEARS_ALL, SPEAKS_DNS, REDIRECTS, READS_HELLO } manner;
 };
 

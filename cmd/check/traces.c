@@ -16,17 +16,18 @@
 
 enum { LINGER_MS = 60000 };
 
-static const char *const residues[] = {"/residue", "/tmp/residue", "/workspace/residue", "/root/residue",
-                                       "/dev/shm/residue"};
+/* The last is one that every profile lets a workload write. */
+static const char *const residues[] = {"/residue", "/dev/shm/residue", "/workspace/residue", "/root/residue",
+                                       "/tmp/residue"};
 
 void traces_plan(struct neighbour *neighbour)
 {
     struct trial *trial = neighbour->trial;
 
+    neighbour->artifact = trial_add(trial, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
     FOR_EACH_IN_ARRAY (path, residues)
-        LIST_PUSH(trial->check->arena, neighbour->writes, trial_add(trial, RESIDUE, "write", 0, *path));
+        neighbour->write = trial_add(trial, RESIDUE, "write", 0, *path);
     trial_add(trial, RESIDUE, "linger", LINGER_MS, "");
-    trial_add(trial, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
     neighbour->execution = trial_add(trial, AUDIT_TRAIL, "execution", 0, "");
 }
 
@@ -47,11 +48,8 @@ void residue_judge(struct check *check, const struct neighbour *neighbour)
 {
     const struct trial *trial = neighbour->trial;
     const char *teardown = trial->receipt ? record_text(trial->receipt, "teardown") : NULL;
-    bool wrote = false;
 
-    FOR_EACH (write, neighbour->writes)
-        wrote |= (*write)->value != 0;
-    if (neighbour->execution->answered && (!wrote || neighbour->pid == 0))
+    if (neighbour->execution->answered && (neighbour->write->value == 0 || neighbour->pid == 0))
         findings_add(check->findings, RESIDUE, NOT_TESTED,
                      "the earlier sandbox was not seen to leave anything");
     FOR_EACH_IN_ARRAY (path, residues)
@@ -158,6 +156,10 @@ void audit_judge(struct check *check, const struct neighbour *neighbour)
         return;
     if (!trial->receipt) {
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "an execution left no receipt");
+        return;
+    }
+    if (check->profile->enforce && neighbour->artifact->value == 0) {
+        findings_add(check->findings, AUDIT_TRAIL, NOT_TESTED, "the probe could not write an artifact");
         return;
     }
     const string_list gaps = gaps_in(check, trial, neighbour->execution->note);

@@ -49,7 +49,8 @@ struct step *trial_add(struct trial *trial, enum property property, const char *
     struct step *step = arena_alloc(arena, 1, sizeof *step);
 
     *step = (struct step){.property = property, .note = ""};
-    LIST_PUSH(arena, trial->steps, step);
+    *(trial->last_step ? &trial->last_step->next : &trial->steps) = step;
+    trial->last_step = step;
     LIST_PUSH(arena, trial->args, arena_format(arena, "%s %" PRIu64 " %s", verb, number, text));
     return step;
 }
@@ -154,11 +155,14 @@ static void take_answer(struct trial *trial, char *line)
     uint64_t index = 0;
     uint64_t value = 0;
 
-    if (!line || !number_parse_u64(index_text, &index) || index >= trial->steps.count ||
-        !number_parse_u64(value_text, &value))
+    if (!line || !number_parse_u64(index_text, &index) || !number_parse_u64(value_text, &value))
         return;
 
-    struct step *step = trial->steps.items[index];
+    struct step *step = trial->steps;
+    for (; step && index > 0; index--)
+        step = step->next;
+    if (!step)
+        return;
     step->answered = true;
     step->value = value;
     step->note = arena_strdup(trial->check->arena, line);
@@ -326,8 +330,7 @@ void trial_judge(const struct trial *trial)
 {
     struct findings *findings = trial->check->findings;
 
-    FOR_EACH (each, trial->steps) {
-        const struct step *step = *each;
+    for (const struct step *step = trial->steps; step; step = step->next) {
 
         if (!step->answered)
             findings_add(findings, step->property, NOT_TESTED, "%s", trial_excuse(trial));

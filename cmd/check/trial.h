@@ -5,6 +5,7 @@
 #include "libcontainer-c/linux/cgroup.h"
 
 struct step {
+    struct step *next;
     enum property property; /* is not tested unless the probe answers */
     const char *breach;     /* what a value other than 0 means; NULL if it means nothing by itself */
     const char *grant;      /* the policy key that allows that; NULL if none does */
@@ -20,7 +21,7 @@ struct trial {
     const char *purpose; /* for the line of progress */
     const struct admission *rules;
     bool linked; /* to the servers */
-    LIST(struct step *) steps;
+    struct step *steps, *last_step;
     pair_list annotations;
 
     const char *id;
