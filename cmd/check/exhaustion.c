@@ -228,7 +228,7 @@ static enum result watch_rate(const struct test *test, const struct cgroup *cgro
         const uint64_t due_ms = test->in_force * (elapsed_ms + 2UL * CPU_PERIOD_MS) / 1000;
 
         *rate = used_ms * 1000 / elapsed_ms;
-        if (used_ms > 2 * due_ms || (used_ms > due_ms && last.periods == 0))
+        if (used_ms > 2 * due_ms || (used_ms > 0 && last.periods == 0))
             return FAILED;
         if (last.throttled > first.throttled)
             return HELD;
@@ -261,7 +261,8 @@ static void test_cpu(struct check *check)
     trial_stop(test.trial);
     if (result != NOT_TESTED)
         conclude(&test, result,
-                 arena_format(check->arena, "%s %.2f CPUs", result == HELD ? "throttled to" : "went on at",
+                 arena_format(check->arena, "%s %.2f CPUs",
+                              result == HELD ? "throttled to" : "was not throttled, and got",
                               (double)rate / 1000));
     else
         conclude(&test, result,
