@@ -25,24 +25,32 @@ const struct backend_kind *backend_named(enum backend name)
     return kinds[name];
 }
 
+/* If the entry process has failed, its own message says why. */
 static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
                                   struct error *err)
 {
-    struct error gone;
+    return launch->meanwhile(launch->context, err) &&
+           (message_say(sandbox->channel, MESSAGE_CGROUP_MADE, err) || err->code == EPIPE ||
+            err->code == ECONNRESET);
+}
 
-    if (!launch->meanwhile(launch->context, err))
-        return false;
+/* If the entry process is killed just after its fork, the child keeps the channel open and says nothing. */
+static bool await_entry(const struct sandbox *sandbox, struct error *err)
+{
+    OWNED_FD entry = pidfd_for(sandbox->entry);
+    struct pollfd events[] = {{sandbox->channel, POLLIN, 0}, {entry, POLLIN, 0}};
 
-    /* If the entry process has failed, its own message says why. */
-    (void)!message_say(sandbox->channel, MESSAGE_CGROUP_MADE, &gone);
-    return true;
+    if (entry < 0 || TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), -1)) < 0)
+        return fail_errno(err, "wait for the container's process");
+    return events[0].revents || poll(events, 1, 0) > 0 ||
+           fail(err, "the process that enters the container was killed");
 }
 
 static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
 {
     struct message message;
 
-    if (!message_await(sandbox->channel, MESSAGE_SPAWNED, &message, err))
+    if (!await_entry(sandbox, err) || !message_await(sandbox->channel, MESSAGE_SPAWNED, &message, err))
         return false;
 
     /* It is our child and is not reaped, so its pid cannot have been reused. */
@@ -55,6 +63,15 @@ static void reap_entry(struct sandbox *sandbox)
 {
     (void)TEMP_FAILURE_RETRY(waitpid(sandbox->entry, NULL, 0));
     sandbox->entry = 0;
+}
+
+/* A child whose pid we never heard ends when the channel does, and is in the cgroup until then. */
+static void dismiss_unannounced(const struct sandbox *sandbox)
+{
+    enum { DYING_MS = 5000 };
+
+    if (sandbox->pid == 0 && shutdown(sandbox->channel, SHUT_WR) == 0)
+        (void)poll(&(struct pollfd){.fd = sandbox->channel}, 1, DYING_MS);
 }
 
 bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err)
@@ -97,6 +114,8 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
         return true;
     kill(sandbox->entry, SIGKILL);
     reap_entry(sandbox);
+
+    dismiss_unannounced(sandbox);
     return false;
 }
 
