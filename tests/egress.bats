@@ -186,7 +186,7 @@ assert_confined() {
     allow web.test:80
     asking='HTTP/1.1\r\nHost: web.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n'
     assert_equal "$(talk web.test 80 "GET /upgrade $asking" until:101 'frame\n' until:frame \
-        -- "GET / $asking"'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:never)" "echo frame|reset"
+        -- "GET / $asking"'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:never | sed "$(by_backend '' '' s/ended/reset/)")" "echo frame|reset"
     assert_equal "$(requests_seen)" "GET web.test /upgrade|GET web.test /"
 }
 

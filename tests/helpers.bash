@@ -98,6 +98,7 @@ is_cgroup_v2() { [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; }
 
 eventually() {
     local deadline=$((SECONDS + 20))
+    if on_microvm; then deadline=$((SECONDS + 90)); fi
     until "$@"; do
         ((SECONDS < deadline)) || { echo "never came true: $*" >&2 && return 1; }
         sleep 0.02

@@ -33,7 +33,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     ip address add 192.0.2.1/32 dev lo
     "$PROBE" listen 192.0.2.1 8080 3>&-
     options=(run --rm -e API_KEY=made-up -v /usr:/usr:ro localhost/test /usr/bin/python3 -c "$code")
-    assert_equal "$(podman "${options[@]}")" "None|Read-only file system|allowed|$(by_backend "Connection refused" "No route to host")"
+    assert_equal "$(podman "${options[@]}")" "None|Read-only file system|allowed|$(by_backend "Connection refused" "No route to host" "Network is unreachable")"
     assert_equal "$(receipt '[.ending, .program]')" '["exited","/usr/bin/python3"]'
     assert_equal "$(RUNCAGE=$BUILD/runcage-trusted podman run --tmpfs /tmp "${options[@]:1}")" "made-up|allowed|allowed|allowed"
 }

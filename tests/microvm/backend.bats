@@ -19,12 +19,12 @@ teardown() {
 # guest_with SCRIPT: an image whose init is that script, with the link as its descriptor 3.
 guest_with() {
     rm -rf "$WORK/image"
-    mkdir -p "$WORK/image"/{bin,dev,tree}
+    mkdir -p "$WORK/image"/{bin,dev,proc,tree}
     cpio --quiet -id -D "$WORK/image" 'modules/always/*' <"$BUILD/libexec/runcage/microvm-initrd"
-    cp /bin/busybox "$WORK/image/bin/sh"
-    printf '%s\n' '#!/bin/sh' 'ln -s sh /bin/busybox; /bin/busybox --install -s /bin; mount -t devtmpfs dev /dev' \
-        'for module in /modules/always/*; do insmod $module; done' 'until [ -e /dev/vport0p1 ]; do sleep 0.1; done' \
-        'exec 3<>/dev/vport0p1' "$1" 'sleep 600' >"$WORK/image/init"
+    cp /bin/busybox "$WORK/image/bin"
+    printf '%s\n' '#!/bin/busybox sh' '/bin/busybox --install -s /bin; mount -t devtmpfs dev /dev; mount -t proc proc /proc' \
+        'for module in /modules/always/*; do insmod $module; done' \
+        'until [ -e /dev/vport0p1 ] && command exec 3<>/dev/vport0p1; do sleep 0.1; done 2>/dev/null' "$1" 'sleep 600' >"$WORK/image/init"
     chmod 755 "$WORK/image/init"
     (cd "$WORK/image" && find . | cpio --quiet -o -H newc) >"$WORK/initrd"
     chmod 644 "$WORK/initrd"
@@ -148,8 +148,8 @@ guest_with() {
     bind_mount "$WORK/data" /data
     bind_mount "$WORK/notes" /notes
     guest_with 'mount -t virtiofs tree /tree; cd /tree
-        { touch data/x x; mknod notes/null c 1 3; cat data/.env; head -c 2m /dev/zero >tmp/big; ls proc sys; } >notes/said 2>&1
-        echo nonsense-and-more-of-it >&3'
+        { touch data/x x; mknod notes/null c 1 3; cat data/.env; dd if=/dev/zero of=tmp/big bs=4k count=512 2>&1 | head -n 1; ls proc sys; } >notes/said 2>&1
+        printf "\377\377\377\377 and more" >&3'
     policy "$(jq -n --arg work "$WORK" '{default: {microvm: {initrd: "\($work)/initrd"}, limits: {scratch: "1MiB"},
         mounts: {writable: ["\($work)/notes"]}}}')"
     run -1 runcage run c

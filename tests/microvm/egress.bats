@@ -17,3 +17,19 @@ teardown_file() { stop_mocks; }
     assert_contains "$(destinations)" "api.test:443 allowed x1"
     assert_contains "$(destinations)" "$SERVER:80 denied x1"
 }
+
+@test "a port of network.listen is reached from outside, and no other is" {
+    ip netns add pod
+    ip link add outer type veth peer name inner netns pod
+    ip address add 10.78.0.1/24 dev outer
+    ip link set outer up
+    ip -n pod address add 10.78.0.2/24 dev inner
+    ip -n pod link set inner up
+    join_namespace network /run/netns/pod
+    policy '{"default": {"network": {"listen": [80]}, "capabilities": ["NET_BIND_SERVICE"]}}'
+    script 'echo served >/tmp/index.html; httpd -h /tmp -p 81; httpd -h /tmp -p 80; wget -qO- 127.0.0.1:81; exec sleep 600'
+    start_detached c
+    eventually grep -q served "$WORK/c.out"
+    assert_equal "$(curl -s 10.78.0.2)" served
+    run ! curl -s --connect-timeout 1 10.78.0.2:81
+}
