@@ -1,8 +1,9 @@
 #include "libcontainer-c/admission/own_files.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 #include "libcontainer-c/audit/rotation.h"
+
+#include <errno.h>
 
 string_list runtimes_own_paths(const struct admission *admission)
 {
@@ -27,7 +28,8 @@ static void add(struct arena *arena, guarded_files *files, const char *path, enu
 {
     struct guarded_file file = {.kind = kind};
 
-    if (stat(path, &file.status) == 0)
+    file.unknown = stat(path, &file.status) < 0;
+    if (!file.unknown || errno_is_trouble(errno))
         LIST_PUSH(arena, *files, file);
 }
 
@@ -42,9 +44,10 @@ guarded_files guarded_files_find(const struct admission *admission)
     FOR_EACH (path, own)
         add(arena, &files, *path, GUARD_RUNTIME);
 
-    /* A folder that cannot be listed here cannot be listed as an input either. */
-    if (!rotation_list(arena, runtime_audit_log(arena, &admission->policy), &older_logs, &err))
-        log_debug("%s", err.message);
+    /* A folder that may not be listed here may not be listed as an input either. */
+    if (!rotation_list(arena, runtime_audit_log(arena, &admission->policy), &older_logs, &err) &&
+        errno_is_trouble(err.code))
+        LIST_PUSH(arena, files, (struct guarded_file){.unknown = true});
     FOR_EACH (log, older_logs)
         add(arena, &files, log->path, GUARD_RUNTIME);
     for (const struct guarded_path *known = well_known_paths; known->path; known++)
@@ -55,8 +58,11 @@ guarded_files guarded_files_find(const struct admission *admission)
 
 const char *guarded_files_describe(guarded_files files, const struct stat *status)
 {
-    FOR_EACH (file, files)
+    FOR_EACH (file, files) {
+        if (file->unknown)
+            return "perhaps a guarded file that could not be examined";
         if (same_file(&file->status, status))
             return file->kind == GUARD_RUNTIME ? "one of runcage's own files" : "a credential store";
+    }
     return NULL;
 }

@@ -11,6 +11,7 @@ string_list runtimes_own_paths(const struct admission *admission);
 struct guarded_file {
     struct stat status;
     enum guarded_kind kind;
+    bool unknown; /* it could not be examined, so any file may be it */
 };
 
 typedef LIST(struct guarded_file) guarded_files;

@@ -24,7 +24,7 @@ LIMITS = """pids.max memory.max memory.swap.max memory.oom.group cpu.max memory.
 
 # In every sample: where a failure is easily taken for an answer, or leaves two processes waiting for each other.
 ALWAYS = [r"^run, (prctl [1-9]|statfs \d+|write \d+) of process 0(\.1)?$", r"^run, landlock_create_ruleset",
-          r"store, faccessat2", r"network, getsid", r"name, (readlink|sched_yield \d*[05]0 )"]
+          r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
 DATA = os.path.abspath("../data")
 WORKLOAD = ["probe", "unix", "/data/socket"]
 
@@ -73,7 +73,7 @@ class Scene:
             self.stage.run("runcage", *self.before)
         status, calls = self.stage.sabotage(self.command, call, errno.ENOMEM, until="all", on_exec=on_exec)
         if not call:
-            require("refused by" in read(self.stage.output) if self.refused else seen and status in (0, 1), f"it gave {status}")
+            require(re.search("refused by|no workload is given", read(self.stage.output)) if self.refused else seen and status in (0, 1), f"it gave {status}")
             self.expected = seen[0] if seen and not self.refused else None
         wrongs = ["it ran" if self.refused else f"it ran without {list(self.expected - found)} and with {list(found - self.expected)}"
                   for found in seen if found != self.expected]
@@ -139,6 +139,8 @@ def make_scenes(stage):
         refused("a folder with a socket mounted in it", binding("../holder")),
         refused("the host's network", joining(f"/proc/{os.getpid()}/ns/net")),
         refused("a stranger's network", joining("/run/netns/stranger")),
+        Scene(stage, "refusal of the policy as an input", refused=True,
+              command=["once", "--rootfs", "rootfs", "--input", "/etc/runcage/policy.json", "--", *WORKLOAD]),
     ]
 
 
@@ -156,7 +158,7 @@ def main(seed, count):
             tally["ran unconfined" if wrongs else "ran confined" if ran else "did not run"] += 1
             kinds["allocations" if hit[0].name == "sched_yield" else "system calls"] += 1
     stage.play("at the end", lambda: require(tally and "ran unconfined" not in tally, summary(tally) or "no call was hit"))
-    stage.play("at the end", lambda: stage.run("runcage", "audit", "verify"))
+    stage.play("at the end", lambda: not stage.audited or stage.run("runcage", "audit", "verify"))
     print(f"{sum(tally.values())} faults of {len(points)}, seed {seed}\n{summary(kinds)}\n{summary(tally)}")
 
 
