@@ -157,6 +157,12 @@ static bool begin_mounts(struct execution *execution, struct error *err)
     return begun;
 }
 
+/* Now, while init is busy, and not on the way to the start. A detached warden has time after `create`. */
+static bool tie_early(struct execution *execution, struct error *err)
+{
+    return execution->options->io.detach || warden_tie(&execution->warden, err);
+}
+
 static bool finish_mounts(struct execution *execution, struct error *err)
 {
     return backend_mount(execution->container.arena, &execution->sandbox, err) &&
@@ -207,6 +213,7 @@ static const struct {
     {begin_mounts, "its mounts or devices could not be made"},
     {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
+    {tie_early, "it could not be tied to its warden"},
     {finish_mounts, "its mounts or devices could not be made"},
     {run_runtime_hooks, "a prestart or createRuntime hook failed"},
     {confine, "its program was not found, or it could not be confined"},

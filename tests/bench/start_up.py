@@ -113,16 +113,23 @@ def podman():
 
 
 def warden():
-    def total(file, *fields):
-        return sum(int(line.split()[1]) for line in open(f"/proc/{pid}/{file}") if line.split(":")[0] in fields)
+    def total(pids, file, *fields):
+        return sum(int(line.split()[1]) for pid in pids for line in open(f"/proc/{pid}/{file}") if line.split(":")[0] in fields)
 
-    with sleepers(RUNCAGE, ["idle", "sibling"]):
+    def wake_ups():
+        return total(both, "status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
+
+    with sleepers(RUNCAGE, ["idle"]):
         pid = json.load(open("/run/runcage/idle/state.json"))["warden"]["pid"]
+        both = [pid, int(subprocess.check_output(["pgrep", "-P", str(pid), "-x", "runcage-tether"]))]
         time.sleep(0.5)
-        before = total("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
+        before = wake_ups()
         time.sleep(3)
-        yield row("a waiting warden's private memory", total("smaps_rollup", "Private_Dirty"), 300, "KiB", "the target", 0.99)
-        yield row("its wake-ups in 3 s", total("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches") - before, 1, "", "one", 0)
+        # A page that the two share is not "private" to the kernel, but is the warden's all the same.
+        alone = total([pid], "smaps_rollup", "Anonymous")
+        yield row("a waiting warden's private memory", alone, 300, "KiB", "the target", 0.99)
+        yield row("the same with its tether", total(both, "smaps_rollup", "Pss_Anon"), alone, "KiB", "the warden alone")
+        yield row("their wake-ups in 3 s", wake_ups() - before, 1, "", "one", 0)
 
 
 def memory():
