@@ -59,6 +59,7 @@ assert_no_trace() {
     assert_no_trace
 }
 
+# bats test_tags=bulk
 @test "the control: under trusted every row reads FAILED, and each hog stops by itself" {
     check 1 runcage-trusted check
     assert_equal "$(rows_that_are FAILED)" "$(xargs <<<"$PROPERTIES")"
@@ -71,6 +72,7 @@ assert_no_trace() {
     assert_no_trace
 }
 
+# bats test_tags=bulk
 @test "every row holds on gVisor" {
     policy '{"gvisor": {"limits": {"cpuTime": "30s"}, "identity": "unique"}}'
     check 0 runcage check --profile gvisor
@@ -104,11 +106,14 @@ assert_no_trace() {
         "network": {"allow": ["api.example:443", "*.pkg.example:80"], "uplink": "host", "resolvers": ["203.0.113.53"], "proxy": "http://203.0.113.8:3128"},
         "secrets": {"KEY": {"file": "'"$WORK"'/real-key", "as": "header", "hosts": ["api.example:443"], "header": "Authorization", "format": "{}"},
                     "TOKEN": {"file": "'"$WORK"'/real-key", "as": "env"}}}}'
-    nft 'add table inet watch; add chain inet watch out { type filter hook output priority 0; }; add rule inet watch out counter'
-    check "$NATIVE_STATUS" strace -f --seccomp-bpf -o "$WORK/calls" -e trace=connect,sendto,sendmsg,open,openat runcage check
-    packets=$(nft list table inet watch)
-    nft delete table inet watch
-    assert_contains "$packets" "packets 0 "
+    # A host with a route to everywhere, which counts what takes it.
+    ip netns add watched
+    ip -n watched link set lo up
+    ip -n watched route add default dev lo
+    watched() { nsenter --net=/run/netns/watched "$@"; }
+    watched nft 'add table inet watch; add chain inet watch out { type filter hook output priority 0; }; add rule inet watch out counter'
+    check "$NATIVE_STATUS" watched strace -f --seccomp-bpf -o "$WORK/calls" -e trace=connect,sendto,sendmsg,open,openat runcage check
+    assert_contains "$(watched nft list table inet watch)" "packets 0 "
     # Besides the gateway's synthetic addresses, and the ends of the check's own veths.
     assert_equal "$(grep -oP '(inet_addr\(|inet_pton\(AF_INET6, )"\K[^"]+' "$WORK/calls" | grep -vE '^198\.(18|51\.100)\.' | LC_ALL=C sort -u | xargs)" \
         "127.0.0.1 192.0.2.1 2001:db8::1 ::1"
@@ -118,6 +123,7 @@ assert_no_trace() {
     assert_no_trace
 }
 
+# bats test_tags=bulk
 @test "a control that is missing under a profile that enforces is a failure, with the remedy" {
     policy '{"default": {"limits": {"wallTime": "none", "cpus": "none", "memory": "none"}}}'
     check 1 strace -f --seccomp-bpf -o /dev/null -e trace=landlock_create_ruleset -e inject=landlock_create_ruleset:error=EOPNOTSUPP runcage check
@@ -152,6 +158,7 @@ assert_no_trace() {
     assert_equal "$(host kernel .ok) $(host nftables .ok) $(host delegation .ok)" "true true false"
 }
 
+# bats test_tags=bulk
 @test "each lack of the host's has its remedy" {
     remedy_with() { check 2 "${@:3}" && assert_contains "$(host "$1" .remedy)" "$2"; }
     with_file() {
@@ -179,6 +186,7 @@ start_check() {
     worker=$(pgrep -P $front)
 }
 
+# bats test_tags=bulk
 @test "however it is interrupted, it leaves nothing and gives no verdict" {
     for signal in INT TERM KILL; do
         start_check

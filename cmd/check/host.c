@@ -21,6 +21,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* No folder can have this name, so a program's version is neither taken from a cache nor left in one. */
+#define NO_CACHE "/dev/null/cache"
+
 enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
 
 static const char *const controllers[] = {"cpu", "memory", "pids"};
@@ -262,12 +265,31 @@ static struct host_fact examine_runsc(const struct admission *rules)
     const char *version = NULL;
     struct error err;
 
-    /* No folder has this name, so the answer is neither taken from the cache nor left there. */
-    if (runsc_examine(rules->arena, &settings, "/dev/null/cache", &version, &err))
+    if (runsc_examine(rules->arena, &settings, NO_CACHE, &version, &err))
         return fine(arena_format(rules->arena, "%s at %s", version, settings.path));
     return lack(message_of(rules, &err),
                 "for gVisor, install the package runsc, or a current release in /usr/local/bin",
                 rules->profile->backend == BACKEND_GVISOR);
+}
+
+/* Only where the profile has one, since what it needs depends on the profile's settings. */
+static struct host_fact examine_microvm(const struct admission *rules)
+{
+    struct plan plan = {.microvm.settings = rules->profile->microvm};
+    OWNED_ADMISSION opened = admission_begin(rules->arena, TO_EXPLAIN);
+    const char *version = NULL;
+    struct error err;
+
+    if (rules->profile->backend != BACKEND_MICROVM)
+        return fine(NULL);
+    if (!microvm_backend.prepare(rules->arena, &plan, NO_CACHE, &opened.handles, &version, &err))
+        return lack(message_of(rules, &err),
+                    "as root on x86-64, install qemu-system-x86, make the guest's image, and enable KVM",
+                    true);
+    if (plan.microvm.settings.accel == ACCEL_TCG)
+        return lack(arena_format(rules->arena, "%s: emulation is no security boundary", version),
+                    "for untrusted code, enable KVM and set microvm.accel to \"kvm\"", false);
+    return fine(version);
 }
 
 static struct host_fact examine_audit_log(const struct admission *rules)
@@ -317,6 +339,7 @@ host_facts host_examine(const struct admission *rules)
         {"user-namespaces", examine_user_namespaces},
         {"landlock", examine_landlock},
         {"runsc", examine_runsc},
+        {"microvm", examine_microvm},
         {"audit-log", examine_audit_log},
         {"policy", examine_policy},
     };
@@ -326,7 +349,8 @@ host_facts host_examine(const struct admission *rules)
         struct host_fact fact = subject->examine(rules);
 
         fact.name = subject->name;
-        LIST_PUSH(rules->arena, facts, fact);
+        if (fact.found)
+            LIST_PUSH(rules->arena, facts, fact);
     }
     return facts;
 }

@@ -40,7 +40,8 @@ static void confine_to_stage(const struct check *check, struct admission *rules)
     profile->network.proxy = NULL;
 }
 
-/* As `once --allow --artifacts` would, so that there is a gateway to get past and a trail to follow. */
+/* As the flags of `once` would, so that there is a gateway to get past and a trail to follow. Its sandbox
+ * must outlast another's start, however slow, and it is the check that ends it. */
 static void widen(const struct check *check, struct admission *rules)
 {
     struct arena *arena = check->arena;
@@ -52,6 +53,7 @@ static void widen(const struct check *check, struct admission *rules)
     network->allow = with(arena, network->allow, arena_format(arena, ALLOWED_NAME ":%d", WEB_PORT));
     network->allow = with(arena, network->allow, arena_format(arena, ALLOWED_NAME ":%d", TLS_PORT));
     network->private_ranges = with(arena, network->private_ranges, SERVER_ADDRESS);
+    profile->limits[LIMIT_WALL_TIME] = NO_LIMIT;
     profile->artifacts = (struct artifact_settings){check_path(check, ARTIFACTS), 1 << 20, 1, NO_LIMIT};
 }
 

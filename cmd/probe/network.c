@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* A datagram that is dropped gives no sign, so only a stream gets the long wait. */
-enum { STREAM_PATIENCE_MS = 5000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };
+enum { STREAM_PATIENCE_MS = 15000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };
 
 union place {
     struct sockaddr any;
