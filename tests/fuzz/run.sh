@@ -23,12 +23,11 @@ replay() {
 
 fuzz() {
     mkdir -p "build/fuzz/corpus/$1"
-    (
-        ulimit -S -t "$seconds"
-        exec "build/asan/fuzz-$1" -timeout=60 -max_len=8192 -print_final_stats=1 \
-            -artifact_prefix="build/fuzz/found/$1-" "build/fuzz/corpus/$1" "tests/fuzz/corpus/$1"
-    ) || return
-    summary="$(awk '/number_of_executed_units/ {print $2}' "$log") inputs in $seconds s"
+    local TIMEFORMAT='CPU time %U %S'
+    time prlimit "--cpu=$seconds:" "build/asan/fuzz-$1" -timeout=60 -max_len=8192 -print_final_stats=1 \
+        -artifact_prefix="build/fuzz/found/$1-" "build/fuzz/corpus/$1" "tests/fuzz/corpus/$1" || return
+    summary=$(awk '/^stat::number_of_executed_units/ {inputs = $2} /^CPU time/ {cpu = $3 + $4}
+        END {printf "%d inputs in %.0f s", inputs, cpu}' "$log")
 }
 
 try() { if ((seconds > 0)); then fuzz "$1"; else replay "$1"; fi; }
