@@ -31,10 +31,11 @@ static int connect_to_service(void)
     return client;
 }
 
+/* /metrics would tell the time that jobs took, which differs from one conversation to the next. */
 static void turn_loop(void)
 {
-    require(event_base_loop(service.loop, EVLOOP_NONBLOCK) == 0);
     service.counters.answered_ms = 0;
+    require(event_base_loop(service.loop, EVLOOP_NONBLOCK) == 0);
 }
 
 static void settle(int client, struct evbuffer *heard)

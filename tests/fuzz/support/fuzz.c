@@ -1,6 +1,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
 #include "base/fd.h"
+#include "base/number.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <time.h>
 
 #define SEPARATOR "\n---\n"
 
@@ -16,17 +18,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct error err;
 
-/* libFuzzer takes SIGUSR1 for the word to stop and print its figures. */
-static void stop_fuzzing(int signal)
+/* libFuzzer's own limit is by the wall clock. It takes SIGUSR1 for the word to stop and print its figures. */
+static void limit_cpu_time(const char *text)
 {
-    (void)signal;
-    (void)raise(SIGUSR1);
+    struct sigevent stop = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    int64_t seconds = 0;
+    timer_t timer = NULL;
+
+    require(number_parse_i64(text, &seconds) && timer_create(CLOCK_PROCESS_CPUTIME_ID, &stop, &timer) == 0);
+    require(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = seconds}, NULL) == 0);
 }
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    sigaction(SIGXCPU, &(struct sigaction){.sa_handler = stop_fuzzing, .sa_flags = SA_RESTART}, NULL);
+    if (getenv("FUZZ_CPU_SECONDS"))
+        limit_cpu_time(getenv("FUZZ_CPU_SECONDS"));
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     return 0;
 }
