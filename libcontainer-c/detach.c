@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +85,10 @@ bool detach(const struct detached_work *work, struct error *err)
         return fail_errno(err, "fork");
     if (result_receive(results, "the container's warden", err))
         return true;
+
+    /* If it was only the read that failed, the warden thinks that all is well. */
+    if (err->code == EPIPE)
+        kill(warden, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(warden, NULL, 0));
     return false;
 }
