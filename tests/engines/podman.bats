@@ -97,6 +97,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     done
 }
 
+# bats test_tags=no-microvm
 @test "a podman pod shares its loopback, around an idle infra container" {
     podman pod create --name pod
     podman run -d --pod pod localhost/test sh -c 'probe listen 127.0.0.1 8080; sleep 30'
@@ -125,6 +126,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     [[ $output =~ ^\ +0\ +(18|19|20|21)[0-9]{8}\ +65536$ ]]
 }
 
+# bats test_tags=no-microvm
 @test "podman copies to and from the container's files, never the host's, and a pod's has the pod's name" {
     echo host >/etc/hosts-own
     echo copied >"$WORK/file"
