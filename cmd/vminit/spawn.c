@@ -36,9 +36,9 @@ static void draw_up_plan(const struct guest *guest, struct job *job, const struc
     job->launch.state.rootfs = "/";
 }
 
-static bool make_pipes(struct job *job, struct error *err)
+static bool make_pipes(struct job *job, bool one_output, struct error *err)
 {
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+    for (int stream = STDIN_FILENO; stream <= (one_output ? STDOUT_FILENO : STDERR_FILENO); stream++) {
         const bool input = stream == STDIN_FILENO;
         int ends[2];
 
@@ -48,7 +48,9 @@ static bool make_pipes(struct job *job, struct error *err)
         job->flows[stream] = input ? flow_receiving(&job->arena, ends[1], job->id, stream)
                                    : flow_sending(ends[0], job->id, stream);
     }
-    return true;
+    if (one_output)
+        job->launch.stdio[STDERR_FILENO] = fcntl(job->launch.stdio[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+    return job->launch.stdio[STDERR_FILENO] >= 0 || fail_errno(err, "copy a descriptor");
 }
 
 static bool attach_terminal(struct job *job, struct error *err)
@@ -88,7 +90,7 @@ static bool spawn(struct guest *guest, struct job *job, struct bytes packed, str
         return false;
     draw_up_plan(guest, job, order);
 
-    const bool spawned = find_place(guest, job, order, err) && make_pipes(job, err) &&
+    const bool spawned = find_place(guest, job, order, err) && make_pipes(job, order->one_output, err) &&
                          backend_spawn(&job->launch, &job->sandbox, err);
     FOR_EACH_IN_ARRAY (fd, job->launch.stdio)
         fd_close(fd);

@@ -42,8 +42,9 @@ struct guest_terms {
 struct order {
     struct config config; /* its process, domain name, startContainer hooks and masks; no more */
     struct state state;
-    bool first;    /* the container's init */
-    bool as_pid_1; /* in a pid namespace that the guest is outside of */
+    bool first;      /* the container's init */
+    bool as_pid_1;   /* in a pid namespace that the guest is outside of */
+    bool one_output; /* stdout and stderr are one pipe, which keeps their order */
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
     const struct guest_terms *terms; /* may be NULL */

@@ -34,6 +34,15 @@ struct job {
     enum { JOB_BOOTING, JOB_VACANT, JOB_COMMANDED, JOB_CONFINED, JOB_DUE, JOB_STARTED } phase;
 };
 
+static bool has_one_output(void)
+{
+    struct stat output;
+    struct stat errors;
+
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           same_file(&output, &errors);
+}
+
 static int write_order(const struct job *job, struct error *err)
 {
     const struct setup *setup = job->setup;
@@ -47,6 +56,7 @@ static int write_order(const struct job *job, struct error *err)
                    .masked_paths = setup->config->masked_paths},
         .state = setup->state,
         .first = job->machine != NULL,
+        .one_output = has_one_output(),
 
         /* A kernel may drop a signal that pid 1 has no handler for, and gVisor does not say which it has. */
         .as_pid_1 = !setup->plan->interruptible,

@@ -12,13 +12,13 @@ static const struct shape terms_shape = {
 };
 
 static const struct shape order_shape = {
-    OBJECT_OF(struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
-              SAVED("hooks", config.hooks, &hooks_shape),
-              SAVED("masked", config.masked_paths, &shape_strings),
-              SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
-              SAVED("bundle", state.bundle, &shape_string),
-              SAVED("annotations", state.annotations, &shape_pairs), SAVED("first", first, &shape_bool),
-              SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
+    OBJECT_OF(
+        struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
+        SAVED("hooks", config.hooks, &hooks_shape), SAVED("masked", config.masked_paths, &shape_strings),
+        SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
+        SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
+        SAVED("oneOutput", one_output, &shape_bool), SAVED("first", first, &shape_bool),
+        SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order)
