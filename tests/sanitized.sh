@@ -55,7 +55,8 @@ esac
 
 make --no-print-directory -s sanitized-programs >&2 || exit
 files=("$@")
-((${#files[@]} > 0)) || files=(tests/*.bats)
+# For their cost, these three run only when they are named.
+((${#files[@]} > 0)) || mapfile -t files < <(printf '%s\n' tests/*.bats | grep -vE '/(check|crash|workloads)\.bats')
 
 # Several hosts side by side, so that one works while the others wait.
 hosts=3 jobs=() status=0
