@@ -102,6 +102,7 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
     done
 }
 
+# bats test_tags=bulk
 @test "racing verbs on one ID cannot corrupt its state" {
     for _ in {1..12}; do
         racers=()

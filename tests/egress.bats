@@ -252,6 +252,7 @@ print(sum(connection.makefile("rb").read() == body(number) for number, connectio
     assert_equal "$(names_asked); $(requests_seen)" "proxy.test; CONNECT refused.example:443|CONNECT far.example:443|GET far.example /"
 }
 
+# bats test_tags=bulk
 @test "a thousand connections work at once, and past the gateway's bound they are refused" {
     allow web.test:7
     run -0 sandboxed --limit openFiles=4096 -- /usr/bin/python3 -c '
@@ -275,6 +276,7 @@ print(sum(map(attempt, reversed(held))))'
     assert_equal "$(reasons)" "too many connections at once"
 }
 
+# bats test_tags=bulk
 @test "a flood of names stays bounded under a wildcard, in the log and in the receipt" {
     allow '*.web.test:80'
     run -0 sandboxed -- /usr/bin/python3 -c '
