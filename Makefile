@@ -103,12 +103,13 @@ test:
 	@tests/run.sh behaviour + unit servers
 
 test-slow:
-	@contrib/packages.sh install build deb test slow
+	@contrib/packages.sh install build deb test slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor + guest compat mcp packaging)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized + guest compat mcp packaging microvm crash)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow
+	@$(MAKE) --no-print-directory test-slow ONLY=microvm-shared
 
 bench:
 	@contrib/packages.sh install build test bench

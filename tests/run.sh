@@ -55,6 +55,26 @@ suite_gvisor() {
     tests/gvisor.sh
 }
 
+suite_microvm() {
+    tests/microvm.sh own
+}
+
+suite_microvm-shared() {
+    tests/microvm.sh shared
+}
+
+suite_crash() {
+    each_in_own_host tests/crash/*.bats
+}
+
+suite_fuzz() {
+    tests/fuzz/replay.sh
+}
+
+suite_sanitized() {
+    tests/sanitized.sh
+}
+
 suite_guest() {
     tests/peers.sh engines kubernetes && tests/guest/boot.sh
 }
