@@ -94,7 +94,8 @@ guest_with() {
     assert_equal "$(sort <<<"$output" | xargs)" "touch: /data/x: Read-only file system typed"
     assert_equal "$(runcage exec -t c tty </dev/null)" /dev/pts/0
     head -c 3000000 /dev/urandom >"$WORK/bytes"
-    runcage exec c cat <"$WORK/bytes" | cmp - "$WORK/bytes"
+    runcage exec c cat <"$WORK/bytes" >"$WORK/echoed"
+    cmp "$WORK/bytes" "$WORK/echoed"
     assert_contains "$(runcage ps c)" 'echo ready'
     runcage pause c
     has_status c paused

@@ -130,7 +130,8 @@ string_list file_server_command(struct arena *arena)
 
     WORDS(arena, &words, kit_virtiofsd(), arena_format(arena, "--fd=%d", VIRTIOFSD_LISTENER),
           "--rlimit-nofile=0");
-    WORDS(arena, &words, "-o", "source=" JAIL_TREE, "-o", "sandbox=chroot", "-o", "modcaps=-mknod:-setfcap");
+    WORDS(arena, &words, "-o", arena_format(arena, "source=%s", JAIL_TREE), "-o", "sandbox=chroot", "-o",
+          "modcaps=-mknod:-setfcap");
     WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "log_level=err");
     return words;
 }
