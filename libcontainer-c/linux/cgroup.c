@@ -198,7 +198,9 @@ static bool remove_folder(const struct cgroup_folder *folder, bool in_use_is_fin
     const int64_t lingering_ends = clock_now_ms() + LINGERING_MS;
     struct stat status;
 
-    if (stat(folder->path, &status) < 0 || (folder->inode != 0 && status.st_ino != folder->inode))
+    if (stat(folder->path, &status) < 0)
+        return !errno_is_trouble(errno) || fail_errno(err, "stat %s", folder->path);
+    if (folder->inode != 0 && status.st_ino != folder->inode)
         return true;
 
     /* A process that has just died holds on to its cgroup for a moment. */

@@ -47,7 +47,10 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
 bool cgroup_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members, struct error *err)
 {
     *members = (pid_list){0};
-    return !cgroup_is_still_ours(cgroup) || add_members(arena, cgroup->folders.items[0].path, members, err);
+    errno = 0;
+    if (cgroup_is_still_ours(cgroup))
+        return add_members(arena, cgroup->folders.items[0].path, members, err);
+    return !errno_is_trouble(errno) || fail_errno(err, "stat %s", cgroup->folders.items[0].path);
 }
 
 /* A pid that is still listed after its pidfd was opened cannot have passed to a stranger. */

@@ -25,7 +25,7 @@ LIMITS = """pids.max memory.max memory.swap.max memory.oom.group cpu.max memory.
 # In every sample: where a failure is easily taken for an answer, or leaves two processes waiting for each other.
 ALWAYS = [r"^run, (prctl [1-9]|statfs \d+|write \d+) of process 0(\.1)?$", r"^run, landlock_create_ruleset",
           r"^create.*, read [2-9]\d of process 0$",
-          r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
+          r"^run, newfstatat 9\d of process 0$", r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
 DATA = os.path.abspath("../data")
 WORKLOAD = ["probe", "unix", "/data/socket"]
 
@@ -151,7 +151,7 @@ def main(seed, count):
     points = [(scene, call) for scene in chosen(make_scenes(stage)) for call in chosen_calls(scene)]
     tally, kinds = collections.Counter(), collections.Counter()
     always = [(scene, call) for scene, call in points if re.search("|".join(ALWAYS), f"{scene.title}, {call}")]
-    for scene, call in points if count == "all" else always + random.Random(seed).sample(points, int(count)):
+    for scene, call in reversed(points) if count == "all" else always + random.Random(seed).sample(points, int(count)):
         hit, ran, wrongs = stage.play(f"{scene.title}, {call}", functools.partial(scene.act, call))
         for wrong in wrongs:
             print(f"{scene.title}, {call}: {wrong}", file=sys.stderr, flush=True)
