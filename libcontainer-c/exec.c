@@ -216,8 +216,10 @@ static void abandon(void *context)
     struct visit *visit = context;
 
     visit->failure = "it could not be started";
-    if (visit->sandbox.pidfd >= 0)
-        pidfd_signal(visit->sandbox.pidfd, SIGKILL);
+
+    /* It is our child and is not reaped, and there may be no pidfd for it. */
+    if (visit->sandbox.pid > 0)
+        kill(visit->sandbox.pid, SIGKILL);
     see_out(visit);
     warden_reap(&visit->warden);
 }

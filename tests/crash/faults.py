@@ -25,7 +25,8 @@ LIMITS = """pids.max memory.max memory.swap.max memory.oom.group cpu.max memory.
 # In every sample: where a failure is easily taken for an answer, or leaves two processes waiting for each other.
 ALWAYS = [r"^run, (prctl [1-9]|statfs \d+|write \d+) of process 0(\.1)?$", r"^run, landlock_create_ruleset",
           r"^create.*, read [2-9]\d of process 0$",
-          r"^run, newfstatat 9\d of process 0$", r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
+          r"^run, newfstatat 9\d of process 0$", r"^exec, pidfd_open",
+          r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
 DATA = os.path.abspath("../data")
 WORKLOAD = ["probe", "unix", "/data/socket"]
 

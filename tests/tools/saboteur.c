@@ -3,8 +3,8 @@
  * It traces the command and all that descends from it, and the process WARDEN unless that is 0. The command
  * is the process "0", the warden "w", and the second child of "0" is "0.2". When PROCESS is about to make the
  * call NUMBER for the TURNth time, HARM kills it ("kill") or fails the call (an errno's number). With "-" for
- * PROCESS it lists the calls. UNTIL is "command" or "all": whose end to wait for. The status is the
- * command's.
+ * PROCESS it lists the calls. UNTIL is "command" or "all": whose end to wait for, if the command succeeds.
+ * The status is the command's.
  *
  * Descriptor 3 is a socket, on which it says "call PROCESS NUMBER TURN" for a call that it lists or harms,
  * and "exec PID" for a descendant that has just become another program. That is held until a byte comes back,
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
         if (WIFSTOPPED(status) || pid != command)
             continue;
         result = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        if (strcmp(argv[1], "command") == 0)
+        if (result != 0 || strcmp(argv[1], "command") == 0)
             break;
     }
     return result;
