@@ -14,20 +14,20 @@ begin_counting() {
     local program
     rm -rf $build/counts
     mkdir $build/counts
-    for program in $build/runcage "$build"/libexec/runcage/*; do
+    for program in $build/runcage "$build"/libexec/runcage/runcage-*; do
         if grep -q __llvm_prf_cnts "$program"; then "$program" </dev/null &>/dev/null || true; fi
     done
     chmod 666 $build/counts/*
 }
 
+# The guest's image is the plain build's. Where none can be made, microvm.sh skips.
 run_tests() {
-    local file
     CMOCKA_MESSAGE_OUTPUT=TAP $build/unit || status=1
     tests/run.sh behaviour + servers || status=1
-    for file in tests/*/backend.bats; do
-        tests/host.sh env "BACKEND=$(basename "${file%/*}")" BATS_TEST_TIMEOUT=300 \
-            bats --tap --print-output-on-failure "$file" </dev/null || status=1
-    done
+    tests/host.sh env BACKEND=gvisor BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure \
+        tests/gvisor/backend.bats </dev/null || status=1
+    ln -srf build/libexec/runcage/microvm-{kernel,initrd} $build/libexec/runcage/
+    tests/microvm.sh own </dev/null || status=1
 }
 
 if [[ ${1:-} != --report ]]; then
