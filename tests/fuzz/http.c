@@ -59,7 +59,7 @@ static void check_request_line(const char *line)
     const char *target = strchr(line, ' ');
     const char *version = target ? strchr(target + 1, ' ') : NULL;
 
-    require(text_equal(version, " HTTP/1.1") || text_equal(version, " HTTP/1.0"));
+    require(target && (text_equal(version, " HTTP/1.1") || text_equal(version, " HTTP/1.0")));
     require(!text_starts_with(line, "CONNECT "));
     require(target[1] == '/' || target[1] == '*' || strncasecmp(target, " http://api.example", 19) == 0 ||
             strncasecmp(target, " https://api.example", 20) == 0);
