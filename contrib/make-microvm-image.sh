@@ -16,6 +16,7 @@ if [[ ${1:-} == --cache ]]; then
     cache=$(realpath -m "$2")
     shift 2
 fi
+[[ ${1:-} != -* ]] || { sed -n '2,5s/^# //p' "$0" && exit 2; }
 folder=$(realpath "${1:-$(dirname "$(realpath "$0")")}")
 init=$folder/runcage-vminit
 

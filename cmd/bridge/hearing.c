@@ -7,9 +7,13 @@
 #include "libcontainer-c/backend/messages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
+
+enum { WIDEST_PIPE_BYTES = 1 << 20 };
 
 static bool hear_greeting(struct bridge *bridge, const struct frame *frame, struct error *err)
 {
@@ -34,6 +38,13 @@ static bool pass_on(int fd, const struct frame *frame, size_t size)
            (send(fd, frame->payload, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 || errno != EAGAIN);
 }
 
+/* The end is told only after the output, and must not wait for a reader who has stopped. */
+static void make_room_for_the_rest(const struct job *job)
+{
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        (void)fcntl(job->flows[stream].fd, F_SETPIPE_SZ, WIDEST_PIPE_BYTES);
+}
+
 static bool hear_for_job(struct bridge *bridge, struct job *job, const struct frame *frame)
 {
     switch (frame->header.kind) {
@@ -43,6 +54,9 @@ static bool hear_for_job(struct bridge *bridge, struct job *job, const struct fr
         return pass_on(job->line, frame, sizeof(struct job_note));
     case FRAME_HANG_UP:
         fd_close(&job->channel);
+        return true;
+    case FRAME_DEAD:
+        make_room_for_the_rest(job);
         return true;
     default:
         return flows_hear(job->flows, frame, &bridge->link);

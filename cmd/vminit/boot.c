@@ -79,12 +79,19 @@ static bool mount_tree(struct error *err)
                                 false, err);
 }
 
+/* The host may stop the machine at any moment, and then what is not written back is lost. */
+static bool write_back_soon(struct error *err)
+{
+    return file_set(AT_FDCWD, "/proc/sys/vm/dirty_expire_centisecs", "50", err) &&
+           file_set(AT_FDCWD, "/proc/sys/vm/dirty_writeback_centisecs", "50", err);
+}
+
 int boot(struct error *err)
 {
     const bool ready = leave_initramfs(err) && mount_at("/dev", "devtmpfs", "dev", err) &&
                        mount_at("/proc", "proc", "proc", err) &&
                        mount_at(CGROUP_ROOT, "cgroup2", "cgroup2", err) &&
-                       modules_load("/modules/always", err) && mount_tree(err) &&
+                       modules_load("/modules/always", err) && mount_tree(err) && write_back_soon(err) &&
                        (setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_OPEN_FILES, MOST_OPEN_FILES}) == 0 ||
                         fail_errno(err, "raise the limit on open files"));
 

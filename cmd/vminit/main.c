@@ -150,6 +150,7 @@ static void reap(struct guest *guest, int children)
                 job_hear_start_result(guest, job);
             job->status = job->interrupted_by && status == SIGKILL ? job->interrupted_by : status;
             job->phase = JOB_DEAD;
+            link_say(&guest->link, FRAME_DEAD, job->id, NULL, 0);
         }
     }
 }

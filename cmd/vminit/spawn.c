@@ -9,7 +9,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+enum { EXEC_PATIENCE_S = 15 };
 
 static void tell(struct guest *guest, const struct job *job, const struct message *message)
 {
@@ -81,6 +84,16 @@ static bool find_place(struct guest *guest, struct job *job, const struct order 
     return guest->first->phase <= JOB_STARTED || fail(err, "cannot exec in a stopped container");
 }
 
+/* Nothing else is served during a set-up, and a workload can stop an exec's process. */
+static bool bound_wait(const struct job *job, struct error *err)
+{
+    const struct timeval patience = {.tv_sec = EXEC_PATIENCE_S};
+
+    return !job->launch.entrance ||
+           setsockopt(job->sandbox.channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 ||
+           fail_errno(err, "bound the wait for an exec");
+}
+
 static bool spawn(struct guest *guest, struct job *job, struct bytes packed, struct error *err)
 {
     struct order *order = arena_alloc(&job->arena, 1, sizeof *order);
@@ -94,7 +107,7 @@ static bool spawn(struct guest *guest, struct job *job, struct bytes packed, str
                          backend_spawn(&job->launch, &job->sandbox, err);
     FOR_EACH_IN_ARRAY (fd, job->launch.stdio)
         fd_close(fd);
-    return spawned && backend_mount(&job->arena, &job->sandbox, err) &&
+    return spawned && bound_wait(job, err) && backend_mount(&job->arena, &job->sandbox, err) &&
            (job->sandbox.terminal < 0 || attach_terminal(job, err)) &&
            backend_confine(&job->arena, &job->launch, &job->sandbox, err);
 }

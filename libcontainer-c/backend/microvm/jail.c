@@ -13,7 +13,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <stdio.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -38,14 +41,6 @@ static bool show_programs(int jail, struct error *err)
     return true;
 }
 
-static bool show_devices(const struct setup *setup, int jail, struct error *err)
-{
-    const fd_list kit = setup->launch->handles->kit;
-    OWNED_FD point = rootfs_make(jail, "/dev", NODE_FOLDER, err);
-
-    return point >= 0 && (kit.count <= KIT_DEVICES || tree_attach(kit.items[KIT_DEVICES], point, err));
-}
-
 /* Of the host's kernel it shows the sandbox's processes alone. virtiofsd insists on a file that it has no use
  * for. */
 static bool show_proc(int jail, struct error *err)
@@ -59,13 +54,14 @@ static bool show_proc(int jail, struct error *err)
            (symlinkat("all/self", jail, "proc/self") == 0 || fail_errno(err, "link /proc/self"));
 }
 
-int jail_build(const struct setup *setup, int stage, struct error *err)
+int jail_build(int stage, struct error *err)
 {
     const struct mount_attributes shut = {.set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID};
     OWNED_FD jail = tree_mount_at(stage, "/jail", "tmpfs", "mode=755", err);
-    OWNED_FD point = jail < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
+    OWNED_FD tree = jail < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
+    OWNED_FD devices = tree < 0 ? -1 : rootfs_make(jail, "/dev", NODE_FOLDER, err);
 
-    if (point >= 0 && show_proc(jail, err) && show_programs(jail, err) && show_devices(setup, jail, err) &&
+    if (devices >= 0 && show_proc(jail, err) && show_programs(jail, err) &&
         mount_set_attributes(jail, shut, true, err))
         return fd_take(&jail);
     fail_within(err, "make the microVM's jail");
@@ -84,32 +80,47 @@ static void cell_close(struct cell *cell)
     fd_close(&cell->users);
 }
 
-static bool enter_cell(const struct cell *cell, struct error *err)
+static bool attach_if_any(int root, const char *path, int tree, struct error *err)
 {
-    if (!namespace_make(NS_MOUNT, err))
+    OWNED_FD point = tree < 0 ? -1 : rootfs_open(root, path, err);
+
+    return tree < 0 || (point >= 0 && tree_attach(tree, point, err));
+}
+
+/* QEMU alone gets KVM and the sealed network. */
+static bool enter_cell(const struct setup *setup, const struct cell *cell, enum role role, struct error *err)
+{
+    const fd_list kit = setup->launch->handles->kit;
+    const int devices = role == ROLE_VMM && kit.count > KIT_DEVICES ? kit.items[KIT_DEVICES] : -1;
+
+    if (!namespace_make(NS_MOUNT, err) || (role != ROLE_VMM && !namespace_make(NS_NETWORK, err)))
         return false;
 
     OWNED_FD top = open("/", O_PATH | O_CLOEXEC);
-    if (!tree_attach(cell->root, top, err))
-        return false;
-
-    OWNED_FD point = rootfs_open(cell->root, JAIL_TREE, err);
-    return point >= 0 && (cell->tree < 0 || tree_attach(cell->tree, point, err)) &&
+    return tree_attach(cell->root, top, err) && attach_if_any(cell->root, JAIL_TREE, cell->tree, err) &&
+           attach_if_any(cell->root, "/dev", devices, err) &&
            mount_set_propagation(cell->root, MS_PRIVATE | MS_REC, err) && mount_pivot(cell->root, err) &&
            namespace_join(cell->users, NS_USER, err);
 }
 
-/* virtiofsd holds a descriptor for each file that the guest remembers. */
-static bool become_file_server(struct error *err)
+/* virtiofsd holds a descriptor for each file that the guest remembers. It makes a file as the guest's user,
+ * whose other groups it is not told; the guest's kernel has judged by them, so it keeps its capabilities. */
+static bool become_file_server(const struct setup *setup, struct error *err)
 {
     const uint64_t kept = file_servers_capabilities;
-    struct process server = {.no_new_privileges = true,
-                             .capabilities = {.bounding = kept, .effective = kept, .permitted = kept}};
+    const struct process server = {.no_new_privileges = true,
+                                   .capabilities = {.bounding = kept, .effective = kept, .permitted = kept}};
+    const rlim_t largest_file = setup->plan->limits[LIMIT_SCRATCH];
     struct rlimit files;
+    struct rlimit size;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
-        return fail_errno(err, "raise the limit on open files");
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || getrlimit(RLIMIT_FSIZE, &size) < 0)
+        return fail_errno(err, "read virtiofsd's limits");
+    files.rlim_cur = files.rlim_max;
+    size.rlim_cur = size.rlim_max = MIN(size.rlim_max, largest_file);
+    if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setrlimit(RLIMIT_FSIZE, &size) < 0 ||
+        prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) < 0)
+        return fail_errno(err, "set virtiofsd's limits");
     return credentials_assume(&server, err);
 }
 
@@ -134,8 +145,8 @@ static _Noreturn void serve_time(const struct setup *setup, const struct cell *c
     /* A core would hold the guest's memory. */
     if (((setsid() >= 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0) ||
          fail_errno(&err, "detach")) &&
-        keyring_leave_session(&err) && enter_cell(cell, &err) &&
-        (prisoner->serves_tree ? become_file_server(&err) : become_nobody(setup, &err)))
+        keyring_leave_session(&err) && enter_cell(setup, cell, prisoner->role, &err) &&
+        (prisoner->role == ROLE_FILE_SERVER ? become_file_server(setup, &err) : become_nobody(setup, &err)))
         program_become((const char *const *)strings_vector(setup->arena, prisoner->command), prisoner->fds,
                        prisoner->fd_count);
     dprintf(prisoner->fds[STDERR_FILENO], "%s\n", err.message);
@@ -146,7 +157,8 @@ int jail_start(const struct setup *setup, int jail, const struct prisoner *priso
 {
     CLEANUP(cell_close) struct cell cell = {.root = tree_clone(jail, true, err), .tree = -1, .users = -1};
 
-    if (cell.root < 0 || (prisoner->serves_tree && (cell.tree = tree_clone(setup->root, true, err)) < 0) ||
+    if (cell.root < 0 ||
+        (prisoner->role == ROLE_FILE_SERVER && (cell.tree = tree_clone(setup->root, true, err)) < 0) ||
         (cell.users = user_namespace_create_mirror(err)) < 0)
         return -1;
 

@@ -11,8 +11,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+enum { ENOUGH_OPEN_FILES = 1 << 20 };
 
 /* From the x86 boot protocol. */
 enum { SETUP_HEADER = 0x200, SETUP_MAGIC = 0x202, SETUP_VERSION_POINTER = 0x20e };
@@ -116,6 +119,16 @@ static const char *kernel_release(struct arena *arena, int kernel)
     return arena_strdup(arena, release);
 }
 
+/* For virtiofsd, which is forked where this can no longer be done. Without it the sandbox sees fewer files at
+ * once. */
+static void make_room_for_files(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < ENOUGH_OPEN_FILES)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_cur, ENOUGH_OPEN_FILES});
+}
+
 bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
                 const char **version, struct error *err)
 {
@@ -129,6 +142,7 @@ bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struc
         !add_image(arena, kit, bridge, "initrd", settings->initrd, err) ||
         (settings->accel == ACCEL_KVM && !add_kvm(arena, kit, err)))
         return false;
+    make_room_for_files();
     *version = arena_format(arena, "QEMU %.*s, %s, Linux %s", (int)strcspn(qemu, " "), qemu,
                             name_of(accelerator_names, (int)settings->accel),
                             kernel_release(arena, kit->items[KIT_KERNEL]));

@@ -38,6 +38,7 @@ enum frame_kind {
     FRAME_HELLO,   /* LINK_GREETING, before all else */
     FRAME_MESSAGE, /* a struct message, for the job's channel */
     FRAME_HANG_UP, /* that channel's end */
+    FRAME_DEAD,    /* only the rest of its output is still to come */
     /* either way */
     FRAME_NOTE, /* a struct job_note */
     FRAME_DATA, /* these four have a `stream`; see flow.h */

@@ -17,12 +17,10 @@
 
 #define FILES_SOCKET "files.sock"
 
-/* Each takes the later ones with it when it ends. */
-enum { VMM, FILE_SERVER, BRIDGE };
 enum { LAST_WORDS_MS = 200, LOG_BYTES = 16384 };
 
 static const char *const process_names[] = {
-    [VMM] = "QEMU", [FILE_SERVER] = "virtiofsd", [BRIDGE] = BRIDGE_PROGRAM};
+    [ROLE_VMM] = "QEMU", [ROLE_FILE_SERVER] = "virtiofsd", [ROLE_BRIDGE] = BRIDGE_PROGRAM};
 
 /* The first, since the rest are its consequences. */
 static const char *first_complaint(int log, char said[LOG_BYTES])
@@ -55,7 +53,7 @@ static void explain_death(const struct machine *machine, bool started, struct er
     const char *complaint = started ? NULL : first_complaint(machine->log, said);
     if (complaint)
         fail(err, "the microVM failed: %.600s", complaint);
-    else if (exits[BRIDGE].si_status == BRIDGE_HEARD_NONSENSE)
+    else if (exits[ROLE_BRIDGE].si_status == BRIDGE_HEARD_NONSENSE)
         fail(err, "the microVM's guest broke the protocol");
     else
         fail(err, "the microVM stopped before the workload ended");
@@ -107,19 +105,20 @@ static bool start_processes(const struct setup *setup, int jail, const struct wi
     const int log = machine->log;
     const char *bridge = arena_format(setup->arena, "/proc/self/fd/%d", BRIDGE_BINARY);
     const struct prisoner prisoners[] = {
-        [VMM] = {vmm_command(setup->arena, setup->plan),
-                 (const int[]){wiring->silence[0], log,
-                               log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
-                               [QEMU_KERNEL] = kit[KIT_KERNEL], [QEMU_INITRD] = kit[KIT_INITRD]},
-                 QEMU_DESCRIPTORS, false},
-        [FILE_SERVER] = {file_server_command(setup->arena),
-                         (const int[]){wiring->silence[0], log,
-                                       log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
-                         VIRTIOFSD_DESCRIPTORS, true},
-        [BRIDGE] = {(string_list){&bridge, 1, 0},
-                    (const int[]){wiring->jobs[1], log,
-                                  log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = kit[KIT_BRIDGE]},
-                    BRIDGE_DESCRIPTORS, false},
+        [ROLE_VMM] = {vmm_command(setup->arena, setup->plan),
+                      (const int[]){wiring->silence[0], log,
+                                    log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
+                                    [QEMU_KERNEL] = kit[KIT_KERNEL], [QEMU_INITRD] = kit[KIT_INITRD]},
+                      QEMU_DESCRIPTORS, ROLE_VMM},
+        [ROLE_FILE_SERVER] = {file_server_command(setup->arena),
+                              (const int[]){wiring->silence[0], log,
+                                            log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
+                              VIRTIOFSD_DESCRIPTORS, ROLE_FILE_SERVER},
+        [ROLE_BRIDGE] = {(string_list){&bridge, 1, 0},
+                         (const int[]){
+                             wiring->jobs[1], log,
+                             log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = kit[KIT_BRIDGE]},
+                         BRIDGE_DESCRIPTORS, ROLE_BRIDGE},
     };
 
     for (size_t i = 0; i < COUNT_OF(prisoners); i++)
@@ -132,7 +131,7 @@ bool machine_start(const struct setup *setup, int stage, struct machine *machine
 {
     const uint64_t boot_ms = setup->plan->microvm.settings.boot_ms;
     CLEANUP(wiring_close) struct wiring wiring = {{-1, -1}, {-1, -1}, {-1, -1}, -1, -1};
-    OWNED_FD jail = jail_build(setup, stage, err);
+    OWNED_FD jail = jail_build(stage, err);
 
     if (jail < 0 || !wire(stage, &wiring, err))
         return false;

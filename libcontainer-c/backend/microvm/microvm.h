@@ -32,15 +32,18 @@ string_list file_server_command(struct arena *arena);
 /* jail.c */
 #define JAIL_TREE "/tree"
 
+/* Each takes the later ones with it when it ends. */
+enum role { ROLE_VMM, ROLE_FILE_SERVER, ROLE_BRIDGE };
+
 struct prisoner {
     string_list command;
     const int *fds; /* by the numbers that it is to have them at */
     size_t fd_count;
-    bool serves_tree;
+    enum role role;
 };
 
 /* The root that all of them get a copy of, or -1. */
-int jail_build(const struct setup *setup, int stage, struct error *err);
+int jail_build(int stage, struct error *err);
 
 /* Returns a pidfd, or -1. If the jail cannot be entered, the process says why on its stderr, and exits. */
 int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err);

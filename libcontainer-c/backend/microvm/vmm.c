@@ -132,6 +132,7 @@ string_list file_server_command(struct arena *arena)
           "--rlimit-nofile=0");
     WORDS(arena, &words, "-o", arena_format(arena, "source=%s", JAIL_TREE), "-o", "sandbox=chroot", "-o",
           "modcaps=-mknod:-setfcap");
-    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "log_level=err");
+    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "posix_acl", "-o",
+          "log_level=err");
     return words;
 }
