@@ -18,7 +18,7 @@ declare -A groups=(
             runsc curl openssl ca-certificates python3-pip python3-jsonschema dnsmasq-base time libfaketime"
     [slow]="crun npm=npm golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
-            acl man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+            man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
     [microvm]="qemu-system-x86 cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf"

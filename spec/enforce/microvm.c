@@ -83,6 +83,8 @@ bool enforce_microvm(struct enforcement *e)
         return false;
     choose_accelerator(e);
     choose_network(e);
+    decide(e, "dropped", "access lists", NULL, "backend",
+           "the guest judges a file by its owner, group and mode alone");
     e->plan->microvm.kernel_mounts = remove_kernel_mounts(e);
     return true;
 }

@@ -112,17 +112,13 @@ guest_with() {
     assert_equal "$(receipt '[.ending, .exitCode]')" '["exited",3]'
 }
 
-@test "access lists and further groups count, and a workload that exits is not kept by a reader who has stopped" {
+@test "further groups count, and a workload that exits is not kept by a reader who has stopped" {
     mkdir -m 755 "$WORK/data"
     install -d -m 770 -g 2000 "$WORK/data/shared"
-    echo denied >"$WORK/data/denied"
-    install -m 600 <(echo granted) "$WORK/data/granted"
-    setfacl -m u:1000:- "$WORK/data/denied"
-    setfacl -m u:1000:r "$WORK/data/granted"
     policy "{\"default\": {\"mounts\": {\"writable\": [\"$WORK/data\"]}}}"
     bind_mount "$WORK/data" /data
     config '.process.user = {uid: 1000, gid: 1000, additionalGids: [2000]}'
-    script 'cd /data; cat denied granted >shared/seen 2>/dev/null; touch other 2>/dev/null; head -c 200000 /dev/zero; exit 9'
+    script 'cd /data; echo made >shared/seen; touch other 2>/dev/null; head -c 200000 /dev/zero; exit 9'
     mkfifo "$WORK/out"
     exec {reader}<>"$WORK/out"
     runcage create c </dev/null >"$WORK/out" 2>"$WORK/err" 3>&-
@@ -130,7 +126,7 @@ guest_with() {
     eventually grep -q '"end"' "$AUDIT"
     assert_equal "$(receipt '[.ending, .exitCode, .usage.outputBytes]')" '["exited",9,200000]'
     assert_equal "$(head -c 200000 <&"$reader" | wc -c)" 200000
-    assert_equal "$(cat "$WORK/data/shared/seen") $(stat -c %u "$WORK/data/shared/seen")" "granted 1000"
+    assert_equal "$(cat "$WORK/data/shared/seen") $(stat -c %u "$WORK/data/shared/seen")" "made 1000"
     [[ ! -e $WORK/data/other ]]
 }
 

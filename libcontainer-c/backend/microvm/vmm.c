@@ -123,7 +123,8 @@ string_list vmm_command(struct arena *arena, const struct plan *plan)
     return words;
 }
 
-/* It changes its root to the tree, and loads a seccomp allow-list of its own. */
+/* It changes its root to the tree, and loads a seccomp allow-list of its own. Without submounts, files
+ * of two file systems would share inode numbers; with them, the guest's kernel heeds no access list. */
 string_list file_server_command(struct arena *arena)
 {
     string_list words = {0};
@@ -132,7 +133,6 @@ string_list file_server_command(struct arena *arena)
           "--rlimit-nofile=0");
     WORDS(arena, &words, "-o", arena_format(arena, "source=%s", JAIL_TREE), "-o", "sandbox=chroot", "-o",
           "modcaps=-mknod:-setfcap");
-    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "posix_acl", "-o",
-          "log_level=err");
+    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "log_level=err");
     return words;
 }
