@@ -139,6 +139,18 @@ guest_with() {
     assert_equal "$(receipt '[.ending, .capsHit]')" '["memory",["memory","pids"]]'
 }
 
+@test "a workload that stops every exec still gets its signals" {
+    script 'trap "exit 3" TERM; echo ready; while :; do kill -STOP -1 2>/dev/null; done'
+    start_detached c
+    eventually grep -q ready "$WORK/c.out"
+    runcage exec c sleep 600 </dev/null &>/dev/null 3>&- &
+    eventually bash -c '(($(runcage ps --format json c | jq length) > 4))'
+    sleep 1
+    runcage kill c TERM
+    eventually grep -q '"end"' "$AUDIT"
+    assert_equal "$(receipt '[.ending, .exitCode]')" '["exited",3]'
+}
+
 @test "a machine that loses a process ends as failed, and one that loses its warden ends too" {
     args sleep 600
     start_detached c
