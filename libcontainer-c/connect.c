@@ -4,7 +4,6 @@
 
 #include "base/fd.h"
 #include "base/log.h"
-#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
@@ -149,27 +148,20 @@ bool network_seal_joined(struct execution *execution, struct error *err)
     return seal(execution, execution->admission.handles.namespaces[NS_NETWORK], err);
 }
 
-/* While init is idle. Later it may have failed, and then its own message is the one to give. */
-bool network_open_new(struct execution *execution, struct error *err)
-{
-    const struct plan *plan = &execution->admission.verdict.plan;
-
-    if (!plan->sealed || !config_makes_namespace(&plan->config, NS_NETWORK))
-        return true;
-    execution->new_network = namespace_open(
-        arena_format(execution->container.arena, "/proc/%d/ns/net", execution->sandbox.pid), NS_NETWORK, err);
-    return execution->new_network >= 0;
-}
-
 /* Before a hook or the caller is told the pid, by which they add interfaces. */
 bool network_seal_new(struct execution *execution, struct error *err)
 {
-    return seal(execution, execution->new_network, err);
+    const struct plan *plan = &execution->admission.verdict.plan;
+    const int made = execution->sandbox.network;
+
+    if (made < 0 && plan->sealed && config_makes_namespace(&plan->config, NS_NETWORK))
+        return fail(err, "the new network namespace was not handed over to be sealed");
+    return seal(execution, made, err);
 }
 
 bool gateway_attach(struct execution *execution, struct error *err)
 {
-    OWNED_FD namespace = fd_take(&execution->new_network);
+    OWNED_FD namespace = fd_take(&execution->sandbox.network);
 
     return namespace < 0 || !has_gateway(&execution->admission.verdict.plan) ||
            open_egress(execution, namespace, err);

@@ -150,7 +150,7 @@ static bool spawn(struct execution *execution, struct error *err)
 
 static bool begin_mounts(struct execution *execution, struct error *err)
 {
-    const bool begun = network_open_new(execution, err) && backend_begin_mounts(&execution->sandbox, err);
+    const bool begun = backend_begin_mounts(&execution->sandbox, err);
 
     /* Only now is the entry process gone, which another `create` would take for a stranger. */
     admission_close(&execution->admission);
@@ -223,7 +223,6 @@ static const struct {
 
 bool execution_launch(struct execution *execution, struct error *err)
 {
-    execution->new_network = -1;
     if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
         return false;
     FOR_EACH_IN_ARRAY (step, steps) {
@@ -231,7 +230,7 @@ bool execution_launch(struct execution *execution, struct error *err)
                   COUNT_OF(steps));
         if (step->take(execution, err))
             continue;
-        fd_close(&execution->new_network);
+        fd_close(&execution->sandbox.network);
         if (!execution->failure)
             execution->failure = step->failure;
         return execution->refused ? false : fail_within(err, "unable to start container process");

@@ -20,8 +20,6 @@ struct execution {
     const char *slice; /* under systemd */
     int cgroup_claim, ids_claim;
     int start_socket;
-    int new_network; /* its network namespace, from when that is made until it is sealed and has its gateway
-                      */
     const char *failure; /* for the receipt; NULL while all is well */
     bool refused;        /* and recorded as such, in place of a receipt */
     bool tightened;      /* a claim has lowered a limit that the sandbox was made with */
@@ -55,10 +53,9 @@ MUST_CHECK bool cgroup_allot(struct execution *execution, struct error *err);
 /* Once it is confined: the CPU quota of a sandbox that had a kernel to boot. */
 MUST_CHECK bool cgroup_finish_limits(struct execution *execution, struct error *err);
 
-/* connect.c: two steps before the container's namespaces are made, and three after. */
+/* connect.c: two steps before the container's namespaces are made, and two after. */
 MUST_CHECK bool network_seal_joined(struct execution *execution, struct error *err);
 MUST_CHECK bool gateway_prepare(struct execution *execution, struct error *err);
-MUST_CHECK bool network_open_new(struct execution *execution, struct error *err);
 MUST_CHECK bool network_seal_new(struct execution *execution, struct error *err);
 MUST_CHECK bool gateway_attach(struct execution *execution, struct error *err);
 

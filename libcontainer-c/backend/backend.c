@@ -50,7 +50,8 @@ static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
 {
     struct message message;
 
-    if (!await_entry(sandbox, err) || !message_await(sandbox->channel, MESSAGE_SPAWNED, &message, err))
+    if (!await_entry(sandbox, err) || !message_receive(sandbox->channel, &message, &sandbox->network, err) ||
+        !message_require(&message, MESSAGE_SPAWNED, err))
         return false;
 
     /* It is our child and is not reaped, so its pid cannot have been reused. */

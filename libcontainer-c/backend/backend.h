@@ -59,6 +59,7 @@ struct sandbox {
     int pidfd;
     pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
+    int network;     /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
     int last_word;   /* where an init that stands in for the workload says how that ended; -1 for none */
     int terminal;    /* the master; -1 for none */
     fd_list tmpfs;   /* scratch and its like, to watch for filling up */
@@ -67,7 +68,8 @@ struct sandbox {
     struct digest code;
 };
 
-#define NO_SANDBOX ((struct sandbox){.pidfd = -1, .channel = -1, .last_word = -1, .terminal = -1})
+#define NO_SANDBOX \
+    ((struct sandbox){.pidfd = -1, .channel = -1, .network = -1, .last_word = -1, .terminal = -1})
 
 struct setup;
 

@@ -160,8 +160,17 @@ static bool enter_new_container(struct setup *setup, struct error *err)
            make_namespaces(setup, err) && reach_cgroup_if_due(setup, BEFORE_FORK, err);
 }
 
+/* A rootless warden could not open it through init, which is non-dumpable. */
+static bool open_network_to_seal(const struct setup *setup, int *network, struct error *err)
+{
+    if (setup->launch->entrance || !setup->plan->sealed || !config_makes_namespace(setup->config, NS_NETWORK))
+        return true;
+    *network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    return *network >= 0 || fail_errno(err, "open the new network namespace");
+}
+
 /* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */
-static bool fork_workload(struct setup *setup, struct error *err)
+static bool fork_workload(struct setup *setup, int network, struct error *err)
 {
     const struct backend_kind *backend = backend_named(plan_runs_on(setup->plan));
     const pid_t pid = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->door.birthplace);
@@ -171,11 +180,12 @@ static bool fork_workload(struct setup *setup, struct error *err)
     if (pid < 0)
         return fail_errno(err, "start a process in the container's cgroup");
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .number = (uint64_t)pid},
-                        -1, err);
+                        network, err);
 }
 
 void entry_main(struct setup *setup)
 {
+    int network = -1;
     struct error err;
 
     /* What is made for the container gets the mode that is asked for. */
@@ -185,7 +195,7 @@ void entry_main(struct setup *setup)
                          rlimits_make_room(setup->config->process, &err) && take_stdio(setup, &err) &&
                          reach_cgroup_if_due(setup, AT_ONCE, &err) &&
                          (setup->launch->entrance ? exec_enter : enter_new_container)(setup, &err) &&
-                         fork_workload(setup, &err);
+                         open_network_to_seal(setup, &network, &err) && fork_workload(setup, network, &err);
     if (!entered)
         message_fail(setup->channel, &err);
     _exit(0);
