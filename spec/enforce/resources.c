@@ -127,17 +127,18 @@ static bool fold_unified(struct enforcement *e, const struct pair *entry)
     return true;
 }
 
-static bool unified_key_is_harmless(const char *key)
+/* Without memory.oom.group, running out of memory would end one process and not the run. */
+static bool unified_is_harmless(const struct pair *entry)
 {
     static const char *const patterns[] = {
-        "cpu.weight",       "cpu.idle",  "cpuset.cpus",   "cpuset.mems", "memory.high",
-        "memory.oom.group", "io.weight", "io.bfq.weight", "io.max",      "hugetlb.*.max",
+        "cpu.weight", "cpu.idle",      "cpuset.cpus", "cpuset.mems",   "memory.high",
+        "io.weight",  "io.bfq.weight", "io.max",      "hugetlb.*.max",
     };
 
     FOR_EACH_IN_ARRAY (pattern, patterns)
-        if (fnmatch(*pattern, key, 0) == 0)
+        if (fnmatch(*pattern, entry->key, 0) == 0)
             return true;
-    return false;
+    return text_equal(entry->key, "memory.oom.group") && text_equal(entry->value, "1");
 }
 
 static void filter_unified(struct enforcement *e)
@@ -150,7 +151,7 @@ static void filter_unified(struct enforcement *e)
                           : text_starts_with(entry->key, "pids.") ? "limits.pids"
                                                                   : "enforce";
 
-        if (unified_key_is_harmless(entry->key))
+        if (unified_is_harmless(entry))
             LIST_PUSH(e->arena, kept, *entry);
         else if (fold_unified(e, entry))
             decide(e, "replaced", "unified", entry->key, key, "by the typed field");

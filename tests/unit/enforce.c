@@ -81,7 +81,7 @@ TEST(unified_keys_can_only_tighten)
 {
     given("", "",
           ", 'resources': {'unified': {'memory.max': 'max', 'pids.max': '5', 'cpu.max': '20000 100000', "
-          "'memory.swap.max': '1',"
+          "'memory.swap.max': '1', 'memory.oom.group': '0',"
           " 'cgroup.procs': '1', 'cpu.weight': '50'}}");
     assert_says(enforced(), "\"unified\":{\"cpu.weight\":\"50\"}");
     assert_says(enforced(), "\"pids\":{\"limit\":5}");
