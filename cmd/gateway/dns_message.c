@@ -31,8 +31,10 @@ static bool take_question(const uint8_t *query, size_t length, struct dns_answer
         ares_expand_name(question, query, (int)length, &text, &encoded) != ARES_SUCCESS)
         return false;
 
-    /* A dot or an odd byte within a label comes with a backslash, which no valid name has. */
-    if (!host_name_parse(text, strlen(text), &answer->name))
+    /* A dot or an odd byte within a label comes with a backslash, which no valid name has. But c-ares
+     * leaves a label of one NUL as it is, which would cut the text short: so the lengths must agree. */
+    if (!host_name_parse(text, strlen(text), &answer->name) ||
+        (size_t)encoded != strlen(answer->name.text) + 2)
         answer->name = (struct host_name){""};
     ares_free_string(text);
     if (encoded > NS_MAXCDNAME || NS_HFIXEDSZ + (size_t)encoded + NS_QFIXEDSZ > length)
