@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { WARDEN_PATIENCE_MS = 5000, EXECS_PATIENCE_MS = 2000, LOOK_AGAIN_MS = 20 };
@@ -95,10 +96,10 @@ bool container_destroy(struct container *container, struct error *err)
         !hooks_run(&container->record.hooks, HOOK_POSTSTOP, &state, environ, err) ||
         !(recorded ? store_remove : store_set_aside)(container, err))
         return report_failure(container, err);
-    return recorded ||
-           fail(err,
-                "container %s is removed, but its end is not recorded yet (\"runcage gc\" tries again): %s",
-                container->id, unrecorded.message);
+    return recorded || fail(err,
+                            "container %s is removed, but its end is not recorded yet (\"runcage --root %s "
+                            "gc\" tries again): %s",
+                            container->id, container->root, unrecorded.message);
 }
 
 /* A container that is still being created may get its init only later, so the killing is repeated. */
@@ -120,15 +121,34 @@ static bool stop_until_warden_exits(struct container *container, int warden, str
     }
 }
 
+/* A foreground `run` holds the lock while it removes its container, and runs the poststop hooks. */
+static int64_t time_for_own_teardown_ms(const struct container *container)
+{
+    int64_t seconds = 0;
+    struct error busy;
+
+    if (container->record.phase != PHASE_ENDED)
+        return 0;
+    if (store_try_lock(container, &busy)) {
+        store_unlock(container->folder);
+        return 0;
+    }
+    FOR_EACH (hook, container->record.hooks.at[HOOK_POSTSTOP])
+        seconds += hook->timeout.set ? MIN(hook->timeout.value, INT32_MAX) : LATE_HOOK_SECONDS;
+    return seconds * 1000;
+}
+
 /* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. One
  * whose container would not die stays at its post. */
 static bool see_warden_out(struct container *container, bool force, struct error *err)
 {
     OWNED_FD warden = process_open(container->record.warden);
 
+    if (warden < 0 && errno != ESRCH)
+        return fail_errno(err, "look for the container's warden");
     if (!stop_until_warden_exits(container, warden, err))
         return report_failure(container, err);
-    if (warden < 0 || pidfd_await(warden, 0))
+    if (warden < 0 || pidfd_await(warden, clock_now_ms() + time_for_own_teardown_ms(container)))
         return true;
 
     const bool delivering = container->record.phase == PHASE_ENDED;

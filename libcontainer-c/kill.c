@@ -33,6 +33,8 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
 
     /* Engines send `kill --all` after init has died, to be sure. */
     OWNED_FD init = process_open(container.record.init);
+    if (init < 0 && errno != ESRCH)
+        return fail_errno(err, "look for the container's init");
     all |= signal == SIGKILL && container.record.shares_pids;
     if (init < 0)
         return all ? signal != SIGKILL || container_stop(&container, err)

@@ -75,6 +75,9 @@ static bool complete_records(struct container *container, struct error *err)
         return err->code == EWOULDBLOCK;
 
     const bool watched = process_is_alive(container->record.warden);
+
+    /* The earlier state may be a step behind, which matters only where something may still be running. */
+    container->salvages = !watched && container->record.provenance.enforced;
     if (store_has_lost(container) || !store_reload(container, err))
         return true;
 
@@ -97,7 +100,6 @@ static bool collect(const struct runtime *runtime, const char *id, bool *removed
         *removed = container_force_out(&container, err);
         return *removed;
     }
-    container.salvages = false;
     return complete_records(&container, err);
 }
 

@@ -94,7 +94,7 @@ teardown() {
     start_detached c
     fill "${AUDIT%/*}"
     run -1 runcage delete --force c
-    assert_contains "$output" 'its end is not recorded yet ("runcage gc" tries again)'
+    assert_contains "$output" 'its end is not recorded yet ("runcage --root /run/runcage gc" tries again)'
     assert_equal "$(runcage list -q 2>&1)$(find /sys/fs/cgroup -name 'runcage-*')" ""
     runcage delete --force c
     run -1 runcage gc
@@ -259,4 +259,36 @@ teardown() {
     mkdir -p /run/runcage/once-4194304-1
     runcage gc
     assert_nothing_left
+}
+
+# bats test_tags=no-asan
+# ASan cannot run under strace.
+@test "a warden that cannot be looked for is not taken for dead" {
+    args sleep 60
+    start_detached c
+    blinded() { strace -qq -o /dev/null -e inject=pidfd_open:error=ENOMEM runcage "$@"; }
+    assert_equal "$(blinded state c | jq -r .status)" running
+    blinded gc
+    run -1 blinded delete c
+    run -1 blinded kill c KILL
+    assert_contains "$output" "cannot allocate memory"
+    assert_equal "$(state_of c) $(events)" "running start"
+}
+
+@test "gc writes the receipt of a container whose warden is dead and whose state is garbled" {
+    args sleep 60
+    start_detached c
+    kill_warden c
+    echo garbled >$STATE
+    runcage gc
+    assert_equal "$(events) $(receipt .ending)" "start end lost"
+}
+
+@test "gc leaves another runtime's containers alone, and makes no folder for an engine that is not there" {
+    args sleep 60
+    runc --root /run/shared create theirs </dev/null &>/dev/null 3>&-
+    assert_equal "$(runcage --root /run/shared gc 2>&1)$(runcage --root /run/no/engine gc 2>&1)" ""
+    assert_equal "$(runc --root /run/shared state theirs | jq -r .status)" created
+    runc --root /run/shared delete --force theirs
+    [[ ! -e /run/no ]]
 }

@@ -89,17 +89,21 @@ int process_open(struct process_id id)
 {
     /* Open first and compare after: then the descriptor cannot be a successor's. */
     OWNED_FD pidfd = id.pid > 0 ? pidfd_for((pid_t)id.pid) : -1;
+    struct error err = {.code = pidfd < 0 && id.pid > 0 ? errno : ESRCH};
+    struct process_id found;
 
-    if (pidfd < 0 || pidfd_await(pidfd, 0) || !process_exists(id))
-        return -1;
-    return fd_take(&pidfd);
+    if (pidfd >= 0 && !pidfd_await(pidfd, 0) && process_identify((pid_t)id.pid, &found, &err) &&
+        found.start_time == id.start_time)
+        return fd_take(&pidfd);
+    errno = errno_is_trouble(err.code) ? err.code : ESRCH;
+    return -1;
 }
 
 bool process_is_alive(struct process_id id)
 {
     OWNED_FD pidfd = process_open(id);
 
-    return pidfd >= 0;
+    return pidfd >= 0 || errno != ESRCH;
 }
 
 int pidfd_for(pid_t pid)

@@ -25,8 +25,10 @@ bool process_is_exiting(pid_t pid, int *status);
 /* Whether it neither catches nor ignores one of the first 31 signals. */
 bool process_leaves_to_default(pid_t pid, int signal);
 
-/* A pidfd, or -1 if the process has ended. */
+/* A pidfd; or -1, with ESRCH in errno if the process has ended, and another code if that cannot be told. */
 int process_open(struct process_id id);
+
+/* Also where that cannot be told, since much is done to what a dead process left. */
 bool process_is_alive(struct process_id id);
 
 /* These leave the cause of a failure in errno. */

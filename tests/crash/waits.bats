@@ -66,3 +66,13 @@ is_frozen_from_above() {
         "poststart:wall-time poststop:killed prestart:lost unread:exited"
     assert_nothing_left
 }
+
+@test "delete --force lets a foreground run finish a slow poststop hook, which so runs once" {
+    args sleep 300
+    hook poststop "echo ran >>$WORK/ran; sleep 7"
+    runcage run c </dev/null &>/dev/null 3>&- &
+    eventually has_status c running
+    runcage delete --force c
+    assert_status 137 wait $!
+    assert_equal "$(cat "$WORK/ran") $(events)" "ran start end"
+}
