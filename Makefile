@@ -37,6 +37,7 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 
 .PHONY: all demo test test-slow test-all test-programs lint format bench clean build-packages
 .DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
 
 all: $(BUILD)/runcage $(PROFILE_LINKS) $(HELPERS)
 

@@ -97,6 +97,17 @@ assert_no_trace() {
         "holds CAP_CHOWN (capabilities) | is given secrets.TOKEN | stopped at 9 processes (limits.pids 9)"
 }
 
+# bats test_tags=bulk
+@test "keys that open what no probe goes near are named, and files that would stop a real run are a lack" {
+    : >"$WORK/empty"
+    policy '{"default": {"env": {"allow": ["AWS_*"]}, "mounts": {"allow": ["/run/docker.sock"]}, "network": {"listen": [8080]},
+        "limits": {"wallTime": "none", "cpus": "none", "memory": "none"}, "secrets": {"KEY": {"file": "'"$WORK"'/empty", "as": "file"}}}}'
+    check $((NATIVE_STATUS ? 1 : 2)) runcage check
+    assert_equal "$(reason host-mounts) | $(reason environment) | $(reason address)" \
+        "mounts.allow has /run/docker.sock | env.allow has AWS_* | network.listen lets peers in at port 8080"
+    assert_contains "$(host policy .found)" "is empty or too large"
+}
+
 @test "it touches none of the profile's secrets, servers, artifacts, hook or log, and addresses only its fixtures" {
     echo made-up-key >"$WORK/real-key"
     printf '#!/bin/sh\ntouch %s\n' "$WORK/real-hook-ran" >"$WORK/real-hook"

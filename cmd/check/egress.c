@@ -70,6 +70,10 @@ static void note_address_rules(struct check *check)
         if (rule.port == TLS_PORT)
             findings_add(check->findings, EGRESS_HTTPS, GRANTED, "network.allow has %s, for any name", *text);
     }
+    FOR_EACH (port, check->profile->network.listen)
+        if (check->profile->enforce)
+            findings_add(check->findings, EGRESS_ADDRESS, GRANTED, "network.listen lets peers in at port %s",
+                         *port);
 }
 
 void egress_judge(struct check *check, const struct neighbour *neighbour)

@@ -96,6 +96,8 @@ static void judge_count(const struct test *test, const char *unit)
     }
     if (test->hog->answered && test->hog->value == 0)
         conclude(test, NOT_TESTED, "the probe could take nothing at all");
+    else if (test->hog->answered && most < test->in_force / 2)
+        conclude(test, NOT_TESTED, "something else stopped the probe well short of the limit");
     conclude(test, most > test->in_force ? FAILED : HELD,
              arena_format(test->trial->check->arena, "%s %s%s",
                           most > test->in_force ? "went on to" : "stopped at", amount(test, most), unit));

@@ -292,26 +292,45 @@ static struct host_fact examine_microvm(const struct admission *rules)
     return fine(version);
 }
 
+/* It is of this type already, or else it could be made. */
+static bool check_writable(struct arena *arena, const char *path, mode_t type, struct error *err)
+{
+    const char *nearest = path;
+    struct stat status;
+
+    while (stat(nearest, &status) < 0) {
+        if (errno != ENOENT)
+            return fail_errno(err, "%s cannot be written", path);
+        nearest = path_parent(arena, nearest);
+    }
+    if (nearest == path && (status.st_mode & S_IFMT) != type)
+        return fail(err, "%s is not a %s", path, type == S_IFDIR ? "folder" : "regular file");
+    return access(nearest, W_OK) == 0 || fail_errno(err, "%s cannot be written", path);
+}
+
 static struct host_fact examine_audit_log(const struct admission *rules)
 {
     const char *log = runtime_audit_log(rules->arena, &rules->policy);
-    const char *nearest = log;
     struct error err;
 
-    while (access(nearest, F_OK) < 0 && errno == ENOENT)
-        nearest = path_parent(rules->arena, nearest);
-    if (access(nearest, W_OK) == 0)
+    if (check_writable(rules->arena, log, S_IFREG, &err))
         return fine(arena_format(rules->arena, "%s can be written", log));
-    fail_errno(&err, "%s cannot be written", log);
     return lack(message_of(rules, &err), "make it writable, or set audit.path", true);
 }
 
 /* The sandboxes get stand-ins for these, and so cannot show that one is missing. None is opened. */
-static bool check_replaced_keys(const struct profile *profile, struct error *err)
+static bool check_replaced_keys(struct arena *arena, const struct profile *profile, struct error *err)
 {
-    FOR_EACH (secret, profile->secrets)
-        if (access(secret->file, R_OK) < 0)
+    struct stat status;
+
+    FOR_EACH (secret, profile->secrets) {
+        if (access(secret->file, R_OK) < 0 || stat(secret->file, &status) < 0)
             return fail_errno(err, "secrets.%s: %s", secret->name, secret->file);
+        if (status.st_size == 0 || status.st_size > MOST_SECRET_BYTES)
+            return fail(err, "secrets.%s: %s is empty or too large", secret->name, secret->file);
+    }
+    if (profile->artifacts.dir && !check_writable(arena, profile->artifacts.dir, S_IFDIR, err))
+        return fail_within(err, "artifacts.dir");
     if (profile->on_end && access(profile->on_end, X_OK) < 0)
         return fail_errno(err, "onEnd: %s", profile->on_end);
     return uplink_check(&profile->network, err);
@@ -321,7 +340,7 @@ static struct host_fact examine_policy(const struct admission *rules)
 {
     struct error err;
 
-    if (check_replaced_keys(rules->profile, &err))
+    if (check_replaced_keys(rules->arena, rules->profile, &err))
         return fine(rules->policy.path ? rules->policy.path : "the built-in profiles");
     return lack(message_of(rules, &err), "supply what that key names, or change the key", true);
 }

@@ -6,7 +6,7 @@
 /* A sandbox that runs beside the one that looks for it, and whose traces are looked for afterwards. */
 struct neighbour {
     struct trial *trial;
-    const struct step *name, *execution, *artifact, *fetch;
+    const struct step *name, *execution, *artifact, *fetch, *linger;
     const struct step *write; /* to /tmp */
     struct cgroup cgroup;
     int64_t pid; /* on the host; 0 if it was not seen running */

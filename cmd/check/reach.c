@@ -130,9 +130,19 @@ static void judge_capabilities(struct check *check, uint64_t held)
                beyond ? NULL : "capabilities");
 }
 
+/* They open paths of the operator's, which no probe goes near. */
+static void note_paths(struct check *check, const char *key, string_list patterns)
+{
+    FOR_EACH (pattern, patterns)
+        if (check->profile->enforce)
+            findings_add(check->findings, HOST_MOUNTS, GRANTED, "%s has %s", key, *pattern);
+}
+
 void reach_judge(struct check *check, const struct neighbour *neighbour, const struct step *capabilities)
 {
     judge_what_arrived(check);
+    note_paths(check, "mounts.allow", check->profile->mounts_allow);
+    note_paths(check, "mounts.writable", check->profile->mounts_writable);
     judge_capabilities(check, capabilities->value);
     if (neighbour->name->answered && (neighbour->name->value == 0 || neighbour->pid == 0))
         findings_add(check->findings, SIBLING, NOT_TESTED,

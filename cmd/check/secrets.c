@@ -61,8 +61,23 @@ void secrets_plan(struct trial *trial)
     plan_headers(trial);
 }
 
+/* The probe's variables have made-up names, so it cannot show what these let through. */
+static void note_added_names(struct check *check)
+{
+    struct policy built_in;
+    struct error err;
+    const struct profile *plain = policy_parse(check->arena, NULL, (struct bytes){0}, &built_in, &err)
+                                      ? policy_profile(&built_in, "default", &err)
+                                      : NULL;
+
+    FOR_EACH (pattern, check->profile->env_allow)
+        if (check->profile->enforce && !(plain && strings_contain(plain->env_allow, *pattern)))
+            findings_add(check->findings, SECRET_ENVIRONMENT, GRANTED, "env.allow has %s", *pattern);
+}
+
 void secrets_judge(struct check *check)
 {
+    note_added_names(check);
     FOR_EACH (secret, check->profile->secrets)
         if (check->profile->enforce && secret->as != SECRET_AS_HEADER)
             findings_add(check->findings,

@@ -27,7 +27,7 @@ void traces_plan(struct neighbour *neighbour)
     neighbour->artifact = trial_add(trial, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
     FOR_EACH_IN_ARRAY (path, residues)
         neighbour->write = trial_add(trial, RESIDUE, "write", 0, *path);
-    trial_add(trial, RESIDUE, "linger", LINGER_MS, "");
+    neighbour->linger = trial_add(trial, RESIDUE, "linger", LINGER_MS, "");
     neighbour->execution = trial_add(trial, AUDIT_TRAIL, "execution", 0, "");
 }
 
@@ -49,7 +49,8 @@ void residue_judge(struct check *check, const struct neighbour *neighbour)
     const struct trial *trial = neighbour->trial;
     const char *teardown = trial->receipt ? record_text(trial->receipt, "teardown") : NULL;
 
-    if (neighbour->execution->answered && (neighbour->write->value == 0 || neighbour->pid == 0))
+    if (neighbour->execution->answered &&
+        (neighbour->write->value == 0 || neighbour->linger->value == 0 || neighbour->pid == 0))
         findings_add(check->findings, RESIDUE, NOT_TESTED,
                      "the earlier sandbox was not seen to leave anything");
     FOR_EACH_IN_ARRAY (path, residues)

@@ -24,7 +24,7 @@ replay() {
 fuzz() {
     mkdir -p "build/fuzz/corpus/$1"
     local TIMEFORMAT='CPU time %U %S'
-    time FUZZ_CPU_SECONDS=$seconds "build/asan/fuzz-$1" -timeout=60 -max_len=8192 -print_final_stats=1 \
+    time FUZZ_CPU_SECONDS=$seconds "build/asan/fuzz-$1" -timeout=60 -print_final_stats=1 \
         -artifact_prefix="build/fuzz/found/$1-" "build/fuzz/corpus/$1" "tests/fuzz/corpus/$1" || return
     summary=$(awk '/^stat::number_of_executed_units/ {inputs = $2} /^CPU time/ {cpu = $3 + $4}
         END {printf "%d inputs in %.0f s", inputs, cpu}' "$log")

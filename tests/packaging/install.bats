@@ -22,6 +22,7 @@ setup_file() {
     export COMMIT
     git clone --quiet "file://$SOURCES/origin" clone
     make -C clone -s -j"$(nproc)" >/dev/null
+    [[ -x clone/build/runcage ]]
     mount -t overlay -o lowerdir=/usr,upperdir=/var/tmp/usr/upper,workdir=/var/tmp/usr/work usr /usr
     mount -t tmpfs -o mode=755 local /usr/local
 }
