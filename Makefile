@@ -17,7 +17,7 @@ LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 # Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
 # so that their updates need no rebuild. libnftnl is under the GPL, and is never linked in.
 ARCHIVES := -lyajl_s -lseccomp -lcap -lnettle
-RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic -lnftnl -lmnl)
+RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)
@@ -106,7 +106,7 @@ test:
 test-slow:
 	@contrib/packages.sh install build deb test slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized + guest compat mcp packaging microvm crash)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat mcp packaging microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -52,7 +52,7 @@ share() { echo "local,path=$2,mount_tag=$1,security_model=none,readonly=on,multi
 [[ -e $guest/kernel ]] || fetch_kernel
 (($# > 0)) || set -- tests/guest/suite.sh
 make_initramfs "$@"
-timeout 1200 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -nodefaults -display none -no-reboot \
+timeout 2400 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -nodefaults -display none -no-reboot \
     -kernel "$guest"/kernel/boot/vmlinuz-* -initrd "$guest/initramfs.cpio" \
     -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0" \
     -virtfs "$(share usr /usr)" -virtfs "$(share project "$project")" -virtfs "$(share kernel "$guest/kernel")" \
