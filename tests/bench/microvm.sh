@@ -5,7 +5,7 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
     make --no-print-directory -s -C "$here/../.." microvm
-    exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-12}" "$here/microvm.sh"
+    exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-17}" "$here/microvm.sh"
 fi
 # shellcheck source=tests/bench/bundle.bash
 source "$here/bundle.bash"
