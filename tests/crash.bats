@@ -25,9 +25,9 @@ fill() { run ! dd if=/dev/zero of="$1/filler" bs=4k count=100 oflag=append conv=
 
 teardown() {
     rm -f /run/runcage/filler
-    ! mountpoint -q "${AUDIT%/*}" || umount "${AUDIT%/*}"
+    if mountpoint -q "${AUDIT%/*}"; then umount "${AUDIT%/*}"; fi
     teardown_bundle
-    ! mountpoint -q /run/runcage || umount -l /run/runcage
+    if mountpoint -q /run/runcage; then umount -l /run/runcage; fi
 }
 
 # bats test_tags=native
