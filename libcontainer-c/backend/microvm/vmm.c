@@ -77,7 +77,9 @@ static uint64_t count_cpus(const struct plan *plan)
 static const char *kernel_command_line(struct arena *arena, const struct microvm_plan *vm)
 {
     return arena_format(
-        arena, "console=ttyS0 quiet panic=-1 oops=panic reboot=t cryptomgr.notests audit=0 rcupdate.rcu_expedited=1%s",
+        arena,
+        "console=ttyS0 quiet panic=-1 oops=panic reboot=t cryptomgr.notests audit=0 "
+        "rcupdate.rcu_expedited=1%s",
         vm->settings.accel == ACCEL_KVM
             ? ""
             : arena_format(arena, " mitigations=off tsc=reliable tsc_early_khz=%" PRIu64, measure_tsc_khz()));
