@@ -1,9 +1,11 @@
 #include "libcontainer-c/linux/own_binary.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/own_image.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -16,7 +18,7 @@
 
 enum { ALL_SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 
-/* The protected binary is in no folder, so its path is carried across the exec in this. */
+/* The protected binary is in no folder, so its path is kept, and carried across an exec in this. */
 #define PATH_VARIABLE "_RUNCAGE_BINARY"
 
 static char carried_path[PATH_MAX];
@@ -52,6 +54,41 @@ static int sealed_copy_of(int binary, struct error *err)
     return -1;
 }
 
+static bool runs_from_protected(void)
+{
+    OWNED_FD binary = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+    return binary >= 0 && is_protected(binary);
+}
+
+/* Only root can, and not on every kernel. */
+static bool move_to(int safe)
+{
+    OWNED_FD file = geteuid() == 0 ? open(fd_link(safe).path, O_RDONLY | O_CLOEXEC) : -1;
+    struct error err;
+
+    if (file >= 0 && !own_image_move_to(file, &err))
+        log_debug("%s", err.message);
+    return runs_from_protected();
+}
+
+static bool switch_to_protected(int binary, char *const *argv, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = fd_path(&arena, binary);
+
+    if (!path)
+        return fail_errno(err, "locate it");
+    text_format(carried_path, sizeof carried_path, "%s", path);
+
+    OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
+    if (safe < 0 || move_to(safe))
+        return safe >= 0;
+    if (setenv(PATH_VARIABLE, path, 1) == 0)
+        fexecve(safe, argv, environ);
+    return fail_errno(err, "exec");
+}
+
 bool own_binary_protect(char *const *argv, struct error *err)
 {
     OWNED_FD binary = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -62,24 +99,14 @@ bool own_binary_protect(char *const *argv, struct error *err)
     if (getenv(PATH_VARIABLE))
         text_format(carried_path, sizeof carried_path, "%s", getenv(PATH_VARIABLE));
     unsetenv(PATH_VARIABLE);
+    if (!is_protected(binary) && !switch_to_protected(binary, argv, err))
+        return fail_within(err, "protect the runtime's binary");
 
     /* Older kernels name a program that was started by descriptor after the descriptor. A user's own
      * files in /proc would become root's, so there the entry process does this, once it is done with them. */
-    if (is_protected(binary))
-        return (prctl(PR_SET_NAME, "runcage", 0, 0, 0) == 0 &&
-                prctl(PR_SET_DUMPABLE, geteuid() != 0, 0, 0, 0) == 0) ||
-               fail_errno(err, "become non-dumpable");
-
-    OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
-    if (safe >= 0) {
-        OWNED_ARENA arena = {0};
-        const char *path = fd_path(&arena, binary);
-
-        if (path && setenv(PATH_VARIABLE, path, 1) == 0)
-            fexecve(safe, argv, environ);
-        fail_errno(err, "exec");
-    }
-    return fail_within(err, "protect the runtime's binary");
+    return (prctl(PR_SET_NAME, "runcage", 0, 0, 0) == 0 &&
+            prctl(PR_SET_DUMPABLE, geteuid() != 0, 0, 0, 0) == 0) ||
+           fail_errno(err, "become non-dumpable");
 }
 
 static const char *own_path(struct arena *arena)

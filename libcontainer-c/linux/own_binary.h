@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* A container can make the runtime execute itself, as /proc/self/exe, and then change that file.
- * So this starts the program again from a file that cannot be changed, and returns once it runs from one. */
+ * So this returns only once the program runs from a file that cannot be changed. It may start it again. */
 MUST_CHECK bool own_binary_protect(char *const *argv, struct error *err);
 
 /* A program in libexec/runcage, which is beside the binary, beside its folder, or its folder; or NULL. */

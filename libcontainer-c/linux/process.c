@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,21 +24,52 @@ enum {
     FLAG_EXITING = 4
 };
 
-static bool read_stat_field(pid_t pid, int wanted, uint64_t *value, struct error *err)
+struct stat_field {
+    int number;
+    void *value; /* 64 bits */
+};
+
+/* `wanted` is in the order of the numbers. */
+static bool read_stat(const char *process, const struct stat_field *wanted, size_t count, struct error *err)
 {
     OWNED_ARENA arena = {0};
     struct bytes stat;
+    uint64_t value = 0;
+    int number = 2;
 
-    if (!file_read(&arena, AT_FDCWD, arena_format(&arena, "/proc/%d/stat", pid), 4096, &stat, err))
+    if (!file_read(&arena, AT_FDCWD, arena_format(&arena, "/proc/%s/stat", process), 4096, &stat, err))
         return false;
 
     /* The second field is the program's name, which may hold spaces and brackets. */
     const char *field = strrchr(stat.data, ')');
-    for (int number = 2; field && number < wanted; number++)
-        field = strchr(field + 1, ' ');
-    if (!field || !number_parse_u64(arena_strndup(&arena, field + 1, strcspn(field + 1, " \n")), value))
-        return fail(err, "/proc/%d/stat has no field %d", pid, wanted);
+    for (size_t i = 0; i < count; i++) {
+        for (; field && number < wanted[i].number; number++)
+            field = strchr(field + 1, ' ');
+        if (!field || !number_parse_u64(arena_strndup(&arena, field + 1, strcspn(field + 1, " \n")), &value))
+            return fail(err, "/proc/%s/stat has no field %d", process, wanted[i].number);
+        memcpy(wanted[i].value, &value, sizeof value);
+    }
     return true;
+}
+
+static bool read_stat_field(pid_t pid, int number, void *value, struct error *err)
+{
+    char process[16];
+
+    text_format(process, sizeof process, "%d", pid);
+    return read_stat(process, &(struct stat_field){number, value}, 1, err);
+}
+
+bool process_read_own_layout(struct prctl_mm_map *layout, struct error *err)
+{
+    const struct stat_field fields[] = {
+        {26, &layout->start_code}, {27, &layout->end_code},  {28, &layout->start_stack},
+        {45, &layout->start_data}, {46, &layout->end_data},  {47, &layout->start_brk},
+        {48, &layout->arg_start},  {49, &layout->arg_end},   {50, &layout->env_start},
+        {51, &layout->env_end},
+    };
+
+    return read_stat("self", fields, COUNT_OF(fields), err);
 }
 
 const char *boot_identify(struct arena *arena)

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#include <sys/prctl.h>
 #include <sys/types.h>
 
 struct process_id {
@@ -15,6 +16,9 @@ struct process_id {
 const char *boot_identify(struct arena *arena);
 
 MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error *err);
+
+/* Where the caller's code, data, stack, arguments and environment lie, and where its heap begins. */
+MUST_CHECK bool process_read_own_layout(struct prctl_mm_map *layout, struct error *err);
 
 /* Whether the pid is still this process's, even if only as a zombie. */
 bool process_exists(struct process_id id);
