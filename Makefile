@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-LIBRARIES := yajl libseccomp libcap libnftnl libmnl nettle
+LIBRARIES := yajl libseccomp libcap libmnl nettle
 
 WARNINGS := -Wall -Wextra -Werror -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wundef -Wvla -Wwrite-strings -Wimplicit-fallthrough
@@ -15,7 +15,7 @@ PKG_CONFIG ?= pkg-config
 LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
 # Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
-# so that their updates need no rebuild. libnftnl is under the GPL, and is never linked in.
+# so that their updates need no rebuild.
 ARCHIVES := -lyajl_s -lseccomp -lcap -lnettle
 RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic)
 

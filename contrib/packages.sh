@@ -9,7 +9,7 @@ set -euo pipefail
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
-             libnftnl-dev libmnl-dev nettle-dev libsystemd-dev
+             libmnl-dev nettle-dev libsystemd-dev
              libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev"
     [deb]="dpkg-dev"
     [demo]="jq=jq python3"

@@ -154,21 +154,21 @@ assert_sealed_only_by_enforcement() {
     assert_lacks "$(nft list ruleset)" runcage
 }
 
-@test "nothing runs unsealed when libnftnl cannot be loaded" {
-    without_libnftnl() {
-        unshare --mount sh -ec 'mount --bind /dev/null "$(ldconfig -p | sed -n "/libnftnl.so.11 /{s/.* //p;q}")"; exec "$@"' - "$@"
+@test "nothing runs unsealed when libmnl cannot be loaded" {
+    without_libmnl() {
+        unshare --mount sh -ec 'mount --bind /dev/null "$(ldconfig -p | sed -n "/libmnl.so.0 /{s/.* //p;q}")"; exec "$@"' - "$@"
     }
     args echo ran
-    run -1 without_libnftnl runcage run c
-    assert_contains "$output" "seal the network: load libnftnl.so.11"
+    run -1 without_libmnl runcage run c
+    assert_contains "$output" "seal the network: load libmnl.so.0"
     assert_equal "$(receipt .ending)" failed
     assert_nothing_left
 
     ip netns add engine
     join_namespace network /run/netns/engine
-    run -1 without_libnftnl runcage run c
-    assert_contains "$output" "seal the network: load libnftnl.so.11"
+    run -1 without_libmnl runcage run c
+    assert_contains "$output" "seal the network: load libmnl.so.0"
     runcage delete --force c
     assert_nothing_left
-    assert_equal "$(without_libnftnl runcage-trusted run c)" ran
+    assert_equal "$(without_libmnl runcage-trusted run c)" ran
 }

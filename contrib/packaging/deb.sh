@@ -22,7 +22,7 @@ strip "${programs[@]}"
 gzip -9n "$root"/usr/share/man/*/*
 {
     echo "runcage is under the Apache License 2.0: see /usr/share/common-licenses/Apache-2.0."
-    echo "It loads libnftnl, which is under the GPL, version 2 or later. Its programs hold code from the packages below."
+    echo "Its programs hold code from the packages below."
     for library in libc6-dev libyajl-dev libseccomp-dev libcap-dev nettle-dev; do
         printf '\n=== %s ===\n\n' "$(dpkg-query -W -f '${source:Package} ${source:Version}' "$library:$architecture")"
         cat "/usr/share/doc/$library/copyright" 2>/dev/null || echo "Its notice was not installed where this was built."
@@ -33,14 +33,14 @@ mkdir "$root/DEBIAN"
 for script in postinst prerm postrm; do install -m 755 $here/maintainer.sh "$root/DEBIAN/$script"; done
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 linked=$(linked_libraries "${programs[@]}")
-# libmnl, libmount, libnftnl and libsystemd are loaded when first needed, so no tool sees them.
+# libmnl, libmount and libsystemd are loaded when first needed, so no tool sees them.
 cat >"$root/DEBIAN/control" <<END
 Package: runcage
 Version: $VERSION
 Architecture: $architecture
 Maintainer: ${MAINTAINER:-Local build <root@localhost>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: $linked, libmnl0, libmount1, libnftnl11, libsystemd0
+Depends: $linked, libmnl0, libmount1, libsystemd0
 Recommends: ca-certificates
 Suggests: runsc, uidmap, qemu-system-x86, cpio, kmod, xz-utils
 Section: admin

@@ -5,6 +5,7 @@
 #include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
@@ -29,6 +30,7 @@ const struct backend_kind *backend_named(enum backend name)
 static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
                                   struct error *err)
 {
+    affinity_keep_apart(sandbox->entry);
     return launch->meanwhile(launch->context, err) &&
            (message_say(sandbox->channel, MESSAGE_CGROUP_MADE, err) || err->code == EPIPE ||
             err->code == ECONNRESET);

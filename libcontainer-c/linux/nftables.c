@@ -1,31 +1,14 @@
 #include "libcontainer-c/linux/nftables.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/linux/lazy_library.h"
+#include "libcontainer-c/linux/netlink.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <libmnl/libmnl.h>
-#include <libnftnl/chain.h>
-#include <libnftnl/expr.h>
-#include <libnftnl/rule.h>
-#include <libnftnl/table.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <string.h>
 #include <sys/socket.h>
-
-/* clang-format off */
-#define FUNCTIONS(X)                                                                                      \
-    X(mnl_cb_run) X(nftnl_batch_begin) X(nftnl_batch_end) X(nftnl_chain_alloc) X(nftnl_chain_free)        \
-    X(nftnl_chain_nlmsg_build_payload) X(nftnl_chain_set_s32) X(nftnl_chain_set_str)                      \
-    X(nftnl_chain_set_u32) X(nftnl_expr_alloc) X(nftnl_expr_set) X(nftnl_expr_set_u32)                    \
-    X(nftnl_nlmsg_build_hdr) X(nftnl_rule_add_expr) X(nftnl_rule_alloc) X(nftnl_rule_free)                \
-    X(nftnl_rule_nlmsg_build_payload) X(nftnl_rule_set_str) X(nftnl_table_alloc) X(nftnl_table_free)      \
-    X(nftnl_table_nlmsg_build_payload) X(nftnl_table_set_str)
-/* clang-format on */
-
-LAZY_LIBRARY(libnftnl, "libnftnl.so.11")
 
 enum { FIRST_BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048 };
 
@@ -33,33 +16,68 @@ enum { FIRST_BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048 };
 enum { BEFORE_TRANSLATION = -150 };
 
 struct batch {
-    struct libnftnl lib;
+    struct libmnl lib;
     struct arena *arena;
     char *bytes;
     size_t length, room;
     uint32_t messages;
     uint32_t awaited; /* acknowledgements */
-    bool broken;      /* out of memory; reported at commit */
     uint16_t family;
     const char *table;
     const char *chain;
-    struct nftnl_rule *rule;
+    struct nlmsghdr *message;   /* the one being written */
+    struct nlattr *expressions; /* if that is a rule */
 };
 
-static void finish_message(struct batch *batch, const struct nlmsghdr *message)
+static void begin_message(struct batch *batch, uint16_t type, uint16_t flags, struct nfgenmsg about)
 {
-    batch->length += NLMSG_ALIGN(message->nlmsg_len);
+    batch->message = batch->lib.mnl_nlmsg_put_header(batch->bytes + batch->length);
+    batch->message->nlmsg_type = type;
+    batch->message->nlmsg_flags = NLM_F_REQUEST | flags;
+    batch->message->nlmsg_seq = batch->messages++;
+    *(struct nfgenmsg *)batch->lib.mnl_nlmsg_put_extra_header(batch->message, sizeof about) = about;
+}
+
+static void finish_message(struct batch *batch)
+{
+    batch->length += NLMSG_ALIGN(batch->message->nlmsg_len);
     if (batch->length + MOST_MESSAGE_BYTES <= batch->room)
         return;
     batch->room *= 2;
     batch->bytes = memcpy(arena_alloc(batch->arena, batch->room, 1), batch->bytes, batch->length);
 }
 
-static struct nlmsghdr *begin_message(struct batch *batch, uint16_t type, uint16_t flags)
+static void put_boundary(struct batch *batch, uint16_t which)
+{
+    begin_message(batch, which, 0, (struct nfgenmsg){.res_id = htons(NFNL_SUBSYS_NFTABLES)});
+    finish_message(batch);
+}
+
+static void begin_change(struct batch *batch, uint16_t change, uint16_t flags)
 {
     batch->awaited++;
-    return batch->lib.nftnl_nlmsg_build_hdr(batch->bytes + batch->length, type, batch->family,
-                                            flags | NLM_F_ACK, batch->messages++);
+    begin_message(batch, NFNL_SUBSYS_NFTABLES << 8 | change, flags | NLM_F_ACK,
+                  (struct nfgenmsg){.nfgen_family = (uint8_t)batch->family});
+}
+
+static void put_name(const struct batch *batch, uint16_t attribute, const char *name)
+{
+    batch->lib.mnl_attr_put_strz(batch->message, attribute, name);
+}
+
+static void put_number(const struct batch *batch, uint16_t attribute, uint32_t number)
+{
+    batch->lib.mnl_attr_put_u32(batch->message, attribute, htonl(number));
+}
+
+static struct nlattr *open_nest(const struct batch *batch, uint16_t attribute)
+{
+    return batch->lib.mnl_attr_nest_start(batch->message, attribute);
+}
+
+static void close_nest(const struct batch *batch, struct nlattr *nest)
+{
+    batch->lib.mnl_attr_nest_end(batch->message, nest);
 }
 
 struct batch *batch_begin(struct arena *arena, struct error *err)
@@ -68,9 +86,9 @@ struct batch *batch_begin(struct arena *arena, struct error *err)
 
     *batch = (struct batch){
         .arena = arena, .bytes = arena_alloc(arena, FIRST_BATCH_BYTES, 1), .room = FIRST_BATCH_BYTES};
-    if (!libnftnl_load(&batch->lib, err))
+    if (!libmnl_load(&batch->lib, err))
         return NULL;
-    finish_message(batch, batch->lib.nftnl_batch_begin(batch->bytes, batch->messages++));
+    put_boundary(batch, NFNL_MSG_BATCH_BEGIN);
     return batch;
 }
 
@@ -81,20 +99,13 @@ void batch_close(struct batch **batch)
         dlclose((*batch)->lib.handle);
 }
 
-static void put_table(struct batch *batch, uint16_t family, const char *name, uint16_t type, uint16_t flags)
+static void put_table(struct batch *batch, uint16_t family, const char *name, uint16_t change, uint16_t flags)
 {
-    struct nftnl_table *table = batch->lib.nftnl_table_alloc();
-
     batch->family = family;
     batch->table = name;
-    batch->broken |= !table || batch->lib.nftnl_table_set_str(table, NFTNL_TABLE_NAME, name) < 0;
-    if (!table)
-        return;
-
-    struct nlmsghdr *message = begin_message(batch, type, flags);
-    batch->lib.nftnl_table_nlmsg_build_payload(message, table);
-    finish_message(batch, message);
-    batch->lib.nftnl_table_free(table);
+    begin_change(batch, change, flags);
+    put_name(batch, NFTA_TABLE_NAME, name);
+    finish_message(batch);
 }
 
 void batch_add_table(struct batch *batch, uint16_t family, const char *name)
@@ -109,22 +120,18 @@ void batch_delete_table(struct batch *batch, uint16_t family, const char *name)
 
 static void add_chain(struct batch *batch, const char *name, const char *type, uint32_t hook, uint32_t policy)
 {
-    struct nftnl_chain *chain = batch->lib.nftnl_chain_alloc();
-
     batch->chain = name;
-    batch->broken |= !chain || batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table) < 0 ||
-                     batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) < 0 ||
-                     batch->lib.nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, type) < 0;
-    if (!chain)
-        return;
-    batch->lib.nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
-    batch->lib.nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, BEFORE_TRANSLATION);
-    batch->lib.nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
+    begin_change(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_EXCL);
+    put_name(batch, NFTA_CHAIN_TABLE, batch->table);
+    put_name(batch, NFTA_CHAIN_NAME, name);
+    put_name(batch, NFTA_CHAIN_TYPE, type);
+    put_number(batch, NFTA_CHAIN_POLICY, policy);
 
-    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_EXCL);
-    batch->lib.nftnl_chain_nlmsg_build_payload(message, chain);
-    finish_message(batch, message);
-    batch->lib.nftnl_chain_free(chain);
+    struct nlattr *place = open_nest(batch, NFTA_CHAIN_HOOK);
+    put_number(batch, NFTA_HOOK_HOOKNUM, hook);
+    put_number(batch, NFTA_HOOK_PRIORITY, (uint32_t)BEFORE_TRANSLATION);
+    close_nest(batch, place);
+    finish_message(batch);
 }
 
 void batch_add_closed_chain(struct batch *batch, const char *name, uint32_t hook)
@@ -144,48 +151,84 @@ struct setting {
 
 #define SETTINGS(...) ((const struct setting[]){__VA_ARGS__, {0}})
 
-static struct nftnl_expr *add_expression(struct batch *batch, const char *kind,
-                                         const struct setting *settings)
-{
-    if (!batch->rule)
-        batch->rule = batch->lib.nftnl_rule_alloc();
+/* What an expression compares with or loads: some bytes, or without them a verdict. */
+struct operand {
+    uint16_t attribute;
+    const void *value;
+    uint32_t length;
+    uint32_t verdict;
+};
 
-    struct nftnl_expr *expression = batch->rule ? batch->lib.nftnl_expr_alloc(kind) : NULL;
-    if (!expression) {
-        batch->broken = true;
-        return NULL;
+static void put_operand(const struct batch *batch, const struct operand *operand)
+{
+    struct nlattr *data = open_nest(batch, operand->attribute);
+
+    if (operand->value) {
+        batch->lib.mnl_attr_put(batch->message, NFTA_DATA_VALUE, operand->length, operand->value);
+    } else {
+        struct nlattr *verdict = open_nest(batch, NFTA_DATA_VERDICT);
+
+        put_number(batch, NFTA_VERDICT_CODE, operand->verdict);
+        close_nest(batch, verdict);
     }
+    close_nest(batch, data);
+}
+
+static void begin_rule(struct batch *batch)
+{
+    begin_change(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
+    put_name(batch, NFTA_RULE_TABLE, batch->table);
+    put_name(batch, NFTA_RULE_CHAIN, batch->chain);
+    batch->expressions = open_nest(batch, NFTA_RULE_EXPRESSIONS);
+}
+
+static void finish_rule(struct batch *batch)
+{
+    close_nest(batch, batch->expressions);
+    batch->expressions = NULL;
+    finish_message(batch);
+}
+
+/* `operand` may be NULL. */
+static void add_expression(struct batch *batch, const char *kind, const struct setting *settings,
+                           const struct operand *operand)
+{
+    if (!batch->expressions)
+        begin_rule(batch);
+
+    struct nlattr *expression = open_nest(batch, NFTA_LIST_ELEM);
+    put_name(batch, NFTA_EXPR_NAME, kind);
+
+    struct nlattr *data = open_nest(batch, NFTA_EXPR_DATA);
     for (; settings->attribute; settings++)
-        batch->lib.nftnl_expr_set_u32(expression, settings->attribute, settings->value);
-    batch->lib.nftnl_rule_add_expr(batch->rule, expression);
-    return expression;
+        put_number(batch, settings->attribute, settings->value);
+    if (operand)
+        put_operand(batch, operand);
+    close_nest(batch, data);
+    close_nest(batch, expression);
 }
 
 static void compare_register(struct batch *batch, uint32_t operation, const void *value, uint32_t length)
 {
-    struct nftnl_expr *comparison = add_expression(
-        batch, "cmp", SETTINGS({NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, operation}));
-
-    batch->broken |=
-        !comparison || batch->lib.nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, length) < 0;
+    add_expression(batch, "cmp", SETTINGS({NFTA_CMP_SREG, NFT_REG_1}, {NFTA_CMP_OP, operation}),
+                   &(struct operand){.attribute = NFTA_CMP_DATA, .value = value, .length = length});
 }
 
 static void load_register(struct batch *batch, const void *value, uint32_t length)
 {
-    struct nftnl_expr *load = add_expression(batch, "immediate", SETTINGS({NFTNL_EXPR_IMM_DREG, NFT_REG_1}));
-
-    batch->broken |= !load || batch->lib.nftnl_expr_set(load, NFTNL_EXPR_IMM_DATA, value, length) < 0;
+    add_expression(batch, "immediate", SETTINGS({NFTA_IMMEDIATE_DREG, NFT_REG_1}),
+                   &(struct operand){.attribute = NFTA_IMMEDIATE_DATA, .value = value, .length = length});
 }
 
 void batch_match_meta(struct batch *batch, uint32_t key, const void *value, uint32_t length)
 {
-    add_expression(batch, "meta", SETTINGS({NFTNL_EXPR_META_KEY, key}, {NFTNL_EXPR_META_DREG, NFT_REG_1}));
+    add_expression(batch, "meta", SETTINGS({NFTA_META_KEY, key}, {NFTA_META_DREG, NFT_REG_1}), NULL);
     compare_register(batch, NFT_CMP_EQ, value, length);
 }
 
 void batch_match_connection(struct batch *batch, uint32_t key, const void *value, uint32_t length)
 {
-    add_expression(batch, "ct", SETTINGS({NFTNL_EXPR_CT_KEY, key}, {NFTNL_EXPR_CT_DREG, NFT_REG_1}));
+    add_expression(batch, "ct", SETTINGS({NFTA_CT_KEY, key}, {NFTA_CT_DREG, NFT_REG_1}), NULL);
     compare_register(batch, NFT_CMP_EQ, value, length);
 }
 
@@ -193,49 +236,36 @@ void batch_match_bytes(struct batch *batch, uint32_t header, uint32_t offset, ui
                        const void *value, uint32_t length)
 {
     add_expression(batch, "payload",
-                   SETTINGS({NFTNL_EXPR_PAYLOAD_BASE, header}, {NFTNL_EXPR_PAYLOAD_OFFSET, offset},
-                            {NFTNL_EXPR_PAYLOAD_LEN, length}, {NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1}));
+                   SETTINGS({NFTA_PAYLOAD_BASE, header}, {NFTA_PAYLOAD_OFFSET, offset},
+                            {NFTA_PAYLOAD_LEN, length}, {NFTA_PAYLOAD_DREG, NFT_REG_1}),
+                   NULL);
     compare_register(batch, comparison, value, length);
 }
 
 void batch_mark_connection(struct batch *batch, uint32_t mark)
 {
     load_register(batch, &mark, sizeof mark);
-    add_expression(batch, "ct", SETTINGS({NFTNL_EXPR_CT_KEY, NFT_CT_MARK}, {NFTNL_EXPR_CT_SREG, NFT_REG_1}));
-}
-
-static void put_rule(struct batch *batch)
-{
-    if (!batch->rule)
-        return;
-    batch->broken |= batch->lib.nftnl_rule_set_str(batch->rule, NFTNL_RULE_TABLE, batch->table) < 0 ||
-                     batch->lib.nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, batch->chain) < 0;
-
-    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
-    batch->lib.nftnl_rule_nlmsg_build_payload(message, batch->rule);
-    finish_message(batch, message);
-    batch->lib.nftnl_rule_free(batch->rule);
-    batch->rule = NULL;
+    add_expression(batch, "ct", SETTINGS({NFTA_CT_KEY, NFT_CT_MARK}, {NFTA_CT_SREG, NFT_REG_1}), NULL);
 }
 
 void batch_end_rule(struct batch *batch, uint32_t verdict)
 {
-    add_expression(batch, "immediate",
-                   SETTINGS({NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT}, {NFTNL_EXPR_IMM_VERDICT, verdict}));
-    put_rule(batch);
+    add_expression(batch, "immediate", SETTINGS({NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT}),
+                   &(struct operand){.attribute = NFTA_IMMEDIATE_DATA, .verdict = verdict});
+    finish_rule(batch);
 }
 
 void batch_end_rule_with_reset(struct batch *batch)
 {
-    add_expression(batch, "reject", SETTINGS({NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_TCP_RST}));
-    put_rule(batch);
+    add_expression(batch, "reject", SETTINGS({NFTA_REJECT_TYPE, NFT_REJECT_TCP_RST}), NULL);
+    finish_rule(batch);
 }
 
 void batch_end_rule_with_redirect(struct batch *batch, uint16_t port)
 {
     load_register(batch, &(uint16_t){htons(port)}, sizeof port);
-    add_expression(batch, "redir", SETTINGS({NFTNL_EXPR_REDIR_REG_PROTO_MIN, NFT_REG_1}));
-    put_rule(batch);
+    add_expression(batch, "redir", SETTINGS({NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1}), NULL);
+    finish_rule(batch);
 }
 
 /* The kernel has answered by the time that send returns, so a missing answer is a failure too. */
@@ -245,9 +275,7 @@ bool batch_commit(struct batch *batch, struct error *err)
 
     if (netlink < 0)
         return fail_errno(err, "open a netfilter socket");
-    finish_message(batch, batch->lib.nftnl_batch_end(batch->bytes + batch->length, batch->messages++));
-    if (batch->broken)
-        return fail(err, "could not build the nftables rules");
+    put_boundary(batch, NFNL_MSG_BATCH_END);
     if (send(netlink, batch->bytes, batch->length, 0) < 0)
         return fail_errno(err, "send to nftables");
     for (; batch->awaited > 0; batch->awaited--) {

@@ -1,4 +1,4 @@
-/* nftables over netlink, through libnftnl: a batch of changes that applies whole or not at all.
+/* nftables over netlink, through libmnl: a batch of changes that applies whole or not at all.
  * A chain goes into the latest table, and a rule into the latest chain. */
 #pragma once
 

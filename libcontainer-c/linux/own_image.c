@@ -23,7 +23,8 @@ static struct pages pages_of(const Elf64_Phdr *segment)
 {
     const size_t page = getauxval(AT_PAGESZ);
     const size_t before = segment->p_vaddr % page;
-    const size_t end = before + (segment->p_type == PT_LOAD ? segment->p_filesz + page - 1 : segment->p_memsz);
+    const size_t end =
+        before + (segment->p_type == PT_LOAD ? segment->p_filesz + page - 1 : segment->p_memsz);
 
     return (struct pages){(char *)&own_header + segment->p_vaddr - before, end - end % page,
                           (off_t)(segment->p_offset - before)};

@@ -63,9 +63,9 @@ static bool read_stat_field(pid_t pid, int number, void *value, struct error *er
 bool process_read_own_layout(struct prctl_mm_map *layout, struct error *err)
 {
     const struct stat_field fields[] = {
-        {26, &layout->start_code}, {27, &layout->end_code},  {28, &layout->start_stack},
-        {45, &layout->start_data}, {46, &layout->end_data},  {47, &layout->start_brk},
-        {48, &layout->arg_start},  {49, &layout->arg_end},   {50, &layout->env_start},
+        {26, &layout->start_code}, {27, &layout->end_code}, {28, &layout->start_stack},
+        {45, &layout->start_data}, {46, &layout->end_data}, {47, &layout->start_brk},
+        {48, &layout->arg_start},  {49, &layout->arg_end},  {50, &layout->env_start},
         {51, &layout->env_end},
     };
 

@@ -1,19 +1,10 @@
 #include "libcontainer-c/linux/routes.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/linux/lazy_library.h"
+#include "libcontainer-c/linux/netlink.h"
 
 #include <errno.h>
-#include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
-
-/* clang-format off */
-#define FUNCTIONS(X)                                                                                      \
-    X(mnl_attr_put) X(mnl_attr_put_u32) X(mnl_cb_run) X(mnl_nlmsg_get_payload)                            \
-    X(mnl_nlmsg_put_extra_header) X(mnl_nlmsg_put_header)
-/* clang-format on */
-
-LAZY_LIBRARY(libmnl, "libmnl.so.0")
 
 enum { LOOPBACK_INDEX = 1 };
 

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#include <sched.h>
 #include <string.h>
 #include <sys/personality.h>
 #include <sys/syscall.h>
@@ -74,4 +75,16 @@ bool affinity_set(const char *cpus, struct error *err)
         return fail(err, "\"%s\" is not a list of CPUs", cpus);
     return syscall(SYS_sched_setaffinity, 0, sizeof set, set.words) == 0 ||
            fail_errno(err, "set the CPU affinity");
+}
+
+void affinity_keep_apart(pid_t pid)
+{
+    const int here = sched_getcpu();
+    cpu_set_t others;
+
+    if (here < 0 || sched_getaffinity(0, sizeof others, &others) < 0)
+        return;
+    CPU_CLR((size_t)here, &others);
+    if (CPU_COUNT(&others) > 0)
+        (void)sched_setaffinity(pid, sizeof others, &others);
 }

@@ -3,8 +3,15 @@
 
 #include "spec/config.h"
 
+#include <sys/types.h>
+
 MUST_CHECK bool scheduling_apply(const struct config *config, struct error *err);
 
 /* With an empty list, all the CPUs that the cgroup allows: a workload does not inherit the caller's pinning.
  */
 MUST_CHECK bool affinity_set(const char *cpus, struct error *err);
+
+/* Keeps a process off the caller's CPU, so that the two work side by side. The scheduler often queues a child
+ * behind its parent though a CPU is idle, above all in a virtual machine. The process must undo this itself.
+ */
+void affinity_keep_apart(pid_t pid);
