@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/routes.h"
-#include "libcontainer-c/linux/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>

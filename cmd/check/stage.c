@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "libcontainer-c/container.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/store.h"
 
 #include <errno.h>

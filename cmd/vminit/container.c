@@ -2,8 +2,8 @@
 #include "cmd/vminit/vminit.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/rootfs.h"
-#include "libcontainer-c/linux/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -26,14 +27,32 @@ const struct backend_kind *backend_named(enum backend name)
     return kinds[name];
 }
 
-/* If the entry process has failed, its own message says why. */
+/* A process that has failed has left a message of its own, which says why. */
+static bool tell_if_alive(const struct sandbox *sandbox, enum message_kind kind, int fd, struct error *err)
+{
+    return message_send(sandbox->channel, &(struct message){.kind = kind}, fd, err) || err->code == EPIPE ||
+           err->code == ECONNRESET;
+}
+
 static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
                                   struct error *err)
 {
     affinity_keep_apart(sandbox->entry);
-    return launch->meanwhile(launch->context, err) &&
-           (message_say(sandbox->channel, MESSAGE_CGROUP_MADE, err) || err->code == EPIPE ||
-            err->code == ECONNRESET);
+    return launch->meanwhile(launch->context, err) && tell_if_alive(sandbox, MESSAGE_CGROUP_MADE, -1, err);
+}
+
+/* A network namespace takes the kernel a third as long as all the mounts, so the warden makes it beside
+ * them. One that a user namespace is to own has to be made in there. */
+static bool warden_makes_network(const struct setup *setup)
+{
+    return setup->launch->meanwhile && !setup->rootless && plan_runs_on(setup->plan) == BACKEND_NATIVE &&
+           config_makes_namespace(setup->config, NS_NETWORK) && !config_namespace(setup->config, NS_USER);
+}
+
+static bool send_network(struct sandbox *sandbox, struct error *err)
+{
+    sandbox->network = namespace_create_network(err);
+    return sandbox->network >= 0 && tell_if_alive(sandbox, MESSAGE_NETWORK, sandbox->network, err);
 }
 
 /* If the entry process is killed just after its fork, the child keeps the channel open and says nothing. */
@@ -104,6 +123,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
         return fail_errno(err, "socketpair");
     sandbox->channel = ends[0];
     setup.channel = ends[1];
+    setup.awaits_network = sandbox->awaits_network = warden_makes_network(&setup);
 
     sandbox->entry = fork();
     if (sandbox->entry == 0) {
@@ -125,7 +145,8 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
 bool backend_begin_mounts(struct sandbox *sandbox, struct error *err)
 {
     const struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
-    const bool sent = message_send(sandbox->channel, &message, -1, err);
+    const bool sent = message_send(sandbox->channel, &message, -1, err) &&
+                      (!sandbox->awaits_network || send_network(sandbox, err));
 
     /* Only now, so that init need not wait while the kernel takes that process apart. */
     reap_entry(sandbox);

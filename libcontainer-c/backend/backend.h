@@ -59,11 +59,12 @@ struct sandbox {
     int pidfd;
     pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
-    int network;     /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
-    int last_word;   /* where an init that stands in for the workload says how that ended; -1 for none */
-    int terminal;    /* the master; -1 for none */
-    fd_list tmpfs;   /* scratch and its like, to watch for filling up */
-    fd_list hatches; /* for each mount that is supplied empty, in order: a way in that can write */
+    int network; /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
+    bool awaits_network; /* which is then made only when the mounts begin */
+    int last_word;       /* where an init that stands in for the workload says how that ended; -1 for none */
+    int terminal;        /* the master; -1 for none */
+    fd_list tmpfs;       /* scratch and its like, to watch for filling up */
+    fd_list hatches;     /* for each mount that is supplied empty, in order: a way in that can write */
     struct socket_rules sockets;
     struct digest code;
 };

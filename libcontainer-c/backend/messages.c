@@ -19,9 +19,13 @@ bool message_say(int channel, enum message_kind kind, struct error *err)
 
 bool message_receive(int channel, struct message *message, int *fd, struct error *err)
 {
-    const ssize_t got = unix_receive(channel, message, sizeof *message, fd);
+    ssize_t got = unix_receive(channel, message, sizeof *message, fd);
 
-    if (got == 0 || (got < 0 && errno == ECONNRESET)) {
+    /* That the other side left a message unread is reported once, and ahead of what it said before it went.
+     */
+    if (got < 0 && errno == ECONNRESET)
+        got = unix_receive(channel, message, sizeof *message, fd);
+    if (got == 0) {
         message->kind = MESSAGE_NONE;
         return true;
     }

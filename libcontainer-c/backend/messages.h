@@ -24,7 +24,8 @@ enum message_kind {
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */
     MESSAGE_CGROUP_MADE,
-    MESSAGE_MOUNT, /* with the pid */
+    MESSAGE_MOUNT,   /* with the pid */
+    MESSAGE_NETWORK, /* with a new network namespace, if the entry process has made none */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
     MESSAGE_COMMAND, /* with a file in memory: command_pack. Answered by MESSAGE_CONFINED */

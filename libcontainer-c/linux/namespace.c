@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,11 +11,13 @@
 #include <linux/magic.h>
 #include <linux/nsfs.h>
 #include <linux/sched.h>
+#include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define OWN_NETWORK "/proc/self/ns/net"
 
 static const struct {
     const char *file;
@@ -89,6 +92,15 @@ bool namespace_join_network(int fd, struct error *err)
     return (owner < 0 || namespace_join(owner, NS_USER, err)) && namespace_join(fd, NS_NETWORK, err);
 }
 
+bool loopback_bring_up(struct error *err)
+{
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    OWNED_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
+           fail_errno(err, "bring up the loopback interface");
+}
+
 struct errand {
     int fd;
     bool (*visit)(void *context, struct error *err);
@@ -106,27 +118,47 @@ static int run_errand(void *argument)
     return 0;
 }
 
-/* A rootless caller could enter but never come back. So a child goes, with our memory and our descriptors,
- * and we sleep until it is done. */
+static bool send_child(struct errand *errand)
+{
+    fail(errand->err, "the process that entered the network namespace died");
+
+    const pid_t child = process_run_child(run_errand, errand, 0);
+    if (child < 0)
+        return fail_errno(errand->err, "start a process in the network namespace");
+    (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
+    return errand->done;
+}
+
+/* A rootless caller could enter but never come back. So it sends a child. */
 bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err), void *context,
                              struct error *err)
 {
-    enum { STACK_BYTES = 256 << 10 };
+    OWNED_FD home = geteuid() == 0 ? open(OWN_NETWORK, O_RDONLY | O_CLOEXEC) : -1;
     struct errand errand = {fd, visit, context, err, false};
-    char *stack =
-        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 
-    if (stack == MAP_FAILED)
-        return fail_errno(err, "map a stack");
-    fail(err, "the process that entered the network namespace died");
+    if (home < 0 || setns(home, CLONE_NEWNET) < 0)
+        return send_child(&errand);
+    run_errand(&errand);
+    return namespace_join(home, NS_NETWORK, err) && errand.done;
+}
 
-    const pid_t child = clone(run_errand, stack + STACK_BYTES, CLONE_VM | CLONE_FILES | CLONE_VFORK, &errand);
-    if (child < 0)
-        fail_errno(err, "start a process in the network namespace");
-    else
-        (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
-    munmap(stack, STACK_BYTES);
-    return errand.done;
+int namespace_open_own_network(struct error *err)
+{
+    const int fd = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        fail_errno(err, "open " OWN_NETWORK);
+    return fd;
+}
+
+int namespace_create_network(struct error *err)
+{
+    OWNED_FD home = namespace_open_own_network(err);
+    OWNED_FD made = home >= 0 && namespace_make(NS_NETWORK, err) && loopback_bring_up(err)
+                        ? namespace_open_own_network(err)
+                        : -1;
+
+    return home >= 0 && namespace_join(home, NS_NETWORK, err) ? fd_take(&made) : -1;
 }
 
 bool namespace_set_time_offsets(const struct config *config, struct error *err)

@@ -25,5 +25,13 @@ MUST_CHECK bool namespace_join_network(int fd, struct error *err);
 MUST_CHECK bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err),
                                         void *context, struct error *err);
 
+/* These two give a descriptor, or -1. The second takes the host's privilege: it makes a namespace with
+ * loopback up, and leaves the caller where it was. */
+int namespace_open_own_network(struct error *err);
+int namespace_create_network(struct error *err);
+
+/* In the caller's network namespace. */
+MUST_CHECK bool loopback_bring_up(struct error *err);
+
 /* For the time namespace that has just been made, before any process is in it. */
 MUST_CHECK bool namespace_set_time_offsets(const struct config *config, struct error *err);

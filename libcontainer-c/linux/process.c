@@ -10,8 +10,10 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -177,4 +179,19 @@ pid_t fork_sibling(int cgroup)
         arguments.cgroup = (unsigned)cgroup;
     }
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+pid_t process_run_child(int (*work)(void *argument), void *argument, int flags)
+{
+    enum { STACK_BYTES = 256 << 10 };
+    char *stack =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+
+    if (stack == MAP_FAILED)
+        return -1;
+
+    const pid_t child =
+        clone(work, stack + STACK_BYTES, flags | CLONE_VM | CLONE_FILES | CLONE_VFORK, argument);
+    munmap(stack, STACK_BYTES);
+    return child;
 }

@@ -46,3 +46,7 @@ bool pidfd_await(int pidfd, int64_t deadline_ms);
 
 /* Like fork, but the child is our parent's, and starts in `cgroup` unless that is -1. */
 pid_t fork_sibling(int cgroup);
+
+/* Runs `work` in a child that has our memory and descriptors, and returns when it is done. The child is to be
+ * reaped with __WALL. Failure is -1, with the cause in errno. */
+pid_t process_run_child(int (*work)(void *argument), void *argument, int flags);

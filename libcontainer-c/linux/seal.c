@@ -1,6 +1,5 @@
 #include "libcontainer-c/linux/seal.h"
 
-#include "base/fd.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/nftables.h"
 #include "libcontainer-c/linux/routes.h"
@@ -10,12 +9,9 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
-#include <net/if.h>
+#include <linux/netfilter_arp.h>
 #include <netinet/icmp6.h>
-#include <sys/ioctl.h>
 
-/* <linux/netfilter_arp.h> has these, but clashes with <net/if.h>. */
-enum { ARP_INPUT, ARP_OUTPUT };
 enum { LOOPBACK_INDEX = 1, SOURCE_IN_IPV4 = 12, DESTINATION_IN_IPV4 = 16, DESTINATION_PORT = 2 };
 
 /* The marks of the connections that may cross an interface. */
@@ -28,15 +24,6 @@ struct seal {
     bool lets_out;  /* the gateway's own connections */
     LIST(uint16_t) open_ports;
 };
-
-bool loopback_bring_up(struct error *err)
-{
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    OWNED_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
-           fail_errno(err, "bring up the loopback interface");
-}
 
 static void if_loopback(struct batch *batch, uint32_t interface_key)
 {
@@ -242,8 +229,8 @@ static void add_tables(const struct seal *seal, const char *name)
 
     batch_add_table(seal->batch, NFPROTO_ARP, name);
     if (!crosses_interfaces(seal)) {
-        batch_add_closed_chain(seal->batch, "output", ARP_OUTPUT);
-        batch_add_closed_chain(seal->batch, "input", ARP_INPUT);
+        batch_add_closed_chain(seal->batch, "output", NF_ARP_OUT);
+        batch_add_closed_chain(seal->batch, "input", NF_ARP_IN);
     }
 }
 

@@ -1,4 +1,4 @@
-/* A network namespace's loopback, and the seal around it. */
+/* The seal around a network namespace. */
 #pragma once
 
 #include "spec/network.h"
@@ -11,9 +11,6 @@ enum {
     /* The mark of a socket that may leave. Setting one takes a capability that no profile can grant. */
     SEAL_UPLINK_MARK = 0x52430000,
 };
-
-/* In the calling process's namespace. */
-MUST_CHECK bool loopback_bring_up(struct error *err);
 
 /* The seal is nftables rules that match no interface by name but loopback, so it covers every interface
  * that appears later. Each execution has tables of its own: in a shared namespace they all apply, and

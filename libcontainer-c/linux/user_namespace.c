@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,18 +91,17 @@ static void occupant_dismiss(struct occupant *occupant)
 {
     fd_close(&occupant->line);
     if (occupant->pid > 0)
-        (void)TEMP_FAILURE_RETRY(waitpid(occupant->pid, NULL, 0));
+        (void)TEMP_FAILURE_RETRY(waitpid(occupant->pid, NULL, __WALL));
 }
 
 #define OWNED_OCCUPANT CLEANUP(occupant_dismiss) struct occupant
 
 static _Noreturn void occupy(int existing, int parent)
 {
-    const bool privileged = geteuid() == 0 && in_hosts_user_namespace();
     int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) : unshare(CLONE_NEWUSER)) == 0 ? 0 : errno;
 
     /* Its files in /proc would otherwise be root's. */
-    if (!privileged && existing < 0)
+    if (existing < 0)
         prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     _exit(!fd_write_all(parent, &result, sizeof result) || read(parent, &result, 1) < 0);
 }
@@ -124,12 +124,28 @@ static bool occupant_send(struct occupant *occupant, int existing, struct error 
     return errno == 0 || fail_errno(err, "%s a user namespace", existing >= 0 ? "join" : "create");
 }
 
+static int leave_at_once(void *nothing)
+{
+    (void)nothing;
+    return 0;
+}
+
+/* An unreaped child will do for the host's root, who alone may open its files in /proc. That spares a fork.
+ */
+static bool occupant_send_to_new(struct occupant *occupant, struct error *err)
+{
+    if (geteuid() != 0 || !in_hosts_user_namespace())
+        return occupant_send(occupant, -1, err);
+    occupant->pid = process_run_child(leave_at_once, NULL, CLONE_NEWUSER);
+    return occupant->pid > 0 || fail_errno(err, "create a user namespace");
+}
+
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_OCCUPANT occupant = {.line = -1};
 
-    if (!occupant_send(&occupant, -1, err) || !write_map(occupant.pid, 'u', uids, err) ||
+    if (!occupant_send_to_new(&occupant, err) || !write_map(occupant.pid, 'u', uids, err) ||
         !write_map(occupant.pid, 'g', gids, err))
         return -1;
     return namespace_open(arena_format(&arena, "/proc/%d/ns/user", occupant.pid), NS_USER, err);

@@ -6,7 +6,6 @@
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
-#include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
@@ -142,13 +141,19 @@ static bool enter_user_namespace(const struct setup *setup, struct error *err)
            (!config_makes_namespace(setup->config, NS_MOUNT) || root_make_mount_namespace(setup, err));
 }
 
+static bool is_made_here(const struct setup *setup, enum namespace_type type)
+{
+    return config_makes_namespace(setup->config, type) && type != NS_IPC &&
+           !(type == NS_NETWORK && setup->awaits_network);
+}
+
 static bool make_namespaces(const struct setup *setup, struct error *err)
 {
     FOR_EACH_IN_ARRAY (type, plain_namespaces)
-        if (config_makes_namespace(setup->config, *type) && *type != NS_IPC && !namespace_make(*type, err))
+        if (is_made_here(setup, *type) && !namespace_make(*type, err))
             return false;
     return namespace_set_time_offsets(setup->config, err) &&
-           (!config_makes_namespace(setup->config, NS_NETWORK) || loopback_bring_up(err));
+           (!is_made_here(setup, NS_NETWORK) || loopback_bring_up(err));
 }
 
 static bool enter_new_container(struct setup *setup, struct error *err)
@@ -163,10 +168,10 @@ static bool enter_new_container(struct setup *setup, struct error *err)
 /* A rootless warden could not open it through init, which is non-dumpable. */
 static bool open_network_to_seal(const struct setup *setup, int *network, struct error *err)
 {
-    if (setup->launch->entrance || !setup->plan->sealed || !config_makes_namespace(setup->config, NS_NETWORK))
+    if (setup->launch->entrance || !setup->plan->sealed || !is_made_here(setup, NS_NETWORK))
         return true;
-    *network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    return *network >= 0 || fail_errno(err, "open the new network namespace");
+    *network = namespace_open_own_network(err);
+    return *network >= 0;
 }
 
 /* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */

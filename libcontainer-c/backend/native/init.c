@@ -36,12 +36,25 @@ bool init_take_place(struct setup *setup, struct error *err)
            (!config_makes_namespace(setup->config, NS_IPC) || namespace_make(NS_IPC, err));
 }
 
+bool init_join_network_if_due(struct setup *setup, struct error *err)
+{
+    struct message message;
+    OWNED_FD network = -1;
+
+    if (!setup->awaits_network)
+        return true;
+    setup->awaits_network = false;
+    return message_receive(setup->channel, &message, &network, err) &&
+           message_require(&message, MESSAGE_NETWORK, err) && namespace_join(network, NS_NETWORK, err);
+}
+
 static bool build_file_system(struct setup *setup, struct error *err)
 {
     return init_take_place(setup, err) && root_attach(setup, err) &&
            layered_root_open_scratch_places(setup, err) && mounts_attach(setup, err) &&
-           devices_create(setup, err) && workload_make_terminal(setup, err) &&
-           devices_bind_console(setup, err) && init_make_working_folder(setup, err);
+           init_join_network_if_due(setup, err) && devices_create(setup, err) &&
+           workload_make_terminal(setup, err) && devices_bind_console(setup, err) &&
+           init_make_working_folder(setup, err);
 }
 
 /* The settings come after the hooks, because a sysctl may be about an interface that one of them adds. */

@@ -182,11 +182,15 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
            (!writable_tmpfs || report_tmpfs(setup, *tree, err));
 }
 
-bool mounts_attach(const struct setup *setup, struct error *err)
+bool mounts_attach(struct setup *setup, struct error *err)
 {
-    FOR_EACH (mount, setup->config->mounts)
+    FOR_EACH (mount, setup->config->mounts) {
+        /* It shows the interfaces of the namespace that it is mounted from. */
+        if (text_equal(mount->type, "sysfs") && !init_join_network_if_due(setup, err))
+            return false;
         if (!(mount->options.remount ? remount : attach)(setup, mount, tree_of(setup, mount), err))
             return fail_mounting(mount, err);
+    }
     return true;
 }
 

@@ -19,8 +19,9 @@ struct setup {
     const struct plan *plan;
     const struct config *config;
     int channel;
-    bool privileged; /* we are root, if only of a user namespace that an engine made */
-    bool rootless;   /* we are not the host's root */
+    bool privileged;     /* we are root, if only of a user namespace that an engine made */
+    bool rootless;       /* we are not the host's root */
+    bool awaits_network; /* the warden makes the new network namespace, and init has yet to join it */
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
 
@@ -49,6 +50,7 @@ _Noreturn void init_main(struct setup *setup);
 
 /* init.c. The first is into the cgroup and the last of the namespaces. */
 MUST_CHECK bool init_take_place(struct setup *setup, struct error *err);
+MUST_CHECK bool init_join_network_if_due(struct setup *setup, struct error *err);
 MUST_CHECK bool init_make_working_folder(const struct setup *setup, struct error *err);
 
 /* exec.c */
@@ -96,7 +98,7 @@ MUST_CHECK bool root_switch(const struct setup *setup, struct error *err);
 
 /* mounts.c */
 MUST_CHECK bool mounts_create_from_outside(const struct setup *setup, struct error *err);
-MUST_CHECK bool mounts_attach(const struct setup *setup, struct error *err);
+MUST_CHECK bool mounts_attach(struct setup *setup, struct error *err);
 MUST_CHECK bool mounts_finish(const struct setup *setup, struct error *err);
 MUST_CHECK bool report_tmpfs(const struct setup *setup, int tmpfs, struct error *err);
 
