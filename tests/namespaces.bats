@@ -21,6 +21,45 @@ join_pod_of() {
     [[ $(cat /proc/sys/kernel/msgmax) != 4321 ]]
 }
 
+# bats test_tags=guest,native
+@test "a new network namespace is what sysfs shows, wherever that is mounted, and the warden stays outside it" {
+    ip netns add busy
+    ip -n busy link add near type veth peer name far
+    in_busy() { nsenter --net=/run/netns/busy runcage "$@"; }
+    script 'ls /sys/class/net; ip -o link | cut -d" " -f2,3'
+    for order in . 'sort_by(.type != "sysfs")' 'sort_by(.type == "sysfs")'; do
+        config ".mounts |= $order"
+        assert_equal "$(in_busy run c | grep -w 'lo\|near' | xargs)" "lo lo: <LOOPBACK,UP,LOWER_UP>"
+    done
+    config '.mounts |= map(select(.type != "sysfs"))'
+    RUNTIME=in_busy create c
+    [[ /proc/$(warden_of c)/ns/net -ef /run/netns/busy ]]
+    [[ ! /proc/$(state_of c pid)/ns/net -ef /run/netns/busy ]]
+}
+
+# bats test_tags=native
+@test "hooks, the workload and the warden have every CPU, though set-up keeps to some" {
+    (($(nproc) > 1)) || skip "there is one CPU"
+    all=$(grep Cpus_allowed_list /proc/self/status)
+    for point in prestart createContainer; do hook $point "grep Cpus_allowed_list /proc/self/status >$WORK/$point"; done
+    create c
+    assert_equal "$(cat "$WORK/prestart")" "$all"
+    assert_equal "$(cat "$WORK/createContainer")" "$all"
+    for pid in "$(state_of c pid)" "$(warden_of c)"; do
+        assert_equal "$(grep Cpus_allowed_list "/proc/$pid/status")" "$all"
+    done
+}
+
+# bats test_tags=native
+@test "a set-up that fails says why, even if the warden hears of it only after the process has gone" {
+    late() { strace -o /dev/null -e trace=wait4 -e inject=wait4:delay_enter=500ms runcage "$@"; }
+    # Init gets as far as this mount with the network namespace unread.
+    config '.mounts = .mounts[:5] + [{destination: "/bin/busybox/x", type: "tmpfs", source: "tmpfs"}] + .mounts[5:]
+        | .mounts = [range(400) | {destination: "/m\(.)", type: "tmpfs", source: "tmpfs"}] + .mounts'
+    run -1 late run c
+    assert_contains "$output" 'error mounting "tmpfs" to rootfs at "/bin/busybox/x"'
+}
+
 @test "a host namespace is refused, by omission and by path" {
     for type in network:net pid:pid ipc:ipc uts:uts mount:mnt; do
         reset_config

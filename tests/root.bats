@@ -153,16 +153,42 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_contains "$output" "no such file or directory"
 }
 
-# bats test_tags=guest,native
-@test "the runtime's binary cannot be changed through /proc/PID/exe" {
-    cp "$RUNCAGE" "$WORK/runcage"
-    RUNTIME=$WORK/runcage create c
+assert_binary_protected() {
+    local binary
     exec {binary}<"/proc/$(state_of c pid)/exe"
+    assert_lacks "$(cat "/proc/$(state_of c pid)/maps")" "$WORK/runcage"
     runcage delete c
     run -1 chmod u+s "/proc/self/fd/$binary"
     assert_contains "$output" "Read-only file system"
     run ! tee -a "/proc/self/fd/$binary" <<<x
     cmp "$RUNCAGE" "$WORK/runcage"
+}
+
+# bats test_tags=guest,native
+@test "the runtime's binary cannot be changed through /proc/PID/exe" {
+    cp "$RUNCAGE" "$WORK/runcage"
+    RUNTIME=$WORK/runcage create c
+    assert_binary_protected
+}
+
+# bats test_tags=native
+@test "the runtime moves onto its read-only binary in place, and starts again where the kernel will not have that" {
+    cp "$RUNCAGE" "$WORK/runcage"
+    traced() { strace -o "$WORK/calls" -e trace=mremap,prctl,execveat "${sabotage[@]}" "$WORK/runcage" "$@"; }
+    sabotage=()
+    RUNTIME=traced create c
+    assert_lacks "$(cat "$WORK/calls")" execveat
+    # What the loader made read-only is so still: it follows the last part that is mapped from the file.
+    assert_equal "$(awk '$6 == "/" {last = NR} last && NR == last + 1 && !$6 {print $2}' "/proc/$(state_of c pid)/maps")" r--p
+    assert_binary_protected
+
+    swap=$(grep ^prctl "$WORK/calls" | grep -n PR_SET_MM_MAP | cut -d: -f1)
+    for fault in "prctl:error=EINVAL:when=$swap" mremap:error=ENOMEM:when=1; do
+        sabotage=(-e "inject=$fault")
+        RUNTIME=traced create c
+        assert_contains "$(cat "$WORK/calls")" execveat
+        assert_binary_protected
+    done
 }
 
 @test "the runtime will not run setuid" {

@@ -18,12 +18,12 @@ from stage import Stage, chosen, chosen_calls, read, records, require, summary, 
 # The kernel cannot fail these, and nobody could go on without them.
 INFALLIBLE = set("""arch_prctl brk close exit exit_group getegid geteuid getgid getpid getppid gettid getuid rseq
     restart_syscall rt_sigaction rt_sigprocmask rt_sigreturn set_robust_list set_tid_address umask""".split())
-STATUS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Umask", "SigBlk", "SigIgn")
+STATUS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Umask", "SigBlk", "SigIgn", "Cpus_allowed")
 LIMITS = """pids.max memory.max memory.swap.max memory.oom.group cpu.max memory.limit_in_bytes memory.memsw.limit_in_bytes
     memory.kmem.tcp.limit_in_bytes memory.swappiness cpu.cfs_quota_us cpu.cfs_period_us devices.list""".split()
 
 # In every sample: where a failure is easily taken for an answer, or leaves two processes waiting for each other.
-ALWAYS = [r"^run, (prctl [1-9]|statfs \d+|write \d+) of process 0(\.1)?$", r"^run, landlock_create_ruleset",
+ALWAYS = [r"^run, (prctl [1-9]|setns \d+|mremap \d+|statfs \d+|write \d+) of process 0(\.1)?$", r"^run, landlock_create_ruleset",
           r"^create.*, read [2-9]\d of process 0$",
           r"^run, newfstatat 9\d of process 0$", r"^exec, pidfd_open",
           r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
@@ -45,6 +45,7 @@ def describe(stage, pid):
         lines.append(f"mount {words[4]} {words[5]} {words[words.index('-') + 1]} {sizes}")
     for kind in sorted(os.listdir(f"{proc}/ns")):
         lines.append(f"the host's {kind} namespace: {os.path.samefile(f'{proc}/ns/{kind}', f'/proc/self/ns/{kind}')}")
+    lines += [f"sysfs shows {name}" for name in map(os.path.basename, glob.glob(f"{proc}/root/sys/class/net/*"))]
     lines += [f"cgroup {line}" for line in read(f"{proc}/cgroup").splitlines()]
     for folder in records()[0]["cgroup"]:
         lines += [f"{name} {read(path)}" for name in LIMITS for path in glob.glob(f"{folder['path']}/{name}")]
@@ -92,7 +93,7 @@ class Scene:
         for _ in range(2):
             calls, _, wrongs = self.stage.play(f"{self.title}, unharmed", lambda: self.act(None))
             require(not wrongs, f"{self.title}, unharmed: {wrongs}")
-        first = [i for i, call in enumerate(calls) if call.name == "execveat"][0]
+        first = [i for i, call in enumerate(calls) if call.name == "open_tree"][0]
         first = [i for i, call in enumerate(calls[:first]) if call.name == "execve"][-1]
         return [call for call in calls[first + 1:] if call.name not in INFALLIBLE]
 
