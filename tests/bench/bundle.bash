@@ -2,6 +2,9 @@
 # shellcheck source=tests/rootfs.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../rootfs.bash"
 
+export BUBBLEWRAP="/usr/bin/bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --symlink usr/lib /lib \
+    --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp /usr/bin/true"
+
 make_bundle() {
     # crun refuses a hybrid host, so all get plain v1 there.
     if [[ -e /sys/fs/cgroup/unified ]]; then mount -t tmpfs tmpfs /sys/fs/cgroup/unified; fi

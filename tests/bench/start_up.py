@@ -74,7 +74,9 @@ def run():
     yield against_crun("run, median", times, 0.33)
     yield against_crun("run, 99th percentile", times, 0.33, 1)
     yield row("run, median", times["runcage"][0], times["runc"][0], "ms", "runc")
-    yield against_crun("run after 50 ms idle", rounds(verbs("run ID"), ROUNDS // 3, 50), 0.33)
+    rested = rounds(verbs("run ID"), ROUNDS, 50)
+    yield against_crun("run after 50 ms idle", rested, 0.33)
+    yield against_crun("the same, 99th percentile", rested, 0.33, 1)
     uncached = {"runcage": ["/bin/rm -rf /run/runcage-cache", f"{RUNCAGE} run c"], "crun": ["/bin/true", f"{CRUN} run d"]}
     yield against_crun("run with no cache", rounds(uncached, ROUNDS // 10), None)
 
@@ -99,9 +101,7 @@ def throughput():
 
 
 def once():
-    bwrap = ("/usr/bin/bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
-             "--proc /proc --dev /dev --tmpfs /tmp /usr/bin/true")
-    times = rounds({"once": [f"{RUNCAGE} once true"], "run": [f"{RUNCAGE} run c"], "bwrap": [bwrap]})
+    times = rounds({"once": [f"{RUNCAGE} once true"], "run": [f"{RUNCAGE} run c"], "bwrap": [os.environ["BUBBLEWRAP"]]})
     yield row("once -- true", times["once"][0], times["bwrap"][0], "ms", "bubblewrap", 1.5)
     yield row("once -- true", times["once"][0], times["run"][0], "ms", "run", 1.25)
 
@@ -177,6 +177,7 @@ def scale():
         crowded = rounds(verbs("run ID"), ROUNDS // 3)
     yield row("run with 500 sandboxes alive", crowded["runcage"][0], empty["runcage"][0], "ms", "an empty host", 1.3)
     yield row("the same for crun", crowded["crun"][0], empty["crun"][0], "ms", "an empty host")
+    yield against_crun("run among the 500", crowded, None)
 
     # Two logs that never rotate, so that the rounds can alternate between them.
     time.sleep(3)
