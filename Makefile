@@ -14,7 +14,7 @@ LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 PKG_CONFIG ?= pkg-config
 LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
-# Loading these costs the runtime a tenth of a start, twice. SHARED_LIBRARIES=1 has it load them all the same,
+# Loading these costs the runtime a tenth of a start. SHARED_LIBRARIES=1 has it load them all the same,
 # so that their updates need no rebuild.
 ARCHIVES := -lyajl_s -lseccomp -lcap -lnettle
 RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic)

@@ -157,6 +157,11 @@ static bool begin_mounts(struct execution *execution, struct error *err)
     return begun;
 }
 
+static bool make_network(struct execution *execution, struct error *err)
+{
+    return backend_send_network(&execution->sandbox, err);
+}
+
 /* Now, while init is busy, and not on the way to the start. A detached warden has time after `create`. */
 static bool tie_early(struct execution *execution, struct error *err)
 {
@@ -211,6 +216,7 @@ static const struct {
     {complete_plan, "its identity or its terms could not be recorded"},
     {spawn, "its namespaces or its root could not be made"},
     {begin_mounts, "its mounts or devices could not be made"},
+    {make_network, "its network namespace could not be made"},
     {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
     {tie_early, "it could not be tied to its warden"},

@@ -41,7 +41,8 @@ join_pod_of() {
 @test "hooks, the workload and the warden have every CPU, though set-up keeps to some" {
     (($(nproc) > 1)) || skip "there is one CPU"
     all=$(grep Cpus_allowed_list /proc/self/status)
-    for point in prestart createContainer; do hook $point "grep Cpus_allowed_list /proc/self/status >$WORK/$point"; done
+    hook prestart "grep -h Cpus_allowed_list /proc/self/status /proc/\$(jq .pid)/status | uniq >$WORK/prestart"
+    hook createContainer "grep Cpus_allowed_list /proc/self/status >$WORK/createContainer; taskset -p 1 1"
     create c
     assert_equal "$(cat "$WORK/prestart")" "$all"
     assert_equal "$(cat "$WORK/createContainer")" "$all"
@@ -58,6 +59,20 @@ join_pod_of() {
         | .mounts = [range(400) | {destination: "/m\(.)", type: "tmpfs", source: "tmpfs"}] + .mounts'
     run -1 late run c
     assert_contains "$output" 'error mounting "tmpfs" to rootfs at "/bin/busybox/x"'
+}
+
+# bats test_tags=native
+@test "a network namespace that cannot be made is named in the receipt, and a runtime that cannot leave one ends" {
+    sabotaged() { strace -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" runcage run c; }
+    hook poststop "readlink /proc/self/ns/net >>$WORK/seen"
+    run -1 sabotaged unshare:error=ENOSPC
+    assert_equal "$(receipt '"\(.ending): \(.reason)"')" "failed: its network namespace could not be made"
+    run -0 sabotaged setns:error=ENOMEM:when=1
+    run -1 sabotaged setns:error=ENOMEM
+    assert_contains "$output" "cannot return to the runtime's own network"
+    runcage delete --force c
+    assert_equal "$(uniq -c "$WORK/seen" | xargs)" "3 $(readlink /proc/self/ns/net)"
+    assert_nothing_left
 }
 
 @test "a host namespace is refused, by omission and by path" {

@@ -4,6 +4,17 @@
 
 load helpers
 
+assert_binary_protected() {
+    local binary
+    exec {binary}<"/proc/$(state_of c pid)/exe"
+    assert_lacks "$(cat "/proc/$(state_of c pid)/maps")" "$WORK/runcage"
+    runcage delete c
+    run -1 chmod u+s "/proc/self/fd/$binary"
+    assert_contains "$output" "Read-only file system"
+    run ! tee -a "/proc/self/fd/$binary" <<<x
+    cmp "$RUNCAGE" "$WORK/runcage"
+}
+
 fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
 
 # bats test_tags=guest
@@ -153,17 +164,6 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_contains "$output" "no such file or directory"
 }
 
-assert_binary_protected() {
-    local binary
-    exec {binary}<"/proc/$(state_of c pid)/exe"
-    assert_lacks "$(cat "/proc/$(state_of c pid)/maps")" "$WORK/runcage"
-    runcage delete c
-    run -1 chmod u+s "/proc/self/fd/$binary"
-    assert_contains "$output" "Read-only file system"
-    run ! tee -a "/proc/self/fd/$binary" <<<x
-    cmp "$RUNCAGE" "$WORK/runcage"
-}
-
 # bats test_tags=guest,native
 @test "the runtime's binary cannot be changed through /proc/PID/exe" {
     cp "$RUNCAGE" "$WORK/runcage"
@@ -173,6 +173,9 @@ assert_binary_protected() {
 
 # bats test_tags=native
 @test "the runtime moves onto its read-only binary in place, and starts again where the kernel will not have that" {
+    if [[ $(uname -m) != x86_64 || $(uname -r) == 5.14.* || ! -e /proc/sys/kernel/ns_last_pid ]]; then
+        skip "only x86-64 from Linux 5.15, with CONFIG_CHECKPOINT_RESTORE, is sure to move in place"
+    fi
     cp "$RUNCAGE" "$WORK/runcage"
     traced() { strace -o "$WORK/calls" -e trace=mremap,prctl,execveat "${sabotage[@]}" "$WORK/runcage" "$@"; }
     sabotage=()
@@ -189,6 +192,12 @@ assert_binary_protected() {
         assert_contains "$(cat "$WORK/calls")" execveat
         assert_binary_protected
     done
+
+    # A kernel that is too old for it, as far as the runtime can tell.
+    old() { setarch --uname-2.6 strace -o "$WORK/calls" -e trace=execveat "$WORK/runcage" "$@"; }
+    RUNTIME=old create c
+    assert_contains "$(cat "$WORK/calls")" execveat
+    assert_binary_protected
 }
 
 @test "the runtime will not run setuid" {

@@ -49,12 +49,6 @@ static bool warden_makes_network(const struct setup *setup)
            config_makes_namespace(setup->config, NS_NETWORK) && !config_namespace(setup->config, NS_USER);
 }
 
-static bool send_network(struct sandbox *sandbox, struct error *err)
-{
-    sandbox->network = namespace_create_network(err);
-    return sandbox->network >= 0 && tell_if_alive(sandbox, MESSAGE_NETWORK, sandbox->network, err);
-}
-
 /* If the entry process is killed just after its fork, the child keeps the channel open and says nothing. */
 static bool await_entry(const struct sandbox *sandbox, struct error *err)
 {
@@ -145,12 +139,19 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
 bool backend_begin_mounts(struct sandbox *sandbox, struct error *err)
 {
     const struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
-    const bool sent = message_send(sandbox->channel, &message, -1, err) &&
-                      (!sandbox->awaits_network || send_network(sandbox, err));
+    const bool sent = message_send(sandbox->channel, &message, -1, err);
 
     /* Only now, so that init need not wait while the kernel takes that process apart. */
     reap_entry(sandbox);
     return sent;
+}
+
+bool backend_send_network(struct sandbox *sandbox, struct error *err)
+{
+    if (!sandbox->awaits_network)
+        return true;
+    sandbox->network = namespace_create_network(err);
+    return sandbox->network >= 0 && tell_if_alive(sandbox, MESSAGE_NETWORK, sandbox->network, err);
 }
 
 bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err)

@@ -47,7 +47,8 @@ struct launch {
     /* In a guest, whose host has compiled the plan's filters; else NULL. */
     const struct filter *own_filters, *bundle_filter;
 
-    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already. */
+    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already.
+     * A caller that gives one must call backend_begin_mounts and backend_send_network. */
     bool (*meanwhile)(void *context, struct error *err);
     void *context;
 
@@ -60,7 +61,7 @@ struct sandbox {
     pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
     int network; /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
-    bool awaits_network; /* which is then made only when the mounts begin */
+    bool awaits_network; /* see backend_send_network */
     int last_word;       /* where an init that stands in for the workload says how that ended; -1 for none */
     int terminal;        /* the master; -1 for none */
     fd_list tmpfs;       /* scratch and its like, to watch for filling up */
@@ -101,6 +102,9 @@ MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandb
 
 /* For a caller that has work to do while init mounts. */
 MUST_CHECK bool backend_begin_mounts(struct sandbox *sandbox, struct error *err);
+
+/* Makes the new network namespace, if the entry process has left that to the warden. */
+MUST_CHECK bool backend_send_network(struct sandbox *sandbox, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
 MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err);

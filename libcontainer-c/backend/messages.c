@@ -21,8 +21,7 @@ bool message_receive(int channel, struct message *message, int *fd, struct error
 {
     ssize_t got = unix_receive(channel, message, sizeof *message, fd);
 
-    /* That the other side left a message unread is reported once, and ahead of what it said before it went.
-     */
+    /* A peer that goes with a message unread causes one reset, which comes ahead of its last words. */
     if (got < 0 && errno == ECONNRESET)
         got = unix_receive(channel, message, sizeof *message, fd);
     if (got == 0) {

@@ -7,7 +7,7 @@
 
 enum message_kind {
     /* to the warden */
-    MESSAGE_SPAWNED,  /* with the pid, and a descriptor if there is a new network namespace to seal */
+    MESSAGE_SPAWNED,  /* with the pid, and a network namespace to seal if the entry process has made one */
     MESSAGE_TMPFS,    /* with a descriptor */
     MESSAGE_TERMINAL, /* with a descriptor */
     MESSAGE_HATCH,    /* with a descriptor */

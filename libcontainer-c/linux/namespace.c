@@ -1,6 +1,8 @@
 #include "libcontainer-c/linux/namespace.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/process.h"
@@ -129,7 +131,23 @@ static bool send_child(struct errand *errand)
     return errand->done;
 }
 
-/* A rootless caller could enter but never come back. So it sends a child. */
+/* Whatever the process did next, such as to run a hook, it would do in a sandbox's network. */
+static void come_home(int home)
+{
+    enum { PATIENCE_MS = 1000 };
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + PATIENCE_MS};
+    struct error err;
+
+    while (!namespace_join(home, NS_NETWORK, &err)) {
+        if (backoff_wait(&backoff))
+            continue;
+        log_error("cannot return to the runtime's own network: %s", err.message);
+        _exit(1);
+    }
+}
+
+/* A rootless caller could enter but never come back, so it sends a child. To join one's own namespace
+ * changes nothing, and shows whether the way back is open. */
 bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err), void *context,
                              struct error *err)
 {
@@ -139,7 +157,8 @@ bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *
     if (home < 0 || setns(home, CLONE_NEWNET) < 0)
         return send_child(&errand);
     run_errand(&errand);
-    return namespace_join(home, NS_NETWORK, err) && errand.done;
+    come_home(home);
+    return errand.done;
 }
 
 int namespace_open_own_network(struct error *err)
@@ -154,11 +173,13 @@ int namespace_open_own_network(struct error *err)
 int namespace_create_network(struct error *err)
 {
     OWNED_FD home = namespace_open_own_network(err);
-    OWNED_FD made = home >= 0 && namespace_make(NS_NETWORK, err) && loopback_bring_up(err)
-                        ? namespace_open_own_network(err)
-                        : -1;
 
-    return home >= 0 && namespace_join(home, NS_NETWORK, err) ? fd_take(&made) : -1;
+    if (home < 0 || !namespace_make(NS_NETWORK, err))
+        return -1;
+
+    const int made = loopback_bring_up(err) ? namespace_open_own_network(err) : -1;
+    come_home(home);
+    return made;
 }
 
 bool namespace_set_time_offsets(const struct config *config, struct error *err)

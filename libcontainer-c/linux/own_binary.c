@@ -82,8 +82,10 @@ static bool switch_to_protected(int binary, char *const *argv, struct error *err
     text_format(carried_path, sizeof carried_path, "%s", path);
 
     OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
-    if (safe < 0 || move_to(safe))
-        return safe >= 0;
+    if (safe < 0)
+        return false;
+    if (move_to(safe))
+        return true;
     if (setenv(PATH_VARIABLE, path, 1) == 0)
         fexecve(safe, argv, environ);
     return fail_errno(err, "exec");

@@ -3,11 +3,19 @@
 #include "libcontainer-c/linux/process.h"
 
 #include <elf.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
+
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+enum { GUARDS_BRANCHES = true };
+#else
+enum { GUARDS_BRANCHES = false };
+#endif
 
 /* The linker's name for the program's own header, which is at its lowest address. */
 extern Elf64_Ehdr own_header __asm__("__ehdr_start");
@@ -38,7 +46,8 @@ static bool map_from(int file, const Elf64_Phdr *segment)
                 MAP_PRIVATE | MAP_FIXED, file, pages.offset) != MAP_FAILED;
 }
 
-/* No global may change between the copy and the move. A sanitizer would object to the gaps between them. */
+/* No global may change between the copy and the move. A sanitizer would object to the gaps between globals.
+ */
 __attribute__((no_sanitize("address"))) static bool replace_with_copy(const Elf64_Phdr *segment)
 {
     const struct pages pages = pages_of(segment);
@@ -53,13 +62,17 @@ __attribute__((no_sanitize("address"))) static bool replace_with_copy(const Elf6
     return mremap(copy, pages.bytes, pages.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, pages.start) != MAP_FAILED;
 }
 
-static bool move_segment(int file, const Elf64_Phdr *segment)
+static bool move_if_loaded(int file, const Elf64_Phdr *segment)
 {
-    if (segment->p_type == PT_GNU_RELRO)
-        return mprotect(pages_of(segment).start, pages_of(segment).bytes, PROT_READ) == 0;
     if (segment->p_type != PT_LOAD)
         return true;
     return segment->p_flags & PF_W ? replace_with_copy(segment) : map_from(file, segment);
+}
+
+static bool protect_if_relocated(const Elf64_Phdr *segment)
+{
+    return segment->p_type != PT_GNU_RELRO ||
+           mprotect(pages_of(segment).start, pages_of(segment).bytes, PROT_READ) == 0;
 }
 
 /* The call that sets the file sets the whole layout, so the rest is given back as it is. */
@@ -74,18 +87,33 @@ static bool name_as_executable(int file, struct error *err)
            fail_errno(err, "change the process's executable");
 }
 
+static bool check_movable(const Elf64_Phdr *segments, struct error *err)
+{
+    struct utsname kernel;
+
+    if (GUARDS_BRANCHES)
+        return fail(err, "the program's code would lose its branch protection");
+    if (uname(&kernel) < 0 || strverscmp(kernel.release, "5.15") < 0)
+        return fail(err, "before Linux 5.15, the binary would no longer be busy to a writer");
+    if (getauxval(AT_BASE) == 0)
+        return fail(err, "the program is static, or /proc/self/exe is its loader");
+    while (segments->p_type != PT_LOAD)
+        segments++;
+    return segments->p_vaddr == 0 || fail(err, "the program is linked for an address of its own");
+}
+
 /* The kernel lets go of the old file only once nothing is mapped from it. */
 bool own_image_move_to(int file, struct error *err)
 {
     const Elf64_Phdr *segments = (void *)((char *)&own_header + own_header.e_phoff);
 
-    /* The file is then the loader's, and not this program's. */
-    if (getauxval(AT_BASE) == 0)
-        return fail(err, "the program was started through its loader");
-    if (own_header.e_type != ET_DYN)
-        return fail(err, "the program is not position independent");
+    if (!check_movable(segments, err))
+        return false;
     for (size_t i = 0; i < own_header.e_phnum; i++)
-        if (!move_segment(file, &segments[i]))
+        if (!move_if_loaded(file, &segments[i]))
             return fail_errno(err, "map the program again");
+    for (size_t i = 0; i < own_header.e_phnum; i++)
+        if (!protect_if_relocated(&segments[i]))
+            return fail_errno(err, "make the program's relocations read-only again");
     return name_as_executable(file, err);
 }

@@ -4,5 +4,5 @@
 #include "base/error.h"
 
 /* Makes `file`, which must have the binary's content, the process's /proc/self/exe. That takes CAP_SYS_ADMIN,
- * a kernel with CONFIG_CHECKPOINT_RESTORE, and a single thread. After a failure the program still runs. */
+ * Linux 5.15 with CONFIG_CHECKPOINT_RESTORE, and a single thread. After a failure the program still runs. */
 MUST_CHECK bool own_image_move_to(int file, struct error *err);

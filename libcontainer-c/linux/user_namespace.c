@@ -130,8 +130,7 @@ static int leave_at_once(void *nothing)
     return 0;
 }
 
-/* An unreaped child will do for the host's root, who alone may open its files in /proc. That spares a fork.
- */
+/* An unreaped child spares a fork, but only the host's root may open its files in /proc. */
 static bool occupant_send_to_new(struct occupant *occupant, struct error *err)
 {
     if (geteuid() != 0 || !in_hosts_user_namespace())

@@ -111,11 +111,11 @@ static bool restrict_tree(struct setup *setup, int stage, struct error *err)
 
 bool tree_build(struct setup *setup, int *stage, struct error *err)
 {
-    return init_take_place(setup, err) && assemble(setup, stage, err) &&
-           workload_await_confinement(setup, err) && affinity_set(NULL, err) &&
+    return init_take_place(setup, err) && assemble(setup, stage, err) && affinity_set(NULL, err) &&
+           workload_await_confinement(setup, err) &&
            hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
-           settings_apply(setup, FROM_INSIDE, err) && scheduling_apply(setup->config, err) &&
-           restrict_tree(setup, *stage, err);
+           settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
+           scheduling_apply(setup->config, err) && restrict_tree(setup, *stage, err);
 }
 
 bool tree_show(int root, const char *path, int source, struct error *err)

@@ -57,14 +57,15 @@ static bool build_file_system(struct setup *setup, struct error *err)
            init_make_working_folder(setup, err);
 }
 
-/* The settings come after the hooks, because a sysctl may be about an interface that one of them adds. */
+/* The settings come after the hooks, because a sysctl may be about an interface that one of them adds.
+ * No hook is to see the set-up's CPU affinity, nor the workload a hook's. */
 static bool leave_the_host(struct setup *setup, struct error *err)
 {
-    return workload_await_confinement(setup, err) && affinity_set(NULL, err) &&
+    return affinity_set(NULL, err) && workload_await_confinement(setup, err) &&
            hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
-           settings_apply(setup, FROM_INSIDE, err) && scheduling_apply(setup->config, err) &&
-           host_sockets_plan(setup, err) && masks_apply(setup, -1, err) && mounts_finish(setup, err) &&
-           root_switch(setup, err);
+           settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
+           scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
+           masks_apply(setup, -1, err) && mounts_finish(setup, err) && root_switch(setup, err);
 }
 
 void init_main(struct setup *setup)
