@@ -26,6 +26,20 @@ struct pages {
     off_t offset; /* in the file */
 };
 
+static const Elf64_Phdr *own_segments(void)
+{
+    return (void *)((char *)&own_header + own_header.e_phoff);
+}
+
+static char *address_of(const Elf64_Phdr *segment)
+{
+    const Elf64_Phdr *lowest = own_segments();
+
+    while (lowest->p_type != PT_LOAD)
+        lowest++;
+    return (char *)&own_header + (segment->p_vaddr - lowest->p_vaddr);
+}
+
 /* As the loader does, this rounds the part that becomes read-only down, and any other up. */
 static struct pages pages_of(const Elf64_Phdr *segment)
 {
@@ -34,7 +48,7 @@ static struct pages pages_of(const Elf64_Phdr *segment)
     const size_t end =
         before + (segment->p_type == PT_LOAD ? segment->p_filesz + page - 1 : segment->p_memsz);
 
-    return (struct pages){(char *)&own_header + segment->p_vaddr - before, end - end % page,
+    return (struct pages){address_of(segment) - before, end - end % page,
                           (off_t)(segment->p_offset - before)};
 }
 
@@ -46,8 +60,7 @@ static bool map_from(int file, const Elf64_Phdr *segment)
                 MAP_PRIVATE | MAP_FIXED, file, pages.offset) != MAP_FAILED;
 }
 
-/* No global may change between the copy and the move. A sanitizer would object to the gaps between globals.
- */
+/* No global may change between the copy and the move. A sanitizer would mind the gaps between globals. */
 __attribute__((no_sanitize("address"))) static bool replace_with_copy(const Elf64_Phdr *segment)
 {
     const struct pages pages = pages_of(segment);
@@ -87,7 +100,7 @@ static bool name_as_executable(int file, struct error *err)
            fail_errno(err, "change the process's executable");
 }
 
-static bool check_movable(const Elf64_Phdr *segments, struct error *err)
+static bool check_movable(struct error *err)
 {
     struct utsname kernel;
 
@@ -95,19 +108,15 @@ static bool check_movable(const Elf64_Phdr *segments, struct error *err)
         return fail(err, "the program's code would lose its branch protection");
     if (uname(&kernel) < 0 || strverscmp(kernel.release, "5.15") < 0)
         return fail(err, "before Linux 5.15, the binary would no longer be busy to a writer");
-    if (getauxval(AT_BASE) == 0)
-        return fail(err, "the program is static, or /proc/self/exe is its loader");
-    while (segments->p_type != PT_LOAD)
-        segments++;
-    return segments->p_vaddr == 0 || fail(err, "the program is linked for an address of its own");
+    return getauxval(AT_BASE) != 0 || fail(err, "the program is static, or /proc/self/exe is its loader");
 }
 
 /* The kernel lets go of the old file only once nothing is mapped from it. */
 bool own_image_move_to(int file, struct error *err)
 {
-    const Elf64_Phdr *segments = (void *)((char *)&own_header + own_header.e_phoff);
+    const Elf64_Phdr *segments = own_segments();
 
-    if (!check_movable(segments, err))
+    if (!check_movable(err))
         return false;
     for (size_t i = 0; i < own_header.e_phnum; i++)
         if (!move_if_loaded(file, &segments[i]))
