@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 
-from stage import Stage, chosen, chosen_calls, read, records, require, summary, write_bundle, write_policy
+from stage import Failure, Stage, chosen, chosen_calls, read, records, require, summary, write_bundle, write_policy
 
 # The kernel cannot fail these, and nobody could go on without them.
 INFALLIBLE = set("""arch_prctl brk close exit exit_group getegid geteuid getgid getpid getppid gettid getuid rseq
@@ -29,6 +29,10 @@ ALWAYS = [r"^run, (prctl [1-9]|setns \d+|mremap \d+|statfs \d+|write \d+) of pro
           r"store, faccessat2", r"network, getsid", r"input, newfstatat", r"name, (readlink|sched_yield \d*[05]0 )"]
 DATA = os.path.abspath("../data")
 WORKLOAD = ["probe", "unix", "/data/socket"]
+
+
+def is_live_workload(pid):
+    return read(f"/proc/{pid}/cmdline").split("\0")[:-1] == WORKLOAD
 
 
 def describe(stage, pid):
@@ -69,8 +73,15 @@ class Scene:
         seen = []
 
         def on_exec(pid):
-            if read(f"/proc/{pid}/cmdline").split("\0")[:-1] == WORKLOAD:
-                seen.append(describe(self.stage, pid))
+            """A warden that has lost its tether kills the workload while it is held. Then it has not run."""
+            try:
+                found = is_live_workload(pid) and describe(self.stage, pid)
+            except (Failure, OSError):
+                if is_live_workload(pid):
+                    raise
+                return
+            if found and is_live_workload(pid):
+                seen.append(found)
 
         if self.before:
             self.stage.run("runcage", *self.before)
