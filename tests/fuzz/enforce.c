@@ -229,6 +229,52 @@ static void check_limits(struct arena *arena, const struct verdict *verdict, con
         require(profile_key_find(decision->key));
 }
 
+/* The rules deny all, but for /dev/kvm where the machine that runs the guest needs it. */
+static void check_devices(const struct config *config, const struct profile *profile)
+{
+    const device_rule_list rules = config->resources.devices;
+    const bool needs_kvm = (profile->backend == BACKEND_GVISOR && profile->gvisor.platform == PLATFORM_KVM) ||
+                           (profile->backend == BACKEND_MICROVM && profile->microvm.accel != ACCEL_TCG);
+
+    require(rules.count == 1U + needs_kvm);
+    require(!rules.items[0].allow && rules.items[0].type == 0 && !rules.items[0].major.set &&
+            !rules.items[0].minor.set && text_equal(rules.items[0].access, "rwm"));
+    require(!needs_kvm || (rules.items[1].major.value == 10 && rules.items[1].minor.value == 232));
+
+    /* Of major 1, the minors up to 2, and 4 and 11, are memory, ports and the kernel's log. */
+    FOR_EACH (device, config->devices)
+        require(device->type == S_IFCHR &&
+                (device->major == 1 ? device->minor >= 3 && device->minor != 4 && device->minor <= 9
+                                    : device->major == 5 && device->minor == 0));
+}
+
+/* Each belongs to a namespace of the sandbox's own, and none sends a packet another way. */
+static void check_sysctls(pair_list sysctls)
+{
+    static const char *const steering[] = {
+        "net.ipv4.conf.*",  "net.ipv4.ip_forward", "net.ipv4.ip_nonlocal_bind",
+        "net.ipv?.route.*", "net.ipv?.neigh.*",    "net.ipv6.conf.*.forwarding",
+        "net.netfilter.*",  "net.bridge.*",        "*/*"};
+
+    FOR_EACH (sysctl, sysctls) {
+        require(fnmatch("@(net.|fs.mqueue.|kernel.@(msg|sem|shm|domainname))*", sysctl->key, FNM_EXTMATCH) ==
+                0);
+        FOR_EACH_IN_ARRAY (pattern, steering)
+            require(fnmatch(*pattern, sysctl->key, 0) != 0);
+    }
+}
+
+static void check_masks(const struct config *config)
+{
+    static const char *const hidden[] = {"/proc/kcore", "/proc/keys", "/proc/timer_list", "/sys/firmware"};
+    static const char *const unwritable[] = {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq"};
+
+    FOR_EACH_IN_ARRAY (path, hidden)
+        require(strings_contain(config->masked_paths, *path));
+    FOR_EACH_IN_ARRAY (path, unwritable)
+        require(strings_contain(config->readonly_paths, *path));
+}
+
 static void check_sandbox(const struct config *config, const struct profile *profile,
                           const struct facts *facts)
 {
@@ -299,5 +345,9 @@ void fuzz_one(struct arena *arena, struct bytes input)
         return;
     check_limits(arena, &verdict, &profile, &facts);
     check_sandbox(&verdict.plan.config, &profile, &facts);
+    check_devices(&verdict.plan.config, &profile);
+    check_sysctls(verdict.plan.config.sysctl);
+    check_sysctls(verdict.plan.microvm.sysctl);
+    check_masks(&verdict.plan.config);
     check_later_calls(arena, &input, verdict.plan, &profile, facts);
 }
