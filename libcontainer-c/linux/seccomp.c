@@ -265,3 +265,20 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
     cache_put(cache, &key, filter->program);
     return true;
 }
+
+bool filter_out_command(int call, int command, struct error *err)
+{
+    const struct sock_filter program[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)command, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(EPERM)),
+        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ALLOW),
+    };
+    int no_listener = -1;
+
+    return filter_load(&(struct filter){.program = {(char *)program, sizeof program}}, &no_listener, err);
+}

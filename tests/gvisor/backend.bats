@@ -70,6 +70,26 @@ spy_on_runsc() {
     assert_nothing_left
 }
 
+@test "runsc is refused the barrier that only KVM uses, and neither its errors nor the workload's barriers suffer" {
+    call=$(printf '#include <sys/syscall.h>\nSYS_membarrier' | cc -E -P - | tail -n 1)
+    # The commands register for the process's own barrier, use it, and use the global one.
+    barriers="import ctypes; print(*(ctypes.CDLL(None).syscall($call, command, 0, 0) for command in (16, 8, 1)))"
+    run -0 runcage once -- /usr/bin/python3 -c "$barriers"
+    assert_equal "$output" "0 0 0"
+
+    wrap_runsc "/usr/bin/python3 -c '$barriers'; exit 1"
+    run -1 runcage run c
+    assert_contains "$output" "runsc failed: -1 -1 0"
+    gvisor "{\"path\": \"$WORK/runsc\", \"platform\": \"kvm\"}"
+    run -1 runcage run c
+    assert_contains "$output" "runsc failed: 0 0 0"
+
+    wrap_runsc 'set -- --made-up-flag'
+    run -1 runcage run c
+    assert_contains "$output" "runsc failed: flag provided but not defined: -made-up-flag"
+    assert_nothing_left
+}
+
 @test "a sandbox that is killed ends as failed, says so, and leaves nothing" {
     args sleep 60
     for victim in '^runsc-sandbox ' '^runsc-gofer |^/usr/bin/runsc '; do

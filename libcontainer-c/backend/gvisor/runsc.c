@@ -12,10 +12,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/membarrier.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,6 +95,15 @@ static string_list command_line(const struct setup *setup)
     return words;
 }
 
+/* Each time that it is loaded, runsc registers for a memory barrier that only its KVM platform uses, and the
+ * kernel makes it wait for every CPU. A start loads it three times in a row. Refused, it warns and goes on.
+ */
+static bool spare_barrier_waits(const struct gvisor_settings *settings, struct error *err)
+{
+    return settings->platform == PLATFORM_KVM ||
+           filter_out_command(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, err);
+}
+
 /* In host-socket mode runsc keeps the guest's capabilities on the host. A user namespace that owns nothing
  * makes them worthless against the seal, and locks the tree's mounts as they are. */
 static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
@@ -102,27 +113,36 @@ static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
 
     umask(022);
     if ((setsid() >= 0 && chdir("/") == 0) || fail_errno(&err, "detach"))
-        if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err))
+        if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err) &&
+            spare_barrier_waits(&setup->plan->gvisor.settings, &err))
             program_become((const char *const *)strings_vector(setup->arena, command_line(setup)), fds, 3);
     dprintf(fds[STDERR_FILENO], "%s\n", err.message);
     _exit(127);
 }
 
-/* Its first line, since after a panic the rest is stack traces. */
+/* The first line that is no warning of our own causing. After a panic the rest is stack traces. */
+static const char *first_complaint(char *log)
+{
+    for (char *line; (line = strsep(&log, "\n"));) {
+        text_make_printable(line);
+        if (*line && !strstr(line, "MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED"))
+            return line;
+    }
+    return NULL;
+}
+
 static void explain_death(const struct machine *runsc, bool started, struct error *err)
 {
     siginfo_t exit = {0};
-    char said[600] = "";
+    char said[4096] = "";
 
     (void)started;
     if (pidfd_await(runsc->pidfds[0], clock_now_ms() + LAST_WORDS_MS))
         (void)waitid(P_PIDFD, (id_t)runsc->pidfds[0], &exit, WEXITED | WNOWAIT);
 
-    char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? said + strspn(said, "\n") : said;
-    line[strcspn(line, "\n")] = '\0';
-    text_make_printable(line);
-    if (*line)
-        fail(err, "runsc failed: %s", line);
+    const char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? first_complaint(said) : NULL;
+    if (line)
+        fail(err, "runsc failed: %.600s", line);
     else if (exit.si_code == CLD_EXITED && exit.si_status != 128 + SIGKILL)
         fail(err, "runsc exited with status %d before the workload ended", exit.si_status);
     else
