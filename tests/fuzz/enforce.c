@@ -239,7 +239,9 @@ static void check_devices(const struct config *config, const struct profile *pro
     require(rules.count == 1U + needs_kvm);
     require(!rules.items[0].allow && rules.items[0].type == 0 && !rules.items[0].major.set &&
             !rules.items[0].minor.set && text_equal(rules.items[0].access, "rwm"));
-    require(!needs_kvm || (rules.items[1].major.value == 10 && rules.items[1].minor.value == 232));
+    require(!needs_kvm || (rules.items[1].type == S_IFCHR && rules.items[1].major.set &&
+                           rules.items[1].minor.set && rules.items[1].major.value == 10 &&
+                           rules.items[1].minor.value == 232 && text_equal(rules.items[1].access, "rw")));
 
     /* Of major 1, the minors up to 2, and 4 and 11, are memory, ports and the kernel's log. */
     FOR_EACH (device, config->devices)
