@@ -27,7 +27,7 @@ measure() {
 
 measure "run on gVisor, 1 CPU    "
 
-# Bare runsc boots under the quota and runcage's does not, so this shows runcage's own cost.
+# Bare runsc boots under the quota and runcage's does not, so this takes that advantage away.
 mkdir /etc/runcage
 echo '{"version": 1, "profiles": {"gvisor": {"limits": {"cpus": "none"}}}}' >/etc/runcage/policy.json
 jq 'del(.linux.resources.cpu)' config.json >unlimited.json

@@ -84,6 +84,10 @@ spy_on_runsc() {
     run -1 runcage run c
     assert_contains "$output" "runsc failed: 0 0 0"
 
+    wrap_runsc 'echo panic: MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED; echo stack; exit 2'
+    run -1 runcage run c
+    assert_contains "$output" "runsc failed: panic: MEMBARRIER"
+
     wrap_runsc 'set -- --made-up-flag'
     run -1 runcage run c
     assert_contains "$output" "runsc failed: flag provided but not defined: -made-up-flag"

@@ -95,9 +95,8 @@ static string_list command_line(const struct setup *setup)
     return words;
 }
 
-/* Each time that it is loaded, runsc registers for a memory barrier that only its KVM platform uses, and the
- * kernel makes it wait for every CPU. A start loads it three times in a row. Refused, it warns and goes on.
- */
+/* Each time that it is loaded, runsc 20221219 registers for a barrier that only its KVM platform uses, and
+ * the kernel makes it wait for every CPU. A start loads it three times. Refused, it warns and goes on. */
 static bool spare_barrier_waits(const struct gvisor_settings *settings, struct error *err)
 {
     return settings->platform == PLATFORM_KVM ||
@@ -125,7 +124,7 @@ static const char *first_complaint(char *log)
 {
     for (char *line; (line = strsep(&log, "\n"));) {
         text_make_printable(line);
-        if (*line && !strstr(line, "MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED"))
+        if (*line && !strstr(line, "REGISTER_PRIVATE_EXPEDITED) failed: operation not permitted"))
             return line;
     }
     return NULL;
