@@ -82,7 +82,10 @@ policy() {
     mkdir -p /etc/runcage
     local profiles=$1
     if on_gvisor; then profiles=$(jq -c '.default.backend //= "gvisor"' <<<"$1"); fi
-    if on_microvm; then profiles=$(jq -c '.default.backend //= "microvm" | .default.microvm.accel //= "tcg"' <<<"$1"); fi
+    # Emulated, some workloads need about the default wall time.
+    if on_microvm; then
+        profiles=$(jq -c '.default |= (.backend //= "microvm" | .microvm.accel //= "tcg" | .limits.wallTime //= "4m")' <<<"$1")
+    fi
     echo "{\"version\": 1, \"profiles\": $profiles}" >/etc/runcage/policy.json
 }
 
