@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016,SC2034,SC2154 # variables are shared with the tests, and bats sets status and output
 
 bats_require_minimum_version 1.5.0
+# At load time, so that bats has no teardown to run either.
+[[ -n ${RUNCAGE_TEST_HOST:-} ]] || { echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2 && exit 1; }
 # shellcheck source=tests/rootfs.bash
 source "$(dirname "${BASH_SOURCE[0]}")/rootfs.bash"
 
@@ -20,10 +22,6 @@ on_native() { [[ ${BACKEND:-native} == native ]]; }
 by_backend() { if on_native; then echo "$1"; elif on_gvisor; then echo "$2"; else echo "${3-$2}"; fi; }
 
 setup_bundle() {
-    if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
-        echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2
-        return 1
-    fi
     [[ -d /var/tmp/rootfs ]] || make_rootfs /var/tmp/rootfs
     WORK=$(mktemp -d /var/tmp/test.XXXXXX)
     chmod 755 "$WORK"
@@ -36,6 +34,7 @@ setup_bundle() {
 
 teardown_bundle() {
     local id
+    [[ -n ${WORK:-} ]] || return 0
     for id in $(runcage list -q); do runcage delete --force "$id"; done
     ip -all netns delete
     cd /
