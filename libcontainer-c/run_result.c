@@ -25,8 +25,11 @@ static int exit_status(const struct execution *execution, const struct error *fa
         return once ? shell_status(failure) : 1;
 
     /* Once it has started, only the exec itself can still fail. */
-    return once && execution->failure ? CANNOT_EXECUTE
-                                      : (int)execution->container.record.outcome->exit_code.value;
+    if (once && execution->failure)
+        return CANNOT_EXECUTE;
+
+    const struct outcome *outcome = execution->container.record.outcome;
+    return outcome->exit_code.value == 0 && outcome->losses.count > 0 ? 1 : (int)outcome->exit_code.value;
 }
 
 /* What a caller cannot do without, under the names that the receipt would have given it. */
@@ -83,6 +86,17 @@ static string_list describe_skips(struct arena *arena, skipped_list skips)
     return lines;
 }
 
+static string_list describe_losses(struct arena *arena, loss_list losses)
+{
+    string_list lines = {0};
+
+    FOR_EACH (loss, losses)
+        LIST_PUSH(arena, lines,
+                  arena_format(arena, "incomplete: %s: %s%s", loss->subject, loss->reason,
+                               loss->key ? arena_format(arena, " (%s)", loss->key) : ""));
+    return lines;
+}
+
 /* The suggestion is meant to be pasted into a shell, so it is made only of a rule that parses. A DNS query
  * does not tell which port was wanted. */
 static const char *remedy(struct arena *arena, const struct network_entry *entry)
@@ -126,5 +140,6 @@ string_list run_remarks(struct arena *arena, const void *subject)
     add_bounded(arena, &lines, describe_skips(arena, record->outcome->artifacts_skipped), id);
     add_bounded(arena, &lines,
                 describe_failures(arena, record->outcome->network, execution->warden.plan->secrets), id);
+    add_bounded(arena, &lines, describe_losses(arena, record->outcome->losses), id);
     return lines;
 }

@@ -19,6 +19,12 @@ static const struct shape skipped_shape = {
               MEMBER(struct skipped_file, "reason", reason, &shape_string, REQUIRED)),
 };
 
+static const struct shape loss_shape = {
+    OBJECT_OF(struct loss, MEMBER(struct loss, "subject", subject, &shape_string, REQUIRED),
+              MEMBER(struct loss, "reason", reason, &shape_string, REQUIRED),
+              MEMBER(struct loss, "key", key, &shape_string, OPTIONAL)),
+};
+
 static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
 
 #define SAVED(key, member, shape, presence) MEMBER(struct network_entry, key, member, shape, presence)
@@ -97,6 +103,7 @@ const struct shape outcome_shape = {
               SAVED("network", network, &network_shape, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
+              SAVED("incomplete", losses, LIST_OF(&loss_shape), OPTIONAL),
               SAVED("teardown", teardown, &shape_string, REQUIRED)),
 };
 #undef SAVED
@@ -205,6 +212,7 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
     shape_encode(&network_shape, &outcome->network, "network", writer);
     shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
     shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
+    shape_encode(LIST_OF(&loss_shape), &outcome->losses, "incomplete", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 

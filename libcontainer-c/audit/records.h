@@ -26,6 +26,14 @@ struct network_entry {
     uint64_t count, bytes_sent, bytes_received;
 };
 
+/* Something that the workload produced, and that did not arrive whole. */
+struct loss {
+    const char *subject; /* "stdout", "artifact plot.png" or "connection to example.org:443" */
+    const char *reason;
+    const char *key; /* the policy key behind it; may be NULL */
+};
+
+typedef LIST(struct loss) loss_list;
 typedef LIST(struct network_entry) network_list;
 typedef LIST(struct hashed_file) hashed_list;
 typedef LIST(struct skipped_file) skipped_list;
@@ -80,6 +88,7 @@ struct outcome {
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
+    loss_list losses;     /* the receipt's `incomplete`; with any, the caller's status is not 0 */
     const char *teardown; /* TEARDOWN_CLEAN, or what was left */
 };
 
