@@ -3,8 +3,8 @@
 # shellcheck disable=SC2016,SC2034,SC2154 # variables are shared with the tests, and bats sets status and output
 
 bats_require_minimum_version 1.5.0
-# At load time, so that bats has no teardown to run either.
-[[ -n ${RUNCAGE_TEST_HOST:-} ]] || { echo "Run the tests through tests/host.sh: they change /etc, /run and /var." >&2 && exit 1; }
+# At load time, before any setup or teardown is defined: bats runs a teardown even after a setup that failed.
+"$(dirname "${BASH_SOURCE[0]}")/guard.sh" || exit
 # shellcheck source=tests/rootfs.bash
 source "$(dirname "${BASH_SOURCE[0]}")/rootfs.bash"
 
@@ -12,6 +12,8 @@ RUNCAGE=$BUILD/runcage
 PROBE=$BUILD/tools/probe
 AUDIT=/var/log/runcage/audit.jsonl
 PATH=$BUILD:$PATH
+# Teardowns remove and kill what these name, so none may come from the caller.
+unset WORK SERVER SERVER_PID MCP_PID
 
 # tests/gvisor.sh and microvm.sh run the same files again with BACKEND set, and leave out the tests that are tagged "native".
 on_gvisor() { [[ ${BACKEND:-} == gvisor ]]; }

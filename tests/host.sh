@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Runs a command in a private test host, so that engines can use their default paths and the machine
 # stays untouched: namespaces, /run, /var, /dev and /etc of its own, no route out, and cgroups beneath
-# the caller's, with a ceiling on memory and processes in case a cap under test fails.
+# the caller's, with a ceiling on memory and processes in case a cap under test fails. Of the machine's
+# own files, only /tmp and build/ can be written.
 # TEST_HOST_SECONDS bounds its life: bats' own timeout cannot end a test that waits for a sandbox's output.
 set -euo pipefail
 
-self=$(realpath "$0")
+self=$(realpath "${BASH_SOURCE[0]}")
 project=$(dirname "$(dirname "$self")")
 cgroups=/sys/fs/cgroup
 
@@ -98,12 +99,28 @@ overlay() {
     mount -t overlay -o "lowerdir=$1,upperdir=$layers/upper,workdir=$layers/work" "${1##*/}" "$2"
 }
 
+# This is mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, {MOUNT_ATTR_RDONLY}), which mount(8) has only from 2.39.
+make_machine_read_only() {
+    /usr/bin/python3 -IS -c 'import ctypes
+libc, long = ctypes.CDLL(None), ctypes.c_long
+if libc.syscall(long(442), long(-100), b"/", long(0x8000), (ctypes.c_uint64 * 4)(1), long(32)) < 0:
+    libc.perror(b"make the machine read-only")
+    raise SystemExit(1)'
+    mount --no-mtab -o remount,bind,rw /proc
+}
+
+keep_writable() {
+    mount --rbind "$1" "$1"
+    mount -o remount,bind,rw "$1"
+}
+
 furnish() {
     local folder=$PWD
     cd "$project"
+    make_machine_read_only
     mount_cgroups "$1"
     mount_dev
-    mount -t tmpfs -o mode=755 run /run
+    mount -t tmpfs -o mode=755 runcage-test-host /run
     # Packaging tests need to know what the machine has installed.
     if [[ -d /var/lib/dpkg ]]; then overlay /var/lib/dpkg /run/dpkg; fi
     mount -t tmpfs -o mode=755 var /var
@@ -118,28 +135,45 @@ furnish() {
         mkdir -p "$project"
         mount --no-canonicalize --bind /proc/$$/cwd "$project"
     fi
+    keep_writable /tmp
+    if [[ -d $project/build ]]; then keep_writable "$(realpath "$project/build")"; fi
     cd "$folder"
     ip link set lo up
+    "$project/tests/guard.sh" --describe >/run/test-host
+    "$project/tests/guard.sh"
 }
 
-# Only the new pid 1 joins, because in v2 it has to be able to leave the top cgroup empty.
-if [[ ${1:-} == --join ]]; then
-    for folder in $3; do echo $$ >"$folder/cgroup.procs"; done
-    exec unshare --cgroup "$self" --inside "$2" "${@:4}"
-fi
+# The next two run in the new namespaces, in a shell that reads this file for its functions. No option of
+# this script leads to them, so they cannot be started on the machine by mistake.
+# shellcheck disable=SC2016
+step=(bash -c 'source "$1"; "${@:2}"' test-host "$self")
 
-if [[ ${1:-} == --inside ]]; then
-    furnish "$2"
-    shift 2
-    export RUNCAGE_TEST_HOST=1 TMPDIR=/var/tmp
+# Only the new pid 1 joins, because in v2 it has to be able to leave the top cgroup empty.
+join_cgroups() {
+    local folder
+    for folder in $2; do echo $$ >"$folder/cgroup.procs"; done
+    exec unshare --cgroup "${step[@]}" be_init "$1" "${@:3}"
+}
+
+be_init() {
+    furnish "$1"
+    shift
+    export TMPDIR=/var/tmp
+    # With these, a teardown would remove the containers of an engine outside.
+    unset CONTAINER_HOST CONTAINER_CONNECTION CONTAINERD_ADDRESS DOCKER_HOST DOCKER_CONTEXT
     # This shell stays as pid 1, to reap orphans. When it exits, all else in the host is killed.
     trap 'echo "not ok - the test host ran out of time, with these running:" && ps -eHo pid,stat,etime,wchan:20,args | sed "s/^/# /" && exit 1' USR1
     if [[ -n ${TEST_HOST_SECONDS:-} ]]; then (sleep "$TEST_HOST_SECONDS" && kill -USR1 1) </dev/null &>/dev/null & fi
     "$@" <&0 &
     wait $!
-    exit
-fi
+}
 
+[[ ${BASH_SOURCE[0]} == "$0" ]] || return 0
+
+if [[ ${1:--} == -* ]]; then
+    echo "usage: tests/host.sh COMMAND [ARGUMENT...]" >&2
+    exit 2
+fi
 if ((EUID != 0)); then
     echo "Using sudo, to make a private test host." >&2
     exec sudo env "PATH=$PATH:/usr/sbin:/sbin" "TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-}" "$self" "$@"
@@ -150,6 +184,7 @@ fi
 
 made=()
 list=$(hierarchies)
+[[ -n $list ]] || { echo "No cgroup hierarchy is mounted under $cgroups." >&2 && exit 1; }
 trap remove_cgroups EXIT
 make_cgroups
-unshare --mount --net --pid --uts --ipc --fork --kill-child --mount-proc "$self" --join "$list" "${made[*]}" "$@"
+unshare --mount --net --pid --uts --ipc --fork --kill-child --mount-proc "${step[@]}" join_cgroups "$list" "${made[*]}" "$@"

@@ -160,7 +160,8 @@ join_pod_of() {
 
 @test "a sysctl of the whole machine is an error even without enforcement" {
     for key in vm.swappiness net/../vm/swappiness; do
-        config '.linux.sysctl = {($key): "1"}' --arg key $key
+        # With the value that it has, so that the machine stays as it is even if the write gets through.
+        config '.linux.sysctl = {($key): $value}' --arg key $key --arg value "$(</proc/sys/vm/swappiness)"
         run -1 runcage-trusted run c
         assert_contains "$output" "not in a separate kernel namespace"
     done

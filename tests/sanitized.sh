@@ -49,8 +49,8 @@ run_files() {
 }
 
 case ${1:-} in
---canaries) check_canaries; exit ;;
---inside) run_files "${@:2}"; exit ;;
+--canaries) tests/guard.sh && check_canaries; exit ;;
+--inside) tests/guard.sh && run_files "${@:2}"; exit ;;
 esac
 
 make --no-print-directory -s sanitized-programs >&2 || exit

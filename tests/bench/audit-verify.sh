@@ -4,7 +4,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-[[ -n ${RUNCAGE_TEST_HOST:-} ]] || exec "$here/../host.sh" "$here/audit-verify.sh"
+"$here/../guard.sh" 2>/dev/null || exec "$here/../host.sh" "$here/audit-verify.sh"
 # shellcheck source=tests/rootfs.bash
 source "$here/../rootfs.bash"
 

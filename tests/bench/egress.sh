@@ -4,7 +4,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-[[ -n ${RUNCAGE_TEST_HOST:-} ]] || exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-300}" "$here/egress.sh"
+"$here/../guard.sh" 2>/dev/null || exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-300}" "$here/egress.sh"
 # shellcheck source=tests/rootfs.bash
 source "$here/../rootfs.bash"
 # shellcheck source=tests/egress.bash

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-60}" "$here/gvisor.sh"; fi
+if ! "$here/../guard.sh" 2>/dev/null; then exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-60}" "$here/gvisor.sh"; fi
 # shellcheck source=tests/rootfs.bash
 source "$here/../rootfs.bash"
 

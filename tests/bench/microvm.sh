@@ -3,7 +3,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
+if ! "$here/../guard.sh" 2>/dev/null; then
     make --no-print-directory -s -C "$here/../.." microvm
     exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-17}" "$here/microvm.sh"
 fi

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then
+if ! "$here/../guard.sh" 2>/dev/null; then
     "$here/../peers.sh"
     exec "$here/../host.sh" "$here/profile.sh"
 fi

@@ -12,6 +12,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+if subprocess.call(os.path.join(os.path.dirname(__file__), "../guard.sh")):
+    raise SystemExit(1)
+
 RUNCAGE = sys.argv[1]
 SOCKET = "/run/bench.sock"
 AUDIT = "/var/log/runcage/audit.jsonl"

@@ -3,5 +3,5 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${RUNCAGE_TEST_HOST:-} ]]; then exec "$here/../host.sh" "$here/serve.sh"; fi
+if ! "$here/../guard.sh" 2>/dev/null; then exec "$here/../host.sh" "$here/serve.sh"; fi
 exec /usr/bin/python3 "$here/serve.py" "$here/../../build/runcage"

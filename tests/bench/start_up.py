@@ -2,6 +2,9 @@
 import contextlib, hashlib, json, os, shutil, statistics, subprocess, sys, time
 import chart
 
+if subprocess.call(os.path.join(os.path.dirname(__file__), "../guard.sh")):
+    raise SystemExit(1)
+
 BUILD, ROUNDS = sys.argv[1], int(os.environ["ROUNDS"])
 RUNTIMES = {"runcage": f"{BUILD}/runcage", "crun": f"{BUILD}/peers/crun", "runc": f"{BUILD}/peers/runc"}
 RUNCAGE, CRUN = RUNTIMES["runcage"], RUNTIMES["crun"]

@@ -194,7 +194,7 @@ exit_statuses() {
     local change
     for change in '.process.args = ["sh", "-c", "exit 77"]' '.process.args = ["nosuch"]' '.process.args = ["/etc"]' \
         '.process.args = ["sh", "-c", "kill -SEGV $$"] | .linux.namespaces |= map(select(.type != "pid"))' '.process.cwd = "relative"' \
-        '.root.path = "nosuch"' '.hostname = "x" | .linux.namespaces |= map(select(.type != "uts"))' '.linux.sysctl = {"vm.swappiness": "1"}' \
+        '.root.path = "nosuch"' '.hostname = "x" | .linux.namespaces |= map(select(.type != "uts"))' ".linux.sysctl = {\"vm.swappiness\": \"$(</proc/sys/vm/swappiness)\"}" \
         '.hooks.prestart = [{path: "/bin/false"}]' '.process.rlimits[0].type = "RLIMIT_NOSUCH"' '.process.apparmorProfile = "nosuch"' \
         '.mounts += [{destination: "/proc/sys", type: "tmpfs"}]' '.process.capabilities.bounding += ["CAP_NOSUCH"]' '.linux.intelRdt = {}'; do
         reset_config

@@ -13,7 +13,11 @@ import select
 import shutil
 import signal
 import socket
+import subprocess
 import time
+
+if subprocess.call(os.path.join(os.path.dirname(__file__), "../guard.sh")):
+    raise SystemExit(1)
 
 AUDIT = "/var/log/runcage/audit.jsonl"
 STORE = "/run/runcage"
@@ -87,7 +91,6 @@ def cgroups():
 
 class Stage:
     def __init__(self):
-        require(os.environ.get("RUNCAGE_TEST_HOST"), "run this through tests/host.sh")
         require(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0, "cannot be a subreaper")
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         self.statuses = {}

@@ -12,12 +12,7 @@ OUTSIDE=192.0.2.2
 # Without build/, so that engines find the installed runcage.
 PATH=$PEERS/kubernetes/bin:$PEERS/engines/usr/bin:$PEERS/engines/usr/sbin:/usr/local/bin:/usr/bin:/usr/sbin:$PATH
 
-require_test_host() {
-    [[ -n ${RUNCAGE_TEST_HOST:-} ]] || { echo "Run the tests through tests/host.sh." >&2 && return 1; }
-}
-
 install_runcage() {
-    require_test_host
     mount -t tmpfs -o mode=755 local /usr/local
     hash -r
     make --no-print-directory -s -C "$PROJECT" --old-file=all install

@@ -54,7 +54,7 @@ share() { echo "local,path=$2,mount_tag=$1,security_model=none,readonly=on,multi
 make_initramfs "$@"
 timeout 2400 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -nodefaults -display none -no-reboot \
     -kernel "$guest"/kernel/boot/vmlinuz-* -initrd "$guest/initramfs.cpio" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0" \
+    -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0 runcage.test_guest" \
     -virtfs "$(share usr /usr)" -virtfs "$(share project "$project")" -virtfs "$(share kernel "$guest/kernel")" \
     -serial "file:$guest/console.log" -serial stdio </dev/null | sed -u 's/\r$//' | tee "$guest/output.log"
 grep -qx '# guest status 0' "$guest/output.log"

@@ -2,6 +2,11 @@
 # shellcheck shell=dash
 # The guest's first process: builds a root in memory around the host's /usr, and hands over to systemd.
 set -e
+# There is no bash and no /proc yet, so tests/guard.sh cannot run here.
+if [ $$ != 1 ] || [ "$0" != /init ]; then
+    echo "Run this through tests/guest/boot.sh: it would replace this machine's root." >&2
+    exit 1
+fi
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
 
@@ -51,7 +56,7 @@ DefaultDependencies=no
 Wants=dbus.socket dbus.service systemd-journald.service
 After=dbus.service
 [Service]
-Environment=RUNCAGE_TEST_HOST=1 TMPDIR=/var/tmp HOME=/root
+Environment=TMPDIR=/var/tmp HOME=/root
 Delegate=yes
 TasksMax=2000
 OOMPolicy=continue

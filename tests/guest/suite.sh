@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What runs in the guest. Emulation is slow, so it is the tests whose subject differs there.
 set -euo pipefail
+"$(dirname "$0")/../guard.sh"
 
 # A cgroup that holds processes cannot hand controllers down, so the tests run one level lower.
 own=/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)

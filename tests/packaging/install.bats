@@ -11,7 +11,6 @@ unset MAKEFLAGS MAKELEVEL
 
 # A repository of the working tree as it is now, committed or not.
 setup_file() {
-    [[ $RUNCAGE_TEST_HOST ]]
     mkdir -p $SOURCES/origin /var/tmp/usr/{upper,work}
     cd $SOURCES || return
     tar -C "$PROJECT" --exclude ./build --exclude ./.git -c . | tar -C origin --no-same-owner -x
