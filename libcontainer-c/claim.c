@@ -147,8 +147,12 @@ static bool bind_files(struct execution *execution, const struct task *task, str
 {
     const fd_list hatches = execution->sandbox.hatches;
     const struct supplied_files secrets = secret_files(execution->container.arena, execution->warden.plan);
+    struct supplied_files inputs = task->files;
 
-    return backend_supply(hatches.items[HATCH_INPUTS], task->files, err) &&
+    LIST_DETACH(execution->container.arena, inputs);
+    FOR_EACH (file, inputs)
+        file->mode |= S_ISDIR(file->mode) ? 0755 : 0644;
+    return backend_supply(hatches.items[HATCH_INPUTS], inputs, err) &&
            (secrets.count == 0 || backend_supply(hatches.items[HATCH_SECRETS], secrets, err));
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "libcontainer-c/admission/warnings.h"
 #include "libcontainer-c/audit/chain.h"
 #include "libcontainer-c/detach.h"
 #include "libcontainer-c/ownerless.h"
@@ -86,6 +87,7 @@ static bool add_grants(struct execution *execution, struct error *err)
         LIST_PUSH(admission->arena, provenance->secrets, secret->name);
     provenance->inputs = execution->inputs.hashes;
     provenance->decisions = admission->verdict.decisions;
+    warn_of_decisions(provenance->decisions);
     return !admission->profile->artifacts.dir || artifact_folder_open(execution, err);
 }
 

@@ -4,6 +4,9 @@
 #include "spec/config.h"
 #include "spec/profile.h"
 
+#include <time.h>
+
+#define INPUT_PLACE "/input"
 #define OUTPUT_PLACE "/output"
 #define TRUST_PLACE "/run/runcage"
 #define TRUST_FILE "ca-bundle.pem"
@@ -22,8 +25,10 @@ typedef LIST(struct granted_secret) granted_list;
 
 /* Its content is given, or else is that of a file on the host, which must still have this hash. */
 struct supplied_file {
-    const char *path; /* within the mount */
-    unsigned mode;
+    const char *path;             /* within the mount */
+    unsigned mode;                /* without permission bits, anyone may read it */
+    const struct timespec *times; /* of last access and last change, as utimensat takes them; NULL for now */
+    const char *link_target; /* what a symlink holds; for a regular file, the earlier path of a hard link */
     struct bytes content;
     int source;
     const char *beneath; /* NULL if `source` is the file itself */

@@ -73,15 +73,6 @@ assert (got["stdout"], got["stderr"], got["ending"], got["principal"]) == ("\"},
     [[ ! -s $AUDIT ]]
 }
 
-@test "a folder is an input without its links, masked names and credential stores" {
-    mkdir -p data/deep/.ssh
-    touch data/{a,.env,deep/b,deep/.ssh/key}
-    ln -s /etc/shadow data/link
-    assert_equal "$(once --input data/ -- sh -c 'find /input -mindepth 1 | sort; touch /input/data/a 2>/dev/null || echo read-only' | xargs)" \
-        "/input/data /input/data/a /input/data/deep /input/data/deep/b read-only"
-    assert_decision removed input data/.env mounts.mask
-}
-
 @test "Ctrl-C ends a program that has no handler, and reaches one that has" {
     /usr/bin/python3 - <<'END'
 import os, pty, signal, subprocess

@@ -8,8 +8,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <search.h>
+#include <string.h>
+#include <unistd.h>
 
-enum { MOST_INPUT_DEPTH = 64, MIB = 1 << 20 };
+enum { MAX_INPUT_DEPTH = 64, MIB = 1 << 20 };
 
 struct survey {
     struct arena *arena;
@@ -17,11 +21,40 @@ struct survey {
     guarded_files guarded;
     struct inputs *inputs;
     uint64_t bytes;
+    void *seen; /* a tsearch tree of the inputs' names, and of the files that have several hard links */
 
     /* The input that is being walked. */
     int source;
     const char *real_path;
 };
+
+static void keep_item(void *item)
+{
+    (void)item;
+}
+
+static void survey_close(struct survey *survey)
+{
+    tdestroy(survey->seen, keep_item);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const struct pair *)a)->key, ((const struct pair *)b)->key);
+}
+
+/* Sets `*first` to the path that was seen with this key before, or to NULL if `path` is the first. */
+static bool find_first(struct survey *survey, const char *key, const char *path, const char **first,
+                       struct error *err)
+{
+    struct pair *item = arena_alloc(survey->arena, 1, sizeof *item);
+
+    *item = (struct pair){key, path};
+
+    const struct pair *const *found = tsearch(item, &survey->seen, compare_keys);
+    *first = found && *found != item ? (*found)->value : NULL;
+    return found || fail(err, "out of memory");
+}
 
 static void add_bytes(uint64_t *total, uint64_t more)
 {
@@ -53,53 +86,107 @@ static bool check_count(const struct survey *survey, struct error *err)
                 most);
 }
 
-/* Says whether it did. A link in a folder could lead anywhere, so none is followed. */
+static void note(const struct survey *survey, const char *action, const char *path, const char *key,
+                 const char *detail)
+{
+    LIST_PUSH(survey->arena, survey->inputs->decisions,
+              (struct decision){action, arena_format(survey->arena, "input %.256s", path), key, detail});
+}
+
+/* Returns whether the entry is left out. */
 static bool leave_out_if_due(const struct survey *survey, const char *path, const char *beneath,
                              const struct stat *status)
 {
     OWNED_ARENA arena = {0};
     const char *real_path = path_clean(&arena, path_resolve(&arena, survey->real_path, beneath));
     const bool masked = is_private_name(survey->profile, real_path);
-    const char *why = masked ? "a masked name or a credential store"
-                      : !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode)
-                          ? "not a regular file"
+    const char *why = masked                      ? "a masked name or a credential store"
+                      : S_ISSOCK(status->st_mode) ? "a socket"
+                      : S_ISFIFO(status->st_mode) ? "a FIFO"
+                      : S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)
+                          ? "a device"
                           : guarded_files_describe(survey->guarded, status);
 
     if (why)
-        LIST_PUSH(survey->arena, survey->inputs->decisions,
-                  (struct decision){"removed", arena_format(survey->arena, "input %.256s", path),
-                                    masked ? "mounts.mask" : "enforce", why});
+        note(survey, "removed", path, masked ? "mounts.mask" : "enforce", why);
     return why != NULL;
 }
 
-/* `beneath` is NULL for the input itself. */
-static bool add_tree(struct survey *survey, const char *path, const char *beneath, const struct stat *status,
-                     unsigned depth, struct error *err)
+/* A symlink is copied as its text, so nothing outside the folder comes along with it. */
+static bool read_link(const struct survey *survey, int link, struct supplied_file *file, struct error *err)
 {
-    const char *folder = beneath ? beneath : ".";
+    char target[PATH_MAX] = "";
+
+    if (readlinkat(link, "", target, sizeof target - 1) < 0)
+        return fail_errno(err, "read the link %s", file->path);
+    file->link_target = arena_strdup(survey->arena, target);
+    if (rootfs_is_left_by(survey->source, file->beneath))
+        note(survey, "kept", file->path, "enforce",
+             arena_format(survey->arena, "a link out of the folder, whose target %.256s was not copied",
+                          target));
+    return true;
+}
+
+/* No input's name has a slash, so this key cannot be mistaken for one. */
+static bool measure_file(struct survey *survey, const struct stat *status, struct supplied_file *file,
+                         struct error *err)
+{
+    if (status->st_nlink > 1 && !find_first(survey,
+                                            arena_format(survey->arena, "%ju/%ju", (uintmax_t)status->st_dev,
+                                                         (uintmax_t)status->st_ino),
+                                            file->path, &file->link_target, err))
+        return false;
+    add_bytes(&survey->bytes, file->link_target ? 0 : (uint64_t)status->st_size);
+    return true;
+}
+
+/* Whoever could read the file on the host, its new owner can read the copy. */
+static bool add_entry(struct survey *survey, int entry, const char *path, const char *beneath,
+                      const struct stat *status, struct error *err)
+{
+    struct timespec *times = arena_alloc(survey->arena, 2, sizeof *times);
+    struct supplied_file file = {.path = path,
+                                 .mode = status->st_mode | S_IRUSR | (S_ISDIR(status->st_mode) ? S_IXUSR : 0),
+                                 .times = times,
+                                 .source = survey->source,
+                                 .beneath = beneath};
+
+    times[0] = status->st_atim;
+    times[1] = status->st_mtim;
+    if ((S_ISLNK(file.mode) && !read_link(survey, entry, &file, err)) ||
+        (S_ISREG(file.mode) && !measure_file(survey, status, &file, err)))
+        return false;
+    LIST_PUSH(survey->arena, survey->inputs->files, file);
+    return check_count(survey, err);
+}
+
+/* `path` is the entry's under /input, and `beneath` its path in the input, or NULL for the input itself. The
+ * walk goes from descriptor to descriptor, so a folder that is swapped for a symlink cannot lead it out. */
+static bool add_tree(struct survey *survey, int entry, const char *path, const char *beneath,
+                     const struct stat *status, unsigned depth, struct error *err)
+{
+    OWNED_ARENA arena = {0};
     string_list names = {0};
 
-    LIST_PUSH(survey->arena, survey->inputs->files,
-              (struct supplied_file){
-                  .path = path, .mode = status->st_mode, .source = survey->source, .beneath = beneath});
-    if (depth > MOST_INPUT_DEPTH)
-        return fail(err, "folders are nested more than %d deep", MOST_INPUT_DEPTH);
-    if (S_ISREG(status->st_mode))
-        add_bytes(&survey->bytes, (uint64_t)status->st_size);
-    else if (!folder_list(survey->arena, survey->source, folder, LIST_ALL, &names, err))
+    if (depth > MAX_INPUT_DEPTH)
+        return fail(err, "folders are nested more than %d deep", MAX_INPUT_DEPTH);
+    if (!add_entry(survey, entry, path, beneath, status, err))
         return false;
+    if (S_ISDIR(status->st_mode) && !folder_list(&arena, entry, ".", LIST_ALL, &names, err))
+        return fail_within(err, "%s", path);
     FOR_EACH (name, names) {
-        const char *inner = path_resolve(survey->arena, folder, *name);
         const char *inner_path = path_resolve(survey->arena, path, *name);
+        const char *inner_beneath = strchr(inner_path, '/') + 1;
+        OWNED_FD inner = openat(entry, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         struct stat found;
 
-        if (fstatat(survey->source, inner, &found, AT_SYMLINK_NOFOLLOW) < 0)
+        if (inner < 0 || fstat(inner, &found) < 0)
             return fail_errno(err, "stat %s", inner_path);
-        if (!leave_out_if_due(survey, inner_path, inner, &found) &&
-            !add_tree(survey, inner_path, inner, &found, depth + 1, err))
+        if (!leave_out_if_due(survey, inner_path, inner_beneath, &found) &&
+            !add_tree(survey, inner, inner_path, inner_beneath, &found, depth + 1, err))
             return false;
     }
-    return check_count(survey, err);
+    return true;
 }
 
 /* mounts.mask is for what a folder happens to hold, and not for a file that is asked for by name. */
@@ -113,6 +200,7 @@ static const char *danger_of(const struct survey *survey, const struct stat *sta
 static bool add_input(struct survey *survey, const char *path, struct error *err)
 {
     const char *given_name = path_leaf(path_clean(survey->arena, path));
+    const char *namesake = NULL;
     struct stat status;
 
     survey->source = open(path, O_PATH | O_CLOEXEC);
@@ -130,10 +218,12 @@ static bool add_input(struct survey *survey, const char *path, struct error *err
         return fail(err, "input %s is not a regular file, or a folder with a name", path);
     if (danger)
         return fail(err, "input %s is %s, which no workload is given", path, danger);
-    FOR_EACH (file, survey->inputs->files)
-        if (text_equal(file->path, name))
-            return fail(err, "two inputs are named %s", name);
-    return add_tree(survey, name, NULL, &status, 0, err) || fail_within(err, "input %s", path);
+    if (!find_first(survey, name, path, &namesake, err))
+        return false;
+    if (namesake)
+        return fail(err, "two inputs are named %s: %s and %s", name, namesake, path);
+    return add_tree(survey, survey->source, name, NULL, &status, 0, err) ||
+           fail_within(err, "input %s", path);
 }
 
 static bool hash_file(const struct survey *survey, struct supplied_file *file, uint64_t *total,
@@ -150,13 +240,14 @@ static bool hash_file(const struct survey *survey, struct supplied_file *file, u
     LIST_PUSH(survey->arena, survey->inputs->hashes, hashed);
 
     /* A file may have grown since it was measured, or not have told its size. */
-    add_bytes(total, hashed.bytes);
+    add_bytes(total, file->link_target ? 0 : hashed.bytes);
     return check_size(survey, *total, err);
 }
 
 bool inputs_gather(const struct admission *admission, string_list paths, struct inputs *inputs,
                    struct error *err)
 {
+    CLEANUP(survey_close)
     struct survey survey = {.arena = admission->arena, .profile = admission->profile, .inputs = inputs};
     uint64_t hashed_bytes = 0;
 

@@ -4,12 +4,10 @@
 #include "libcontainer-c/admission/admission.h"
 #include "libcontainer-c/audit/records.h"
 
-#define INPUT_PLACE "/input"
-
 struct inputs {
     struct supplied_files files;
     hashed_list hashes;
-    decision_list decisions; /* about what was left out of a folder */
+    decision_list decisions; /* about what was left out of a folder, and links that lead out of it */
     fd_list sources;         /* the caller's to close */
 };
 

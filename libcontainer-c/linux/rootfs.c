@@ -17,8 +17,9 @@ enum { MOST_SYMLINKS = 40, MOST_RETRIES = 128 };
 
 static int resolve(int root, const char *path, unsigned flags, uint64_t restrictions)
 {
+    const uint64_t scope = restrictions & RESOLVE_BENEATH ? 0 : RESOLVE_IN_ROOT;
     const struct open_how how = {.flags = flags | O_CLOEXEC,
-                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | restrictions};
+                                 .resolve = scope | RESOLVE_NO_MAGICLINKS | restrictions};
     int fd = -1;
 
     /* A rename or a mount anywhere on the host makes the kernel doubt a ".." and ask for another try. */
@@ -46,6 +47,13 @@ bool rootfs_has_symlink_in(int root, const char *path)
     OWNED_FD fd = resolve(root, path, O_PATH, RESOLVE_NO_SYMLINKS);
 
     return fd < 0 && errno == ELOOP;
+}
+
+bool rootfs_is_left_by(int root, const char *path)
+{
+    OWNED_FD fd = resolve(root, path, O_PATH, RESOLVE_BENEATH);
+
+    return fd < 0 && errno == EXDEV;
 }
 
 static int make(struct arena *arena, int root, const char *path, enum node_kind kind, int *symlinks_left)

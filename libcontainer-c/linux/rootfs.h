@@ -9,6 +9,9 @@ int rootfs_open(int root, const char *path, struct error *err);
 
 bool rootfs_has_symlink_in(int root, const char *path);
 
+/* Whether a symlink on the way is absolute, or climbs above the root. */
+bool rootfs_is_left_by(int root, const char *path);
+
 enum node_kind { NODE_FOLDER, NODE_FILE };
 
 /* Like rootfs_open, but first makes what is missing, also behind a dangling symlink. */

@@ -72,8 +72,7 @@ static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct 
                                 err);
 }
 
-/* Root does this from outside the user namespace, and so has to translate. */
-static bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
+bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
 {
     const struct config *config = setup->config;
 

@@ -76,7 +76,7 @@ enum vantage vantage_for(const struct setup *setup, enum namespace_type type);
 MUST_CHECK bool settings_apply(const struct setup *setup, enum vantage vantage, struct error *err);
 
 /* supplies.c. The first gives a filled tree, or -1; the second comes before mounts_finish. */
-int supplies_create(const struct mount *mount, struct error *err);
+int supplies_create(const struct setup *setup, const struct mount *mount, struct error *err);
 MUST_CHECK bool supplies_send_hatches(const struct setup *setup, struct error *err);
 
 /* sources.c */
@@ -89,6 +89,9 @@ const char *source_within_rootfs(const struct setup *setup, const struct mount *
 /* layered_root.c. The working folder must be the rootfs, in a private mount namespace. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
 MUST_CHECK bool layered_root_open_scratch_places(const struct setup *setup, struct error *err);
+
+/* Translates the container's IDs for the entry process, which as root works outside the user namespace. */
+MUST_CHECK bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err);
 
 /* root.c */
 MUST_CHECK bool root_go_to_rootfs(const struct setup *setup, struct error *err);

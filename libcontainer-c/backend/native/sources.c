@@ -64,7 +64,7 @@ static bool map_ids(const struct setup *setup, const struct mount *mount, int tr
 
 static bool clone_source(const struct setup *setup, const struct mount *mount, int *tree, struct error *err)
 {
-    *tree = mount->supplied ? supplies_create(mount, err) : -1;
+    *tree = mount->supplied ? supplies_create(setup, mount, err) : -1;
     if (mount->supplied)
         return *tree >= 0;
     if (!mount->options.bind || mount->options.remount ||

@@ -1,0 +1,35 @@
+#include "libcontainer-c/admission/warnings.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+enum { MAX_WARNINGS = 20 };
+
+static bool is_mask(const struct decision *decision)
+{
+    return text_equal(decision->key, "mounts.mask");
+}
+
+static bool is_about_input(const struct decision *decision)
+{
+    return text_starts_with(decision->subject, "input ") && !is_mask(decision);
+}
+
+static void warn_of_kind(decision_list decisions, bool (*is_of_kind)(const struct decision *))
+{
+    size_t count = 0;
+
+    FOR_EACH (decision, decisions)
+        if (is_of_kind(decision) && ++count <= MAX_WARNINGS)
+            log_warning("%s %s%s%s", decision->action, decision->subject, decision->detail ? ": " : "",
+                        decision->detail ? decision->detail : "");
+    if (count > MAX_WARNINGS)
+        log_warning("and %zu more like these: see the decisions in the receipt", count - MAX_WARNINGS);
+}
+
+/* Each kind is counted apart, so that a folder full of links cannot crowd out a mask. */
+void warn_of_decisions(decision_list decisions)
+{
+    warn_of_kind(decisions, is_mask);
+    warn_of_kind(decisions, is_about_input);
+}

@@ -1,0 +1,81 @@
+#!/usr/bin/env bats
+# Inputs arrive as they are: links, modes, times and an owner that programs accept.
+# shellcheck disable=SC2016,SC2154 # bats sets stderr
+
+load helpers
+
+once() { runcage once "$@"; }
+
+@test "a folder keeps its links, modes and times, and belongs to the workload" {
+    mkdir -p data/{locked,private,shared}
+    echo 1 | tee data/{a.csv,locked/file,private/key.txt,run,'odd name'} >/dev/null
+    ln -s a.csv data/b.csv && ln -s locked data/alias && ln -s nowhere data/broken && ln data/a.csv data/private/twin
+    chmod 600 data/private/key.txt && chmod 750 data/run && chmod 700 data/private && chmod 555 data/locked && chmod 1777 data/shared
+    chown -hR 4242:4242 data
+    find data -exec touch -hd '2001-02-03 04:05:06.123456789' {} +
+    touch -d '2011-01-01 00:00:00.000000001' data/run
+    list='find data -printf "%p %y %m %T@ %l\n" | LC_ALL=C sort; cat data/*.csv data/alias/file; find data/a.csv -printf %n'
+    run -0 --separate-stderr once --input data -- sh -c "cd /input; $list"
+    assert_equal "$output$stderr" "$(sh -c "$list")"
+    assert_equal "$(once --input data -- find /input -printf '%U:%G\n' | sort -u)" 0:0
+    run -1 once --input data -- touch /input/data/a.csv
+}
+
+@test "setuid bits are dropped, and a file that only others could read is readable" {
+    mkdir data && echo text | tee data/{setuid,others} >/dev/null
+    chmod 6755 data/setuid && chmod 044 data/others && chmod 2755 data
+    assert_equal "$(once --input data -- sh -c 'cd /input; find data data/setuid -maxdepth 0 -printf "%m "; cat data/others' | xargs)" "755 755 text"
+}
+
+@test "make sees a stale target, git accepts the repository, and a copy can be edited" {
+    git init -q project
+    printf 'out: in\n\tcp in out\n' >project/Makefile
+    echo new >project/in && echo old >project/out && touch -d yesterday project/out
+    git -C project add . && git -C project -c user.name=a -c user.email=a@test commit -qm first
+    chown -R 4242 project
+    run -0 once --input project -- sh -c 'git -C /input/project log --format=%s && cp -a /input/project . && cd project &&
+        find in -printf "%m\n" && make -s && git status --porcelain'
+    assert_equal "$output" $'first\n644\n M out'
+}
+
+@test "a link out of the folder is not followed, and it and whatever is left out are named on stderr" {
+    mkdir -p data/deep outside && echo made-up >outside/file
+    ln -s ../../outside data/deep/up && ln -s "$PWD/outside/file" data/absolute && ln -s ../deep data/deep/within
+    mkfifo data/pipe
+    /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("data/socket")'
+    run -0 --separate-stderr once --input data -- sh -c 'cd /input/data; ls; readlink deep/up; cat absolute deep/up/file 2>/dev/null; :'
+    assert_equal "$(xargs <<<"$output")" "absolute deep ../../outside"
+    assert_equal "$stderr" "runcage: warning: kept input data/absolute: a link out of the folder, whose target $PWD/outside/file was not copied
+runcage: warning: kept input data/deep/up: a link out of the folder, whose target ../../outside was not copied
+runcage: warning: removed input data/pipe: a FIFO
+runcage: warning: removed input data/socket: a socket"
+    assert_decision removed input data/pipe enforce
+    assert_equal "$(once --input data/absolute -- cat /input/absolute)" made-up
+}
+
+@test "warnings are few however much is left out, and the receipt has it all" {
+    mkdir data && mkfifo data/{1..30} && touch data/.env
+    run -0 once --input data -- true
+    assert_equal "${#lines[@]} ${lines[-1]}" "22 runcage: warning: and 10 more like these: see the decisions in the receipt"
+    assert_contains "${lines[0]}" data/.env
+    assert_equal "$(receipt '[.decisions[] | select(.subject | startswith("input "))] | length')" 31
+}
+
+@test "hard links count once towards the limit, and two inputs of one name are refused" {
+    mkdir data other && truncate -s 1M data/a && ln data/a data/b && ln data/a data/c && touch other/a
+    once --limit scratch=2MiB --input data -- cmp /input/data/a /input/data/c
+    run -1 once --input data/a --input other/a -- true
+    assert_contains "$output" "two inputs are named a: data/a and other/a"
+}
+
+@test "files that are sent to the service belong to the workload, with ordinary modes" {
+    call=$(jq -nc '{jsonrpc: "2.0", id: 2, method: "tools/call", params: {name: "run_code",
+        arguments: {language: "sh", code: "find /input/in -printf \"%m:%U:%G \"", files: {"in/a": {text: "a"}}}}}')
+    # shellcheck disable=SC2094 # the server's input stays open until it has answered
+    {
+        echo '{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}}'
+        echo "$call"
+        eventually grep -q '"id":2' answers
+    } | runcage mcp >answers
+    assert_contains "$(cat answers)" "755:0:0 644:0:0"
+}
