@@ -2,13 +2,54 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/warden/redactor.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <string.h>
 
 enum { LEAST_SECRET_BYTES = 4 };
 
-/* A file usually ends in a newline that is no part of the secret. */
+#define UTF8_MARK "\xef\xbb\xbf"
+
+/* Windows PowerShell writes UTF-16. A file that starts with its mark and does not decode is binary. */
+static bool decode_utf16(struct arena *arena, struct bytes *text, struct error *err)
+{
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    struct bytes rest = *text;
+    const size_t capacity = 2 * text->length;
+    char *const decoded = arena_alloc(arena, capacity + 1, 1);
+    struct bytes room = {decoded, capacity};
+
+    if ((intptr_t)decoder == -1)
+        return fail_errno(err, "decode UTF-16 (save the file as UTF-8)");
+    if (iconv(decoder, &rest.data, &rest.length, &room.data, &room.length) != (size_t)-1)
+        *text = (struct bytes){decoded, capacity - room.length};
+    iconv_close(decoder);
+    return true;
+}
+
+/* The secret as it was meant, whichever editor saved it: with no byte order mark, no white space around
+ * it, and "\n" for each line end. */
+static struct bytes plain_value(struct arena *arena, struct bytes text)
+{
+    struct bytes value = {arena_alloc(arena, text.length + 1, 1), 0};
+    size_t at = text_starts_with(text.data, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+
+    while (at < text.length && secret_is_blank(text.data[at]))
+        at++;
+    while (text.length > at && secret_is_blank(text.data[text.length - 1]))
+        text.length--;
+    for (; at < text.length; at++) {
+        if (text.data[at] != '\r')
+            value.data[value.length++] = text.data[at];
+        else if (text.data[at + 1] != '\n')
+            value.data[value.length++] = '\n';
+    }
+    return value;
+}
+
 static bool read_secret(struct arena *arena, const struct secret *secret, struct granted_secret *granted,
                         struct error *err)
 {
@@ -16,15 +57,16 @@ static bool read_secret(struct arena *arena, const struct secret *secret, struct
         .name = secret->name, .as = secret->as, .stand_in = arena_format(arena, "[secret %s]", secret->name)};
     if (!file_read(arena, AT_FDCWD, secret->file, MOST_SECRET_BYTES, &granted->content, err))
         return false;
-    granted->value = granted->content;
-    while (granted->value.length > 0 && granted->value.data[granted->value.length - 1] &&
-           strchr("\r\n", granted->value.data[granted->value.length - 1]))
-        granted->value.length--;
+
+    struct bytes text = granted->content;
+    if (secret_has_utf16_mark(text) && !decode_utf16(arena, &text, err))
+        return false;
+    granted->value = plain_value(arena, text);
     if (granted->value.length < LEAST_SECRET_BYTES)
         return fail(err, "%s holds fewer than %d bytes, which could not be told from ordinary output",
                     secret->file, LEAST_SECRET_BYTES);
     return secret->as != SECRET_AS_ENV || !memchr(granted->value.data, '\0', granted->value.length) ||
-           fail(err, "%s holds a NUL, which no variable can", secret->file);
+           fail(err, "%s holds a NUL, which no variable can (if it is text, save it as UTF-8)", secret->file);
 }
 
 bool secrets_read(struct arena *arena, const struct profile *profile, struct plan *plan, struct error *err)

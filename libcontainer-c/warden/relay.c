@@ -69,8 +69,7 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
 {
     *relay = NO_RELAY;
     relay->arena = arena;
-    relay->secrets =
-        plan->config.process->terminal ? secrets_on_terminal(arena, plan->secrets) : plan->secrets;
+    relay->secrets = plan->secrets;
     relay->cap = plan->limits[LIMIT_OUTPUT];
     stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
     if (caller.stdio)
