@@ -168,7 +168,7 @@ load helpers
     chmod +x rootfs/bin/broken
     args broken
     run -255 runcage run c
-    assert_equal "$output" "exec /bin/broken: no such file or directory"
+    assert_equal "$output" "exec /bin/broken: no such file or directory (its #! line names /nosuch, which is not in the container)"
     assert_equal "$(receipt .ending)" failed
 }
 

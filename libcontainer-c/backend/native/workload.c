@@ -7,6 +7,7 @@
 #include "hooks/hooks.h"
 #include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/backend/native/exec_failure.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/passwd.h"
 #include "libcontainer-c/linux/terminal.h"
@@ -236,6 +237,8 @@ void workload_become(struct setup *setup)
     struct message failure = {.kind = MESSAGE_EXEC_FAILED};
     struct error err;
 
+    if (setup->program)
+        exec_warn_of_line_end(setup->program);
     if (!load_bundle_filter_if_due(setup, BEFORE_EXEC, &err))
         message_fail(setup->channel, &err);
     if (!setup->program) {
@@ -243,7 +246,7 @@ void workload_become(struct setup *setup)
         idle_main();
     }
     execve(setup->program, args, env);
-    fail_errno(&failure.error, "exec %s", setup->program);
+    exec_explain_failure(setup->program, &failure.error);
     dprintf(STDERR_FILENO, "%s\n", failure.error.message);
     _exit(message_send(setup->channel, &failure, -1, &err) ? 255 : 1);
 }
