@@ -1,11 +1,13 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/output.h"
 #include "base/text.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum level { LEVEL_ERROR, LEVEL_WARNING, LEVEL_DEBUG };
@@ -38,6 +40,18 @@ int log_descriptor(void)
     return sink.file;
 }
 
+/* There is nobody to tell if this fails. */
+static PRINTF_LIKE(2, 3) void write_line(int fd, const char *format, ...)
+{
+    char line[3 * MESSAGE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    (void)!output_write(fd, line, strlen(line));
+}
+
 /* The message is printable by now, so both formats need only these two characters escaped. */
 static void write_entry(int fd, const char *level, const char *message)
 {
@@ -51,10 +65,10 @@ static void write_entry(int fd, const char *level, const char *message)
     }
     *end = '\0';
     if (sink.format == LOG_JSON)
-        dprintf(fd, "{\"level\":\"%s\",\"msg\":\"%s\",\"time\":\"%.19sZ\"}\n", level, quoted,
-                clock_timestamp().text);
+        write_line(fd, "{\"level\":\"%s\",\"msg\":\"%s\",\"time\":\"%.19sZ\"}\n", level, quoted,
+                   clock_timestamp().text);
     else
-        dprintf(fd, "time=\"%.19sZ\" level=%s msg=\"%s\"\n", clock_timestamp().text, level, quoted);
+        write_line(fd, "time=\"%.19sZ\" level=%s msg=\"%s\"\n", clock_timestamp().text, level, quoted);
 }
 
 static PRINTF_LIKE(2, 0) void emit(enum level level, const char *format, va_list arguments)
@@ -73,7 +87,7 @@ static PRINTF_LIKE(2, 0) void emit(enum level level, const char *format, va_list
     if (level == LEVEL_DEBUG || (sink.file < 0 && sink.format == LOG_JSON))
         write_entry(STDERR_FILENO, names[level], message);
     else
-        dprintf(STDERR_FILENO, "runcage: %s%s\n", level == LEVEL_WARNING ? "warning: " : "", message);
+        write_line(STDERR_FILENO, "runcage: %s%s\n", level == LEVEL_WARNING ? "warning: " : "", message);
 }
 
 #define DEFINE_LOGGER(name, level)      \

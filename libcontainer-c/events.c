@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/output.h"
 
 #include <unistd.h>
 
@@ -32,7 +33,7 @@ static bool emit(const struct stream_of_events *events, bool stats, struct error
     json_close_object(writer);
 
     const struct bytes line = json_end(writer);
-    return fd_write_all(events->out, line.data, line.length) || fail_errno(err, "write an event");
+    return output_write(events->out, line.data, line.length) || fail_errno(err, "write an event");
 }
 
 /* v1's alarm is the event itself, but also rings when the cgroup is removed. v2 keeps a count. */

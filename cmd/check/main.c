@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/signals.h"
 #include "cmd/check/report.h"
 #include "libcontainer-c/check_settings.h"
@@ -50,8 +51,7 @@ static enum exit_status conclude(struct inquiry *inquiry, const char *obstacle)
         report_json(&inquiry->rules, inquiry->host, findings, status == PASSED);
     else
         report_findings(&inquiry->rules, findings);
-    return (fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&err, "write to stdout") ? status
-                                                                                           : give_up(&err);
+    return output_flush(&err) ? status : give_up(&err);
 }
 
 /* Those that end a program, unless the caller has had them ignored. */
@@ -187,7 +187,7 @@ int main(int argc, char **argv)
     struct error err = {.message = "this program is started by \"runcage check\""};
     const bool can_run = argc == 2 && !runtime_is_rootless() && own_binary_protect(argv, &obstacle);
 
-    if (argc != 2 || !prepare(&arena, argv[1], &inquiry, &err))
+    if (argc != 2 || !output_open(&err) || !prepare(&arena, argv[1], &inquiry, &err))
         return give_up(&err);
     inquiry.host = host_examine(&inquiry.rules);
     if (!inquiry.settings.json)

@@ -1,6 +1,7 @@
 /* The runtime's command line: global flags, then a verb. */
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -114,12 +115,13 @@ static bool open_log(const struct global_flags *flags, struct error *err)
     return log_open(flags->log, json ? LOG_JSON : LOG_TEXT, flags->debug, err);
 }
 
-/* A file that took the place of a closed standard descriptor would be handed to the workload. */
+/* A file that took the place of a closed standard descriptor would be handed to the workload. The
+ * stand-in is read-only, so that output which is written to it fails and does not vanish. */
 static bool check_process(struct error *err)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && !fd_point_at_null(fd, err))
-            return false;
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_NOCTTY) != fd)
+            return fail_errno(err, "open /dev/null");
     return !getauxval(AT_SECURE) ||
            fail(err, "runcage must not be installed setuid or with file capabilities");
 }
@@ -200,8 +202,7 @@ int main(int argc, char **argv)
     struct call call = {.arena = &arena, .failure_status = 1};
     struct error err;
 
-    if (dispatch(argc, argv, &call, &err) &&
-        ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&err, "write to stdout")))
+    if (output_open(&err) && dispatch(argc, argv, &call, &err) && output_flush(&err))
         return call.exit_status;
     log_error("%s", err.message);
     return call.failure_status;
