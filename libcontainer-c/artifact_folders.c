@@ -46,13 +46,16 @@ static int open_or_make(const char *path, unsigned mode, const struct artifact_o
 bool artifact_folder_open(struct execution *execution, struct error *err)
 {
     const struct artifact_settings *settings = &execution->admission.profile->artifacts;
-    const bool callers_own = execution->options->once && execution->options->once->artifacts;
+    const struct once_options *once = execution->options->once;
+    const bool callers_own = once && once->artifacts;
+    const char *path = callers_own ? once->artifacts : settings->dir;
     struct artifact_order *order = &execution->warden.artifacts;
 
     if (!strings_contain(execution->warden.plan->scratch_places, OUTPUT_PLACE))
         return true;
     *order = (struct artifact_order){
-        .subfolder = callers_own ? NULL : execution->container.record.provenance.execution,
+        .execution = execution->container.record.provenance.execution,
+        .destination = callers_own ? INTO_FOLDER : INTO_SUBFOLDER,
         .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
         .group = callers_own ? callers_id("SUDO_GID", getegid()) : getegid(),
         .max_bytes = settings->max_bytes,
@@ -61,15 +64,15 @@ bool artifact_folder_open(struct execution *execution, struct error *err)
     };
 
     /* Attached nowhere, it goes with its descriptor, however the warden ends. */
-    if (execution->options->once && execution->options->once->vacant) {
-        order->subfolder = NULL;
+    if (once && once->vacant) {
+        order->destination = INTO_RESPONSE;
         order->folder =
             tree_create("tmpfs", "artifacts", (string_list){(const char *[]){"size=0"}, 1, 0}, err);
         return order->folder >= 0;
     }
-    order->folder = open_or_make(settings->dir, callers_own ? 0755 : 0700, order);
+    order->folder = open_or_make(path, callers_own ? 0755 : 0700, order);
     return (order->folder >= 0 && faccessat(order->folder, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
-           fail_errno(err, "artifact folder %s cannot be written", settings->dir);
+           fail_errno(err, "artifact folder %s cannot be written", path);
 }
 
 static bool remove_tree(int parent, const char *name, struct error *err)

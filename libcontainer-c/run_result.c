@@ -81,8 +81,9 @@ static string_list describe_skips(struct arena *arena, skipped_list skips)
     string_list lines = {0};
 
     FOR_EACH (skip, skips)
-        LIST_PUSH(arena, lines,
-                  arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
+        if (!skip->lost)
+            LIST_PUSH(arena, lines,
+                      arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
     return lines;
 }
 

@@ -101,7 +101,7 @@ END
         ln -s /etc/passwd link; mkfifo fifo; truncate -s 200M sparse; echo over; sleep 20'
     assert_equal "$(receipt '.artifacts | map(.path)')" '["a/b/file","setuid","y"]'
     assert_equal "$(receipt '.artifactsSkipped | map(.path)')" "[\"bad?name\",\"existing\",$(by_backend '"fifo",' '' '"fifo",')\"link\",\"sparse\",\"trap\",\"z\"]"
-    assert_equal "$(cat out/existing) $(ls -A "$WORK/victim")$(stat -c '%a %u' out/setuid out/a | xargs)" "old 644 4242 755 4242"
+    assert_equal "$(cat out/existing) $(ls -A "$WORK/victim")$(stat -c '%a %u' out/setuid out/a | xargs)" "old 755 4242 755 4242"
 }
 
 @test "a container's artifacts go to a folder of its own, which gc removes in time" {
@@ -144,7 +144,7 @@ END
 }
 
 @test "long paths cannot swell the receipt, which says how many it leaves out" {
-    once --artifacts out -- /usr/bin/python3 -c '
+    assert_status 1 once --artifacts out -- /usr/bin/python3 -c '
 import os
 os.chdir("/output")
 for depth in range(31):
@@ -160,7 +160,7 @@ open("deep", "w").close()' 2>errors
 
 @test "no artifact holds a secret, in its path or its content, and none is listed with one" {
     grant_secrets
-    once --artifacts out --json -- sh -c 'cd /output; touch $TOKEN "$(cat /run/secrets/key)"; ln -s x link-$TOKEN; mkdir in-$TOKEN; touch in-$TOKEN/x
+    assert_status 1 once --artifacts out --json -- sh -c 'cd /output; touch $TOKEN "$(cat /run/secrets/key)"; ln -s x link-$TOKEN; mkdir in-$TOKEN; touch in-$TOKEN/x
         { head -c 327675 /dev/zero; echo $TOKEN; } >late; { head -c 262140 /dev/zero; echo $TOKEN; head -c 99999 /dev/zero; } >split; echo made-up >plain' >result.json
     assert_equal "$(jq -c '.artifactsSkipped | map(.path) | sort' result.json) $(ls -A out)" \
         '["[secret TOKEN]","[secret key]","in-[secret TOKEN]","late","link-[secret TOKEN]","split"] plain'
@@ -239,22 +239,23 @@ kill_a_once() {
 
 @test "a rerun adds to the folders that runcage made, and says what it skipped before why it stopped" {
     once --artifacts out -- sh -c 'mkdir /output/plots; echo 1 >/output/plots/a'
+    echo edited >out/plots/a
     run -137 --separate-stderr once --artifacts out --limit output=4 -- sh -c 'mkdir /output/plots; echo 2 | tee /output/plots/a >/output/plots/b; printf 12345 >&2; sleep 20'
-    assert_equal "$(cat out/plots/{a,b} | xargs)" "1 2"
+    assert_equal "$(cat out/plots/{a,b} | xargs)" "edited 2"
     assert_equal "$stderr" "1234
-runcage: warning: artifact plots/a was skipped: something of that name exists already
+runcage: incomplete: artifact plots/a: it would replace a file that has been edited, or that runcage did not put there
 runcage: stopped: output limit of 4B reached (limits.output)"
 }
 
-@test "no artifact is a dot file, or goes into a folder of the caller's own" {
+@test "no artifact is a start-up file, or goes into a folder of the caller's own" {
     mkdir -p home/{.ssh,bin}
-    once --artifacts home -- sh -c 'cd /output; mkdir -p .ssh bin new/.git; touch .ssh/authorized_keys .bash_profile bin/ls new/.git/config new/file'
-    assert_equal "$(find home -type f) $(receipt '.artifactsSkipped | map(.path)')" 'home/new/file [".bash_profile",".ssh","bin","new/.git"]'
+    run -1 once --artifacts home -- sh -c 'cd /output; mkdir -p .ssh bin new/.git; touch .ssh/authorized_keys .bash_profile bin/ls new/.git/config new/file'
+    assert_equal "$(find home -type f) $(receipt '.artifactsSkipped | map(.path)')" 'home/new/file [".bash_profile",".ssh","bin","new/.git/config"]'
 }
 
 @test "under sudo every new folder is the caller's, and --limit reaches the artifacts' limits" {
     mkdir p
-    SUDO_UID=4242 SUDO_GID=4242 once --artifacts p/q/r/ --limit artifacts.maxBytes=1G --limit artifacts.maxFiles=1 -- truncate -s 65M /output/a /output/b
+    SUDO_UID=4242 SUDO_GID=4242 run -1 once --artifacts p/q/r/ --limit artifacts.maxBytes=1G --limit artifacts.maxFiles=1 -- truncate -s 65M /output/a /output/b
     assert_equal "$(stat -c %u p p/q p/q/r p/q/r/* | xargs)" "0 4242 4242 4242"
 }
 

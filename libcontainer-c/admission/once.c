@@ -64,8 +64,10 @@ static bool change_profile(struct admission *admission, const struct once_option
         return fail(err, "once needs a profile that enforces, and \"%s\" does not", profile->name);
     if (!runtime_is_rootless())
         profile->identity = IDENTITY_UNIQUE;
+
+    /* The profile is saved for `exec` and `update`, which take only absolute paths from it. */
     if (once->artifacts)
-        profile->artifacts.dir = once->artifacts;
+        profile->artifacts.dir = runtime_absolute(admission->arena, once->artifacts);
 
     /* Any folder will do, for `enforce` to add /output. */
     if (once->vacant)

@@ -14,6 +14,7 @@ struct hashed_file {
 
 struct skipped_file {
     const char *path, *reason;
+    bool lost; /* the losses tell of it too; this is not saved */
 };
 
 /* The sum of one kind of decision about one host and port. */

@@ -1,18 +1,30 @@
-/* A folder on the host's side of a handover. It is made only once a file is to go into it. */
+/* A directory on the host's side of a handover. It is made only once something is to go into it.
+ * Other runs may use it at the same time. An error here is the reason why an artifact was not handed over. */
 #pragma once
 
 #include "libcontainer-c/warden/artifacts.h"
 
 struct target {
+    const struct artifact_order *order;
     struct target *parent; /* NULL for the artifact folder itself */
     const char *name;
     int fd; /* -1 until it exists */
 };
 
-/* Opens the folder if an earlier handover made it. False if anything else has its name. */
-MUST_CHECK bool target_claim(struct target *target);
+/* Opens the directory if runcage made it. Fails if anything else has its name. */
+MUST_CHECK bool target_claim(struct target *target, struct error *err);
 
-bool target_holds(const struct target *target, const char *name);
+/* Makes it, and those above it, unless it is open already. */
+MUST_CHECK bool target_make(struct target *target, struct error *err);
 
-/* A new file that belongs to the order's owner, or -1. */
-int target_create_file(struct target *target, const char *name, const struct artifact_order *order);
+struct delivery {
+    const char *name;
+    int source;
+    mode_t mode;
+    uint64_t bytes;     /* set by the copy */
+    struct digest hash; /* likewise */
+};
+
+/* The file appears whole or not at all. It replaces nothing but an earlier artifact that is still as runcage
+ * left it. */
+MUST_CHECK bool target_deliver(struct target *target, struct delivery *delivery, struct error *err);

@@ -1,24 +1,33 @@
-/* Hands over what a workload left in /output, once every process of it is dead. Its tree is hostile:
- * only regular files are taken, no link is followed on either side, nothing is replaced, and no folder
- * of the caller's own is entered. */
+/* Hands over what a workload left in /output, once every process of it is dead. Its tree is hostile: only
+ * regular files and directories are taken, no link is followed on either side, nothing of the caller's own
+ * is replaced or entered, and nothing arrives that the host would run unasked. */
 #pragma once
 
 #include "libcontainer-c/audit/records.h"
 
 #include <sys/types.h>
 
+/* How the subject of a lost artifact begins. Its path follows. */
+#define ARTIFACT_SUBJECT "artifact "
+
 struct artifact_order {
     int folder;            /* -1 for no artifacts */
-    const char *subfolder; /* made within it if there is anything to put there; may be NULL */
+    const char *execution; /* its ID */
+    enum artifact_destination {
+        INTO_FOLDER,
+        INTO_SUBFOLDER, /* named for the execution, and made if there is anything to put there */
+        INTO_RESPONSE,  /* the folder is in memory, and only the files that the outcome lists get further */
+    } destination;
     uid_t owner;
     gid_t group;
     uint64_t max_bytes, max_files;
     granted_list secrets; /* which no artifact may hold, in its path or its content */
 };
 
-/* Fills in the outcome's two lists. Whatever goes wrong is an entry among the skipped. */
+/* Fills in the outcome's artifacts. Whatever stays behind is among the skipped, and each file or symlink of
+ * that is among the losses too. */
 void artifacts_hand_over(struct arena *arena, int output, const struct artifact_order *order,
                          struct outcome *outcome);
 
-/* In place of that, while a process that could change the files is still alive. */
-void artifacts_withhold(struct arena *arena, struct outcome *outcome);
+/* In place of that, when /output cannot be read, or not safely. */
+void artifacts_withhold(struct arena *arena, const char *reason, struct outcome *outcome);

@@ -149,14 +149,21 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
 /* Only once nothing can change the files any more. */
 static void hand_over_artifacts(const struct warden *warden, struct outcome *outcome)
 {
-    const bool due = warden->artifacts.folder >= 0;
-    const bool clean = text_equal(outcome->teardown, TEARDOWN_CLEAN);
-    OWNED_FD output = due && clean ? backend_open_scratch(warden->sandbox, OUTPUT_PLACE) : -1;
+    if (warden->artifacts.folder < 0 || warden->started_ms == NEVER)
+        return;
+    if (!text_equal(outcome->teardown, TEARDOWN_CLEAN)) {
+        artifacts_withhold(warden->arena, "a process of the workload could not be ended", outcome);
+        return;
+    }
 
-    if (due && !clean)
-        artifacts_withhold(warden->arena, outcome);
-    if (output >= 0)
+    OWNED_FD output = backend_open_scratch(warden->sandbox, OUTPUT_PLACE);
+    struct error err;
+    if (output >= 0) {
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
+    } else if (errno != ENOENT) {
+        fail_errno(&err, OUTPUT_PLACE " could not be opened");
+        artifacts_withhold(warden->arena, err.message, outcome);
+    }
 }
 
 static const char *last_words(const struct warden *warden, const struct outcome *outcome)

@@ -1,0 +1,22 @@
+/* The mark by which runcage tells an earlier artifact, or a directory that it made, from the user's own.
+ * It covers the name and the content, so it no longer fits once the user has renamed or edited the file. */
+#pragma once
+
+#include "libcontainer-c/warden/artifacts.h"
+
+struct marked {
+    int fd;
+    int directory; /* the one that a file is in; for a directory, itself */
+    const char *name;
+    const char *sha256; /* of a file's content; NULL for a directory */
+};
+
+/* Leaves the cause of a failure in errno. */
+MUST_CHECK bool mark_set(const struct marked *marked, const struct artifact_order *order);
+bool mark_fits(const struct marked *marked);
+
+/* True if there is plainly no mark, so that the file need not be hashed. */
+bool mark_is_absent(int fd);
+
+/* For something that has been replaced or is to be removed. */
+void mark_remove(const struct marked *marked);
