@@ -27,7 +27,7 @@ as_user() {
     [[ -e $WORK/runcage ]] || cp -a "$RUNCAGE" "$BUILD/libexec" "$WORK/"
     setpriv --reuid 4242 --regid 4242 --clear-groups env HOME=/var/tmp "${THROUGH[@]}" "$WORK/runcage" "$@"
 }
-THROUGH=()
+THROUGH=() front=''
 
 # The native back end's known limit: an older kernel leaves that one row open.
 setup_file() {
@@ -44,7 +44,7 @@ assert_no_trace() {
     assert_nothing_left
     eventually no_process_of_a_check
     assert_lacks "$(cat /proc/self/mountinfo)" runcage-check
-    [[ ! -e /var/log/runcage ]]
+    [[ ! -e /var/log/runcage && ! -e /var/lib/runcage ]]
 }
 
 @test "the default profile holds, in a row for each property, with progress on stderr" {
@@ -191,10 +191,18 @@ assert_no_trace() {
 
 # Under `trusted` with a slow hog to come, so that it cannot have finished first. Sets `front` and `worker`.
 start_check() {
+    # The job opens the file only once it runs. Until then, an earlier check's progress would pass for its own.
+    : >"$WORK/out"
     env --default-signal=INT runcage-trusted check >"$WORK/out" 2>&1 3>&- &
     front=$!
     eventually grep -q "sandbox 2" "$WORK/out"
     worker=$(pgrep -P $front)
+}
+
+# A check that outlived a failed test would fail the next ones, which look for traces of any check.
+teardown() {
+    if [[ -n ${front:-} ]] && kill "$front" 2>/dev/null; then wait "$front" || true; fi
+    teardown_bundle
 }
 
 # bats test_tags=bulk
