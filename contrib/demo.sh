@@ -12,7 +12,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\"}}" >policy.json
+echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\", \"head\": \"$work/audit.head\"}}" >policy.json
 chmod 600 policy.json
 printf 'month,sales\n1,10\n2,32\n' >sales.csv
 export API_KEY=made-up-secret

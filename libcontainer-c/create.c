@@ -50,8 +50,7 @@ static bool judge(struct execution *execution, struct error *err)
     const bool admitted = admission_judge(admission, execution->options->request, err);
     struct error unrecorded;
 
-    provenance->log = admission->policy.audit;
-    provenance->log.path = runtime_audit_log(admission->arena, &admission->policy);
+    provenance->log = runtime_audit_settings(admission->arena, &admission->policy);
     execution->container.record.on_end = admission->profile->on_end;
     provenance->container = execution->options->id;
     provenance->profile = admission->profile->name;
@@ -66,7 +65,7 @@ static bool judge(struct execution *execution, struct error *err)
         log_warning("%s", unrecorded.message);
 
     /* Better now than at `start`, after whose failure engines leave the container behind. */
-    return admitted && chain_check(provenance->log.path, err);
+    return admitted && chain_check(provenance->log.path, err) && chain_check_head(provenance->log.head, err);
 }
 
 static bool add_grants(struct execution *execution, struct error *err)

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define SYSTEM_POLICY "/etc/runcage/policy.json"
@@ -84,6 +85,28 @@ const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
     const char *users = user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/audit.jsonl");
 
     return policy->audit.path ? policy->audit.path : users ? users : "/var/log/runcage/audit.jsonl";
+}
+
+/* Outside the log's folder, so that it outlasts that too, and named after the log, since each has its own. */
+static const char *default_audit_head(struct arena *arena, const char *log)
+{
+    const char *clean = path_clean(arena, log);
+    const char *users = user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage-heads");
+
+    /* A user who has no home has no other place. */
+    if (!users && runtime_is_rootless())
+        return arena_format(arena, "%s.head", log);
+    return arena_format(arena, "%s/%.32s.json", users ? users : "/var/lib/runcage/heads",
+                        digest_of(clean, strlen(clean)).hex);
+}
+
+struct audit_settings runtime_audit_settings(struct arena *arena, const struct policy *policy)
+{
+    struct audit_settings settings = policy->audit;
+
+    settings.path = runtime_audit_log(arena, policy);
+    settings.head = settings.head ? settings.head : default_audit_head(arena, settings.path);
+    return settings;
 }
 
 /* Only a file that is plainly absent means "no policy": a dangling link or a locked folder is an error. */

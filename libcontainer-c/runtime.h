@@ -35,5 +35,8 @@ const char *runtime_base(struct arena *arena);
 const char *runtime_cache(struct arena *arena);
 const char *runtime_audit_log(struct arena *arena, const struct policy *policy);
 
+/* The policy's, with the default paths filled in. */
+struct audit_settings runtime_audit_settings(struct arena *arena, const struct policy *policy);
+
 MUST_CHECK bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, struct policy *policy,
                                     struct error *err);

@@ -162,23 +162,25 @@ static bool read_audit_key(const struct json *member, struct audit_settings *aud
         return read_max_bytes(member, audit, err);
     if (text_equal(member->key, "keep"))
         return read_keep(member, audit, err);
-    if (!text_equal(member->key, "path")) {
+    if (text_equal(member->key, "sync") || text_equal(member->key, "journal")) {
         *(text_equal(member->key, "sync") ? &audit->sync : &audit->journal) = member->truth;
         return json_expect(member, JSON_BOOL, err);
     }
-    audit->path = member->text;
+    *(text_equal(member->key, "path") ? &audit->path : &audit->head) = member->text;
     return json_expect(member, JSON_STRING, err) &&
            (member->text[0] == '/' || json_fail(member, err, "must be an absolute path"));
 }
 
 static bool read_audit(const struct json *audit, struct policy *policy, struct error *err)
 {
-    if (!check_keys(audit, (const char *const[]){"path", "sync", "journal", "maxBytes", "keep", NULL}, err))
+    if (!check_keys(audit, (const char *const[]){"path", "head", "sync", "journal", "maxBytes", "keep", NULL},
+                    err))
         return false;
     for (const struct json *member = audit->first; member; member = member->next)
         if (!read_audit_key(member, &policy->audit, err))
             return false;
-    return true;
+    return !text_equal(policy->audit.head, policy->audit.path) ||
+           json_fail(json_member(audit, "head"), err, "must be another file than the log");
 }
 
 static bool check_version(const struct json *root, struct error *err)

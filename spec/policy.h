@@ -6,6 +6,7 @@
 
 struct audit_settings {
     const char *path; /* in a policy, NULL for the default */
+    const char *head; /* likewise; elsewhere NULL means that none is kept */
     bool sync, journal;
     uint64_t max_bytes;               /* NO_LIMIT never rotates */
     struct maybe keep_files, keep_ms; /* with neither, every rotated file is kept */

@@ -77,7 +77,7 @@ assert_broken() {
     assert_equal "$(runcage audit list --json | jq -r '.[0].principal')" "$(receipt .principal)"
 }
 
-@test "verify finds an edited, removed, reordered or inserted record, and with a head a cut tail" {
+@test "verify finds an edited, removed, reordered or inserted record, and with --head a log that was rewritten with its head" {
     for _ in 1 2 3; do runcage run c; done
     head=$(runcage audit verify --json | jq -r .head)
     assert_equal "$head" "$(tail -n 1 "$AUDIT" | tr -d '\n' | sha256sum | cut -d' ' -f1)"
@@ -88,6 +88,7 @@ assert_broken() {
         assert_broken "${case#*|}"
     done
     head -n 4 "$WORK/good" >"$AUDIT"
+    rm -r /var/lib/runcage/heads
     runcage audit verify
     assert_broken "tail was cut" --head "$head"
     cp "$WORK/good" "$AUDIT"
@@ -98,7 +99,10 @@ assert_broken() {
 @test "a line torn anywhere loses no earlier record, and the chain still verifies" {
     runcage run c
     for length in 3 14 40 120 $(($(head -n 1 "$AUDIT" | grep -bo '}' | head -n 1 | cut -d: -f1) + 1)); do
+        # The writer of a torn line never got as far as the head.
+        cp -a /var/lib/runcage/heads "$WORK"
         runcage run c
+        cp -a "$WORK/heads" /var/lib/runcage
         { head -n -2 "$AUDIT" && tail -n 2 "$AUDIT" | head -c "$length"; } >"$WORK/torn"
         cp "$WORK/torn" "$AUDIT"
         runcage audit verify

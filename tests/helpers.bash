@@ -41,7 +41,7 @@ teardown_bundle() {
     ip -all netns delete
     cd /
     findmnt -rno TARGET | grep "^$WORK/" | sort -r | xargs -r umount -l
-    rm -rf "$WORK" /etc/runcage /var/log/runcage
+    rm -rf "$WORK" /etc/runcage /var/{lib,log}/runcage
 }
 
 setup() { setup_bundle; }

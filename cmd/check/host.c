@@ -310,12 +310,14 @@ static bool check_writable(struct arena *arena, const char *path, mode_t type, s
 
 static struct host_fact examine_audit_log(const struct admission *rules)
 {
-    const char *log = runtime_audit_log(rules->arena, &rules->policy);
+    const struct audit_settings log = runtime_audit_settings(rules->arena, &rules->policy);
     struct error err;
 
-    if (check_writable(rules->arena, log, S_IFREG, &err))
-        return fine(arena_format(rules->arena, "%s can be written", log));
-    return lack(message_of(rules, &err), "make it writable, or set audit.path", true);
+    if (!check_writable(rules->arena, log.path, S_IFREG, &err))
+        return lack(message_of(rules, &err), "make it writable, or set audit.path", true);
+    if (!check_writable(rules->arena, log.head, S_IFREG, &err))
+        return lack(message_of(rules, &err), "make it writable, or set audit.head", true);
+    return fine(arena_format(rules->arena, "%s can be written", log.path));
 }
 
 /* The sandboxes get stand-ins for these, and so cannot show that one is missing. None is opened. */

@@ -30,8 +30,9 @@ static void confine_to_stage(const struct check *check, struct admission *rules)
     struct profile *profile = copy_profile(check->arena, rules);
 
     rules->root = check->stage.state;
-    rules->policy.audit =
-        (struct audit_settings){.path = check_path(check, "audit.jsonl"), .max_bytes = NO_LIMIT};
+    rules->policy.audit = (struct audit_settings){.path = check_path(check, "audit.jsonl"),
+                                                  .head = check_path(check, "audit.head"),
+                                                  .max_bytes = NO_LIMIT};
     replace_secrets(check, profile);
     profile->on_end = NULL;
     if (profile->artifacts.dir)

@@ -167,7 +167,7 @@ void audit_judge(struct check *check, const struct neighbour *neighbour)
     if (gaps.count > 0)
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "the receipt lacks %s",
                      strings_join(check->arena, gaps, ", "));
-    if (!log_verify(trial->rules->policy.audit.path, NULL, &(struct verification){0}, &err))
+    if (!log_verify(&trial->rules->policy.audit, NULL, &(struct verification){0}, &err))
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "%s", err.message);
     hold(check, AUDIT_TRAIL,
          "the ID led to the code's hash, the base, the network decisions, the artifact and the ending");

@@ -1,6 +1,7 @@
 #include "cmd/runcage/audit.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -8,19 +9,18 @@
 
 struct audit_flags {
     struct record_filter filter;
-    string_list heads; /* as a list, because a plain flag that is empty counts as absent */
+    string_list heads, files; /* as lists, because a plain flag that is empty counts as absent */
     bool json;
 };
 
 static const struct question {
     const char *name;
-    bool takes_id, takes_head, takes_filters;
+    bool takes_id, takes_head, takes_filters, writes;
     bool (*ask)(const struct audit_call *call, struct error *err);
 } questions[] = {
-    {"list", .takes_filters = true, .ask = audit_list},
-    {"show", .takes_id = true, .ask = audit_show},
-    {"verify", .takes_head = true, .ask = audit_verify},
-    {"stats", .takes_filters = true, .ask = audit_stats},
+    {"list", .takes_filters = true, .ask = audit_list},  {"show", .takes_id = true, .ask = audit_show},
+    {"verify", .takes_head = true, .ask = audit_verify}, {"stats", .takes_filters = true, .ask = audit_stats},
+    {"reset", .writes = true, .ask = audit_reset},
 };
 
 /* "2030-01-31", "2030-01-31T14:00", or the same with seconds and then up to nine decimals. */
@@ -82,6 +82,8 @@ static bool check_usage(const struct question *question, const struct call *call
                     question->takes_id ? "an execution's or a container's ID" : "no argument");
     if (flags->heads.count > 0 && !question->takes_head)
         return fail(err, "--head is for \"audit verify\"");
+    if (question->writes && (flags->files.count > 0 || flags->json))
+        return fail(err, "\"audit %s\" takes neither --file nor --json", question->name);
     FOR_EACH (head, flags->heads)
         if (flags->heads.count > 1 || strlen(*head) != 64 || (*head)[strspn(*head, "0123456789abcdef")])
             return fail(err,
@@ -91,6 +93,24 @@ static bool check_usage(const struct question *question, const struct call *call
         return fail(err, "filters are for \"audit list\" and \"audit stats\"");
     return !filter->ending || ending_is_known(filter->ending) ||
            fail(err, "--ending: there is no ending \"%s\"", filter->ending);
+}
+
+/* The head belongs to the policy's log. A copy has none, and a name that is mistyped must not read as empty.
+ */
+static bool choose_file(struct arena *arena, string_list files, struct audit_settings *log, struct error *err)
+{
+    struct stat named;
+    struct stat own;
+
+    if (files.count == 0)
+        return true;
+    if (files.count > 1 || !*files.items[0])
+        return fail(err, "--file: expected, once, the path of a log");
+    if (stat(files.items[0], &named) < 0)
+        return fail_errno(err, "--file %s", files.items[0]);
+    if (stat(log->path, &own) < 0 || !same_file(&named, &own))
+        *log = (struct audit_settings){.path = runtime_absolute(arena, files.items[0])};
+    return true;
 }
 
 static bool ask(const struct question *question, struct call *call, struct error *err)
@@ -103,11 +123,11 @@ static bool ask(const struct question *question, struct call *call, struct error
         !read_time(call->arena, "until", &asked.filter.until, err) ||
         !runtime_load_policy(call->arena, &call->runtime, &policy, err))
         return false;
-    asked.log = runtime_audit_log(call->arena, &policy);
+    asked.log = runtime_audit_settings(call->arena, &policy);
     asked.operand = question->takes_id       ? call->operands.items[1]
                     : flags->heads.count > 0 ? flags->heads.items[0]
                                              : NULL;
-    return question->ask(&asked, err);
+    return choose_file(call->arena, flags->files, &asked.log, err) && question->ask(&asked, err);
 }
 
 static bool audit(struct call *call, struct error *err)
@@ -115,7 +135,9 @@ static bool audit(struct call *call, struct error *err)
     FOR_EACH_IN_ARRAY (question, questions)
         if (text_equal(question->name, call->operands.items[0]))
             return ask(question, call, err);
-    return fail(err, "expected \"audit list\", \"audit show ID\", \"audit verify\" or \"audit stats\"");
+    return fail(
+        err,
+        "expected \"audit list\", \"audit show ID\", \"audit verify\", \"audit stats\" or \"audit reset\"");
 }
 
 #define THIS struct audit_flags
@@ -128,14 +150,15 @@ static const struct flag flags[] = {
     FLAG(THIS, "ending", NULL, "ENDING", "only what ended this way, or was \"refused\"", filter.ending),
     REPEATED_FLAG(THIS, "head", NULL, "HASH", "for verify: an earlier head, which the chain must still hold",
                   heads),
+    REPEATED_FLAG(THIS, "file", NULL, "FILE", "read this log, such as a copy, and not the policy's", files),
     FLAG(THIS, "json", NULL, NULL, "print JSON", json),
     {0},
 };
 
 const struct verb verb_audit = {
     .name = "audit",
-    .operands = "list | show ID | verify | stats",
-    .summary = "read and check the audit log",
+    .operands = "list | show ID | verify | stats | reset",
+    .summary = "read and check the audit log, or start a new one",
     .least_operands = 1,
     .most_operands = 2,
     .flags = flags,

@@ -1,4 +1,4 @@
-/* The four questions of `runcage audit`. */
+/* The subcommands of `runcage audit`. */
 #pragma once
 
 #include "cmd/runcage/verb.h"
@@ -6,7 +6,7 @@
 
 struct audit_call {
     struct arena *arena;
-    const char *log;
+    struct audit_settings log;
     struct record_filter filter;
     const char *operand; /* the ID for `show`, or the --head for `verify`; may be NULL */
     bool json;
@@ -16,3 +16,4 @@ MUST_CHECK bool audit_list(const struct audit_call *call, struct error *err);
 MUST_CHECK bool audit_show(const struct audit_call *call, struct error *err);
 MUST_CHECK bool audit_verify(const struct audit_call *call, struct error *err);
 MUST_CHECK bool audit_stats(const struct audit_call *call, struct error *err);
+MUST_CHECK bool audit_reset(const struct audit_call *call, struct error *err);

@@ -58,7 +58,7 @@ bool audit_list(const struct audit_call *call, struct error *err)
 
     TABLE_ADD(&printing.table, "TIME (UTC)", "EXECUTION", "CONTAINER", "PROFILE", "PRINCIPAL", "ENDING",
               "STATUS", "WALL MS", "PROGRAM");
-    if (!log_query(call->log, &call->filter, list_one, &printing, err))
+    if (!log_query(call->log.path, &call->filter, list_one, &printing, err))
         return false;
     if (call->json)
         end_json(&printing);
@@ -181,13 +181,13 @@ bool audit_show(const struct audit_call *call, struct error *err)
 {
     struct printing printing = {.call = call};
 
-    if (!log_query(call->log, &call->filter, find_execution, &printing, err))
+    if (!log_query(call->log.path, &call->filter, find_execution, &printing, err))
         return false;
     if (!printing.execution)
-        return fail(err, "%s has no execution or container \"%s\"", call->log, call->operand);
+        return fail(err, "%s has no execution or container \"%s\"", call->log.path, call->operand);
     if (printing.ambiguous)
         return fail(err, "\"%s\" is the start of more than one execution's ID", call->operand);
-    if (!log_query(call->log, &call->filter, show_one, &printing, err))
+    if (!log_query(call->log.path, &call->filter, show_one, &printing, err))
         return false;
     if (call->json)
         end_json(&printing);

@@ -1,7 +1,8 @@
-/* `audit verify` and `audit stats`. */
+/* `audit verify`, `audit reset` and `audit stats`. */
 #include "cmd/runcage/audit.h"
 
 #include "cmd/runcage/table.h"
+#include "libcontainer-c/audit/chain.h"
 #include "libcontainer-c/audit/verify.h"
 
 #include <inttypes.h>
@@ -20,6 +21,7 @@ static void print_verification_json(struct arena *arena, const struct verificati
     json_put_u64(writer, "lastSeq", result->last_seq);
     json_put_u64(writer, "tornLines", result->torn_lines);
     json_put_string(writer, "head", problem || result->records == 0 ? NULL : result->head.hex);
+    json_put_u64(writer, "keptHeadSeq", result->kept_seq);
     json_close_object(writer);
     printf("%s", json_end(writer).data);
 }
@@ -27,7 +29,7 @@ static void print_verification_json(struct arena *arena, const struct verificati
 bool audit_verify(const struct audit_call *call, struct error *err)
 {
     struct verification result;
-    const bool holds = log_verify(call->log, call->operand, &result, err);
+    const bool holds = log_verify(&call->log, call->operand, &result, err);
 
     if (call->json && (holds || result.broken))
         print_verification_json(call->arena, &result, holds ? NULL : err->message);
@@ -38,7 +40,19 @@ bool audit_verify(const struct audit_call *call, struct error *err)
         printf(", from %" PRIu64 " to %" PRIu64, result.first_seq, result.last_seq);
     if (result.torn_lines > 0)
         printf(", and %" PRIu64 " torn line(s)", result.torn_lines);
+    if (result.kept_seq == 0 && !call->operand)
+        printf(". No head is kept for this log, so a cut tail would not show");
     printf(".\nhead %s\n", result.records > 0 ? result.head.hex : "none");
+    return true;
+}
+
+bool audit_reset(const struct audit_call *call, struct error *err)
+{
+    struct chain_reset reset;
+
+    if (!chain_reset(call->arena, &call->log, &reset, err))
+        return false;
+    printf("A new chain has begun. The old log is in %s\n", reset.archive);
     return true;
 }
 
@@ -100,7 +114,7 @@ bool audit_stats(const struct audit_call *call, struct error *err)
 {
     struct log_stats stats = {.arena = call->arena};
 
-    if (!log_stats(call->log, &call->filter, &stats, err))
+    if (!log_stats(call->log.path, &call->filter, &stats, err))
         return false;
 
     const struct section sections[] = {

@@ -8,11 +8,13 @@
 string_list runtimes_own_paths(const struct admission *admission)
 {
     struct arena *arena = admission->arena;
+    const struct audit_settings log = runtime_audit_settings(arena, &admission->policy);
     string_list paths = {0};
 
     LIST_PUSH(arena, paths, admission->root);
     LIST_PUSH(arena, paths, runtime_cache(arena));
-    LIST_PUSH(arena, paths, runtime_audit_log(arena, &admission->policy));
+    LIST_PUSH(arena, paths, log.path);
+    LIST_PUSH(arena, paths, log.head);
     FOR_EACH (profile, admission->policy.profiles) {
         if (profile->artifacts.dir)
             LIST_PUSH(arena, paths, profile->artifacts.dir);

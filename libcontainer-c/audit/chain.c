@@ -5,28 +5,22 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "libcontainer-c/audit/journal.h"
-#include "libcontainer-c/audit/line.h"
 #include "libcontainer-c/audit/rotation.h"
+#include "libcontainer-c/audit/tail.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 8192 };
-
-struct head {
-    uint64_t seq;
-    struct digest hash;
-    bool torn; /* the last line has no newline: its writer died, or the disk was full */
-};
-
-static int open_log(const char *path, struct error *err)
+static int open_private(const char *path, int more_flags, struct error *err)
 {
-    const int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    const int flags = more_flags | O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     OWNED_ARENA arena = {0};
     OWNED_FD fd = open(path, flags, 0600);
     struct stat status;
@@ -47,88 +41,35 @@ static int open_log(const char *path, struct error *err)
     return -1;
 }
 
+static int open_head(const char *path, struct error *err)
+{
+    const int fd = open_private(path, 0, err);
+
+    if (fd < 0)
+        fail_within(err, "the chain's head %s (audit.head)", path);
+    return fd;
+}
+
+bool chain_check_head(const char *path, struct error *err)
+{
+    OWNED_FD fd = open_head(path, err);
+
+    return fd >= 0;
+}
+
 bool chain_check(const char *path, struct error *err)
 {
-    OWNED_FD fd = open_log(path, err);
+    OWNED_FD fd = open_private(path, O_APPEND, err);
 
     return fd >= 0 || fail_within(err, "audit log %s", path);
-}
-
-/* These three leave the cause of a failure in errno. */
-static bool find_line_start(int fd, off_t end, off_t *start)
-{
-    char block[BLOCK_BYTES];
-
-    for (*start = end; *start > 0;) {
-        const size_t length = (size_t)MIN(*start, BLOCK_BYTES);
-
-        *start -= (off_t)length;
-        if (pread(fd, block, length, *start) != (ssize_t)length)
-            return false;
-
-        const char *newline = memrchr(block, '\n', length);
-        if (newline) {
-            *start += newline - block + 1;
-            break;
-        }
-    }
-    return true;
-}
-
-static bool hash_range(int fd, off_t start, off_t end, struct digest *hash)
-{
-    struct hasher hasher = hasher_begin();
-    char block[BLOCK_BYTES];
-
-    for (; start < end; start += BLOCK_BYTES) {
-        const size_t length = (size_t)MIN(end - start, BLOCK_BYTES);
-
-        if (pread(fd, block, length, start) != (ssize_t)length)
-            return false;
-        hasher_add(&hasher, block, length);
-    }
-    *hash = hasher_end(&hasher);
-    return true;
-}
-
-static bool read_seq(int fd, off_t start, uint64_t *seq)
-{
-    char opening[OPENING_BYTES] = "";
-
-    if (pread(fd, opening, sizeof opening - 1, start) < 0)
-        return false;
-    opening[strcspn(opening, "\n")] = '\0';
-    *seq = line_seq_of(opening);
-    return true;
-}
-
-static bool read_head(int fd, off_t size, struct head *head)
-{
-    char last = '\n';
-    off_t start = 0;
-
-    *head = (struct head){.hash = {CHAIN_START}};
-    if (size == 0)
-        return true;
-    if (pread(fd, &last, 1, size - 1) != 1)
-        return false;
-    head->torn = last != '\n';
-
-    const off_t end = head->torn ? size : size - 1;
-    if (!find_line_start(fd, end, &start) || !hash_range(fd, start, end, &head->hash) ||
-        !read_seq(fd, start, &head->seq))
-        return false;
-    while (head->seq == 0 && start > 0)
-        if (!find_line_start(fd, start - 1, &start) || !read_seq(fd, start, &head->seq))
-            return false;
-    return true;
 }
 
 /* The lock is on the file, and whoever held it before may have rotated that away. */
 static int lock_current(const char *path, bool writing, struct error *err)
 {
     for (;;) {
-        OWNED_FD fd = writing ? open_log(path, err) : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        OWNED_FD fd =
+            writing ? open_private(path, O_APPEND, err) : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         struct stat held;
         struct stat named;
 
@@ -152,25 +93,39 @@ int chain_lock_for_reading(const char *path, struct error *err)
     return lock_current(path, false, err);
 }
 
+bool chain_read_head(const struct audit_settings *log, struct chain_head *head, struct error *err)
+{
+    /* Only to keep a writer from being halfway. Whoever reads the log next reports any trouble with it. */
+    OWNED_FD lock = lock_current(log->path, false, err);
+    OWNED_FD fd = open(log->head, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+    *head = (struct chain_head){0};
+    if (fd < 0)
+        return errno == ENOENT || fail_errno(err, "open the chain's head %s", log->head);
+    return head_read(fd, log->head, head, err);
+}
+
 /* The log, locked. */
 struct appender {
     struct arena *arena;
     const struct audit_settings *log;
     int fd;
+    int head_fd; /* -1 if the head is to stay as it is */
     off_t size;
-    struct head head;
+    struct tail tail;
     rotated_files older; /* listed only when the current file has no record yet */
 };
 
 static void appender_close(struct appender *appender)
 {
+    fd_close(&appender->head_fd);
     fd_close(&appender->fd);
 }
 
 /* A file with no record yet goes on from the newest of the older ones. */
-static bool inherit_head(struct appender *appender, struct error *err)
+static bool inherit_tail(struct appender *appender, struct error *err)
 {
-    struct head inherited;
+    struct tail inherited;
 
     if (!rotation_list(appender->arena, appender->log->path, &appender->older, err))
         return false;
@@ -179,11 +134,11 @@ static bool inherit_head(struct appender *appender, struct error *err)
 
     const char *newest = appender->older.items[appender->older.count - 1].path;
     OWNED_FD fd = open(newest, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || !read_head(fd, lseek(fd, 0, SEEK_END), &inherited))
+    if (fd < 0 || !tail_read(fd, lseek(fd, 0, SEEK_END), &inherited))
         return fail_errno(err, "read the last record of %s", newest);
-    appender->head.seq = inherited.seq;
+    appender->tail.last.seq = inherited.last.seq;
     if (appender->size == 0)
-        appender->head.hash = inherited.hash;
+        appender->tail.last.hash = inherited.last.hash;
     return true;
 }
 
@@ -195,17 +150,66 @@ static bool appender_open(struct appender *appender, struct error *err)
         if (appender->fd < 0)
             return false;
         appender->size = lseek(appender->fd, 0, SEEK_END);
-        if (appender->size < 0 || !read_head(appender->fd, appender->size, &appender->head))
+        if (appender->size < 0 || !tail_read(appender->fd, appender->size, &appender->tail))
             return fail_errno(err, "read its last record");
-        if (appender->head.seq == 0)
-            return inherit_head(appender, err);
+        if (appender->tail.last.seq == 0)
+            return inherit_tail(appender, err);
         if ((uint64_t)appender->size < appender->log->max_bytes)
             return true;
-        if (!rotation_retire(appender->log->path, appender->head.seq, err)) {
+        if (!rotation_retire(appender->log->path, appender->tail.last.seq, err)) {
             log_warning("%s", err->message);
             return true;
         }
         fd_close(&appender->fd);
+    }
+}
+
+/* Sets `*lost` if the log no longer has the record that the head names. Where all up to that record is gone
+ * and later ones remain, it is for `audit verify` to say whether `audit.keep` removed them. */
+static bool look_for_head(const struct appender *appender, const struct chain_head *head, bool *lost,
+                          struct error *err)
+{
+    const char *path = appender->log->path;
+    struct chain_head found = appender->tail.last;
+    rotated_files older;
+
+    if (found.seq >= head->seq && !text_equal(found.hash.hex, head->hash.hex)) {
+        if (!rotation_list(appender->arena, path, &older, err))
+            return false;
+        for (size_t i = older.count; i > 0 && older.items[i - 1].last_seq >= head->seq; i--)
+            path = older.items[i - 1].path;
+
+        OWNED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+        const off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+        if (size < 0 || !tail_find(fd, size, head->seq, &found))
+            return fail_errno(err, "read %s", path);
+        if (found.seq == 0)
+            return true;
+    }
+    *lost = !text_equal(found.hash.hex, head->hash.hex);
+    return true;
+}
+
+/* If the log has lost its end, the next record chains to the head instead, so that the gap shows in the log
+ * for as long as that is kept. A head that cannot be compared is left alone, and costs no record. */
+static void follow_head(struct appender *appender)
+{
+    const char *path = appender->log->head;
+    struct chain_head head;
+    struct error err;
+    bool lost = false;
+
+    if (!path)
+        return;
+    appender->head_fd = open_head(path, &err);
+    if (appender->head_fd < 0 || !head_read(appender->head_fd, path, &head, &err) ||
+        (head.seq > 0 && !look_for_head(appender, &head, &lost, &err))) {
+        log_warning("%s", err.message);
+        fd_close(&appender->head_fd);
+    } else if (lost) {
+        log_warning("audit log %s: record %" PRIu64 " was removed or changed (see \"runcage audit verify\")",
+                    appender->log->path, head.seq);
+        appender->tail.last = (struct chain_head){MAX(head.seq, appender->tail.last.seq), head.hash};
     }
 }
 
@@ -225,26 +229,32 @@ static bool append_one(struct appender *appender, record_members *members, const
                        struct bytes *line, struct error *err)
 {
     struct json_writer *writer = json_begin(appender->arena, JSON_ONE_LINE);
-    const struct head head = appender->head;
+    const struct tail tail = appender->tail;
 
     json_open_object(writer, NULL);
     json_put_u64(writer, "v", AUDIT_VERSION);
-    json_put_u64(writer, "seq", head.seq + 1);
-    json_put_string(writer, "prev", head.hash.hex);
+    json_put_u64(writer, "seq", tail.last.seq + 1);
+    json_put_string(writer, "prev", tail.last.hash.hex);
     json_put_string(writer, "time", clock_timestamp().text);
     members(subject, writer);
     json_close_object(writer);
 
     const struct bytes text = json_end(writer);
-    if ((head.torn && !fd_write_all(appender->fd, "\n", 1)) ||
+    if ((tail.torn && !fd_write_all(appender->fd, "\n", 1)) ||
         !fd_write_all(appender->fd, text.data, text.length) || !sync_log(appender)) {
         fail_errno(err, "append");
         return ftruncate(appender->fd, appender->size) == 0 ? false
                                                             : fail_within(err, "part of a record is left");
     }
     *line = text;
-    appender->size += (off_t)text.length + head.torn;
-    appender->head = (struct head){.seq = head.seq + 1, .hash = digest_of(text.data, text.length - 1)};
+    appender->size += (off_t)text.length + tail.torn;
+    appender->tail = (struct tail){.last = {tail.last.seq + 1, digest_of(text.data, text.length - 1)}};
+
+    /* The record stands even if the head falls behind. With `sync` it is on the disk before the head can be.
+     */
+    if (appender->head_fd >= 0 &&
+        !head_write(appender->head_fd, appender->log->head, &appender->tail.last, err))
+        log_warning("%s", err->message);
 
     /* The file is the record; the journal has a copy. */
     if (appender->log->journal && !journal_send(text, err))
@@ -274,10 +284,61 @@ static void prune(struct appender *appender)
 bool chain_append(struct arena *arena, const struct audit_settings *log, record_members *members,
                   const void *subject, struct bytes *line, struct error *err)
 {
-    CLEANUP(appender_close) struct appender appender = {.arena = arena, .log = log, .fd = -1};
+    CLEANUP(appender_close) struct appender appender = {.arena = arena, .log = log, .fd = -1, .head_fd = -1};
 
     if (!appender_open(&appender, err))
         return fail_within(err, "audit log %s", log->path);
+    follow_head(&appender);
     prune(&appender);
     return append_one(&appender, members, subject, line, err) || fail_within(err, "audit log %s", log->path);
+}
+
+static bool move_into(struct arena *arena, const char *folder, const char *path, struct error *err)
+{
+    return rename(path, path_resolve(arena, folder, path_leaf(path))) == 0 ||
+           fail_errno(err, "move %s to %s", path, folder);
+}
+
+/* The current file goes last, because its lock is what keeps writers waiting. */
+static bool archive(struct arena *arena, const struct audit_settings *log, struct chain_reset *reset,
+                    struct error *err)
+{
+    OWNED_FD lock = lock_current(log->path, true, err);
+    OWNED_FD head = lock < 0 ? -1 : open_head(log->head, err);
+    rotated_files older;
+
+    if (head < 0 || !rotation_list(arena, log->path, &older, err))
+        return false;
+
+    /* A damaged head is one of the reasons to start afresh. */
+    if (!head_read(head, log->head, &reset->previous, err))
+        reset->previous = (struct chain_head){0};
+    if (mkdir(reset->archive, 0700) < 0)
+        return fail_errno(err, "make %s", reset->archive);
+    FOR_EACH (file, older)
+        if (!move_into(arena, reset->archive, file->path, err))
+            return false;
+    if (ftruncate(head, 0) < 0 || fsync(head) < 0)
+        return fail_errno(err, "clear the chain's head %s", log->head);
+    return move_into(arena, reset->archive, log->path, err);
+}
+
+static void put_reset(const void *subject, struct json_writer *writer)
+{
+    const struct chain_reset *reset = subject;
+
+    json_put_string(writer, "event", "reset");
+    json_put_string(writer, "archive", reset->archive);
+    json_put_u64(writer, "previousSeq", reset->previous.seq);
+    json_put_string(writer, "previousHead", reset->previous.seq > 0 ? reset->previous.hash.hex : NULL);
+}
+
+bool chain_reset(struct arena *arena, const struct audit_settings *log, struct chain_reset *reset,
+                 struct error *err)
+{
+    struct bytes line;
+
+    reset->archive = arena_format(arena, "%s.before-%s", log->path, clock_timestamp().text);
+    return (archive(arena, log, reset, err) || fail_within(err, "audit log %s", log->path)) &&
+           chain_append(arena, log, put_reset, reset, &line, err);
 }

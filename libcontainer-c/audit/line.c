@@ -25,13 +25,16 @@ uint64_t line_seq_of(const char *line)
                : 0;
 }
 
-/* A line can be torn just after an inner object, so its braces are counted, outside strings. */
+/* A line can be torn just after an inner object, so its braces are counted, outside strings. A power
+ * loss can leave NUL bytes in place of any part of it. */
 bool line_is_whole(struct bytes line)
 {
     bool quoted = false;
     int depth = 0;
 
     for (const char *c = line.data; c < line.data + line.length; c++) {
+        if (*c == '\0')
+            return false;
         if (*c == '\\')
             c++;
         else if (*c == '"')

@@ -58,7 +58,8 @@ const struct name ending_names[] = {
 #define SAVED(key, member, shape, presence) MEMBER(struct audit_settings, key, member, shape, presence)
 static const struct shape settings_shape = {
     OBJECT_OF(struct audit_settings, SAVED("path", path, &shape_string, REQUIRED),
-              SAVED("sync", sync, &shape_bool, OPTIONAL), SAVED("journal", journal, &shape_bool, OPTIONAL),
+              SAVED("head", head, &shape_string, OPTIONAL), SAVED("sync", sync, &shape_bool, OPTIONAL),
+              SAVED("journal", journal, &shape_bool, OPTIONAL),
               SAVED("maxBytes", max_bytes, &shape_u64, REQUIRED),
               SAVED("keepFiles", keep_files, &shape_maybe_natural, OPTIONAL),
               SAVED("keepMs", keep_ms, &shape_maybe_natural, OPTIONAL)),

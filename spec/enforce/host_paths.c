@@ -29,6 +29,7 @@ const struct guarded_path well_known_paths[] = {
     {"/etc/runcage", GUARD_RUNTIME},
     {"/run/runcage", GUARD_RUNTIME},
     {"/run/runcage-ids", GUARD_RUNTIME},
+    {"/var/lib/runcage", GUARD_RUNTIME},
     {"/var/log/runcage", GUARD_RUNTIME},
     {"/etc/gshadow", GUARD_CREDENTIALS},
     {"/etc/gshadow-", GUARD_CREDENTIALS},

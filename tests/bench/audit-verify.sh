@@ -12,6 +12,7 @@ cd /var/tmp
 make_rootfs rootfs
 cp "$PROJECT/tests/fixtures/config.json" .
 "$BUILD/runcage" run c
+rm -r /var/lib/runcage/heads
 
 /usr/bin/python3 - "$BUILD/runcage" <<'END'
 import hashlib, os, subprocess, sys, time

@@ -11,6 +11,7 @@ RUNCAGE, CRUN = RUNTIMES["runcage"], RUNTIMES["crun"]
 QUIET = dict(stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 CONFIG = open("config.json").read()
 LOG = "/var/log/runcage/audit.jsonl"
+HEADS = "/var/lib/runcage/heads"
 
 
 def row(title, ours, theirs, unit, against, most=None, least=None):
@@ -172,6 +173,7 @@ def fill_log(count):
             line = b'{"v":1,"seq":%d,"prev":"%s"%s' % (seq, previous, bodies[0])
             previous = hashlib.sha256(line).hexdigest().encode()
             log.write(line + b"\n")
+    shutil.rmtree(HEADS)
 
 
 def scale():
@@ -190,6 +192,7 @@ def scale():
             json.dump({"version": 1, "audit": {"path": path, "maxBytes": "none"}}, file)
     times = rounds({name: [f"{RUNCAGE} --policy {name}.json run c"] for name in ("full", "fresh")}, ROUNDS // 3)
     os.remove(LOG)
+    shutil.rmtree(HEADS)
     yield row("run with a million audit records", times["full"][0], times["fresh"][0], "ms", "an empty log", 1.3)
 
 

@@ -1,4 +1,5 @@
-/* The audit log, through all four verbs that read it. A second section is a file that was rotated. */
+/* The audit log, through all four verbs that read it. A second section is a file that was rotated,
+ * and a third is the head. */
 #include "tests/fuzz/support/fuzz.h"
 
 #include "cmd/runcage/audit.h"
@@ -24,10 +25,11 @@ void fuzz_one(struct arena *arena, struct bytes input)
     struct audit_call call = {.arena = arena, .json = input.length % 2};
     struct verification first, second;
 
-    call.log = scratch_write(arena, "audit.jsonl", next_section(arena, &input));
-    scratch_write(arena, "audit.jsonl.000000000007", input);
-    if (log_verify(call.log, NULL, &first, &err) && first.records > 0)
-        require(first.first_seq <= first.last_seq && log_verify(call.log, first.head.hex, &second, &err));
+    call.log.path = scratch_write(arena, "audit.jsonl", next_section(arena, &input));
+    scratch_write(arena, "audit.jsonl.000000000007", next_section(arena, &input));
+    call.log.head = scratch_write(arena, "head.json", input);
+    if (log_verify(&call.log, NULL, &first, &err) && first.records > 0)
+        require(first.first_seq <= first.last_seq && log_verify(&call.log, first.head.hex, &second, &err));
     ask(audit_verify, &call);
     call.filter.since = "2000";
     ask(audit_list, &call);

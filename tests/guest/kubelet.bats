@@ -16,7 +16,7 @@ teardown() {
     for name in kubelet containerd; do
         if [[ -e /run/$name.test-pid ]]; then stop_daemon $name KILL; fi
     done
-    rm -rf /etc/runcage /var/log/runcage
+    rm -rf /etc/runcage /var/{lib,log}/runcage
 }
 
 ask_kubelet() { curl --silent --fail --insecure --noproxy '*' "https://127.0.0.1:10250/$1" | jq -rc "$2"; }

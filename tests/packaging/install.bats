@@ -26,7 +26,7 @@ setup_file() {
     mount -t tmpfs -o mode=755 local /usr/local
 }
 
-teardown() { rm -rf /etc/runcage /var/log/runcage; }
+teardown() { rm -rf /etc/runcage /var/{lib,log}/runcage; }
 
 in_clone() { make --no-print-directory -s -C $SOURCES/clone "$@"; }
 verbs() { runcage --help | awk '/^   [a-z]/ {print $1}'; }
