@@ -70,6 +70,15 @@ struct id_mapping {
 
 typedef LIST(struct id_mapping) id_mapping_list;
 
+/* A file or folder in a bind or an input that the workload does not get as it is. */
+struct mask {
+    const char *path;     /* within the bind or the input */
+    struct bytes content; /* what it gets in its place; without data, nothing */
+    bool writable;        /* a git log, which a commit must be able to add to */
+};
+
+typedef LIST(struct mask) mask_list;
+
 struct mount {
     const char *destination; /* clean and absolute */
     const char *type;
@@ -81,10 +90,11 @@ struct mount {
     const struct supplied_files *supplied;
 
     /* Nor these, which are for binds alone. */
-    size_t fact;        /* its place among the facts about sources */
-    string_list masked; /* names at its top that the plan hides */
-    bool sockets_shut;  /* the plan forbids connecting to the host's sockets beneath it */
-    bool steady;        /* it need not show what changes on the host while the container runs */
+    size_t fact;      /* its place among the facts about sources */
+    bool masks_apply; /* its source is to be searched for secrets */
+    mask_list masks;
+    bool sockets_shut; /* the plan forbids connecting to the host's sockets beneath it */
+    bool steady;       /* it need not show what changes on the host while the container runs */
 };
 
 typedef LIST(struct mount) mount_list;

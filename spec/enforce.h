@@ -43,6 +43,3 @@ MUST_CHECK bool enforce(struct arena *arena, enum occasion occasion, const struc
 /* The part of that which needs no bundle: whether this release can honour the profile at all. */
 MUST_CHECK bool enforce_check_profile(struct arena *arena, const struct profile *profile,
                                       struct verdict *verdict, struct error *err);
-
-/* Whether a file has a masked name, or is in a credential store. */
-bool is_private_name(const struct profile *profile, const char *path);

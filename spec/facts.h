@@ -2,6 +2,7 @@
 #pragma once
 
 #include "spec/config.h"
+#include "spec/git_index.h"
 
 #include <sys/resource.h>
 
@@ -14,10 +15,48 @@ struct host_object {
     uint64_t capacity; /* of its file system, in bytes; 0 if that has no limit */
 };
 
+/* Why a file may have to be masked, from the strictest rule to the mildest. */
+enum mask_rule {
+    MASK_NOTHING,
+    MASK_GUARDED,     /* it is one of the guarded files, whatever its name */
+    MASK_POLICY_NAME, /* its name is in mounts.mask */
+    MASK_STORE,
+    MASK_UNREAD,     /* its content would decide, and is not known */
+    MASK_KNOWN_NAME, /* its name decides, unless it is a test's fixture */
+
+    /* For these, the content decides. Git's files lose their credentials, and the others are hidden. */
+    MASK_GIT_CONFIG,
+    MASK_GIT_LOG,
+    MASK_IF_SETTING,
+    MASK_IF_TOKEN,
+    MASK_IF_KEY,
+};
+
+/* A secret that was found in a folder. */
+struct secret_finding {
+    const char *path; /* within the folder; "" if the source is a file */
+    const char *link; /* the symlink whose name drew attention to it, if any */
+    enum mask_rule rule;
+    bool is_directory;
+    struct bytes cleaned; /* one of git's files without its credentials */
+
+    /* From the innermost git repository that holds it. */
+    bool in_repository, index_unread;
+    const struct git_index *index;
+    git_entry_span tracked;
+    bool committed; /* git has just this content among its objects */
+};
+
+struct secret_findings {
+    LIST(struct secret_finding) files;
+    pair_list gaps; /* the folders that were not searched, each with the reason */
+};
+
 struct source_facts {
     struct host_object self;
     LIST(struct host_object) submounts; /* those that a recursive bind brings along */
     string_list entries;                /* of a folder: its names, and the credential stores deeper in it */
+    struct secret_findings findings;
 };
 
 enum namespace_user {

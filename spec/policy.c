@@ -25,7 +25,7 @@ static char built_in_text[] = JSON_TEXT({
                 "GOPATH", "GOROOT", "GOTOOLCHAIN", "CLASSPATH", "JOB_COMPLETION_INDEX", "TASK_*"
             ]
         },
-        "mounts": {"mask": [".env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"]},
+        "mounts": {"mask": [".env", ".envrc", ".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials"]},
         "artifacts": {"maxBytes": "64MiB", "maxFiles": 1000, "keep": "7d"},
         "microvm": {"bootTime": "60s"}
     },

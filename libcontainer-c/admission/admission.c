@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/secret_search.h"
 #include "libcontainer-c/store.h"
 
 #include <errno.h>
@@ -187,6 +188,20 @@ static bool prepare_backend(struct admission *admission, struct error *err)
     return fail(err, "refused by profile \"%s\": %s", admission->profile->name, verdict->refusal.reason);
 }
 
+/* Only the first verdict tells which binds are kept, and no other is walked: one of / is refused without a
+ * look into /proc. What the walk finds is a further fact, for a second verdict. */
+static bool reach_verdict(struct admission *admission, struct error *err)
+{
+    const struct plan asked = plan_from_config(&admission->config);
+    bool found = false;
+
+    return enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
+                   &admission->verdict, err) &&
+           secret_search_binds(admission, &found, err) &&
+           (!found || enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
+                              &admission->verdict, err));
+}
+
 /* A bundle that is both refused and incomplete is told of the refusal, which no file would mend. */
 bool admission_judge(struct admission *admission, struct request request, struct error *err)
 {
@@ -200,9 +215,5 @@ bool admission_judge(struct admission *admission, struct request request, struct
         return false;
     gather_namespaces(admission);
     gather_cgroup(admission);
-
-    const struct plan asked = plan_from_config(&admission->config);
-    return enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts,
-                   &admission->verdict, err) &&
-           check_no_gaps(admission, err) && prepare_backend(admission, err);
+    return reach_verdict(admission, err) && check_no_gaps(admission, err) && prepare_backend(admission, err);
 }

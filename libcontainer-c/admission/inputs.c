@@ -3,8 +3,9 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/admission/own_files.h"
+#include "libcontainer-c/admission/secret_search.h"
 #include "libcontainer-c/linux/rootfs.h"
+#include "spec/masks.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -18,7 +19,7 @@ enum { MAX_INPUT_DEPTH = 64, MIB = 1 << 20 };
 struct survey {
     struct arena *arena;
     const struct profile *profile;
-    guarded_files guarded;
+    struct secret_search search;
     struct inputs *inputs;
     uint64_t bytes;
     void *seen; /* a tsearch tree of the inputs' names, and of the files that have several hard links */
@@ -26,6 +27,7 @@ struct survey {
     /* The input that is being walked. */
     int source;
     const char *real_path;
+    mask_list masks;
 };
 
 static void keep_item(void *item)
@@ -79,7 +81,7 @@ static bool check_count(const struct survey *survey, struct error *err)
 {
     const uint64_t most = survey->profile->limits[LIMIT_SCRATCH_FILES];
 
-    return survey->inputs->files.count <= most ||
+    return (survey->inputs->files.count <= most && !survey->search.exhausted) ||
            fail(err,
                 "the inputs have more files and folders than limits.scratchFiles of %" PRIu64
                 " (to allow it: --limit scratchFiles=N)",
@@ -93,23 +95,20 @@ static void note(const struct survey *survey, const char *action, const char *pa
               (struct decision){action, arena_format(survey->arena, "input %.256s", path), key, detail});
 }
 
-/* Returns whether the entry is left out. */
+/* Returns whether the entry is left out. masks_choose has given the reasons for its own. */
 static bool leave_out_if_due(const struct survey *survey, const char *path, const char *beneath,
                              const struct stat *status)
 {
-    OWNED_ARENA arena = {0};
-    const char *real_path = path_clean(&arena, path_resolve(&arena, survey->real_path, beneath));
-    const bool masked = is_private_name(survey->profile, real_path);
-    const char *why = masked                      ? "a masked name or a credential store"
-                      : S_ISSOCK(status->st_mode) ? "a socket"
+    const struct mask *mask = mask_find(survey->masks, beneath);
+    const char *why = S_ISSOCK(status->st_mode)   ? "a socket"
                       : S_ISFIFO(status->st_mode) ? "a FIFO"
                       : S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)
                           ? "a device"
-                          : guarded_files_describe(survey->guarded, status);
+                          : guarded_files_describe(survey->search.guarded, status);
 
     if (why)
-        note(survey, "removed", path, masked ? "mounts.mask" : "enforce", why);
-    return why != NULL;
+        note(survey, "removed", path, "enforce", why);
+    return why || (mask && !mask->content.data);
 }
 
 /* A symlink is copied as its text, so nothing outside the folder comes along with it. */
@@ -127,14 +126,19 @@ static bool read_link(const struct survey *survey, int link, struct supplied_fil
     return true;
 }
 
-/* No input's name has a slash, so this key cannot be mistaken for one. */
+/* No input's name has a slash, so a hard link's key cannot be mistaken for one. */
 static bool measure_file(struct survey *survey, const struct stat *status, struct supplied_file *file,
                          struct error *err)
 {
-    if (status->st_nlink > 1 && !find_first(survey,
-                                            arena_format(survey->arena, "%ju/%ju", (uintmax_t)status->st_dev,
-                                                         (uintmax_t)status->st_ino),
-                                            file->path, &file->link_target, err))
+    const struct mask *mask = file->beneath ? mask_find(survey->masks, file->beneath) : NULL;
+
+    if (mask)
+        file->content = mask->content;
+    else if (status->st_nlink > 1 &&
+             !find_first(
+                 survey,
+                 arena_format(survey->arena, "%ju/%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino),
+                 file->path, &file->link_target, err))
         return false;
     add_bytes(&survey->bytes, file->link_target ? 0 : (uint64_t)status->st_size);
     return true;
@@ -192,9 +196,26 @@ static bool add_tree(struct survey *survey, int entry, const char *path, const c
 /* mounts.mask is for what a folder happens to hold, and not for a file that is asked for by name. */
 static const char *danger_of(const struct survey *survey, const struct stat *status)
 {
-    return is_private_name(&(struct profile){0}, survey->real_path)
-               ? "a credential store, or part of one"
-               : guarded_files_describe(survey->guarded, status);
+    return is_in_credential_store(survey->real_path) ? "a credential store, or part of one"
+                                                     : guarded_files_describe(survey->search.guarded, status);
+}
+
+static bool choose_masks(struct survey *survey, const char *name, struct error *err)
+{
+    struct secret_findings findings = {0};
+    const struct mask_request request = {
+        .profile = survey->profile,
+        .names = {&survey->real_path, 1, 0},
+        .findings = &findings,
+        .subject = arena_format(survey->arena, "input %s", name),
+        .is_copy = true,
+    };
+
+    if (!secret_search_run(&survey->search, survey->source, survey->real_path, &findings, err) ||
+        !check_count(survey, err))
+        return false;
+    survey->masks = masks_choose(survey->arena, &request, &survey->inputs->decisions);
+    return true;
 }
 
 static bool add_input(struct survey *survey, const char *path, struct error *err)
@@ -222,20 +243,32 @@ static bool add_input(struct survey *survey, const char *path, struct error *err
         return false;
     if (namesake)
         return fail(err, "two inputs are named %s: %s and %s", name, namesake, path);
-    return add_tree(survey, survey->source, name, NULL, &status, 0, err) ||
+    return ((!S_ISDIR(status.st_mode) || choose_masks(survey, name, err)) &&
+            add_tree(survey, survey->source, name, NULL, &status, 0, err)) ||
            fail_within(err, "input %s", path);
 }
 
-static bool hash_file(const struct survey *survey, struct supplied_file *file, uint64_t *total,
-                      struct error *err)
+static bool read_and_hash(const struct supplied_file *file, uint64_t *bytes, struct digest *hash,
+                          struct error *err)
 {
     OWNED_FD fd = file->beneath ? rootfs_read_regular(file->source, file->beneath, err)
                                 : open(fd_link(file->source).path, O_RDONLY | O_CLOEXEC);
-    struct hashed_file hashed = {.path = arena_format(survey->arena, INPUT_PLACE "/%s", file->path)};
+
+    return (fd >= 0 && digest_copy(fd, -1, bytes, hash)) || fail_errno(err, "read input %s", file->path);
+}
+
+/* The receipt has the hash of what the workload gets, so of a masked file's stand-in. */
+static bool hash_file(const struct survey *survey, struct supplied_file *file, uint64_t *total,
+                      struct error *err)
+{
+    struct hashed_file hashed = {.path = arena_format(survey->arena, INPUT_PLACE "/%s", file->path),
+                                 .bytes = file->content.length};
     struct digest hash;
 
-    if (fd < 0 || !digest_copy(fd, -1, &hashed.bytes, &hash))
-        return fail_errno(err, "read input %s", file->path);
+    if (file->content.data)
+        hash = digest_of(file->content.data, file->content.length);
+    else if (!read_and_hash(file, &hashed.bytes, &hash, err))
+        return false;
     file->sha256 = hashed.sha256 = arena_strdup(survey->arena, hash.hex);
     LIST_PUSH(survey->arena, survey->inputs->hashes, hashed);
 
@@ -253,7 +286,15 @@ bool inputs_gather(const struct admission *admission, string_list paths, struct 
 
     if (paths.count == 0)
         return true;
-    survey.guarded = guarded_files_find(admission);
+    survey.search = (struct secret_search){
+        .arena = admission->arena,
+        .profile = admission->profile,
+        .max_depth = MAX_INPUT_DEPTH,
+        .guarded = guarded_files_find(admission),
+        .names_left = admission->profile->limits[LIMIT_SCRATCH_FILES],
+        .directories_left = NO_LIMIT,
+        .bytes_left = admission->profile->limits[LIMIT_SCRATCH],
+    };
     FOR_EACH (path, paths)
         if (!add_input(&survey, *path, err))
             return false;

@@ -49,6 +49,11 @@ bool rootfs_has_symlink_in(int root, const char *path)
     return fd < 0 && errno == ELOOP;
 }
 
+int rootfs_open_listing(int root, const char *path)
+{
+    return resolve(root, path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
 bool rootfs_is_left_by(int root, const char *path)
 {
     OWNED_FD fd = resolve(root, path, O_PATH, RESOLVE_BENEATH);

@@ -9,6 +9,9 @@ int rootfs_open(int root, const char *path, struct error *err);
 
 bool rootfs_has_symlink_in(int root, const char *path);
 
+/* Opens a folder for reading, through no symlink. A failure's cause is left in errno. */
+int rootfs_open_listing(int root, const char *path);
+
 /* Whether a symlink on the way is absolute, or climbs above the root. */
 bool rootfs_is_left_by(int root, const char *path);
 

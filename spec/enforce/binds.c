@@ -3,46 +3,23 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "spec/masks.h"
 
-#include <fnmatch.h>
 #include <sys/stat.h>
 
-static bool is_masked_name(const struct profile *profile, const char *name)
-{
-    FOR_EACH (pattern, profile->mounts_mask)
-        if (fnmatch(*pattern, name, FNM_PATHNAME) == 0)
-            return true;
-    return false;
-}
-
-bool is_private_name(const struct profile *profile, const char *path)
-{
-    char pattern[64];
-
-    for (const char *const *store = credential_stores; *store; store++) {
-        text_format(pattern, sizeof pattern, "**/%s", *store);
-        if (path_matches(pattern, path))
-            return true;
-    }
-    return is_masked_name(profile, path_leaf(path));
-}
-
-static bool entry_is_allowed(struct enforcement *e, const struct host_object *folder, const char *entry)
-{
-    const struct host_object object = entry_of(e, folder, entry);
-
-    return is_listed(&object, e->profile->mounts_allow);
-}
-
 static bool remove_if_secret(struct enforcement *e, const struct mount *mount,
-                             const struct host_object *source)
+                             const struct source_facts *facts)
 {
+    const struct host_object *source = &facts->self;
+
     if (is_engine_secret(source) || path_within(mount->destination, "/run/secrets") ||
         path_within(mount->destination, "/var/run/secrets"))
         decide(e, "removed", "mount", mount->destination, "mounts.allow",
                "a secret or a service-account token");
     else if (source->type != S_IFDIR && is_masked_name(e->profile, path_leaf(source->names.items[0])))
         decide(e, "removed", "mount", mount->destination, "mounts.mask", "a file with a masked name");
+    else if (source->type != S_IFDIR && facts->findings.files.count > 0)
+        decide(e, "removed", "mount", mount->destination, "mounts.mask", "a file that holds a credential");
     else
         return false;
     return true;
@@ -65,18 +42,18 @@ static bool check_source(struct enforcement *e, const struct source_facts *sourc
     return true;
 }
 
-static void mask_entries(struct enforcement *e, struct mount *mount, const struct source_facts *source)
+static void mask_findings(struct enforcement *e, struct mount *mount, const struct source_facts *source)
 {
-    const string_list already = mount->masked;
+    const struct mask_request request = {
+        .profile = e->profile,
+        .names = source->self.names,
+        .findings = &source->findings,
+        .subject = arena_format(e->arena, "path %s", mount->destination),
+        .writable = !mount_is_read_only(&mount->options),
+    };
 
-    LIST_DETACH(e->arena, mount->masked);
-    FOR_EACH (entry, source->entries) {
-        if (!is_masked_name(e->profile, *entry) || strings_contain(already, *entry) ||
-            entry_is_allowed(e, &source->self, *entry))
-            continue;
-        LIST_PUSH(e->arena, mount->masked, *entry);
-        decide(e, "masked", "path", path_resolve(e->arena, mount->destination, *entry), "mounts.mask", NULL);
-    }
+    mount->masks_apply = true;
+    mount->masks = masks_choose(e->arena, &request, &e->verdict->decisions);
 }
 
 /* The source must be what an engine makes, so that the destination's name alone gains nothing. */
@@ -139,14 +116,16 @@ bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
                       "mount %.200s maps user IDs, which would open files that are not the workload's",
                       mount->destination);
     if (!exempt) {
-        *keep = !remove_if_secret(e, mount, &source->self);
+        *keep = !remove_if_secret(e, mount, source);
         if (!*keep)
             return true;
         if (!check_source(e, source))
             return false;
-        mask_entries(e, mount, source);
     }
-    if (!replace_if_large_shm(e, mount, &source->self))
-        restrict_access(e, mount, &source->self, exempt);
+    if (replace_if_large_shm(e, mount, &source->self))
+        return true;
+    restrict_access(e, mount, &source->self, exempt);
+    if (!exempt && !mount->masks_apply)
+        mask_findings(e, mount, source);
     return true;
 }

@@ -31,7 +31,7 @@ TEST(objects_merge_and_lists_add)
 
     assert_string_equal(limits_of(c), "500m 1GiB 128 1024 none 9s 10MiB 256MiB 65536");
     assert_string_equal(strings_join(&arena, c->mounts_mask, " "),
-                        ".env .netrc .npmrc .pypirc .git-credentials d c");
+                        ".env .envrc .netrc _netrc .pgpass .pypirc .git-credentials d c");
     assert_string_equal(profile_describe(&arena, c, profile_key_find("capabilities")), "CAP_KILL");
     assert_false(strings_contain(profile_from(profiles, "b")->mounts_mask, "c"));
     assert_string_equal(limits_of(profile_from(profiles, "agent")),

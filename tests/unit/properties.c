@@ -189,7 +189,9 @@ static void for_random_bundles(void (*check)(const struct trial *trial))
                     config_parse(&arena, "config.json", json_from(a_config()), &trial.config, &err));
         trial.facts = plain_facts(&trial.config);
         FOR_EACH (source, trial.facts.sources)
-            LIST_PUSH(&arena, source->entries, PICK(".env", "readme"));
+            if (pick(2))
+                LIST_PUSH(&arena, source->findings.files,
+                          (struct secret_finding){.path = ".env", .rule = MASK_POLICY_NAME});
 
         const char *before = config_text(&trial.config);
         const struct plan asked = plan_from_config(&trial.config);

@@ -91,7 +91,8 @@ FACT(with_keys_in_root, LIST_PUSH(&arena, facts->root.entries, ".ssh"))
 FACT(of_a_fifo, facts->sources.items[0].self.type = S_IFIFO)
 FACT(of_a_device, facts->sources.items[0].self.type = S_IFBLK)
 FACT(of_a_procfs, facts->sources.items[0].self.fs_type = "proc")
-FACT(with_env_file, LIST_PUSH(&arena, facts->sources.items[0].entries, ".env"))
+FACT(with_env_file, LIST_PUSH(&arena, facts->sources.items[0].findings.files,
+                              (struct secret_finding){.path = ".env", .rule = MASK_POLICY_NAME}))
 FACT(with_secret_beneath, struct host_object beneath = {0};
      LIST_PUSH(&arena, beneath.names, "/s/kubernetes.io~secret/a");
      LIST_PUSH(&arena, facts->sources.items[0].submounts, beneath))

@@ -48,9 +48,9 @@ static bool cover_file(struct covers *covers, int target, struct error *err)
     return tree >= 0 && tree_attach(tree, target, err);
 }
 
-static bool mask(struct covers *covers, int within, const char *path, struct error *err)
+static bool mask(struct covers *covers, const char *path, struct error *err)
 {
-    OWNED_FD target = rootfs_open(within, path, err);
+    OWNED_FD target = rootfs_open(covers->root, path, err);
     struct stat status;
 
     if (target < 0)
@@ -79,16 +79,13 @@ bool masks_apply(const struct setup *setup, int blank, struct error *err)
 {
     struct covers covers = {.root = setup->root, .null = blank, .empty_folder = -1};
 
-    /* From the bind's own descriptor: a later mount may have changed where its path leads. */
-    FOR_EACH (mount, setup->config->mounts)
-        FOR_EACH (name, mount->masked)
-            if (!mask(&covers, setup->trees[mount - setup->config->mounts.items], *name, err))
-                return fail_within(err, "mount %s", mount->destination);
+    if (!stand_ins_cover_binds(setup, err))
+        return false;
     FOR_EACH (path, setup->config->readonly_paths)
         if (!make_read_only(setup->root, *path, err))
             return fail_within(err, "make %s read-only", *path);
     FOR_EACH (path, setup->config->masked_paths)
-        if (!mask(&covers, setup->root, *path, err))
+        if (!mask(&covers, *path, err))
             return false;
     return true;
 }

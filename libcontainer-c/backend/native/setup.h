@@ -131,6 +131,9 @@ MUST_CHECK bool devices_bind_console(const struct setup *setup, struct error *er
 /* masks.c. `blank` is what a file is covered with; -1 for the container's /dev/null. */
 MUST_CHECK bool masks_apply(const struct setup *setup, int blank, struct error *err);
 
+/* stand_ins.c */
+MUST_CHECK bool stand_ins_cover_binds(const struct setup *setup, struct error *err);
+
 /* sockets.c */
 MUST_CHECK bool host_sockets_plan(struct setup *setup, struct error *err);
 MUST_CHECK bool host_sockets_shut(const struct setup *setup, struct error *err);

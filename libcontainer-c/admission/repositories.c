@@ -1,0 +1,105 @@
+#include "libcontainer-c/admission/repositories.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/rootfs.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+/* For all of a folder's indexes and tracked secrets together. Linux's index has about 10 MB. */
+enum { MAX_READ_BYTES = 256 << 20 };
+
+#define GIT_FILE_PREFIX "gitdir: "
+
+struct repository {
+    const char *work_tree; /* clean, with the searched folder as "/" */
+    enum { INDEX_UNOPENED, INDEX_ABSENT, INDEX_UNREADABLE, INDEX_READ } state;
+    struct git_index index;
+};
+
+struct reader {
+    struct arena *arena;
+    int root;
+    size_t bytes_left;
+};
+
+static bool read_file(struct reader *reader, const char *path, struct bytes *content, struct error *err)
+{
+    err->code = 0;
+
+    OWNED_FD fd = rootfs_read_regular(reader->root, path, err);
+    if (fd < 0 || !file_read_fd(reader->arena, fd, path, reader->bytes_left, content, err))
+        return false;
+    reader->bytes_left -= content->length;
+    return true;
+}
+
+/* In a submodule, .git is a file that names the git directory. */
+static bool open_index(struct reader *reader, struct repository *repository, struct error *err)
+{
+    struct arena *arena = reader->arena;
+    const char *directory = path_resolve(arena, repository->work_tree, ".git");
+    struct bytes pointer = {0};
+
+    if (!read_file(reader, directory, &pointer, err) && errno_is_trouble(err->code))
+        return false;
+    if (pointer.data && pointer.length < PATH_MAX && text_starts_with(pointer.data, GIT_FILE_PREFIX)) {
+        pointer.data[strcspn(pointer.data, "\r\n")] = '\0';
+        directory = path_resolve(arena, repository->work_tree, pointer.data + strlen(GIT_FILE_PREFIX));
+    }
+    repository->index.path = path_clean(arena, path_resolve(arena, directory, "index")) + 1;
+    if (read_file(reader, repository->index.path, &repository->index.content, err)) {
+        repository->state = git_index_parse(arena, &repository->index) ? INDEX_READ : INDEX_UNREADABLE;
+        return true;
+    }
+    repository->state = err->code == ENOENT ? INDEX_ABSENT : INDEX_UNREADABLE;
+    return !errno_is_trouble(err->code);
+}
+
+/* `name` is the finding's path within the repository's working tree. */
+static bool examine_finding(struct reader *reader, struct repository *repository, const char *name,
+                            struct secret_finding *finding, struct error *err)
+{
+    struct bytes content;
+
+    if (repository->state == INDEX_UNOPENED && !open_index(reader, repository, err))
+        return false;
+    finding->in_repository = true;
+    finding->index_unread = repository->state == INDEX_UNREADABLE;
+    if (repository->state != INDEX_READ)
+        return true;
+    finding->index = &repository->index;
+    finding->tracked = git_index_find(finding->index, name, finding->is_directory);
+    if (finding->is_directory || finding->tracked.count != 1)
+        return true;
+    if (!read_file(reader, finding->path, &content, err))
+        return !errno_is_trouble(err->code);
+    finding->committed = git_entry_holds(finding->index, finding->tracked.items, content);
+    return true;
+}
+
+bool repositories_examine(struct arena *arena, int root, string_list work_trees,
+                          struct secret_findings *findings, struct error *err)
+{
+    struct reader reader = {arena, root, MAX_READ_BYTES};
+    LIST(struct repository) repositories = {0};
+
+    FOR_EACH (work_tree, work_trees)
+        LIST_PUSH(arena, repositories, (struct repository){.work_tree = path_clean(arena, *work_tree)});
+    FOR_EACH (finding, findings->files) {
+        const char *path = path_clean(arena, finding->path);
+        struct repository *nearest = NULL;
+
+        /* They were found level by level, so the last that holds the file is the innermost. */
+        FOR_EACH (repository, repositories)
+            if (!text_is_empty(path_within(path, repository->work_tree)))
+                nearest = repository;
+        if (nearest && !strstr(path, "/.git/") &&
+            !examine_finding(&reader, nearest, path_within(path, nearest->work_tree) + 1, finding, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,24 @@
+/* Walks a folder that is to be bound or copied, and gathers the facts that its masks follow from. */
+#pragma once
+
+#include "libcontainer-c/admission/own_files.h"
+
+/* One of these serves all of a sandbox's binds, or all of its inputs, so that the limits bound them together.
+ */
+struct secret_search {
+    struct arena *arena;
+    const struct profile *profile;
+    unsigned max_depth;    /* of folders below the top; a git directory is searched to its end */
+    guarded_files guarded; /* to look for as well; this costs a stat for each entry */
+    uint64_t names_left, directories_left, bytes_left;
+    bool exhausted;
+};
+
+/* `source` is a file or folder, and `path` its real path. When a limit is reached, the top folder is still
+ * searched, and the rest is a gap in the findings. Only the host's own trouble is a failure. */
+MUST_CHECK bool secret_search_run(struct secret_search *search, int source, const char *path,
+                                  struct secret_findings *findings, struct error *err);
+
+/* Adds the findings to the facts of each bind that the verdict keeps and masks. Sets `*found` if there are
+ * any. */
+MUST_CHECK bool secret_search_binds(struct admission *admission, bool *found, struct error *err);

@@ -1,0 +1,33 @@
+/* Git's index, as far as masks need it: which files are tracked, and with what content. The format is that of
+ * gitformat-index(5), versions 2 to 4, with SHA-1 or SHA-256. */
+#pragma once
+
+#include "base/file.h"
+
+struct git_entry {
+    const char *name;
+    size_t flags_at; /* the offset of its flags, which follow the hash of its content */
+};
+
+typedef LIST(const struct git_entry) git_entry_span;
+
+struct git_index {
+    const char *path; /* of the index, within the folder that was searched */
+    struct bytes content;
+    size_t hash_size;
+    LIST(struct git_entry) entries;
+};
+
+/* Reads `index->content`. False if it is damaged, of a later version, or split over two files. */
+MUST_CHECK bool git_index_parse(struct arena *arena, struct git_index *index);
+
+/* The entries for a file, or for all that is in a folder. `name` is relative to the working tree. */
+git_entry_span git_index_find(const struct git_index *index, const char *name, bool is_directory);
+
+/* Whether the repository holds just this content for the entry. */
+bool git_entry_holds(const struct git_index *index, const struct git_entry *entry, struct bytes content);
+
+/* These change a copy of the index's content. The first does what `git update-index --assume-unchanged` does,
+ * and the second brings the checksum up to date afterwards. */
+void git_index_assume_unchanged(struct bytes copy, git_entry_span entries);
+void git_index_seal(const struct git_index *index, struct bytes copy);

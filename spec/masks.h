@@ -1,0 +1,37 @@
+/* Which files in a bound or copied folder are kept from a workload. The caller walks the folder and reads the
+ * files; these functions say what to look at, and what follows from what was found. */
+#pragma once
+
+#include "spec/enforce.h"
+
+/* A bind is searched in its top folder and this many levels of folders below it. */
+enum { BIND_SEARCH_DEPTH = 4 };
+
+/* Where an entry is, as far as git is concerned. */
+enum git_place { OUTSIDE_GIT, IN_GIT_DIRECTORY, IN_GIT_LOGS };
+
+/* `directory` is the real path of the folder that holds the entry. */
+enum mask_rule mask_rule_for(const struct profile *profile, const char *directory, const char *name,
+                             bool is_directory, enum git_place place);
+
+bool mask_rule_reads_content(enum mask_rule rule);
+
+/* Whether the content makes the file a secret. For git's files, this also sets `finding->cleaned`. */
+bool mask_rule_matches(struct arena *arena, struct bytes content, struct secret_finding *finding);
+
+bool is_masked_name(const struct profile *profile, const char *name);
+bool is_in_credential_store(const char *path);
+
+struct mask_request {
+    const struct profile *profile;
+    string_list names; /* of the folder on the host */
+    const struct secret_findings *findings;
+    const char *subject; /* how decisions name the folder: "path /project" */
+    bool is_copy;        /* a hidden file is left out, where a bind shows an empty one */
+    bool writable;       /* a commit in it reaches the host */
+};
+
+/* Returns the masks sorted by path, and adds a decision for each thing that the caller should be told. */
+mask_list masks_choose(struct arena *arena, const struct mask_request *request, decision_list *decisions);
+
+const struct mask *mask_find(mask_list masks, const char *path);

@@ -1,0 +1,231 @@
+#include "spec/secret_text.h"
+
+#include "base/text.h"
+#include "spec/enforce/rules.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define BLANKS_AND_QUOTES " \t\"'"
+
+/* A line of a real key has 64 or 70 characters of base64. */
+enum { MIN_KEY_LINE = 60 };
+
+/* PowerShell writes UTF-16, in which ASCII is the same bytes with NULs between them. */
+static char *without_nuls(struct arena *arena, struct bytes content)
+{
+    char *text = arena_alloc(arena, content.length + 1, 1);
+    char *end = text;
+
+    for (size_t i = 0; i < content.length; i++)
+        if (content.data[i])
+            *end++ = content.data[i];
+    return text;
+}
+
+static const char *find_private_key(const char *text)
+{
+    static const char *const marks[] = {"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "PuTTY-User-Key-File-"};
+
+    FOR_EACH_IN_ARRAY (mark, marks) {
+        const char *found = strstr(text, *mark);
+
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+bool holds_private_key(struct bytes content)
+{
+    OWNED_ARENA arena = {0};
+
+    return find_private_key(without_nuls(&arena, content)) != NULL;
+}
+
+static bool has_base64_line(const char *text)
+{
+    for (size_t run = 0; *text; text += run ? run : 1) {
+        run = strspn(text, ALPHANUMERIC "+/");
+        if (run >= MIN_KEY_LINE)
+            return true;
+    }
+    return false;
+}
+
+static bool is_placeholder(const char *token)
+{
+    static const char *const signs[] = {"xxxx", "00000", "12345", "example", "your"};
+
+    FOR_EACH_IN_ARRAY (sign, signs)
+        if (strcasestr(token, *sign))
+            return true;
+    return !strpbrk(token, "0123456789");
+}
+
+bool holds_real_token(struct bytes content)
+{
+    OWNED_ARENA arena = {0};
+    char *text = without_nuls(&arena, content);
+    const char *key = find_private_key(text);
+
+    if (key && has_base64_line(key))
+        return true;
+    for (const char *word; (word = strsep(&text, BLANKS_AND_QUOTES "\r\n=:,/@"));)
+        if (looks_like_credential(word) && !is_placeholder(word))
+            return true;
+    return false;
+}
+
+/* Whether the name that ends at `end` is that of a secret. */
+static bool ends_secret_name(const char *text, const char *end)
+{
+    static const char *const endings[] = {
+        "password", "passwd", "pass",    "passphrase", "pwd",       "secret",   "token",     "auth",
+        "_key",     "apikey", "api-key", "accesskey",  "secretkey", "key-data", "authident", "key_base",
+    };
+
+    while (end > text && strchr(BLANKS_AND_QUOTES, end[-1]))
+        end--;
+    FOR_EACH_IN_ARRAY (ending, endings) {
+        const size_t length = strlen(*ending);
+
+        if ((size_t)(end - text) >= length && strncasecmp(end - length, *ending, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_secret_value(const char *value)
+{
+    static const char *const switches[] = {"true", "false", "yes", "no",   "on",
+                                           "off",  "0",     "1",   "null", "none"};
+    const char *start = value + strspn(value, BLANKS_AND_QUOTES);
+    const size_t length = strcspn(start, BLANKS_AND_QUOTES ",\r\n");
+    const bool is_variable =
+        *start == '$' && (start[1] == '{' || start[1] == '(' ||
+                          strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == length - 1);
+
+    FOR_EACH_IN_ARRAY (word, switches)
+        if (strlen(*word) == length && strncasecmp(start, *word, length) == 0)
+            return false;
+    return length > 0 && !is_variable && *start != '<' && *start != '{';
+}
+
+static bool has_secret_setting(const char *text)
+{
+    /* Yarn 1 has no sign between a name and its value, only a blank and a quote. */
+    for (const char *sign = text; (sign = strpbrk(sign, "=: ")); sign++)
+        if ((*sign != ' ' || sign[1] == '"') && ends_secret_name(text, sign) && is_secret_value(sign + 1))
+            return true;
+    return looks_like_credential(text);
+}
+
+bool holds_secret_setting(struct bytes content)
+{
+    OWNED_ARENA arena = {0};
+    char *text = without_nuls(&arena, content);
+
+    for (const char *line; (line = strsep(&text, "\r\n"));)
+        if (has_secret_setting(line))
+            return true;
+    return false;
+}
+
+/* The length of `user:password@` at the start of a URL's authority, or 0. Over HTTP a token often stands in
+ * the user's place; elsewhere, as in ssh://git@host, a user alone is needed and is no secret. */
+static size_t url_credential_length(const char *text, const char *authority)
+{
+    const size_t before = (size_t)(authority - text);
+    const bool is_http = (before >= 7 && strncasecmp(authority - 7, "http://", 7) == 0) ||
+                         (before >= 8 && strncasecmp(authority - 8, "https://", 8) == 0);
+    const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\r\n\""));
+    const size_t length = at ? (size_t)(at + 1 - authority) : 0;
+
+    return is_http || memchr(authority, ':', length) ? length : 0;
+}
+
+struct bytes text_without_url_credentials(struct arena *arena, struct bytes text)
+{
+    const char *const end = text.data + text.length;
+    char *const clean = arena_alloc(arena, text.length + 1, 1);
+    const char *rest = text.data;
+    char *next = clean;
+
+    for (const char *mark; (mark = memmem(rest, (size_t)(end - rest), "://", 3));) {
+        next = mempcpy(next, rest, (size_t)(mark + 3 - rest));
+        rest = mark + 3 + url_credential_length(text.data, mark + 3);
+    }
+    next = mempcpy(next, rest, (size_t)(end - rest));
+    return (struct bytes){clean, (size_t)(next - clean)};
+}
+
+/* The length of a line with its line end, and with the lines that a final backslash joins to it. */
+static size_t logical_line_length(const char *line, const char *end)
+{
+    for (const char *next = line; (next = memchr(next, '\n', (size_t)(end - next))); next++) {
+        const char *last = next > line && next[-1] == '\r' ? next - 1 : next;
+
+        if (last == line || last[-1] != '\\')
+            return (size_t)(next + 1 - line);
+    }
+    return (size_t)(end - line);
+}
+
+/* The length of the `[section "name"]` that a line starts with, or 0. A setting may follow it. */
+static size_t section_header_length(const char *line)
+{
+    const char *next = line + strspn(line, " \t\xef\xbb\xbf");
+    bool quoted = false;
+
+    if (*next != '[')
+        return 0;
+    for (; *next && *next != '\n' && (quoted || *next != ']'); next++) {
+        quoted ^= *next == '"';
+        next += *next == '\\' && next[1];
+    }
+    return (size_t)(next - line) + (*next == ']');
+}
+
+static bool is_git_setting(const char *setting, const char *name)
+{
+    const char *start = setting + strspn(setting, " \t#;");
+
+    return strncasecmp(start, name, strlen(name)) == 0 && !isalnum((unsigned char)start[strlen(name)]);
+}
+
+/* A header can carry a credential in any form. Branches and submodules can have any name. */
+static bool git_setting_is_secret(const char *setting)
+{
+    static const char *const harmless[] = {"branch", "fetch", "merge", "path", "push", "worktree"};
+
+    FOR_EACH_IN_ARRAY (name, harmless)
+        if (is_git_setting(setting, *name))
+            return false;
+    return is_git_setting(setting, "extraheader") ||
+           (is_git_setting(setting, "proxy") && strchr(setting, '@')) || has_secret_setting(setting);
+}
+
+struct bytes git_config_without_credentials(struct arena *arena, struct bytes config)
+{
+    OWNED_ARENA lines = {0};
+    const struct bytes text = text_without_url_credentials(&lines, config);
+    const char *const end = text.data + text.length;
+    char *const clean = arena_alloc(arena, text.length + 1, 1);
+    char *next = clean;
+
+    for (const char *start = text.data; start < end;) {
+        const size_t length = logical_line_length(start, end);
+        const char *line = arena_strndup(&lines, start, length);
+        const size_t header = section_header_length(line);
+        const bool secret = git_setting_is_secret(line + header);
+
+        next = mempcpy(next, start, secret ? header : length);
+        if (secret && header > 0)
+            *next++ = '\n';
+        start += length;
+    }
+    return (struct bytes){clean, (size_t)(next - clean)};
+}
