@@ -7,10 +7,11 @@
 #include <errno.h>
 #include <string.h>
 
-#define HOW_TO_DELEGATE                                                                                     \
-    "without root, limits need cgroup v2 with the cpu, memory and pids controllers delegated: put "         \
-    "\"[Service]\" and "                                                                                    \
-    "\"Delegate=cpu memory pids\" in /etc/systemd/system/user@.service.d/delegate.conf, log in again, and " \
+#define HOW_TO_DELEGATE                                                                                      \
+    "without root, limits need cgroup v2 with the cpu, memory and pids controllers delegated: use sudo, or " \
+    "put "                                                                                                   \
+    "\"[Service]\" and "                                                                                     \
+    "\"Delegate=cpu memory pids\" in /etc/systemd/system/user@.service.d/delegate.conf, log in again, and "  \
     "use --systemd-cgroup"
 
 bool cgroup_plan(struct execution *execution, struct error *err)

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "spec/capabilities.h"
+#include "spec/limit_names.h"
+#include "spec/patterns.h"
 
 #include <linux/capability.h>
 #include <string.h>
@@ -51,6 +53,15 @@ static bool read_limit(const struct profile_key *key, const struct json *value, 
            json_fail(value, err, "%s", problem.message);
 }
 
+/* The slash in "/a /" shows that the blank is meant. It stays, or reading the saved profile would trim that.
+ */
+static const char *clean_path_pattern(struct arena *arena, const char *pattern)
+{
+    const char *clean = path_clean(arena, pattern);
+
+    return pattern_trim(arena, clean) == clean ? clean : arena_format(arena, "%s/", clean);
+}
+
 static bool add_patterns(struct arena *arena, enum key_kind kind, const struct json *list,
                          string_list *patterns, struct error *err)
 {
@@ -60,11 +71,16 @@ static bool add_patterns(struct arena *arena, enum key_kind kind, const struct j
     for (const struct json *item = list->first; item; item = item->next) {
         if (!json_expect(item, JSON_STRING, err))
             return false;
-        if (kind == KEY_PATH_PATTERNS && item->text[0] != '/' && !text_starts_with(item->text, "**/"))
+
+        const char *pattern = pattern_trim(arena, item->text);
+        if (kind == KEY_PATH_PATTERNS && pattern[0] != '/' && !text_starts_with(pattern, "**/"))
             return json_fail(item, err, "a path pattern starts with \"/\" or \"**/\"");
         if (kind == KEY_NAME_PATTERNS && (!*item->text || strpbrk(item->text, "/=")))
             return json_fail(item, err, "expected a name or a pattern of names, without \"/\" or \"=\"");
-        LIST_PUSH(arena, *patterns, kind == KEY_PATH_PATTERNS ? path_clean(arena, item->text) : item->text);
+        LIST_PUSH(arena, *patterns,
+                  kind == KEY_PATH_PATTERNS ? clean_path_pattern(arena, pattern)
+                  : *pattern                ? pattern
+                                            : item->text);
     }
     return true;
 }
@@ -173,6 +189,13 @@ static bool fail_unknown_key(struct arena *arena, const struct json *member, con
         if (nearest.name == leaf)
             suggestion = key->name;
     }
+
+    const enum limit meant = limit_meant_by(member->key);
+    const bool is_about_limits = text_equal(group, "limits");
+    if (meant != LIMITS && (is_about_limits || (!group && nearest.distance > 1)))
+        suggestion = limit_key(meant)->name;
+    else if (is_about_limits && nearest.distance > 2)
+        return json_fail(member, err, "unknown key (%s)", limit_advice(arena, member->key));
     return json_fail(member, err, "unknown key (did you mean \"%s\"?)", suggestion);
 }
 

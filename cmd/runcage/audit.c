@@ -163,5 +163,6 @@ const struct verb verb_audit = {
     .most_operands = 2,
     .flags = flags,
     .flags_size = sizeof(THIS),
+    .takes_global_flags = true,
     .run = audit,
 };

@@ -136,5 +136,6 @@ const struct verb verb_explain = {
     .summary = "show the profile and what it would do to a bundle, running nothing",
     .flags = flags,
     .flags_size = sizeof(struct explain_flags),
+    .takes_global_flags = true,
     .run = explain,
 };

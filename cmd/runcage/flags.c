@@ -11,7 +11,7 @@ static const struct name truth_names[] = {
     {"False", 0}, {"FALSE", 0}, {"f", 0},    {"F", 0}, {"0", 0}, {0},
 };
 
-static const struct flag *find_flag(const struct flag *flags, const char *name)
+const struct flag *flag_find(const struct flag *flags, const char *name)
 {
     for (; flags->name; flags++)
         if (text_equal(flags->name, name) || text_equal(flags->alias, name))
@@ -39,7 +39,7 @@ static bool take_flag(struct arena *arena, const struct flag *flags, string_list
     const char *word = words->items[0] + (words->items[0][1] == '-' ? 2 : 1);
     const char *name = arena_strndup(arena, word, strcspn(word, "="));
     const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
-    const struct flag *flag = find_flag(flags, name);
+    const struct flag *flag = flag_find(flags, name);
 
     words->items++;
     words->count--;

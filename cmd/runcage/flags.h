@@ -20,6 +20,7 @@ MUST_CHECK bool flags_parse(struct arena *arena, const struct flag *flags, enum 
                             string_list words, void *values, string_list *operands, bool *wants_help,
                             struct error *err);
 
+const struct flag *flag_find(const struct flag *flags, const char *name);
 void flags_print(const struct flag *flags);
 
 #define FLAG(type, name, alias, placeholder, help, member)                 \

@@ -29,5 +29,6 @@ const struct verb verb_gc = {
     .name = "gc",
     .operands = "",
     .summary = "finish what a crash or a failed teardown left, and remove expired artifacts",
+    .takes_global_flags = true,
     .run = collect,
 };

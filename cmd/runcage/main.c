@@ -2,48 +2,17 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "cmd/runcage/runsc_flags.h"
-#include "cmd/runcage/verb.h"
+#include "cmd/runcage/global_flags.h"
 #include "libcontainer-c/linux/own_binary.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-#define PROFILE_PREFIX "runcage-"
-
-struct global_flags {
-    struct runtime runtime;
-    const char *log, *log_format, *rootless, *criu;
-    struct runsc_words runsc;
-    bool debug, version;
-};
-
-#define GLOBAL(...) FLAG(struct global_flags, __VA_ARGS__)
-
-static const struct flag global_flags[] = {
-    GLOBAL("policy", NULL, "FILE", "the policy (default: /etc/runcage/policy.json, if it exists)",
-           runtime.policy),
-    GLOBAL("profile", NULL, "NAME", "the profile (default: NAME if called as runcage-NAME, else \"default\")",
-           runtime.profile),
-    GLOBAL("root", NULL, "DIR", "where the state of containers is kept (default: /run/runcage)",
-           runtime.root),
-    GLOBAL("log", NULL, "FILE", "a file for messages; errors go to stderr as well", log),
-    GLOBAL("log-format", NULL, "FORMAT", "text (default) or json", log_format),
-    GLOBAL("debug", NULL, NULL, "log more", debug),
-    GLOBAL("version", "v", NULL, "print the version", version),
-    GLOBAL("systemd-cgroup", NULL, NULL,
-           "have systemd make the cgroup; linux.cgroupsPath is SLICE:PREFIX:NAME", runtime.systemd_cgroup),
-    GLOBAL("rootless", NULL, "MODE",
-           "whether a plain container may run without a cgroup: true, false or auto", rootless),
-    GLOBAL("criu", NULL, "PATH", NULL, criu),
-    {0},
-};
 
 static const struct verb *const verbs[] = {
     &verb_once,  &verb_create, &verb_start,  &verb_run,      &verb_exec,       &verb_state,
@@ -81,40 +50,6 @@ static const struct verb *find_verb(const char *name, struct error *err)
     return NULL;
 }
 
-/* Engines cannot pass a flag to every call, but they do call the path that they were given. */
-static bool choose_profile(const char *called_as, struct runtime *runtime, struct error *err)
-{
-    const char *name = path_leaf(called_as);
-    const char *profile = text_starts_with(name, PROFILE_PREFIX) ? name + strlen(PROFILE_PREFIX) : NULL;
-
-    if (profile && runtime->profile && !text_equal(profile, runtime->profile))
-        return fail(err, "called as %s, but with --profile %s", name, runtime->profile);
-    if (profile)
-        runtime->profile = profile;
-    runtime->runsc.gvisor |= text_equal(name, "runsc");
-    return true;
-}
-
-static bool read_rootless(const char *mode, struct runtime *runtime, struct error *err)
-{
-    static const struct name modes[] = {{"auto", ROOTLESS_AUTO}, {"true", ROOTLESS_YES}, {"1", ROOTLESS_YES},
-                                        {"false", ROOTLESS_NO},  {"0", ROOTLESS_NO},     {0}};
-    const struct name *found = name_find(modes, mode ? mode : "auto");
-
-    if (found)
-        runtime->rootless = (enum rootless_mode)found->value;
-    return found || fail(err, "invalid value \"%s\" for --rootless: use true, false or auto", mode);
-}
-
-static bool open_log(const struct global_flags *flags, struct error *err)
-{
-    const bool json = text_equal(flags->log_format, "json");
-
-    if (flags->log_format && !json && !text_equal(flags->log_format, "text"))
-        return fail(err, "invalid log-format: %s", flags->log_format);
-    return log_open(flags->log, json ? LOG_JSON : LOG_TEXT, flags->debug, err);
-}
-
 /* A file that took the place of a closed standard descriptor would be handed to the workload. The
  * stand-in is read-only, so that output which is written to it fails and does not vanish. */
 static bool check_process(struct error *err)
@@ -138,15 +73,19 @@ static bool check_operands(const struct verb *verb, size_t count, struct error *
                 verb->most_operands);
 }
 
-static bool call_verb(const struct verb *verb, string_list words, char *const *argv, struct call *call,
-                      struct error *err)
+static bool call_verb(const struct verb *verb, string_list words, char *const *argv,
+                      struct global_flags *globals, struct call *call, struct error *err)
 {
     const struct flag *known = verb->list_flags ? verb->list_flags(call->arena)
                                : verb->flags    ? verb->flags
                                                 : &(struct flag){0};
-    void *flags = arena_alloc(call->arena, 1, verb->flags_size);
+    size_t size = verb->flags_size;
     bool wants_help = false;
 
+    if (verb->takes_global_flags)
+        known = global_flags_append(call->arena, known, &size);
+
+    void *flags = arena_alloc(call->arena, 1, size);
     call->flags = flags;
     if (verb->takes_anything && !strings_contain(words, "--help"))
         return verb->run(call, err);
@@ -157,6 +96,9 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
         print_verb_help(verb, known);
         return true;
     }
+    if (verb->takes_global_flags && (!global_flags_merge(globals, flags, verb->flags_size, err) ||
+                                     !global_flags_apply(globals, argv[0], call, err)))
+        return false;
     if (!check_operands(verb, call->operands.count, err))
         return false;
     return (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
@@ -164,8 +106,7 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
 
 static bool dispatch(int argc, char **argv, struct call *call, struct error *err)
 {
-    const struct flag *known =
-        with_runsc_flags(call->arena, global_flags, offsetof(struct global_flags, runsc));
+    const struct flag *known = global_flags_list(call->arena);
     struct global_flags flags = {0};
     string_list words = {0};
     bool wants_help = false;
@@ -174,9 +115,7 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
         LIST_PUSH(call->arena, words, argv[i]);
     if (!check_process(err) ||
         !flags_parse(call->arena, known, FLAGS_FIRST, words, &flags, &words, &wants_help, err) ||
-        !open_log(&flags, err) || !read_rootless(flags.rootless, &flags.runtime, err) ||
-        !runsc_flags_read(&flags.runsc, &flags.runtime.runsc, err) ||
-        !choose_profile(argc > 0 ? argv[0] : "", &flags.runtime, err))
+        !global_flags_apply(&flags, argc > 0 ? argv[0] : "", call, err))
         return false;
     if (flags.version)
         return printf("%s", "runcage version " RUNCAGE_VERSION "\ncommit: " RUNCAGE_COMMIT
@@ -191,9 +130,15 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
     const struct verb *verb = find_verb(words.items[help_verb], err);
     const string_list rest = help_verb ? (string_list){(const char *[]){"--help"}, 1, 0}
                                        : (string_list){words.items + 1, words.count - 1, 0};
-    call->runtime = flags.runtime;
-    call->log = (struct log_settings){flags.log, text_equal(flags.log_format, "json"), flags.debug};
-    return verb && call_verb(verb, rest, argv, call, err);
+    return verb && call_verb(verb, rest, argv, &flags, call, err);
+}
+
+/* A user who has no session folder is led to root's, and "permission denied" alone would not say why. */
+static bool is_for_lack_of_root(const struct call *call, const struct error *err)
+{
+    return err->code == EACCES && geteuid() != 0 &&
+           (strstr(err->message, runtime_root(call->arena, &(struct runtime){0})) ||
+            strstr(err->message, runtime_base(call->arena)));
 }
 
 int main(int argc, char **argv)
@@ -204,6 +149,11 @@ int main(int argc, char **argv)
 
     if (output_open(&err) && dispatch(argc, argv, &call, &err) && output_flush(&err))
         return call.exit_status;
-    log_error("%s", err.message);
+    if (is_for_lack_of_root(&call, &err))
+        log_error(
+            "this needs root, so use sudo (rootless use needs a login session, with its XDG_RUNTIME_DIR): %s",
+            err.message);
+    else
+        log_error("%s", err.message);
     return call.failure_status;
 }

@@ -38,5 +38,6 @@ const struct verb verb_mcp = {
     .summary = "offer a run_code tool to an MCP client, over standard I/O",
     .flags = flags,
     .flags_size = sizeof(THIS),
+    .takes_global_flags = true,
     .run = serve_mcp,
 };

@@ -79,5 +79,6 @@ const struct verb verb_once = {
     .flags = flags,
     .flags_size = sizeof(THIS),
     .enters_container = true,
+    .takes_global_flags = true,
     .run = run_once,
 };

@@ -100,5 +100,6 @@ const struct verb verb_serve = {
     .summary = "run commands that are posted over HTTP, each in a fresh sandbox",
     .flags = flags,
     .flags_size = sizeof(THIS),
+    .takes_global_flags = true,
     .run = serve,
 };

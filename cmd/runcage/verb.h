@@ -26,8 +26,9 @@ struct verb {
     const struct flag *flags;                              /* may be NULL */
     const struct flag *(*list_flags)(struct arena *arena); /* for flags that follow from another table */
     size_t flags_size;
-    bool takes_anything;   /* its words are not parsed at all */
-    bool enters_container; /* so the runtime's binary must be put out of reach first */
+    bool takes_global_flags; /* after the verb too; runc's verbs take only what runc's do */
+    bool takes_anything;     /* its words are not parsed at all */
+    bool enters_container;   /* so the runtime's binary must be put out of reach first */
     bool (*run)(struct call *call, struct error *err);
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/parts.h"
 #include "base/text.h"
+#include "spec/limit_names.h"
 
 #include <limits.h>
 #include <nettle/base64.h>
@@ -89,18 +90,16 @@ static bool read_env(struct arena *arena, const struct json *env, struct task *t
 /* Whether they are within the profile's is for `enforce` to say. */
 static bool read_limits(struct arena *arena, const struct json *limits, struct task *task, struct error *err)
 {
-    const char *names[LIMITS + 1] = {0};
-
-    for (enum limit limit = 0; limit < LIMITS; limit++)
-        names[limit] = limit_name(limit);
     if (is_absent(limits))
         return true;
-    if (!check_members(limits, names, err))
+    if (!json_expect(limits, JSON_OBJECT, err))
         return false;
     for (const struct json *limit = limits->first; limit; limit = limit->next) {
         struct error problem;
         uint64_t value = 0;
 
+        if (limit_from_name(limit->key) == LIMITS)
+            return json_fail(limit, err, "unknown key (%s)", limit_advice(arena, limit->key));
         if (limit->type != JSON_NUMBER && !json_expect(limit, JSON_STRING, err))
             return false;
         if (!limit_parse(limit_from_name(limit->key), limit->text, &value, &problem))

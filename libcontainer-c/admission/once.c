@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "spec/limit_names.h"
 #include "spec/template.h"
 
 #include <stdlib.h>
@@ -34,7 +35,9 @@ static bool apply_limit(struct arena *arena, const char *setting, struct profile
                    fail_within(err, "--limit %s", nearest.word);
         nearest_offer(&nearest, short_name(key->name));
     }
-    return fail(err, "--limit: unknown limit \"%s\" (did you mean \"%s\"?)", nearest.word, nearest.name);
+    if (strchr(nearest.name, '.') && nearest.distance < strlen(nearest.name) / 2)
+        return fail(err, "--limit: unknown limit \"%s\" (did you mean \"%s\"?)", nearest.word, nearest.name);
+    return fail(err, "--limit: unknown limit \"%s\" (%s)", nearest.word, limit_advice(arena, nearest.word));
 }
 
 /* There is no engine, and so no network but the host's. */

@@ -2,6 +2,7 @@
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
+#include "spec/limit_names.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -37,6 +38,9 @@ static bool read_own_annotation(struct enforcement *e, const struct pair *annota
 
     if (limit != LIMITS)
         return lower_limit(e, annotation, limit);
+    if (names_limit)
+        return refuse(e, "annotations", "annotation %.200s names no known limit (%s)", annotation->key,
+                      limit_advice(e->arena, annotation->key + strlen(LIMIT_PREFIX)));
     if (!text_equal(annotation->key, "io.runcage.principal"))
         return refuse(e, "annotations",
                       "annotation %.200s is neither io.runcage.principal nor " LIMIT_PREFIX

@@ -1,0 +1,26 @@
+/* The flags that stand before the verb. runcage's own verbs take them after it as well. */
+#pragma once
+
+#include "cmd/runcage/runsc_flags.h"
+#include "cmd/runcage/verb.h"
+
+struct global_flags {
+    struct runtime runtime;
+    const char *log, *log_format, *rootless, *criu;
+    struct runsc_words runsc;
+    bool debug, version;
+};
+
+/* The table for a `struct global_flags`. */
+const struct flag *global_flags_list(struct arena *arena);
+
+/* Checks the flags, opens the log, and puts their meaning into `call`. It may be called again with more. */
+MUST_CHECK bool global_flags_apply(struct global_flags *flags, const char *called_as, struct call *call,
+                                   struct error *err);
+
+/* A verb's flags and the global ones, in one table. `*size` is that of the verb's values, and grows. */
+const struct flag *global_flags_append(struct arena *arena, const struct flag *verbs_own, size_t *size);
+
+/* Adds to `flags` what was parsed by that table. `size` is that of the verb's own values. */
+MUST_CHECK bool global_flags_merge(struct global_flags *flags, const void *values, size_t size,
+                                   struct error *err);
