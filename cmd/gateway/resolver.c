@@ -109,6 +109,11 @@ static void on_result(void *context, int status, int timeouts, struct ares_addri
         if (node->ai_ttl < seconds)
             seconds = node->ai_ttl;
     }
+    /* The addresses are those of the name's target, so they hold only for as long as each alias does. */
+    for (const struct ares_addrinfo_cname *alias = status == ARES_SUCCESS ? result->cnames : NULL; alias;
+         alias = alias->next)
+        if (alias->ttl < seconds)
+            seconds = alias->ttl;
     if (result)
         ares_freeaddrinfo(result);
     entry->fresh_until_ms = entry->addresses.count > 0 ? clock_now_ms() + (int64_t)seconds * 1000 : 0;
