@@ -36,6 +36,10 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
     if (init < 0 && errno != ESRCH)
         return fail_errno(err, "look for the container's init");
     all |= signal == SIGKILL && container.record.shares_pids;
+
+    /* An engine still sees a container as running while its warden waits for the network to deliver. */
+    all |= signal == SIGKILL && init < 0 && container.record.keeper.process.pid > 0 &&
+           container.record.phase == PHASE_STARTED && process_is_alive(container.record.warden);
     if (init < 0)
         return all ? signal != SIGKILL || container_stop(&container, err)
                    : fail(err, "container not running");

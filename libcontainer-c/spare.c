@@ -79,6 +79,7 @@ static bool fill_input(struct spare *spare, struct bytes input, struct error *er
 
 static bool see_out(struct execution *execution, int cancel, struct error *err)
 {
+    execution->warden.egress.cancel = cancel;
     if (warden_watch(&execution->warden, cancel) && !container_stop(&execution->container, err))
         log_warning("%s", err->message);
     execution_see_out(execution);

@@ -87,6 +87,14 @@ urllib.request.urlopen("https://api.test", context=context)'
     assert_equal "$(requests_seen)" "POST api.test / Bearer $KEY"
 }
 
+@test "after a body that the server did not read, it gets neither that as a request nor another key" {
+    put='HTTP/1.1\r\nHost: api.test\r\nContent-Length: 5000\r\n'
+    assert_equal "$(talk api.test 443 tls "PUT /refuse ${put}Expect: 100-continue\r\n\r\n" until:unread \
+        'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n' until:hello \
+        -- tls "PUT /unread/401 $put\r\n" until:unread 'GET / HTTP/1.1\r\nHost: api.test\r\n\r\n' until:hello)" "ended|ended"
+    assert_equal "$(requests_seen)" "PUT api.test /unread/401 Bearer $KEY"
+}
+
 @test "large and chunked bodies, Expect and a streamed reply pass" {
     run -0 in_shell 'head -c 8000000 /dev/urandom >body; sha256sum <body | cut -d" " -f1
         curl -s --expect100-timeout 50 -m 40 -T - https://api.test/sha256 <body

@@ -57,7 +57,8 @@ start_dns() {
     start_at_servers dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file= --user=root --no-resolv \
         --no-hosts --log-queries --log-facility=$MOCKS/queries --local=/#/ --local-ttl=60 --address=/test/$SERVER \
         --host-record=third.test,10.77.0.3 --address=/six.test/fd77::2 --local=/six.test/ --local=/missing.test/ \
-        --host-record=fallback.test,10.77.0.1,fd77::2
+        --host-record=fallback.test,10.77.0.1,fd77::2 --host-record=both.test,10.77.0.3,fd77::2 \
+        --cname=moving.test,both.test,1 --cname=staying.test,both.test,60
 }
 
 start_mocks() {

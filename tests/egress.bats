@@ -80,8 +80,9 @@ assert_confined() {
 
 @test "a name that was asked upstream is in the receipt even if no answer has come" {
     network_policy '{allow: ["*.web.test:25"], resolvers: ["10.77.0.2:5353"]}'
-    sandboxed -- bash -c 'echo farewell >/dev/tcp/data.web.test/25'
+    run -1 sandboxed --limit wallTime="$(by_backend 1s 2s 60s)" -- bash -c 'echo farewell >/dev/tcp/data.web.test/25'
     assert_equal "$(destinations); $(reasons)" "data.web.test:25 allowed x1; the resolvers gave no address"
+    assert_contains "$(receipt '.incomplete[0].reason')" "9 bytes were not delivered"
 }
 
 @test "a name is not resolved until a connection has passed its port's rule" {
@@ -180,6 +181,58 @@ assert_confined() {
     assert_equal "$(reasons)" "$OTHER_NAME, $MALFORMED"
     assert_equal "$(talk web.test 80 "$GET" until:hello "$GET" until:hello "$other" until:hello)" reset
     assert_equal "$(seen)" "connection $SERVER 80|GET web.test /|GET web.test /"
+}
+
+# The server leaves these bodies unread, and ignores "Connection: close".
+@test "a body that the server did not read never becomes a request" {
+    other='GET /smuggled HTTP/1.1\r\nHost: other.test\r\n\r\n'
+    rest='HTTP/1.1\r\nHost: web.test\r\nContent-Length'
+    steps=(-- "PUT /refuse $rest: 5000\r\nExpect: 100-continue\r\n\r\n" until:unread "$other" until:hello
+        -- "PUT /refuse $rest: 44\r\nExpect: 100-continue\r\n\r\n$other" until:hello
+        -- "PUT /unread/413 $rest: 5000\r\n\r\n" until:unread "$other" until:hello
+        -- "PUT /unread/200 $rest: 5000\r\n\r\n" until:unread "$other" until:hello
+        -- "GET /unread/200 $rest: 44\r\n\r\n$other" until:hello
+        -- "POST /unread/404 ${rest/1.1/1.0}: 44\r\nConnection: keep-alive\r\n\r\n$other$GET" until:hello)
+    for network in '{allow: ["web.test:80"]}' '{allow: ["web.test:80"], proxy: "10.77.0.2:3128"}'; do
+        network_policy "$network"
+        forget_seen
+        assert_equal "$(talk web.test 80 "${steps[@]:1}" | sed 's/reset/ended/g')" "ended|ended|ended|ended|ended|ended"
+        assert_equal "$(grep -v -e ^connection -e ^CONNECT "$MOCKS/seen" | paste -sd '|')" \
+            "PUT web.test /unread/413|PUT web.test /unread/200|GET web.test /unread/200|POST web.test /unread/404"
+    done
+}
+
+@test "a connection is reused after ordinary requests, and a client is told when it will not be" {
+    allow web.test:80
+    run -0 sandboxed -- /usr/bin/python3 -c '
+import http.client
+client = http.client.HTTPConnection("web.test")
+def ask(method, path, body=None):
+    client.request(method, path, body)
+    response = client.getresponse()
+    print(response.status, len(response.read()), response.getheader("Connection"), end="|")
+ask("HEAD", "/")
+ask("POST", "/mirror", b"small")
+ask("GET", "/mirror", b"{}")
+ask("POST", "/mirror", iter([b"in ", b"chunks"]))
+ask("POST", "/mirror", bytes(3000000))
+ask("POST", "/mirror", b"GET / HTTP/1.1\r\n\r\n")
+ask("PUT", "/unread/413", bytes(3000000))
+ask("GET", "/")'
+    assert_equal "$output" "200 0 None|200 5 None|200 2 None|200 9 None|200 3000000 close|200 18 close|413 7 close|200 6 None|"
+    assert_equal "$(destinations)" "web.test:80 allowed x4"
+}
+
+@test "a server may accept a request before it reads the body" {
+    allow web.test:80
+    assert_equal "$(talk web.test 80 'PUT /accept-first HTTP/1.1\r\nHost: web.test\r\nContent-Length: 4\r\n\r\n' until:accepted body)" accepted
+    eventually grep -qx "took 4" "$MOCKS/seen"
+}
+
+@test "an address is used for no longer than the alias that led to it" {
+    allow moving.test:80 staying.test:80
+    run -0 in_shell 'curl -s moving.test staying.test; sleep 1.1; curl -s -H "Connection: close" moving.test staying.test'
+    assert_equal "$(grep -oP 'query\[A\] \K\S+' "$MOCKS/queries" | xargs)" "moving.test staying.test moving.test"
 }
 
 @test "a WebSocket passes once the server has agreed, and an upgrade that it ignored opens nothing" {

@@ -8,9 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -125,6 +127,9 @@ static const int allowed_calls[] = {
     SCMP_SYS(writev),
 };
 
+/* Each tells how many bytes a socket holds. */
+static const unsigned allowed_ioctls[] = {SIOCINQ, SIOCOUTQ, SIOCOUTQNSD};
+
 static void free_filter(scmp_filter_ctx *filter)
 {
     seccomp_release(*filter);
@@ -138,6 +143,10 @@ static int allow_calls(scmp_filter_ctx filter)
     if (result == 0)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
                                   SCMP_A1(SCMP_CMP_EQ, F_SETPIPE_SZ, 0));
+    FOR_EACH_IN_ARRAY (request, allowed_ioctls)
+        if (result == 0)
+            result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
+                                      SCMP_A1(SCMP_CMP_EQ, *request, 0));
     FOR_EACH_IN_ARRAY (call, allowed_calls)
         if (result == 0)
             result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, *call, 0);

@@ -13,9 +13,10 @@ enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MOST_WAITING = 8192 };
 enum {
     SILENCE_MS = 200,      /* until a workload that says nothing is taken to be waiting for the server */
     WEB_SILENCE_MS = 3000, /* on ports 80 and 443, where that is rare */
-    UNDECIDED_MS = 1000,   /* the same, after bytes that could yet become TLS or HTTP */
     GREETING_MS = 60000,   /* for a handshake, or to finish a hello or the head of a request */
     IDLE_MS = 3600000,
+    DIAL_GRACE_MS = 1000,    /* for a dial that nothing waits on, so that its result is in the receipt */
+    DELIVERY_CHECK_MS = 100, /* the kernel gives no event when the last byte is acknowledged */
 };
 
 struct connection {
@@ -56,12 +57,32 @@ static void finish(struct connection *connection, bool with_reset)
     connection->all->count--;
 }
 
-/* With REASON_NONE it was no decision of the gateway's, and there is nothing to report. */
+static void finish_and_report_loss(struct connection *connection, bool with_reset)
+{
+    struct relay *relay = &connection->relay;
+    const uint64_t lost = delivery_lost(relay);
+
+    if (lost > 0)
+        keeper_report_loss(&connection->destination,
+                           relay->server.fd < 0 ? LOSS_UNREACHED : LOSS_SERVER_ENDED, lost);
+    else if (delivery_was_cut_short(relay))
+        keeper_report_loss(&connection->destination, LOSS_WORKLOAD_RESET, 0);
+    finish(connection, with_reset || lost > 0);
+}
+
+/* With REASON_NONE it was no decision of the gateway's. What the gateway denies is not a loss, and neither
+ * is a handshake. */
 static void reset(struct connection *connection, enum network_reason reason)
 {
+    const bool is_denial =
+        reason != REASON_NONE && reason != REASON_UNRESOLVED && reason != REASON_UNREACHABLE;
+
     if (reason != REASON_NONE)
         keeper_report_denied(&connection->destination, reason);
-    finish(connection, true);
+    if (is_denial || connection->stage == SHAKING_HANDS)
+        finish(connection, true);
+    else
+        finish_and_report_loss(connection, true);
 }
 
 static void enter(struct connection *connection, enum stage stage)
@@ -78,35 +99,51 @@ static void wake_at(struct connection *connection, int64_t when_ms)
     event_add(connection->timer, &(struct timeval){wait_ms / 1000, (suseconds_t)(wait_ms % 1000) * 1000});
 }
 
-static bool holds_undecided_bytes(const struct connection *connection)
-{
-    const struct inspection *inspection = &connection->relay.inspection;
-
-    return inspection->stage == INSPECT_FIRST_BYTES && evbuffer_get_length(inspection->held) > 0;
-}
-
 /* Waits for the workload to go on, for no longer than what it has sent so far deserves. */
 static void await_more(struct connection *connection, int64_t deadline_ms)
 {
-    struct relay *relay = &connection->relay;
+    struct inspection *inspection = &connection->relay.inspection;
+    const int patience_ms = inspection_patience_ms(inspection);
     const int64_t now = clock_now_ms();
 
-    if (evbuffer_get_length(relay->inspection.held) == 0 || flow_has_bytes(&relay->up))
+    if (inspection_held_bytes(inspection) == 0 || flow_has_bytes(&connection->relay.up) ||
+        http_requests_wait(&inspection->requests) == WAITS_FOR_CLOSE)
         connection->held_since_ms = NEVER;
     else if (connection->held_since_ms == NEVER)
         connection->held_since_ms = now;
     if (connection->held_since_ms != NEVER)
-        deadline_ms =
-            connection->held_since_ms + (holds_undecided_bytes(connection) ? UNDECIDED_MS : GREETING_MS);
+        deadline_ms = connection->held_since_ms + (patience_ms > 0 ? patience_ms : GREETING_MS);
 
     if (now < deadline_ms) {
         wake_at(connection, deadline_ms);
-    } else if (holds_undecided_bytes(connection)) {
-        inspection_stop_waiting(&relay->inspection);
+    } else if (patience_ms > 0 && connection->held_since_ms != NEVER) {
+        inspection_stop_waiting(inspection);
         wake_at(connection, now);
     } else {
         reset(connection, connection->held_since_ms == NEVER ? REASON_NONE : REASON_MALFORMED);
     }
+}
+
+static void give_up_on_stall(struct connection *connection)
+{
+    const uint64_t pending = delivery_pending(&connection->relay);
+
+    if (pending > 0)
+        keeper_report_loss(&connection->destination, LOSS_STALLED, pending);
+    finish(connection, true);
+}
+
+/* A socket that is closed can no longer tell whether its last bytes arrived, so it stays open until then. */
+static void conclude(struct connection *connection, bool has_more_to_read)
+{
+    struct relay *relay = &connection->relay;
+
+    if (!delivery_is_in_flight(relay))
+        finish_and_report_loss(connection, relay->up.state != FLOW_ENDED);
+    else if (delivery_has_stalled(relay))
+        give_up_on_stall(connection);
+    else
+        wake_at(connection, clock_now_ms() + (has_more_to_read ? 0 : DELIVERY_CHECK_MS));
 }
 
 static void carry(struct connection *connection)
@@ -123,14 +160,14 @@ static void carry(struct connection *connection)
     if (relay->up.unreported > sent_before)
         connection->held_since_ms = NEVER;
 
-    if (io == IO_MOVED)
-        wake_at(connection, connection->active_at_ms);
-    else if (io == IO_BLOCKED)
-        await_more(connection, connection->active_at_ms + IDLE_MS);
-    else if (io == IO_ENDED)
-        finish(connection, false);
-    else
+    if (io == IO_FAILED)
         reset(connection, relay->denial);
+    else if (relay_is_over(relay))
+        conclude(connection, io == IO_MOVED);
+    else if (io == IO_MOVED)
+        wake_at(connection, connection->active_at_ms);
+    else
+        await_more(connection, connection->active_at_ms + IDLE_MS);
 }
 
 /* This is the only place where requests are given credentials. */
@@ -221,7 +258,7 @@ static void await_workload(struct connection *connection)
 {
     struct relay *relay = &connection->relay;
     const enum io io = relay_take_first_bytes(relay);
-    const bool is_silent = evbuffer_get_length(relay->inspection.held) == 0;
+    const bool is_silent = inspection_held_bytes(&relay->inspection) == 0;
     const bool is_web = connection->destination.port == 80 || connection->destination.port == 443;
     const bool may_be_waiting = is_silent && connection->credentials.count == 0;
     const int64_t deadline_ms =
@@ -279,12 +316,14 @@ static struct connection *add_connection(struct connections *all, const struct d
 }
 
 /* A rule for an address allows whatever is there, so there is no name to hold the workload to. */
-static void open_connection(struct connections *all, const struct destination *destination, int fd)
+static void open_connection(struct connections *all, const struct destination *destination, int fd,
+                            const struct workload_socket *socket)
 {
     struct connection *connection = add_connection(all, destination);
 
     relay_start(&connection->relay, &connection->destination,
                 destination->is_name ? INSPECT_FIRST_BYTES : INSPECTION_OVER, &all->pipes);
+    connection->relay.delivery.socket = *socket;
     enter(connection, AWAITING_WORKLOAD);
     if (!peer_attach(&connection->relay.workload, fd, all->dialer.loop, on_event, connection))
         reset(connection, REASON_TOO_MANY_CONNECTIONS);
@@ -294,7 +333,7 @@ static void open_connection(struct connections *all, const struct destination *d
         dial(connection);
 }
 
-static void admit(struct connections *all, int fd)
+static void admit(struct connections *all, int fd, const struct sockaddr_in *source)
 {
     union socket_address original;
     socklen_t size = sizeof original.v4;
@@ -305,7 +344,8 @@ static void admit(struct connections *all, int fd)
         const enum network_reason reason = rules_judge_destination(all->dialer.rules, &destination);
 
         if (reason == REASON_NONE && all->count < all->most) {
-            open_connection(all, &destination, fd);
+            open_connection(all, &destination, fd,
+                            &(struct workload_socket){all->diagnostics, *source, original.v4});
             return;
         }
         keeper_report_denied(&destination, reason != REASON_NONE ? reason : REASON_TOO_MANY_CONNECTIONS);
@@ -315,8 +355,15 @@ static void admit(struct connections *all, int fd)
 
 static void admit_waiting(struct connections *all, int most)
 {
-    for (int fd; most-- > 0 && (fd = accept4(all->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;)
-        admit(all, fd);
+    while (most-- > 0) {
+        union socket_address source = {0};
+        socklen_t size = sizeof source.v4;
+        const int fd = accept4(all->listener, &source.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0)
+            return;
+        admit(all, fd, &source.v4);
+    }
 }
 
 static void on_listener(int fd, short what, void *all)
@@ -332,24 +379,57 @@ void connections_listen(struct connections *connections)
               NULL);
 }
 
-bool connections_catch_up(struct connections *connections)
+/* Returns whether there is nothing more to wait for. It may end the connection and free it. */
+static bool settle(struct connection *connection, enum flush_order order)
+{
+    struct relay *relay = &connection->relay;
+    const bool is_dialling = connection->stage == DIALLING;
+
+    report_traffic(connection);
+    relay->delivery.workload_has_closed |= order & FLUSH_LAST;
+
+    const uint64_t pending = delivery_pending(relay);
+    if (order & FLUSH_GIVE_UP) {
+        if (pending > 0)
+            keeper_report_loss(&connection->destination, order & FLUSH_LAST ? LOSS_CUT_OFF : LOSS_LEFT_BEHIND,
+                               pending);
+        return true;
+    }
+    if (is_dialling)
+        return pending == 0 && clock_now_ms() >= connection->stage_since_ms + DIAL_GRACE_MS;
+    if (pending == 0)
+        return true;
+    if (!delivery_has_stalled(relay))
+        return false;
+    give_up_on_stall(connection);
+    return true;
+}
+
+/* A name has left even if no resolver has answered yet, so it belongs in the record. The gateway is killed
+ * after the last flush, which resets every connection that is still open then. */
+static void leave(struct connection *connection, enum flush_order order)
+{
+    struct relay *relay = &connection->relay;
+
+    if (connection->stage == DIALLING && connection->dial.candidates.count == 0)
+        keeper_report_denied(&connection->destination, REASON_UNRESOLVED);
+    else if (connection->stage == RELAYING && (order & FLUSH_LAST) && delivery_pending(relay) == 0)
+        finish_and_report_loss(connection, !delivery_is_complete(relay));
+}
+
+bool connections_flush(struct connections *connections, enum flush_order order)
 {
     bool settled = true;
 
     admit_waiting(connections, MOST_WAITING);
-    for (struct connection *connection = connections->first; connection; connection = connection->next) {
-        const struct flow *up = &connection->relay.up;
-
-        if (connection->stage == DIALLING || flow_has_bytes(up) || up->unreported > 0)
+    for (struct connection *next = connections->first, *connection; (connection = next);) {
+        next = connection->next;
+        if (!settle(connection, order))
             settled = false;
-        report_traffic(connection);
+    }
+    for (struct connection *next = connections->first, *connection; settled && (connection = next);) {
+        next = connection->next;
+        leave(connection, order);
     }
     return settled;
-}
-
-void connections_report_unresolved(const struct connections *connections)
-{
-    for (const struct connection *connection = connections->first; connection; connection = connection->next)
-        if (connection->stage == DIALLING && connection->dial.candidates.count == 0)
-            keeper_report_denied(&connection->destination, REASON_UNRESOLVED);
 }

@@ -8,7 +8,7 @@
 
 /* The caller sets those before the gap. */
 struct connections {
-    int listener;
+    int listener, diagnostics;
     size_t most;
     const struct names *names;
     struct dialer dialer;
@@ -21,9 +21,6 @@ struct connections {
 
 void connections_listen(struct connections *connections);
 
-/* Judges those that have already come, and reports the traffic of all that are open. False while some of
- * what a workload sent may still be on its way. */
-bool connections_catch_up(struct connections *connections);
-
-/* A name has left even if no resolver has answered yet, so it belongs in the record. */
-void connections_report_unresolved(const struct connections *connections);
+/* Judges those that have already come, reports the traffic of all that are open, and does as the order says
+ * with what workloads have left undelivered. False while some of that is still on its way. */
+bool connections_flush(struct connections *connections, enum flush_order order);

@@ -5,8 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* No larger, because all of one user's pipes, and so all gateways', share one allowance. */
-enum { PIPE_BYTES = 1 << 19, READ_END = 0, WRITE_END = 1 };
+enum { READ_END = 0, WRITE_END = 1 };
 
 static void close_pipe(struct pipe *pipe)
 {
@@ -53,16 +52,27 @@ void flow_start(struct flow *flow, struct peer *from, struct peer *to)
     *flow = (struct flow){.from = from, .to = to, .ready = evbuffer_new()};
 }
 
-void flow_free(struct flow *flow)
+void flow_discard(struct flow *flow)
 {
     if (flow->pipe)
         return_pipe(flow);
+    evbuffer_drain(flow->ready, evbuffer_get_length(flow->ready));
+}
+
+void flow_free(struct flow *flow)
+{
+    flow_discard(flow);
     evbuffer_free(flow->ready);
+}
+
+size_t flow_length(const struct flow *flow)
+{
+    return flow->piped + evbuffer_get_length(flow->ready);
 }
 
 bool flow_has_bytes(const struct flow *flow)
 {
-    return flow->piped > 0 || evbuffer_get_length(flow->ready) > 0;
+    return flow_length(flow) > 0;
 }
 
 enum io flow_fetch(struct flow *flow, struct pipes *pipes)

@@ -8,6 +8,9 @@
  * only while it has bytes in it; while all are lent, the others copy. */
 enum { MOST_PIPES = 8 };
 
+/* No larger, because all of one user's pipes, and so all gateways', share one allowance. */
+enum { PIPE_BYTES = 1 << 19 };
+
 struct pipes {
     struct pipe {
         int ends[2];
@@ -28,10 +31,13 @@ struct flow {
 void flow_start(struct flow *flow, struct peer *from, struct peer *to);
 void flow_free(struct flow *flow);
 
+size_t flow_length(const struct flow *flow);
 bool flow_has_bytes(const struct flow *flow);
 
-/* For a flow that has none. */
+/* For a flow that has none. It takes PIPE_BYTES at most. */
 enum io flow_fetch(struct flow *flow, struct pipes *pipes);
+
+void flow_discard(struct flow *flow);
 
 /* Sends bytes if there are any, and else the end. */
 enum io flow_send(struct flow *flow);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_HEAD_BYTES = 65536 };
+enum { MOST_HEAD_BYTES = 65536, MAX_HELD_BODY_BYTES = 65536 };
 
 struct field {
     const char *name, *value;
@@ -178,8 +178,8 @@ static enum network_reason judge_head(const struct http_requests *requests, cons
     return REASON_NONE;
 }
 
-/* Other protocols, such as h2c, name hosts of their own. And only of a connection's first request is it
- * known, without parsing responses, where the reply starts. */
+/* Other protocols, such as h2c, name hosts of their own. The checks end if the server agrees, so it is
+ * asked only in a connection's first request, where there is no doubt which response is the answer. */
 static bool may_upgrade(const struct http_requests *requests, const struct head *head)
 {
     const char *protocol = "";
@@ -188,24 +188,39 @@ static bool may_upgrade(const struct http_requests *requests, const struct head 
            strcasecmp(protocol, "websocket") == 0;
 }
 
-static bool is_passed_on(const struct http_requests *requests, const struct field *field)
+/* After Expect the client waits for the server before it sends the body. And some servers read "_" in a
+ * field's name as "-", and so would expect a body where the gateway sees none. */
+static bool must_be_last(const struct head *head)
+{
+    const char *value = "";
+
+    return (!head->ends_request && find_field(head, "Expect", &value) > 0) ||
+           find_field(head, "Content_Length", &value) > 0 ||
+           find_field(head, "Transfer_Encoding", &value) > 0;
+}
+
+static bool is_passed_on(const struct http_requests *requests, const struct field *field, bool closes)
 {
     return !is_named(field, "Content-Length") && !is_named(field, "Transfer-Encoding") &&
            (!is_named(field, "Upgrade") || requests->wants_websocket) &&
+           (!closes || (!is_named(field, "Connection") && !is_named(field, "Keep-Alive"))) &&
            !credentials_set_header(requests->credentials, field->name);
 }
 
-static void write_head(const struct http_requests *requests, const struct head *head, struct evbuffer *out)
+static void write_head(const struct http_requests *requests, const struct head *head, bool closes,
+                       struct evbuffer *out)
 {
     const http_parser *parser = head->parser;
 
     evbuffer_add_printf(out, "%s %s HTTP/1.%d\r\n", http_method_str(parser->method), head->target,
                         parser->http_minor);
     FOR_EACH (field, head->fields)
-        if (is_passed_on(requests, field))
+        if (is_passed_on(requests, field, closes))
             evbuffer_add_printf(out, "%s: %s\r\n", field->name, field->value);
     FOR_EACH (credential, requests->credentials)
         evbuffer_add_printf(out, "%s: %s\r\n", credential->header, credential->value);
+    if (closes)
+        evbuffer_add_printf(out, "Connection: close\r\n");
     if (requests->is_chunked)
         evbuffer_add_printf(out, "Transfer-Encoding: chunked\r\n");
     else if (parser->flags & F_CONTENTLENGTH)
@@ -213,8 +228,7 @@ static void write_head(const struct http_requests *requests, const struct head *
     evbuffer_add_printf(out, "\r\n");
 }
 
-static enum network_reason pass_head(struct http_requests *requests, const char *text, size_t length,
-                                     struct evbuffer *out)
+static enum network_reason check_head(struct http_requests *requests, const char *text, size_t length)
 {
     OWNED_ARENA arena = {0};
     struct head head = {.arena = &arena, .parser = &requests->parser};
@@ -223,11 +237,15 @@ static enum network_reason pass_head(struct http_requests *requests, const char 
 
     if (reason != REASON_NONE)
         return reason;
-    requests->wants_websocket = may_upgrade(requests, &head);
+    requests->is_last = must_be_last(&head);
+    requests->wants_websocket = !requests->is_last && may_upgrade(requests, &head);
     requests->is_chunked = requests->parser.flags & F_CHUNKED;
     requests->in_body = !head.ends_request;
     requests->past_first = true;
-    write_head(requests, &head, out);
+    requests->search = (struct request_line_search){0};
+    write_head(requests, &head, false, requests->head);
+    if (requests->in_body || requests->is_last)
+        write_head(requests, &head, true, requests->closing_head);
     return REASON_NONE;
 }
 
@@ -243,7 +261,7 @@ static bool may_follow(uint8_t previous, uint8_t byte)
 
 /* `*used` stays 0 while the head is incomplete. */
 static enum network_reason take_head(struct http_requests *requests, const char *text, size_t length,
-                                     size_t *used, struct evbuffer *out)
+                                     size_t *used)
 {
     for (size_t *at = &requests->searched; *at < length; ++*at) {
         if (*at >= MOST_HEAD_BYTES ||
@@ -252,68 +270,151 @@ static enum network_reason take_head(struct http_requests *requests, const char 
         if (text[*at] == '\n' && (*at == 1 || text[*at - 2] == '\n')) {
             *used = *at + 1;
             *at = 0;
-            return *used == strlen("\r\n") ? REASON_NONE : pass_head(requests, text, *used, out);
+            return *used == strlen("\r\n") ? REASON_NONE : check_head(requests, text, *used);
         }
     }
     return REASON_NONE;
 }
 
-struct body {
-    struct http_requests *requests;
-    struct evbuffer *out;
-};
-
-/* Each piece becomes a chunk as soon as it comes. Chunk extensions and trailers are left behind. */
+/* Chunk extensions and trailers are left behind. */
 static int on_body(http_parser *parser, const char *bytes, size_t length)
 {
-    const struct body *body = parser->data;
-    const bool framed = body->requests->is_chunked && length > 0;
+    struct http_requests *requests = parser->data;
 
-    if (framed)
-        evbuffer_add_printf(body->out, "%zx\r\n", length);
-    evbuffer_add(body->out, bytes, length);
-    if (framed)
-        evbuffer_add_printf(body->out, "\r\n");
+    requests->body_has_request |= request_line_find(&requests->search, bytes, length);
+    evbuffer_add(requests->body, bytes, length);
     return 0;
 }
 
 static int on_body_end(http_parser *parser)
 {
-    const struct body *body = parser->data;
+    struct http_requests *requests = parser->data;
 
-    if (body->requests->is_chunked)
-        evbuffer_add_printf(body->out, "0\r\n\r\n");
-    body->requests->in_body = false;
+    requests->in_body = false;
+    requests->end_is_due = true;
     http_parser_pause(parser, 1);
     return 0;
 }
 
 static enum network_reason take_body(struct http_requests *requests, const char *bytes, size_t length,
-                                     size_t *used, struct evbuffer *out)
+                                     size_t *used)
 {
     static const http_parser_settings callbacks = {.on_body = on_body, .on_message_complete = on_body_end};
-    struct body body = {requests, out};
     http_parser *parser = &requests->parser;
 
-    parser->data = &body;
+    parser->data = requests;
     *used = http_parser_execute(parser, &callbacks, bytes, length);
-    parser->data = NULL;
     return HTTP_PARSER_ERRNO(parser) == (requests->in_body ? HPE_OK : HPE_PAUSED) ? REASON_NONE
                                                                                   : REASON_MALFORMED;
+}
+
+static void discard(struct evbuffer *buffer)
+{
+    evbuffer_drain(buffer, evbuffer_get_length(buffer));
+}
+
+static bool holds_head(const struct http_requests *requests)
+{
+    return evbuffer_get_length(requests->head) > 0;
+}
+
+static void release_head(struct http_requests *requests, struct evbuffer *out)
+{
+    requests->is_last |=
+        requests->body_has_request || evbuffer_get_length(requests->body) > MAX_HELD_BODY_BYTES;
+    if (requests->in_body && !requests->is_last)
+        return;
+    evbuffer_add_buffer(out, requests->is_last ? requests->closing_head : requests->head);
+    discard(requests->head);
+    discard(requests->closing_head);
+    http_responses_expect(&requests->responses, requests->parser.method == HTTP_HEAD, requests->is_last);
+}
+
+static void write_body(const struct http_requests *requests, struct evbuffer *out)
+{
+    const size_t length = evbuffer_get_length(requests->body);
+    const bool framed = requests->is_chunked && length > 0;
+
+    if (framed)
+        evbuffer_add_printf(out, "%zx\r\n", length);
+    evbuffer_add_buffer(out, requests->body);
+    if (framed)
+        evbuffer_add_printf(out, "\r\n");
+    if (requests->is_chunked && requests->end_is_due)
+        evbuffer_add_printf(out, "0\r\n\r\n");
+}
+
+/* A server may accept a request early and go on reading its body, so only a refusal ends the body. But once
+ * it has answered, it may just as well be reading its next request. */
+static enum network_reason release_body(struct http_requests *requests, struct evbuffer *out)
+{
+    if (http_responses_have_refused(&requests->responses))
+        discard(requests->body);
+    else if (requests->body_has_request && http_responses_have_answered(&requests->responses))
+        return REASON_MALFORMED;
+    else if (requests->body_has_request && !requests->has_waited_for_answer)
+        return REASON_NONE;
+    else
+        write_body(requests, out);
+    requests->body_has_request = requests->end_is_due = false;
+    return REASON_NONE;
+}
+
+static enum network_reason release(struct http_requests *requests, struct evbuffer *out)
+{
+    if (holds_head(requests))
+        release_head(requests, out);
+    return holds_head(requests) ? REASON_NONE : release_body(requests, out);
 }
 
 enum network_reason http_requests_pass(struct http_requests *requests, struct evbuffer *in,
                                        struct evbuffer *out)
 {
-    while (evbuffer_get_length(in) > 0 && !requests->wants_websocket) {
-        const char *bytes = (const char *)evbuffer_pullup(in, -1);
+    for (;;) {
+        enum network_reason reason = release(requests, out);
+        const enum http_wait wait = http_requests_wait(requests);
+        const size_t length = evbuffer_get_length(in);
         size_t used = 0;
-        const enum network_reason reason =
-            (requests->in_body ? take_body : take_head)(requests, bytes, evbuffer_get_length(in), &used, out);
 
+        if (reason != REASON_NONE || length == 0 || requests->wants_websocket || wait == WAITS_FOR_ANSWER ||
+            wait == WAITS_FOR_CLOSE)
+            return reason;
+        reason = (requests->in_body ? take_body : take_head)(requests, (const char *)evbuffer_pullup(in, -1),
+                                                             length, &used);
         if (reason != REASON_NONE || used == 0)
             return reason;
         evbuffer_drain(in, used);
     }
-    return REASON_NONE;
+}
+
+enum http_wait http_requests_wait(const struct http_requests *requests)
+{
+    if (holds_head(requests))
+        return WAITS_FOR_BODY;
+    if (requests->body_has_request)
+        return WAITS_FOR_ANSWER;
+    return requests->is_last && !requests->in_body ? WAITS_FOR_CLOSE : WAITS_FOR_NOTHING;
+}
+
+void http_requests_stop_waiting(struct http_requests *requests)
+{
+    if (holds_head(requests))
+        requests->is_last = true;
+    else if (requests->body_has_request)
+        requests->has_waited_for_answer = true;
+}
+
+void http_requests_start(struct http_requests *requests, const struct destination *destination)
+{
+    *requests = (struct http_requests){.destination = destination,
+                                       .head = evbuffer_new(),
+                                       .closing_head = evbuffer_new(),
+                                       .body = evbuffer_new()};
+}
+
+void http_requests_free(struct http_requests *requests)
+{
+    evbuffer_free(requests->head);
+    evbuffer_free(requests->closing_head);
+    evbuffer_free(requests->body);
 }

@@ -2,23 +2,27 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 enum { MOST_HELD_BYTES = 65536 };
+
+enum {
+    UNDECIDED_MS = 1000, /* for bytes that could yet become TLS or HTTP */
+    BODY_MS = 250,       /* for a body to follow its head */
+    ANSWER_MS = 1000,    /* for a server to answer without the body */
+};
 
 void inspection_start(struct inspection *inspection, const struct destination *destination,
                       enum inspection_stage stage)
 {
-    *inspection = (struct inspection){.stage = stage,
-                                      .destination = destination,
-                                      .held = evbuffer_new(),
-                                      .requests.destination = destination};
+    *inspection = (struct inspection){.stage = stage, .destination = destination, .held = evbuffer_new()};
+    http_requests_start(&inspection->requests, destination);
 }
 
 void inspection_free(struct inspection *inspection)
 {
-    if (inspection->held)
-        evbuffer_free(inspection->held);
+    if (!inspection->held)
+        return;
+    evbuffer_free(inspection->held);
+    http_requests_free(&inspection->requests);
     inspection->held = NULL;
 }
 
@@ -94,13 +98,13 @@ static enum network_reason inspect_requests(struct inspection *inspection, struc
 
 static void await_upgrade(struct inspection *inspection)
 {
-    static const char switching[] = "HTTP/1.1 101";
+    const struct http_responses *responses = &inspection->requests.responses;
 
-    if (inspection->reply_length < strlen(switching))
+    if (!http_responses_have_answered(responses))
         return;
     inspection->requests.wants_websocket = false;
     inspection->stage =
-        memcmp(inspection->reply, switching, strlen(switching)) == 0 ? INSPECTION_OVER : INSPECT_REQUESTS;
+        responses->status == HTTP_STATUS_SWITCHING_PROTOCOLS ? INSPECTION_OVER : INSPECT_REQUESTS;
 }
 
 static enum network_reason run_stage(struct inspection *inspection, struct evbuffer *out)
@@ -138,13 +142,38 @@ enum network_reason inspection_run(struct inspection *inspection, struct evbuffe
     }
 }
 
+size_t inspection_held_bytes(const struct inspection *inspection)
+{
+    return evbuffer_get_length(inspection->held) + evbuffer_get_length(inspection->requests.head) +
+           evbuffer_get_length(inspection->requests.body);
+}
+
+int inspection_patience_ms(const struct inspection *inspection)
+{
+    const enum http_wait wait = http_requests_wait(&inspection->requests);
+
+    if (inspection->stage == INSPECT_FIRST_BYTES)
+        return evbuffer_get_length(inspection->held) > 0 ? UNDECIDED_MS : 0;
+    return wait == WAITS_FOR_BODY ? BODY_MS : (wait == WAITS_FOR_ANSWER ? ANSWER_MS : 0);
+}
+
 void inspection_stop_waiting(struct inspection *inspection)
 {
     inspection->is_impatient = true;
+    http_requests_stop_waiting(&inspection->requests);
 }
 
-bool inspection_listens(const struct inspection *inspection)
+static bool is_http(const struct inspection *inspection)
 {
+    return inspection->stage == INSPECT_REQUESTS || inspection->stage == AWAIT_UPGRADE;
+}
+
+bool inspection_listens(const struct inspection *inspection, size_t length)
+{
+    const struct http_responses *responses = &inspection->requests.responses;
+
+    if (is_http(inspection))
+        return responses->stage != RESPONSES_UNREAD && responses->body_left <= length;
     return inspection->stage != INSPECTION_OVER && inspection->reply_length < sizeof inspection->reply;
 }
 
@@ -155,9 +184,34 @@ void inspection_hear(struct inspection *inspection, struct evbuffer *said)
 
     if (copied > 0)
         inspection->reply_length += (size_t)copied;
+    if (is_http(inspection) || inspection->stage == INSPECT_FIRST_BYTES)
+        http_responses_pass(&inspection->requests.responses, said);
 }
 
+void inspection_skip(struct inspection *inspection, size_t length)
+{
+    http_responses_skip(&inspection->requests.responses, length);
+}
+
+/* After the last request it reads on while nothing follows, so as to notice if the workload closes. */
 bool inspection_awaits_server(const struct inspection *inspection)
 {
-    return inspection->stage == AWAIT_SERVER_HELLO || inspection->stage == AWAIT_UPGRADE;
+    const enum http_wait wait = http_requests_wait(&inspection->requests);
+
+    return inspection->stage == AWAIT_SERVER_HELLO || inspection->stage == AWAIT_UPGRADE ||
+           wait == WAITS_FOR_ANSWER || (wait == WAITS_FOR_CLOSE && evbuffer_get_length(inspection->held) > 0);
+}
+
+bool inspection_has_passed_no_content(const struct inspection *inspection)
+{
+    const struct http_requests *requests = &inspection->requests;
+
+    return inspection->stage == AWAIT_SERVER_HELLO ||
+           (requests->past_first && !requests->is_last &&
+            (requests->parser.method == HTTP_GET || requests->parser.method == HTTP_HEAD));
+}
+
+bool inspection_has_heard_all(const struct inspection *inspection)
+{
+    return inspection->requests.responses.stage == RESPONSES_OVER;
 }

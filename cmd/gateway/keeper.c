@@ -66,9 +66,18 @@ void keeper_report_traffic(const struct destination *destination, uint64_t sent,
     tell(&request);
 }
 
-void keeper_report_flushed(void)
+void keeper_report_loss(const struct destination *destination, enum loss_cause cause, uint64_t bytes)
 {
-    tell(&(struct gateway_request){.kind = REQUEST_FLUSHED});
+    struct gateway_request request = about(REQUEST_LOST, destination);
+
+    request.cause = cause;
+    request.bytes_sent = bytes;
+    tell(&request);
+}
+
+void keeper_report_flushed(bool is_settled)
+{
+    tell(&(struct gateway_request){.kind = REQUEST_FLUSHED, .bytes_sent = !is_settled});
 }
 
 bool keeper_is_own(const struct address *address)

@@ -9,7 +9,8 @@ _Noreturn void keeper_report_failure(const char *why);
 MUST_CHECK bool keeper_report_allowed(const struct destination *destination);
 void keeper_report_denied(const struct destination *destination, enum network_reason reason);
 void keeper_report_traffic(const struct destination *destination, uint64_t sent, uint64_t received);
-void keeper_report_flushed(void);
+void keeper_report_loss(const struct destination *destination, enum loss_cause cause, uint64_t bytes);
+void keeper_report_flushed(bool is_settled);
 
 /* If the keeper cannot tell, it is. */
 bool keeper_is_own(const struct address *address);

@@ -1,5 +1,4 @@
 /* The egress gateway: all that a sandbox's network leads to. Its keeper starts it, as protocol.h says. */
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "cmd/gateway/confine.h"
@@ -13,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048, FLUSH_MS = 1000 };
+enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048 };
 
 /* Beside two for each connection: name service, pipes, and a margin for the resolver and the keeper's. */
 enum { OTHER_DESCRIPTORS = MOST_DNS_CLIENTS + 2 * MOST_PIPES + 48 };
@@ -28,8 +27,9 @@ struct gateway {
     struct dns_server *dns;
     struct connections connections;
     bool has_listeners; /* for TCP */
+    bool has_diagnostics;
     struct event *flush;
-    int64_t flush_by_ms;
+    enum flush_order flush_order;
 };
 
 /* libevent's buffers then never fail. One that lost bytes in silence could join two halves of requests. */
@@ -81,6 +81,7 @@ static bool prepare_connections(struct gateway *gateway, struct error *err)
     struct connections *connections = &gateway->connections;
 
     connections->listener = GATEWAY_CONNECTIONS;
+    connections->diagnostics = gateway->has_diagnostics ? GATEWAY_DIAGNOSTICS : -1;
     connections->names = &gateway->names;
     connections->dialer =
         (struct dialer){.loop = gateway->loop,
@@ -103,33 +104,26 @@ static bool give_up_privilege(struct gateway *gateway, struct error *err)
     return true;
 }
 
-/* A workload's connections succeed at once, so it may have sent its last words and ended before they had
- * a server to go to. They get a moment. */
 static void on_flush(int fd, short what, void *context)
 {
     struct gateway *gateway = context;
 
     (void)fd, (void)what;
     dns_server_catch_up(gateway->dns);
-    if (gateway->has_listeners && !connections_catch_up(&gateway->connections) &&
-        clock_now_ms() < gateway->flush_by_ms) {
-        event_add(gateway->flush, &(struct timeval){.tv_usec = 1000});
-        return;
-    }
-    connections_report_unresolved(&gateway->connections);
-    keeper_report_flushed();
+    keeper_report_flushed(!gateway->has_listeners ||
+                          connections_flush(&gateway->connections, gateway->flush_order));
 }
 
 /* The flush waits for the loop's next turn, by when the open connections have read what has come. */
 static void on_control(int fd, short what, void *context)
 {
     struct gateway *gateway = context;
-    char byte = 0;
+    uint8_t byte = 0;
     const ssize_t got = read(fd, &byte, sizeof byte);
 
     (void)what;
     if (got > 0) {
-        gateway->flush_by_ms = clock_now_ms() + FLUSH_MS;
+        gateway->flush_order = byte;
         event_add(gateway->flush, &(struct timeval){0});
     } else if (got == 0 || errno != EAGAIN) {
         _exit(0);
@@ -153,6 +147,7 @@ static bool serve(struct gateway *gateway, struct error *err)
 static bool run(struct gateway *gateway, struct error *err)
 {
     gateway->has_listeners = fcntl(GATEWAY_CONNECTIONS, F_GETFD) >= 0;
+    gateway->has_diagnostics = fcntl(GATEWAY_DIAGNOSTICS, F_GETFD) >= 0;
     (void)signal(SIGPIPE, SIG_IGN);
     return read_settings(gateway, err) && make_loop(gateway, err) &&
            (!gateway->has_listeners || prepare_connections(gateway, err)) &&

@@ -30,12 +30,20 @@ static enum io io_of_tls(const struct peer *peer, int result)
     return error == SSL_ERROR_NONE ? IO_MOVED : IO_FAILED;
 }
 
+static void set_reset_on_close(int fd, bool resets)
+{
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets}, sizeof(struct linger));
+}
+
 bool peer_attach(struct peer *peer, int fd, struct event_base *loop, event_callback_fn callback,
                  void *context)
 {
     /* The sender has already chosen whether to gather small writes, and a second wait would only add delay.
      */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* If the gateway is killed, neither end may take a stream that was cut for a whole one. */
+    set_reset_on_close(fd, true);
     peer->fd = fd;
     peer->watch = event_new(loop, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, callback, context);
     return event_add(peer->watch, NULL) == 0;
@@ -86,14 +94,21 @@ enum io peer_pass_on_end(struct peer *peer, const struct peer *origin)
     return IO_ENDED;
 }
 
+int peer_tcp_state(const struct peer *peer)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+
+    return getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_state : TCP_CLOSE;
+}
+
 void peer_close(struct peer *peer, bool with_reset)
 {
     if (peer->watch)
         event_free(peer->watch);
     SSL_free(peer->tls);
-    if (with_reset && peer->fd >= 0)
-        (void)setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                         sizeof(struct linger));
+    if (peer->fd >= 0)
+        set_reset_on_close(peer->fd, with_reset);
     fd_close(&peer->fd);
     *peer = (struct peer){.fd = -1};
 }

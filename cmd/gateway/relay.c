@@ -1,5 +1,7 @@
 #include "cmd/gateway/relay.h"
 
+#include <errno.h>
+
 void relay_start(struct relay *relay, const struct destination *destination, enum inspection_stage stage,
                  struct pipes *pipes)
 {
@@ -44,32 +46,90 @@ static enum io take_from_workload(struct relay *relay)
 
 static enum io take_from_server(struct relay *relay)
 {
-    if (!inspection_listens(&relay->inspection))
-        return flow_fetch(&relay->down, relay->pipes);
+    struct inspection *inspection = &relay->inspection;
 
-    const enum io io = peer_read(&relay->server, relay->down.ready);
-    inspection_hear(&relay->inspection, relay->down.ready);
+    if (inspection_has_heard_all(inspection))
+        return IO_ENDED;
+    if (inspection_listens(inspection, PIPE_BYTES)) {
+        const enum io io = peer_read(&relay->server, relay->down.ready);
+
+        inspection_hear(inspection, relay->down.ready);
+        return io;
+    }
+
+    const enum io io = flow_fetch(&relay->down, relay->pipes);
+    inspection_skip(inspection, flow_length(&relay->down));
     return io;
 }
 
-/* A receiver that has gone may have sent its reason first, so only a failure to read ends both directions. */
-static enum io step_flow(struct relay *relay, struct flow *flow, enum io (*take)(struct relay *relay))
+static enum io send_on(struct flow *flow)
 {
-    if (flow->state == FLOW_ENDED || flow->state == FLOW_BROKEN)
-        return IO_BLOCKED;
-    if (flow->state == FLOW_OPEN && !flow_has_bytes(flow)) {
-        const enum io taken = take(relay);
-
-        if (taken == IO_ENDED)
-            flow->state = FLOW_ENDING;
-        else if (taken != IO_MOVED || !flow_has_bytes(flow))
-            return taken;
-    }
-
     const enum io sent = flow_send(flow);
+
     if (sent == IO_ENDED || sent == IO_FAILED)
         flow->state = sent == IO_ENDED ? FLOW_ENDED : FLOW_BROKEN;
     return sent == IO_BLOCKED ? IO_BLOCKED : IO_MOVED;
+}
+
+/* A server that has gone may have sent its reason first, so a failure to write ends only this direction.
+ * What a workload sent before a reset is delivered, and then the server gets a reset too. */
+static enum io step_up(struct relay *relay)
+{
+    struct flow *up = &relay->up;
+
+    if (up->state >= FLOW_ENDED)
+        return IO_BLOCKED;
+    if (up->state == FLOW_OPEN && !flow_has_bytes(up)) {
+        delivery_check_for_reset(relay);
+
+        const enum io taken = take_from_workload(relay);
+        if (taken == IO_BLOCKED || relay->denial != REASON_NONE)
+            return taken;
+        if (taken == IO_FAILED)
+            delivery_note_reset(relay);
+        if (taken != IO_MOVED)
+            up->state = FLOW_ENDING;
+        else if (!flow_has_bytes(up))
+            return taken;
+    }
+    relay->delivery.may_have_backlog |= flow_has_bytes(up);
+    if (flow_has_bytes(up) || !relay->delivery.was_reset)
+        return send_on(up);
+    up->state = FLOW_BROKEN;
+    return IO_MOVED;
+}
+
+/* Once the workload has closed, the server's bytes are read and dropped: it might stop reading otherwise. */
+static enum io step_down(struct relay *relay)
+{
+    struct flow *down = &relay->down;
+
+    if (down->state >= FLOW_ENDED)
+        return IO_BLOCKED;
+    if (down->state == FLOW_OPEN && !flow_has_bytes(down)) {
+        const enum io taken = take_from_server(relay);
+
+        if (taken == IO_ENDED)
+            down->state = FLOW_ENDING;
+        else if (taken != IO_MOVED || !flow_has_bytes(down))
+            return taken;
+        delivery_note_server(relay, flow_length(down));
+    }
+    if (relay->delivery.workload_has_closed) {
+        flow_discard(down);
+        if (down->state == FLOW_ENDING)
+            down->state = FLOW_ENDED;
+        return IO_MOVED;
+    }
+
+    const enum io sent = send_on(down);
+    if (down->state == FLOW_BROKEN) {
+        if (errno == ECONNRESET)
+            delivery_note_reset(relay);
+        relay->delivery.workload_has_closed = true;
+        down->state = FLOW_OPEN;
+    }
+    return sent;
 }
 
 enum io relay_take_first_bytes(struct relay *relay)
@@ -83,12 +143,16 @@ enum io relay_take_first_bytes(struct relay *relay)
 
 enum io relay_step(struct relay *relay)
 {
-    const enum io down = step_flow(relay, &relay->down, take_from_server);
-    const enum io up = down == IO_FAILED ? IO_FAILED : step_flow(relay, &relay->up, take_from_workload);
+    const enum io down = step_down(relay);
+    const enum io up = down == IO_FAILED ? IO_FAILED : step_up(relay);
 
     if (up == IO_FAILED)
         return IO_FAILED;
-    if (relay->up.state >= FLOW_ENDED && relay->down.state >= FLOW_ENDED)
-        return relay->up.state == FLOW_ENDED && relay->down.state == FLOW_ENDED ? IO_ENDED : IO_FAILED;
     return up == IO_MOVED || down == IO_MOVED ? IO_MOVED : IO_BLOCKED;
+}
+
+bool relay_is_over(const struct relay *relay)
+{
+    return relay->up.state >= FLOW_ENDED &&
+           (relay->down.state >= FLOW_ENDED || relay->delivery.workload_has_closed);
 }

@@ -25,6 +25,8 @@ static const struct shape loss_shape = {
               MEMBER(struct loss, "key", key, &shape_string, OPTIONAL)),
 };
 
+const struct shape losses_shape = {CODEC(list, loss_list), .item = &loss_shape};
+
 static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
 
 #define SAVED(key, member, shape, presence) MEMBER(struct network_entry, key, member, shape, presence)
@@ -104,7 +106,7 @@ const struct shape outcome_shape = {
               SAVED("network", network, &network_shape, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
-              SAVED("incomplete", losses, LIST_OF(&loss_shape), OPTIONAL),
+              SAVED("incomplete", losses, &losses_shape, OPTIONAL),
               SAVED("teardown", teardown, &shape_string, REQUIRED)),
 };
 #undef SAVED
@@ -213,7 +215,7 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
     shape_encode(&network_shape, &outcome->network, "network", writer);
     shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
     shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
-    shape_encode(LIST_OF(&loss_shape), &outcome->losses, "incomplete", writer);
+    shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 

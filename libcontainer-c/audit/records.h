@@ -94,7 +94,7 @@ struct outcome {
 };
 
 extern const struct name ending_names[];
-extern const struct shape provenance_shape, outcome_shape, network_shape;
+extern const struct shape provenance_shape, outcome_shape, network_shape, losses_shape;
 
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
 MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,

@@ -6,6 +6,7 @@
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
 
+#include <linux/netlink.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -55,15 +56,20 @@ static bool open_listeners(void *context, struct error *err)
     if (!loopback_bring_up(err) ||
         (listeners[LISTENER_DNS_UDP] = listen_on(SOCK_DGRAM, SEAL_DNS_PORT, err)) < 0)
         return false;
-    return keeper->charter.settings.network.allow.count == 0 ||
-           ((listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
-            (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0);
+    if (keeper->charter.settings.network.allow.count == 0)
+        return true;
+
+    /* Without it, a connection is known to be closed only when its FIN has come or the last member leaves. */
+    keeper->diagnostics = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return (listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
+           (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0;
 }
 
 static void close_listeners(struct keeper *keeper)
 {
     FOR_EACH_IN_ARRAY (listener, keeper->listeners)
         fd_close(listener);
+    fd_close(&keeper->diagnostics);
 }
 
 static bool start_keeper(struct egress *egress, struct keeper *keeper, int namespace, struct error *err)
@@ -85,7 +91,8 @@ static bool start_keeper(struct egress *egress, struct keeper *keeper, int names
 
 bool egress_open(struct egress *egress, int namespace, struct error *err)
 {
-    CLEANUP(close_listeners) struct keeper keeper = {.charter = egress->charter, .listeners = {-1, -1, -1}};
+    CLEANUP(close_listeners)
+    struct keeper keeper = {.charter = egress->charter, .listeners = {-1, -1, -1}, .diagnostics = -1};
 
     if (!namespace_visit_network(namespace, open_listeners, &keeper, err))
         return false;
@@ -98,7 +105,8 @@ bool egress_open(struct egress *egress, int namespace, struct error *err)
 void egress_answer_knock(struct egress *egress)
 {
     CLEANUP(close_listeners)
-    struct keeper keeper = {.charter = egress->charter, .listeners = {fd_take(&egress->knock), -1, -1}};
+    struct keeper keeper = {
+        .charter = egress->charter, .listeners = {fd_take(&egress->knock), -1, -1}, .diagnostics = -1};
     struct error err;
 
     /* The warning waits for the end, because a stderr that nobody reads would stop the warden's clock. */
@@ -115,11 +123,14 @@ static void await_keepers_end(const struct egress *egress)
         (void)waitpid((pid_t)egress->keeper.pid, NULL, WNOHANG);
 }
 
-network_list egress_leave(struct egress *egress)
+/* If the keeper is dead, the lack of its farewell says so. */
+static void announce(int connection, enum departure departure)
 {
-    struct farewell farewell = {0};
-    struct error err;
+    (void)send(connection, &(uint8_t){(uint8_t)departure}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
+int egress_start_leaving(struct egress *egress)
+{
     if (egress->knock >= 0 && poll(&(struct pollfd){.fd = egress->knock, .events = POLLIN}, 1, 0) > 0)
         egress_answer_knock(egress);
     if (egress->unanswered)
@@ -127,11 +138,21 @@ network_list egress_leave(struct egress *egress)
     fd_close(&egress->knock);
     fd_close(&egress->door);
     fd_close(&egress->charter.resolver_file);
+    if (egress->connection >= 0)
+        announce(egress->connection, MEMBER_DELIVERS);
+    return egress->connection;
+}
 
+void egress_leave(struct egress *egress, enum departure departure, struct outcome *outcome)
+{
     OWNED_FD connection = fd_take(&egress->connection);
+    struct farewell farewell = {0};
+    struct error err;
+
     if (connection < 0)
-        return farewell.ledger;
-    (void)shutdown(connection, SHUT_WR);
+        return;
+    if (departure != MEMBER_DELIVERS)
+        announce(connection, departure);
     if (!document_receive(egress->arena, connection, &farewell_shape, &farewell, NULL, &err)) {
         farewell = (struct farewell){.last = true};
         LIST_PUSH(egress->arena, farewell.ledger,
@@ -143,5 +164,7 @@ network_list egress_leave(struct egress *egress)
     }
     if (farewell.last)
         await_keepers_end(egress);
-    return farewell.ledger;
+    outcome->network = farewell.ledger;
+    FOR_EACH (loss, farewell.losses)
+        LIST_PUSH(egress->arena, outcome->losses, *loss);
 }

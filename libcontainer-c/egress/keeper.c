@@ -1,6 +1,7 @@
 /* The keeper's life, and its members' comings and goings. */
 #include "libcontainer-c/egress/keeper.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
 #include "libcontainer-c/linux/namespace.h"
@@ -8,9 +9,12 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+enum { MAX_FLUSH_PAUSE_MS = 20 };
 
 static void close_member(struct member *member)
 {
@@ -42,14 +46,48 @@ static void see_off(struct keeper *keeper, size_t index)
     const bool last = keeper->members.count == 1;
     struct error unheard;
 
-    gateway_flush(keeper);
     if (last)
         gateway_stop(keeper);
-    if (!document_send(member->connection, &farewell_shape, &(struct farewell){member->ledger, last}, -1,
-                       &unheard))
+    if (!document_send(member->connection, &farewell_shape,
+                       &(struct farewell){member->ledger, member->losses, last}, -1, &unheard))
         log_debug("%s", unheard.message);
     close_member(member);
     memmove(member, member + 1, (--keeper->members.count - index) * sizeof *member);
+}
+
+static void hear_of_departure(struct keeper *keeper, struct member *member)
+{
+    uint8_t said = MEMBER_INTERRUPTED;
+
+    (void)recv(member->connection, &said, sizeof said, MSG_DONTWAIT);
+    member->departure = said == MEMBER_DELIVERS || said == MEMBER_OUT_OF_TIME ? said : MEMBER_INTERRUPTED;
+    keeper->flush_at_ms = keeper->flush_pause_ms = 0;
+}
+
+/* Returns whether the member may go. The keeper does not wait here, since the others still need it. */
+static bool flush_for(struct keeper *keeper, const struct member *member)
+{
+    const bool gives_up = member->departure != MEMBER_DELIVERS;
+    const enum flush_order order =
+        (keeper->members.count == 1 ? FLUSH_LAST : FLUSH_PLAIN) | (gives_up ? FLUSH_GIVE_UP : FLUSH_PLAIN);
+
+    return gateway_flush(keeper, order) || gives_up;
+}
+
+static void see_off_those_done(struct keeper *keeper)
+{
+    const int pause_ms = MIN(keeper->flush_pause_ms + 1, MAX_FLUSH_PAUSE_MS);
+
+    keeper->flush_at_ms = NEVER;
+    keeper->flush_pause_ms = pause_ms;
+    for (size_t i = keeper->members.count; i-- > 0;) {
+        if (keeper->members.items[i].departure == MEMBER_STAYS)
+            continue;
+        if (flush_for(keeper, &keeper->members.items[i]))
+            see_off(keeper, i);
+        else
+            keeper->flush_at_ms = clock_now_ms() + pause_ms;
+    }
 }
 
 static void serve_one_event(struct keeper *keeper)
@@ -68,7 +106,7 @@ static void serve_one_event(struct keeper *keeper)
         connections[i] = (struct pollfd){keeper->members.items[i].connection, POLLIN, 0};
         doors[i] = (struct pollfd){keeper->members.items[i].door, POLLIN, 0};
     }
-    (void)poll(events, MEMBERS + 2 * count, -1);
+    (void)poll(events, MEMBERS + 2 * count, clock_timeout_until(keeper->flush_at_ms));
 
     for (size_t i = 0; i < LISTENERS; i++)
         if (events[i].revents && keeper->phase == GATEWAY_DUE)
@@ -81,9 +119,11 @@ static void serve_one_event(struct keeper *keeper)
         if (newcomer >= 0)
             admit(keeper, newcomer);
     }
-    for (size_t i = count; i-- > 0;)
+    for (size_t i = 0; i < count; i++)
         if (connections[i].revents)
-            see_off(keeper, i);
+            hear_of_departure(keeper, &keeper->members.items[i]);
+    if (clock_now_ms() >= keeper->flush_at_ms)
+        see_off_those_done(keeper);
 }
 
 /* It may outlive its parent's container, so it holds nothing of that one's, and of the caller's only the
@@ -91,8 +131,8 @@ static void serve_one_event(struct keeper *keeper)
 static bool leave_parent(const struct keeper *keeper, int namespace, int connection, struct error *err)
 {
     const int *listeners = keeper->listeners;
-    const int kept[] = {listeners[0], listeners[1], listeners[2],    keeper->charter.resolver_file,
-                        namespace,    connection,   log_descriptor()};
+    const int kept[] = {listeners[0], listeners[1], listeners[2],     keeper->charter.resolver_file,
+                        namespace,    connection,   log_descriptor(), keeper->diagnostics};
 
     log_leave_stderr();
     return ((setsid() >= 0 && chdir("/") == 0 && prctl(PR_SET_NAME, "runcage-keeper", 0, 0, 0) == 0) ||
@@ -113,6 +153,7 @@ void keeper_main(struct keeper *keeper, int namespace, int connection)
     struct error err;
 
     keeper->requests = keeper->control = -1;
+    keeper->flush_at_ms = NEVER;
     if (!leave_parent(keeper, namespace, connection, &err) || !go_to_uplink(keeper, namespace, &err)) {
         log_warning("the network's keeper: %s", err.message);
         _exit(1);

@@ -10,24 +10,38 @@
 
 enum listener { LISTENER_DNS_UDP, LISTENER_DNS_TCP, LISTENER_CONNECTIONS, LISTENERS };
 
+/* A byte from a member's warden. If the connection ends without the next one, the member was interrupted. */
+enum departure {
+    MEMBER_STAYS,
+    MEMBER_DELIVERS, /* its workload is dead, and it waits for what that has sent to arrive */
+    MEMBER_OUT_OF_TIME,
+    MEMBER_INTERRUPTED,
+};
+
 struct member {
     struct arena arena;
-    int connection; /* its warden's; anything that comes on it means that it is leaving */
+    int connection; /* its warden's; an enum departure comes on it */
     int door;       /* a listener in its state folder, where the next member knocks; may be -1 */
     struct provenance provenance;
     network_list ledger; /* since it joined */
+    loss_list losses;
+    enum departure departure;
 };
 
 struct keeper {
     struct arena arena;
     struct charter charter;
     int listeners[LISTENERS];
+    int diagnostics; /* for the gateway; may be -1 */
     int hosts_routes;
     LIST(struct member) members; /* the eldest first, in whose name decisions are logged */
     network_list ledger;
     enum { GATEWAY_DUE, GATEWAY_RUNNING, GATEWAY_GONE } phase;
     pid_t gateway;
     int requests, control;
+    bool is_settled;     /* as the gateway said at the latest flush */
+    int64_t flush_at_ms; /* NEVER unless a member is leaving */
+    int flush_pause_ms;
 };
 
 /* For a process that has just been forked. `connection` leads to the first member. */
@@ -37,8 +51,8 @@ _Noreturn void keeper_main(struct keeper *keeper, int namespace, int connection)
 void gateway_start(struct keeper *keeper);
 void gateway_serve(struct keeper *keeper);
 
-/* Returns once all that the gateway has seen is in the ledgers. */
-void gateway_flush(struct keeper *keeper);
+/* Returns once all that the gateway has seen is in the ledgers: false if bytes are still on their way. */
+bool gateway_flush(struct keeper *keeper, enum flush_order order);
 void gateway_stop(struct keeper *keeper);
 
 /* membership.c: what a keeper and a warden say to each other, each time a JSON document. */
@@ -52,6 +66,7 @@ struct welcome {
 
 struct farewell {
     network_list ledger;
+    loss_list losses;
     bool last; /* so the keeper is about to exit */
 };
 

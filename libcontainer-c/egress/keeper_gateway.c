@@ -16,6 +16,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,6 +49,7 @@ void gateway_stop(struct keeper *keeper)
     keeper->phase = GATEWAY_GONE;
     fd_close(&keeper->requests);
     fd_close(&keeper->control);
+    fd_close(&keeper->diagnostics);
     FOR_EACH_IN_ARRAY (listener, keeper->listeners)
         fd_close(listener);
 }
@@ -98,6 +100,7 @@ static bool spawn(struct keeper *keeper, struct error *err)
         [GATEWAY_DNS_UDP] = keeper->listeners[LISTENER_DNS_UDP],
         [GATEWAY_DNS_TCP] = keeper->listeners[LISTENER_DNS_TCP],
         [GATEWAY_CONNECTIONS] = keeper->listeners[LISTENER_CONNECTIONS],
+        [GATEWAY_DIAGNOSTICS] = keeper->diagnostics,
     };
     keeper->gateway =
         program_start((const char *const[]){keeper->charter.program, NULL}, fds, COUNT_OF(fds), err);
@@ -166,9 +169,11 @@ static bool is_valid(const struct gateway_request *request)
     static const char host_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789-_.:";
     const bool has_address = request->address.family == ADDRESS_V4 || request->address.family == ADDRESS_V6;
 
-    if (!memchr(request->host, '\0', sizeof request->host) || request->kind > REQUEST_DATAGRAM)
+    if (!memchr(request->host, '\0', sizeof request->host) || request->kind > REQUEST_LOST)
         return false;
-    if (request->kind >= REQUEST_IS_OWN)
+    if (request->kind == REQUEST_LOST && request->cause >= LOSS_CAUSES)
+        return false;
+    if (request->kind >= REQUEST_IS_OWN && request->kind <= REQUEST_DATAGRAM)
         return has_address;
     return request->kind == REQUEST_FAILED ||
            (!request->host[strspn(request->host, host_characters)] &&
@@ -205,6 +210,20 @@ static bool answer(struct keeper *keeper, struct gateway_request *request)
     return request->kind == REQUEST_TRAFFIC || unix_send(keeper->requests, &answer, sizeof answer, opened);
 }
 
+/* The gateway cannot tell whose connection it was. The members that have come furthest in leaving are those
+ * that wait for it; while none is leaving, all of a pod's members share the loss, as they share its sums. */
+static void note_loss(struct keeper *keeper, struct gateway_request *request)
+{
+    enum departure furthest = MEMBER_STAYS;
+
+    hide_secrets(keeper, request);
+    FOR_EACH (member, keeper->members)
+        furthest = MAX(furthest, member->departure);
+    FOR_EACH (member, keeper->members)
+        if (member->departure == furthest)
+            ledger_add_loss(member, request);
+}
+
 /* Returns whether more is to come before a flush is complete. */
 static bool serve_request(struct keeper *keeper)
 {
@@ -215,7 +234,11 @@ static bool serve_request(struct keeper *keeper)
         shut_network(keeper, got <= 0 ? "it died" : "it sent a malformed request");
     else if (request.kind == REQUEST_FAILED)
         shut_network(keeper, request.host);
-    else if (request.kind != REQUEST_FLUSHED && !answer(keeper, &request))
+    else if (request.kind == REQUEST_FLUSHED)
+        keeper->is_settled = request.bytes_sent == 0;
+    else if (request.kind == REQUEST_LOST)
+        note_loss(keeper, &request);
+    else if (!answer(keeper, &request))
         shut_network(keeper, "it took no answer");
     return keeper->phase == GATEWAY_RUNNING && request.kind != REQUEST_FLUSHED;
 }
@@ -230,7 +253,7 @@ static bool is_readable(int fd, int64_t deadline_ms)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, clock_timeout_until(deadline_ms)) > 0;
 }
 
-void gateway_flush(struct keeper *keeper)
+bool gateway_flush(struct keeper *keeper, enum flush_order order)
 {
     const int64_t deadline = clock_now_ms() + FLUSH_PATIENCE_MS;
 
@@ -238,10 +261,12 @@ void gateway_flush(struct keeper *keeper)
         if (keeper->phase == GATEWAY_DUE && is_readable(*listener, 0))
             gateway_start(keeper);
     if (keeper->phase != GATEWAY_RUNNING)
-        return;
+        return true;
 
     /* If it is dead, its requests say so. */
-    (void)send(keeper->control, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    (void)send(keeper->control, &(uint8_t){(uint8_t)order}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    keeper->is_settled = false;
     while (clock_now_ms() < deadline && is_readable(keeper->requests, deadline) && serve_request(keeper))
         continue;
+    return keeper->is_settled || keeper->phase != GATEWAY_RUNNING;
 }

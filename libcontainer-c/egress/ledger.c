@@ -2,8 +2,12 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
+
 /* For each verdict, so that a flood of denials cannot hide where data went. */
 enum { MOST_ENTRIES = 256, RECORDED_ONE_BY_ONE = 16 };
+
+enum { MAX_LOSSES = 64 };
 
 static const struct network_entry meanings[REASONS] = {
     [REASON_NONE] = {.verdict = NETWORK_ALLOWED},
@@ -75,4 +79,43 @@ const struct network_entry *ledger_add(struct arena *arena, network_list *ledger
 bool ledger_is_news(const struct network_entry *entry)
 {
     return entry->count <= RECORDED_ONE_BY_ONE || (entry->count & (entry->count - 1)) == 0;
+}
+
+static const char *describe_loss(struct member *member, const struct gateway_request *request)
+{
+    struct arena *arena = &member->arena;
+    const char *lost = arena_format(arena, "about %" PRIu64 " bytes were not delivered", request->bytes_sent);
+    const char *ending =
+        member->departure == MEMBER_OUT_OF_TIME ? "the wall time ran out" : "the run was stopped";
+
+    switch (request->cause) {
+    case LOSS_UNREACHED:
+        return arena_format(arena, "%s: the server was not reached", lost);
+    case LOSS_SERVER_ENDED:
+        return arena_format(arena, "%s: the server ended the connection", lost);
+    case LOSS_STALLED:
+        return arena_format(arena, "%s: the server took none for %ds, so the connection was reset", lost,
+                            STALL_SECONDS);
+    case LOSS_CUT_OFF:
+        return arena_format(arena, "%s: %s, so the connection was reset", lost, ending);
+    case LOSS_LEFT_BEHIND:
+        return arena_format(arena, "%s by the time that %s; the pod's gateway goes on trying", lost, ending);
+    default:
+        return "the workload closed it without reading what the server had said, which resets it and drops "
+               "whatever was still to be sent";
+    }
+}
+
+void ledger_add_loss(struct member *member, const struct gateway_request *request)
+{
+    struct arena *arena = &member->arena;
+    const bool is_late = request->cause >= LOSS_CUT_OFF && member->departure == MEMBER_OUT_OF_TIME;
+
+    if (member->losses.count < MAX_LOSSES)
+        LIST_PUSH(arena, member->losses,
+                  (struct loss){arena_format(arena, "connection to %s:%u", request->host, request->port),
+                                describe_loss(member, request), is_late ? "limits.wallTime" : NULL});
+    else if (member->losses.count == MAX_LOSSES)
+        LIST_PUSH(arena, member->losses,
+                  (struct loss){"more connections", "there is no room to list them", NULL});
 }

@@ -1,8 +1,7 @@
 /* The sums of a gateway's decisions, in bounded room. */
 #pragma once
 
-#include "libcontainer-c/audit/records.h"
-#include "libcontainer-c/egress/protocol.h"
+#include "libcontainer-c/egress/keeper.h"
 
 /* Adds a decision or some traffic, and returns the entry that now holds it. The request must be valid. */
 const struct network_entry *ledger_add(struct arena *arena, network_list *ledger,
@@ -10,3 +9,6 @@ const struct network_entry *ledger_add(struct arena *arena, network_list *ledger
 
 /* Whether an entry that has just been added to is due a record of its own in the audit log. */
 bool ledger_is_news(const struct network_entry *entry);
+
+/* For REQUEST_LOST. */
+void ledger_add_loss(struct member *member, const struct gateway_request *request);

@@ -21,6 +21,7 @@ const struct shape welcome_shape = {
 
 const struct shape farewell_shape = {
     OBJECT_OF(struct farewell, MEMBER(struct farewell, "ledger", ledger, &network_shape, OPTIONAL),
+              MEMBER(struct farewell, "losses", losses, &losses_shape, OPTIONAL),
               MEMBER(struct farewell, "last", last, &shape_bool, OPTIONAL)),
 };
 

@@ -15,15 +15,23 @@
 #define GATEWAY_MAKE_AUTHORITY "--make-authority"
 
 /* The descriptors that it starts with. Its standard ones are /dev/null. The listeners are on 127.0.0.1 in
- * the sandbox, and do not block. Where nothing is allowed, the last two are not open. */
+ * the sandbox, and do not block. Where nothing is allowed, the last three are not open. */
 enum gateway_descriptor {
     GATEWAY_SETTINGS = 3, /* a file in memory: gateway_settings_encode */
     GATEWAY_REQUESTS,     /* sequenced packets: it sends a request, and reads the answer if one is due */
-    GATEWAY_CONTROL,      /* sequenced packets: a byte asks for REQUEST_FLUSHED; at its end, it exits */
+    GATEWAY_CONTROL,      /* sequenced packets: a byte is a flush_order; at its end, it exits */
     GATEWAY_DNS_UDP,
     GATEWAY_DNS_TCP,
     GATEWAY_CONNECTIONS, /* every IPv4 connection that would leave; SO_ORIGINAL_DST says where to */
+    GATEWAY_DIAGNOSTICS, /* NETLINK_SOCK_DIAG, in the sandbox; not open if the kernel has none */
     GATEWAY_DESCRIPTORS,
+};
+
+/* Bits. Each order is answered at once, with REQUEST_FLUSHED. */
+enum flush_order {
+    FLUSH_PLAIN = 0,
+    FLUSH_LAST = 1,    /* no workload is left, and the gateway is killed once it has settled */
+    FLUSH_GIVE_UP = 2, /* settle now, and report as lost what is still on its way */
 };
 
 struct credential {
@@ -64,20 +72,38 @@ enum network_reason {
     REASONS,
 };
 
+/* Why bytes did not reach a server, after the workload had closed the connection that it sent them on. */
+enum loss_cause {
+    LOSS_UNREACHED,
+    LOSS_SERVER_ENDED,
+    LOSS_STALLED,        /* for STALL_SECONDS */
+    LOSS_WORKLOAD_RESET, /* its own kernel dropped them, so their number is not known */
+    LOSS_CUT_OFF,        /* by FLUSH_GIVE_UP with FLUSH_LAST */
+    LOSS_LEFT_BEHIND,    /* by FLUSH_GIVE_UP alone: the gateway goes on trying, for the pod */
+    LOSS_CAUSES,
+};
+
+enum { STALL_SECONDS = 20 };
+
 struct gateway_request {
     enum gateway_request_kind {
         /* Not answered. */
         REQUEST_FAILED,  /* it cannot start or go on: `host` holds why */
         REQUEST_TRAFFIC, /* `host`, `port`, and the bytes since it last said */
-        REQUEST_FLUSHED, /* all traffic so far has been reported */
+        REQUEST_FLUSHED, /* all traffic so far has been reported; `bytes_sent` is 0 if it has settled */
         /* Answered with an errno, which is 0 for yes. */
         REQUEST_ALLOWED,  /* `host`, `port`; if it could not be recorded, the connection must not be made */
         REQUEST_DENIED,   /* `host`, `port` (0 for a DNS query), `reason` */
         REQUEST_IS_OWN,   /* whether `address` is the host's own; ENOENT for no */
         REQUEST_STREAM,   /* a socket on the uplink comes with the answer; `address` gives its family */
         REQUEST_DATAGRAM, /* likewise. Both are non-blocking and not connected. */
+        /* Not answered. */
+        REQUEST_LOST, /* `host`, `port`, `cause`, and in `bytes_sent` how many bytes */
     } kind;
-    enum network_reason reason;
+    union {
+        enum network_reason reason;
+        enum loss_cause cause;
+    };
     struct address address;
     uint16_t port;
     uint64_t bytes_sent, bytes_received; /* as the workload sees it */

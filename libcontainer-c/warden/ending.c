@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/warden/network_wait.h"
 #include "libcontainer-c/warden/tether.h"
 
 #include <errno.h>
@@ -196,7 +197,6 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
         outcome.teardown = arena_strdup(warden->arena, err.message);
     tether_cut(warden->tether);
     count_usage(warden, &outcome);
-    outcome.network = egress_leave(&warden->egress);
     fd_close(&warden->secrets);
     hand_over_artifacts(warden, &outcome);
 
@@ -212,6 +212,9 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     for (enum limit limit = 0; limit < LIMITS; limit++)
         if (warden->caps_hit & 1U << limit)
             LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
+
+    /* After the output and the artifacts, since it may take long. */
+    warden_leave_network(warden, circumstances.signals_from_kill >> (SIGKILL - 1) & 1, &outcome);
     name_ending(warden, exit, circumstances, &outcome);
     write_termination_log(warden, &outcome);
     return outcome;

@@ -71,7 +71,7 @@ static bool take_request(struct reading *reading, bool keyed)
     static const char *const spellings[] = {"api.example", "api.example.", "api.example:443",
                                             "api.example.:443"};
     size_t hosts = 0, right_hosts = 0, keys = 0, framings = 0, length = 0;
-    bool chunked = false, upgrades = false;
+    bool chunked = false, upgrades = false, closes = false;
     const char *line = take_line(reading);
 
     check_request_line(line);
@@ -85,11 +85,17 @@ static bool take_request(struct reading *reading, bool keyed)
         require(!keyed || !is_field(line, "Authorization") || text_equal(line, KEY_LINE));
         framings += is_field(line, "Content-Length") || is_field(line, "Transfer-Encoding");
         chunked |= text_equal(line, "Transfer-Encoding: chunked");
+        closes |= text_equal(line, "Connection: close");
         upgrades |= is_field(line, "Upgrade");
         if (is_field(line, "Content-Length"))
             length = strtoul(line + strlen("Content-Length: "), NULL, 10);
     }
     require(hosts == 1 && right_hosts == 1 && framings <= 1 && (!keyed || keys == 1));
+
+    /* A body that a server could take for a request is the last thing that it gets. */
+    const bool hides_request =
+        memmem(reading->rest.data, MIN(length, reading->rest.length), " HTTP/1.1\r\n", 11);
+    require(!hides_request || (closes && reading->rest.length <= length));
     if (chunked)
         take_chunks(reading);
     else
@@ -115,31 +121,60 @@ static struct bytes meaning_of(struct arena *arena, struct bytes passed, bool ke
     return take_all(arena, reading.meaning);
 }
 
+static enum network_reason lose_patience(struct inspection *inspection, struct evbuffer *out)
+{
+    enum network_reason reason = inspection_run(inspection, out);
+
+    while (reason == REASON_NONE && inspection_patience_ms(inspection) > 0) {
+        inspection_stop_waiting(inspection);
+        reason = inspection_run(inspection, out);
+    }
+    return reason;
+}
+
+/* Nothing of a reply is changed but the last response's head, and what follows that response. */
+static void hear(struct arena *arena, struct inspection *inspection, part_list reply)
+{
+    FOR_EACH (piece, reply) {
+        struct evbuffer *said = evbuffer_new();
+
+        evbuffer_add(said, piece->data, piece->length);
+        inspection_hear(inspection, said);
+
+        const struct bytes heard = take_all(arena, said);
+        if (!inspection->requests.responses.last_is_due)
+            require_same(heard, *piece);
+    }
+}
+
 /* With a key, it is as inside TLS that the gateway has ended, where nothing but HTTP may pass. */
-static enum network_reason inspect(struct arena *arena, part_list pieces, struct bytes reply, bool keyed,
+static enum network_reason inspect(struct arena *arena, part_list pieces, part_list reply, bool keyed,
                                    struct bytes *meaning)
 {
     struct credential key = {.header = "Authorization", .value = "Bearer made-up-key"};
     struct evbuffer *out = evbuffer_new();
-    struct evbuffer *said = evbuffer_new();
     enum network_reason reason = REASON_NONE;
     struct inspection inspection;
 
     inspection_start(&inspection, &destination, keyed ? INSPECT_REQUESTS : INSPECT_FIRST_BYTES);
     inspection.requests.credentials = (credential_list){&key, keyed, 0};
-    evbuffer_add(said, reply.data, reply.length);
-    inspection_hear(&inspection, said);
     for (size_t i = 0; i < pieces.count && reason == REASON_NONE; i++) {
         evbuffer_add(inspection.held, pieces.items[i].data, pieces.items[i].length);
         reason = inspection_run(&inspection, out);
     }
+    if (reason == REASON_NONE)
+        reason = lose_patience(&inspection, out);
+    if (reason == REASON_NONE) {
+        hear(arena, &inspection, reply);
+        reason = lose_patience(&inspection, out);
+    }
     *meaning = take_all(arena, out);
     if (inspection.requests.past_first)
-        *meaning = meaning_of(arena, *meaning, keyed, text_starts_with(reply.data, "HTTP/1.1 101"));
+        *meaning = meaning_of(arena, *meaning, keyed,
+                              inspection.requests.responses.status == HTTP_STATUS_SWITCHING_PROTOCOLS);
     else
         require(!keyed || meaning->length == 0);
     inspection_free(&inspection);
-    evbuffer_free(said);
     return reason;
 }
 
@@ -147,9 +182,13 @@ static void check_any_split(struct arena *arena, struct bytes sent, struct bytes
 {
     struct bytes at_once, in_pieces;
 
-    require(inspect(arena, (part_list){&sent, 1, 0}, reply, keyed, &at_once) ==
-            inspect(arena, split_up(arena, sent), reply, keyed, &in_pieces));
-    require_same(at_once, in_pieces);
+    const enum network_reason reason =
+        inspect(arena, (part_list){&sent, 1, 0}, (part_list){&reply, 1, 0}, keyed, &at_once);
+
+    /* How much of a body has gone before a fault in it depends on how it was cut up. */
+    require(reason == inspect(arena, split_up(arena, sent), split_up(arena, reply), keyed, &in_pieces));
+    if (reason == REASON_NONE)
+        require_same(at_once, in_pieces);
 }
 
 /* What follows a proxy's reply is the server's, and must stay in the socket. */

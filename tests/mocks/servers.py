@@ -39,6 +39,20 @@ def wheel():
     return packed.getvalue()
 
 
+def sink(stream, acknowledge=lambda: None):
+    """Reads nothing until there is a file called `go`, and then notes how much came and how it ended."""
+    deadline, total = time.monotonic() + 60, 0
+    while not os.path.exists("go") and time.monotonic() < deadline:
+        time.sleep(0.02)
+    try:
+        acknowledge()
+        while data := stream.read1(65536):
+            total += len(data)
+        note("took", total, "end")
+    except OSError:
+        note("took", total, "reset")
+
+
 class Web(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -61,7 +75,8 @@ class Web(http.server.BaseHTTPRequestHandler):
         for header in (*headers, ("Content-Length", len(body))):
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def git(self, body):
         path, _, query = self.path.removeprefix("/git").partition("?")
@@ -86,8 +101,30 @@ class Web(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"echo " + self.rfile.readline())
         self.close_connection = True
 
+    def handle_expect_100(self):
+        if self.path != "/refuse":
+            return super().handle_expect_100()
+        self.answer_unread(417)
+        return False
+
+    def answer_unread(self, status):
+        """Leaves the body unread, and keeps the connection whatever the request said."""
+        self.reply(b"unread\n", status)
+        self.close_connection = False
+
     def serve(self):
         note(self.command, self.headers["Host"], self.path, *self.headers.get_all("Authorization", []))
+        if self.path.startswith("/unread/"):
+            self.answer_unread(int(self.path.removeprefix("/unread/")))
+            return
+        if self.path == "/accept-first":
+            self.reply(b"accepted\n", 202)
+            note("took", len(self.read_body()))
+            return
+        if self.path == "/sink":
+            sink(self.rfile)
+            self.close_connection = True
+            return
         body = self.read_body()
         _, route, rest = (self.path + "/").split("/", 2)
         if route == "git":
@@ -113,7 +150,7 @@ class Web(http.server.BaseHTTPRequestHandler):
             if route == "close-tls":
                 self.connection.unwrap()
 
-    do_GET = do_POST = do_PUT = do_TRACE = serve
+    do_GET = do_HEAD = do_POST = do_PUT = do_TRACE = serve
 
 
 class Echo(socketserver.StreamRequestHandler):
@@ -131,6 +168,21 @@ class Greeter(socketserver.StreamRequestHandler):
         for line in self.rfile:
             note("line", line.decode().strip())
             self.wfile.write(b"250 ok\n")
+
+
+class Sink(socketserver.StreamRequestHandler):
+    """The first line says how it treats the rest."""
+
+    def handle(self):
+        manner = self.rfile.readline().strip()
+        if manner in (b"greet", b"refuse"):
+            time.sleep(0.2)
+            self.wfile.write(manner + b"\n")
+        if manner in (b"quit", b"refuse"):
+            while not os.path.exists("go"):
+                time.sleep(0.02)
+        else:
+            sink(self.rfile, lambda: manner == b"acknowledge" and self.wfile.write(b"ok\n"))
 
 
 class Retrier(socketserver.StreamRequestHandler):
@@ -190,7 +242,7 @@ class Server(socketserver.ThreadingTCPServer):
             pass
 
 
-for server in (Server(7, Echo), Server(25, Greeter), Server(80, Web), Server(443, Web, "server"),
+for server in (Server(7, Echo), Server(9, Sink), Server(25, Greeter), Server(80, Web), Server(443, Web, "server"),
                Server(3128, Proxy), Server(4431, Web, "stranger"), Server(4432, Web, "misnamed"),
                Server(4433, Web, "server", curve="secp384r1"), Server(4434, Retrier)):
     threading.Thread(target=server.serve_forever, args=(60,)).start()

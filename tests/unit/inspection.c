@@ -9,6 +9,8 @@
 #define GET_OTHER "GET / HTTP/1.1\r\nHost: b.example\r\n\r\n"
 #define POST "POST / HTTP/1.1\r\n" HOST
 #define CHUNKED "Transfer-Encoding: chunked\r\n"
+#define CLOSE "Connection: close\r\n"
+#define EMPTY "Content-Length: 0\r\n\r\n"
 #define WEBSOCKET "GET / HTTP/1.1\r\n" HOST "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
 static const struct destination destination = {.is_name = true, .host = {"a.example"}, .port = 80};
@@ -45,13 +47,32 @@ static enum network_reason send_whole(struct bytes bytes)
     return send_in_pieces(bytes, bytes.length);
 }
 
-static enum network_reason server_says(struct bytes bytes)
+/* Returns what the workload gets. */
+static const char *hear_in_pieces(struct bytes bytes, size_t piece)
 {
     struct evbuffer *said = evbuffer_new();
+    const char *heard = "";
 
-    evbuffer_add(said, bytes.data, bytes.length);
-    inspection_hear(&inspection, said);
+    for (size_t at = 0; at < bytes.length; at += piece) {
+        evbuffer_add(said, bytes.data + at, piece < bytes.length - at ? piece : bytes.length - at);
+        inspection_hear(&inspection, said);
+        evbuffer_add(said, "", 1);
+        heard = arena_format(&arena, "%s%s", heard, (const char *)evbuffer_pullup(said, -1));
+        evbuffer_drain(said, evbuffer_get_length(said));
+    }
     evbuffer_free(said);
+    return heard;
+}
+
+static enum network_reason server_says(struct bytes bytes)
+{
+    hear_in_pieces(bytes, bytes.length);
+    return inspection_run(&inspection, passed);
+}
+
+static enum network_reason stop_waiting(void)
+{
+    inspection_stop_waiting(&inspection);
     return inspection_run(&inspection, passed);
 }
 
@@ -85,8 +106,9 @@ TEST(requests_for_the_host_pass_unchanged)
     assert_verdict(BYTES("OPTIONS * HTTP/1.0\r\nhost: A.Example.:80\r\nEmpty: \r\nX: \xc3\xa9\r\n\r\n"),
                    REASON_NONE);
     assert_verdict(BYTES("GET http://a.example:80/b?c HTTP/1.1\r\n" HOST "\r\n"), REASON_NONE);
-    assert_verdict(BYTES(POST "Content-Length: 0\r\n\r\n" POST "Content-Length: 35\r\n\r\n" GET_OTHER GET),
-                   REASON_NONE);
+    assert_verdict(
+        BYTES(POST "Content-Length: 0\r\n\r\n" POST "Content-Length: 17\r\n\r\n[\"GET / HTTP/1.1\"" GET),
+        REASON_NONE);
 }
 
 TEST(no_request_passes_that_names_another_host)
@@ -156,6 +178,85 @@ TEST(chunks_are_framed_afresh_without_extensions_or_trailers)
     assert_int_equal(send_whole(BYTES(POST CHUNKED "\r\n-1\r\n")), REASON_MALFORMED);
 }
 
+TEST(a_head_waits_for_its_body_and_is_the_last_if_that_does_not_come)
+{
+    begin();
+    assert_int_equal(send_whole(BYTES(POST "Connection: keep-alive\r\nContent-Length: 2\r\n\r\na")),
+                     REASON_NONE);
+    assert_string_equal(passed_text(), "");
+    assert_int_equal(stop_waiting(), REASON_NONE);
+    assert_int_equal(send_whole(BYTES("b" GET)), REASON_NONE);
+    assert_string_equal(passed_text(), POST CLOSE "Content-Length: 2\r\n\r\nab");
+}
+
+TEST(no_request_follows_one_whose_end_a_server_could_mistake)
+{
+    const char *const requests[] = {
+        POST "Expect: 100-continue\r\nContent-Length: 1\r\n\r\na",
+        POST "Content_Length: 35\r\n\r\n",
+        arena_format(&arena, POST "Content-Length: 70000\r\n\r\n%070000d", 0),
+        POST "Content-Length: 17\r\n\r\nxPUT / hTTp/1.1 \n",
+        POST "Content-Length: 22\r\n\r\nGET http://b.example/\n",
+        POST CHUNKED "\r\n8\r\nGET / HT\r\n8\r\nTP/1.1\r\n\r\n0\r\n\r\n",
+    };
+
+    FOR_EACH_IN_ARRAY (request, requests) {
+        begin();
+        assert_int_equal(send_in_pieces(text_of(*request), 7), REASON_NONE);
+        assert_int_equal(stop_waiting(), REASON_NONE);
+        assert_int_equal(send_whole(BYTES("PUT /next HTTP/1.1\r\n" HOST "\r\n")), REASON_NONE);
+        assert_int_equal(server_says(BYTES("HTTP/1.1 200 OK\r\n" EMPTY)), REASON_NONE);
+        assert_says(passed_text(), CLOSE);
+        assert_null(strstr(passed_text(), "/next"));
+        assert_true(inspection_has_heard_all(&inspection));
+    }
+}
+
+TEST(a_request_in_a_body_passes_only_if_the_server_waits_for_that_body)
+{
+    static const struct {
+        const char *reply;
+        enum network_reason reason;
+        bool passes;
+    } cases[] = {
+        {"", REASON_NONE, true},
+        {"HTTP/1.1 100 Continue\r\n\r\n", REASON_NONE, true},
+        {"HTTP/1.1 417 No\r\n" EMPTY, REASON_NONE, false},
+        {"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 302 Found\r\n" EMPTY, REASON_NONE, false},
+        {"HTTP/1.1 200 OK\r\n" EMPTY, REASON_MALFORMED, false},
+        {"HTTP/1.1 413 Too large\r\n", REASON_MALFORMED, false},
+        {"no HTTP at all\r\n", REASON_MALFORMED, false},
+    };
+
+    FOR_EACH_IN_ARRAY (one, cases) {
+        begin();
+        assert_int_equal(send_whole(BYTES(POST "Content-Length: 35\r\n\r\n" GET_OTHER)), REASON_NONE);
+        hear_in_pieces(text_of(one->reply), 3);
+        assert_int_equal(stop_waiting(), one->reason);
+        assert_string_equal(passed_text(), one->passes ? POST CLOSE "Content-Length: 35\r\n\r\n" GET_OTHER
+                                                       : POST CLOSE "Content-Length: 35\r\n\r\n");
+    }
+}
+
+#define EARLIER_RESPONSES                                                          \
+    "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"                                \
+    "HTTP/1.1 304 Same\r\nContent-Length: 99\r\n\r\n"                              \
+    "HTTP/1.1 200 OK\r\nContent-Length: 17\r\n\r\nHTTP/1.1 417 No\r\n\r\n"         \
+    "HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200\r\n" CHUNKED "\r\n1\r\na\r\n0\r\n\r\n" \
+    "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 201 Made\r\n"
+
+TEST(only_the_last_response_is_changed_and_nothing_follows_it)
+{
+    for (size_t piece = 1; piece < 400; piece += 19) {
+        begin();
+        assert_int_equal(send_whole(BYTES("HEAD / HTTP/1.1\r\n" HOST "\r\n" GET GET GET POST
+                                          "Expect: 100-continue\r\nContent-Length: 1\r\n\r\na")),
+                         REASON_NONE);
+        assert_string_equal(hear_in_pieces(BYTES(EARLIER_RESPONSES EMPTY "HTTP/1.1 200 More\r\n"), piece),
+                            EARLIER_RESPONSES CLOSE EMPTY);
+    }
+}
+
 TEST(only_a_first_request_for_a_websocket_that_is_granted_ends_the_checks)
 {
     begin();
@@ -192,8 +293,7 @@ TEST(bytes_that_passed_undecided_cannot_become_a_request)
     begin();
     assert_int_equal(send_whole(BYTES("GET / HT")), REASON_NONE);
     assert_string_equal(passed_text(), "");
-    inspection_stop_waiting(&inspection);
-    assert_int_equal(inspection_run(&inspection, passed), REASON_NONE);
+    assert_int_equal(stop_waiting(), REASON_NONE);
     assert_int_equal(send_whole(BYTES("TP/1.1\r\nHost: b.example\r\n\r\n")), REASON_MALFORMED);
     assert_string_equal(passed_text(), "GET / HT");
 }
@@ -333,12 +433,14 @@ TEST(what_passes_of_damaged_requests_would_pass_again_unchanged)
 
         begin();
         inspection.stage = INSPECT_REQUESTS;
-        (void)send_in_pieces(bytes, 1 + pick(200));
+        if (send_in_pieces(bytes, 1 + pick(200)) == REASON_NONE)
+            assert_int_equal(stop_waiting(), REASON_NONE);
 
         const struct bytes once = {(char *)passed_text(), evbuffer_get_length(passed)};
         begin();
         inspection.stage = INSPECT_REQUESTS;
         assert_int_equal(send_whole(once), REASON_NONE);
+        assert_int_equal(stop_waiting(), REASON_NONE);
         assert_int_equal(evbuffer_get_length(passed), once.length);
         assert_memory_equal(passed_text(), once.data, once.length);
     }
@@ -347,6 +449,10 @@ TEST(what_passes_of_damaged_requests_would_pass_again_unchanged)
 SUITE(inspection, CASE(requests_for_the_host_pass_unchanged), CASE(no_request_passes_that_names_another_host),
       CASE(no_request_passes_that_can_be_read_in_two_ways),
       CASE(chunks_are_framed_afresh_without_extensions_or_trailers),
+      CASE(a_head_waits_for_its_body_and_is_the_last_if_that_does_not_come),
+      CASE(no_request_follows_one_whose_end_a_server_could_mistake),
+      CASE(a_request_in_a_body_passes_only_if_the_server_waits_for_that_body),
+      CASE(only_the_last_response_is_changed_and_nothing_follows_it),
       CASE(only_a_first_request_for_a_websocket_that_is_granted_ends_the_checks),
       CASE(other_protocols_pass_unread), CASE(bytes_that_passed_undecided_cannot_become_a_request),
       CASE(a_hello_passes_only_with_the_one_right_name), CASE(a_hello_cannot_hide_behind_something_else),

@@ -1,0 +1,42 @@
+/* Follows the HTTP/1 responses of one connection, to know which request the server has answered. They pass
+ * as they are, except that the response to a connection's last request says that it is the last. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <event2/buffer.h>
+#include <http_parser.h>
+
+/* Starts as all zeros. */
+struct http_responses {
+    enum response_stage {
+        BETWEEN_RESPONSES,
+        IN_STATUS_LINE,
+        IN_RESPONSE,
+        IN_COUNTED_BODY,
+        RESPONSES_OVER,   /* the last has ended, and nothing that follows it passes */
+        RESPONSES_UNREAD, /* they could not be followed, and the rest passes as it is */
+    } stage;
+    unsigned status;    /* of the response to the latest request; 0 until there is one */
+    uint64_t body_left; /* in IN_COUNTED_BODY */
+
+    http_parser parser;
+    unsigned due;   /* how many requests have no whole response yet */
+    uint64_t heads; /* a bit for each of those, the oldest lowest: whether its method is HEAD */
+    bool last_is_due;
+};
+
+/* For each request, as its head goes to the server. */
+void http_responses_expect(struct http_responses *responses, bool is_head, bool is_last);
+
+/* Reads all that the server has just said, and leaves in `said` what the workload is to get. */
+void http_responses_pass(struct http_responses *responses, struct evbuffer *said);
+
+/* For bytes that passed unseen. They must be fewer than `body_left`. */
+void http_responses_skip(struct http_responses *responses, size_t length);
+
+/* Whether the server has answered the latest request, or may have. */
+bool http_responses_have_answered(const struct http_responses *responses);
+
+/* Whether it has turned the last request down, and so has no use for the rest of the body. */
+bool http_responses_have_refused(const struct http_responses *responses);

@@ -1,0 +1,19 @@
+/* The workload's own socket for a connection, as the kernel's socket diagnostics show it. The gateway's end
+ * cannot tell that this socket was closed, because its FIN waits behind all that it has yet to send. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <netinet/in.h>
+
+struct workload_socket {
+    int diagnostics; /* GATEWAY_DIAGNOSTICS */
+    struct sockaddr_in source, destination;
+};
+
+struct workload_socket_state {
+    bool is_found, is_closed;
+    uint64_t queued; /* bytes that the gateway has not acknowledged */
+};
+
+struct workload_socket_state workload_socket_look_up(const struct workload_socket *socket);

@@ -1,0 +1,66 @@
+#include "libcontainer-c/warden/network_wait.h"
+
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* However a run ended, its last bytes get this long. They may well be a round trip from arriving. */
+enum { GRACE_MS = 1000 };
+
+static bool asks_to_stop(int signal)
+{
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+/* A SIGCHLD that a process has sent is how `kill` and `delete` say that they have struck. */
+static bool is_asked_to_stop(int signals)
+{
+    struct signalfd_siginfo caught;
+    bool asked = false;
+
+    while (read(signals, &caught, sizeof caught) == sizeof caught)
+        asked |= asks_to_stop((int)caught.ssi_signo) || (caught.ssi_signo == SIGCHLD && caught.ssi_code <= 0);
+    return asked;
+}
+
+static enum departure await_delivery(struct warden *warden, int keeper, bool is_stopped)
+{
+    enum { KEEPER, SIGNALS, CANCEL, WATCHED };
+    const uint64_t wall_time = warden->plan->limits[LIMIT_WALL_TIME];
+    const int64_t grace_ms = clock_now_ms() + GRACE_MS;
+    const int64_t wall_ms = wall_time == NO_LIMIT || warden->started_ms == NEVER
+                                ? NEVER
+                                : warden->started_ms + (int64_t)wall_time;
+
+    for (;;) {
+        const int64_t deadline_ms = is_stopped ? grace_ms : MAX(grace_ms, wall_ms);
+        struct pollfd events[WATCHED] = {
+            [KEEPER] = {.fd = keeper, .events = POLLIN},
+            [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
+            [CANCEL] = {.fd = is_stopped ? -1 : warden->egress.cancel, .events = POLLIN},
+        };
+
+        (void)poll(events, WATCHED, clock_timeout_until(deadline_ms));
+        if (events[KEEPER].revents)
+            return MEMBER_DELIVERS;
+        if (clock_now_ms() >= deadline_ms)
+            return is_stopped ? MEMBER_INTERRUPTED : MEMBER_OUT_OF_TIME;
+        if (events[CANCEL].revents || (events[SIGNALS].revents && is_asked_to_stop(warden->signals)))
+            is_stopped = true;
+    }
+}
+
+void warden_leave_network(struct warden *warden, bool was_stopped, struct outcome *outcome)
+{
+    const int keeper = egress_start_leaving(&warden->egress);
+
+    if (keeper < 0)
+        return;
+
+    /* On a raw terminal, Ctrl-C would be a byte that nobody reads. */
+    if (warden->relay.restores_outer)
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &warden->relay.outer_settings);
+    was_stopped |= asks_to_stop((int)outcome->exit_code.value - 128);
+    egress_leave(&warden->egress, await_delivery(warden, keeper, was_stopped), outcome);
+}
