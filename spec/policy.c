@@ -1,6 +1,7 @@
 #include "spec/policy.h"
 
 #include "base/text.h"
+#include "spec/patterns.h"
 
 #include <string.h>
 
@@ -72,6 +73,14 @@ static bool check_extends(const struct layers *layers, const struct json *extend
     return true;
 }
 
+static const char *key_in_any_case(const struct json *object, const char *name)
+{
+    for (const struct json *member = object ? object->first : NULL; member; member = member->next)
+        if (strcasecmp(member->key, name) == 0)
+            return member->key;
+    return NULL;
+}
+
 /* A profile is its parent, then the built-in layer of its name, then the file's. */
 static bool resolve(const struct layers *layers, const char *name, size_t depth, struct profile *profile)
 {
@@ -93,6 +102,10 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
     if (written && !profile_apply(layers->arena, profile, written, layers->err))
         return false;
     profile->name = name;
+    if (built_in && !written && key_in_any_case(layers->written, name))
+        profile->near_miss = key_in_any_case(layers->written, name);
+    else if (text_equal(profile->near_miss, name))
+        profile->near_miss = NULL;
     LIST_PUSH(layers->arena, layers->policy->profiles, *profile);
     return true;
 }
@@ -237,6 +250,15 @@ const struct profile *policy_profile(const struct policy *policy, const char *na
     const struct profile *found = find_profile(policy, name);
     struct nearest nearest = {.word = name};
 
+    /* Running on would leave out what the operator wrote, and applying it might widen a profile by surprise.
+     */
+    if (found && found->near_miss && strcasecmp(found->near_miss, name) == 0) {
+        fail(err,
+             "%s: the profile \"%s\" does not change the built-in \"%s\": rename it, or add \"%s\": {} if "
+             "both are meant",
+             policy->path, found->near_miss, name, name);
+        return NULL;
+    }
     if (found)
         return found;
     FOR_EACH (profile, policy->profiles)
@@ -244,4 +266,22 @@ const struct profile *policy_profile(const struct policy *policy, const char *na
     fail(err, "there is no profile \"%.80s\" in %s (did you mean \"%s\"?)", name,
          policy->path ? policy->path : "the built-in policy", nearest.name);
     return NULL;
+}
+
+string_list policy_warnings(struct arena *arena, const struct policy *policy, const struct profile *profile)
+{
+    string_list warnings = patterns_warnings(arena, profile);
+
+    if (profile->near_miss && profile->enforce)
+        LIST_PUSH(arena, warnings,
+                  arena_format(arena,
+                               "nothing in \"%s\" applies to it, because built-in names are in lower case",
+                               profile->near_miss));
+    FOR_EACH (other, policy->profiles)
+        if (text_equal(other->near_miss, profile->name) && strcasecmp(other->name, profile->name) == 0 &&
+            other->backend != profile->backend)
+            LIST_PUSH(arena, warnings,
+                      arena_format(arena, "it runs on the %s back end, because it is not the built-in \"%s\"",
+                                   name_of(backend_names, (int)profile->backend), other->name));
+    return warnings;
 }

@@ -24,3 +24,6 @@ MUST_CHECK bool policy_parse(struct arena *arena, const char *path, struct bytes
                              struct error *err);
 
 const struct profile *policy_profile(const struct policy *policy, const char *name, struct error *err);
+
+/* What is valid in the profile, but most likely not what its writer meant. */
+string_list policy_warnings(struct arena *arena, const struct policy *policy, const struct profile *profile);

@@ -61,6 +61,9 @@ extern const struct name platform_names[], accelerator_names[];
 
 struct profile {
     const char *name;
+    /* A name in the policy file, such as "Default", that misses by its case the built-in name of this profile
+     * or of one that it extends; or NULL. */
+    const char *near_miss;
     bool enforce;
     enum backend backend;
     enum root_mode root;

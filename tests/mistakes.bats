@@ -25,6 +25,36 @@ settings() { runcage explain --json "${@:2}" | jq -c ".settings | $1"; }
     assert_equal "$(settings '.mounts | .mask[-3:] + .allow')" '["a b","c\\ ","d\\\\","/e /"]'
 }
 
+@test "a pattern that cannot mean what it seems to gets a warning where its profile is used" {
+    policy '{"odd": {"env": {"allow": ["CI,FOO", "A B", "$TOKEN", "RUNCAGE_X", " "]}, "artifacts": {"dir": "'"$WORK"'/out "},
+        "mounts": {"mask": ["*.{pem,key}", "^secret", "!keep", "a\\,b", "my notes"], "writable": ["/home/$USER"]}}}'
+    assert_equal "$(once true 2>&1)" ""
+    run -0 once --profile odd true
+    assert_equal "$(grep -oP 'profile "odd": \K\S+ "[^"]*"' <<<"$output" | paste -sd ' ')" \
+        'env.allow: "CI,FOO" env.allow: "A B" env.allow: "$TOKEN" env.allow: "RUNCAGE_X" env.allow: " " mounts.writable: "/home/$USER" '\
+'mounts.mask: "*.{pem,key}" mounts.mask: "^secret" mounts.mask: "!keep" artifacts.dir: "'"$WORK"'/out "'
+}
+
+# bats test_tags=native
+@test "a profile that misses a built-in name by its case stops the built-in one, and the rest of the policy works" {
+    policy '{"Default": {"limits": {"pids": 40}}, "child": {"extends": "Default"}, "other": {}}'
+    for command in "once true" "run c" explain; do
+        # shellcheck disable=SC2086 # a verb and its arguments
+        run -1 runcage $command </dev/null
+        assert_contains "$output" 'the profile "Default" does not change the built-in "default": rename it'
+    done
+    assert_equal "$(settings .limits.pids --profile Default 2>&1) $(settings .limits.pids --profile child 2>&1)" "40 40"
+    run -0 once --profile other true
+    assert_contains "$output" 'nothing in "Default" applies to it'
+    runcage audit verify
+    policy '{"Default": {"limits": {"pids": 40}}, "default": {}, "gVisor": {}}'
+    assert_equal "$(settings .limits.pids 2>&1)" 128
+    run -1 runcage-gvisor run c
+    assert_contains "$output" '"gVisor" does not change the built-in "gvisor"'
+    run -0 once --profile gVisor true
+    assert_contains "$output" 'it runs on the native back end'
+}
+
 @test "another tool's name for a limit leads to the right one" {
     for case in timeout:wallTime time:wallTime wall-time:wallTime timeout_ms:wallTime mem:memory max_memory_mb:memory \
         cpu:cpus cores:cpus cpu-time:cpuTime disk:scratch fsize:scratch processes:pids nproc:pids pids-limit:pids nofile:openFiles \

@@ -1,6 +1,7 @@
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/secret_search.h"
@@ -61,8 +62,13 @@ bool admission_choose_profile(struct admission *admission, const struct runtime 
         return false;
     admission->profile =
         policy_profile(&admission->policy, runtime->profile ? runtime->profile : "default", err);
-    return admission->profile &&
-           (!runtime->runsc.gvisor || heed_runsc_wishes(admission, &runtime->runsc, err));
+    if (!admission->profile)
+        return false;
+
+    const string_list warnings = policy_warnings(admission->arena, &admission->policy, admission->profile);
+    FOR_EACH (warning, warnings)
+        log_warning("profile \"%s\": %s", admission->profile->name, *warning);
+    return !runtime->runsc.gvisor || heed_runsc_wishes(admission, &runtime->runsc, err);
 }
 
 bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err)

@@ -55,6 +55,8 @@ void fuzz_one(struct arena *arena, struct bytes input)
     }
     /* To check the built-in profiles would take most of the time, where the input does not touch them. */
     FOR_EACH (profile, policy.profiles)
-        if (strstr(input.data, arena_format(arena, "\"%s\"", profile->name)))
+        if (strstr(input.data, arena_format(arena, "\"%s\"", profile->name))) {
             check_profile(arena, profile);
+            (void)policy_warnings(arena, &policy, profile);
+        }
 }
