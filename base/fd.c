@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -111,6 +112,28 @@ bool fd_close_inherited(struct error *err)
     }
     closedir(listing);
     return true;
+}
+
+/* Zero until the limit has been raised. */
+static rlim_t callers_soft_limit;
+
+void fd_limit_raise(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        callers_soft_limit = limit.rlim_cur;
+}
+
+bool fd_limit_restore(struct error *err)
+{
+    struct rlimit limit;
+
+    return callers_soft_limit == 0 ||
+           (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){callers_soft_limit, limit.rlim_max}) == 0) ||
+           fail_errno(err, "restore the limit on open files");
 }
 
 bool fd_point_at_null(int fd, struct error *err)

@@ -39,5 +39,11 @@ MUST_CHECK bool fd_close_all_but(const int *keep, size_t count, struct error *er
 /* Closes what this process inherited beyond standard I/O; its own descriptors are all close-on-exec. */
 MUST_CHECK bool fd_close_inherited(struct error *err);
 
+/* Lifts the soft limit on open files to the hard one. If that fails, so will the opening of one too many. */
+void fd_limit_raise(void);
+
+/* Puts back what fd_limit_raise found, for a process that is about to run someone else's program. */
+MUST_CHECK bool fd_limit_restore(struct error *err);
+
 /* Points a standard descriptor at /dev/null. */
 MUST_CHECK bool fd_point_at_null(int fd, struct error *err);

@@ -34,7 +34,8 @@ static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
         _exit(127);
     signals_reset();
     if (dup2(call->input, STDIN_FILENO) < 0 || dup2(call->output, STDOUT_FILENO) < 0 ||
-        dup2(call->output, STDERR_FILENO) < 0 || !fd_close_from(STDERR_FILENO + 1, -1, &err))
+        dup2(call->output, STDERR_FILENO) < 0 || !fd_close_from(STDERR_FILENO + 1, -1, &err) ||
+        !fd_limit_restore(&err))
         _exit(127);
 
     /* An engine may have removed the bundle by the time of poststop. */

@@ -79,3 +79,35 @@ runcage: warning: removed input data/socket: a socket"
     } | runcage mcp >answers
     assert_contains "$(cat answers)" "755:0:0 644:0:0"
 }
+
+# with_usual_limit COMMAND...
+with_usual_limit() { prlimit --nofile=1024:4096 "$@"; }
+
+@test "1,100 inputs fit under the usual limit on open files" {
+    mkdir data && touch data/{1..1100}
+    assert_equal "$(with_usual_limit runcage once --input=data/{1..1100} -- sh -c 'echo /input/* | wc -w; ulimit -n' | xargs)" "1100 1024"
+}
+
+@test "600 binds fit under the usual limit on open files, which hooks and the workload still get" {
+    mkdir -p "$WORK"/data/{1..600} && touch "$WORK"/data/{1..600}/file
+    config '.mounts += [range(1; 601) | {source: "\($data)/\(.)", destination: "/data/\(.)", type: "bind", options: ["rbind"]}]
+        | del(.process.rlimits)' --arg data "$WORK/data"
+    for point in prestart createContainer poststop; do hook $point "ulimit -n >>$WORK/limits"; done
+    script 'echo /data/*/file | wc -w; ulimit -n'
+    assert_equal "$(with_usual_limit runcage run c | xargs)" "600 1024"
+    assert_equal "$(with_usual_limit runcage-trusted run c | xargs)" "600 1024"
+    assert_equal "$(xargs <"$WORK/limits")" "1024 1024 1024 1024 1024 1024"
+    with_usual_limit runcage explain >/dev/null
+}
+
+@test "among hundreds of binds, each is still read-only or writable, masked, and shows what the host changes" {
+    mkdir -p "$WORK"/data/{1..300} && echo old | tee "$WORK"/data/300/{file,.env} >/dev/null
+    config '.mounts += [range(1; 301) | {source: "\($data)/\(.)", destination: "/data/\(.)", type: "bind", options: ["rbind"]}]' --arg data "$WORK/data"
+    policy "{\"default\": {\"mounts\": {\"writable\": [\"$WORK/data/299\"]}}}"
+    args sleep 100
+    start_detached c
+    assert_equal "$(runcage exec c sh -c 'cd /data; cat 300/file 300/.env 300/new; touch 299/made 300/made' 2>/dev/null)" old
+    echo new | tee "$WORK"/data/300/{file,new} >/dev/null
+    assert_equal "$(runcage exec c cat /data/300/{file,new} | xargs)" "new new"
+    assert_equal "$(echo "$WORK"/data/*/made)" "$WORK/data/299/made"
+}

@@ -162,6 +162,9 @@ static void gather_sources(const struct survey *survey)
     struct admission *admission = survey->admission;
     const mount_list mounts = admission->config.mounts;
 
+    /* Each bind holds a descriptor for its source, and later one for its clone. */
+    fd_limit_raise();
+
     /* A place for every mount, so that a mount's own place finds its facts. */
     admission->handles.sources =
         (fd_list){arena_alloc(survey->arena, mounts.count, sizeof(int)), mounts.count, 0};

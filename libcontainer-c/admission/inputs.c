@@ -286,6 +286,9 @@ bool inputs_gather(const struct admission *admission, string_list paths, struct 
 
     if (paths.count == 0)
         return true;
+
+    /* Each input stays open until it has been copied. */
+    fd_limit_raise();
     survey.search = (struct secret_search){
         .arena = admission->arena,
         .profile = admission->profile,

@@ -14,6 +14,10 @@ MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *setti
 MUST_CHECK bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err);
 MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct error *err);
 
+/* Whether there are more mounts than runsc can take. Most binds are then seen through the root, which gVisor
+ * must therefore not cache. */
+bool stage_is_crowded(const struct config *config);
+
 /* runsc.c. Returns once it has a mount namespace of its own. */
 MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,
                             struct error *err);

@@ -70,7 +70,7 @@ static string_list command_line(const struct setup *setup)
         "--overlay2=none",
         "--host-uds=none",
         "--host-fifo=none",
-        "--file-access=exclusive",
+        stage_is_crowded(setup->config) ? "--file-access=shared" : "--file-access=exclusive",
         "--file-access-mounts=shared",
         gvisor->host_sockets ? "--network=host" : "--network=none",
     };

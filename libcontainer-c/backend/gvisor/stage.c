@@ -13,6 +13,14 @@
 /* Mounts are named by their number, and /dev is shown first. */
 #define DEV_NAME "0"
 
+/* runsc has a descriptor for each mount, and does not boot if its descriptors reach number 256. */
+enum { MAX_SHOWN_MOUNTS = 200 };
+
+bool stage_is_crowded(const struct config *config)
+{
+    return config->mounts.count > MAX_SHOWN_MOUNTS;
+}
+
 static void add_bind(struct arena *arena, const char *name, const char *destination, unsigned long flags,
                      mount_list *shown)
 {
@@ -46,6 +54,27 @@ static bool show_apart(const struct setup *setup, int stage, const char *path, c
     return tree_show(stage, name, source, err);
 }
 
+static bool is_noexec(const struct mount *mount)
+{
+    return (mount->options.top.set | mount->options.tree.set) & MOUNT_ATTR_NOEXEC;
+}
+
+/* The host keeps a bind read-only by itself, but only gVisor can keep a program from running. And a bind that
+ * is seen through another mount gets that one's flags. */
+static bool can_be_seen_through(const struct setup *setup, const struct mount *mount, mount_list shown)
+{
+    const int tree = setup->trees[mount - setup->config->mounts.items];
+    struct statvfs status;
+
+    if (!stage_is_crowded(setup->config) || fstatvfs(tree, &status) < 0 || (status.f_flag & ST_NOEXEC))
+        return false;
+    FOR_EACH (above, shown)
+        if (path_within(mount->destination, above->destination) &&
+            (is_noexec(above) || mount_is_read_only(&above->options)))
+            return false;
+    return true;
+}
+
 /* gVisor caches what it sees of the root, so a bind that others may change needs a mount of its own. So
  * does /tmp, or runsc would put an unbounded one there. */
 static bool show_mounts(const struct setup *setup, int stage, mount_list *shown, struct error *err)
@@ -55,8 +84,12 @@ static bool show_mounts(const struct setup *setup, int stage, mount_list *shown,
         return false;
     FOR_EACH (mount, setup->config->mounts)
         if (!path_within(mount->destination, "/dev") && !mount->steady && !mount->supplied &&
+            !can_be_seen_through(setup, mount, *shown) &&
             !show_apart(setup, stage, mount->destination, mount->destination, shown, err))
             return fail_within(err, "mount %s", mount->destination);
+    if (stage_is_crowded(setup->config) && shown->count > MAX_SHOWN_MOUNTS)
+        return fail(err, "gVisor takes at most %d mounts that are noexec or lie within one that is",
+                    MAX_SHOWN_MOUNTS);
 
     /* runsc makes its mount points for the guest on the host, and they are not to be in the plan's /dev. */
     OWNED_FD spare = tree_mount_at(setup->root, "/dev", "tmpfs", "size=16k", err);

@@ -213,7 +213,7 @@ bool workload_confine(struct setup *setup, struct error *err)
            take_terminal(setup->terminal, err) &&
            fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),
                          setup->channel, err) &&
-           become_user_in_cwd(setup, err) && tie_to_warden(setup, err) &&
+           fd_limit_restore(err) && become_user_in_cwd(setup, err) && tie_to_warden(setup, err) &&
            find_program(setup, &confined.code, err) && load_own_filters(setup, err) &&
            load_bundle_filter_if_due(setup, BEFORE_START, err) &&
            message_send(setup->channel, &confined, -1, err) && take_command_if_vacant(setup, err) &&
