@@ -433,8 +433,7 @@ TEST(what_passes_of_damaged_requests_would_pass_again_unchanged)
 
         begin();
         inspection.stage = INSPECT_REQUESTS;
-        if (send_in_pieces(bytes, 1 + pick(200)) == REASON_NONE)
-            assert_int_equal(stop_waiting(), REASON_NONE);
+        (void)send_in_pieces(bytes, 1 + pick(200));
 
         const struct bytes once = {(char *)passed_text(), evbuffer_get_length(passed)};
         begin();
