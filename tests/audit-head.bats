@@ -6,7 +6,6 @@ load helpers
 
 HEADS=/var/lib/runcage/heads
 
-audit_settings() { policy "{}, \"audit\": {$1}"; }
 verified() { runcage audit verify --json "${@:2}" | jq -c "$1"; }
 
 assert_broken() {
@@ -165,7 +164,8 @@ run_behind_head() {
     run -1 runcage run c
     assert_equal "$output" "runcage: the chain's head /etc/passwd/head (audit.head): open: not a directory"
     assert_nothing_left
-    policy '{"gvisor": {"gvisor": {"path": "/nowhere/runsc"}}}, "audit": {"head": "/etc/passwd/head"}'
+    echo '{"version": 1, "profiles": {"gvisor": {"gvisor": {"path": "/nowhere/runsc"}}}, "audit": {"head": "/etc/passwd/head"}}' \
+        >/etc/runcage/policy.json
     run -2 runcage --profile gvisor check
     assert_contains "$output" "set audit.head"
 }

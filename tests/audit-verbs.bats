@@ -4,8 +4,6 @@
 
 load helpers
 
-# audit_settings MEMBERS-AS-JSON
-audit_settings() { policy "{}, \"audit\": {$1}"; }
 all_lines() { cat "$AUDIT".* "$AUDIT"; }
 listed() { runcage audit list --json "$@" | jq -r 'map(.container) | join(" ")'; }
 

@@ -90,6 +90,13 @@ policy() {
     echo "{\"version\": 1, \"profiles\": $profiles}" >/etc/runcage/policy.json
 }
 
+# audit_settings MEMBERS-AS-JSON
+audit_settings() {
+    local changed
+    policy '{}'
+    changed=$(jq -c --argjson audit "{$1}" '. + {$audit}' /etc/runcage/policy.json) && echo "$changed" >/etc/runcage/policy.json
+}
+
 # Detached containers must not hold bats' own descriptors, or it would wait for them.
 create() { "${RUNTIME:-runcage}" create "$@" </dev/null >"$WORK/${*: -1}.out" 2>"$WORK/${*: -1}.err" 3>&-; }
 start_detached() { create "$@" && runcage start "${*: -1}"; }

@@ -35,7 +35,7 @@ static bool apply_limit(struct arena *arena, const char *setting, struct profile
                    fail_within(err, "--limit %s", nearest.word);
         nearest_offer(&nearest, short_name(key->name));
     }
-    if (strchr(nearest.name, '.') && nearest.distance < strlen(nearest.name) / 2)
+    if (nearest.name && strchr(nearest.name, '.') && nearest.distance < strlen(nearest.name) / 2)
         return fail(err, "--limit: unknown limit \"%s\" (did you mean \"%s\"?)", nearest.word, nearest.name);
     return fail(err, "--limit: unknown limit \"%s\" (%s)", nearest.word, limit_advice(arena, nearest.word));
 }
