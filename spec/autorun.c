@@ -88,7 +88,8 @@ static const struct {
     {"\u00ad", "\u00ad", ""},
     {"\u034f", "\u034f", ""},
     {"\u200b", "\u200f", ""},
-    {"\xe2\x80\xaa", "\xe2\x80\xae", ""}, /* U+202A to U+202E */
+    /* NOLINTNEXTLINE(misc-misleading-bidirectional): U+202A to U+202E, which are escaped here */
+    {"\xe2\x80\xaa", "\xe2\x80\xae", ""},
     {"\u2060", "\u206f", ""},
     {"\ufe00", "\ufe0f", ""},
     {"\ufeff", "\ufeff", ""},

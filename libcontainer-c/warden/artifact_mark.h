@@ -18,5 +18,8 @@ bool mark_fits(const struct marked *marked);
 /* True if there is plainly no mark, so that the file need not be hashed. */
 bool mark_is_absent(int fd);
 
-/* For something that has been replaced or is to be removed. */
+/* Once a file has its name. `replaced` is the SHA-256 of the artifact that had the name before, or NULL. */
+void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_order *order);
+
+/* For a directory that is to be removed. */
 void mark_remove(const struct marked *marked);

@@ -187,6 +187,7 @@ bool target_deliver(struct target *target, struct delivery *delivery, struct err
     if (!draft_fill(&draft, delivery, target->order))
         return fail_errno(err, "it could not be written");
 
+    const struct marked marked = {draft.fd, target->fd, delivery->name, delivery->hash.hex};
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct existing existing;
 
@@ -196,12 +197,10 @@ bool target_deliver(struct target *target, struct delivery *delivery, struct err
             return existing.kind == EXISTING_EQUAL;
 
         const bool replace = existing.kind == EXISTING_ARTIFACT;
-        if (!mark_set(&(struct marked){draft.fd, target->fd, delivery->name, delivery->hash.hex},
-                      target->order))
+        if (!mark_set(&marked, target->order))
             return fail_errno(err, "it could not be marked as an artifact");
         if (draft_publish(&draft, delivery->name, replace)) {
-            if (replace && !text_equal(existing.hash.hex, delivery->hash.hex))
-                mark_remove(&(struct marked){-1, target->fd, delivery->name, existing.hash.hex});
+            mark_settle(&marked, replace ? existing.hash.hex : NULL, target->order);
             return true;
         }
         if (errno != EEXIST)
