@@ -18,6 +18,7 @@ static struct {
     enum log_format format;
     bool debug;
     bool use_stderr;
+    bool warnings_muted;
 } sink = {.file = -1, .use_stderr = true};
 
 bool log_open(const char *path, enum log_format format, bool debug, struct error *err)
@@ -33,6 +34,11 @@ bool log_open(const char *path, enum log_format format, bool debug, struct error
 void log_leave_stderr(void)
 {
     sink.use_stderr = false;
+}
+
+void log_mute_warnings(bool muted)
+{
+    sink.warnings_muted = muted;
 }
 
 int log_descriptor(void)
@@ -76,7 +82,7 @@ static PRINTF_LIKE(2, 0) void emit(enum level level, const char *format, va_list
     static const char *const names[] = {"error", "warning", "debug"};
     char message[MESSAGE_BYTES];
 
-    if (level == LEVEL_DEBUG && !sink.debug)
+    if ((level == LEVEL_DEBUG || (level == LEVEL_WARNING && sink.warnings_muted)) && !sink.debug)
         return;
     (void)vsnprintf(message, sizeof message, format, arguments);
     text_make_printable(message);

@@ -12,6 +12,9 @@ MUST_CHECK bool log_open(const char *path, enum log_format format, bool debug, s
 /* For a process whose stderr has become the workload's. */
 void log_leave_stderr(void);
 
+/* For work that is retried, and would warn of the same thing each time. `--debug` still shows them. */
+void log_mute_warnings(bool muted);
+
 /* The log file's, for a process that closes all others; -1 if there is none. */
 int log_descriptor(void);
 

@@ -60,7 +60,10 @@ static bool judge(struct execution *execution, struct error *err)
     provenance->backend_version = admission->backend_version;
     provenance->rootfs = admission->rootfs;
     provenance->decisions = admission->verdict.decisions;
-    if (admission->verdict.refusal.reason &&
+
+    /* Nobody has asked for a spare, and a pool that is refused keeps trying. */
+    const struct once_options *once = execution->options->once;
+    if (admission->verdict.refusal.reason && !(once && once->vacant) &&
         !audit_refused(provenance, &admission->verdict.refusal, &unrecorded))
         log_warning("%s", unrecorded.message);
 

@@ -87,14 +87,18 @@ static string_list describe_skips(struct arena *arena, skipped_list skips)
     return lines;
 }
 
+const char *loss_describe(struct arena *arena, const struct loss *loss)
+{
+    return arena_format(arena, "%s: %s%s", loss->subject, loss->reason,
+                        loss->key ? arena_format(arena, " (%s)", loss->key) : "");
+}
+
 static string_list describe_losses(struct arena *arena, loss_list losses)
 {
     string_list lines = {0};
 
     FOR_EACH (loss, losses)
-        LIST_PUSH(arena, lines,
-                  arena_format(arena, "incomplete: %s: %s%s", loss->subject, loss->reason,
-                               loss->key ? arena_format(arena, " (%s)", loss->key) : ""));
+        LIST_PUSH(arena, lines, arena_format(arena, "incomplete: %s", loss_describe(arena, loss)));
     return lines;
 }
 

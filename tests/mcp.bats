@@ -126,3 +126,33 @@ run_code() { submit 1 "$@" && hear; }
     run_code sh 'echo still here'
     assert_equal "$(reply .result.structuredContent.stdout)" "still here"
 }
+
+@test "a file that does not come back makes the result an error, beside all that does" {
+    start_mcp
+    run_code sh 'cd /output; echo ran; printf "a\r\n" >.rows; mkdir empty'
+    assert_equal "$(reply '.result | [.isError, .structuredContent.files, .structuredContent.incomplete]')" \
+        '[false,[{"name":".rows","bytes":3,"text":"a\n","base64":"YQ0K"}],[]]'
+    assert_contains "$(reply '.result.content[0].text')" "/output/empty was not returned: it is an empty folder"
+    run_code sh 'cd /output; echo ran; touch .envrc kept'
+    assert_equal "$(reply '.result | [.isError, (.structuredContent | .exitCode, .stdout, .files[].name, .incomplete)]')" \
+        '[true,0,"ran\n","kept",[{"subject":"artifact .envrc","reason":"a shell would run it"}]]'
+    run_code sh 'cd /output; head -c 3M /dev/zero | tr "\0" "\1" | tee 00 >&2; touch $(seq 10 29)'
+    assert_equal "$(reply '.result | [.isError, .structuredContent.incomplete[].subject]')" '[true,"artifact 00","artifact 29"]'
+    ((${#REPLY} < 4000))
+}
+
+@test "with no sandbox to be had it does not start, and later each call says why until that is mended" {
+    policy '{"default": {"backend": "gvisor", "gvisor": {"path": "/absent/runsc"}}}'
+    run -1 runcage mcp </dev/null
+    assert_contains "$output" /absent/runsc
+    echo made-up-token >"$WORK/token"
+    policy "{\"default\": {\"secrets\": {\"TOKEN\": {\"file\": \"$WORK/token\", \"as\": \"env\"}}}}"
+    start_mcp
+    ask ping
+    mv "$WORK/token" "$WORK/hidden"
+    run_code sh true
+    assert_contains "$(reply '.result | select(.isError) | .content[0].text')" secrets.TOKEN
+    mv "$WORK/hidden" "$WORK/token"
+    run_code sh true
+    assert_equal "$(reply .result.isError)" false
+}

@@ -387,3 +387,117 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(head -c 4 plot.png | tail -c 3)" PNG
     eventually metric_is cancelled_total 1
 }
+
+@test "what did not arrive is an error, beside all that did" {
+    serve
+    execute 'cd /output; echo ran; echo 1 >.hidden; touch run .envrc; chmod +x run; mkdir empty'
+    assert_equal "$(body '[.stdout, .exitCode, .files, .executable]')" '["ran\n",0,{".hidden":{"text":"1\n"},"run":{"text":""}},["run"]]'
+    assert_equal "$(body '[.error, .incomplete[].subject, .artifactsSkipped[].path]')" \
+        '["incomplete: artifact .envrc: a shell would run it","artifact .envrc",".envrc","empty"]'
+    execute 'cd /output; for n in 1 2 3 4 5; do ln -s target $n; done'
+    assert_equal "$(body '[(.incomplete | length), (.error | split("; ") | last)]')" '[5,"and 2 more"]'
+}
+
+@test "an artifact of control characters comes as base64, and text with a few of them stays text" {
+    serve
+    execute 'cd /output; head -c 3000000 /dev/zero | tr "\0" "\1" >ones; yes "$(printf "\033[31mthis test has failed\033[0m")" | head -n 999 >log
+        yes "" | head -n 9999 >lines'
+    assert_equal "$(body '.files | map_values(keys[0])')" '{"lines":"text","log":"text","ones":"base64"}'
+    assert_equal "$(body .files.ones.base64 | base64 -d | sha256sum | cut -d' ' -f1)" "$(body '.artifacts[2].sha256')"
+    (($(stat -c %s "$WORK/body") < 4100000))
+}
+
+is_failing() { [[ $(call /healthz) == 503 ]]; }
+
+hide() { mv "$NEEDED" "$WORK/hidden"; }
+restore() { mv "$WORK/hidden" "$NEEDED"; }
+
+# fails_and_recovers BREAK MEND CAUSE [SERVE-OPTION...]
+fails_and_recovers() {
+    "$1"
+    run -1 timeout 60 runcage serve --socket "$SOCKET" "${@:4}"
+    assert_equal "${#lines[@]}" 1
+    assert_contains "$output" "$3"
+    [[ ! -e $SOCKET ]]
+    assert_nothing_left
+    "$2"
+    serve "${@:4}"
+    "$1"
+    # A sandbox that was ready may still work.
+    post '{"command": ["true"]}'
+    eventually is_failing
+    assert_contains "$(body .error)" "$3"
+    assert_equal "$(post '{"command": ["true"]}')" 500
+    "$2"
+    eventually is_serving
+    execute true
+}
+
+@test "with a full or unwritable audit log it does not start, or is unhealthy until that is mended" {
+    mkdir "$WORK/disk"
+    mount -t tmpfs -o size=256k tmpfs "$WORK/disk"
+    policy '{}'
+    jq --arg path "$WORK/disk/log" '.audit.path = $path' /etc/runcage/policy.json >changed && cp changed /etc/runcage/policy.json
+    fill() { run ! cp /dev/zero "$WORK/disk/filler"; }
+    empty() { rm "$WORK/disk/filler"; }
+    fails_and_recovers fill empty "no space left"
+    stop_server
+    lock() { mount -o remount,ro "$WORK/disk"; }
+    unlock() { mount -o remount,rw "$WORK/disk"; }
+    fails_and_recovers lock unlock "read-only file system"
+}
+
+@test "with a secret missing it does not start, or is unhealthy until that is mended" {
+    echo made-up-token >"$WORK/token"
+    policy "{\"default\": {\"secrets\": {\"TOKEN\": {\"file\": \"$WORK/token\", \"as\": \"env\"}}}}"
+    NEEDED="$WORK/token"
+    fails_and_recovers hide restore secrets.TOKEN
+}
+
+# bats test_tags=native
+@test "with its back end missing it does not start, or is unhealthy until that is mended, and says so once" {
+    command -v runsc || skip "runsc is not installed"
+    ln -s "$(command -v runsc)" "$WORK/runsc"
+    policy "{\"default\": {\"backend\": \"gvisor\", \"gvisor\": {\"path\": \"$WORK/runsc\"}}}"
+    NEEDED="$WORK/runsc"
+    fails_and_recovers hide restore "$WORK/runsc"
+    assert_equal "$(grep -c 'no sandbox can be made' "$WORK/server.log") $(grep -c 'can be made .* again' "$WORK/server.log")" "1 1"
+    assert_lacks "$(events)" refused
+}
+
+@test "a server with no pool also finds out by itself that a base is back" {
+    NEEDED=rootfs
+    fails_and_recovers hide restore rootfs --pool 0 --base default=rootfs
+    eventually is_store_empty
+}
+
+@test "a pool that keeps failing is logged once, and not at each attempt" {
+    mkdir "$WORK/state" && mount -t tmpfs -o size=256k tmpfs "$WORK/state"
+    launch_server runcage --root "$WORK/state" serve --socket "$SOCKET" --pool 0
+    trial_is_gone() { [[ -z $(ls "$WORK/state") ]]; }
+    eventually trial_is_gone
+    run ! cp /dev/zero "$WORK/state/filler"
+    assert_equal "$(post '{"command": ["true"]}') $(call /healthz)" "500 503"
+    local logged attempt
+    logged=$(cat "$WORK/server.log")
+    attempt=$(body .error)
+    has_tried_again() { is_failing && [[ $(body .error) != "$attempt" ]]; }
+    eventually has_tried_again
+    assert_equal "$(cat "$WORK/server.log")" "$logged"
+}
+
+@test "requests that keep failing for any other cause make it unhealthy, until one succeeds" {
+    serve --pool 0
+    local n
+    for n in 1 2 3; do
+        assert_equal "$(call /healthz)" 200
+        post_as 0 running "$SLEEPER"
+        has_started() { (($(events | grep -o start | wc -l) == n)); }
+        eventually has_started
+        kill -9 "$(warden_of "$(jq -rs 'map(select(.event == "start")) | last.container' "$AUDIT")")"
+        wait $!
+    done
+    assert_equal "$(call /healthz) $(body .error)" "503 the latest requests all failed: the sandbox's warden died"
+    execute true
+    assert_equal "$(call /healthz)" 200
+}

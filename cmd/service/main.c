@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "libcontainer-c/audit/chain.h"
 #include "libcontainer-c/linux/own_binary.h"
 
 #include <fcntl.h>
@@ -26,14 +25,11 @@ void *needed(void *made)
 bool service_load_rules(struct service *service, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_ARENA for_secrets = {0};
     struct admission rules = admission_begin(&arena, TO_CREATE);
     struct verdict verdict = {0};
 
     if (!admission_choose_profile(&rules, &service->settings.runtime, err) ||
-        !enforce_check_profile(&arena, rules.profile, &verdict, err) ||
-        !chain_check(runtime_audit_log(&arena, &rules.policy), err) ||
-        !secrets_read(&for_secrets, rules.profile, &(struct plan){.enforced = true}, err))
+        !enforce_check_profile(&arena, rules.profile, &verdict, err) || !health_check_host(&rules, err))
         return false;
     if (!rules.profile->enforce)
         return fail(err, "the service needs a profile that enforces, and \"%s\" does not",
@@ -201,11 +197,17 @@ static bool run(struct arena *arena, struct service *service, char **argv, struc
     if (!(settings->mcp ? mcp_open : http_open)(service, err) || !nursery_open(service, err))
         return false;
     pools_sweep(service);
-    pools_refill(service);
+
+    /* A server that cannot make a sandbox does not start. The loop then only waits for its children. */
+    const bool works = pools_try(service, err);
+    if (works)
+        pools_refill(service);
+    else
+        stop(service);
     if (event_base_dispatch(service->loop) != 0)
         return fail_errno(err, "wait for events");
     nursery_close(service);
-    return service->nursery.pid > 0 || fail(err, "the process that starts workers died");
+    return works && (service->nursery.pid > 0 || fail(err, "the process that starts workers died"));
 }
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include "cmd/service/worker.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
@@ -13,6 +14,7 @@
 struct order {
     enum { ORDER_WORKER, ORDER_READER, ORDER_RELOAD } kind; /* the first two come with a channel */
     size_t pool;
+    bool retry; /* the pool is failing, which has been logged */
 };
 
 struct reply {
@@ -25,6 +27,8 @@ static bool fork_worker(const struct service *service, struct order order, int c
 {
     const pid_t pid = fork_sibling(-1);
 
+    if (pid == 0)
+        log_mute_warnings(order.retry);
     if (pid == 0 && order.kind == ORDER_WORKER)
         worker_main(service, &service->pools.items[order.pool].base, channel);
     if (pid == 0)
@@ -97,7 +101,8 @@ bool nursery_start_worker(const struct service *service, const struct pool *pool
                           struct error *err)
 {
     const struct order order = {pool ? ORDER_WORKER : ORDER_READER,
-                                pool ? (size_t)(pool - service->pools.items) : 0};
+                                pool ? (size_t)(pool - service->pools.items) : 0,
+                                pool && pool->state == POOL_FAILING};
 
     return ask(service, order, channel, err);
 }

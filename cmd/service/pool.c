@@ -9,16 +9,18 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 /* Making a sandbox slows one that runs, so a short execution is left to finish first. */
-enum { REFILL_DELAY_MS = 50, REST_MS = 1000 };
+enum { REFILL_DELAY_MS = 50, MIN_REST_MS = 500, MAX_REST_MS = 4000 };
 
 struct worker {
     TAILQ_ENTRY(worker) link;
     struct service *service;
-    struct pool *pool; /* NULL unless it waits in one */
+    struct pool *origin; /* the one that it makes a sandbox for; NULL for a reader */
+    struct pool *pool;   /* NULL unless it waits in one */
     struct job *job;
     int channel;
     struct event *event;
@@ -59,23 +61,73 @@ void worker_dismiss(struct worker *worker)
     (void)shutdown(worker->channel, SHUT_WR);
 }
 
+/* A sweeper that has just been forked may still hold a copy of the channel, so closing it is not enough. */
+static void discard_spare(struct worker *worker)
+{
+    worker_dismiss(worker);
+    worker_free(worker);
+}
+
 static void refill_after(struct service *service, int64_t ms)
 {
     if (!event_pending(service->refill, EV_TIMEOUT, NULL))
         event_add(service->refill, &(struct timeval){ms / 1000, ms % 1000 * 1000});
 }
 
-static void rest(struct service *service, struct pool *pool, const char *why)
+static void rest(struct service *service, struct pool *pool)
 {
-    log_error("no sandbox can be kept ready for base \"%s\": %s", pool->base.name, why);
-    pool->resting_until_ms = clock_now_ms() + REST_MS;
-    refill_after(service, REST_MS);
+    pool->rest_ms = MIN(MAX(2 * pool->rest_ms, MIN_REST_MS), MAX_REST_MS);
+    pool->resting_until_ms = clock_now_ms() + pool->rest_ms;
+    refill_after(service, pool->rest_ms);
+}
+
+static bool fail_base(const struct pool *pool, const char *why, struct error *err)
+{
+    return fail(err, "no sandbox can be made for base \"%s\": %s", pool->base.name, why);
+}
+
+/* It is logged once, however long it lasts. */
+static void note_unmade(struct service *service, struct pool *pool, const char *why)
+{
+    fail_base(pool, why, &pool->failure);
+    if (pool->state != POOL_FAILING)
+        log_error("%s", pool->failure.message);
+    pool->state = POOL_FAILING;
+    rest(service, pool);
+}
+
+/* If ready sandboxes keep dying with no request in between, only the first few are logged. */
+static void note_lost(struct service *service, struct pool *pool, const char *why)
+{
+    if (pool->rest_ms < MAX_REST_MS)
+        log_error("a ready sandbox of base \"%s\" was lost: %s", pool->base.name, why);
+    rest(service, pool);
+}
+
+/* A spare that the settings do not ask for was only a trial, and is discarded. */
+static void note_ready(struct worker *worker)
+{
+    struct pool *origin = worker->origin;
+
+    if (origin->state == POOL_FAILING)
+        log_warning("sandboxes can be made for base \"%s\" again", origin->base.name);
+    if (origin->state != POOL_WORKING)
+        event_active(worker->service->refill, EV_TIMEOUT, 0);
+    origin->state = POOL_WORKING;
+    origin->resting_until_ms = 0;
+    worker->ready = true;
+    if (!worker->pool)
+        return;
+    origin->ready++;
+    if (origin->count > worker->service->settings.pool)
+        discard_spare(worker);
 }
 
 static void fail_job(struct service *service, struct job *job, const char *why)
 {
     log_error("%s", why);
     service->counters.failed++;
+    health_note_failure(service, why);
     job_finish(service, job, &(struct answer){ANSWER_FAILED, why, -1, job->warm});
 }
 
@@ -89,6 +141,12 @@ static void deliver(struct service *service, struct job *job, const struct worke
     ++*(answer.kind == ANSWER_ENDED     ? &counters->endings[note->ending]
         : answer.kind == ANSWER_REFUSED ? &counters->refused
                                         : &counters->failed);
+    if (answer.kind == ANSWER_ENDED) {
+        job->pool->rest_ms = 0;
+        health_note_success(service);
+    } else if (answer.kind == ANSWER_FAILED) {
+        health_note_failure(service, answer.error);
+    }
     job_finish(service, job, &answer);
 }
 
@@ -151,17 +209,18 @@ static void hear_worker(int channel, short what, void *context)
 
     (void)channel, (void)what;
     if (note.kind == NOTE_READY) {
-        worker->ready = true;
-        if (pool)
-            pool->ready++;
+        note_ready(worker);
         return;
+    }
+    if (note.kind == NOTE_UNUSABLE && worker->origin && !worker->ready) {
+        note_unmade(service, worker->origin, note.error.message);
+    } else if (pool) {
+        note_lost(service, pool, note.error.message);
     }
     worker_free(worker);
     if (note.kind == NOTE_OUTDATED)
         pools_discard(service);
-    if (pool)
-        rest(service, pool, note.error.message);
-    else
+    if (!pool)
         settle(service, job, &note, sure, &file);
 
     /* After this round of the loop, in which the answer goes out. */
@@ -169,7 +228,7 @@ static void hear_worker(int channel, short what, void *context)
 }
 
 /* With no pool, a reader. */
-static struct worker *worker_start(struct service *service, const struct pool *pool, struct error *err)
+static struct worker *worker_start(struct service *service, struct pool *pool, struct error *err)
 {
     int ends[2];
 
@@ -184,7 +243,7 @@ static struct worker *worker_start(struct service *service, const struct pool *p
     service->children++;
 
     struct worker *worker = needed(malloc(sizeof *worker));
-    *worker = (struct worker){.service = service, .channel = fd_take(&ours)};
+    *worker = (struct worker){.service = service, .origin = pool, .channel = fd_take(&ours)};
     worker->event =
         needed(event_new(service->loop, worker->channel, EV_READ | EV_PERSIST, hear_worker, worker));
     event_add(worker->event, NULL);
@@ -225,24 +284,46 @@ bool pool_take(struct service *service, struct job *job, struct error *err)
     }
 }
 
-static void refill(struct service *service, struct pool *pool)
+static struct worker *add_spare(struct service *service, struct pool *pool, struct error *err)
 {
-    const int64_t rest_ms = pool->resting_until_ms - clock_now_ms();
-    struct error err;
+    struct worker *worker = worker_start(service, pool, err);
 
-    if (rest_ms > 0)
-        refill_after(service, rest_ms);
-    while (rest_ms <= 0 && pool->count < service->settings.pool) {
-        struct worker *worker = worker_start(service, pool, &err);
-
-        if (!worker) {
-            rest(service, pool, err.message);
-            return;
-        }
+    if (worker) {
         worker->pool = pool;
         pool->count++;
         TAILQ_INSERT_TAIL(&pool->spares, worker, link);
     }
+    return worker;
+}
+
+static void refill(struct service *service, struct pool *pool)
+{
+    const int64_t rest_ms = pool->resting_until_ms - clock_now_ms();
+    const uint64_t wanted = pool->state == POOL_WORKING ? service->settings.pool : 1;
+    struct error err;
+
+    if (rest_ms > 0)
+        refill_after(service, rest_ms);
+    while (rest_ms <= 0 && pool->count < wanted) {
+        if (!add_spare(service, pool, &err)) {
+            note_unmade(service, pool, err.message);
+            return;
+        }
+    }
+}
+
+bool pools_try(struct service *service, struct error *err)
+{
+    FOR_EACH (pool, service->pools) {
+        struct worker_note note;
+        struct worker *worker = add_spare(service, pool, &note.error);
+        OWNED_FD file = -1;
+
+        if (!worker || !read_note(worker, &note, &file) || note.kind != NOTE_READY)
+            return fail_base(pool, note.error.message, err);
+        note_ready(worker);
+    }
+    return true;
 }
 
 void pools_refill(struct service *service)
@@ -265,7 +346,6 @@ void pools_open(struct service *service)
     service->refill = needed(evtimer_new(service->loop, refill_when_due, service));
 }
 
-/* A sweeper that has just been forked may still hold a copy of the channel, so closing it is not enough. */
 void pools_discard(struct service *service)
 {
     FOR_EACH (pool, service->pools) {
@@ -273,9 +353,10 @@ void pools_discard(struct service *service)
 
         for (struct worker *worker = next; worker; worker = next) {
             next = TAILQ_NEXT(worker, link);
-            worker_dismiss(worker);
-            worker_free(worker);
+            discard_spare(worker);
         }
+        if (pool->state == POOL_WORKING)
+            pool->state = POOL_UNTRIED;
         pool->resting_until_ms = 0;
     }
 }

@@ -91,8 +91,14 @@ static void post_execution(struct connection *connection)
 
 static void get_health(struct connection *connection)
 {
-    struct evbuffer *body = needed(evbuffer_new());
+    struct error err;
 
+    if (!health_check(connection->service, &err)) {
+        respond_with_error(connection, HTTP_STATUS_SERVICE_UNAVAILABLE, NULL, err.message);
+        return;
+    }
+
+    struct evbuffer *body = needed(evbuffer_new());
     evbuffer_add_printf(body, "{\"status\":\"ok\"}\n");
     respond(connection, (struct response){.status = HTTP_STATUS_OK, .body = body});
 }

@@ -51,7 +51,18 @@ struct pool {
     struct base base;
     TAILQ_HEAD(, worker) spares; /* the oldest first */
     size_t count, ready;
-    int64_t resting_until_ms; /* after a spare has failed */
+
+    /* Unless it is working, it keeps trying to make a spare, even if the settings ask for none. */
+    enum { POOL_UNTRIED, POOL_WORKING, POOL_FAILING } state;
+    struct error failure;              /* why it is failing */
+    int64_t rest_ms, resting_until_ms; /* after a spare has failed */
+};
+
+struct health {
+    bool host_failing; /* as of the last check */
+    uint64_t failures_in_a_row;
+    int64_t failed_at_ms;
+    struct error failure; /* the last of those */
 };
 
 struct counters {
@@ -82,6 +93,7 @@ struct service {
     int64_t turns; /* in steps of two, so that a newcomer fits in between */
     bool draining;
     struct counters counters;
+    struct health health;
 
     /* Those of HTTP or of MCP. */
     reporter *report;
@@ -119,6 +131,9 @@ void job_finish(struct service *service, struct job *job, const struct answer *a
 /* pool.c */
 struct pool *pool_named(const struct service *service, const char *name);
 void pools_open(struct service *service);
+
+/* Waits for a first sandbox of each base, and fails if one cannot be made. */
+MUST_CHECK bool pools_try(struct service *service, struct error *err);
 void pools_refill(struct service *service);
 void pools_discard(struct service *service);
 MUST_CHECK bool pool_take(struct service *service, struct job *job, struct error *err);
@@ -126,6 +141,12 @@ void worker_dismiss(struct worker *worker);
 
 /* Removes, in a child, what workers that were killed have left. */
 void pools_sweep(struct service *service);
+
+/* health.c. The first looks at what every request needs of the host: the audit log and the secrets. */
+MUST_CHECK bool health_check_host(const struct admission *rules, struct error *err);
+bool health_check(struct service *service, struct error *err);
+void health_note_failure(struct service *service, const char *why);
+void health_note_success(struct service *service);
 
 /* routes.c: from the body of a POST to what job_submit takes. */
 MUST_CHECK bool request_read(struct arena *arena, const struct service *service, struct bytes body,

@@ -49,9 +49,14 @@ static const char output_schema[] = JSON_TEXT({
             "properties": {"name": {"type": "string"}, "bytes": {"type": "integer"},
                            "text": {"type": "string"}, "base64": {"type": "string"}},
             "required": ["name", "bytes"]
+        }},
+        "incomplete": {"type": "array", "description": "What the program produced that did not arrive.", "items": {
+            "type": "object",
+            "properties": {"subject": {"type": "string"}, "reason": {"type": "string"}, "key": {"type": "string"}},
+            "required": ["subject", "reason"]
         }}
     },
-    "required": ["execution", "ending", "exitCode", "stdout", "stderr", "notes", "deniedHosts", "files"]
+    "required": ["execution", "ending", "exitCode", "stdout", "stderr", "notes", "deniedHosts", "files", "incomplete"]
 });
 /* clang-format on */
 

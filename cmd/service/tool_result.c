@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cmd/service/excerpt.h"
 #include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/run_result.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,12 +22,15 @@ enum {
     MOST_IMAGES = 4,
     MOST_FILES = 20,
     MOST_REMARKS = 5,
+    MAX_LOSSES_TOLD = 20,
 };
 
 struct shown_file {
     const char *name;
     uint64_t bytes;
-    const char *text, *base64, *image; /* at most one */
+    const char *text;   /* without control characters */
+    const char *base64; /* unless the text is exact */
+    const char *image;
 };
 
 struct summary {
@@ -35,6 +39,7 @@ struct summary {
     const char *output, *errors;
     string_list notes, denied;
     LIST(struct shown_file) files;
+    loss_list losses; /* the receipt's, and the files that this result has no room for */
     size_t images, file_bytes;
 };
 
@@ -106,8 +111,11 @@ static const char *read_stream(struct summary *summary, const char *name, int fi
     char *bytes = length > 0 ? mmap(NULL, length, PROT_READ, MAP_SHARED, file, 0) : MAP_FAILED;
 
     if (bytes == MAP_FAILED) {
-        if (!measured || length > 0)
+        if (!measured || length > 0) {
             NOTE(summary, "%s could not be read back.", name);
+            LIST_PUSH(summary->arena, summary->losses,
+                      (struct loss){.subject = name, .reason = "it could not be read back"});
+        }
         return "";
     }
     const struct excerpt excerpt = excerpt_of(summary->arena, (struct bytes){bytes, length}, most);
@@ -117,6 +125,13 @@ static const char *read_stream(struct summary *summary, const char *name, int fi
              "%s was cut: %zu of its %zu bytes are left out of the middle. Print less, or a summary.", name,
              excerpt.omitted, length);
     return excerpt.text;
+}
+
+static void leave_out(struct summary *summary, const char *name)
+{
+    LIST_PUSH(summary->arena, summary->losses,
+              (struct loss){.subject = arena_format(summary->arena, ARTIFACT_SUBJECT "%s", name),
+                            .reason = "the result has no room for it"});
 }
 
 static void add_file(struct summary *summary, const struct hashed_file *artifact)
@@ -134,7 +149,7 @@ static void add_file(struct summary *summary, const struct hashed_file *artifact
         summary->images++;
     } else if (read && !png && content.length <= MOST_FILE_BYTES - summary->file_bytes) {
         file.text = is_text(content) ? excerpt_of(arena, content, SIZE_MAX).text : NULL;
-        file.base64 = file.text ? NULL : base64_of(arena, content);
+        file.base64 = text_equal(file.text, content.data) ? NULL : base64_of(arena, content);
         summary->file_bytes += content.length;
     } else {
         NOTE(summary,
@@ -142,23 +157,51 @@ static void add_file(struct summary *summary, const struct hashed_file *artifact
              "bytes of "
              "other files.",
              file.name, MOST_IMAGES, MOST_FILE_BYTES);
+        leave_out(summary, file.name);
     }
     LIST_PUSH(arena, summary->files, file);
+}
+
+static void tell_unreturned(struct summary *summary, const char *path, const char *reason)
+{
+    NOTE(summary, "/output/%s was not returned: %s.", short_line(summary->arena, path),
+         short_line(summary->arena, reason));
+}
+
+static void tell_losses(struct summary *summary)
+{
+    struct arena *arena = summary->arena;
+
+    FOR_EACH (loss, summary->result->outcome->losses) {
+        LIST_PUSH(arena, summary->losses, *loss);
+        if (summary->losses.count > MAX_LOSSES_TOLD)
+            continue;
+        if (text_starts_with(loss->subject, ARTIFACT_SUBJECT))
+            tell_unreturned(summary, loss->subject + strlen(ARTIFACT_SUBJECT), loss->reason);
+        else
+            NOTE(summary, "This did not arrive whole: %s.", short_line(arena, loss_describe(arena, loss)));
+    }
+    if (summary->losses.count > MAX_LOSSES_TOLD)
+        NOTE(summary, "%zu more things did not arrive.", summary->losses.count - MAX_LOSSES_TOLD);
 }
 
 static void add_files(struct summary *summary)
 {
     const struct outcome *outcome = summary->result->outcome;
+    size_t told = 0;
 
     FOR_EACH (artifact, outcome->artifacts)
         if (summary->files.count < MOST_FILES)
             add_file(summary, artifact);
+        else
+            leave_out(summary, artifact->path);
     if (outcome->artifacts.count > MOST_FILES)
-        NOTE(summary, "%zu more files are not listed.", outcome->artifacts.count - MOST_FILES);
+        NOTE(summary, "%zu more files are left out, from /output/%s on: a result has room for %d.",
+             outcome->artifacts.count - MOST_FILES,
+             short_line(summary->arena, outcome->artifacts.items[MOST_FILES].path), MOST_FILES);
     FOR_EACH (skip, outcome->artifacts_skipped)
-        if (skip - outcome->artifacts_skipped.items < MOST_REMARKS)
-            NOTE(summary, "/output/%s was not returned: %s.", short_line(summary->arena, skip->path),
-                 short_line(summary->arena, skip->reason));
+        if (!skip->lost && told++ < MOST_REMARKS)
+            tell_unreturned(summary, skip->path, skip->reason);
 }
 
 /* runcage's own words come first, where nothing that the program printed can stand. */
@@ -199,6 +242,22 @@ static void put_content(const struct summary *summary, const char *words, struct
     json_close_array(writer);
 }
 
+static void put_losses(const struct summary *summary, struct json_writer *writer)
+{
+    json_open_array(writer, "incomplete");
+    for (size_t i = 0; i < summary->losses.count && i < MAX_LOSSES_TOLD; i++) {
+        const struct loss *loss = &summary->losses.items[i];
+
+        json_open_object(writer, NULL);
+        json_put_string(writer, "subject", short_line(summary->arena, loss->subject));
+        json_put_string(writer, "reason", short_line(summary->arena, loss->reason));
+        if (loss->key)
+            json_put_string(writer, "key", loss->key);
+        json_close_object(writer);
+    }
+    json_close_array(writer);
+}
+
 static void put_structure(const struct summary *summary, struct json_writer *writer)
 {
     const struct outcome *outcome = summary->result->outcome;
@@ -216,11 +275,14 @@ static void put_structure(const struct summary *summary, struct json_writer *wri
         json_open_object(writer, NULL);
         json_put_string(writer, "name", file->name);
         json_put_u64(writer, "bytes", file->bytes);
-        if (file->text || file->base64)
-            json_put_string(writer, file->text ? "text" : "base64", file->text ? file->text : file->base64);
+        if (file->text)
+            json_put_string(writer, "text", file->text);
+        if (file->base64)
+            json_put_string(writer, "base64", file->base64);
         json_close_object(writer);
     }
     json_close_array(writer);
+    put_losses(summary, writer);
     json_close_object(writer);
 }
 
@@ -243,6 +305,7 @@ static struct bytes tool_result(struct arena *arena, const struct task_result *r
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
 
     tell_ending(&summary);
+    tell_losses(&summary);
     tell_network(&summary);
     summary.output = read_stream(&summary, "stdout", result->capture.output, MOST_STDOUT_BYTES);
     summary.errors = read_stream(&summary, "stderr", result->capture.errors, MOST_STDERR_BYTES);
@@ -251,7 +314,8 @@ static struct bytes tool_result(struct arena *arena, const struct task_result *r
     put_content(&summary, in_words(&summary), writer);
     put_structure(&summary, writer);
     json_put_bool(writer, "isError",
-                  result->outcome->ending != ENDING_EXITED || result->outcome->exit_code.value != 0);
+                  result->outcome->ending != ENDING_EXITED || result->outcome->exit_code.value != 0 ||
+                      summary.losses.count > 0);
     json_close_object(writer);
     return json_end(writer);
 }

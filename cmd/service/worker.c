@@ -73,7 +73,7 @@ static void run_task(const struct service *service, struct spare *spare, const s
     if (result.fate == TASK_FAILED)
         log_error("%s", result.error.message);
 
-    struct worker_note note = {.kind = NOTE_ANSWER, .fate = result.fate};
+    struct worker_note note = {.kind = NOTE_ANSWER, .fate = result.fate, .error = result.error};
     OWNED_FD report = write_report(service, &result, &note.error);
     if (result.outcome)
         note.ending = result.outcome->ending;
@@ -94,6 +94,7 @@ void worker_main(const struct service *service, const struct base *base, int cha
         tell(channel, &trouble, -1);
         _exit(0);
     }
+    log_mute_warnings(false);
     tell(channel, &(struct worker_note){.kind = NOTE_READY}, -1);
     if ((spare_await(spare, channel) || fail(err, "the sandbox died while it waited")) &&
         receive_task(&arena, channel, &task, err))

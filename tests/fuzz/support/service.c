@@ -27,6 +27,12 @@ void service_end_if_drained(struct service *service)
     (void)service;
 }
 
+bool health_check(struct service *service, struct error *problem)
+{
+    (void)service, (void)problem;
+    return true;
+}
+
 struct pool *pool_named(const struct service *service, const char *name)
 {
     return text_equal(name, DEFAULT_BASE) ? service->pools.items : NULL;
