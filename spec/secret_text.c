@@ -196,7 +196,8 @@ static bool is_git_setting(const char *setting, const char *name)
     return strncasecmp(start, name, strlen(name)) == 0 && !isalnum((unsigned char)start[strlen(name)]);
 }
 
-/* A header can carry a credential in any form. Branches and submodules can have any name. */
+/* A header can carry a credential in any form. Branches, submodules and repositories can have any name, so a
+ * URL that has lost its user and password is suspect only for its query. */
 static bool git_setting_is_secret(const char *setting)
 {
     static const char *const harmless[] = {"branch", "fetch", "merge", "path", "push", "worktree"};
@@ -204,6 +205,8 @@ static bool git_setting_is_secret(const char *setting)
     FOR_EACH_IN_ARRAY (name, harmless)
         if (is_git_setting(setting, *name))
             return false;
+    if (is_git_setting(setting, "url") && !strchr(setting, '?'))
+        return false;
     return is_git_setting(setting, "extraheader") ||
            (is_git_setting(setting, "proxy") && strchr(setting, '@')) || has_secret_setting(setting);
 }

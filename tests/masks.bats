@@ -142,6 +142,17 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     assert_equal "$(repo log -1 --format=%s) $(repo remote get-url origin)" "fourth https://user:made-up@git.test/project.git"
 }
 
+@test "under a unique identity, a config without its token is no more readable than the real one" {
+    new_repository
+    repo remote add origin https://made-up@git.test/project.git
+    policy '{"default": {"identity": "unique", "mounts": {"allow": ["/usr"]}}}'
+    run -0 --separate-stderr in_bind 'grep url .git/config'
+    assert_equal "$output" $'\turl = https://git.test/project.git'
+    chmod 600 "$WORK/project/.git/config"
+    run -0 --separate-stderr in_bind 'cat .git/config 2>/dev/null || :'
+    assert_equal "$output" ""
+}
+
 @test "git sees no change in a tracked file that is masked, so no patch or commit deletes it" {
     for format in "sha1 2" "sha1 4" "sha256 3"; do
         rm -rf "$WORK/project"

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# What the search for secrets adds to a start: `run` with one bind, beside the same under mounts.allow, which
+# is not searched. Arguments name other folders to bind.
+set -euo pipefail
+
+here=$(dirname "$(realpath "$0")")
+if ! "$here/../guard.sh" 2>/dev/null; then exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-30}" "$here/masks.sh" "$@"; fi
+# shellcheck source=tests/rootfs.bash
+source "$here/../rootfs.bash"
+
+mkdir -p /var/tmp/bench/empty
+cd /var/tmp/bench
+make_rootfs rootfs
+(($#)) || set -- "$PWD/empty" /usr/lib/node_modules /usr/lib/python3/dist-packages /usr/share
+
+printf '\n%s alternating rounds; medians in ms\n' "$ROUNDS"
+for folder; do
+    [[ -d $folder ]] || continue
+    jq --arg source "$folder" '.process.args = ["/bin/true"]
+        | .mounts += [{$source, destination: "/data", type: "bind", options: ["rbind"]}]' \
+        "$PROJECT/tests/fixtures/config.json" >config.json
+    jq -n --arg source "$folder" '{version: 1, profiles: {default: {mounts: {allow: [$source]}}}}' >exempt.json
+    "$BUILD/tools/rounds" "$ROUNDS" -- searched "$BUILD/runcage" run c -- exempt "$BUILD/runcage" --policy exempt.json run c |
+        awk -v folder="$folder" -v names="$(find "$folder" -mindepth 1 -maxdepth 5 | wc -l)" '
+            {median[$1] = $2}
+            END {if (NR != 2) exit 1
+                printf "%-34s %6d names  searched %.1f  exempt %.1f\n", folder, names, median["searched"], median["exempt"]}'
+done
