@@ -15,6 +15,8 @@
 /* What its two pipes can hold. More is from a child that it left behind. */
 enum { MOST_DRAINED_BYTES = 2 << 20 };
 
+enum { DELIVERY_CHECK_MS = 10 };
+
 enum { LINK, CHILDREN, ALARMS, JOBS = ALARMS + 2 };
 enum { CHANNEL, FIRST_FLOW, FOR_EACH_JOB = FIRST_FLOW + FLOWS };
 
@@ -172,7 +174,7 @@ static void see_out(struct guest *guest, struct job *job)
         }
         delivered &= flow->fd < 0 && flow->held == 0;
     }
-    if (!delivered)
+    if (!delivered || (job == guest->first && network_is_delivering(guest)))
         return;
     container_report_caps(guest);
     link_say(&guest->link, FRAME_NOTE, job->id, &(struct job_note){.kind = NOTE_ENDED, .number = job->status},
@@ -212,7 +214,7 @@ static bool serve_once(struct guest *guest, int children)
     struct pollfd *events = arena_alloc(&arena, JOBS + FOR_EACH_JOB * count, sizeof *events);
 
     list_interests(guest, children, events);
-    (void)poll(events, JOBS + FOR_EACH_JOB * count, -1);
+    (void)poll(events, JOBS + FOR_EACH_JOB * count, guest->is_delivering ? DELIVERY_CHECK_MS : -1);
     if (events[ALARMS].revents || events[ALARMS + 1].revents)
         container_report_caps(guest);
     for (size_t i = 0; i < count; i++)

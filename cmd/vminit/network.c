@@ -1,19 +1,23 @@
 /* The guest's end of QEMU's user-mode network. Whatever it does, the seal on the host decides. */
 #include "cmd/vminit/vminit.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/egress/protocol.h"
 #include "libcontainer-c/linux/rootfs.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <net/route.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum { MOST_RESOLVER_BYTES = 65536 };
+enum { MOST_RESOLVER_BYTES = 65536, MAX_SOCKET_TABLE_BYTES = 16 << 20, MIN_BACKLOG_BYTES = 16384 };
 
 static struct sockaddr address_of(const char *text)
 {
@@ -65,4 +69,61 @@ int network_make_resolver_file(int tree, struct error *err)
         return fd_take(&file);
     fail_errno(err, "write the guest's resolv.conf");
     return -1;
+}
+
+struct closed_sockets {
+    uint64_t unsent;
+    bool await_close; /* of their peers */
+};
+
+/* A line of /proc/net/tcp starts with "N: ADDRESS:PORT ADDRESS:PORT STATE UNSENT:", in hexadecimal. */
+static void count_socket(char *line, struct closed_sockets *sockets)
+{
+    enum { STATE = 5, UNSENT, FIELDS };
+    unsigned long fields[FIELDS] = {0};
+    char *rest = NULL;
+
+    for (size_t i = 0; i < FIELDS; i++) {
+        const char *word = strtok_r(i == 0 ? line : NULL, " :", &rest);
+
+        fields[i] = word ? strtoul(word, NULL, 16) : 0;
+    }
+
+    /* The kernel counts a FIN as a byte. */
+    if ((fields[STATE] == TCP_FIN_WAIT1 || fields[STATE] == TCP_CLOSING || fields[STATE] == TCP_LAST_ACK) &&
+        fields[UNSENT] > 0)
+        sockets->unsent += fields[UNSENT] - 1;
+    sockets->await_close |= fields[STATE] == TCP_FIN_WAIT1 || fields[STATE] == TCP_FIN_WAIT2;
+}
+
+/* A socket for IPv6 may be connected to an IPv4 address. */
+static struct closed_sockets count_closed_sockets(void)
+{
+    static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};
+    OWNED_ARENA arena = {0};
+    struct closed_sockets sockets = {0};
+    struct error absent;
+    struct bytes text;
+
+    FOR_EACH_IN_ARRAY (table, tables)
+        if (file_read(&arena, AT_FDCWD, *table, MAX_SOCKET_TABLE_BYTES, &text, &absent))
+            while (text.data)
+                count_socket(strsep(&text.data, "\n"), &sockets);
+    return sockets;
+}
+
+/* Behind a backlog QEMU holds some bytes too, and only the server's close shows that it has passed them on.
+ * If the server stalls, the gateway has a backlog of its own, and reports the loss. */
+bool network_is_delivering(struct guest *guest)
+{
+    const struct closed_sockets sockets = count_closed_sockets();
+    const int64_t now = clock_now_ms();
+
+    if (sockets.unsent != guest->unsent)
+        guest->progress_at_ms = now;
+    guest->unsent = sockets.unsent;
+    guest->had_backlog |= sockets.unsent >= MIN_BACKLOG_BYTES;
+    guest->is_delivering = (sockets.unsent > 0 || (guest->had_backlog && sockets.await_close)) &&
+                           now - guest->progress_at_ms < (int64_t)STALL_SECONDS * 1000;
+    return guest->is_delivering;
 }

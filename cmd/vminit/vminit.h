@@ -30,6 +30,11 @@ struct guest {
     struct cgroup cgroup;
     struct pollfd alarms[2]; /* for the caps */
     unsigned caps_hit;
+
+    /* For network_is_delivering. */
+    uint64_t unsent;
+    int64_t progress_at_ms;
+    bool had_backlog, is_delivering;
 };
 
 /* boot.c. Returns the link's descriptor, or -1. */
@@ -39,6 +44,9 @@ MUST_CHECK bool modules_load(const char *folder, struct error *err);
 /* network.c. `resolver_file` is a file that names the gateway, to be shown in place of the plan's. */
 MUST_CHECK bool network_bring_up(struct error *err);
 int network_make_resolver_file(int tree, struct error *err);
+
+/* Once the container is dead: whether to keep the machine running for what its sockets have yet to send. */
+bool network_is_delivering(struct guest *guest);
 
 /* container.c: opens what the first job's plan mounts, and makes its cgroup. */
 MUST_CHECK bool container_prepare(struct guest *guest, struct job *job, bool networked,

@@ -18,6 +18,16 @@ teardown_file() { stop_mocks; }
     assert_contains "$(destinations)" "$SERVER:80 denied x1"
 }
 
+@test "what is still in the guest's sockets when the workload ends is delivered" {
+    allow web.test:9
+    sandboxed -- /usr/bin/python3 /input/mocks/upload.py web.test 9 'take\n' >"$WORK/sent" 3>&- &
+    eventually test -s "$WORK/sent"
+    sleep 3
+    touch "$MOCKS/go"
+    wait $!
+    eventually grep -qx "took $(cat "$WORK/sent") end" "$MOCKS/seen"
+}
+
 @test "a port of network.listen is reached from outside, and no other is" {
     ip netns add pod
     ip link add outer type veth peer name inner netns pod
