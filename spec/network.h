@@ -12,6 +12,7 @@ struct network_settings {
     string_list allow, deny;    /* rules */
     string_list private_ranges; /* ranges */
     string_list listen;         /* ports */
+    bool listen_is_dropped;     /* the profile has such ports, but no engine gives the sandbox a network */
     enum uplink uplink;
     string_list resolvers;
     const char *proxy;   /* may be NULL */

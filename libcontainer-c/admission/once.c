@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/warnings.h"
 #include "spec/limit_names.h"
 #include "spec/template.h"
 
@@ -45,6 +46,8 @@ static bool open_network(struct arena *arena, string_list allowed, struct networ
                          struct error *err)
 {
     network->uplink = UPLINK_HOST;
+    network->listen_is_dropped = network->listen.count > 0;
+    network->listen = (string_list){0};
     LIST_DETACH(arena, network->allow);
     FOR_EACH (text, allowed) {
         struct network_rule rule;
@@ -81,6 +84,10 @@ static bool change_profile(struct admission *admission, const struct once_option
     FOR_EACH (variable, once->env)
         if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
             return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
+
+    /* The service says so once, and not for each sandbox of its pool. */
+    if (!once->vacant)
+        warn_of_listen(profile);
     return open_network(admission->arena, once->allow, &profile->network, err);
 }
 

@@ -33,3 +33,12 @@ void warn_of_decisions(decision_list decisions)
     warn_of_kind(decisions, is_mask);
     warn_of_kind(decisions, is_about_input);
 }
+
+void warn_of_listen(const struct profile *profile)
+{
+    if (profile->network.listen.count > 0)
+        log_warning(
+            "network.listen of profile \"%s\" opens no port here: it is for an engine's containers, and "
+            "nothing outside can connect to a sandbox of once, serve or mcp",
+            profile->name);
+}

@@ -5,3 +5,6 @@
 
 /* Logs the first few of each kind as warnings. The receipt has them all. */
 void warn_of_decisions(decision_list decisions);
+
+/* For a profile that is used without an engine. */
+void warn_of_listen(const struct profile *profile);

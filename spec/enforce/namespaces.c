@@ -51,6 +51,9 @@ static void seal_network(struct enforcement *e)
 {
     const struct network_settings *network = &e->profile->network;
 
+    if (!e->plan->sealed && network->listen_is_dropped)
+        decide(e, "dropped", "inbound ports", NULL, "network.listen",
+               "only an engine's network can reach them");
     if (!e->plan->sealed)
         decide(e, "sealed", "network", NULL, "network.allow",
                network->allow.count > 0    ? "loopback, and what the profile allows through the gateway"
