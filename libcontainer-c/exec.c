@@ -207,8 +207,8 @@ static void see_out(void *context)
         outcome.exit_code = SOME(255);
     open_exec_end(&visit->container, &visit->provenance, &outcome);
     visit->warden.relay.gives_up = visit->options->io.detach;
-    warden_finish(&visit->warden, &outcome);
-    visit->exit_status = (int)outcome.exit_code.value;
+    warden_finish(&visit->warden, &visit->provenance, &outcome);
+    visit->exit_status = outcome_status(&outcome);
 }
 
 static void abandon(void *context)

@@ -27,9 +27,7 @@ static int exit_status(const struct execution *execution, const struct error *fa
     /* Once it has started, only the exec itself can still fail. */
     if (once && execution->failure)
         return CANNOT_EXECUTE;
-
-    const struct outcome *outcome = execution->container.record.outcome;
-    return outcome->exit_code.value == 0 && outcome->losses.count > 0 ? 1 : (int)outcome->exit_code.value;
+    return outcome_status(execution->container.record.outcome);
 }
 
 /* What a caller cannot do without, under the names that the receipt would have given it. */
@@ -46,6 +44,7 @@ static struct bytes stand_in_for_receipt(struct arena *arena, const struct recor
     json_put_string(writer, "key", outcome->key);
     json_put_i64(writer, "exitCode", outcome->exit_code.value);
     json_put_strings(writer, "capsHit", outcome->caps_hit);
+    shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
     json_close_object(writer);
     return json_end(writer);
 }
@@ -93,15 +92,6 @@ const char *loss_describe(struct arena *arena, const struct loss *loss)
                         loss->key ? arena_format(arena, " (%s)", loss->key) : "");
 }
 
-static string_list describe_losses(struct arena *arena, loss_list losses)
-{
-    string_list lines = {0};
-
-    FOR_EACH (loss, losses)
-        LIST_PUSH(arena, lines, arena_format(arena, "incomplete: %s", loss_describe(arena, loss)));
-    return lines;
-}
-
 /* The suggestion is meant to be pasted into a shell, so it is made only of a rule that parses. A DNS query
  * does not tell which port was wanted. */
 static const char *remedy(struct arena *arena, const struct network_entry *entry)
@@ -145,6 +135,5 @@ string_list run_remarks(struct arena *arena, const void *subject)
     add_bounded(arena, &lines, describe_skips(arena, record->outcome->artifacts_skipped), id);
     add_bounded(arena, &lines,
                 describe_failures(arena, record->outcome->network, execution->warden.plan->secrets), id);
-    add_bounded(arena, &lines, describe_losses(arena, record->outcome->losses), id);
     return lines;
 }

@@ -136,7 +136,7 @@ int execution_see_out(struct execution *execution)
 
     /* Before the last of the output, for which the warden may wait until `delete` kills it. */
     receipt_announce(container, execution->receipt);
-    warden_finish(&execution->warden, outcome);
+    warden_finish(&execution->warden, &container->record.provenance, outcome);
     return (int)outcome->exit_code.value;
 }
 

@@ -121,7 +121,7 @@ limits_of() {
     assert_stopped output output "output limit of 1000B reached"
 }
 
-@test "if init has exited by itself, its status stands and the cap shows in capsHit alone" {
+@test "if a detached init has exited by itself, its status stands and the cut is a loss" {
     limit output 10
     script 'until [ -e /data/go ]; do sleep 0.02; done; probe flood 100; exit 3'
     mkdir "$WORK/data"
@@ -135,14 +135,17 @@ limits_of() {
     eventually has_status c stopped
     runcage delete c
     assert_equal "$(receipt '[.ending, .exitCode, .capsHit]')" '["exited",3,["output"]]'
-    assert_equal "$(cat "$WORK"/c.{out,err})" xxxxxxxxxx
+    assert_equal "$(cat "$WORK/c.out")" xxxxxxxxxx
+    assert_equal "$(cat "$WORK/c.err")" "runcage: incomplete: output: it was cut at the limit of 10B (limits.output)"
 }
 
 # bats test_tags=guest
 @test "forks fail at the pids cap, which shows in capsHit" {
     args probe forks 300
     assert_equal "$(runcage run c)" 127
-    assert_equal "$(receipt '[.ending, .capsHit]')" "$(by_backend '["exited",["pids"]]' '["exited",[]]' '["exited",["pids"]]')"
+    assert_equal "$(receipt .ending)" exited
+    # gVisor may miss a hit that lasts only a moment.
+    on_gvisor || assert_equal "$(receipt .capsHit)" '["pids"]'
     assert_nothing_left
 }
 
@@ -153,7 +156,7 @@ limits_of() {
     args probe fork-bomb 9
     run -137 --separate-stderr runcage run c
     assert_stopped wall-time wallTime "wall time limit of 2s reached"
-    assert_equal "$(receipt .capsHit)" "$(by_backend '["pids","wallTime"]' '["wallTime"]' '["pids","wallTime"]')"
+    assert_equal "$(receipt .capsHit)" '["pids","wallTime"]'
 }
 
 # bats test_tags=guest
@@ -291,10 +294,12 @@ limits_of() {
     args probe flood 100000
     mkfifo "$WORK/out"
     exec {reader}<>"$WORK/out"
-    runcage run c >"$WORK/out" {reader}>&- 3>&- &
+    runcage run c >"$WORK/out" 2>"$WORK/err" {reader}>&- 3>&- &
     eventually has_status c stopped
     kill -TERM $!
-    wait $!
+    assert_status 1 wait $!
+    assert_contains "$(cat "$WORK/err")" "bytes were not delivered: runcage was told to stop"
+    assert_equal "$(events) $(tail -n 1 "$AUDIT" | jq -r '.incomplete[].subject')" "start end incomplete stdout"
     assert_nothing_left
 }
 

@@ -29,10 +29,11 @@ struct job {
     int status;
     int64_t drain_until_ms; /* 0 while it lives; then how long its terminal may wait for a reader */
     size_t drained;
-    int line;    /* -1 once the deputy is gone */
-    int master;  /* of its terminal; -1 for none */
-    int outer;   /* the host's terminal */
-    int demands; /* leads to the process that signals its foreground */
+    int line;     /* -1 once the deputy is gone */
+    int master;   /* of its terminal; -1 for none */
+    int outer;    /* the host's terminal */
+    int64_t pids; /* for the container's init, the limit that it started with; otherwise 0 */
+    int demands;  /* leads to the process that signals its foreground */
     struct held_line held;
     struct pump input, output;
 };
@@ -46,6 +47,15 @@ struct job job_spawn(int line);
 
 /* processes.c. `proc` is the guest's own, which the first job covers with its namespace's. */
 void processes_limit(int proc, int32_t pids);
+
+/* gVisor does not count the forks that it refuses, so the guest looks for a full table of processes. */
+struct pids_watch {
+    int64_t limit; /* 0 or less if there is none, or it has been reached */
+    int64_t count, interval_ms, due_ms;
+};
+
+/* Looks, and sets `due_ms`. True the first time that the limit is found reached. */
+bool processes_reach_limit(struct pids_watch *watch);
 
 /* keys.c. Only a process of a terminal's own session may ask for its foreground, so the job's process
  * takes the terminal and leaves one there. */

@@ -23,6 +23,7 @@ struct guest {
     LIST(struct job) jobs;
     int children;  /* a signalfd */
     int processes; /* our own /proc */
+    struct pids_watch pids;
 };
 
 static void tell_deputy(const struct job *job, struct job_note note)
@@ -37,7 +38,7 @@ static void signal_group(const struct job *job, int signal)
         kill(job->pid, signal);
 }
 
-static void hear_deputy(const struct guest *guest, struct job *job)
+static void hear_deputy(struct guest *guest, struct job *job)
 {
     struct job_note note;
 
@@ -50,6 +51,7 @@ static void hear_deputy(const struct guest *guest, struct job *job)
         signal_group(job, note.number);
     } else if (note.kind == NOTE_PIDS) {
         processes_limit(guest->processes, note.number);
+        guest->pids = (struct pids_watch){.limit = note.number};
     } else if (note.kind == NOTE_WINDOW) {
         terminal_resize(job, note.size);
     } else if (note.kind == NOTE_NEWLINES) {
@@ -111,9 +113,19 @@ static bool take_job(struct guest *guest)
     }
 
     const struct job job = job_spawn(line);
+    if (job.pids > 0)
+        guest->pids = (struct pids_watch){.limit = job.pids};
     if (job.pid > 0)
         LIST_PUSH(&guest->arena, guest->jobs, job);
     return true;
+}
+
+static void look_at_pids(struct guest *guest)
+{
+    if (processes_reach_limit(&guest->pids))
+        FOR_EACH (job, guest->jobs)
+            if (job->pids > 0)
+                tell_deputy(job, (struct job_note){.kind = NOTE_OUT_OF_PIDS});
 }
 
 static bool serve_once(struct guest *guest)
@@ -130,7 +142,11 @@ static bool serve_once(struct guest *guest)
         events[JOBS + FOR_EACH_JOB * i] = (struct pollfd){guest->jobs.items[i].line, POLLIN, 0};
         terminal_interests(&guest->jobs.items[i], &events[JOBS + FOR_EACH_JOB * i + 1]);
     }
-    (void)poll(events, JOBS + FOR_EACH_JOB * count, clock_timeout_until(due));
+    (void)poll(events, JOBS + FOR_EACH_JOB * count, clock_timeout_until(MIN(due, guest->pids.due_ms)));
+
+    /* Before a job that has ended is reaped, since it counts until then. */
+    if (events[CHILDREN].revents || clock_now_ms() >= guest->pids.due_ms)
+        look_at_pids(guest);
     for (size_t i = 0; i < count; i++) {
         if (events[JOBS + FOR_EACH_JOB * i].revents)
             hear_deputy(guest, &guest->jobs.items[i]);

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -108,6 +109,9 @@ static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
         return false;
 
     const struct process *process = order.config.process;
+    FOR_EACH (limit, process->rlimits)
+        if (order.first && limit->resource == RLIMIT_NPROC)
+            job->pids = (int64_t)limit->hard;
     if (process->terminal) {
         job->outer = fcntl(fds[JOB_INPUT], F_DUPFD_CLOEXEC, 0);
         terminal = terminal_make(job, process->console_size, err);

@@ -117,6 +117,10 @@ static const char *describe_item(struct arena *arena, const char *list, const st
     if (text_equal(list, "decisions"))
         return arena_format(arena, "%s %s (%s)", cell(arena, item, "action", 20),
                             cell(arena, item, "subject", 300), cell(arena, item, "key", 40));
+    if (text_equal(list, "incomplete"))
+        return arena_format(
+            arena, "%s: %s%s", cell(arena, item, "subject", 300), cell(arena, item, "reason", 300),
+            record_text(item, "key") ? arena_format(arena, " (%s)", record_text(item, "key")) : "");
     if (text_equal(list, "network"))
         return arena_format(arena, "%s, %s bytes sent, %s received", describe_network_decision(arena, item),
                             cell(arena, item, "bytesSent", 20), cell(arena, item, "bytesReceived", 20));

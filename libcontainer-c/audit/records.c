@@ -27,6 +27,11 @@ static const struct shape loss_shape = {
 
 const struct shape losses_shape = {CODEC(list, loss_list), .item = &loss_shape};
 
+static const struct shape input_shape = {
+    OBJECT_OF(struct hashed_input, MEMBER(struct hashed_input, "bytes", bytes, &shape_u64, REQUIRED),
+              MEMBER(struct hashed_input, "sha256", sha256, &shape_string, REQUIRED)),
+};
+
 static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
 
 #define SAVED(key, member, shape, presence) MEMBER(struct network_entry, key, member, shape, presence)
@@ -103,6 +108,7 @@ const struct shape outcome_shape = {
               SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
               SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
               SAVED("outputBytes", output_bytes, &shape_maybe, OPTIONAL),
+              SAVED("stdin", input, POINTER_TO(&input_shape), OPTIONAL),
               SAVED("network", network, &network_shape, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
@@ -110,6 +116,11 @@ const struct shape outcome_shape = {
               SAVED("teardown", teardown, &shape_string, REQUIRED)),
 };
 #undef SAVED
+
+int outcome_status(const struct outcome *outcome)
+{
+    return outcome->exit_code.value == 0 && outcome->losses.count > 0 ? 1 : (int)outcome->exit_code.value;
+}
 
 static const char *bounded(struct arena *arena, const char *text)
 {
@@ -158,6 +169,7 @@ struct entry {
     const struct resources *resources;
     const struct network_entry *destination;
     const char *left;
+    const loss_list *losses;
     bool with_decisions;
 };
 
@@ -205,6 +217,11 @@ static void put_outcome(const struct outcome *outcome, struct json_writer *write
     put_maybe(writer, "peakMemoryBytes", outcome->peak_memory_bytes);
     put_maybe(writer, "outputBytes", outcome->output_bytes);
     json_close_object(writer);
+    if (outcome->input)
+        shape_encode(&input_shape, outcome->input, "stdin", writer);
+    else
+        json_put_string(writer, "stdin", NULL);
+    shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
 }
 
 static void put_rest_of_receipt(const struct provenance *provenance, const struct outcome *outcome,
@@ -215,7 +232,6 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
     shape_encode(&network_shape, &outcome->network, "network", writer);
     shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
     shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
-    shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 
@@ -245,6 +261,8 @@ static void put_entry(const void *subject, struct json_writer *writer)
         put_decision(entry->destination, writer);
     else if (entry->left)
         json_put_string(writer, "teardown", entry->left);
+    else if (entry->losses)
+        shape_encode(&losses_shape, entry->losses, "incomplete", writer);
     else if (entry->resources)
         shape_encode(&resources_shape, entry->resources, "resources", writer);
     else
@@ -311,6 +329,11 @@ bool audit_network(const struct provenance *provenance, const struct network_ent
                    struct error *err)
 {
     return APPEND("network", .destination = destination);
+}
+
+bool audit_incomplete(const struct provenance *provenance, loss_list losses, struct error *err)
+{
+    return APPEND("incomplete", .losses = &losses);
 }
 
 bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err)

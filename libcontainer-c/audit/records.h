@@ -78,6 +78,12 @@ enum ending {
 
 #define TEARDOWN_CLEAN "clean"
 
+/* What a process read from its standard input. */
+struct hashed_input {
+    uint64_t bytes;
+    const char *sha256;
+};
+
 /* How an execution ended. What could not be known is absent. */
 struct outcome {
     enum ending ending;
@@ -86,6 +92,7 @@ struct outcome {
     struct maybe exit_code;
     string_list caps_hit;
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
+    const struct hashed_input *input; /* NULL if it was a terminal, or was not relayed */
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
@@ -95,6 +102,9 @@ struct outcome {
 
 extern const struct name ending_names[];
 extern const struct shape provenance_shape, outcome_shape, network_shape, losses_shape;
+
+/* The status for a caller that waits for the run: the workload's, but never 0 after a loss. */
+int outcome_status(const struct outcome *outcome);
 
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
 MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,
@@ -115,4 +125,5 @@ MUST_CHECK bool audit_update(const struct provenance *provenance, const struct r
                              struct error *err);
 MUST_CHECK bool audit_network(const struct provenance *provenance, const struct network_entry *destination,
                               struct error *err);
+MUST_CHECK bool audit_incomplete(const struct provenance *provenance, loss_list losses, struct error *err);
 MUST_CHECK bool audit_teardown(const struct provenance *provenance, const char *left, struct error *err);

@@ -123,6 +123,11 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
     } else if (signal == SIGKILL && warden->untethered) {
         outcome->ending = ENDING_LOST;
         outcome->reason = "the warden's tether died";
+    } else if (warden->relay.over_cap && !warden->relay.detached && !sent_by_kill) {
+        /* It ended before the cap could end it, which is a matter of chance that the caller should not see.
+         */
+        end_by_cap(warden, LIMIT_OUTPUT, exit, outcome);
+        outcome->exit_code = SOME(KILLED_STATUS);
     } else if (signal != 0) {
         outcome->ending = sent_by_kill ? ENDING_KILLED : ENDING_SIGNALED;
         outcome->reason = arena_format(warden->arena, "ended by signal %d%s", signal,
@@ -167,13 +172,6 @@ static void hand_over_artifacts(const struct warden *warden, struct outcome *out
     }
 }
 
-static const char *last_words(const struct warden *warden, const struct outcome *outcome)
-{
-    return outcome->key
-               ? arena_format(warden->arena, "runcage: stopped: %s (%s)", outcome->reason, outcome->key)
-               : NULL;
-}
-
 /* After what the workload wrote there, since the kubelet keeps the end of the file. */
 static void write_termination_log(struct warden *warden, const struct outcome *outcome)
 {
@@ -183,7 +181,20 @@ static void write_termination_log(struct warden *warden, const struct outcome *o
 
     if (end < 0 || (end > 0 && pread(log, &last, 1, end - 1) != 1))
         return;
-    dprintf(log, "%s%s\n", last == '\n' ? "" : "\n", last_words(warden, outcome));
+    dprintf(log, "%s%s\n", last == '\n' ? "" : "\n", warden_last_line(warden, outcome));
+}
+
+static void collect_output(struct warden *warden, struct outcome *outcome)
+{
+    relay_collect(&warden->relay, outcome);
+    if (!warden->relay.over_cap)
+        return;
+    warden->caps_hit |= 1U << LIMIT_OUTPUT;
+    LIST_PUSH(warden->arena, outcome->losses,
+              (struct loss){"output",
+                            arena_format(warden->arena, "it was cut at the limit of %s",
+                                         limit_format(LIMIT_OUTPUT, warden->relay.cap).text),
+                            limit_key(LIMIT_OUTPUT)->name});
 }
 
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
@@ -205,10 +216,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     FOR_EACH (tmpfs, warden->sandbox->tmpfs)
         fd_close(tmpfs);
 
-    relay_collect(&warden->relay);
-    outcome.output_bytes = (struct maybe){warden->relay.active, (int64_t)warden->relay.counted};
-    if (warden->relay.over_cap)
-        warden->caps_hit |= 1U << LIMIT_OUTPUT;
+    collect_output(warden, &outcome);
     for (enum limit limit = 0; limit < LIMITS; limit++)
         if (warden->caps_hit & 1U << limit)
             LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
@@ -218,12 +226,6 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     name_ending(warden, exit, circumstances, &outcome);
     write_termination_log(warden, &outcome);
     return outcome;
-}
-
-void warden_finish(struct warden *warden, const struct outcome *outcome)
-{
-    relay_finish(&warden->relay, warden->signals, last_words(warden, outcome));
-    tether_reap(&warden->tether);
 }
 
 void warden_reap(const struct warden *warden)

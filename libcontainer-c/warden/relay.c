@@ -5,14 +5,17 @@
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
-/* A pipe holds 1 MiB at most. More can only come from a sibling that was passed the descriptor. */
-enum { MOST_LEFT_BEHIND = 2 << 20, COLLECT_BYTES = 4096, READER_PATIENCE_MS = 30000 };
+/* A terminal holds more than FIONREAD shows, but less than this. Still more can only come from a process that
+ * lives on, and it is not waited for. */
+enum { MAX_LEFT_BEHIND = 1 << 20, COLLECT_BYTES = 4096, READER_PATIENCE_MS = 30000 };
 
 static int copy_of(int fd)
 {
@@ -27,39 +30,45 @@ static bool connect_stream(struct relay *relay, int which, int from, int to, str
            fail_errno(err, "set up the relay");
 }
 
-static bool open_pipe(struct relay *relay, int fd, int *workloads_end, struct error *err)
+static bool open_output(struct relay *relay, int fd, int *workloads_end, struct error *err)
 {
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "pipe");
 
-    const bool input = fd == STDIN_FILENO;
-    OWNED_FD ours = ends[input ? 1 : 0];
-    *workloads_end = ends[input ? 0 : 1];
+    OWNED_FD ours = ends[0];
+    *workloads_end = ends[1];
     if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
-    return connect_stream(relay, fd, input ? relay->callers[fd] : ours, input ? ours : relay->callers[fd],
-                          err);
+    relay->watches_reader[fd] = true;
+    return connect_stream(relay, fd, ours, relay->callers[fd], err);
 }
 
-static bool open_pipes(struct relay *relay, bool detached, int stdio[3], struct error *err)
+/* A descriptor that the caller had closed is /dev/null too, but cannot be written to. */
+static bool lead_to_one_place(int output, int errors)
 {
-    struct stat output;
-    struct stat errors;
+    struct stat first;
+    struct stat second;
 
-    if (!open_pipe(relay, STDIN_FILENO, &stdio[STDIN_FILENO], err) ||
-        !open_pipe(relay, STDOUT_FILENO, &stdio[STDOUT_FILENO], err))
+    return fstat(output, &first) == 0 && fstat(errors, &second) == 0 && same_file(&first, &second) &&
+           ((fcntl(output, F_GETFL) & O_ACCMODE) == O_RDONLY) ==
+               ((fcntl(errors, F_GETFL) & O_ACCMODE) == O_RDONLY);
+}
+
+static bool open_pipes(struct relay *relay, int stdio[3], struct error *err)
+{
+    if (!input_open(relay->arena, &relay->input, relay->callers[STREAM_INPUT], &stdio[STDIN_FILENO], err) ||
+        !open_output(relay, STDOUT_FILENO, &stdio[STDOUT_FILENO], err))
         return false;
 
     /* What is typed after `create` has returned is meant for the shell. */
-    if (detached && isatty(relay->callers[STREAM_INPUT]))
-        stream_close(&relay->streams[STREAM_INPUT]);
+    if (relay->detached && isatty(relay->callers[STREAM_INPUT]))
+        input_close(&relay->input);
 
     /* Two streams to one place share a pipe, which keeps them in order. */
-    if (fstat(relay->callers[STREAM_OUTPUT], &output) < 0 ||
-        fstat(relay->callers[STREAM_ERRORS], &errors) < 0 || !same_file(&output, &errors))
-        return open_pipe(relay, STDERR_FILENO, &stdio[STDERR_FILENO], err);
+    if (!lead_to_one_place(relay->callers[STREAM_OUTPUT], relay->callers[STREAM_ERRORS]))
+        return open_output(relay, STDERR_FILENO, &stdio[STDERR_FILENO], err);
     stdio[STDERR_FILENO] = copy_of(stdio[STDOUT_FILENO]);
     return stdio[STDERR_FILENO] >= 0 || fail_errno(err, "set up the relay");
 }
@@ -70,6 +79,7 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
     *relay = NO_RELAY;
     relay->arena = arena;
     relay->secrets = plan->secrets;
+    relay->detached = caller.detached;
     relay->cap = plan->limits[LIMIT_OUTPUT];
     stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
     if (caller.stdio)
@@ -79,8 +89,7 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
         relay->console = unix_connect(AT_FDCWD, caller.console_socket, err);
         return relay->console >= 0 || fail_within(err, "console socket");
     }
-    return !plan->enforced || plan->config.process->terminal ||
-           open_pipes(relay, caller.detached, stdio, err);
+    return !plan->enforced || plan->config.process->terminal || open_pipes(relay, stdio, err);
 }
 
 static bool make_raw(int terminal, tcflag_t output_flags, struct error *err)
@@ -158,13 +167,18 @@ void relay_follow_size(const struct relay *relay)
         terminal_copy_size(relay->outer, relay->master);
 }
 
-void relay_interests(const struct relay *relay, struct pollfd interests[STREAMS])
+void relay_interests(const struct relay *relay, struct pollfd interests[RELAY_INTERESTS])
 {
     for (int which = 0; which < STREAMS; which++) {
         interests[which] = stream_interest(&relay->streams[which]);
         if (which != STREAM_INPUT && relay->over_cap && interests[which].events == POLLIN)
             interests[which].fd = -1;
     }
+    if (relay->input.to >= 0)
+        interests[STREAM_INPUT] = input_interest(&relay->input);
+    for (int which = STREAM_OUTPUT; which < STREAMS; which++)
+        interests[OUTPUT_READER + which - STREAM_OUTPUT] =
+            (struct pollfd){.fd = relay->watches_reader[which] ? relay->streams[which].to : -1};
 }
 
 /* Exactly the cap is let through; the byte after it is what counts as a hit. */
@@ -209,10 +223,23 @@ static void hang_up(struct relay *relay)
     fd_close(&relay->master);
 }
 
-void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
+/* The workload's very next write fails then, as it would on the caller's pipe. Only a pipe without a name has
+ * lost its reader for good; of anything else, a write will tell. */
+static void lose_reader(struct relay *relay, int which)
+{
+    struct statfs system;
+
+    relay->watches_reader[which] = false;
+    if (fstatfs(relay->streams[which].to, &system) == 0 && system.f_type == PIPEFS_MAGIC)
+        stream_close(&relay->streams[which]);
+}
+
+void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS])
 {
     struct stream *input = &relay->streams[STREAM_INPUT];
 
+    if (events[STREAM_INPUT].revents && relay->input.to >= 0)
+        input_serve(&relay->input);
     for (int which = 0; which < STREAMS; which++) {
         struct stream *stream = &relay->streams[which];
 
@@ -224,6 +251,9 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
             pass_output(relay, stream);
         stream_flush(stream);
     }
+    for (int which = STREAM_OUTPUT; which < STREAMS; which++)
+        if (events[OUTPUT_READER + which - STREAM_OUTPUT].revents)
+            lose_reader(relay, which);
     if (input->from < 0 && !stream_has_pending(input))
         fd_close(&input->to);
     if (relay->master >= 0 &&
@@ -231,14 +261,61 @@ void relay_serve(struct relay *relay, const struct pollfd events[STREAMS])
         hang_up(relay);
 }
 
-void relay_collect(struct relay *relay)
+static const char *const stream_names[STREAMS] = {"stdin", "stdout", "stderr"};
+
+/* An engine that closes its terminal has gone away as a pipe's reader does. */
+static void note_write_errors(struct relay *relay, loss_list *losses)
 {
-    stream_close(&relay->streams[STREAM_INPUT]);
-    fd_close(&relay->held_open);
     for (int which = STREAM_OUTPUT; which < STREAMS; which++) {
         struct stream *stream = &relay->streams[which];
 
-        for (size_t got = 1; got > 0 && stream->from >= 0 && stream->end < MOST_LEFT_BEHIND;) {
+        if (stream->write_error && !relay->for_engine)
+            LIST_PUSH(relay->arena, *losses,
+                      (struct loss){.subject = stream_names[which],
+                                    .reason = arena_format(relay->arena, "it could not be written: %s",
+                                                           strerror(stream->write_error))});
+        stream->write_error = 0;
+    }
+}
+
+/* What is typed at a terminal may be a password, so its hash is not kept. */
+static void collect_input(struct relay *relay, struct outcome *outcome)
+{
+    struct input *input = &relay->input;
+
+    stream_close(&relay->streams[STREAM_INPUT]);
+    input_close(input);
+    if (input->failure)
+        LIST_PUSH(relay->arena, outcome->losses,
+                  (struct loss){.subject = stream_names[STREAM_INPUT], .reason = input->failure});
+    if (!input->arena || input->source == SOURCE_TERMINAL)
+        return;
+
+    struct hashed_input *hashed = arena_alloc(relay->arena, 1, sizeof *hashed);
+    *hashed = (struct hashed_input){input->bytes, arena_strdup(relay->arena, hasher_end(&input->hasher).hex)};
+    outcome->input = hashed;
+}
+
+/* Twice, because a file that runs out of room takes a part first, and says why only at the next write. */
+static void flush_if_ready(struct stream *stream)
+{
+    for (int attempt = 0; attempt < 2 && stream_has_pending(stream); attempt++)
+        if (poll(&(struct pollfd){.fd = stream->to, .events = POLLOUT}, 1, 0) > 0)
+            stream_flush(stream);
+}
+
+void relay_collect(struct relay *relay, struct outcome *outcome)
+{
+    collect_input(relay, outcome);
+    fd_close(&relay->held_open);
+    for (int which = STREAM_OUTPUT; which < STREAMS; which++) {
+        struct stream *stream = &relay->streams[which];
+        int waiting = 0;
+
+        (void)ioctl(stream->from, FIONREAD, &waiting);
+
+        const uint64_t enough = stream->filled + (uint64_t)waiting + MAX_LEFT_BEHIND;
+        for (size_t got = 1; got > 0 && stream->from >= 0 && stream->filled < enough;) {
             stream_reserve(relay->arena, stream, COLLECT_BYTES);
             got = read_output(relay, stream);
         }
@@ -248,8 +325,11 @@ void relay_collect(struct relay *relay)
         /* What is held back was not a secret after all, unless the cap is what cut it short. */
         if (stream->to >= 0 && !relay->over_cap)
             redactor_filter(relay->arena, &relay->redactors[which], relay->secrets, stream, 0, true);
+        flush_if_ready(stream);
     }
     fd_close(&relay->master);
+    note_write_errors(relay, &outcome->losses);
+    outcome->output_bytes = (struct maybe){relay->active, (int64_t)relay->counted};
 }
 
 static bool is_asked_to_stop(int signals)
@@ -262,22 +342,49 @@ static bool is_asked_to_stop(int signals)
     return false;
 }
 
-/* Both at once, because a reader may well read neither until it can read the other. */
-static bool drain(struct relay *relay, int signals)
+/* Both at once, because a reader may well read neither until it can read the other. Returns why it gave up,
+ * or NULL. */
+static const char *drain(struct relay *relay, int signals)
 {
-    struct pollfd interests[STREAMS + 1] = {[STREAMS] = {.fd = signals, .events = POLLIN}};
+    struct pollfd interests[RELAY_INTERESTS + 1] = {[RELAY_INTERESTS] = {.fd = signals, .events = POLLIN}};
+    const int patience = relay->gave_up ? 0 : relay->gives_up ? READER_PATIENCE_MS : -1;
 
     while (stream_has_pending(&relay->streams[STREAM_OUTPUT]) ||
            stream_has_pending(&relay->streams[STREAM_ERRORS])) {
         relay_interests(relay, interests);
 
-        const int ready = poll(interests, COUNT_OF(interests), relay->gives_up ? READER_PATIENCE_MS : -1);
-        if (ready == 0 || (ready == 1 && interests[STREAMS].revents && is_asked_to_stop(signals)))
-            return false;
+        const int ready = poll(interests, COUNT_OF(interests), patience);
+        if (ready == 0)
+            return "its reader had stopped reading";
+        if (ready == 1 && interests[RELAY_INTERESTS].revents && is_asked_to_stop(signals))
+            return "runcage was told to stop";
         if (ready > 0)
             relay_serve(relay, interests);
     }
-    return true;
+    return NULL;
+}
+
+loss_list relay_deliver(struct relay *relay, int signals)
+{
+    const char *cause = drain(relay, signals);
+    loss_list losses = {0};
+
+    relay->gave_up = cause != NULL;
+    note_write_errors(relay, &losses);
+    for (int which = STREAM_OUTPUT; which < STREAMS; which++) {
+        struct stream *stream = &relay->streams[which];
+
+        if (stream_has_pending(stream))
+            LIST_PUSH(relay->arena, losses,
+                      (struct loss){.subject = stream_names[which],
+                                    .reason = arena_format(relay->arena,
+                                                           "its last %zu bytes were not delivered: %s",
+                                                           stream->end - stream->start, cause)});
+        stream->start = stream->end = 0;
+    }
+    if (relay->restores_outer)
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &relay->outer_settings);
+    return losses;
 }
 
 static void append_closing_lines(struct relay *relay, string_list lines)
@@ -299,17 +406,9 @@ static void append_closing_lines(struct relay *relay, string_list lines)
         stream_append(relay->arena, errors, text, strlen(text));
 }
 
-void relay_finish(struct relay *relay, int signals, const char *last_line)
+void relay_finish(struct relay *relay, int signals, string_list lines)
 {
-    const struct remarks remarks = relay->remarks;
-    string_list lines = remarks.lines ? remarks.lines(relay->arena, remarks.subject) : (string_list){0};
-    const bool drained = drain(relay, signals);
-
-    if (relay->restores_outer)
-        (void)tcsetattr(STDIN_FILENO, TCSANOW, &relay->outer_settings);
-    if (last_line)
-        LIST_PUSH(relay->arena, lines, last_line);
-    if (lines.count > 0 && drained) {
+    if (lines.count > 0) {
         append_closing_lines(relay, lines);
         drain(relay, signals);
     }

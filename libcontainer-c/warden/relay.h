@@ -2,12 +2,17 @@
  * of the caller's descriptors, so it can neither reopen them nor write past the count. */
 #pragma once
 
+#include "libcontainer-c/audit/records.h"
+#include "libcontainer-c/warden/input.h"
 #include "libcontainer-c/warden/redactor.h"
 #include "spec/plan.h"
 
 #include <termios.h>
 
 enum { STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
+
+/* What the relay polls: each stream, and then whether the two kinds of output still have a reader. */
+enum { OUTPUT_READER = STREAMS, ERRORS_READER, RELAY_INTERESTS };
 
 /* What the caller is told when all is over, ahead of any last line. */
 struct remarks {
@@ -24,7 +29,10 @@ struct relay_caller {
 
 struct relay {
     struct arena *arena;
-    struct stream streams[STREAMS];
+    struct input input;             /* without a terminal */
+    struct stream streams[STREAMS]; /* the first only with a terminal */
+    bool watches_reader[STREAMS];
+    bool detached;        /* the exit status goes to an engine, and is not ours to decide */
     int callers[STREAMS]; /* borrowed */
     bool active;          /* false if the workload has the caller's descriptors, or an engine its terminal */
     granted_list secrets;
@@ -34,6 +42,7 @@ struct relay {
     uint64_t counted;
     bool over_cap;
     bool gives_up; /* at the end, on a reader that reads nothing for a while */
+    bool gave_up;
     struct remarks remarks;
 
     /* With a terminal; -1 otherwise. */
@@ -47,7 +56,8 @@ struct relay {
 };
 
 #define NO_RELAY                                                  \
-    ((struct relay){.streams = {NO_STREAM, NO_STREAM, NO_STREAM}, \
+    ((struct relay){.input = NO_INPUT,                            \
+                    .streams = {NO_STREAM, NO_STREAM, NO_STREAM}, \
                     .callers = {0, 1, 2},                         \
                     .console = -1,                                \
                     .master = -1,                                 \
@@ -63,12 +73,16 @@ MUST_CHECK bool relay_take_terminal(struct relay *relay, int *master, bool count
 
 void relay_follow_size(const struct relay *relay);
 
-void relay_interests(const struct relay *relay, struct pollfd interests[STREAMS]);
-void relay_serve(struct relay *relay, const struct pollfd events[STREAMS]);
+void relay_interests(const struct relay *relay, struct pollfd interests[RELAY_INTERESTS]);
+void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS]);
 
-/* Once the workload is dead: reads and counts what it left behind. */
-void relay_collect(struct relay *relay);
+/* Once the workload is dead: reads what it left behind, and writes what can be written without waiting. The
+ * outcome gets the counts, and the losses so far. */
+void relay_collect(struct relay *relay, struct outcome *outcome);
 
-/* Writes all that is pending, the remarks, and then `last_line` unless it is NULL. It waits for the reader
- * until the signalfd `signals` has one that asks us to stop. */
-void relay_finish(struct relay *relay, int signals, const char *last_line);
+/* Writes all that is pending, and returns what was lost in that. It waits for the reader until the signalfd
+ * `signals` has one that asks us to stop. */
+loss_list relay_deliver(struct relay *relay, int signals);
+
+/* Then writes these lines to stderr, and closes both streams. */
+void relay_finish(struct relay *relay, int signals, string_list lines);

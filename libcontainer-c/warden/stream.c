@@ -63,6 +63,15 @@ static void set_patience(long microseconds)
     errno = saved;
 }
 
+ssize_t read_briefly(int fd, void *buffer, size_t size)
+{
+    set_patience(PATIENCE_US);
+
+    const ssize_t got = read(fd, buffer, size);
+    set_patience(0);
+    return got;
+}
+
 bool stream_has_pending(const struct stream *stream)
 {
     return stream->start < stream->end;
@@ -84,11 +93,9 @@ size_t stream_fill(struct stream *stream)
 {
     if (stream->from < 0)
         return 0;
-    set_patience(PATIENCE_US);
 
-    const ssize_t got = read(stream->from, stream->buffer + stream->end,
-                             MIN(stream->capacity - stream->end, STREAM_READ_BYTES));
-    set_patience(0);
+    const ssize_t got = read_briefly(stream->from, stream->buffer + stream->end,
+                                     MIN(stream->capacity - stream->end, STREAM_READ_BYTES));
     if (got > 0) {
         stream->end += (size_t)got;
         stream->filled += (size_t)got;
@@ -144,7 +151,8 @@ void stream_flush(struct stream *stream)
     if (written > 0) {
         stream->start += (size_t)written;
         stream->mid_line = stream->buffer[stream->start - 1] != '\n';
-    } else if (!should_retry()) {
+    } else if (written < 0 && !should_retry()) {
+        stream->write_error = errno == EPIPE || errno == ECONNRESET ? 0 : errno;
         stream_close(stream);
     }
     if (!stream_has_pending(stream))

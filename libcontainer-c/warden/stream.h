@@ -5,6 +5,7 @@
 #include "base/arena.h"
 
 #include <poll.h>
+#include <sys/types.h>
 
 /* The most that one stream_fill reads. */
 enum { STREAM_READ_BYTES = 65536 };
@@ -15,7 +16,8 @@ struct stream {
     size_t capacity, start, end;
     uint64_t filled;                                                    /* all that stream_fill has read */
     enum { PATH_UNTRIED, PATH_DIRECT, PATH_BLOCKED, PATH_NONE } direct; /* see stream_pass_directly */
-    bool mid_line; /* the last byte written was no newline, or was not seen */
+    bool mid_line;   /* the last byte written was no newline, or was not seen */
+    int write_error; /* the errno that closed it; 0 if there was none, or its reader just went away */
 };
 
 #define NO_STREAM ((struct stream){.from = -1, .to = -1})
@@ -24,6 +26,9 @@ struct stream stream_between(struct arena *arena, int from, int to);
 
 /* Must come before any stream is used. */
 void streams_prepare(void);
+
+/* Like read, but fails with EINTR where that would block for more than a moment. */
+ssize_t read_briefly(int fd, void *buffer, size_t size);
 
 bool stream_has_pending(const struct stream *stream);
 
@@ -37,7 +42,7 @@ size_t stream_fill(struct stream *stream);
  * them. False if stream_fill has to do it, as it has for the last byte below a cap. */
 bool stream_pass_directly(struct stream *stream, uint64_t most, size_t *moved);
 
-/* Writes once. If the reader has gone, the source is closed too, as a pipe between them would be. */
+/* Writes once. If that fails, the source is closed too, as a pipe between them would be. */
 void stream_flush(struct stream *stream);
 
 void stream_reserve(struct arena *arena, struct stream *stream, size_t room);

@@ -28,6 +28,10 @@ bool warden_open(struct warden *warden, struct error *err)
     sigfillset(&held);
     sigdelset(&held, SIGALRM);
     sigprocmask(SIG_BLOCK, &held, NULL);
+
+    /* The relay has a signalfd of its own for this one. */
+    if (warden->plan->enforced)
+        sigdelset(&held, SIGIO);
     warden->signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
     return warden->signals >= 0 || fail_errno(err, "signalfd");
 }
@@ -234,7 +238,7 @@ static void notice_stuck_dying(struct warden *warden)
 }
 
 /* Whether Ctrl-C would be ignored is settled before it is typed: a handler may remove itself. */
-static void serve_relay(struct warden *warden, const struct pollfd events[STREAMS])
+static void serve_relay(struct warden *warden, const struct pollfd events[RELAY_INTERESTS])
 {
     struct relay *relay = &warden->relay;
     const pid_t init = warden->sandbox->pid;
@@ -250,7 +254,7 @@ static void serve_relay(struct warden *warden, const struct pollfd events[STREAM
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = STREAMS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
+    enum { AWAITED = RELAY_INTERESTS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
 
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {

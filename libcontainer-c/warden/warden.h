@@ -81,8 +81,12 @@ struct circumstances {
  * passes to the engine. */
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances);
 
-/* Delivers the rest of the output and, if a cap ended the run, the line that says so. */
-void warden_finish(struct warden *warden, const struct outcome *outcome);
+/* Delivers the rest of the output, and then a line for each cap that was hit and each loss. What is lost in
+ * that gets an audit record of its own, and is added to the outcome. */
+void warden_finish(struct warden *warden, const struct provenance *provenance, struct outcome *outcome);
+
+/* The line that says which cap ended the run; NULL if none did. */
+const char *warden_last_line(const struct warden *warden, const struct outcome *outcome);
 
 /* Once it has concluded, where no engine is going to. */
 void warden_reap(const struct warden *warden);

@@ -1,0 +1,228 @@
+#include "libcontainer-c/warden/input.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/warden/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { BLOCK_BYTES = STREAM_READ_BYTES, BACKGROUND_PAUSE_NS = 200000000 };
+
+bool input_open(struct arena *arena, struct input *input, int callers, int *workloads_end, struct error *err)
+{
+    int ends[2];
+
+    *input = NO_INPUT;
+    input->arena = arena;
+    input->hasher = hasher_begin();
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "pipe");
+
+    /* nohup leaves a stdin that cannot be read. With one like it, only a workload that reads fails. */
+    if ((fcntl(callers, F_GETFL) & O_ACCMODE) == O_WRONLY) {
+        *workloads_end = ends[1];
+        fd_close(&ends[0]);
+        return true;
+    }
+    *workloads_end = ends[0];
+    input->to = ends[1];
+    input->from = fcntl(callers, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return (input->from >= 0 && fcntl(input->to, F_SETFL, O_NONBLOCK) == 0) ||
+           fail_errno(err, "set up standard input");
+}
+
+struct pollfd input_interest(const struct input *input)
+{
+    const int fd = input->pause >= 0              ? input->pause
+                   : input->taken < input->length ? input->reads
+                                                  : input->from;
+
+    return (struct pollfd){.fd = fd, .events = POLLIN};
+}
+
+static void fail_to_read(struct input *input)
+{
+    input->failure = arena_format(input->arena, "it could not be read: %s", strerror(errno));
+}
+
+static enum input_source identify(int fd)
+{
+    struct stat status = {0};
+    int type = 0;
+
+    (void)fstat(fd, &status);
+    if (S_ISFIFO(status.st_mode))
+        return SOURCE_PIPE;
+    if (S_ISSOCK(status.st_mode))
+        return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+                       type == SOCK_STREAM
+                   ? SOURCE_SOCKET
+                   : SOURCE_MESSAGES;
+    if ((S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) && lseek(fd, 0, SEEK_CUR) >= 0)
+        return SOURCE_FILE;
+    return isatty(fd) ? SOURCE_TERMINAL : SOURCE_DEVICE;
+}
+
+/* tee copies only from one pipe to another. */
+static ssize_t peek_pipe(struct input *input)
+{
+    if (input->staging[0] < 0 && pipe2(input->staging, O_CLOEXEC) < 0)
+        return -1;
+
+    const ssize_t copied = tee(input->from, input->staging[1], BLOCK_BYTES, SPLICE_F_NONBLOCK);
+
+    /* A writer's packets come out one at a time. */
+    for (ssize_t done = 0, got; done < copied; done += got)
+        if ((got = read(input->staging[0], input->block + done, (size_t)(copied - done))) < 0)
+            return -1;
+    return copied;
+}
+
+/* Fills the block, and returns what read would. */
+static ssize_t peek(struct input *input)
+{
+    if (input->source == SOURCE_PIPE)
+        return peek_pipe(input);
+    if (input->source == SOURCE_SOCKET)
+        return recv(input->from, input->block, BLOCK_BYTES, MSG_PEEK | MSG_DONTWAIT);
+    if (input->source != SOURCE_FILE)
+        return read_briefly(input->from, input->block, BLOCK_BYTES);
+    input->offset = lseek(input->from, 0, SEEK_CUR);
+    return pread(input->from, input->block, BLOCK_BYTES, input->offset);
+}
+
+/* Consumes the block's next `count` bytes at their source. False if they are not what comes next there. */
+static bool consume(struct input *input, size_t count)
+{
+    char *again = input->block + BLOCK_BYTES;
+
+    if (input->source == SOURCE_FILE)
+        return lseek(input->from, (off_t)count, SEEK_CUR) == input->offset + (off_t)(input->taken + count);
+    if (input->source != SOURCE_PIPE && input->source != SOURCE_SOCKET)
+        return true;
+    for (size_t done = 0; done < count;) {
+        const ssize_t got = read_briefly(input->from, again + done, count - done);
+
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return memcmp(again, input->block + input->taken, count) == 0;
+}
+
+/* The pipe holds more than it was given if the workload has written to it. */
+static void account_for_reads(struct input *input)
+{
+    const size_t offered = input->written - input->taken;
+    int unread = 0;
+
+    if (offered == 0 || ioctl(input->to, FIONREAD, &unread) < 0 || (size_t)unread >= offered)
+        return;
+
+    const size_t count = offered - (size_t)unread;
+    if (!input->failure && !consume(input, count))
+        input->failure = "another process read from it at the same time";
+    hasher_add(&input->hasher, input->block + input->taken, count);
+    input->taken += count;
+    input->bytes += count;
+}
+
+void input_close(struct input *input)
+{
+    if (input->to >= 0)
+        account_for_reads(input);
+    fd_close(&input->from);
+    fd_close(&input->to);
+    fd_close(&input->reads);
+    fd_close(&input->pause);
+    FOR_EACH_IN_ARRAY (end, input->staging)
+        fd_close(end);
+}
+
+/* poll can tell that a pipe has room, but not that it is empty. */
+static bool watch_reads(struct input *input)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGIO);
+    input->reads = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return input->reads >= 0 && fcntl(input->to, F_SETOWN, getpid()) == 0 &&
+           fcntl(input->to, F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
+}
+
+/* What is typed while we are a background job is the foreground's. No signal says when that is over. */
+static bool pause_if_in_background(struct input *input)
+{
+    if (tcgetsid(input->from) != getsid(0) || tcgetpgrp(input->from) == getpgrp())
+        return false;
+    input->pause = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    return timerfd_settime(input->pause, 0, &(struct itimerspec){.it_value.tv_nsec = BACKGROUND_PAUSE_NS},
+                           NULL) == 0;
+}
+
+/* False at the end of the input. A terminal that has hung up ends it with EIO. */
+static bool take_next_block(struct input *input)
+{
+    if (input->source == SOURCE_UNKNOWN) {
+        input->source = identify(input->from);
+
+        /* The second half is for `consume`. */
+        input->block = arena_alloc(input->arena, 2, BLOCK_BYTES);
+    }
+
+    const ssize_t got = peek(input);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return true;
+    if (got < 0 && errno == EIO && input->source == SOURCE_TERMINAL)
+        return pause_if_in_background(input);
+    if (got < 0 || (got > 0 && input->reads < 0 && !watch_reads(input))) {
+        fail_to_read(input);
+        return false;
+    }
+    input->taken = input->written = 0;
+    input->length = (size_t)got;
+    return got > 0;
+}
+
+/* False if the workload has closed its standard input. */
+static bool offer(struct input *input)
+{
+    const size_t rest = input->length - input->written;
+    const ssize_t written = rest > 0 ? write(input->to, input->block + input->written, rest) : 0;
+
+    input->written += (size_t)MAX(written, 0);
+    return written >= 0 || errno == EAGAIN;
+}
+
+void input_serve(struct input *input)
+{
+    struct signalfd_siginfo caught;
+    bool open = true;
+
+    if (input->pause >= 0) {
+        fd_close(&input->pause);
+    } else if (input->taken < input->length) {
+        (void)!read(input->reads, &caught, sizeof caught);
+        account_for_reads(input);
+    } else {
+        open = take_next_block(input);
+    }
+    if (!open || input->failure || !offer(input))
+        input_close(input);
+}
+
+size_t input_dropped(const struct input *input)
+{
+    return input->source == SOURCE_TERMINAL || input->source == SOURCE_MESSAGES ? input->length - input->taken
+                                                                                : 0;
+}
