@@ -128,16 +128,16 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     GIT_REFLOG_ACTION='pull https://made-up@git.test/project.git' repo commit -qm third --allow-empty
     echo "$(repo rev-parse HEAD)		branch 'main' of https://made-up@git.test/project" >"$WORK/project/.git/FETCH_HEAD"
     look="$READABLE; git status --porcelain; git log -1 --format=%s; git remote get-url origin; git remote get-url ssh"
-    work="echo edit >>main.c; git diff --name-status; git add -A; git ${GIT_USER[*]} commit -qm fourth; git show --format=%s --name-status"
+    change="echo edit >>main.c; git diff --name-status; git add -A; git ${GIT_USER[*]} commit -qm fourth; git show --format=%s --name-status"
     seen=$'\nthird\nhttps://git.test/project.git\nssh://git@git.test/project.git\nM\tmain.c\nfourth\n\nM\tmain.c'
 
     for where in in_copy in_bind; do
-        run -0 --separate-stderr $where "$look; cp -r . /tmp/copy; cd /tmp/copy; $work"
+        run -0 --separate-stderr $where "$look; cp -r . /tmp/copy; cd /tmp/copy; $change"
         assert_equal "$output" "$seen"
         assert_contains "$stderr" "project/.git/config: only the credentials in it"
     done
     project_policy '{writable: [$project]}'
-    run -0 --separate-stderr in_bind "$look; $work"
+    run -0 --separate-stderr in_bind "$look; $change"
     assert_equal "$output" "$seen"
     assert_equal "$(repo log -1 --format=%s) $(repo remote get-url origin)" "fourth https://user:made-up@git.test/project.git"
 }
