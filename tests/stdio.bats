@@ -157,6 +157,7 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     assert_equal "$(receipt '[.ending, .exitCode, .incomplete[].key]')" '["output",137,"limits.output"]'
 }
 
+# bats test_tags=no-microvm
 @test "what the command does not read stays in a pipe, a file or a socket, and what it reads is hashed" {
     printf 'a\nb\nc\n' >lines
     steps='runcage once --rootfs rootfs -- true; runcage once --rootfs rootfs -- sh -c "read -r x; echo got \$x"; cat'
@@ -166,6 +167,7 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     done
 }
 
+# bats test_tags=no-microvm
 @test "bulk input arrives whole, and is split exactly where the command stops" {
     seq 700000 >numbers
     steps='runcage once --rootfs rootfs -- dd bs=1000 count=4321 iflag=fullblock status=none; cat'
@@ -175,6 +177,7 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     assert_equal "$(seq 700000 | once -- md5sum)" "$(md5sum <numbers)"
 }
 
+# bats test_tags=no-microvm
 @test "run and exec leave stdin alone too, and an exec's record has its hash" {
     args true
     assert_equal "$(echo kept | { runcage run c && cat; })" kept
