@@ -104,6 +104,15 @@ assert_reset() {
     assert_reset
 }
 
+@test "a gateway that dies during the wait leaves a reset and a loss" {
+    start_upload -- web.test 9 'take\n'
+    sleep 0.5
+    kill -9 "$(gateways)"
+    assert_status 1 wait "$ONCE"
+    assert_contains "$(losses)" "the gateway ended while it was delivering"
+    assert_reset
+}
+
 @test "a server that closes without reading all is a loss, unless the workload has had its answer" {
     start_upload -- web.test 9 'quit\n'
     let_server_read

@@ -66,6 +66,18 @@ assert_confined() {
     assert_equal "$(destinations); $(names_asked)$(seen)" "web.test:0 denied x1; "
 }
 
+@test "network.listen opens nothing without an engine, and once and the service say so and run" {
+    network_policy '{listen: [8080]}'
+    assert_equal "$(in_shell 'echo ran')" ran
+    assert_contains "$(cat "$WORK/stderr")" 'network.listen of profile "default" opens no port here'
+    assert_decision dropped inbound ports network.listen
+    assert_equal "$(receipt '.decisions[] | select(.action == "sealed") | .detail')" "loopback only"
+    assert_equal "$(runcage mcp </dev/null 2>&1 | grep -c 'opens no port here')" 1
+    args true
+    run -0 runcage run c
+    assert_lacks "$output$(receipt '.decisions[].key')" network.listen
+}
+
 @test "a denial is in the receipt even if the workload ends without waiting for it" {
     allow web.test:80
     sandboxed --input "$PROBE" -- /input/probe tcp "$SERVER" 80 || true

@@ -140,7 +140,7 @@ static void conclude(struct connection *connection, bool has_more_to_read)
 
     if (!delivery_is_in_flight(relay))
         finish_and_report_loss(connection, relay->up.state != FLOW_ENDED);
-    else if (delivery_has_stalled(relay))
+    else if (clock_now_ms() >= connection->active_at_ms + IDLE_MS)
         give_up_on_stall(connection);
     else
         wake_at(connection, clock_now_ms() + (has_more_to_read ? 0 : DELIVERY_CHECK_MS));

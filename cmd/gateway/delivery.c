@@ -52,16 +52,16 @@ static bool is_receiving(const struct peer *peer)
     return state == TCP_ESTABLISHED || state == TCP_FIN_WAIT1 || state == TCP_FIN_WAIT2;
 }
 
-/* Returns how many bytes the workload's socket has left. One that was closed soon ceases to be found. But so
- * does one whose port the redirection had to change, and that one is still sending. */
+/* Returns how many bytes the workload's socket has left. If the redirection had to change its port, it is not
+ * found, or an older one is found in its place. So it counts as closed only where this end agrees. */
 static uint64_t look_at_workload(struct relay *relay)
 {
     struct delivery *delivery = &relay->delivery;
     const struct workload_socket_state state = workload_socket_look_up(&delivery->socket);
     const bool more_is_coming = is_receiving(&relay->workload);
 
-    delivery->workload_has_closed |= state.is_found ? state.is_closed : !more_is_coming;
-    delivery->was_orphaned |= state.is_closed;
+    delivery->was_orphaned |= state.is_closed && (state.queued > 0 || !more_is_coming);
+    delivery->workload_has_closed |= delivery->was_orphaned || peer_tcp_state(&relay->workload) == TCP_CLOSE;
     if (!more_is_coming)
         return 0;
     return state.queued > 0 ? state.queued : 1;

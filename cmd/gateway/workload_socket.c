@@ -32,6 +32,6 @@ struct workload_socket_state workload_socket_look_up(const struct workload_socke
         return (struct workload_socket_state){0};
 
     /* A socket has an inode for as long as a process holds it. */
-    return (struct workload_socket_state){
-        .is_found = true, .is_closed = answer.body.idiag_inode == 0, .queued = answer.body.idiag_wqueue};
+    return (struct workload_socket_state){.is_closed = answer.body.idiag_inode == 0,
+                                          .queued = answer.body.idiag_wqueue};
 }

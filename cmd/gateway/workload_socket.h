@@ -12,7 +12,7 @@ struct workload_socket {
 };
 
 struct workload_socket_state {
-    bool is_found, is_closed;
+    bool is_closed;  /* false if it is not found */
     uint64_t queued; /* bytes that the gateway has not acknowledged */
 };
 

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/warnings.h"
 #include "libcontainer-c/linux/own_binary.h"
 
 #include <fcntl.h>
@@ -55,6 +56,7 @@ static void reload(struct service *service)
     }
     if (!service_load_rules(service, &err))
         log_warning("the new policy is in force, but has changed again: %s", err.message);
+    warn_of_listen(service->rules.profile);
     service->counters.reloads++;
     pools_discard(service);
     pools_refill(service);
@@ -193,6 +195,7 @@ static bool run(struct arena *arena, struct service *service, char **argv, struc
     make_loop(service);
     if (!service_load_rules(service, err) || !find_bases(arena, service, err) || !watch_signals(service, err))
         return false;
+    warn_of_listen(service->rules.profile);
     pools_open(service);
     if (!(settings->mcp ? mcp_open : http_open)(service, err) || !nursery_open(service, err))
         return false;

@@ -59,7 +59,7 @@ static bool open_listeners(void *context, struct error *err)
     if (keeper->charter.settings.network.allow.count == 0)
         return true;
 
-    /* Without it, a connection is known to be closed only when its FIN has come or the last member leaves. */
+    /* Without it, a connection is known to be closed only when it is reset or the last member leaves. */
     keeper->diagnostics = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     return (listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
            (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0;

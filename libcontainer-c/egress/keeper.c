@@ -65,13 +65,14 @@ static void hear_of_departure(struct keeper *keeper, struct member *member)
 }
 
 /* Returns whether the member may go. The keeper does not wait here, since the others still need it. */
-static bool flush_for(struct keeper *keeper, const struct member *member)
+static bool flush_for(struct keeper *keeper, struct member *member)
 {
     const bool gives_up = member->departure != MEMBER_DELIVERS;
     const enum flush_order order =
         (keeper->members.count == 1 ? FLUSH_LAST : FLUSH_PLAIN) | (gives_up ? FLUSH_GIVE_UP : FLUSH_PLAIN);
 
-    return gateway_flush(keeper, order) || gives_up;
+    member->awaits_delivery = !gateway_flush(keeper, order) && !gives_up;
+    return !member->awaits_delivery;
 }
 
 static void see_off_those_done(struct keeper *keeper)

@@ -26,6 +26,7 @@ struct member {
     network_list ledger; /* since it joined */
     loss_list losses;
     enum departure departure;
+    bool awaits_delivery; /* a flush has found bytes on their way */
 };
 
 struct keeper {

@@ -59,6 +59,11 @@ static void shut_network(struct keeper *keeper, const char *why)
 {
     log_warning("the gateway ended, so the network is shut: %s", why);
     gateway_stop(keeper);
+    FOR_EACH (member, keeper->members)
+        if (member->awaits_delivery)
+            LIST_PUSH(&member->arena, member->losses,
+                      (struct loss){"connections",
+                                    "the gateway ended while it was delivering, so they were reset", NULL});
     note(keeper,
          &(struct gateway_request){.kind = REQUEST_DENIED, .reason = REASON_GATEWAY_ENDED, .host = "*"});
 }

@@ -76,7 +76,7 @@ enum network_reason {
 enum loss_cause {
     LOSS_UNREACHED,
     LOSS_SERVER_ENDED,
-    LOSS_STALLED,        /* for STALL_SECONDS */
+    LOSS_STALLED,        /* for STALL_SECONDS or more */
     LOSS_WORKLOAD_RESET, /* its own kernel dropped them, so their number is not known */
     LOSS_CUT_OFF,        /* by FLUSH_GIVE_UP with FLUSH_LAST */
     LOSS_LEFT_BEHIND,    /* by FLUSH_GIVE_UP alone: the gateway goes on trying, for the pod */
