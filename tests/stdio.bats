@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Standard input, output and error, and what runcage says there when something goes wrong.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 
@@ -42,6 +42,8 @@ sys.exit(child.wait())' "$@"
         run -1 sh -c "runcage $verb >/dev/full"
         assert_contains "$output" "no space left on device"
     done
+    run -1 sh -c 'runcage mcp >/dev/full' <<<'{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+    assert_contains "$output" "no space left on device"
     run -1 sh -c 'runcage list >&-'
     assert_equal "$output" "runcage: write to stdout: bad file descriptor"
 }
@@ -171,7 +173,7 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
 @test "bulk input arrives whole, and is split exactly where the command stops" {
     seq 700000 >numbers
     steps='runcage once --rootfs rootfs -- dd bs=1000 count=4321 iflag=fullblock status=none; cat'
-    sh -c "$steps" <numbers | cmp - numbers
+    sh -c "$steps" <numbers | cmp - <(seq 700000)
     seq 700000 | sh -c "$steps" | cmp - numbers
     assert_equal "$(receipt '.stdin | "\(.bytes) \(.sha256)  -"')" "4321000 $(head -c 4321000 numbers | sha256sum)"
     assert_equal "$(seq 700000 | once -- md5sum)" "$(md5sum <numbers)"

@@ -3,10 +3,12 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/warnings.h"
 #include "libcontainer-c/linux/own_binary.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -219,7 +221,9 @@ int main(int argc, char **argv)
     struct service service = {0};
     struct error err = {.message = "this program is started by \"runcage serve\" and \"runcage mcp\""};
 
-    if (argc == 2 && run(&arena, &service, argv, &err))
+    /* A client of `mcp` that goes away is no failure. */
+    if (argc == 2 && output_open(&err) && run(&arena, &service, argv, &err) &&
+        (output_flush(&err) || err.code == EPIPE))
         return 0;
     log_error("%s", err.message);
     return 1;

@@ -2,7 +2,6 @@
 #include "cmd/service/service.h"
 
 #include "base/fd.h"
-#include "base/output.h"
 #include "base/parts.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -293,7 +292,7 @@ static void tell_of_reload(struct service *service)
 
 bool mcp_open(struct service *service, struct error *err)
 {
-    if (!output_open(err) || !tool_check(&service->pools.items[0].base, err))
+    if (!tool_check(&service->pools.items[0].base, err))
         return false;
 
     struct session *session = needed(malloc(sizeof *session));
