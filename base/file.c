@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +96,18 @@ bool folder_make(const char *path, unsigned mode, struct error *err)
     if (!folder_make(path_parent(&arena, path), 0755, err))
         return false;
     return mkdir(path, mode) == 0 || errno == EEXIST || fail_errno(err, "create %s", path);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+bool folder_remove(const char *path, struct error *err)
+{
+    return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT ||
+           fail_errno(err, "remove %s", path);
 }
 
 static int compare_names(const void *a, const void *b)

@@ -28,6 +28,9 @@ MUST_CHECK bool file_replace(int folder, const char *path, const void *data, siz
 /* Makes a folder and any that are missing above it. */
 MUST_CHECK bool folder_make(const char *path, unsigned mode, struct error *err);
 
+/* Removes a folder and all that is in it, if it exists. It follows no link, and enters no other mount. */
+MUST_CHECK bool folder_remove(const char *path, struct error *err);
+
 enum listing { LIST_ALL, LIST_FOLDERS };
 
 /* The names in a folder, sorted, without "." and "..". */

@@ -180,7 +180,7 @@ bool bit_set_parse(const char *text, struct bit_set *set)
         if (last < first || last >= 8 * sizeof *set)
             return false;
         for (; first <= last; first++)
-            set->words[first / WORD_BITS] |= 1UL << first % WORD_BITS;
+            bit_set_add(set, first);
     }
     return true;
 }
@@ -188,4 +188,9 @@ bool bit_set_parse(const char *text, struct bit_set *set)
 bool bit_set_has(const struct bit_set *set, size_t bit)
 {
     return set->words[bit / WORD_BITS] >> bit % WORD_BITS & 1;
+}
+
+void bit_set_add(struct bit_set *set, size_t bit)
+{
+    set->words[bit / WORD_BITS] |= 1UL << bit % WORD_BITS;
 }

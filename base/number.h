@@ -38,3 +38,4 @@ struct bit_set {
 /* "0-3,7"; an empty text is the empty set. */
 MUST_CHECK bool bit_set_parse(const char *text, struct bit_set *set);
 bool bit_set_has(const struct bit_set *set, size_t bit);
+void bit_set_add(struct bit_set *set, size_t bit);

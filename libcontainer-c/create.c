@@ -14,6 +14,7 @@
 void execution_close(struct execution *execution)
 {
     admission_close(&execution->admission);
+    fd_close(&execution->admission.base_lock);
     store_close(&execution->container);
     fd_close(&execution->warden.artifacts.folder);
     FOR_EACH (source, execution->inputs.sources)

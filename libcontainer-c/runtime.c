@@ -68,9 +68,9 @@ const char *runtime_root(struct arena *arena, const struct runtime *runtime)
 
 const char *runtime_base(struct arena *arena)
 {
-    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-base");
+    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-bases");
 
-    return users ? users : "/run/runcage-base";
+    return users ? users : "/run/runcage-bases";
 }
 
 const char *runtime_cache(struct arena *arena)

@@ -93,8 +93,10 @@ struct mount {
     size_t fact;      /* its place among the facts about sources */
     bool masks_apply; /* its source is to be searched for secrets */
     mask_list masks;
-    bool sockets_shut; /* the plan forbids connecting to the host's sockets beneath it */
-    bool steady;       /* it need not show what changes on the host while the container runs */
+    bool sockets_shut;     /* the plan forbids connecting to the host's sockets beneath it */
+    bool steady;           /* it need not show what changes on the host while the container runs */
+    bool overlaid;         /* it is shown through an overlay, which keeps any writes in scratch */
+    string_list whiteouts; /* paths beneath it that the overlay leaves out */
 };
 
 typedef LIST(struct mount) mount_list;

@@ -19,6 +19,23 @@ enum backend plan_runs_on(const struct plan *plan)
     return plan->idle ? BACKEND_NATIVE : plan->backend;
 }
 
+/* A sandbox that has no command yet may still be given limits, so it is ready to show them. */
+struct share plan_share(const struct plan *plan)
+{
+    const uint64_t memory = plan->limits[LIMIT_MEMORY];
+    const uint64_t millicpus = plan->limits[LIMIT_CPUS];
+    const bool vacant = plan->config.process->args.count == 0;
+
+    if (!plan->has_reaper || plan->backend == BACKEND_MICROVM)
+        return (struct share){0};
+    return (struct share){
+        .memory = memory != NO_LIMIT || vacant ? memory : 0,
+        .cpus = millicpus != NO_LIMIT ? (uint32_t)((millicpus + 999) / 1000)
+                : vacant              ? UINT32_MAX
+                                      : 0,
+    };
+}
+
 static void add_secrets(struct arena *arena, const struct plan *plan, string_list *env)
 {
     FOR_EACH (secret, plan->secrets) {

@@ -3,6 +3,7 @@
 
 #include "spec/config.h"
 #include "spec/profile.h"
+#include "spec/share.h"
 
 #include <time.h>
 
@@ -79,7 +80,7 @@ struct plan {
     granted_list secrets;
     string_list granted_env;
     bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
-    bool interruptible;   /* the workload is pid 1, yet Ctrl-C ends it as it would any program */
+    bool has_reaper;      /* the command is not pid 1, and is shown its share of the host as the machine */
 };
 
 /* The plan that does just what the config says. */
@@ -87,6 +88,9 @@ struct plan plan_from_config(const struct config *config);
 
 /* The back end that does the work: a pause container's is always the native one. */
 enum backend plan_runs_on(const struct plan *plan);
+
+/* What the workload is shown as the size of the machine. */
+struct share plan_share(const struct plan *plan);
 
 /* The workload's environment, with runcage's own variables. */
 string_list plan_environment(struct arena *arena, const struct plan *plan, const char *execution);

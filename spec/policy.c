@@ -101,6 +101,12 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
         return false;
     if (written && !profile_apply(layers->arena, profile, written, layers->err))
         return false;
+
+    /* A profile may extend one that has a unique identity, and have none itself. */
+    if (profile->identity == IDENTITY_UNIQUE)
+        profile_grant_root_inside(profile);
+    else if (!profile->lists_capabilities)
+        profile->capabilities = 0;
     profile->name = name;
     if (built_in && !written && key_in_any_case(layers->written, name))
         profile->near_miss = key_in_any_case(layers->written, name);

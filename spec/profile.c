@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "spec/capabilities.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 const struct name backend_names[] = {
@@ -114,6 +115,15 @@ const struct profile_key profile_keys[] = {
      .most = MOST_TIME},
     {0},
 };
+
+void profile_grant_root_inside(struct profile *profile)
+{
+    if (!profile->lists_capabilities)
+        profile->capabilities = CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) |
+                                CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_SETUID) |
+                                CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_KILL) |
+                                CAPABILITY(CAP_NET_BIND_SERVICE);
+}
 
 const struct profile_key *profile_key_find(const char *name)
 {

@@ -69,6 +69,7 @@ struct profile {
     enum root_mode root;
     enum identity identity;
     uint64_t capabilities;
+    bool lists_capabilities; /* if not, they follow from `identity` */
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
     string_list mounts_writable, mounts_allow, mounts_mask;
@@ -106,6 +107,10 @@ struct profile_key {
 
 /* Every key is declared here and nowhere else. Ends with an empty row. */
 extern const struct profile_key profile_keys[];
+
+/* For a sandbox that has a user namespace of its own: unless the profile lists capabilities, user 0 gets
+ * those that ordinary work as root needs. They reach nothing that is the host's. */
+void profile_grant_root_inside(struct profile *profile);
 
 const struct profile_key *profile_key_find(const char *name);
 const struct profile_key *limit_key(enum limit limit);

@@ -138,6 +138,7 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
     case KEY_CHOICE:
         return shape_decode(ENUM_OF(key->choices), value, member, &decoding);
     case KEY_CAPABILITIES:
+        profile->lists_capabilities = true;
         return read_capabilities(arena, value, member, err);
     case KEY_LIMIT:
         return read_limit(key, value, member, err);

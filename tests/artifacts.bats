@@ -52,7 +52,7 @@ replaces_only_its_own() {
 
 @test "dot files, the execute bit, empty folders and unreadable files arrive, and setuid bits do not" {
     produce 'mkdir -p empty .cache/deep shut; touch .gitignore .cache/deep/.x shut/file closed run setuid
-        chmod 700 run; chmod 6755 setuid; chmod 0 closed shut/file shut .'
+        chown -R 7:7 shut; chmod 700 run; chmod 6755 setuid; chmod 0 closed shut/file shut .'
     assert_equal "$(tree)" ".cache .cache/deep .cache/deep/.x .gitignore closed empty run setuid shut shut/file"
     assert_equal "$(stat -c %a out/{run,setuid,closed,shut,shut/file} | xargs) $(receipt '[.incomplete, .artifactsSkipped]')" "755 755 644 755 644 [[],[]]"
     produce 'touch run'

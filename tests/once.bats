@@ -28,11 +28,10 @@ print(sales.sales.sum())' >result.json
 }
 
 # bats test_tags=guest
-@test "the base is the host's /usr, read-only, and a small /etc" {
-    run -3 once --env TOKEN=x://u:p@h -- sh -c 'find /etc /root -mindepth 1 -maxdepth 1 -printf "%f "; echo; echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
-    assert_equal "$(tr ' ' '\n' <<<"${lines[0]}" | grep -cvxE '|alternatives|fonts|group|hosts|ld.so.cache|localtime|matplotlibrc|nsswitch.conf|passwd|ssl')" 0
-    assert_equal "${lines[1]}" "/workspace root x://u:p@h typed"
-    assert_equal "$(grep -c 'cannot touch' <<<"$output") $(grep -c 'Read-only file system' <<<"$output")" "2 $(by_backend 2 1 2)"
+@test "the base is the host's /usr, and is read-only" {
+    run -3 once --env TOKEN=x://u:p@h -- sh -c 'echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
+    assert_equal "${lines[0]}" "/workspace root x://u:p@h typed"
+    assert_equal "$(grep -c 'cannot touch' <<<"$output") $(grep -c 'Read-only file system' <<<"$output")" "2 2"
     assert_equal "$(once --rootfs rootfs -- ls /bin/probe)" /bin/probe
 }
 

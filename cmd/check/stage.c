@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -51,12 +50,6 @@ bool stage_enter(struct arena *arena, struct stage *stage, struct error *err)
             fail_errno(err, "mount a tmpfs at %s", stage->files));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
-{
-    (void)status, (void)kind, (void)position;
-    return remove(path) < 0 && errno != ENOENT;
-}
-
 bool stage_clear(const struct stage *stage, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -73,8 +66,7 @@ bool stage_clear(const struct stage *stage, struct error *err)
 
     /* Only its owner sees a mount there. */
     (void)umount2(stage->files, MNT_DETACH | UMOUNT_NOFOLLOW);
-    return nftw(stage->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT ||
-           fail_errno(err, "remove %s", stage->folder);
+    return folder_remove(stage->folder, err);
 }
 
 static bool is_abandoned(struct arena *arena, const char *name)

@@ -4,6 +4,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "libcontainer-c/backend/native/share.h"
+#include "libcontainer-c/linux/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,4 +66,26 @@ bool furnish_kernel_files(const struct order *order, int terminal, struct error 
                                       : mount_on("/dev/null", *path, NULL, MS_BIND, err)))
             return false;
     return true;
+}
+
+/* The covers are files of a tmpfs that is mounted for the moment. */
+bool furnish_share(const struct setup *setup, struct error *err)
+{
+    static const char place[] = "/dev/shm";
+    pair_list files;
+
+    if (!share_files(setup, &files, err))
+        return false;
+    if (files.count == 0)
+        return true;
+    if (!mount_on("tmpfs", place, "tmpfs", 0, err))
+        return false;
+    FOR_EACH (file, files) {
+        const char *cover = path_resolve(setup->arena, place, path_leaf(file->key));
+
+        if (!file_replace(AT_FDCWD, cover, file->value, strlen(file->value), 0644, err) ||
+            !mount_on(cover, file->key, NULL, MS_BIND, err))
+            return false;
+    }
+    return mount_detach(place, err);
 }

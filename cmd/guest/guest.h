@@ -41,6 +41,7 @@ struct job {
 /* furnish.c. The first is the guest's to do; the second the first job's, in whose pid namespace it is. */
 MUST_CHECK bool furnish_devices(struct error *err);
 MUST_CHECK bool furnish_kernel_files(const struct order *order, int terminal, struct error *err);
+MUST_CHECK bool furnish_share(const struct setup *setup, struct error *err);
 
 /* spawn.c. Takes a job's line, and leaves `pid` at 0 if the deputy has been told of a failure. */
 struct job job_spawn(int line);

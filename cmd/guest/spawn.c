@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -35,7 +37,14 @@ static bool take_stdio(const int fds[JOB_DESCRIPTORS], int terminal, struct erro
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(terminal >= 0 ? terminal : fds[JOB_INPUT + fd], fd) < 0)
             return fail_errno(err, "set up descriptor %d", fd);
-    return setsid() >= 0 || fail_errno(err, "setsid");
+    return true;
+}
+
+/* The leader of a session cannot call setpgid, as some programs do when they start. */
+static bool lead_group(const struct order *order, int terminal, struct error *err)
+{
+    return (order->as_pid_1 || terminal >= 0 ? setsid() : setpgid(0, 0)) >= 0 ||
+           fail_errno(err, "start a process group");
 }
 
 /* A system call costs a lot in here, and to keep what the bounding set lacks anyway saves one each. */
@@ -54,6 +63,13 @@ static void spare_absent_capabilities(struct arena *arena, struct capabilities *
         capabilities->bounding |= ~held;
 }
 
+/* The CPUs in here are gVisor's own, so the mask changes what programs count and not where they run. */
+static bool narrow_affinity(const struct setup *setup, struct error *err)
+{
+    return setup->share.cpus == 0 ||
+           affinity_set(arena_format(setup->arena, "0-%u", MIN(setup->share.cpus, CPU_SETSIZE) - 1), err);
+}
+
 /* The environment is complete as it comes, and there is no keyring to leave. */
 static _Noreturn void become_job(struct arena *arena, const struct order *order,
                                  const int fds[JOB_DESCRIPTORS], int terminal, int demands)
@@ -70,15 +86,18 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
         .root = -1,
         .state = order->state,
         .terminal = -1,
+        .share = order->share,
         .open_script = open_script,
         .has_default_actions = true,
     };
     struct error err;
 
     spare_absent_capabilities(arena, &order->config.process->capabilities);
-    if (!take_stdio(fds, terminal, &err) || (order->first && !furnish_kernel_files(order, terminal, &err)) ||
+    if (!take_stdio(fds, terminal, &err) || !lead_group(order, terminal, &err) ||
+        (order->first && (!furnish_kernel_files(order, terminal, &err) || !furnish_share(&setup, &err))) ||
         (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) ||
-        !workload_confine(&setup, &err) || !workload_run_start_hooks(&setup, &err))
+        !workload_confine(&setup, &err) || !narrow_affinity(&setup, &err) ||
+        !workload_run_start_hooks(&setup, &err))
         message_fail(setup.channel, &err);
     workload_become(&setup);
 }

@@ -82,7 +82,7 @@ static bool add_network(struct job *job, struct handles *handles, struct error *
 
 bool container_limit(struct guest *guest, struct error *err)
 {
-    return cgroup_limit(&guest->cgroup, &guest->first->plan.config.resources, err);
+    return native_backend.limit(-1, &guest->cgroup, &guest->first->plan, err);
 }
 
 static bool make_cgroup(struct guest *guest, struct error *err)

@@ -73,8 +73,6 @@ static void drop_job(struct guest *guest, struct job **place)
 /* The end of a terminal's input is its hanging up. */
 static void hear_for_flow(struct guest *guest, struct job *job, const struct frame *frame)
 {
-    if (frame->header.kind == FRAME_DATA)
-        job_see_typing(job, frame);
     (void)!flows_hear(job->flows, frame, &guest->link);
     if (frame->header.kind == FRAME_END && job->sandbox.terminal >= 0) {
         flows_close(job->flows);
@@ -135,6 +133,15 @@ static bool hear_host(struct guest *guest)
     return true;
 }
 
+/* A reaper exits where its command was killed, and says by which signal. */
+static int commands_status(struct job *job, int status)
+{
+    struct last_word word;
+    struct error err;
+
+    return backend_last_word(&job->sandbox, &word, &err) && word.signal != 0 ? word.signal : status;
+}
+
 static void reap(struct guest *guest, int children)
 {
     struct signalfd_siginfo caught;
@@ -150,7 +157,7 @@ static void reap(struct guest *guest, int children)
                 continue;
             if (job->phase == JOB_STARTED && job->sandbox.channel >= 0)
                 job_hear_start_result(guest, job);
-            job->status = job->interrupted_by && status == SIGKILL ? job->interrupted_by : status;
+            job->status = commands_status(job, status);
             job->phase = JOB_DEAD;
             link_say(&guest->link, FRAME_DEAD, job->id, NULL, 0);
         }

@@ -10,46 +10,10 @@
 #include <unistd.h>
 
 /* A job leads its group only once it has got that far. */
-static void signal_group(const struct job *job, int signal)
-{
-    if (job->sandbox.pid > 0 && job->phase <= JOB_STARTED && kill(-job->sandbox.pid, signal) < 0)
-        pidfd_signal(job->sandbox.pidfd, signal);
-}
-
 void job_kill(const struct job *job)
 {
-    signal_group(job, SIGKILL);
-}
-
-/* The kernel drops a signal that a pid namespace's init has no handler for. */
-static void carry_out_if_unhandled(struct job *job, int signal)
-{
-    if (!job->interruptible || job->phase != JOB_STARTED ||
-        !process_leaves_to_default(job->sandbox.pid, signal))
-        return;
-    job->interrupted_by = signal;
-    job_kill(job);
-}
-
-void job_see_typing(struct job *job, const struct frame *frame)
-{
-    const int master = job->sandbox.terminal;
-    struct termios settings;
-
-    if (job->interruptible && master >= 0 && tcgetattr(master, &settings) == 0 && (settings.c_lflag & ISIG) &&
-        memchr(frame->payload, settings.c_cc[VINTR], frame->header.length) &&
-        tcgetpgrp(master) == job->sandbox.pid)
-        carry_out_if_unhandled(job, SIGINT);
-}
-
-static void pass_on_as_warden(struct job *job, int signal)
-{
-    if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGQUIT) {
-        pidfd_signal(job->sandbox.pidfd, signal);
-        return;
-    }
-    carry_out_if_unhandled(job, signal);
-    signal_group(job, signal);
+    if (job->sandbox.pid > 0 && job->phase <= JOB_STARTED && kill(-job->sandbox.pid, SIGKILL) < 0)
+        pidfd_signal(job->sandbox.pidfd, SIGKILL);
 }
 
 static void set_newlines(struct guest *guest, const struct job *job, bool translated)
@@ -84,10 +48,9 @@ void job_hear_note(struct guest *guest, struct job *job, struct job_note note)
                                  .ws_col = (unsigned short)note.size.width};
     struct error gone;
 
-    if (note.kind == NOTE_SIGNAL)
+    /* A reaper passes it on to the group. */
+    if (note.kind == NOTE_SIGNAL || note.kind == NOTE_SIGNAL_GROUP)
         pidfd_signal(job->sandbox.pidfd, note.number);
-    else if (note.kind == NOTE_SIGNAL_GROUP)
-        pass_on_as_warden(job, note.number);
     else if (note.kind == NOTE_SIGNAL_ALL)
         (void)!cgroup_signal(&guest->cgroup, note.number, &gone);
     else if (note.kind == NOTE_PIDS || note.kind == NOTE_MEMORY)

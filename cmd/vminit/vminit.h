@@ -15,9 +15,7 @@ struct job {
     struct launch launch;
     struct sandbox sandbox;
     struct flow flows[FLOWS];
-    int peer;           /* of its terminal, which so lasts while the workload has it closed; -1 for none */
-    bool interruptible; /* see struct plan */
-    int interrupted_by;
+    int peer; /* of its terminal, which so lasts while the workload has it closed; -1 for none */
     int status;
     size_t drained; /* since it died */
 };
@@ -63,5 +61,4 @@ void job_list_processes(const struct guest *guest, struct job *job);
 
 /* signals.c */
 void job_hear_note(struct guest *guest, struct job *job, struct job_note note);
-void job_see_typing(struct job *job, const struct frame *frame);
 void job_kill(const struct job *job);

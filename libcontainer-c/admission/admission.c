@@ -14,7 +14,7 @@
 struct admission admission_begin(struct arena *arena, enum purpose purpose)
 {
     struct admission admission = {
-        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1};
+        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1, .base_lock = -1};
 
     FOR_EACH_IN_ARRAY (fd, admission.handles.namespaces)
         *fd = -1;

@@ -33,6 +33,7 @@ struct admission {
     struct handles handles;
     LIST(struct gap) gaps;
     int namespaces_lock;
+    int base_lock; /* keeps the host base in being, so it is closed only when the execution is over */
     string_list keepers_members; /* the containers through which the joined network's keeper can be reached */
     struct verdict verdict;
     const char *backend_version; /* NULL for the native one */

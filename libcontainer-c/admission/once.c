@@ -2,12 +2,14 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/host_base/host_base.h"
 #include "libcontainer-c/admission/warnings.h"
 #include "spec/limit_names.h"
 #include "spec/template.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *short_name(const char *key)
@@ -70,6 +72,7 @@ static bool change_profile(struct admission *admission, const struct once_option
         return fail(err, "once needs a profile that enforces, and \"%s\" does not", profile->name);
     if (!runtime_is_rootless())
         profile->identity = IDENTITY_UNIQUE;
+    profile_grant_root_inside(profile);
 
     /* The profile is saved for `exec` and `update`, which take only absolute paths from it. */
     if (once->artifacts)
@@ -99,9 +102,56 @@ static void describe_process(struct arena *arena, const struct once_options *onc
         .terminal = once->terminal, .args = once->args, .cwd = "/workspace", .no_new_privileges = true};
     LIST_PUSH(arena, process->env, "PATH=" DEFAULT_PATH);
     LIST_PUSH(arena, process->env, "HOME=/root");
+    LIST_PUSH(arena, process->env, "USER=root");
+    LIST_PUSH(arena, process->env, "LOGNAME=root");
     LIST_PUSH(arena, process->env, "LANG=C.UTF-8");
+
+    /* Python would otherwise hold its output back, and lose it if a cap ended the run. */
+    LIST_PUSH(arena, process->env, "PYTHONUNBUFFERED=1");
     if (term && text_is_utf8(term, strlen(term)))
         LIST_PUSH(arena, process->env, arena_format(arena, "TERM=%s", term));
+}
+
+/* The template has an engine's /dev/shm: 64 MiB in which nothing can run. `enforce` lowers this one to
+ * limits.scratch. */
+static void widen_shared_memory(struct arena *arena, struct config *config)
+{
+    FOR_EACH (mount, config->mounts) {
+        if (!text_equal(mount->destination, "/dev/shm"))
+            continue;
+        mount->options = (struct mount_options){0};
+        mount_options_add(arena, &mount->options, "nosuid,nodev,mode=1777,size=0");
+    }
+}
+
+/* It becomes a bind like a bundle's, and so is judged and masked like one. */
+static bool add_mount(struct arena *arena, const char *given, struct config *config, struct error *err)
+{
+    static const char *const taken[] = {INPUT_PLACE, OUTPUT_PLACE};
+    static const char *const writable[] = {"/tmp", "/var/tmp", "/workspace"};
+    const char *source = runtime_absolute(arena, given);
+    struct mount bind = {.destination = path_clean(arena, source), .type = "bind", .source = source};
+    struct stat status;
+
+    if (!*given || stat(source, &status) < 0)
+        return *given ? fail_errno(err, "--mount %s", given) : fail(err, "--mount: the path is empty");
+    FOR_EACH_IN_ARRAY (place, taken)
+        if (path_within(bind.destination, *place))
+            return fail(err, "--mount %s: the sandbox has its own %s (to copy it in: --input)", given,
+                        *place);
+    FOR_EACH_IN_ARRAY (place, writable)
+        if (path_within(*place, bind.destination))
+            return fail(err, "--mount %s would cover the sandbox's own %s", given, *place);
+
+    const mode_t needed = S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH;
+    if (!runtime_is_rootless() && !(status.st_mode & needed))
+        return fail(err,
+                    "--mount %s: other users may not read it, so the sandbox could not (to allow it: chmod "
+                    "o+rX, or copy it in with --input)",
+                    given);
+    mount_options_add(arena, &bind.options, "rbind,rro,rnosuid,rnodev");
+    LIST_PUSH(arena, config->mounts, bind);
+    return true;
 }
 
 bool once_compose(struct admission *admission, const struct once_options *once, struct inputs *inputs,
@@ -113,10 +163,14 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     if (!change_profile(admission, once, err) || !inputs_gather(admission, once->inputs, inputs, err) ||
         !config_template(arena, runtime_is_rootless(), geteuid(), getegid(), config, err))
         return false;
+    widen_shared_memory(arena, config);
+    FOR_EACH (path, once->mounts)
+        if (!add_mount(arena, *path, config, err))
+            return false;
     describe_process(arena, once, config->process);
     config->process->capabilities.bounding = config->process->capabilities.permitted =
         config->process->capabilities.effective = admission->profile->capabilities;
-    config->root = (struct root){.path = once->rootfs ? once->rootfs : base_prepare(arena, err)};
+    config->root = (struct root){.path = once->rootfs ? once->rootfs : host_base_prepare(admission, err)};
     if (once->principal)
         LIST_PUSH(arena, config->annotations, (struct pair){"io.runcage.principal", once->principal});
 
@@ -131,10 +185,11 @@ bool once_furnish(struct admission *admission, const struct once_options *once, 
     struct verdict *verdict = &admission->verdict;
 
     verdict->plan.granted_env = once->env;
-    verdict->plan.interruptible = true;
+    verdict->plan.has_reaper = true;
     verdict->plan.reports_denials = true;
+    LIST_PUSH(admission->arena, verdict->plan.scratch_places, "/var/tmp");
     FOR_EACH (decision, inputs->decisions)
         LIST_PUSH(admission->arena, verdict->decisions, *decision);
     plan_supply(admission->arena, &verdict->plan, INPUT_PLACE, inputs->files);
-    return once->rootfs || base_bind_hosts_files(admission, err);
+    return once->rootfs || host_base_add_mounts(admission, err);
 }

@@ -7,7 +7,7 @@
 
 struct once_options {
     string_list args;
-    string_list inputs, env, limits, allow;
+    string_list inputs, mounts, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
     bool terminal;
     bool vacant;  /* a spare: the arguments are a stand-in, and the artifacts stay in memory */
@@ -21,7 +21,3 @@ MUST_CHECK bool once_compose(struct admission *admission, const struct once_opti
 /* After it: what is the operator's own and so is not judged. */
 MUST_CHECK bool once_furnish(struct admission *admission, const struct once_options *once,
                              const struct inputs *inputs, struct error *err);
-
-/* base.c: the rootfs that needs no image. */
-const char *base_prepare(struct arena *arena, struct error *err);
-MUST_CHECK bool base_bind_hosts_files(struct admission *admission, struct error *err);

@@ -105,6 +105,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
         .root = -1,
         .state = launch->state,
         .terminal = -1,
+        .share = plan_share(launch->plan),
         .open_script = rootfs_read_regular,
     };
     int ends[2];
@@ -225,7 +226,7 @@ bool backend_command(const struct launch *launch, struct sandbox *sandbox, struc
     OWNED_ARENA arena = {0};
     const struct process process = command_of_plan(&arena, launch->plan, launch->execution);
     OWNED_FD packed = file_in_memory("command", command_pack(&arena, &process), err);
-    struct message message = {.kind = MESSAGE_COMMAND};
+    struct message message = {.kind = MESSAGE_COMMAND, .share = plan_share(launch->plan)};
 
     if (packed < 0 || !message_send(sandbox->channel, &message, packed, err) ||
         !message_await(sandbox->channel, MESSAGE_CONFINED, &message, err))
@@ -239,7 +240,7 @@ bool backend_start(struct sandbox *sandbox, struct error *err)
     return message_say(sandbox->channel, MESSAGE_START, err);
 }
 
-/* A successful exec closes the channel. */
+/* A successful exec closes the channel, unless there is a reaper to hold it. */
 enum start_result backend_start_result(struct sandbox *sandbox, struct error *err)
 {
     OWNED_FD channel = fd_take(&sandbox->channel);
@@ -247,7 +248,9 @@ enum start_result backend_start_result(struct sandbox *sandbox, struct error *er
 
     if (!message_receive(channel, &message, NULL, err))
         return START_FAILED;
-    if (message.kind == MESSAGE_NONE)
+    if (message.kind == MESSAGE_STARTED)
+        sandbox->last_word = fd_take(&channel);
+    if (message.kind == MESSAGE_NONE || message.kind == MESSAGE_STARTED)
         return START_DONE;
     return message_require(&message, MESSAGE_EXEC_FAILED, err) ? START_EXEC_FAILED : START_FAILED;
 }

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "spec/share.h"
 
 enum message_kind {
     /* to the warden */
@@ -20,6 +21,7 @@ enum message_kind {
     MESSAGE_OUT_OF_PIDS,
     MESSAGE_SIGNALED,    /* with the signal */
     MESSAGE_CONFINED,    /* with `code` */
+    MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for MESSAGE_SIGNALED */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */
@@ -28,7 +30,7 @@ enum message_kind {
     MESSAGE_NETWORK, /* with a new network namespace, if the entry process has made none */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
-    MESSAGE_COMMAND, /* with a file in memory: command_pack. Answered by MESSAGE_CONFINED */
+    MESSAGE_COMMAND, /* with a file in memory: command_pack, and `share`. Answered by MESSAGE_CONFINED */
     MESSAGE_START,
     /* never sent: the other side has closed the channel */
     MESSAGE_NONE,
@@ -38,6 +40,7 @@ struct message {
     enum message_kind kind;
     uint64_t number;
     struct digest code;
+    struct share share;
     struct error error;
 };
 

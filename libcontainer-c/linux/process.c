@@ -101,16 +101,6 @@ bool process_is_exiting(pid_t pid, int *status)
     return true;
 }
 
-bool process_leaves_to_default(pid_t pid, int signal)
-{
-    uint64_t ignored = 0;
-    uint64_t caught = 0;
-    struct error gone;
-
-    return read_stat_field(pid, IGNORED_FIELD, &ignored, &gone) &&
-           read_stat_field(pid, CAUGHT_FIELD, &caught, &gone) && !((ignored | caught) >> (signal - 1) & 1);
-}
-
 bool process_exists(struct process_id id)
 {
     struct process_id found;

@@ -26,9 +26,6 @@ bool process_exists(struct process_id id);
 /* Whether it has begun to exit, and if so with what status, in the form that waitpid gives. */
 bool process_is_exiting(pid_t pid, int *status);
 
-/* Whether it neither catches nor ignores one of the first 31 signals. */
-bool process_leaves_to_default(pid_t pid, int signal);
-
 /* A pidfd; or -1, with ESRCH in errno if the process has ended, and another code if that cannot be told. */
 int process_open(struct process_id id);
 

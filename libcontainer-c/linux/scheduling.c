@@ -77,6 +77,13 @@ bool affinity_set(const char *cpus, struct error *err)
            fail_errno(err, "set the CPU affinity");
 }
 
+bool affinity_get(struct bit_set *cpus, struct error *err)
+{
+    *cpus = (struct bit_set){0};
+    return syscall(SYS_sched_getaffinity, 0, sizeof *cpus, cpus->words) >= 0 ||
+           fail_errno(err, "read the CPU affinity");
+}
+
 void affinity_keep_apart(pid_t pid)
 {
     const int here = sched_getcpu();

@@ -1,6 +1,7 @@
 /* How the calling process is scheduled, where its memory comes from, and what machine it seems to be on. */
 #pragma once
 
+#include "base/number.h"
 #include "spec/config.h"
 
 #include <sys/types.h>
@@ -10,6 +11,8 @@ MUST_CHECK bool scheduling_apply(const struct config *config, struct error *err)
 /* With an empty list, all the CPUs that the cgroup allows: a workload does not inherit the caller's pinning.
  */
 MUST_CHECK bool affinity_set(const char *cpus, struct error *err);
+
+MUST_CHECK bool affinity_get(struct bit_set *cpus, struct error *err);
 
 /* Keeps a process off the caller's CPU until it calls affinity_set, so that the two work side by side.
  * The scheduler often queues a child behind its parent though a CPU is idle, above all in a VM. */

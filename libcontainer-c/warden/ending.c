@@ -45,8 +45,6 @@ static struct exit read_inits_exit(const struct warden *warden)
     if (sandbox->pid == 0 ||
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)sandbox->pid, &info, WEXITED | WNOWAIT)) < 0)
         return (struct exit){.status = 1};
-    if (info.si_code != CLD_EXITED && warden->interrupted_by && warden->stopped_by == LIMITS)
-        return (struct exit){.status = 128 + warden->interrupted_by, .signal = warden->interrupted_by};
     if (info.si_code == CLD_EXITED)
         return (struct exit){.status = info.si_status};
     return (struct exit){.status = 128 + info.si_status, .signal = info.si_status};

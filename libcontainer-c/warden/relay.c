@@ -206,15 +206,6 @@ static void pass_output(struct relay *relay, struct stream *stream)
         read_output(relay, stream);
 }
 
-static void read_input(struct relay *relay, struct stream *stream)
-{
-    const size_t got = stream_fill(stream);
-    struct termios inner;
-
-    if (got > 0 && relay->master >= 0 && tcgetattr(relay->master, &inner) == 0 && (inner.c_lflag & ISIG))
-        relay->interrupt_typed |= memchr(stream->buffer + stream->end - got, inner.c_cc[VINTR], got) != NULL;
-}
-
 /* The workload's terminal hangs up when nobody is left to read it. */
 static void hang_up(struct relay *relay)
 {
@@ -246,7 +237,7 @@ void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS
         if (!events[which].revents)
             continue;
         if (!stream_has_pending(stream) && which == STREAM_INPUT)
-            read_input(relay, stream);
+            stream_fill(stream);
         else if (!stream_has_pending(stream))
             pass_output(relay, stream);
         stream_flush(stream);

@@ -37,7 +37,6 @@ struct relay {
     bool active;          /* false if the workload has the caller's descriptors, or an engine its terminal */
     granted_list secrets;
     struct redactor redactors[STREAMS];
-    bool interrupt_typed; /* at the workload's terminal, since the warden last looked */
     uint64_t cap;
     uint64_t counted;
     bool over_cap;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/warden/suspend.h"
 #include "libcontainer-c/warden/tether.h"
 
 #include <signal.h>
@@ -24,7 +25,7 @@ bool warden_open(struct warden *warden, struct error *err)
 {
     sigset_t held;
 
-    /* Held, not even a terminal's Ctrl-Z can stop the clock. */
+    /* Held, so that Ctrl-Z cannot stop the clock while the workload runs on. */
     sigfillset(&held);
     sigdelset(&held, SIGALRM);
     sigprocmask(SIG_BLOCK, &held, NULL);
@@ -52,7 +53,7 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
 bool warden_tie(struct warden *warden, struct error *err)
 {
     const struct plan *plan = warden->plan;
-    const bool init_is_ours = plan->idle || plan_runs_on(plan) != BACKEND_NATIVE;
+    const bool init_is_ours = plan->idle || plan->has_reaper || plan_runs_on(plan) != BACKEND_NATIVE;
 
     if (warden->tether >= 0 || !plan->enforced ||
         (init_is_ours && config_makes_namespace(&plan->config, NS_PID)))
@@ -178,27 +179,11 @@ static void check_caps(struct warden *warden, bool memory_alarmed)
     }
 }
 
-/* The kernel drops a signal that a pid namespace's init has no handler for. */
-static void carry_out_if_unhandled(struct warden *warden, int signal)
+/* These are about the warden's own children, writes and timer. */
+static bool is_own_signal(const struct signalfd_siginfo *caught)
 {
-    if (!warden->plan->interruptible || !process_leaves_to_default(warden->sandbox->pid, signal))
-        return;
-    warden->interrupted_by = signal;
-    kill_workload(warden);
-}
-
-static void pass_on(struct warden *warden, int signal)
-{
-    const bool ends_a_program =
-        signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-
-    if (!warden->plan->interruptible || !ends_a_program) {
-        pidfd_signal(warden->sandbox->pidfd, signal);
-        return;
-    }
-    /* To the whole group, as a terminal would send it. */
-    carry_out_if_unhandled(warden, signal);
-    kill(-warden->sandbox->pid, signal);
+    return caught->ssi_signo == SIGCHLD || caught->ssi_signo == SIGPIPE || caught->ssi_signo == SIGXFSZ ||
+           caught->ssi_code == SI_TIMER;
 }
 
 /* Returns whether there was a SIGCHLD, which is also how `kill` and `delete` say that they have struck. */
@@ -210,11 +195,12 @@ static bool pass_signals_on(struct warden *warden)
     while (read(warden->signals, &caught, sizeof caught) == sizeof caught) {
         const int signal = (int)caught.ssi_signo;
 
-        /* SIGCHLD, SIGPIPE and SIGXFSZ are about the warden's own children and writes. */
         if (signal == SIGWINCH && warden->relay.master >= 0)
             relay_follow_size(&warden->relay);
-        else if (signal != SIGCHLD && signal != SIGPIPE && signal != SIGXFSZ)
-            pass_on(warden, signal);
+        else if (signal == SIGTSTP && warden->plan->has_reaper && warden->relay.master < 0)
+            warden_suspend(warden, wall_deadline(warden));
+        else if (!is_own_signal(&caught))
+            pidfd_signal(warden->sandbox->pidfd, signal);
         nudged |= signal == SIGCHLD;
     }
     return nudged;
@@ -237,21 +223,6 @@ static void notice_stuck_dying(struct warden *warden)
     warden->stuck_status = SOME(status);
 }
 
-/* Whether Ctrl-C would be ignored is settled before it is typed: a handler may remove itself. */
-static void serve_relay(struct warden *warden, const struct pollfd events[RELAY_INTERESTS])
-{
-    struct relay *relay = &warden->relay;
-    const pid_t init = warden->sandbox->pid;
-    const bool would_be_ignored = warden->plan->interruptible && relay->master >= 0 &&
-                                  events[STREAM_INPUT].revents && tcgetpgrp(relay->master) == init &&
-                                  process_leaves_to_default(init, SIGINT);
-
-    relay->interrupt_typed = false;
-    relay_serve(relay, events);
-    if (would_be_ignored && relay->interrupt_typed)
-        carry_out_if_unhandled(warden, SIGINT);
-}
-
 bool warden_watch(struct warden *warden, int fd)
 {
     enum { AWAITED = RELAY_INTERESTS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
@@ -271,9 +242,10 @@ bool warden_watch(struct warden *warden, int fd)
         relay_interests(&warden->relay, events);
         if (warden->started_ms == NEVER)
             events[STREAM_INPUT].fd = -1;
-        (void)poll(events, WATCHED,
-                   clock_timeout_until(
-                       MIN(wall_deadline(warden), MIN(warden->cpu_check_ms, warden->memory_check_ms))));
+
+        const int64_t deadline = MIN(wall_deadline(warden), warden->cpu_check_ms);
+        wake_up_at(&warden->wake_up, deadline);
+        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, warden->memory_check_ms)));
 
         const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {
@@ -288,7 +260,7 @@ bool warden_watch(struct warden *warden, int fd)
             return false;
         if (events[KNOCK].revents)
             egress_answer_knock(&warden->egress);
-        serve_relay(warden, events);
+        relay_serve(&warden->relay, events);
         check_caps(warden, events[MEMORY].revents != 0);
         if (events[AWAITED].revents)
             return true;

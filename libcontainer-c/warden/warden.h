@@ -9,6 +9,13 @@
 #include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/relay.h"
 
+/* See suspend.h. */
+struct wake_up {
+    bool exists;
+    timer_t timer;
+    int64_t deadline_ms;
+};
+
 struct warden {
     struct arena *arena;
     const struct plan *plan;
@@ -19,12 +26,12 @@ struct warden {
     struct egress egress;
     int secrets;         /* held for execs; -1 for none */
     int termination_log; /* a pod's; -1 for none */
-    int interrupted_by;  /* the signal that the warden carried out for an init that would ignore it; or 0 */
     int signals;
     int container;   /* for an exec: a pidfd of the init that it must not outlive */
     int tether;      /* a pidfd; -1 for none */
     bool untethered; /* it died, and the warden ended the run for that */
     struct pollfd memory_alarm;
+    struct wake_up wake_up;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
     int64_t started_ms;         /* NEVER until then, like the two below */
     int64_t cpu_check_ms;
@@ -50,6 +57,7 @@ struct warden {
                      .container = -1,                        \
                      .tether = -1,                           \
                      .memory_alarm.fd = -1,                  \
+                     .wake_up.deadline_ms = NEVER,           \
                      .started_ms = NEVER,                    \
                      .cpu_check_ms = NEVER,                  \
                      .memory_check_ms = NEVER,               \

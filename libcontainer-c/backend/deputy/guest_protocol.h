@@ -45,6 +45,7 @@ struct order {
     bool first;      /* the container's init */
     bool as_pid_1;   /* in a pid namespace that the guest is outside of */
     bool one_output; /* stdout and stderr are one pipe, which keeps their order */
+    struct share share;
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
     const struct guest_terms *terms; /* may be NULL */

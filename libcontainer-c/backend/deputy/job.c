@@ -58,8 +58,8 @@ static int write_order(const struct job *job, struct error *err)
         .first = job->machine != NULL,
         .one_output = has_one_output(),
 
-        /* A kernel may drop a signal that pid 1 has no handler for, and gVisor does not say which it has. */
-        .as_pid_1 = !setup->plan->interruptible,
+        .as_pid_1 = !setup->plan->has_reaper,
+        .share = setup->share,
         .bundle_filter = setup->bundle_filter,
         .terms = job->machine ? job->machine->terms : NULL,
     };
@@ -132,21 +132,12 @@ static bool send_job(struct job *job, int jobs, struct error *err)
     return true;
 }
 
-static void ignore(int signal)
-{
-    (void)signal;
-}
-
-/* With a handler in sight, the warden leaves a Ctrl-C to us. */
 static bool hold_signals(struct job *job, struct error *err)
 {
-    static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     sigset_t all;
 
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    FOR_EACH_IN_ARRAY (signal, ending)
-        sigaction(*signal, &(struct sigaction){.sa_handler = ignore}, NULL);
     job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     return job->signals >= 0 || fail_errno(err, "signalfd");
 }
@@ -200,9 +191,9 @@ static void pass_signal_on(struct job *job, const struct signalfd_siginfo *caugh
     else if (signal == SIGWINCH && job->setup->terminal >= 0)
         tell_window(job);
     else if (signal != SIGCHLD && signal != SIGPIPE)
-        tell_guest(
-            job, (struct job_note){.kind = job->setup->plan->interruptible ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
-                                   .number = signal});
+        tell_guest(job,
+                   (struct job_note){.kind = job->setup->plan->has_reaper ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
+                                     .number = signal});
 }
 
 static _Noreturn void give_up(const struct job *job, const struct error *err)

@@ -18,6 +18,7 @@ static const struct shape order_shape = {
         SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
         SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
         SAVED("oneOutput", one_output, &shape_bool), SAVED("first", first, &shape_bool),
+        SAVED("cpus", share.cpus, &shape_u32), SAVED("memory", share.memory, &shape_u64),
         SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
 };
 

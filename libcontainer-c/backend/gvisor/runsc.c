@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/backend/native/share.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/program.h"
@@ -103,6 +104,25 @@ static bool spare_barrier_waits(const struct gvisor_settings *settings, struct e
            filter_out_command(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, err);
 }
 
+/* runsc takes the size of the machine from /proc/meminfo, since it is told to ignore cgroups. It can mount a
+ * /proc of its own only while one that has nothing covered is mounted somewhere. */
+static bool show_memory_limit(const struct setup *setup, struct error *err)
+{
+    const struct setup capped = {.arena = setup->arena, .share.memory = setup->plan->limits[LIMIT_MEMORY]};
+    OWNED_FD host = open("/", O_PATH | O_CLOEXEC);
+    OWNED_FD proc = open("/proc", O_PATH | O_CLOEXEC);
+    pair_list files;
+
+    if (capped.share.memory == NO_LIMIT)
+        return true;
+    if (!share_files(&capped, &files, err) || !file_replace(AT_FDCWD, STAGE "/meminfo", files.items[0].value,
+                                                            strlen(files.items[0].value), 0444, err))
+        return false;
+
+    OWNED_FD cover = open(STAGE "/meminfo", O_PATH | O_CLOEXEC);
+    return tree_show(host, STAGE "/proc", proc, err) && tree_show(host, "/proc/meminfo", cover, err);
+}
+
 /* In host-socket mode runsc keeps the guest's capabilities on the host. A user namespace that owns nothing
  * makes them worthless against the seal, and locks the tree's mounts as they are. */
 static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
@@ -113,7 +133,7 @@ static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
     umask(022);
     if ((setsid() >= 0 && chdir("/") == 0) || fail_errno(&err, "detach"))
         if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err) &&
-            spare_barrier_waits(&setup->plan->gvisor.settings, &err))
+            show_memory_limit(setup, &err) && spare_barrier_waits(&setup->plan->gvisor.settings, &err))
             program_become((const char *const *)strings_vector(setup->arena, command_line(setup)), fds, 3);
     dprintf(fds[STDERR_FILENO], "%s\n", err.message);
     _exit(127);

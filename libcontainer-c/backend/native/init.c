@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/backend/native/share.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/rootfs.h"
@@ -65,7 +66,8 @@ static bool leave_the_host(struct setup *setup, struct error *err)
            hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
            settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
            scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
-           masks_apply(setup, -1, err) && mounts_finish(setup, err) && root_switch(setup, err);
+           share_cover_files(setup, err) && masks_apply(setup, -1, err) && mounts_finish(setup, err) &&
+           root_switch(setup, err);
 }
 
 void init_main(struct setup *setup)

@@ -16,6 +16,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+static const struct mount_attributes no_privileged_files = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
+
 static const char *tmpfs_limit(struct arena *arena, const char *option, uint64_t limit)
 {
     return arena_format(arena, "%s=%" PRIu64, option, limit == NO_LIMIT ? 0 : limit);
@@ -39,37 +41,44 @@ static bool make_scratch(struct setup *setup, struct error *err)
     return (reserve >= 0 && fd_write_all(reserve, "", 1)) || fail_errno(err, "write to scratch");
 }
 
-static int make_layer(int scratch, const char *name, const struct stat *like)
+int make_layer(int directory, const char *name, const struct stat *top)
 {
-    if (mkdirat(scratch, name, 0700) < 0 || fchownat(scratch, name, like->st_uid, like->st_gid, 0) < 0 ||
-        fchmodat(scratch, name, like->st_mode & 07777, 0) < 0)
+    if (mkdirat(directory, name, 0700) < 0 || fchownat(directory, name, top->st_uid, top->st_gid, 0) < 0 ||
+        fchmodat(directory, name, top->st_mode & 07777, 0) < 0)
         return -1;
-    return openat(scratch, name, O_PATH | O_CLOEXEC);
+    return openat(directory, name, O_PATH | O_CLOEXEC);
 }
 
-static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct error *err)
+int create_writable_overlay(const struct setup *setup, const char *lower, int directory,
+                            const struct stat *top, struct error *err)
 {
-    OWNED_FD upper = make_layer(setup->scratch, "upper", rootfs);
-    OWNED_FD work = upper < 0 ? -1 : make_layer(setup->scratch, "work", rootfs);
+    OWNED_FD upper = make_layer(directory, "upper", top);
+    OWNED_FD work = upper < 0 ? -1 : make_layer(directory, "work", top);
 
-    if (work < 0)
-        return fail_errno(err, "make a folder in scratch");
+    if (work < 0) {
+        fail_errno(err, "make a folder in scratch");
+        return -1;
+    }
 
     const char *data[] = {
-        "lowerdir=.",
+        arena_format(setup->arena, "lowerdir=%s", lower),
         arena_format(setup->arena, "upperdir=%s", fd_link(upper).path),
         arena_format(setup->arena, "workdir=%s", fd_link(work).path),
         /* So that the image's folders can be renamed; without the host's privilege that cannot be had. */
         setup->rootless ? "userxattr" : "redirect_dir=on",
         "index=off",
         "metacopy=off",
+        /* So that a directory has one inode number in stat and in a listing. The kernel logs each use. */
+        setup->plan->has_reaper && !setup->config->root.readonly ? "xino=on" : "xino=off",
     };
-    setup->root = tree_create("overlay", "runcage",
-                              with_mount_label(setup, (string_list){data, COUNT_OF(data), 0}), err);
-    return setup->root >= 0 &&
-           mount_set_attributes(setup->root,
-                                (struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV}, false,
-                                err);
+    return tree_create("overlay", "runcage", with_mount_label(setup, (string_list){data, COUNT_OF(data), 0}),
+                       err);
+}
+
+static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct error *err)
+{
+    setup->root = create_writable_overlay(setup, ".", setup->scratch, rootfs, err);
+    return setup->root >= 0 && mount_set_attributes(setup->root, no_privileged_files, false, err);
 }
 
 bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
@@ -85,7 +94,7 @@ bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct
 /* Without capabilities, even user 0 can write only where the permissions say so. */
 static bool prepare_place(const struct setup *setup, const char *place, struct error *err)
 {
-    const bool shared = text_equal(place, "/tmp");
+    const bool shared = text_equal(place, "/tmp") || text_equal(place, "/var/tmp");
     uint32_t uid = shared ? 0 : setup->config->process->user.uid;
     uint32_t gid = shared ? 0 : setup->config->process->user.gid;
 
@@ -132,29 +141,48 @@ static void supply_mount_points(const struct setup *setup)
     }
 }
 
-/* Shows the image's files as the unique range's own. Where the file system cannot, they belong to nobody,
- * and the workload gets what they grant to others. */
+bool shift_owners(const struct setup *setup, int tree, struct error *err)
+{
+    return mount_set_id_mapping(tree, setup->user_namespace, false, err) || err->code == EINVAL ||
+           err->code == EPERM;
+}
+
 static bool shift_rootfs_owners(const struct setup *setup, struct error *err)
 {
     OWNED_FD tree = tree_clone(AT_FDCWD, false, err);
 
-    if (tree < 0)
-        return false;
-    if (!mount_set_id_mapping(tree, setup->user_namespace, false, err))
-        return err->code == EINVAL || err->code == EPERM;
-    return tree_attach(tree, AT_FDCWD, err) && (fchdir(tree) == 0 || fail_errno(err, "enter the rootfs"));
+    return tree >= 0 && shift_owners(setup, tree, err) && tree_attach(tree, AT_FDCWD, err) &&
+           (fchdir(tree) == 0 || fail_errno(err, "enter the rootfs"));
 }
 
-/* The overlay's top folder takes its owner from the upper layer. A rootless caller can give it only IDs
- * that are mapped. */
-static bool read_rootfs_owner(const struct setup *setup, struct stat *rootfs, struct error *err)
+/* A rootless caller can give a layer only IDs that are mapped. */
+bool read_top_owner(const struct setup *setup, int tree, struct stat *top, struct error *err)
 {
-    if (stat(".", rootfs) < 0)
-        return fail_errno(err, "stat the rootfs");
+    if (fstatat(tree, "", top, AT_EMPTY_PATH) < 0)
+        return fail_errno(err, "stat a lower layer");
     if (setup->rootless) {
-        rootfs->st_uid = (uid_t)-1;
-        rootfs->st_gid = (gid_t)-1;
+        top->st_uid = (uid_t)-1;
+        top->st_gid = (gid_t)-1;
     }
+    return true;
+}
+
+/* A place that the rootfs lacks needs no overlay, and is an ordinary file system without one. An engine's
+ * container keeps to the overlay, which alone has its security label. */
+static bool clone_if_new(struct setup *setup, const char *place, struct error *err)
+{
+    OWNED_FD rootfs = open(".", O_PATH | O_CLOEXEC);
+    OWNED_FD below = rootfs_open(rootfs, place, err);
+    int tree = -1;
+
+    if (below < 0 && err->code == ENOENT && setup->plan->has_reaper && setup->config->root.readonly) {
+        OWNED_FD above = rootfs_open(setup->scratch, arena_format(setup->arena, "upper%s", place), err);
+
+        tree = above < 0 ? -1 : tree_clone(above, false, err);
+        if (tree < 0 || !mount_set_attributes(tree, no_privileged_files, false, err))
+            return false;
+    }
+    LIST_PUSH(setup->arena, setup->place_trees, tree);
     return true;
 }
 
@@ -164,26 +192,27 @@ bool layered_root_build(struct setup *setup, struct error *err)
     uint32_t root_uid = 0;
 
     if ((setup->plan->unique_ids && !shift_rootfs_owners(setup, err)) ||
-        !read_rootfs_owner(setup, &rootfs, err))
+        !read_top_owner(setup, AT_FDCWD, &rootfs, err))
         return false;
     if (!make_scratch(setup, err) || !make_overlay(setup, &rootfs, err))
         return fail_within(err, "lay scratch over the rootfs");
     FOR_EACH (place, setup->plan->scratch_places)
-        if (!prepare_place(setup, *place, err))
+        if (!prepare_place(setup, *place, err) || !clone_if_new(setup, *place, err))
             return fail_within(err, "scratch");
     if (setup->privileged && id_on_host(setup->config->uid_mappings, 0, &root_uid) &&
         root_uid != rootfs.st_uid)
         supply_mount_points(setup);
-    return true;
+    return host_trees_overlay(setup, err);
 }
 
-static bool bind_onto_itself(int root, const char *place, struct error *err)
+static bool bind_onto_itself(const struct setup *setup, size_t index, struct error *err)
 {
-    OWNED_FD folder = rootfs_open(root, place, err);
+    OWNED_FD folder = rootfs_open(setup->root, setup->plan->scratch_places.items[index], err);
+    OWNED_FD tree = setup->place_trees.items[index];
 
-    OWNED_FD tree = folder < 0 ? -1 : tree_clone(folder, true, err);
-
-    return tree >= 0 && tree_attach(tree, folder, err);
+    if (folder >= 0 && tree < 0)
+        tree = tree_clone(folder, true, err);
+    return folder >= 0 && tree >= 0 && tree_attach(tree, folder, err);
 }
 
 bool layered_root_open_scratch_places(const struct setup *setup, struct error *err)
@@ -191,7 +220,8 @@ bool layered_root_open_scratch_places(const struct setup *setup, struct error *e
     if (!setup->plan->layered)
         return true;
     FOR_EACH (place, setup->plan->scratch_places)
-        if (setup->config->root.readonly && !bind_onto_itself(setup->root, *place, err))
+        if (setup->config->root.readonly &&
+            !bind_onto_itself(setup, (size_t)(place - setup->plan->scratch_places.items), err))
             return fail_within(err, "scratch at %s", *place);
     return report_tmpfs(setup, setup->scratch, err);
 }

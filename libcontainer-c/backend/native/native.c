@@ -12,10 +12,16 @@ static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool 
     return pidfd_signal(init, signal) || fail_errno(err, "unable to signal init");
 }
 
+/* The reaper is not one of the workload's processes. */
 static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
 {
+    enum { MAX_PIDS = 1 << 22 };
+    struct resources resources = plan->config.resources;
+
     (void)init;
-    return cgroup_limit(cgroup, &plan->config.resources, err);
+    if (plan->has_reaper && resources.pids.value > 0 && resources.pids.value < MAX_PIDS)
+        resources.pids.value++;
+    return cgroup_limit(cgroup, &resources, err);
 }
 
 const struct backend_kind native_backend = {

@@ -11,6 +11,8 @@
 #include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/seccomp.h"
 
+#include <sys/stat.h>
+
 typedef int script_opener(int root, const char *path, struct error *err);
 
 struct setup {
@@ -30,6 +32,7 @@ struct setup {
     int *trees;           /* by mount: a bind's clone, and later every mount's own root */
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
+    fd_list place_trees;  /* by scratch place; -1 for one that is bound from the overlay */
     int user_namespace;
     int jobs; /* for an exec that has a deputy: leads to the guest */
     int scratch;
@@ -39,6 +42,7 @@ struct setup {
     struct state state;
     int terminal; /* the workload's end */
     struct socket_rules sockets;
+    struct share share;
     string_list env;
     const char *program; /* NULL for the idle process */
     script_opener *open_script;
@@ -69,6 +73,12 @@ MUST_CHECK bool workload_confine(struct setup *setup, struct error *err);
 MUST_CHECK bool workload_run_start_hooks(struct setup *setup, struct error *err);
 _Noreturn void workload_become(struct setup *setup);
 
+/* The last part of workload_become, for the reaper's child. */
+_Noreturn void workload_execute(struct setup *setup);
+
+/* reaper.c */
+_Noreturn void reaper_main(struct setup *setup);
+
 /* settings.c. Outside is the entry process, before it enters the user namespace. */
 enum vantage { FROM_OUTSIDE, FROM_INSIDE };
 
@@ -92,6 +102,20 @@ MUST_CHECK bool layered_root_open_scratch_places(const struct setup *setup, stru
 
 /* Translates the container's IDs for the entry process, which as root works outside the user namespace. */
 MUST_CHECK bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err);
+
+/* Shows a tree's files as the unique range's own. Where the file system cannot, they belong to nobody, and
+ * the workload gets what they grant to others. */
+MUST_CHECK bool shift_owners(const struct setup *setup, int tree, struct error *err);
+
+/* An overlay's top directory takes its owner and mode from the highest layer, so each is made like `top`. The
+ * last two give a descriptor or -1, and make their layers in `directory`. */
+MUST_CHECK bool read_top_owner(const struct setup *setup, int tree, struct stat *top, struct error *err);
+int make_layer(int directory, const char *name, const struct stat *top);
+int create_writable_overlay(const struct setup *setup, const char *lower, int directory,
+                            const struct stat *top, struct error *err);
+
+/* host_trees.c: replaces the clone of each mount that is `overlaid`. */
+MUST_CHECK bool host_trees_overlay(const struct setup *setup, struct error *err);
 
 /* root.c */
 MUST_CHECK bool root_go_to_rootfs(const struct setup *setup, struct error *err);

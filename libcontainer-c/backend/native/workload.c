@@ -8,9 +8,13 @@
 #include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/backend/native/exec_failure.h"
+#include "libcontainer-c/backend/native/share.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/passwd.h"
 #include "libcontainer-c/linux/terminal.h"
+#include "spec/capabilities.h"
+
+#include <linux/capability.h>
 
 #include <limits.h>
 #include <signal.h>
@@ -119,6 +123,18 @@ static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_mom
     return now != due || load_bundle_filter(setup, err);
 }
 
+/* The reaper has to reach a command that has become another user. These two are not in the bounding set, so
+ * the command loses them when it is executed. */
+static bool assume_credentials(const struct setup *setup, struct error *err)
+{
+    const uint64_t reapers = setup->plan->has_reaper ? CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SYS_PTRACE) : 0;
+    struct process process = *setup->config->process;
+
+    process.capabilities.permitted |= reapers;
+    process.capabilities.effective |= reapers;
+    return credentials_assume(&process, err);
+}
+
 /* As root if need be, and as the user if root may not: the folder may be on NFS. Either way there is
  * no descriptor left for a path through /proc/self/fd to escape by. */
 static bool become_user_in_cwd(const struct setup *setup, struct error *err)
@@ -128,7 +144,7 @@ static bool become_user_in_cwd(const struct setup *setup, struct error *err)
     char seen[PATH_MAX];
 
     umask(process->user.umask.set ? (mode_t)process->user.umask.value : 022);
-    if (!load_bundle_filter_if_due(setup, BEFORE_CREDENTIALS, err) || !credentials_assume(process, err))
+    if (!load_bundle_filter_if_due(setup, BEFORE_CREDENTIALS, err) || !assume_credentials(setup, err))
         return false;
     if (!entered && chdir(process->cwd) < 0)
         return fail_errno(err, "chdir to cwd (\"%s\") set in config.json failed", process->cwd);
@@ -194,7 +210,7 @@ static bool take_command_if_vacant(struct setup *setup, struct error *err)
     if (!message_receive(setup->channel, &message, &file, err) ||
         !message_require(&message, MESSAGE_COMMAND, err) ||
         !file_read_fd(setup->arena, file, "the command", SIZE_MAX / 16, &packed, err) ||
-        !command_unpack(setup->arena, packed, process, err))
+        !command_unpack(setup->arena, packed, process, err) || !share_change(setup, message.share, err))
         return false;
     setup->env = environment_without_repeats(setup->arena, process->env);
     message = (struct message){.kind = MESSAGE_CONFINED};
@@ -231,6 +247,13 @@ bool workload_run_start_hooks(struct setup *setup, struct error *err)
 }
 
 void workload_become(struct setup *setup)
+{
+    if (setup->plan->has_reaper)
+        reaper_main(setup);
+    workload_execute(setup);
+}
+
+void workload_execute(struct setup *setup)
 {
     char *const *args = strings_vector(setup->arena, setup->config->process->args);
     char *const *env = strings_vector(setup->arena, setup->env);

@@ -1,0 +1,88 @@
+/* What the host base has whatever is in the host's /etc: the directories of an ordinary Linux machine, and
+ * users and a name that are not the host's. */
+#include "libcontainer-c/admission/host_base/snapshot.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "libcontainer-c/linux/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The first few are mount points, which every run would otherwise make in its overlay. */
+static const char *const directories[] = {
+    "dev", "proc", "sys",      "usr",       "home",    "media",   "mnt",       "opt",
+    "run", "srv",  "run/lock", "var/cache", "var/lib", "var/log", "var/local", "var/opt",
+};
+
+static const struct pair links[] = {
+    {"etc/mtab", "../proc/self/mounts"},
+    {"var/lock", "../run/lock"},
+    {"var/run", "../run"},
+};
+
+/* Each is a link to its namesake in /usr, if that exists. */
+static const char *const merged_into_usr[] = {"bin", "sbin", "lib", "lib32", "lib64", "libx32"};
+
+static const struct pair files[] = {
+    {"etc/group", "root:x:0:\ndaemon:x:1:\nbin:x:2:\ntty:x:5:\nusers:x:100:\nnogroup:x:65534:\n"},
+    {"etc/hostname", "runcage\n"},
+    {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"},
+    {"etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"},
+    {"etc/passwd", "root:x:0:0:root:/root:/bin/sh\ndaemon:x:1:1:daemon:/:/bin/false\n"
+                   "bin:x:2:2:bin:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+};
+
+static int make_parent(const struct snapshot *snapshot, const char *path, struct error *err)
+{
+    return rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_FOLDER, err);
+}
+
+bool snapshot_put_file(const struct snapshot *snapshot, const char *path, struct bytes content, mode_t mode,
+                       struct error *err)
+{
+    OWNED_FD parent = make_parent(snapshot, path, err);
+
+    if (parent < 0)
+        return false;
+
+    OWNED_FD file = openat(parent, path_leaf(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return (file < 0 ? errno == EEXIST : fd_write_all(file, content.data, content.length)) ||
+           fail_errno(err, "write %s into the base", path);
+}
+
+bool snapshot_put_link(const struct snapshot *snapshot, const char *path, const char *target,
+                       struct error *err)
+{
+    OWNED_FD parent = make_parent(snapshot, path, err);
+
+    return parent >= 0 && (symlinkat(target, parent, path_leaf(path)) == 0 || errno == EEXIST ||
+                           fail_errno(err, "link %s in the base", path));
+}
+
+bool snapshot_add_skeleton(struct snapshot *snapshot, struct error *err)
+{
+    FOR_EACH_IN_ARRAY (path, directories) {
+        OWNED_FD made = rootfs_make(snapshot->root, *path, NODE_FOLDER, err);
+
+        if (made < 0)
+            return false;
+    }
+    FOR_EACH_IN_ARRAY (link, links)
+        if (!snapshot_put_link(snapshot, link->key, link->value, err))
+            return false;
+    FOR_EACH_IN_ARRAY (name, merged_into_usr) {
+        const char *target = path_resolve(snapshot->arena, "/usr", *name);
+
+        if ((access(target, F_OK) == 0 || errno != ENOENT) &&
+            !snapshot_put_link(snapshot, *name, target + 1, err))
+            return false;
+    }
+    FOR_EACH_IN_ARRAY (file, files)
+        if (!snapshot_put_file(snapshot, file->key, (struct bytes){(char *)file->value, strlen(file->value)},
+                               0644, err))
+            return false;
+    return true;
+}

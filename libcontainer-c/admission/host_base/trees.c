@@ -1,0 +1,182 @@
+/* The host's trees that the host base shows as they are. Their owners are not mapped into the sandbox, so
+ * even its user 0 can read only what every user of the host can. */
+#include "libcontainer-c/admission/host_base/host_base.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/admission/own_files.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/mount_table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <unistd.h>
+
+/* Beside /usr, the places where packages install what they compile or download. */
+static const char *const trees[] = {"/usr", "/var/lib/aspell", "/var/lib/gems", "/var/lib/ghc",
+                                    "/var/lib/texmf"};
+
+struct survey {
+    struct admission *admission;
+    struct arena *arena;
+    mount_table table;  /* empty until it is needed */
+    string_list hidden; /* every name of each of runcage's own files */
+    mount_list mounts;
+};
+
+static bool read_table(struct survey *survey, struct error *err)
+{
+    return survey->table.count > 0 || mount_table_read(survey->arena, &survey->table, err);
+}
+
+/* Nothing records a file's other hard links, so they have to be searched for. */
+static bool hide_hard_links(struct survey *survey, const struct stat *file, struct error *err)
+{
+    string_list tops = {0};
+
+    FOR_EACH_IN_ARRAY (tree, trees)
+        LIST_PUSH(survey->arena, tops, *tree);
+
+    FTS *walk = fts_open(strings_vector(survey->arena, tops), FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool complete = walk != NULL;
+    for (const FTSENT *entry; complete && (errno = 0, entry = fts_read(walk));) {
+        complete = !errno_is_trouble(entry->fts_errno);
+        if (entry->fts_info == FTS_F && same_file(entry->fts_statp, file))
+            LIST_PUSH(survey->arena, survey->hidden, arena_strdup(survey->arena, entry->fts_path));
+    }
+    complete = (complete && errno == 0) || fail_errno(err, "search /usr for links to a secret");
+    if (walk)
+        fts_close(walk);
+    return complete;
+}
+
+/* A file that is not there yet is hidden too, by way of its directory. `rest` is what follows `path`. */
+static bool hide(struct survey *survey, const char *path, const char *rest, bool is_secret, struct error *err)
+{
+    struct arena *arena = survey->arena;
+    OWNED_FD found = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+
+    if (found < 0 && !errno_is_trouble(errno) && path[0] == '/' && path[1])
+        return hide(survey, path_parent(arena, path), arena_format(arena, "/%s%s", path_leaf(path), rest),
+                    is_secret, err);
+
+    const char *real = found < 0 ? NULL : fd_path(arena, found);
+    if (!real || fstat(found, &status) < 0)
+        return fail_errno(err, "examine %s", path);
+
+    /* The file of a secret may be a bind of one in /usr, or the other way round. */
+    if (is_secret && !read_table(survey, err))
+        return false;
+
+    const string_list names =
+        mount_table_names(arena, survey->table,
+                          is_secret ? mount_table_find(survey->table, mount_id_of(found, NULL)) : NULL, real);
+    FOR_EACH (name, names)
+        LIST_PUSH(arena, survey->hidden, path_clean(arena, arena_format(arena, "%s%s", *name, rest)));
+    return !is_secret || !S_ISREG(status.st_mode) || status.st_nlink == 1 || !(status.st_mode & S_IROTH) ||
+           hide_hard_links(survey, &status, err);
+}
+
+static bool is_secret_file(const struct policy *policy, const char *path)
+{
+    FOR_EACH (profile, policy->profiles)
+        FOR_EACH (secret, profile->secrets)
+            if (text_equal(secret->file, path))
+                return true;
+    return false;
+}
+
+static bool is_hidden(const struct survey *survey, const char *path)
+{
+    FOR_EACH (hidden, survey->hidden)
+        if (path_within(path, *hidden))
+            return true;
+    return false;
+}
+
+static string_list hidden_beneath(const struct survey *survey, const char *directory)
+{
+    string_list beneath = {0};
+
+    FOR_EACH (hidden, survey->hidden) {
+        const char *rest = path_within(*hidden, directory);
+
+        if (rest && !is_hidden(survey, path_parent(survey->arena, *hidden)) &&
+            !strings_contain(beneath, rest))
+            LIST_PUSH(survey->arena, beneath, rest);
+    }
+    return beneath;
+}
+
+static bool add_mount(struct survey *survey, const char *path, struct error *err)
+{
+    struct admission *admission = survey->admission;
+    const struct plan *plan = &admission->verdict.plan;
+    OWNED_FD source = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+
+    if (source < 0 || fstat(source, &status) < 0)
+        return (errno == ENOENT && path != trees[0]) || fail_errno(err, "open the host's %s", path);
+    if (is_hidden(survey, path))
+        return true;
+
+    struct mount mount = {.destination = path,
+                          .type = "bind",
+                          .source = path,
+                          .fact = admission->handles.sources.count,
+                          .whiteouts = hidden_beneath(survey, path),
+                          .sockets_shut = true,
+                          .steady = true};
+    const bool writable = S_ISDIR(status.st_mode) && plan->unique_ids && !plan->config.root.readonly;
+
+    mount.overlaid = writable || mount.whiteouts.count > 0;
+    mount_options_add(survey->arena, &mount.options,
+                      writable         ? "bind,nosuid,nodev"
+                      : mount.overlaid ? "bind,ro,nosuid,nodev"
+                                       : "rbind,rro,rnosuid,rnodev");
+    LIST_PUSH(survey->arena, admission->handles.sources, fd_take(&source));
+    LIST_PUSH(survey->arena, survey->mounts, mount);
+    return true;
+}
+
+/* An overlay does not show what is mounted inside its lower layer, so each of those is added by itself. */
+static bool add_tree(struct survey *survey, const char *top, struct error *err)
+{
+    const size_t first = survey->mounts.count;
+
+    if (!add_mount(survey, top, err))
+        return false;
+    if (survey->mounts.count == first || !survey->mounts.items[first].overlaid ||
+        !may_have_mounts_beneath(top))
+        return true;
+    if (!read_table(survey, err))
+        return false;
+    FOR_EACH (entry, survey->table)
+        if (!text_is_empty(path_within(entry->point, top)) && !add_mount(survey, entry->point, err))
+            return false;
+    return true;
+}
+
+bool host_base_add_mounts(struct admission *admission, struct error *err)
+{
+    struct survey survey = {.admission = admission, .arena = admission->arena};
+    const string_list own = runtimes_own_paths(admission);
+    mount_list *mounts = &admission->verdict.plan.config.mounts;
+
+    FOR_EACH (path, own)
+        if (!hide(&survey, runtime_absolute(survey.arena, *path), "",
+                  is_secret_file(&admission->policy, *path), err))
+            return false;
+    FOR_EACH_IN_ARRAY (top, trees)
+        if (!add_tree(&survey, *top, err))
+            return false;
+
+    /* The plan's own come after, so that a --mount inside /usr is not covered. */
+    FOR_EACH (mount, *mounts)
+        LIST_PUSH(survey.arena, survey.mounts, *mount);
+    *mounts = survey.mounts;
+    return true;
+}

@@ -1,0 +1,154 @@
+/* The reaper is the sandbox's pid 1 wherever no engine asks for that place. The kernel treats pid 1 like no
+ * other process: it drops the signals that it has no handler for, and hands it every orphan to wait for.
+ * Ordinary programs expect neither, so the command runs as the reaper's child.
+ *
+ * The reaper is confined as the workload is. It is not dumpable, so the workload cannot trace it, and when it
+ * exits the kernel kills all else in the sandbox. */
+#include "libcontainer-c/backend/native/share.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct reaper {
+    struct setup *setup;
+    pid_t command;
+    int listener; /* for the calls that ask how large the machine is; -1 for none */
+};
+
+static string_list copy_strings(struct arena *arena, string_list strings)
+{
+    string_list copy = {0};
+
+    FOR_EACH (text, strings)
+        LIST_PUSH(arena, copy, arena_strdup(arena, *text));
+    return copy;
+}
+
+/* Anyone may read /proc/1/cmdline, and ours is still that of runcage, with the host's paths in it. */
+static bool take_name(struct setup *setup, struct error *err)
+{
+    static const char name[] = "runcage-reaper";
+    struct process *process = setup->config->process;
+    struct prctl_mm_map layout;
+
+    if (!process_read_own_layout(&layout, err))
+        return false;
+
+    /* These may point into the command line. */
+    process->args = copy_strings(setup->arena, process->args);
+    setup->env = copy_strings(setup->arena, setup->env);
+    setup->program = arena_strdup(setup->arena, setup->program);
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
+    strncpy((char *)(uintptr_t)layout.arg_start, name, layout.arg_end - layout.arg_start - 1);
+    return prctl(PR_SET_NAME, name, 0, 0, 0) == 0 || fail_errno(err, "name the reaper");
+}
+
+/* This runs in the reaper's memory and with its descriptors, until the program is executed. */
+static int start_command(void *argument)
+{
+    struct reaper *reaper = argument;
+    struct error err;
+
+    if (!share_intercept_calls(reaper->setup->share, &reaper->listener, &err))
+        message_fail(reaper->setup->channel, &err);
+    signals_unblock();
+    workload_execute(reaper->setup);
+}
+
+/* The command is in the reaper's process group, as a script's commands are in the script's. So what the
+ * terminal or the workload sends to that group has reached it already, and only the host's signals are passed
+ * on. Those that ask a job to end go to the whole group, as a terminal would send them. */
+static void pass_on(const struct reaper *reaper, const struct signalfd_siginfo *caught)
+{
+    const int signal = (int)caught->ssi_signo;
+    const bool from_host = caught->ssi_pid == 0 && caught->ssi_code != SI_KERNEL;
+    const bool ends_a_job = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+
+    /* A terminal that hangs up tells only the leader of its session. */
+    if (!from_host && (signal != SIGHUP || caught->ssi_code != SI_KERNEL))
+        return;
+
+    const pid_t group = getpgid(reaper->command);
+    kill(!ends_a_job || group < 0 ? reaper->command : group == getpid() ? 0 : -group, signal);
+}
+
+/* Pid 1 cannot die of its own signal, so the warden is told which one ended the command. */
+static _Noreturn void end_as(const struct reaper *reaper, int status)
+{
+    const struct message message = {.kind = MESSAGE_SIGNALED, .number = (uint64_t)WTERMSIG(status)};
+    struct error unheard;
+
+    if (WIFEXITED(status))
+        _exit(WEXITSTATUS(status));
+    (void)!message_send(reaper->setup->channel, &message, -1, &unheard);
+    _exit(128 + WTERMSIG(status));
+}
+
+static void reap(const struct reaper *reaper)
+{
+    int status = 0;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+        if (pid == reaper->command)
+            end_as(reaper, status);
+}
+
+static _Noreturn void watch(struct reaper *reaper, int signals)
+{
+    for (;;) {
+        struct pollfd events[] = {{signals, POLLIN, 0}, {reaper->listener, POLLIN, 0}};
+        struct signalfd_siginfo caught;
+
+        (void)poll(events, COUNT_OF(events), -1);
+        if (events[1].revents & POLLIN)
+            share_answer_call(reaper->setup, reaper->listener);
+        else if (events[1].revents)
+            fd_close(&reaper->listener);
+        if (!events[0].revents || read(signals, &caught, sizeof caught) != sizeof caught)
+            continue;
+        if (caught.ssi_signo == SIGCHLD)
+            reap(reaper);
+        else
+            pass_on(reaper, &caught);
+    }
+}
+
+static bool hold_signals(int *signals, struct error *err)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    *signals = sigprocmask(SIG_BLOCK, &all, NULL) < 0 ? -1 : signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    return *signals >= 0 || fail_errno(err, "signalfd");
+}
+
+void reaper_main(struct setup *setup)
+{
+    struct reaper reaper = {.setup = setup, .listener = -1};
+    int signals = -1;
+    struct error err;
+
+    if (!take_name(setup, &err) || !hold_signals(&signals, &err))
+        message_fail(setup->channel, &err);
+    reaper.command = process_run_child(start_command, &reaper, SIGCHLD);
+    if (reaper.command < 0 && !fail_errno(&err, "start the command"))
+        message_fail(setup->channel, &err);
+
+    /* If the command has reported a failure, the warden may have stopped listening. */
+    (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
+
+    /* A command that closes one of these is to be the last that had it open. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    watch(&reaper, signals);
+}

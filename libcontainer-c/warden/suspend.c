@@ -1,0 +1,54 @@
+#include "libcontainer-c/warden/suspend.h"
+
+#include "base/log.h"
+#include "libcontainer-c/warden/tether.h"
+
+#include <signal.h>
+
+/* Late enough that a warden that is running has moved the timer on before it fires. */
+enum { SLACK_MS = 50 };
+
+void wake_up_at(struct wake_up *wake_up, int64_t deadline_ms)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+
+    if (deadline_ms == wake_up->deadline_ms)
+        return;
+    wake_up->exists = wake_up->exists || timer_create(CLOCK_MONOTONIC, &event, &wake_up->timer) == 0;
+
+    const int timeout_ms = clock_timeout_until(deadline_ms);
+    const int64_t ms = timeout_ms < 0 ? 0 : (int64_t)timeout_ms + SLACK_MS;
+    const struct itimerspec when = {.it_value = {ms / 1000, ms % 1000 * 1000000}};
+    if (wake_up->exists && timer_settime(wake_up->timer, 0, &when, NULL) == 0)
+        wake_up->deadline_ms = deadline_ms;
+}
+
+/* By the signal's default action, so that the shell reports an ordinary stop. */
+static void stop_self(void)
+{
+    sigset_t stop;
+
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    (void)raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+}
+
+void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
+{
+    const bool was_paused = cgroup_is_frozen(warden->cgroup);
+    struct error err;
+
+    /* A frozen process does not die with its parent, so someone has to thaw it if we are killed meanwhile. */
+    if (warden->tether < 0)
+        warden->tether = tether_tie(warden->sandbox->pidfd, warden->cgroup, &err);
+    if (warden->tether < 0 || (!was_paused && !cgroup_freeze(warden->cgroup, true, &err))) {
+        log_debug("not stopping: %s", err.message);
+        return;
+    }
+    wake_up_at(&warden->wake_up, wall_deadline_ms);
+    stop_self();
+    if (!was_paused && clock_now_ms() < wall_deadline_ms && !cgroup_freeze(warden->cgroup, false, &err))
+        log_warning("%s", err.message);
+}
