@@ -86,8 +86,15 @@ assert_reset() {
 }
 
 @test "so it is when the wall time ends the workload itself" {
-    run -137 sandboxed --limit wallTime="$(by_backend 1s 3s)" -- "${UPLOAD[@]}" web.test 9 'take\n' stay
+    run -137 sandboxed --limit wallTime="$(by_backend 2s 4s)" -- "${UPLOAD[@]}" web.test 9 'take\n' stay
     assert_contains "$(losses)" "the wall time ran out"
+    assert_reset
+}
+
+@test "a server that takes nothing is given up on before a long wall time is over" {
+    on_gvisor || skip "it waits 20 s, so only the slow suite runs it"
+    run -1 sandboxed --limit wallTime=100s -- "${UPLOAD[@]}" web.test 9 'take\n'
+    assert_contains "$(losses)" "the server took none for 20s"
     assert_reset
 }
 

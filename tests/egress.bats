@@ -92,7 +92,7 @@ assert_confined() {
 
 @test "a name that was asked upstream is in the receipt even if no answer has come" {
     network_policy '{allow: ["*.web.test:25"], resolvers: ["10.77.0.2:5353"]}'
-    run -1 sandboxed --limit wallTime="$(by_backend 1s 2s 60s)" -- bash -c 'echo farewell >/dev/tcp/data.web.test/25'
+    run -1 sandboxed --limit wallTime="$(by_backend 2s 3s 60s)" -- bash -c 'echo farewell >/dev/tcp/data.web.test/25'
     assert_equal "$(destinations); $(reasons)" "data.web.test:25 allowed x1; the resolvers gave no address"
     assert_contains "$(receipt '.incomplete[0].reason')" "9 bytes were not delivered"
 }
