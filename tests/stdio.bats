@@ -134,6 +134,8 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     once -- yes 2>err | head -n 1 >out
     assert_equal "$(cat out) $(losses)" "y "
     assert_lacks "$(cat err)" runcage
+    # A microVM learns of it only from a write.
+    if on_microvm; then return; fi
     mkfifo gone
     exec {gone}<>gone
     once -- sh -c 'trap "" PIPE; echo first; read -r _; sleep 0.1; echo second 2>/dev/null || exit 7' <gone |
@@ -159,7 +161,6 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     assert_equal "$(receipt '[.ending, .exitCode, .incomplete[].key]')" '["output",137,"limits.output"]'
 }
 
-# bats test_tags=no-microvm
 @test "what the command does not read stays in a pipe, a file or a socket, and what it reads is hashed" {
     printf 'a\nb\nc\n' >lines
     steps='runcage once --rootfs rootfs -- true; runcage once --rootfs rootfs -- sh -c "read -r x; echo got \$x"; cat'
@@ -169,7 +170,6 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     done
 }
 
-# bats test_tags=no-microvm
 @test "bulk input arrives whole, and is split exactly where the command stops" {
     seq 700000 >numbers
     steps='runcage once --rootfs rootfs -- dd bs=1000 count=4321 iflag=fullblock status=none; cat'
@@ -179,7 +179,6 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     assert_equal "$(seq 700000 | once -- md5sum)" "$(md5sum <numbers)"
 }
 
-# bats test_tags=no-microvm
 @test "run and exec leave stdin alone too, and an exec's record has its hash" {
     args true
     assert_equal "$(echo kept | { runcage run c && cat; })" kept
@@ -259,4 +258,22 @@ os.waitpid(child, 0)' "$@"
     assert_equal "${lines[-1]}" "runcage: warning: process limit reached, past which no process or thread can start (limits.pids)"
     run -0 once --limit pids=16 -- probe forks 5
     assert_equal "$output" 5
+}
+
+# bats test_tags=native
+@test "so does a child that the kernel kills for memory, if the command exits before the warden acts" {
+    is_cgroup_v2 && skip "cgroup v2 kills the whole container at once"
+    limit memory 32MiB
+    script 'echo up; until [ -e /data/go ]; do sleep 0.02; done; probe hog 200; :'
+    mkdir "$WORK/data"
+    bind_mount "$WORK/data" /data
+    runcage run c </dev/null >out 2>err 3>&- &
+    eventually test -s out
+    pid=$(state_of c pid)
+    kill -STOP $!
+    touch "$WORK/data/go"
+    eventually is_gone "$pid"
+    kill -CONT $!
+    wait $!
+    assert_equal "$(tail -n 1 err)" "runcage: warning: memory limit reached, and a process was killed (limits.memory)"
 }

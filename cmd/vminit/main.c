@@ -230,9 +230,11 @@ static bool serve_once(struct guest *guest, int children)
         reap(guest, children);
     if ((events[LINK].revents & ~POLLOUT) && !hear_host(guest))
         return false;
-    FOR_EACH (job, guest->jobs)
+    FOR_EACH (job, guest->jobs) {
+        flow_tell_reads(&(*job)->flows[STDIN_FILENO], &guest->link);
         if ((*job)->phase == JOB_DEAD)
             see_out(guest, *job);
+    }
     return link_flush(&guest->link);
 }
 
@@ -250,6 +252,7 @@ int main(void)
     }
     sigemptyset(&held);
     sigaddset(&held, SIGCHLD);
+    sigaddset(&held, SIGIO);
     sigprocmask(SIG_BLOCK, &held, NULL);
 
     OWNED_FD children = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);

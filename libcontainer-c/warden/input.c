@@ -1,13 +1,13 @@
 #include "libcontainer-c/warden/input.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/linux/pipe.h"
 #include "libcontainer-c/warden/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -72,26 +72,11 @@ static enum input_source identify(int fd)
     return isatty(fd) ? SOURCE_TERMINAL : SOURCE_DEVICE;
 }
 
-/* tee copies only from one pipe to another. */
-static ssize_t peek_pipe(struct input *input)
-{
-    if (input->staging[0] < 0 && pipe2(input->staging, O_CLOEXEC) < 0)
-        return -1;
-
-    const ssize_t copied = tee(input->from, input->staging[1], BLOCK_BYTES, SPLICE_F_NONBLOCK);
-
-    /* A writer's packets come out one at a time. */
-    for (ssize_t done = 0, got; done < copied; done += got)
-        if ((got = read(input->staging[0], input->block + done, (size_t)(copied - done))) < 0)
-            return -1;
-    return copied;
-}
-
 /* Fills the block, and returns what read would. */
 static ssize_t peek(struct input *input)
 {
     if (input->source == SOURCE_PIPE)
-        return peek_pipe(input);
+        return pipe_peek(input->from, input->block, BLOCK_BYTES);
     if (input->source == SOURCE_SOCKET)
         return recv(input->from, input->block, BLOCK_BYTES, MSG_PEEK | MSG_DONTWAIT);
     if (input->source != SOURCE_FILE)
@@ -119,16 +104,12 @@ static bool consume(struct input *input, size_t count)
     return memcmp(again, input->block + input->taken, count) == 0;
 }
 
-/* The pipe holds more than it was given if the workload has written to it. */
 static void account_for_reads(struct input *input)
 {
-    const size_t offered = input->written - input->taken;
-    int unread = 0;
+    const size_t count = pipe_count_read(input->to, input->written - input->taken);
 
-    if (offered == 0 || ioctl(input->to, FIONREAD, &unread) < 0 || (size_t)unread >= offered)
+    if (count == 0)
         return;
-
-    const size_t count = offered - (size_t)unread;
     if (!input->failure && !consume(input, count))
         input->failure = "another process read from it at the same time";
     hasher_add(&input->hasher, input->block + input->taken, count);
@@ -144,11 +125,8 @@ void input_close(struct input *input)
     fd_close(&input->to);
     fd_close(&input->reads);
     fd_close(&input->pause);
-    FOR_EACH_IN_ARRAY (end, input->staging)
-        fd_close(end);
 }
 
-/* poll can tell that a pipe has room, but not that it is empty. */
 static bool watch_reads(struct input *input)
 {
     sigset_t signals;
@@ -156,8 +134,7 @@ static bool watch_reads(struct input *input)
     sigemptyset(&signals);
     sigaddset(&signals, SIGIO);
     input->reads = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    return input->reads >= 0 && fcntl(input->to, F_SETOWN, getpid()) == 0 &&
-           fcntl(input->to, F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
+    return input->reads >= 0 && pipe_signal_reads(input->to);
 }
 
 /* What is typed while we are a background job is the foreground's. No signal says when that is over. */

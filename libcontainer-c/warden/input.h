@@ -25,10 +25,9 @@ struct input {
     struct arena *arena;
     int from, to; /* its own; -1 once closed */
     enum input_source source;
-    int reads;      /* a signalfd for SIGIO, which the kernel sends whenever the workload reads */
-    int staging[2]; /* the pipe through which the caller's pipe is looked at */
-    int pause;      /* a timer, while the caller's terminal belongs to another job */
-    off_t offset;   /* where in the caller's file `block` came from */
+    int reads;    /* a signalfd for SIGIO, which the kernel sends whenever the workload reads */
+    int pause;    /* a timer, while the caller's terminal belongs to another job */
+    off_t offset; /* where in the caller's file `block` came from */
 
     /* Of the block on offer, the workload has read `taken` bytes, and its pipe has been given `written`. */
     char *block;
@@ -39,7 +38,7 @@ struct input {
     const char *failure; /* why the workload may not have got its input whole; or NULL */
 };
 
-#define NO_INPUT ((struct input){.from = -1, .to = -1, .reads = -1, .staging = {-1, -1}, .pause = -1})
+#define NO_INPUT ((struct input){.from = -1, .to = -1, .reads = -1, .pause = -1})
 
 /* `callers` is borrowed. SIGIO must be blocked before the input is served, and in no other signalfd. */
 MUST_CHECK bool input_open(struct arena *arena, struct input *input, int callers, int *workloads_end,

@@ -1,6 +1,7 @@
 #include "libcontainer-c/backend/microvm/flow.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/linux/pipe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +11,16 @@
 
 struct flow flow_sending(int fd, uint32_t job, int stream)
 {
+    struct stat status;
+
     if (fd >= 0)
         (void)fcntl(fd, F_SETFL, O_NONBLOCK);
-    return (struct flow){.fd = fd, .job = job, .stream = (uint8_t)stream, .sends = true};
+    return (struct flow){.fd = fd,
+                         .job = job,
+                         .stream = (uint8_t)stream,
+                         .sends = true,
+                         .is_piped_input =
+                             stream == STDIN_FILENO && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)};
 }
 
 struct flow flow_receiving(struct arena *arena, int fd, uint32_t job, int stream)
@@ -20,13 +28,16 @@ struct flow flow_receiving(struct arena *arena, int fd, uint32_t job, int stream
     struct flow flow = flow_sending(fd, job, stream);
 
     flow.sends = false;
+    flow.is_piped_input = flow.is_piped_input && pipe_signal_reads(fd);
     flow.window = arena_alloc(arena, FLOW_WINDOW, 1);
     return flow;
 }
 
 struct pollfd flow_interest(const struct flow *flow)
 {
-    const bool due = flow->sends ? flow->held < FLOW_WINDOW : flow->held > 0;
+    /* A pipe can be looked at only from its start. */
+    const bool has_room = flow->is_piped_input ? flow->held == 0 : flow->held < FLOW_WINDOW;
+    const bool due = flow->sends ? has_room : flow->held > 0;
 
     return (struct pollfd){due ? flow->fd : -1, flow->sends ? POLLIN : POLLOUT, 0};
 }
@@ -47,7 +58,9 @@ void flow_end(struct flow *flow, struct link *link)
 static size_t send_some(struct flow *flow, struct link *link)
 {
     char bytes[MOST_FRAME_BYTES];
-    const ssize_t got = read(flow->fd, bytes, MIN(sizeof bytes, FLOW_WINDOW - flow->held));
+    const ssize_t got = flow->is_piped_input
+                            ? pipe_peek(flow->fd, bytes, sizeof bytes)
+                            : read(flow->fd, bytes, MIN(sizeof bytes, FLOW_WINDOW - flow->held));
 
     if (got <= 0) {
         if (got == 0 || errno != EAGAIN)
@@ -59,6 +72,15 @@ static size_t send_some(struct flow *flow, struct link *link)
     return (size_t)got;
 }
 
+void flow_tell_reads(struct flow *flow, struct link *link)
+{
+    const uint32_t taken = (uint32_t)pipe_count_read(flow->fd, flow->unread);
+
+    flow->unread -= taken;
+    if (taken > 0)
+        tell(flow, link, FRAME_TAKEN, &taken, sizeof taken);
+}
+
 /* Once nobody reads, the rest is thrown away, and the sender is told to close its end too. */
 static size_t deliver_some(struct flow *flow, struct link *link)
 {
@@ -67,6 +89,7 @@ static size_t deliver_some(struct flow *flow, struct link *link)
     if (wrote < 0 && errno == EAGAIN)
         return 0;
     if (wrote < 0) {
+        flow_tell_reads(flow, link);
         fd_close(&flow->fd);
         tell(flow, link, FRAME_SHUT, NULL, 0);
     }
@@ -74,7 +97,10 @@ static size_t deliver_some(struct flow *flow, struct link *link)
     const uint32_t taken = (uint32_t)(wrote < 0 ? flow->held : (size_t)wrote);
     flow->held -= taken;
     memmove(flow->window, flow->window + taken, flow->held);
-    tell(flow, link, FRAME_TAKEN, &taken, sizeof taken);
+    if (flow->is_piped_input)
+        flow->unread += taken;
+    else
+        tell(flow, link, FRAME_TAKEN, &taken, sizeof taken);
     if (flow->ended && flow->held == 0)
         fd_close(&flow->fd);
     return taken;
@@ -89,6 +115,7 @@ size_t flow_serve(struct flow *flow, struct link *link)
 
 static bool hear_as_sender(struct flow *flow, const struct frame *frame)
 {
+    char consumed[MOST_FRAME_BYTES];
     uint32_t taken = 0;
 
     if (frame->header.kind == FRAME_SHUT) {
@@ -98,6 +125,8 @@ static bool hear_as_sender(struct flow *flow, const struct frame *frame)
     if (frame->header.kind != FRAME_TAKEN || !frame_holds(frame, &taken, sizeof taken) || taken > flow->held)
         return false;
     flow->held -= taken;
+    if (flow->is_piped_input && read(flow->fd, consumed, MIN(taken, sizeof consumed)) != (ssize_t)taken)
+        fd_close(&flow->fd);
     return true;
 }
 

@@ -1,7 +1,10 @@
 /* One standard stream of a job, at one end of the link.
  *
  * The sender has at most a window of bytes under way, and the receiver says when it has passed some on. So a
- * stream that nobody reads holds up neither the link nor more than a window of memory. */
+ * stream that nobody reads holds up neither the link nor more than a window of memory.
+ *
+ * Standard input that is a pipe counts as passed on only once the workload has read it, and the sender
+ * consumes it only then. So what the workload leaves stays with the caller. */
 #pragma once
 
 #include "libcontainer-c/backend/microvm/link.h"
@@ -13,8 +16,10 @@ struct flow {
     uint32_t job;
     uint8_t stream;
     bool sends;
-    bool ended;  /* FRAME_END has come */
-    size_t held; /* a sender's bytes under way, or a receiver's in `window` */
+    bool is_piped_input;
+    size_t unread; /* of piped input, what the receiver has written and not yet said to be taken */
+    bool ended;    /* FRAME_END has come */
+    size_t held;   /* a sender's bytes under way, or a receiver's in `window` */
     char *window;
 };
 
@@ -26,6 +31,9 @@ struct pollfd flow_interest(const struct flow *flow);
 
 /* Returns how many bytes it moved. */
 size_t flow_serve(struct flow *flow, struct link *link);
+
+/* For a receiver, which must block SIGIO and call this after each: tells what the workload has read. */
+void flow_tell_reads(struct flow *flow, struct link *link);
 
 /* For a sender: nothing more is read. */
 void flow_end(struct flow *flow, struct link *link);
