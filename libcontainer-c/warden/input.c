@@ -88,39 +88,43 @@ static ssize_t peek(struct input *input)
 /* Consumes the block's next `count` bytes at their source. False if they are not what comes next there. */
 static bool consume(struct input *input, size_t count)
 {
-    char *again = input->block + BLOCK_BYTES;
-
     if (input->source == SOURCE_FILE)
         return lseek(input->from, (off_t)count, SEEK_CUR) == input->offset + (off_t)(input->taken + count);
     if (input->source != SOURCE_PIPE && input->source != SOURCE_SOCKET)
         return true;
     for (size_t done = 0; done < count;) {
-        const ssize_t got = read_briefly(input->from, again + done, count - done);
+        const ssize_t got = read_briefly(input->from, input->spare + done, count - done);
 
         if (got <= 0)
             return false;
         done += (size_t)got;
     }
-    return memcmp(again, input->block + input->taken, count) == 0;
+    return memcmp(input->spare, input->block + input->taken, count) == 0;
 }
 
-static void account_for_reads(struct input *input)
+/* Returns what the workload has read since the last call, which is still to be hashed. */
+static struct bytes account_for_reads(struct input *input)
 {
     const size_t count = pipe_count_read(input->to, input->written - input->taken);
 
     if (count == 0)
-        return;
+        return (struct bytes){0};
     if (!input->failure && !consume(input, count))
         input->failure = "another process read from it at the same time";
-    hasher_add(&input->hasher, input->block + input->taken, count);
     input->taken += count;
     input->bytes += count;
+    return (struct bytes){input->block + input->taken - count, count};
+}
+
+static void hash(struct input *input, struct bytes taken)
+{
+    if (taken.length > 0)
+        hasher_add(&input->hasher, taken.data, taken.length);
 }
 
 void input_close(struct input *input)
 {
-    if (input->to >= 0)
-        account_for_reads(input);
+    hash(input, account_for_reads(input));
     fd_close(&input->from);
     fd_close(&input->to);
     fd_close(&input->reads);
@@ -152,9 +156,20 @@ static bool take_next_block(struct input *input)
 {
     if (input->source == SOURCE_UNKNOWN) {
         input->source = identify(input->from);
+        input->block = arena_alloc(input->arena, BLOCK_BYTES, 1);
+        input->spare = arena_alloc(input->arena, BLOCK_BYTES, 1);
+    }
 
-        /* The second half is for `consume`. */
-        input->block = arena_alloc(input->arena, 2, BLOCK_BYTES);
+    /* The last block stays intact until it has been hashed. */
+    char *const last = input->block;
+    input->block = input->spare;
+    input->spare = last;
+
+    /* In a larger pipe, a busy writer goes on while what it wrote is on offer. */
+    if (input->source == SOURCE_PIPE && !input->widened && input->bytes >= STREAM_BUSY_BYTES) {
+        input->widened = true;
+        if (fcntl(input->from, F_GETPIPE_SZ) < STREAM_PIPE_BYTES)
+            (void)fcntl(input->from, F_SETPIPE_SZ, STREAM_PIPE_BYTES);
     }
 
     const ssize_t got = peek(input);
@@ -181,20 +196,28 @@ static bool offer(struct input *input)
     return written >= 0 || errno == EAGAIN;
 }
 
+/* Hashing is the slowest step, so it comes last, while the workload reads the next block. */
 void input_serve(struct input *input)
 {
     struct signalfd_siginfo caught;
-    bool open = true;
+    struct bytes taken = {0};
+    bool wants_block = input->taken == input->length;
 
     if (input->pause >= 0) {
         fd_close(&input->pause);
-    } else if (input->taken < input->length) {
-        (void)!read(input->reads, &caught, sizeof caught);
-        account_for_reads(input);
-    } else {
-        open = take_next_block(input);
+        return;
     }
-    if (!open || input->failure || !offer(input))
+    if (!wants_block) {
+        (void)!read(input->reads, &caught, sizeof caught);
+        taken = account_for_reads(input);
+
+        /* The other sources could block, and are read only when poll says so. */
+        wants_block = input->taken == input->length && input->source < SOURCE_TERMINAL;
+    }
+
+    const bool open = !input->failure && (!wants_block || take_next_block(input)) && offer(input);
+    hash(input, taken);
+    if (!open)
         input_close(input);
 }
 

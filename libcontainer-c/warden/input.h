@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/digest.h"
-#include "base/error.h"
+#include "base/file.h"
 
 #include <poll.h>
 #include <sys/types.h>
@@ -30,9 +30,10 @@ struct input {
     off_t offset; /* where in the caller's file `block` came from */
 
     /* Of the block on offer, the workload has read `taken` bytes, and its pipe has been given `written`. */
-    char *block;
+    char *block, *spare;
     size_t taken, written, length;
 
+    bool widened;
     uint64_t bytes; /* all that the workload has read, and their hash */
     struct hasher hasher;
     const char *failure; /* why the workload may not have got its input whole; or NULL */

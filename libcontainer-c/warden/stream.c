@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { PATIENCE_US = 20000, BULK_PIPE_BYTES = 1 << 20, BUSY_AFTER_BYTES = 4 << 20 };
+enum { PATIENCE_US = 20000 };
 
 struct stream stream_between(struct arena *arena, int from, int to)
 {
@@ -113,21 +113,21 @@ static bool widen_pipes(const struct stream *stream)
 
     if (theirs < 0 || fcntl(stream->from, F_GETPIPE_SZ) < 0)
         return false;
-    (void)fcntl(stream->from, F_SETPIPE_SZ, BULK_PIPE_BYTES);
-    if (theirs < BULK_PIPE_BYTES)
-        (void)fcntl(stream->to, F_SETPIPE_SZ, BULK_PIPE_BYTES);
+    (void)fcntl(stream->from, F_SETPIPE_SZ, STREAM_PIPE_BYTES);
+    if (theirs < STREAM_PIPE_BYTES)
+        (void)fcntl(stream->to, F_SETPIPE_SZ, STREAM_PIPE_BYTES);
     return true;
 }
 
 bool stream_pass_directly(struct stream *stream, uint64_t most, size_t *moved)
 {
-    if (stream->direct == PATH_UNTRIED && stream->filled >= BUSY_AFTER_BYTES)
+    if (stream->direct == PATH_UNTRIED && stream->filled >= STREAM_BUSY_BYTES)
         stream->direct = widen_pipes(stream) ? PATH_DIRECT : PATH_NONE;
     if (stream->direct == PATH_UNTRIED || stream->direct == PATH_NONE)
         return false;
 
     const ssize_t done = most > 1 ? splice(stream->from, NULL, stream->to, NULL,
-                                           MIN(most - 1, BULK_PIPE_BYTES), SPLICE_F_NONBLOCK)
+                                           MIN(most - 1, STREAM_PIPE_BYTES), SPLICE_F_NONBLOCK)
                                   : 0;
 
     /* The side that was not waited for is the one that is not ready. */

@@ -10,6 +10,9 @@
 /* The most that one stream_fill reads. */
 enum { STREAM_READ_BYTES = 65536 };
 
+/* A stream that has carried this much is busy, and gets pipes of this size. */
+enum { STREAM_BUSY_BYTES = 4 << 20, STREAM_PIPE_BYTES = 1 << 20 };
+
 struct stream {
     int from, to; /* its own; -1 once closed */
     char *buffer;
