@@ -83,6 +83,25 @@ assert_cause() {
 sha() { printf %b "$1" | sha256sum | cut -d' ' -f1; }
 losses() { receipt '.incomplete | map("\(.subject): \(.reason)") | join("; ")'; }
 
+# script_on_cue SCRIPT: it says "up" on stderr, and runs once $WORK/data/go exists.
+script_on_cue() {
+    script "echo up >&2; until [ -e /data/go ]; do sleep 0.02; done; $1"
+    mkdir "$WORK/data"
+    bind_mount "$WORK/data" /data
+}
+
+# Runs that script in the background, to its end, while its warden is stopped.
+end_unwatched() {
+    local pid
+    runcage run c </dev/null >out 2>err 3>&- &
+    eventually test -s err
+    pid=$(state_of c pid)
+    kill -STOP $!
+    touch "$WORK/data/go"
+    eventually is_gone "$pid"
+    kill -CONT $!
+}
+
 # from_socket TEXT COMMAND...
 from_socket() {
     /usr/bin/python3 -c '
@@ -145,17 +164,9 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
 
 # bats test_tags=no-microvm
 @test "output that is cut just as the command ends gives 137 all the same" {
-    script 'echo up >&2; until [ -e /data/go ]; do sleep 0.02; done; probe flood 100'
     limit output 13
-    mkdir "$WORK/data"
-    bind_mount "$WORK/data" /data
-    runcage run c </dev/null >out 2>err 3>&- &
-    eventually test -s err
-    pid=$(state_of c pid)
-    kill -STOP $!
-    touch "$WORK/data/go"
-    eventually is_gone "$pid"
-    kill -CONT $!
+    script_on_cue 'probe flood 100'
+    end_unwatched
     assert_status 137 wait $!
     assert_equal "$(cat out) $(tail -n +2 err)" "xxxxxxxxxx runcage: stopped: output limit of 13B reached (limits.output)"
     assert_equal "$(receipt '[.ending, .exitCode, .incomplete[].key]')" '["output",137,"limits.output"]'
@@ -212,9 +223,7 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
 
 # bats test_tags=no-microvm
 @test "input that another process takes at the same time is a loss" {
-    script 'echo up; until [ -e /data/go ]; do sleep 0.02; done; read -r _'
-    mkdir "$WORK/data"
-    bind_mount "$WORK/data" /data
+    script_on_cue 'read -r _'
     mkfifo shared
     exec {shared}<>shared
     echo line >&"$shared"
@@ -264,16 +273,8 @@ os.waitpid(child, 0)' "$@"
 @test "so does a child that the kernel kills for memory, if the command exits before the warden acts" {
     is_cgroup_v2 && skip "cgroup v2 kills the whole container at once"
     limit memory 32MiB
-    script 'echo up; until [ -e /data/go ]; do sleep 0.02; done; probe hog 200; :'
-    mkdir "$WORK/data"
-    bind_mount "$WORK/data" /data
-    runcage run c </dev/null >out 2>err 3>&- &
-    eventually test -s out
-    pid=$(state_of c pid)
-    kill -STOP $!
-    touch "$WORK/data/go"
-    eventually is_gone "$pid"
-    kill -CONT $!
+    script_on_cue 'probe hog 200; :'
+    end_unwatched
     wait $!
     assert_equal "$(tail -n 1 err)" "runcage: warning: memory limit reached, and a process was killed (limits.memory)"
 }
