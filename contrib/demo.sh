@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a few Python programs with `runcage once`, and shows their receipts. The state, the audit log and
-# the artifacts live in a temporary folder.
+# Runs a job on a git repository and a few Python programs with `runcage once`, and shows their receipts.
+# The state, the audit log and the artifacts live in a temporary folder.
 set -euo pipefail
 
 runcage=$(realpath "$1")
@@ -16,6 +16,7 @@ echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\", \"head\": \"
 chmod 600 policy.json
 printf 'month,sales\n1,10\n2,32\n' >sales.csv
 export API_KEY=made-up-secret
+unset MAKEFLAGS
 
 runcage() { "$runcage" --root state --policy policy.json "$@" </dev/null 2>&1; }
 
@@ -27,6 +28,30 @@ show() {
     echo "(exit status $status)"
     ((status == $2)) || { echo "That should have been $2." >&2 && exit 1; }
 }
+
+# A repository as a developer has it: a test that fails, a secret beside the code, and a token in a remote's URL.
+make_repository() {
+    git init --quiet --initial-branch=main project
+    printf 'int add(int a, int b)\n{\n    return a - b;\n}\n' >project/add.c
+    printf 'int add(int a, int b);\nint main(void) { return add(40, 2) != 42; }\n' >project/check.c
+    printf 'test: check\n\t./check\ncheck: check.c add.c\n' >project/Makefile
+    printf '%s\n' check .env >project/.gitignore
+    echo "API_KEY=$API_KEY" >project/.env
+    git -C project remote add origin "https://me:$API_KEY@git.example.test/project"
+    git -C project add .
+    git -C project -c user.name=Demo -c user.email=demo@example.test -c commit.gpgSign=false commit --quiet --message 'Add numbers'
+}
+
+make_repository
+job='cp -a /input/project . && cd project && sed -i "s/a - b/a + b/" add.c && make test && git diff >/output/fix.patch'
+printf "== A repository goes in, is copied, edited, built and tested, and the patch comes out\n"
+printf "\$ runcage once --input project --artifacts out -- sh -c '%s'\n" "$job"
+runcage once --input project --artifacts out -- sh -c "$job"
+printf '$ cat out/fix.patch\n'
+cat out/fix.patch
+printf '$ git -C project apply ../out/fix.patch && make -C project test\n'
+git -C project apply ../out/fix.patch
+make --no-print-directory -C project test
 
 show "A file goes in, and a result comes out" 0 \
     'import csv; print(sum(int(row["sales"]) for row in csv.DictReader(open("/input/sales.csv"))), file=open("/output/total", "w"))' \
