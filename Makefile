@@ -104,9 +104,10 @@ test:
 	@tests/run.sh behaviour + unit servers
 
 test-slow:
-	@contrib/packages.sh install build deb test slow microvm instrumented
+	@contrib/packages.sh install build test
+	@contrib/packages.sh install deb slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat mcp packaging microvm)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat ordinary mcp packaging microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -6,19 +6,24 @@
 # Engines that would bring a service are not here: tests/peers.sh unpacks those under build/.
 set -euo pipefail
 
+# CPython's tests are packaged by its version, which is known once the group "test" is installed.
+python=$(basename "$(realpath -m /usr/bin/python3)")
+
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
              libmnl-dev nettle-dev libsystemd-dev
              libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev"
     [deb]="dpkg-dev"
-    [demo]="jq=jq python3"
+    [demo]="jq=jq python3 git"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
-            runsc curl openssl ca-certificates python3-pip python3-jsonschema dnsmasq-base time libfaketime"
+            runsc curl openssl ca-certificates python3-pip python3-jsonschema dnsmasq-base time libfaketime
+            media-types netbase tzdata"
     [slow]="crun npm=npm golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
-            man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
+            man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+            lib$python-testsuite autoconf automake libtool default-jdk-headless"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
     [microvm]="qemu-system-x86 cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf"

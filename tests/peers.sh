@@ -3,6 +3,7 @@
 #   runtimes     crun 1.27 and runc 1.4.1 from conda-forge, or without micromamba the system's own (the default)
 #   engines      containerd, Docker and etcd, unpacked from the distribution's packages
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
+#   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
@@ -18,8 +19,13 @@ from_conda() {
     micromamba create --yes --quiet --prefix "$peers/$1" --channel conda-forge "${@:3}" >/dev/null
 }
 
+codename() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# shellcheck disable=SC2016 # apt fills it in
+mirror() { apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(codename)" | sed -n 1p; }
+
 # from_apt FOLDER ARCHITECTURE APT-ARGUMENT...: with package lists of its own, so it needs no root and
-# the machine learns of no other architecture.
+# the machine learns of no other architecture. SUITE names another suite of the same mirror.
 from_apt() {
     local folder=$peers/$1 work=$peers/$1.partial package apt
     [[ $(cat "$folder/.request" 2>/dev/null) != "$*" ]] || return 0
@@ -29,6 +35,10 @@ from_apt() {
     : >"$work/status"
     apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "Dir::State=$work" -o "Dir::Cache=$work"
         -o "Dir::State::status=$work/status" -o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3)
+    if [[ -n ${SUITE:-} ]]; then
+        echo "deb $(mirror) $SUITE main" >"$work/sources.list"
+        apt+=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null)
+    fi
     # An unrelated source may fail; if one that matters does, so does the download.
     "${apt[@]}" update 2>"$work/update.log" || true
     (cd "$work/archives" && "${apt[@]}" "${@:3}" >/dev/null) || { cat "$work/update.log" >&2 && return 1; }
@@ -47,6 +57,12 @@ fetch_runtimes() {
 }
 
 fetch_engines() { from_apt engines "$(dpkg --print-architecture)" download containerd docker.io tini etcd-server; }
+fetch_runsc() {
+    local suite=
+    [[ $(codename) != bookworm ]] || suite=bookworm-backports
+    SUITE=$suite from_apt runsc "$(dpkg --print-architecture)" download runsc
+}
+
 fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,client}=1.34.3; }
 
 fetch_mcp() {

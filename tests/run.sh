@@ -39,6 +39,14 @@ each_in_own_host() {
     return $status
 }
 
+suite_ordinary() {
+    local bats=(env BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure) status=0
+    tests/peers.sh runsc || return
+    tests/host.sh "${bats[@]}" tests/ordinary || status=1
+    tests/host.sh env BACKEND=gvisor "${bats[@]}" --filter-tags '!native' tests/ordinary || status=1
+    return $status
+}
+
 suite_engines() {
     tests/peers.sh engines kubernetes && each_in_own_host tests/engines/slow/*.bats
 }
