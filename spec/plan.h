@@ -18,7 +18,8 @@ struct granted_secret {
     const char *name;
     enum secret_form as;
     struct bytes content; /* of its file */
-    struct bytes value;   /* the same without a final newline */
+    struct bytes
+        value; /* its text, without a byte order mark, carriage returns or the white space around it */
     const char *stand_in; /* what output gets in its place */
 };
 
