@@ -79,6 +79,13 @@ struct mask {
 
 typedef LIST(struct mask) mask_list;
 
+/* How the files of a writable bind count towards limits.scratch and limits.scratchFiles. */
+enum charge {
+    CHARGE_NOTHING,
+    CHARGE_ALL,    /* the engine made the volume for this container or pod alone */
+    CHARGE_GROWTH, /* the volume outlives the container, so only what is added to it counts */
+};
+
 struct mount {
     const char *destination; /* clean and absolute */
     const char *type;
@@ -93,6 +100,7 @@ struct mount {
     size_t fact;      /* its place among the facts about sources */
     bool masks_apply; /* its source is to be searched for secrets */
     mask_list masks;
+    enum charge charge;
     bool sockets_shut;     /* the plan forbids connecting to the host's sockets beneath it */
     bool steady;           /* it need not show what changes on the host while the container runs */
     bool overlaid;         /* it is shown through an overlay, which keeps any writes in scratch */
