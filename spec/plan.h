@@ -66,9 +66,11 @@ struct plan {
     struct microvm_plan microvm;
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
     string_list scratch_places; /* writable, although the root is not */
+    const char *layer_path;     /* with `writes_to_layer`: the host directory that holds the writes alone */
     enum backend backend;
     bool enforced;           /* false is plain OCI behaviour */
     bool layered;            /* the root is an overlay that writes to scratch */
+    bool writes_to_layer;    /* the root is the engine's own layer instead, with nothing laid over it */
     bool unique_ids;         /* the user namespace gets a range that no other execution has */
     bool sealed;             /* no network but loopback, and what `network` allows */
     bool own_trust;          /* runcage supplies the trust roots, at TRUST_PLACE */

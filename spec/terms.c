@@ -30,6 +30,8 @@ static const struct shape terms_shape = {
               SAVED("vmHostPids", plan.microvm.host_pids, &shape_maybe, OPTIONAL),
               SAVED("enforced", plan.enforced, &shape_bool, REQUIRED),
               SAVED("layered", plan.layered, &shape_bool, REQUIRED),
+              SAVED("writesToLayer", plan.writes_to_layer, &shape_bool, OPTIONAL),
+              SAVED("layerPath", plan.layer_path, &shape_string, OPTIONAL),
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),
               SAVED("uniqueIds", plan.unique_ids, &shape_bool, REQUIRED),
               SAVED("sealed", plan.sealed, &shape_bool, REQUIRED),
