@@ -55,11 +55,17 @@ static const struct shape pod_shape = {
 };
 
 const struct name ending_names[] = {
-    {"exited", ENDING_EXITED},     {"signaled", ENDING_SIGNALED},
-    {"killed", ENDING_KILLED},     {"wall-time", ENDING_WALL_TIME},
-    {"cpu-time", ENDING_CPU_TIME}, {"memory", ENDING_MEMORY},
-    {"output", ENDING_OUTPUT},     {"failed", ENDING_FAILED},
-    {"lost", ENDING_LOST},         {0},
+    {"exited", ENDING_EXITED},
+    {"signaled", ENDING_SIGNALED},
+    {"killed", ENDING_KILLED},
+    {"wall-time", ENDING_WALL_TIME},
+    {"cpu-time", ENDING_CPU_TIME},
+    {"memory", ENDING_MEMORY},
+    {"output", ENDING_OUTPUT},
+    {"scratch", ENDING_SCRATCH},
+    {"failed", ENDING_FAILED},
+    {"lost", ENDING_LOST},
+    {0},
 };
 
 #define SAVED(key, member, shape, presence) MEMBER(struct audit_settings, key, member, shape, presence)
@@ -104,6 +110,7 @@ const struct shape outcome_shape = {
               SAVED("reason", reason, &shape_string, REQUIRED), SAVED("key", key, &shape_string, OPTIONAL),
               SAVED("exitCode", exit_code, &shape_maybe, OPTIONAL),
               SAVED("capsHit", caps_hit, &shape_strings, OPTIONAL),
+              SAVED("enforcement", enforcement, &shape_pairs, OPTIONAL),
               SAVED("wallMs", wall_ms, &shape_maybe, OPTIONAL),
               SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
               SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
@@ -227,6 +234,7 @@ static void put_outcome(const struct outcome *outcome, struct json_writer *write
 static void put_rest_of_receipt(const struct provenance *provenance, const struct outcome *outcome,
                                 struct json_writer *writer)
 {
+    shape_encode(&shape_pairs, &outcome->enforcement, "enforcement", writer);
     shape_encode(LIST_OF(&hashed_shape), &provenance->inputs, "inputs", writer);
     json_put_strings(writer, "secrets", provenance->secrets);
     shape_encode(&network_shape, &outcome->network, "network", writer);

@@ -72,6 +72,7 @@ enum ending {
     ENDING_CPU_TIME,
     ENDING_MEMORY,
     ENDING_OUTPUT,
+    ENDING_SCRATCH,
     ENDING_FAILED,
     ENDING_LOST,
 };
@@ -91,6 +92,7 @@ struct outcome {
     const char *key; /* the policy key behind the ending; NULL if there is none */
     struct maybe exit_code;
     string_list caps_hit;
+    pair_list enforcement; /* for each limit in force, "kernel" or "watched" */
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
     const struct hashed_input *input; /* NULL if it was a terminal, or was not relayed */
     network_list network;

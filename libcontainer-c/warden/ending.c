@@ -20,10 +20,9 @@ static const struct cap_ending {
     enum ending ending;
     const char *words;
 } cap_endings[] = {
-    {LIMIT_WALL_TIME, ENDING_WALL_TIME, "wall time"},
-    {LIMIT_CPU_TIME, ENDING_CPU_TIME, "CPU time"},
-    {LIMIT_MEMORY, ENDING_MEMORY, "memory"},
-    {LIMIT_OUTPUT, ENDING_OUTPUT, "output"},
+    {LIMIT_WALL_TIME, ENDING_WALL_TIME, "wall time"}, {LIMIT_CPU_TIME, ENDING_CPU_TIME, "CPU time"},
+    {LIMIT_MEMORY, ENDING_MEMORY, "memory"},          {LIMIT_OUTPUT, ENDING_OUTPUT, "output"},
+    {LIMIT_SCRATCH, ENDING_SCRATCH, "scratch"},       {LIMIT_SCRATCH_FILES, ENDING_SCRATCH, "scratch file"},
 };
 
 struct exit {
@@ -195,6 +194,18 @@ static void collect_output(struct warden *warden, struct outcome *outcome)
                             limit_key(LIMIT_OUTPUT)->name});
 }
 
+static void list_caps(const struct warden *warden, struct outcome *outcome)
+{
+    for (enum limit limit = 0; limit < LIMITS; limit++) {
+        const char *holder = warden->caps_watched & 1U << limit ? "watched" : "kernel";
+
+        if (warden->caps_hit & 1U << limit)
+            LIST_PUSH(warden->arena, outcome->caps_hit, limit_name(limit));
+        if (warden->plan->limits[limit] != NO_LIMIT)
+            LIST_PUSH(warden->arena, outcome->enforcement, (struct pair){limit_name(limit), holder});
+    }
+}
+
 struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances)
 {
     const struct exit exit = read_exit(warden);
@@ -215,9 +226,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
         fd_close(tmpfs);
 
     collect_output(warden, &outcome);
-    for (enum limit limit = 0; limit < LIMITS; limit++)
-        if (warden->caps_hit & 1U << limit)
-            LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
+    list_caps(warden, &outcome);
 
     /* After the output and the artifacts, since it may take long. */
     warden_leave_network(warden, circumstances.signals_from_kill >> (SIGKILL - 1) & 1, &outcome);

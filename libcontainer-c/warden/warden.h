@@ -16,6 +16,8 @@ struct wake_up {
     int64_t deadline_ms;
 };
 
+enum { CAPS_ALWAYS_WATCHED = 1U << LIMIT_WALL_TIME | 1U << LIMIT_CPU_TIME | 1U << LIMIT_OUTPUT };
+
 struct warden {
     struct arena *arena;
     const struct plan *plan;
@@ -40,7 +42,8 @@ struct warden {
     int64_t scratch_checked_ms;
     struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
     unsigned caps_hit;         /* a bit for each enum limit */
-    enum limit stopped_by;     /* LIMITS unless the warden has ended the run */
+    unsigned caps_watched; /* likewise: those that the warden watches because the kernel does not hold them */
+    enum limit stopped_by; /* LIMITS unless the warden has ended the run */
 };
 
 #define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_sandbox) \
@@ -61,6 +64,7 @@ struct warden {
                      .started_ms = NEVER,                    \
                      .cpu_check_ms = NEVER,                  \
                      .memory_check_ms = NEVER,               \
+                     .caps_watched = CAPS_ALWAYS_WATCHED,    \
                      .stopped_by = LIMITS})
 
 /* From here on, signals to this process are held, to be passed to the container. */
