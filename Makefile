@@ -29,7 +29,7 @@ include $(wildcard cmd/*/program.mk)
 HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
 UNIT_SOURCES := $(call sources_in,tests/unit) $(UNIT_SUBJECTS)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
-PROFILES := default agent gvisor microvm trusted
+PROFILES := default agent agent-gvisor gvisor microvm trusted
 PROFILE_LINKS := $(PROFILES:%=$(BUILD)/runcage-%)
 
 C_FILES = $(shell find base spec hooks libcontainer-c cmd tests -name '*.[ch]')

@@ -39,6 +39,7 @@ static char built_in_text[] = JSON_TEXT({
         },
         "mounts": {"writable": ["/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/*"]}
     },
+    "agent-gvisor": {"extends": "agent", "enforce": true, "backend": "gvisor"},
     "gvisor": {"enforce": true, "backend": "gvisor"},
     "microvm": {"enforce": true, "backend": "microvm"},
     "trusted": {"enforce": false, "backend": "native"}
@@ -87,7 +88,7 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
     const struct profile *known = find_profile(layers->policy, name);
     const struct json *built_in = json_member(layers->built_in, name);
     const struct json *written = json_member(layers->written, name);
-    const struct json *extends = json_member(written, "extends");
+    const struct json *extends = json_member(json_member(written, "extends") ? written : built_in, "extends");
     const char *parent = text_equal(name, "default") ? NULL : "default";
 
     *profile = known ? *known : (struct profile){0};
@@ -103,7 +104,8 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
         return false;
 
     /* A profile may extend one that has a unique identity, and have none itself. */
-    if (profile->identity == IDENTITY_UNIQUE)
+    profile->extends_agent |= text_equal(name, "agent");
+    if (profile->identity == IDENTITY_UNIQUE || profile->extends_agent)
         profile_grant_root_inside(profile);
     else if (!profile->lists_capabilities)
         profile->capabilities = 0;

@@ -69,7 +69,8 @@ struct profile {
     enum root_mode root;
     enum identity identity;
     uint64_t capabilities;
-    bool lists_capabilities; /* if not, they follow from `identity` */
+    bool lists_capabilities; /* if not, they follow from `identity` and `extends_agent` */
+    bool extends_agent;      /* it is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
     string_list mounts_writable, mounts_allow, mounts_mask;
@@ -108,8 +109,8 @@ struct profile_key {
 /* Every key is declared here and nowhere else. Ends with an empty row. */
 extern const struct profile_key profile_keys[];
 
-/* For a sandbox that has a user namespace of its own: unless the profile lists capabilities, user 0 gets
- * those that ordinary work as root needs. They reach nothing that is the host's. */
+/* Unless the profile lists capabilities, user 0 gets those that ordinary work as root needs. This is for
+ * `agent`, and for any sandbox with a user namespace of its own, where they reach nothing of the host's. */
 void profile_grant_root_inside(struct profile *profile);
 
 const struct profile_key *profile_key_find(const char *name);

@@ -16,8 +16,8 @@ spec:
   validations:
     - expression: >-
         has(object.spec.runtimeClassName) &&
-        object.spec.runtimeClassName in ['runcage', 'runcage-agent', 'runcage-gvisor']
-      message: "pods in this namespace must set spec.runtimeClassName to runcage, runcage-agent or runcage-gvisor"
+        object.spec.runtimeClassName in ['runcage', 'runcage-agent', 'runcage-gvisor', 'runcage-agent-gvisor']
+      message: "pods in this namespace must set spec.runtimeClassName to runcage, runcage-agent, runcage-gvisor or runcage-agent-gvisor"
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -36,3 +36,15 @@ scheduling:
 overhead:
   podFixed:
     memory: 72Mi
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: runcage-agent-gvisor
+handler: runcage-agent-gvisor
+scheduling:
+  nodeSelector:
+    runcage.io/gvisor: "true"
+overhead:
+  podFixed:
+    memory: 72Mi

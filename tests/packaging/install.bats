@@ -75,7 +75,7 @@ assert_does_its_job() {
     cd "$WORK/a stage"
     assert_equal "$(find . ! -type d ! -path './opt/cage/*')" ""
     assert_equal "$(find . ! -type l \( ! -perm -004 -o -perm /6022 \))" ""
-    assert_equal "$(find opt/cage/bin -type l -printf '%f>%l\n' | sort | xargs)" "$(echo runcage-{agent,default,gvisor,microvm,trusted}\>runcage)"
+    assert_equal "$(find opt/cage/bin -type l -printf '%f>%l\n' | LC_ALL=C sort | xargs)" "$(echo runcage-{agent-gvisor,agent,default,gvisor,microvm,trusted}\>runcage)"
     assert_gateway_works opt/cage/bin/runcage
     grep -qx 'ExecStart="/opt/cage/bin/runcage" gc' opt/cage/lib/systemd/system/runcage-gc.service
     run -2 in_clone install DESTDIR="$WORK/" PREFIX=relative

@@ -20,6 +20,34 @@ TEST(the_built_in_profiles_are_as_documented)
     assert_false(profile_from("{}", "trusted")->enforce);
 }
 
+TEST(agent_gvisor_is_the_operators_agent_on_gvisor)
+{
+    const struct profile *profile = profile_from("{'agent': {'limits': {'cpus': 3}}}", "agent-gvisor");
+
+    assert_int_equal(profile->backend, BACKEND_GVISOR);
+    assert_int_equal(profile->root, ROOT_OVERLAY);
+    assert_int_equal(profile->limits[LIMIT_CPUS], 3000);
+}
+
+static const char *capabilities_of(const char *profiles, const char *name)
+{
+    return profile_describe(&arena, profile_from(profiles, name), profile_key_find("capabilities"));
+}
+
+TEST(agent_and_its_descendants_have_root_inside_unless_capabilities_are_listed)
+{
+    const char *eight = "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_FSETID CAP_KILL CAP_SETGID CAP_SETUID "
+                        "CAP_NET_BIND_SERVICE";
+
+    assert_string_equal(capabilities_of("{}", "agent"), eight);
+    assert_string_equal(capabilities_of("{}", "agent-gvisor"), eight);
+    assert_string_equal(capabilities_of("{'a': {'extends': 'agent'}}", "a"), eight);
+    assert_string_equal(capabilities_of("{'a': {}}", "a"), "none");
+    assert_string_equal(capabilities_of("{}", "gvisor"), "none");
+    assert_string_equal(capabilities_of("{'agent': {'capabilities': []}}", "agent-gvisor"), "none");
+    assert_string_equal(capabilities_of("{'default': {'capabilities': ['KILL']}}", "agent"), "CAP_KILL");
+}
+
 TEST(objects_merge_and_lists_add)
 {
     const char *profiles =
@@ -97,5 +125,7 @@ TEST(numbers_may_be_written_as_floats)
 }
 
 SUITE(policy, CASE(numbers_may_be_written_as_floats), CASE(the_built_in_profiles_are_as_documented),
+      CASE(agent_gvisor_is_the_operators_agent_on_gvisor),
+      CASE(agent_and_its_descendants_have_root_inside_unless_capabilities_are_listed),
       CASE(objects_merge_and_lists_add), CASE(a_mistake_in_any_profile_is_an_error_that_says_what_to_do),
       CASE(the_version_must_be_there_and_known));

@@ -99,7 +99,7 @@ ending_of() { receipts "map(select(.container == \"$1\")) | last | [.ending, .ex
 @test "the handlers can be appended to containerd's default configuration, and with runc's to the distribution's" {
     handlers() { containerd --config config.toml config dump | sed -n 's/.*\.runtimes\.\([a-z-]*\)]$/\1/p' | xargs; }
     containerd config default | cat - "$SHIPPED/containerd/containerd-1.toml" >config.toml
-    prints "runc runcage runcage-agent runcage-gvisor" handlers
+    prints "runc runcage runcage-agent runcage-agent-gvisor runcage-gvisor" handlers
     containerd_handlers | cat "$PEERS/engines/etc/containerd/config.toml" - >config.toml
-    prints "runc runcage runcage-agent runcage-gvisor" handlers
+    prints "runc runcage runcage-agent runcage-agent-gvisor runcage-gvisor" handlers
 }

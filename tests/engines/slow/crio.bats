@@ -116,7 +116,7 @@ process_file() {
 }
 
 @test "each of contrib's handlers answers the questions that CRI-O asks at start-up" {
-    for name in runcage runcage-agent runcage-gvisor; do
+    for name in runcage runcage-agent runcage-gvisor runcage-agent-gvisor; do
         use_handler $name
         assert_contains "$(env -i "$HANDLER" --version)" "runcage version "
         env -i "$HANDLER" features 2>&1 | jq -e '.ociVersionMin and .ociVersionMax and (.mountOptions | index("rro"))'
