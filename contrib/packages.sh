@@ -23,7 +23,7 @@ declare -A groups=(
     [slow]="crun npm=npm golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-            lib$python-testsuite autoconf automake libtool default-jdk-headless"
+            lib$python-testsuite debootstrap autoconf automake libtool default-jdk-headless"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
     [microvm]="qemu-system-x86 cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf"

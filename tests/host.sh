@@ -2,7 +2,7 @@
 # Runs a command in a private test host, so that engines can use their default paths and the machine
 # stays untouched: namespaces, /run, /var, /dev and /etc of its own, no route out, and cgroups beneath
 # the caller's, with a ceiling on memory and processes in case a cap under test fails. Of the machine's
-# own files, only /tmp and build/ can be written.
+# own files, only /tmp and build/ can be written. Its runsc is the one that tests/peers.sh fetches.
 # TEST_HOST_SECONDS bounds its life: bats' own timeout cannot end a test that waits for a sandbox's output.
 set -euo pipefail
 
@@ -114,6 +114,14 @@ keep_writable() {
     mount -o remount,bind,rw "$1"
 }
 
+# runcage refuses Debian 12's own runsc, and one that others than root can change, as they can a checkout.
+show_runsc() {
+    local fetched=$project/build/peers/runsc/usr/bin/runsc
+    [[ -e $fetched && -e /usr/bin/runsc ]] || return 0
+    install "$fetched" /run/runsc-program
+    mount --bind -o ro /run/runsc-program /usr/bin/runsc
+}
+
 furnish() {
     local folder=$PWD
     cd "$project"
@@ -137,6 +145,7 @@ furnish() {
     fi
     keep_writable /tmp
     if [[ -d $project/build ]]; then keep_writable "$(realpath "$project/build")"; fi
+    show_runsc
     cd "$folder"
     ip link set lo up
     "$project/tests/guard.sh" --describe >/run/test-host
@@ -174,6 +183,7 @@ if [[ ${1:--} == -* ]]; then
     echo "usage: tests/host.sh COMMAND [ARGUMENT...]" >&2
     exit 2
 fi
+if [[ -e /usr/bin/runsc ]]; then "$project/tests/peers.sh" runsc >&2; fi
 if ((EUID != 0)); then
     echo "Using sudo, to make a private test host." >&2
     exec sudo env "PATH=$PATH:/usr/sbin:/sbin" "TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-}" "$self" "$@"

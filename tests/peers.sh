@@ -4,6 +4,7 @@
 #   engines      containerd, Docker and etcd, unpacked from the distribution's packages
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
+#   debian       a minimal Debian 13 root, made with debootstrap
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
@@ -63,6 +64,24 @@ fetch_runsc() {
     SUITE=$suite from_apt runsc "$(dpkg --print-architecture)" download runsc
 }
 
+# as_root COMMAND...: what it mounts goes with it.
+as_root() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" unshare --mount --pid --fork --mount-proc "$@"
+}
+
+fetch_debian() {
+    local work=$peers/debian.partial
+    [[ ! -d $peers/debian ]] || return 0
+    echo "# fetching Debian 13 into build/peers with debootstrap"
+    as_root rm -rf "$work"
+    as_root debootstrap --variant=minbase --include=passwd trixie "$work" "$(mirror)" >"$work.log" || { tail "$work.log" >&2 && return 1; }
+    as_root chroot "$work" apt-get clean
+    mv "$work" "$peers/debian"
+    rm "$work.log"
+}
+
 fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,client}=1.34.3; }
 
 fetch_mcp() {
@@ -84,6 +103,9 @@ fetch_arm64() {
 }
 
 # Two suites that run side by side may want the same.
-exec 9>"$peers/.lock"
-flock 9
-for kind in "${@:-runtimes}"; do "fetch_$kind"; done
+for kind in "${@:-runtimes}"; do
+    {
+        flock 9
+        "fetch_$kind"
+    } 9>"$peers/.$kind.lock"
+done

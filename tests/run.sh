@@ -41,7 +41,6 @@ each_in_own_host() {
 
 suite_ordinary() {
     local bats=(env BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure) status=0
-    tests/peers.sh runsc || return
     tests/host.sh "${bats[@]}" tests/ordinary || status=1
     tests/host.sh env BACKEND=gvisor "${bats[@]}" --filter-tags '!native' tests/ordinary || status=1
     return $status

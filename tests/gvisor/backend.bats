@@ -56,8 +56,9 @@ spy_on_runsc() {
     fake_version "runsc version release-20240212.1"
     assert_equal "$(runcage run c) $(receipt .versions.backend)" "ran release-20240212.1"
     gvisor "{\"path\": \"$WORK/runsc\", \"minVersion\": \"20200101\"}"
-    fake_version "runsc version release-20210301.0"
-    assert_refused "is older than 20221219"
+    fake_version "runsc version 0.0~20221219.0"
+    assert_refused "runsc 0.0~20221219.0 is older than 20230807"
+    assert_refused "apt-get install runsc/bookworm-backports"
 }
 
 @test "a runsc that fails gives its reason at create, and leaves nothing" {

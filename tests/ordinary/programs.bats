@@ -7,14 +7,6 @@ load ../helpers
 HERE=$PROJECT/tests/ordinary
 MODULES=(test_signal test_subprocess test_socket test_os test_tempfile test_shutil test_mimetypes test_zoneinfo test_time)
 
-# GNU ls, and so configure, fails on Debian 12's own runsc.
-setup() {
-    setup_bundle
-    on_gvisor || return 0
-    install "$BUILD/peers/runsc/usr/bin/runsc" /run/runsc-newest
-    policy "{\"default\": {\"gvisor\": {\"path\": \"/run/runsc-newest\"}}}"
-}
-
 # outside COMMAND...: with the environment and the limit on open files that it has inside. One of CPython's tests sets
 # the clock, which is the machine's.
 outside() {

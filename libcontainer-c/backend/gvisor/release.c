@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The first that has every flag that runcage gives it. */
-#define OLDEST_RELEASE "20221219"
+/* Debian 12's 20221219 rejects a flag that GNU ls and stat pass to every stat call, and has no --directfs. */
+#define OLDEST_RELEASE "20230807"
 #define DIGITS "0123456789"
 
 enum { DATE_DIGITS = 8 };
@@ -48,9 +48,6 @@ static uint64_t release_number(const char *text)
 bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const char *cache,
                    const char **version, struct error *err)
 {
-    const bool asks_more =
-        settings->min_version && release_number(settings->min_version) > release_number(OLDEST_RELEASE);
-    const char *oldest = asks_more ? settings->min_version : OLDEST_RELEASE;
     struct stat file;
 
     settings->path = find(settings, &file, err);
@@ -61,6 +58,12 @@ bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const 
     if (release_number(*version) == 0)
         return fail(err, "%s says \"%s\", which is no release of runsc (gvisor.path)", settings->path,
                     *version);
-    return release_number(*version) >= release_number(oldest) ||
-           fail(err, "runsc %s is older than %s (gvisor.minVersion)", *version, oldest);
+    if (release_number(*version) < release_number(OLDEST_RELEASE))
+        return fail(err,
+                    "runsc %s is older than " OLDEST_RELEASE ", and ordinary programs such as ls fail on it: "
+                    "put a current release in /usr/local/bin, or on Debian 12 enable backports and run "
+                    "\"apt-get install runsc/bookworm-backports\" (gvisor.path)",
+                    *version);
+    return !settings->min_version || release_number(*version) >= release_number(settings->min_version) ||
+           fail(err, "runsc %s is older than %s (gvisor.minVersion)", *version, settings->min_version);
 }

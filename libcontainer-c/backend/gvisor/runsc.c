@@ -68,6 +68,7 @@ static string_list command_line(const struct setup *setup)
         gvisor->settings.path,
         arena_format(setup->arena, "--root=%s/state", STAGE),
         "--ignore-cgroups",
+        "--directfs=false",
         "--overlay2=none",
         "--host-uds=none",
         "--host-fifo=none",
@@ -96,7 +97,7 @@ static string_list command_line(const struct setup *setup)
     return words;
 }
 
-/* Each time that it is loaded, runsc 20221219 registers for a barrier that only its KVM platform uses, and
+/* Each time that it is loaded, runsc 20240729 registers for a barrier that only its KVM platform uses, and
  * the kernel makes it wait for every CPU. A start loads it three times. Refused, it warns and goes on. */
 static bool spare_barrier_waits(const struct gvisor_settings *settings, struct error *err)
 {
