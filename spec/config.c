@@ -210,8 +210,8 @@ static const struct shape mount_shape = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("destination", destination, &shape_string),
               ADJUST("type", type, &shape_string), ADJUST("source", source, &shape_string),
               ADJUST("options", options, &mount_options_shape),
-              REFUSE("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
-              REFUSE("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape))),
+              ADJUST("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
+              ADJUST("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape))),
     .finish = finish_mount,
 };
 #undef THIS

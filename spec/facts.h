@@ -52,8 +52,19 @@ struct secret_findings {
     pair_list gaps; /* the folders that were not searched, each with the reason */
 };
 
+/* What the source of a bind is to the engine. */
+enum source_origin {
+    ORIGIN_HOST,         /* a host path, even behind a volume; or anything that is not recognised */
+    ORIGIN_NAMED_VOLUME, /* a volume that may be another container's too */
+    ORIGIN_CLAIM,        /* a persistent volume that the kubelet mounted for this pod */
+    ORIGIN_OWN_VOLUME,   /* made for this container or pod alone: an emptyDir, or an anonymous volume */
+    ORIGIN_IMAGE,        /* an image volume of this pod */
+    ORIGIN_POD_FILE,     /* what the engine wrote for this pod, such as a ConfigMap or the hosts file */
+};
+
 struct source_facts {
     struct host_object self;
+    enum source_origin origin;
     LIST(struct host_object) submounts; /* those that a recursive bind brings along */
     string_list entries;                /* of a folder: its names, and the credential stores deeper in it */
     struct secret_findings findings;

@@ -37,7 +37,7 @@ static char built_in_text[] = JSON_TEXT({
             "cpus": 2, "memory": "4GiB", "pids": 1024, "openFiles": 65536, "wallTime": "8h",
             "output": "1GiB", "scratch": "2GiB"
         },
-        "mounts": {"writable": ["/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/*"]}
+        "mounts": {"volumes": "all"}
     },
     "agent-gvisor": {"extends": "agent", "enforce": true, "backend": "gvisor"},
     "gvisor": {"enforce": true, "backend": "gvisor"},

@@ -15,6 +15,12 @@ const struct name backend_names[] = {
     {0},
 };
 static const struct name root_names[] = {{"read-only", ROOT_READ_ONLY}, {"overlay", ROOT_OVERLAY}, {0}};
+static const struct name volumes_names[] = {
+    {"none", VOLUMES_NONE},
+    {"own", VOLUMES_OWN},
+    {"all", VOLUMES_ALL},
+    {0},
+};
 static const struct name identity_names[] = {{"bundle", IDENTITY_BUNDLE}, {"unique", IDENTITY_UNIQUE}, {0}};
 static const struct name uplink_names[] = {{"engine", UPLINK_ENGINE}, {"host", UPLINK_HOST}, {0}};
 const struct name platform_names[] = {
@@ -88,9 +94,11 @@ const struct profile_key profile_keys[] = {
     {KEY("identity", KEY_CHOICE, identity), .choices = identity_names},
     {KEY("capabilities", KEY_CAPABILITIES, capabilities)},
     {KEY("env.allow", KEY_NAME_PATTERNS, env_allow)},
+    {KEY("mounts.volumes", KEY_CHOICE, volumes), .choices = volumes_names},
     {KEY("mounts.writable", KEY_PATH_PATTERNS, mounts_writable)},
     {KEY("mounts.allow", KEY_PATH_PATTERNS, mounts_allow)},
     {KEY("mounts.mask", KEY_NAME_PATTERNS, mounts_mask)},
+    {KEY("mounts.unmask", KEY_NAME_PATTERNS, mounts_unmask)},
     {KEY("secrets", KEY_SECRETS, secrets)},
     {KEY("artifacts.dir", KEY_PATH, artifacts.dir)},
     {KEY("artifacts.maxBytes", KEY_LIMIT, artifacts.max_bytes), .unit = UNIT_BYTES, .most = MOST_BYTES},

@@ -22,6 +22,7 @@ enum limit {
 
 enum backend { BACKEND_NATIVE, BACKEND_GVISOR, BACKEND_MICROVM };
 enum root_mode { ROOT_READ_ONLY, ROOT_OVERLAY };
+enum writable_volumes { VOLUMES_OWN, VOLUMES_ALL, VOLUMES_NONE };
 enum identity { IDENTITY_BUNDLE, IDENTITY_UNIQUE };
 
 extern const struct name backend_names[];
@@ -73,7 +74,8 @@ struct profile {
     bool extends_agent;      /* it is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
-    string_list mounts_writable, mounts_allow, mounts_mask;
+    string_list mounts_writable, mounts_allow, mounts_mask, mounts_unmask;
+    enum writable_volumes volumes;
     struct network_settings network;
     secret_list secrets;
     struct artifact_settings artifacts;

@@ -1,4 +1,5 @@
-# Turns away any pod without one of runcage's classes, in the namespaces that ask for it (Kubernetes 1.30 and later):
+# Turns away any pod without one of runcage's classes, or with a variable from a Secret, in the namespaces that ask for it
+# (Kubernetes 1.30 and later):
 #   kubectl label namespace NAMESPACE runcage.io/required=true
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -13,11 +14,30 @@ spec:
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
+      # This is how `kubectl debug` adds a container.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/ephemeralcontainers]
+  variables:
+    - name: containers
+      expression: >-
+        request.operation == 'CREATE'
+        ? object.spec.containers + object.spec.?initContainers.orValue([])
+        : object.spec.?ephemeralContainers.orValue([])
   validations:
     - expression: >-
+        request.operation != 'CREATE' ||
         has(object.spec.runtimeClassName) &&
         object.spec.runtimeClassName in ['runcage', 'runcage-agent', 'runcage-gvisor', 'runcage-agent-gvisor']
       message: "pods in this namespace must set spec.runtimeClassName to runcage, runcage-agent, runcage-gvisor or runcage-agent-gvisor"
+      reason: Forbidden
+    # To the runtime such a variable looks like any other. Only the cluster knows where it came from.
+    - expression: >-
+        variables.containers.all(container,
+          container.?env.orValue([]).all(variable, !variable.?valueFrom.?secretKeyRef.hasValue()) &&
+          container.?envFrom.orValue([]).all(source, !has(source.secretRef)))
+      message: "containers in this namespace must not take variables from a Secret (secretKeyRef, or envFrom with secretRef)"
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"
+#include "libcontainer-c/linux/mount_table.h"
 
 MUST_CHECK bool gather_files(struct admission *admission, struct error *err);
+void gather_volumes(struct admission *admission, mount_table table);
 void gather_namespaces(struct admission *admission);
 
 /* `err` holds why something could not be examined, and `fact` says what is therefore unknown. */

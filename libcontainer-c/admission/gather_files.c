@@ -273,6 +273,7 @@ bool gather_files(struct admission *admission, struct error *err)
     if (!admission->facts.rootfs_is_host_root)
         adopt_rootfs_mounts(&survey, rootfs_mount);
     gather_sources(&survey);
+    gather_volumes(admission, survey.table);
     gather_guarded(&survey);
     gather_home(admission);
     return true;

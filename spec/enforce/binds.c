@@ -1,10 +1,11 @@
-/* Bind mounts: secrets are removed, dangerous sources refused, and the rest made read-only. */
+/* Bind mounts: secrets are removed, dangerous sources refused, and all but volumes made read-only. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "spec/masks.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static bool remove_if_secret(struct enforcement *e, const struct mount *mount,
@@ -71,23 +72,42 @@ static bool is_engine_writable(const struct mount *mount, const struct host_obje
     return path_matches("**/kubelet/pods/*/containers/*/*", path) && (!examined || source->type == S_IFREG);
 }
 
-static void restrict_access(struct enforcement *e, struct mount *mount, const struct host_object *source,
+/* Returns CHARGE_NOTHING unless this is a volume that the profile lets the workload write. */
+static enum charge charge_for(const struct profile *profile, enum source_origin origin)
+{
+    if (origin == ORIGIN_OWN_VOLUME && profile->volumes != VOLUMES_NONE)
+        return CHARGE_ALL;
+    if ((origin == ORIGIN_NAMED_VOLUME || origin == ORIGIN_CLAIM) && profile->volumes == VOLUMES_ALL)
+        return CHARGE_GROWTH;
+    return CHARGE_NOTHING;
+}
+
+static void restrict_access(struct enforcement *e, struct mount *mount, const struct source_facts *facts,
                             bool exempt)
 {
+    const struct host_object *source = &facts->self;
+    const enum charge charge = charge_for(e->profile, facts->origin);
+    const bool is_volume = facts->origin == ORIGIN_OWN_VOLUME || facts->origin == ORIGIN_NAMED_VOLUME ||
+                           facts->origin == ORIGIN_CLAIM;
     const bool wants_write = !mount_is_read_only(&mount->options);
     const bool listed = is_listed(source, e->profile->mounts_writable);
-    const bool writable = wants_write && (listed || is_engine_writable(mount, source));
+    const bool writable =
+        wants_write && (listed || charge != CHARGE_NOTHING || is_engine_writable(mount, source));
     const uint64_t attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY);
+    const char *key = is_volume && !listed ? "mounts.volumes" : "mounts.writable";
 
     if (restrict_mount(mount, attributes)) {
         if (wants_write && !writable)
-            decide(e, "read-only", "mount", mount->destination, "mounts.writable", NULL);
+            decide(e, "read-only", "mount", mount->destination, key, NULL);
         else
-            decide(e, "set", "mount", mount->destination, "mounts.writable",
+            decide(e, "set", "mount", mount->destination, key,
                    writable ? "nosuid and nodev; it stays writable"
                             : "nosuid, nodev and read-only throughout");
     }
-    mount->sockets_shut = !writable && !listed && !exempt;
+    mount->charge = writable ? charge : CHARGE_NOTHING;
+
+    /* A socket in the pod's own volume is a sidecar's, however the volume is mounted here. */
+    mount->sockets_shut = !writable && !listed && !exempt && facts->origin != ORIGIN_OWN_VOLUME;
 }
 
 /* The engine's own tmpfs cannot be resized from here, so one that is too large gives way to a new one. */
@@ -106,26 +126,55 @@ static bool replace_if_large_shm(struct enforcement *e, struct mount *mount, con
     return true;
 }
 
+static bool is_same_mapping(id_mapping_list a, id_mapping_list b)
+{
+    return a.count == b.count && (a.count == 0 || memcmp(a.items, b.items, a.count * sizeof *a.items) == 0);
+}
+
+/* A mapping makes the workload the owner of files that belong to the host's users, root among them. With the
+ * container's own mapping, that is the access it would have without a user namespace. */
+static bool check_id_mapping(struct enforcement *e, const struct mount *mount, enum source_origin origin,
+                             bool exempt)
+{
+    const struct config *config = e->config;
+
+    if (mount->options.id_mapping == MAP_NOTHING)
+        return true;
+    if (config->uid_mappings.count == 0 ||
+        (mount->uid_mappings.count > 0 && !(is_same_mapping(mount->uid_mappings, config->uid_mappings) &&
+                                            is_same_mapping(mount->gid_mappings, config->gid_mappings))))
+        return refuse(e, "enforce", "mount %.200s maps user IDs in another way than the container does",
+                      mount->destination);
+
+    const bool is_workloads =
+        origin == ORIGIN_NAMED_VOLUME ? e->profile->volumes == VOLUMES_ALL : origin != ORIGIN_HOST;
+    return is_workloads || exempt ||
+           refuse(e, "mounts.allow",
+                  "mount %.200s maps user IDs, which would open files that are not the workload's",
+                  mount->destination);
+}
+
 bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
 {
     const struct source_facts *source = &e->facts->sources.items[mount->fact];
     const bool exempt = is_listed(&source->self, e->profile->mounts_allow);
 
-    if (mount->options.id_mapping != MAP_NOTHING)
-        return refuse(e, "enforce",
-                      "mount %.200s maps user IDs, which would open files that are not the workload's",
-                      mount->destination);
-    if (!exempt) {
+    /* These hold nothing of the host's: only what an image brought, or what the workload wrote itself. */
+    const bool is_own = source->origin == ORIGIN_OWN_VOLUME || source->origin == ORIGIN_IMAGE;
+
+    if (!exempt && !is_own) {
         *keep = !remove_if_secret(e, mount, source);
         if (!*keep)
             return true;
         if (!check_source(e, source))
             return false;
     }
+    if (!check_id_mapping(e, mount, source->origin, exempt))
+        return false;
     if (replace_if_large_shm(e, mount, &source->self))
         return true;
-    restrict_access(e, mount, &source->self, exempt);
-    if (!exempt && !mount->masks_apply)
+    restrict_access(e, mount, source, exempt);
+    if (!exempt && !is_own && !mount->masks_apply)
         mask_findings(e, mount, source);
     return true;
 }

@@ -103,12 +103,17 @@ static bool name_matches(const char *pattern, const char *name)
     return fnmatch(pattern, name, FNM_PATHNAME) == 0;
 }
 
-bool is_masked_name(const struct profile *profile, const char *name)
+static bool matches_any(string_list patterns, const char *name)
 {
-    FOR_EACH (pattern, profile->mounts_mask)
+    FOR_EACH (pattern, patterns)
         if (name_matches(*pattern, name))
             return true;
     return false;
+}
+
+bool is_masked_name(const struct profile *profile, const char *name)
+{
+    return matches_any(profile->mounts_mask, name) && !matches_any(profile->mounts_unmask, name);
 }
 
 bool is_in_credential_store(const char *path)
@@ -139,7 +144,9 @@ static bool is_credential_store(const char *directory, const char *name)
 enum mask_rule mask_rule_for(const struct profile *profile, const char *directory, const char *name,
                              bool is_directory, enum git_place place)
 {
-    if (is_masked_name(profile, name))
+    if (matches_any(profile->mounts_unmask, name))
+        return MASK_NOTHING;
+    if (matches_any(profile->mounts_mask, name))
         return MASK_POLICY_NAME;
     if (is_credential_store(directory, name))
         return MASK_STORE;

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../helpers
+load volumes
 
 setup_file() {
     make_rootfs /var/tmp/image
@@ -138,4 +139,10 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     podman cp "$WORK/file" c:/dev/shm/file
     assert_equal "$(podman exec c sh -c 'cat /dev/shm/file; hostname' | xargs)" "copied web"
     assert_contains "$(podman top c)" PID
+}
+
+@test "podman's volumes are writable and masked by whose they are" {
+    engine() { podman "$@"; }
+    run_under() { if [[ $1 == runc ]]; then RUNCAGE=$BUILD/peers/runc podman run "${@:2}"; else RUNCAGE=$BUILD/$1 podman run "${@:2}"; fi; }
+    IMAGE=localhost/test assert_volumes_go_by_whose_they_are
 }

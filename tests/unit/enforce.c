@@ -173,13 +173,35 @@ TEST(sources_are_judged_by_their_paths)
     }
 }
 
-TEST(agent_keeps_an_empty_dir_writable)
+TEST(a_volume_is_writable_charged_and_masked_by_whose_it_is)
 {
-    given_bind("/var/lib/kubelet/pods/1/volumes/kubernetes.io~empty-dir/e");
-    assert_true(admitted_by("agent"));
-    assert_false(mount_is_read_only(&config_mount_at(&verdict.plan.config, "/d")->options));
-    assert_true(admitted_by("default"));
-    assert_true(mount_is_read_only(&config_mount_at(&verdict.plan.config, "/d")->options));
+    static const struct {
+        const char *profile;
+        enum source_origin origin;
+        enum charge charge;
+        bool masked;
+    } cases[] = {
+        {"default", ORIGIN_OWN_VOLUME, CHARGE_ALL, false},
+        {"agent", ORIGIN_OWN_VOLUME, CHARGE_ALL, false},
+        {"default", ORIGIN_NAMED_VOLUME, CHARGE_NOTHING, true},
+        {"agent", ORIGIN_NAMED_VOLUME, CHARGE_GROWTH, true},
+        {"default", ORIGIN_CLAIM, CHARGE_NOTHING, true},
+        {"agent", ORIGIN_CLAIM, CHARGE_GROWTH, true},
+        {"agent", ORIGIN_IMAGE, CHARGE_NOTHING, false},
+        {"agent", ORIGIN_POD_FILE, CHARGE_NOTHING, true},
+        {"agent", ORIGIN_HOST, CHARGE_NOTHING, true},
+    };
+
+    FOR_EACH_IN_ARRAY (expected, cases) {
+        given_bind("/srv/volume");
+        facts.sources.items[0].origin = expected->origin;
+        assert_true(admitted_by(expected->profile));
+
+        const struct mount *mount = config_mount_at(&verdict.plan.config, "/d");
+        assert_int_equal(mount->charge, expected->charge);
+        assert_int_equal(mount_is_read_only(&mount->options), expected->charge == CHARGE_NOTHING);
+        assert_int_equal(mount->masks_apply, expected->masked);
+    }
 }
 
 TEST(a_file_with_a_masked_name_is_removed)
@@ -201,5 +223,5 @@ SUITE(enforce, CASE(trusted_changes_nothing), CASE(evident_credentials_are_told_
       CASE(unified_keys_can_only_tighten), CASE(an_oom_score_below_the_callers_is_dropped),
       CASE(no_rlimit_is_above_the_callers), CASE(other_runtimes_annotations_and_miscased_fields_never_pass),
       CASE(what_engines_allow_unasked_is_dropped_from_the_device_rules),
-      CASE(sources_are_judged_by_their_paths), CASE(agent_keeps_an_empty_dir_writable),
+      CASE(sources_are_judged_by_their_paths), CASE(a_volume_is_writable_charged_and_masked_by_whose_it_is),
       CASE(a_file_with_a_masked_name_is_removed), CASE(a_refusal_names_the_profile_the_cause_and_the_key));
