@@ -68,6 +68,7 @@ struct plan {
     string_list scratch_places; /* writable, although the root is not */
     const char *layer_path;     /* with `writes_to_layer`: the host directory that holds the writes alone */
     enum backend backend;
+    enum out_of_memory out_of_memory;
     bool enforced;           /* false is plain OCI behaviour */
     bool layered;            /* the root is an overlay that writes to scratch */
     bool writes_to_layer;    /* the root is the engine's own layer instead, with nothing laid over it */

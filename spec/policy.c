@@ -33,6 +33,7 @@ static char built_in_text[] = JSON_TEXT({
     "agent": {
         "enforce": true,
         "root": "overlay",
+        "outOfMemory": "process",
         "limits": {
             "cpus": 2, "memory": "4GiB", "pids": 1024, "openFiles": 65536, "wallTime": "8h",
             "output": "1GiB", "scratch": "2GiB"

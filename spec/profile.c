@@ -22,6 +22,11 @@ static const struct name volumes_names[] = {
     {0},
 };
 static const struct name identity_names[] = {{"bundle", IDENTITY_BUNDLE}, {"unique", IDENTITY_UNIQUE}, {0}};
+static const struct name out_of_memory_names[] = {
+    {"sandbox", OOM_ENDS_SANDBOX},
+    {"process", OOM_ENDS_PROCESS},
+    {0},
+};
 static const struct name uplink_names[] = {{"engine", UPLINK_ENGINE}, {"host", UPLINK_HOST}, {0}};
 const struct name platform_names[] = {
     {"default", PLATFORM_DEFAULT},
@@ -92,6 +97,7 @@ const struct profile_key profile_keys[] = {
     {KEY("backend", KEY_CHOICE, backend), .choices = backend_names},
     {KEY("root", KEY_CHOICE, root), .choices = root_names},
     {KEY("identity", KEY_CHOICE, identity), .choices = identity_names},
+    {KEY("outOfMemory", KEY_CHOICE, out_of_memory), .choices = out_of_memory_names},
     {KEY("capabilities", KEY_CAPABILITIES, capabilities)},
     {KEY("env.allow", KEY_NAME_PATTERNS, env_allow)},
     {KEY("mounts.volumes", KEY_CHOICE, volumes), .choices = volumes_names},

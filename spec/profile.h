@@ -24,6 +24,7 @@ enum backend { BACKEND_NATIVE, BACKEND_GVISOR, BACKEND_MICROVM };
 enum root_mode { ROOT_READ_ONLY, ROOT_OVERLAY };
 enum writable_volumes { VOLUMES_OWN, VOLUMES_ALL, VOLUMES_NONE };
 enum identity { IDENTITY_BUNDLE, IDENTITY_UNIQUE };
+enum out_of_memory { OOM_ENDS_SANDBOX, OOM_ENDS_PROCESS };
 
 extern const struct name backend_names[];
 
@@ -69,6 +70,7 @@ struct profile {
     enum backend backend;
     enum root_mode root;
     enum identity identity;
+    enum out_of_memory out_of_memory;
     uint64_t capabilities;
     bool lists_capabilities; /* if not, they follow from `identity` and `extends_agent` */
     bool extends_agent;      /* it is `agent`, or one of its ancestors is */

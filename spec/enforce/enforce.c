@@ -158,6 +158,7 @@ bool enforce(struct arena *arena, enum occasion occasion, const struct plan *ask
 
     *verdict = (struct verdict){.plan = *asked};
     verdict->plan.backend = profile->backend;
+    verdict->plan.out_of_memory = profile->out_of_memory;
 
     struct enforcement e = {arena, profile, facts, verdict, &verdict->plan, &verdict->plan.config, err};
     return check_profile_available(&e) && (!profile->enforce || rules[occasion](&e)) &&

@@ -16,6 +16,8 @@ TEST(the_built_in_profiles_are_as_documented)
                         "1 512MiB 128 1024 60s none 10MiB 256MiB 65536");
     assert_string_equal(limits_of(profile_from("{}", "agent")), "2 4GiB 1024 65536 8h none 1GiB 2GiB 65536");
     assert_int_equal(profile_from("{}", "agent")->root, ROOT_OVERLAY);
+    assert_int_equal(profile_from("{}", "default")->out_of_memory, OOM_ENDS_SANDBOX);
+    assert_int_equal(profile_from("{}", "agent")->out_of_memory, OOM_ENDS_PROCESS);
     assert_int_equal(profile_from("{}", "gvisor")->backend, BACKEND_GVISOR);
     assert_false(profile_from("{}", "trusted")->enforce);
 }
