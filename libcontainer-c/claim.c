@@ -137,7 +137,6 @@ static bool bind_limits(struct execution *execution, const struct task *task, st
     FOR_EACH (tmpfs, execution->sandbox.tmpfs)
         if (!tmpfs_shrink(*tmpfs, limits[LIMIT_SCRATCH], limits[LIMIT_SCRATCH_FILES], err))
             return fail_within(err, "limits.scratch or limits.scratchFiles cannot be applied");
-    fd_close(&warden->memory_alarm.fd);
     return backend_named(warden->plan->backend)
                ->limit(execution->sandbox.pidfd, warden->cgroup, warden->plan, err) &&
            warden_guard_cgroup(warden, err);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "libcontainer-c/detach.h"
 #include "libcontainer-c/open_execs.h"
+#include "libcontainer-c/warden/background.h"
 
 #include <signal.h>
 
@@ -94,9 +95,10 @@ static bool judge(struct visit *visit, struct error *err)
         !audit_refused(&visit->provenance, &visit->verdict.refusal, &unrecorded))
         log_warning("%s", unrecorded.message);
 
-    /* The other caps are counted for the container as a whole. */
+    /* The other caps end the container as a whole. */
     for (enum limit limit = 0; limit < LIMITS; limit++)
-        if (limit != LIMIT_OUTPUT)
+        if (limit != LIMIT_OUTPUT &&
+            (limit != LIMIT_MEMORY || visit->verdict.plan.out_of_memory == OOM_ENDS_SANDBOX))
             visit->verdict.plan.limits[limit] = NO_LIMIT;
     return admitted && secrets_recall(&visit->container, &visit->verdict.plan, err) &&
            check_io_options(&visit->options->io, asked.config.process->terminal, err);
@@ -140,6 +142,9 @@ static bool start(struct visit *visit, struct error *err)
 {
     if (pidfd_await(visit->entrance.init, 0))
         return fail(err, "the container has ended");
+    if (visit->verdict.plan.limits[LIMIT_MEMORY] != NO_LIMIT &&
+        !memory_observe(&visit->warden, &visit->container.record.cgroup, err))
+        return false;
     warden_start_clock(&visit->warden);
     if (!backend_start(&visit->sandbox, err))
         return false;
@@ -198,6 +203,7 @@ static void see_out(void *context)
     if (visit->sandbox.pidfd >= 0)
         warden_watch(&visit->warden, -1);
 
+    struct background background = background_await(&visit->warden);
     struct outcome outcome =
         warden_conclude(&visit->warden, (struct circumstances){.failure = visit->failure});
     if (!visit->options->io.detach)
@@ -208,6 +214,7 @@ static void see_out(void *context)
     open_exec_end(&visit->container, &visit->provenance, &outcome);
     visit->warden.relay.gives_up = visit->options->io.detach;
     warden_finish(&visit->warden, &visit->provenance, &outcome);
+    background_keep_reading(&background, &visit->warden, &visit->provenance);
     visit->exit_status = outcome_status(&outcome);
 }
 

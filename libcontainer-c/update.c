@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static bool check_usage_fits(const struct cgroup *cgroup, const struct memory_resources *memory,
                              struct error *err)
@@ -38,6 +39,11 @@ static bool apply(struct container *container, struct terms *terms, struct verdi
     if (!applied && !cgroup_undo(cgroup, &unrestored))
         log_warning("the old limits could not all be put back: %s", unrestored.message);
     cgroup->journal = NULL;
+
+    /* The warden may be watching a level below the memory limit, which has to move with it. */
+    OWNED_FD warden = process_open(container->record.warden);
+    if (warden >= 0)
+        pidfd_signal(warden, SIGCHLD);
     return applied;
 }
 

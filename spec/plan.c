@@ -19,6 +19,11 @@ enum backend plan_runs_on(const struct plan *plan)
     return plan->idle ? BACKEND_NATIVE : plan->backend;
 }
 
+bool plan_kernel_kills_one_process(const struct plan *plan)
+{
+    return plan->out_of_memory == OOM_ENDS_PROCESS && plan_runs_on(plan) == BACKEND_NATIVE;
+}
+
 /* A sandbox that has no command yet may still be given limits, so it is ready to show them. */
 struct share plan_share(const struct plan *plan)
 {

@@ -93,6 +93,14 @@ struct plan plan_from_config(const struct config *config);
 /* The back end that does the work: a pause container's is always the native one. */
 enum backend plan_runs_on(const struct plan *plan);
 
+/* Whether the host's kernel answers a lack of memory by killing one of the workload's processes, and no more.
+ */
+bool plan_kernel_kills_one_process(const struct plan *plan);
+
+/* Under `outOfMemory: process`, an exec's processes count as larger than init's by this many thousandths of
+ * the memory cap, which is the unit of oom_score_adj. */
+enum { OOM_EXEC_BIAS = 100 };
+
 /* What the workload is shown as the size of the machine. */
 struct share plan_share(const struct plan *plan);
 

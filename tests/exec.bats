@@ -166,3 +166,92 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     assert_status 124 timeout 0.5 runcage exec --ignore-paused c true &>/dev/null 3>&-
     runcage resume c
 }
+
+@test "an exec's output is whole when a child of the command writes it after the command has ended" {
+    start_detached c
+    late='(while [ -e /proc/$$/fd/1 ]; do :; done; sleep 0.1; seq 40000; echo PASSED >&2) & exit 3'
+    run -3 runcage exec c sh -c "$late"
+    assert_equal "${#lines[@]} ${lines[-1]}" "40001 PASSED"
+    run -0 "$PROBE" reap "$WORK/pid" runcage exec -d --pid-file "$WORK/pid" c sh -c "$late"
+    assert_equal "${#lines[@]} ${lines[*]: -2}" "40002 PASSED reaped 3"
+}
+
+# Writes to its output once /tmp/go is there, and then shows that it has survived that.
+DAEMON='(until [ -e /tmp/go ]; do sleep 0.05; done; seq 100000 && touch /tmp/survived) & echo started'
+
+@test "a background process that keeps an exec's output neither holds up the caller nor dies of writing" {
+    start_detached c
+    run -0 --separate-stderr runcage exec c sh -c "$DAEMON"
+    assert_equal "$output" started
+    assert_contains "${stderr?}" "a background process still holds stdout or stderr"
+    runcage exec c touch /tmp/go
+    eventually runcage exec c test -e /tmp/survived
+    eventually assert_status 1 pgrep -r R,S,D -x runcage-relay
+}
+
+@test "an engine gets an exec's status at once, and what its background process writes later, up to the cap" {
+    limit output 500000
+    start_detached c
+    "$PROBE" reap "$WORK/pid" runcage exec -d --pid-file "$WORK/pid" c sh -c "$DAEMON" >"$WORK/out" 2>"$WORK/err" 3>&- &
+    eventually grep -q "reaped 0" "$WORK/out"
+    runcage exec c touch /tmp/go
+    eventually grep -q "runcage: incomplete: output: it was cut" "$WORK/err"
+    assert_equal "$(grep -v reaped "$WORK/out" | wc -c)" "$( (echo started && seq 100000) | head -c 500000 | grep '' | wc -c)"
+    assert_contains "$(last_record incomplete .incomplete)" limits.output
+}
+
+start_with_memory() {
+    policy '{"default": {"outOfMemory": "process"}}'
+    limit memory "$1"
+    start_detached c
+}
+
+# bats test_tags=guest
+@test "outOfMemory: process ends the command that was hit, with the reason, and the container lives" {
+    if is_cgroup_v2; then config '.linux.resources.unified["memory.oom.group"] = "1"'; fi
+    start_with_memory 256MiB
+    runcage exec c sh -c 'sleep 60 >/dev/null 2>&1 & echo $! >/tmp/bystander'
+    for command in 'exec probe hog 400' 'probe hog 400; exit'; do
+        run -137 runcage exec c sh -c "$command"
+        assert_equal "${lines[-1]}" "runcage: stopped: memory limit of 256MiB reached (limits.memory)"
+        assert_equal "$(last_record exec-end '[.ending, .exitCode]')" '["memory",137]'
+    done
+
+    # A command that outlives its child's death keeps its own status.
+    run -0 runcage exec c sh -c 'probe hog 400; echo "child: $?"'
+    assert_contains "$output" "child: 137"
+    assert_contains "$output" "runcage: warning: memory limit reached, and a process was killed (limits.memory)"
+
+    run -137 runcage exec c sh -c 'kill -0 $(cat /tmp/bystander) && probe hog 64 >/dev/null && kill -KILL $$'
+    assert_equal "$output $(last_record exec-end .ending)" " signaled"
+    runcage delete --force c
+    assert_equal "$(receipt '[.ending, .capsHit, .enforcement.memory]')" "[\"killed\",[\"memory\"],\"$(by_backend kernel watched kernel)\"]"
+}
+
+# bats test_tags=guest,no-microvm
+@test "outOfMemory: process spares an init that is larger than the exec which fills memory with a file" {
+    script 'x=$(seq 500000); echo ready; sleep 60; echo "$x"'
+    config '.process.oomScoreAdj = 1000 | .mounts += [{destination: "/fill", type: "tmpfs", source: "tmpfs"}]'
+    start_with_memory 192MiB
+    eventually grep -q ready "$WORK/c.out"
+    run -137 runcage exec c dd if=/dev/zero of=/fill/file bs=64k count=4000
+    has_status c running
+}
+
+# bats test_tags=guest,no-microvm
+@test "outOfMemory: process follows an update of the limit" {
+    start_with_memory 512MiB
+    runcage update --memory 256m c
+    run -137 runcage exec c probe hog 400
+    assert_equal "${lines[-1]}" "runcage: stopped: memory limit of 256MiB reached (limits.memory)"
+    has_status c running
+}
+
+# bats test_tags=guest
+@test "outOfMemory: sandbox ends the container for an exec's hog" {
+    limit memory 128MiB
+    start_detached c
+    run -137 runcage exec c probe hog 400
+    eventually has_status c stopped
+    assert_equal "$(receipt '[.ending, .enforcement.memory]')" '["memory","kernel"]'
+}

@@ -33,6 +33,7 @@ struct job {
     int master;   /* of its terminal; -1 for none */
     int outer;    /* the host's terminal */
     int64_t pids; /* for the container's init, the limit that it started with; otherwise 0 */
+    bool first;   /* it is the container's init */
     int demands;  /* leads to the process that signals its foreground */
     struct held_line held;
     struct pump input, output;
@@ -57,6 +58,10 @@ struct pids_watch {
 
 /* Looks, and sets `due_ms`. True the first time that the limit is found reached. */
 bool processes_reach_limit(struct pids_watch *watch);
+
+/* memory.c. The host's kernel cannot kill a single process in here, so the guest kills the largest when it is
+ * told to. Returns the job that the victim descends from, or NULL. */
+const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t count);
 
 /* keys.c. Only a process of a terminal's own session may ask for its foreground, so the job's process
  * takes the terminal and leaves one there. */

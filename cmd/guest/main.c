@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READER_PATIENCE_MS = 30000 };
+enum { READER_PATIENCE_MS = 30000, BETWEEN_KILLS_MS = 100 };
 
 struct guest {
     struct arena arena;
@@ -24,6 +24,7 @@ struct guest {
     int children;  /* a signalfd */
     int processes; /* our own /proc */
     struct pids_watch pids;
+    int64_t next_kill_ms;
 };
 
 static void tell_deputy(const struct job *job, struct job_note note)
@@ -36,6 +37,18 @@ static void signal_group(const struct job *job, int signal)
 {
     if (!job->drain_until_ms && kill(-job->pid, signal) < 0)
         kill(job->pid, signal);
+}
+
+/* Orders that come right after a kill were given while its victim was still growing. */
+static void free_memory(struct guest *guest)
+{
+    if (clock_now_ms() < guest->next_kill_ms)
+        return;
+
+    const struct job *owner = memory_kill_largest(guest->processes, guest->jobs.items, guest->jobs.count);
+    if (owner)
+        tell_deputy(owner, (struct job_note){.kind = NOTE_OUT_OF_MEMORY});
+    guest->next_kill_ms = clock_now_ms() + BETWEEN_KILLS_MS;
 }
 
 static void hear_deputy(struct guest *guest, struct job *job)
@@ -52,6 +65,8 @@ static void hear_deputy(struct guest *guest, struct job *job)
     } else if (note.kind == NOTE_PIDS) {
         processes_limit(guest->processes, note.number);
         guest->pids = (struct pids_watch){.limit = note.number};
+    } else if (note.kind == NOTE_FREE_MEMORY) {
+        free_memory(guest);
     } else if (note.kind == NOTE_WINDOW) {
         terminal_resize(job, note.size);
     } else if (note.kind == NOTE_NEWLINES) {
@@ -112,7 +127,8 @@ static bool take_job(struct guest *guest)
         return true;
     }
 
-    const struct job job = job_spawn(line);
+    struct job job = job_spawn(line);
+    job.first = guest->jobs.count == 0;
     if (job.pids > 0)
         guest->pids = (struct pids_watch){.limit = job.pids};
     if (job.pid > 0)

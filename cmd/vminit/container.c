@@ -89,7 +89,8 @@ static bool make_cgroup(struct guest *guest, struct error *err)
 {
     if (!cgroup_locate(&guest->arena, CGROUP_NAME, &guest->cgroup, err) ||
         cgroup_create(&guest->cgroup, err) < 0 || !container_limit(guest, err) ||
-        !cgroup_die_together(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err) ||
+        (guest->first->plan.out_of_memory == OOM_ENDS_SANDBOX &&
+         !cgroup_die_together(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err)) ||
         !cgroup_open_memory_alarm(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err))
         return false;
     guest->alarms[PIDS_ALARM] =
@@ -115,6 +116,15 @@ static void report(struct guest *guest, enum limit limit, enum job_note_kind kin
     guest->caps_hit |= 1U << limit;
 }
 
+/* The kernel does not say whose process it has killed. */
+static void report_kill_to_execs(struct guest *guest)
+{
+    FOR_EACH (job, guest->jobs)
+        if (*job != guest->first && ((*job)->phase == JOB_STARTED || (*job)->phase == JOB_DEAD))
+            link_say(&guest->link, FRAME_NOTE, (*job)->id, &(struct job_note){.kind = NOTE_OUT_OF_MEMORY},
+                     sizeof(struct job_note));
+}
+
 /* At once, since a cap of the host's may end the machine at any moment. */
 void container_report_caps(struct guest *guest)
 {
@@ -126,6 +136,9 @@ void container_report_caps(struct guest *guest)
     const struct cgroup_usage usage = cgroup_read_usage(&guest->cgroup);
     if (usage.oom_kills > 0)
         report(guest, LIMIT_MEMORY, NOTE_OUT_OF_MEMORY);
+    if (usage.oom_kills > guest->oom_kills && guest->first->plan.out_of_memory == OOM_ENDS_PROCESS)
+        report_kill_to_execs(guest);
+    guest->oom_kills = usage.oom_kills;
     if (usage.refused_forks > 0)
         report(guest, LIMIT_PIDS, NOTE_OUT_OF_PIDS);
 }

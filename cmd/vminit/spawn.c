@@ -27,6 +27,8 @@ static void draw_up_plan(const struct guest *guest, struct job *job, const struc
     job->plan.config.process->exec_cpu_affinity = (struct cpu_affinity){0};
     job->plan.config.hooks = order->config.hooks;
     job->plan.config.domainname = order->config.domainname;
+    if (order->terms && order->terms->kills_one_process)
+        job->plan.out_of_memory = OOM_ENDS_PROCESS;
     job->plan.has_reaper = !order->as_pid_1;
     job->launch = (struct launch){
         .plan = &job->plan,

@@ -28,6 +28,7 @@ struct guest {
     struct cgroup cgroup;
     struct pollfd alarms[2]; /* for the caps */
     unsigned caps_hit;
+    uint64_t oom_kills;
 
     /* For network_is_delivering. */
     uint64_t unsent;

@@ -89,6 +89,9 @@ struct backend_kind {
     bool (*signal)(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err);
     bool (*limit)(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err);
 
+    /* Has a guest that holds no memory limit itself kill its largest process; else NULL. */
+    void (*free_memory)(int init);
+
     /* A table of the workload's processes, where the host's kernel does not see them; else NULL. */
     bool (*list)(struct arena *arena, pid_t init, struct bytes *table, struct error *err);
 };

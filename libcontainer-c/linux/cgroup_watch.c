@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "libcontainer-c/linux/cgroup_memory.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -30,12 +31,17 @@ static uint64_t counter(const struct cgroup *cgroup, const char *file, const cha
     return value;
 }
 
+uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup)
+{
+    return counter(cgroup, cgroup_is_v2(cgroup) ? "memory.events" : "memory.oom_control", "oom_kill");
+}
+
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
 {
     const bool v2 = cgroup_is_v2(cgroup);
     struct cgroup_usage usage = {
         .peak_memory = counter(cgroup, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL),
-        .oom_kills = counter(cgroup, v2 ? "memory.events" : "memory.oom_control", "oom_kill"),
+        .oom_kills = cgroup_read_oom_kills(cgroup),
         .refused_forks = counter(cgroup, "pids.events", "max"),
     };
     struct error err;

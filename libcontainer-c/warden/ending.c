@@ -61,6 +61,8 @@ static struct exit read_exit(struct warden *warden)
         exit.signal = word.signal;
     exit.inner_memory = word.memory_limit;
     warden->caps_hit |= word.caps_hit;
+    if (word.caps_hit & 1U << LIMIT_MEMORY)
+        warden->memory.killed_ms = clock_now_ms();
     return exit;
 }
 
@@ -68,7 +70,8 @@ static struct exit read_exit(struct warden *warden)
 static uint64_t memory_limit_hit(const struct warden *warden, struct exit exit)
 {
     const uint64_t planned = warden->plan->limits[LIMIT_MEMORY];
-    const uint64_t in_cgroup = planned != NO_LIMIT ? cgroup_memory_limit(warden->cgroup) : NO_LIMIT;
+    const uint64_t in_cgroup =
+        planned != NO_LIMIT && warden->memory.cgroup ? cgroup_memory_limit(warden->memory.cgroup) : NO_LIMIT;
 
     return exit.inner_memory ? exit.inner_memory : in_cgroup != NO_LIMIT ? in_cgroup : planned;
 }
@@ -101,7 +104,7 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
         signal > 0 && signal <= 64 && (circumstances.signals_from_kill >> (signal - 1) & 1);
 
     /* A shell whose child the kernel kills may pass that status on before the warden gets to it. */
-    const bool out_of_memory = exit.status == KILLED_STATUS && (warden->caps_hit & 1U << LIMIT_MEMORY);
+    const bool out_of_memory = exit.status == KILLED_STATUS && memory_explains_kill(warden);
 
     if (circumstances.failure) {
         outcome->ending = ENDING_FAILED;
@@ -139,8 +142,7 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
 {
     const struct cgroup_usage usage = cgroup_read_usage(warden->cgroup);
 
-    if (usage.oom_kills > warden->before.oom_kills)
-        warden->caps_hit |= 1U << LIMIT_MEMORY;
+    memory_conclude(warden, &usage);
     if (usage.refused_forks > warden->before.refused_forks)
         warden->caps_hit |= 1U << LIMIT_PIDS;
     outcome->cpu_ms = usage.cpu_ns >= warden->before.cpu_ns && usage.cpu_ns > 0
@@ -181,19 +183,6 @@ static void write_termination_log(struct warden *warden, const struct outcome *o
     dprintf(log, "%s%s\n", last == '\n' ? "" : "\n", warden_last_line(warden, outcome));
 }
 
-static void collect_output(struct warden *warden, struct outcome *outcome)
-{
-    relay_collect(&warden->relay, outcome);
-    if (!warden->relay.over_cap)
-        return;
-    warden->caps_hit |= 1U << LIMIT_OUTPUT;
-    LIST_PUSH(warden->arena, outcome->losses,
-              (struct loss){"output",
-                            arena_format(warden->arena, "it was cut at the limit of %s",
-                                         limit_format(LIMIT_OUTPUT, warden->relay.cap).text),
-                            limit_key(LIMIT_OUTPUT)->name});
-}
-
 static void list_caps(const struct warden *warden, struct outcome *outcome)
 {
     for (enum limit limit = 0; limit < LIMITS; limit++) {
@@ -225,7 +214,9 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     FOR_EACH (tmpfs, warden->sandbox->tmpfs)
         fd_close(tmpfs);
 
-    collect_output(warden, &outcome);
+    relay_collect(&warden->relay, &outcome);
+    if (warden->relay.over_cap)
+        warden->caps_hit |= 1U << LIMIT_OUTPUT;
     list_caps(warden, &outcome);
 
     /* After the output and the artifacts, since it may take long. */

@@ -1,5 +1,6 @@
 #include "libcontainer-c/warden/relay.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "libcontainer-c/linux/terminal.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -313,13 +314,19 @@ void relay_collect(struct relay *relay, struct outcome *outcome)
         fd_close(&stream->from);
         stream->direct = PATH_NONE;
 
-        /* What is held back was not a secret after all, unless the cap is what cut it short. */
-        if (stream->to >= 0 && !relay->over_cap)
+        /* What is held back was not a secret after all, unless the cap cut it short or more may come. */
+        if (stream->to >= 0 && !relay->over_cap && !relay->continues)
             redactor_filter(relay->arena, &relay->redactors[which], relay->secrets, stream, 0, true);
         flush_if_ready(stream);
     }
     fd_close(&relay->master);
     note_write_errors(relay, &outcome->losses);
+    if (relay->over_cap)
+        LIST_PUSH(relay->arena, outcome->losses,
+                  (struct loss){"output",
+                                arena_format(relay->arena, "it was cut at the limit of %s",
+                                             limit_format(LIMIT_OUTPUT, relay->cap).text),
+                                limit_key(LIMIT_OUTPUT)->name});
     outcome->output_bytes = (struct maybe){relay->active, (int64_t)relay->counted};
 }
 
@@ -331,6 +338,45 @@ static bool is_asked_to_stop(int signals)
         if (caught.ssi_signo == SIGINT || caught.ssi_signo == SIGTERM || caught.ssi_signo == SIGQUIT)
             return true;
     return false;
+}
+
+static bool has_writer(const struct stream *stream)
+{
+    return stream->from >= 0 && poll(&(struct pollfd){.fd = stream->from}, 1, 0) == 0;
+}
+
+/* This reads ahead of a slow reader, who would otherwise use up the time that the writers have to finish. */
+bool relay_await_writers(struct relay *relay, int signals, int64_t deadline_ms)
+{
+    enum { FROM, TO = FROM + STREAMS, SIGNALS = TO + STREAMS, WATCHED };
+
+    input_close(&relay->input);
+    fd_close(&relay->held_open);
+    while (has_writer(&relay->streams[STREAM_OUTPUT]) || has_writer(&relay->streams[STREAM_ERRORS])) {
+        struct pollfd events[WATCHED] = {[SIGNALS] = {.fd = signals, .events = POLLIN}};
+
+        for (int which = 0; which < STREAMS; which++) {
+            const struct stream *stream = &relay->streams[which];
+            const bool reads = which != STREAM_INPUT && stream->end < MAX_LEFT_BEHIND;
+
+            events[FROM + which] = (struct pollfd){reads ? stream->from : -1, POLLIN, 0};
+            events[TO + which] = (struct pollfd){stream_has_pending(stream) ? stream->to : -1, POLLOUT, 0};
+        }
+        if (relay->over_cap || clock_now_ms() >= deadline_ms)
+            return false;
+        (void)poll(events, WATCHED, clock_timeout_until(deadline_ms));
+        if (events[SIGNALS].revents && is_asked_to_stop(signals))
+            return false;
+        for (int which = 0; which < STREAMS; which++) {
+            if (events[FROM + which].revents) {
+                stream_reserve(relay->arena, &relay->streams[which], STREAM_READ_BYTES);
+                read_output(relay, &relay->streams[which]);
+            }
+            if (events[TO + which].revents)
+                stream_flush(&relay->streams[which]);
+        }
+    }
+    return true;
 }
 
 /* Both at once, because a reader may well read neither until it can read the other. Returns why it gave up,

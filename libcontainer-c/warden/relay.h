@@ -42,6 +42,7 @@ struct relay {
     bool over_cap;
     bool gives_up; /* at the end, on a reader that reads nothing for a while */
     bool gave_up;
+    bool continues; /* another process goes on relaying after relay_finish; see background.h */
     struct remarks remarks;
 
     /* With a terminal; -1 otherwise. */
@@ -74,6 +75,10 @@ void relay_follow_size(const struct relay *relay);
 
 void relay_interests(const struct relay *relay, struct pollfd interests[RELAY_INTERESTS]);
 void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS]);
+
+/* Once the command is dead: passes on what its children still write, until none of them has its output open
+ * (true). It returns false at the deadline, or when the signalfd `signals` has one that asks us to stop. */
+bool relay_await_writers(struct relay *relay, int signals, int64_t deadline_ms);
 
 /* Once the workload is dead: reads what it left behind, and writes what can be written without waiting. The
  * outcome gets the counts, and the losses so far. */

@@ -13,13 +13,7 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum {
-    LEAST_CPU_CHECK_MS = 5,
-    MEMORY_RECHECK_MS = 5,
-    MEMORY_SUSPICION_MS = 1000,
-    SCRATCH_CHECK_MS = 5,
-    DYING_MS = 200
-};
+enum { LEAST_CPU_CHECK_MS = 5, SCRATCH_CHECK_MS = 5, DYING_MS = 200 };
 
 bool warden_open(struct warden *warden, struct error *err)
 {
@@ -44,7 +38,7 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
     warden->before = cgroup_read_usage(warden->cgroup);
     if (limits[LIMIT_CPU_TIME] != NO_LIMIT && !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, err))
         return fail_within(err, "limits.cpuTime cannot be applied");
-    if (limits[LIMIT_MEMORY] != NO_LIMIT && !cgroup_die_together(warden->cgroup, &warden->memory_alarm, err))
+    if (!memory_guard(warden, err))
         return fail_within(err, "limits.memory cannot be applied");
     return true;
 }
@@ -97,7 +91,7 @@ static void stop(struct warden *warden, enum limit limit)
     if (warden->stopped_by != LIMITS)
         return;
     warden->stopped_by = limit;
-    warden->cpu_check_ms = warden->memory_check_ms = NEVER;
+    warden->cpu_check_ms = warden->memory.check_ms = NEVER;
     kill_all(warden);
 }
 
@@ -131,20 +125,6 @@ static void check_cpu_time(struct warden *warden, int64_t now)
         log_warning("%s", err.message);
 }
 
-static void check_memory(struct warden *warden, bool alarmed, int64_t now)
-{
-    if (alarmed) {
-        cgroup_reset_memory_alarm(&warden->memory_alarm);
-        warden->memory_alarmed_ms = now;
-    }
-    /* If it is a cgroup above that ran out, the kernel may be about to pick its victim here. */
-    warden->memory_check_ms =
-        now < warden->memory_alarmed_ms + MEMORY_SUSPICION_MS ? now + MEMORY_RECHECK_MS : NEVER;
-    if ((alarmed && cgroup_caused_memory_alarm(warden->cgroup)) ||
-        cgroup_read_usage(warden->cgroup).oom_kills > warden->before.oom_kills)
-        stop(warden, LIMIT_MEMORY);
-}
-
 /* The kernel does not count the writes that a full tmpfs refuses. A workload tends to complain of one
  * before it cleans up, so look whenever it has said something, and at the end. */
 void warden_check_scratch(struct warden *warden)
@@ -161,12 +141,12 @@ void warden_check_scratch(struct warden *warden)
     }
 }
 
-static void check_caps(struct warden *warden, bool memory_alarmed)
+static void check_caps(struct warden *warden, const struct pollfd memory_events[MEMORY_ALARMS])
 {
     const int64_t now = clock_now_ms();
 
-    if (memory_alarmed || now >= warden->memory_check_ms)
-        check_memory(warden, memory_alarmed, now);
+    if (!memory_check(warden, memory_events))
+        stop(warden, LIMIT_MEMORY);
     if (warden->relay.over_cap)
         stop(warden, LIMIT_OUTPUT);
     if (now >= warden->cpu_check_ms)
@@ -186,7 +166,8 @@ static bool is_own_signal(const struct signalfd_siginfo *caught)
            caught->ssi_code == SI_TIMER;
 }
 
-/* Returns whether there was a SIGCHLD, which is also how `kill` and `delete` say that they have struck. */
+/* Returns whether there was a SIGCHLD, which is also how `kill`, `delete` and `update` say that they have
+ * acted. */
 static bool pass_signals_on(struct warden *warden)
 {
     struct signalfd_siginfo caught;
@@ -225,14 +206,24 @@ static void notice_stuck_dying(struct warden *warden)
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = RELAY_INTERESTS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
+    enum {
+        AWAITED = RELAY_INTERESTS,
+        INIT,
+        SIGNALS,
+        MEMORY,
+        CONTAINER = MEMORY + MEMORY_ALARMS,
+        TETHER,
+        KNOCK,
+        WATCHED
+    };
 
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
             [AWAITED] = {.fd = fd, .events = POLLIN},
             [INIT] = {.fd = warden->sandbox->pidfd, .events = POLLIN},
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
-            [MEMORY] = warden->memory_alarm,
+            [MEMORY + KILL_ALARM] = warden->memory.alarms[KILL_ALARM],
+            [MEMORY + LEVEL_ALARM] = warden->memory.alarms[LEVEL_ALARM],
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
             [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
@@ -245,7 +236,7 @@ bool warden_watch(struct warden *warden, int fd)
 
         const int64_t deadline = MIN(wall_deadline(warden), warden->cpu_check_ms);
         wake_up_at(&warden->wake_up, deadline);
-        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, warden->memory_check_ms)));
+        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, warden->memory.check_ms)));
 
         const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {
@@ -261,7 +252,9 @@ bool warden_watch(struct warden *warden, int fd)
         if (events[KNOCK].revents)
             egress_answer_knock(&warden->egress);
         relay_serve(&warden->relay, events);
-        check_caps(warden, events[MEMORY].revents != 0);
+        if (nudged && !memory_follow_limit(warden))
+            stop(warden, LIMIT_MEMORY);
+        check_caps(warden, &events[MEMORY]);
         if (events[AWAITED].revents)
             return true;
         if (nudged || warden->stopped_by != LIMITS)

@@ -7,6 +7,7 @@
 #include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/egress/egress.h"
 #include "libcontainer-c/warden/artifacts.h"
+#include "libcontainer-c/warden/memory.h"
 #include "libcontainer-c/warden/relay.h"
 
 /* See suspend.h. */
@@ -32,13 +33,11 @@ struct warden {
     int container;   /* for an exec: a pidfd of the init that it must not outlive */
     int tether;      /* a pidfd; -1 for none */
     bool untethered; /* it died, and the warden ended the run for that */
-    struct pollfd memory_alarm;
+    struct memory_watch memory;
     struct wake_up wake_up;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
-    int64_t started_ms;         /* NEVER until then, like the two below */
+    int64_t started_ms;         /* NEVER until then, like the one below */
     int64_t cpu_check_ms;
-    int64_t memory_check_ms;
-    int64_t memory_alarmed_ms;
     int64_t scratch_checked_ms;
     struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
     unsigned caps_hit;         /* a bit for each enum limit */
@@ -59,11 +58,10 @@ struct warden {
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \
                      .tether = -1,                           \
-                     .memory_alarm.fd = -1,                  \
+                     .memory = NO_MEMORY_WATCH,              \
                      .wake_up.deadline_ms = NEVER,           \
                      .started_ms = NEVER,                    \
                      .cpu_check_ms = NEVER,                  \
-                     .memory_check_ms = NEVER,               \
                      .caps_watched = CAPS_ALWAYS_WATCHED,    \
                      .stopped_by = LIMITS})
 

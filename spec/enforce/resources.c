@@ -127,7 +127,6 @@ static bool fold_unified(struct enforcement *e, const struct pair *entry)
     return true;
 }
 
-/* Without memory.oom.group, running out of memory would end one process and not the run. */
 static bool unified_is_harmless(const struct pair *entry)
 {
     static const char *const patterns[] = {
@@ -138,7 +137,16 @@ static bool unified_is_harmless(const struct pair *entry)
     FOR_EACH_IN_ARRAY (pattern, patterns)
         if (fnmatch(*pattern, entry->key, 0) == 0)
             return true;
-    return text_equal(entry->key, "memory.oom.group") && text_equal(entry->value, "1");
+    return false;
+}
+
+/* The kubelet asks for 1, which makes the kernel kill all of the cgroup at once. */
+static void filter_oom_group(struct enforcement *e, const struct pair *entry, pair_list *kept)
+{
+    if (text_equal(entry->value, plan_kernel_kills_one_process(e->plan) ? "0" : "1"))
+        LIST_PUSH(e->arena, *kept, *entry);
+    else
+        decide(e, "dropped", "unified", entry->key, "outOfMemory", NULL);
 }
 
 static void filter_unified(struct enforcement *e)
@@ -151,7 +159,9 @@ static void filter_unified(struct enforcement *e)
                           : text_starts_with(entry->key, "pids.") ? "limits.pids"
                                                                   : "enforce";
 
-        if (unified_is_harmless(entry))
+        if (text_equal(entry->key, "memory.oom.group"))
+            filter_oom_group(e, entry, &kept);
+        else if (unified_is_harmless(entry))
             LIST_PUSH(e->arena, kept, *entry);
         else if (fold_unified(e, entry))
             decide(e, "replaced", "unified", entry->key, key, "by the typed field");
@@ -159,6 +169,22 @@ static void filter_unified(struct enforcement *e)
             decide(e, "dropped", "unified", entry->key, key, "it could lift a limit");
     }
     e->config->resources.unified = kept;
+}
+
+/* The container ends with its init, which is often a mere `sleep`. When memory is full of files, or of many
+ * small processes, the kernel might well find that the largest. So an exec's processes get a higher score,
+ * and init needs one that leaves room for that. */
+static void prefer_execs_as_victims(struct enforcement *e, struct maybe *score)
+{
+    enum { MAX_SCORE = 1000, MAX_INIT_SCORE = MAX_SCORE - OOM_EXEC_BIAS };
+    const int64_t asked = score->set ? score->value : e->facts->oom_score_adj;
+    const int64_t given = e->facts->started ? MIN(asked + OOM_EXEC_BIAS, MAX_SCORE)
+                                            : MAX(MIN(asked, MAX_INIT_SCORE), e->facts->oom_score_adj);
+
+    if (given == asked)
+        return;
+    decide(e, "set", "oomScoreAdj", NULL, "outOfMemory", arena_format(e->arena, "to %d", (int)given));
+    *score = SOME(given);
 }
 
 /* A workload must not be a better-protected victim than the engine that started it. */
@@ -175,6 +201,8 @@ void enforce_oom_score(struct enforcement *e)
                "to 0, because the kernel never kills at -1000");
         *score = SOME(0);
     }
+    if (e->plan->out_of_memory == OOM_ENDS_PROCESS && e->plan->backend != BACKEND_GVISOR)
+        prefer_execs_as_victims(e, score);
 }
 
 bool enforce_resources(struct enforcement *e)

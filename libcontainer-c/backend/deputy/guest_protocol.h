@@ -37,6 +37,7 @@ enum job_descriptor {
 struct guest_terms {
     struct config config; /* the source of each bind is its own destination in the shared tree */
     bool networked;
+    bool kills_one_process; /* when memory runs out */
 };
 
 struct order {
@@ -73,6 +74,8 @@ struct job_note {
         NOTE_OUT_OF_MEMORY,
         NOTE_OUT_OF_PIDS,
         NOTE_ENDED, /* `number` is the status, as waitpid gives it */
+        /* to the guest; last, since a container that an earlier release started knows the numbers above */
+        NOTE_FREE_MEMORY,
     } kind;
     int32_t number;
     struct console_size size;

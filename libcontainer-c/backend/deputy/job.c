@@ -184,6 +184,8 @@ static void pass_signal_on(struct job *job, const struct signalfd_siginfo *caugh
         tell_guest(job, (struct job_note){.kind = NOTE_PIDS, .number = caught->ssi_int});
     else if (queued && signal == MEMORY_ORDER)
         pass_memory_limit_on(job, caught->ssi_int);
+    else if (queued && signal == FREE_MEMORY_ORDER)
+        tell_guest(job, (struct job_note){.kind = NOTE_FREE_MEMORY});
     else if (queued && signal == SIGNAL_ORDER)
         tell_guest(
             job, (struct job_note){.kind = caught->ssi_int & TO_ALL_PROCESSES ? NOTE_SIGNAL_ALL : NOTE_SIGNAL,

@@ -8,7 +8,8 @@ enum { DOCUMENT, ARGS, ENV, BUNDLE_FILTER, FIRST_OWN_FILTER, PARTS = FIRST_OWN_F
 #define SAVED(key, member, shape) MEMBER(struct order, key, member, shape, OPTIONAL)
 static const struct shape terms_shape = {
     OBJECT_OF(struct guest_terms, MEMBER(struct guest_terms, "config", config, &config_shape, REQUIRED),
-              MEMBER(struct guest_terms, "networked", networked, &shape_bool, OPTIONAL)),
+              MEMBER(struct guest_terms, "networked", networked, &shape_bool, OPTIONAL),
+              MEMBER(struct guest_terms, "killsOneProcess", kills_one_process, &shape_bool, OPTIONAL)),
 };
 
 static const struct shape order_shape = {

@@ -53,11 +53,18 @@ static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan
             fail_errno(err, "tell the sandbox its new limit"));
 }
 
+/* If the deputy is gone, so is the sandbox. */
+static void free_memory(int init)
+{
+    (void)!pidfd_queue(init, FREE_MEMORY_ORDER, 0);
+}
+
 const struct backend_kind gvisor_backend = {
     .prepare = prepare,
     .init_main = be_init_deputy,
     .exec_main = deputy_exec_main,
     .signal = deputy_signal,
     .limit = limit,
+    .free_memory = free_memory,
     .list = deputy_list,
 };

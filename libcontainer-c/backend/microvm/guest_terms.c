@@ -64,6 +64,7 @@ const struct guest_terms *guest_terms_of(const struct setup *setup)
     struct utsname names = {0};
 
     terms->networked = setup->plan->microvm.networked;
+    terms->kills_one_process = setup->plan->out_of_memory == OOM_ENDS_PROCESS;
     terms->config = (struct config){
         .oci_version = OCI_VERSION,
         .root = {.path = "/", .readonly = hosts->root.readonly},
