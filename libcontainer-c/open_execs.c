@@ -48,7 +48,8 @@ static bool write_down(const struct container *container, const struct provenanc
 bool open_exec_begin(const struct container *container, const struct provenance *provenance,
                      struct error *err)
 {
-    return write_down(container, provenance, NULL, err) && audit_exec(provenance, err);
+    return write_down(container, provenance, NULL, err) &&
+           audit_exec(provenance, &container->record.provenance, err);
 }
 
 void open_exec_end(const struct container *container, const struct provenance *provenance,

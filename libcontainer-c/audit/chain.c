@@ -225,14 +225,14 @@ static bool sync_log(const struct appender *appender)
     return fdatasync(appender->fd) == 0 && (appender->size > 0 || fsync(folder) == 0);
 }
 
-static bool append_one(struct appender *appender, record_members *members, const void *subject,
-                       struct bytes *line, struct error *err)
+static bool append_one(struct appender *appender, enum record_version version, record_members *members,
+                       const void *subject, struct bytes *line, struct error *err)
 {
     struct json_writer *writer = json_begin(appender->arena, JSON_ONE_LINE);
     const struct tail tail = appender->tail;
 
     json_open_object(writer, NULL);
-    json_put_u64(writer, "v", AUDIT_VERSION);
+    json_put_u64(writer, "v", version);
     json_put_u64(writer, "seq", tail.last.seq + 1);
     json_put_string(writer, "prev", tail.last.hash.hex);
     json_put_string(writer, "time", clock_timestamp().text);
@@ -275,14 +275,14 @@ static void prune(struct appender *appender)
     struct bytes line;
     struct error err;
 
-    if (expired.count > 0 &&
-        append_one(appender, put_pruned, &expired.items[expired.count - 1].last_seq, &line, &err))
+    if (expired.count > 0 && append_one(appender, RECORD_VERSION, put_pruned,
+                                        &expired.items[expired.count - 1].last_seq, &line, &err))
         FOR_EACH (file, expired)
             (void)unlink(file->path);
 }
 
-bool chain_append(struct arena *arena, const struct audit_settings *log, record_members *members,
-                  const void *subject, struct bytes *line, struct error *err)
+bool chain_append(struct arena *arena, const struct audit_settings *log, enum record_version version,
+                  record_members *members, const void *subject, struct bytes *line, struct error *err)
 {
     CLEANUP(appender_close) struct appender appender = {.arena = arena, .log = log, .fd = -1, .head_fd = -1};
 
@@ -290,7 +290,8 @@ bool chain_append(struct arena *arena, const struct audit_settings *log, record_
         return fail_within(err, "audit log %s", log->path);
     follow_head(&appender);
     prune(&appender);
-    return append_one(&appender, members, subject, line, err) || fail_within(err, "audit log %s", log->path);
+    return append_one(&appender, version, members, subject, line, err) ||
+           fail_within(err, "audit log %s", log->path);
 }
 
 static bool move_into(struct arena *arena, const char *folder, const char *path, struct error *err)
@@ -340,5 +341,5 @@ bool chain_reset(struct arena *arena, const struct audit_settings *log, struct c
 
     reset->archive = arena_format(arena, "%s.before-%s", log->path, clock_timestamp().text);
     return (archive(arena, log, reset, err) || fail_within(err, "audit log %s", log->path)) &&
-           chain_append(arena, log, put_reset, reset, &line, err);
+           chain_append(arena, log, RECORD_VERSION, put_reset, reset, &line, err);
 }

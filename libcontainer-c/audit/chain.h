@@ -4,7 +4,8 @@
 #include "libcontainer-c/audit/head.h"
 #include "spec/policy.h"
 
-enum { AUDIT_VERSION = 1 };
+/* Each record names its own format, so that a reader of the others need not change when one does. */
+enum record_version { RECORD_VERSION = 1, EXEC_RECORD_VERSION = 2 };
 
 /* The `prev` of the very first record. */
 #define CHAIN_START "0000000000000000000000000000000000000000000000000000000000000000"
@@ -20,8 +21,9 @@ typedef void record_members(const void *subject, struct json_writer *writer);
 /* Appends one record, whole or not at all: `v`, `seq`, `prev` and `time`, then what `members` writes.
  * A log that has reached its size is rotated first, and the head is moved on last. `*line` is set only on
  * success. */
-MUST_CHECK bool chain_append(struct arena *arena, const struct audit_settings *log, record_members *members,
-                             const void *subject, struct bytes *line, struct error *err);
+MUST_CHECK bool chain_append(struct arena *arena, const struct audit_settings *log,
+                             enum record_version version, record_members *members, const void *subject,
+                             struct bytes *line, struct error *err);
 
 /* The current file, under a shared lock; or -1. */
 int chain_lock_for_reading(const char *path, struct error *err);

@@ -1,6 +1,7 @@
 #include "libcontainer-c/audit/records.h"
 
 #include "base/digest.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "libcontainer-c/audit/chain.h"
 
@@ -171,6 +172,7 @@ bool provenance_begin(struct arena *arena, const struct config *config, struct p
 struct entry {
     const char *event;
     const struct provenance *provenance;
+    const struct provenance *containers; /* for the start of an exec */
     const struct refusal *refusal;
     const struct outcome *outcome;
     const struct resources *resources;
@@ -180,17 +182,29 @@ struct entry {
     bool with_decisions;
 };
 
+static void put_versions(const struct provenance *from, struct json_writer *writer)
+{
+    json_open_object(writer, "versions");
+    json_put_string(writer, "runcage", from->runcage_version);
+    json_put_string(writer, "backend", from->backend_version ? from->backend_version : from->runcage_version);
+    json_put_string(writer, "kernel", from->kernel_version);
+    json_close_object(writer);
+}
+
+static void put_command(const struct provenance *from, struct json_writer *writer)
+{
+    json_put_string(writer, "program", from->program);
+    json_put_string(writer, "argsSha256", from->args_sha256);
+    json_put_string(writer, "codeSha256", from->code_sha256);
+}
+
 static void put_provenance(const struct provenance *from, struct json_writer *writer)
 {
     json_put_string(writer, "profile", from->profile);
     json_put_string(writer, "policySha256", from->policy_sha256);
     json_put_bool(writer, "enforced", from->enforced);
     json_put_string(writer, "backend", name_of(backend_names, (int)from->backend));
-    json_open_object(writer, "versions");
-    json_put_string(writer, "runcage", from->runcage_version);
-    json_put_string(writer, "backend", from->backend_version ? from->backend_version : from->runcage_version);
-    json_put_string(writer, "kernel", from->kernel_version);
-    json_close_object(writer);
+    put_versions(from, writer);
     json_put_string(writer, "principal", from->principal);
     if (from->principal_verified)
         json_put_bool(writer, "principalVerified", true);
@@ -198,9 +212,7 @@ static void put_provenance(const struct provenance *from, struct json_writer *wr
     json_put_string(writer, "name", from->image);
     json_put_string(writer, "rootfs", from->rootfs);
     json_close_object(writer);
-    json_put_string(writer, "program", from->program);
-    json_put_string(writer, "argsSha256", from->args_sha256);
-    json_put_string(writer, "codeSha256", from->code_sha256);
+    put_command(from, writer);
 }
 
 static void put_maybe(struct json_writer *writer, const char *key, struct maybe number)
@@ -253,16 +265,21 @@ static void put_decision(const struct network_entry *destination, struct json_wr
     json_put_u64(writer, "count", destination->count);
 }
 
+static void put_heading(const struct entry *entry, struct json_writer *writer)
+{
+    json_put_string(writer, "event", entry->event);
+    json_put_string(writer, "execution", entry->provenance->execution);
+    json_put_string(writer, "container", entry->provenance->container);
+    if (entry->provenance->exec)
+        json_put_string(writer, "exec", entry->provenance->exec);
+}
+
 static void put_entry(const void *subject, struct json_writer *writer)
 {
     const struct entry *entry = subject;
     const struct provenance *provenance = entry->provenance;
 
-    json_put_string(writer, "event", entry->event);
-    json_put_string(writer, "execution", provenance->execution);
-    json_put_string(writer, "container", provenance->container);
-    if (provenance->exec)
-        json_put_string(writer, "exec", provenance->exec);
+    put_heading(entry, writer);
     if (provenance->pod.name)
         shape_encode(&pod_shape, &provenance->pod, "pod", writer);
     if (entry->destination)
@@ -285,8 +302,80 @@ static void put_entry(const void *subject, struct json_writer *writer)
         put_outcome(entry->outcome, writer);
     if (entry->with_decisions)
         shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
-    if (entry->outcome && !provenance->exec)
+    if (entry->outcome)
         put_rest_of_receipt(provenance, entry->outcome, writer);
+}
+
+static bool has_decision(decision_list decisions, const struct decision *wanted)
+{
+    FOR_EACH (decision, decisions)
+        if (text_equal(decision->subject, wanted->subject) && text_equal(decision->action, wanted->action) &&
+            text_equal(decision->key, wanted->key) &&
+            (decision->detail == wanted->detail || text_equal(decision->detail, wanted->detail)))
+            return true;
+    return false;
+}
+
+/* An engine sends the container's variables and capabilities again with every health check. The receipt has
+ * the decisions about those, so only new ones are written here. */
+static void put_exec(const struct entry *entry, struct json_writer *writer)
+{
+    const struct provenance *exec = entry->provenance;
+    OWNED_ARENA arena = {0};
+    decision_list new_decisions = {0};
+
+    if (!text_equal(exec->runcage_version, entry->containers->runcage_version))
+        put_versions(exec, writer);
+    put_command(exec, writer);
+    FOR_EACH (decision, exec->decisions)
+        if (!has_decision(entry->containers->decisions, decision))
+            LIST_PUSH(&arena, new_decisions, *decision);
+    if (new_decisions.count > 0)
+        shape_encode(&decisions_shape, &new_decisions, "decisions", writer);
+}
+
+#define FIGURE(key, member) MEMBER(struct outcome, key, member, &shape_maybe, OPTIONAL)
+static const struct shape known_usage_shape = {
+    OBJECT_OF(struct outcome, FIGURE("wallMs", wall_ms), FIGURE("cpuMs", cpu_ms),
+              FIGURE("peakMemoryBytes", peak_memory_bytes), FIGURE("outputBytes", output_bytes)),
+};
+#undef FIGURE
+
+/* This is a receipt's outcome without the members that would be null or empty. */
+static void put_exec_end(const struct outcome *outcome, struct json_writer *writer)
+{
+    json_put_string(writer, "ending", name_of(ending_names, (int)outcome->ending));
+    json_put_string(writer, "reason", outcome->reason);
+    if (outcome->key)
+        json_put_string(writer, "key", outcome->key);
+    put_maybe(writer, "exitCode", outcome->exit_code);
+    if (outcome->caps_hit.count > 0)
+        json_put_strings(writer, "capsHit", outcome->caps_hit);
+    shape_encode(&known_usage_shape, outcome, "usage", writer);
+    if (outcome->input && outcome->input->bytes > 0)
+        shape_encode(&input_shape, outcome->input, "stdin", writer);
+    if (outcome->losses.count > 0)
+        shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
+}
+
+static void put_exec_entry(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+
+    put_heading(entry, writer);
+    if (entry->outcome)
+        put_exec_end(entry->outcome, writer);
+    else
+        put_exec(entry, writer);
+}
+
+static bool append_for_exec(const struct entry *entry, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct bytes line;
+
+    return chain_append(&arena, &entry->provenance->log, EXEC_RECORD_VERSION, put_exec_entry, entry, &line,
+                        err);
 }
 
 static bool append(const struct entry *entry, struct error *err)
@@ -294,7 +383,7 @@ static bool append(const struct entry *entry, struct error *err)
     OWNED_ARENA arena = {0};
     struct bytes line;
 
-    return chain_append(&arena, &entry->provenance->log, put_entry, entry, &line, err);
+    return chain_append(&arena, &entry->provenance->log, RECORD_VERSION, put_entry, entry, &line, err);
 }
 
 #define APPEND(name, ...) append(&(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__}, err)
@@ -315,17 +404,19 @@ bool audit_end(struct arena *arena, const struct provenance *provenance, const s
     const struct entry entry = {
         .event = "end", .provenance = provenance, .outcome = outcome, .with_decisions = true};
 
-    return chain_append(arena, &provenance->log, put_entry, &entry, receipt, err);
+    return chain_append(arena, &provenance->log, RECORD_VERSION, put_entry, &entry, receipt, err);
 }
 
-bool audit_exec(const struct provenance *provenance, struct error *err)
+bool audit_exec(const struct provenance *provenance, const struct provenance *containers, struct error *err)
 {
-    return APPEND("exec", .with_decisions = true);
+    return append_for_exec(
+        &(struct entry){.event = "exec", .provenance = provenance, .containers = containers}, err);
 }
 
 bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
 {
-    return APPEND("exec-end", .outcome = outcome);
+    return append_for_exec(&(struct entry){.event = "exec-end", .provenance = provenance, .outcome = outcome},
+                           err);
 }
 
 bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)

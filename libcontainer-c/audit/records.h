@@ -120,7 +120,10 @@ MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct 
 MUST_CHECK bool audit_start(const struct provenance *provenance, struct error *err);
 MUST_CHECK bool audit_end(struct arena *arena, const struct provenance *provenance,
                           const struct outcome *outcome, struct bytes *receipt, struct error *err);
-MUST_CHECK bool audit_exec(const struct provenance *provenance, struct error *err);
+
+/* An exec's records leave out what is the same as in its container's, which is `containers`. */
+MUST_CHECK bool audit_exec(const struct provenance *provenance, const struct provenance *containers,
+                           struct error *err);
 MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome,
                                struct error *err);
 MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
