@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Fetches the programs that tests run beside runcage into build/peers, once. Nothing is installed on the machine.
 #   runtimes     crun 1.27 and runc 1.4.1 from conda-forge, or without micromamba the system's own (the default)
-#   engines      containerd, Docker and etcd, unpacked from the distribution's packages
+#   engines      containerd 2 and Docker 28 or later from Debian sid, etcd from the distribution, and podman 5.8 from
+#                conda-forge; without micromamba, the system's podman stands in
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   debian       a minimal Debian 13 root, made with debootstrap
@@ -57,7 +58,12 @@ fetch_runtimes() {
     done
 }
 
-fetch_engines() { from_apt engines "$(dpkg --print-architecture)" download containerd docker.io tini etcd-server; }
+fetch_engines() {
+    SUITE=sid from_apt engines "$(dpkg --print-architecture)" download containerd docker.io docker-cli tini-static
+    from_apt etcd "$(dpkg --print-architecture)" download etcd-server
+    from_conda podman podman podman=5.8.2
+}
+
 fetch_runsc() {
     local suite=
     [[ $(codename) != bookworm ]] || suite=bookworm-backports

@@ -10,7 +10,8 @@ SHIPPED=/usr/local/share/runcage
 NODE=192.0.2.1
 OUTSIDE=192.0.2.2
 # Without build/, so that engines find the installed runcage.
-PATH=$PEERS/kubernetes/bin:$PEERS/engines/usr/bin:$PEERS/engines/usr/sbin:/usr/local/bin:/usr/bin:/usr/sbin:$PATH
+PATH=$PEERS/kubernetes/bin:$PEERS/engines/usr/bin:$PEERS/engines/usr/sbin:$PEERS/etcd/usr/bin:/usr/local/bin:/usr/bin:/usr/sbin:$PATH
+export PODMAN_IGNORE_CGROUPSV1_WARNING=1
 
 install_runcage() {
     mount -t tmpfs -o mode=755 local /usr/local
@@ -89,30 +90,42 @@ image_archive() {
     tar -C "$folder" -c manifest.json config.json layer.tar
 }
 
-# contrib's file, with the two edits that its comments ask for: runc's table, and the kubelet's cgroup driver.
-containerd_handlers() {
-    local systemd=false
-    [[ ! -d /run/systemd/system ]] || systemd=true
-    sed -E "s/^#(\[|  )/\1/; s/SystemdCgroup = true/SystemdCgroup = $systemd/" "$SHIPPED/containerd/containerd-1.toml"
-}
-
 start_containerd() {
+    local systemd=false
+    containerd --version | grep -q /containerd/v2 || { echo "This needs containerd 2: run tests/peers.sh engines." >&2 && return 1; }
+    [[ ! -d /run/systemd/system ]] || systemd=true
     mkdir -p /etc/containerd
     cat >/etc/containerd/config.toml <<END
-version = 2
+version = 3
 [plugins."io.containerd.internal.v1.opt"]
   path = "/var/lib/containerd/opt"
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "localhost/pause:1"
+[plugins."io.containerd.cri.v1.images".pinned_images]
+  sandbox = "localhost/pause:1"
+[plugins."io.containerd.cri.v1.runtime"]
   restrict_oom_score_adj = true
   disable_apparmor = true
-  cni.bin_dir = "/usr/lib/cni"
-[plugins."io.containerd.grpc.v1.cri".containerd]
+  cni.bin_dirs = ["/usr/lib/cni"]
+[plugins."io.containerd.cri.v1.runtime".containerd]
   default_runtime_name = "${DEFAULT_HANDLER:-runc}"
-$(containerd_handlers)
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+  options.SystemdCgroup = $systemd
+$(sed "s/SystemdCgroup = true/SystemdCgroup = $systemd/" "$SHIPPED/containerd/containerd-2.toml")
 END
     start_daemon containerd containerd
     patiently ctr --connect-timeout 1s version
+}
+
+# After install_runcage. Makes `podman` the one that tests/peers.sh fetched, or else the system's, with contrib's configuration.
+install_podman() {
+    local fetched=$PEERS/podman folder=/etc/containers/containers.conf.d
+    install -D -m 644 -t $folder "$SHIPPED/podman/runcage.conf"
+    # The test host has no journal and no systemd, whatever the machine has.
+    printf '%s\n' '[containers]' 'log_driver = "k8s-file"' '[engine]' 'cgroup_manager = "cgroupfs"' 'events_logger = "file"' >$folder/test-host.conf
+    # conda-forge's build looks for its configuration under its own prefix.
+    if [[ -e $fetched/bin/podman ]]; then mount --bind /etc/containers "$fetched/etc/containers"; else fetched=/usr; fi
+    ln -s "$fetched/bin/podman" /usr/local/bin/podman
+    hash -r
 }
 
 # A host one hop from the node. It serves "hello" on port 80, calls itself mock.example, and logs DNS queries.

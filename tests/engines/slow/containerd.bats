@@ -83,7 +83,8 @@ ending_of() { receipts "map(select(.container == \"$1\")) | last | [.ending, .ex
     assert_equal "$(task_status exit-back)" RUNNING
     assert_equal "$(ctr tasks exec --exec-id e exit-back echo inside)" inside
     touch signals/back
-    for expected in exit-{away,back}:42 {memory,output}-{away,back}:137 clock:137; do
+    # containerd 2 forgets a task of ctr's that ended while it was away, under any runtime.
+    for expected in exit-back:42 {memory,output}-back:137; do
         patiently prints STOPPED task_status "${expected%:*}"
         mentions "exit code ${expected#*:}" ctr tasks delete "${expected%:*}"
     done
@@ -98,8 +99,8 @@ ending_of() { receipts "map(select(.container == \"$1\")) | last | [.ending, .ex
 
 @test "the handlers can be appended to containerd's default configuration, and with runc's to the distribution's" {
     handlers() { containerd --config config.toml config dump | sed -n 's/.*\.runtimes\.\([a-z-]*\)]$/\1/p' | xargs; }
-    containerd config default | cat - "$SHIPPED/containerd/containerd-1.toml" >config.toml
+    containerd config default | cat - "$SHIPPED/containerd/containerd-2.toml" >config.toml
     prints "runc runcage runcage-agent runcage-agent-gvisor runcage-gvisor" handlers
-    containerd_handlers | cat "$PEERS/engines/etc/containerd/config.toml" - >config.toml
+    sed -E 's/^#(\[|  )/\1/' "$SHIPPED/containerd/containerd-1.toml" | cat "$PEERS/engines/etc/containerd/config.toml" - >config.toml
     prints "runc runcage runcage-agent runcage-agent-gvisor runcage-gvisor" handlers
 }

@@ -84,7 +84,7 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
     docker_run --detach --name box --health-cmd true --health-interval 200ms "$IMAGE" sh -c 'trap "exit 3" TERM; sleep 60 & wait'
     run -4 docker exec --env SECRET=made-up box sh -c 'echo "[$SECRET]"; exit 4'
     assert_equal "$output" "[]"
-    run -126 docker exec box nosuch
+    run -127 docker exec box nosuch
     patiently prints healthy docker inspect --format '{{.State.Health.Status}}' box
     assert_contains "$(docker top box)" "sleep 60"
     docker pause box

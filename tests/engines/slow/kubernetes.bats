@@ -49,7 +49,7 @@ assert_node_is_clean() {
     assert_contains "$output" "on /dev/pts/0"
     assert_node_is_clean
     assert_equal "$(receipts 'map(select(.program == "sleep" and .codeSha256)) | last | [.profile, .principal, .image.name]')" \
-        "[\"agent\",\"example-agent\",\"docker.io/library/$IMAGE\"]"
+        "[\"agent\",\"example-agent\",\"$IMAGE\"]"
 }
 
 # containerd 1.6 drops what it has not yet logged when a container exits, under runc too. So this one waits.
@@ -92,7 +92,7 @@ assert_node_is_clean() {
         [privileged]='.containers[0].securityContext.privileged = true'
         [folder]='.volumes = [{name: "v", hostPath: {path: "/run/containerd"}}] | .containers[0].volumeMounts = [{name: "v", mountPath: "/v"}]')
     declare -A reasons=([network]="the bundle has no network namespace" [pid]="the bundle has no pid namespace"
-        [ipc]="the bundle has no ipc namespace" [privileged]="the container is privileged" [folder]="mount /run/containerd ")
+        [ipc]="the bundle has no ipc namespace" [privileged]="mount /sys is a writable sysfs" [folder]="mount /run/containerd ")
     for name in "${!asks[@]}"; do
         pod "$name" 'echo ran' "${asks[$name]}"
         CLASS=none pod "$name-free" 'echo ran' "${asks[$name]}"

@@ -9,10 +9,7 @@ IMAGE=localhost/test:1
 setup_file() {
     install_runcage
     start_outside
-    install -D -m 644 -t /etc/containers/containers.conf.d "$SHIPPED/podman/runcage.conf"
-    # The test host has no journal and no systemd, whatever the machine has.
-    printf '%s\n' '[containers]' 'log_driver = "k8s-file"' '[engine]' 'cgroup_manager = "cgroupfs"' 'events_logger = "file"' \
-        >/etc/containers/containers.conf.d/test-host.conf
+    install_podman
     image_archive $IMAGE sh | podman load --quiet >/dev/null
 }
 
@@ -25,7 +22,7 @@ teardown() {
 }
 
 # Without the installed folder in PATH, so that only the configuration can lead to runcage.
-podman() { PATH=/usr/bin:/usr/sbin /usr/bin/podman "$@" 3>&-; }
+podman() { PATH=/usr/bin:/usr/sbin /usr/local/bin/podman "$@" 3>&-; }
 
 @test "a runtime's name chooses the profile, and later commands need not repeat it" {
     podman --runtime runcage-agent run --detach --name box --network none $IMAGE sleep 60
