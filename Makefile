@@ -15,9 +15,10 @@ PKG_CONFIG ?= pkg-config
 LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
 # Loading these costs the runtime a tenth of a start. SHARED_LIBRARIES=1 has it load them all the same,
-# so that their updates need no rebuild.
-ARCHIVES := -lyajl_s -lseccomp -lcap -lnettle
-RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections -Xlinker -Bstatic $(ARCHIVES) -Xlinker -Bdynamic)
+# so that their updates need no rebuild. It also loads each that the system ships no archive of, as Fedora none of yajl.
+archive_or = $(shell $(CC) $(LDFLAGS) -shared -nostdlib -l:lib$(1).a -o /dev/null 2>/dev/null && echo -l:lib$(1).a || echo -l$(2))
+ARCHIVES = $(call archive_or,yajl_s,yajl) $(foreach name,seccomp cap nettle,$(call archive_or,$(name),$(name)))
+RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections $(ARCHIVES))
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 PURE_SOURCES := $(call sources_in,base spec)

@@ -5,8 +5,18 @@
 
 #include <errno.h>
 #include <nettle/base16.h>
+#include <nettle/version.h>
 #include <string.h>
 #include <unistd.h>
+
+void hash_finish(const struct nettle_hash *kind, void *context, uint8_t *digest)
+{
+#if NETTLE_VERSION_MAJOR >= 4
+    kind->digest(context, digest);
+#else
+    kind->digest(context, kind->digest_size, digest);
+#endif
+}
 
 struct hasher hasher_begin(void)
 {
@@ -36,7 +46,7 @@ struct digest hasher_end(struct hasher *hasher)
     uint8_t raw[SHA256_DIGEST_SIZE];
     struct digest digest = {0};
 
-    sha256_digest(&hasher->context, sizeof raw, raw);
+    hash_finish(&nettle_sha256, &hasher->context, raw);
     base16_encode_update(digest.hex, sizeof raw, raw);
     return digest;
 }

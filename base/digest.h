@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 
+#include <nettle/nettle-meta.h>
 #include <nettle/sha2.h>
 
 struct digest {
@@ -12,6 +13,9 @@ struct digest {
 struct hasher {
     struct sha256_ctx context;
 };
+
+/* Ends any of Nettle's hashes, and writes the whole of its raw digest. Nettle 3 and 4 differ in that call. */
+void hash_finish(const struct nettle_hash *kind, void *context, uint8_t *digest);
 
 struct hasher hasher_begin(void);
 void hasher_add(struct hasher *hasher, const void *bytes, size_t length);

@@ -1,5 +1,6 @@
 #include "spec/git_index.h"
 
+#include "base/digest.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -142,7 +143,7 @@ static void hash(const struct git_index *index, struct bytes head, struct bytes 
     kind->init(&context);
     kind->update(&context, head.length, (const uint8_t *)head.data);
     kind->update(&context, body.length, (const uint8_t *)body.data);
-    kind->digest(&context, index->hash_size, digest);
+    hash_finish(kind, &context, digest);
 }
 
 bool git_entry_holds(const struct git_index *index, const struct git_entry *entry, struct bytes content)

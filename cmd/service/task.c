@@ -125,7 +125,9 @@ static bool decode_base64(struct arena *arena, const struct json *value, struct 
     const size_t length = strlen(value->text);
     struct base64_decode_ctx decoder;
 
-    bytes->data = arena_alloc(arena, BASE64_DECODE_LENGTH(length) + 1, 1);
+    /* Nettle 4 reads the length as the room that there is, before it stores what it used. */
+    bytes->length = BASE64_DECODE_LENGTH(length);
+    bytes->data = arena_alloc(arena, bytes->length + 1, 1);
     base64_decode_init(&decoder);
     return (base64_decode_update(&decoder, &bytes->length, (uint8_t *)bytes->data, length, value->text) &&
             base64_decode_final(&decoder)) ||

@@ -3,6 +3,7 @@
  * if it is of a kind that is listed here, or is still exactly what its package installed. */
 #include "libcontainer-c/admission/host_base/snapshot.h"
 
+#include "base/digest.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -158,7 +159,7 @@ static bool has_md5(struct bytes content, const char *expected)
 
     md5_init(&context);
     md5_update(&context, content.length, (const uint8_t *)content.data);
-    md5_digest(&context, sizeof sum, sum);
+    hash_finish(&nettle_md5, &context, sum);
     base16_encode_update(hex, sizeof sum, sum);
     return text_equal(hex, expected);
 }
