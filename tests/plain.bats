@@ -33,6 +33,22 @@ END
     assert_equal "$(runcage-trusted run c | xargs)" "EPERM ENOSYS"
 }
 
+# Debian 12's libseccomp does not know mseal, which is call 462. With a length of 0 it seals nothing.
+@test "a rule holds for a call that is newer than libseccomp, or is refused" {
+    script 'probe number 462'
+    outside=$("$PROBE" number 462)
+    assert_equal "$(runcage run c)" "$outside"
+    jq -c '[.syscalls[] | select(.action == "SCMP_ACT_ALLOW").names[]]' /usr/share/containers/seccomp.json >"$WORK/names"
+    config '.linux.seccomp = {defaultAction: "SCMP_ACT_ERRNO", architectures: ["SCMP_ARCH_X86", "SCMP_ARCH_X32", "SCMP_ARCH_ARM"],
+        syscalls: [{action: "SCMP_ACT_ALLOW", names: ($names[0] + ["mseal"])}]}' --slurpfile names "$WORK/names"
+    assert_equal "$(runcage-trusted run c)" "$outside"
+    config '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", syscalls: [{action: "SCMP_ACT_ERRNO", errnoRet: 18, names: ["mseal"]}]}'
+    assert_equal "$(runcage-trusted run c)" EXDEV
+    config '.linux.seccomp.syscalls[0].args = [{index: 0, value: 0, op: "SCMP_CMP_EQ"}]'
+    run runcage-trusted run c
+    [[ $output == EXDEV || $output == *"too old to compare the arguments of mseal" ]]
+}
+
 @test "netDevices moves an interface in, renamed, up and with its address" {
     ip link add moving type veth peer name staying
     ip address add 192.0.2.7/24 dev moving

@@ -16,6 +16,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* gVisor has no openat2. Here no device is the host's, and no root but the workload's to leave. */
@@ -70,6 +71,19 @@ static bool narrow_affinity(const struct setup *setup, struct error *err)
            affinity_set(arena_format(setup->arena, "0-%u", MIN(setup->share.cpus, CPU_SETSIZE) - 1), err);
 }
 
+/* Linux keeps signals from pid 1 and gVisor does not, so a root inside with CAP_KILL could stop or end the
+ * guest. A job in a pid namespace of its own has no parent that it can name. */
+static bool shield_guest(struct error *err)
+{
+    static const int calls[] = {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo};
+
+    if (getppid() == 1)
+        FOR_EACH_IN_ARRAY (call, calls)
+            if (!filter_out_command(*call, 1, err))
+                return false;
+    return true;
+}
+
 /* The environment is complete as it comes, and there is no keyring to leave. */
 static _Noreturn void become_job(struct arena *arena, const struct order *order,
                                  const int fds[JOB_DESCRIPTORS], int terminal, int demands)
@@ -95,7 +109,7 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
     spare_absent_capabilities(arena, &order->config.process->capabilities);
     if (!take_stdio(fds, terminal, &err) || !lead_group(order, terminal, &err) ||
         (order->first && (!furnish_kernel_files(order, terminal, &err) || !furnish_share(&setup, &err))) ||
-        (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) ||
+        (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) || !shield_guest(&err) ||
         !workload_confine(&setup, &err) || !narrow_affinity(&setup, &err) ||
         !workload_run_start_hooks(&setup, &err))
         message_fail(setup.channel, &err);

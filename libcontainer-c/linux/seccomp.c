@@ -21,7 +21,7 @@ enum {
 };
 
 /* Part of the cache's key: raise it whenever this file would compile a profile differently. */
-enum { COMPILER_REVISION = 2 };
+enum { COMPILER_REVISION = 3 };
 
 static uint32_t action_value(enum filter_action action, struct maybe errno_ret)
 {
@@ -94,7 +94,7 @@ static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, u
     FOR_EACH (name, rule->names) {
         const int call = seccomp_syscall_resolve_name(*name);
 
-        /* Profiles list the calls of every architecture, and of kernels newer than libseccomp. */
+        /* Profiles list the calls of every architecture. write_recent_rules takes those that are too new. */
         if (action == default_action || call == __NR_SCMP_ERROR)
             continue;
         errno = -add_call(context, rule, action, call);
@@ -199,6 +199,93 @@ static bool write_enosys_prefixes(int buffer, const struct seccomp_profile *prof
     return write_enosys_prefix(buffer, profile, seccomp_arch_native());
 }
 
+/* The number of a call that Linux has and this libseccomp does not know, or -1. Calls this recent have the
+ * same number on every architecture. */
+static int recent_call(const char *name)
+{
+    enum { FIRST_RECENT = 440 };
+    static const char *const recent[] = {
+        "process_madvise",
+        "epoll_pwait2",
+        "mount_setattr",
+        "quotactl_fd",
+        "landlock_create_ruleset",
+        "landlock_add_rule",
+        "landlock_restrict_self",
+        "memfd_secret",
+        "process_mrelease",
+        "futex_waitv",
+        "set_mempolicy_home_node",
+        "cachestat",
+        "fchmodat2",
+        "map_shadow_stack",
+        "futex_wake",
+        "futex_wait",
+        "futex_requeue",
+        "statmount",
+        "listmount",
+        "lsm_get_self_attr",
+        "lsm_set_self_attr",
+        "lsm_list_modules",
+        "mseal",
+        "setxattrat",
+        "getxattrat",
+        "listxattrat",
+        "removexattrat",
+        "open_tree_attr",
+        "file_getattr",
+        "file_setattr",
+        "listns",
+    };
+
+    FOR_EACH_IN_ARRAY (known, recent)
+        if (text_equal(*known, name) && seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR)
+            return FIRST_RECENT + (int)(known - recent);
+    return -1;
+}
+
+static bool write_recent_rule(int buffer, uint32_t architecture, int call, uint32_t action)
+{
+    const bool x32 = architecture == SCMP_ARCH_X32;
+    const struct sock_filter rule[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, x32 ? SCMP_ARCH_X86_64 : architecture, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call | (x32 ? X32_BIT : 0), 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, action),
+    };
+
+    return fd_write_all(buffer, rule, sizeof rule);
+}
+
+/* libseccomp cannot carry a call that it does not know to another architecture, so these rules go before its
+ * program. Left out, an allowed call would be denied, and a denied one might be allowed. */
+static bool write_recent_rules(int buffer, const struct seccomp_profile *profile, uint32_t default_action,
+                               struct error *err)
+{
+    FOR_EACH (rule, profile->rules) {
+        const uint32_t action = action_value(rule->action, rule->errno_ret);
+
+        FOR_EACH (name, rule->names) {
+            const int call = action == default_action ? -1 : recent_call(*name);
+
+            if (call < 0)
+                continue;
+            if (rule->args.count > 0)
+                return fail(err, "linux.seccomp: this libseccomp is too old to compare the arguments of %s",
+                            *name);
+
+            bool written = write_recent_rule(buffer, seccomp_arch_native(), call, action);
+            FOR_EACH (other, profile->architectures)
+                if (written && architecture_named(*other) != seccomp_arch_native())
+                    written = write_recent_rule(buffer, architecture_named(*other), call, action);
+            if (!written)
+                return fail_errno(err, "linux.seccomp: rule for %s", *name);
+        }
+    }
+    return true;
+}
+
 static void release_context(scmp_filter_ctx *context)
 {
     if (*context)
@@ -223,9 +310,14 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
             return false;
         calls += rule->names.count;
     }
+    if (buffer < 0)
+        return fail_errno(err, "compile the seccomp filter");
+    if (!write_recent_rules(buffer, profile, default_action, err))
+        return false;
+
     /* The kernel loads a long filter four times faster as a tree. */
     errno = calls > 32 ? -seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) : 0;
-    if (buffer < 0 || errno != 0 || !write_enosys_prefixes(buffer, profile) ||
+    if (errno != 0 || !write_enosys_prefixes(buffer, profile) ||
         (errno = -seccomp_export_bpf(context, buffer)) != 0 || lseek(buffer, 0, SEEK_SET) < 0)
         return fail_errno(err, "compile the seccomp filter");
     return file_read_fd(arena, buffer, "the compiled seccomp filter", MOST_PROGRAM_BYTES, program, err);
@@ -264,21 +356,4 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
         return false;
     cache_put(cache, &key, filter->program);
     return true;
-}
-
-bool filter_out_command(int call, int command, struct error *err)
-{
-    const struct sock_filter program[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 5),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)command, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(EPERM)),
-        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ALLOW),
-    };
-    int no_listener = -1;
-
-    return filter_load(&(struct filter){.program = {(char *)program, sizeof program}}, &no_listener, err);
 }

@@ -74,7 +74,7 @@ static int raw_call(char **args)
 
 static int numbered_call(char **args)
 {
-    return report(syscall(number(args[0])));
+    return report(syscall(number(args[0]), 0L, 0L, 0L));
 }
 
 static int clone_with(char **args)
