@@ -42,7 +42,7 @@ static bool show_programs(int jail, struct error *err)
 }
 
 /* Of the host's kernel it shows the sandbox's processes alone. virtiofsd insists on a file that it has no use
- * for. */
+ * for: QEMU's own reads file-max, and its successor nr_open. */
 static bool show_proc(int jail, struct error *err)
 {
     static const char most_files[] = "1048576\n";
@@ -51,6 +51,7 @@ static bool show_proc(int jail, struct error *err)
 
     return settings >= 0 &&
            file_replace(settings, "file-max", most_files, sizeof most_files - 1, 0444, err) &&
+           file_replace(settings, "nr_open", most_files, sizeof most_files - 1, 0444, err) &&
            (symlinkat("all/self", jail, "proc/self") == 0 || fail_errno(err, "link /proc/self"));
 }
 

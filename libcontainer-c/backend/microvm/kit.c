@@ -28,7 +28,7 @@ const char *kit_qemu(void)
 
 const char *kit_virtiofsd(void)
 {
-    return first_existing((const char *const[]){"/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd", NULL});
+    return first_existing((const char *const[]){"/usr/libexec/virtiofsd", QEMUS_VIRTIOFSD, NULL});
 }
 
 static bool check_host(struct error *err)
@@ -50,7 +50,7 @@ static const char *examine_programs(struct arena *arena, const char *cache, stru
         fail(err, "qemu-system-x86_64 is in neither /usr/local/bin nor /usr/bin: install qemu-system-x86 "
                   "(backend)");
     else if (!virtiofsd)
-        fail(err, "virtiofsd is in neither /usr/libexec nor /usr/lib/qemu: install it (backend)");
+        fail(err, "virtiofsd is in neither /usr/libexec nor /usr/lib/qemu: install virtiofsd (backend)");
     else if (check_only_root_can_change(virtiofsd, &file, err) &&
              check_only_root_can_change(qemu, &file, err))
         return program_version(arena, qemu, &file, "QEMU emulator version ", cache, err);

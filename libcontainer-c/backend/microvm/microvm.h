@@ -15,6 +15,8 @@ enum { KIT_BRIDGE, KIT_KERNEL, KIT_INITRD, KIT_DEVICES };
 MUST_CHECK bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
                            const char **version, struct error *err);
 
+#define QEMUS_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
+
 /* Each is NULL if it is not installed. */
 const char *kit_qemu(void);
 const char *kit_virtiofsd(void);

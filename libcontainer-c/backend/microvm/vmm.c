@@ -2,6 +2,7 @@
  * guest the same: a serial port for the link, a virtiofs device, and perhaps a network device. */
 #include "libcontainer-c/backend/microvm/microvm.h"
 
+#include "base/text.h"
 #include "libcontainer-c/backend/microvm/link.h"
 
 #include <inttypes.h>
@@ -135,6 +136,13 @@ string_list file_server_command(struct arena *arena)
           "--rlimit-nofile=0");
     WORDS(arena, &words, "-o", arena_format(arena, "source=%s", JAIL_TREE), "-o", "sandbox=chroot", "-o",
           "modcaps=-mknod:-setfcap");
-    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts", "-o", "log_level=err");
+    WORDS(arena, &words, "-o", "cache=auto", "-o", "announce_submounts");
+
+    /* The one in /usr/lib/qemu came with QEMU up to 7.2. The two agree on the options above, and not on this.
+     */
+    if (text_equal(kit_virtiofsd(), QEMUS_VIRTIOFSD))
+        WORDS(arena, &words, "-o", "log_level=err");
+    else
+        WORDS(arena, &words, "--log-level=error");
     return words;
 }
