@@ -12,6 +12,9 @@ const struct shape runtime_shape = {
               SAVED("profile", profile, &shape_string), SAVED("systemdCgroup", systemd_cgroup, &shape_bool),
               SAVED("gvisor", runsc.gvisor, &shape_bool), SAVED("noNetwork", runsc.no_network, &shape_bool),
               SAVED("platform", runsc.platform, ENUM_OF(platform_names)),
+              SAVED("noDirectfs", runsc.no_directfs, &shape_bool),
+              SAVED("directfs", runsc.directfs, &shape_bool),
+              SAVED("ignoredFlags", runsc.ignored, &shape_strings),
               SAVED("debugLog", runsc.debug_log, &shape_string)),
 };
 #undef SAVED

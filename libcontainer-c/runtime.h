@@ -7,7 +7,10 @@
 struct runsc_wishes {
     bool gvisor;
     bool no_network;
+    bool no_directfs;
+    bool directfs; /* which only the policy can grant */
     enum gvisor_platform platform;
+    string_list ignored;   /* flags that ask for something else than runcage does, as "--NAME=VALUE" */
     const char *debug_log; /* may be NULL */
 };
 

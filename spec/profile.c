@@ -122,6 +122,7 @@ const struct profile_key profile_keys[] = {
     {KEY("gvisor.path", KEY_PATH, gvisor.path)},
     {KEY("gvisor.platform", KEY_CHOICE, gvisor.platform), .choices = platform_names},
     {KEY("gvisor.minVersion", KEY_TEXT, gvisor.min_version), .check = check_release},
+    {KEY("gvisor.directfs", KEY_FLAG, gvisor.directfs)},
     {KEY("microvm.kernel", KEY_PATH, microvm.kernel)},
     {KEY("microvm.initrd", KEY_PATH, microvm.initrd)},
     {KEY("microvm.accel", KEY_CHOICE, microvm.accel), .choices = accelerator_names},
@@ -201,7 +202,7 @@ static bool is_shown(const struct profile *profile, const struct profile_key *ke
         return profile->backend == BACKEND_GVISOR;
     if (text_starts_with(key->name, "microvm."))
         return profile->backend == BACKEND_MICROVM;
-    return profile->enforce || key->kind == KEY_FLAG || text_equal(key->name, "onEnd") ||
+    return profile->enforce || text_equal(key->name, "enforce") || text_equal(key->name, "onEnd") ||
            key->choices == backend_names;
 }
 
@@ -243,7 +244,7 @@ const char *profile_describe(struct arena *arena, const struct profile *profile,
     if (key->kind == KEY_PATH || key->kind == KEY_TEXT)
         return *(const char *const *)member ? *(const char *const *)member : "none";
     if (key->kind == KEY_FLAG)
-        return profile->enforce ? "true" : "false";
+        return *(const bool *)member ? "true" : "false";
     memcpy(&choice, member, sizeof choice);
     return name_of(key->choices, choice);
 }
@@ -269,7 +270,7 @@ static void encode_key(struct arena *arena, const struct profile *profile, const
     else if (is_list(key))
         json_put_strings(writer, name, list_value(arena, profile, key));
     else if (key->kind == KEY_FLAG)
-        json_put_bool(writer, name, profile->enforce);
+        json_put_bool(writer, name, text_equal(text, "true"));
     else if (key->kind == KEY_LIMIT && number_parse_u64(text, &number))
         json_put_u64(writer, name, number);
     else

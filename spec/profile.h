@@ -50,7 +50,8 @@ struct gvisor_settings {
     const char *path; /* NULL for the usual places */
     enum gvisor_platform { PLATFORM_DEFAULT, PLATFORM_PTRACE, PLATFORM_SYSTRAP, PLATFORM_KVM } platform;
     const char *min_version; /* YYYYMMDD; may be NULL */
-    const char *debug_log;   /* from the command line; may be NULL */
+    bool directfs;
+    const char *debug_log; /* from the command line; may be NULL */
 };
 
 struct microvm_settings {

@@ -74,7 +74,7 @@ bool global_flags_apply(struct global_flags *flags, const char *called_as, struc
                         struct error *err)
 {
     if (!open_log(flags, err) || !read_rootless(flags->rootless, &flags->runtime, err) ||
-        !runsc_flags_read(&flags->runsc, &flags->runtime.runsc, err) ||
+        !runsc_flags_read(call->arena, &flags->runsc, &flags->runtime.runsc, err) ||
         !choose_profile(called_as, &flags->runtime, err))
         return false;
     call->runtime = flags->runtime;

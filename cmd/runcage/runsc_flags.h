@@ -8,11 +8,14 @@
  */
 const struct flag *with_runsc_flags(struct arena *arena, const struct flag *flags, size_t offset);
 
+enum { FIXED_RUNSC_FLAGS = 9, FIXED_RUNSC_SWITCHES = 10 };
+
 struct runsc_words {
     const char *platform, *network, *debug_log;
-    const char *ignored;
-    bool ignored_switch;
+    struct maybe directfs;
+    const char *fixed[FIXED_RUNSC_FLAGS];
+    struct maybe fixed_switches[FIXED_RUNSC_SWITCHES];
 };
 
-MUST_CHECK bool runsc_flags_read(const struct runsc_words *words, struct runsc_wishes *wishes,
-                                 struct error *err);
+MUST_CHECK bool runsc_flags_read(struct arena *arena, const struct runsc_words *words,
+                                 struct runsc_wishes *wishes, struct error *err);

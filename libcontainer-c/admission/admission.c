@@ -11,6 +11,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define WHY_IGNORED "the policy alone decides how gVisor is run"
+
 struct admission admission_begin(struct arena *arena, enum purpose purpose)
 {
     struct admission admission = {
@@ -54,6 +56,26 @@ static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wi
                 name_of(platform_names, (int)gvisor->platform));
 }
 
+/* These flags do not choose gVisor, so they are looked at on every back end. */
+static void heed_other_runsc_flags(struct admission *admission, const struct runsc_wishes *wishes)
+{
+    const struct profile *asked = admission->profile;
+
+    admission->ignored_flags = wishes->ignored;
+    LIST_DETACH(admission->arena, admission->ignored_flags);
+    if (wishes->directfs && !(asked->backend == BACKEND_GVISOR && asked->gvisor.directfs))
+        LIST_PUSH(admission->arena, admission->ignored_flags, "--directfs=true");
+    if (wishes->no_directfs && asked->gvisor.directfs) {
+        struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+
+        *profile = *asked;
+        profile->gvisor.directfs = false;
+        admission->profile = profile;
+    }
+    FOR_EACH (flag, admission->ignored_flags)
+        log_warning("ignored runsc's flag %s: " WHY_IGNORED, *flag);
+}
+
 bool admission_choose_profile(struct admission *admission, const struct runtime *runtime, struct error *err)
 {
     admission->root = runtime_root(admission->arena, runtime);
@@ -68,7 +90,10 @@ bool admission_choose_profile(struct admission *admission, const struct runtime 
     const string_list warnings = policy_warnings(admission->arena, &admission->policy, admission->profile);
     FOR_EACH (warning, warnings)
         log_warning("profile \"%s\": %s", admission->profile->name, *warning);
-    return !runtime->runsc.gvisor || heed_runsc_wishes(admission, &runtime->runsc, err);
+    if (runtime->runsc.gvisor && !heed_runsc_wishes(admission, &runtime->runsc, err))
+        return false;
+    heed_other_runsc_flags(admission, &runtime->runsc);
+    return true;
 }
 
 bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err)
@@ -221,5 +246,11 @@ bool admission_judge(struct admission *admission, struct request request, struct
         return false;
     gather_namespaces(admission);
     gather_cgroup(admission);
-    return reach_verdict(admission, err) && check_no_gaps(admission, err) && prepare_backend(admission, err);
+    if (!reach_verdict(admission, err))
+        return false;
+    FOR_EACH (flag, admission->ignored_flags)
+        LIST_PUSH(admission->arena, admission->verdict.decisions,
+                  (struct decision){"ignored", arena_format(admission->arena, "runsc flag %s", *flag),
+                                    "backend", WHY_IGNORED});
+    return check_no_gaps(admission, err) && prepare_backend(admission, err);
 }

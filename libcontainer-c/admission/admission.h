@@ -27,7 +27,8 @@ struct admission {
     const char *config_path;
     const char *rootfs; /* its real path */
     bool systemd_cgroup;
-    bool no_network; /* whatever the profile allows */
+    bool no_network;           /* whatever the profile allows */
+    string_list ignored_flags; /* of runsc's, from the command line */
     struct config config;
     struct facts facts;
     struct handles handles;

@@ -61,6 +61,39 @@ spy_on_runsc() {
     assert_refused "apt-get install runsc/bookworm-backports"
 }
 
+@test "the programs that runsc starts from beside itself are checked as it is, and the receipt has the sentry's hash" {
+    mkdir -m 755 "$WORK/gvisor-bin" "$WORK/links"
+    install /bin/true "$WORK/gvisor-bin/gvisor_sentry"
+    install /bin/true "$WORK/gvisor-bin/checkpointgofer"
+    fake_version "runsc version release-20260914.0"
+    ln -s ../runsc "$WORK/links/runsc"
+    gvisor "{\"path\": \"$WORK/links/runsc\"}"
+    for program in /bin/true /bin/false; do
+        cat $program >"$WORK/gvisor-bin/gvisor_sentry"
+        runcage run c
+        assert_equal "$(receipt .versions.backend)" "release-20260914.0, gvisor_sentry sha256:$(sha256sum <$program | cut -c 1-64)"
+    done
+    for part in "$WORK"/gvisor-bin{,/gvisor_sentry,/checkpointgofer}; do
+        chmod g+w "$part"
+        assert_refused "$part can be changed by others than root (gvisor.path)"
+        chmod g-w "$part"
+    done
+}
+
+@test "gVisor's kernel holds no capability, unless the policy asks for directfs and the caller does not decline it" {
+    sentrys_capabilities() {
+        runcage "$@" run --detach c </dev/null &>"$WORK/c.err" 3>&-
+        runcage exec c cat /etc/passwd >/dev/null
+        awk '$1 == "CapEff:" {print $2 ~ /^0+$/ ? "none" : "some"}' "/proc/$(sentry)/status"
+        runcage delete --force c
+    }
+    args sleep 60
+    assert_equal "$(sentrys_capabilities) $(sentrys_capabilities --directfs)" "none none"
+    assert_decision ignored runsc flag --directfs=true backend
+    gvisor '{"directfs": true}'
+    assert_equal "$(sentrys_capabilities) $(sentrys_capabilities --directfs=false)" "some none"
+}
+
 @test "a runsc that fails gives its reason at create, and leaves nothing" {
     wrap_runsc 'echo "made-up failure" >&2; exit 128'
     run -1 runcage run c
@@ -281,7 +314,10 @@ spy_on_runsc() {
 @test "runsc's global flags choose gVisor, and can only tighten" {
     rm -r /etc/runcage
     args uname -r
-    assert_equal "$(runcage --platform ptrace --network host --host-uds all --net-raw --debug-log "$WORK/log/" run c)" 4.4.0
+    run -0 --separate-stderr runcage --platform ptrace --network host --host-uds all --net-raw --overlay2 none --oci-seccomp \
+        --debug-log "$WORK/log/" run c
+    assert_equal "$output $(grep -o "ignored runsc's flag [^:]*" <<<"$stderr" | cut -d' ' -f4 | xargs)" "4.4.0 --host-uds=all --net-raw=true"
+    assert_decision ignored runsc flag --host-uds=all backend
     assert_decision set gVisor network none backend
     grep -rq 'HostUDS: none\|--host-uds=none' "$WORK/log"
     ln -s "$RUNCAGE" "$WORK/runsc"

@@ -43,6 +43,13 @@ struct machine {
 const char *first_existing(const char *const *places);
 MUST_CHECK bool check_only_root_can_change(const char *path, struct stat *file, struct error *err);
 
+/* The part of that check which also suits a directory. */
+MUST_CHECK bool check_owner_and_mode(const char *path, const struct stat *file, struct error *err);
+
+/* In hexadecimal, or NULL. It is cached for that very file. */
+const char *program_sha256(struct arena *arena, const char *path, const struct stat *file, const char *cache,
+                           struct error *err);
+
 /* The first line that `--version` gives, after `prefix`; or NULL. */
 const char *program_version(struct arena *arena, const char *path, const struct stat *file,
                             const char *prefix, const char *cache, struct error *err);

@@ -1,7 +1,13 @@
 /* Which runsc there is, and whether it will do. */
 #include "libcontainer-c/backend/gvisor/gvisor.h"
 
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +15,7 @@
 
 /* Debian 12's 20221219 rejects a flag that GNU ls and stat pass to every stat call, and has no --directfs. */
 #define OLDEST_RELEASE "20230807"
+#define SENTRY "gvisor_sentry"
 #define DIGITS "0123456789"
 
 enum { DATE_DIGITS = 8 };
@@ -45,6 +52,41 @@ static uint64_t release_number(const char *text)
     return date * 10000 + serial;
 }
 
+/* Releases since July 2026 start gVisor's kernel, the sentry, and other programs from gvisor-bin beside the
+ * real runsc. Those are trusted as much as runsc is, and its version does not say which sentry ran, so that
+ * is added. */
+static bool examine_sidecars(struct arena *arena, const char *runsc, const char *cache, const char **version,
+                             struct error *err)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    string_list names;
+
+    if (!realpath(runsc, real))
+        return fail_errno(err, "resolve %s", runsc);
+
+    const char *directory = arena_format(arena, "%s/gvisor-bin", path_parent(arena, real));
+    if (stat(directory, &status) < 0)
+        return errno == ENOENT || fail_errno(err, "examine %s", directory);
+    if (!check_owner_and_mode(directory, &status, err) ||
+        !folder_list(arena, AT_FDCWD, directory, LIST_ALL, &names, err))
+        return false;
+    FOR_EACH (name, names) {
+        const char *path = arena_format(arena, "%s/%s", directory, *name);
+
+        if (!check_only_root_can_change(path, &status, err))
+            return false;
+        if (!text_equal(*name, SENTRY))
+            continue;
+
+        const char *hash = program_sha256(arena, path, &status, cache, err);
+        if (!hash)
+            return false;
+        *version = arena_format(arena, "%s, " SENTRY " sha256:%s", *version, hash);
+    }
+    return true;
+}
+
 bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const char *cache,
                    const char **version, struct error *err)
 {
@@ -64,6 +106,8 @@ bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const 
                     "put a current release in /usr/local/bin, or on Debian 12 enable backports and run "
                     "\"apt-get install runsc/bookworm-backports\" (gvisor.path)",
                     *version);
-    return !settings->min_version || release_number(*version) >= release_number(settings->min_version) ||
-           fail(err, "runsc %s is older than %s (gvisor.minVersion)", *version, settings->min_version);
+    if (settings->min_version && release_number(*version) < release_number(settings->min_version))
+        return fail(err, "runsc %s is older than %s (gvisor.minVersion)", *version, settings->min_version);
+    return examine_sidecars(arena, settings->path, cache, version, err) ||
+           fail(err, "%s (gvisor.path)", arena_strdup(arena, err->message));
 }

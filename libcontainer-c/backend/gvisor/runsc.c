@@ -68,7 +68,9 @@ static string_list command_line(const struct setup *setup)
         gvisor->settings.path,
         arena_format(setup->arena, "--root=%s/state", STAGE),
         "--ignore-cgroups",
-        "--directfs=false",
+
+        /* runsc's default is on, which leaves gVisor's kernel with capabilities and a wider filter. */
+        gvisor->settings.directfs ? "--directfs=true" : "--directfs=false",
         "--overlay2=none",
         "--host-uds=none",
         "--host-fifo=none",
