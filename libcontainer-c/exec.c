@@ -80,8 +80,11 @@ static bool judge(struct visit *visit, struct error *err)
                           .started = visit->container.record.phase == PHASE_STARTED};
     struct error unrecorded;
 
+    struct process inherited = *init;
+    if (asked.supplies_home)
+        inherited.env = environment_without(arena, init->env, "HOME");
     asked.config.process = arena_alloc(arena, 1, sizeof *init);
-    if (!visit->options->describe(arena, visit->options->context, init, asked.config.process,
+    if (!visit->options->describe(arena, visit->options->context, &inherited, asked.config.process,
                                   &asked.config.oddities, err) ||
         !begin_provenance(visit, &asked.config, err) || !gather_caller(&facts, err))
         return false;

@@ -293,6 +293,9 @@ const struct mount *config_mount_at(const struct config *config, const char *des
 /* The value of the last variable of this name, or NULL. */
 const char *environment_find(string_list env, const char *name);
 
+/* A copy with no variable of this name. */
+string_list environment_without(struct arena *arena, string_list env, const char *name);
+
 /* Of several variables with one name, keeps the last, where it stands. */
 string_list environment_without_repeats(struct arena *arena, string_list env);
 

@@ -21,6 +21,17 @@ const struct name rlimit_names[] = {
     RLIMIT(RTPRIO),  RLIMIT(RTTIME),   RLIMIT(SIGPENDING), RLIMIT(STACK),  {0},
 };
 
+string_list environment_without(struct arena *arena, string_list env, const char *name)
+{
+    const char *prefix = arena_format(arena, "%s=", name);
+    string_list rest = {0};
+
+    FOR_EACH (entry, env)
+        if (!text_starts_with(*entry, prefix))
+            LIST_PUSH(arena, rest, *entry);
+    return rest;
+}
+
 const char *environment_find(string_list env, const char *name)
 {
     const size_t length = strlen(name);

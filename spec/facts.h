@@ -84,6 +84,20 @@ struct guarded_path {
     enum guarded_kind { GUARD_KERNEL, GUARD_ENGINE, GUARD_RUNTIME, GUARD_CREDENTIALS } kind;
 };
 
+/* The layer that an engine made for this one container. */
+struct layer_facts {
+    const char *path; /* the host directory that takes the writes; NULL if the root is no such layer */
+    bool holds_image; /* the storage driver keeps a whole copy of the image there too */
+    bool can_map_ids; /* examined only for a unique identity */
+};
+
+/* Where a path that may become a scratch place leads in the root. */
+struct place_facts {
+    const char *path;
+    const char *real;  /* without symlinks; NULL if it cannot be a directory */
+    string_list links; /* the symlinks on the way there */
+};
+
 /* The flags of `create` that a profile has a say in. */
 struct request {
     unsigned preserved_fds;
@@ -99,6 +113,8 @@ struct facts {
     bool started; /* at an exec */
     struct source_facts root;
     bool rootfs_is_host_root;
+    struct layer_facts layer;
+    LIST(struct place_facts) places;
     const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none. At an exec, init's, if
                          the user is the same */
     LIST(struct source_facts) sources;

@@ -65,18 +65,21 @@ struct plan {
     struct gvisor_plan gvisor;
     struct microvm_plan microvm;
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
-    string_list scratch_places; /* writable, although the root is not */
-    const char *layer_path;     /* with `writes_to_layer`: the host directory that holds the writes alone */
+    string_list scratch_places; /* writable, although the root is not; without symlinks */
+    const char *layer_path;     /* with `writes_to_layer`: the host directory that takes the writes */
     enum backend backend;
     enum out_of_memory out_of_memory;
-    bool enforced;           /* false is plain OCI behaviour */
-    bool layered;            /* the root is an overlay that writes to scratch */
-    bool writes_to_layer;    /* the root is the engine's own layer instead, with nothing laid over it */
-    bool unique_ids;         /* the user namespace gets a range that no other execution has */
-    bool sealed;             /* no network but loopback, and what `network` allows */
-    bool own_trust;          /* runcage supplies the trust roots, at TRUST_PLACE */
-    bool filtered;           /* runcage's own seccomp filters apply */
-    bool idle;               /* a pod's pause container: runcage's idle loop runs in place of a program */
+    bool enforced;          /* false is plain OCI behaviour */
+    bool layered;           /* the root is an overlay that writes to scratch */
+    bool writes_to_layer;   /* the root is the engine's own layer instead, with nothing laid over it */
+    bool layer_holds_image; /* `layer_path` has the image's files too, so only its growth is the workload's */
+    bool engine_may_write;  /* the layer is read-only by the profile alone, which does not bind the engine */
+    bool supplies_home;     /* HOME is runcage's, so an exec of another user does not inherit it */
+    bool unique_ids;        /* the user namespace gets a range that no other execution has */
+    bool sealed;            /* no network but loopback, and what `network` allows */
+    bool own_trust;         /* runcage supplies the trust roots, at TRUST_PLACE */
+    bool filtered;          /* runcage's own seccomp filters apply */
+    bool idle;              /* a pod's pause container: runcage's idle loop runs in place of a program */
     string_list dropped_env; /* the names */
 
     /* The operator's own, which is never saved. */

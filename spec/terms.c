@@ -32,6 +32,8 @@ static const struct shape terms_shape = {
               SAVED("layered", plan.layered, &shape_bool, REQUIRED),
               SAVED("writesToLayer", plan.writes_to_layer, &shape_bool, OPTIONAL),
               SAVED("layerPath", plan.layer_path, &shape_string, OPTIONAL),
+              SAVED("engineMayWrite", plan.engine_may_write, &shape_bool, OPTIONAL),
+              SAVED("suppliesHome", plan.supplies_home, &shape_bool, OPTIONAL),
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),
               SAVED("uniqueIds", plan.unique_ids, &shape_bool, REQUIRED),
               SAVED("sealed", plan.sealed, &shape_bool, REQUIRED),

@@ -6,6 +6,8 @@
 
 MUST_CHECK bool gather_files(struct admission *admission, struct error *err);
 void gather_volumes(struct admission *admission, mount_table table);
+void gather_layer(struct admission *admission, mount_table table);
+void gather_places(struct admission *admission);
 void gather_namespaces(struct admission *admission);
 
 /* `err` holds why something could not be examined, and `fact` says what is therefore unknown. */

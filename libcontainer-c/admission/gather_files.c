@@ -275,6 +275,8 @@ bool gather_files(struct admission *admission, struct error *err)
     gather_sources(&survey);
     gather_volumes(admission, survey.table);
     gather_guarded(&survey);
+    gather_layer(admission, survey.table);
     gather_home(admission);
+    gather_places(admission);
     return true;
 }

@@ -124,7 +124,7 @@ MUST_CHECK bool backend_command(const struct launch *launch, struct sandbox *san
 MUST_CHECK bool backend_supply(int hatch, struct supplied_files files, struct error *err);
 
 /* What the workload wrote to a scratch place, once it is dead: a folder's descriptor, or -1. */
-int backend_open_scratch(const struct sandbox *sandbox, const char *place);
+int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place);
 
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
 MUST_CHECK bool backend_start(struct sandbox *sandbox, struct error *err);

@@ -15,14 +15,19 @@
 #define FUNCTIONS(X)                                                                              \
     X(mnt_new_table) X(mnt_table_parse_stream) X(mnt_unref_table) X(mnt_new_iter) X(mnt_free_iter) \
     X(mnt_table_next_fs) X(mnt_fs_get_id) X(mnt_fs_get_parent_id) X(mnt_fs_get_devno)             \
-    X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype)
+    X(mnt_fs_get_root) X(mnt_fs_get_target) X(mnt_fs_get_fstype) X(mnt_fs_get_option)
 /* clang-format on */
 
 LAZY_LIBRARY(libmount, "libmount.so.1")
 
 static struct mount_entry copy_entry(struct arena *arena, const struct libmount *lib, struct libmnt_fs *fs)
 {
+    char *upper = NULL;
+    size_t length = 0;
+    const bool has_upper = lib->mnt_fs_get_option(fs, "upperdir", &upper, &length) == 0 && upper;
+
     return (struct mount_entry){
+        .upper = has_upper ? arena_strndup(arena, upper, length) : NULL,
         .id = (uint64_t)lib->mnt_fs_get_id(fs),
         .parent_id = (uint64_t)lib->mnt_fs_get_parent_id(fs),
         .device = lib->mnt_fs_get_devno(fs),

@@ -12,6 +12,7 @@ struct mount_entry {
     const char *root;  /* the folder of the file system that is mounted */
     const char *point; /* where */
     const char *type;
+    const char *upper; /* an overlay's upper directory, as its maker named it; else NULL */
 };
 
 typedef LIST(struct mount_entry) mount_table;

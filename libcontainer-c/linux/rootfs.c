@@ -61,6 +61,50 @@ bool rootfs_is_left_by(int root, const char *path)
     return fd < 0 && errno == EXDEV;
 }
 
+static const char *follow_symlinks(struct arena *arena, int root, const char *path, string_list *links)
+{
+    const char *done = "/";
+    char *rest = arena_strdup(arena, path);
+    char target[PATH_MAX];
+
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        const char *next = path_clean(arena, path_resolve(arena, done, *name ? name : "."));
+        OWNED_FD found = resolve(root, next, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+        const ssize_t length = found < 0 ? -1 : readlinkat(found, "", target, sizeof target);
+
+        if (length <= 0) {
+            if (errno != ENOENT)
+                return NULL;
+            done = next;
+            continue;
+        }
+        LIST_PUSH(arena, *links, next);
+        if (links->count > MOST_SYMLINKS) {
+            errno = ELOOP;
+            return NULL;
+        }
+        done = target[0] == '/' ? "/" : done;
+        rest = arena_format(arena, "%.*s/%s", (int)length, target, rest ? rest : "");
+    }
+    return done;
+}
+
+static bool is_directory_or_missing(int root, const char *path)
+{
+    OWNED_FD fd = resolve(root, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+    return fd >= 0 || errno == ENOENT;
+}
+
+const char *rootfs_locate_directory(struct arena *arena, int root, const char *path, string_list *links)
+{
+    if (is_directory_or_missing(root, path))
+        return path_clean(arena, path);
+
+    const char *real = errno == ELOOP ? follow_symlinks(arena, root, path, links) : NULL;
+    return real && is_directory_or_missing(root, real) ? real : NULL;
+}
+
 static int make(struct arena *arena, int root, const char *path, enum node_kind kind, int *symlinks_left)
 {
     const int found = resolve(root, path, O_PATH, 0);

@@ -2,6 +2,7 @@
  * the container would see them, and never out of the root. Failure is -1. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /* An O_PATH descriptor. The error's code is ENOENT if nothing is there. */
@@ -14,6 +15,10 @@ int rootfs_open_listing(int root, const char *path);
 
 /* Whether a symlink on the way is absolute, or climbs above the root. */
 bool rootfs_is_left_by(int root, const char *path);
+
+/* The path without symlinks of the directory that `path` leads to, or would lead to once that is made. The
+ * symlinks on the way are added to `links`. Failure is NULL, with the cause in errno. */
+const char *rootfs_locate_directory(struct arena *arena, int root, const char *path, string_list *links);
 
 enum node_kind { NODE_FOLDER, NODE_FILE };
 

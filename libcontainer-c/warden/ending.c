@@ -161,7 +161,7 @@ static void hand_over_artifacts(const struct warden *warden, struct outcome *out
         return;
     }
 
-    OWNED_FD output = backend_open_scratch(warden->sandbox, OUTPUT_PLACE);
+    OWNED_FD output = backend_open_scratch(warden->sandbox, warden->plan, OUTPUT_PLACE);
     struct error err;
     if (output >= 0) {
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);

@@ -28,12 +28,14 @@ static bool set_affinity(const char *cpus, struct error *err)
     return text_is_empty(cpus) || affinity_set(cpus, err);
 }
 
-/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has.
- * The cgroup namespace waits until the process is in the cgroup. */
+/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has, and
+ * a root that is split is not the namespace's. The cgroup namespace waits until the process is in the cgroup.
+ */
 static bool join_container(struct setup *setup, struct error *err)
 {
     const struct entrance *entrance = setup->launch->entrance;
-    const bool own_mounts = config_makes_namespace(setup->config, NS_MOUNT);
+    const bool may_be_split = setup->plan->engine_may_write && setup->plan->backend == BACKEND_NATIVE;
+    const bool own_mounts = config_makes_namespace(setup->config, NS_MOUNT) && !may_be_split;
     OWNED_FD root =
         own_mounts ? -1
                    : open(arena_format(setup->arena, "/proc/%d/root", entrance->pid), O_PATH | O_CLOEXEC);

@@ -227,10 +227,13 @@ bool layered_root_open_scratch_places(const struct setup *setup, struct error *e
 }
 
 /* Scratch is the first tmpfs that init reports. */
-int backend_open_scratch(const struct sandbox *sandbox, const char *place)
+int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place)
 {
     OWNED_ARENA arena = {0};
 
+    if (plan->writes_to_layer)
+        return open(arena_format(&arena, "%s%s", plan->layer_path, place),
+                    O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return sandbox->tmpfs.count == 0 ? -1
                                      : openat(sandbox->tmpfs.items[0], arena_format(&arena, "upper%s", place),
                                               O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -27,14 +27,24 @@ static bool holds_any(const char *folder, string_list paths)
     return false;
 }
 
+/* Tells a place apart from whatever may take its path later: a mount by its ID, and a scratch place that is
+ * no mount by its inode number, with a bit that no mount's ID has. */
+static uint64_t identify(int place)
+{
+    bool is_mount = false;
+    const uint64_t id = mount_id_of(place, &is_mount);
+    struct stat status;
+
+    return is_mount || id == 0 ? id : fstat(place, &status) < 0 ? 0 : status.st_ino | UINT64_C(1) << 62;
+}
+
 /* A grant covers all that is mounted beneath, so a place that holds a shut one gets none. */
 static bool grant(struct setup *setup, int place, string_list shut, struct error *err)
 {
     const char *path = fd_path(setup->arena, place);
-    bool is_mount = false;
-    const uint64_t id = mount_id_of(place, &is_mount);
+    const uint64_t id = identify(place);
 
-    if (!path || !is_mount || holds_any(path, shut))
+    if (!path || id == 0 || holds_any(path, shut))
         return true;
     LIST_PUSH(setup->arena, setup->sockets.open_mounts, id);
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_OPEN_MOUNT, .number = id}, -1, err);
@@ -69,16 +79,15 @@ bool host_sockets_plan(struct setup *setup, struct error *err)
     return message_say(setup->channel, MESSAGE_SOCKETS_SHUT, err);
 }
 
-/* By the time of an exec a path may lead anywhere, so it counts only if it is still that very mount. */
+/* By the time of an exec a path may lead anywhere, so it counts only if it is still that very place. */
 static void open_if_granted(const struct setup *setup, const char *path, fd_list *places)
 {
     struct error absent;
     OWNED_FD place = rootfs_open(setup->root, path, &absent);
-    bool is_mount = false;
-    const uint64_t id = place < 0 ? 0 : mount_id_of(place, &is_mount);
+    const uint64_t id = place < 0 ? 0 : identify(place);
 
     FOR_EACH (granted, setup->sockets.open_mounts)
-        if (is_mount && *granted == id && place >= 0)
+        if (*granted == id && place >= 0)
             LIST_PUSH(setup->arena, *places, fd_take(&place));
 }
 

@@ -1,0 +1,186 @@
+/* Whether the root is a layer that an engine made for this one container.
+ *
+ * A config does not say. Being an overlay proves nothing, since `podman run --rootfs` and `ctr run --rootfs`
+ * take any directory, an image's or another container's included. So the root must be where the engine that
+ * wrote the bundle keeps this container's layer. Whatever is not recognised is never written. */
+#include "libcontainer-c/admission/gather.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/user_namespace.h"
+#include "spec/json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+/* Where the storage drivers of Docker, podman and CRI-O put a root, beneath the top of their store. */
+static const struct driver {
+    const char *name;
+    const char *directory; /* that holds one entry for each layer */
+    bool is_union;         /* the root is LAYER/merged, and its writes are in LAYER/diff */
+} drivers[] = {
+    {"overlay", "overlay", true},
+    {"overlay2", "overlay2", true},
+    {"fuse-overlayfs", "fuse-overlayfs", true},
+    {"vfs", "vfs/dir", false},
+    {"btrfs", "btrfs/subvolumes", false},
+    {"zfs", "zfs/graph", false},
+};
+
+struct stored_layer {
+    const struct driver *driver;
+    const char *store;
+    const char *path; /* its last name is the layer's ID */
+};
+
+/* Whether the pattern matches the path itself, and not only a directory above it. */
+static bool matches_whole(struct arena *arena, const char *pattern, const char *path)
+{
+    return path_matches(pattern, path) && !path_matches(pattern, path_parent(arena, path));
+}
+
+static struct stored_layer find_in_store(struct arena *arena, const char *root)
+{
+    FOR_EACH_IN_ARRAY (driver, drivers) {
+        const char *layer = driver->is_union ? path_parent(arena, root) : root;
+        const char *store = path_parent(arena, path_parent(arena, layer));
+
+        store = driver->is_union ? store : path_parent(arena, store);
+        if ((!driver->is_union || text_equal(path_leaf(root), "merged")) &&
+            text_equal(path_parent(arena, layer), path_resolve(arena, store, driver->directory)))
+            return (struct stored_layer){driver, store, layer};
+    }
+    return (struct stored_layer){0};
+}
+
+/* A gap in the facts stops the start. To guess "not a layer" would lose the container's writes. */
+static void note_trouble(struct admission *admission, const struct error *err)
+{
+    note_unexamined(admission, NULL, "whether the root is the engine's layer for this container", err);
+}
+
+static bool has_member(const struct json *object, const char *key, const char *text)
+{
+    const struct json *member = object->type == JSON_OBJECT ? json_member(object, key) : NULL;
+
+    return member && text_equal(member->text, text);
+}
+
+static bool index_gives_layer(struct admission *admission, const char *index, const char *id,
+                              const char *layer)
+{
+    OWNED_ARENA scratch = {0};
+    const struct json *containers = NULL;
+    struct bytes text;
+    struct error err;
+
+    if (!file_read(&scratch, AT_FDCWD, index, JSON_MOST_BYTES, &text, &err) ||
+        !json_parse(&scratch, index, text, JSON_STRICT, &containers, &err)) {
+        if (err.code != ENOENT)
+            note_trouble(admission, &err);
+        return false;
+    }
+    for (const struct json *container = containers->first; container; container = container->next)
+        if (has_member(container, "id", id))
+            return has_member(container, "layer", layer);
+    return false;
+}
+
+/* The bundle of podman and CRI-O is DRIVER-containers/ID/userdata, in the store or in its twin under /run.
+ * Files in DRIVER-containers say which layer each container has. */
+static bool store_gives_layer(struct admission *admission, const struct stored_layer *layer)
+{
+    static const char *const indexes[] = {"volatile-containers.json", "containers.json"};
+    struct arena *arena = admission->arena;
+    const char *container = path_parent(arena, admission->bundle);
+    const char *const directories[] = {
+        arena_format(arena, "%s/%s-containers", layer->store, layer->driver->name),
+        path_parent(arena, container),
+    };
+
+    if (!matches_whole(arena, "**/*-containers/*/userdata", admission->bundle))
+        return false;
+    FOR_EACH_IN_ARRAY (directory, directories)
+        FOR_EACH_IN_ARRAY (index, indexes)
+            if (index_gives_layer(admission, path_resolve(arena, *directory, *index), path_leaf(container),
+                                  path_leaf(layer->path)))
+                return true;
+    return false;
+}
+
+/* Docker has no way to name a root: one in its store is the container's. */
+static bool is_dockers_bundle(const struct admission *admission)
+{
+    return matches_whole(admission->arena, "**/io.containerd.runtime.v2.task/moby*/*", admission->bundle);
+}
+
+/* containerd mounts the container's snapshot in the bundle. Docker, when it keeps its images in containerd,
+ * mounts it under the container's ID. */
+static bool is_mounted_snapshot(const struct admission *admission)
+{
+    struct arena *arena = admission->arena;
+    const char *root = admission->rootfs;
+
+    if (!admission->facts.root.self.mount_root ||
+        !matches_whole(arena, "**/io.containerd.runtime.v2.task/*/*", admission->bundle))
+        return false;
+    return text_equal(root, path_resolve(arena, admission->bundle, "rootfs")) ||
+           (is_dockers_bundle(admission) && matches_whole(arena, "**/rootfs/*/*", root) &&
+            text_equal(path_leaf(root), path_leaf(admission->bundle)));
+}
+
+/* NULL unless the root is an overlay whose upper directory can be reached. */
+static const char *find_upper(struct admission *admission, mount_table table)
+{
+    struct error err;
+
+    if (table.count == 0 && !mount_table_read(admission->arena, &table, &err))
+        note_trouble(admission, &err);
+
+    const struct mount_entry *mount = mount_table_find(table, mount_id_of(admission->handles.rootfs, NULL));
+    return mount && mount->upper && mount->upper[0] == '/' ? mount->upper : NULL;
+}
+
+/* It depends on the file system and the kernel, so the only way to know is to try. */
+static bool can_map_ids(struct admission *admission)
+{
+    struct error err;
+    OWNED_FD users = user_namespace_create_mirror(&err);
+    OWNED_FD tree = users < 0 ? -1 : tree_clone(admission->handles.rootfs, false, &err);
+
+    if (tree >= 0 && mount_set_id_mapping(tree, users, false, &err))
+        return true;
+    if (err.code != EINVAL && err.code != EPERM)
+        note_trouble(admission, &err);
+    return false;
+}
+
+void gather_layer(struct admission *admission, mount_table table)
+{
+    const struct stored_layer stored = find_in_store(admission->arena, admission->rootfs);
+    const char *upper = NULL;
+    struct statvfs status;
+    struct error err;
+
+    if (admission->handles.rootfs < 0)
+        return;
+    if (is_mounted_snapshot(admission))
+        upper = find_upper(admission, table);
+    else if (stored.driver && (is_dockers_bundle(admission) || store_gives_layer(admission, &stored)))
+        upper = stored.driver->is_union ? path_resolve(admission->arena, stored.path, "diff") : NULL;
+    else
+        return;
+
+    /* A snapshot that is mounted read-only is a view of the image. */
+    if (fstatvfs(admission->handles.rootfs, &status) < 0 && !fail_errno(&err, "examine the root"))
+        note_trouble(admission, &err);
+    else if (!(status.f_flag & ST_RDONLY))
+        admission->facts.layer = (struct layer_facts){
+            .path = upper ? upper : admission->rootfs,
+            .holds_image = !upper,
+            .can_map_ids = admission->profile->identity == IDENTITY_UNIQUE && can_map_ids(admission),
+        };
+}
