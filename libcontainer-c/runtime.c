@@ -1,19 +1,12 @@
 #include "libcontainer-c/runtime.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SYSTEM_POLICY "/etc/runcage/policy.json"
-
-enum { OVERFLOW_UID = 65534 };
 
 bool runtime_has_host_privilege(void)
 {
@@ -80,6 +73,11 @@ const char *runtime_cache(struct arena *arena)
     return users ? users : "/run/runcage-cache";
 }
 
+const char *runtime_users_policy(struct arena *arena)
+{
+    return user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");
+}
+
 const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
 {
     const char *users = user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/audit.jsonl");
@@ -107,49 +105,4 @@ struct audit_settings runtime_audit_settings(struct arena *arena, const struct p
     settings.path = runtime_audit_log(arena, policy);
     settings.head = settings.head ? settings.head : default_audit_head(arena, settings.path);
     return settings;
-}
-
-/* Only a file that is plainly absent means "no policy": a dangling link or a locked folder is an error. */
-static bool is_absent(const char *path)
-{
-    struct stat status;
-
-    return !path || (lstat(path, &status) < 0 && errno == ENOENT);
-}
-
-static const char *find_policy(struct arena *arena, const struct runtime *runtime)
-{
-    const char *users = user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");
-
-    if (runtime->policy)
-        return runtime_absolute(arena, runtime->policy);
-    return !is_absent(SYSTEM_POLICY) ? SYSTEM_POLICY : !is_absent(users) ? users : NULL;
-}
-
-static bool read_policy(struct arena *arena, const char *path, struct bytes *text, struct error *err)
-{
-    OWNED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fail_errno(err, "open policy %s", path);
-
-    /* Seen from a user's own namespace, root's files belong to nobody. */
-    const bool may_be_roots =
-        text_equal(path, SYSTEM_POLICY) && status.st_uid == OVERFLOW_UID && !in_hosts_user_namespace();
-    if (status.st_uid != 0 && status.st_uid != geteuid() && !may_be_roots)
-        return fail(err, "policy %s belongs to user %u, who could write to it (chown it to root)", path,
-                    status.st_uid);
-    if (status.st_mode & (S_IWGRP | S_IWOTH))
-        return fail(err, "policy %s is writable by others (chmod go-w it)", path);
-    return file_read_fd(arena, fd, path, JSON_MOST_BYTES, text, err);
-}
-
-bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, struct policy *policy,
-                         struct error *err)
-{
-    const char *path = find_policy(arena, runtime);
-    struct bytes text = {0};
-
-    return (!path || read_policy(arena, path, &text, err)) && policy_parse(arena, path, text, policy, err);
 }

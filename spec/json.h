@@ -24,10 +24,12 @@ struct json {
     struct json *parent, *first, *next;
 };
 
-/* The second takes comments, and gives 1.0 as 1 and 15e-1 as 1.5. */
-enum json_dialect { JSON_STRICT, JSON_LENIENT };
+/* The second takes comments, and gives 1.0 as 1 and 15e-1 as 1.5. The third takes repeated keys as well, and
+ * is only for finding further mistakes in a document that has been refused. */
+enum json_dialect { JSON_STRICT, JSON_LENIENT, JSON_WITH_REPEATS };
 
-/* Refuses repeated keys, NUL in strings, broken UTF-8 and absurd depth; skips a byte order mark. */
+/* Refuses repeated keys, NUL in strings, broken UTF-8 and absurd depth; skips a byte order mark.
+ * After a failure, `*root` has what came before the mistake, if anything did. */
 MUST_CHECK bool json_parse(struct arena *arena, const char *name, struct bytes text,
                            enum json_dialect dialect, const struct json **root, struct error *err);
 

@@ -182,7 +182,7 @@ static int on_number(void *context, const char *text, size_t length)
     struct reader *reader = context;
     struct quantity_text plain;
 
-    if (reader->dialect == JSON_LENIENT &&
+    if (reader->dialect != JSON_STRICT &&
         number_spell_plainly(arena_strndup(reader->tree, text, length), &plain))
         return add_text(reader, JSON_NUMBER, plain.text, strlen(plain.text));
     return add_text(reader, JSON_NUMBER, text, length);
@@ -257,7 +257,8 @@ static int on_close(void *context)
 
     reader->open = closed->parent;
     reader->depth--;
-    return closed->type == JSON_ARRAY || check_keys_differ(reader, closed);
+    return closed->type == JSON_ARRAY || reader->dialect == JSON_WITH_REPEATS ||
+           check_keys_differ(reader, closed);
 }
 
 static size_t before_spaces(struct bytes text, size_t end)
@@ -357,7 +358,7 @@ bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name,
     reader.parser = yajl_alloc(&callbacks, NULL, &reader);
     if (!reader.parser)
         return fail(err, "%s: out of memory", name);
-    yajl_config(reader.parser, yajl_allow_comments, dialect == JSON_LENIENT);
+    yajl_config(reader.parser, yajl_allow_comments, dialect != JSON_STRICT);
     yajl_config(reader.parser, yajl_dont_validate_strings, 1);
 
     const bool parsed = run_parser(&reader);

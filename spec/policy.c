@@ -2,11 +2,12 @@
 
 #include "base/text.h"
 #include "spec/patterns.h"
+#include "spec/profile_read.h"
 
 #include <string.h>
 
-enum { POLICY_VERSION = 1, MOST_PROFILES = 1000, MOST_ANCESTORS = 32 };
-enum { LEAST_LOG_BYTES = 1024, DEFAULT_LOG_BYTES = 64 << 20 };
+enum { MOST_PROFILES = 1000, MOST_ANCESTORS = 32 };
+enum { DEFAULT_LOG_BYTES = 64 << 20 };
 
 /* clang-format off */
 static char built_in_text[] = JSON_TEXT({
@@ -52,8 +53,22 @@ struct layers {
     struct policy *policy;
     const struct json *built_in;
     const struct json *written; /* may be NULL */
+    struct problems *problems;  /* NULL to stop at the first */
     struct error *err;
 };
+
+/* These two take note of the mistake in `err`, and say whether to read on. */
+static bool pass_over(const struct layers *layers)
+{
+    return problems_note(layers->problems, PROBLEM_MAY_AFFECT_ARTIFACTS, layers->err);
+}
+
+static bool pass_over_audit(const struct layers *layers)
+{
+    if (layers->problems)
+        layers->problems->audit_in_doubt = true;
+    return pass_over(layers);
+}
 
 static const struct profile *find_profile(const struct policy *policy, const char *name)
 {
@@ -95,13 +110,15 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
     *profile = known ? *known : (struct profile){0};
     if (known)
         return true;
-    if (extends && !check_extends(layers, extends, depth))
+    if (extends && check_extends(layers, extends, depth))
+        parent = extends->text;
+    else if (extends && !pass_over(layers))
         return false;
-    if ((extends || parent) && !resolve(layers, extends ? extends->text : parent, depth + 1, profile))
+    if (parent && !resolve(layers, parent, depth + 1, profile))
         return false;
     if (built_in && !profile_apply(layers->arena, profile, built_in, layers->err))
         return false;
-    if (written && !profile_apply(layers->arena, profile, written, layers->err))
+    if (written && !profile_read(layers->arena, profile, written, layers->problems, layers->err))
         return false;
 
     /* A profile may extend one that has a unique identity, and have none itself. */
@@ -125,28 +142,29 @@ static bool resolve_all(const struct layers *layers, const struct json *profiles
     struct profile profile;
 
     for (const struct json *member = profiles ? profiles->first : NULL; member; member = member->next) {
-        if (!*member->key || strlen(member->key) > 64 || member->key[strspn(member->key, name_characters)])
-            return json_fail(member, layers->err,
-                             "a profile's name is 1 to 64 letters, digits, \".\", \"_\" and \"-\"");
+        if (!*member->key || strlen(member->key) > 64 || member->key[strspn(member->key, name_characters)]) {
+            json_error(member, layers->err,
+                       "a profile's name is 1 to 64 letters, digits, \".\", \"_\" and \"-\"");
+            if (!problems_note(layers->problems, PROBLEM_ELSEWHERE, layers->err))
+                return false;
+        }
         if (!resolve(layers, member->key, 0, &profile))
             return false;
     }
     return true;
 }
 
-static bool check_keys(const struct json *object, const char *const *known, struct error *err)
+static bool check_key(const struct json *member, const char *const *known, struct error *err)
 {
-    if (!json_expect(object, JSON_OBJECT, err))
-        return false;
-    for (const struct json *member = object->first; member; member = member->next) {
-        struct nearest nearest = {.word = member->key};
+    struct nearest nearest = {.word = member->key};
 
-        for (const char *const *key = known; *key; key++)
-            nearest_offer(&nearest, *key);
-        if (!text_equal(nearest.name, member->key))
-            return json_fail(member, err, "unknown key (did you mean \"%s\"?)", nearest.name);
-    }
-    return true;
+    for (const char *const *key = known; *key; key++)
+        nearest_offer(&nearest, *key);
+    if (!text_equal(nearest.name, member->key))
+        return json_fail(member, err, "unknown key (did you mean \"%s\"?)", nearest.name);
+
+    const struct json *first = json_member(member->parent, member->key);
+    return first == member || json_fail(member, err, "repeated key (first on line %u)", first->line);
 }
 
 static bool read_max_bytes(const struct json *value, struct audit_settings *audit, struct error *err)
@@ -154,7 +172,7 @@ static bool read_max_bytes(const struct json *value, struct audit_settings *audi
     audit->max_bytes = NO_LIMIT;
     if (text_equal(value->text, "none") ||
         (value->text && quantity_parse(value->text, UNIT_BYTES, &audit->max_bytes) &&
-         audit->max_bytes >= LEAST_LOG_BYTES))
+         audit->max_bytes >= MIN_LOG_BYTES))
         return true;
     return json_fail(value, err, "expected a size of 1KiB or more, such as \"64MiB\", or \"none\"");
 }
@@ -193,16 +211,22 @@ static bool read_audit_key(const struct json *member, struct audit_settings *aud
            (member->text[0] == '/' || json_fail(member, err, "must be an absolute path"));
 }
 
-static bool read_audit(const struct json *audit, struct policy *policy, struct error *err)
+static bool read_audit(const struct layers *layers, const struct json *audit)
 {
-    if (!check_keys(audit, (const char *const[]){"path", "head", "sync", "journal", "maxBytes", "keep", NULL},
-                    err))
-        return false;
+    static const char *const keys[] = {"path", "head", "sync", "journal", "maxBytes", "keep", NULL};
+    struct audit_settings *settings = &layers->policy->audit;
+    struct error *err = layers->err;
+
+    if (!json_expect(audit, JSON_OBJECT, err))
+        return pass_over_audit(layers);
     for (const struct json *member = audit->first; member; member = member->next)
-        if (!read_audit_key(member, &policy->audit, err))
+        if (!(check_key(member, keys, err) && read_audit_key(member, settings, err)) &&
+            !pass_over_audit(layers))
             return false;
-    return !text_equal(policy->audit.head, policy->audit.path) ||
-           json_fail(json_member(audit, "head"), err, "must be another file than the log");
+    if (!text_equal(settings->head, settings->path))
+        return true;
+    json_error(json_member(audit, "head"), err, "must be another file than the log");
+    return pass_over_audit(layers);
 }
 
 static bool check_version(const struct json *root, struct error *err)
@@ -220,31 +244,63 @@ static bool check_version(const struct json *root, struct error *err)
     return true;
 }
 
+static bool read_top_level(struct layers *layers, const struct json *root)
+{
+    static const char *const keys[] = {"version", "profiles", "audit", "$schema", NULL};
+    const struct json *audit = json_member(root, "audit");
+    const struct json *profiles = json_member(root, "profiles");
+    const struct json *schema = json_member(root, "$schema");
+    struct error *err = layers->err;
+
+    if (!json_expect(root, JSON_OBJECT, err))
+        return pass_over_audit(layers);
+    for (const struct json *member = root->first; member; member = member->next)
+        if (!check_key(member, keys, err) && !pass_over_audit(layers))
+            return false;
+    if ((!check_version(root, err) && !pass_over_audit(layers)) || (audit && !read_audit(layers, audit)) ||
+        (schema && !json_expect(schema, JSON_STRING, err) && !pass_over(layers)))
+        return false;
+    if (profiles && (!json_expect(profiles, JSON_OBJECT, err) ||
+                     (profiles->count > MOST_PROFILES &&
+                      !json_fail(profiles, err, "more than %d profiles", MOST_PROFILES))))
+        return pass_over(layers);
+    layers->written = profiles;
+    return true;
+}
+
+/* `start` is what came before a syntax error. The log is known if its settings were over by then, or if
+ * the file has none. */
+static bool read_audit_alone(const struct layers *layers, const struct json *start, struct bytes text)
+{
+    const struct json *audit = json_member(start, "audit");
+
+    if (audit && audit->next)
+        return pass_over(layers) && read_audit(layers, audit);
+    return start && !memmem(text.data, text.length, "audit", strlen("audit")) ? pass_over(layers)
+                                                                              : pass_over_audit(layers);
+}
+
 static bool read_file(struct layers *layers, const char *path, struct bytes text)
 {
     const struct json *root = NULL;
 
-    if (!json_parse_apart(layers->arena, layers->trees, path, text, JSON_LENIENT, &root, layers->err) ||
-        !check_keys(root, (const char *const[]){"version", "profiles", "audit", NULL}, layers->err) ||
-        !check_version(root, layers->err))
+    if (json_parse_apart(layers->arena, layers->trees, path, text, JSON_LENIENT, &root, layers->err))
+        return read_top_level(layers, root);
+    if (!pass_over(layers))
         return false;
-
-    const struct json *audit = json_member(root, "audit");
-    if (audit && !read_audit(audit, layers->policy, layers->err))
-        return false;
-    layers->written = json_member(root, "profiles");
-    if (layers->written && layers->written->count > MOST_PROFILES)
-        return json_fail(layers->written, layers->err, "more than %d profiles", MOST_PROFILES);
-    return !layers->written || json_expect(layers->written, JSON_OBJECT, layers->err);
+    return json_parse_apart(layers->arena, layers->trees, path, text, JSON_WITH_REPEATS, &root, layers->err)
+               ? read_top_level(layers, root)
+               : read_audit_alone(layers, root, text);
 }
 
-bool policy_parse(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
-                  struct error *err)
+static bool read_policy(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
+                        struct problems *problems, struct error *err)
 {
     const struct bytes built_in = {built_in_text, sizeof built_in_text - 1};
     const struct bytes hashed = path ? text : built_in;
     OWNED_ARENA trees = {0};
-    struct layers layers = {.arena = arena, .trees = &trees, .policy = policy, .err = err};
+    struct layers layers = {
+        .arena = arena, .trees = &trees, .policy = policy, .problems = problems, .err = err};
 
     *policy = (struct policy){
         .path = path, .audit.max_bytes = DEFAULT_LOG_BYTES, .sha256 = digest_of(hashed.data, hashed.length)};
@@ -252,6 +308,21 @@ bool policy_parse(struct arena *arena, const char *path, struct bytes text, stru
                             err) &&
            (!path || read_file(&layers, path, text)) && resolve_all(&layers, layers.built_in) &&
            resolve_all(&layers, layers.written);
+}
+
+bool policy_parse(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
+                  struct error *err)
+{
+    return read_policy(arena, path, text, policy, NULL, err);
+}
+
+void policy_examine(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
+                    struct problems *problems)
+{
+    struct error err;
+
+    if (!read_policy(arena, path, text, policy, problems, &err))
+        (void)!problems_note(problems, PROBLEM_MAY_AFFECT_ARTIFACTS, &err);
 }
 
 const struct profile *policy_profile(const struct policy *policy, const char *name, struct error *err)

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/digest.h"
+#include "spec/problems.h"
 #include "spec/profile.h"
+
+enum { POLICY_VERSION = 1, MIN_LOG_BYTES = 1024 };
 
 struct audit_settings {
     const char *path; /* in a policy, NULL for the default */
@@ -22,6 +25,11 @@ struct policy {
 /* Checks every profile, used or not. With `path` NULL, `text` is not read. */
 MUST_CHECK bool policy_parse(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
                              struct error *err);
+
+/* The same, but it reads on past mistakes. If there are any, nothing may be started under the result: a
+ * broken profile may name secret files, which every other profile has to keep out of reach. */
+void policy_examine(struct arena *arena, const char *path, struct bytes text, struct policy *policy,
+                    struct problems *problems);
 
 const struct profile *policy_profile(const struct policy *policy, const char *name, struct error *err);
 

@@ -135,8 +135,6 @@ struct quantity_text limit_format(enum limit limit, uint64_t value);
 MUST_CHECK bool profile_apply(struct arena *arena, struct profile *profile, const struct json *layer,
                               struct error *err);
 
-MUST_CHECK bool profile_read_secrets(struct arena *arena, const struct json *object, struct profile *profile,
-                                     struct error *err);
 bool fits_in_header(const char *text, size_t length);
 bool profile_has_header_secret(const struct profile *profile);
 void profile_encode_secrets(const struct profile *profile, const char *key, struct json_writer *writer);

@@ -1,5 +1,5 @@
 /* Reads one object of a policy file into a profile. */
-#include "spec/profile.h"
+#include "spec/profile_read.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -13,32 +13,38 @@
 enum { MOST_OPEN_PORTS = 64 };
 
 /* Any other could undo the seal, the mounts or a cap, or reach into the runtime or the kernel. */
-static const uint64_t listable_capabilities =
+const uint64_t listable_capabilities =
     CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) |
     CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_IPC_LOCK) | CAPABILITY(CAP_IPC_OWNER) |
     CAPABILITY(CAP_KILL) | CAPABILITY(CAP_MKNOD) | CAPABILITY(CAP_NET_BIND_SERVICE) |
     CAPABILITY(CAP_SETFCAP) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SETUID) |
     CAPABILITY(CAP_SYS_CHROOT);
 
-static bool read_capabilities(struct arena *arena, const struct json *list, uint64_t *set, struct error *err)
+static bool add_capability(struct arena *arena, const struct json *item, uint64_t *set, struct error *err)
+{
+    if (!json_expect(item, JSON_STRING, err))
+        return false;
+
+    const char *name =
+        text_starts_with(item->text, "CAP_") ? item->text : arena_format(arena, "CAP_%s", item->text);
+    const int number = capability_from_name(name);
+    if (number < 0)
+        return json_fail(item, err, "unknown capability \"%.40s\" (write it like \"CAP_CHOWN\")", item->text);
+    if (!(listable_capabilities & CAPABILITY(number)))
+        return json_fail(item, err, "%s could undo the sandbox, so no profile may list it", name);
+    *set |= CAPABILITY(number);
+    return true;
+}
+
+static bool read_capabilities(struct arena *arena, const struct json *list, uint64_t *set,
+                              struct problems *problems, struct error *err)
 {
     if (!json_expect(list, JSON_ARRAY, err))
         return false;
     *set = 0;
-    for (const struct json *item = list->first; item; item = item->next) {
-        if (!json_expect(item, JSON_STRING, err))
+    for (const struct json *item = list->first; item; item = item->next)
+        if (!add_capability(arena, item, set, err) && !problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
-
-        const char *name =
-            text_starts_with(item->text, "CAP_") ? item->text : arena_format(arena, "CAP_%s", item->text);
-        const int number = capability_from_name(name);
-        if (number < 0)
-            return json_fail(item, err, "unknown capability \"%.40s\" (write it like \"CAP_CHOWN\")",
-                             item->text);
-        if (!(listable_capabilities & CAPABILITY(number)))
-            return json_fail(item, err, "%s could undo the sandbox, so no profile may list it", name);
-        *set |= CAPABILITY(number);
-    }
     return true;
 }
 
@@ -62,26 +68,21 @@ static const char *clean_path_pattern(struct arena *arena, const char *pattern)
     return pattern_trim(arena, clean) == clean ? clean : arena_format(arena, "%s/", clean);
 }
 
-static bool add_patterns(struct arena *arena, enum key_kind kind, const struct json *list,
-                         string_list *patterns, struct error *err)
+static bool add_pattern(struct arena *arena, enum key_kind kind, const struct json *item,
+                        string_list *patterns, struct error *err)
 {
-    if (!json_expect(list, JSON_ARRAY, err))
+    if (!json_expect(item, JSON_STRING, err))
         return false;
-    LIST_DETACH(arena, *patterns);
-    for (const struct json *item = list->first; item; item = item->next) {
-        if (!json_expect(item, JSON_STRING, err))
-            return false;
 
-        const char *pattern = pattern_trim(arena, item->text);
-        if (kind == KEY_PATH_PATTERNS && pattern[0] != '/' && !text_starts_with(pattern, "**/"))
-            return json_fail(item, err, "a path pattern starts with \"/\" or \"**/\"");
-        if (kind == KEY_NAME_PATTERNS && (!*item->text || strpbrk(item->text, "/=")))
-            return json_fail(item, err, "expected a name or a pattern of names, without \"/\" or \"=\"");
-        LIST_PUSH(arena, *patterns,
-                  kind == KEY_PATH_PATTERNS ? clean_path_pattern(arena, pattern)
-                  : *pattern                ? pattern
-                                            : item->text);
-    }
+    const char *pattern = pattern_trim(arena, item->text);
+    if (kind == KEY_PATH_PATTERNS && pattern[0] != '/' && !text_starts_with(pattern, "**/"))
+        return json_fail(item, err, "a path pattern starts with \"/\" or \"**/\"");
+    if (kind == KEY_NAME_PATTERNS && (!*item->text || strpbrk(item->text, "/=")))
+        return json_fail(item, err, "expected a name or a pattern of names, without \"/\" or \"=\"");
+    LIST_PUSH(arena, *patterns,
+              kind == KEY_PATH_PATTERNS ? clean_path_pattern(arena, pattern)
+              : *pattern                ? pattern
+                                        : item->text);
     return true;
 }
 
@@ -110,24 +111,33 @@ static bool read_text(const struct profile_key *key, const struct json *value, c
     return none || check_text(key, value, err);
 }
 
-static bool add_texts(struct arena *arena, const struct profile_key *key, const struct json *list,
-                      string_list *texts, struct error *err)
+static bool add_item(struct arena *arena, const struct profile_key *key, const struct json *item,
+                     string_list *texts, struct error *err)
+{
+    if (key->kind == KEY_NAME_PATTERNS || key->kind == KEY_PATH_PATTERNS)
+        return add_pattern(arena, key->kind, item, texts, err);
+    if (!check_text(key, item, err))
+        return false;
+    if (key->kind != KEY_PORTS || !strings_contain(*texts, item->text))
+        LIST_PUSH(arena, *texts, item->text);
+    return true;
+}
+
+static bool add_items(struct arena *arena, const struct profile_key *key, const struct json *list,
+                      string_list *texts, struct problems *problems, struct error *err)
 {
     if (!json_expect(list, JSON_ARRAY, err))
         return false;
     LIST_DETACH(arena, *texts);
-    for (const struct json *item = list->first; item; item = item->next) {
-        if (!check_text(key, item, err))
+    for (const struct json *item = list->first; item; item = item->next)
+        if (!add_item(arena, key, item, texts, err) && !problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
-        if (key->kind != KEY_PORTS || !strings_contain(*texts, item->text))
-            LIST_PUSH(arena, *texts, item->text);
-    }
     return key->kind != KEY_PORTS || texts->count <= MOST_OPEN_PORTS ||
            json_fail(list, err, "more than %d ports", MOST_OPEN_PORTS);
 }
 
 static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
-                     struct profile *profile, struct error *err)
+                     struct profile *profile, struct problems *problems, struct error *err)
 {
     struct decoding decoding = {.arena = arena, .err = err};
     void *member = (char *)profile + key->offset;
@@ -139,21 +149,20 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
         return shape_decode(ENUM_OF(key->choices), value, member, &decoding);
     case KEY_CAPABILITIES:
         profile->lists_capabilities = true;
-        return read_capabilities(arena, value, member, err);
+        return read_capabilities(arena, value, member, problems, err);
     case KEY_LIMIT:
         return read_limit(key, value, member, err);
-    case KEY_NAME_PATTERNS:
-    case KEY_PATH_PATTERNS:
-        return add_patterns(arena, key->kind, value, member, err);
     case KEY_SECRETS:
-        return profile_read_secrets(arena, value, profile, err);
+        return profile_read_secrets(arena, value, profile, problems, err);
     case KEY_PATH:
         return read_path(value, member, err);
     case KEY_TEXT:
         return read_text(key, value, member, err);
+    case KEY_NAME_PATTERNS:
+    case KEY_PATH_PATTERNS:
     case KEY_TEXTS:
     case KEY_PORTS:
-        return add_texts(arena, key, value, member, err);
+        return add_items(arena, key, value, member, problems, err);
     }
     return false;
 }
@@ -166,15 +175,18 @@ static bool is_group(const char *name)
     return false;
 }
 
-/* Compares the last parts of the names, so that a key in the wrong object is found too. */
-static bool fail_unknown_key(struct arena *arena, const struct json *member, const char *group,
-                             struct error *err)
+/* Compares the last parts of the names, so that a key in the wrong object is found too. Sets `err`, and
+ * returns the key that was meant if the word is at most two letters from it; else NULL. */
+static const char *report_unknown_key(struct arena *arena, const struct json *member, const char *group,
+                                      struct error *err)
 {
     struct nearest nearest = {.word = member->key};
     const char *suggestion = "extends";
 
-    if (strchr(member->key, '.') && profile_key_find(member->key))
-        return json_fail(member, err, "unknown key (a dot in a key's name stands for a nested object)");
+    if (strchr(member->key, '.') && profile_key_find(member->key)) {
+        json_error(member, err, "unknown key (a dot in a key's name stands for a nested object)");
+        return member->key;
+    }
     nearest_offer(&nearest, suggestion);
     for (const struct profile_key *key = profile_keys; key->name; key++) {
         const char *dot = strchr(key->name, '.');
@@ -194,41 +206,80 @@ static bool fail_unknown_key(struct arena *arena, const struct json *member, con
     const enum limit meant = limit_meant_by(member->key);
     const bool is_about_limits = text_equal(group, "limits");
     if (meant != LIMITS && (is_about_limits || (!group && nearest.distance > 1)))
-        suggestion = limit_key(meant)->name;
+        json_error(member, err, "unknown key (did you mean \"%s\"?)", limit_key(meant)->name);
     else if (is_about_limits && nearest.distance > 2)
-        return json_fail(member, err, "unknown key (%s)", limit_advice(arena, member->key));
-    return json_fail(member, err, "unknown key (did you mean \"%s\"?)", suggestion);
+        json_error(member, err, "unknown key (%s)", limit_advice(arena, member->key));
+    else
+        json_error(member, err, "unknown key (did you mean \"%s\"?)", suggestion);
+
+    /* The distance in `nearest` has been bent to break ties. */
+    nearest = (struct nearest){.word = member->key};
+    nearest_offer(&nearest, strchr(suggestion, '.') ? strchr(suggestion, '.') + 1 : suggestion);
+    return nearest.distance <= 2 ? suggestion : NULL;
+}
+
+static enum problem_reach reach_of(const char *key)
+{
+    return text_starts_with(key, "artifacts") || text_equal(key, "extends") ? PROBLEM_MAY_AFFECT_ARTIFACTS
+                                                                            : PROBLEM_ELSEWHERE;
 }
 
 static bool apply_members(struct arena *arena, struct profile *profile, const struct json *object,
-                          const char *group, struct error *err)
+                          const char *group, struct problems *problems, struct error *err)
 {
     if (!json_expect(object, JSON_OBJECT, err))
-        return false;
+        return problems_note(problems, group ? reach_of(group) : PROBLEM_MAY_AFFECT_ARTIFACTS, err);
     for (const struct json *member = object->first; member; member = member->next) {
         const char *name = group ? arena_format(arena, "%s.%s", group, member->key) : member->key;
         const struct profile_key *key = strchr(member->key, '.') ? NULL : profile_key_find(name);
+        bool reads_on = true;
 
-        if (text_equal(name, "extends"))
-            continue;
-        if (!key && !is_group(name))
-            return fail_unknown_key(arena, member, group, err);
-        if (!(key ? read_key(arena, key, member, profile, err)
-                  : apply_members(arena, profile, member, name, err)))
+        if (key) {
+            reads_on = read_key(arena, key, member, profile, problems, err) ||
+                       problems_note(problems, reach_of(name), err);
+        } else if (is_group(name)) {
+            reads_on = apply_members(arena, profile, member, name, problems, err);
+        } else if (!text_equal(name, "extends")) {
+            const char *meant = report_unknown_key(arena, member, group, err);
+
+            reads_on = problems_note(
+                problems,
+                meant && reach_of(name) == PROBLEM_ELSEWHERE ? reach_of(meant) : PROBLEM_MAY_AFFECT_ARTIFACTS,
+                err);
+        }
+        if (!reads_on)
             return false;
     }
     return true;
 }
 
+static bool check_has_effect(const struct json *member, struct error *err)
+{
+    static const char *const unenforced[] = {"enforce", "extends", "backend", "gvisor", "microvm", "onEnd"};
+
+    FOR_EACH_IN_ARRAY (key, unenforced)
+        if (text_equal(member->key, *key))
+            return true;
+
+    /* An unknown key has its error already. */
+    return !(profile_key_find(member->key) || is_group(member->key)) ||
+           json_fail(member, err, "would have no effect, because \"enforce\" is false in this profile");
+}
+
+bool profile_read(struct arena *arena, struct profile *profile, const struct json *layer,
+                  struct problems *problems, struct error *err)
+{
+    if (!apply_members(arena, profile, layer, NULL, problems, err))
+        return false;
+    if (profile->enforce || layer->type != JSON_OBJECT)
+        return true;
+    for (const struct json *member = layer->first; member; member = member->next)
+        if (!check_has_effect(member, err) && !problems_note(problems, reach_of(member->key), err))
+            return false;
+    return true;
+}
+
 bool profile_apply(struct arena *arena, struct profile *profile, const struct json *layer, struct error *err)
 {
-    if (!apply_members(arena, profile, layer, NULL, err))
-        return false;
-    for (const struct json *member = layer->first; member && !profile->enforce; member = member->next)
-        if (!text_equal(member->key, "enforce") && !text_equal(member->key, "extends") &&
-            !text_equal(member->key, "backend") && !text_equal(member->key, "gvisor") &&
-            !text_equal(member->key, "microvm") && !text_equal(member->key, "onEnd"))
-            return json_fail(member, err,
-                             "would have no effect, because \"enforce\" is false in this profile");
-    return true;
+    return profile_read(arena, profile, layer, NULL, err);
 }

@@ -1,5 +1,5 @@
 /* The `secrets` object of a profile. */
-#include "spec/profile.h"
+#include "spec/profile_read.h"
 
 #include "base/text.h"
 
@@ -8,7 +8,7 @@
 static const struct name form_names[] = {
     {"file", SECRET_AS_FILE}, {"env", SECRET_AS_ENV}, {"header", SECRET_AS_HEADER}, {0}};
 
-static const struct shape secret_shape = {
+const struct shape secret_shape = {
     OBJECT_OF(struct secret, MEMBER(struct secret, "file", file, &shape_string, REQUIRED),
               MEMBER(struct secret, "as", as, ENUM_OF(form_names), REQUIRED),
               MEMBER(struct secret, "hosts", hosts, &shape_strings, OPTIONAL),
@@ -131,7 +131,7 @@ static bool check_rivals(const struct json *member, const struct secret *secret,
 }
 
 bool profile_read_secrets(struct arena *arena, const struct json *object, struct profile *profile,
-                          struct error *err)
+                          struct problems *problems, struct error *err)
 {
     const secret_list inherited = profile->secrets;
 
@@ -144,10 +144,10 @@ bool profile_read_secrets(struct arena *arena, const struct json *object, struct
     for (const struct json *member = object->first; member; member = member->next) {
         struct secret secret;
 
-        if (!read_secret(arena, member, &secret, err) ||
-            !check_rivals(member, &secret, profile->secrets, err))
+        if (read_secret(arena, member, &secret, err) && check_rivals(member, &secret, profile->secrets, err))
+            LIST_PUSH(arena, profile->secrets, secret);
+        else if (!problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
-        LIST_PUSH(arena, profile->secrets, secret);
     }
     return true;
 }

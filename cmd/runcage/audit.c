@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/policy_file.h"
 
 #include <string.h>
 #include <time.h>
@@ -95,21 +96,38 @@ static bool check_usage(const struct question *question, const struct call *call
            fail(err, "--ending: there is no ending \"%s\"", filter->ending);
 }
 
+static bool find_policys_log(struct call *call, struct audit_settings *log, struct error *err)
+{
+    struct policy policy;
+    struct problems problems;
+
+    if (!policy_file_salvage(call->arena, &call->runtime, &policy, &problems, err))
+        return false;
+    if (problems.audit_in_doubt)
+        return fail(
+            err,
+            "the mistakes in %s leave in doubt which log is its own; mend them, or name the log with --file",
+            policy.path);
+    *log = runtime_audit_settings(call->arena, &policy);
+    return true;
+}
+
 /* The head belongs to the policy's log. A copy has none, and a name that is mistyped must not read as empty.
  */
-static bool choose_file(struct arena *arena, string_list files, struct audit_settings *log, struct error *err)
+static bool choose_log(struct call *call, string_list files, struct audit_settings *log, struct error *err)
 {
+    const bool found = find_policys_log(call, log, err);
     struct stat named;
     struct stat own;
 
     if (files.count == 0)
-        return true;
+        return found;
     if (files.count > 1 || !*files.items[0])
         return fail(err, "--file: expected, once, the path of a log");
     if (stat(files.items[0], &named) < 0)
         return fail_errno(err, "--file %s", files.items[0]);
-    if (stat(log->path, &own) < 0 || !same_file(&named, &own))
-        *log = (struct audit_settings){.path = runtime_absolute(arena, files.items[0])};
+    if (!found || stat(log->path, &own) < 0 || !same_file(&named, &own))
+        *log = (struct audit_settings){.path = runtime_absolute(call->arena, files.items[0])};
     return true;
 }
 
@@ -117,17 +135,14 @@ static bool ask(const struct question *question, struct call *call, struct error
 {
     const struct audit_flags *flags = call->flags;
     struct audit_call asked = {.arena = call->arena, .filter = flags->filter, .json = flags->json};
-    struct policy policy;
 
     if (!check_usage(question, call, err) || !read_time(call->arena, "since", &asked.filter.since, err) ||
-        !read_time(call->arena, "until", &asked.filter.until, err) ||
-        !runtime_load_policy(call->arena, &call->runtime, &policy, err))
+        !read_time(call->arena, "until", &asked.filter.until, err))
         return false;
-    asked.log = runtime_audit_settings(call->arena, &policy);
     asked.operand = question->takes_id       ? call->operands.items[1]
                     : flags->heads.count > 0 ? flags->heads.items[0]
                                              : NULL;
-    return choose_file(call->arena, flags->files, &asked.log, err) && question->ask(&asked, err);
+    return choose_log(call, flags->files, &asked.log, err) && question->ask(&asked, err);
 }
 
 static bool audit(struct call *call, struct error *err)
