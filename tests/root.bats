@@ -36,14 +36,35 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_equal "$(runcage run c | xargs)" "image ok changed"
 }
 
-@test "the home folder is scratch, or else becomes /workspace" {
-    script 'touch ~/file /tmp/file /workspace/file && echo ~'
-    for case in 1000:/home/user 2:/workspace 4242:/workspace; do
+@test "the home folder is scratch, and is /workspace only if nothing names one" {
+    mkdir -p rootfs/{opt/app,var/lib/svc}
+    echo 'svc:x:7:7::/var/lib/svc:/bin/sh' >>rootfs/etc/passwd
+    echo passwd >rootfs/var/lib/svc/.rc
+    echo variable >rootfs/opt/app/.rc
+    script 'touch ~/file /tmp/file /workspace/file && echo ~ $(cat ~/.rc 2>/dev/null)'
+    for case in 1000:/home/user "7:/var/lib/svc passwd" 4242:/workspace; do
         config ".process.user = {uid: ${case%:*}, gid: 1}"
         assert_equal "$(runcage run c)" "${case#*:}"
     done
-    config '.process.env += ["HOME=/home/../etc"]'
-    assert_equal "$(runcage run c)" /workspace
+    config '.process.env += ["HOME=/opt/app"]'
+    assert_equal "$(runcage run c)" "/opt/app variable"
+}
+
+@test "a home that is / or a system folder is kept, and stays read-only" {
+    mkdir -p rootfs/usr/lib/python rootfs/var
+    ln -s /bin rootfs/home/link
+    script 'touch ~/new 2>/dev/null || echo "$HOME"'
+    for home in / /home/../etc /usr/lib/python /var /home/link /dev/null /etc/passwd /nonexistent; do
+        config '.process.env += ["HOME=" + $home]' --arg home $home
+        assert_equal "$(runcage run c)" $home
+    done
+}
+
+@test "an exec has the home that it names, or else its user's" {
+    args sleep 100
+    start_detached c
+    assert_equal "$(runcage exec -e HOME=/tmp/t1 c sh -c 'echo ~')" /tmp/t1
+    assert_equal "$(runcage exec -u 1000 c sh -c 'echo ~') $(runcage exec c sh -c 'echo ~')" "/home/user /root"
 }
 
 @test "root: overlay is writable anywhere, into scratch, unless the bundle asks for read-only" {
@@ -216,13 +237,18 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     ((lines[0] > 0))
 }
 
-@test "a symlink at a scratch place does not make its target writable" {
-    ln -s /bin rootfs/workspace
+@test "a symlink at a scratch place stays, and its target is writable unless that is a system folder" {
+    mkdir rootfs/app
+    echo image >rootfs/app/file
+    ln -s app rootfs/workspace
+    script 'cat /workspace/file && touch /workspace/new && ls /app && readlink /workspace'
+    assert_equal "$(runcage run c | xargs)" "image file new app"
+    ln -sfn /bin rootfs/workspace
     rm -r rootfs/home
     ln -s / rootfs/home
     config '.process.env += ["HOME=/home/etc"]'
-    script 'for place in /workspace ~ /bin /etc; do touch $place/new 2>/dev/null && echo $place; done'
-    assert_equal "$(runcage run c | xargs)" "/workspace /home/etc"
+    script 'for place in /workspace ~ /bin /etc /tmp; do touch $place/new 2>/dev/null && echo $place; done'
+    assert_equal "$(runcage run c | xargs)" /tmp
 }
 
 @test "a root that is a home folder with credentials, or runcage's state, is refused" {

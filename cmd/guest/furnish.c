@@ -9,7 +9,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +21,17 @@ static bool mount_on(const char *source, const char *target, const char *type, u
 {
     return syscall(SYS_mount, source, target, type, flags, NULL) == 0 ||
            fail_errno(err, "mount %s inside gVisor", target);
+}
+
+/* If /tmp is empty and no mount, runsc covers it with a tmpfs that has no limit and that no engine sees. What
+ * comes from the host is never of that type in here. */
+static bool furnish_tmp(struct error *err)
+{
+    struct statfs status;
+
+    if (statfs("/tmp", &status) < 0)
+        return !errno_is_trouble(errno) || fail_errno(err, "examine /tmp");
+    return status.f_type != TMPFS_MAGIC || mount_detach("/tmp", err);
 }
 
 /* runsc's own /dev takes any number of files, and has more devices than a container gets. */
@@ -33,7 +46,7 @@ bool furnish_devices(struct error *err)
     LIST_PUSH(&arena, paths, "/dev/pts");
     for (const struct device *device = default_devices; device->path; device++)
         LIST_PUSH(&arena, paths, device->path);
-    if (!mount_on(GUEST_DEV_PLACE, "/dev", NULL, MS_BIND, err))
+    if (!furnish_tmp(err) || !mount_on(GUEST_DEV_PLACE, "/dev", NULL, MS_BIND, err))
         return false;
     FOR_EACH (path, paths)
         if (!mount_on(path_resolve(&arena, fd_link(own).path, path_leaf(*path)), *path, NULL, MS_BIND, err))

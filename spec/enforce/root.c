@@ -1,8 +1,9 @@
-/* The root file system: a base that never changes, scratch places, and the kernel files to hide. */
-#include "spec/enforce/rules.h"
+/* The root file system: where its writes go, and the kernel files to hide. */
+#include "spec/enforce/scratch_places.h"
 
-#include "base/path.h"
 #include "base/text.h"
+
+#include <linux/capability.h>
 
 static const char *const masked_paths[] = {
     "/proc/acpi",
@@ -39,69 +40,6 @@ static void add_missing(struct enforcement *e, const char *subject, string_list 
         decide(e, "added", subject, NULL, "enforce", strings_join(e->arena, added, " "));
 }
 
-static void set_home(struct enforcement *e, const char *home)
-{
-    string_list *env = &e->config->process->env;
-    string_list rest = {0};
-
-    if (text_equal(home, environment_find(*env, "HOME")))
-        return;
-    FOR_EACH (entry, *env)
-        if (!text_starts_with(*entry, "HOME="))
-            LIST_PUSH(e->arena, rest, *entry);
-    LIST_PUSH(e->arena, rest, arena_format(e->arena, "HOME=%s", home));
-    *env = rest;
-
-    const bool fixed = text_equal(home, "/workspace") || text_equal(home, "/tmp");
-    decide(e, "set", "env", "HOME", "root",
-           fixed ? arena_format(e->arena, "to %s", home) : "to the user's home folder");
-}
-
-static const char *settle_home(struct enforcement *e)
-{
-    const char *given = environment_find(e->config->process->env, "HOME");
-    const char *wanted = !text_is_empty(given) ? given : e->facts->home;
-    const char *home = wanted && wanted[0] == '/' ? path_clean(e->arena, wanted) : "/";
-
-    if (!text_equal(home, "/root") && !text_starts_with(home, "/home/"))
-        home = "/workspace";
-    set_home(e, home);
-    return home;
-}
-
-/* Scratch was made for init's user. Any other can write to /tmp alone. */
-void enforce_exec_home(struct enforcement *e)
-{
-    const char *given = environment_find(e->config->process->env, "HOME");
-
-    if (!e->facts->home)
-        set_home(e, "/tmp");
-    else if (!given || !strings_contain(e->plan->scratch_places, given))
-        set_home(e, e->facts->home);
-}
-
-static bool is_covered_by_mount(const struct config *config, const char *place)
-{
-    FOR_EACH (mount, config->mounts)
-        if (path_within(place, mount->destination))
-            return true;
-    return false;
-}
-
-static void add_scratch_places(struct enforcement *e)
-{
-    const char *const places[] = {"/tmp", "/workspace", settle_home(e),
-                                  e->profile->artifacts.dir && !e->plan->idle ? OUTPUT_PLACE : "/tmp"};
-
-    LIST_DETACH(e->arena, e->plan->scratch_places);
-    FOR_EACH_IN_ARRAY (place, places) {
-        if (is_covered_by_mount(e->config, *place) || strings_contain(e->plan->scratch_places, *place))
-            continue;
-        LIST_PUSH(e->arena, e->plan->scratch_places, *place);
-        decide(e, "added", "scratch", *place, "limits.scratch", NULL);
-    }
-}
-
 /* What an engine has unpacked is an image, whose files are its submitter's to choose. */
 static bool check_rootfs(struct enforcement *e)
 {
@@ -117,22 +55,48 @@ static bool check_rootfs(struct enforcement *e)
            refuse(e, "mounts.allow", "the root %.200s %s", path, danger);
 }
 
+/* A unique identity has other host IDs at each start, so a layer can hold its files only through a mapping. A
+ * pause container writes nothing. */
+static void choose_layer(struct enforcement *e)
+{
+    const struct layer_facts *layer = &e->facts->layer;
+    const bool unmappable = layer->path && e->plan->unique_ids && !layer->can_map_ids;
+
+    if (e->plan->layered || e->plan->writes_to_layer)
+        return;
+    if (layer->path && !unmappable && !e->plan->idle) {
+        e->plan->writes_to_layer = true;
+        e->plan->layer_path = layer->path;
+        e->plan->layer_holds_image = layer->holds_image;
+        return;
+    }
+    e->plan->layered = true;
+    if (unmappable && !e->plan->idle)
+        decide(
+            e, "overlaid", "root", NULL, "identity",
+            "the kernel cannot map the IDs of the engine's layer, so cp, diff, commit and restart miss what "
+            "the workload writes");
+    else if (!e->config->root.readonly && e->profile->root != ROOT_READ_ONLY)
+        decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
+}
+
 bool enforce_root(struct enforcement *e)
 {
     struct root *root = &e->config->root;
 
     if (!check_rootfs(e))
         return false;
+    choose_layer(e);
     if (!root->readonly && e->profile->root == ROOT_READ_ONLY) {
         root->readonly = true;
+
+        /* A workload that may change its root could reach the engine's writable view. */
+        e->plan->engine_may_write =
+            e->plan->writes_to_layer && !(e->profile->capabilities & CAPABILITY(CAP_SYS_CHROOT));
         decide(e, "read-only", "root", NULL, "root", NULL);
-    } else if (!root->readonly && !e->plan->layered) {
-        decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
     }
-    if (e->profile->artifacts.dir && is_covered_by_mount(e->config, OUTPUT_PLACE))
-        return refuse(e, "artifacts.dir", "a mount at " OUTPUT_PLACE " would hide the artifacts");
-    e->plan->layered = true;
-    add_scratch_places(e);
+    if (!enforce_scratch_places(e))
+        return false;
     add_missing(e, "masked paths", &e->config->masked_paths, masked_paths, COUNT_OF(masked_paths));
     add_missing(e, "read-only paths", &e->config->readonly_paths, readonly_paths, COUNT_OF(readonly_paths));
     return true;

@@ -14,9 +14,13 @@ MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *setti
 MUST_CHECK bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err);
 MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct error *err);
 
-/* Whether there are more mounts than runsc can take. Most binds are then seen through the root, which gVisor
- * must therefore not cache. */
-bool stage_is_crowded(const struct config *config);
+/* Whether gVisor must not cache the root: because the engine copies files into it, or because there are more
+ * mounts than runsc can take, so that most binds are seen through it. */
+bool stage_root_is_shared(const struct plan *plan);
+
+/* Whether gVisor itself has to refuse writes to the root. Where it does not cache, it takes a chmod or a
+ * utimes that the host refused for done. */
+bool stage_root_is_read_only(const struct plan *plan);
 
 /* runsc.c. Returns once it has a mount namespace of its own. */
 MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,

@@ -49,7 +49,7 @@ static bool write_bundle(const struct setup *setup, int stage, mount_list shown,
     const struct config config = {
         .oci_version = "1.0.2",
         .process = &guest,
-        .root.path = STAGE "/root",
+        .root = {.path = STAGE "/root", .readonly = stage_root_is_read_only(setup->plan)},
         .hostname = names.nodename,
         .mounts = shown,
 
@@ -74,7 +74,7 @@ static string_list command_line(const struct setup *setup)
         "--overlay2=none",
         "--host-uds=none",
         "--host-fifo=none",
-        stage_is_crowded(setup->config) ? "--file-access=shared" : "--file-access=exclusive",
+        stage_root_is_shared(setup->plan) ? "--file-access=shared" : "--file-access=exclusive",
         "--file-access-mounts=shared",
         gvisor->host_sockets ? "--network=host" : "--network=none",
     };

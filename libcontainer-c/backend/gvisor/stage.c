@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/backend/native/root_layers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +17,19 @@
 /* runsc has a descriptor for each mount, and does not boot if its descriptors reach number 256. */
 enum { MAX_SHOWN_MOUNTS = 200 };
 
-bool stage_is_crowded(const struct config *config)
+static bool stage_is_crowded(const struct config *config)
 {
     return config->mounts.count > MAX_SHOWN_MOUNTS;
+}
+
+bool stage_root_is_shared(const struct plan *plan)
+{
+    return plan->writes_to_layer || stage_is_crowded(&plan->config);
+}
+
+bool stage_root_is_read_only(const struct plan *plan)
+{
+    return plan->writes_to_layer && plan->config.root.readonly;
 }
 
 static void add_bind(struct arena *arena, const char *name, const char *destination, unsigned long flags,
@@ -68,6 +79,8 @@ static bool can_be_seen_through(const struct setup *setup, const struct mount *m
 
     if (!stage_is_crowded(setup->config) || fstatvfs(tree, &status) < 0 || (status.f_flag & ST_NOEXEC))
         return false;
+    if (stage_root_is_read_only(setup->plan) && !(status.f_flag & ST_RDONLY))
+        return false;
     FOR_EACH (above, shown)
         if (path_within(mount->destination, above->destination) &&
             (is_noexec(above) || mount_is_read_only(&above->options)))
@@ -75,13 +88,18 @@ static bool can_be_seen_through(const struct setup *setup, const struct mount *m
     return true;
 }
 
-/* gVisor caches what it sees of the root, so a bind that others may change needs a mount of its own. So
- * does /tmp, or runsc would put an unbounded one there. */
+/* gVisor caches what it sees of the root, so a bind that others may change needs a mount of its own. An
+ * engine's layer is not cached, and its /tmp stays on the root's mount so that a file can be linked across.
+ */
 static bool show_mounts(const struct setup *setup, int stage, mount_list *shown, struct error *err)
 {
     if (!show_apart(setup, stage, "/dev", GUEST_DEV_PLACE, shown, err) ||
-        !show_apart(setup, stage, "/tmp", "/tmp", shown, err))
+        (!setup->plan->writes_to_layer && !show_apart(setup, stage, "/tmp", "/tmp", shown, err)))
         return false;
+    FOR_EACH (place, setup->plan->scratch_places)
+        if (stage_root_is_read_only(setup->plan) && !scratch_place_is_nested(setup->plan, *place) &&
+            !show_apart(setup, stage, *place, *place, shown, err))
+            return false;
     FOR_EACH (mount, setup->config->mounts)
         if (!path_within(mount->destination, "/dev") && !mount->steady && !mount->supplied &&
             !can_be_seen_through(setup, mount, *shown) &&

@@ -1,5 +1,5 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/backend/native/root_layers.h"
 
 #include "base/fd.h"
 #include "libcontainer-c/backend/messages.h"
@@ -160,7 +160,8 @@ static bool enter_new_container(struct setup *setup, struct error *err)
 {
     return find_user_namespace(setup, err) &&
            (setup->privileged ? prepare_as_root : prepare_as_user)(setup, err) &&
-           (!setup->plan->layered || layered_root_build(setup, err)) && join_namespaces(setup, err) &&
+           (!setup->plan->layered || layered_root_build(setup, err)) &&
+           (!setup->plan->writes_to_layer || engine_layer_clone(setup, err)) && join_namespaces(setup, err) &&
            reach_cgroup_if_due(setup, BEFORE_USER_NAMESPACE, err) && enter_user_namespace(setup, err) &&
            make_namespaces(setup, err) && reach_cgroup_if_due(setup, BEFORE_FORK, err);
 }

@@ -1,13 +1,9 @@
-/* The root under enforcement: an overlay with the rootfs below and the scratch tmpfs above.
- *
- * Mount points go into the overlay, so the rootfs is never written. A read-only root is this overlay
- * made read-only, with the scratch places bound onto themselves first, so that they stay writable
- * and still show what the image has there. */
-#include "libcontainer-c/backend/native/setup.h"
+/* A root that is not an engine's own layer: an overlay with the rootfs below and the scratch tmpfs above.
+ * Mount points go into the overlay, so the rootfs is never written. */
+#include "libcontainer-c/backend/native/root_layers.h"
 
 #include "base/fd.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
@@ -15,8 +11,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
-
-static const struct mount_attributes no_privileged_files = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
 
 static const char *tmpfs_limit(struct arena *arena, const char *option, uint64_t limit)
 {
@@ -78,7 +72,7 @@ int create_writable_overlay(const struct setup *setup, const char *lower, int di
 static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct error *err)
 {
     setup->root = create_writable_overlay(setup, ".", setup->scratch, rootfs, err);
-    return setup->root >= 0 && mount_set_attributes(setup->root, no_privileged_files, false, err);
+    return setup->root >= 0 && mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err);
 }
 
 bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
@@ -91,32 +85,7 @@ bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct
     return fail(err, "linux.uidMappings and linux.gidMappings must map user %u and group %u", *uid, *gid);
 }
 
-/* Without capabilities, even user 0 can write only where the permissions say so. */
-static bool prepare_place(const struct setup *setup, const char *place, struct error *err)
-{
-    const bool shared = text_equal(place, "/tmp") || text_equal(place, "/var/tmp");
-    uint32_t uid = shared ? 0 : setup->config->process->user.uid;
-    uint32_t gid = shared ? 0 : setup->config->process->user.gid;
-
-    /* A symlink would make whatever it points at writable. */
-    OWNED_FD folder =
-        rootfs_straighten(setup->root, place, err) ? rootfs_make(setup->root, place, NODE_FOLDER, err) : -1;
-    struct stat status;
-
-    if (folder < 0 || !ids_on_host(setup, &uid, &gid, err))
-        return false;
-    if (fstat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
-        return fail(err, "%s in the image is not a folder", place);
-
-    const mode_t mode = shared ? 01777 : (status.st_mode & 0777) | S_IRWXU;
-    if (fchownat(folder, "", uid, gid, AT_EMPTY_PATH) < 0 || fchmodat(folder, ".", mode, 0) < 0)
-        return fail_errno(err, "hand %s to the workload's user", place);
-    return true;
-}
-
-/* A user namespace's root cannot write to folders that belong to users it does not map. A mount point
- * that cannot be made here may lie in another mount; if not, mounting will say so. */
-static void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind)
+void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind)
 {
     struct error err;
     OWNED_FD point = rootfs_make(setup->root, path, kind, &err);
@@ -125,20 +94,25 @@ static void supply_mount_point(const struct setup *setup, const char *path, enum
         log_debug("%s", err.message);
 }
 
+enum node_kind mount_point_kind(const struct setup *setup, const struct mount *mount)
+{
+    struct stat source;
+    const bool file = mount->options.bind &&
+                      fstat(setup->launch->handles->sources.items[mount->fact], &source) == 0 &&
+                      !S_ISDIR(source.st_mode);
+
+    return file ? NODE_FILE : NODE_FOLDER;
+}
+
+/* A user namespace's root cannot write to folders that belong to users it does not map. */
 static void supply_mount_points(const struct setup *setup)
 {
     if (setup->plan->backend != BACKEND_NATIVE) {
         supply_mount_point(setup, "/proc", NODE_FOLDER);
         supply_mount_point(setup, "/sys", NODE_FOLDER);
     }
-    FOR_EACH (mount, setup->config->mounts) {
-        struct stat source;
-        const bool file = mount->options.bind &&
-                          fstat(setup->launch->handles->sources.items[mount->fact], &source) == 0 &&
-                          !S_ISDIR(source.st_mode);
-
-        supply_mount_point(setup, mount->destination, file ? NODE_FILE : NODE_FOLDER);
-    }
+    FOR_EACH (mount, setup->config->mounts)
+        supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
 }
 
 bool shift_owners(const struct setup *setup, int tree, struct error *err)
@@ -179,7 +153,7 @@ static bool clone_if_new(struct setup *setup, const char *place, struct error *e
         OWNED_FD above = rootfs_open(setup->scratch, arena_format(setup->arena, "upper%s", place), err);
 
         tree = above < 0 ? -1 : tree_clone(above, false, err);
-        if (tree < 0 || !mount_set_attributes(tree, no_privileged_files, false, err))
+        if (tree < 0 || !mount_set_attributes(tree, NO_PRIVILEGED_FILES, false, err))
             return false;
     }
     LIST_PUSH(setup->arena, setup->place_trees, tree);
@@ -197,44 +171,10 @@ bool layered_root_build(struct setup *setup, struct error *err)
     if (!make_scratch(setup, err) || !make_overlay(setup, &rootfs, err))
         return fail_within(err, "lay scratch over the rootfs");
     FOR_EACH (place, setup->plan->scratch_places)
-        if (!prepare_place(setup, *place, err) || !clone_if_new(setup, *place, err))
+        if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
             return fail_within(err, "scratch");
     if (setup->privileged && id_on_host(setup->config->uid_mappings, 0, &root_uid) &&
         root_uid != rootfs.st_uid)
         supply_mount_points(setup);
     return host_trees_overlay(setup, err);
-}
-
-static bool bind_onto_itself(const struct setup *setup, size_t index, struct error *err)
-{
-    OWNED_FD folder = rootfs_open(setup->root, setup->plan->scratch_places.items[index], err);
-    OWNED_FD tree = setup->place_trees.items[index];
-
-    if (folder >= 0 && tree < 0)
-        tree = tree_clone(folder, true, err);
-    return folder >= 0 && tree >= 0 && tree_attach(tree, folder, err);
-}
-
-bool layered_root_open_scratch_places(const struct setup *setup, struct error *err)
-{
-    if (!setup->plan->layered)
-        return true;
-    FOR_EACH (place, setup->plan->scratch_places)
-        if (setup->config->root.readonly &&
-            !bind_onto_itself(setup, (size_t)(place - setup->plan->scratch_places.items), err))
-            return fail_within(err, "scratch at %s", *place);
-    return report_tmpfs(setup, setup->scratch, err);
-}
-
-/* Scratch is the first tmpfs that init reports. */
-int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place)
-{
-    OWNED_ARENA arena = {0};
-
-    if (plan->writes_to_layer)
-        return open(arena_format(&arena, "%s%s", plan->layer_path, place),
-                    O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return sandbox->tmpfs.count == 0 ? -1
-                                     : openat(sandbox->tmpfs.items[0], arena_format(&arena, "upper%s", place),
-                                              O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }

@@ -1,0 +1,156 @@
+/* The home folder, and the places that stay writable in a read-only root. They are where the image has them.
+ */
+#include "spec/enforce/scratch_places.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* Nothing at or beneath these becomes writable, whatever names it as a home or links to it. */
+static const char *const system_trees[] = {
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/nonexistent",
+    "/proc",
+    "/sbin",
+    "/sys",
+    "/usr/bin",
+    "/usr/games",
+    "/usr/include",
+    "/usr/lib*",
+    "/usr/local/bin",
+    "/usr/local/etc",
+    "/usr/local/include",
+    "/usr/local/lib*",
+    "/usr/local/sbin",
+    "/usr/sbin",
+    "/var/empty",
+    "/var/lib/apt",
+    "/var/lib/dpkg",
+    "/var/lib/rpm",
+};
+
+/* Nor do these, but a service's own directory in one of them can. */
+static const char *const system_directories[] = {
+    "/",          "/home", "/nix",       "/opt",     "/run",     "/usr",     "/usr/local", "/usr/local/share",
+    "/usr/share", "/var",  "/var/cache", "/var/lib", "/var/log", "/var/run", "/var/spool",
+};
+
+static bool is_system_directory(const char *path)
+{
+    FOR_EACH_IN_ARRAY (tree, system_trees)
+        if (path_matches(*tree, path))
+            return true;
+    FOR_EACH_IN_ARRAY (directory, system_directories)
+        if (text_equal(*directory, path))
+            return true;
+    return false;
+}
+
+static void set_home(struct enforcement *e, const char *home)
+{
+    string_list *env = &e->config->process->env;
+
+    *env = environment_without(e->arena, *env, "HOME");
+    LIST_PUSH(e->arena, *env, arena_format(e->arena, "HOME=%s", home));
+
+    const bool fixed = text_equal(home, "/workspace") || text_equal(home, "/");
+    decide(e, "set", "env", "HOME", "root",
+           fixed ? arena_format(e->arena, "to %s", home) : "to the user's home folder");
+}
+
+/* Such a root needs no place added, and the engine would list one among the container's changes. */
+static bool is_writable_layer(const struct enforcement *e)
+{
+    return e->plan->writes_to_layer && !e->config->root.readonly;
+}
+
+static const char *settle_home(struct enforcement *e)
+{
+    const char *given = environment_find(e->config->process->env, "HOME");
+
+    if (!text_is_empty(given))
+        return given;
+
+    const char *home = e->facts->home ? e->facts->home : is_writable_layer(e) ? "/" : "/workspace";
+    e->plan->supplies_home = true;
+    set_home(e, home);
+    return home;
+}
+
+/* Any other user's home is looked up inside, where the workload may have added that user. */
+void enforce_exec_home(struct enforcement *e)
+{
+    if (e->facts->home && text_is_empty(environment_find(e->config->process->env, "HOME")))
+        set_home(e, e->facts->home);
+}
+
+static bool is_covered_by_mount(const struct config *config, const char *place)
+{
+    FOR_EACH (mount, config->mounts)
+        if (path_within(place, mount->destination))
+            return true;
+    return false;
+}
+
+/* A root that could not be examined is taken to have no symlinks. */
+static struct place_facts facts_about(struct enforcement *e, const char *path)
+{
+    FOR_EACH (place, e->facts->places)
+        if (text_equal(place->path, path))
+            return *place;
+    return (struct place_facts){.path = path, .real = path[0] == '/' ? path_clean(e->arena, path) : NULL};
+}
+
+static bool can_be_writable(const struct place_facts *place)
+{
+    return place->real && !is_system_directory(place->real);
+}
+
+/* A layer outlives a restart, so a symlink in a writable place may be the workload's own work. */
+static bool follows_writable_link(const struct place_facts *place, const struct place_facts *all,
+                                  size_t count)
+{
+    FOR_EACH (link, place->links)
+        for (size_t i = 0; i < count; i++)
+            if (can_be_writable(&all[i]) && path_within(*link, all[i].real))
+                return true;
+    return false;
+}
+
+static void add_place(struct enforcement *e, const char *path)
+{
+    if (is_covered_by_mount(e->config, path) || strings_contain(e->plan->scratch_places, path))
+        return;
+    LIST_PUSH(e->arena, e->plan->scratch_places, path);
+    decide(e, "added", "scratch", path, "limits.scratch", NULL);
+}
+
+bool enforce_scratch_places(struct enforcement *e)
+{
+    const bool has_output = e->profile->artifacts.dir && !e->plan->idle;
+    const struct place_facts places[] = {
+        facts_about(e, "/tmp"),
+        facts_about(e, "/workspace"),
+        facts_about(e, settle_home(e)),
+        {.path = OUTPUT_PLACE, .real = has_output ? OUTPUT_PLACE : NULL},
+    };
+    const size_t wanted = is_writable_layer(e) ? 1 : COUNT_OF(places) - 1;
+
+    if (e->profile->artifacts.dir && is_covered_by_mount(e->config, OUTPUT_PLACE))
+        return refuse(e, "artifacts.dir", "a mount at " OUTPUT_PLACE " would hide the artifacts");
+    LIST_DETACH(e->arena, e->plan->scratch_places);
+    for (const struct place_facts *place = places; place < places + wanted; place++)
+        if (can_be_writable(place) && !is_covered_by_mount(e->config, path_clean(e->arena, place->path)) &&
+            !follows_writable_link(place, places, COUNT_OF(places)))
+            add_place(e, place->real);
+    if (has_output)
+        add_place(e, OUTPUT_PLACE);
+    return true;
+}
