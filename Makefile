@@ -16,8 +16,9 @@ LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES))
 
 # Loading these costs the runtime a tenth of a start. SHARED_LIBRARIES=1 has it load them all the same,
 # so that their updates need no rebuild. It also loads each that the system ships no archive of, as Fedora none of yajl.
-archive_or = $(shell $(CC) $(LDFLAGS) -shared -nostdlib -l:lib$(1).a -o /dev/null 2>/dev/null && echo -l:lib$(1).a || echo -l$(2))
-ARCHIVES = $(call archive_or,yajl_s,yajl) $(foreach name,seccomp cap nettle,$(call archive_or,$(name),$(name)))
+MISSING_ARCHIVES := $(strip $(foreach name,yajl_s seccomp cap nettle,\
+	$(shell $(CC) $(LDFLAGS) -shared -nostdlib -l:lib$(name).a -o /dev/null 2>/dev/null || echo $(name))))
+ARCHIVES = $(foreach name,yajl_s seccomp cap nettle,$(if $(filter $(name),$(MISSING_ARCHIVES)),-l$(name:_s=),-l:lib$(name).a))
 RUNTIME_LIBS = $(if $(SHARED_LIBRARIES),$(LIBS),-Xlinker --gc-sections $(ARCHIVES))
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
@@ -28,6 +29,7 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 # Each folder of cmd/ with a program.mk is a program that the runtime starts, and no user does.
 include $(wildcard cmd/*/program.mk)
 HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
+BUILT_HELPERS := $(if $(GUEST_LACKS),$(filter-out %-guest,$(HELPERS)),$(HELPERS))
 UNIT_SOURCES := $(call sources_in,tests/unit) $(UNIT_SUBJECTS)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 PROFILES := default agent agent-gvisor gvisor microvm trusted
@@ -40,7 +42,8 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
-all: $(BUILD)/runcage $(PROFILE_LINKS) $(HELPERS)
+all: $(BUILD)/runcage $(PROFILE_LINKS) $(BUILT_HELPERS)
+	$(if $(GUEST_LACKS),@echo "Built without the gVisor back end: its static guest needs $(GUEST_LACKS:%=lib%.a)." >&2)
 
 include contrib/packaging/packaging.mk
 include tests/instrumented.mk
@@ -108,7 +111,7 @@ test-slow:
 	@contrib/packages.sh install build test
 	@contrib/packages.sh install deb slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat ordinary mcp packaging microvm)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat ordinary mcp packaging debian microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -9,6 +9,10 @@ set -euo pipefail
 # CPython's tests are packaged by its version, which is known once the group "test" is installed.
 python=$(basename "$(realpath -m /usr/bin/python3)")
 
+# In Debian 12 virtiofsd comes with QEMU, and later it is a package of its own.
+virtiofsd=virtiofsd
+if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then virtiofsd=; fi
+
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
@@ -25,7 +29,7 @@ declare -A groups=(
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
             lib$python-testsuite debootstrap autoconf automake libtool default-jdk-headless"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
-    [microvm]="qemu-system-x86 cpio kmod xz-utils"
+    [microvm]="qemu-system-x86 $virtiofsd cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf"
     [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
 )

@@ -6,6 +6,7 @@
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   debian       a minimal Debian 13 root, made with debootstrap
+#   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
@@ -85,6 +86,27 @@ fetch_debian() {
     as_root debootstrap --variant=minbase --include=passwd trixie "$work" "$(mirror)" >"$work.log" || { tail "$work.log" >&2 && return 1; }
     as_root chroot "$work" apt-get clean
     mv "$work" "$peers/debian"
+    rm "$work.log"
+}
+
+# The root's own copy of packages.sh installs them, which shows that its lists are right for that release.
+fetch_debian-tools() {
+    local folder=$peers/debian-tools work=$peers/debian-tools.partial groups=(build deb demo microvm) request
+    request=$("$project/contrib/packages.sh" list "${groups[@]}")
+    [[ $(cat "$folder/.request" 2>/dev/null) != "$request" ]] || return 0
+    "$project/tests/peers.sh" debian
+    echo "# installing build tools in a copy of Debian 13, in build/peers"
+    as_root rm -rf "$folder" "$work"
+    as_root cp -a "$peers/debian" "$work"
+    as_root cp "$project/contrib/packages.sh" "$work"
+    # shellcheck disable=SC2016 # the shell inside expands them
+    as_root chroot "$work" env -u TMPDIR LC_ALL=C DEBIAN_FRONTEND=noninteractive INITRD=No bash -ec '
+        echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/no-sync
+        /packages.sh install "$@"
+        apt-get install -y -qq --no-install-recommends make runsc "linux-image-cloud-$(dpkg --print-architecture)"
+        apt-get clean
+        echo "$0" >/.request' "$request" "${groups[@]}" &>"$work.log" || { tail "$work.log" >&2 && return 1; }
+    mv "$work" "$folder"
     rm "$work.log"
 }
 

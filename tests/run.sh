@@ -58,6 +58,10 @@ suite_packaging() {
     tests/peers.sh arm64 && each_in_own_host tests/packaging/*.bats
 }
 
+suite_debian() {
+    tests/peers.sh debian-tools && each_in_own_host tests/debian/*.bats
+}
+
 suite_gvisor() {
     tests/gvisor.sh
 }

@@ -42,7 +42,7 @@ Maintainer: ${MAINTAINER:-Local build <root@localhost>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
 Depends: $linked, libmnl0, libmount1, libsystemd0
 Recommends: ca-certificates
-Suggests: runsc, uidmap, qemu-system-x86, cpio, kmod, xz-utils
+Suggests: runsc, uidmap, qemu-system-x86, virtiofsd, cpio, kmod, xz-utils
 Section: admin
 Priority: optional
 Description: OCI runtime for code that nobody trusts

@@ -25,7 +25,7 @@ PACKAGING = BUILD="$(BUILD)" PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" PROFILES="$
 	HELPERS="$(notdir $(HELPERS))" EMULATOR="$(EMULATOR)"
 
 install: all
-	@$(PACKAGING) contrib/packaging/install.sh install
+	@$(PACKAGING) HELPERS="$(notdir $(BUILT_HELPERS))" contrib/packaging/install.sh install
 
 uninstall:
 	@$(PACKAGING) contrib/packaging/install.sh uninstall
