@@ -126,7 +126,7 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
     is_cgroup_v2 && skip "these are files of cgroup v1"
     mkdir /sys/fs/cgroup/cpu/half-pod
     echo 50000 >/sys/fs/cgroup/cpu/half-pod/cpu.cfs_quota_us
-    config '.linux.cgroupsPath = "/half-pod/c" | .linux.resources += {memory: {limit: 20971520}, cpu: {quota: 10000}}'
+    config '.linux.cgroupsPath = "/half-pod/c" | .linux.resources += {memory: {limit: 67108864}, cpu: {quota: 10000}}'
     start_detached c
     runcage update --memory 90m --cpu-quota 90000 c
     assert_equal "$(stat_of c .memory.kernelTCP.limit) $(cat /sys/fs/cgroup/cpu/half-pod/c/cpu.cfs_quota_us)" "94371840 50000"

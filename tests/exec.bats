@@ -113,7 +113,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     script 'probe unix-listen /tmp/own.sock; echo ready; sleep 60'
     start_detached c
     eventually grep -q ready "$WORK/c.out"
-    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "$(by_backend EACCES EPERM ECONNREFUSED) ok"
+    assert_equal "$(runcage exec c sh -c 'probe unix /workspace/data/host.sock; probe unix /tmp/own.sock' | xargs)" "$(by_backend EACCES ECONNREFUSED) ok"
 }
 
 @test "an exec can go into a cgroup beneath the container's, and take the CPUs that it is given" {

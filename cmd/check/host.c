@@ -268,7 +268,8 @@ static struct host_fact examine_runsc(const struct admission *rules)
     if (runsc_examine(rules->arena, &settings, NO_CACHE, &version, &err))
         return fine(arena_format(rules->arena, "%s at %s", version, settings.path));
     return lack(message_of(rules, &err),
-                "for gVisor, install the package runsc, or a current release in /usr/local/bin",
+                "for gVisor, install the package runsc (on Debian 12 from backports), or a current release "
+                "in /usr/local/bin",
                 rules->profile->backend == BACKEND_GVISOR);
 }
 

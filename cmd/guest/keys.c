@@ -1,4 +1,5 @@
-/* What older releases of gVisor lack in a terminal: keys that signal, and keys that edit a line. */
+/* Keys that signal, and keys that edit a line. gVisor's terminal lacks some, such as the one that kills a
+ * line, and holding a line back for those means handling them all. */
 #include "cmd/guest/guest.h"
 
 #include "base/fd.h"

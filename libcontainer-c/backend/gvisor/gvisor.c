@@ -9,7 +9,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
-/* Measured with runsc 20221219: about 35 threads of its own, and 9 for each process inside. */
+/* Measured with runsc 20240729: about 45 threads of its own, and 2 or 3 for each process inside. The rest
+ * is room for the ptrace platform, which has taken 9. */
 enum { RUNSC_THREADS = 128, THREADS_FOR_EACH_PID = 16, MOST_HOST_PIDS = 1 << 22 };
 
 static bool prepare(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
