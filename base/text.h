@@ -6,6 +6,7 @@
 bool text_is_empty(const char *text);
 bool text_equal(const char *a, const char *b); /* NULL equals nothing */
 bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix); /* NULL ends with nothing */
 
 /* snprintf for text that may be cut short. */
 void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);

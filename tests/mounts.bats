@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load helpers
+load engines/volumes
 
 setup() {
     setup_bundle
@@ -140,6 +141,45 @@ refuses_source() {
     reset_config
     bind_mount /var/lib/docker/volumes/v/_data /data
     runcage run c
+}
+
+# as_container_of ENGINE: moves the bundle to where that engine keeps one, for a container of the pod with the UID "u-1".
+as_container_of() {
+    local bundle=$WORK/overlay-containers/id/userdata cgroup=/kubepods/podu-1/$1-id
+    [[ $1 != containerd ]] || bundle=$WORK/io.containerd.runtime.v2.task/k8s.io/id
+    mkdir -p "${bundle%/*}"
+    [[ $PWD == "$bundle" ]] || mv "$PWD" "$bundle"
+    cd "$bundle" || return
+    config '.linux.cgroupsPath = $cgroup | .annotations["io.kubernetes.pod.uid"] = "u-1"' --arg cgroup "$cgroup"
+}
+
+@test "a pod's emptyDir is its own and its claim is named, but neither another pod's nor under a forged annotation" {
+    volumes=$WORK/pods/u-1/volumes/kubernetes.io
+    declare -A sources=([empty]=$volumes~empty-dir/e [claim]=$volumes~csi/disk/mount [backed]=$volumes~csi/host/mount
+        [foreign]=$WORK/pods/u-2/volumes/kubernetes.io~empty-dir/e)
+    mkdir -p "${sources[@]}"
+    mount -t tmpfs disk "${sources[claim]}"
+    mount --bind "$WORK/data" "${sources[backed]}"
+    for name in "${!sources[@]}"; do
+        echo A=1 >"${sources[$name]}/.env"
+        bind_mount "${sources[$name]}" "/v/$name"
+    done
+    script "$TRY_VOLUMES"
+    for engine in containerd crio; do
+        as_container_of $engine
+        assert_equal "$(runcage run c)" "backed:ro: claim:ro: empty:rw:A=1 foreign:ro:"
+        assert_equal "$(runcage-agent run c)" "backed:ro: claim:rw: empty:rw:A=1 foreign:ro:"
+    done
+    as_container_of libpod
+    assert_equal "$(runcage-agent run c)" "backed:ro: claim:ro: empty:ro: foreign:ro:"
+
+    as_container_of crio
+    policy '{"default": {"mounts": {"volumes": "none", "unmask": [".env"]}}}'
+    assert_equal "$(runcage run c)" "backed:ro:A=1 claim:ro:A=1 empty:ro:A=1 foreign:ro:A=1"
+
+    use_user_namespace
+    config '.mounts[-1] += {uidMappings: [{containerID: 5, hostID: 100000, size: 1}], gidMappings: .linux.gidMappings}'
+    assert_refused "maps user IDs in another way than the container does"
 }
 
 @test "runcage's own state, policy and log are refused, wherever they are" {

@@ -5,6 +5,10 @@
 #include "libcontainer-c/linux/mount_table.h"
 
 MUST_CHECK bool gather_files(struct admission *admission, struct error *err);
+
+/* Turns podman's image mounts into the read-only binds that they amount to, which are judged like any other.
+ */
+void bind_image_mounts(struct admission *admission);
 void gather_volumes(struct admission *admission, mount_table table);
 void gather_layer(struct admission *admission, mount_table table);
 void gather_places(struct admission *admission);

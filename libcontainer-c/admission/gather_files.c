@@ -264,6 +264,7 @@ bool gather_files(struct admission *admission, struct error *err)
         gather_sources(&survey);
         return true;
     }
+    bind_image_mounts(admission);
     if ((has_binds(&admission->config) || may_have_mounts_beneath(admission->rootfs)) &&
         !mount_table_read(survey.arena, &survey.table, err))
         return false;

@@ -178,3 +178,22 @@ bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
         mask_findings(e, mount, source);
     return true;
 }
+
+static bool is_part_of(const struct enforcement *e, const struct mount *part, const struct mount *whole)
+{
+    FOR_EACH (name, e->facts->sources.items[part->fact].self.names)
+        if (path_within(*name, e->facts->sources.items[whole->fact].self.names.items[0]))
+            return true;
+    return false;
+}
+
+void charge_each_volume_once(struct enforcement *e)
+{
+    FOR_EACH (mount, e->config->mounts) {
+        if (mount->charge == CHARGE_NOTHING)
+            continue;
+        FOR_EACH (other, e->config->mounts)
+            if (other != mount && other->charge != CHARGE_NOTHING && is_part_of(e, mount, other))
+                mount->charge = CHARGE_NOTHING;
+    }
+}

@@ -159,6 +159,7 @@ bool enforce_mounts(struct enforcement *e)
             LIST_PUSH(e->arena, kept, mount);
     }
     e->config->mounts = kept;
+    charge_each_volume_once(e);
     if (!config_mount_at(e->config, "/dev"))
         add_dev(e);
     return true;

@@ -49,6 +49,9 @@ void enforce_guest_labels(struct enforcement *e);
 /* Sets `*keep` to false if the mount is to be removed. */
 MUST_CHECK bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep);
 
+/* A volume may be mounted twice, or both whole and by a subPath. Its files must count only once. */
+void charge_each_volume_once(struct enforcement *e);
+
 /* Turns MOUNT_ATTR_ bits on for a mount and all beneath it. Returns whether that changed anything. */
 bool restrict_mount(struct mount *mount, uint64_t attributes);
 

@@ -35,12 +35,13 @@ start_control_plane() {
     start_daemon apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE" --allow-privileged \
         --tls-cert-file $CLUSTER/certificate.pem --tls-private-key-file $CLUSTER/key.pem --token-auth-file $CLUSTER/tokens.csv \
         --service-account-key-file $CLUSTER/certificate.pem --service-account-signing-key-file $CLUSTER/key.pem \
-        --service-account-issuer "https://$NODE:6443" --service-cluster-ip-range 10.96.0.0/24 --kubelet-preferred-address-types InternalIP
+        --service-account-issuer "https://$NODE:6443" --service-cluster-ip-range 10.96.0.0/24 --kubelet-preferred-address-types InternalIP \
+        --feature-gates ImageVolume=true
     patiently kubectl get --raw /readyz
     start_daemon scheduler kube-scheduler "${client[@]}"
     # A machine that stalls for a while must not have its pods evicted.
     start_daemon controllers kube-controller-manager "${client[@]}" --root-ca-file $CLUSTER/certificate.pem \
-        --node-monitor-grace-period 30m --controllers serviceaccount,root-ca-cert-publisher,nodelifecycle,job,garbagecollector
+        --node-monitor-grace-period 30m --controllers serviceaccount,root-ca-cert-publisher,nodelifecycle,job,garbagecollector,persistentvolume-binder
 }
 
 # start_kubelet OPTION...
@@ -55,6 +56,7 @@ kind: KubeletConfiguration
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupDriver: $driver
+featureGates: {ImageVolume: true}
 failSwapOn: false
 oomScoreAdj: $(</proc/self/oom_score_adj)
 maxOpenFiles: $(ulimit -Hn)

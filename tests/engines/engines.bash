@@ -110,6 +110,7 @@ version = 3
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
   options.SystemdCgroup = $systemd
+  options.BinaryName = "${RUNC:-runc}"
 $(sed "s/SystemdCgroup = true/SystemdCgroup = $systemd/" "$SHIPPED/containerd/containerd-2.toml")
 END
     start_daemon containerd containerd

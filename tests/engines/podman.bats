@@ -141,8 +141,9 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     assert_contains "$(podman top c)" PID
 }
 
-@test "podman's volumes are writable and masked by whose they are" {
+@test "podman's volumes are writable and masked by whose they are, and an image can be mounted" {
     engine() { podman "$@"; }
-    run_under() { if [[ $1 == runc ]]; then RUNCAGE=$BUILD/peers/runc podman run "${@:2}"; else RUNCAGE=$BUILD/$1 podman run "${@:2}"; fi; }
+    run_under() { if [[ $1 == runc ]]; then RUNCAGE=runc podman run "${@:2}"; else RUNCAGE=$BUILD/$1 podman run "${@:2}"; fi; }
     IMAGE=localhost/test assert_volumes_go_by_whose_they_are
+    IMAGE=localhost/test assert_image_can_be_mounted
 }

@@ -37,3 +37,11 @@ assert_volumes_go_by_whose_they_are() {
         sh -c 'mkdir -p /own/.ssh && echo A=1 >>/own/.env && cat /own/.env'
     assert_equal "$(engine start --attach again | xargs)" "A=1 A=1"
 }
+
+assert_image_can_be_mounted() {
+    local runtime
+    for runtime in runc runcage runcage-agent; do
+        assert_equal "$(run_under $runtime --rm --network none --mount "type=image,src=$IMAGE,dst=/image" "$IMAGE" \
+            sh -c 'grep -c ^root /image/etc/passwd; touch /image/new 2>/dev/null || echo read-only' | xargs)" "1 read-only"
+    done
+}

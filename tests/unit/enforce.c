@@ -204,6 +204,22 @@ TEST(a_volume_is_writable_charged_and_masked_by_whose_it_is)
     }
 }
 
+TEST(a_volume_that_is_mounted_in_several_ways_is_charged_once)
+{
+    given("",
+          ", 'mounts': [{'destination': '/part', 'source': '/subpath', 'options': ['bind']}, "
+          "{'destination': '/a', 'source': '/volume', 'options': ['bind']}, "
+          "{'destination': '/b', 'source': '/volume', 'options': ['bind']}]",
+          "");
+    FOR_EACH (source, facts.sources)
+        source->origin = ORIGIN_OWN_VOLUME;
+    LIST_PUSH(&arena, facts.sources.items[0].self.names, "/volume/part");
+    assert_true(admitted_by("default"));
+    assert_int_equal(config_mount_at(&verdict.plan.config, "/part")->charge, CHARGE_NOTHING);
+    assert_int_equal(config_mount_at(&verdict.plan.config, "/a")->charge, CHARGE_NOTHING);
+    assert_int_equal(config_mount_at(&verdict.plan.config, "/b")->charge, CHARGE_ALL);
+}
+
 TEST(a_file_with_a_masked_name_is_removed)
 {
     given_bind("/home/alice/.netrc");
@@ -224,4 +240,5 @@ SUITE(enforce, CASE(trusted_changes_nothing), CASE(evident_credentials_are_told_
       CASE(no_rlimit_is_above_the_callers), CASE(other_runtimes_annotations_and_miscased_fields_never_pass),
       CASE(what_engines_allow_unasked_is_dropped_from_the_device_rules),
       CASE(sources_are_judged_by_their_paths), CASE(a_volume_is_writable_charged_and_masked_by_whose_it_is),
+      CASE(a_volume_that_is_mounted_in_several_ways_is_charged_once),
       CASE(a_file_with_a_masked_name_is_removed), CASE(a_refusal_names_the_profile_the_cause_and_the_key));

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../engines
+load ../volumes
 
 STATE=/run/docker/runtime-runc/moby
 IMAGE=localhost/test:1
@@ -64,12 +65,21 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
     done
 }
 
+@test "docker's volumes are writable and masked by whose they are, and an image can be mounted" {
+    engine() { docker "$@"; }
+    run_under() { docker run --runtime "$@"; }
+    assert_volumes_go_by_whose_they_are
+    assert_image_can_be_mounted
+    run_under runcage-agent --rm --volume /var/lib/docker/volumes/named/_data:/v/path "$IMAGE" sh -c "$TRY_VOLUMES" >seen
+    assert_equal "$(<seen)" "path:ro:"
+}
+
 @test "the remedies in the docs cure their surprises" {
     mkdir -m 555 work
     options=(--rm --env CI=yes --volume "$PWD/work:/work" --volume named:/named "$IMAGE"
         sh -c 'echo "[$CI]"; for folder in /work /named /etc; do touch $folder/new 2>/dev/null && echo $folder; done; true')
     prints "[]" docker_run "${options[@]}"
-    policy "$(jq -n --arg work "$PWD/*" '{default: {env: {allow: ["CI"]}, mounts: {writable: [$work, "**/volumes/*/_data"]},
+    policy "$(jq -n --arg work "$PWD/*" '{default: {env: {allow: ["CI"]}, mounts: {writable: [$work], volumes: "all"},
         root: "overlay", capabilities: ["DAC_OVERRIDE"]}}')"
     prints $'[yes]\n/work\n/named\n/etc' docker_run "${options[@]}"
 

@@ -3,6 +3,10 @@
 # shellcheck disable=SC2016,SC2030,SC2031
 
 load ../cluster
+load ../volumes
+
+# Debian 12's runc is too old for a pod with a user namespace.
+export RUNC=$PEERS/runc
 
 setup_file() {
     has_kubernetes || return 0
@@ -112,17 +116,42 @@ assert_node_is_clean() {
     assert_equal "$(logs_when_done whole -c main)" $'from init\nfrom the sidecar'
 }
 
-@test "an emptyDir is read-only by default, and writable under agent or by policy, with a subPath too" {
-    write='for folder in /disk /memory /part; do touch $folder/new 2>/dev/null && echo $folder; done; echo tried; sleep 1'
-    volumes='.volumes = [{name: "disk", emptyDir: {}}, {name: "memory", emptyDir: {medium: "Memory"}}]
-        | .containers[0].volumeMounts = [(.volumes[] | {name, mountPath: "/\(.name)"}), {name: "disk", mountPath: "/part", subPath: "part"}]'
-    pod empty "$write" "$volumes"
-    CLASS=runcage-agent pod empty-agent "$write" "$volumes"
-    prints tried logs_when_done empty
-    assert_equal "$(logs_when_done empty-agent | xargs)" "/disk /memory /part tried"
-    policy '{"default": {"mounts": {"writable": ["**/kubernetes.io~empty-dir"]}}}'
-    pod empty-allowed "$write" "$volumes"
-    assert_equal "$(logs_when_done empty-allowed | xargs)" "/disk /memory /part tried"
+@test "a pod's own volumes are writable and have no masks, and a host path is read-only even behind a claim" {
+    mkdir -m 777 host local
+    echo A=1 | tee host/.env >local/.env
+    for kind in hostPath local; do
+        jq -n --arg kind $kind --arg name "${kind,,}" --arg path "$PWD/${kind%Path}" '
+            {accessModes: ["ReadWriteMany"], storageClassName: ""} as $both | {apiVersion: "v1", metadata: {$name}} |
+            . + {kind: "PersistentVolume", spec: ($both + {($kind): {$path}, capacity: {storage: "1Gi"},
+                nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: "runcage.io/native", operator: "Exists"}]}]}}})},
+            . + {kind: "PersistentVolumeClaim", spec: ($both + {volumeName: $name, resources: {requests: {storage: "1Gi"}}})}' | kubectl create -f -
+    done
+    volumes='.volumes = [{name: "disk", emptyDir: {}}, {name: "memory", emptyDir: {medium: "Memory"}},
+            {name: "path", hostPath: {path: "'$PWD/host'"}}, (("hostpath", "local") | {name: ., persistentVolumeClaim: {claimName: .}})]
+        | .containers[0].volumeMounts = [(.volumes[] | {name, mountPath: "/v/\(.name)"}),
+            (("disk", "local") | {name: ., mountPath: "/v/\(.)-part", subPath: "part"})]
+        | .initContainers = [.containers[0] + container("init"; "for name in disk disk-part memory; do echo B=2 >/v/$name/.env; mkdir /v/$name/.ssh; done")]'
+    for class in none runcage runcage-agent runcage-agent-gvisor; do CLASS=$class pod "volumes-$class" "$TRY_VOLUMES" "$volumes"; done
+    prints "disk:rw:B=2 disk-part:rw:B=2 hostpath:rw:A=1 local:rw:A=1 local-part:rw: memory:rw:B=2 path:rw:A=1" logs_when_done volumes-none -c main
+    for class in runcage runcage-agent runcage-agent-gvisor; do
+        prints "disk:rw:B=2 disk-part:rw:B=2 hostpath:ro: local:ro: local-part:ro: memory:rw:B=2 path:ro:" logs_when_done "volumes-$class" -c main
+    done
+}
+
+@test "a pod with hostUsers: false and an image volume runs as under runc, but gets no host path as its own" {
+    look='grep -c ^root /image/etc/passwd; touch /image/new 2>/dev/null || echo read-only
+        cat /own/from-init; stat -c %u /own/from-init /etc/hosts /settings/ca.crt'
+    volumes='.hostUsers = false | .volumes = [{name: "own", emptyDir: {}}, {name: "image", image: {reference: $image}},
+            {name: "settings", configMap: {name: "kube-root-ca.crt"}}]
+        | .containers[0].volumeMounts = [.volumes[] | {name, mountPath: "/\(.name)"}]
+        | .initContainers = [.containers[0] + container("init"; "umask 77; echo written >/own/from-init")]'
+    for class in none runcage runcage-agent runcage-gvisor; do CLASS=$class pod "mapped-$class" "$look" "$volumes"; done
+    pod mapped-host true '.hostUsers = false | .volumes = [{name: "v", hostPath: {path: "'"$PWD"'"}}]
+        | .containers[0].volumeMounts = [{name: "v", mountPath: "/v"}]'
+    for class in none runcage runcage-agent runcage-gvisor; do
+        assert_equal "$class $(logs_when_done "mapped-$class" -c main | xargs)" "$class 1 read-only written 0 0 0"
+    done
+    patiently mentions "mount /v maps user IDs, which would open files that are not the workload's" kubectl describe pod mapped-host
 }
 
 @test "a pod that meets the restricted standard runs, as do shared processes and a debug container" {
@@ -232,7 +261,7 @@ assert_node_is_clean() {
     patiently prints '{"hog":137,"main":42}' pod_field lasting '.status.containerStatuses | map({(.name): .state.terminated.exitCode}) | add'
 }
 
-@test "the admission policy requires a class in a labelled namespace, and nowhere else" {
+@test "the admission policy requires a class and no variable from a Secret in a labelled namespace, and nowhere else" {
     admits() { CLASS=$2 pod_manifest admitted true | kubectl create --namespace "$1" --dry-run=server -f -; }
     kubectl apply -f "$SHIPPED/kubernetes/require-runcage.yaml"
     kubectl create namespace agents
@@ -245,6 +274,21 @@ assert_node_is_clean() {
     for class in $(kubectl create --dry-run=client -f "$SHIPPED/kubernetes/runtimeclasses.yaml" -o name); do
         patiently admits agents "${class#*/}"
     done
+
+    from_secret=('.env = [{name: "A", valueFrom: {secretKeyRef: {name: "s", key: "k"}}}]' '.envFrom = [{secretRef: {name: "s"}}]')
+    harmless='.env = [{name: "A", value: "1"}, {name: "B", valueFrom: {configMapKeyRef: {name: "c", key: "k"}}}] | .envFrom = [{configMapRef: {name: "c"}}]'
+    create() { pod_manifest "$@" | kubectl create --namespace agents -f -; }
+    debug() {
+        kubectl patch pod harmless --namespace agents --subresource ephemeralcontainers \
+            --patch "$(jq -n --arg image "$IMAGE" "{spec: {ephemeralContainers: [{name: \"debug\", \$image} | $1]}}")"
+    }
+    create harmless true ".nodeName = \"elsewhere\" | .containers[0] |= ($harmless) | .initContainers = [container(\"init\"; \"true\")]"
+    for change in "${from_secret[@]}"; do
+        mentions "must not take variables from a Secret" create main true ".containers[0] |= ($change)"
+        mentions "must not take variables from a Secret" create init true ".initContainers = [container(\"init\"; \"true\") | $change]"
+        mentions "must not take variables from a Secret" debug "$change"
+    done
+    debug "$harmless"
 }
 
 @test "a class keeps its pods to labelled nodes, and carries its overhead" {

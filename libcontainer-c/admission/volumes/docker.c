@@ -1,0 +1,75 @@
+/* Docker's volumes, by the record that it keeps of each container. */
+#include "libcontainer-c/admission/volumes/inquiry.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "spec/json.h"
+
+#include <fcntl.h>
+
+/* Returns NULL if it cannot be read. */
+static const struct json *read_record(const struct inquiry *inquiry, struct arena *arena, const char *home,
+                                      const char *name)
+{
+    const char *path = arena_format(arena, "%s/containers/%s/%s", home, inquiry->container_id, name);
+    const struct json *record = NULL;
+    struct bytes text;
+    struct error unreadable;
+
+    return file_read(arena, AT_FDCWD, path, JSON_MOST_BYTES, &text, &unreadable) &&
+                   json_parse(arena, path, text, JSON_STRICT, &record, &unreadable)
+               ? record
+               : NULL;
+}
+
+static const struct json *member_of(const struct json *object, const char *key)
+{
+    return object && object->type == JSON_OBJECT ? json_member(object, key) : NULL;
+}
+
+static const char *text_of(const struct json *object, const char *key)
+{
+    const struct json *member = member_of(object, key);
+
+    return member ? member->text : NULL;
+}
+
+/* The container's mount of this type that has this value under `key`, or NULL. A bind of a volume's directory
+ * has the type "bind". */
+static const struct json *find_mount(const struct json *record, const char *type, const char *key,
+                                     const char *value)
+{
+    const struct json *mounts = member_of(record, "MountPoints");
+
+    for (const struct json *mount = mounts ? mounts->first : NULL; mount; mount = mount->next)
+        if (text_equal(text_of(mount, "Type"), type) && text_equal(text_of(mount, key), value))
+            return mount;
+    return NULL;
+}
+
+/* The record holds the name that the submitter gave, if any. But `--volumes-from` copies the other
+ * container's entries as they are, and then nothing tells them from this one's. */
+enum source_origin origin_in_docker(const struct inquiry *inquiry, const char *home, const char *volume)
+{
+    OWNED_ARENA arena = {0};
+    const struct json *mount =
+        find_mount(read_record(inquiry, &arena, home, "config.v2.json"), "volume", "Name", volume);
+
+    if (!mount)
+        return ORIGIN_HOST;
+    if (!is_random_id(volume) || !text_is_empty(text_of(member_of(mount, "Spec"), "Source")))
+        return ORIGIN_NAMED_VOLUME;
+
+    const struct json *host_config = read_record(inquiry, &arena, home, "hostconfig.json");
+    const struct json *lenders = member_of(host_config, "VolumesFrom");
+    return host_config && (!lenders || json_is_empty(lenders)) ? ORIGIN_OWN_VOLUME : ORIGIN_NAMED_VOLUME;
+}
+
+bool is_docker_image(const struct inquiry *inquiry, const char *path)
+{
+    OWNED_ARENA arena = {0};
+    const char *top = outermost_match(&arena, "**/overlay2/*/merged", path);
+    const char *home = top ? path_clean(&arena, path_resolve(&arena, top, "../../..")) : NULL;
+
+    return top && find_mount(read_record(inquiry, &arena, home, "config.v2.json"), "image", "Source", top);
+}
