@@ -78,7 +78,9 @@ static const char *settle_home(struct enforcement *e)
     if (!text_is_empty(given))
         return given;
 
-    const char *home = e->facts->home ? e->facts->home : is_writable_layer(e) ? "/" : "/workspace";
+    /* A home of / in passwd is how podman says that a user has none. */
+    const bool has_home = e->facts->home && !text_equal(e->facts->home, "/");
+    const char *home = has_home ? e->facts->home : is_writable_layer(e) ? "/" : "/workspace";
     e->plan->supplies_home = true;
     set_home(e, home);
     return home;
