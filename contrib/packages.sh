@@ -22,7 +22,7 @@ declare -A groups=(
     [demo]="jq=jq python3 git"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
-            runsc curl openssl ca-certificates python3-pip python3-jsonschema dnsmasq-base time libfaketime
+            runsc curl openssl ca-certificates python3-pip python3-jsonschema python3-prometheus-client dnsmasq-base time libfaketime
             media-types netbase tzdata"
     [slow]="crun npm=npm golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap

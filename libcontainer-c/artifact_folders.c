@@ -2,11 +2,9 @@
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/policy_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -125,22 +123,12 @@ static bool clear_folder(struct arena *arena, const char *folder, uint64_t keep_
     return true;
 }
 
-bool artifacts_collect_garbage(struct arena *arena, const struct runtime *runtime, string_list *removed,
+bool artifacts_collect_garbage(struct arena *arena, const struct policy *policy, string_list *removed,
                                struct error *err)
 {
-    struct policy policy;
-    struct problems problems;
-
-    if (!policy_file_salvage(arena, runtime, &policy, &problems, err))
-        return false;
-    if (problems.artifacts_in_doubt) {
-        log_warning(
-            "no artifacts are removed, because the policy's mistakes may hide how long they are to be kept");
-        return true;
-    }
-    FOR_EACH (profile, policy.profiles)
+    FOR_EACH (profile, policy->profiles)
         if (profile->artifacts.dir && !clear_folder(arena, profile->artifacts.dir,
-                                                    keep_for(&policy, profile->artifacts.dir), removed, err))
+                                                    keep_for(policy, profile->artifacts.dir), removed, err))
             return false;
     return true;
 }

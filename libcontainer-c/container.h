@@ -97,5 +97,5 @@ MUST_CHECK bool containers_collect_garbage(struct arena *arena, const struct run
                                            string_list *removed, struct error *err);
 
 /* Removes the folders in each profile's artifacts.dir that are older than its artifacts.keep. */
-MUST_CHECK bool artifacts_collect_garbage(struct arena *arena, const struct runtime *runtime,
+MUST_CHECK bool artifacts_collect_garbage(struct arena *arena, const struct policy *policy,
                                           string_list *removed, struct error *err);

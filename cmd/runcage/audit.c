@@ -11,7 +11,8 @@
 struct audit_flags {
     struct record_filter filter;
     string_list heads, files; /* as lists, because a plain flag that is empty counts as absent */
-    bool json;
+    const char *last;
+    bool json, prometheus;
 };
 
 static const struct question {
@@ -92,6 +93,12 @@ static bool check_usage(const struct question *question, const struct call *call
     if (!question->takes_filters &&
         (filter->since || filter->until || filter->principal || filter->profile || filter->ending))
         return fail(err, "filters are for \"audit list\" and \"audit stats\"");
+    if (flags->prometheus && (question->ask != audit_stats || flags->json))
+        return fail(err, "--prometheus is for \"audit stats\", in place of --json");
+    if (flags->last && (question->ask != audit_list || audit_state_is_unended(filter->ending)))
+        return fail(err, "--last is for \"audit list\", and counts what has ended");
+    if (audit_state_is_unended(filter->ending))
+        return question->ask == audit_list || fail(err, "--ending %s is for \"audit list\"", filter->ending);
     return !filter->ending || ending_is_known(filter->ending) ||
            fail(err, "--ending: there is no ending \"%s\"", filter->ending);
 }
@@ -114,19 +121,22 @@ static bool find_policys_log(struct call *call, struct audit_settings *log, stru
 
 /* The head belongs to the policy's log. A copy has none, and a name that is mistyped must not read as empty.
  */
-static bool choose_log(struct call *call, string_list files, struct audit_settings *log, struct error *err)
+static bool choose_log(struct call *call, string_list files, struct audit_call *asked, struct error *err)
 {
+    struct audit_settings *log = &asked->log;
     const bool found = find_policys_log(call, log, err);
     struct stat named;
     struct stat own;
 
+    asked->is_own_log = true;
     if (files.count == 0)
         return found;
     if (files.count > 1 || !*files.items[0])
         return fail(err, "--file: expected, once, the path of a log");
     if (stat(files.items[0], &named) < 0)
         return fail_errno(err, "--file %s", files.items[0]);
-    if (!found || stat(log->path, &own) < 0 || !same_file(&named, &own))
+    asked->is_own_log = found && stat(log->path, &own) == 0 && same_file(&named, &own);
+    if (!asked->is_own_log)
         *log = (struct audit_settings){.path = runtime_absolute(call->arena, files.items[0])};
     return true;
 }
@@ -134,15 +144,18 @@ static bool choose_log(struct call *call, string_list files, struct audit_settin
 static bool ask(const struct question *question, struct call *call, struct error *err)
 {
     const struct audit_flags *flags = call->flags;
-    struct audit_call asked = {.arena = call->arena, .filter = flags->filter, .json = flags->json};
+    struct audit_call asked = {
+        .arena = call->arena, .filter = flags->filter, .json = flags->json, .prometheus = flags->prometheus};
 
     if (!check_usage(question, call, err) || !read_time(call->arena, "since", &asked.filter.since, err) ||
         !read_time(call->arena, "until", &asked.filter.until, err))
         return false;
+    if (flags->last && (!number_parse_u64(flags->last, &asked.last) || asked.last == 0))
+        return fail(err, "--last: expected a number from 1 up");
     asked.operand = question->takes_id       ? call->operands.items[1]
                     : flags->heads.count > 0 ? flags->heads.items[0]
                                              : NULL;
-    return choose_log(call, flags->files, &asked.log, err) && question->ask(&asked, err);
+    return choose_log(call, flags->files, &asked, err) && question->ask(&asked, err);
 }
 
 static bool audit(struct call *call, struct error *err)
@@ -162,11 +175,14 @@ static const struct flag flags[] = {
     FLAG(THIS, "until", NULL, "TIME", "up to and including this time", filter.until),
     FLAG(THIS, "principal", NULL, "NAME", "only what this principal asked for", filter.principal),
     FLAG(THIS, "profile", NULL, "NAME", "only what ran under this profile", filter.profile),
-    FLAG(THIS, "ending", NULL, "ENDING", "only what ended this way, or was \"refused\"", filter.ending),
+    FLAG(THIS, "ending", NULL, "ENDING", "only what ended this way, was \"refused\", or is \"running\"",
+         filter.ending),
+    FLAG(THIS, "last", NULL, "N", "for list: only the last N that have ended", last),
     REPEATED_FLAG(THIS, "head", NULL, "HASH", "for verify: an earlier head, which the chain must still hold",
                   heads),
     REPEATED_FLAG(THIS, "file", NULL, "FILE", "read this log, such as a copy, and not the policy's", files),
     FLAG(THIS, "json", NULL, NULL, "print JSON", json),
+    FLAG(THIS, "prometheus", NULL, NULL, "for stats: print Prometheus' text format", prometheus),
     {0},
 };
 

@@ -116,6 +116,10 @@ bool audit_stats(const struct audit_call *call, struct error *err)
 
     if (!log_stats(call->log.path, &call->filter, &stats, err))
         return false;
+    if (call->prometheus) {
+        audit_print_prometheus(&stats, lifetimes(&stats));
+        return true;
+    }
 
     const struct section sections[] = {
         {"endings", "endings", stats.endings},

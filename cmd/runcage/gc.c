@@ -1,8 +1,38 @@
 #include "cmd/runcage/verb.h"
 
 #include "base/log.h"
+#include "libcontainer-c/audit/search.h"
+#include "libcontainer-c/policy_file.h"
 
 #include <stdio.h>
+
+/* Where a timer runs `gc`, no query has much of the log to catch up with. */
+static void refresh_index(struct arena *arena, const struct policy *policy)
+{
+    OWNED_SEARCH search = NEW_SEARCH(arena);
+    struct error err;
+
+    if (!search_open(&search, runtime_audit_log(arena, policy), true, &err))
+        log_warning("the audit log's index was not brought up to date: %s", err.message);
+}
+
+static bool follow_policy(struct call *call, string_list *removed, struct error *err)
+{
+    struct policy policy;
+    struct problems problems;
+
+    if (!policy_file_salvage(call->arena, &call->runtime, &policy, &problems, err))
+        return false;
+    if (problems.artifacts_in_doubt)
+        log_warning(
+            "no artifacts are removed, because the policy's mistakes may hide how long they are to be kept");
+
+    const bool collected =
+        problems.artifacts_in_doubt || artifacts_collect_garbage(call->arena, &policy, removed, err);
+    if (!problems.audit_in_doubt)
+        refresh_index(call->arena, &policy);
+    return collected;
+}
 
 /* Trouble with one kind of garbage does not keep the other. */
 static bool collect(struct call *call, struct error *err)
@@ -11,7 +41,7 @@ static bool collect(struct call *call, struct error *err)
     string_list folders = {0};
     struct error with_folders;
     const bool no_containers = containers_collect_garbage(call->arena, &call->runtime, &containers, err);
-    const bool no_folders = artifacts_collect_garbage(call->arena, &call->runtime, &folders, &with_folders);
+    const bool no_folders = follow_policy(call, &folders, &with_folders);
 
     FOR_EACH (id, containers)
         printf("removed container %s\n", *id);

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 
-enum { MOST_COLUMNS = 9 };
+enum { MOST_COLUMNS = 11 };
 
 struct table_row {
     const char *cells[MOST_COLUMNS];

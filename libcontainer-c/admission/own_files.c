@@ -1,6 +1,7 @@
 #include "libcontainer-c/admission/own_files.h"
 
 #include "base/fd.h"
+#include "libcontainer-c/audit/index_file.h"
 #include "libcontainer-c/audit/rotation.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ string_list runtimes_own_paths(const struct admission *admission)
     LIST_PUSH(arena, paths, runtime_cache(arena));
     LIST_PUSH(arena, paths, log.path);
     LIST_PUSH(arena, paths, log.head);
+    LIST_PUSH(arena, paths, index_folder_path(arena, log.path));
     FOR_EACH (profile, admission->policy.profiles) {
         if (profile->artifacts.dir)
             LIST_PUSH(arena, paths, profile->artifacts.dir);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/audit/index_file.h"
 #include "libcontainer-c/audit/journal.h"
 #include "libcontainer-c/audit/rotation.h"
 #include "libcontainer-c/audit/tail.h"
@@ -277,8 +278,10 @@ static void prune(struct appender *appender)
 
     if (expired.count > 0 && append_one(appender, RECORD_VERSION, put_pruned,
                                         &expired.items[expired.count - 1].last_seq, &line, &err))
-        FOR_EACH (file, expired)
+        FOR_EACH (file, expired) {
+            index_forget(appender->log->path, file->path);
             (void)unlink(file->path);
+        }
 }
 
 bool chain_append(struct arena *arena, const struct audit_settings *log, enum record_version version,
@@ -314,6 +317,8 @@ static bool archive(struct arena *arena, const struct audit_settings *log, struc
     /* A damaged head is one of the reasons to start afresh. */
     if (!head_read(head, log->head, &reset->previous, err))
         reset->previous = (struct chain_head){0};
+    if (!folder_remove(index_folder_path(arena, log->path), err))
+        return false;
     if (mkdir(reset->archive, 0700) < 0)
         return fail_errno(err, "make %s", reset->archive);
     FOR_EACH (file, older)

@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "libcontainer-c/audit/denials.h"
-#include "libcontainer-c/audit/reader.h"
 #include "libcontainer-c/audit/records.h"
 
 #include <errno.h>
@@ -12,13 +11,14 @@
 
 const char *record_text(const struct json *record, const char *path)
 {
-    const char *dot = strchr(path, '.');
-    char key[64];
+    const size_t length = strcspn(path, ".");
 
-    text_format(key, sizeof key, "%.*s", (int)strcspn(path, "."), path);
-
-    const struct json *member = json_member(record, key);
-    return dot ? record_text(member, dot + 1) : member ? member->text : NULL;
+    if (!record || record->type != JSON_OBJECT)
+        return NULL;
+    for (const struct json *member = record->first; member; member = member->next)
+        if (member->key[0] == path[0] && strncmp(member->key, path, length) == 0 && !member->key[length])
+            return path[length] ? record_text(member, path + length + 1) : member->text;
+    return NULL;
 }
 
 const char *record_ending(const struct json *record)
@@ -54,39 +54,39 @@ const char *decision_destination(struct arena *arena, const struct json *decisio
                             digits && number_parse_u64(digits, &port) ? (uint32_t)port : 0);
 }
 
-struct search {
-    const struct record_filter *filter;
-    record_visitor *visit;
-    void *context;
-};
+bool filter_admits_times(const struct record_filter *filter, const char *earliest, const char *latest)
+{
+    return (!filter->since || strcmp(latest, filter->since) >= 0) &&
+           (!filter->until || strncmp(earliest, filter->until, strlen(filter->until)) <= 0);
+}
 
 static bool matches(const struct record_filter *filter, const struct json *record)
 {
     const char *time = record_text(record, "time");
 
-    return time && (!filter->since || strcmp(time, filter->since) >= 0) &&
-           (!filter->until || strncmp(time, filter->until, strlen(filter->until)) <= 0) &&
+    return time && filter_admits_times(filter, time, time) &&
            (!filter->principal || text_equal(filter->principal, record_text(record, "principal"))) &&
            (!filter->profile || text_equal(filter->profile, record_text(record, "profile"))) &&
            (!filter->ending || text_equal(filter->ending, record_ending(record)));
 }
 
-static bool visit_line(void *context, const struct log_line *line, struct error *err)
+bool record_query_line(void *context, const struct log_line *line, struct error *err)
 {
-    const struct search *search = context;
+    const struct record_query *query = context;
     OWNED_ARENA arena = {0};
     const struct json *record = NULL;
 
     if (json_parse(&arena, line->file, line->text, JSON_STRICT, &record, err) &&
-        matches(search->filter, record))
-        search->visit(search->context, line->text, record);
+        matches(query->filter, record))
+        query->visit(query->context, line->text, record);
     return true;
 }
 
 bool log_query(const char *log, const struct record_filter *filter, record_visitor *visit, void *context,
                struct error *err)
 {
-    return log_read(log, visit_line, &(struct search){filter, visit, context}, err) || err->code == ENOENT;
+    return log_read(log, record_query_line, &(struct record_query){filter, visit, context}, err) ||
+           err->code == ENOENT;
 }
 
 struct lookup {
@@ -117,7 +117,7 @@ bool log_holds(const char *log, const char *event, const char *key, const char *
     return read;
 }
 
-static void count(struct arena *arena, tally_list *tallies, const char *name, uint64_t more)
+void tally_add(struct arena *arena, tally_list *tallies, const char *name, uint64_t more)
 {
     FOR_EACH (tally, *tallies) {
         if (text_equal(tally->name, name)) {
@@ -146,11 +146,11 @@ static void add_up(struct log_stats *stats, const struct json *record)
     if (!record_ending(record))
         return;
     stats->executions++;
-    count(stats->arena, &stats->endings, record_ending(record), 1);
+    tally_add(stats->arena, &stats->endings, record_ending(record), 1);
     for (const struct json *cap = first_of(record, "capsHit"); cap; cap = cap->next)
-        count(stats->arena, &stats->caps_hit, cap->text, 1);
+        tally_add(stats->arena, &stats->caps_hit, cap->text, 1);
     for (const struct json *secret = first_of(record, "secrets"); secret; secret = secret->next)
-        count(stats->arena, &stats->secrets, secret->text, 1);
+        tally_add(stats->arena, &stats->secrets, secret->text, 1);
     if (lifetime && number_parse_u64(lifetime, &ms))
         LIST_PUSH(stats->arena, stats->lifetimes_ms, ms);
 }

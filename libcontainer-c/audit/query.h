@@ -1,6 +1,7 @@
 /* Questions to the audit log: which records match, and what they add up to. */
 #pragma once
 
+#include "libcontainer-c/audit/reader.h"
 #include "spec/json.h"
 
 /* Whatever is NULL matches everything. The times are in the records' own form, or the start of it. */
@@ -10,8 +11,20 @@ struct record_filter {
     const char *ending; /* "refused" counts as one */
 };
 
+/* Whether any time from `earliest` to `latest` passes the filter. */
+bool filter_admits_times(const struct record_filter *filter, const char *earliest, const char *latest);
+
 /* `line` and `record` are gone after the visit. */
 typedef void record_visitor(void *context, struct bytes line, const struct json *record);
+
+struct record_query {
+    const struct record_filter *filter;
+    record_visitor *visit;
+    void *context;
+};
+
+/* The line_visitor for a `struct record_query`: it passes on a line that is a matching record. */
+bool record_query_line(void *context, const struct log_line *line, struct error *err);
 
 /* Torn lines are passed over. A log that does not exist yet has no records. */
 MUST_CHECK bool log_query(const char *log, const struct record_filter *filter, record_visitor *visit,
@@ -42,6 +55,9 @@ struct tally {
 };
 
 typedef LIST(struct tally) tally_list;
+
+/* A NULL name is not counted. */
+void tally_add(struct arena *arena, tally_list *tallies, const char *name, uint64_t more);
 
 struct log_stats {
     struct arena *arena;

@@ -2,14 +2,36 @@
 #pragma once
 
 #include "base/file.h"
+#include "libcontainer-c/audit/rotation.h"
 
 struct log_line {
     struct bytes text; /* without its newline; gone after the visit */
     const char *file;
-    uint64_t number; /* within the file */
+    uint64_t number; /* within the part that is read */
+    uint64_t offset; /* within the file */
 };
 
 typedef bool line_visitor(void *context, const struct log_line *line, struct error *err);
 
 /* It sees the log as it was when the call began. Where there is no log, the error's code is ENOENT. */
 MUST_CHECK bool log_read(const char *log, line_visitor *visit, void *context, struct error *err);
+
+/* The log's files as they were at one moment, for a reader that wants only parts of them. */
+struct log_snapshot {
+    const char *path;
+    rotated_files older;
+    int current;   /* -1 if there is none. It is held open, since it may be rotated at any time. */
+    uint64_t size; /* of the current file */
+};
+
+/* Where there is no log, the error's code is ENOENT. */
+MUST_CHECK bool log_snapshot_take(struct arena *arena, const char *log, struct log_snapshot *snapshot,
+                                  struct error *err);
+void log_snapshot_close(struct log_snapshot *snapshot);
+
+/* A descriptor for the file that had this path when the snapshot was taken; or -1. */
+int log_snapshot_open(const struct log_snapshot *snapshot, const char *path, struct error *err);
+
+/* Visits the lines that begin at `from` or later, and before `to`. */
+MUST_CHECK bool log_read_part(int fd, const char *path, uint64_t from, uint64_t to, line_visitor *visit,
+                              void *context, struct error *err);
