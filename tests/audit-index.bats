@@ -49,6 +49,7 @@ bytes_read_from_log() {
     awk '/\/audit\.jsonl[.0-9]*>/ { sum += $NF } END { print sum }' "$WORK/calls"
 }
 
+# bats test_tags=native
 @test "list and show find what a reading of the whole log finds, and read little of it" {
     make_long_log
     id=$(container_of 7)
@@ -69,6 +70,7 @@ bytes_read_from_log() {
     assert_refused "$INDEX"
 }
 
+# bats test_tags=native
 @test "an index that is behind, damaged, outdated or cannot be written changes no answer" {
     make_long_log
     runcage gc
@@ -124,6 +126,7 @@ bytes_read_from_log() {
     done
 }
 
+# bats test_tags=native
 @test "stats prints text that Prometheus' own parser reads" {
     runcage run c
     jq -nc '{time: "2030", event: "network", execution: "e", host: "a\"b\\c\nd", port: 443, verdict: "denied", count: 3}' >>"$AUDIT"

@@ -127,6 +127,7 @@ assert_does_its_job() {
     assert_equal "$(offers '')" "$(verbs | xargs)"
     for verb in $(verbs); do assert_equal "$(offers "$verb" -)" "$(flags_of "$verb" | awk '{printf "%s ", $1}')--help"; done
     assert_equal "$(offers --profile list pau) $(offers --debug audit ve) $(offers --pol)" "pause verify --policy"
+    assert_equal "$(offers policy '')" "check schema"
     assert_equal "$(offers --profile '')" ""
     runcage --root "$WORK/state" create box </dev/null &>/dev/null 3>&-
     assert_equal "$(offers --root "$WORK/state" exec -u 0 '') $(offers --root = "$WORK/state" kill b) [$(offers kill '')]" "box box []"
