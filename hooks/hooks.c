@@ -21,9 +21,18 @@ struct invocation {
     const char *path;
     char *const *args;
     char *const *env;
-    const char *folder; /* NULL to stay where we are */
+    const struct hook_entry *entry; /* NULL for a hook that the runtime runs, in `folder` */
+    const char *folder;
     int input, output;
 };
+
+/* An engine may have removed the bundle by the time of poststop. */
+static bool enter_directory(const struct invocation *call)
+{
+    if (call->entry)
+        return call->entry->directory < 0 || fchdir(call->entry->directory) == 0;
+    return chdir(call->folder) == 0 || chdir("/") == 0;
+}
 
 static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
 {
@@ -33,16 +42,14 @@ static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() != parent)
         _exit(127);
     signals_reset();
-    if (dup2(call->input, STDIN_FILENO) < 0 || dup2(call->output, STDOUT_FILENO) < 0 ||
-        dup2(call->output, STDERR_FILENO) < 0 || !fd_close_from(STDERR_FILENO + 1, -1, &err) ||
-        !fd_limit_restore(&err))
+    if (!enter_directory(call) || dup2(call->input, STDIN_FILENO) < 0 ||
+        dup2(call->output, STDOUT_FILENO) < 0 || dup2(call->output, STDERR_FILENO) < 0 ||
+        !fd_close_from(STDERR_FILENO + 1, -1, &err) || !fd_limit_restore(&err))
         _exit(127);
-
-    /* An engine may have removed the bundle by the time of poststop. */
-    if (call->folder && chdir(call->folder) < 0 && chdir("/") < 0)
-        _exit(127);
-    execve(call->path, call->args, call->env);
-    fail_errno(&err, "exec %s", call->path);
+    if (!call->entry || !call->entry->confine || call->entry->confine(call->entry->context, &err)) {
+        execve(call->path, call->args, call->env);
+        fail_errno(&err, "exec %s", call->path);
+    }
     dprintf(STDERR_FILENO, "%s", err.message);
     _exit(127);
 }
@@ -108,6 +115,12 @@ static bool run_hook(struct maybe timeout, struct invocation call, struct bytes 
 bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct state *state,
                char *const *default_env, struct error *err)
 {
+    return hooks_run_inside(hooks, point, state, default_env, NULL, err);
+}
+
+bool hooks_run_inside(const struct hooks *hooks, enum hook_point point, const struct state *state,
+                      char *const *default_env, const struct hook_entry *entry, struct error *err)
+{
     OWNED_ARENA arena = {0};
 
     FOR_EACH (hook, hooks->at[point]) {
@@ -116,7 +129,8 @@ bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct st
             .path = hook->path,
             .args = strings_vector(&arena, hook->args.count > 0 ? hook->args : path_alone),
             .env = hook->env.count > 0 ? strings_vector(&arena, hook->env) : default_env,
-            .folder = point == HOOK_START_CONTAINER ? NULL : state->bundle,
+            .entry = entry,
+            .folder = state->bundle,
         };
         const bool late = point == HOOK_POSTSTOP && !hook->timeout.set;
 

@@ -72,7 +72,7 @@ static bool make_and_limit(struct execution *execution, struct error *err)
     if (boots_a_kernel(execution))
         at_first.config.resources.cpu.quota = at_first.config.resources.cpu.burst = (struct maybe){0};
     execution->cgroup_claim = cgroup_create(cgroup, err);
-    if (execution->cgroup_claim < 0 ||
+    if (execution->cgroup_claim < 0 || (plan->config.cgroups_path && !cgroup_check_thawed(cgroup, err)) ||
         !backend_named(container->record.runs_on)->limit(-1, cgroup, &at_first, err))
         return false;
     if (runtime_has_host_privilege())

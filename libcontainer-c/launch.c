@@ -174,10 +174,11 @@ static bool finish_mounts(struct execution *execution, struct error *err)
            net_devices_move(&execution->warden.plan->config, execution->sandbox.pid, err);
 }
 
+/* By the specification, a container is "created" once its environment is, and the hooks come after that. */
 static bool run_runtime_hooks(struct execution *execution, struct error *err)
 {
     const struct hooks *hooks = &execution->warden.plan->config.hooks;
-    const struct state state = store_state(&execution->container, STATUS_CREATING);
+    const struct state state = store_state(&execution->container, STATUS_CREATED);
 
     return hooks_run(hooks, HOOK_PRESTART, &state, environ, err) &&
            hooks_run(hooks, HOOK_CREATE_RUNTIME, &state, environ, err);

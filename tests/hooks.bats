@@ -17,9 +17,9 @@ log_hooks() {
     create c
     host=$(readlink /proc/self/ns/mnt)
     inside=$(readlink "/proc/$(state_of c pid)/ns/mnt")
-    assert_equal "$(cat "$WORK/hooks")" "prestart creating $host
-createRuntime creating $host
-createContainer creating $inside"
+    assert_equal "$(cat "$WORK/hooks")" "prestart created $host
+createRuntime created $host
+createContainer created $inside"
     runcage start c
     eventually has_status c stopped
     runcage delete c
@@ -34,11 +34,11 @@ poststop stopped $host"
     assert_equal "$(cut -d' ' -f1 "$WORK/hooks" | xargs)" "prestart createRuntime createContainer poststart poststop"
 }
 
-@test "a createContainer hook finds the container's mounts at the rootfs's path" {
-    hook createContainer "echo planted >$PWD/rootfs/run/file"
+@test "a createContainer hook finds the container's mounts at the rootfs's path, and works there" {
+    hook createContainer "echo planted >$PWD/rootfs/run/file; echo here >>run/file"
     args cat /run/file
     run -0 runcage run c
-    assert_equal "$output" planted
+    assert_equal "$output" $'planted\nhere'
 }
 
 @test "a hook that fails stops the container, says why, and poststop still runs" {
@@ -77,6 +77,17 @@ poststop stopped $host"
     HOST_SECRET=made-up run -0 runcage run c
     assert_lacks "$output" made-up
     assert_contains "$output" $'CapEff:\t0000000000000000\nSeccomp:\t2'
+}
+
+@test "a startContainer hook is under the config's seccomp filter, which need not allow what starts the hook" {
+    config '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", syscalls: [{names: ["mkdir", "mkdirat", "memfd_create"], action: "SCMP_ACT_ERRNO"}]}'
+    hook startContainer 'mkdir /tmp/made 2>/tmp/seen; true'
+    args cat /tmp/seen
+    run -0 runcage run c
+    assert_contains "$output" "Operation not permitted"
+    config 'del(.linux.seccomp)'
+    run -0 runcage run c
+    assert_equal "$output" ""
 }
 
 @test "a slow poststart hook does not stop the clock" {

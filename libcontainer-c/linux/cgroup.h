@@ -77,6 +77,9 @@ MUST_CHECK bool cgroup_limit_devices(const struct cgroup *cgroup, device_rule_li
 MUST_CHECK bool cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(const struct cgroup *cgroup);
 
+/* For a cgroup that was there before, or whose parent was: a process that entered it would never run. */
+MUST_CHECK bool cgroup_check_thawed(const struct cgroup *cgroup, struct error *err);
+
 /* In v2, moving a process takes the right to write to the lowest cgroup that holds both places. */
 MUST_CHECK bool cgroup_check_enterable(const struct cgroup *cgroup, struct error *err);
 

@@ -18,6 +18,17 @@ bool cgroup_is_frozen(const struct cgroup *cgroup)
     return cgroup_read(&arena, cgroup, "freezer.state", &state, &err) && text_equal(state.data, "FROZEN\n");
 }
 
+/* A hybrid host has a freezer in each of its two kinds of hierarchy. */
+bool cgroup_check_thawed(const struct cgroup *cgroup, struct error *err)
+{
+    bool frozen = cgroup_is_frozen(cgroup);
+
+    FOR_EACH (folder, cgroup->folders)
+        if (!cgroup_is_v2(cgroup) && !*folder->controllers)
+            frozen |= cgroup_is_frozen(&(struct cgroup){.folders = {folder, 1, 0}});
+    return !frozen || fail(err, "container's cgroup unexpectedly frozen");
+}
+
 static bool ask(const struct cgroup *cgroup, bool frozen, struct error *err)
 {
     if (cgroup_is_v2(cgroup))

@@ -10,7 +10,7 @@ sed -E 's/(shared|master):[0-9]+/\1/g' /proc/self/mountinfo | while read -r _ _ 
     set -- ${rest#*- }
     # Of the file system's own options, "ro" is left out: runcage sets it on the mount alone.
     echo "$point $options [${rest%%- *}] $1 $(echo "$3" | cut -s -d, -f2-)"
-done | grep -Ev '^/sys/fs/cgroup(/unified)? ' | sort
+done | grep -Ev '^/sys/fs/cgroup(/unified)? ' | sed -E 's,^/dev/(null|zero|full|random|urandom|tty) ,/dev/DEFAULT-DEVICE ,'
 section process
 grep -E '^(Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:|SigBlk|Cpus_allowed_list|Mems_allowed_list)' /proc/self/status
 echo "pid $$, cwd $(pwd), oom $(cat /proc/self/oom_score_adj), personality $(cat /proc/self/personality), $(ionice)"

@@ -82,6 +82,7 @@ END
 }
 
 @test "the mounts look the same" {
+    mkdir "$WORK"/pristine/{proc,dev,sys,run,data}
     same_inside <<'END'
 .root.readonly = true
 .linux.maskedPaths = ["/proc/keys", "/sys/firmware", "/etc/passwd", "/nosuch"] | .linux.readonlyPaths = ["/proc/sys", "/state", "/nosuch"]
@@ -100,10 +101,58 @@ bind(["rbind", "ridmap"]) | .mounts[-1] += {uidMappings: map, gidMappings: map}
 .mounts += [{destination: "/state", type: "tmpfs", source: "tmpfs", options: ["tmpcopyup", "size=1m"]}]
 .mounts += [{destination: "/state", type: "tmpfs", source: "tmpfs", options: ["ro", "mode=711", "uid=5", "nr_inodes=99", "sync"]}]
 .mounts += [{destination: "/data", source: "rootfs/dev/shm", options: ["bind"]}]
+.mounts += [{destination: "/data", source: "rootfs/dev/shm", options: ["bind"], uidMappings: map, gidMappings: map}]
+bind(["rbind"]) | .mounts += [{destination: "/state", source: "rootfs/data/sub", options: ["bind"], uidMappings: map, gidMappings: map}]
+bind(["rbind"]) | .mounts += [{destination: "/data/sub", type: "tmpfs"}, {destination: "/state", source: "rootfs/data", options: ["bind"]}]
+userns | bind(["rbind"])
 .mounts += [{destination: "/run", type: "tmpfs", options: ["remount", "ro", "noexec"]}]
 .mounts[1].options += ["ro"]
 .linux.devices = [{path: "/dev/extra", type: "c", major: 1, minor: 5, fileMode: 384, uid: 3, gid: 4}, {path: "/dev/pipe", type: "p"}]
 END
+}
+
+@test "on a host whose mounts are shared, propagation looks the same, and the host keeps its mounts" {
+    umount "$WORK/data/sub"
+    mount --bind "$WORK" "$WORK" && mount --make-shared "$WORK" && cd "$WORK/bundle"
+    mount -t tmpfs tmpfs "$WORK/data/sub"
+    before=$(cat /proc/self/mountinfo)
+    same_inside <<'END'
+.linux.rootfsPropagation = "shared"
+.linux.rootfsPropagation = "shared" | bind(["rbind", "rshared"])
+END
+    assert_equal "$(cat /proc/self/mountinfo)" "$before"
+    umount -l "$WORK"
+}
+
+hooks_inside() { "$1" run c && cat "$WORK/folder"; }
+
+@test "the hooks that init runs have the same working folder and seccomp filter" {
+    config '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", syscalls: [{names: ["mkdir", "mkdirat"], action: "SCMP_ACT_ERRNO"}]}'
+    hook createContainer "pwd -P >$WORK/folder"
+    hook startContainer 'mkdir /run/made 2>/run/seen; pwd >>/run/seen'
+    args cat /run/seen
+    both hooks_inside
+    assert_contains "$(cat "$WORK/runc.seen")" $'Operation not permitted\n/\n'"$PWD/rootfs"
+}
+
+create_in_parents() {
+    local parent
+    for parent in frozen small; do
+        mkdir -p /sys/fs/cgroup/freezer/frozen-parent/c && echo FROZEN >/sys/fs/cgroup/freezer/frozen-parent/c/freezer.state
+        config ".linux.cgroupsPath = \"/$parent-parent/c\""
+        timeout 20 "$1" create c 2>"$WORK/said" >/dev/null
+        echo "$parent: status $?, $(grep -oE 'unexpectedly frozen|cpu.cfs_quota_us' "$WORK/said" | head -n 1)"
+        "$1" delete --force c
+    done
+}
+
+@test "create fails in a frozen cgroup, and with a CPU quota above the parent's" {
+    is_cgroup_v2 && skip "only v1 rejects a quota above the parent's"
+    mkdir /sys/fs/cgroup/cpu/small-parent
+    echo 20000 >/sys/fs/cgroup/cpu/small-parent/cpu.cfs_quota_us
+    config '.linux.resources.cpu = {quota: 50000, period: 100000}'
+    both create_in_parents
+    assert_equal "$(cat "$WORK/runc.seen")" $'frozen: status 1, unexpectedly frozen\nsmall: status 1, cpu.cfs_quota_us'
 }
 
 @test "the limits look the same" {

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "hooks/hooks.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/scheduling.h"
 
@@ -112,8 +111,7 @@ static bool restrict_tree(struct setup *setup, int stage, struct error *err)
 bool tree_build(struct setup *setup, int *stage, struct error *err)
 {
     return init_take_place(setup, err) && assemble(setup, stage, err) && affinity_set(NULL, err) &&
-           workload_await_confinement(setup, err) &&
-           hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
+           workload_await_confinement(setup, err) && init_run_create_hooks(setup, err) &&
            settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
            scheduling_apply(setup->config, err) && restrict_tree(setup, *stage, err);
 }

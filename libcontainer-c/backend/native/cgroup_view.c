@@ -95,8 +95,9 @@ bool cgroup_view_fill(const struct setup *setup, int tmpfs, struct error *err)
     for (size_t i = 0; i < setup->cgroup_trees.count; i++) {
         const char *name = path_leaf(setup->launch->cgroup->folders.items[i].mount);
         OWNED_FD point = rootfs_make(tmpfs, name, NODE_FOLDER, err);
+        int *tree = &setup->cgroup_trees.items[i];
 
-        if (point < 0 || !tree_attach(setup->cgroup_trees.items[i], point, err) ||
+        if (point < 0 || !mount_order_renew(setup, tree, err) || !tree_attach(*tree, point, err) ||
             !link_controllers(setup, tmpfs, name, err))
             return false;
     }

@@ -126,10 +126,11 @@ bool devices_create(const struct setup *setup, struct error *err)
     if (rootfs_has_symlink_in(setup->root, "/dev"))
         return fail(err, "/dev is a symlink in the image, and must be an ordinary folder");
     for (size_t i = 0; i < devices.count; i++) {
-        const int tree = setup->device_trees.items[i];
+        int *tree = &setup->device_trees.items[i];
 
-        if (!(tree >= 0 ? bind_at(setup->root, tree, devices.items[i].path, err)
-                        : make_node(setup, &devices.items[i], err)))
+        if (!(*tree >= 0 ? mount_order_renew(setup, tree, err) &&
+                               bind_at(setup->root, *tree, devices.items[i].path, err)
+                         : make_node(setup, &devices.items[i], err)))
             return false;
     }
     return devices.count == 0 || devices_link(setup, err);

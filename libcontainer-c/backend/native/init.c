@@ -49,13 +49,22 @@ bool init_join_network_if_due(struct setup *setup, struct error *err)
            message_require(&message, MESSAGE_NETWORK, err) && namespace_join(network, NS_NETWORK, err);
 }
 
+bool init_run_create_hooks(const struct setup *setup, struct error *err)
+{
+    struct state state = setup->state;
+
+    state.status = STATUS_CREATED;
+    return hooks_run_inside(&setup->config->hooks, HOOK_CREATE_CONTAINER, &state, environ,
+                            &(struct hook_entry){.directory = setup->root}, err);
+}
+
 static bool build_file_system(struct setup *setup, struct error *err)
 {
     return init_take_place(setup, err) && root_attach(setup, err) &&
-           layered_root_open_scratch_places(setup, err) && mounts_attach(setup, err) &&
-           init_join_network_if_due(setup, err) && devices_create(setup, err) &&
-           workload_make_terminal(setup, err) && devices_bind_console(setup, err) &&
-           init_make_working_folder(setup, err);
+           layered_root_open_scratch_places(setup, err) && mount_order_begin(setup, err) &&
+           mounts_attach(setup, err) && init_join_network_if_due(setup, err) && devices_create(setup, err) &&
+           mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
+           devices_bind_console(setup, err) && init_make_working_folder(setup, err);
 }
 
 /* The settings come after the hooks, because a sysctl may be about an interface that one of them adds.
@@ -63,9 +72,8 @@ static bool build_file_system(struct setup *setup, struct error *err)
 static bool leave_the_host(struct setup *setup, struct error *err)
 {
     return affinity_set(NULL, err) && workload_await_confinement(setup, err) &&
-           hooks_run(&setup->config->hooks, HOOK_CREATE_CONTAINER, &setup->state, environ, err) &&
-           settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
-           scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
+           init_run_create_hooks(setup, err) && settings_apply(setup, FROM_INSIDE, err) &&
+           affinity_set(NULL, err) && scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
            share_cover_files(setup, err) && masks_apply(setup, -1, err) && mounts_finish(setup, err) &&
            root_switch(setup, err);
 }

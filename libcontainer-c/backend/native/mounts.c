@@ -3,7 +3,6 @@
 
 #include "base/fd.h"
 #include "base/log.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/mount.h"
@@ -47,20 +46,12 @@ static string_list tmpfs_data(const struct setup *setup, const struct mount *mou
     return options.data;
 }
 
-static int bind_from_inside(const struct setup *setup, const struct mount *mount, struct error *err)
-{
-    OWNED_FD source =
-        rootfs_open(setup->root, path_clean(setup->arena, source_within_rootfs(setup, mount)), err);
-
-    return source < 0 ? -1 : tree_clone(source, mount->options.recursive, err);
-}
-
 static int create_tree(const struct setup *setup, const struct mount *mount, struct error *err)
 {
     string_list data = mount->options.data;
 
     if (mount->options.bind)
-        return bind_from_inside(setup, mount, err);
+        return source_clone_from_inside(setup, mount, err);
     if (shows_v1_cgroups(setup, mount))
         return tree_create("tmpfs", "tmpfs", (string_list){(const char *[]){"mode=755"}, 1, 0}, err);
     if (is_cgroup_mount(mount))
@@ -162,6 +153,8 @@ static bool remount(const struct setup *setup, const struct mount *mount, int *t
 
 static bool attach(const struct setup *setup, const struct mount *mount, int *tree, struct error *err)
 {
+    if (*tree >= 0 && !mount_order_renew(setup, tree, err))
+        return false;
     if (*tree < 0)
         *tree = create_tree(setup, mount, err);
     if (*tree < 0)

@@ -76,6 +76,10 @@ bool root_switch(const struct setup *setup, struct error *err)
                           : setup->launch->request.no_pivot                ? move_over_root(setup->root, err)
                                                                            : mount_pivot(setup->root, err);
     const int propagation = setup->config->rootfs_propagation.flags;
+
+    /* A shared root is in a peer group of its own. It is made private first, or it would stay the host's
+     * slave. */
     return switched && (!(propagation & (MS_SHARED | MS_UNBINDABLE)) ||
-                        mount_set_propagation(setup->root, propagation, err));
+                        (mount_set_propagation(setup->root, MS_PRIVATE, err) &&
+                         mount_set_propagation(setup->root, propagation, err)));
 }

@@ -30,6 +30,7 @@ struct setup {
     /* Opened by the entry process. */
     struct cgroup_door door;
     int *trees;           /* by mount: a bind's clone, and later every mount's own root */
+    int *id_mappings;     /* by mount: the user namespace that maps its IDs, if it is ID-mapped */
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
     fd_list place_trees;  /* by scratch place; -1 for one that is bound from the overlay */
@@ -37,6 +38,10 @@ struct setup {
     int jobs; /* for an exec that has a deputy: leads to the guest */
     int scratch;
     int root;
+
+    /* Init's, between mount_order_begin and mount_order_end. */
+    bool renews_trees;
+    int parking;
 
     /* The workload's. */
     struct state state;
@@ -56,6 +61,7 @@ _Noreturn void init_main(struct setup *setup);
 MUST_CHECK bool init_take_place(struct setup *setup, struct error *err);
 MUST_CHECK bool init_join_network_if_due(struct setup *setup, struct error *err);
 MUST_CHECK bool init_make_working_folder(const struct setup *setup, struct error *err);
+MUST_CHECK bool init_run_create_hooks(const struct setup *setup, struct error *err);
 
 /* exec.c */
 MUST_CHECK bool exec_take_place(struct setup *setup, struct error *err);
@@ -93,8 +99,9 @@ MUST_CHECK bool supplies_send_hatches(const struct setup *setup, struct error *e
 MUST_CHECK bool sources_reopen(const struct setup *setup, struct error *err);
 MUST_CHECK bool sources_clone(struct setup *setup, struct error *err);
 
-/* A plain container's bind may take its source from a mount before it. This is its path inside, or NULL. */
-const char *source_within_rootfs(const struct setup *setup, const struct mount *mount);
+/* A plain container's bind may take its source from a mount before it, so init clones those that lie within
+ * the rootfs. Gives a tree, or -1. */
+int source_clone_from_inside(const struct setup *setup, const struct mount *mount, struct error *err);
 
 /* layered_root.c. The working folder must be the rootfs, in a private mount namespace. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
@@ -131,6 +138,11 @@ MUST_CHECK bool report_tmpfs(const struct setup *setup, int tmpfs, struct error 
 
 /* The data option that gives a new file system the container's SELinux label, added to `data`. */
 string_list with_mount_label(const struct setup *setup, string_list data);
+
+/* mount_order.c. Between the first and the last, the second replaces a tree that the entry process made. */
+MUST_CHECK bool mount_order_begin(struct setup *setup, struct error *err);
+MUST_CHECK bool mount_order_renew(const struct setup *setup, int *tree, struct error *err);
+MUST_CHECK bool mount_order_end(struct setup *setup, struct error *err);
 
 /* mount_points.c */
 int make_mount_point(const struct setup *setup, const char *path, enum node_kind kind, struct error *err);

@@ -236,14 +236,21 @@ bool workload_confine(struct setup *setup, struct error *err)
            message_await(setup->channel, MESSAGE_START, &confined, err);
 }
 
+static bool confine_start_hook(const void *setup, struct error *err)
+{
+    return load_bundle_filter_if_due(setup, BEFORE_EXEC, err);
+}
+
+/* Where init has yet to load the bundle's filter, each hook loads it for itself. */
 bool workload_run_start_hooks(struct setup *setup, struct error *err)
 {
     if (setup->config->hooks.at[HOOK_START_CONTAINER].count == 0)
         return true;
     setup->state.status = STATUS_CREATED;
     setup->state.pid = getpid();
-    return hooks_run(&setup->config->hooks, HOOK_START_CONTAINER, &setup->state,
-                     strings_vector(setup->arena, setup->env), err);
+    return hooks_run_inside(&setup->config->hooks, HOOK_START_CONTAINER, &setup->state,
+                            strings_vector(setup->arena, setup->env),
+                            &(struct hook_entry){-1, confine_start_hook, setup}, err);
 }
 
 void workload_become(struct setup *setup)
