@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum level { LEVEL_ERROR, LEVEL_WARNING, LEVEL_DEBUG };
+enum level { LEVEL_ERROR, LEVEL_NOTICE, LEVEL_WARNING, LEVEL_DEBUG };
 enum { MESSAGE_BYTES = 2048 };
 
 static struct {
@@ -79,21 +79,21 @@ static void write_entry(int fd, const char *level, const char *message)
 
 static PRINTF_LIKE(2, 0) void emit(enum level level, const char *format, va_list arguments)
 {
-    static const char *const names[] = {"error", "warning", "debug"};
+    static const char *const names[] = {"error", "warning", "warning", "debug"};
     char message[MESSAGE_BYTES];
 
-    if ((level == LEVEL_DEBUG || (level == LEVEL_WARNING && sink.warnings_muted)) && !sink.debug)
+    if ((level == LEVEL_DEBUG || (level != LEVEL_ERROR && sink.warnings_muted)) && !sink.debug)
         return;
     (void)vsnprintf(message, sizeof message, format, arguments);
     text_make_printable(message);
     if (sink.file >= 0)
         write_entry(sink.file, names[level], message);
-    if (!sink.use_stderr || (sink.file >= 0 && level != LEVEL_ERROR))
+    if (!sink.use_stderr || (sink.file >= 0 && level > LEVEL_NOTICE))
         return;
     if (level == LEVEL_DEBUG || (sink.file < 0 && sink.format == LOG_JSON))
         write_entry(STDERR_FILENO, names[level], message);
     else
-        write_line(STDERR_FILENO, "runcage: %s%s\n", level == LEVEL_WARNING ? "warning: " : "", message);
+        write_line(STDERR_FILENO, "runcage: %s%s\n", level != LEVEL_ERROR ? "warning: " : "", message);
 }
 
 #define DEFINE_LOGGER(name, level)      \
@@ -106,5 +106,6 @@ static PRINTF_LIKE(2, 0) void emit(enum level level, const char *format, va_list
     }
 
 DEFINE_LOGGER(log_error, LEVEL_ERROR)
+DEFINE_LOGGER(log_notice, LEVEL_NOTICE)
 DEFINE_LOGGER(log_warning, LEVEL_WARNING)
 DEFINE_LOGGER(log_debug, LEVEL_DEBUG)

@@ -20,4 +20,8 @@ int log_descriptor(void);
 
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* A warning for whoever runs the container, and not just for the engine: it goes to stderr even if there is a
+ * log file. */
+void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);

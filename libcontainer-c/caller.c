@@ -2,9 +2,12 @@
 #include "libcontainer-c/lifecycle.h"
 
 #include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 bool check_io_options(const struct io_options *io, bool terminal, struct error *err)
@@ -30,12 +33,29 @@ bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct
 }
 
 /* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
+/* An engine that asks for a terminal shows its user nothing else. Nobody reads that terminal yet, so a line
+ * that it has no room for is left to the receipt. */
+static void give_notices(const struct warden *warden)
+{
+    FOR_EACH (notice, warden->plan->notices) {
+        char *text = arena_strdup(warden->arena, *notice);
+
+        text_make_printable(text);
+        if (warden->relay.for_engine)
+            dprintf(warden->relay.outer, "runcage: warning: %s\r\n", text);
+        else
+            log_notice("%s", text);
+    }
+}
+
 bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind, struct error *err)
 {
     struct sandbox *sandbox = warden->sandbox;
     const char *digits = arena_format(warden->arena, "%d", sandbox->pid);
 
-    return relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err) &&
-           (!io->pidfd_socket || unix_deliver(io->pidfd_socket, kind, strlen(kind), sandbox->pidfd, err)) &&
+    if (!relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err))
+        return false;
+    give_notices(warden);
+    return (!io->pidfd_socket || unix_deliver(io->pidfd_socket, kind, strlen(kind), sandbox->pidfd, err)) &&
            (!io->pid_file || file_replace(AT_FDCWD, io->pid_file, digits, strlen(digits), 0644, err));
 }

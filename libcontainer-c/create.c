@@ -194,8 +194,8 @@ bool container_run(const struct runtime *runtime, const struct create_options *o
         ownerless_glance(runtime);
     execution_begin(&execution, &arena, runtime, options);
 
-    const bool started = execution_admit(&execution, err) && execution_launch(&execution, err) &&
-                         start_in_foreground(&execution, err);
+    const bool started = execution_admit(&execution, err) && execution_check_startable(&execution, err) &&
+                         execution_launch(&execution, err) && start_in_foreground(&execution, err);
     if (!started)
         execution_abandon(&execution);
 

@@ -8,6 +8,8 @@
 #include "libcontainer-c/warden/background.h"
 
 #include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
 
 enum { ENDING_BEGINS_MS = 100, ENDING_FINISHES_MS = 1000 };
 
@@ -71,6 +73,30 @@ static bool begin_provenance(struct visit *visit, const struct config *config, s
     return true;
 }
 
+/* `env.plainValues` asks whether a path's top directory exists, and the workload may have made it since
+ * `create`. Init's root shows that on the native back end, and the engine's layer on the others. */
+static void gather_top_directories(const struct visit *visit, string_list env, struct facts *facts)
+{
+    struct arena *arena = visit->container.arena;
+    const struct record *record = &visit->container.record;
+    const char *roots[] = {record->provenance.rootfs,
+                           arena_format(arena, "/proc/%d/root", visit->entrance.pid)};
+    const size_t count = record->runs_on == BACKEND_NATIVE ? 2 : 1;
+    struct stat status;
+
+    FOR_EACH (variable, env) {
+        const char *value = strchr(*variable, '=') + 1;
+
+        for (const char *path = value; *path == '/'; path += strcspn(path, ":"), path += strspn(path, ":")) {
+            const char *top = arena_strndup(arena, path + 1, strcspn(path + 1, "/:"));
+
+            for (size_t i = 0; i < count && !strings_contain(facts->root.entries, top); i++)
+                if (lstat(arena_format(arena, "%s/%s", roots[i], top), &status) == 0)
+                    LIST_PUSH(arena, facts->root.entries, top);
+        }
+    }
+}
+
 static bool judge(struct visit *visit, struct error *err)
 {
     struct arena *arena = visit->container.arena;
@@ -90,6 +116,8 @@ static bool judge(struct visit *visit, struct error *err)
         return false;
     if (asked.config.process->user.uid == init->user.uid)
         facts.home = environment_find(init->env, "HOME");
+    if (visit->terms.profile.env_plain_values)
+        gather_top_directories(visit, asked.config.process->env, &facts);
 
     const bool admitted =
         enforce(arena, AT_EXEC, &asked, &visit->terms.profile, &facts, &visit->verdict, err);

@@ -75,6 +75,7 @@ bool notify_pass_on(int listener, const char *managers_socket, int64_t main_pid)
 MUST_CHECK bool execution_launch(struct execution *execution, struct error *err);
 
 /* supervise.c */
+MUST_CHECK bool execution_check_startable(const struct execution *execution, struct error *err);
 MUST_CHECK bool execution_start(struct execution *execution, struct error *err);
 void execution_serve_start(struct execution *execution);
 MUST_CHECK bool execution_run_poststart(struct execution *execution, struct error *err);

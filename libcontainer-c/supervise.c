@@ -50,7 +50,13 @@ bool execution_start(struct execution *execution, struct error *err)
            give_up(execution, "a startContainer hook or the bundle's seccomp filter failed");
 }
 
-/* To connect is to ask. Only the first to ask is answered. */
+bool execution_check_startable(const struct execution *execution, struct error *err)
+{
+    return !execution->admission.config.lacks_process ||
+           fail(err, "cannot start a container whose config has no process");
+}
+
+/* To connect is to ask. Only the first to ask is answered, unless the container can never start. */
 void execution_serve_start(struct execution *execution)
 {
     OWNED_FD listener = fd_take(&execution->start_socket);
@@ -64,6 +70,10 @@ void execution_serve_start(struct execution *execution)
         if (!warden_watch(&execution->warden, listener))
             return;
         caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (caller >= 0 && !execution_check_startable(execution, &err)) {
+            result_send(caller, false, &err);
+            fd_close(&caller);
+        }
     }
     (void)unlinkat(execution->container.folder, START_SOCKET, 0);
     result_send(caller, execution_start(execution, &err), &err);

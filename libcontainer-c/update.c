@@ -64,7 +64,10 @@ bool container_update(const struct runtime *runtime, const char *id, const struc
         return false;
 
     struct plan asked = terms.plan;
-    resources_merge(&asked.config.resources, update);
+    struct resources change = *update;
+    if (!terms.profile.enforce)
+        resources_settle_zero_pids(&change, asked.config.oci_version);
+    resources_merge(&asked.config.resources, &change);
     asked.config.oddities = oddities;
     if (enforce(&arena, AT_UPDATE, &asked, &terms.profile, &(struct facts){0}, &verdict, err))
         return apply(&container, &terms, &verdict, err);

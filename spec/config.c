@@ -183,8 +183,14 @@ static bool finish_linux(void *out, const struct json *value, struct decoding *d
 
 static bool finish_config(void *out, const struct json *value, struct decoding *decoding)
 {
-    const struct config *config = out;
+    struct config *config = out;
 
+    config->lacks_process = !config->process;
+    if (config->lacks_process) {
+        config->process = arena_alloc(decoding->arena, 1, sizeof *config->process);
+        config->process->cwd = "/";
+        LIST_PUSH(decoding->arena, config->process->args, "-");
+    }
     if (!text_starts_with(config->oci_version, "1."))
         return json_fail(json_member(value, "ociVersion"), decoding->err,
                          "version \"%.40s\" is not supported; expected 1.x", config->oci_version);
@@ -325,7 +331,7 @@ static const struct shape linux_shape = {
 
 const struct shape config_shape = {
     OBJECT_OF(THIS, PASS_REQUIRED("ociVersion", oci_version, &shape_string),
-              ADJUST_REQUIRED("process", process, POINTER_TO(&process_shape)),
+              ADJUST("process", process, POINTER_TO(&process_shape)),
               ADJUST_REQUIRED("root", root, &root_shape), PASS("hostname", hostname, &shape_string),
               PASS("domainname", domainname, &shape_string), ADJUST("mounts", mounts, LIST_OF(&mount_shape)),
               PASS("hooks", hooks, &hooks_shape), ADJUST("annotations", annotations, &shape_pairs),

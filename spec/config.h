@@ -161,9 +161,14 @@ struct memory_resources {
     bool disable_oom_killer, use_hierarchy, check_before_update;
 };
 
+enum { DEFAULT_CPU_PERIOD = 100000 };
+
 struct cpu_resources {
     struct maybe shares, quota, burst, period, realtime_runtime, realtime_period, idle;
     const char *cpus, *mems;
+
+    /* What a quota above the parent cgroup's comes to, which cgroup v1 rejects. Enforcement sets this. */
+    enum { QUOTA_FAILS, QUOTA_YIELDS, QUOTA_YIELDS_WITH_NOTICE } above_parent;
 };
 
 struct device_weight {
@@ -240,6 +245,7 @@ struct personality {
 struct config {
     const char *oci_version;
     struct process *process;
+    bool lacks_process; /* `process` is a placeholder: the container can be created, but never started */
     struct root root;
     const char *hostname;
     const char *domainname;
@@ -280,8 +286,13 @@ MUST_CHECK bool config_part_parse(struct arena *arena, const char *name, struct 
                                   const struct shape *shape, void *part, oddity_list *oddities,
                                   struct error *err);
 
-/* Lays an update over the limits in force. As engines mean it, 0 leaves a number as it is. */
+/* Lays an update over the limits in force. As engines mean it, 0 leaves a number as it is, except
+ * for the pids limit. */
 void resources_merge(struct resources *resources, const struct resources *update);
+
+/* For a plain container. From version 1.3 of the specification a pids limit of 0 is a real one, and before
+ * that it stood for none given. */
+void resources_settle_zero_pids(struct resources *resources, const char *oci_version);
 
 /* NULL if the config has no such namespace, and so keeps the runtime's. */
 const struct namespace_entry *config_namespace(const struct config *config, enum namespace_type type);

@@ -102,19 +102,8 @@ static const struct shape cpu_shape = {
 };
 #undef THIS
 
-/* Init is a process itself, so a limit of 0 comes to the same as 1; that spares 0 a second meaning. */
-static bool finish_pids(void *out, const struct json *value, struct decoding *decoding)
-{
-    struct maybe *limit = out;
-
-    (void)value, (void)decoding;
-    limit->value += limit->set && limit->value == 0;
-    return true;
-}
-
 static const struct shape pids_shape = {
     OBJECT_OF(struct maybe, {"limit", &shape_maybe, 0, CLASS_ADJUST, OPTIONAL}),
-    .finish = finish_pids,
 };
 
 #define THIS struct interface_priority

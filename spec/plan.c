@@ -7,7 +7,7 @@ enum { MOST_DROPPED_ENV_BYTES = 32768 };
 
 struct plan plan_from_config(const struct config *config)
 {
-    struct plan plan = {.config = *config};
+    struct plan plan = {.config = *config, .idle = config->lacks_process};
 
     for (enum limit limit = 0; limit < LIMITS; limit++)
         plan.limits[limit] = NO_LIMIT;

@@ -81,6 +81,10 @@ struct plan {
     bool filtered;          /* runcage's own seccomp filters apply */
     bool idle;              /* a pod's pause container: runcage's idle loop runs in place of a program */
     string_list dropped_env; /* the names */
+    string_list notices;     /* lines for the caller's stderr, about what it asked for and does not get */
+
+    /* The limits that `create` was sent, before they were lowered; NULL if the saved terms do not say. */
+    const struct resources *requested;
 
     /* The operator's own, which is never saved. */
     struct network_settings network;

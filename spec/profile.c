@@ -100,6 +100,7 @@ const struct profile_key profile_keys[] = {
     {KEY("outOfMemory", KEY_CHOICE, out_of_memory), .choices = out_of_memory_names},
     {KEY("capabilities", KEY_CAPABILITIES, capabilities)},
     {KEY("env.allow", KEY_NAME_PATTERNS, env_allow)},
+    {KEY("env.plainValues", KEY_FLAG, env_plain_values)},
     {KEY("mounts.volumes", KEY_CHOICE, volumes), .choices = volumes_names},
     {KEY("mounts.writable", KEY_PATH_PATTERNS, mounts_writable)},
     {KEY("mounts.allow", KEY_PATH_PATTERNS, mounts_allow)},

@@ -77,6 +77,7 @@ struct profile {
     bool extends_agent;      /* it is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
     string_list env_allow;
+    bool env_plain_values;
     string_list mounts_writable, mounts_allow, mounts_mask, mounts_unmask;
     enum writable_volumes volumes;
     struct network_settings network;

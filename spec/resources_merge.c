@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 static void take_number(struct maybe *to, struct maybe from)
 {
     if (from.value != 0)
@@ -49,7 +51,7 @@ void resources_merge(struct resources *resources, const struct resources *update
 {
     merge_memory(resources, update);
     merge_cpu(resources, update);
-    TAKE(pids);
+    TAKE_IF(update->pids.set, pids);
     TAKE(block_io.weight);
     TAKE(block_io.leaf_weight);
     TAKE_IF(update->block_io.device_weights.count > 0, block_io.device_weights);
@@ -60,4 +62,11 @@ void resources_merge(struct resources *resources, const struct resources *update
     TAKE_IF(update->network.class_id != 0, network.class_id);
     TAKE_IF(update->network.priorities.count > 0, network.priorities);
     resources->unified = update->unified;
+}
+
+/* Init is a process itself, so a real limit of 0 comes to the same as 1. */
+void resources_settle_zero_pids(struct resources *resources, const char *oci_version)
+{
+    if (resources->pids.set && resources->pids.value == 0)
+        resources->pids = strverscmp(oci_version, "1.3") >= 0 ? SOME(1) : (struct maybe){0};
 }

@@ -41,6 +41,7 @@ static const struct shape terms_shape = {
               SAVED("filtered", plan.filtered, &shape_bool, REQUIRED),
               SAVED("idle", plan.idle, &shape_bool, REQUIRED),
               SAVED("droppedEnv", plan.dropped_env, &shape_strings, OPTIONAL),
+              SAVED("requested", plan.requested, POINTER_TO(&resources_shape), OPTIONAL),
               SAVED("limits", limits, MAP_OF(&limit_shape), REQUIRED),
               SAVED("profileName", profile_name, &shape_string, REQUIRED)),
 };

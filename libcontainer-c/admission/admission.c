@@ -113,7 +113,11 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
     if (!file_read(&scratch, AT_FDCWD, admission->config_path, JSON_MOST_BYTES, &text, err))
         return err->code == ENOENT ? fail(err, "JSON specification file %s not found", admission->config_path)
                                    : false;
-    return config_parse(admission->arena, admission->config_path, text, &admission->config, err);
+    if (!config_parse(admission->arena, admission->config_path, text, &admission->config, err))
+        return false;
+    if (!admission->profile->enforce)
+        resources_settle_zero_pids(&admission->config.resources, admission->config.oci_version);
+    return true;
 }
 
 void note_unexamined(struct admission *admission, const int *handle, const char *fact,

@@ -2,6 +2,7 @@
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -78,7 +79,7 @@ static int64_t quota_of_ancestors(const struct cgroup *cgroup, const struct cpu_
 {
     OWNED_ARENA arena = {0};
     const char *path = path_parent(&arena, cgroup_folder_of(cgroup, "cpu")->path);
-    const int64_t own_period = cpu->period.value > 0 ? cpu->period.value : 100000;
+    const int64_t own_period = cpu->period.value > 0 ? cpu->period.value : DEFAULT_CPU_PERIOD;
     int64_t quota = 0;
     int64_t period = 0;
 
@@ -98,6 +99,11 @@ static bool limit_quota(const struct cgroup *cgroup, const struct cpu_resources 
         return true;
 
     const int64_t lower = err->code == EINVAL ? quota_of_ancestors(cgroup, cpu) : 0;
+    if (lower > 0 && cpu->above_parent == QUOTA_FAILS)
+        return fail_within(err, "the CPU quota is above the parent cgroup's");
+    if (lower > 0 && cpu->above_parent == QUOTA_YIELDS_WITH_NOTICE)
+        log_notice("lowered the CPU quota from %" PRId64 " to %" PRId64 ", the parent cgroup's",
+                   cpu->quota.value, lower);
     return lower > 0 && cgroup_write_given(cgroup, "cpu.cfs_quota_us", SOME(lower), err);
 }
 

@@ -1,6 +1,7 @@
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
+#include "spec/enforce/lowering.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -108,6 +109,8 @@ static bool check_decision_count(struct enforcement *e)
 
 static bool apply_rules(struct enforcement *e)
 {
+    const struct config asked = *e->config;
+
     e->plan->enforced = true;
     if (!enforce_request(e) || !enforce_field_classes(e) || !enforce_annotations(e) ||
         !enforce_namespaces(e) || !enforce_identity(e) || !enforce_sysctls(e) || !enforce_devices(e))
@@ -117,8 +120,11 @@ static bool apply_rules(struct enforcement *e)
     if (e->facts->request.notify_socket)
         decide(e, "dropped", "NOTIFY_SOCKET", NULL, "enforce", NULL);
     enforce_pause(e);
-    return apply_process_rules(e) && enforce_mounts(e) && enforce_root(e) && enforce_resources(e) &&
-           enforce_gvisor(e) && enforce_microvm(e) && check_decision_count(e);
+    if (!apply_process_rules(e) || !enforce_mounts(e) || !enforce_root(e) || !enforce_resources(e) ||
+        !enforce_gvisor(e) || !enforce_microvm(e))
+        return false;
+    note_lowered_limits(e, &asked);
+    return check_decision_count(e);
 }
 
 static bool apply_exec_rules(struct enforcement *e)
@@ -142,8 +148,8 @@ static bool apply_update_rules(struct enforcement *e)
     if (!enforce_annotations(e))
         return false;
     e->verdict->decisions = none;
-    return enforce_field_classes(e) && enforce_resources(e) && enforce_gvisor_update(e) &&
-           enforce_microvm_update(e);
+    return enforce_field_classes(e) && check_update_within_profile(e) && enforce_resources(e) &&
+           enforce_gvisor_update(e) && enforce_microvm_update(e);
 }
 
 bool enforce(struct arena *arena, enum occasion occasion, const struct plan *asked,
@@ -157,6 +163,7 @@ bool enforce(struct arena *arena, enum occasion occasion, const struct plan *ask
     };
 
     *verdict = (struct verdict){.plan = *asked};
+    verdict->plan.notices = (string_list){0};
     verdict->plan.backend = profile->backend;
     verdict->plan.out_of_memory = profile->out_of_memory;
 

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { DEFAULT_CPU_PERIOD = 100000 };
-
 static bool is_limited(struct maybe limit)
 {
     return limit.set && limit.value > 0;
@@ -67,6 +65,7 @@ static void clamp_cpu(struct enforcement *e)
     uint64_t *in_force = &e->plan->limits[LIMIT_CPUS];
     const uint64_t period = is_limited(cpu->period) ? (uint64_t)cpu->period.value : DEFAULT_CPU_PERIOD;
 
+    cpu->above_parent = is_limited(cpu->quota) ? QUOTA_YIELDS_WITH_NOTICE : QUOTA_YIELDS;
     if (*in_force == NO_LIMIT)
         return;
     if (is_limited(cpu->burst)) {
@@ -215,6 +214,10 @@ bool enforce_resources(struct enforcement *e)
     filter_unified(e);
     clamp_memory(e);
     clamp_cpu(e);
+
+    /* podman before 5.4 sends 0 for "no limit". */
+    if (e->config->resources.pids.set && e->config->resources.pids.value == 0)
+        e->config->resources.pids = SOME(-1);
     clamp(e, LIMIT_PIDS, "pids limit", &e->config->resources.pids);
     return true;
 }
