@@ -10,16 +10,9 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
-enum {
-    LEAST_CPU_CHECK_MS = 5,
-    MEMORY_RECHECK_MS = 5,
-    MEMORY_SUSPICION_MS = 1000,
-    SCRATCH_CHECK_MS = 5,
-    DYING_MS = 200
-};
+enum { LEAST_CPU_CHECK_MS = 5, MEMORY_RECHECK_MS = 5, MEMORY_SUSPICION_MS = 1000, DYING_MS = 200 };
 
 bool warden_open(struct warden *warden, struct error *err)
 {
@@ -73,6 +66,10 @@ void warden_start_clock(struct warden *warden)
     warden->started_ms = clock_now_ms();
     if (warden->plan->limits[LIMIT_CPU_TIME] != NO_LIMIT)
         warden->cpu_check_ms = warden->started_ms;
+
+    /* A user has only 128 fanotify groups, and an engine's many lasting containers would take them all. */
+    if (warden->plan->has_reaper)
+        scratch_watch_start(&warden->scratch, warden->sandbox->tmpfs);
 }
 
 /* The process leads a session, so its group is what an exec has in place of a cgroup. */
@@ -145,20 +142,10 @@ static void check_memory(struct warden *warden, bool alarmed, int64_t now)
         stop(warden, LIMIT_MEMORY);
 }
 
-/* The kernel does not count the writes that a full tmpfs refuses. A workload tends to complain of one
- * before it cleans up, so look whenever it has said something, and at the end. */
 void warden_check_scratch(struct warden *warden)
 {
-    FOR_EACH (tmpfs, warden->sandbox->tmpfs) {
-        struct statfs status;
-
-        if (fstatfs(*tmpfs, &status) < 0)
-            continue;
-        if (status.f_blocks > 0 && status.f_bavail == 0)
-            warden->caps_hit |= 1U << LIMIT_SCRATCH;
-        if (status.f_files > 0 && status.f_ffree == 0)
-            warden->caps_hit |= 1U << LIMIT_SCRATCH_FILES;
-    }
+    warden->caps_hit |= scratch_look(warden->sandbox->tmpfs);
+    scratch_watch_close(&warden->scratch);
 }
 
 static void check_caps(struct warden *warden, bool memory_alarmed)
@@ -173,10 +160,6 @@ static void check_caps(struct warden *warden, bool memory_alarmed)
         check_cpu_time(warden, now);
     if (now >= wall_deadline(warden))
         stop(warden, LIMIT_WALL_TIME);
-    if (now >= warden->scratch_checked_ms + SCRATCH_CHECK_MS) {
-        warden->scratch_checked_ms = now;
-        warden_check_scratch(warden);
-    }
 }
 
 /* These are about the warden's own children, writes and timer. */
@@ -225,7 +208,7 @@ static void notice_stuck_dying(struct warden *warden)
 
 bool warden_watch(struct warden *warden, int fd)
 {
-    enum { AWAITED = RELAY_INTERESTS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, WATCHED };
+    enum { AWAITED = RELAY_INTERESTS, INIT, SIGNALS, MEMORY, CONTAINER, TETHER, KNOCK, SCRATCH, WATCHED };
 
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
@@ -236,6 +219,7 @@ bool warden_watch(struct warden *warden, int fd)
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
             [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
+            [SCRATCH] = {.fd = scratch_watch_fd(&warden->scratch), .events = POLLIN},
         };
 
         /* Input stays with the caller until there is a workload to read it. */
@@ -244,8 +228,11 @@ bool warden_watch(struct warden *warden, int fd)
             events[STREAM_INPUT].fd = -1;
 
         const int64_t deadline = MIN(wall_deadline(warden), warden->cpu_check_ms);
+        const int64_t next_look = MIN(warden->memory_check_ms, scratch_watch_deadline(&warden->scratch));
         wake_up_at(&warden->wake_up, deadline);
-        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, warden->memory_check_ms)));
+        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, next_look)));
+        warden->caps_hit |=
+            scratch_watch_serve(&warden->scratch, warden->sandbox->tmpfs, events[SCRATCH].revents != 0);
 
         const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {

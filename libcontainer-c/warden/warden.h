@@ -8,6 +8,7 @@
 #include "libcontainer-c/egress/egress.h"
 #include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/relay.h"
+#include "libcontainer-c/warden/scratch_watch.h"
 
 /* See suspend.h. */
 struct wake_up {
@@ -37,7 +38,7 @@ struct warden {
     int64_t cpu_check_ms;
     int64_t memory_check_ms;
     int64_t memory_alarmed_ms;
-    int64_t scratch_checked_ms;
+    struct scratch_watch scratch;
     struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
     unsigned caps_hit;         /* a bit for each enum limit */
     enum limit stopped_by;     /* LIMITS unless the warden has ended the run */
@@ -55,6 +56,7 @@ struct warden {
                      .signals = -1,                          \
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \
+                     .scratch.writes = -1,                   \
                      .tether = -1,                           \
                      .memory_alarm.fd = -1,                  \
                      .wake_up.deadline_ms = NEVER,           \
@@ -77,6 +79,7 @@ void warden_start_clock(struct warden *warden);
 /* Keeps watch until `fd` is readable (true) or init has ended (false). `fd` may be -1. */
 bool warden_watch(struct warden *warden, int fd);
 
+/* Takes a last look at scratch, and ends the watch on it. */
 void warden_check_scratch(struct warden *warden);
 
 /* What the lifecycle knows about an ending, and the warden cannot see. */
