@@ -52,25 +52,23 @@ bool capture_print_members(FILE *out, const struct capture *capture, bool ran, s
 }
 
 bool container_run_captured(const struct runtime *runtime, const struct create_options *options, int input,
-                            FILE *out, int *exit_status, struct error *err)
+                            FILE *out, struct run_result *result, struct error *err)
 {
-    OWNED_ARENA arena = {0};
     OWNED_FD output = memfd_create("stdout", MFD_CLOEXEC);
     OWNED_FD errors = memfd_create("stderr", MFD_CLOEXEC);
     const int stdio[] = {input, output, errors};
     struct create_options capturing = *options;
-    struct run_result result = {.arena = &arena, .exit_status = 1};
 
+    result->exit_status = 1;
     capturing.io.stdio = stdio;
 
-    bool ran = output >= 0 && errors >= 0 ? container_run(runtime, &capturing, &result, err)
+    bool ran = output >= 0 && errors >= 0 ? container_run(runtime, &capturing, result, err)
                                           : fail_errno(err, "capture the output");
     (void)fputc('{', out);
-    if (!capture_print_members(out, &(struct capture){result.receipt, output, errors}, ran, err) && ran) {
+    if (!capture_print_members(out, &(struct capture){result->receipt, output, errors}, ran, err) && ran) {
         ran = false;
-        result.exit_status = 1;
+        result->exit_status = 1;
     }
     (void)fputs("}\n", out);
-    *exit_status = result.exit_status;
     return ran;
 }

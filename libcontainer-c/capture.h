@@ -16,4 +16,4 @@ bool capture_print_members(FILE *out, const struct capture *capture, bool ran, s
 /* `input` is the workload's stdin. The object goes to `out` whatever happens: the receipt's fields, as far
  * as there are any, and `stdout`, `stderr` and `error`, which is null unless the call fails. */
 MUST_CHECK bool container_run_captured(const struct runtime *runtime, const struct create_options *options,
-                                       int input, FILE *out, int *exit_status, struct error *err);
+                                       int input, FILE *out, struct run_result *result, struct error *err);

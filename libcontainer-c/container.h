@@ -44,9 +44,17 @@ struct exec_options {
 MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
                                  struct error *err);
 
+/* Whether the command died of a Ctrl-C, and who else has heard of that. */
+enum interrupt {
+    INTERRUPT_NONE,
+    INTERRUPT_SIGNALED, /* the terminal sent SIGINT to the caller's whole process group */
+    INTERRUPT_RELAYED,  /* the key went to the command's own terminal, so the caller got no signal */
+};
+
 struct run_result {
     struct arena *arena; /* the caller's, for the receipt */
     int exit_status;
+    enum interrupt interrupt;
     struct bytes receipt; /* its line in the audit log or, if that could not be written, its chief fields;
                              empty if the run was refused */
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "libcontainer-c/audit/query.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, MOST_REMARKS = 10, HTTPS_PORT = 443 };
@@ -30,6 +31,15 @@ static int exit_status(const struct execution *execution, const struct error *fa
     return outcome_status(execution->container.record.outcome);
 }
 
+static enum interrupt interrupt_of(const struct warden *warden)
+{
+    if (warden->fatal_signal != SIGINT)
+        return INTERRUPT_NONE;
+    return warden->relay.interrupt_typed ? INTERRUPT_RELAYED
+           : warden->interrupted         ? INTERRUPT_SIGNALED
+                                         : INTERRUPT_NONE;
+}
+
 /* What a caller cannot do without, under the names that the receipt would have given it. */
 static struct bytes stand_in_for_receipt(struct arena *arena, const struct record *record)
 {
@@ -55,6 +65,7 @@ void run_result_fill(const struct execution *execution, const struct error *fail
     const struct bytes receipt = execution->receipt;
 
     result->exit_status = exit_status(execution, failure);
+    result->interrupt = interrupt_of(&execution->warden);
     if (receipt.data)
         result->receipt = (struct bytes){arena_strdup(result->arena, receipt.data), receipt.length};
     else if (execution->container.record.outcome && !execution->refused)

@@ -83,11 +83,29 @@ for code, wanted in (PLAIN, 130), (HANDLING, 7):
     piped.send_signal(signal.SIGINT)
     assert piped.wait() == wanted, piped.returncode
     pid, terminal = pty.fork()
-    if pid == 0: os.execvp("runcage", command)
+    if pid == 0: signal.signal(signal.SIGINT, signal.SIG_DFL); os.execvp("runcage", command)
     assert os.read(terminal, 5) == b"ready"
     os.write(terminal, b"\x03")
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == wanted
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == (-signal.SIGINT if wanted == 130 else wanted)
 END
+}
+
+@test "Ctrl-C ends a script that calls once, unless the command handles it" {
+    /usr/bin/python3 - <<'END'
+import os, pty, signal
+def interrupt(command, redirection):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execvp("bash", ["bash", "-c", f"runcage once -- sh -c '{command}' {redirection}; exit 9"])
+    assert os.read(terminal, 5) == b"ready"
+    os.write(terminal, b"\x03")
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+for redirection in "", "</dev/null":
+    assert interrupt("echo ready; exec sleep 20", redirection) == -signal.SIGINT, redirection
+    assert interrupt('trap "exit 130" INT; echo ready; while :; do sleep 0.05; done', redirection) == 9, redirection
+END
+    assert_nothing_left
 }
 
 @test "a hostile /output reaches nothing and replaces nothing, also after a cap" {

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -141,6 +142,21 @@ static bool is_for_lack_of_root(const struct call *call, const struct error *err
             strstr(err->message, runtime_base(call->arena)));
 }
 
+/* A shell ends a loop or a script only if it got the SIGINT itself and its command died of it. So this does
+ * what the terminal would have done, had the command run outside. */
+static int leave(const struct call *call, int status)
+{
+    sigset_t interrupt;
+
+    if (call->interrupt == INTERRUPT_NONE)
+        return status;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    kill(call->interrupt == INTERRUPT_RELAYED ? 0 : getpid(), SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     OWNED_ARENA arena = {0};
@@ -148,12 +164,12 @@ int main(int argc, char **argv)
     struct error err;
 
     if (output_open(&err) && dispatch(argc, argv, &call, &err) && output_flush(&err))
-        return call.exit_status;
+        return leave(&call, call.exit_status);
     if (is_for_lack_of_root(&call, &err))
         log_error(
             "this needs root, so use sudo (rootless use needs a login session, with its XDG_RUNTIME_DIR): %s",
             err.message);
     else
         log_error("%s", err.message);
-    return call.failure_status;
+    return leave(&call, call.failure_status);
 }

@@ -42,13 +42,14 @@ static bool run_once(struct call *call, struct error *err)
     if (!read_options(call, &once, err))
         return false;
 
-    const bool ran = flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout,
-                                                          &result.exit_status, err)
-                                 : container_run(&call->runtime, &options, &result, err);
+    const bool ran =
+        flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout, &result, err)
+                    : container_run(&call->runtime, &options, &result, err);
 
     /* Not 0 after a failure, even if the workload's status was. */
     call->exit_status = result.exit_status;
     call->failure_status = result.exit_status != 0 ? result.exit_status : 1;
+    call->interrupt = result.interrupt;
     return ran;
 }
 

@@ -13,6 +13,7 @@ struct call {
     string_list operands;
     int exit_status; /* on success */
     int failure_status;
+    enum interrupt interrupt;
 };
 
 /* As `most_operands`, it also ends the verb's flags at its first operand. */

@@ -201,6 +201,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     struct outcome outcome = {.exit_code = SOME(exit.status), .teardown = TEARDOWN_CLEAN};
     struct error err;
 
+    warden->fatal_signal = exit.signal;
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);

@@ -225,6 +225,16 @@ static void lose_reader(struct relay *relay, int which)
         stream_close(&relay->streams[which]);
 }
 
+static void read_keys(struct relay *relay, struct stream *stream)
+{
+    const struct termios *settings = &relay->outer_settings;
+    const size_t got = stream_fill(stream);
+
+    if (relay->restores_outer && (settings->c_lflag & ISIG) && settings->c_cc[VINTR] != _POSIX_VDISABLE &&
+        memchr(stream->buffer + stream->end - got, settings->c_cc[VINTR], got))
+        relay->interrupt_typed = true;
+}
+
 void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS])
 {
     struct stream *input = &relay->streams[STREAM_INPUT];
@@ -237,7 +247,7 @@ void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS
         if (!events[which].revents)
             continue;
         if (!stream_has_pending(stream) && which == STREAM_INPUT)
-            stream_fill(stream);
+            read_keys(relay, stream);
         else if (!stream_has_pending(stream))
             pass_output(relay, stream);
         stream_flush(stream);

@@ -51,6 +51,8 @@ struct relay {
     int outer;       /* the terminal whose size the workload's follows */
     bool for_engine; /* `outer` is ours, and the engine has its master */
     bool restores_outer;
+    bool
+        interrupt_typed; /* Ctrl-C went to the workload, where the caller's terminal would have sent SIGINT */
     struct termios outer_settings;
 };
 

@@ -185,6 +185,7 @@ static bool pass_signals_on(struct warden *warden)
         else if (!is_own_signal(&caught))
             pidfd_signal(warden->sandbox->pidfd, signal);
         nudged |= signal == SIGCHLD;
+        warden->interrupted |= signal == SIGINT && caught.ssi_code == SI_KERNEL;
     }
     return nudged;
 }

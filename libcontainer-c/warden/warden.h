@@ -40,6 +40,8 @@ struct warden {
     int64_t memory_alarmed_ms;
     struct scratch_watch scratch;
     struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
+    int fatal_signal;          /* that the command died of; 0 if it exited, or has not ended */
+    bool interrupted;          /* the caller's terminal has sent SIGINT */
     unsigned caps_hit;         /* a bit for each enum limit */
     enum limit stopped_by;     /* LIMITS unless the warden has ended the run */
 };
