@@ -165,5 +165,10 @@ const char *autorun_reason(const char *path, const char *opening)
 
 mode_t autorun_safe_mode(mode_t mode)
 {
-    return mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? 0755 : 0644;
+    const mode_t widest = S_ISDIR(mode) || mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? 0755 : 0644;
+    const mode_t to_read = S_ISDIR(mode) ? 05 : 04;
+    const mode_t for_group = (mode >> 3 & to_read) == to_read ? S_IRWXG : 0;
+    const mode_t for_others = (mode & to_read) == to_read ? S_IRWXO : 0;
+
+    return widest & (S_IRWXU | for_group | for_others);
 }

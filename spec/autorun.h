@@ -15,5 +15,6 @@ enum { AUTORUN_OPENING_BYTES = 64 };
  * the workload named on the way down, and not about those that the user chose. */
 const char *autorun_reason(const char *path, const char *opening);
 
-/* The mode that a workload's file gets on the host, before the umask. It is never setuid or setgid. */
+/* The mode that a workload's file or directory gets on the host, before the umask. It is never setuid or
+ * setgid, and is closed to the group and to others if they could not read it inside. */
 mode_t autorun_safe_mode(mode_t mode);

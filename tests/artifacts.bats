@@ -54,9 +54,14 @@ replaces_only_its_own() {
     produce 'mkdir -p empty .cache/deep shut; touch .gitignore .cache/deep/.x shut/file closed run setuid
         chown -R 7:7 shut; chmod 700 run; chmod 6755 setuid; chmod 0 closed shut/file shut .'
     assert_equal "$(tree)" ".cache .cache/deep .cache/deep/.x .gitignore closed empty run setuid shut shut/file"
-    assert_equal "$(stat -c %a out/{run,setuid,closed,shut,shut/file} | xargs) $(receipt '[.incomplete, .artifactsSkipped]')" "755 755 644 755 644 [[],[]]"
+    assert_equal "$(stat -c %a out/{run,setuid,closed,shut,shut/file} | xargs) $(receipt '[.incomplete, .artifactsSkipped]')" "700 755 600 700 600 [[],[]]"
     produce 'touch run'
     assert_equal "$(stat -c %a out/run)" 644
+}
+
+@test "what the workload kept from the group or from others stays closed to them" {
+    produce 'touch open group; chmod 666 open; chmod 660 group; mkdir shared; umask 077; mkdir private; touch key private/file'
+    assert_equal "$(stat -c %a out/{open,group,shared,key,private,private/file} | xargs)" "644 640 755 600 700 600"
 }
 
 @test "what the host would run unasked stays behind, each file named, and a repository is still usable" {

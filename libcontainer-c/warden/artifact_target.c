@@ -92,7 +92,7 @@ bool target_make(struct target *target, struct error *err)
 
     const struct artifact_order *order = target->order;
     OWNED_DRAFT draft = draft_in(target->parent);
-    draft.named = mkdirat(draft.directory, draft.name, 0755) == 0;
+    draft.named = mkdirat(draft.directory, draft.name, target->mode) == 0;
     draft.fd = draft.named ? open_directory(draft.directory, draft.name) : -1;
 
     const struct marked marked = {draft.fd, draft.fd, target->name, NULL};

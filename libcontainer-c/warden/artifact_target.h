@@ -8,7 +8,8 @@ struct target {
     const struct artifact_order *order;
     struct target *parent; /* NULL for the artifact folder itself */
     const char *name;
-    int fd; /* -1 until it exists */
+    int fd;      /* -1 until it exists */
+    mode_t mode; /* that it is made with */
 };
 
 /* Opens the directory if runcage made it. Fails if anything else has its name. */

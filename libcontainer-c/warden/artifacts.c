@@ -277,7 +277,7 @@ static bool take_directory(struct handover *handover, const struct entry *entry,
     OWNED_ARENA arena = {0};
     string_list names = {0};
     OWNED_FD directory = list_entry(&arena, entry, &names, err);
-    struct target below = {handover->order, to, entry->name, -1};
+    struct target below = {handover->order, to, entry->name, -1, autorun_safe_mode(entry->status.st_mode)};
 
     if (directory < 0)
         return false;
@@ -357,7 +357,7 @@ void artifacts_hand_over(struct arena *arena, int output, const struct artifact_
                                 .for_skips.bytes = ROOM_FOR_SKIPS,
                                 .for_losses.bytes = ROOM_FOR_LOSSES};
     struct target top = {.order = order, .fd = order->folder};
-    struct target own = {order, &top, order->execution, -1};
+    struct target own = {order, &top, order->execution, -1, 0755};
     string_list names = {0};
     struct error err;
 
