@@ -150,6 +150,14 @@ bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, str
 {
     const char *path = find_policy(arena, runtime);
     struct bytes text = {0};
+    struct stat status;
 
+    /* `su` and `setpriv` can leave another user's HOME in place. */
+    if (path && !runtime->policy && !text_equal(path, SYSTEM_POLICY) && lstat(path, &status) < 0 &&
+        errno == EACCES)
+        return fail(err,
+                    "user %u may not look for a policy at %s: permission denied (use sudo, or set HOME and "
+                    "XDG_CONFIG_HOME to this user's own)",
+                    geteuid(), path);
     return (!path || read_policy(arena, path, &text, err)) && policy_parse(arena, path, text, policy, err);
 }

@@ -104,6 +104,27 @@ settings() { runcage explain --json "${@:2}" | jq -c ".settings | $1"; }
     assert_equal "$output" "runcage: --profile: the value is empty"
 }
 
+@test "a program that cannot be started has its cause and its remedy named" {
+    mkdir -p venv/bin python/bin tools
+    printf '#!/bin/sh\necho ran\n' | tee python/bin/python3 tools/run.sh >plain.sh
+    chmod +x python/bin/python3 tools/run.sh
+    ln -s "$PWD/python/bin/python3" venv/bin/python3
+    ln -s python3 venv/bin/python
+    run -127 once -- "$PWD/venv/bin/python"
+    assert_contains "$output" "(to show it: --mount $PWD/venv)"
+    run -127 once --mount venv -- "$PWD/venv/bin/python"
+    assert_contains "$output" "no such file or directory (it is a link to $PWD/python/bin/python3, which is not in the container) (to show it: --mount $PWD/python)"
+    assert_equal "$(once --mount venv --mount python -- "$PWD/venv/bin/python")" ran
+    run -127 once --mount tools -- tools/run.sh
+    assert_contains "$output" "so run $PWD/tools/run.sh)"
+    run -127 once --input tools -- ./tools/run.sh
+    assert_contains "$output" "so run /input/tools/run.sh)"
+    run -127 once --input plain.sh -- plain.sh
+    assert_contains "$output" "so run /input/plain.sh)"
+    run -126 once --input plain.sh -- /input/plain.sh
+    assert_contains "$output" "permission denied (it has no execute bit"
+}
+
 @test "whatever needs root says so" {
     cp -a "$RUNCAGE" "$BUILD/libexec" "$WORK/"
     install -d -o 4242 "$WORK/session"
@@ -120,6 +141,9 @@ settings() { runcage explain --json "${@:2}" | jq -c ".settings | $1"; }
     # As after `su`, which keeps root's variables.
     run -1 as_user XDG_RUNTIME_DIR=/run/runcage "$WORK/runcage" once true
     assert_contains "$output" "needs root"
+    install -d -m 700 "$WORK/locked"
+    run -1 as_user HOME="$WORK/locked" "$WORK/runcage" once true
+    [[ -e /etc/runcage/policy.json ]] || assert_contains "$output" "use sudo, or set HOME"
     on_native || return 0
     run -1 as_user XDG_RUNTIME_DIR="$WORK/session" "$WORK/runcage" once true
     assert_contains "$output" "use sudo, or"

@@ -1,5 +1,6 @@
 #include "cmd/runcage/verb.h"
 
+#include "cmd/runcage/once_advice.h"
 #include "libcontainer-c/capture.h"
 
 #include <unistd.h>
@@ -45,6 +46,9 @@ static bool run_once(struct call *call, struct error *err)
     const bool ran =
         flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout, &result, err)
                     : container_run(&call->runtime, &options, &result, err);
+
+    if (!ran)
+        once_add_advice(call->arena, &once, err);
 
     /* Not 0 after a failure, even if the workload's status was. */
     call->exit_status = result.exit_status;

@@ -12,7 +12,22 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_HASHED_BYTES = 64 << 20, BLOCK_BYTES = 16384 };
+enum { MOST_HASHED_BYTES = 64 << 20, BLOCK_BYTES = 16384, MAX_LINKS = 40 };
+
+/* What the last of a chain of symlinks names; NULL if `path` is no symlink. */
+static const char *follow_links(struct arena *arena, const char *path)
+{
+    const char *last = NULL;
+
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char *target = arena_alloc(arena, PATH_MAX, 1);
+
+        if (readlink(path, target, PATH_MAX - 1) < 0)
+            break;
+        last = path = path_resolve(arena, path_parent(arena, path), target);
+    }
+    return last;
+}
 
 /* Engines turn these wordings, which are runc's, into the exit codes 126 and 127. */
 static bool check_executable(const char *path, struct error *err)
@@ -24,7 +39,10 @@ static bool check_executable(const char *path, struct error *err)
     if (S_ISDIR(status.st_mode))
         return fail(err, "exec: \"%s\": is a directory: permission denied", path);
     if (faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0 && (errno == EACCES || !(status.st_mode & 0111)))
-        return fail(err, "exec: \"%s\": permission denied", path);
+        return fail(err, "exec: \"%s\": permission denied%s", path,
+                    status.st_mode & 0111
+                        ? ""
+                        : " (it has no execute bit; chmod +x it, or put its interpreter in the command)");
     return true;
 }
 
@@ -33,8 +51,15 @@ const char *program_find(struct arena *arena, const char *name, string_list env,
     const char *search = environment_find(env, "PATH");
     char *rest = arena_strdup(arena, search ? search : DEFAULT_PATH);
 
-    if (strchr(name, '/'))
-        return check_executable(name, err) ? name : NULL;
+    if (strchr(name, '/')) {
+        if (check_executable(name, err))
+            return name;
+
+        const char *target = err->code == ENOENT ? follow_links(arena, name) : NULL;
+        if (target)
+            fail(err, "%s (it is a link to %s, which is not in the container)", err->message, target);
+        return NULL;
+    }
     for (const char *folder; (folder = strsep(&rest, ":"));) {
         const char *path = path_resolve(arena, *folder ? folder : ".", name);
 
