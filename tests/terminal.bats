@@ -47,6 +47,25 @@ on_console() {
     assert_equal "$(receipt .exitCode)" 5
 }
 
+@test "Ctrl-Z stops a shell's job, and not a command that nothing could continue" {
+    /usr/bin/python3 - <<'END'
+import os, pty, select
+def converse(command, *steps):
+    pid, terminal = pty.fork()
+    if pid == 0: os.execvp("runcage", ["runcage", "once", "--limit", "wallTime=20s", "--", *command])
+    for awaited, typed in steps:
+        seen = b""
+        while awaited not in seen:
+            assert select.select([terminal], [], [], 30)[0], (awaited, seen)
+            seen += os.read(terminal, 4096)
+        os.write(terminal, typed)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+assert converse(["sh", "-c", "echo ready; read x; sleep 0.2; exit 7"], (b"ready", b"\x1a"), (b"^Z", b"\r")) == 7
+assert converse(["sh", "-i"], (b"# ", b"sh -c 'echo $((7*7)); read x'\r"), (b"49", b"\x1a"),
+                (b"Stopped", b"kill -9 %1; exit 8\rexit 8\r")) == 8
+END
+}
+
 @test "the output cap holds on a terminal, and the last line says so" {
     limit output 10KiB
     args probe flood 100000000

@@ -23,6 +23,11 @@ static _Noreturn void signal_on_demand(int terminal, int demands)
     while (read(demands, &signal, 1) == 1) {
         const pid_t foreground = tcgetpgrp(STDIN_FILENO);
 
+        /* No shell could continue the session leader's group, which is ours, so Linux does not stop it
+         * either. */
+        if (signal == SIGTSTP && foreground == getpgrp())
+            continue;
+
         /* Group 1 cannot be named, since "-1" is everyone; but it is ours, and our signals are blocked. */
         if (foreground > 0)
             kill(foreground == 1 ? 0 : -foreground, signal);
