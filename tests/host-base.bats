@@ -47,13 +47,13 @@ print(socket.getservbyname("https"), socket.getprotobyname("tcp"), mimetypes.gue
 
 @test "nothing of the host's identity is there, nor a file of /etc that is not known to be public" {
     echo password=made-up >/etc/made-up.conf
-    echo public >/etc/fonts/made-up-public
+    printf '%s\n' public 'url = https://me:made-up@host.test/' DB_PASSWORD=made-up >/etc/fonts/made-up-public
     (umask 077 && echo private >/etc/fonts/made-up-private && mkdir /etc/java-made-up)
     echo shut >/etc/java-made-up/file
-    echo 'url = https://me:made-up@host.test/' >/etc/fonts/made-up-url
     openssl genpkey -algorithm ed25519 >/etc/fonts/made-up-key
     assert_equal "$(readable '/etc/made-up.conf /etc/fonts/made-up* /etc/java-made-up/file /etc/machine-id /etc/shadow /etc/fstab /etc/resolv.conf')" \
         /etc/fonts/made-up-public
+    assert_equal "$(once -- cat /etc/fonts/made-up-public)" public
     assert_equal "$(once -- sh -c 'cat /etc/hostname; hostname; cut -d: -f1 /etc/passwd' | xargs)" "runcage runcage root daemon bin nobody"
 }
 
@@ -93,6 +93,17 @@ print(socket.getservbyname("https"), socket.getprotobyname("tcp"), mimetypes.gue
     assert_equal "$(readable "$LOCAL/* $LOCAL/token")" "$LOCAL/public"
     secret_at /etc/fonts/made-up-token
     assert_equal "$(readable "/etc/fonts/made-up*")" ""
+}
+
+@test "hiding a secret does not open its folder, whatever groups the caller has" {
+    mkdir -m 750 $LOCAL/group
+    echo made-up | tee $LOCAL/group/{token,other}
+    secret_at $LOCAL/group/token
+    for group in 0 4; do
+        chgrp $group $LOCAL/group
+        run -1 setpriv --groups $group runcage once -- cat $LOCAL/group/other </dev/null
+        assert_contains "$output" "Permission denied"
+    done
 }
 
 # bats test_tags=native,bulk

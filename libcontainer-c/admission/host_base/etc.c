@@ -36,8 +36,8 @@ static const char *const public_patterns[] = {
     "/etc/pki/{ca-trust,java,tls/certs,tls/cert.pem,tls/openssl.cnf}",
     "/etc/{ca-certificates/extracted,crypto-policies,gnutls}",
     /* languages and their tools */
-    "/etc/{java,java-*,python3,python3.*,perl,php,R,mono,erlang,fpc*.cfg,gnucobol,octave*,julia}",
-    "/etc/maven/{m2.conf,logging}",
+    "/etc/{java,java-*,python3,python3.*,perl,R,mono,erlang,fpc*.cfg,gnucobol,octave*,julia}",
+    "/etc/{maven/m2.conf,maven/logging,php/*/cli,php/*/mods-available}",
     /* documents and pictures */
     "/etc/{fonts,matplotlibrc,texmf,groff,xml,sgml,ghostscript,ImageMagick-*,libreoffice,libpaper.d}",
 };
@@ -66,12 +66,25 @@ static bool read_if_readable(const struct snapshot *snapshot, const char *path, 
            file_read_fd(snapshot->arena, file, path, MAX_FILE_BYTES, content, err);
 }
 
-/* A bundle of certificates is so much base64 that some of it may look like a token. */
-static bool holds_credential(struct arena *arena, struct bytes content)
+/* An administrator may have added a password even to one of these. A bundle of certificates is so much base64
+ * that some of it may look like a token, and a file with a NUL has no lines. */
+static struct bytes without_secret_lines(struct arena *arena, struct bytes content)
 {
-    if (strstr(content.data, "-----BEGIN CERTIFICATE"))
-        return holds_private_key(content);
-    return holds_real_token(content) || text_without_url_credentials(arena, content).length < content.length;
+    if (strstr(content.data, "-----BEGIN CERTIFICATE") || strlen(content.data) < content.length)
+        return content;
+
+    struct bytes kept = {arena_alloc(arena, content.length + 1, 1), 0};
+    for (char *start = content.data; *start;) {
+        const size_t length = strcspn(start, "\n");
+        const struct bytes line = {start, length + (start[length] == '\n')};
+
+        if (!holds_secret_setting(line)) {
+            memcpy(kept.data + kept.length, line.data, line.length);
+            kept.length += line.length;
+        }
+        start += line.length;
+    }
+    return kept;
 }
 
 static bool copy_file(const struct snapshot *snapshot, const char *source, const char *path,
@@ -81,8 +94,8 @@ static bool copy_file(const struct snapshot *snapshot, const char *source, const
     mode_t mode = 0;
 
     return read_if_readable(snapshot, source, &content, &mode, err) &&
-           (!content.data || holds_credential(snapshot->arena, content) ||
-            snapshot_put_file(snapshot, path, content, mode, err));
+           (!content.data || holds_private_key(content) ||
+            snapshot_put_file(snapshot, path, without_secret_lines(snapshot->arena, content), mode, err));
 }
 
 static bool copy_link(const struct snapshot *snapshot, const char *source, const char *path,
@@ -175,10 +188,7 @@ static bool copy_if_as_packaged(const struct snapshot *snapshot, char *entry, st
         return true;
     if (!read_if_readable(snapshot, path, &content, &mode, err))
         return false;
-
-    /* A link that was copied may stand where a directory of the path should be, and lead into /usr. */
-    return !content.data || !has_md5(content, md5) || rootfs_has_symlink_in(snapshot->root, path) ||
-           snapshot_put_file(snapshot, path, content, mode, err);
+    return !content.data || !has_md5(content, md5) || snapshot_put_file(snapshot, path, content, mode, err);
 }
 
 /* These files are not watched: once one is edited, the copy still holds only what its package has. */
@@ -213,8 +223,12 @@ bool snapshot_add_public_etc(struct snapshot *snapshot, struct error *err)
     FOR_EACH_IN_ARRAY (parent, parents)
         if (!snapshot_watch(snapshot, *parent, &status, err))
             return false;
+
+    /* These come first, so that they stay whole even where a line looks like a password. */
+    if (!copy_packaged(snapshot, err))
+        return false;
     FOR_EACH_IN_ARRAY (pattern, public_patterns)
         if (!copy_matches(snapshot, *pattern, err))
             return false;
-    return copy_packaged(snapshot, err);
+    return true;
 }

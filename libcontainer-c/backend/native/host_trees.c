@@ -15,6 +15,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
 
@@ -45,10 +46,13 @@ static bool add_whiteout(struct arena *arena, int layer, const char *path, const
 }
 
 /* Root loses its capabilities over files while its file system user is another. */
-static bool access_files_as(uid_t user, struct error *err)
+static bool access_files_as(uint32_t id, struct error *err)
 {
-    (void)setfsuid(user);
-    return (uid_t)setfsuid((uid_t)-1) == user || fail(err, "could not access files as user %u", user);
+    (void)setfsgid(id);
+    (void)setfsuid(id);
+    return (setgroups(0, NULL) == 0 && (gid_t)setfsgid((gid_t)-1) == id &&
+            (uid_t)setfsuid((uid_t)-1) == id) ||
+           fail(err, "could not access files as user and group %u", id);
 }
 
 static int create_public_view(const struct setup *setup, int whiteouts, int tree, struct error *err)
