@@ -13,8 +13,9 @@
 enum { HEADER_BYTES = 12, STAT_BYTES = 40, FLAGS_BYTES = 2, EXTENSION_HEADER_BYTES = 8 };
 enum { FLAG_ASSUME_UNCHANGED = 0x8000, FLAG_EXTENDED = 0x4000, FLAG_NAME_LENGTH = 0xfff };
 
-/* Version 4 stores names as differences, so a small file could stand for a great deal of text. */
-enum { MAX_NAME_BYTES = 256 << 20 };
+/* Version 4 stores names as differences, so a small file could stand for a great deal of text. An entry
+ * takes 64 bytes or more, so this allows names of 256 on average. */
+enum { MAX_EXPANSION = 4 };
 
 struct reader {
     const uint8_t *data;
@@ -60,7 +61,7 @@ static bool read_entry(struct arena *arena, struct reader *reader, struct git_in
     const size_t length = strnlen((const char *)reader->data + reader->at, reader->end - reader->at);
     reader->name_bytes += shared + length;
     if (shared + length >= PATH_MAX || MIN(shared + length, FLAG_NAME_LENGTH) != (flags & FLAG_NAME_LENGTH) ||
-        reader->name_bytes > MAX_NAME_BYTES)
+        reader->name_bytes > MAX_EXPANSION * reader->end)
         return false;
     *(char *)mempcpy(reader->name + shared, reader->data + reader->at, length) = '\0';
     LIST_PUSH(arena, index->entries, (struct git_entry){arena_strdup(arena, reader->name), flags_at});

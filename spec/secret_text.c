@@ -87,8 +87,6 @@ static bool ends_secret_name(const char *text, const char *end)
         "_key",     "apikey", "api-key", "accesskey",  "secretkey", "key-data", "authident", "key_base",
     };
 
-    while (end > text && strchr(BLANKS_AND_QUOTES, end[-1]))
-        end--;
     FOR_EACH_IN_ARRAY (ending, endings) {
         const size_t length = strlen(*ending);
 
@@ -103,23 +101,34 @@ static bool is_secret_value(const char *value)
     static const char *const switches[] = {"true", "false", "yes", "no",   "on",
                                            "off",  "0",     "1",   "null", "none"};
     const char *start = value + strspn(value, BLANKS_AND_QUOTES);
+
+    /* Placeholders and references. They come first, so that a line full of them is read only once. */
+    if (*start == '<' || *start == '{' || text_starts_with(start, "${") || text_starts_with(start, "$("))
+        return false;
+
     const size_t length = strcspn(start, BLANKS_AND_QUOTES ",\r\n");
     const bool is_variable =
-        *start == '$' && (start[1] == '{' || start[1] == '(' ||
-                          strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == length - 1);
+        *start == '$' && strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == length - 1;
 
     FOR_EACH_IN_ARRAY (word, switches)
         if (strlen(*word) == length && strncasecmp(start, *word, length) == 0)
             return false;
-    return length > 0 && !is_variable && *start != '<' && *start != '{';
+    return length > 0 && !is_variable;
 }
 
 static bool has_secret_setting(const char *text)
 {
-    /* Yarn 1 has no sign between a name and its value, only a blank and a quote. */
-    for (const char *sign = text; (sign = strpbrk(sign, "=: ")); sign++)
-        if ((*sign != ' ' || sign[1] == '"') && ends_secret_name(text, sign) && is_secret_value(sign + 1))
+    const char *name_end = text;
+
+    for (const char *next = text; *next; next++) {
+        /* Yarn 1 has no sign between a name and its value, only a blank and a quote. */
+        const bool is_sign = *next == '=' || *next == ':' || (*next == ' ' && next[1] == '"');
+
+        if (is_sign && ends_secret_name(text, name_end) && is_secret_value(next + 1))
             return true;
+        if (is_sign || !strchr(BLANKS_AND_QUOTES, *next))
+            name_end = next + 1;
+    }
     return looks_like_credential(text);
 }
 
@@ -224,8 +233,16 @@ struct bytes git_config_without_credentials(struct arena *arena, struct bytes co
         const char *line = arena_strndup(&lines, start, length);
         const size_t header = section_header_length(line);
         const bool secret = git_setting_is_secret(line + header);
+        const char *query = memchr(line, '?', header);
+        const char *quote = memrchr(line, '"', header);
 
-        next = mempcpy(next, start, secret ? header : length);
+        /* A section can be named after a URL, whose query can hold a token. */
+        if (query && quote && query < quote && has_secret_setting(arena_strndup(&lines, line, header))) {
+            next = mempcpy(next, start, (size_t)(query - line));
+            next = mempcpy(next, start + (quote - line), (secret ? header : length) - (size_t)(quote - line));
+        } else {
+            next = mempcpy(next, start, secret ? header : length);
+        }
         if (secret && header > 0)
             *next++ = '\n';
         start += length;

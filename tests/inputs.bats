@@ -45,8 +45,8 @@ once() { runcage once "$@"; }
     /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("data/socket")'
     run -0 --separate-stderr once --input data -- sh -c 'cd /input/data; ls; readlink deep/up; cat absolute deep/up/file 2>/dev/null; :'
     assert_equal "$(xargs <<<"$output")" "absolute deep ../../outside"
-    assert_equal "$stderr" "runcage: warning: kept input data/absolute: a link out of the folder, whose target $PWD/outside/file was not copied
-runcage: warning: kept input data/deep/up: a link out of the folder, whose target ../../outside was not copied
+    assert_equal "$stderr" "runcage: warning: kept input data/absolute: a link to $PWD/outside/file, which is outside the copy
+runcage: warning: kept input data/deep/up: a link to ../../outside, which is outside the copy
 runcage: warning: removed input data/pipe: a FIFO
 runcage: warning: removed input data/socket: a socket"
     assert_decision removed input data/pipe enforce

@@ -91,6 +91,8 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
         run -0 --separate-stderr $where "$READABLE"
         assert_equal "$output" .env.example
     done
+    ln -sf "$WORK/project/settings/local" "$WORK/project/.env"
+    assert_equal "$(in_copy "$READABLE") $(in_bind "$READABLE")" ".env.example .env.example"
 }
 
 @test "a file that is bound by itself is removed if it holds a credential" {
@@ -151,6 +153,12 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     chmod 600 "$WORK/project/.git/config"
     run -0 --separate-stderr in_bind 'cat .git/config 2>/dev/null || :'
     assert_equal "$output" ""
+}
+
+@test "a file that is made to be slow to judge is read in one pass" {
+    mkdir "$WORK/project"
+    /usr/bin/python3 -c "print('pass <', ' \"' * 2000000, 'pass=<' * 1000000)" >"$WORK/project/.npmrc"
+    in_copy 'test -s .npmrc'
 }
 
 @test "git sees no change in a tracked file that is masked, so no patch or commit deletes it" {

@@ -121,8 +121,7 @@ static bool read_link(const struct survey *survey, int link, struct supplied_fil
     file->link_target = arena_strdup(survey->arena, target);
     if (rootfs_is_left_by(survey->source, file->beneath))
         note(survey, "kept", file->path, "enforce",
-             arena_format(survey->arena, "a link out of the folder, whose target %.256s was not copied",
-                          target));
+             arena_format(survey->arena, "a link to %.256s, which is outside the copy", target));
     return true;
 }
 

@@ -7,10 +7,11 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* For all of a folder's indexes and tracked secrets together. Linux's index has about 10 MB. */
-enum { MAX_READ_BYTES = 256 << 20 };
+/* For all of a sandbox's indexes and tracked secrets together. Linux's index has about 10 MB. */
+enum { MAX_READ_BYTES = 64 << 20 };
 
 #define GIT_FILE_PREFIX "gitdir: "
 
@@ -23,7 +24,7 @@ struct repository {
 struct reader {
     struct arena *arena;
     int root;
-    size_t bytes_left;
+    size_t *bytes_read;
 };
 
 static bool read_file(struct reader *reader, const char *path, struct bytes *content, struct error *err)
@@ -31,9 +32,9 @@ static bool read_file(struct reader *reader, const char *path, struct bytes *con
     err->code = 0;
 
     OWNED_FD fd = rootfs_read_regular(reader->root, path, err);
-    if (fd < 0 || !file_read_fd(reader->arena, fd, path, reader->bytes_left, content, err))
+    if (fd < 0 || !file_read_fd(reader->arena, fd, path, MAX_READ_BYTES - *reader->bytes_read, content, err))
         return false;
-    reader->bytes_left -= content->length;
+    *reader->bytes_read += content->length;
     return true;
 }
 
@@ -81,22 +82,43 @@ static bool examine_finding(struct reader *reader, struct repository *repository
     return true;
 }
 
-bool repositories_examine(struct arena *arena, int root, string_list work_trees,
+typedef LIST(struct repository) repository_list;
+
+static int compare_repositories(const void *a, const void *b)
+{
+    return strcmp(((const struct repository *)a)->work_tree, ((const struct repository *)b)->work_tree);
+}
+
+/* The innermost that holds the path, or NULL. They are sorted. */
+static struct repository *find_nearest(repository_list repositories, const char *path)
+{
+    OWNED_ARENA arena = {0};
+    struct repository *nearest = NULL;
+
+    while (!nearest && path[1]) {
+        path = path_parent(&arena, path);
+        nearest = bsearch(&(struct repository){.work_tree = path}, repositories.items, repositories.count,
+                          sizeof *repositories.items, compare_repositories);
+    }
+    return nearest;
+}
+
+bool repositories_examine(struct arena *arena, int root, string_list work_trees, size_t *bytes_read,
                           struct secret_findings *findings, struct error *err)
 {
-    struct reader reader = {arena, root, MAX_READ_BYTES};
-    LIST(struct repository) repositories = {0};
+    struct reader reader = {.arena = arena, .root = root};
+    repository_list repositories = {0};
 
+    reader.bytes_read = bytes_read;
     FOR_EACH (work_tree, work_trees)
         LIST_PUSH(arena, repositories, (struct repository){.work_tree = path_clean(arena, *work_tree)});
+    if (repositories.count == 0)
+        return true;
+    qsort(repositories.items, repositories.count, sizeof *repositories.items, compare_repositories);
     FOR_EACH (finding, findings->files) {
         const char *path = path_clean(arena, finding->path);
-        struct repository *nearest = NULL;
+        struct repository *nearest = find_nearest(repositories, path);
 
-        /* They were found level by level, so the last that holds the file is the innermost. */
-        FOR_EACH (repository, repositories)
-            if (!text_is_empty(path_within(path, repository->work_tree)))
-                nearest = repository;
         if (nearest && !strstr(path, "/.git/") &&
             !examine_finding(&reader, nearest, path_within(path, nearest->work_tree) + 1, finding, err))
             return false;

@@ -96,16 +96,17 @@ static bool add_finding(struct walk *walk, struct secret_finding finding, unsign
     return true;
 }
 
-/* The secret of `.env -> config/local` is in the target. A link out of the folder brings nothing in. */
+/* The secret of `.env -> config/local` is in the target. A link out of the folder brings nothing in. It is
+ * followed as the host would, since an absolute link may lead into the folder too. */
 static bool add_link_target(struct walk *walk, const char *link, enum mask_rule rule, struct error *err)
 {
     struct arena *arena = walk->search->arena;
-    OWNED_FD target = rootfs_open(walk->root, link, err);
+    OWNED_FD target = openat(walk->root, link, O_PATH | O_CLOEXEC);
     const char *real_path = target < 0 ? NULL : fd_path(arena, target);
     struct stat status;
 
     if (target < 0)
-        return !errno_is_trouble(err->code);
+        return !errno_is_trouble(errno) || fail_errno(err, "follow %s", link);
     if (!real_path || fstat(target, &status) < 0)
         return fail_errno(err, "examine %s", link);
 
@@ -317,7 +318,8 @@ bool secret_search_run(struct secret_search *search, int source, const char *pat
     if (!search_tree(&walk, err))
         return false;
     sort_findings(findings);
-    return repositories_examine(search->arena, source, walk.work_trees, findings, err);
+    return repositories_examine(search->arena, source, walk.work_trees, &search->repository_bytes_read,
+                                findings, err);
 }
 
 bool secret_search_binds(struct admission *admission, bool *found, struct error *err)

@@ -11,6 +11,7 @@ struct secret_search {
     unsigned max_depth;    /* of folders below the top; a git directory is searched to its end */
     guarded_files guarded; /* to look for as well; this costs a stat for each entry */
     uint64_t names_left, directories_left, bytes_left;
+    size_t repository_bytes_read;
     bool exhausted;
 };
 

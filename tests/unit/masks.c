@@ -94,6 +94,8 @@ TEST(a_git_config_loses_its_credentials_and_nothing_else)
         {"[http]\n# extraheader = made-up\nproxy = user:made-up@proxy.test\n", "[http]\n"},
         {"[credential]\nhelper = \"!f() { echo password=made-up; }; f\"\n", "[credential]\n"},
         {"[remote \"a\"]\nurl = https://git.test/a?private_token=made-up\n", "[remote \"a\"]\n"},
+        {"[url \"https://git.test/?access_token=made-up\"]\ninsteadOf = a\n",
+         "[url \"https://git.test/\"]\ninsteadOf = a\n"},
         {"[github]\nlogin = " TOKEN "\n", "[github]\n"},
         {"url = ssh://git@git.test/a\nurl = git@git.test:a\nhelper = store\nemptyAuth = true\n", NULL},
         {"[branch \"token\"]\nmerge = refs/heads/token\nfetch = +refs/heads/token:refs/remotes/a/token\n",
