@@ -203,14 +203,15 @@ assert_confined() {
         -- "PUT /refuse $rest: 44\r\nExpect: 100-continue\r\n\r\n$other" until:hello
         -- "PUT /unread/413 $rest: 5000\r\n\r\n" until:unread "$other" until:hello
         -- "PUT /unread/200 $rest: 5000\r\n\r\n" until:unread "$other" until:hello
+        -- "POST /unread/200 $rest: 23\r\n\r\nGET http://other.test/?" until:unread "$GET" until:hello
         -- "GET /unread/200 $rest: 44\r\n\r\n$other" until:hello
         -- "POST /unread/404 ${rest/1.1/1.0}: 44\r\nConnection: keep-alive\r\n\r\n$other$GET" until:hello)
     for network in '{allow: ["web.test:80"]}' '{allow: ["web.test:80"], proxy: "10.77.0.2:3128"}'; do
         network_policy "$network"
         forget_seen
-        assert_equal "$(talk web.test 80 "${steps[@]:1}" | sed 's/reset/ended/g')" "ended|ended|ended|ended|ended|ended"
+        assert_equal "$(talk web.test 80 "${steps[@]:1}" | sed 's/reset/ended/g')" "ended|ended|ended|ended|ended|ended|ended"
         assert_equal "$(grep -v -e ^connection -e ^CONNECT "$MOCKS/seen" | paste -sd '|')" \
-            "PUT web.test /unread/413|PUT web.test /unread/200|GET web.test /unread/200|POST web.test /unread/404"
+            "PUT web.test /unread/413|PUT web.test /unread/200|POST web.test /unread/200|GET web.test /unread/200|POST web.test /unread/404"
     done
 }
 

@@ -290,6 +290,8 @@ static int on_body_end(http_parser *parser)
 {
     struct http_requests *requests = parser->data;
 
+    /* The next request would finish a line that the body leaves open. */
+    requests->body_has_request |= request_line_find(&requests->search, "\n", 1);
     requests->in_body = false;
     requests->end_is_due = true;
     http_parser_pause(parser, 1);
