@@ -44,6 +44,26 @@ print("reaped")'
     assert_equal "$output" reaped
 }
 
+@test "what a command leaves at work finishes, however slow the reader, and what it leaves idle is killed and named" {
+    for _ in 1 2 3 4 5; do
+        assert_equal "$(once -- bash -c 'exec > >(tee /tmp/log) 2>&1; echo one; echo two' | xargs)" "one two"
+    done
+    assert_equal "$(once -- sh -c 'seq 100000 &' | (sleep 1 && tail -n 1))" 100000
+    once --artifacts out -- bash -c 'seq 100000 | tee >(sort -R | gzip -9 >/output/all.gz) >/dev/null'
+    assert_equal "$(zcat out/all.gz | wc -l)" 100000
+    run -3 once -- sh -c 'sleep 600 & exit 3'
+    assert_equal "$output" "runcage: warning: killed what the command left running: sleep"
+}
+
+@test "the wait for what a command leaves at work ends with the wall time, or a signal" {
+    spin='(while :; do :; done) & echo ready'
+    run -137 once --limit wallTime="$(by_backend 500ms 1s 10s)" -- sh -c "$spin"
+    runcage once -- sh -c "$spin" </dev/null >ready 3>&- &
+    eventually test -s ready
+    kill -TERM $!
+    assert_status 143 wait $!
+}
+
 @test "a signal from the host reaches a command that has become another user, once" {
     runcage once -- /usr/bin/python3 -c '
 import os, signal, time
@@ -110,6 +130,7 @@ exit(40 + len(got))' </dev/null >ready 3>&- &
     listen='import socket; socket.create_server(("127.0.0.1", 80))'
     assert_equal "$(once --input tree.tar -- sh -c "$work")" "1234:5678 444 new"
     python "$listen"
+    assert_equal "$(once -- su nobody -s /bin/sh -c 'id -u')" 65534
 
     policy '{"default": {"capabilities": []}}'
     run ! once --input tree.tar -- sh -c "$work"

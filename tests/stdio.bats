@@ -266,7 +266,7 @@ os.waitpid(child, 0)' "$@"
     run -0 once --limit pids=16 -- probe forks 40
     assert_equal "${lines[-1]}" "runcage: warning: process limit reached, past which no process or thread can start (limits.pids)"
     run -0 once --limit pids=16 -- probe forks 5
-    assert_equal "$output" 5
+    assert_equal "${lines[*]}" "5 runcage: warning: killed what the command left running: probe"
 }
 
 # bats test_tags=native

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
+#include "libcontainer-c/backend/native/leftovers.h"
 
 #include <poll.h>
 
@@ -29,11 +30,12 @@ struct job {
     int status;
     int64_t drain_until_ms; /* 0 while it lives; then how long its terminal may wait for a reader */
     size_t drained;
-    int line;     /* -1 once the deputy is gone */
-    int master;   /* of its terminal; -1 for none */
-    int outer;    /* the host's terminal */
-    int64_t pids; /* for the container's init, the limit that it started with; otherwise 0 */
-    int demands;  /* leads to the process that signals its foreground */
+    struct leftovers leftovers; /* `output` is -1 unless they are still to be waited for */
+    int line;                   /* -1 once the deputy is gone */
+    int master;                 /* of its terminal; -1 for none */
+    int outer;                  /* the host's terminal */
+    int64_t pids;               /* for the container's init, the limit that it started with; otherwise 0 */
+    int demands;                /* leads to the process that signals its foreground */
     struct held_line held;
     struct pump input, output;
 };

@@ -47,6 +47,10 @@ static void hear_deputy(struct guest *guest, struct job *job)
         signal_group(job, SIGKILL);
     } else if ((note.kind == NOTE_SIGNAL && !job->drain_until_ms) || note.kind == NOTE_SIGNAL_ALL) {
         kill(note.kind == NOTE_SIGNAL ? job->pid : -1, note.number);
+    } else if (note.kind == NOTE_SIGNAL_GROUP && job->drain_until_ms && job->leftovers.output >= 0) {
+        if (note.number == SIGINT || note.number == SIGTERM || note.number == SIGHUP ||
+            note.number == SIGQUIT)
+            job->status = W_EXITCODE(0, note.number);
     } else if (note.kind == NOTE_SIGNAL_GROUP) {
         signal_group(job, note.number);
     } else if (note.kind == NOTE_PIDS) {
@@ -77,6 +81,21 @@ static void reap(struct guest *guest)
     }
 }
 
+/* As the native reaper does. */
+static bool awaits_leftovers(const struct guest *guest, struct job *job)
+{
+    job->leftovers.proc = guest->processes;
+    if (job->leftovers.output < 0)
+        return false;
+    if (job->line >= 0 && WIFEXITED(job->status) && !leftovers_are_done(&job->leftovers)) {
+        job->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
+        return true;
+    }
+    fd_close(&job->leftovers.output);
+    fd_close(&job->leftovers.errors);
+    return false;
+}
+
 /* Returns when it is next due. A reader that has stopped holds up only its own job. */
 static int64_t see_dead_jobs_out(struct guest *guest)
 {
@@ -87,6 +106,10 @@ static int64_t see_dead_jobs_out(struct guest *guest)
 
         if (!job->drain_until_ms)
             continue;
+        if (awaits_leftovers(guest, job)) {
+            due = MIN(due, clock_now_ms() + LEFTOVERS_INTERVAL_MS);
+            continue;
+        }
         if (job->line >= 0 && !terminal_drain(job) && clock_now_ms() < job->drain_until_ms) {
             due = MIN(due, job->drain_until_ms);
             continue;

@@ -149,12 +149,20 @@ static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
     job->pid = fork();
     if (job->pid == 0)
         become_job(&arena, &order, fds, terminal, demands);
+    if (job->pid > 0 && order.first && !order.as_pid_1) {
+        job->leftovers.output = fd_take(&fds[JOB_OUTPUT]);
+        job->leftovers.errors = fd_take(&fds[JOB_ERRORS]);
+    }
     return job->pid > 0 || fail_errno(err, "fork inside gVisor");
 }
 
 struct job job_spawn(int line)
 {
-    struct job job = {.line = line, .master = -1, .outer = -1, .demands = -1};
+    struct job job = {.line = line,
+                      .master = -1,
+                      .outer = -1,
+                      .demands = -1,
+                      .leftovers = {.own_user = GUEST_ID, .output = -1, .errors = -1}};
     int fds[JOB_DESCRIPTORS] = {-1, -1, -1, -1, -1};
     struct message failure = {.kind = MESSAGE_FAILED};
     struct error unheard;

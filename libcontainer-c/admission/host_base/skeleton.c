@@ -31,8 +31,8 @@ static const struct pair files[] = {
     {"etc/hostname", "runcage\n"},
     {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"},
-    {"etc/passwd", "root:x:0:0:root:/root:/bin/sh\ndaemon:x:1:1:daemon:/:/bin/false\n"
-                   "bin:x:2:2:bin:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+    {"etc/passwd", "root:*:0:0:root:/root:/bin/sh\ndaemon:*:1:1:daemon:/:/bin/false\n"
+                   "bin:*:2:2:bin:/:/bin/false\nnobody:*:65534:65534:nobody:/:/bin/false\n"},
 };
 
 static int make_parent(const struct snapshot *snapshot, const char *path, struct error *err)

@@ -9,8 +9,11 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/backend/native/leftovers.h"
 #include "libcontainer-c/linux/process.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -20,7 +23,9 @@
 
 struct reaper {
     struct setup *setup;
-    pid_t command;
+    pid_t command; /* 0 once it has ended */
+    int status;
+    struct leftovers leftovers;
     int listener; /* for the calls that ask how large the machine is; -1 for none */
 };
 
@@ -65,23 +70,6 @@ static int start_command(void *argument)
     workload_execute(reaper->setup);
 }
 
-/* The command is in the reaper's process group, as a script's commands are in the script's. So what the
- * terminal or the workload sends to that group has reached it already, and only the host's signals are passed
- * on. Those that ask a job to end go to the whole group, as a terminal would send them. */
-static void pass_on(const struct reaper *reaper, const struct signalfd_siginfo *caught)
-{
-    const int signal = (int)caught->ssi_signo;
-    const bool from_host = caught->ssi_pid == 0 && caught->ssi_code != SI_KERNEL;
-    const bool ends_a_job = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-
-    /* A terminal that hangs up tells only the leader of its session. */
-    if (!from_host && (signal != SIGHUP || caught->ssi_code != SI_KERNEL))
-        return;
-
-    const pid_t group = getpgid(reaper->command);
-    kill(!ends_a_job || group < 0 ? reaper->command : group == getpid() ? 0 : -group, signal);
-}
-
 /* Pid 1 cannot die of its own signal, so the warden is told which one ended the command. */
 static _Noreturn void end_as(const struct reaper *reaper, int status)
 {
@@ -94,13 +82,44 @@ static _Noreturn void end_as(const struct reaper *reaper, int status)
     _exit(128 + WTERMSIG(status));
 }
 
-static void reap(const struct reaper *reaper)
+/* The command is in the reaper's process group, as a script's commands are in the script's. So what the
+ * terminal or the workload sends to that group has reached it already, and only the host's signals are passed
+ * on. Those that ask a job to end go to the whole group, as a terminal would send them. */
+static void pass_on(const struct reaper *reaper, const struct signalfd_siginfo *caught)
+{
+    const int signal = (int)caught->ssi_signo;
+    const bool from_host = caught->ssi_pid == 0 && caught->ssi_code != SI_KERNEL;
+    const bool ends_a_job = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+
+    /* The host or the terminal interrupts the wait for what the command left running. */
+    if (reaper->command == 0 && caught->ssi_pid == 0 && ends_a_job)
+        end_as(reaper, W_EXITCODE(0, signal));
+    if (reaper->command == 0)
+        return;
+
+    /* A terminal that hangs up tells only the leader of its session. */
+    if (!from_host && (signal != SIGHUP || caught->ssi_code != SI_KERNEL))
+        return;
+
+    const pid_t group = getpgid(reaper->command);
+    kill(!ends_a_job || group < 0 ? reaper->command : group == getpid() ? 0 : -group, signal);
+}
+
+static void reap(struct reaper *reaper)
 {
     int status = 0;
+    pid_t pid = 0;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-        if (pid == reaper->command)
-            end_as(reaper, status);
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid != reaper->command)
+            continue;
+        reaper->command = 0;
+        reaper->status = status;
+    }
+
+    /* With no child, nothing is left. Nor is anything waited for after a command that was killed. */
+    if (reaper->command == 0 && ((pid < 0 && errno == ECHILD) || !WIFEXITED(reaper->status)))
+        end_as(reaper, reaper->status);
 }
 
 static _Noreturn void watch(struct reaper *reaper, int signals)
@@ -109,7 +128,9 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
         struct pollfd events[] = {{signals, POLLIN, 0}, {reaper->listener, POLLIN, 0}};
         struct signalfd_siginfo caught;
 
-        (void)poll(events, COUNT_OF(events), -1);
+        if (poll(events, COUNT_OF(events), reaper->command ? -1 : LEFTOVERS_INTERVAL_MS) == 0 &&
+            leftovers_are_done(&reaper->leftovers))
+            end_as(reaper, reaper->status);
         if (events[1].revents & POLLIN)
             share_answer_call(reaper->setup, reaper->listener);
         else if (events[1].revents)
@@ -147,8 +168,13 @@ void reaper_main(struct setup *setup)
     /* If the command has reported a failure, the warden may have stopped listening. */
     (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
 
-    /* A command that closes one of these is to be the last that had it open. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        close(fd);
+    share_answer_promptly(reaper.listener);
+
+    /* A command that closes its input is to be the last that had it open. */
+    close(STDIN_FILENO);
+    reaper.leftovers = (struct leftovers){.proc = open("/proc", O_PATH | O_CLOEXEC),
+                                          .own_user = UINT32_MAX,
+                                          .output = STDOUT_FILENO,
+                                          .errors = STDERR_FILENO};
     watch(&reaper, signals);
 }

@@ -19,4 +19,5 @@ MUST_CHECK bool share_change(struct setup *setup, struct share share, struct err
 /* share_calls.c. From now on, the caller's and its children's system calls that tell the machine's size wait
  * for share_answer_call on `*listener`. That stays -1 if they need not, or cannot. */
 MUST_CHECK bool share_intercept_calls(struct share share, int *listener, struct error *err);
+void share_answer_promptly(int listener);
 void share_answer_call(const struct setup *setup, int listener);

@@ -29,11 +29,23 @@ bool share_intercept_calls(struct share share, int *listener, struct error *err)
         BPF_STMT(BPF_RET | BPF_K, share.memory > 0 ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    const struct filter filter = {{(char *)program, sizeof program}, SECCOMP_FILTER_FLAG_NEW_LISTENER};
+    const struct bytes code = {(char *)program, sizeof program};
 
-    /* A process can have one listener alone. EBUSY says that the container that we run in has taken it. */
-    return (share.cpus == 0 && share.memory == 0) || filter_load(&filter, listener, err) ||
-           err->code == EBUSY;
+    /* Without the second flag, a call that a signal had interrupted could still be answered, into memory that
+     * its caller has reused. So nothing is intercepted before Linux 5.19, where that gives EINVAL. EBUSY says
+     * that the container that we run in has the one listener that a process can have. */
+    return (share.cpus == 0 && share.memory == 0) ||
+           filter_load(&(struct filter){code, SECCOMP_FILTER_FLAG_NEW_LISTENER | FILTER_FLAG_WAIT_KILLABLE},
+                       listener, err) ||
+           err->code == EINVAL || err->code == EBUSY;
+}
+
+/* The reaper then runs at once, on the caller's CPU, which leaves a signal less time to interrupt the call.
+ * It takes Linux 6.6, whose headers call it SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP. */
+void share_answer_promptly(int listener)
+{
+    if (listener >= 0)
+        (void)ioctl(listener, SECCOMP_IOW(4, __u64), 1UL);
 }
 
 static bool write_result(const struct seccomp_notif *call, uint64_t address, void *result, size_t length)
