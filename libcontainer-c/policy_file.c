@@ -63,6 +63,13 @@ bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, str
 {
     struct policy_file file = {.path = policy_file_find(arena, runtime)};
 
+    /* `su` and `setpriv` can leave another user's HOME in place. */
+    if (file.path && !runtime->policy && !text_equal(file.path, SYSTEM_POLICY) &&
+        lstat(file.path, &file.status) < 0 && errno == EACCES)
+        return fail(err,
+                    "user %u may not look for a policy at %s: permission denied (use sudo, or set HOME and "
+                    "XDG_CONFIG_HOME to this user's own)",
+                    geteuid(), file.path);
     return policy_file_read(arena, &file, err) && policy_file_check_owner(&file, err) &&
            policy_parse(arena, file.path, file.text, policy, err);
 }

@@ -10,10 +10,9 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
-enum { LEAST_CPU_CHECK_MS = 5, SCRATCH_CHECK_MS = 5, DYING_MS = 200 };
+enum { LEAST_CPU_CHECK_MS = 5, DYING_MS = 200 };
 
 bool warden_open(struct warden *warden, struct error *err)
 {
@@ -67,6 +66,10 @@ void warden_start_clock(struct warden *warden)
     warden->started_ms = clock_now_ms();
     if (warden->plan->limits[LIMIT_CPU_TIME] != NO_LIMIT)
         warden->cpu_check_ms = warden->started_ms;
+
+    /* A user has only 128 fanotify groups, and an engine's many lasting containers would take them all. */
+    if (warden->plan->has_reaper)
+        scratch_watch_start(&warden->scratch, warden->sandbox->tmpfs);
 }
 
 /* The process leads a session, so its group is what an exec has in place of a cgroup. */
@@ -125,20 +128,10 @@ static void check_cpu_time(struct warden *warden, int64_t now)
         log_warning("%s", err.message);
 }
 
-/* The kernel does not count the writes that a full tmpfs refuses. A workload tends to complain of one
- * before it cleans up, so look whenever it has said something, and at the end. */
 void warden_check_scratch(struct warden *warden)
 {
-    FOR_EACH (tmpfs, warden->sandbox->tmpfs) {
-        struct statfs status;
-
-        if (fstatfs(*tmpfs, &status) < 0)
-            continue;
-        if (status.f_blocks > 0 && status.f_bavail == 0)
-            warden->caps_hit |= 1U << LIMIT_SCRATCH;
-        if (status.f_files > 0 && status.f_ffree == 0)
-            warden->caps_hit |= 1U << LIMIT_SCRATCH_FILES;
-    }
+    warden->caps_hit |= scratch_look(warden->sandbox->tmpfs);
+    scratch_watch_close(&warden->scratch);
 }
 
 static void check_caps(struct warden *warden, const struct pollfd memory_events[MEMORY_ALARMS])
@@ -153,10 +146,6 @@ static void check_caps(struct warden *warden, const struct pollfd memory_events[
         check_cpu_time(warden, now);
     if (now >= wall_deadline(warden))
         stop(warden, LIMIT_WALL_TIME);
-    if (now >= warden->scratch_checked_ms + SCRATCH_CHECK_MS) {
-        warden->scratch_checked_ms = now;
-        warden_check_scratch(warden);
-    }
 }
 
 /* These are about the warden's own children, writes and timer. */
@@ -183,6 +172,7 @@ static bool pass_signals_on(struct warden *warden)
         else if (!is_own_signal(&caught))
             pidfd_signal(warden->sandbox->pidfd, signal);
         nudged |= signal == SIGCHLD;
+        warden->interrupted |= signal == SIGINT && caught.ssi_code == SI_KERNEL;
     }
     return nudged;
 }
@@ -214,6 +204,7 @@ bool warden_watch(struct warden *warden, int fd)
         CONTAINER = MEMORY + MEMORY_ALARMS,
         TETHER,
         KNOCK,
+        SCRATCH,
         WATCHED
     };
 
@@ -227,6 +218,7 @@ bool warden_watch(struct warden *warden, int fd)
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
             [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
+            [SCRATCH] = {.fd = scratch_watch_fd(&warden->scratch), .events = POLLIN},
         };
 
         /* Input stays with the caller until there is a workload to read it. */
@@ -235,8 +227,11 @@ bool warden_watch(struct warden *warden, int fd)
             events[STREAM_INPUT].fd = -1;
 
         const int64_t deadline = MIN(wall_deadline(warden), warden->cpu_check_ms);
+        const int64_t next_look = MIN(warden->memory.check_ms, scratch_watch_deadline(&warden->scratch));
         wake_up_at(&warden->wake_up, deadline);
-        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, warden->memory.check_ms)));
+        (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, next_look)));
+        warden->caps_hit |=
+            scratch_watch_serve(&warden->scratch, warden->sandbox->tmpfs, events[SCRATCH].revents != 0);
 
         const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {

@@ -9,6 +9,7 @@
 #include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/memory.h"
 #include "libcontainer-c/warden/relay.h"
+#include "libcontainer-c/warden/scratch_watch.h"
 
 /* See suspend.h. */
 struct wake_up {
@@ -38,8 +39,10 @@ struct warden {
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
     int64_t started_ms;         /* NEVER until then, like the one below */
     int64_t cpu_check_ms;
-    int64_t scratch_checked_ms;
+    struct scratch_watch scratch;
     struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
+    int fatal_signal;          /* that the command died of; 0 if it exited, or has not ended */
+    bool interrupted;          /* the caller's terminal has sent SIGINT */
     unsigned caps_hit;         /* a bit for each enum limit */
     unsigned caps_watched; /* likewise: those that the warden watches because the kernel does not hold them */
     enum limit stopped_by; /* LIMITS unless the warden has ended the run */
@@ -57,6 +60,7 @@ struct warden {
                      .signals = -1,                          \
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \
+                     .scratch.writes = -1,                   \
                      .tether = -1,                           \
                      .memory = NO_MEMORY_WATCH,              \
                      .wake_up.deadline_ms = NEVER,           \
@@ -79,6 +83,7 @@ void warden_start_clock(struct warden *warden);
 /* Keeps watch until `fd` is readable (true) or init has ended (false). `fd` may be -1. */
 bool warden_watch(struct warden *warden, int fd);
 
+/* Takes a last look at scratch, and ends the watch on it. */
 void warden_check_scratch(struct warden *warden);
 
 /* What the lifecycle knows about an ending, and the warden cannot see. */
