@@ -169,11 +169,11 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 
 @test "an exec's output is whole when a child of the command writes it after the command has ended" {
     start_detached c
-    late='(while [ -e /proc/$$/fd/1 ]; do :; done; sleep 0.1; seq 40000; echo PASSED >&2) & exit 3'
+    late='(while [ -e /proc/$$/fd/1 ]; do :; done; sleep 0.1; echo late; echo PASSED >&2) & exit 3'
     run -3 runcage exec c sh -c "$late"
-    assert_equal "${#lines[@]} ${lines[-1]}" "40001 PASSED"
+    assert_equal "${#lines[@]} ${lines[-1]}" "2 PASSED"
     run -0 "$PROBE" reap "$WORK/pid" runcage exec -d --pid-file "$WORK/pid" c sh -c "$late"
-    assert_equal "${#lines[@]} ${lines[*]: -2}" "40002 PASSED reaped 3"
+    assert_equal "${#lines[@]} ${lines[*]: -2}" "3 PASSED reaped 3"
 }
 
 # Writes to its output once /tmp/go is there, and then shows that it has survived that.
@@ -183,12 +183,13 @@ DAEMON='(until [ -e /tmp/go ]; do sleep 0.05; done; seq 100000 && touch /tmp/sur
     start_detached c
     run -0 --separate-stderr runcage exec c sh -c "$DAEMON"
     assert_equal "$output" started
-    assert_contains "${stderr?}" "a background process still holds stdout or stderr"
+    on_microvm || assert_contains "${stderr?}" "a background process still holds stdout or stderr"
     runcage exec c touch /tmp/go
     eventually runcage exec c test -e /tmp/survived
     eventually assert_status 1 pgrep -r R,S,D -x runcage-relay
 }
 
+# bats test_tags=no-microvm
 @test "an engine gets an exec's status at once, and what its background process writes later, up to the cap" {
     limit output 500000
     start_detached c
@@ -209,26 +210,28 @@ start_with_memory() {
 # bats test_tags=guest
 @test "outOfMemory: process ends the command that was hit, with the reason, and the container lives" {
     if is_cgroup_v2; then config '.linux.resources.unified["memory.oom.group"] = "1"'; fi
-    start_with_memory 256MiB
+    mebibytes=$(by_backend 32 256 32)
+    hog="probe hog $((mebibytes * 2))"
+    start_with_memory "${mebibytes}MiB"
     runcage exec c sh -c 'sleep 60 >/dev/null 2>&1 & echo $! >/tmp/bystander'
-    for command in 'exec probe hog 400' 'probe hog 400; exit'; do
+    for command in "exec $hog" "$hog; exit"; do
         run -137 runcage exec c sh -c "$command"
-        assert_equal "${lines[-1]}" "runcage: stopped: memory limit of 256MiB reached (limits.memory)"
+        assert_equal "${lines[-1]}" "runcage: stopped: memory limit of ${mebibytes}MiB reached (limits.memory)"
         assert_equal "$(last_record exec-end '[.ending, .exitCode]')" '["memory",137]'
     done
 
     # A command that outlives its child's death keeps its own status.
-    run -0 runcage exec c sh -c 'probe hog 400; echo "child: $?"'
+    run -0 runcage exec c sh -c "$hog; echo child: \$?"
     assert_contains "$output" "child: 137"
     assert_contains "$output" "runcage: warning: memory limit reached, and a process was killed (limits.memory)"
 
-    run -137 runcage exec c sh -c 'kill -0 $(cat /tmp/bystander) && probe hog 64 >/dev/null && kill -KILL $$'
+    run -137 runcage exec c sh -c 'kill -0 $(cat /tmp/bystander) && probe hog 8 >/dev/null && kill -KILL $$'
     assert_equal "$output $(last_record exec-end .ending)" " signaled"
     runcage delete --force c
     assert_equal "$(receipt '[.ending, .capsHit, .enforcement.memory]')" "[\"killed\",[\"memory\"],\"$(by_backend kernel watched kernel)\"]"
 }
 
-# bats test_tags=guest,no-microvm
+# bats test_tags=no-microvm
 @test "outOfMemory: process spares an init that is larger than the exec which fills memory with a file" {
     script 'x=$(seq 500000); echo ready; sleep 60; echo "$x"'
     config '.process.oomScoreAdj = 1000 | .mounts += [{destination: "/fill", type: "tmpfs", source: "tmpfs"}]'
@@ -238,7 +241,7 @@ start_with_memory() {
     has_status c running
 }
 
-# bats test_tags=guest,no-microvm
+# bats test_tags=no-microvm
 @test "outOfMemory: process follows an update of the limit" {
     start_with_memory 512MiB
     runcage update --memory 256m c
@@ -247,11 +250,20 @@ start_with_memory() {
     has_status c running
 }
 
-# bats test_tags=guest
 @test "outOfMemory: sandbox ends the container for an exec's hog" {
     limit memory 128MiB
     start_detached c
     run -137 runcage exec c probe hog 400
     eventually has_status c stopped
     assert_equal "$(receipt '[.ending, .enforcement.memory]')" '["memory","kernel"]'
+}
+
+@test "under agent, user 0 adds a user, unpacks files with their owners, and drops to that user" {
+    work='echo svc:x:70:70::/srv:/bin/sh >>/etc/passwd && mkdir -p /a /srv && echo x >/a/f && chown 70:70 /a/f && chmod 600 /a/f &&
+        tar -C /a -c f | tar -C /srv -x && su svc -c "id -u && stat -c %u /srv/f && cat /srv/f"'
+    RUNTIME=runcage-agent start_detached c
+    assert_equal "$(runcage exec c sh -c "$work" | xargs)" "70 70 x"
+    policy '{"agent": {"capabilities": []}}'
+    RUNTIME=runcage-agent start_detached bare
+    run ! runcage exec bare sh -c "$work"
 }

@@ -1,12 +1,15 @@
 /* The watch over the link and the jobs. */
 #include "cmd/vminit/vminit.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -15,7 +18,7 @@
 /* What its two pipes can hold. More is from a child that it left behind. */
 enum { MOST_DRAINED_BYTES = 2 << 20 };
 
-enum { DELIVERY_CHECK_MS = 10 };
+enum { DELIVERY_CHECK_MS = 10, GRACE_MS = 2000 };
 
 enum { LINK, CHILDREN, ALARMS, JOBS = ALARMS + 2 };
 enum { CHANNEL, FIRST_FLOW, FOR_EACH_JOB = FIRST_FLOW + FLOWS };
@@ -159,9 +162,25 @@ static void reap(struct guest *guest, int children)
                 job_hear_start_result(guest, job);
             job->status = commands_status(job, status);
             job->phase = JOB_DEAD;
+            if (job != guest->first && job->sandbox.terminal < 0)
+                job->grace_until_ms = clock_now_ms() + GRACE_MS;
             link_say(&guest->link, FRAME_DEAD, job->id, NULL, 0);
         }
     }
+}
+
+/* A daemon that has kept an exec's output would die of SIGPIPE if nobody read it. */
+static void discard_rest(int output)
+{
+    struct error err;
+    char discarded[4096];
+
+    if (output < 0 || fork() != 0)
+        return;
+    if (fd_close_from(STDERR_FILENO + 1, output, &err) && fcntl(output, F_SETFL, 0) == 0)
+        while (read(output, discarded, sizeof discarded) > 0)
+            continue;
+    _exit(0);
 }
 
 /* Its end is told only once the host has passed on all that it wrote. */
@@ -169,15 +188,21 @@ static void see_out(struct guest *guest, struct job *job)
 {
     bool delivered = true;
 
+    job->has_grace = clock_now_ms() < job->grace_until_ms;
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         struct flow *flow = &job->flows[stream];
 
         while (flow_interest(flow).fd >= 0) {
             const size_t moved = flow_serve(flow, &guest->link);
 
+            if (job->has_grace)
+                break;
             job->drained += moved;
-            if (moved == 0 || job->drained > MOST_DRAINED_BYTES)
-                flow_end(flow, &guest->link);
+            if (moved > 0 && job->drained <= MOST_DRAINED_BYTES)
+                continue;
+            if (job->grace_until_ms)
+                discard_rest(flow->fd);
+            flow_end(flow, &guest->link);
         }
         delivered &= flow->fd < 0 && flow->held == 0;
     }
@@ -214,6 +239,16 @@ static void serve_job(struct guest *guest, struct job *job, const struct pollfd 
             flow_serve(&job->flows[i], &guest->link);
 }
 
+static int time_to_wait(const struct guest *guest)
+{
+    int64_t due = guest->is_delivering ? clock_now_ms() + DELIVERY_CHECK_MS : NEVER;
+
+    FOR_EACH (job, guest->jobs)
+        if ((*job)->phase == JOB_DEAD && (*job)->has_grace)
+            due = MIN(due, (*job)->grace_until_ms);
+    return clock_timeout_until(due);
+}
+
 static bool serve_once(struct guest *guest, int children)
 {
     OWNED_ARENA arena = {0};
@@ -221,7 +256,7 @@ static bool serve_once(struct guest *guest, int children)
     struct pollfd *events = arena_alloc(&arena, JOBS + FOR_EACH_JOB * count, sizeof *events);
 
     list_interests(guest, children, events);
-    (void)poll(events, JOBS + FOR_EACH_JOB * count, guest->is_delivering ? DELIVERY_CHECK_MS : -1);
+    (void)poll(events, JOBS + FOR_EACH_JOB * count, time_to_wait(guest));
     if (events[ALARMS].revents || events[ALARMS + 1].revents)
         container_report_caps(guest);
     for (size_t i = 0; i < count; i++)

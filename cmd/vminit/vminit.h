@@ -17,7 +17,9 @@ struct job {
     struct flow flows[FLOWS];
     int peer; /* of its terminal, which so lasts while the workload has it closed; -1 for none */
     int status;
-    size_t drained; /* since it died */
+    int64_t grace_until_ms; /* once an exec has died, how long its children have to finish their output */
+    bool has_grace;         /* that time had not passed at the last look */
+    size_t drained;         /* since that time has passed */
 };
 
 struct guest {
