@@ -10,8 +10,9 @@ load helpers
     annotate io.kubernetes.cri.image-name registry.example.org/shop/web:1.2.3
     config '.process.env += [range(30) | "SERVICE_\(.)_TOKEN=made-up"]'
     args sleep 30
-    start_detached "$id"
-    jq '.process | .args = ["/bin/sh", "-c", "true"]' config.json >probe.json
+    on_native || policy '{"agent": {"backend": "'"$BACKEND"'"}}'
+    RUNTIME=runcage-agent start_detached "$id"
+    jq '.process | del(.rlimits) | .args = ["/bin/sh", "-c", "true"]' config.json >probe.json
     before=$(stat -c %s "$AUDIT")
     runcage exec --process probe.json "$id" </dev/null
     bytes=$(($(stat -c %s "$AUDIT") - before))

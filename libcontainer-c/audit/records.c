@@ -317,7 +317,8 @@ static bool has_decision(decision_list decisions, const struct decision *wanted)
 }
 
 /* An engine sends the container's variables and capabilities again with every health check. The receipt has
- * the decisions about those, so only new ones are written here. */
+ * the decisions about those, so only new ones are written here. A "set" fills in from the profile what the
+ * caller left open, in every exec alike. */
 static void put_exec(const struct entry *entry, struct json_writer *writer)
 {
     const struct provenance *exec = entry->provenance;
@@ -328,7 +329,7 @@ static void put_exec(const struct entry *entry, struct json_writer *writer)
         put_versions(exec, writer);
     put_command(exec, writer);
     FOR_EACH (decision, exec->decisions)
-        if (!has_decision(entry->containers->decisions, decision))
+        if (!text_equal(decision->action, "set") && !has_decision(entry->containers->decisions, decision))
             LIST_PUSH(&arena, new_decisions, *decision);
     if (new_decisions.count > 0)
         shape_encode(&decisions_shape, &new_decisions, "decisions", writer);

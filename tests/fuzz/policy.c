@@ -47,12 +47,17 @@ static void check_profile(struct arena *arena, const struct profile *profile)
 
 void fuzz_one(struct arena *arena, struct bytes input)
 {
+    struct problems problems = {.arena = arena};
     struct policy policy;
 
+    /* What `policy check` passes must start, and its first error must be the one that a start gives. */
+    policy_examine(arena, "input", input, &policy, &problems);
     if (!policy_parse(arena, "input", input, &policy, &err)) {
         require(text_starts_with(err.message, "input:"));
+        require(problems.messages.count > 0 && text_equal(problems.messages.items[0], err.message));
         return;
     }
+    require(problems.messages.count == 0);
     /* To check the built-in profiles would take most of the time, where the input does not touch them. */
     FOR_EACH (profile, policy.profiles)
         if (strstr(input.data, arena_format(arena, "\"%s\"", profile->name))) {
