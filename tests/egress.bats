@@ -105,10 +105,9 @@ assert_confined() {
     assert_equal "$(destinations)" "web.test:7 denied x1, other.test:80 allowed x1"
 }
 
-# glibc's resolver waits for an answer over TCP in read, which runsc does not let block.
 @test "DNS works over TCP, at any address, and says nothing of reverse lookups" {
     allow web.test:80
-    run -0 in_shell "export RES_OPTIONS=$(by_backend use-vc '' use-vc)"'; curl -s web.test; curl -s other.test; getent hosts 10.77.0.2
+    run -0 in_shell 'export RES_OPTIONS=use-vc; curl -s web.test; curl -s other.test; getent hosts 10.77.0.2
         busybox nslookup -type=a web.test 10.77.0.2 | grep -c 198.18.0.1; busybox nslookup -type=txt secret.test 10.77.0.2 | grep -c NXDOMAIN'
     assert_equal "$(xargs <<<"$output"); $(names_asked)" "hello 1 1; web.test"
     assert_equal "$(destinations)" "web.test:80 allowed x1, other.test:0 denied x1, secret.test:0 denied x1"

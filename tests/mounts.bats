@@ -119,7 +119,7 @@ refuses_source() {
     "$PROBE" unix-listen "$WORK/data/hidden.sock" 3>&-
     bind_mount "$WORK/data" /workspace/data ro
     script 'probe unix /workspace/data/hidden.sock; probe unix-listen /tmp/own; probe unix /tmp/own; mkdir /tmp/a; probe rename /tmp/own /tmp/a/own'
-    assert_equal "$(runcage run c | xargs)" "$(by_backend EACCES EPERM ECONNREFUSED) ok ok"
+    assert_equal "$(runcage run c | xargs)" "$(by_backend EACCES ECONNREFUSED) ok ok"
     mkdir rootfs/tmp
     assert_equal "$(runcage-trusted run c | xargs)" "ok ok ok"
 }

@@ -77,7 +77,8 @@ static bool enforce_devpts(struct enforcement *e, struct mount *mount)
 static bool require_read_only(struct enforcement *e, struct mount *mount)
 {
     return mount_is_read_only(&mount->options) ||
-           refuse(e, "enforce", "mount %s is a writable %s", mount->destination, mount->type);
+           refuse(e, "enforce", "mount %s is a writable %s, as in a privileged container", mount->destination,
+                  mount->type);
 }
 
 static const struct mount_class {

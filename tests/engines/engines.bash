@@ -158,9 +158,7 @@ allow_mock_host() {
         '{default: {limits: {wallTime: "10m"}, network: {allow: ["mock.example:80"], private: [$outside + "/32"]}}}')"
 }
 
-# With nc, because wget reads without polling, which fails on runsc 20221219's host sockets.
-FETCH_BOTH='for name in mock.example other.example; do
-    printf "GET / HTTP/1.0\r\nHost: $name\r\n\r\n" | nc $name 80 2>/dev/null | grep -x hello || echo denied; done'
+FETCH_BOTH='for name in mock.example other.example; do wget -qO- http://$name/ 2>/dev/null || echo denied; done'
 
 # gVisor's kernel claims this version.
 GVISOR_KERNEL=4.4.0
