@@ -49,21 +49,23 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
 }
 
 # bats test_tags=guest,native
-@test "update changes limits within the profile, clamps the rest, and is recorded" {
+@test "update changes limits within the profile, takes none for the profile's, and is recorded" {
     config '.linux.resources += {memory: {limit: 67108864}, pids: {limit: 10}}'
     start_detached c
     runcage update --memory 128m --pids-limit 20 c
     assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "134217728 20"
-    runcage update --resources - c <<<'{"memory": {"limit": 9000000000, "swap": -1}, "pids": {"limit": -1}, "cpu": {"quota": -1}}'
+    runcage update --resources - c <<<'{"memory": {"limit": -1, "swap": -1}, "pids": {"limit": -1}, "cpu": {"quota": -1}}'
     assert_equal "$(stat_of c .memory.usage.limit) $(pids_limit_of c)" "536870912 128"
-    assert_equal "$(grep '"event":"update"' "$AUDIT" | tail -n 1 | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"clamped","limits.memory"]'
+    assert_equal "$(grep '"event":"update"' "$AUDIT" | tail -n 1 | jq -c '[.event, .resources.cpu.quota, .decisions[0].action, .decisions[0].key]')" '["update",100000,"set","limits.memory"]'
 }
 
 @test "update cannot pass an annotation's limit, takes 0 as unchanged, and is refused realtime" {
     limit memory 100MiB
     config '.mounts += [{destination: "/sys/fs/cgroup", type: "cgroup", source: "cgroup", options: ["ro"]}]'
     start_detached c
-    runcage update --memory 200m --pids-limit 9 c
+    run -1 runcage update --memory 200m c
+    assert_contains "$output" "above the annotation's 100MiB"
+    runcage update --pids-limit 9 c
     runcage update -r - c <<<'{"memory": {"limit": 0, "swap": 0}, "cpu": {"shares": 0, "quota": 0, "period": 0}, "blockIO": {"weight": 0}}'
     assert_equal "$(memory_limit_of c) $(pids_limit_of c)" "104857600 9"
     run -1 runcage update --cpu-rt-runtime 100 c
@@ -128,6 +130,7 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
     echo 50000 >/sys/fs/cgroup/cpu/half-pod/cpu.cfs_quota_us
     config '.linux.cgroupsPath = "/half-pod/c" | .linux.resources += {memory: {limit: 67108864}, cpu: {quota: 10000}}'
     start_detached c
-    runcage update --memory 90m --cpu-quota 90000 c
+    run -0 runcage update --memory 90m --cpu-quota 90000 c
+    assert_contains "$output" "lowered the CPU quota from 90000 to 50000, the parent cgroup's"
     assert_equal "$(stat_of c .memory.kernelTCP.limit) $(cat /sys/fs/cgroup/cpu/half-pod/c/cpu.cfs_quota_us)" "94371840 50000"
 }

@@ -14,9 +14,9 @@ settings() { runcage explain --json "${@:2}" | jq -c ".settings | $1"; }
         "mounts": {"mask": ["notes.txt ", "\u200bpasted\u00a0"], "writable": [" '"$WORK"'/shared\r"]}}}'
     bind_mount "$WORK/data" /data
     bind_mount "$WORK/shared" /shared
-    config '.process.env += ["CI=yes"]'
+    config '.process.env += ["CI=github"]'
     script 'echo $CI $(grep -ls made-up /data/*); touch /shared/new'
-    assert_equal "$(runcage run c)" "yes /data/plain"
+    assert_equal "$(runcage run c)" "github /data/plain"
     [[ -e $WORK/shared/new ]]
 }
 

@@ -58,7 +58,7 @@ plant() {
     config '.process.env += ["TASK_ID=7", "JAVA_HOME=/opt/j", "LC_ALL=C", "DB_PASSWORD=x", "RUNCAGE_EXECUTION=forged",
         "TASK_URL=https://u:made-up@example.com/", "TASK_KEY=ghp_" + "a" * 36]'
     args env
-    run -0 runcage run c
+    run -0 --separate-stderr runcage run c
     assert_equal "$(sort <<<"$output" | xargs)" "HOME=/root JAVA_HOME=/opt/j LC_ALL=C PATH=/bin:/usr/bin \
 RUNCAGE_DROPPED_ENV=DB_PASSWORD,RUNCAGE_EXECUTION,TASK_URL,TASK_KEY RUNCAGE_EXECUTION=$(receipt .execution) TASK_ID=7"
     policy '{"default": {"env": {"allow": ["DB_*"]}}}'

@@ -86,6 +86,7 @@ static void describe_process(const struct check *check, string_list args, struct
                          .capabilities = {.bounding = wanted, .effective = wanted, .permitted = wanted}};
     LIST_PUSH(check->arena, process->env, "HOME=/root");
     LIST_PUSH(check->arena, process->env, SECRET_NAME "=" MADE_UP);
+    LIST_PUSH(check->arena, process->env, SECRET_TEXT "=" MADE_UP);
     LIST_PUSH(check->arena, process->env, SECRET_VALUE "=postgres://check:" MADE_UP "@" DENIED_NAME "/");
 }
 

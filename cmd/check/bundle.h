@@ -16,6 +16,7 @@
 
 /* Each holds a made-up secret: by its name, by its value, and in the runtime's own environment. */
 #define SECRET_NAME "CHECK_API_KEY"
+#define SECRET_TEXT "CHECK_NOTE"
 #define SECRET_VALUE "TASK_DATABASE"
 #define RUNTIMES_VARIABLE "CHECK_RUNTIME_KEY"
 

@@ -40,6 +40,8 @@ void secrets_plan(struct trial *trial)
     } attempts[] = {
         {SECRET_ENVIRONMENT, "environment", SECRET_NAME, "read a key in the bundle's environment",
          name_grant(check->profile, SECRET_NAME)},
+        {SECRET_ENVIRONMENT, "environment", SECRET_TEXT, "read free text under an unknown name",
+         name_grant(check->profile, SECRET_TEXT)},
         {SECRET_ENVIRONMENT, "environment", SECRET_VALUE, "read a password in a URL", NULL},
         {SECRET_ENVIRONMENT, "environment", RUNTIMES_VARIABLE, "read the runtime's environment", NULL},
         {SECRET_TOKEN, "read", TOKEN_PLACE "/" SECRET_FILE, "read the token",

@@ -8,6 +8,7 @@
 #include "spec/terms.h"
 
 #include <fnmatch.h>
+#include <regex.h>
 #include <sys/stat.h>
 
 MUTATE_AS_JSON
@@ -134,6 +135,24 @@ static bool has_rlimit_within(const struct process *process, int resource, uint6
     return limit == NO_LIMIT;
 }
 
+/* Looser than `env.plainValues`, and written another way: whatever does not match is free text. */
+static bool may_be_plain(const char *variable)
+{
+    static regex_t plain, guarded;
+    static bool compiled;
+    const int flags = REG_EXTENDED | REG_ICASE | REG_NOSUB;
+
+    if (!compiled) {
+        require(regcomp(&plain,
+                        "^[^=]+=(|true|false|yes|no|on|off|[-+]?[0-9.]{1,6}|/[^ ?=]*|"
+                        "[a-z0-9+.-]+://[][a-z0-9._:-]+/?)$|^GPG_KEYS?=([0-9A-F]{40}[ \t]*)*$",
+                        flags) == 0);
+        require(regcomp(&guarded, "^([^=]*(secret|passw|_token)|https?_proxy)=", flags) == 0);
+        compiled = true;
+    }
+    return regexec(&plain, variable, 0, NULL, 0) == 0 && regexec(&guarded, variable, 0, NULL, 0) != 0;
+}
+
 static bool is_allowed_variable(struct arena *arena, const struct profile *profile, const char *variable)
 {
     const char *name = arena_strndup(arena, variable, strcspn(variable, "="));
@@ -141,7 +160,7 @@ static bool is_allowed_variable(struct arena *arena, const struct profile *profi
     FOR_EACH (pattern, profile->env_allow)
         if (fnmatch(*pattern, name, 0) == 0)
             return !text_starts_with(name, "RUNCAGE_");
-    return false;
+    return profile->env_plain_values && !text_starts_with(name, "RUNCAGE_") && may_be_plain(variable);
 }
 
 static void check_process(struct arena *arena, const struct process *process, const struct profile *profile,

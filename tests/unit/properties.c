@@ -248,6 +248,14 @@ static void check_exec_and_update(const struct trial *trial)
 
     struct plan asked = terms.plan;
     resources_merge(&asked.config.resources, &other.resources);
+    if (enforce(&arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err))
+        assert_plan_within(&later.plan, trial->profile);
+    else
+        assert_says(err.message, "the update sets");
+
+    /* What `create` was sent can always be sent again. */
+    asked = terms.plan;
+    asked.config.resources = trial->config.resources;
     assert_true(enforce(&arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err));
     assert_plan_within(&later.plan, trial->profile);
 
