@@ -64,7 +64,7 @@ assert_broken() {
 }
 
 @test "a submitter's text never reaches the terminal as control characters" {
-    config '.annotations["io.runcage.principal"] = "a\u001b[2J\u009b\u007fb" | .process.env += ["X\u0007=1"]'
+    config '.annotations["io.runcage.principal"] = "a\u001b[2J\u009b\u007fb" | .process.env += ["X\u0007=text"]'
     runcage run c
     for question in list "show c" "list --json" "show c --json"; do
         # shellcheck disable=SC2086 # a question and its arguments

@@ -118,7 +118,7 @@ assert_one_line() {
 }
 
 @test "explain lets no control character through" {
-    config '.process.env += ["A\u001b[2J\u009b=1"]'
+    config '.process.env += ["A\u001b[2J\u009b=text"]'
     assert_contains "$(runcage explain)" 'env A?[2J??'
 }
 

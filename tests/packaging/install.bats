@@ -50,7 +50,7 @@ assert_does_its_job() {
     config '.process.env += ["API_KEY=made-up"]'
     script 'echo "[$API_KEY]"; touch /new 2>/dev/null && echo written; exit 42'
     for name in runcage:'[]' runcage-default:'[]' runcage-agent:'[] written' runcage-trusted:'[made-up] written'; do
-        run -42 without_sources "${name%:*}" run c
+        run -42 --separate-stderr without_sources "${name%:*}" run c
         assert_equal "${lines[*]}" "${name#*:}"
     done
     without_sources runcage audit verify

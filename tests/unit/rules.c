@@ -304,7 +304,7 @@ TEST(what_goes_into_a_receipt_is_bounded)
     struct verdict verdict;
 
     for (int i = 0; i < 20001; i++)
-        LIST_PUSH(&arena, variables, arena_format(&arena, "'V%d='", i));
+        LIST_PUSH(&arena, variables, arena_format(&arena, "'V%d=text'", i));
     assert_false(admit(
         &(struct row){.process = arena_format(&arena, "'env': [%s]", strings_join(&arena, variables, ","))},
         &verdict));

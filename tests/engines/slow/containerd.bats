@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real containerd, through ctr. Its CRI handlers are tested in kubernetes.bats.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load ../engines
 
@@ -28,7 +28,8 @@ ending_of() { receipts "map(select(.container == \"$1\")) | last | [.ending, .ex
 
 @test "ctr runs a container with no secrets and a read-only base, and gets its status" {
     options=(--rm --env API_KEY=made-up localhost/test:1 c sh -c 'echo "[$API_KEY]"; touch /new 2>/dev/null && echo written; exit 42')
-    run -42 ctr_run "${options[@]}"
+    run -42 --separate-stderr ctr_run "${options[@]}"
+    assert_contains "$stderr" "runcage: warning: withheld the variable API_KEY (env.allow)"
     assert_equal "$output $(ending_of c)" '[] ["exited",42]'
     assert_engine_left_nothing $STATE
     RUNTIME=runc run -42 ctr_run "${options[@]}"
