@@ -61,9 +61,14 @@ struct pids_watch {
 /* Looks, and sets `due_ms`. True the first time that the limit is found reached. */
 bool processes_reach_limit(struct pids_watch *watch);
 
-/* memory.c. The host's kernel cannot kill a single process in here, so the guest kills the largest when it is
- * told to. Returns the job that the victim descends from, or NULL. */
-const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t count);
+/* memory.c. The host's kernel cannot kill a single process in here, so the guest does when it is told to. */
+struct oom_kill {
+    pid_t exec;         /* that the victim descended from; 0 if none did */
+    int64_t settled_ms; /* until then, an order may have been given before the kill */
+};
+
+/* Returns the job that the victim descends from, or NULL. */
+const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t count, struct oom_kill *last);
 
 /* keys.c. Only a process of a terminal's own session may ask for its foreground, so the job's process
  * takes the terminal and leaves one there. */

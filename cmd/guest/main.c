@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READER_PATIENCE_MS = 30000, BETWEEN_KILLS_MS = 100 };
+enum { READER_PATIENCE_MS = 30000 };
 
 struct guest {
     struct arena arena;
@@ -24,7 +24,7 @@ struct guest {
     int children;  /* a signalfd */
     int processes; /* our own /proc */
     struct pids_watch pids;
-    int64_t next_kill_ms;
+    struct oom_kill last_kill;
 };
 
 static void tell_deputy(const struct job *job, struct job_note note)
@@ -39,16 +39,13 @@ static void signal_group(const struct job *job, int signal)
         kill(job->pid, signal);
 }
 
-/* Orders that come right after a kill were given while its victim was still growing. */
 static void free_memory(struct guest *guest)
 {
-    if (clock_now_ms() < guest->next_kill_ms)
-        return;
+    const struct job *owner =
+        memory_kill_largest(guest->processes, guest->jobs.items, guest->jobs.count, &guest->last_kill);
 
-    const struct job *owner = memory_kill_largest(guest->processes, guest->jobs.items, guest->jobs.count);
     if (owner)
         tell_deputy(owner, (struct job_note){.kind = NOTE_OUT_OF_MEMORY});
-    guest->next_kill_ms = clock_now_ms() + BETWEEN_KILLS_MS;
 }
 
 static void hear_deputy(struct guest *guest, struct job *job)

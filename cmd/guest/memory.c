@@ -1,6 +1,7 @@
 /* The choice of a process to kill when the sandbox nears its memory cap. It follows the kernel's. */
 #include "cmd/guest/guest.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <signal.h>
@@ -8,7 +9,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-enum { MAX_ANCESTORS = 64 };
+enum { SETTLING_MS = 100, MAX_ANCESTORS = 64 };
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_GROUP = 5, STAT_SESSION = 6, STAT_RESIDENT_PAGES = 24 };
@@ -78,7 +79,7 @@ static struct process_stat choose_victim(int proc, const struct job *init)
     return victim;
 }
 
-const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t count)
+const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t count, struct oom_kill *last)
 {
     const struct job *init = NULL;
 
@@ -88,5 +89,14 @@ const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t c
 
     const struct process_stat victim = choose_victim(proc, init);
     const struct job *owner = find_owner(proc, victim, jobs, count);
-    return victim.pid > 0 && kill(victim.pid, SIGKILL) == 0 ? owner : NULL;
+    const pid_t exec = owner && owner != init ? owner->pid : 0;
+
+    /* An order that comes right after a kill may be about the same victim, and no bystander is to die of it.
+     * But a command such as `make -j` has several processes that grow at once. */
+    if (clock_now_ms() < last->settled_ms && (exec == 0 || exec != last->exec))
+        return NULL;
+    if (victim.pid == 0 || kill(victim.pid, SIGKILL) < 0)
+        return NULL;
+    *last = (struct oom_kill){exec, clock_now_ms() + SETTLING_MS};
+    return owner;
 }
