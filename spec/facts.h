@@ -86,9 +86,10 @@ struct guarded_path {
 
 /* The layer that an engine made for this one container. */
 struct layer_facts {
-    const char *path; /* the host directory that takes the writes; NULL if the root is no such layer */
-    bool holds_image; /* the storage driver keeps a whole copy of the image there too */
-    bool can_map_ids; /* examined only for a unique identity */
+    const char *path;    /* the host directory that takes the writes; NULL if the root is no such layer */
+    bool holds_image;    /* the storage driver keeps a whole copy of the image there too */
+    bool unknown_driver; /* there is no path, although the engine always makes a layer */
+    bool can_map_ids;    /* examined only for a unique identity */
 };
 
 /* Where a path that may become a scratch place leads in the root. */

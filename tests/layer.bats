@@ -63,6 +63,19 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     assert_equal "$(cat rootfs/top rootfs/copied | xargs)" "image engine"
 }
 
+# bats test_tags=native
+@test "the scratch places of a layer are one mount, unless the bundle itself asks for a read-only root" {
+    mkdir rootfs/app
+    ln -s app rootfs/workspace
+    mount_layer
+    config '.process.user = {uid: 1000, gid: 1000}'
+    script 'touch /tmp/a && ln /tmp/a /workspace/b && probe rename /app/b ~/c && rm /tmp/a ~/c && readlink /workspace'
+    assert_equal "$(runcage run c | xargs)" "ok app"
+    config '.root.readonly = true'
+    run -1 runcage run c
+    assert_contains "$output" "cross-device link"
+}
+
 @test "a layer's scratch places keep their owner and mode, unless the user could not write there" {
     install -d -m 1777 rootfs/tmp
     install -d -m 2775 -g 1000 rootfs/workspace
@@ -142,4 +155,13 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     start_detached c
     eventually test -S rootfs/tmp/socket
     assert_equal "$(runcage exec c probe unix /tmp/socket)" ok
+}
+
+@test "a layer that cannot be used is said to be so" {
+    mkdir -p "$WORK/io.containerd.runtime.v2.task/moby/c"
+    jq '.root.path = $root | .process.args = ["touch", "/root/new"]' --arg root "$PWD/rootfs" config.json \
+        >"$WORK/io.containerd.runtime.v2.task/moby/c/config.json"
+    run -0 runcage run --bundle "$WORK/io.containerd.runtime.v2.task/moby/c" c
+    assert_contains "$output" "its storage driver is unknown, so cp, diff, commit and restart miss what the workload writes"
+    [[ ! -e rootfs/root/new ]]
 }

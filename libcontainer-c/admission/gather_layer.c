@@ -167,12 +167,14 @@ void gather_layer(struct admission *admission, mount_table table)
 
     if (admission->handles.rootfs < 0)
         return;
-    if (is_mounted_snapshot(admission))
+    if (is_mounted_snapshot(admission)) {
         upper = find_upper(admission, table);
-    else if (stored.driver && (is_dockers_bundle(admission) || store_gives_layer(admission, &stored)))
+    } else if (stored.driver && (is_dockers_bundle(admission) || store_gives_layer(admission, &stored))) {
         upper = stored.driver->is_union ? path_resolve(admission->arena, stored.path, "diff") : NULL;
-    else
+    } else {
+        admission->facts.layer.unknown_driver = is_dockers_bundle(admission);
         return;
+    }
 
     /* A snapshot that is mounted read-only is a view of the image. */
     if (fstatvfs(admission->handles.rootfs, &status) < 0 && !fail_errno(&err, "examine the root"))

@@ -15,6 +15,11 @@ static bool is_about_input(const struct decision *decision)
     return text_starts_with(decision->subject, "input ") && !is_mask(decision);
 }
 
+static bool is_unused_layer(const struct decision *decision)
+{
+    return text_equal(decision->subject, "engine's layer");
+}
+
 static void warn_of_kind(decision_list decisions, bool (*is_of_kind)(const struct decision *))
 {
     size_t count = 0;
@@ -32,6 +37,7 @@ void warn_of_decisions(decision_list decisions)
 {
     warn_of_kind(decisions, is_mask);
     warn_of_kind(decisions, is_about_input);
+    warn_of_kind(decisions, is_unused_layer);
 }
 
 void warn_of_listen(const struct profile *profile)

@@ -1,5 +1,5 @@
 /* The root file system: where its writes go, and the kernel files to hide. */
-#include "spec/enforce/scratch_places.h"
+#include "spec/enforce/rules.h"
 
 #include "base/text.h"
 
@@ -71,11 +71,11 @@ static void choose_layer(struct enforcement *e)
         return;
     }
     e->plan->layered = true;
-    if (unmappable && !e->plan->idle)
-        decide(
-            e, "overlaid", "root", NULL, "identity",
-            "the kernel cannot map the IDs of the engine's layer, so cp, diff, commit and restart miss what "
-            "the workload writes");
+    if ((unmappable || layer->unknown_driver) && !e->plan->idle)
+        decide(e, "overlaid", "engine's layer", NULL, unmappable ? "identity" : "root",
+               arena_format(e->arena, "%s, so cp, diff, commit and restart miss what the workload writes",
+                            unmappable ? "the kernel cannot map the IDs in it"
+                                       : "its storage driver is unknown"));
     else if (!e->config->root.readonly && e->profile->root != ROOT_READ_ONLY)
         decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
 }

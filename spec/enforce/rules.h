@@ -27,6 +27,7 @@ MUST_CHECK bool enforce_sysctls(struct enforcement *e);
 MUST_CHECK bool enforce_devices(struct enforcement *e);
 MUST_CHECK bool enforce_mounts(struct enforcement *e);
 MUST_CHECK bool enforce_root(struct enforcement *e);
+MUST_CHECK bool enforce_scratch_places(struct enforcement *e);
 MUST_CHECK bool enforce_resources(struct enforcement *e);
 MUST_CHECK bool enforce_rlimits(struct enforcement *e);
 MUST_CHECK bool enforce_privileges(struct enforcement *e);

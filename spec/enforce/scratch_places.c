@@ -1,6 +1,6 @@
 /* The home folder, and the places that stay writable in a read-only root. They are where the image has them.
  */
-#include "spec/enforce/scratch_places.h"
+#include "spec/enforce/rules.h"
 
 #include "base/path.h"
 #include "base/text.h"

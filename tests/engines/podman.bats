@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../helpers
+load layer
 load volumes
 
 setup_file() {
@@ -15,6 +16,8 @@ setup_file() {
 }
 
 podman() { command podman --runtime "$RUNCAGE" "$@" 3>&-; }
+engine() { podman "$@"; }
+run_under() { if [[ $1 == runc ]]; then RUNCAGE=runc podman run "${@:2}"; else RUNCAGE=$BUILD/$1 podman run "${@:2}"; fi; }
 quickly() { podman run --rm --network none "$@"; }
 
 teardown() {
@@ -134,7 +137,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     podman pod create --name web --network none --infra-image localhost/test --infra-command "/catatonit -P" >/dev/null
     podman run -d --pod web --name c localhost/test sleep 60 >/dev/null
     run ! podman cp c:/etc/hosts-own "$WORK/got"
-    run ! podman cp "$WORK/file" c:/etc/new-on-host
+    podman cp "$WORK/file" c:/etc/new-on-host
     [[ ! -e $WORK/got && ! -e /etc/new-on-host ]]
     podman cp "$WORK/file" c:/dev/shm/file
     assert_equal "$(podman exec c sh -c 'cat /dev/shm/file; hostname' | xargs)" "copied web"
@@ -142,8 +145,18 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
 }
 
 @test "podman's volumes are writable and masked by whose they are, and an image can be mounted" {
-    engine() { podman "$@"; }
-    run_under() { if [[ $1 == runc ]]; then RUNCAGE=runc podman run "${@:2}"; else RUNCAGE=$BUILD/$1 podman run "${@:2}"; fi; }
     IMAGE=localhost/test assert_volumes_go_by_whose_they_are
     IMAGE=localhost/test assert_image_can_be_mounted
+}
+
+# bats test_tags=no-microvm
+@test "podman's cp, diff, commit and restart find what they find under runc" {
+    assert_layer_is_as_under_runc runcage
+}
+
+@test "podman's --rootfs is never written, even if it is another container's layer" {
+    podman create --name other localhost/test true >/dev/null
+    layer=$(podman mount other)
+    quickly --rootfs "$layer" touch /root/new
+    [[ -e $layer/root && ! -e $layer/root/new ]]
 }

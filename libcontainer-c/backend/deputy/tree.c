@@ -95,9 +95,9 @@ static int make_blank(int stage, struct error *err)
 
 static bool assemble(struct setup *setup, int *stage, struct error *err)
 {
-    return root_attach(setup, err) && layered_root_open_scratch_places(setup, err) &&
-           mounts_attach(setup, err) && make_points(setup, err) && init_make_working_folder(setup, err) &&
-           make_stage(stage, err) && make_terminal(setup, *stage, err);
+    return root_attach(setup, err) && scratch_places_open(setup, err) && mounts_attach(setup, err) &&
+           make_points(setup, err) && init_make_working_folder(setup, err) && make_stage(stage, err) &&
+           make_terminal(setup, *stage, err);
 }
 
 static bool restrict_tree(struct setup *setup, int stage, struct error *err)
@@ -128,12 +128,15 @@ bool tree_show(int root, const char *path, int source, struct error *err)
 }
 
 /* Engines take init's root for the container's, as `podman cp` does, so it must not stay the host's. The
- * machine sees none of these mounts. */
+ * machine sees none of these mounts, so this root can be writable for the engine. */
 bool tree_enter(const struct setup *setup, int stage, struct error *err)
 {
     OWNED_FD proc = open("/proc", O_PATH | O_CLOEXEC);
     OWNED_FD terminals = rootfs_open(stage, "/dev/pts", err);
 
     return terminals >= 0 && tree_show(setup->root, "/proc", proc, err) &&
-           tree_show(setup->root, "/dev/pts", terminals, err) && mount_pivot(setup->root, err);
+           tree_show(setup->root, "/dev/pts", terminals, err) && mount_pivot(setup->root, err) &&
+           (!setup->plan->engine_may_write ||
+            mount_set_attributes(setup->root, (struct mount_attributes){.clear = MOUNT_ATTR_RDONLY}, false,
+                                 err));
 }

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/root_layers.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -60,9 +60,9 @@ bool init_run_create_hooks(const struct setup *setup, struct error *err)
 
 static bool build_file_system(struct setup *setup, struct error *err)
 {
-    return init_take_place(setup, err) && root_attach(setup, err) &&
-           layered_root_open_scratch_places(setup, err) && mount_order_begin(setup, err) &&
-           mounts_attach(setup, err) && init_join_network_if_due(setup, err) && devices_create(setup, err) &&
+    return init_take_place(setup, err) && root_attach(setup, err) && scratch_places_open(setup, err) &&
+           mount_order_begin(setup, err) && mounts_attach(setup, err) &&
+           init_join_network_if_due(setup, err) && devices_create(setup, err) &&
            mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
            devices_bind_console(setup, err) && init_make_working_folder(setup, err);
 }

@@ -1,6 +1,6 @@
 /* A root that is not an engine's own layer: an overlay with the rootfs below and the scratch tmpfs above.
  * Mount points go into the overlay, so the rootfs is never written. */
-#include "libcontainer-c/backend/native/root_layers.h"
+#include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
 #include "base/log.h"

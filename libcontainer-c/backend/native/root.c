@@ -68,7 +68,7 @@ static bool move_over_root(int root, struct error *err)
 
 bool root_switch(const struct setup *setup, struct error *err)
 {
-    if (setup->config->root.readonly && !mount_set_read_only(setup->root, false, err))
+    if (setup->config->root.readonly && !setup->splits_root && !mount_set_read_only(setup->root, false, err))
         return fail_within(err, "make the root read-only");
 
     /* A pivot would pull the root from under the others in a joined namespace. */
@@ -79,7 +79,8 @@ bool root_switch(const struct setup *setup, struct error *err)
 
     /* A shared root is in a peer group of its own. It is made private first, or it would stay the host's
      * slave. */
-    return switched && (!(propagation & (MS_SHARED | MS_UNBINDABLE)) ||
-                        (mount_set_propagation(setup->root, MS_PRIVATE, err) &&
-                         mount_set_propagation(setup->root, propagation, err)));
+    return switched && (!setup->splits_root || engine_layer_shut_parts(setup, err)) &&
+           (!(propagation & (MS_SHARED | MS_UNBINDABLE)) ||
+            (mount_set_propagation(setup->root, MS_PRIVATE, err) &&
+             mount_set_propagation(setup->root, propagation, err)));
 }

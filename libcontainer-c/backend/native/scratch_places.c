@@ -1,6 +1,6 @@
 /* The scratch places. In a read-only root each is bound onto itself first, so that it stays writable and
  * still shows what the image has there. */
-#include "libcontainer-c/backend/native/root_layers.h"
+#include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -74,15 +74,17 @@ static bool bind_onto_itself(const struct setup *setup, size_t index, struct err
     return directory >= 0 && tree >= 0 && tree_attach(tree, directory, err);
 }
 
-bool layered_root_open_scratch_places(const struct setup *setup, struct error *err)
+bool scratch_places_open(struct setup *setup, struct error *err)
 {
     const string_list places = setup->plan->scratch_places;
 
     FOR_EACH (place, places)
         if (setup->plan->writes_to_layer && !scratch_place_prepare(setup, *place, err))
             return fail_within(err, "scratch");
+    if (!engine_layer_split(setup, err))
+        return false;
     FOR_EACH (place, places)
-        if (setup->config->root.readonly && 
+        if (setup->config->root.readonly && !setup->splits_root &&
             !scratch_place_is_nested(setup->plan, *place) &&
             !bind_onto_itself(setup, (size_t)(place - places.items), err))
             return fail_within(err, "scratch at %s", *place);

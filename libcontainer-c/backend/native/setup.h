@@ -34,6 +34,8 @@ struct setup {
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
     fd_list place_trees;  /* by scratch place; -1 for one that is bound from the overlay */
+    fd_list shut_parts;   /* the binds that are to be read-only, if the root is split */
+    bool splits_root;
     int user_namespace;
     int jobs; /* for an exec that has a deputy: leads to the guest */
     int scratch;
@@ -105,7 +107,24 @@ int source_clone_from_inside(const struct setup *setup, const struct mount *moun
 
 /* layered_root.c. The working folder must be the rootfs, in a private mount namespace. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
-MUST_CHECK bool layered_root_open_scratch_places(const struct setup *setup, struct error *err);
+
+/* A mount point that cannot be made may lie in another mount. If it does not, mounting will say so. */
+void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind);
+enum node_kind mount_point_kind(const struct setup *setup, const struct mount *mount);
+
+#define NO_PRIVILEGED_FILES ((struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV})
+
+/* engine_layer.c, in the order that they are taken. The first is the entry process's, in the rootfs. The
+ * third follows the pivot to a root that is split. An exec takes the last too. */
+MUST_CHECK bool engine_layer_clone(struct setup *setup, struct error *err);
+MUST_CHECK bool engine_layer_split(struct setup *setup, struct error *err);
+MUST_CHECK bool engine_layer_shut_parts(const struct setup *setup, struct error *err);
+MUST_CHECK bool engine_layer_shut_writes(const struct setup *setup, struct error *err);
+
+/* scratch_places.c. A nested place lies in another, and shares its mount. */
+MUST_CHECK bool scratch_place_prepare(const struct setup *setup, const char *place, struct error *err);
+bool scratch_place_is_nested(const struct plan *plan, const char *place);
+MUST_CHECK bool scratch_places_open(struct setup *setup, struct error *err);
 
 /* Translates the container's IDs for the entry process, which as root works outside the user namespace. */
 MUST_CHECK bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err);

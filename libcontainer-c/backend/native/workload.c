@@ -225,8 +225,8 @@ bool workload_confine(struct setup *setup, struct error *err)
 
     build_environment(setup);
     answer_signals_while_waiting(setup);
-    return host_sockets_shut(setup, err) && (request->no_new_keyring || keyring_leave_session(err)) &&
-           take_terminal(setup->terminal, err) &&
+    return host_sockets_shut(setup, err) && engine_layer_shut_writes(setup, err) &&
+           (request->no_new_keyring || keyring_leave_session(err)) && take_terminal(setup->terminal, err) &&
            fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),
                          setup->channel, err) &&
            fd_limit_restore(err) && become_user_in_cwd(setup, err) && tie_to_warden(setup, err) &&

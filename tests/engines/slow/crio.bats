@@ -61,6 +61,8 @@ make_bundle() {
     install -m 666 /dev/null "$POD_FILES/containers/$1/log"
     echo made-up >"$bundle/run/secrets/subscription"
     mount -t overlay -o "lowerdir=/var/tmp/rootfs,upperdir=$layer/diff,workdir=$layer/work" overlay "$layer/merged"
+    mkdir -p /var/lib/containers/storage/overlay-containers
+    jq -n --arg id "$1" '[{$id, layer: $id}]' >/var/lib/containers/storage/overlay-containers/containers.json
     jq --arg id "$1" --arg script "$2" --arg bundle "$bundle" --arg rootfs "$layer/merged" --arg sandbox "$STORAGE/sandbox/userdata" \
         --arg pod $POD_FILES '
         def bind($source; $destination): {$source, $destination, type: "bind", options: ["rw", "rbind", "rprivate", "bind"]};

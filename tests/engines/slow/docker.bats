@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../engines
+load ../layer
 load ../volumes
 
 STATE=/run/docker/runtime-runc/moby
@@ -31,6 +32,8 @@ teardown() {
     rm -rf /etc/runcage
 }
 
+engine() { docker "$@"; }
+run_under() { docker run --runtime "$@"; }
 docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 
 @test "docker runs a container with no secrets, no network and a read-only base, and gets its status" {
@@ -66,8 +69,6 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 }
 
 @test "docker's volumes are writable and masked by whose they are, and an image can be mounted" {
-    engine() { docker "$@"; }
-    run_under() { docker run --runtime "$@"; }
     assert_volumes_go_by_whose_they_are
     assert_image_can_be_mounted
     run_under runcage-agent --rm --volume /var/lib/docker/volumes/named/_data:/v/path "$IMAGE" sh -c "$TRY_VOLUMES" >seen
@@ -85,9 +86,12 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 
     docker_run --detach --name box "$IMAGE" sleep 60
     docker exec box sh -c 'echo result >/tmp/new'
-    run -1 docker cp box:/tmp/new .
-    docker exec box tar -C /tmp -c new | tar -x
+    docker cp box:/tmp/new .
     assert_equal "$(<new) $(runcage --root $STATE list --quiet | wc -l)" "result 1"
+}
+
+@test "docker's cp, diff, commit and restart find what they find under runc, on gVisor too" {
+    assert_layer_is_as_under_runc runcage runcage-gvisor
 }
 
 @test "docker execs, checks health, pauses, updates, restarts and stops" {

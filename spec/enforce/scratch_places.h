@@ -1,5 +1,0 @@
-#pragma once
-
-#include "spec/enforce/rules.h"
-
-MUST_CHECK bool enforce_scratch_places(struct enforcement *e);
