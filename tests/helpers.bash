@@ -104,7 +104,7 @@ start_detached() { create "$@" && runcage start "${*: -1}"; }
 state_of() { runcage state "$1" | jq -r ".${2:-status}"; }
 warden_of() { jq .warden.pid "/run/runcage/$1/state.json"; }
 has_status() { [[ $(state_of "$1") == "$2" ]]; }
-is_gone() { [[ ! -e /proc/$1 || $(cut -d' ' -f3 "/proc/$1/stat") == Z ]]; }
+is_gone() { [[ $(cut -d" " -f3 "/proc/$1/stat" 2>/dev/null) == Z || ! -e /proc/$1 ]]; }
 is_cgroup_v2() { [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; }
 
 eventually() {
