@@ -148,6 +148,18 @@ static bool spawn(struct execution *execution, struct error *err)
            store_save(container, err);
 }
 
+/* Once there is a cgroup, and while the volumes' descriptors are still open. */
+static bool watch_disk(struct execution *execution, struct error *err)
+{
+    struct warden *warden = &execution->warden;
+
+    if (!warden->plan->scratch_on_disk)
+        return true;
+    warden->caps_watched |= 1U << LIMIT_SCRATCH | 1U << LIMIT_SCRATCH_FILES;
+    return disk_watch_begin(&warden->disk, warden->plan, &execution->admission.handles, warden->cgroup,
+                            execution->container.folder, err);
+}
+
 static bool begin_mounts(struct execution *execution, struct error *err)
 {
     const bool begun = backend_begin_mounts(&execution->sandbox, err);
@@ -216,6 +228,7 @@ static const struct {
     {gateway_prepare, "its gateway could not be prepared"},
     {complete_plan, "its identity or its terms could not be recorded"},
     {spawn, "its namespaces or its root could not be made"},
+    {watch_disk, "its scratch was past its limit, or could not be watched"},
     {begin_mounts, "its mounts or devices could not be made"},
     {make_network, "its network namespace could not be made"},
     {network_seal_new, "its network could not be sealed"},

@@ -1,6 +1,8 @@
 /* `pause` and `resume`. The warden is not paused, so the wall clock runs on. */
 #include "libcontainer-c/lifecycle.h"
 
+#include "libcontainer-c/linux/freezer_lock.h"
+
 bool container_set_paused(const struct runtime *runtime, const char *id, bool paused, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -15,5 +17,5 @@ bool container_set_paused(const struct runtime *runtime, const char *id, bool pa
     if (paused &&
         ((status != STATUS_RUNNING && status != STATUS_CREATED) || !process_is_alive(container.record.init)))
         return fail(err, "container not running");
-    return cgroup_freeze(&container.record.cgroup, paused, err);
+    return freezer_set_paused(container.folder, &container.record.cgroup, paused, err);
 }

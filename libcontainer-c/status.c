@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "libcontainer-c/linux/freezer_lock.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -28,7 +29,7 @@ enum status container_status(const struct container *container)
     if (record->phase == PHASE_ENDED)
         return STATUS_STOPPED;
     if (process_is_alive(record->warden))
-        return record->phase != PHASE_CREATING && cgroup_is_frozen(&record->cgroup)
+        return record->phase != PHASE_CREATING && freezer_is_paused(container->folder, &record->cgroup)
                    ? STATUS_PAUSED
                    : while_watched[record->phase];
     if (record->phase != PHASE_STARTED ||

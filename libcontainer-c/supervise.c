@@ -33,6 +33,8 @@ bool execution_start(struct execution *execution, struct error *err)
 
     if (!warden_tie(&execution->warden, err))
         return give_up(execution, "it could not be tied to its warden");
+    if (!disk_watch_await(&execution->warden.disk, err))
+        return give_up(execution, "its scratch could not be watched");
     container->record.phase = PHASE_STARTED;
     if (!store_save(container, err) || !audit_start(&container->record.provenance, err))
         return give_up(execution, "its start could not be recorded");

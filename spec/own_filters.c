@@ -4,6 +4,7 @@
 #include "spec/plan.h"
 
 #include <errno.h>
+#include <linux/falloc.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sched.h>
@@ -143,16 +144,31 @@ static void deny_dangers(struct arena *arena, struct seccomp_profile *filter)
     deny_odd_sockets(arena, filter);
 }
 
-void own_filters(struct arena *arena, enum backend backend, struct seccomp_profile filters[OWN_FILTERS])
+/* These take gigabytes of a disk in milliseconds, which is faster than it can be watched. Programs take the
+ * error for a file system that lacks the feature, and write instead. Punching a hole stays allowed. */
+static void deny_preallocation(struct arena *arena, struct seccomp_profile *filter)
+{
+    /* ALLOCSP and FREESP, RESVSP, the 64-bit forms of those three, ZERO_RANGE, and FSSETXATTR for XFS's
+     * extent size hint. The kernel's headers no longer have them all. */
+    static const uint64_t ioctls[] = {10, 11, 40, 36, 37, 42, 57, 32};
+
+    DENY("fallocate", EOPNOTSUPP, MASKED(1, FALLOC_FL_PUNCH_HOLE, 0));
+    FOR_EACH_IN_ARRAY (number, ioctls)
+        DENY("ioctl", EOPNOTSUPP, MASKED(1, _IO(_IOC_TYPEMASK, _IOC_NRMASK), _IO('X', *number)));
+}
+
+void own_filters(struct arena *arena, const struct plan *plan, struct seccomp_profile filters[OWN_FILTERS])
 {
     /* Of two errors the kernel returns the later filter's, so a shut call gives EPERM and not ENOSYS. */
     filters[0] = (struct seccomp_profile){.default_action = ACTION_ERRNO, .default_errno_ret = SOME(ENOSYS)};
     LIST_PUSH(arena, filters[0].rules, rule_for(arena, open_calls, ACTION_ALLOW));
     filters[1] = (struct seccomp_profile){.default_action = ACTION_ALLOW};
     deny_dangers(arena, &filters[1]);
+    if (plan->scratch_on_disk)
+        deny_preallocation(arena, &filters[1]);
 
     /* gVisor's kernel log is a fixed text, and the usual way to see that one is in gVisor. */
-    if (backend == BACKEND_GVISOR)
+    if (plan_runs_on(plan) == BACKEND_GVISOR)
         LIST_PUSH(arena, filters[0].rules, rule_for(arena, "syslog", ACTION_ALLOW));
     else
         deny(arena, &filters[1], "syslog", EPERM, 0, NULL);

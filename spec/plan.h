@@ -75,6 +75,7 @@ struct plan {
     bool layer_holds_image; /* `layer_path` has the image's files too, so only its growth is the workload's */
     bool engine_may_write;  /* the layer is read-only by the profile alone, which does not bind the engine */
     bool supplies_home;     /* HOME is runcage's, so an exec of another user does not inherit it */
+    bool scratch_on_disk;   /* a layer or a volume counts towards the scratch caps, which are then watched */
     bool unique_ids;        /* the user namespace gets a range that no other execution has */
     bool sealed;            /* no network but loopback, and what `network` allows */
     bool own_trust;         /* runcage supplies the trust roots, at TRUST_PLACE */
@@ -127,4 +128,4 @@ struct pod config_pod(const struct config *config);
 
 /* runcage's own filters. Both apply, the first loaded first. */
 enum { OWN_FILTERS = 2 };
-void own_filters(struct arena *arena, enum backend backend, struct seccomp_profile filters[OWN_FILTERS]);
+void own_filters(struct arena *arena, const struct plan *plan, struct seccomp_profile filters[OWN_FILTERS]);

@@ -56,7 +56,7 @@ static char built_in_text[] = JSON_TEXT({
         "outOfMemory": "process",
         "limits": {
             "cpus": 2, "memory": "4GiB", "pids": 1024, "openFiles": 65536, "wallTime": "8h",
-            "output": "1GiB", "scratch": "2GiB"
+            "output": "1GiB", "scratch": "10GiB", "scratchFiles": 1000000
         },
         "mounts": {"volumes": "all"}
     },

@@ -35,6 +35,7 @@ static const struct shape terms_shape = {
               SAVED("engineMayWrite", plan.engine_may_write, &shape_bool, OPTIONAL),
               SAVED("suppliesHome", plan.supplies_home, &shape_bool, OPTIONAL),
               SAVED("scratchPlaces", plan.scratch_places, &shape_strings, OPTIONAL),
+              SAVED("scratchOnDisk", plan.scratch_on_disk, &shape_bool, OPTIONAL),
               SAVED("uniqueIds", plan.unique_ids, &shape_bool, REQUIRED),
               SAVED("sealed", plan.sealed, &shape_bool, REQUIRED),
               SAVED("ownTrust", plan.own_trust, &shape_bool, OPTIONAL),

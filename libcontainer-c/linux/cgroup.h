@@ -75,6 +75,9 @@ MUST_CHECK bool cgroup_undo(const struct cgroup *cgroup, struct error *err);
 MUST_CHECK bool cgroup_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err);
 
 MUST_CHECK bool cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
+
+/* The same, without waiting for it to take effect. */
+MUST_CHECK bool cgroup_request_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(const struct cgroup *cgroup);
 
 /* For a cgroup that was there before, or whose parent was: a process that entered it would never run. */

@@ -29,7 +29,7 @@ bool cgroup_check_thawed(const struct cgroup *cgroup, struct error *err)
     return !frozen || fail(err, "container's cgroup unexpectedly frozen");
 }
 
-static bool ask(const struct cgroup *cgroup, bool frozen, struct error *err)
+bool cgroup_request_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 {
     if (cgroup_is_v2(cgroup))
         return cgroup_write(cgroup, "cgroup.freeze", err, "%d", frozen);
@@ -42,10 +42,11 @@ bool cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 
     /* Asked again each time, because v1 can miss a process that was being born. */
     do {
-        if (!ask(cgroup, frozen, err))
+        if (!cgroup_request_freeze(cgroup, frozen, err))
             return false;
         if (cgroup_is_frozen(cgroup) == frozen)
             return true;
     } while (backoff_wait(&backoff));
-    return ask(cgroup, false, err) && fail(err, "the container would not %s", frozen ? "freeze" : "thaw");
+    return cgroup_request_freeze(cgroup, false, err) &&
+           fail(err, "the container would not %s", frozen ? "freeze" : "thaw");
 }

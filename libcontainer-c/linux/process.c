@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -184,4 +185,13 @@ pid_t process_run_child(int (*work)(void *argument), void *argument, int flags)
         clone(work, stack + STACK_BYTES, flags | CLONE_VM | CLONE_FILES | CLONE_VFORK, argument);
     munmap(stack, STACK_BYTES);
     return child;
+}
+
+bool process_become_helper(const char *name, const int *kept, size_t count, struct error *err)
+{
+    log_leave_stderr();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    return fd_close_all_but(kept, count, err) &&
+           ((chdir("/") == 0 && prctl(PR_SET_NAME, name, 0, 0, 0) == 0) || fail_errno(err, "detach"));
 }

@@ -47,3 +47,7 @@ pid_t fork_sibling(int cgroup);
 /* Runs `work` in a child that has our memory and descriptors, and returns when it is done. The child is to be
  * reaped with __WALL. Failure is -1, with the cause in errno. */
 pid_t process_run_child(int (*work)(void *argument), void *argument, int flags);
+
+/* For a forked child that stays beside its parent: takes a name, and closes every descriptor but `kept`. Any
+ * other would hold a lock, or keep a pipe from ending. */
+MUST_CHECK bool process_become_helper(const char *name, const int *kept, size_t count, struct error *err);

@@ -91,6 +91,8 @@ static void end_by_cap(const struct warden *warden, enum limit limit, struct exi
                                             : arena_format(warden->arena, "%s limit of %s reached",
                                                            cap->words, limit_format(limit, value).text);
     }
+    if (limit == warden->disk.verdict.limit && !text_is_empty(warden->disk.verdict.reason))
+        outcome->reason = arena_strdup(warden->arena, warden->disk.verdict.reason);
 }
 
 static void name_ending(const struct warden *warden, struct exit exit, struct circumstances circumstances,
@@ -208,6 +210,9 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     tether_cut(warden->tether);
     count_usage(warden, &outcome);
     fd_close(&warden->secrets);
+    disk_watch_end(&warden->disk);
+    if (warden->disk.verdict.limit != LIMITS)
+        warden->caps_hit |= 1U << warden->disk.verdict.limit;
     hand_over_artifacts(warden, &outcome);
 
     /* With its processes dead, these descriptors are all that keeps scratch in being. */

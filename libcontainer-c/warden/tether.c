@@ -7,29 +7,16 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* Any descriptor that stayed open would hold a lock, or keep a pipe from ending. */
-static bool let_go(int warden, int init, struct error *err)
-{
-    const int kept[] = {warden, init, log_descriptor()};
-
-    log_leave_stderr();
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        close(fd);
-    return fd_close_all_but(kept, COUNT_OF(kept), err) &&
-           ((chdir("/") == 0 && prctl(PR_SET_NAME, "runcage-tether", 0, 0, 0) == 0) ||
-            fail_errno(err, "detach"));
-}
 
 /* If it ends early, the warden sees that and ends the container. */
 static _Noreturn void hold(int warden, int init, const struct cgroup *cgroup)
 {
+    const int kept[] = {warden, init, log_descriptor()};
     struct error err;
 
-    if (let_go(warden, init, &err) &&
+    if (process_become_helper("runcage-tether", kept, COUNT_OF(kept), &err) &&
         (pidfd_await(warden, NEVER) || fail_errno(&err, "wait for the warden"))) {
         pidfd_signal(init, SIGKILL);
         if (cgroup_kill(cgroup, &err))

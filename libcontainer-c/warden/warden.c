@@ -204,6 +204,7 @@ bool warden_watch(struct warden *warden, int fd)
         CONTAINER = MEMORY + MEMORY_ALARMS,
         TETHER,
         KNOCK,
+        DISK,
         SCRATCH,
         WATCHED
     };
@@ -218,6 +219,7 @@ bool warden_watch(struct warden *warden, int fd)
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
             [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
+            [DISK] = {.fd = warden->started_ms == NEVER ? -1 : warden->disk.channel, .events = POLLIN},
             [SCRATCH] = {.fd = scratch_watch_fd(&warden->scratch), .events = POLLIN},
         };
 
@@ -241,6 +243,10 @@ bool warden_watch(struct warden *warden, int fd)
         if (events[TETHER].revents) {
             warden->untethered = true;
             kill_all(warden);
+        }
+        if (events[DISK].revents) {
+            disk_watch_end(&warden->disk);
+            stop(warden, warden->disk.verdict.limit);
         }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;

@@ -7,6 +7,7 @@
 #include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/egress/egress.h"
 #include "libcontainer-c/warden/artifacts.h"
+#include "libcontainer-c/warden/disk_watch.h"
 #include "libcontainer-c/warden/memory.h"
 #include "libcontainer-c/warden/relay.h"
 #include "libcontainer-c/warden/scratch_watch.h"
@@ -35,6 +36,7 @@ struct warden {
     int tether;      /* a pidfd; -1 for none */
     bool untethered; /* it died, and the warden ended the run for that */
     struct memory_watch memory;
+    struct disk_watch disk;
     struct wake_up wake_up;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
     int64_t started_ms;         /* NEVER until then, like the one below */
@@ -63,6 +65,7 @@ struct warden {
                      .scratch.writes = -1,                   \
                      .tether = -1,                           \
                      .memory = NO_MEMORY_WATCH,              \
+                     .disk = NO_DISK_WATCH,                  \
                      .wake_up.deadline_ms = NEVER,           \
                      .started_ms = NEVER,                    \
                      .cpu_check_ms = NEVER,                  \

@@ -107,6 +107,19 @@ static bool check_decision_count(struct enforcement *e)
            refuse(e, "enforce", "the bundle needs more than %d changes", MOST_DECISIONS);
 }
 
+/* Once the mounts and the root are settled. */
+static void settle_scratch_form(struct enforcement *e)
+{
+    struct plan *plan = e->plan;
+    bool on_disk = plan->writes_to_layer;
+
+    FOR_EACH (mount, e->config->mounts)
+        on_disk |= mount->charge != CHARGE_NOTHING;
+    plan->scratch_on_disk =
+        on_disk && !plan->idle &&
+        (plan->limits[LIMIT_SCRATCH] != NO_LIMIT || plan->limits[LIMIT_SCRATCH_FILES] != NO_LIMIT);
+}
+
 static bool apply_rules(struct enforcement *e)
 {
     const struct config asked = *e->config;
@@ -123,6 +136,7 @@ static bool apply_rules(struct enforcement *e)
     if (!apply_process_rules(e) || !enforce_mounts(e) || !enforce_root(e) || !enforce_resources(e) ||
         !enforce_gvisor(e) || !enforce_microvm(e))
         return false;
+    settle_scratch_form(e);
     note_lowered_limits(e, &asked);
     return check_decision_count(e);
 }

@@ -14,7 +14,8 @@ TEST(the_built_in_profiles_are_as_documented)
 {
     assert_string_equal(limits_of(profile_from("{}", "default")),
                         "1 512MiB 128 1024 60s none 10MiB 256MiB 65536");
-    assert_string_equal(limits_of(profile_from("{}", "agent")), "2 4GiB 1024 65536 8h none 1GiB 2GiB 65536");
+    assert_string_equal(limits_of(profile_from("{}", "agent")),
+                        "2 4GiB 1024 65536 8h none 1GiB 10GiB 1000000");
     assert_int_equal(profile_from("{}", "agent")->root, ROOT_OVERLAY);
     assert_int_equal(profile_from("{}", "default")->out_of_memory, OOM_ENDS_SANDBOX);
     assert_int_equal(profile_from("{}", "agent")->out_of_memory, OOM_ENDS_PROCESS);
@@ -65,7 +66,7 @@ TEST(objects_merge_and_lists_add)
     assert_string_equal(profile_describe(&arena, c, profile_key_find("capabilities")), "CAP_KILL");
     assert_false(strings_contain(profile_from(profiles, "b")->mounts_mask, "c"));
     assert_string_equal(limits_of(profile_from(profiles, "agent")),
-                        "2 4GiB 1024 65536 8h 9s 1GiB 2GiB 65536");
+                        "2 4GiB 1024 65536 8h 9s 1GiB 10GiB 1000000");
 }
 
 TEST(a_mistake_in_any_profile_is_an_error_that_says_what_to_do)

@@ -32,7 +32,7 @@ static bool prepare_filters(struct setup *setup, struct error *err)
         return true;
     }
     if (setup->plan->filtered) {
-        own_filters(setup->arena, plan_runs_on(setup->plan), own);
+        own_filters(setup->arena, setup->plan, own);
         for (size_t i = 0; i < OWN_FILTERS; i++)
             if (!filter_prepare(setup->arena, &own[i], cache, &setup->own_filters[i], err))
                 return false;

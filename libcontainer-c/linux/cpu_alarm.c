@@ -1,0 +1,80 @@
+#include "libcontainer-c/linux/cpu_alarm.h"
+
+#include "base/fd.h"
+#include "libcontainer-c/linux/cgroup_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel counts a cgroup's time on each CPU apart. No sample is recorded, as there is no buffer for it.
+ */
+static bool open_counters(struct arena *arena, int directory, struct cpu_alarm *alarm)
+{
+    const long cpus = sysconf(_SC_NPROCESSORS_CONF);
+    const struct perf_event_attr clock = {
+        .size = sizeof clock,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = (uint64_t)(CPU_ALARM_NS / cpus),
+        .disabled = true,
+    };
+
+    for (long cpu = 0; cpu < cpus; cpu++) {
+        OWNED_FD counter = (int)syscall(SYS_perf_event_open, &clock, directory, cpu, -1,
+                                        PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC);
+
+        if (counter < 0 && errno == ENODEV)
+            continue; /* The CPU is offline. */
+        if (counter < 0 || fcntl(counter, F_SETOWN, getpid()) < 0 || fcntl(counter, F_SETFL, O_ASYNC) < 0)
+            return false;
+        LIST_PUSH(arena, alarm->counters, fd_take(&counter));
+    }
+    return alarm->counters.count > 0;
+}
+
+bool cpu_alarm_open(struct arena *arena, const struct cgroup *cgroup, struct cpu_alarm *alarm,
+                    struct error *err)
+{
+    /* The controller is in the v2 tree unless it has a v1 hierarchy. */
+    const struct cgroup_folder *in_v1 = cgroup_folder_of(cgroup, "perf_event");
+    const struct cgroup_folder *folder = in_v1 ? in_v1 : cgroup_folder_of(cgroup, "");
+    sigset_t ring;
+
+    *alarm = (struct cpu_alarm){.fd = -1};
+    if (!folder)
+        return fail(err, "the host has no perf_event cgroup controller");
+    sigemptyset(&ring);
+    sigaddset(&ring, SIGIO);
+    sigprocmask(SIG_BLOCK, &ring, NULL);
+
+    OWNED_FD directory = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0 && open_counters(arena, directory, alarm))
+        alarm->fd = signalfd(-1, &ring, SFD_CLOEXEC | SFD_NONBLOCK);
+    return alarm->fd >= 0 || fail_errno(err, "count the CPU time of %s", folder->path);
+}
+
+bool cpu_alarm_set(const struct cpu_alarm *alarm)
+{
+    if (alarm->fd < 0)
+        return false;
+    FOR_EACH (counter, alarm->counters)
+        if (ioctl(*counter, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return false;
+    return true;
+}
+
+void cpu_alarm_clear(const struct cpu_alarm *alarm)
+{
+    struct signalfd_siginfo rung;
+
+    FOR_EACH (counter, alarm->counters)
+        (void)ioctl(*counter, PERF_EVENT_IOC_DISABLE, 0);
+    while (read(alarm->fd, &rung, sizeof rung) > 0)
+        continue;
+}

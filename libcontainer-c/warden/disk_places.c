@@ -1,0 +1,129 @@
+#include "libcontainer-c/warden/disk_places.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/xattr.h>
+
+/* A baseline is kept in an extended attribute of the layer's directory, so that it outlasts a restart and
+ * goes with the container. The workload can touch no `trusted` attribute. A runtime that is not the host's
+ * root cannot either, and uses the prefix that an overlay hides. The 1 is the format's version. */
+static const char *const baseline_prefixes[] = {"trusted.runcage.1.", "user.overlay.runcage.1."};
+
+/* Saves the place's baseline, or replaces it with the one that an earlier run saved. */
+static bool settle_baseline(const char *layer, struct disk_place *place, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct digest id = digest_of(place->path, strlen(place->path));
+
+    FOR_EACH_IN_ARRAY (prefix, baseline_prefixes) {
+        const char *name = arena_format(&arena, "%s%.16s", *prefix, id.hex);
+
+        if (setxattr(layer, name, &place->baseline, sizeof place->baseline, XATTR_CREATE) == 0)
+            return true;
+        if (errno == EPERM)
+            continue;
+        if (getxattr(layer, name, &place->baseline, sizeof place->baseline) == sizeof place->baseline)
+            return true;
+        break;
+    }
+    return fail_errno(err, "note the size of %s in an attribute of %s", place->path, layer);
+}
+
+static void add_growth(struct disk_usage *usage, struct disk_usage now, struct disk_usage baseline)
+{
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++)
+        usage->of[resource] += MAX(now.of[resource] - baseline.of[resource], 0);
+}
+
+static bool count_place(const struct disk_place *place, struct disk_count *count, struct disk_usage *usage,
+                        struct error *err)
+{
+    *usage = (struct disk_usage){0};
+    return disk_count_tree(count, place->fd, usage, err) || fail_within(err, "%s", place->path);
+}
+
+bool disk_places_count(const struct disk_places *places, struct disk_count *count, struct disk_usage *usage,
+                       struct error *err)
+{
+    struct disk_usage now;
+
+    FOR_EACH (place, places->list) {
+        if (!count_place(place, count, &now, err))
+            return false;
+        add_growth(usage, now, place->baseline);
+    }
+    return true;
+}
+
+static bool count_at_first(const struct plan *plan, struct disk_places *places, struct error *err)
+{
+    OWNED_DISK_COUNT count = {0};
+    struct disk_usage now;
+
+    FOR_EACH (place, places->list) {
+        if (!count_place(place, &count, &now, err))
+            return false;
+        if (place->charge == CHARGE_GROWTH) {
+            place->baseline = now;
+            if (plan->writes_to_layer && !settle_baseline(plan->layer_path, place, err))
+                return false;
+        }
+        add_growth(&places->usage, now, place->baseline);
+    }
+    return true;
+}
+
+/* A volume may be mounted twice, or a part of it apart from the whole. Each file counts once. */
+static bool add_place(struct arena *arena, struct disk_places *places, const char *path,
+                      struct disk_place added, struct error *err)
+{
+    OWNED_FD fd = open(path, O_PATH | O_CLOEXEC);
+    const char *name = fd < 0 ? NULL : fd_path(arena, fd);
+    struct stat status;
+    size_t kept = 0;
+
+    if (!name || fstat(fd, &status) < 0)
+        return fail_errno(err, "open %s", path);
+    FOR_EACH (place, places->list)
+        if (path_within(name, place->path))
+            return true;
+    FOR_EACH (place, places->list) {
+        if (path_within(place->path, name))
+            fd_close(&place->fd);
+        else
+            places->list.items[kept++] = *place;
+    }
+    places->list.count = kept;
+    added.fd = fd_take(&fd);
+    added.path = name;
+    added.device = status.st_dev;
+    LIST_PUSH(arena, places->list, added);
+    return true;
+}
+
+bool disk_places_open(struct arena *arena, const struct plan *plan, const struct handles *handles,
+                      struct disk_places *places, struct error *err)
+{
+    const struct disk_place layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,
+                                     .is_layer = true};
+
+    if (plan->writes_to_layer && !add_place(arena, places, plan->layer_path, layer, err))
+        return false;
+    FOR_EACH (mount, plan->config.mounts)
+        if (mount->charge != CHARGE_NOTHING &&
+            !add_place(arena, places, fd_link(handles->sources.items[mount->fact]).path,
+                       (struct disk_place){.charge = mount->charge}, err))
+            return false;
+    return count_at_first(plan, places, err);
+}
+
+void disk_places_close(struct disk_places *places)
+{
+    FOR_EACH (place, places->list)
+        fd_close(&place->fd);
+}

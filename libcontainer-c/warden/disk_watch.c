@@ -1,0 +1,150 @@
+/* Starting the disk watcher, and hearing its verdict. */
+#include "libcontainer-c/warden/disk_watcher.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/freezer_lock.h"
+#include "libcontainer-c/linux/process.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The receipt waits no longer than this for a last count. */
+enum { LAST_COUNT_MS = 1000 };
+
+/* A workload that was ended for a cap is past it when it is restarted. It may run so that it can clean up,
+ * but only within the slack, or each restart would add to the overshoot. */
+static bool set_caps(struct disk_watcher *watcher, const uint64_t limits[LIMITS], struct error *err)
+{
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const enum limit limit = disk_limit(resource);
+        const int64_t cap = limits[limit] < NO_DISK_CAP ? (int64_t)limits[limit] : NO_DISK_CAP;
+        const int64_t found = watcher->places->usage.of[resource];
+
+        watcher->cap.of[resource] = cap;
+        watcher->ceiling.of[resource] = found > cap ? found + disk_room_to_clean_up.of[resource] : cap;
+        watcher->floor_ceiling.of[resource] = NO_DISK_CAP;
+        if (found > cap + disk_half_slack(watcher, resource))
+            return fail(
+                err,
+                "the container's layer and volumes already hold %" PRId64 "%s, and %s is %s: raise the "
+                "limit, or copy out what you need and remove the container",
+                resource == DISK_BYTES ? found >> 20 : found, resource == DISK_BYTES ? "MiB" : " files",
+                limit_key(limit)->name, limit_format(limit, limits[limit]).text);
+    }
+    return true;
+}
+
+static bool let_go(struct arena *arena, const struct disk_watcher *watcher, struct error *err)
+{
+    fd_list kept = {0};
+
+    LIST_PUSH(arena, kept, watcher->channel);
+    LIST_PUSH(arena, kept, watcher->freezer_lock);
+    LIST_PUSH(arena, kept, log_descriptor());
+    FOR_EACH (place, watcher->places->list)
+        LIST_PUSH(arena, kept, place->fd);
+    return process_become_helper("runcage-disk", kept.items, kept.count, err);
+}
+
+static _Noreturn void become_watcher(struct arena *arena, struct disk_watcher *watcher)
+{
+    const struct cgroup *cgroup = watcher->search->cgroup;
+    struct error err;
+
+    /* In a group of its own, so that it lives to thaw the cgroup if the caller kills the warden's. */
+    if (setpgid(0, 0) < 0 || !let_go(arena, watcher, &err))
+        _exit(1);
+    fd_limit_raise();
+
+    /* Each millisecond that it waits for a CPU is overshoot. Only root gets either of these. */
+    (void)setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    if (!cpu_alarm_open(arena, cgroup, &watcher->alarm, &err))
+        log_debug("%s", err.message);
+    if (send(watcher->channel, "", 1, MSG_NOSIGNAL) < 0)
+        _exit(1);
+
+    disk_watcher_run(watcher);
+    (void)send(watcher->channel, &watcher->verdict, sizeof watcher->verdict, MSG_NOSIGNAL);
+    if (watcher->verdict.limit != LIMITS &&
+        !(cgroup_kill(cgroup, &err) && freezer_give_back(watcher->freezer_lock, cgroup, &err)))
+        log_debug("%s", err.message);
+    _exit(0);
+}
+
+static bool fork_watcher(struct arena *arena, struct disk_watcher *watcher, struct disk_watch *watch,
+                         struct error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "socketpair");
+
+    OWNED_FD wardens = ends[0];
+    OWNED_FD watchers = ends[1];
+    watcher->channel = watchers;
+
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_watcher(arena, watcher);
+    watch->pidfd = pid < 0 ? -1 : pidfd_for(pid);
+    if (watch->pidfd < 0)
+        return fail_errno(err, "start the disk watcher");
+    watch->channel = fd_take(&wardens);
+    return true;
+}
+
+bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan, const struct handles *handles,
+                      const struct cgroup *cgroup, int state_directory, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_DISK_PLACES places = {0};
+    OWNED_FD lock = freezer_lock_create(state_directory, err);
+    struct unlinked_search search = {
+        .cgroup = cgroup, .overlay = plan->writes_to_layer, .own_sockets = plan->backend == BACKEND_NATIVE};
+    struct disk_watcher watcher = {
+        .places = &places, .search = &search, .freezer_lock = lock, .verdict.limit = LIMITS};
+
+    if (lock < 0 || !disk_places_open(&arena, plan, handles, &places, err) ||
+        !disk_gauge_open(&arena, &places, cgroup, &watcher.gauge, err))
+        return fail_within(err, "limits.scratch and limits.scratchFiles cannot be applied");
+    FOR_EACH (disk, watcher.gauge.disks)
+        LIST_PUSH(&arena, search.devices, disk->device);
+    return set_caps(&watcher, plan->limits, err) && fork_watcher(&arena, &watcher, watch, err);
+}
+
+bool disk_watch_await(const struct disk_watch *watch, struct error *err)
+{
+    return watch->channel < 0 || TEMP_FAILURE_RETRY(recv(watch->channel, &(char){0}, 1, 0)) == 1 ||
+           fail(err, "the disk watcher died");
+}
+
+void disk_watch_end(struct disk_watch *watch)
+{
+    OWNED_FD channel = fd_take(&watch->channel);
+    OWNED_FD pidfd = fd_take(&watch->pidfd);
+    struct disk_verdict said;
+    ssize_t length;
+
+    if (channel < 0)
+        return;
+    (void)shutdown(channel, SHUT_WR);
+    if (pidfd_await(pidfd, clock_now_ms() + LAST_COUNT_MS))
+        watch->verdict =
+            (struct disk_verdict){LIMIT_SCRATCH, "scratch could not be measured: its watcher died"};
+    else if (pidfd_signal(pidfd, SIGKILL))
+        (void)pidfd_await(pidfd, clock_now_ms() + LAST_COUNT_MS);
+    (void)waitid(P_PIDFD, (id_t)pidfd, &(siginfo_t){0}, WEXITED | WNOHANG);
+
+    /* If the workload never started, the byte that says that the watcher is ready comes first. */
+    while ((length = recv(channel, &said, sizeof said, MSG_DONTWAIT)) > 0)
+        if (length == sizeof said)
+            watch->verdict = said;
+}

@@ -1,0 +1,286 @@
+/* When to count. The gauge is read while the workload runs, and says when it may be past a cap. Then it is
+ * frozen and counted, so that it neither writes on during a long count nor moves files out of the way. */
+#include "libcontainer-c/warden/disk_watcher.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/freezer_lock.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+enum {
+    MIN_GAUGE_MS = 2,
+    MAX_GAUGE_MS = 20,
+    WRITING_CPUS = 4, /* more than these add little, as memory is only so fast */
+    IDLE_MS = 100,
+    FREEZE_WAIT_MS = 20,
+    MIN_COUNT_GAP_MS = 50,
+    COUNT_GAP_FACTOR = 50, /* so counts that can wait take a fiftieth of the time */
+    MAX_DOUBTFUL_COUNTS = 3,
+};
+
+static const struct disk_usage min_slack = {{256 << 20, 8192}};
+
+const struct disk_usage disk_room_to_clean_up = {{1 << 20, 64}};
+
+/* With the gauge this far past a cap, a count cannot wait. */
+static const struct disk_usage margin = {{16 << 20, 1024}};
+
+int64_t disk_half_slack(const struct disk_watcher *watcher, enum disk_resource resource)
+{
+    return MAX(watcher->cap.of[resource] / 10, min_slack.of[resource]) / 2;
+}
+
+static bool has_verdict(const struct disk_watcher *watcher)
+{
+    return watcher->verdict.limit != LIMITS;
+}
+
+static int64_t ceiling(const struct disk_watcher *watcher, enum disk_resource resource)
+{
+    return MIN(watcher->ceiling.of[resource], watcher->floor_ceiling.of[resource]);
+}
+
+static void condemn(struct disk_watcher *watcher, enum disk_resource resource)
+{
+    watcher->verdict = (struct disk_verdict){.limit = disk_limit(resource)};
+    if (watcher->floor_ceiling.of[resource] < watcher->ceiling.of[resource])
+        text_format(watcher->verdict.reason, sizeof watcher->verdict.reason,
+                    "it went on writing while the host's disk was nearly out of %s",
+                    resource == DISK_BYTES ? "space" : "inodes");
+}
+
+/* A cap that cannot be watched does not hold. */
+static void give_up(struct disk_watcher *watcher, const struct error *err)
+{
+    if (has_verdict(watcher))
+        return;
+    watcher->verdict.limit = disk_limit(watcher->cap.of[DISK_BYTES] != NO_DISK_CAP ? DISK_BYTES : DISK_FILES);
+    text_format(watcher->verdict.reason, sizeof watcher->verdict.reason, "scratch could not be measured: %s",
+                err->message);
+}
+
+static bool needs_floor_ceiling(const struct disk_watcher *watcher, enum disk_resource resource)
+{
+    return watcher->gauge.room[resource] != ROOM_ENOUGH && watcher->cap.of[resource] != NO_DISK_CAP &&
+           watcher->floor_ceiling.of[resource] == NO_DISK_CAP;
+}
+
+static void read_gauge(struct disk_watcher *watcher)
+{
+    struct error err;
+
+    watcher->gauged_ms = clock_now_ms();
+    if (!disk_gauge_read(&watcher->gauge, &err))
+        give_up(watcher, &err);
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++)
+        if (watcher->gauge.room[resource] == ROOM_ENOUGH)
+            watcher->floor_ceiling.of[resource] = NO_DISK_CAP;
+}
+
+static bool may_be_over(const struct disk_watcher *watcher)
+{
+    return watcher->gauge.at_most.of[DISK_BYTES] > ceiling(watcher, DISK_BYTES) ||
+           watcher->gauge.at_most.of[DISK_FILES] > ceiling(watcher, DISK_FILES);
+}
+
+/* How long the fastest writer needs to make a count urgent; negative if it is. */
+static int64_t ms_until_urgent(const struct disk_watcher *watcher)
+{
+    int64_t ms = MAX_GAUGE_MS;
+
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const int64_t room =
+            ceiling(watcher, resource) + margin.of[resource] - watcher->gauge.at_most.of[resource];
+
+        if (room < 0 || needs_floor_ceiling(watcher, resource))
+            return -1;
+        ms = MIN(ms, room / (disk_write_rate.of[resource] * WRITING_CPUS));
+    }
+    return ms;
+}
+
+/* The freezer lets a system call finish, and one `write` can be of 2 GiB. Only SIGKILL cuts it short. */
+static void stop_runaway(struct disk_watcher *watcher)
+{
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const int64_t likely = watcher->gauge.likely.of[resource];
+
+        if (likely > watcher->likely_before_count.of[resource] + margin.of[resource] &&
+            likely > MIN(watcher->cap.of[resource], ceiling(watcher, resource)) +
+                         disk_half_slack(watcher, resource))
+            condemn(watcher, resource);
+    }
+}
+
+/* Keeps up the watch during a count, which it can call off. */
+static bool count_goes_on(void *context)
+{
+    struct disk_watcher *watcher = context;
+
+    if (clock_now_ms() < watcher->gauged_ms + MIN_GAUGE_MS)
+        return true;
+    read_gauge(watcher);
+    if (watcher->mode == WHILE_FREEZING && cgroup_is_frozen(watcher->search->cgroup))
+        watcher->mode = WHILE_STILL;
+    if (watcher->mode == WHILE_FREEZING)
+        stop_runaway(watcher);
+
+    /* If the warden is dead, nobody else may be left to thaw the cgroup. */
+    return !has_verdict(watcher) && poll(&(struct pollfd){.fd = watcher->channel}, 1, 0) == 0 &&
+           (watcher->mode != WHILE_RUNNING || ms_until_urgent(watcher) >= 0);
+}
+
+/* Sets the gauge's likely figure by a count. Where some files could not be measured, or the disk is about to
+ * be full, a count is not allowed to lower it. */
+static bool count(struct disk_watcher *watcher, struct disk_usage *found, bool *doubtful)
+{
+    OWNED_DISK_COUNT count = {.go_on = count_goes_on, .context = watcher};
+    struct disk_gauge *gauge = &watcher->gauge;
+    const int64_t began_ms = clock_now_ms();
+    struct error err;
+
+    *found = (struct disk_usage){0};
+    if (!disk_count_unlinked(&count, watcher->search, found, &err) ||
+        !disk_places_count(watcher->places, &count, found, &err)) {
+        if (err.code != ECANCELED)
+            give_up(watcher, &err);
+        return false;
+    }
+    read_gauge(watcher);
+    *doubtful =
+        count.partial || MAX(gauge->room[DISK_BYTES], gauge->room[DISK_FILES]) == ROOM_BELOW_HALF_FLOOR;
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const int64_t likely = gauge->likely.of[resource];
+        const int64_t meanwhile = MAX(likely - watcher->likely_before_count.of[resource], 0);
+
+        gauge->likely.of[resource] =
+            *doubtful ? MAX(found->of[resource], likely) : found->of[resource] + meanwhile;
+    }
+    watcher->counted_ms = clock_now_ms();
+    watcher->count_took_ms = watcher->counted_ms - began_ms;
+    watcher->counted_cpu_ns = gauge->cpu_ns;
+    return true;
+}
+
+/* The gauge misses hard links, clones, and what is written while as much is deleted. This finds them. */
+static void count_while_running(struct disk_watcher *watcher)
+{
+    struct disk_usage *at_most = &watcher->gauge.at_most;
+    struct disk_usage found;
+    bool doubtful = false;
+
+    watcher->mode = WHILE_RUNNING;
+    watcher->likely_before_count = watcher->gauge.likely;
+    if (count(watcher, &found, &doubtful))
+        for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++)
+            at_most->of[resource] = MAX(at_most->of[resource], found.of[resource]);
+}
+
+/* A descriptor is on its way through a socket for a moment in many programs, so one doubtful count is too
+ * little to end a workload for. */
+static void count_and_judge(struct disk_watcher *watcher)
+{
+    struct disk_usage found;
+    bool doubtful = false;
+
+    if (!count(watcher, &found, &doubtful))
+        return;
+    watcher->gauge.at_most = watcher->gauge.likely;
+    watcher->doubtful_counts = doubtful && may_be_over(watcher) ? watcher->doubtful_counts + 1 : 0;
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES && !has_verdict(watcher); resource++) {
+        const int64_t likely = watcher->gauge.likely.of[resource];
+
+        if ((watcher->doubtful_counts >= MAX_DOUBTFUL_COUNTS ? likely : found.of[resource]) >
+            ceiling(watcher, resource))
+            condemn(watcher, resource);
+        if (likely <= watcher->cap.of[resource])
+            watcher->ceiling.of[resource] = watcher->cap.of[resource];
+        if (needs_floor_ceiling(watcher, resource))
+            watcher->floor_ceiling.of[resource] = likely + disk_room_to_clean_up.of[resource];
+    }
+}
+
+/* False if the workload is paused, in which case the count can wait until it runs. */
+static bool count_while_frozen(struct disk_watcher *watcher)
+{
+    const struct cgroup *cgroup = watcher->search->cgroup;
+    const int64_t deadline_ms = clock_now_ms() + FREEZE_WAIT_MS;
+    struct error err;
+    const enum borrowing borrowing = freezer_borrow(watcher->freezer_lock, cgroup, &err);
+
+    if (borrowing == FREEZER_FAILED)
+        give_up(watcher, &err);
+    if (borrowing == FREEZER_FAILED || borrowing == FREEZER_PAUSED)
+        return false;
+
+    /* If the freezer is busy, `pause` is freezing the workload, or someone is asking whether it has. */
+    watcher->mode = WHILE_FREEZING;
+    watcher->likely_before_count = watcher->gauge.likely;
+    while (!cgroup_is_frozen(cgroup) && count_goes_on(watcher) && clock_now_ms() < deadline_ms)
+        (void)poll(NULL, 0, 1);
+    if (!has_verdict(watcher))
+        count_and_judge(watcher);
+    if (borrowing == FREEZER_BORROWED && !has_verdict(watcher) &&
+        !freezer_give_back(watcher->freezer_lock, cgroup, &err))
+        give_up(watcher, &err);
+    return true;
+}
+
+/* Returns whether a count is still owed. */
+static bool count_if_due(struct disk_watcher *watcher, bool idle)
+{
+    const int64_t gap_ms = MAX(watcher->count_took_ms * COUNT_GAP_FACTOR, MIN_COUNT_GAP_MS);
+
+    if (ms_until_urgent(watcher) >= 0 && !may_be_over(watcher) &&
+        (int64_t)((watcher->gauge.cpu_ns - watcher->counted_cpu_ns) / 1000000) >= gap_ms)
+        count_while_running(watcher);
+    if (has_verdict(watcher))
+        return false;
+    if (ms_until_urgent(watcher) < 0 ||
+        (may_be_over(watcher) && clock_now_ms() >= watcher->counted_ms + (idle ? MIN_COUNT_GAP_MS : gap_ms)))
+        return count_while_frozen(watcher) && may_be_over(watcher);
+    return may_be_over(watcher);
+}
+
+/* Returns false once the workload is dead. Without an alarm, an idle workload is watched like a busy one. */
+static bool wait_for_change(struct disk_watcher *watcher, bool may_sleep)
+{
+    const bool sleeps = may_sleep && cpu_alarm_set(&watcher->alarm);
+    struct pollfd events[] = {{.fd = watcher->channel, .events = POLLIN},
+                              {.fd = sleeps ? watcher->alarm.fd : -1, .events = POLLIN}};
+
+    (void)poll(events, COUNT_OF(events), sleeps ? -1 : (int)MAX(ms_until_urgent(watcher), MIN_GAUGE_MS));
+    if (sleeps)
+        cpu_alarm_clear(&watcher->alarm);
+    return events[0].revents == 0;
+}
+
+void disk_watcher_run(struct disk_watcher *watcher)
+{
+    int64_t busy_ms = 0;
+    uint64_t busy_cpu_ns = watcher->gauge.cpu_ns;
+    bool may_sleep = false;
+
+    while (!has_verdict(watcher) && wait_for_change(watcher, may_sleep)) {
+        const bool alarm_rang = may_sleep && watcher->alarm.fd >= 0;
+
+        read_gauge(watcher);
+        if (alarm_rang || watcher->gauge.cpu_ns - busy_cpu_ns >= CPU_ALARM_NS) {
+            busy_ms = watcher->gauged_ms;
+            busy_cpu_ns = watcher->gauge.cpu_ns;
+        }
+
+        const bool idle = watcher->gauged_ms >= busy_ms + IDLE_MS;
+        may_sleep = !count_if_due(watcher, idle) && idle;
+    }
+
+    /* A workload that passed a cap and ended at once has hit it all the same. */
+    if (!has_verdict(watcher))
+        read_gauge(watcher);
+    watcher->mode = WHILE_STILL;
+    watcher->likely_before_count = watcher->gauge.likely;
+    if (!has_verdict(watcher) && may_be_over(watcher))
+        count_and_judge(watcher);
+}

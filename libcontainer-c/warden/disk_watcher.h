@@ -1,0 +1,43 @@
+/* The disk watcher's own side of disk_watch.h. */
+#pragma once
+
+#include "libcontainer-c/linux/cpu_alarm.h"
+#include "libcontainer-c/warden/disk_gauge.h"
+#include "libcontainer-c/warden/disk_watch.h"
+
+#define NO_DISK_CAP (INT64_MAX / 2)
+
+struct disk_watcher {
+    const struct disk_places *places;
+    const struct unlinked_search *search;
+    int channel; /* the warden shuts it down once the workload is dead */
+    int freezer_lock;
+    struct cpu_alarm alarm;
+    struct disk_gauge gauge;
+
+    struct disk_usage cap;
+    struct disk_usage ceiling;       /* the cap, or just above what a restart found past it */
+    struct disk_usage floor_ceiling; /* NO_DISK_CAP while the host's disk has room */
+
+    int64_t gauged_ms, counted_ms, count_took_ms;
+    uint64_t counted_cpu_ns;
+    struct disk_usage likely_before_count;
+    enum count_mode { WHILE_RUNNING, WHILE_FREEZING, WHILE_STILL } mode;
+    int doubtful_counts; /* in a row */
+
+    struct disk_verdict verdict;
+};
+
+static inline enum limit disk_limit(enum disk_resource resource)
+{
+    return resource == DISK_BYTES ? LIMIT_SCRATCH : LIMIT_SCRATCH_FILES;
+}
+
+/* What a workload that may not grow still gets: enough for a shell to start and delete something. */
+extern const struct disk_usage disk_room_to_clean_up;
+
+/* Half of what a workload is promised not to overshoot by. */
+int64_t disk_half_slack(const struct disk_watcher *watcher, enum disk_resource resource);
+
+/* Returns with a verdict, or without one when the workload is dead. With one, the cgroup may be frozen. */
+void disk_watcher_run(struct disk_watcher *watcher);
