@@ -152,11 +152,11 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
     done
 }
 
-@test "an exec that fails is recorded, and one as another user has a home that it can write" {
+@test "an exec that fails is recorded, and one as another user has that user's home, and can write to /tmp" {
     start_detached c
     run -255 runcage exec c nosuch
     assert_equal "$(last_record exec-end '[.ending, .exitCode]')" '["failed",255]'
-    assert_equal "$(runcage exec --user 1000 c sh -c 'touch ~/a && echo ~')" /tmp
+    assert_equal "$(runcage exec --user 1000 c sh -c 'touch /tmp/a && echo ~')" /home/user
 }
 
 @test "an exec that waits for a paused container can be interrupted" {
