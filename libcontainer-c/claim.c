@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "libcontainer-c/linux/tmpfs.h"
 
 #include <string.h>
@@ -109,13 +110,17 @@ enum task_fate claim_judge(struct execution *execution, const struct task *task,
     const struct admission *admission = &execution->admission;
     struct provenance *provenance = &execution->container.record.provenance;
     const struct plan asked = ask_for(admission, task);
+    struct facts facts = admission->facts;
     struct verdict verdict;
     struct error unrecorded;
 
+    /* A variable may name one of the task's files, whose directory is no part of the base or the config. */
+    LIST_DETACH(admission->arena, facts.root.entries);
+    LIST_PUSH(admission->arena, facts.root.entries, path_leaf(INPUT_PLACE));
     provenance->principal = task->principal;
     provenance->principal_verified = true;
     provenance_name_command(admission->arena, task->args, provenance);
-    if (enforce(admission->arena, AT_CREATE, &asked, admission->profile, &admission->facts, &verdict, err) &&
+    if (enforce(admission->arena, AT_CREATE, &asked, admission->profile, &facts, &verdict, err) &&
         check_inputs(admission, task, &verdict, err)) {
         adopt(execution, task, &verdict);
         return renew_secrets(execution, err);

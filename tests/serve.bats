@@ -20,8 +20,8 @@ SLEEPER='{"command": ["sleep", "50"]}'
 
 @test "a warm sandbox takes a command, stdin, files and variables, and returns the receipt with the artifacts" {
     serve
-    execute_warm 'cat - /input/in/a.txt; echo $TASK_A $RUNCAGE_DROPPED_ENV; cp /input/b /output; mkdir /output/d; echo hi >/output/d/t; touch /input/new; exit 3' \
-        '{stdin: "typed\n", files: {"in/a.txt": {text: "text\n"}, b: {base64: "AP8A"}}, env: {TASK_A: "a", OTHER: "b"}}'
+    execute_warm 'cat - $FILE; echo $TASK_A $RUNCAGE_DROPPED_ENV; cp /input/b /output; mkdir /output/d; echo hi >/output/d/t; touch /input/new; exit 3' \
+        '{stdin: "typed\n", files: {"in/a.txt": {text: "text\n"}, b: {base64: "AP8A"}}, env: {TASK_A: "a", FILE: "/input/in/a.txt", OTHER: "b"}}'
     assert_equal "$(body '[.stdout, .exitCode, .files, .error]')" '["typed\ntext\na OTHER\n",3,{"b":{"base64":"AP8A"},"d/t":{"text":"hi\n"}},null]'
     assert_contains "$(body .stderr)" "cannot touch"
     assert_equal "$(body '.inputs[0] | .path + " " + .sha256')" "/input/in/a.txt $(echo text | sha256sum | cut -d' ' -f1)"

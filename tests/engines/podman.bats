@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real podman, given the runtime's path and no configuration of runcage's.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load ../helpers
 load layer
@@ -113,14 +113,17 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
 
 @test "podman execs, pauses and updates" {
     podman run -d --name c --network none localhost/test sleep 50
-    run -4 podman exec -e SECRET=made-up c sh -c 'echo "[$SECRET]"; exit 4'
-    assert_equal "$output" "[]"
+    run -4 --separate-stderr podman exec -e SECRET=made-up c sh -c 'echo "[$SECRET]"; exit 4'
+    assert_equal "$output $stderr" "[] runcage: warning: withheld the variable SECRET (env.allow)"
+    assert_equal "$(podman exec -t -e NOTE=made-up c true)" $'runcage: warning: withheld the variable NOTE (env.allow)\r'
     assert_equal "$(podman exec -t c tty)" $'/dev/pts/0\r'
     run -127 podman exec c nosuch
     podman pause c
     podman unpause c
-    podman update --memory 2g c
-    assert_equal "$(tail -n 1 "$AUDIT" | jq .resources.memory.limit)" 536870912
+    run ! podman update --memory 2g c
+    assert_contains "$output" "above the profile's 512MiB"
+    podman update --memory 256m --pids-limit -1 c
+    assert_equal "$(tail -n 1 "$AUDIT" | jq -c '.resources | [.memory.limit, .pids.limit]')" "[268435456,128]"
 }
 
 # bats test_tags=native

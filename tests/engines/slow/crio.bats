@@ -67,7 +67,7 @@ make_bundle() {
         --arg pod $POD_FILES '
         def bind($source; $destination): {$source, $destination, type: "bind", options: ["rw", "rbind", "rprivate", "bind"]};
         .root = {path: $rootfs} | .hostname = "job"
-        | .process += {args: ["sh", "-c", $script], env: ["PATH=/bin", "HOSTNAME=job", "API_KEY=made-up"], oomScoreAdj: 1000}
+        | .process += {args: ["sh", "-c", $script], env: ["PATH=/bin", "HOSTNAME=job"], oomScoreAdj: 1000}
         | .mounts |= map(select(.destination | IN("/dev/shm", "/run") | not)) + [
             (("shm", "resolv.conf", "hostname", ".containerenv") as $name
              | bind("\($sandbox)/\($name)"; {shm: "/dev/shm", ".containerenv": "/run/.containerenv"}[$name] // "/etc/\($name)")),
@@ -126,11 +126,12 @@ process_file() {
 }
 
 @test "a container has no secrets and no network, and conmon gets its output and status" {
+    keyed='.process.env += ["API_KEY=made-up"]'
     look="cat /run/secrets/subscription /var/run/secrets/kubernetes.io/serviceaccount/token 2>/dev/null
         echo \"[\$API_KEY]\"; probe tcp $OUTSIDE 80; exit 42"
-    assert_equal "$(finish_container c "$look" | xargs)" "[] ECONNREFUSED 42"
+    assert_equal "$(finish_container c "$look" "$keyed" | grep -vF "runcage: warning: withheld the variable API_KEY (env.allow)" | xargs)" "[] ECONNREFUSED 42"
     assert_engine_left_nothing "$ROOT"
-    assert_equal "$(HANDLER=/usr/local/bin/runcage-trusted finish_container free "$look" | xargs)" "made-up made-up [made-up] ok 42"
+    assert_equal "$(HANDLER=/usr/local/bin/runcage-trusted finish_container free "$look" "$keyed" | xargs)" "made-up made-up [made-up] ok 42"
 }
 
 @test "a refusal reaches CRI-O through conmon, and the delete that follows succeeds" {
@@ -157,7 +158,7 @@ process_file() {
 }
 
 @test "an exec works streamed, on CRI-O's own terminal, and as a probe that may time out" {
-    start_container c 'exec sleep 60'
+    start_container c 'exec sleep 60' '.process.env += ["API_KEY=made-up"]'
     process_file c false 'cat; echo "[$API_KEY]"; exit 4'
     run -4 runtime exec --process process.json c <<<typed
     assert_equal "$output" $'typed\n[]'
