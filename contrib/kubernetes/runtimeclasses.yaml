@@ -35,7 +35,7 @@ scheduling:
     runcage.io/gvisor: "true"
 overhead:
   podFixed:
-    memory: 72Mi
+    memory: 96Mi
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
@@ -47,4 +47,4 @@ scheduling:
     runcage.io/gvisor: "true"
 overhead:
   podFixed:
-    memory: 72Mi
+    memory: 96Mi
