@@ -47,7 +47,7 @@ suite_ordinary() {
 }
 
 suite_engines() {
-    tests/peers.sh runtimes engines kubernetes && each_in_own_host tests/engines/slow/*.bats
+    tests/peers.sh runtimes engines kubernetes debian && each_in_own_host tests/engines/slow/*.bats
 }
 
 suite_mcp() {

@@ -77,17 +77,19 @@ start_daemon_with_own_sysctls() {
         exec "$@"' - "${@:2}"
 }
 
-# image_archive NAME COMMAND...: prints the test rootfs as `docker save` would.
+# image_archive NAME COMMAND...: prints the test rootfs, or ROOTFS, as `docker save` would. IMAGE_ENV lists its variables.
 image_archive() {
     local folder
     folder=$(mktemp -d)
     [[ -d /var/tmp/rootfs ]] || make_rootfs /var/tmp/rootfs
-    tar -C /var/tmp/rootfs -cf "$folder/layer.tar" .
+    tar -C "${ROOTFS:-/var/tmp/rootfs}" -cf "$folder/layer.tar" .
     jq -n --arg architecture "$(dpkg --print-architecture)" --arg digest "$(sha256sum <"$folder/layer.tar" | cut -c 1-64)" \
-        '{$architecture, os: "linux", config: {Env: ["PATH=/bin"], Cmd: $ARGS.positional},
+        --arg env "${IMAGE_ENV:-PATH=/bin}" \
+        '{$architecture, os: "linux", config: {Env: ($env | split(" ")), Cmd: $ARGS.positional},
           rootfs: {type: "layers", diff_ids: ["sha256:" + $digest]}}' --args "${@:2}" >"$folder/config.json"
     jq -n --arg name "$1" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$folder/manifest.json"
     tar -C "$folder" -c manifest.json config.json layer.tar
+    rm -rf "$folder"
 }
 
 start_containerd() {

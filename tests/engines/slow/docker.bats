@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../engines
+load ../harness
 load ../layer
 load ../volumes
 
@@ -154,4 +155,9 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
     done
     patiently docker_run --rm --network container:under-runcage "$IMAGE" probe tcp 127.0.0.1 8080
     assert_contains "$(docker_run --rm --pid container:under-runcage "$IMAGE" ps)" "sleep 60"
+}
+
+@test "a harness gets the same files, output and statuses as under runc" {
+    harness_image | docker load --quiet >/dev/null
+    compare_with_runc work_under docker
 }

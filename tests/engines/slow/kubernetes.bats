@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031
 
 load ../cluster
+load ../harness
 load ../volumes
 
 # Debian 12's runc is too old for a pod with a user namespace.
@@ -54,6 +55,21 @@ assert_node_is_clean() {
     assert_node_is_clean
     assert_equal "$(receipts 'map(select(.program == "sleep" and .codeSha256)) | last | [.profile, .principal, .image.name]')" \
         "[\"agent\",\"example-agent\",\"$IMAGE\"]"
+}
+
+work_in_pod() {
+    local name=harness-$1
+    in_container() { kubectl exec "$name" -- "$@"; }
+    copy_in() { kubectl cp "$1" "$name:$2"; }
+    copy_out() { kubectl cp "$name:$1" "$2" >/dev/null; }
+    CLASS=$([[ $1 == runc ]] && echo none || echo "$1") IMAGE=$HARNESS_IMAGE pod "$name" 'exec sleep infinity'
+    await_ready "$name"
+    work_in_container "$1"
+}
+
+@test "a harness gets the same files, output and statuses as under runc" {
+    harness_image | ctr --namespace k8s.io images import - >/dev/null
+    compare_with_runc work_in_pod
 }
 
 # containerd 1.6 drops what it has not yet logged when a container exits, under runc too. So this one waits.

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../engines
+load ../harness
 
 IMAGE=localhost/test:1
 
@@ -63,4 +64,9 @@ podman() { PATH=/usr/bin:/usr/sbin /usr/local/bin/podman "$@" 3>&-; }
     patiently prints well fetch 8080
     prints well podman exec box wget -qO- http://localhost:8081/
     run ! fetch 8081
+}
+
+@test "a harness gets the same files, output and statuses as under runc" {
+    harness_image | podman load --quiet >/dev/null
+    compare_with_runc work_under podman
 }
