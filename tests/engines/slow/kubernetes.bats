@@ -57,6 +57,7 @@ assert_node_is_clean() {
         "[\"agent\",\"example-agent\",\"$IMAGE\"]"
 }
 
+# shellcheck disable=SC2317 # work_in_container calls these
 work_in_pod() {
     local name=harness-$1
     in_container() { kubectl exec "$name" -- "$@"; }
