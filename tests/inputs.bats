@@ -45,12 +45,37 @@ once() { runcage once "$@"; }
     /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("data/socket")'
     run -0 --separate-stderr once --input data -- sh -c 'cd /input/data; ls; readlink deep/up; cat absolute deep/up/file 2>/dev/null; :'
     assert_equal "$(xargs <<<"$output")" "absolute deep ../../outside"
-    assert_equal "$stderr" "runcage: warning: kept input data/absolute: a link to $PWD/outside/file, which is outside the copy
-runcage: warning: kept input data/deep/up: a link to ../../outside, which is outside the copy
-runcage: warning: removed input data/pipe: a FIFO
-runcage: warning: removed input data/socket: a socket"
+    assert_equal "$stderr" "runcage: warning: removed input data/pipe: a FIFO
+runcage: warning: removed input data/socket: a socket
+runcage: warning: kept input data/absolute: a link to $PWD/outside/file, which is outside the copy
+runcage: warning: kept input data/deep/up: a link to ../../outside, which is outside the copy"
     assert_decision removed input data/pipe enforce
     assert_equal "$(once --input data/absolute -- cat /input/absolute)" made-up
+}
+
+@test "a link to anything that was copied leads to the copy" {
+    mkdir -p d/deep data && echo 1 >data/1.csv && echo 2 >d/2.csv && echo 4 >single && ln -s . here
+    ln -s ../data/1.csv d/1.csv && ln -s "$PWD/here/d/2.csv" d/3.csv && ln -s "$PWD/single" d/4.csv && ln -s "$PWD/d" d/deep/top
+    run -0 --separate-stderr once --input d --input data --input single -- sh -c 'cd /input/d; cat *.csv deep/top/2.csv; readlink 1.csv'
+    assert_equal "$(xargs <<<"$output")" "1 2 2 4 2 ../data/1.csv"
+    assert_equal "$stderr" "runcage: warning: replaced input d/3.csv: a link that now leads to its target's copy, as 2.csv
+runcage: warning: replaced input d/4.csv: a link that now leads to its target's copy, as ../single
+runcage: warning: replaced input d/deep/top: a link that now leads to its target's copy, as ../."
+}
+
+@test "git works in a mounted repository, and an input that has left its git directory behind is named" {
+    git() { command git -c user.name=a -c user.email=a@test -c protocol.file.allow=always "$@"; }
+    git init -q library && git -C library commit -q --allow-empty -m first
+    git init -q project && git -C project submodule -q add "$PWD/library" && git -C project commit -qm first
+    git -C project worktree add -q ../linked
+    for folder in linked project/library; do
+        run -0 once --input $folder -- true
+        assert_contains "$output" "${folder#*/}/.git: git will not find its repository at "
+    done
+    run -0 once --input project -- git -C /input/project/library log --format=%s
+    assert_equal "$output" first
+    chown -R 4242 library
+    assert_equal "$(once --mount library -- git -C "$PWD/library" log --format=%s)" first
 }
 
 @test "warnings are few however much is left out, and the receipt has it all" {

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/admission/input_links.h"
 #include "libcontainer-c/admission/secret_search.h"
 #include "libcontainer-c/linux/rootfs.h"
 #include "spec/masks.h"
@@ -21,6 +22,7 @@ struct survey {
     const struct profile *profile;
     struct secret_search search;
     struct inputs *inputs;
+    pair_list origins; /* each input's name and real path */
     uint64_t bytes;
     void *seen; /* a tsearch tree of the inputs' names, and of the files that have several hard links */
 
@@ -119,9 +121,6 @@ static bool read_link(const struct survey *survey, int link, struct supplied_fil
     if (readlinkat(link, "", target, sizeof target - 1) < 0)
         return fail_errno(err, "read the link %s", file->path);
     file->link_target = arena_strdup(survey->arena, target);
-    if (rootfs_is_left_by(survey->source, file->beneath))
-        note(survey, "kept", file->path, "enforce",
-             arena_format(survey->arena, "a link to %.256s, which is outside the copy", target));
     return true;
 }
 
@@ -242,6 +241,7 @@ static bool add_input(struct survey *survey, const char *path, struct error *err
         return false;
     if (namesake)
         return fail(err, "two inputs are named %s: %s and %s", name, namesake, path);
+    LIST_PUSH(survey->arena, survey->origins, (struct pair){name, survey->real_path});
     return ((!S_ISDIR(status.st_mode) || choose_masks(survey, name, err)) &&
             add_tree(survey, survey->source, name, NULL, &status, 0, err)) ||
            fail_within(err, "input %s", path);
@@ -300,7 +300,8 @@ bool inputs_gather(const struct admission *admission, string_list paths, struct 
     FOR_EACH (path, paths)
         if (!add_input(&survey, *path, err))
             return false;
-    if (!check_size(&survey, survey.bytes, err))
+    if (!check_size(&survey, survey.bytes, err) ||
+        !input_links_settle(survey.arena, survey.origins, inputs, err))
         return false;
     FOR_EACH (file, inputs->files)
         if (S_ISREG(file->mode) && !hash_file(&survey, file, &hashed_bytes, err))

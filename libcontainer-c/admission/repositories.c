@@ -38,7 +38,14 @@ static bool read_file(struct reader *reader, const char *path, struct bytes *con
     return true;
 }
 
-/* In a submodule, .git is a file that names the git directory. */
+const char *git_file_target(struct bytes content)
+{
+    if (!content.data || content.length >= PATH_MAX || !text_starts_with(content.data, GIT_FILE_PREFIX))
+        return NULL;
+    content.data[strcspn(content.data, "\r\n")] = '\0';
+    return content.data + strlen(GIT_FILE_PREFIX);
+}
+
 static bool open_index(struct reader *reader, struct repository *repository, struct error *err)
 {
     struct arena *arena = reader->arena;
@@ -47,10 +54,10 @@ static bool open_index(struct reader *reader, struct repository *repository, str
 
     if (!read_file(reader, directory, &pointer, err) && errno_is_trouble(err->code))
         return false;
-    if (pointer.data && pointer.length < PATH_MAX && text_starts_with(pointer.data, GIT_FILE_PREFIX)) {
-        pointer.data[strcspn(pointer.data, "\r\n")] = '\0';
-        directory = path_resolve(arena, repository->work_tree, pointer.data + strlen(GIT_FILE_PREFIX));
-    }
+
+    const char *target = git_file_target(pointer);
+    if (target)
+        directory = path_resolve(arena, repository->work_tree, target);
     repository->index.path = path_clean(arena, path_resolve(arena, directory, "index")) + 1;
     if (read_file(reader, repository->index.path, &repository->index.content, err)) {
         repository->state = git_index_parse(arena, &repository->index) ? INDEX_READ : INDEX_UNREADABLE;

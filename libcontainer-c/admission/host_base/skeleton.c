@@ -27,6 +27,8 @@ static const struct pair links[] = {
 static const char *const merged_into_usr[] = {"bin", "sbin", "lib", "lib32", "lib64", "libx32"};
 
 static const struct pair files[] = {
+    /* A mounted repository keeps its owner, who is not the workload, and git would refuse it for that. */
+    {"etc/gitconfig", "[safe]\n\tdirectory = *\n"},
     {"etc/group", "root:x:0:\ndaemon:x:1:\nbin:x:2:\ntty:x:5:\nusers:x:100:\nnogroup:x:65534:\n"},
     {"etc/hostname", "runcage\n"},
     {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"},
