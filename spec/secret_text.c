@@ -121,8 +121,9 @@ static bool has_secret_setting(const char *text)
     const char *name_end = text;
 
     for (const char *next = text; *next; next++) {
-        /* Yarn 1 has no sign between a name and its value, only a blank and a quote. */
-        const bool is_sign = *next == '=' || *next == ':' || (*next == ' ' && next[1] == '"');
+        /* Yarn 1 has no sign between a name and its value, only a blank and a quote. XML has the end of a
+         * tag. */
+        const bool is_sign = *next == '=' || *next == ':' || *next == '>' || (*next == ' ' && next[1] == '"');
 
         if (is_sign && ends_secret_name(text, name_end) && is_secret_value(next + 1))
             return true;
@@ -220,6 +221,19 @@ static bool git_setting_is_secret(const char *setting)
            (is_git_setting(setting, "proxy") && strchr(setting, '@')) || has_secret_setting(setting);
 }
 
+/* Git does not end a line at a carriage return alone, but the editor that saved the file may have. */
+static bool git_line_is_secret(struct arena *arena, const char *line)
+{
+    char *rest = arena_strdup(arena, line);
+
+    if (git_setting_is_secret(line))
+        return true;
+    for (const char *part; (part = strsep(&rest, "\r"));)
+        if (git_setting_is_secret(part + section_header_length(part)))
+            return true;
+    return false;
+}
+
 struct bytes git_config_without_credentials(struct arena *arena, struct bytes config)
 {
     OWNED_ARENA lines = {0};
@@ -232,7 +246,7 @@ struct bytes git_config_without_credentials(struct arena *arena, struct bytes co
         const size_t length = logical_line_length(start, end);
         const char *line = arena_strndup(&lines, start, length);
         const size_t header = section_header_length(line);
-        const bool secret = git_setting_is_secret(line + header);
+        const bool secret = git_line_is_secret(&lines, line + header);
         const char *query = memchr(line, '?', header);
         const char *quote = memrchr(line, '"', header);
 

@@ -30,17 +30,20 @@ static const struct {
 
     {".env[._~-]*", MASK_KNOWN_NAME},
     {".envrc[._~-]*", MASK_KNOWN_NAME},
+    {"env.local", MASK_KNOWN_NAME},
     {"id_dsa", MASK_KNOWN_NAME},
     {"id_ecdsa", MASK_KNOWN_NAME},
     {"id_ecdsa_sk", MASK_KNOWN_NAME},
     {"id_ed25519", MASK_KNOWN_NAME},
     {"id_ed25519_sk", MASK_KNOWN_NAME},
     {"id_rsa", MASK_KNOWN_NAME},
+    {"master.key", MASK_KNOWN_NAME},
 
     {".gitconfig", MASK_GIT_CONFIG},
     {".gitmodules", MASK_GIT_CONFIG},
     {".lfsconfig", MASK_GIT_CONFIG},
 
+    {".Renviron", MASK_IF_SETTING},
     {".boto", MASK_IF_SETTING},
     {".condarc", MASK_IF_SETTING},
     {".credentials.json", MASK_IF_SETTING},
@@ -62,9 +65,13 @@ static const struct {
     {"credentials", MASK_IF_SETTING},
     {"credentials.json", MASK_IF_SETTING},
     {"credentials.toml", MASK_IF_SETTING},
+    {"env.development", MASK_IF_SETTING},
+    {"env.production", MASK_IF_SETTING},
+    {"gradle.properties", MASK_IF_SETTING},
     {"kubeconfig", MASK_IF_SETTING},
     {"pip.conf", MASK_IF_SETTING},
     {"secrets.toml", MASK_IF_SETTING},
+    {"settings.xml", MASK_IF_SETTING},
 
     {"*.asc", MASK_IF_KEY},
     {"*.key", MASK_IF_KEY},
@@ -149,6 +156,10 @@ enum mask_rule mask_rule_for(const struct profile *profile, const char *director
         return MASK_GIT_LOG;
     if (place == IN_GIT_DIRECTORY && name_matches("*config*", name))
         return MASK_GIT_CONFIG;
+
+    /* Rails keeps the keys of its environments there, as bare hexadecimal digits. */
+    if (name_matches("*.key", name) && text_equal(path_leaf(directory), "credentials"))
+        return MASK_KNOWN_NAME;
     FOR_EACH_IN_ARRAY (known, known_names)
         if (name_matches(known->pattern, name))
             return known->rule;

@@ -68,6 +68,12 @@ TEST(a_file_is_judged_by_name_or_by_content_however_it_was_saved)
         {"prod.env", "PASSWORD=$made-up\n", true},
         {"prod.env", "export API_KEY=$OTHER_KEY\nTOKEN_TTL=3600\n", false},
         {"credentials.json", "{\"id\":\"a\",\"client_secret\":\"made-up\"}", true},
+        {".Renviron", "DB_PASSWORD=made-up\n", true},
+        {".Renviron", "R_LIBS_USER=~/R\n", false},
+        {"env.local", "A=1\n", true},
+        {"master.key", "6d6164652075706d6164652075702e2e", true},
+        {"settings.xml", "<server><id>a</id><password>made-up</password></server>\n", true},
+        {"settings.xml", "<password>${env.PASSWORD}</password>\n<passphrase></passphrase>\n", false},
         {"auth.json", "{\"password\": \"Your password\"}", false},
         {"cacert.pem", "-----BEGIN CERTIFICATE-----\n" KEY_LINE "\n", false},
         {"site.pem", "-----BEGIN CERTIFICATE-----\n-----BEGIN RSA PRIVATE KEY-----\n", true},
@@ -96,6 +102,8 @@ TEST(a_git_config_loses_its_credentials_and_nothing_else)
         {"[remote \"a\"]\nurl = https://git.test/a?private_token=made-up\n", "[remote \"a\"]\n"},
         {"[url \"https://git.test/?access_token=made-up\"]\ninsteadOf = a\n",
          "[url \"https://git.test/\"]\ninsteadOf = a\n"},
+        {"[core]\rbare = false\r[http]\rextraheader = X-Key: made-up\r", "[core]\n"},
+        {"[core]\nfetch = a\r[http] extraheader = made-up\n", "[core]\n"},
         {"[github]\nlogin = " TOKEN "\n", "[github]\n"},
         {"url = ssh://git@git.test/a\nurl = git@git.test:a\nhelper = store\nemptyAuth = true\n", NULL},
         {"[branch \"token\"]\nmerge = refs/heads/token\nfetch = +refs/heads/token:refs/remotes/a/token\n",
@@ -106,6 +114,15 @@ TEST(a_git_config_loses_its_credentials_and_nothing_else)
     FOR_EACH_IN_ARRAY (config, configs)
         assert_string_equal(git_config_without_credentials(&arena, part_of_text(config->key)).data,
                             config->value ? config->value : config->key);
+}
+
+TEST(the_key_of_a_rails_environment_is_known_by_its_directory)
+{
+    const struct profile *profile = profile_from("{}", "default");
+
+    assert_int_equal(mask_rule_for(profile, "/app/config/credentials", "production.key", false, OUTSIDE_GIT),
+                     MASK_KNOWN_NAME);
+    assert_int_equal(mask_rule_for(profile, "/app/talks", "production.key", false, OUTSIDE_GIT), MASK_IF_KEY);
 }
 
 TEST(an_operators_pattern_matches_as_in_a_shell)
@@ -121,4 +138,5 @@ TEST(an_operators_pattern_matches_as_in_a_shell)
 
 SUITE(masks, CASE(a_file_is_judged_by_name_or_by_content_however_it_was_saved),
       CASE(a_git_config_loses_its_credentials_and_nothing_else),
+      CASE(the_key_of_a_rails_environment_is_known_by_its_directory),
       CASE(an_operators_pattern_matches_as_in_a_shell));
