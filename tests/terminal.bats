@@ -61,6 +61,7 @@ def converse(command, *steps):
         os.write(terminal, typed)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 assert converse(["sh", "-c", "echo ready; read x; sleep 0.2; exit 7"], (b"ready", b"\x1a"), (b"^Z", b"\r")) == 7
+assert converse(["sh", "-c", "kill -TSTP 0; echo resumed; exit 6"], (b"resumed", b"")) == 6
 assert converse(["sh", "-i"], (b"# ", b"sh -c 'echo $((7*7)); read x'\r"), (b"49", b"\x1a"),
                 (b"Stopped", b"kill -9 %1; exit 8\rexit 8\r")) == 8
 END

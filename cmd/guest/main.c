@@ -71,12 +71,17 @@ static void reap(struct guest *guest)
 
     while (read(guest->children, &caught, sizeof caught) > 0)
         continue;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         FOR_EACH (job, guest->jobs) {
             if (job->pid != pid || job->drain_until_ms)
                 continue;
-            job->status = status;
-            job->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
+            if (!WIFSTOPPED(status)) {
+                job->status = status;
+                job->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
+            } else if (WSTOPSIG(status) == SIGTSTP) {
+                /* An editor stops itself on Ctrl-Z. Linux ignores that where no shell could continue it. */
+                signal_group(job, SIGCONT);
+            }
         }
     }
 }
