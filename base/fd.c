@@ -72,6 +72,13 @@ char *fd_path(struct arena *arena, int fd)
     return length < 0 ? NULL : arena_strndup(arena, path, (size_t)length);
 }
 
+char *fd_real_path(struct arena *arena, const char *path, int flags)
+{
+    OWNED_FD file = open(path, O_PATH | O_CLOEXEC | flags);
+
+    return file < 0 ? NULL : fd_path(arena, file);
+}
+
 static bool close_gaps(unsigned first, const int *keep, size_t count, struct error *err)
 {
     for (;;) {

@@ -30,6 +30,9 @@ struct fd_link fd_link(int fd);
 /* Where the kernel says that the descriptor points, or NULL with errno set. */
 char *fd_path(struct arena *arena, int fd);
 
+/* The same for what `path` leads to. `flags` is 0, or O_NOFOLLOW to stop at a final symlink. */
+char *fd_real_path(struct arena *arena, const char *path, int flags);
+
 /* Really closes every descriptor from `first` on, but for `keep` (-1 for none). */
 MUST_CHECK bool fd_close_from(int first, int keep, struct error *err);
 

@@ -5,21 +5,13 @@
 #include "base/text.h"
 #include "spec/plan.h"
 
-#include <fcntl.h>
 #include <string.h>
-
-static const char *real_path(struct arena *arena, const char *path)
-{
-    OWNED_FD file = open(path, O_PATH | O_CLOEXEC);
-
-    return file < 0 ? NULL : fd_path(arena, file);
-}
 
 /* Where the copy of a host's file is; NULL if it is in no input. */
 static const char *find_in_inputs(struct arena *arena, string_list inputs, const char *file)
 {
     FOR_EACH (input, inputs) {
-        const char *source = real_path(arena, *input);
+        const char *source = fd_real_path(arena, *input, 0);
         const char *name = path_leaf(path_clean(arena, *input));
         const char *rest = source ? path_within(file, source) : NULL;
 
@@ -48,7 +40,7 @@ static bool is_shown(struct arena *arena, const struct once_options *once, const
 
 static const char *advice_for(struct arena *arena, const struct once_options *once, const char *program)
 {
-    const char *file = real_path(arena, program);
+    const char *file = fd_real_path(arena, program, 0);
     const char *given = path_clean(arena, runtime_absolute(arena, program));
     const char *copy = file ? find_in_inputs(arena, once->inputs, file) : NULL;
 

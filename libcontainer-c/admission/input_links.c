@@ -16,13 +16,6 @@ struct links {
     decision_list *decisions;
 };
 
-static const char *real_path(struct arena *arena, const char *path, int flags)
-{
-    OWNED_FD file = open(path, O_PATH | O_CLOEXEC | flags);
-
-    return file < 0 ? NULL : fd_path(arena, file);
-}
-
 /* Where the copy of a host's file is in the sandbox, or NULL. The input named `own` is preferred, since
  * inputs can overlap. */
 static const char *copy_of(const struct links *links, const char *own, const char *file)
@@ -46,9 +39,9 @@ static const char *find_copy(const struct links *links, const struct supplied_fi
     const char *directory =
         path_resolve(arena, fd_link(file->source).path, path_parent(arena, file->beneath));
     const char *on_host = path_resolve(arena, directory, target);
-    const char *copy = copy_of(links, own, real_path(arena, on_host, O_NOFOLLOW));
+    const char *copy = copy_of(links, own, fd_real_path(arena, on_host, O_NOFOLLOW));
 
-    return copy ? copy : copy_of(links, own, real_path(arena, on_host, 0));
+    return copy ? copy : copy_of(links, own, fd_real_path(arena, on_host, 0));
 }
 
 static const char *directory_inside(struct arena *arena, const struct supplied_file *file)
