@@ -155,6 +155,13 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     assert_equal "$output" ""
 }
 
+@test "a secret in a folder that the sandbox cannot enter does not stop the start" {
+    put made-up shut/.env
+    chmod 700 "$WORK/project/shut"
+    run -1 once --mount "$WORK/project" -- cat "$WORK/project/shut/.env"
+    assert_contains "$output" "cat: $WORK/project/shut/.env: Permission denied"
+}
+
 @test "a file that is made to be slow to judge is read in one pass" {
     mkdir "$WORK/project"
     /usr/bin/python3 -c "print('pass <', ' \"' * 2000000, 'pass=<' * 1000000)" >"$WORK/project/.npmrc"

@@ -101,6 +101,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
         .privileged = geteuid() == 0,
         .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
         .user_namespace = -1,
+        .cgroup_namespace = -1,
         .scratch = -1,
         .root = -1,
         .state = launch->state,

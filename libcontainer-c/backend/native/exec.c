@@ -46,6 +46,17 @@ static bool join_container(struct setup *setup, struct error *err)
     return setup->root >= 0 || fail_errno(err, "open the container's root");
 }
 
+/* From the host, since inside a user namespace a reaper's would be out of reach. A deputy has no use for it.
+ */
+static bool open_cgroup_namespace(struct setup *setup, struct error *err)
+{
+    if (!config_namespace(setup->config, NS_CGROUP) || setup->plan->backend != BACKEND_NATIVE)
+        return true;
+    setup->cgroup_namespace = open(
+        arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->entrance->pid), O_RDONLY | O_CLOEXEC);
+    return setup->cgroup_namespace >= 0 || fail_errno(err, "open the container's cgroup namespace");
+}
+
 bool exec_enter(struct setup *setup, struct error *err)
 {
     const struct process *process = setup->config->process;
@@ -56,7 +67,7 @@ bool exec_enter(struct setup *setup, struct error *err)
         return fail_errno(err, "reach the container's guest");
     setup->sockets = setup->launch->entrance->sockets;
     return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
-           join_container(setup, err);
+           open_cgroup_namespace(setup, err) && join_container(setup, err);
 }
 
 static bool enter_cgroup(const struct setup *setup, struct error *err)
@@ -66,9 +77,7 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
     if (!cgroup_enter(&setup->door, err))
         return false;
 
-    /* A deputy has no use for that namespace, and another deputy would not let it in. */
-    if (config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE &&
-        setns(setup->launch->entrance->init, CLONE_NEWCGROUP) < 0)
+    if (setup->cgroup_namespace >= 0 && setns(setup->cgroup_namespace, CLONE_NEWCGROUP) < 0)
         return fail_errno(err, "join the container's cgroup namespace");
     return text_is_empty(affinity->initial) ? affinity_set(affinity->final, err)
                                             : set_affinity(affinity->final, err);

@@ -15,6 +15,12 @@
 
 typedef int script_opener(int root, const char *path, struct error *err);
 
+/* What a mask is to cover, opened while the directories above it can still be entered. */
+struct shut_target {
+    const struct mask *mask;
+    int fd;
+};
+
 struct setup {
     struct arena *arena;
     const struct launch *launch;
@@ -33,8 +39,10 @@ struct setup {
     fd_list cgroup_trees; /* by cgroup folder */
     fd_list device_trees; /* by device, where nodes cannot be made */
     fd_list place_trees;  /* by scratch place; -1 for one that is bound from the overlay */
+    LIST(struct shut_target) shut_targets;
     int user_namespace;
-    int jobs; /* for an exec that has a deputy: leads to the guest */
+    int cgroup_namespace; /* for an exec: the one to join; -1 for none */
+    int jobs;             /* for an exec that has a deputy: leads to the guest */
     int scratch;
     int root;
 
@@ -157,6 +165,9 @@ MUST_CHECK bool masks_apply(const struct setup *setup, int blank, struct error *
 
 /* stand_ins.c */
 MUST_CHECK bool stand_ins_cover_binds(const struct setup *setup, struct error *err);
+
+/* For the entry process, once the sources are cloned. */
+void stand_ins_open_shut_targets(struct setup *setup);
 
 /* sockets.c */
 MUST_CHECK bool host_sockets_plan(struct setup *setup, struct error *err);

@@ -82,5 +82,6 @@ bool sources_clone(struct setup *setup, struct error *err)
         if (!clone_source(setup, mount, &setup->trees[mount - setup->config->mounts.items], err))
             return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"", mount->source,
                                mount->destination);
+    stand_ins_open_shut_targets(setup);
     return devices_clone_hosts(setup, err);
 }

@@ -3,6 +3,8 @@
 #include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
 #include <errno.h>
@@ -75,13 +77,48 @@ static bool is_in_later_mount(const struct stand_ins *stand_ins, size_t bind, in
     return false;
 }
 
+static bool lies_in_shut_directory(struct arena *arena, int tree, const char *path)
+{
+    struct stat status;
+
+    for (const char *above = path_parent(arena, path); !text_equal(above, ".");
+         above = path_parent(arena, above))
+        if (fstatat(tree, above, &status, AT_SYMLINK_NOFOLLOW) == 0 && !(status.st_mode & S_IXOTH))
+            return true;
+    return fstat(tree, &status) == 0 && !(status.st_mode & S_IXOTH);
+}
+
+/* A user namespace's root cannot enter a private directory of the host's, but the workload may be able to,
+ * through one of its groups. */
+void stand_ins_open_shut_targets(struct setup *setup)
+{
+    struct error left_to_init;
+
+    for (size_t i = 0; i < setup->config->mounts.count && setup->user_namespace >= 0; i++)
+        FOR_EACH (mask, setup->config->mounts.items[i].masks)
+            if (lies_in_shut_directory(setup->arena, setup->trees[i], mask->path))
+                LIST_PUSH(
+                    setup->arena, setup->shut_targets,
+                    (struct shut_target){mask, rootfs_open(setup->trees[i], mask->path, &left_to_init)});
+}
+
+static int open_target(const struct setup *setup, size_t bind, const struct mask *mask, struct error *err)
+{
+    const int target = rootfs_open(setup->trees[bind], mask->path, err);
+
+    FOR_EACH (shut, setup->shut_targets)
+        if (target < 0 && err->code == EACCES && shut->mask == mask)
+            return shut->fd;
+    return target;
+}
+
 /* From the bind's own descriptor: a later mount may have changed where its path leads. */
 static bool cover(struct stand_ins *stand_ins, size_t bind, const struct mask *mask, struct error *err)
 {
     const struct mount_attributes attributes = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                                                        MOUNT_ATTR_NOEXEC |
                                                        (mask->writable ? 0 : MOUNT_ATTR_RDONLY)};
-    OWNED_FD target = rootfs_open(stand_ins->setup->trees[bind], mask->path, err);
+    OWNED_FD target = open_target(stand_ins->setup, bind, mask, err);
 
     if (target < 0)
         return err->code == ENOENT;
