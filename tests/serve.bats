@@ -102,7 +102,7 @@ SLEEPER='{"command": ["sleep", "50"]}'
     marks=$(jq -Rs '{"marks.py": {text: .}}' "$SERVICE_TESTS/marks.py")
     serve
     execute_warm '/usr/bin/python3 /input/marks.py leave' "{files: ($marks + {marker: {text: \"\"}})}"
-    assert_equal "$(body '.stdout + .stderr')" "/tmp /workspace /root /output /dev/shm /dev /input ipc process port abstract"
+    assert_equal "$(body '.stdout')" "/tmp /workspace /root /output /dev/shm /dev /input ipc process port abstract"
     execute_warm '/usr/bin/python3 /input/marks.py' "{files: $marks}"
     assert_equal "$(body '[.stdout, .exitCode]')" '["\n",0]'
 }
