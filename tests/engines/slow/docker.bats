@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real dockerd, with contrib's daemon.json.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load ../engines
 load ../harness
@@ -40,7 +40,8 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 @test "docker runs a container with no secrets, no network and a read-only base, and gets its status" {
     options=(--rm --env API_KEY=made-up "$IMAGE"
         sh -c "echo \"[\$API_KEY]\"; touch /new 2>/dev/null && echo written; probe tcp $OUTSIDE 80; exit 42")
-    run -42 docker_run "${options[@]}"
+    run -42 --separate-stderr docker_run "${options[@]}"
+    assert_equal "$stderr" "runcage: warning: withheld the variable API_KEY (env.allow)"
     assert_equal "$output $(receipt .exitCode)" $'[]\nECONNREFUSED 42'
     assert_engine_left_nothing $STATE
     RUNTIME=runc run -42 docker_run "${options[@]}"
@@ -78,12 +79,12 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 
 @test "the remedies in the docs cure their surprises" {
     mkdir -m 555 work
-    options=(--rm --env CI=yes --volume "$PWD/work:/work" --volume named:/named "$IMAGE"
+    options=(--rm --env CI=github --volume "$PWD/work:/work" --volume named:/named "$IMAGE"
         sh -c 'echo "[$CI]"; for folder in /work /named /etc; do touch $folder/new 2>/dev/null && echo $folder; done; true')
     prints "[]" docker_run "${options[@]}"
     policy "$(jq -n --arg work "$PWD/*" '{default: {env: {allow: ["CI"]}, mounts: {writable: [$work], volumes: "all"},
         root: "overlay", capabilities: ["DAC_OVERRIDE"]}}')"
-    prints $'[yes]\n/work\n/named\n/etc' docker_run "${options[@]}"
+    prints $'[github]\n/work\n/named\n/etc' docker_run "${options[@]}"
 
     docker_run --detach --name box "$IMAGE" sleep 60
     docker exec box sh -c 'echo result >/tmp/new'
@@ -97,14 +98,17 @@ docker_run() { docker run --runtime "${RUNTIME:-runcage}" "$@"; }
 
 @test "docker execs, checks health, pauses, updates, restarts and stops" {
     docker_run --detach --name box --health-cmd true --health-interval 200ms "$IMAGE" sh -c 'trap "exit 3" TERM; sleep 60 & wait'
-    run -4 docker exec --env SECRET=made-up box sh -c 'echo "[$SECRET]"; exit 4'
+    run -4 --separate-stderr docker exec --env SECRET=made-up box sh -c 'echo "[$SECRET]"; exit 4'
     assert_equal "$output" "[]"
     run -127 docker exec box nosuch
     patiently prints healthy docker inspect --format '{{.State.Health.Status}}' box
     assert_contains "$(docker top box)" "sleep 60"
     docker pause box
     docker unpause box
-    docker update --memory 2g --memory-swap 2g --pids-limit 50 box
+    run ! docker update --memory 2g --memory-swap 2g box
+    assert_contains "$output" "above the profile's 512MiB"
+    prints 0 docker inspect --format '{{.HostConfig.Memory}}' box
+    docker update --memory 512m --memory-swap 512m --pids-limit 50 box
     assert_equal "$(jq -sc 'map(select(.event == "update")) | last.resources | [.memory.limit, .pids.limit]' "$AUDIT")" "[536870912,50]"
     docker restart box
     patiently docker exec box pidof sleep

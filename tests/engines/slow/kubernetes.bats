@@ -92,7 +92,8 @@ work_in_pod() {
         | .containers[0].env = [{name: "FROM_SECRET", valueFrom: {secretKeyRef: {name: "secret", key: "key"}}}]'
     pod secrets "$look" "$volumes"
     CLASS=none pod secrets-free "$look" "$volumes"
-    assert_equal "$(logs_when_done secrets | xargs)" "/settings/key /settings-part []"
+    assert_equal "$(logs_when_done secrets | LC_ALL=C sort | xargs)" \
+        "/settings-part /settings/key [] runcage: warning: withheld the variable FROM_SECRET (env.allow)"
     assert_equal "$(logs_when_done secrets-free | xargs)" \
         "/var/run/secrets/kubernetes.io/serviceaccount/token /secret/key /secret-part /settings/key /settings-part [made-up]"
 }
@@ -262,7 +263,9 @@ work_in_pod() {
     pod resized "$UNTIL_STOPPED" '.containers[0].resources = {requests: {memory: "32Mi"}, limits: {memory: "64Mi"}}'
     await_ready resized
     resize 128Mi $((128 << 20))
-    resize 2Gi $((512 << 20))
+    resize 2Gi $((128 << 20))
+    patiently grep -q "the update sets the memory limit to 2GiB" "$AUDIT"
+    resize 256Mi $((256 << 20))
     prints 0 pod_field resized '.status.containerStatuses[0].restartCount'
 }
 
