@@ -55,7 +55,7 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
         probe rename /workspace /tmp/moved | grep ^ok; true'
     script "($attempts) 2>/dev/null; echo done; sleep 100"
     start_detached c
-    eventually grep -q done "$WORK/c.out"
+    eventually grep -q "done" "$WORK/c.out"
     assert_equal "$(xargs <"$WORK/c.out")" "/tmp /workspace /var/lib/svc /dev/shm done"
     echo engine >rootfs/copied
     assert_equal "$(runcage exec c sh -c "$attempts" 2>/dev/null | xargs)" "/tmp /workspace /var/lib/svc /dev/shm"

@@ -64,6 +64,8 @@ static int write_order(const struct job *job, struct error *err)
         .terms = job->machine ? job->machine->terms : NULL,
     };
 
+    /* Here, because gVisor's kernel lacks the call that opens a file within a root. */
+    workload_supply_home(setup, &process.env);
     order.config.hooks.at[HOOK_START_CONTAINER] = setup->config->hooks.at[HOOK_START_CONTAINER];
     memcpy(order.own_filters, setup->own_filters, sizeof order.own_filters);
     return file_in_memory("order", order_pack(setup->arena, &order), err);

@@ -1,5 +1,5 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
-#include "libcontainer-c/backend/native/root_layers.h"
+#include "libcontainer-c/backend/native/setup.h"
 
 #include "base/fd.h"
 #include "libcontainer-c/backend/messages.h"

@@ -28,9 +28,9 @@ static bool set_affinity(const char *cpus, struct error *err)
     return text_is_empty(cpus) || affinity_set(cpus, err);
 }
 
-/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has, and
- * a root that is split is not the namespace's. The cgroup namespace waits until the process is in the cgroup.
- */
+/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has,
+ * and a root that is split is not the namespace's. The cgroup namespace waits until the process is in the
+ * cgroup. */
 static bool join_container(struct setup *setup, struct error *err)
 {
     const struct entrance *entrance = setup->launch->entrance;
@@ -48,6 +48,18 @@ static bool join_container(struct setup *setup, struct error *err)
     return setup->root >= 0 || fail_errno(err, "open the container's root");
 }
 
+/* From inside a user namespace there is no reaching an init that is non-dumpable, as the reaper is. A deputy
+ * has no use for this namespace. */
+static bool open_cgroup_namespace(struct setup *setup, struct error *err)
+{
+    const char *path = arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->entrance->pid);
+    const bool wanted = config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE;
+
+    setup->cgroup_namespace = wanted ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return !wanted || setup->cgroup_namespace >= 0 ||
+           fail_errno(err, "open the container's cgroup namespace");
+}
+
 bool exec_enter(struct setup *setup, struct error *err)
 {
     const struct process *process = setup->config->process;
@@ -58,7 +70,7 @@ bool exec_enter(struct setup *setup, struct error *err)
         return fail_errno(err, "reach the container's guest");
     setup->sockets = setup->launch->entrance->sockets;
     return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
-           join_container(setup, err);
+           open_cgroup_namespace(setup, err) && join_container(setup, err);
 }
 
 static bool enter_cgroup(const struct setup *setup, struct error *err)
@@ -68,9 +80,7 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
     if (!cgroup_enter(&setup->door, err))
         return false;
 
-    /* A deputy has no use for that namespace, and another deputy would not let it in. */
-    if (config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE &&
-        setns(setup->launch->entrance->init, CLONE_NEWCGROUP) < 0)
+    if (setup->cgroup_namespace >= 0 && setns(setup->cgroup_namespace, CLONE_NEWCGROUP) < 0)
         return fail_errno(err, "join the container's cgroup namespace");
     return text_is_empty(affinity->initial) ? affinity_set(affinity->final, err)
                                             : set_affinity(affinity->final, err);

@@ -37,7 +37,8 @@ struct setup {
     fd_list shut_parts;   /* the binds that are to be read-only, if the root is split */
     bool splits_root;
     int user_namespace;
-    int jobs; /* for an exec that has a deputy: leads to the guest */
+    int cgroup_namespace; /* for an exec: the one that it has yet to join, or -1 */
+    int jobs;             /* for an exec that has a deputy: leads to the guest */
     int scratch;
     int root;
 
@@ -72,6 +73,9 @@ _Noreturn void exec_main(struct setup *setup);
 
 /* workload.c: whether the process waits for MESSAGE_CONFINE. */
 bool pauses_when_mounted(const struct plan *plan);
+
+/* workload.c: adds the user's home by the root's /etc/passwd, unless `env` has one. */
+void workload_supply_home(const struct setup *setup, string_list *env);
 
 /* workload.c, in the order that they are taken. workload_confine returns when it is time to start. */
 MUST_CHECK bool workload_await_turn(struct setup *setup, struct error *err);

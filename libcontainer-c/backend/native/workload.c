@@ -81,16 +81,21 @@ static bool take_terminal(int terminal, struct error *err)
     return ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0 || fail_errno(err, "take control of the terminal");
 }
 
+void workload_supply_home(const struct setup *setup, string_list *env)
+{
+    if (!text_is_empty(environment_find(*env, "HOME")))
+        return;
+
+    const char *home =
+        passwd_home(setup->arena, setup->root, "/etc/passwd", setup->config->process->user.uid);
+    LIST_PUSH(setup->arena, *env, arena_format(setup->arena, "HOME=%s", home ? home : "/"));
+}
+
 static void build_environment(struct setup *setup)
 {
     string_list env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
 
-    if (text_is_empty(environment_find(env, "HOME"))) {
-        const char *home =
-            passwd_home(setup->arena, setup->root, "/etc/passwd", setup->config->process->user.uid);
-
-        LIST_PUSH(setup->arena, env, arena_format(setup->arena, "HOME=%s", home ? home : "/"));
-    }
+    workload_supply_home(setup, &env);
     setup->env = environment_without_repeats(setup->arena, env);
 }
 

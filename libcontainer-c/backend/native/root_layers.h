@@ -1,3 +1,0 @@
-#pragma once
-
-#include "libcontainer-c/backend/native/setup.h"
