@@ -28,9 +28,9 @@ static bool set_affinity(const char *cpus, struct error *err)
     return text_is_empty(cpus) || affinity_set(cpus, err);
 }
 
-/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has, and
- * a root that is split is not the namespace's. The cgroup namespace waits until the process is in the cgroup.
- */
+/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has,
+ * and a root that is split is not the namespace's. The cgroup namespace waits until the process is in the
+ * cgroup. */
 static bool join_container(struct setup *setup, struct error *err)
 {
     const struct entrance *entrance = setup->launch->entrance;
@@ -48,15 +48,16 @@ static bool join_container(struct setup *setup, struct error *err)
     return setup->root >= 0 || fail_errno(err, "open the container's root");
 }
 
-/* From the host, since inside a user namespace a reaper's would be out of reach. A deputy has no use for it.
- */
+/* From inside a user namespace there is no reaching an init that is non-dumpable, as the reaper is. A deputy
+ * has no use for this namespace. */
 static bool open_cgroup_namespace(struct setup *setup, struct error *err)
 {
-    if (!config_namespace(setup->config, NS_CGROUP) || setup->plan->backend != BACKEND_NATIVE)
-        return true;
-    setup->cgroup_namespace = open(
-        arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->entrance->pid), O_RDONLY | O_CLOEXEC);
-    return setup->cgroup_namespace >= 0 || fail_errno(err, "open the container's cgroup namespace");
+    const char *path = arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->entrance->pid);
+    const bool wanted = config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE;
+
+    setup->cgroup_namespace = wanted ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return !wanted || setup->cgroup_namespace >= 0 ||
+           fail_errno(err, "open the container's cgroup namespace");
 }
 
 bool exec_enter(struct setup *setup, struct error *err)
