@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The scratch caps in their watched form: on an engine's layer and in volumes. No writer goes past 48 MiB.
+# The scratch caps in their watched form: on an engine's layer and in volumes. No container writes more than 48 MiB.
 # shellcheck disable=SC2016 # scripts are for the container's shell
 
 load helpers
@@ -24,7 +24,9 @@ teardown() {
 watcher_of() { pgrep -P "$(warden_of "$1")" -x runcage-disk; }
 wake_ups() { awk '/ctxt_switches/ { sum += $2 } END { print sum }' "/proc/$1/status"; }
 is_asleep() { local before && before=$(wake_ups "$1") && sleep 0.5 && [[ $(wake_ups "$1") == "$before" ]]; }
-is_freezing() { grep -qs 'FR\|^1' $(jq -r '.cgroup[].path | . + "/freezer.state", . + "/cgroup.freeze"' "/run/runcage/$1/state.json"); }
+is_freezing() {
+    jq -r '.cgroup[].path | . + "/freezer.state", . + "/cgroup.freeze"' "/run/runcage/$1/state.json" | xargs cat 2>/dev/null | grep -q 'FR\|^1'
+}
 
 @test "a writer is ended past limits.scratch, however it writes and wherever it keeps its files" {
     for kind in write fallocate mmap unlinked mapped queued; do
@@ -45,6 +47,14 @@ is_freezing() { grep -qs 'FR\|^1' $(jq -r '.cgroup[].path | . + "/freezer.state"
     run -0 runcage run churn
     wait $!
     assert_equal "$output $(receipt .capsHit)" "done []"
+}
+
+@test "a file on a socket's queue is charged at its size, whatever others write meanwhile" {
+    script 'writer queued 8 & while :; do :; done'
+    start_detached busy
+    eventually grep -q written "$WORK/busy.out"
+    for others in 1 2 3 4 5 6; do head -c 40M /dev/zero >"$DISK/$others" && sleep 0.06; done
+    has_status busy running
 }
 
 @test "a workload is ended past limits.scratchFiles" {
@@ -130,4 +140,9 @@ is_freezing() { grep -qs 'FR\|^1' $(jq -r '.cgroup[].path | . + "/freezer.state"
     kill -KILL "$watcher"
     eventually has_status busy stopped
     assert_equal "$(receipt .reason)" "scratch could not be measured: its watcher died"
+
+    start_detached orphan
+    watcher=$(watcher_of orphan)
+    kill -KILL "$(warden_of orphan)"
+    eventually is_gone "$watcher"
 }

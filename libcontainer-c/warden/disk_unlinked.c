@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/socket_queue.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,13 +19,15 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { MAX_FDINFO_BYTES = 1 << 20 };
+enum { MAX_FDINFO_BYTES = 1 << 20, MAX_SOCKETS_DEEP = 8 };
 
 struct scan {
     struct disk_count *count;
     const struct unlinked_search *search;
     struct disk_usage *usage;
     struct error *err;
+    pid_t pid;        /* whose descriptors these are */
+    int sockets_deep; /* a socket can be queued on a socket */
 };
 
 /* Processes end and descriptors are closed all the time. Any other failure may hide a file. */
@@ -44,19 +48,46 @@ static bool is_on_watched_disk(const struct unlinked_search *search, const char 
            (disk.f_type == OVERLAYFS_SUPER_MAGIC || disk.f_type == FUSE_SUPER_MAGIC);
 }
 
-/* A descriptor that was sent and not yet received is in no process's table. The kernel shows only how many a
- * socket holds. */
-static void check_socket(const struct scan *scan, const char *link)
+static void count_link(const struct scan *scan, const char *link);
+
+static void count_queued(const void *context, int fd)
 {
+    struct scan own = *(const struct scan *)context;
+
+    own.pid = getpid();
+    own.sockets_deep++;
+    count_link(&own, fd_link(fd).path);
+}
+
+/* The kernel says how many descriptors wait on a socket. If fewer are found, the count is partial. */
+static void count_socket(const struct scan *scan, const char *link)
+{
+    static const char key[] = "\nscm_fds: ";
     OWNED_ARENA arena = {0};
-    const char *number = strrchr(link, '/');
-    const char *path = arena_format(&arena, "%.*sinfo%s", (int)(number - link), link, number);
+    const char *leaf = strrchr(link, '/');
+    const char *path = arena_format(&arena, "%.*sinfo%s", (int)(leaf - link), link, leaf);
+    uint64_t queued = 0;
+    uint64_t number = 0;
+    struct statx socket;
     struct bytes info;
     struct error err;
 
-    if (!file_read(&arena, AT_FDCWD, path, MAX_FDINFO_BYTES, &info, &err))
+    if (!file_read(&arena, AT_FDCWD, path, MAX_FDINFO_BYTES, &info, &err)) {
         note_failure(scan, err.code);
-    else if (strstr(info.data, "\nscm_fds: ") && !strstr(info.data, "\nscm_fds: 0\n"))
+        return;
+    }
+
+    const char *line = strstr(info.data, key);
+    const char *figure = line ? line + strlen(key) : "0";
+    if (!number_parse_u64(arena_strndup(&arena, figure, strcspn(figure, "\n")), &queued) || queued == 0 ||
+        (statx(AT_FDCWD, link, 0, STATX_INO, &socket) == 0 && !disk_count_is_new(scan->count, &socket)))
+        return;
+
+    const bool may_peek =
+        scan->count->frozen && scan->sockets_deep < MAX_SOCKETS_DEEP && number_parse_u64(leaf + 1, &number);
+    OWNED_FD owner = may_peek ? pidfd_for(scan->pid) : -1;
+    OWNED_FD copy = owner < 0 ? -1 : pidfd_copy_descriptor(owner, (int)number);
+    if (copy < 0 || socket_queue_peek(copy, count_queued, scan) < queued)
         scan->count->partial = true;
 }
 
@@ -74,7 +105,7 @@ static void count_link(const struct scan *scan, const char *link)
     struct statx file;
 
     if (text_starts_with(name, "socket:") && scan->search->own_sockets)
-        check_socket(scan, link);
+        count_socket(scan, link);
     if (named && !strstr(name, " (deleted)"))
         return;
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_NLINK | STATX_INO | STATX_BLOCKS, &file) < 0) {
@@ -144,13 +175,12 @@ bool disk_count_unlinked(struct disk_count *count, const struct unlinked_search 
                          struct disk_usage *usage, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const struct scan scan = {count, search, usage, err};
     pid_list members;
 
     if (!cgroup_members(&arena, search->cgroup, &members, err))
         return false;
     FOR_EACH (member, members)
-        if (!count_process(&scan, *member))
+        if (!count_process(&(struct scan){count, search, usage, err, *member, 0}, *member))
             return false;
     return true;
 }

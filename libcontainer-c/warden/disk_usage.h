@@ -20,6 +20,7 @@ struct disk_count {
     /* Called for each file; may be NULL. If it returns false, the count fails with ECANCELED. */
     bool (*go_on)(void *context);
     void *context;
+    bool frozen; /* the workload is, so its sockets may be looked into */
 
     bool partial; /* there are files that it could not measure */
     void *seen;   /* a tsearch tree of the files that it may meet again */
@@ -41,7 +42,7 @@ struct unlinked_search {
     bool own_sockets; /* the workload itself can queue descriptors on the host's sockets */
 };
 
-/* Adds the unlinked files that the cgroup's processes have open, have mapped or are executing. */
+/* Adds the unlinked files that the cgroup's processes have open, mapped, running or queued. */
 MUST_CHECK bool disk_count_unlinked(struct disk_count *count, const struct unlinked_search *search,
                                     struct disk_usage *usage, struct error *err);
 

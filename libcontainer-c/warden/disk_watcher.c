@@ -13,7 +13,8 @@ enum {
     MIN_GAUGE_MS = 2,
     MAX_GAUGE_MS = 20,
     WRITING_CPUS = 4, /* more than these add little, as memory is only so fast */
-    IDLE_MS = 100,
+    SAMPLE_MS = 100,
+    BUSY_NS = 10000000, /* of CPU time in one sample */
     FREEZE_WAIT_MS = 20,
     MIN_COUNT_GAP_MS = 50,
     COUNT_GAP_FACTOR = 50, /* so counts that can wait take a fiftieth of the time */
@@ -136,7 +137,8 @@ static bool count_goes_on(void *context)
  * be full, a count is not allowed to lower it. */
 static bool count(struct disk_watcher *watcher, struct disk_usage *found, bool *doubtful)
 {
-    OWNED_DISK_COUNT count = {.go_on = count_goes_on, .context = watcher};
+    OWNED_DISK_COUNT count = {
+        .go_on = count_goes_on, .context = watcher, .frozen = watcher->mode != WHILE_RUNNING};
     struct disk_gauge *gauge = &watcher->gauge;
     const int64_t began_ms = clock_now_ms();
     struct error err;
@@ -257,22 +259,24 @@ static bool wait_for_change(struct disk_watcher *watcher, bool may_sleep)
     return events[0].revents == 0;
 }
 
+/* The alarm serves for a workload that runs a little, as an idle gVisor does. For a busy one it would ring
+ * all the time, and the clock is cheaper. */
 void disk_watcher_run(struct disk_watcher *watcher)
 {
-    int64_t busy_ms = 0;
-    uint64_t busy_cpu_ns = watcher->gauge.cpu_ns;
+    int64_t sampled_ms = clock_now_ms();
+    uint64_t sampled_cpu_ns = watcher->gauge.cpu_ns;
+    bool idle = true;
     bool may_sleep = false;
 
     while (!has_verdict(watcher) && wait_for_change(watcher, may_sleep)) {
-        const bool alarm_rang = may_sleep && watcher->alarm.fd >= 0;
-
         read_gauge(watcher);
-        if (alarm_rang || watcher->gauge.cpu_ns - busy_cpu_ns >= CPU_ALARM_NS) {
-            busy_ms = watcher->gauged_ms;
-            busy_cpu_ns = watcher->gauge.cpu_ns;
-        }
 
-        const bool idle = watcher->gauged_ms >= busy_ms + IDLE_MS;
+        const bool busy = watcher->gauge.cpu_ns - sampled_cpu_ns >= BUSY_NS;
+        if (busy || watcher->gauged_ms >= sampled_ms + SAMPLE_MS) {
+            idle = !busy;
+            sampled_ms = watcher->gauged_ms;
+            sampled_cpu_ns = watcher->gauge.cpu_ns;
+        }
         may_sleep = !count_if_due(watcher, idle) && idle;
     }
 

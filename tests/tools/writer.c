@@ -24,7 +24,7 @@ static int new_file(const char *kind)
     static atomic_long made;
     char name[64];
 
-    snprintf(name, sizeof name, "%s.%d.%ld", kind, getpid(), made++);
+    (void)snprintf(name, sizeof name, "%s.%d.%ld", kind, getpid(), made++);
 
     const int fd = open(name, O_RDWR | O_CREAT | O_EXCL, 0644);
     if (fd < 0 || (strcmp(kind, "unlinked") == 0 && unlink(name) < 0))
@@ -182,7 +182,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     puts("written");
-    fflush(stdout);
+    (void)fflush(stdout);
     sleep(20);
     return 0;
 }
