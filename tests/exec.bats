@@ -259,11 +259,11 @@ start_with_memory() {
 }
 
 @test "under agent, user 0 adds a user, unpacks files with their owners, and drops to that user" {
-    work='echo svc:x:70:70::/srv:/bin/sh >>/etc/passwd && mkdir -p /a /srv && echo x >/a/f && chown 70:70 /a/f && chmod 600 /a/f &&
+    steps='echo svc:x:70:70::/srv:/bin/sh >>/etc/passwd && mkdir -p /a /srv && echo x >/a/f && chown 70:70 /a/f && chmod 600 /a/f &&
         tar -C /a -c f | tar -C /srv -x && su svc -c "id -u && stat -c %u /srv/f && cat /srv/f"'
     RUNTIME=runcage-agent start_detached c
-    assert_equal "$(runcage exec c sh -c "$work" | xargs)" "70 70 x"
+    assert_equal "$(runcage exec c sh -c "$steps" | xargs)" "70 70 x"
     policy '{"agent": {"capabilities": []}}'
     RUNTIME=runcage-agent start_detached bare
-    run ! runcage exec bare sh -c "$work"
+    run ! runcage exec bare sh -c "$steps"
 }

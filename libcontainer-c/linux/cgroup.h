@@ -100,6 +100,9 @@ MUST_CHECK bool cgroup_enter(const struct cgroup_door *door, struct error *err);
 MUST_CHECK bool cgroup_read_cpu(const struct cgroup *cgroup, uint64_t *cpu_ns, struct error *err);
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 
+/* How many of its processes the kernel has killed for lack of memory. */
+uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup);
+
 /* UINT64_MAX for none. */
 uint64_t cgroup_memory_limit(const struct cgroup *cgroup);
 uint64_t cgroup_memory_in_use(const struct cgroup *cgroup);

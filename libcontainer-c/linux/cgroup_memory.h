@@ -6,9 +6,6 @@
 /* The opposite of cgroup_die_together. The alarm is that of cgroup_open_memory_alarm. */
 MUST_CHECK bool cgroup_die_singly(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err);
 
-/* How many of its processes the kernel has killed for lack of memory. */
-uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup);
-
 /* The memory in use, without the caches that the kernel would drop before it killed anything. */
 uint64_t cgroup_memory_held(const struct cgroup *cgroup);
 

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "libcontainer-c/linux/cgroup_memory.h"
 
 #include <fcntl.h>
 #include <string.h>
