@@ -5,6 +5,7 @@
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
+#   earlier      runcage itself, built from the commit in AGAINST
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
 
@@ -71,6 +72,13 @@ fetch_mcp() {
     mkdir -p "$peers/mcp"
     cp "$project"/tests/service/package{,-lock}.json "$peers/mcp"
     (cd "$peers/mcp" && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.request)
+}
+
+fetch_earlier() {
+    local folder=$peers/runcage-$AGAINST
+    mkdir -p "$folder"
+    git -C "$project" archive "$AGAINST" | tar -xC "$folder"
+    make -s -C "$folder" -j"$(nproc)" >/dev/null
 }
 
 fetch_arm64() {

@@ -7,11 +7,7 @@ against=${AGAINST:-929981d}
 earlier=$here/../../build/peers/runcage-$against
 
 if ! "$here/../guard.sh" 2>/dev/null; then
-    if [[ ! -x $earlier/build/runcage ]]; then
-        mkdir -p "$earlier"
-        git -C "$here/../.." archive "$against" | tar -xC "$earlier"
-        make -s -C "$earlier" -j"$(nproc)" >/dev/null
-    fi
+    AGAINST=$against "$here/../peers.sh" earlier
     exec "$here/../host.sh" env "ROUNDS=${ROUNDS:-300}" "AGAINST=$against" "$here/release.sh"
 fi
 # shellcheck source=tests/bench/bundle.bash
