@@ -18,6 +18,7 @@ changes() { find "$WORK/upper" -mindepth 1 -printf '/%P\n' | sort | xargs; }
 
 use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
 
+# bats test_tags=no-microvm
 @test "the engine and the workload see the same files, also after a restart, and the image never changes" {
     mkdir -m 1777 rootfs/tmp
     mkdir rootfs/{proc,sys,dev,run,app}
@@ -63,7 +64,7 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     assert_equal "$(cat rootfs/top rootfs/copied | xargs)" "image engine"
 }
 
-# bats test_tags=native
+# bats test_tags=guest,native
 @test "the scratch places of a layer are one mount, unless the bundle itself asks for a read-only root" {
     mkdir rootfs/app
     ln -s app rootfs/workspace

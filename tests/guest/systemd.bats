@@ -113,6 +113,18 @@ start_session() {
     run -7 --separate-stderr as_user env PATH=/usr/bin podman --runtime runcage --storage-driver vfs --events-backend none --cgroup-manager systemd \
         run --rm --network none --log-driver k8s-file --rootfs "$PWD/rootfs" sh -c 'touch /tmp/ok && ! touch /no && cat /sys/fs/cgroup/pids.max; exit 7'
     assert_equal "$output $(receipt '[.ending, .exitCode]')" '128 ["exited",7]'
+
+    podman() { as_user env PATH=/usr/bin podman --runtime runcage --storage-driver vfs --events-backend none --cgroup-manager systemd "$@"; }
+    echo '{"default": [{"type": "insecureAcceptAnything"}]}' >/etc/containers/policy.json
+    # The watched caps need an extended attribute on a vfs layer, which this kernel's tmpfs cannot hold.
+    as_user sh -c 'mkdir -p /home/user/.config/runcage && cat >/home/user/.config/runcage/policy.json <<END
+{"version": 1, "profiles": {"default": {"limits": {"scratch": "none", "scratchFiles": "none"}}}}
+END'
+    tar -C rootfs --owner 0 --group 0 -cf "$WORK/image.tar" .
+    podman import --quiet "$WORK/image.tar" localhost/test
+    podman run --name c --network none --log-driver k8s-file localhost/test sh -c 'touch /tmp/a && ln /tmp/a /workspace/b && ! touch /no'
+    assert_contains "$(podman diff c)" "A /workspace/b"
+    rm -r /home/user/.config/runcage
 }
 
 @test "the timer's service runs gc" {
