@@ -18,8 +18,12 @@ bool container_stop(const struct container *container, struct error *err)
 
     const bool killed = cgroup_kill(&container->record.cgroup, err);
     OWNED_FD warden = process_open(container->record.warden);
-    if (warden >= 0)
+    if (warden >= 0) {
         pidfd_signal(warden, SIGCHLD);
+
+        /* For one that waits for the network. The first is lost if a real SIGCHLD is pending. */
+        pidfd_signal(warden, SIGURG);
+    }
     return killed;
 }
 

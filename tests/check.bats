@@ -74,7 +74,7 @@ assert_no_trace() {
 
 # bats test_tags=bulk
 @test "every row holds on gVisor" {
-    policy '{"gvisor": {"limits": {"cpuTime": "30s"}, "identity": "unique"}}'
+    policy '{"gvisor": {"limits": {"cpuTime": "30s"}, "identity": "unique", "capabilities": []}}'
     check 0 runcage check --profile gvisor
     assert_equal "$(rows_that_are held)" "$(xargs <<<"$PROPERTIES")"
     assert_equal "$(report '[.ok, .backend, .policy, .policySha256] | join(" ")')" \

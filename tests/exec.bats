@@ -15,8 +15,8 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 @test "an exec is in the container's namespaces and cgroup, and returns its status" {
     start_detached c
     run -6 runcage exec c sh -c 'for file in /proc/1/ns/*; do [ $(readlink $file) = $(readlink /proc/self/ns/${file##*/}) ] || echo $file; done
-        cmp /proc/1/cgroup /proc/self/cgroup; ls /proc/$$/fd | xargs; exit 6' 7</
-    assert_equal "${output% 3}" "0 1 2"
+        cmp /proc/1/cgroup /proc/self/cgroup; ls /proc/$$/fd; exit 6' 7</
+    assert_equal "${lines[*]}" "0 1 2"
 }
 
 @test "an exec gets the same environment filter, capabilities and seccomp" {

@@ -13,14 +13,14 @@ static bool asks_to_stop(int signal)
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-/* A SIGCHLD that a process has sent is how `kill` and `delete` say that they have struck. */
+/* SIGURG is how `kill` and `delete` say that they have struck. */
 static bool is_asked_to_stop(int signals)
 {
     struct signalfd_siginfo caught;
     bool asked = false;
 
     while (read(signals, &caught, sizeof caught) == sizeof caught)
-        asked |= asks_to_stop((int)caught.ssi_signo) || (caught.ssi_signo == SIGCHLD && caught.ssi_code <= 0);
+        asked |= asks_to_stop((int)caught.ssi_signo) || caught.ssi_signo == SIGURG;
     return asked;
 }
 

@@ -129,10 +129,12 @@ TEST(an_operators_pattern_matches_as_in_a_shell)
 {
     const struct profile *profile =
         profile_from("{'p': {'mounts': {'mask': ['*.d[bx]', 'a?c', 'x\\\\y', '[mn]*z']}}}", "p");
+    static const char *const masked[] = {"a.db", ".dx", "abc", "xy", "mz", "n-z"};
+    static const char *const others[] = {"a.dc", "ac", "c", "x\\y", "z", "az"};
 
-    FOR_EACH_IN_ARRAY (name, ((const char *[]){"a.db", ".dx", "abc", "xy", "mz", "n-z"}))
+    FOR_EACH_IN_ARRAY (name, masked)
         assert_true(is_masked_name(profile, *name));
-    FOR_EACH_IN_ARRAY (name, ((const char *[]){"a.dc", "ac", "c", "x\\y", "z", "az"}))
+    FOR_EACH_IN_ARRAY (name, others)
         assert_false(is_masked_name(profile, *name));
 }
 
