@@ -108,6 +108,30 @@ is_freezing() {
     assert_equal "$(receipt .ending)" scratch
 }
 
+@test "a volume with directories nested thousands deep can be used, and what lies in them counts" {
+    local volume=/var/lib/docker/volumes/deep/_data
+    mkdir -p $volume
+    bind_mount $volume /data
+    if on_gvisor; then policy '{"agent": {"backend": "gvisor"}}'; fi
+    # Two branches that part far down, so that the count has to find its way back from one to the other.
+    grow() {
+        python3 -c 'import os, sys
+for branch in "ab":
+    os.chdir(sys.argv[1])
+    for name in "d" * 100 + branch * 2100:
+        os.makedirs(name, exist_ok=True)
+        os.chdir(name)
+    open("file", "ab").write(bytes(int(sys.argv[2]) << 20))' $volume "$1"
+    }
+    grow 0
+    args true
+    runcage-agent run first
+    grow 10
+    script 'head -c 2m /dev/zero >/data/more; sleep 20'
+    run -137 runcage-agent run second
+    assert_equal "$(receipt .reason)" "scratch limit of 16MiB reached"
+}
+
 @test "a workload within its cap is ended before it fills the host's disk" {
     mkdir "$DISK/small"
     mount -t tmpfs -o size=100M small "$DISK/small"
