@@ -174,7 +174,7 @@ static bool start(struct visit *visit, struct error *err)
     if (pidfd_await(visit->entrance.init, 0))
         return fail(err, "the container has ended");
     if (visit->verdict.plan.limits[LIMIT_MEMORY] != NO_LIMIT &&
-        !memory_observe(&visit->warden, &visit->container.record.cgroup, err))
+        !memory_observe(&visit->warden, &visit->container.record.cgroup, visit->container.folder, err))
         return false;
     warden_start_clock(&visit->warden);
     if (!backend_start(&visit->sandbox, err))

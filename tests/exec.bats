@@ -242,6 +242,17 @@ start_with_memory() {
 }
 
 # bats test_tags=no-microvm
+@test "outOfMemory: process puts one kill down to one command" {
+    start_with_memory "$(by_backend 32MiB 256MiB)"
+    runcage exec c sh -c 'echo ready; until [ -e /tmp/go ]; do sleep 0.05; done; kill -KILL $$' </dev/null &>"$WORK/other" 3>&- &
+    eventually test -s "$WORK/other"
+    run -137 runcage exec c probe hog "$(by_backend 64 512)"
+    runcage exec c touch /tmp/go
+    assert_status 137 wait $!
+    assert_equal "$(jq -rs 'map(select(.event == "exec-end") | .ending) | sort | join(" ")' "$AUDIT")" "exited memory signaled"
+}
+
+# bats test_tags=no-microvm
 @test "outOfMemory: process follows an update of the limit" {
     start_with_memory 512MiB
     runcage update --memory 256m c

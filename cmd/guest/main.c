@@ -39,13 +39,17 @@ static void signal_group(const struct job *job, int signal)
         kill(job->pid, signal);
 }
 
+/* A victim that an earlier exec left in the background belongs to no job, so every exec that runs is told. */
 static void free_memory(struct guest *guest)
 {
+    const int64_t earlier_ms = guest->last_kill.settled_ms;
     const struct job *owner =
         memory_kill_largest(guest->processes, guest->jobs.items, guest->jobs.count, &guest->last_kill);
+    const bool was_of_no_exec = guest->last_kill.settled_ms != earlier_ms && guest->last_kill.exec == 0;
 
-    if (owner)
-        tell_deputy(owner, (struct job_note){.kind = NOTE_OUT_OF_MEMORY});
+    FOR_EACH (job, guest->jobs)
+        if (job == owner || (was_of_no_exec && !job->first))
+            tell_deputy(job, (struct job_note){.kind = NOTE_OUT_OF_MEMORY});
 }
 
 static void hear_deputy(struct guest *guest, struct job *job)

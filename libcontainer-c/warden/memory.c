@@ -5,7 +5,10 @@
 #include "libcontainer-c/linux/cgroup_memory.h"
 #include "libcontainer-c/warden/warden.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum { RECHECK_MS = 5, SUSPICION_MS = 1000, BLAME_MS = 5000 };
 enum { MIB = 1 << 20, MIN_MARGIN = 128 * MIB, MAX_MARGIN = 512 * MIB, STEPS_IN_MARGIN = 8 };
@@ -59,11 +62,14 @@ bool memory_guard(struct warden *warden, struct error *err)
 }
 
 /* Where there is a guest, it tells the exec's deputy of a kill, and no alarm is needed. */
-bool memory_observe(struct warden *warden, const struct cgroup *containers, struct error *err)
+bool memory_observe(struct warden *warden, const struct cgroup *containers, int state, struct error *err)
 {
     begin(warden, containers, cgroup_read_oom_kills(containers));
-    return !plan_kernel_kills_one_process(warden->plan) ||
-           cgroup_open_memory_alarm(containers, &warden->memory.alarms[KILL_ALARM], err);
+    if (!plan_kernel_kills_one_process(warden->plan))
+        return true;
+    warden->memory.kills_before = warden->memory.kills;
+    warden->memory.claimed = openat(state, "memory-kills", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return cgroup_open_memory_alarm(containers, &warden->memory.alarms[KILL_ALARM], err);
 }
 
 /* Returns whether the count has grown. */
@@ -144,12 +150,28 @@ void memory_conclude(struct warden *warden, const struct cgroup_usage *usage)
         note_kills(warden, watched == warden->cgroup ? usage->oom_kills : cgroup_read_oom_kills(watched));
 }
 
+/* The kernel does not say whom it has killed, but one kill can end only one command. */
+static bool claim_kill(const struct memory_watch *watch)
+{
+    uint64_t last = 0;
+
+    if (watch->claimed < 0 || !fd_lock(watch->claimed, LOCK_EX))
+        return true;
+    (void)!pread(watch->claimed, &last, sizeof last, 0);
+
+    const uint64_t next = MAX(last, watch->kills_before) + 1;
+    if (next <= watch->kills)
+        (void)!pwrite(watch->claimed, &next, sizeof next, 0);
+    (void)!fd_lock(watch->claimed, LOCK_UN);
+    return next <= watch->kills;
+}
+
 /* A shell whose child was killed passes the status on, perhaps after it has cleaned up. But where the
  * container outlives a kill, one of long ago says nothing about this status. */
 bool memory_explains_kill(const struct warden *warden)
 {
     const int64_t killed_ms = warden->memory.killed_ms;
 
-    return killed_ms != NEVER &&
-           (warden->plan->out_of_memory == OOM_ENDS_SANDBOX || clock_now_ms() - killed_ms <= BLAME_MS);
+    return killed_ms != NEVER && (warden->plan->out_of_memory == OOM_ENDS_SANDBOX ||
+                                  (clock_now_ms() - killed_ms <= BLAME_MS && claim_kill(&warden->memory)));
 }

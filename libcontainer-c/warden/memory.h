@@ -19,19 +19,25 @@ struct memory_watch {
     int64_t alarmed_ms; /* when an alarm last fired */
     int64_t check_ms;   /* when to look next; NEVER while all is quiet */
 
+    /* For an exec: a file with the number of the last kill that any exec has put its end down to; or -1. */
+    int claimed;
+    uint64_t kills_before; /* the cgroup's count when the exec began */
+
     /* On gVisor; otherwise 0. */
     uint64_t limit;
     uint64_t held_at_order; /* the least that has been held since the guest was last told to kill */
 };
 
-#define NO_MEMORY_WATCH \
-    ((struct memory_watch){.alarms = {{.fd = -1}, {.fd = -1}}, .killed_ms = NEVER, .check_ms = NEVER})
+#define NO_MEMORY_WATCH     \
+    ((struct memory_watch){ \
+        .alarms = {{.fd = -1}, {.fd = -1}}, .claimed = -1, .killed_ms = NEVER, .check_ms = NEVER})
 
 /* For a container, once its cgroup is limited. A later call replaces the watch. */
 MUST_CHECK bool memory_guard(struct warden *warden, struct error *err);
 
-/* For an exec under `outOfMemory: process`, before it starts. */
-MUST_CHECK bool memory_observe(struct warden *warden, const struct cgroup *containers, struct error *err);
+/* For an exec under `outOfMemory: process`, before it starts. `state` is the container's state directory. */
+MUST_CHECK bool memory_observe(struct warden *warden, const struct cgroup *containers, int state,
+                               struct error *err);
 
 /* Acts on the alarms that have fired. Returns false if the whole sandbox has to end. */
 bool memory_check(struct warden *warden, const struct pollfd events[MEMORY_ALARMS]);
@@ -42,5 +48,5 @@ bool memory_follow_limit(struct warden *warden);
 /* Notes the last kills. `usage` is that of the warden's own cgroup, which an exec does not have. */
 void memory_conclude(struct warden *warden, const struct cgroup_usage *usage);
 
-/* Whether a status of 137 at this moment is to be put down to the memory cap. */
+/* Whether a status of 137 at this moment is to be put down to the memory cap. Ask once. */
 bool memory_explains_kill(const struct warden *warden);
