@@ -4,14 +4,14 @@
 
 load helpers
 
-# The image is $WORK/image, and the layer's writes are in $WORK/upper.
+# mount_layer [OPTION]: the image is $WORK/image, and the layer's writes are in $WORK/upper.
 mount_layer() {
     local bundle=$WORK/io.containerd.runtime.v2.task/default/c
     mkdir -p "$bundle/rootfs" "$WORK"/{upper,work}
     mv rootfs "$WORK/image"
     mv config.json "$bundle"
     cd "$bundle" || return
-    mount -t overlay -o "lowerdir=$WORK/image,upperdir=$WORK/upper,workdir=$WORK/work" overlay rootfs
+    mount -t overlay -o "lowerdir=$WORK/image,upperdir=$WORK/upper,workdir=$WORK/work${1:+,$1}" overlay rootfs
 }
 
 changes() { find "$WORK/upper" -mindepth 1 -printf '/%P\n' | sort | xargs; }
@@ -133,6 +133,26 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     runcage run c
     assert_equal "$(cat "$WORK"/artifacts/*/size "$WORK/upper/output/size" | xargs)" "20 20"
     run -1 grep -r made-up "$WORK/upper"
+}
+
+# bats test_tags=native
+@test "a file whose content a layer has left in the image is no artifact, and the status says so" {
+    mkdir rootfs/workspace && echo content >rootfs/workspace/file
+    mount_layer metacopy=on
+    policy "{\"default\": {\"artifacts\": {\"dir\": \"$WORK/artifacts\"}}}"
+    args mv /workspace/file /output/
+    run -1 runcage run c
+    assert_contains "$output" "artifact file: its content is still in the image"
+}
+
+@test "a bind of the root itself, or a home that hides a link, makes nothing more writable" {
+    ln -s etc rootfs/link
+    mount_layer
+    bind_mount rootfs /again ro
+    config '.process.env += ["HOME=/missing/../link"]'
+    script 'touch /new /etc/new /tmp/new 2>/dev/null; readlink /link'
+    run -0 --separate-stderr runcage run c
+    assert_equal "$output $(find "$WORK/upper" -name new -printf %P)" "etc tmp/new"
 }
 
 @test "a unique identity leaves files in the layer under the container's own IDs, or says that it cannot" {

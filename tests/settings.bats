@@ -50,6 +50,8 @@ the open files limit from 4096 to 1024 (limits.openFiles), the size of /big from
         run -1 runcage update "$flag" c
         assert_contains "$output" "above the profile's"
     done
+    run -1 runcage update --memory 200m --memory-swap 2g c
+    assert_contains "$output" "sets swap"
     assert_equal "$(tail -n 1 "$AUDIT" | jq -r .event)" refused
     runcage update --memory 2g --cpu-quota 200000 --pids-limit 50 c
     assert_equal "$(saved_limits)" "536870912 100000 50"

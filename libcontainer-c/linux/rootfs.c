@@ -98,8 +98,11 @@ static bool is_directory_or_missing(int root, const char *path)
 
 const char *rootfs_locate_directory(struct arena *arena, int root, const char *path, string_list *links)
 {
+    const char *clean = path_clean(arena, path);
+
+    /* In "/missing/../link", only the clean form reaches the link. */
     if (is_directory_or_missing(root, path))
-        return path_clean(arena, path);
+        return strcmp(clean, path) == 0 ? clean : rootfs_locate_directory(arena, root, clean, links);
 
     const char *real = errno == ELOOP ? follow_symlinks(arena, root, path, links) : NULL;
     return real && is_directory_or_missing(root, real) ? real : NULL;

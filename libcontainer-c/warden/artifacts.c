@@ -232,6 +232,10 @@ static bool take_file(struct handover *handover, const struct entry *entry, stru
 
     if (source < 0 || pread(source, opening, AUTORUN_OPENING_BYTES, 0) < 0)
         return fail_errno(err, UNREADABLE);
+
+    /* An engine's overlay may copy up only a file's attributes, and what we read is then all zeros. */
+    if (fgetxattr(source, "trusted.overlay.metacopy", NULL, 0) >= 0)
+        return fail(err, "its content is still in the image (copy it here instead of moving or linking it)");
     if (!check_autorun(handover, entry, opening, err) || !charge_file(handover, entry, cause))
         return false;
     if (!file_find_secret(handover->order->secrets, source, &has_secret))

@@ -68,13 +68,12 @@ static void note(struct enforcement *e, string_list *notes, const char *subject,
 }
 
 /* Docker and podman send as much swap as memory unless they are told otherwise. */
-static void note_swap(struct enforcement *e, const struct memory_resources *asked, string_list *notes)
+static bool asks_for_swap(const struct memory_resources *asked)
 {
     const int64_t swap =
         asked->limit.value > 0 && asked->swap.value > 0 ? asked->swap.value - asked->limit.value : 0;
 
-    if (swap > 0 && swap != asked->limit.value)
-        LIST_PUSH(e->arena, *notes, "swap to none (limits.memory)");
+    return swap > 0 && swap != asked->limit.value;
 }
 
 /* Engines also pass on their own limits, and runcage inherits the same from them. */
@@ -125,7 +124,7 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
     string_list notes = {0};
 
     *requested = (struct resources){
-        .memory.limit = asked->resources.memory.limit,
+        .memory = {.limit = asked->resources.memory.limit, .swap = asked->resources.memory.swap},
         .cpu = {.quota = asked->resources.cpu.quota, .period = asked->resources.cpu.period},
         .pids = asked->resources.pids,
         .unified = asked->resources.unified};
@@ -136,7 +135,8 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
         if (!is_engine_default(asked, row->limit, amount))
             note(e, &notes, row->subject, row->limit, amount, e->plan->limits[row->limit]);
     }
-    note_swap(e, &asked->resources.memory, &notes);
+    if (asks_for_swap(&asked->resources.memory))
+        LIST_PUSH(e->arena, notes, "swap to none (limits.memory)");
     note_rlimits(e, asked->process, &notes);
     note_tmpfs_sizes(e, asked, &notes);
     if (notes.count > 0 && !e->plan->idle)
@@ -163,5 +163,10 @@ bool check_update_within_profile(struct enforcement *e)
                           cap < e->profile->limits[limit] ? "annotation's" : "profile's",
                           limit_format(limit, cap).text);
     }
-    return true;
+
+    /* The figure counts memory too, and one within the cap may be left over from before the update. */
+    const struct memory_resources *memory = &e->config->resources.memory;
+    return !asks_for_swap(memory) || (uint64_t)memory->swap.value <= e->plan->limits[LIMIT_MEMORY] ||
+           memory->swap.value == e->plan->requested->memory.swap.value ||
+           refuse(e, "enforce", "the update sets swap, and a container has none");
 }

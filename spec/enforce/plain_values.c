@@ -103,6 +103,8 @@ static bool top_directory_exists(struct enforcement *e, const char *top)
                                 e->facts->home ? e->facts->home : "/",
                                 e->profile->artifacts.dir ? OUTPUT_PLACE : "/"};
 
+    if (text_equal(top, "/.") || text_equal(top, "/.."))
+        return false;
     if (!top[1] || strings_contain(e->facts->root.entries, top + 1))
         return true;
     FOR_EACH_IN_ARRAY (path, made)
@@ -151,6 +153,7 @@ bool is_plain_variable(struct enforcement *e, const char *name, const char *valu
     const bool plain = !*value || is_boolean(value) || is_short_number(value) || is_bare_url(value) ||
                        (value[0] == '/' && is_path_inside(e, value));
 
-    return is_release_key(name, value) || (plain && !is_proxy_name(name) &&
-                                           !suggests_secret(e->arena, name) && !looks_like_credential(name));
+    return is_release_key(name, value) ||
+           (plain && !is_proxy_name(name) && !(is_bare_url(value) && strcasestr(name, "proxy")) &&
+            !suggests_secret(e->arena, name) && !looks_like_credential(name));
 }

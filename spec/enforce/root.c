@@ -1,6 +1,7 @@
 /* The root file system: where its writes go, and the kernel files to hide. */
 #include "spec/enforce/rules.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 #include <linux/capability.h>
@@ -80,6 +81,20 @@ static void choose_layer(struct enforcement *e)
         decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
 }
 
+/* Landlock's grant for a mount belongs to the inode, so it would hold for that part of the root too. */
+static bool binds_part_of_root(const struct enforcement *e)
+{
+    FOR_EACH (mount, e->config->mounts) {
+        if (!mount->options.bind)
+            continue;
+        FOR_EACH (source, e->facts->sources.items[mount->fact].self.names)
+            FOR_EACH (root, e->facts->root.self.names)
+                if (path_within(*source, *root))
+                    return true;
+    }
+    return false;
+}
+
 bool enforce_root(struct enforcement *e)
 {
     struct root *root = &e->config->root;
@@ -91,8 +106,9 @@ bool enforce_root(struct enforcement *e)
         root->readonly = true;
 
         /* A workload that may change its root could reach the engine's writable view. */
-        e->plan->engine_may_write =
-            e->plan->writes_to_layer && !(e->profile->capabilities & CAPABILITY(CAP_SYS_CHROOT));
+        e->plan->engine_may_write = e->plan->writes_to_layer &&
+                                    !(e->profile->capabilities & CAPABILITY(CAP_SYS_CHROOT)) &&
+                                    !binds_part_of_root(e);
         decide(e, "read-only", "root", NULL, "root", NULL);
     }
     if (!enforce_scratch_places(e))
