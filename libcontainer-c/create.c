@@ -90,7 +90,7 @@ static bool add_grants(struct execution *execution, struct error *err)
         LIST_PUSH(admission->arena, provenance->secrets, secret->name);
     provenance->inputs = execution->inputs.hashes;
     provenance->decisions = admission->verdict.decisions;
-    warn_of_decisions(provenance->decisions);
+    warn_of_decisions(admission->arena, &admission->verdict, !once);
     return !admission->profile->artifacts.dir || artifact_folder_open(execution, err);
 }
 

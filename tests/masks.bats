@@ -102,7 +102,7 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     bind_mount "$WORK/project/plain/.npmrc" /etc/plain
     script 'cat /etc/plain /etc/secret 2>/dev/null; :'
     run -0 runcage run c
-    assert_equal "$output" $'runcage: warning: removed mount /etc/secret: a file that holds a credential\nfund=false'
+    assert_equal "$output" $'runcage: warning: removed mount /etc/secret: a file that holds a credential (mounts.mask; to allow it: mounts.allow)\nfund=false'
 }
 
 @test "a mask leaves alone what a later mount puts in its place, and an image is not masked" {

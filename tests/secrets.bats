@@ -110,6 +110,19 @@ RUNCAGE_DROPPED_ENV=DB_PASSWORD,RUNCAGE_EXECUTION,TASK_URL,TASK_KEY RUNCAGE_EXEC
     assert_equal "$(runcage run c)" /project/.env
 }
 
+@test "a mask and a bind that is removed for its name are told once on stderr, also where an engine keeps a log" {
+    plant "$WORK/project/.env"
+    bind_mount "$WORK/project" /project
+    bind_mount "$WORK/project/.env" /settings
+    bind_mount "$WORK/project" /run/secrets/token
+    args true
+    for log in "" "$WORK/log"; do
+        run -0 runcage ${log:+--log "$log"} run c
+        assert_equal "$output" "runcage: warning: masked path /project/.env: a masked name (mounts.mask; to allow it: mounts.allow)
+runcage: warning: removed mount /settings: a file with a masked name (mounts.mask; to allow it: mounts.allow)"
+    done
+}
+
 @test "a later mount cannot lead a mask astray" {
     plant "$WORK/project/.env"
     mkdir rootfs/{detour,real}

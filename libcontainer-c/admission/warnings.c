@@ -20,24 +20,32 @@ static bool is_unused_layer(const struct decision *decision)
     return text_equal(decision->subject, "engine's layer");
 }
 
-static void warn_of_kind(decision_list decisions, bool (*is_of_kind)(const struct decision *))
+static void describe_kind(struct arena *arena, decision_list decisions,
+                          bool (*is_of_kind)(const struct decision *), string_list *lines)
 {
     size_t count = 0;
 
     FOR_EACH (decision, decisions)
         if (is_of_kind(decision) && ++count <= MAX_WARNINGS)
-            log_warning("%s %s%s%s", decision->action, decision->subject, decision->detail ? ": " : "",
-                        decision->detail ? decision->detail : "");
+            LIST_PUSH(arena, *lines,
+                      arena_format(arena, "%s %s%s%s", decision->action, decision->subject,
+                                   decision->detail ? ": " : "", decision->detail ? decision->detail : ""));
     if (count > MAX_WARNINGS)
-        log_warning("and %zu more like these: see the decisions in the receipt", count - MAX_WARNINGS);
+        LIST_PUSH(arena, *lines,
+                  arena_format(arena, "and %zu more like these: see the decisions in the receipt",
+                               count - MAX_WARNINGS));
 }
 
 /* Each kind is counted apart, so that a folder full of links cannot crowd out a mask. */
-void warn_of_decisions(decision_list decisions)
+void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle)
 {
-    warn_of_kind(decisions, is_mask);
-    warn_of_kind(decisions, is_about_input);
-    warn_of_kind(decisions, is_unused_layer);
+    string_list warnings = {0};
+
+    describe_kind(arena, verdict->decisions, is_mask, from_bundle ? &verdict->plan.notices : &warnings);
+    describe_kind(arena, verdict->decisions, is_about_input, &warnings);
+    describe_kind(arena, verdict->decisions, is_unused_layer, &warnings);
+    FOR_EACH (warning, warnings)
+        log_warning("%s", *warning);
 }
 
 void warn_of_listen(const struct profile *profile)

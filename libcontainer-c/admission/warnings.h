@@ -3,8 +3,9 @@
 
 #include "spec/enforce.h"
 
-/* Logs the first few of each kind as warnings. The receipt has them all. */
-void warn_of_decisions(decision_list decisions);
+/* Logs the first few of each kind as warnings. The receipt has them all. A bundle's masks join the plan's
+ * notices instead, because an engine does not show its user the log. */
+void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle);
 
 /* For a profile that is used without an engine. */
 void warn_of_listen(const struct profile *profile);

@@ -18,9 +18,11 @@ static bool remove_if_secret(struct enforcement *e, const struct mount *mount,
         decide(e, "removed", "mount", mount->destination, "mounts.allow",
                "a secret or a service-account token");
     else if (source->type != S_IFDIR && is_masked_name(e->profile, path_leaf(source->names.items[0])))
-        decide(e, "removed", "mount", mount->destination, "mounts.mask", "a file with a masked name");
+        decide(e, "removed", "mount", mount->destination, "mounts.mask",
+               "a file with a masked name" HOW_TO_SHOW);
     else if (source->type != S_IFDIR && facts->findings.files.count > 0)
-        decide(e, "removed", "mount", mount->destination, "mounts.mask", "a file that holds a credential");
+        decide(e, "removed", "mount", mount->destination, "mounts.mask",
+               "a file that holds a credential" HOW_TO_SHOW);
     else
         return false;
     return true;

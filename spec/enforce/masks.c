@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HOW_TO_SHOW " (mounts.mask; to allow it: mounts.allow)"
-
 static const char *const reasons[] = {
     [MASK_POLICY_NAME] = "a masked name",
     [MASK_STORE] = "a credential store",

@@ -3,6 +3,9 @@
 
 #include "spec/enforce.h"
 
+/* Ends the detail of a decision that hides a file. */
+#define HOW_TO_SHOW " (mounts.mask; to allow it: mounts.allow)"
+
 struct enforcement {
     struct arena *arena;
     const struct profile *profile;

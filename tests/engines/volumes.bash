@@ -27,6 +27,9 @@ assert_volumes_go_by_whose_they_are() {
     options=(--rm --network none --volumes-from lender "$IMAGE" sh -c "$TRY_VOLUMES")
     assert_equal "$(run_under runcage "${options[@]}") $(run_under runcage-agent "${options[@]}")" "lent:ro: lent:rw:"
 
+    assert_equal "$(run_under runcage-agent --rm --network none -v named:/named "$IMAGE" cat /named/.env 2>&1)" \
+        "runcage: warning: masked path /named/.env: a masked name (mounts.mask; to allow it: mounts.allow)"
+
     # No way of writing a masked file may seem to work, and the real one stays as it was.
     run_under runcage-agent --rm --network none -v named:/named "$IMAGE" sh -c 'cd /named; echo B=2 >other
         ! (echo B=2 >.env) && ! (echo B=2 >>.env) && ! mv other .env && ! rm .env'

@@ -152,7 +152,10 @@ work_in_pod() {
     for class in none runcage runcage-agent runcage-agent-gvisor; do CLASS=$class pod "volumes-$class" "$TRY_VOLUMES" "$volumes"; done
     prints "disk:rw:B=2 disk-part:rw:B=2 hostpath:rw:A=1 local:rw:A=1 local-part:rw: memory:rw:B=2 path:rw:A=1" logs_when_done volumes-none -c main
     for class in runcage runcage-agent runcage-agent-gvisor; do
-        prints "disk:rw:B=2 disk-part:rw:B=2 hostpath:ro: local:ro: local-part:ro: memory:rw:B=2 path:ro:" logs_when_done "volumes-$class" -c main
+        logs=$(logs_when_done "volumes-$class" -c main)
+        assert_contains "$logs" "runcage: warning: masked path /v/path/.env: a masked name"
+        assert_equal "$(grep -v '^runcage: warning: masked path /v/' <<<"$logs")" \
+            "disk:rw:B=2 disk-part:rw:B=2 hostpath:ro: local:ro: local-part:ro: memory:rw:B=2 path:ro:"
     done
 }
 
