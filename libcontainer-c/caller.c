@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 bool check_io_options(const struct io_options *io, bool terminal, struct error *err)
 {
@@ -32,10 +33,9 @@ bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct
     return spawned;
 }
 
-/* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
 /* An engine that asks for a terminal shows its user nothing else. Nobody reads that terminal yet, so a line
  * that it has no room for is left to the receipt. */
-static void give_notices(const struct warden *warden)
+void give_notices(const struct warden *warden, bool caller_has_left)
 {
     FOR_EACH (notice, warden->plan->notices) {
         char *text = arena_strdup(warden->arena, *notice);
@@ -43,11 +43,14 @@ static void give_notices(const struct warden *warden)
         text_make_printable(text);
         if (warden->relay.for_engine)
             dprintf(warden->relay.outer, "runcage: warning: %s\r\n", text);
-        else
+        else if (caller_has_left)
+            dprintf(STDERR_FILENO, "runcage: warning: %s\n", text);
+        if (caller_has_left || !warden->relay.for_engine)
             log_notice("%s", text);
     }
 }
 
+/* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
 bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind, struct error *err)
 {
     struct sandbox *sandbox = warden->sandbox;
@@ -55,7 +58,10 @@ bool hand_to_caller(struct warden *warden, const struct io_options *io, const ch
 
     if (!relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err))
         return false;
-    give_notices(warden);
+
+    /* podman attaches only between `create` and `start`, and would miss what was written before. */
+    if (!io->detach || !text_equal(kind, "standard"))
+        give_notices(warden, false);
     return (!io->pidfd_socket || unix_deliver(io->pidfd_socket, kind, strlen(kind), sandbox->pidfd, err)) &&
            (!io->pid_file || file_replace(AT_FDCWD, io->pid_file, digits, strlen(digits), 0644, err));
 }

@@ -39,6 +39,9 @@ MUST_CHECK bool check_io_options(const struct io_options *io, bool terminal, str
 MUST_CHECK bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct io_options *io,
                                  struct error *err);
 
+/* Writes the plan's notices. Once the caller has left, the log no longer reaches the container's stderr. */
+void give_notices(const struct warden *warden, bool caller_has_left);
+
 /* `kind` is what a pidfd socket is told: "standard" for init, "setns" for an exec. */
 MUST_CHECK bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind,
                                struct error *err);

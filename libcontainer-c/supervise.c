@@ -78,6 +78,7 @@ void execution_serve_start(struct execution *execution)
         }
     }
     (void)unlinkat(execution->container.folder, START_SOCKET, 0);
+    give_notices(&execution->warden, true);
     result_send(caller, execution_start(execution, &err), &err);
 }
 
