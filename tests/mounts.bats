@@ -164,13 +164,16 @@ as_container_of() {
         echo A=1 >"${sources[$name]}/.env"
         bind_mount "${sources[$name]}" "/v/$name"
     done
-    script "$TRY_VOLUMES"
+    mkdir "${sources[claim]}/.gnupg" && echo made-up >"${sources[claim]}/.gnupg/key"
+    script "cat /v/claim/.gnupg/key 2>/dev/null; $TRY_VOLUMES"
     for engine in containerd crio; do
         as_container_of $engine
         assert_equal "$(runcage run c)" "backed:ro: claim:ro: empty:rw:A=1 foreign:ro:"
         assert_equal "$(runcage-agent run c)" "backed:ro: claim:rw: empty:rw:A=1 foreign:ro:"
     done
     as_container_of libpod
+    assert_refused "holds the credential store .gnupg"
+    rm -r "${sources[claim]}/.gnupg"
     assert_equal "$(runcage-agent run c)" "backed:ro: claim:ro: empty:ro: foreign:ro:"
 
     as_container_of crio

@@ -33,7 +33,10 @@ static bool check_source(struct enforcement *e, const struct source_facts *sourc
     const char *path = source->self.names.items[0];
     const char *danger = host_object_danger(e, &source->self);
 
-    danger = danger ? danger : entries_danger(e, source);
+    /* A credential store in a volume is masked instead. The workload may have made it, and a refusal would
+     * then keep its container from ever starting again. */
+    if (!danger && source->origin != ORIGIN_NAMED_VOLUME && source->origin != ORIGIN_CLAIM)
+        danger = entries_danger(e, source);
     if (danger)
         return refuse(e, "mounts.allow", "mount %.300s %s", path, danger);
     FOR_EACH (submount, source->submounts) {

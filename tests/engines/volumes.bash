@@ -39,6 +39,12 @@ assert_volumes_go_by_whose_they_are() {
     run_under runcage --network none --name again -v /own "$IMAGE" \
         sh -c 'mkdir -p /own/.ssh && echo A=1 >>/own/.env && cat /own/.env'
     assert_equal "$(engine start --attach again | xargs)" "A=1 A=1"
+
+    # A credential store that it left in a named volume is masked at its next start.
+    run_under runcage-agent --network none --name homely -v home:/root "$IMAGE" \
+        sh -c 'cat /root/.ssh/key 2>/dev/null; test -d /root/.ssh || { mkdir /root/.ssh && echo made-up >/root/.ssh/key; }'
+    assert_equal "$(engine start --attach homely 2>&1)" \
+        "runcage: warning: masked path /root/.ssh: a credential store (mounts.mask; to allow it: mounts.allow)"
 }
 
 assert_image_can_be_mounted() {
