@@ -3,10 +3,12 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "libcontainer-c/detach.h"
 #include "libcontainer-c/open_execs.h"
 #include "libcontainer-c/warden/background.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -97,6 +99,22 @@ static void gather_top_directories(const struct visit *visit, string_list env, s
     }
 }
 
+/* Engines send a container's variables again with each exec, and only a changed one is news. Not even a hash
+ * of a withheld value is saved, so the bundle is read again. If it is gone, every variable is news. */
+static string_list variables_at_create(const struct container *container)
+{
+    struct arena *arena = container->arena;
+    const char *path = path_resolve(arena, container->record.bundle, "config.json");
+    struct config config = {0};
+    struct error unread;
+    struct bytes text;
+
+    if (file_read(arena, AT_FDCWD, path, JSON_MOST_BYTES, &text, &unread) &&
+        config_parse(arena, path, text, &config, &unread) && config.process)
+        return config.process->env;
+    return (string_list){0};
+}
+
 static bool judge(struct visit *visit, struct error *err)
 {
     struct arena *arena = visit->container.arena;
@@ -116,6 +134,8 @@ static bool judge(struct visit *visit, struct error *err)
         return false;
     if (asked.config.process->user.uid == init->user.uid)
         facts.home = environment_find(init->env, "HOME");
+    if (asked.dropped_env.count > 0)
+        asked.created_env = variables_at_create(&visit->container);
     if (visit->terms.profile.env_plain_values)
         gather_top_directories(visit, asked.config.process->env, &facts);
 

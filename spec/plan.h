@@ -82,6 +82,7 @@ struct plan {
     bool filtered;          /* runcage's own seccomp filters apply */
     bool idle;              /* a pod's pause container: runcage's idle loop runs in place of a program */
     string_list dropped_env; /* the names */
+    string_list created_env; /* at an exec: the variables that `create` was sent, which are never saved */
     string_list notices;     /* lines for the caller's stderr, about what it asked for and does not get */
 
     /* The limits that `create` was sent, before they were lowered; NULL if the saved terms do not say. */

@@ -25,6 +25,8 @@ saved_limits() { jq -r '.config.linux.resources | "\(.memory.limit) \(.cpu.quota
     assert_equal "$output" "3 /etc/app"
     run -0 runcage exec -e NOTE=made-up -e OTHER=/nosuch c true
     assert_equal "$output" "runcage: warning: withheld the variable OTHER (env.allow)"
+    run -0 runcage exec -e NOTE=changed c sh -c 'echo $RUNCAGE_DROPPED_ENV'
+    assert_equal "$output" $'runcage: warning: withheld the variable NOTE (env.allow)\nNOTE'
 }
 
 @test "create says what it lowered, unless that is the engine's own default" {

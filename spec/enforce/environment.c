@@ -121,9 +121,10 @@ void enforce_environment(struct enforcement *e)
         if (looks_like_credential(name))
             name = "(hidden)";
         decide(e, "dropped", "env", name, "env.allow", allowed ? "its value looks like a credential" : NULL);
-        if (strings_contain(dropped_before, name))
+        if (!strings_contain(dropped_before, name))
+            LIST_PUSH(e->arena, e->plan->dropped_env, name);
+        else if (strings_contain(e->plan->created_env, *entry))
             continue;
-        LIST_PUSH(e->arena, e->plan->dropped_env, name);
 
         /* Nobody has asked for what the engine adds to every container, so nobody misses it. */
         if (!(from_podman && (is_proxy_name(name) || text_equal(name, "container_uuid"))) &&

@@ -112,7 +112,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
 }
 
 @test "podman execs, pauses and updates" {
-    podman run -d --name c --network none --pids-limit -1 localhost/test sleep 50
+    podman run -d --name c -e NOTE=first --network none --pids-limit -1 localhost/test sleep 50
     run -4 --separate-stderr podman exec -e SECRET=made-up c sh -c 'echo "[$SECRET]"; exit 4'
     assert_equal "$output $stderr" "[] runcage: warning: withheld the variable SECRET (env.allow)"
     assert_equal "$(podman exec -t -e NOTE=made-up c true)" $'runcage: warning: withheld the variable NOTE (env.allow)\r'
