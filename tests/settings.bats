@@ -44,6 +44,14 @@ the CPU limit from 2 to 1 (limits.cpus), the pids limit from 500 to 128 (limits.
 the open files limit from 4096 to 1024 (limits.openFiles), the size of /big from 1GiB to 256MiB (limits.scratch)"
 }
 
+@test "a dropped capability is named if it is beyond the engines' default sets" {
+    config '.process.capabilities.bounding += ["CAP_SYS_PTRACE", "CAP_IPC_LOCK"]'
+    policy '{"default": {"capabilities": ["IPC_LOCK"]}}'
+    args true
+    run -0 runcage run c
+    assert_equal "$output" "runcage: warning: lowered the capabilities to leave out CAP_SYS_PTRACE (capabilities)"
+}
+
 @test "an update above the profile is refused, unless it repeats what create was sent" {
     config '.linux.resources += {memory: {limit: 2147483648}, cpu: {quota: 200000}, pids: {limit: 500}}'
     args sleep 60

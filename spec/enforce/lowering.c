@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 /* What engines send when nobody has asked for anything. */
@@ -118,6 +119,24 @@ static void note_tmpfs_sizes(struct enforcement *e, const struct config *asked, 
     }
 }
 
+/* Docker's and containerd's default set is left out. Those of podman and CRI-O lie within it. */
+static void note_capabilities(struct enforcement *e, const struct capabilities *asked, string_list *notes)
+{
+    const uint64_t unasked = CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) |
+                             CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) |
+                             CAPABILITY(CAP_KILL) | CAPABILITY(CAP_MKNOD) | CAPABILITY(CAP_NET_BIND_SERVICE) |
+                             CAPABILITY(CAP_NET_RAW) | CAPABILITY(CAP_SETFCAP) | CAPABILITY(CAP_SETGID) |
+                             CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SYS_CHROOT);
+    const uint64_t missed =
+        (asked->bounding | asked->effective | asked->inheritable | asked->permitted | asked->ambient) &
+        ~unasked & ~e->profile->capabilities;
+
+    if (missed)
+        LIST_PUSH(e->arena, *notes,
+                  arena_format(e->arena, "the capabilities to leave out %s (capabilities)",
+                               strings_join(e->arena, capability_names(e->arena, missed), " ")));
+}
+
 void note_lowered_limits(struct enforcement *e, const struct config *asked)
 {
     struct resources *requested = arena_alloc(e->arena, 1, sizeof *requested);
@@ -139,6 +158,7 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
         LIST_PUSH(e->arena, notes, "swap to none (limits.memory)");
     note_rlimits(e, asked->process, &notes);
     note_tmpfs_sizes(e, asked, &notes);
+    note_capabilities(e, &asked->process->capabilities, &notes);
     if (notes.count > 0 && !e->plan->idle)
         LIST_PUSH(e->arena, e->plan->notices,
                   arena_format(e->arena, "lowered %s", strings_join(e->arena, notes, ", ")));
