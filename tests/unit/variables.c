@@ -50,7 +50,7 @@ TEST(a_plain_value_passes_under_a_harmless_name_unless_the_profile_says_no)
         "MAX_TOKENS=4096",
         "TOKENIZERS_PARALLELISM=false",
         "SPIN_COUNT=3",
-        "GIT_AUTHOR_EMAIL=",
+        "BOOK_AUTHOR_EMAIL=",
         "GOPROXY=off",
         "GPG_KEY=0123456789ABCDEF0123456789ABCDEF01234567",
     };
@@ -120,7 +120,7 @@ TEST(what_common_images_and_engines_set_causes_no_notice)
             "'PYTHON_VERSION=3.12.1', 'PYTHON_SHA256=0a1b', 'YARN_VERSION=1.22', 'GOLANG_VERSION=1.22.0', "
             "'RUSTUP_HOME=/opt/rustup', 'JAVA_VERSION=jdk-21+35', 'RUBY_DOWNLOAD_URL=https://h/ruby.tar.xz', "
             "'BUNDLE_SILENCE_ROOT_WARNING=1', 'PKG_RELEASE=1~bookworm', 'DYNPKG_RELEASE=1~bookworm', "
-            "'PG_MAJOR=16', "
+            "'PG_MAJOR=16', 'GIT_AUTHOR_NAME=A B', 'GIT_COMMITTER_EMAIL=a@example.test', "
             "'PGDATA=/var/lib/postgresql/data', 'CONDA_DEFAULT_ENV=base', 'NVIDIA_REQUIRE_CUDA=cuda>=12.4', "
             "'NV_LIBNCCL_PACKAGE_NAME=libnccl2', 'DEBIAN_FRONTEND=noninteractive'"),
         "");
