@@ -30,12 +30,10 @@ readable() { once -- sh -c "for path in $1; do cat \$path >/dev/null 2>&1 && ech
 # secret_at PATH [MORE-OF-THE-PROFILE]
 secret_at() { policy "{\"default\": {${2:-}}, \"other\": {\"secrets\": {\"TOKEN\": {\"file\": \"$1\", \"as\": \"env\"}}}}"; }
 
-# bats test_tags=guest
 @test "programs find the host's names, zone and release" {
     look='import mimetypes, os, socket, time
 print(socket.getservbyname("https"), socket.getprotobyname("tcp"), mimetypes.guess_type("a.xlsx"), time.tzname,
       os.readlink("/etc/localtime"), open("/etc/os-release").read())'
-    [[ -e /etc/services ]] || skip "this machine's /etc is a stand-in"
     mv /etc/localtime "$WORK/localtime"
     ln -s /usr/share/zoneinfo/Asia/Tokyo /etc/localtime
     outside=$(/usr/bin/python3 -c "$look")

@@ -116,7 +116,7 @@ print(os.environ.get("API_KEY"), attempt(lambda: open("/etc/new", "w")), attempt
     run -4 --separate-stderr podman exec -e SECRET=made-up c sh -c 'echo "[$SECRET]"; exit 4'
     assert_equal "$output $stderr" "[] runcage: warning: withheld the variable SECRET (env.allow)"
     assert_equal "$(podman exec -t -e NOTE=made-up c true)" $'runcage: warning: withheld the variable NOTE (env.allow)\r'
-    assert_equal "$(podman exec -t c tty)" $'/dev/pts/0\r'
+    assert_equal "$(podman exec -t c tty)" "/dev/pts/$(by_backend 0 1 0)"$'\r'
     run -127 podman exec c nosuch
     podman pause c
     podman unpause c
