@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "libcontainer-c/linux/credentials.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +11,9 @@
 
 /* An engine waits for the streams to close too: containerd does so for two seconds more. */
 enum { DETACHED_GRACE_MS = 1000, FOREGROUND_GRACE_MS = 2000 };
+
+/* No limit pays for what is discarded, so the relay rests between reads, and a fast writer has to wait. */
+enum { DISCARD_REST_MS = 20 };
 
 static string_list warn_of_discarding(struct arena *arena, const void *subject)
 {
@@ -87,7 +91,7 @@ static struct relay continue_relay(const struct relay *wardens, const struct bac
     return relay;
 }
 
-static void relay_until_end(struct relay *relay, int container)
+static void relay_until_end(struct relay *relay, int container, bool discards)
 {
     struct pollfd events[RELAY_INTERESTS + 1] = {[RELAY_INTERESTS] = {.fd = container, .events = POLLIN}};
 
@@ -96,6 +100,8 @@ static void relay_until_end(struct relay *relay, int container)
         relay_interests(relay, events);
         if (poll(events, COUNT_OF(events), -1) > 0)
             relay_serve(relay, events);
+        if (discards)
+            (void)poll(&events[RELAY_INTERESTS], 1, DISCARD_REST_MS);
     }
 }
 
@@ -104,14 +110,16 @@ static _Noreturn void keep_reading(const struct background *background, const st
 {
     struct warden warden = NEW_WARDEN(parent->arena, parent->plan, parent->cgroup, parent->sandbox);
     struct outcome outcome = {.ending = ENDING_EXITED};
+    const bool discards = !parent->relay.detached;
     struct error err;
 
-    if (!let_go(background, parent->container, &err)) {
+    /* A relay that delivers may have a loss to record, in an audit log that another user owns. */
+    if (!let_go(background, parent->container, &err) || (discards && !credentials_drop_capabilities(&err))) {
         log_warning("the relay for background processes: %s", err.message);
         _exit(1);
     }
     warden.relay = continue_relay(&parent->relay, background);
-    relay_until_end(&warden.relay, parent->container);
+    relay_until_end(&warden.relay, parent->container, discards);
     relay_collect(&warden.relay, &outcome);
     if (outcome.losses.count > 0 && !audit_incomplete(provenance, outcome.losses, &err))
         log_warning("%s", err.message);
