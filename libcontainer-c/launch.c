@@ -156,8 +156,8 @@ static bool watch_disk(struct execution *execution, struct error *err)
     if (!warden->plan->scratch_on_disk)
         return true;
     warden->caps_watched |= 1U << LIMIT_SCRATCH | 1U << LIMIT_SCRATCH_FILES;
-    return disk_watch_begin(&warden->disk, warden->plan, &execution->admission.handles, warden->cgroup,
-                            execution->container.folder, err);
+    return disk_watch_begin(&warden->disk, warden->plan, &execution->admission.facts.layer,
+                            &execution->admission.handles, warden->cgroup, warden->state_directory, err);
 }
 
 static bool begin_mounts(struct execution *execution, struct error *err)
@@ -245,6 +245,7 @@ bool execution_launch(struct execution *execution, struct error *err)
 {
     if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
         return false;
+    execution->warden.state_directory = execution->container.folder;
     FOR_EACH_IN_ARRAY (step, steps) {
         log_debug("container %s: set-up step %td of %zu", execution->container.id, step - steps + 1,
                   COUNT_OF(steps));

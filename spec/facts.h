@@ -86,8 +86,10 @@ struct guarded_path {
 
 /* The layer that an engine made for this one container. */
 struct layer_facts {
-    const char *path;    /* the host directory that takes the writes; NULL if the root is no such layer */
-    bool holds_image;    /* the storage driver keeps a whole copy of the image there too */
+    const char *path;  /* the host directory that takes the writes; NULL if the root is no such layer */
+    const char *work;  /* an overlay's work directory, whose index keeps copies too; else NULL */
+    const char *notes; /* a directory of this container's alone, whose attributes the workload cannot reach */
+    bool holds_image;  /* the storage driver keeps a whole copy of the image there too */
     bool unknown_driver; /* there is no path, although the engine always makes a layer */
     bool can_map_ids;    /* examined only for a unique identity */
 };

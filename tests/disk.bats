@@ -57,6 +57,16 @@ is_freezing() {
     has_status busy running
 }
 
+@test "the copies that an overlay's index keeps count" {
+    mkdir "$WORK/image/tmp"
+    for i in 1 2 3 4; do touch "$WORK/image/tmp/a$i" && ln "$WORK/image/tmp/a$i" "$WORK/image/tmp/b$i"; done
+    make_layered_bundle "$DISK/indexed" "$WORK/image" index=on
+    [[ -d $DISK/indexed/snapshot/work/index ]] || skip "this file system cannot have an overlay's index"
+    script 'for i in 1 2 3 4; do head -c 12m /dev/zero >>/tmp/a$i; rm /tmp/a$i; done; sleep 5'
+    run -137 runcage run indexed
+    assert_equal "$(receipt .ending)" scratch
+}
+
 @test "a workload is ended past limits.scratchFiles" {
     limit scratchFiles 100
     args writer files 300
@@ -106,6 +116,13 @@ is_freezing() {
     script 'head -c 10m /dev/zero >second; sleep 20'
     run -137 runcage-agent run second
     assert_equal "$(receipt .ending)" scratch
+
+    python3 -c 'import os, sys
+for name in os.listxattr(sys.argv[1]):
+    if name.startswith("trusted.runcage."):
+        os.setxattr(sys.argv[1], name, b"\x7f" * 16)' "$LAYER"
+    run -1 runcage-agent run third
+    assert_contains "$output" "out of range"
 }
 
 @test "a volume with directories nested thousands deep can be used, and what lies in them counts" {

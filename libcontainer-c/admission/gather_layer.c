@@ -20,7 +20,7 @@
 static const struct driver {
     const char *name;
     const char *directory; /* that holds one entry for each layer */
-    bool is_union;         /* the root is LAYER/merged, and its writes are in LAYER/diff */
+    bool is_union;         /* the root is LAYER/merged, and its writes are in LAYER/diff and LAYER/work */
 } drivers[] = {
     {"overlay", "overlay", true},
     {"overlay2", "overlay2", true},
@@ -132,8 +132,8 @@ static bool is_mounted_snapshot(const struct admission *admission)
             text_equal(path_leaf(root), path_leaf(admission->bundle)));
 }
 
-/* NULL unless the root is an overlay whose upper directory can be reached. */
-static const char *find_upper(struct admission *admission, mount_table table)
+/* Empty unless the root is an overlay whose directories can be reached. */
+static struct layer_facts find_overlay(struct admission *admission, mount_table table)
 {
     struct error err;
 
@@ -141,7 +141,26 @@ static const char *find_upper(struct admission *admission, mount_table table)
         note_trouble(admission, &err);
 
     const struct mount_entry *mount = mount_table_find(table, mount_id_of(admission->handles.rootfs, NULL));
-    return mount && mount->upper && mount->upper[0] == '/' ? mount->upper : NULL;
+    if (!mount || !mount->upper || mount->upper[0] != '/')
+        return (struct layer_facts){0};
+    return (struct layer_facts){.path = mount->upper, .work = mount->work, .notes = mount->upper};
+}
+
+static struct layer_facts describe_stored(const struct admission *admission,
+                                          const struct stored_layer *stored)
+{
+    struct arena *arena = admission->arena;
+    const char *upper = path_resolve(arena, stored->path, "diff");
+
+    if (stored->driver->is_union)
+        return (struct layer_facts){
+            .path = upper, .work = path_resolve(arena, stored->path, "work"), .notes = upper};
+
+    /* Docker makes a new bundle for each start, and keeps what lasts in its store. */
+    if (is_dockers_bundle(admission))
+        return (struct layer_facts){
+            .notes = arena_format(arena, "%s/containers/%s", stored->store, path_leaf(admission->bundle))};
+    return (struct layer_facts){0};
 }
 
 /* It depends on the file system and the kernel, so the only way to know is to try. */
@@ -161,16 +180,16 @@ static bool can_map_ids(struct admission *admission)
 void gather_layer(struct admission *admission, mount_table table)
 {
     const struct stored_layer stored = find_in_store(admission->arena, admission->rootfs);
-    const char *upper = NULL;
+    struct layer_facts found;
     struct statvfs status;
     struct error err;
 
     if (admission->handles.rootfs < 0)
         return;
     if (is_mounted_snapshot(admission)) {
-        upper = find_upper(admission, table);
+        found = find_overlay(admission, table);
     } else if (stored.driver && (is_dockers_bundle(admission) || store_gives_layer(admission, &stored))) {
-        upper = stored.driver->is_union ? path_resolve(admission->arena, stored.path, "diff") : NULL;
+        found = describe_stored(admission, &stored);
     } else {
         admission->facts.layer.unknown_driver = is_dockers_bundle(admission);
         return;
@@ -181,8 +200,10 @@ void gather_layer(struct admission *admission, mount_table table)
         note_trouble(admission, &err);
     else if (!(status.f_flag & ST_RDONLY))
         admission->facts.layer = (struct layer_facts){
-            .path = upper ? upper : admission->rootfs,
-            .holds_image = !upper,
+            .path = found.path ? found.path : admission->rootfs,
+            .work = found.work,
+            .notes = found.notes ? found.notes : admission->bundle,
+            .holds_image = !found.path,
             .can_map_ids = admission->profile->identity == IDENTITY_UNIQUE && can_map_ids(admission),
         };
 }

@@ -20,14 +20,22 @@
 
 LAZY_LIBRARY(libmount, "libmount.so.1")
 
+static const char *copy_option(struct arena *arena, const struct libmount *lib, struct libmnt_fs *fs,
+                               const char *name)
+{
+    char *value = NULL;
+    size_t length = 0;
+
+    return lib->mnt_fs_get_option(fs, name, &value, &length) == 0 && value
+               ? arena_strndup(arena, value, length)
+               : NULL;
+}
+
 static struct mount_entry copy_entry(struct arena *arena, const struct libmount *lib, struct libmnt_fs *fs)
 {
-    char *upper = NULL;
-    size_t length = 0;
-    const bool has_upper = lib->mnt_fs_get_option(fs, "upperdir", &upper, &length) == 0 && upper;
-
     return (struct mount_entry){
-        .upper = has_upper ? arena_strndup(arena, upper, length) : NULL,
+        .upper = copy_option(arena, lib, fs, "upperdir"),
+        .work = copy_option(arena, lib, fs, "workdir"),
         .id = (uint64_t)lib->mnt_fs_get_id(fs),
         .parent_id = (uint64_t)lib->mnt_fs_get_parent_id(fs),
         .device = lib->mnt_fs_get_devno(fs),

@@ -13,6 +13,7 @@ struct mount_entry {
     const char *point; /* where */
     const char *type;
     const char *upper; /* an overlay's upper directory, as its maker named it; else NULL */
+    const char *work;  /* its work directory, likewise */
 };
 
 typedef LIST(struct mount_entry) mount_table;

@@ -9,29 +9,45 @@
 #include <sys/param.h>
 #include <sys/xattr.h>
 
-/* A baseline is kept in an extended attribute of the layer's directory, so that it outlasts a restart and
- * goes with the container. The workload can touch no `trusted` attribute. A runtime that is not the host's
- * root cannot either, and uses the prefix that an overlay hides. The 1 is the format's version. */
-static const char *const baseline_prefixes[] = {"trusted.runcage.1.", "user.overlay.runcage.1."};
+/* No disk holds this much, and sums of such figures do not overflow. */
+static const int64_t max_baseline = INT64_C(1) << 56;
 
-/* Saves the place's baseline, or replaces it with the one that an earlier run saved. */
-static bool settle_baseline(const char *layer, struct disk_place *place, struct error *err)
+/* Saves the baseline, or replaces it with the one that an earlier run saved. Failure sets errno. */
+static bool exchange_baseline(const char *directory, const char *attribute, struct disk_usage *baseline)
+{
+    if (setxattr(directory, attribute, baseline, sizeof *baseline, XATTR_CREATE) == 0)
+        return true;
+    if (errno == EPERM)
+        return false;
+
+    const ssize_t length = getxattr(directory, attribute, baseline, sizeof *baseline);
+    bool valid = length == sizeof *baseline;
+
+    FOR_EACH_IN_ARRAY (figure, baseline->of)
+        valid = valid && *figure >= 0 && *figure <= max_baseline;
+    if (!valid && length >= 0)
+        errno = ERANGE;
+    return valid;
+}
+
+/* A baseline is kept in an extended attribute, so that it outlasts a restart and goes with the container. The
+ * workload can touch no `trusted` attribute. A runtime that is not the host's root cannot either, and uses
+ * the prefix that an overlay hides, on a directory that is not the workload's root. The 1 is the format's
+ * version. */
+static bool settle_baseline(const struct layer_facts *layer, struct disk_place *place, struct error *err)
 {
     OWNED_ARENA arena = {0};
     const struct digest id = digest_of(place->path, strlen(place->path));
+    const char *trusted = arena_format(&arena, "trusted.runcage.1.%.16s", id.hex);
+    const char *user = arena_format(&arena, "user.overlay.runcage.1.%.16s", id.hex);
 
-    FOR_EACH_IN_ARRAY (prefix, baseline_prefixes) {
-        const char *name = arena_format(&arena, "%s%.16s", *prefix, id.hex);
+    if (exchange_baseline(layer->path, trusted, &place->baseline))
+        return true;
 
-        if (setxattr(layer, name, &place->baseline, sizeof place->baseline, XATTR_CREATE) == 0)
-            return true;
-        if (errno == EPERM)
-            continue;
-        if (getxattr(layer, name, &place->baseline, sizeof place->baseline) == sizeof place->baseline)
-            return true;
-        break;
-    }
-    return fail_errno(err, "note the size of %s in an attribute of %s", place->path, layer);
+    const bool is_rootless = errno == EPERM;
+    return (is_rootless && exchange_baseline(layer->notes, user, &place->baseline)) ||
+           fail_errno(err, "note the size of %s in an attribute of %s", place->path,
+                      is_rootless ? layer->notes : layer->path);
 }
 
 static void add_growth(struct disk_usage *usage, struct disk_usage now, struct disk_usage baseline)
@@ -60,7 +76,8 @@ bool disk_places_count(const struct disk_places *places, struct disk_count *coun
     return true;
 }
 
-static bool count_at_first(const struct plan *plan, struct disk_places *places, struct error *err)
+static bool count_at_first(const struct plan *plan, const struct layer_facts *layer,
+                           struct disk_places *places, struct error *err)
 {
     OWNED_DISK_COUNT count = {0};
     struct disk_usage now;
@@ -70,7 +87,7 @@ static bool count_at_first(const struct plan *plan, struct disk_places *places, 
             return false;
         if (place->charge == CHARGE_GROWTH) {
             place->baseline = now;
-            if (plan->writes_to_layer && !settle_baseline(plan->layer_path, place, err))
+            if (plan->writes_to_layer && !settle_baseline(layer, place, err))
                 return false;
         }
         add_growth(&places->usage, now, place->baseline);
@@ -106,20 +123,22 @@ static bool add_place(struct arena *arena, struct disk_places *places, const cha
     return true;
 }
 
-bool disk_places_open(struct arena *arena, const struct plan *plan, const struct handles *handles,
-                      struct disk_places *places, struct error *err)
+bool disk_places_open(struct arena *arena, const struct plan *plan, const struct layer_facts *layer,
+                      const struct handles *handles, struct disk_places *places, struct error *err)
 {
-    const struct disk_place layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,
-                                     .is_layer = true};
+    const struct disk_place in_layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,
+                                        .is_layer = true};
 
-    if (plan->writes_to_layer && !add_place(arena, places, plan->layer_path, layer, err))
+    if (plan->writes_to_layer && !add_place(arena, places, plan->layer_path, in_layer, err))
+        return false;
+    if (plan->writes_to_layer && layer->work && !add_place(arena, places, layer->work, in_layer, err))
         return false;
     FOR_EACH (mount, plan->config.mounts)
         if (mount->charge != CHARGE_NOTHING &&
             !add_place(arena, places, fd_link(handles->sources.items[mount->fact]).path,
                        (struct disk_place){.charge = mount->charge}, err))
             return false;
-    return count_at_first(plan, places, err);
+    return count_at_first(plan, layer, places, err);
 }
 
 void disk_places_close(struct disk_places *places)

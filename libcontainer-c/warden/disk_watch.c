@@ -101,8 +101,9 @@ static bool fork_watcher(struct arena *arena, struct disk_watcher *watcher, stru
     return true;
 }
 
-bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan, const struct handles *handles,
-                      const struct cgroup *cgroup, int state_directory, struct error *err)
+bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan, const struct layer_facts *layer,
+                      const struct handles *handles, const struct cgroup *cgroup, int state_directory,
+                      struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_DISK_PLACES places = {0};
@@ -112,7 +113,7 @@ bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan, const s
     struct disk_watcher watcher = {
         .places = &places, .search = &search, .freezer_lock = lock, .verdict.limit = LIMITS};
 
-    if (lock < 0 || !disk_places_open(&arena, plan, handles, &places, err) ||
+    if (lock < 0 || !disk_places_open(&arena, plan, layer, handles, &places, err) ||
         !disk_gauge_open(&arena, &places, cgroup, &watcher.gauge, err))
         return fail_within(err, "limits.scratch and limits.scratchFiles cannot be applied");
     FOR_EACH (disk, watcher.gauge.disks)

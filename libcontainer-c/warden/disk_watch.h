@@ -5,6 +5,7 @@
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
+#include "spec/facts.h"
 
 struct disk_verdict {
     enum limit limit; /* LIMITS if no cap was passed */
@@ -22,8 +23,8 @@ struct disk_watch {
 /* Counts the plan's layer and volumes, and starts the watcher. It fails if they are too far past a cap
  * already. `state_directory` gets the freezer's lock. */
 MUST_CHECK bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan,
-                                 const struct handles *handles, const struct cgroup *cgroup,
-                                 int state_directory, struct error *err);
+                                 const struct layer_facts *layer, const struct handles *handles,
+                                 const struct cgroup *cgroup, int state_directory, struct error *err);
 
 /* The workload must not start before this has returned. */
 MUST_CHECK bool disk_watch_await(const struct disk_watch *watch, struct error *err);

@@ -1,6 +1,7 @@
 #include "libcontainer-c/warden/suspend.h"
 
 #include "base/log.h"
+#include "libcontainer-c/linux/freezer_lock.h"
 #include "libcontainer-c/warden/tether.h"
 
 #include <signal.h>
@@ -37,18 +38,20 @@ static void stop_self(void)
 
 void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
 {
-    const bool was_paused = cgroup_is_frozen(warden->cgroup);
+    const bool was_paused = freezer_is_paused(warden->state_directory, warden->cgroup);
     struct error err;
 
     /* A frozen process does not die with its parent, so someone has to thaw it if we are killed meanwhile. */
     if (warden->tether < 0)
         warden->tether = tether_tie(warden->sandbox->pidfd, warden->cgroup, &err);
-    if (warden->tether < 0 || (!was_paused && !cgroup_freeze(warden->cgroup, true, &err))) {
+    if (warden->tether < 0 ||
+        (!was_paused && !freezer_set_paused(warden->state_directory, warden->cgroup, true, &err))) {
         log_debug("not stopping: %s", err.message);
         return;
     }
     wake_up_at(&warden->wake_up, wall_deadline_ms);
     stop_self();
-    if (!was_paused && clock_now_ms() < wall_deadline_ms && !cgroup_freeze(warden->cgroup, false, &err))
+    if (!was_paused && clock_now_ms() < wall_deadline_ms &&
+        !freezer_set_paused(warden->state_directory, warden->cgroup, false, &err))
         log_warning("%s", err.message);
 }

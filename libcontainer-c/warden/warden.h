@@ -32,9 +32,10 @@ struct warden {
     int secrets;         /* held for execs; -1 for none */
     int termination_log; /* a pod's; -1 for none */
     int signals;
-    int container;   /* for an exec: a pidfd of the init that it must not outlive */
-    int tether;      /* a pidfd; -1 for none */
-    bool untethered; /* it died, and the warden ended the run for that */
+    int state_directory; /* borrowed, for the freezer's lock; -1 for an exec */
+    int container;       /* for an exec: a pidfd of the init that it must not outlive */
+    int tether;          /* a pidfd; -1 for none */
+    bool untethered;     /* it died, and the warden ended the run for that */
     struct memory_watch memory;
     struct disk_watch disk;
     struct wake_up wake_up;
@@ -60,6 +61,7 @@ struct warden {
                      .secrets = -1,                          \
                      .termination_log = -1,                  \
                      .signals = -1,                          \
+                     .state_directory = -1,                  \
                      .artifacts.folder = -1,                 \
                      .container = -1,                        \
                      .scratch.writes = -1,                   \
