@@ -91,8 +91,8 @@ assert_reset() {
     assert_reset
 }
 
+# bats test_tags=bulk
 @test "a server that takes nothing is given up on before a long wall time is over" {
-    on_gvisor || skip "it waits 20 s, so only the slow suite runs it"
     run -1 sandboxed --limit wallTime=100s -- "${UPLOAD[@]}" web.test 9 'take\n'
     assert_contains "$(losses)" "the server took none for 20s"
     assert_reset
