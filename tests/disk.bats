@@ -61,6 +61,7 @@ is_freezing() {
     mkdir "$WORK/image/tmp"
     for i in 1 2 3 4; do touch "$WORK/image/tmp/a$i" && ln "$WORK/image/tmp/a$i" "$WORK/image/tmp/b$i"; done
     make_layered_bundle "$DISK/indexed" "$WORK/image" index=on
+    limit scratch 16MiB
     [[ -d $DISK/indexed/snapshot/work/index ]] || skip "this file system cannot have an overlay's index"
     script 'for i in 1 2 3 4; do head -c 12m /dev/zero >>/tmp/a$i; rm /tmp/a$i; done; sleep 5'
     run -137 runcage run indexed
