@@ -110,7 +110,7 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     layer=$PWD/rootfs
     # As `ctr run --rootfs` and `podman run --rootfs` would give another container's.
     store=$WORK/storage
-    mkdir -p "$store"/overlay/theirs/{merged,diff} "$store/overlay-containers/c/userdata" ../other
+    mkdir -p "$store"/overlay/theirs/{merged,diff,work} "$store/overlay-containers/c/userdata" ../other
     mount --bind "$layer" "$store/overlay/theirs/merged"
     echo '[{"id": "b", "layer": "theirs"}, {"id": "c", "layer": "mine"}]' >"$store/overlay-containers/containers.json"
     for pair in "../other:$layer" "$store/overlay-containers/c/userdata:$store/overlay/theirs/merged"; do
