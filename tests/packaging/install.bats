@@ -22,6 +22,8 @@ setup_file() {
     git clone --quiet "file://$SOURCES/origin" clone
     make -C clone -s -j"$(nproc)" >/dev/null
     [[ -x clone/build/runcage ]]
+    # An overlay does not show the runsc that the test host has mounted.
+    install -D /usr/bin/runsc /var/tmp/usr/upper/bin/runsc
     mount -t overlay -o lowerdir=/usr,upperdir=/var/tmp/usr/upper,workdir=/var/tmp/usr/work usr /usr
     mount -t tmpfs -o mode=755 local /usr/local
 }
