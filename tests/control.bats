@@ -110,7 +110,7 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
         racers=()
         for line in "create c" "create c" "start c" "pause c" "resume c" "exec c true" "update --pids-limit 9 c" "kill c KILL" "state c" "delete --force c" "delete c"; do
             # shellcheck disable=SC2086 # a verb and its arguments
-            (for _ in 1 2 3; do timeout 20 runcage $line && true; echo "status $?"; done) </dev/null &>>"$WORK/said" 3>&- &
+            (for _ in 1 2 3; do timeout 20 runcage $line && true; echo "status $? of $line"; done) </dev/null &>>"$WORK/said" 3>&- &
             racers+=($!)
         done
         # An exec that lost a race with pause waits for a resume.
@@ -119,6 +119,9 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
         runcage delete --force c
         assert_nothing_left
     done
+
+    # An exec dies with its container, so 137 is a true answer for that verb alone.
+    sed -i '/status 137 of exec/d' "$WORK/said"
     run -1 grep -E 'status (1[0-9][0-9])|state\.json|terms\.json' "$WORK/said"
     assert_equal "$(jq -s 'group_by(.execution) | all(map(select(.event == "end")) | length == 1)' "$AUDIT")" true
 }

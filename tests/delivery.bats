@@ -19,8 +19,15 @@ setup() {
 UPLOAD=(/usr/bin/python3 /input/mocks/upload.py)
 PUT='PUT /sink HTTP/1.1\r\nHost: web.test\r\nContent-Length: 900000000\r\n\r\n'
 
-is_uploading() { pgrep -r R,S,D -f '^/usr/bin/python3 /input/mocks/upload.py' >/dev/null; }
-has_left() { [[ -s $1 ]] && ! is_uploading; }
+init_of() { jq .init.pid "/run/runcage/$1/state.json"; }
+
+# A signal that comes while any of the workload's processes is left goes to the workload, and ends no wait.
+has_left() {
+    local init
+    [[ -s $1 ]] || return
+    init=$(init_of "$(ls /run/runcage)" 2>/dev/null) || return 0
+    [[ $(ps -o stat= -p "$init") != [RSD]* ]]
+}
 
 # start_upload [ONCE-OPTION...] -- ARGUMENT...: returns when the workload has ended, and sets ONCE and SENT.
 start_upload() {
@@ -32,13 +39,9 @@ start_upload() {
         </dev/null >"$WORK/sent" 2>"$WORK/stderr" 3>&- &
     ONCE=$!
     eventually has_left "$WORK/sent"
-
-    # gVisor's processes are not the host's.
-    on_native || sleep 0.5
     SENT=$(cat "$WORK/sent")
 }
 
-init_of() { jq .init.pid "/run/runcage/$1/state.json"; }
 let_server_read() { touch "$MOCKS/go"; }
 taken() { eventually grep -q ^took "$MOCKS/seen" && grep ^took "$MOCKS/seen"; }
 losses() { receipt '[.incomplete[] | "\(.subject): \(.reason) \(.key // "")"] | join("; ")' | sed -E 's/about [0-9]+/N/'; }

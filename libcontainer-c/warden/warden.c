@@ -235,7 +235,8 @@ bool warden_watch(struct warden *warden, int fd)
         warden->caps_hit |=
             scratch_watch_serve(&warden->scratch, warden->sandbox->tmpfs, events[SCRATCH].revents != 0);
 
-        const bool nudged = events[SIGNALS].revents && pass_signals_on(warden);
+        /* Once the process has ended, a signal stays queued: it is for the waits that come next. */
+        const bool nudged = events[SIGNALS].revents && !events[INIT].revents && pass_signals_on(warden);
         if (events[CONTAINER].revents) {
             kill_workload(warden);
             warden->container = -1;
