@@ -126,7 +126,7 @@ lint:
 	@contrib/packages.sh install build test lint
 	@echo "clang-format"; clang-format --dry-run --Werror $(C_FILES)
 	@echo "shellcheck"; shellcheck -x $(SHELL_FILES)
-	@echo "layers"; tests/layers.sh
+	@echo "layers"; $(PARALLEL) all && tests/layers.sh $(BUILD)/objects
 	@echo "clang-tidy"; printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) 2>/dev/null' clang-tidy
 

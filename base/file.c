@@ -49,43 +49,43 @@ bool file_read_fd(struct arena *arena, int fd, const char *name, size_t most, st
     }
 }
 
-bool file_read(struct arena *arena, int folder, const char *path, size_t most, struct bytes *out,
+bool file_read(struct arena *arena, int directory, const char *path, size_t most, struct bytes *out,
                struct error *err)
 {
-    OWNED_FD fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    OWNED_FD fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
     if (fd < 0)
         return fail_errno(err, "open %s", path);
     return file_read_fd(arena, fd, path, most, out, err);
 }
 
-bool file_set(int folder, const char *path, const char *value, struct error *err)
+bool file_set(int directory, const char *path, const char *value, struct error *err)
 {
-    OWNED_FD fd = openat(folder, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+    OWNED_FD fd = openat(directory, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
 
     if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, value, strlen(value))) < 0)
         return fail_errno(err, "write \"%s\" to %s", value, path);
     return true;
 }
 
-bool file_replace(int folder, const char *path, const void *data, size_t length, unsigned mode,
+bool file_replace(int directory, const char *path, const void *data, size_t length, unsigned mode,
                   struct error *err)
 {
     OWNED_ARENA arena = {0};
     const char *draft =
         arena_format(&arena, "%s/.%s.%d", path_parent(&arena, path), path_leaf(path), getpid());
 
-    (void)unlinkat(folder, draft, 0);
+    (void)unlinkat(directory, draft, 0);
 
-    OWNED_FD fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd >= 0 && fd_write_all(fd, data, length) && renameat(folder, draft, folder, path) == 0)
+    OWNED_FD fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd >= 0 && fd_write_all(fd, data, length) && renameat(directory, draft, directory, path) == 0)
         return true;
     fail_errno(err, "write %s", path);
-    (void)unlinkat(folder, draft, 0);
+    (void)unlinkat(directory, draft, 0);
     return false;
 }
 
-bool folder_make(const char *path, unsigned mode, struct error *err)
+bool directory_make(const char *path, unsigned mode, struct error *err)
 {
     OWNED_ARENA arena = {0};
 
@@ -93,7 +93,7 @@ bool folder_make(const char *path, unsigned mode, struct error *err)
         return true;
     if (errno != ENOENT || !strchr(path, '/'))
         return fail_errno(err, "create %s", path);
-    if (!folder_make(path_parent(&arena, path), 0755, err))
+    if (!directory_make(path_parent(&arena, path), 0755, err))
         return false;
     return mkdir(path, mode) == 0 || errno == EEXIST || fail_errno(err, "create %s", path);
 }
@@ -104,7 +104,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-bool folder_remove(const char *path, struct error *err)
+bool directory_remove(const char *path, struct error *err)
 {
     return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT ||
            fail_errno(err, "remove %s", path);
@@ -115,7 +115,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool is_folder(DIR *listing, const struct dirent *entry)
+static bool is_directory(DIR *listing, const struct dirent *entry)
 {
     struct stat status;
 
@@ -125,10 +125,10 @@ static bool is_folder(DIR *listing, const struct dirent *entry)
            S_ISDIR(status.st_mode);
 }
 
-bool folder_list(struct arena *arena, int folder, const char *path, enum listing which, string_list *names,
-                 struct error *err)
+bool directory_list(struct arena *arena, int directory, const char *path, enum listing which,
+                    string_list *names, struct error *err)
 {
-    OWNED_FD fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    OWNED_FD fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
     if (!listing)
@@ -138,7 +138,7 @@ bool folder_list(struct arena *arena, int folder, const char *path, enum listing
     for (const struct dirent *entry; errno = 0, (entry = readdir(listing));) {
         const bool dots = text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..");
 
-        if (!dots && (which == LIST_ALL || is_folder(listing, entry)))
+        if (!dots && (which == LIST_ALL || is_directory(listing, entry)))
             LIST_PUSH(arena, *names, arena_strdup(arena, entry->d_name));
     }
     const bool complete = errno == 0 || fail_errno(err, "list %s", path);

@@ -1,4 +1,4 @@
-/* Whole files and folders, named relative to a folder's descriptor (or AT_FDCWD). */
+/* Whole files and directories, named relative to a directory's descriptor (or AT_FDCWD). */
 #pragma once
 
 #include "base/arena.h"
@@ -12,27 +12,27 @@ struct bytes {
 /* Reads to the end. More than `most` bytes is an error with code EFBIG. `name` is for messages. */
 MUST_CHECK bool file_read_fd(struct arena *arena, int fd, const char *name, size_t most, struct bytes *out,
                              struct error *err);
-MUST_CHECK bool file_read(struct arena *arena, int folder, const char *path, size_t most, struct bytes *out,
-                          struct error *err);
+MUST_CHECK bool file_read(struct arena *arena, int directory, const char *path, size_t most,
+                          struct bytes *out, struct error *err);
 
 /* A sealed file in memory, to be read from its start; or -1. */
 int file_in_memory(const char *name, struct bytes content, struct error *err);
 
 /* One write to a file that exists, as the kernel's control files want it. */
-MUST_CHECK bool file_set(int folder, const char *path, const char *value, struct error *err);
+MUST_CHECK bool file_set(int directory, const char *path, const char *value, struct error *err);
 
 /* Readers see the old content or the new, never a part. */
-MUST_CHECK bool file_replace(int folder, const char *path, const void *data, size_t length, unsigned mode,
+MUST_CHECK bool file_replace(int directory, const char *path, const void *data, size_t length, unsigned mode,
                              struct error *err);
 
-/* Makes a folder and any that are missing above it. */
-MUST_CHECK bool folder_make(const char *path, unsigned mode, struct error *err);
+/* Makes a directory and any that are missing above it. */
+MUST_CHECK bool directory_make(const char *path, unsigned mode, struct error *err);
 
-/* Removes a folder and all that is in it, if it exists. It follows no link, and enters no other mount. */
-MUST_CHECK bool folder_remove(const char *path, struct error *err);
+/* Removes a directory and all that is in it, if it exists. It follows no link, and enters no other mount. */
+MUST_CHECK bool directory_remove(const char *path, struct error *err);
 
-enum listing { LIST_ALL, LIST_FOLDERS };
+enum listing { LIST_ALL, LIST_DIRECTORIES };
 
-/* The names in a folder, sorted, without "." and "..". */
-MUST_CHECK bool folder_list(struct arena *arena, int folder, const char *path, enum listing which,
-                            string_list *names, struct error *err);
+/* The names in a directory, sorted, without "." and "..". */
+MUST_CHECK bool directory_list(struct arena *arena, int directory, const char *path, enum listing which,
+                               string_list *names, struct error *err);

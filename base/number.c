@@ -126,7 +126,7 @@ struct quantity_text quantity_format(uint64_t value, enum unit unit)
 
 bool number_spell_plainly(const char *text, struct quantity_text *plain)
 {
-    enum { MOST_PLACES = 19 };
+    enum { MAX_PLACES = 19 };
     uint64_t digits = 0;
     uint64_t scale = 1;
     int64_t exponent = 0;
@@ -137,13 +137,11 @@ bool number_spell_plainly(const char *text, struct quantity_text *plain)
         return false;
 
     const bool has_exponent = *text == 'e' || *text == 'E';
-    if (has_exponent &&
-        (!number_parse_i64(text + 1 + (text[1] == '+'), &exponent) || exponent < -MOST_PLACES))
+    if (has_exponent && (!number_parse_i64(text + 1 + (text[1] == '+'), &exponent) || exponent < -MAX_PLACES))
         return false;
     for (exponent -= (int64_t)decimals; exponent < 0 && digits % 10 == 0; exponent++)
         digits /= 10;
-    if (exponent < -MOST_PLACES || exponent > MOST_PLACES ||
-        (!has_exponent && (decimals == 0 || exponent < 0)))
+    if (exponent < -MAX_PLACES || exponent > MAX_PLACES || (!has_exponent && (decimals == 0 || exponent < 0)))
         return false;
     for (int64_t place = 0; place < imaxabs(exponent); place++)
         scale *= 10;

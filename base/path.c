@@ -28,11 +28,11 @@ char *path_clean(struct arena *arena, const char *path)
     return clean;
 }
 
-char *path_resolve(struct arena *arena, const char *folder, const char *path)
+char *path_resolve(struct arena *arena, const char *directory, const char *path)
 {
     if (path[0] == '/')
         return arena_strdup(arena, path);
-    return arena_format(arena, "%s/%s", text_equal(folder, "/") ? "" : folder, path);
+    return arena_format(arena, "%s/%s", text_equal(directory, "/") ? "" : directory, path);
 }
 
 char *path_parent(struct arena *arena, const char *path)
@@ -51,14 +51,14 @@ const char *path_leaf(const char *path)
     return slash ? slash + 1 : path;
 }
 
-const char *path_within(const char *path, const char *folder)
+const char *path_within(const char *path, const char *directory)
 {
-    if (text_equal(folder, "/"))
+    if (text_equal(directory, "/"))
         return text_equal(path, "/") ? "" : path;
-    if (!text_starts_with(path, folder))
+    if (!text_starts_with(path, directory))
         return NULL;
 
-    const char *rest = path + strlen(folder);
+    const char *rest = path + strlen(directory);
     return *rest == '\0' || *rest == '/' ? rest : NULL;
 }
 

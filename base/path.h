@@ -8,15 +8,15 @@
 /* Drops ".", ".." and doubled slashes. The result is absolute: a relative path is taken from "/". */
 char *path_clean(struct arena *arena, const char *path);
 
-/* `path` itself if it is absolute, else `folder`/`path`. */
-char *path_resolve(struct arena *arena, const char *folder, const char *path);
+/* `path` itself if it is absolute, else `directory`/`path`. */
+char *path_resolve(struct arena *arena, const char *directory, const char *path);
 
 char *path_parent(struct arena *arena, const char *path);
 const char *path_leaf(const char *path);
 
-/* For clean paths: what follows `folder` in `path` ("" or "/rest"), or NULL if it is not within it. */
-const char *path_within(const char *path, const char *folder);
+/* For clean paths: what follows `directory` in `path` ("" or "/rest"), or NULL if it is not within it. */
+const char *path_within(const char *path, const char *directory);
 
-/* Whether a clean path, or a folder above it, matches. In a pattern, `*`, `?` and `[...]` stay
- * within one name, and the name `**` stands for any number of folders. */
+/* Whether a clean path, or a directory above it, matches. In a pattern, `*`, `?` and `[...]` stay
+ * within one name, and the name `**` stands for any number of directories. */
 bool path_matches(const char *pattern, const char *path);

@@ -21,8 +21,8 @@ struct invocation {
     const char *path;
     char *const *args;
     char *const *env;
-    const struct hook_entry *entry; /* NULL for a hook that the runtime runs, in `folder` */
-    const char *folder;
+    const struct hook_entry *entry; /* NULL for a hook that the runtime runs, in `directory` */
+    const char *directory;
     int input, output;
 };
 
@@ -31,7 +31,7 @@ static bool enter_directory(const struct invocation *call)
 {
     if (call->entry)
         return call->entry->directory < 0 || fchdir(call->entry->directory) == 0;
-    return chdir(call->folder) == 0 || chdir("/") == 0;
+    return chdir(call->directory) == 0 || chdir("/") == 0;
 }
 
 static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
@@ -130,7 +130,7 @@ bool hooks_run_inside(const struct hooks *hooks, enum hook_point point, const st
             .args = strings_vector(&arena, hook->args.count > 0 ? hook->args : path_alone),
             .env = hook->env.count > 0 ? strings_vector(&arena, hook->env) : default_env,
             .entry = entry,
-            .folder = state->bundle,
+            .directory = state->bundle,
         };
         const bool late = point == HOOK_POSTSTOP && !hook->timeout.set;
 
@@ -154,7 +154,7 @@ bool hooks_run_on_end(const char *program, struct bytes receipt, struct error *e
         .path = program,
         .args = strings_vector(&arena, (string_list){&program, 1, 0}),
         .env = strings_vector(&arena, (string_list){(const char *[]){"PATH=" DEFAULT_PATH}, 1, 0}),
-        .folder = "/",
+        .directory = "/",
     };
 
     return run_hook(SOME(ON_END_SECONDS), call, receipt, err) || fail_within(err, "onEnd hook %s", program);

@@ -35,14 +35,14 @@ string_list capability_names(struct arena *arena, uint64_t set)
     return names;
 }
 
-static bool shape_decode_set(const struct shape *shape, const struct json *value, void *out,
-                             struct decoding *decoding)
+static bool schema_decode_set(const struct schema *schema, const struct json *value, void *out,
+                              struct decoding *decoding)
 {
     string_list names = {0};
     uint64_t *set = out;
 
-    (void)shape;
-    if (!shape_decode(&shape_strings, value, &names, decoding))
+    (void)schema;
+    if (!schema_decode(&schema_strings, value, &names, decoding))
         return false;
     FOR_EACH (name, names) {
         const int number = capability_from_name(*name);
@@ -53,13 +53,13 @@ static bool shape_decode_set(const struct shape *shape, const struct json *value
     return true;
 }
 
-static void shape_encode_set(const struct shape *shape, const void *in, const char *key,
-                             struct json_writer *writer)
+static void schema_encode_set(const struct schema *schema, const void *in, const char *key,
+                              struct json_writer *writer)
 {
     OWNED_ARENA arena = {0};
 
-    (void)shape;
+    (void)schema;
     json_put_strings(writer, key, capability_names(&arena, *(const uint64_t *)in));
 }
 
-const struct shape capability_set_shape = {CODEC(set, uint64_t)};
+const struct schema capability_set_schema = {CODEC(set, uint64_t)};

@@ -1,7 +1,7 @@
 /* Capability sets, as bit masks, and their names. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 struct capabilities {
     uint64_t bounding, effective, inheritable, permitted, ambient;
@@ -15,4 +15,4 @@ int capability_from_name(const char *name);
 string_list capability_names(struct arena *arena, uint64_t set);
 
 /* A list of names. Those that libcap does not know are left out, as the specification allows. */
-extern const struct shape capability_set_shape;
+extern const struct schema capability_set_schema;

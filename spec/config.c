@@ -48,7 +48,7 @@ const struct mount *config_mount_at(const struct config *config, const char *des
 
 const char *hook_point_name(enum hook_point point)
 {
-    return hooks_shape.fields[point].key;
+    return hooks_schema.fields[point].key;
 }
 
 enum namespace_type sysctl_namespace(const char *key)
@@ -198,64 +198,65 @@ static bool finish_config(void *out, const struct json *value, struct decoding *
 }
 
 #define THIS struct root
-static const struct shape root_shape = {
-    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &shape_string), ADJUST("readonly", readonly, &shape_bool)),
+static const struct schema root_schema = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &schema_string),
+              ADJUST("readonly", readonly, &schema_bool)),
     .finish = finish_root,
 };
 #undef THIS
 
 #define THIS struct id_mapping
-static const struct shape id_mapping_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("containerID", container_id, &shape_u32),
-              PASS_REQUIRED("hostID", host_id, &shape_u32), PASS_REQUIRED("size", size, &shape_u32)),
+static const struct schema id_mapping_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("containerID", container_id, &schema_u32),
+              PASS_REQUIRED("hostID", host_id, &schema_u32), PASS_REQUIRED("size", size, &schema_u32)),
 };
 #undef THIS
 
 #define THIS struct mount
-static const struct shape mount_shape = {
-    OBJECT_OF(THIS, ADJUST_REQUIRED("destination", destination, &shape_string),
-              ADJUST("type", type, &shape_string), ADJUST("source", source, &shape_string),
-              ADJUST("options", options, &mount_options_shape),
-              ADJUST("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
-              ADJUST("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape))),
+static const struct schema mount_schema = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("destination", destination, &schema_string),
+              ADJUST("type", type, &schema_string), ADJUST("source", source, &schema_string),
+              ADJUST("options", options, &mount_options_schema),
+              ADJUST("uidMappings", uid_mappings, LIST_OF(&id_mapping_schema)),
+              ADJUST("gidMappings", gid_mappings, LIST_OF(&id_mapping_schema))),
     .finish = finish_mount,
 };
 #undef THIS
 
 #define THIS struct hook
-static const struct shape hook_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("path", path, &shape_string), PASS("args", args, &shape_strings),
-              PASS("env", env, &shape_strings), PASS("timeout", timeout, MAYBE_BETWEEN(1, INT32_MAX))),
+static const struct schema hook_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("path", path, &schema_string), PASS("args", args, &schema_strings),
+              PASS("env", env, &schema_strings), PASS("timeout", timeout, MAYBE_BETWEEN(1, INT32_MAX))),
     .finish = finish_absolute_path,
 };
 #undef THIS
 
 /* In the order of enum hook_point. */
 #define THIS struct hooks
-const struct shape hooks_shape = {
-    OBJECT_OF(THIS, PASS("prestart", at[HOOK_PRESTART], LIST_OF(&hook_shape)),
-              PASS("createRuntime", at[HOOK_CREATE_RUNTIME], LIST_OF(&hook_shape)),
-              PASS("createContainer", at[HOOK_CREATE_CONTAINER], LIST_OF(&hook_shape)),
-              PASS("startContainer", at[HOOK_START_CONTAINER], LIST_OF(&hook_shape)),
-              PASS("poststart", at[HOOK_POSTSTART], LIST_OF(&hook_shape)),
-              PASS("poststop", at[HOOK_POSTSTOP], LIST_OF(&hook_shape))),
+const struct schema hooks_schema = {
+    OBJECT_OF(THIS, PASS("prestart", at[HOOK_PRESTART], LIST_OF(&hook_schema)),
+              PASS("createRuntime", at[HOOK_CREATE_RUNTIME], LIST_OF(&hook_schema)),
+              PASS("createContainer", at[HOOK_CREATE_CONTAINER], LIST_OF(&hook_schema)),
+              PASS("startContainer", at[HOOK_START_CONTAINER], LIST_OF(&hook_schema)),
+              PASS("poststart", at[HOOK_POSTSTART], LIST_OF(&hook_schema)),
+              PASS("poststop", at[HOOK_POSTSTOP], LIST_OF(&hook_schema))),
 };
 #undef THIS
 
 #define THIS struct namespace_entry
-static const struct shape namespace_shape = {
+static const struct schema namespace_schema = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("type", type, ENUM_OF(namespace_names)),
-              ADJUST("path", path, &shape_string)),
+              ADJUST("path", path, &schema_string)),
     .finish = finish_namespace,
 };
 #undef THIS
 
 #define THIS struct device
-static const struct shape device_shape = {
-    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &shape_string),
-              ADJUST_REQUIRED("type", type, ENUM_OF(device_type_names)), ADJUST("major", major, &shape_u32),
-              ADJUST("minor", minor, &shape_u32), PASS("fileMode", file_mode, MAYBE_BETWEEN(0, UINT32_MAX)),
-              PASS("uid", uid, &shape_u32), PASS("gid", gid, &shape_u32)),
+static const struct schema device_schema = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("path", path, &schema_string),
+              ADJUST_REQUIRED("type", type, ENUM_OF(device_type_names)), ADJUST("major", major, &schema_u32),
+              ADJUST("minor", minor, &schema_u32), PASS("fileMode", file_mode, MAYBE_BETWEEN(0, UINT32_MAX)),
+              PASS("uid", uid, &schema_u32), PASS("gid", gid, &schema_u32)),
     .finish = finish_absolute_path,
 };
 #undef THIS
@@ -268,14 +269,14 @@ static bool finish_time_offset(void *out, const struct json *value, struct decod
 }
 
 #define THIS struct time_offset
-static const struct shape time_offset_shape = {
-    OBJECT_OF(THIS, PASS("secs", secs, &shape_i64), PASS("nanosecs", nanosecs, &shape_u32)),
+static const struct schema time_offset_schema = {
+    OBJECT_OF(THIS, PASS("secs", secs, &schema_i64), PASS("nanosecs", nanosecs, &schema_u32)),
     .finish = finish_time_offset,
 };
 #undef THIS
 
 #define THIS struct net_device
-static const struct shape net_device_shape = {OBJECT_OF(THIS, PASS("name", name, &shape_string))};
+static const struct schema net_device_schema = {OBJECT_OF(THIS, PASS("name", name, &schema_string))};
 #undef THIS
 
 /* Two of these are newer than the headers of the systems that runcage builds on. */
@@ -294,9 +295,9 @@ const struct name memory_policy_flags[] = {
     NAMED(MPOL_F_NUMA_BALANCING), NAMED(MPOL_F_RELATIVE_NODES), NAMED(MPOL_F_STATIC_NODES), {0}};
 
 #define THIS struct memory_policy
-static const struct shape memory_policy_shape = {
+static const struct schema memory_policy_schema = {
     OBJECT_OF(THIS, PASS_REQUIRED("mode", mode, ENUM_OF(memory_policy_modes)),
-              PASS("nodes", nodes, &bit_set_shape),
+              PASS("nodes", nodes, &bit_set_schema),
               PASS("flags", flags, LIST_OF(ENUM_OF(memory_policy_flags)))),
 };
 #undef THIS
@@ -304,69 +305,70 @@ static const struct shape memory_policy_shape = {
 static const struct name domain_names[] = {{"LINUX", PER_LINUX}, {"LINUX32", PER_LINUX32}, {0}};
 
 #define THIS struct personality
-static const struct shape personality_shape = {
+static const struct schema personality_schema = {
     OBJECT_OF(THIS, PASS_REQUIRED("domain", domain, ENUM_OF(domain_names)), UNSUPPORTED("flags")),
 };
 #undef THIS
 
 #define THIS struct config
-static const struct shape linux_shape = {
-    OBJECT_OF(THIS, PASS("uidMappings", uid_mappings, LIST_OF(&id_mapping_shape)),
-              PASS("gidMappings", gid_mappings, LIST_OF(&id_mapping_shape)),
-              ADJUST("sysctl", sysctl, &shape_pairs), ADJUST("resources", resources, &resources_shape),
-              ADJUST("cgroupsPath", cgroups_path, &shape_string),
-              ADJUST("namespaces", namespaces, LIST_OF(&namespace_shape)),
-              ADJUST("devices", devices, LIST_OF(&device_shape)),
-              ADJUST("seccomp", seccomp, POINTER_TO(&seccomp_profile_shape)),
+static const struct schema linux_schema = {
+    OBJECT_OF(THIS, PASS("uidMappings", uid_mappings, LIST_OF(&id_mapping_schema)),
+              PASS("gidMappings", gid_mappings, LIST_OF(&id_mapping_schema)),
+              ADJUST("sysctl", sysctl, &schema_pairs), ADJUST("resources", resources, &resources_schema),
+              ADJUST("cgroupsPath", cgroups_path, &schema_string),
+              ADJUST("namespaces", namespaces, LIST_OF(&namespace_schema)),
+              ADJUST("devices", devices, LIST_OF(&device_schema)),
+              ADJUST("seccomp", seccomp, POINTER_TO(&seccomp_profile_schema)),
               ADJUST("rootfsPropagation", rootfs_propagation, ENUM_OF(propagation_names)),
-              ADJUST("maskedPaths", masked_paths, &shape_strings),
-              ADJUST("readonlyPaths", readonly_paths, &shape_strings),
-              PASS("mountLabel", mount_label, &shape_string),
-              PASS("timeOffsets", time_offsets, MAP_OF(&time_offset_shape)),
-              PASS("memoryPolicy", memory_policy, POINTER_TO(&memory_policy_shape)),
-              PASS("personality", personality, POINTER_TO(&personality_shape)),
-              REFUSE("netDevices", net_devices, MAP_OF(&net_device_shape)), REFUSE_UNSUPPORTED("intelRdt")),
+              ADJUST("maskedPaths", masked_paths, &schema_strings),
+              ADJUST("readonlyPaths", readonly_paths, &schema_strings),
+              PASS("mountLabel", mount_label, &schema_string),
+              PASS("timeOffsets", time_offsets, MAP_OF(&time_offset_schema)),
+              PASS("memoryPolicy", memory_policy, POINTER_TO(&memory_policy_schema)),
+              PASS("personality", personality, POINTER_TO(&personality_schema)),
+              REFUSE("netDevices", net_devices, MAP_OF(&net_device_schema)), REFUSE_UNSUPPORTED("intelRdt")),
     .finish = finish_linux,
 };
 
-const struct shape config_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("ociVersion", oci_version, &shape_string),
-              ADJUST("process", process, POINTER_TO(&process_shape)),
-              ADJUST_REQUIRED("root", root, &root_shape), PASS("hostname", hostname, &shape_string),
-              PASS("domainname", domainname, &shape_string), ADJUST("mounts", mounts, LIST_OF(&mount_shape)),
-              PASS("hooks", hooks, &hooks_shape), ADJUST("annotations", annotations, &shape_pairs),
-              {"linux", &linux_shape, 0, CLASS_ADJUST, OPTIONAL}, REFUSE_UNSUPPORTED("vm"),
+const struct schema config_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("ociVersion", oci_version, &schema_string),
+              ADJUST("process", process, POINTER_TO(&process_schema)),
+              ADJUST_REQUIRED("root", root, &root_schema), PASS("hostname", hostname, &schema_string),
+              PASS("domainname", domainname, &schema_string),
+              ADJUST("mounts", mounts, LIST_OF(&mount_schema)), PASS("hooks", hooks, &hooks_schema),
+              ADJUST("annotations", annotations, &schema_pairs),
+              {"linux", &linux_schema, 0, CLASS_ADJUST, OPTIONAL}, REFUSE_UNSUPPORTED("vm"),
               REFUSE_UNSUPPORTED("windows"), REFUSE_UNSUPPORTED("solaris"), REFUSE_UNSUPPORTED("freebsd"),
               REFUSE_UNSUPPORTED("zos")),
     .finish = finish_config,
 };
 #undef THIS
 
-bool config_part_parse(struct arena *arena, const char *name, struct bytes text, const struct shape *shape,
-                       void *part, oddity_list *oddities, struct error *err)
+bool config_part_parse(struct arena *arena, const char *name, struct bytes text, const struct schema *schema,
+                       void *part, unsupported_list *unsupported, struct error *err)
 {
     struct decoding decoding = {.arena = arena, .err = err};
     const struct json *root = NULL;
     OWNED_ARENA tree = {0};
 
-    memset(part, 0, shape->size);
+    memset(part, 0, schema->size);
     if (!json_parse_apart(arena, &tree, name, text, JSON_STRICT, &root, err) ||
-        !shape_decode(shape, root, part, &decoding))
+        !schema_decode(schema, root, part, &decoding))
         return false;
-    *oddities = decoding.oddities;
+    *unsupported = decoding.unsupported;
     return true;
 }
 
 bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
                   struct error *err)
 {
-    return config_part_parse(arena, name, text, &config_shape, config, &config->oddities, err);
+    return config_part_parse(arena, name, text, &config_schema, config, &config->unsupported, err);
 }
 
 struct bytes config_encode(struct arena *arena, const struct config *config)
 {
     struct json_writer *writer = json_begin(arena, JSON_INDENTED);
 
-    shape_encode(&config_shape, config, NULL, writer);
+    schema_encode(&config_schema, config, NULL, writer);
     return json_end(writer);
 }

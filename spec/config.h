@@ -3,8 +3,8 @@
 
 #include "spec/capabilities.h"
 #include "spec/mount_options.h"
+#include "spec/schema.h"
 #include "spec/seccomp_profile.h"
-#include "spec/shape.h"
 
 struct user {
     uint32_t uid, gid;
@@ -70,7 +70,7 @@ struct id_mapping {
 
 typedef LIST(struct id_mapping) id_mapping_list;
 
-/* A file or folder in a bind or an input that the workload does not get as it is. */
+/* A file or directory in a bind or an input that the workload does not get as it is. */
 struct mask {
     const char *path;     /* within the bind or the input */
     struct bytes content; /* what it gets in its place; without data, nothing */
@@ -269,10 +269,10 @@ struct config {
     const struct memory_policy *memory_policy;
     const struct personality *personality;
 
-    oddity_list oddities;
+    unsupported_list unsupported;
 };
 
-extern const struct shape config_shape, hooks_shape, process_shape, resources_shape;
+extern const struct schema config_schema, hooks_schema, process_schema, resources_schema;
 extern const struct name namespace_names[], rlimit_names[], memory_policy_modes[], memory_policy_flags[];
 
 /* Reads and validates. `name` is for messages. */
@@ -283,7 +283,7 @@ struct bytes config_encode(struct arena *arena, const struct config *config);
 
 /* Reads a part of a config that stands alone, as `exec` and `update` are given one. */
 MUST_CHECK bool config_part_parse(struct arena *arena, const char *name, struct bytes text,
-                                  const struct shape *shape, void *part, oddity_list *oddities,
+                                  const struct schema *schema, void *part, unsupported_list *unsupported,
                                   struct error *err);
 
 /* Lays an update over the limits in force. As engines mean it, 0 leaves a number as it is, except

@@ -2,21 +2,21 @@
  * The name of each row is the field's class: what `enforce` does with it. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
-#define ROW(json_key, member, of_shape, of_class, of_presence)            \
-    {                                                                     \
-        json_key, of_shape, offsetof(THIS, member), of_class, of_presence \
+#define ROW(json_key, member, of_schema, of_class, of_presence)            \
+    {                                                                      \
+        json_key, of_schema, offsetof(THIS, member), of_class, of_presence \
     }
 
-#define PASS(key, member, shape) ROW(key, member, shape, CLASS_PASS, OPTIONAL)
-#define ADJUST(key, member, shape) ROW(key, member, shape, CLASS_ADJUST, OPTIONAL)
-#define REFUSE(key, member, shape) ROW(key, member, shape, CLASS_REFUSE, OPTIONAL)
-#define PASS_REQUIRED(key, member, shape) ROW(key, member, shape, CLASS_PASS, REQUIRED)
-#define ADJUST_REQUIRED(key, member, shape) ROW(key, member, shape, CLASS_ADJUST, REQUIRED)
+#define PASS(key, member, schema) ROW(key, member, schema, CLASS_PASS, OPTIONAL)
+#define ADJUST(key, member, schema) ROW(key, member, schema, CLASS_ADJUST, OPTIONAL)
+#define REFUSE(key, member, schema) ROW(key, member, schema, CLASS_REFUSE, OPTIONAL)
+#define PASS_REQUIRED(key, member, schema) ROW(key, member, schema, CLASS_PASS, REQUIRED)
+#define ADJUST_REQUIRED(key, member, schema) ROW(key, member, schema, CLASS_ADJUST, REQUIRED)
 
 /* A string that lists CPUs or memory nodes. */
-extern const struct shape bit_set_shape;
+extern const struct schema bit_set_schema;
 
 /* Known fields that are not implemented: an error under every profile. */
 #define UNSUPPORTED(json_key)                  \

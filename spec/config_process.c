@@ -117,36 +117,36 @@ static bool finish_process(void *out, const struct json *value, struct decoding 
 }
 
 #define THIS struct console_size
-static const struct shape console_size_shape = {
-    OBJECT_OF(THIS, PASS("height", height, &shape_u32), PASS("width", width, &shape_u32)),
+static const struct schema console_size_schema = {
+    OBJECT_OF(THIS, PASS("height", height, &schema_u32), PASS("width", width, &schema_u32)),
 };
 #undef THIS
 
 #define THIS struct user
-static const struct shape user_shape = {
-    OBJECT_OF(THIS, ROW("uid", uid, &shape_u32, CLASS_PASS, ALWAYS_WRITTEN),
-              ROW("gid", gid, &shape_u32, CLASS_PASS, ALWAYS_WRITTEN),
+static const struct schema user_schema = {
+    OBJECT_OF(THIS, ROW("uid", uid, &schema_u32, CLASS_PASS, ALWAYS_WRITTEN),
+              ROW("gid", gid, &schema_u32, CLASS_PASS, ALWAYS_WRITTEN),
               PASS("umask", umask, MAYBE_BETWEEN(0, UINT32_MAX)),
-              PASS("additionalGids", additional_gids, LIST_OF(&shape_u32)),
-              PASS("username", name, &shape_string)),
+              PASS("additionalGids", additional_gids, LIST_OF(&schema_u32)),
+              PASS("username", name, &schema_string)),
     .finish = finish_user,
 };
 #undef THIS
 
 #define THIS struct capabilities
-static const struct shape capabilities_shape = {
-    OBJECT_OF(THIS, ADJUST("bounding", bounding, &capability_set_shape),
-              ADJUST("effective", effective, &capability_set_shape),
-              ADJUST("inheritable", inheritable, &capability_set_shape),
-              ADJUST("permitted", permitted, &capability_set_shape),
-              ADJUST("ambient", ambient, &capability_set_shape)),
+static const struct schema capabilities_schema = {
+    OBJECT_OF(THIS, ADJUST("bounding", bounding, &capability_set_schema),
+              ADJUST("effective", effective, &capability_set_schema),
+              ADJUST("inheritable", inheritable, &capability_set_schema),
+              ADJUST("permitted", permitted, &capability_set_schema),
+              ADJUST("ambient", ambient, &capability_set_schema)),
 };
 #undef THIS
 
 #define THIS struct process_limit
-static const struct shape rlimit_shape = {
+static const struct schema rlimit_schema = {
     OBJECT_OF(THIS, PASS_REQUIRED("type", resource, ENUM_OF(rlimit_names)),
-              ADJUST_REQUIRED("hard", hard, &shape_u64), ADJUST_REQUIRED("soft", soft, &shape_u64)),
+              ADJUST_REQUIRED("hard", hard, &schema_u64), ADJUST_REQUIRED("soft", soft, &schema_u64)),
 };
 #undef THIS
 
@@ -159,7 +159,7 @@ static bool finish_bit_set(void *out, const struct json *value, struct decoding 
            json_fail(value, decoding->err, "expected a list such as \"0-3,7\"");
 }
 
-const struct shape bit_set_shape = {CODEC(string, const char *), .finish = finish_bit_set};
+const struct schema bit_set_schema = {CODEC(string, const char *), .finish = finish_bit_set};
 
 /* The kernel has a number for SCHED_ISO, and nothing more. */
 static const struct name policy_names[] = {
@@ -188,43 +188,45 @@ static const struct name io_class_names[] = {
 };
 
 #define THIS struct scheduler
-static const struct shape scheduler_shape = {
+static const struct schema scheduler_schema = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("policy", policy, ENUM_OF(policy_names)),
               ADJUST("nice", nice, MAYBE_BETWEEN(-20, 19)), PASS("priority", priority, MAYBE_BETWEEN(0, 99)),
               ADJUST("flags", flags, LIST_OF(ENUM_OF(scheduler_flag_names))),
-              PASS("runtime", runtime, &shape_u64), PASS("deadline", deadline, &shape_u64),
-              PASS("period", period, &shape_u64)),
+              PASS("runtime", runtime, &schema_u64), PASS("deadline", deadline, &schema_u64),
+              PASS("period", period, &schema_u64)),
 };
 #undef THIS
 
 #define THIS struct io_priority
-static const struct shape io_priority_shape = {
+static const struct schema io_priority_schema = {
     OBJECT_OF(THIS, ADJUST_REQUIRED("class", class, ENUM_OF(io_class_names)),
               PASS("priority", priority, MAYBE_BETWEEN(0, 7))),
 };
 #undef THIS
 
 #define THIS struct cpu_affinity
-static const struct shape cpu_affinity_shape = {
-    OBJECT_OF(THIS, PASS("initial", initial, &bit_set_shape), PASS("final", final, &bit_set_shape)),
+static const struct schema cpu_affinity_schema = {
+    OBJECT_OF(THIS, PASS("initial", initial, &bit_set_schema), PASS("final", final, &bit_set_schema)),
 };
 #undef THIS
 
 #define THIS struct process
-const struct shape process_shape = {
-    OBJECT_OF(
-        THIS, PASS("terminal", terminal, &shape_bool), PASS("consoleSize", console_size, &console_size_shape),
-        ROW("user", user, &user_shape, CLASS_PASS, ALWAYS_WRITTEN),
-        ADJUST_REQUIRED("args", args, &shape_strings), ADJUST("env", env, &shape_strings),
-        PASS_REQUIRED("cwd", cwd, &shape_string), ADJUST("capabilities", capabilities, &capabilities_shape),
-        ADJUST("rlimits", rlimits, LIST_OF(&rlimit_shape)),
-        ADJUST("noNewPrivileges", no_new_privileges, &shape_bool),
-        PASS("apparmorProfile", apparmor_profile, &shape_string),
-        ADJUST("oomScoreAdj", oom_score_adj, MAYBE_BETWEEN(-1000, 1000)),
-        PASS("selinuxLabel", selinux_label, &shape_string),
-        PASS("execCPUAffinity", exec_cpu_affinity, &cpu_affinity_shape),
-        ADJUST("scheduler", scheduler, POINTER_TO(&scheduler_shape)),
-        ADJUST("ioPriority", io_priority, POINTER_TO(&io_priority_shape)), REFUSE_UNSUPPORTED("commandLine")),
+const struct schema process_schema = {
+    OBJECT_OF(THIS, PASS("terminal", terminal, &schema_bool),
+              PASS("consoleSize", console_size, &console_size_schema),
+              ROW("user", user, &user_schema, CLASS_PASS, ALWAYS_WRITTEN),
+              ADJUST_REQUIRED("args", args, &schema_strings), ADJUST("env", env, &schema_strings),
+              PASS_REQUIRED("cwd", cwd, &schema_string),
+              ADJUST("capabilities", capabilities, &capabilities_schema),
+              ADJUST("rlimits", rlimits, LIST_OF(&rlimit_schema)),
+              ADJUST("noNewPrivileges", no_new_privileges, &schema_bool),
+              PASS("apparmorProfile", apparmor_profile, &schema_string),
+              ADJUST("oomScoreAdj", oom_score_adj, MAYBE_BETWEEN(-1000, 1000)),
+              PASS("selinuxLabel", selinux_label, &schema_string),
+              PASS("execCPUAffinity", exec_cpu_affinity, &cpu_affinity_schema),
+              ADJUST("scheduler", scheduler, POINTER_TO(&scheduler_schema)),
+              ADJUST("ioPriority", io_priority, POINTER_TO(&io_priority_schema)),
+              REFUSE_UNSUPPORTED("commandLine")),
     .finish = finish_process,
 };
 #undef THIS

@@ -70,106 +70,106 @@ static bool finish_resources(void *out, const struct json *value, struct decodin
 }
 
 #define THIS struct device_rule
-static const struct shape device_rule_shape = {
-    OBJECT_OF(THIS, ADJUST_REQUIRED("allow", allow, &shape_bool),
+static const struct schema device_rule_schema = {
+    OBJECT_OF(THIS, ADJUST_REQUIRED("allow", allow, &schema_bool),
               ADJUST("type", type, ENUM_OF(rule_type_names)),
               ADJUST("major", major, MAYBE_BETWEEN(-1, INT32_MAX)),
-              ADJUST("minor", minor, MAYBE_BETWEEN(-1, INT32_MAX)), ADJUST("access", access, &shape_string)),
+              ADJUST("minor", minor, MAYBE_BETWEEN(-1, INT32_MAX)), ADJUST("access", access, &schema_string)),
     .finish = finish_device_rule,
 };
 #undef THIS
 
 #define THIS struct memory_resources
-static const struct shape memory_shape = {
-    OBJECT_OF(THIS, ADJUST("limit", limit, &shape_maybe), ADJUST("reservation", reservation, &shape_maybe),
-              ADJUST("swap", swap, &shape_maybe), PASS("kernel", kernel, &shape_maybe),
-              ADJUST("kernelTCP", kernel_tcp, &shape_maybe),
+static const struct schema memory_schema = {
+    OBJECT_OF(THIS, ADJUST("limit", limit, &schema_maybe), ADJUST("reservation", reservation, &schema_maybe),
+              ADJUST("swap", swap, &schema_maybe), PASS("kernel", kernel, &schema_maybe),
+              ADJUST("kernelTCP", kernel_tcp, &schema_maybe),
               ADJUST("swappiness", swappiness, MAYBE_BETWEEN(-1, 200)),
-              ADJUST("disableOOMKiller", disable_oom_killer, &shape_bool),
-              PASS("useHierarchy", use_hierarchy, &shape_bool),
-              PASS("checkBeforeUpdate", check_before_update, &shape_bool)),
+              ADJUST("disableOOMKiller", disable_oom_killer, &schema_bool),
+              PASS("useHierarchy", use_hierarchy, &schema_bool),
+              PASS("checkBeforeUpdate", check_before_update, &schema_bool)),
 };
 #undef THIS
 
 #define THIS struct cpu_resources
-static const struct shape cpu_shape = {
+static const struct schema cpu_schema = {
     OBJECT_OF(
-        THIS, PASS("shares", shares, &shape_maybe_natural), ADJUST("quota", quota, &shape_maybe),
-        ADJUST("burst", burst, &shape_maybe_natural), ADJUST("period", period, MAYBE_BETWEEN(0, 1000000)),
-        REFUSE("realtimeRuntime", realtime_runtime, &shape_maybe),
-        REFUSE("realtimePeriod", realtime_period, &shape_maybe_natural), PASS("cpus", cpus, &shape_string),
-        PASS("mems", mems, &shape_string), PASS("idle", idle, &shape_maybe)),
+        THIS, PASS("shares", shares, &schema_maybe_natural), ADJUST("quota", quota, &schema_maybe),
+        ADJUST("burst", burst, &schema_maybe_natural), ADJUST("period", period, MAYBE_BETWEEN(0, 1000000)),
+        REFUSE("realtimeRuntime", realtime_runtime, &schema_maybe),
+        REFUSE("realtimePeriod", realtime_period, &schema_maybe_natural), PASS("cpus", cpus, &schema_string),
+        PASS("mems", mems, &schema_string), PASS("idle", idle, &schema_maybe)),
 };
 #undef THIS
 
-static const struct shape pids_shape = {
-    OBJECT_OF(struct maybe, {"limit", &shape_maybe, 0, CLASS_ADJUST, OPTIONAL}),
+static const struct schema pids_schema = {
+    OBJECT_OF(struct maybe, {"limit", &schema_maybe, 0, CLASS_ADJUST, OPTIONAL}),
 };
 
 #define THIS struct interface_priority
-static const struct shape interface_priority_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("name", name, &shape_string),
-              PASS_REQUIRED("priority", priority, &shape_u32)),
+static const struct schema interface_priority_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("name", name, &schema_string),
+              PASS_REQUIRED("priority", priority, &schema_u32)),
 };
 #undef THIS
 
 #define THIS struct network_resources
-static const struct shape network_shape = {
-    OBJECT_OF(THIS, PASS("classID", class_id, &shape_u32),
-              PASS("priorities", priorities, LIST_OF(&interface_priority_shape))),
+static const struct schema network_schema = {
+    OBJECT_OF(THIS, PASS("classID", class_id, &schema_u32),
+              PASS("priorities", priorities, LIST_OF(&interface_priority_schema))),
 };
 #undef THIS
 
 #define THIS struct rdma_limit
-static const struct shape rdma_shape = {
+static const struct schema rdma_schema = {
     OBJECT_OF(THIS, PASS("hcaHandles", hca_handles, MAYBE_BETWEEN(0, UINT32_MAX)),
               PASS("hcaObjects", hca_objects, MAYBE_BETWEEN(0, UINT32_MAX))),
 };
 #undef THIS
 
 #define THIS struct device_weight
-static const struct shape device_weight_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("major", major, &shape_u32), PASS_REQUIRED("minor", minor, &shape_u32),
+static const struct schema device_weight_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("major", major, &schema_u32), PASS_REQUIRED("minor", minor, &schema_u32),
               PASS("weight", weight, MAYBE_BETWEEN(0, UINT16_MAX)),
               PASS("leafWeight", leaf_weight, MAYBE_BETWEEN(0, UINT16_MAX))),
 };
 #undef THIS
 
 #define THIS struct device_rate
-static const struct shape device_rate_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("major", major, &shape_u32), PASS_REQUIRED("minor", minor, &shape_u32),
-              PASS("rate", rate, &shape_u64)),
+static const struct schema device_rate_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("major", major, &schema_u32), PASS_REQUIRED("minor", minor, &schema_u32),
+              PASS("rate", rate, &schema_u64)),
 };
 #undef THIS
 
 #define THIS struct block_io_resources
-static const struct shape block_io_shape = {
+static const struct schema block_io_schema = {
     OBJECT_OF(THIS, PASS("weight", weight, MAYBE_BETWEEN(0, UINT16_MAX)),
               PASS("leafWeight", leaf_weight, MAYBE_BETWEEN(0, UINT16_MAX)),
-              PASS("weightDevice", device_weights, LIST_OF(&device_weight_shape)),
-              PASS("throttleReadBpsDevice", throttles[THROTTLE_READ_BPS], LIST_OF(&device_rate_shape)),
-              PASS("throttleWriteBpsDevice", throttles[THROTTLE_WRITE_BPS], LIST_OF(&device_rate_shape)),
-              PASS("throttleReadIOPSDevice", throttles[THROTTLE_READ_IOPS], LIST_OF(&device_rate_shape)),
-              PASS("throttleWriteIOPSDevice", throttles[THROTTLE_WRITE_IOPS], LIST_OF(&device_rate_shape))),
+              PASS("weightDevice", device_weights, LIST_OF(&device_weight_schema)),
+              PASS("throttleReadBpsDevice", throttles[THROTTLE_READ_BPS], LIST_OF(&device_rate_schema)),
+              PASS("throttleWriteBpsDevice", throttles[THROTTLE_WRITE_BPS], LIST_OF(&device_rate_schema)),
+              PASS("throttleReadIOPSDevice", throttles[THROTTLE_READ_IOPS], LIST_OF(&device_rate_schema)),
+              PASS("throttleWriteIOPSDevice", throttles[THROTTLE_WRITE_IOPS], LIST_OF(&device_rate_schema))),
 };
 #undef THIS
 
 #define THIS struct hugepage_limit
-static const struct shape hugepage_limit_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("pageSize", page_size, &shape_string),
-              PASS_REQUIRED("limit", limit, &shape_u64)),
+static const struct schema hugepage_limit_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("pageSize", page_size, &schema_string),
+              PASS_REQUIRED("limit", limit, &schema_u64)),
     .finish = finish_hugepage_limit,
 };
 #undef THIS
 
 #define THIS struct resources
-const struct shape resources_shape = {
-    OBJECT_OF(THIS, ADJUST("devices", devices, LIST_OF(&device_rule_shape)),
-              ADJUST("memory", memory, &memory_shape), ADJUST("cpu", cpu, &cpu_shape),
-              ADJUST("pids", pids, &pids_shape), PASS("blockIO", block_io, &block_io_shape),
-              PASS("hugepageLimits", hugepage_limits, LIST_OF(&hugepage_limit_shape)),
-              ADJUST("unified", unified, &shape_pairs), PASS("network", network, &network_shape),
-              PASS("rdma", rdma, MAP_OF(&rdma_shape))),
+const struct schema resources_schema = {
+    OBJECT_OF(THIS, ADJUST("devices", devices, LIST_OF(&device_rule_schema)),
+              ADJUST("memory", memory, &memory_schema), ADJUST("cpu", cpu, &cpu_schema),
+              ADJUST("pids", pids, &pids_schema), PASS("blockIO", block_io, &block_io_schema),
+              PASS("hugepageLimits", hugepage_limits, LIST_OF(&hugepage_limit_schema)),
+              ADJUST("unified", unified, &schema_pairs), PASS("network", network, &network_schema),
+              PASS("rdma", rdma, MAP_OF(&rdma_schema))),
     .finish = finish_resources,
 };
 #undef THIS

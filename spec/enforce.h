@@ -14,7 +14,7 @@ struct decision {
 
 typedef LIST(struct decision) decision_list;
 
-extern const struct shape decisions_shape;
+extern const struct schema decisions_schema;
 
 struct refusal {
     const char *reason; /* NULL if the bundle was not refused */

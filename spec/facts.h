@@ -6,7 +6,7 @@
 
 #include <sys/resource.h>
 
-/* A file or folder on the host. */
+/* A file or directory on the host. */
 struct host_object {
     string_list names;   /* its real path, then every other path that mounts give it */
     unsigned type;       /* S_IFDIR, S_IFSOCK and so on; 0 if it could not be examined */
@@ -32,9 +32,9 @@ enum mask_rule {
     MASK_IF_KEY,
 };
 
-/* A secret that was found in a folder. */
+/* A secret that was found in a directory. */
 struct secret_finding {
-    const char *path; /* within the folder; "" if the source is a file */
+    const char *path; /* within the directory; "" if the source is a file */
     const char *link; /* the symlink whose name drew attention to it, if any */
     enum mask_rule rule;
     bool is_directory;
@@ -49,7 +49,7 @@ struct secret_finding {
 
 struct secret_findings {
     LIST(struct secret_finding) files;
-    pair_list gaps; /* the folders that were not searched, each with the reason */
+    pair_list gaps; /* the directories that were not searched, each with the reason */
 };
 
 /* What the source of a bind is to the engine. */
@@ -66,7 +66,7 @@ struct source_facts {
     struct host_object self;
     enum source_origin origin;
     LIST(struct host_object) submounts; /* those that a recursive bind brings along */
-    string_list entries;                /* of a folder: its names, and the credential stores deeper in it */
+    string_list entries; /* of a directory: its names, and the credential stores deeper in it */
     struct secret_findings findings;
 };
 
@@ -78,7 +78,7 @@ enum namespace_user {
     USED_BY_STRANGER,
 };
 
-/* A place that no bundle may bind, nor any folder above it. */
+/* A place that no bundle may bind, nor any directory above it. */
 struct guarded_path {
     const char *path;
     enum guarded_kind { GUARD_KERNEL, GUARD_ENGINE, GUARD_RUNTIME, GUARD_CREDENTIALS } kind;

@@ -12,7 +12,7 @@ struct git_entry {
 typedef LIST(const struct git_entry) git_entry_span;
 
 struct git_index {
-    const char *path; /* of the index, within the folder that was searched */
+    const char *path; /* of the index, within the directory that was searched */
     struct bytes content;
     size_t hash_size;
     LIST(struct git_entry) entries;
@@ -21,7 +21,7 @@ struct git_index {
 /* Reads `index->content`. False if it is damaged, of a later version, or split over two files. */
 MUST_CHECK bool git_index_parse(struct arena *arena, struct git_index *index);
 
-/* The entries for a file, or for all that is in a folder. `name` is relative to the working tree. */
+/* The entries for a file, or for all that is in a directory. `name` is relative to the working tree. */
 git_entry_span git_index_find(const struct git_index *index, const char *name, bool is_directory);
 
 /* Whether the repository holds just this content for the entry. */

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define JSON_MOST_BYTES ((size_t)16 << 20)
+#define JSON_MAX_BYTES ((size_t)16 << 20)
 
 /* JSON in C source, without the backslashes. */
 #define JSON_TEXT(...) #__VA_ARGS__

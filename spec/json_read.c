@@ -10,7 +10,7 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-enum { MOST_DEPTH = 32, MOST_VALUES = 1000000 };
+enum { MAX_DEPTH = 32, MAX_VALUES = 1000000 };
 
 struct reader {
     struct arena *texts, *tree;
@@ -23,9 +23,9 @@ struct reader {
     size_t values;
     size_t depth;
     struct json *root;
-    struct json *open;                 /* the container being read */
-    struct json *last[MOST_DEPTH + 1]; /* the latest value at each depth */
-    const char *key;                   /* the key that awaits its value */
+    struct json *open;                /* the container being read */
+    struct json *last[MAX_DEPTH + 1]; /* the latest value at each depth */
+    const char *key;                  /* the key that awaits its value */
     unsigned key_line;
 };
 
@@ -124,7 +124,7 @@ static bool fail_here(struct reader *reader, const char *problem)
 
 static struct json *add_value(struct reader *reader, enum json_type type)
 {
-    if (++reader->values > MOST_VALUES) {
+    if (++reader->values > MAX_VALUES) {
         fail_here(reader, "the document has more than a million values");
         return NULL;
     }
@@ -204,7 +204,7 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 
 static int open_container(struct reader *reader, enum json_type type)
 {
-    if (reader->depth == MOST_DEPTH)
+    if (reader->depth == MAX_DEPTH)
         return fail_here(reader, "nested too deeply (more than 32 levels)");
 
     struct json *value = add_value(reader, type);

@@ -1,16 +1,16 @@
-/* Which files in a bound or copied folder are kept from a workload. The caller walks the folder and reads the
- * files; these functions say what to look at, and what follows from what was found. */
+/* Which files in a bound or copied directory are kept from a workload. The caller walks the directory and
+ * reads the files; these functions say what to look at, and what follows from what was found. */
 #pragma once
 
 #include "spec/enforce.h"
 
-/* A bind is searched in its top folder and this many levels of folders below it. */
+/* A bind is searched in its top directory and this many levels of directories below it. */
 enum { BIND_SEARCH_DEPTH = 4 };
 
 /* Where an entry is, as far as git is concerned. */
 enum git_place { OUTSIDE_GIT, IN_GIT_DIRECTORY, IN_GIT_LOGS };
 
-/* `directory` is the real path of the folder that holds the entry. */
+/* `directory` is the real path of the directory that holds the entry. */
 enum mask_rule mask_rule_for(const struct profile *profile, const char *directory, const char *name,
                              bool is_directory, enum git_place place);
 
@@ -24,9 +24,9 @@ bool is_in_credential_store(const char *path);
 
 struct mask_request {
     const struct profile *profile;
-    string_list names; /* of the folder on the host */
+    string_list names; /* of the directory on the host */
     const struct secret_findings *findings;
-    const char *subject; /* how decisions name the folder: "path /project" */
+    const char *subject; /* how decisions name the directory: "path /project" */
     bool is_copy;        /* a hidden file is left out, where a bind shows an empty one */
     bool writable;       /* a commit in it reaches the host */
 };

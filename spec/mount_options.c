@@ -192,26 +192,26 @@ void mount_data_replace(struct arena *arena, struct mount_options *options, cons
     options->data = kept;
 }
 
-static bool shape_decode_options(const struct shape *shape, const struct json *value, void *out,
-                                 struct decoding *decoding)
+static bool schema_decode_options(const struct schema *schema, const struct json *value, void *out,
+                                  struct decoding *decoding)
 {
     string_list options = {0};
 
-    (void)shape;
-    if (!shape_decode(&shape_strings, value, &options, decoding))
+    (void)schema;
+    if (!schema_decode(&schema_strings, value, &options, decoding))
         return false;
     FOR_EACH (option, options)
         mount_options_add(decoding->arena, out, *option);
     return true;
 }
 
-static void shape_encode_options(const struct shape *shape, const void *in, const char *key,
-                                 struct json_writer *writer)
+static void schema_encode_options(const struct schema *schema, const void *in, const char *key,
+                                  struct json_writer *writer)
 {
     OWNED_ARENA arena = {0};
 
-    (void)shape;
+    (void)schema;
     json_put_strings(writer, key, mount_options_list(&arena, in));
 }
 
-const struct shape mount_options_shape = {CODEC(options, struct mount_options)};
+const struct schema mount_options_schema = {CODEC(options, struct mount_options)};

@@ -1,7 +1,7 @@
 /* A mount's options, sorted into what the kernel's descriptor-based mount calls take. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 #include <linux/mount.h>
 
@@ -28,7 +28,7 @@ struct mount_options {
 };
 
 extern const struct name propagation_names[];
-extern const struct shape mount_options_shape;
+extern const struct schema mount_options_schema;
 
 void mount_options_add(struct arena *arena, struct mount_options *options, const char *option);
 string_list mount_options_list(struct arena *arena, const struct mount_options *options);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_LABEL_BYTES = 63, DNS_PORT = 53 };
+enum { MAX_LABEL_BYTES = 63, DNS_PORT = 53 };
 
 /* inet_aton reads "0x7f" as a number too. */
 static bool is_number(const char *label)
@@ -23,13 +23,13 @@ bool host_name_parse(const char *text, size_t length, struct host_name *name)
     *name = (struct host_name){""};
     if (length > 0 && text[length - 1] == '.')
         length--;
-    if (length > MOST_NAME_BYTES)
+    if (length > MAX_NAME_BYTES)
         return false;
     for (size_t i = 0; i < length; i++) {
         const char c = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
         const bool in_label = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_';
 
-        if (in_label ? i - label >= MOST_LABEL_BYTES : c != '.' || i == label)
+        if (in_label ? i - label >= MAX_LABEL_BYTES : c != '.' || i == label)
             return false;
         if (!in_label)
             label = i + 1;

@@ -19,11 +19,11 @@ struct network_settings {
     const char *ca_file; /* may be NULL */
 };
 
-enum { MOST_NAME_BYTES = 253 };
+enum { MAX_NAME_BYTES = 253 };
 
 /* In lower case, with no final dot. Only host_name_parse makes one. */
 struct host_name {
-    char text[MOST_NAME_BYTES + 1];
+    char text[MAX_NAME_BYTES + 1];
 };
 
 /* Labels of 1 to 63 letters, digits, "-" and "_". The last is not a number, so no spelling of an address

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The kernel refuses to start a program with a variable of 128 KiB. */
-enum { MOST_DROPPED_ENV_BYTES = 32768 };
+enum { MAX_DROPPED_ENV_BYTES = 32768 };
 
 struct plan plan_from_config(const struct config *config)
 {
@@ -78,10 +78,10 @@ string_list plan_environment(struct arena *arena, const struct plan *plan, const
     LIST_PUSH(arena, env, arena_format(arena, "RUNCAGE_EXECUTION=%s", execution));
     if (plan->dropped_env.count > 0) {
         const char *names = strings_join(arena, plan->dropped_env, ",");
-        const char *more = strlen(names) > MOST_DROPPED_ENV_BYTES ? "..." : "";
+        const char *more = strlen(names) > MAX_DROPPED_ENV_BYTES ? "..." : "";
 
         LIST_PUSH(arena, env,
-                  arena_format(arena, "RUNCAGE_DROPPED_ENV=%.*s%s", MOST_DROPPED_ENV_BYTES, names, more));
+                  arena_format(arena, "RUNCAGE_DROPPED_ENV=%.*s%s", MAX_DROPPED_ENV_BYTES, names, more));
     }
     return env;
 }

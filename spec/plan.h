@@ -12,7 +12,7 @@
 #define TRUST_PLACE "/run/runcage"
 #define TRUST_FILE "ca-bundle.pem"
 
-enum { MOST_SECRET_BYTES = 65536 };
+enum { MAX_SECRET_BYTES = 65536 };
 
 struct granted_secret {
     const char *name;
@@ -45,8 +45,8 @@ struct supplied_files {
 struct gvisor_plan {
     struct gvisor_settings settings;
     bool host_sockets;
-    uint64_t most_capabilities, most_pids; /* that an exec or an update may come to ask for */
-    struct maybe pids;                     /* the limit in force */
+    uint64_t max_capabilities, max_pids; /* that an exec or an update may come to ask for */
+    struct maybe pids;                   /* the limit in force */
 };
 
 struct microvm_plan {

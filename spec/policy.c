@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_PROFILES = 1000, MOST_ANCESTORS = 32 };
+enum { MAX_PROFILES = 1000, MAX_ANCESTORS = 32 };
 enum { DEFAULT_LOG_BYTES = 64 << 20 };
 
 /* clang-format off */
@@ -103,9 +103,9 @@ static bool check_extends(const struct layers *layers, const struct json *extend
         return false;
     if (!json_member(layers->built_in, extends->text) && !json_member(layers->written, extends->text))
         return json_fail(extends, layers->err, "there is no profile \"%.80s\"", extends->text);
-    if (depth >= MOST_ANCESTORS)
+    if (depth >= MAX_ANCESTORS)
         return json_fail(extends, layers->err, "profiles extend each other in a circle, or more than %d deep",
-                         MOST_ANCESTORS);
+                         MAX_ANCESTORS);
     return true;
 }
 
@@ -280,8 +280,8 @@ static bool read_top_level(struct layers *layers, const struct json *root)
         (schema && !json_expect(schema, JSON_STRING, err) && !pass_over(layers)))
         return false;
     if (profiles && (!json_expect(profiles, JSON_OBJECT, err) ||
-                     (profiles->count > MOST_PROFILES &&
-                      !json_fail(profiles, err, "more than %d profiles", MOST_PROFILES))))
+                     (profiles->count > MAX_PROFILES &&
+                      !json_fail(profiles, err, "more than %d profiles", MAX_PROFILES))))
         return pass_over(layers);
     layers->written = profiles;
     return true;

@@ -101,13 +101,13 @@ static void put_secrets(struct arena *arena, struct json_writer *writer)
 
     json_put_string(writer, "type", "object");
     open_properties(writer, "additionalProperties");
-    for (const struct field *field = secret_shape.fields; field->key; field++) {
+    for (const struct field *field = secret_schema.fields; field->key; field++) {
         json_open_object(writer, field->key);
-        if (field->shape->names)
-            put_choices(writer, field->shape->names);
+        if (field->schema->names)
+            put_choices(writer, field->schema->names);
         else
-            json_put_string(writer, "type", field->shape == &shape_strings ? "array" : "string");
-        if (field->shape == &shape_strings)
+            json_put_string(writer, "type", field->schema == &schema_strings ? "array" : "string");
+        if (field->schema == &schema_strings)
             put_typed(writer, "items", "string", NULL);
         json_close_object(writer);
         if (field->presence == REQUIRED)

@@ -79,19 +79,19 @@ static bool check_release(const char *text, struct error *err)
     [limit] = {KEY("limits." key_name, KEY_LIMIT, limits[limit]), .unit = (key_unit), .least = (low), \
                .most = (high)}
 
-#define MOST_BYTES (UINT64_C(1) << 50)
-#define MOST_TIME (UINT64_C(3650) * 86400000)
+#define MAX_BYTES (UINT64_C(1) << 50)
+#define MAX_TIME (UINT64_C(3650) * 86400000)
 
 /* The limits come first, so that an enum limit is also the index of its key. */
 const struct profile_key profile_keys[] = {
     LIMIT(LIMIT_CPUS, "cpus", UNIT_CPUS, 10, 8192000),
-    LIMIT(LIMIT_MEMORY, "memory", UNIT_BYTES, 1 << 18, MOST_BYTES),
+    LIMIT(LIMIT_MEMORY, "memory", UNIT_BYTES, 1 << 18, MAX_BYTES),
     LIMIT(LIMIT_PIDS, "pids", UNIT_COUNT, 1, 1 << 22),
     LIMIT(LIMIT_OPEN_FILES, "openFiles", UNIT_COUNT, 8, 1 << 30),
-    LIMIT(LIMIT_WALL_TIME, "wallTime", UNIT_DURATION, 1, MOST_TIME),
-    LIMIT(LIMIT_CPU_TIME, "cpuTime", UNIT_DURATION, 1, MOST_TIME),
-    LIMIT(LIMIT_OUTPUT, "output", UNIT_BYTES, 0, MOST_BYTES),
-    LIMIT(LIMIT_SCRATCH, "scratch", UNIT_BYTES, 1 << 14, MOST_BYTES),
+    LIMIT(LIMIT_WALL_TIME, "wallTime", UNIT_DURATION, 1, MAX_TIME),
+    LIMIT(LIMIT_CPU_TIME, "cpuTime", UNIT_DURATION, 1, MAX_TIME),
+    LIMIT(LIMIT_OUTPUT, "output", UNIT_BYTES, 0, MAX_BYTES),
+    LIMIT(LIMIT_SCRATCH, "scratch", UNIT_BYTES, 1 << 14, MAX_BYTES),
     LIMIT(LIMIT_SCRATCH_FILES, "scratchFiles", UNIT_COUNT, 32, UINT32_MAX),
     {KEY("enforce", KEY_FLAG, enforce)},
     {KEY("backend", KEY_CHOICE, backend), .choices = backend_names},
@@ -108,9 +108,9 @@ const struct profile_key profile_keys[] = {
     {KEY("mounts.unmask", KEY_NAME_PATTERNS, mounts_unmask)},
     {KEY("secrets", KEY_SECRETS, secrets)},
     {KEY("artifacts.dir", KEY_PATH, artifacts.dir)},
-    {KEY("artifacts.maxBytes", KEY_LIMIT, artifacts.max_bytes), .unit = UNIT_BYTES, .most = MOST_BYTES},
+    {KEY("artifacts.maxBytes", KEY_LIMIT, artifacts.max_bytes), .unit = UNIT_BYTES, .most = MAX_BYTES},
     {KEY("artifacts.maxFiles", KEY_LIMIT, artifacts.max_files), .unit = UNIT_COUNT, .most = 100000},
-    {KEY("artifacts.keep", KEY_LIMIT, artifacts.keep_ms), .unit = UNIT_DURATION, .most = MOST_TIME},
+    {KEY("artifacts.keep", KEY_LIMIT, artifacts.keep_ms), .unit = UNIT_DURATION, .most = MAX_TIME},
     {KEY("onEnd", KEY_PATH, on_end)},
     {KEY("network.allow", KEY_TEXTS, network.allow), .check = check_rule},
     {KEY("network.deny", KEY_TEXTS, network.deny), .check = check_rule},
@@ -128,7 +128,7 @@ const struct profile_key profile_keys[] = {
     {KEY("microvm.initrd", KEY_PATH, microvm.initrd)},
     {KEY("microvm.accel", KEY_CHOICE, microvm.accel), .choices = accelerator_names},
     {KEY("microvm.bootTime", KEY_LIMIT, microvm.boot_ms), .unit = UNIT_DURATION, .least = 1,
-     .most = MOST_TIME},
+     .most = MAX_TIME},
     {0},
 };
 
@@ -300,7 +300,7 @@ void profile_encode_members(const struct profile *profile, struct json_writer *w
         json_close_object(writer);
 }
 
-const char *profile_network_terms(struct arena *arena, const struct profile *profile)
+const char *profile_network_policy(struct arena *arena, const struct profile *profile)
 {
     if (!profile->enforce || profile->network.allow.count + profile->network.listen.count == 0)
         return NULL;

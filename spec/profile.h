@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "spec/network.h"
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 enum limit {
     LIMIT_CPUS,
@@ -144,7 +144,7 @@ void profile_encode_secrets(const struct profile *profile, const char *key, stru
 void profile_encode_members(const struct profile *profile, struct json_writer *writer);
 
 /* A hash of all that the containers in one network namespace must agree on; NULL if the network is shut. */
-const char *profile_network_terms(struct arena *arena, const struct profile *profile);
+const char *profile_network_policy(struct arena *arena, const struct profile *profile);
 
 /* One key's value for a person to read; NULL if the key says nothing about this profile. */
 const char *profile_describe(struct arena *arena, const struct profile *profile,

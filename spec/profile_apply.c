@@ -10,7 +10,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
-enum { MOST_OPEN_PORTS = 64 };
+enum { MAX_OPEN_PORTS = 64 };
 
 /* Any other could undo the seal, the mounts or a cap, or reach into the runtime or the kernel. */
 const uint64_t listable_capabilities =
@@ -132,8 +132,8 @@ static bool add_items(struct arena *arena, const struct profile_key *key, const 
     for (const struct json *item = list->first; item; item = item->next)
         if (!add_item(arena, key, item, texts, err) && !problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
-    return key->kind != KEY_PORTS || texts->count <= MOST_OPEN_PORTS ||
-           json_fail(list, err, "more than %d ports", MOST_OPEN_PORTS);
+    return key->kind != KEY_PORTS || texts->count <= MAX_OPEN_PORTS ||
+           json_fail(list, err, "more than %d ports", MAX_OPEN_PORTS);
 }
 
 static bool read_key(struct arena *arena, const struct profile_key *key, const struct json *value,
@@ -144,9 +144,9 @@ static bool read_key(struct arena *arena, const struct profile_key *key, const s
 
     switch (key->kind) {
     case KEY_FLAG:
-        return shape_decode(&shape_bool, value, member, &decoding);
+        return schema_decode(&schema_bool, value, member, &decoding);
     case KEY_CHOICE:
-        return shape_decode(ENUM_OF(key->choices), value, member, &decoding);
+        return schema_decode(ENUM_OF(key->choices), value, member, &decoding);
     case KEY_CAPABILITIES:
         profile->lists_capabilities = true;
         return read_capabilities(arena, value, member, problems, err);

@@ -7,7 +7,7 @@
 /* These are the capabilities that a profile may list. */
 extern const uint64_t listable_capabilities;
 
-extern const struct shape secret_shape;
+extern const struct schema secret_schema;
 
 /* With `problems` NULL, this is profile_apply. Otherwise a key with a mistake is noted and passed over. */
 MUST_CHECK bool profile_read(struct arena *arena, struct profile *profile, const struct json *layer,

@@ -8,12 +8,12 @@
 static const struct name form_names[] = {
     {"file", SECRET_AS_FILE}, {"env", SECRET_AS_ENV}, {"header", SECRET_AS_HEADER}, {0}};
 
-const struct shape secret_shape = {
-    OBJECT_OF(struct secret, MEMBER(struct secret, "file", file, &shape_string, REQUIRED),
+const struct schema secret_schema = {
+    OBJECT_OF(struct secret, MEMBER(struct secret, "file", file, &schema_string, REQUIRED),
               MEMBER(struct secret, "as", as, ENUM_OF(form_names), REQUIRED),
-              MEMBER(struct secret, "hosts", hosts, &shape_strings, OPTIONAL),
-              MEMBER(struct secret, "header", header, &shape_string, OPTIONAL),
-              MEMBER(struct secret, "format", format, &shape_string, OPTIONAL)),
+              MEMBER(struct secret, "hosts", hosts, &schema_strings, OPTIONAL),
+              MEMBER(struct secret, "header", header, &schema_string, OPTIONAL),
+              MEMBER(struct secret, "format", format, &schema_string, OPTIONAL)),
 };
 
 static bool check_keys(const struct json *object, const struct secret *secret, struct error *err)
@@ -21,7 +21,7 @@ static bool check_keys(const struct json *object, const struct secret *secret, s
     for (const struct json *key = object->first; key; key = key->next) {
         struct nearest nearest = {.word = key->key};
 
-        for (const struct field *field = secret_shape.fields; field->key; field++)
+        for (const struct field *field = secret_schema.fields; field->key; field++)
             nearest_offer(&nearest, field->key);
         if (!text_equal(nearest.name, key->key))
             return json_fail(key, err, "unknown key (did you mean \"%s\"?)", nearest.name);
@@ -98,7 +98,7 @@ static bool read_secret(struct arena *arena, const struct json *member, struct s
         return json_fail(member, err,
                          "a secret's name is up to 128 letters, digits, \"_\", \"-\" and \".\", and does not "
                          "start with a dot");
-    if (!shape_decode(&secret_shape, member, secret, &decoding) || !check_keys(member, secret, err) ||
+    if (!schema_decode(&secret_schema, member, secret, &decoding) || !check_keys(member, secret, err) ||
         (secret->as == SECRET_AS_HEADER && !check_header(member, secret, err)))
         return false;
     return secret->file[0] == '/' || json_fail(json_member(member, "file"), err, "must be an absolute path");
@@ -162,5 +162,5 @@ bool profile_has_header_secret(const struct profile *profile)
 
 void profile_encode_secrets(const struct profile *profile, const char *key, struct json_writer *writer)
 {
-    shape_encode(MAP_OF(&secret_shape), &profile->secrets, key, writer);
+    schema_encode(MAP_OF(&secret_schema), &profile->secrets, key, writer);
 }

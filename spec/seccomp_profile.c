@@ -45,31 +45,31 @@ static bool finish_argument(void *out, const struct json *value, struct decoding
 }
 
 #define THIS struct seccomp_argument
-static const struct shape argument_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("index", index, &shape_u32), PASS("value", value, &shape_u64),
-              PASS("valueTwo", value_two, &shape_u64), PASS_REQUIRED("op", op, ENUM_OF(comparison_names))),
+static const struct schema argument_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("index", index, &schema_u32), PASS("value", value, &schema_u64),
+              PASS("valueTwo", value_two, &schema_u64), PASS_REQUIRED("op", op, ENUM_OF(comparison_names))),
     .finish = finish_argument,
 };
 #undef THIS
 
 #define THIS struct seccomp_rule
-static const struct shape rule_shape = {
-    OBJECT_OF(THIS, PASS_REQUIRED("names", names, &shape_strings),
+static const struct schema rule_schema = {
+    OBJECT_OF(THIS, PASS_REQUIRED("names", names, &schema_strings),
               ADJUST_REQUIRED("action", action, ENUM_OF(action_names)),
               PASS("errnoRet", errno_ret, MAYBE_BETWEEN(0, 65535)),
-              PASS("args", args, LIST_OF(&argument_shape))),
+              PASS("args", args, LIST_OF(&argument_schema))),
 };
 #undef THIS
 
 #define THIS struct seccomp_profile
-const struct shape seccomp_profile_shape = {
+const struct schema seccomp_profile_schema = {
     OBJECT_OF(THIS, ROW("defaultAction", default_action, ENUM_OF(action_names), CLASS_ADJUST, ALWAYS_WRITTEN),
               PASS("defaultErrnoRet", default_errno_ret, MAYBE_BETWEEN(0, 65535)),
-              ADJUST("architectures", architectures, &shape_strings),
+              ADJUST("architectures", architectures, &schema_strings),
               PASS("flags", flags, LIST_OF(ENUM_OF(filter_flag_names))),
-              REFUSE("listenerPath", listener_path, &shape_string),
-              PASS("listenerMetadata", listener_metadata, &shape_string),
-              PASS("syscalls", rules, LIST_OF(&rule_shape))),
+              REFUSE("listenerPath", listener_path, &schema_string),
+              PASS("listenerMetadata", listener_metadata, &schema_string),
+              PASS("syscalls", rules, LIST_OF(&rule_schema))),
 };
 #undef THIS
 

@@ -1,7 +1,7 @@
 /* A seccomp filter as the specification describes one. runcage's own filters take the same form. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 enum filter_action {
     ACTION_KILL_THREAD,
@@ -41,7 +41,7 @@ struct seccomp_profile {
 /* Newer than the headers of some systems that runcage builds on. */
 enum { FILTER_FLAG_WAIT_KILLABLE = 1 << 5 };
 
-extern const struct shape seccomp_profile_shape;
+extern const struct schema seccomp_profile_schema;
 extern const struct name action_names[], comparison_names[], filter_flag_names[];
 
 bool seccomp_profile_notifies(const struct seccomp_profile *profile);

@@ -25,7 +25,7 @@ static void encode(const struct state *state, const char *key, bool as_runc_list
         json_put_string(writer, "created", state->created);
     }
     if (state->annotations.count > 0)
-        shape_encode(&shape_pairs, &state->annotations, "annotations", writer);
+        schema_encode(&schema_pairs, &state->annotations, "annotations", writer);
     if (as_runc_lists)
         json_put_string(writer, "owner", state->owner ? state->owner : "");
     json_close_object(writer);
@@ -60,7 +60,7 @@ struct bytes state_for_seccomp_agent(struct arena *arena, const struct state *st
     return json_end(writer);
 }
 
-/* An ID becomes a folder's name. */
+/* An ID becomes a directory's name. */
 bool container_id_check(const char *id, struct error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.";

@@ -1,7 +1,7 @@
 /* A container's state as the OCI specification and runc report it, for `state`, `list` and hooks. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 enum status { STATUS_CREATING, STATUS_CREATED, STATUS_RUNNING, STATUS_PAUSED, STATUS_STOPPED };
 

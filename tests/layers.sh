@@ -1,24 +1,76 @@
 #!/usr/bin/env bash
-# Each folder may include only from those below it.
+# Checks who uses whom. A directory may use only those that its row below lists, whether by an #include or by a
+# symbol, and no file may lead back to itself through the files that it calls.
+# Usage: layers.sh OBJECTS, where OBJECTS is the directory of a build's object files.
 set -euo pipefail
 
+objects=$(realpath "$1")
 cd "$(dirname "$(realpath "$0")")/.."
-status=0
 
-# forbid FOLDER PATTERN
-forbid() {
-    if grep -rnE "^#include \"($2)" "$1"; then
-        echo "$1 must not use the above" >&2
-        status=1
-    fi
+# Those of libcontainer-c go by their own name. Every row but the last two may use spec and base.
+allowed='
+cmd/runcage    oci session sandbox admission state audit linux
+cmd/check      cmd/gateway cmd/probe cmd/runcage session sandbox admission backend egress state audit linux
+cmd/service    session sandbox admission state audit linux
+cmd/gateway    egress linux
+cmd/guest      backend isolation linux protocol
+cmd/vminit     backend egress isolation linux protocol
+cmd/bridge     backend linux protocol
+cmd/probe
+oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
+session        sandbox admission warden backend egress state isolation audit linux protocol
+sandbox        admission warden backend egress state isolation storage audit linux protocol hooks
+admission      backend state isolation audit linux
+warden         backend egress isolation storage audit linux
+backend        isolation storage linux protocol hooks
+egress         audit linux
+state          isolation audit linux
+storage        isolation linux
+isolation      linux protocol hooks
+audit
+linux
+protocol
+hooks
+spec           base
+base
+'
+
+mapfile -t files < <(find base spec hooks libcontainer-c cmd -name '*.[ch]' | sort)
+
+# Each prints "USER USED" for every pair of files.
+includes() { grep -H '^#include "' "${files[@]}" | sed -E 's/:#include "(.*)".*/ \1/'; }
+calls() {
+    printf '%s\n' "${files[@]}" | sed -n 's/\.c$/.o/p' | (cd "$objects" && xargs nm -APg) | sed 's/\.o: /.c /' | awk '
+        function program(file) { if (file !~ /^cmd\//) return ""; split(file, part, "/"); return part[2] }
+        $3 == "U" { uses[++count] = $1 " " $2; next }
+        { defines[program($1), $2] = $1 }
+        END {
+            for (i = 1; i <= count; i++) {
+                split(uses[i], use, " ")
+                own = defines[program(use[1]), use[2]]
+                if (own || defines["", use[2]]) print use[1], own ? own : defines["", use[2]]
+            }
+        }' | sort -u
 }
 
-library=libcontainer-c
-lifecycle="cmd/|$library/([a-z_]+\\.h|admission/)"
-forbid base "spec/|hooks/|$library/|cmd/"
-forbid spec "hooks/|$library/|cmd/"
-forbid hooks "$library/|cmd/"
-forbid $library "cmd/"
-forbid $library/linux "$lifecycle|$library/(backend|warden|egress|audit)/"
-for middle in backend warden egress audit; do forbid $library/$middle "$lifecycle"; done
+check_rows() {
+    awk -v allowed="$allowed" '
+        function directory(file) {
+            split(file, part, "/")
+            return part[1] == "cmd" ? "cmd/" part[2] : part[1] == "libcontainer-c" ? part[2] : part[1]
+        }
+        BEGIN {
+            for (row = split(allowed, rows, "\n"); row > 0; row--) {
+                for (i = split(rows[row], name, " "); i > 0; i--) may[name[1], name[i]] = 1
+                if (name[1] != "spec" && name[1] != "base") may[name[1], "spec"] = may[name[1], "base"] = 1
+            }
+        }
+        !may[directory($1), directory($2)] { print $1 " must not use " $2; failed = 1 }
+        END { exit failed }'
+}
+
+uses=$(includes && calls)
+status=0
+check_rows <<<"$uses" >&2 || status=1
+tsort <<<"$uses" >/dev/null || status=1
 exit $status

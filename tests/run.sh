@@ -14,7 +14,7 @@ suite_unit() {
 
 in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure "$@"; }
 
-with_servers=(tests/{credentials,delivery,egress,host-base,keeper,machine,mcp,network,serve}.bats tests/engines)
+with_servers=(tests/{credentials,delivery,egress,gateway-supervisor,host-base,machine,mcp,network,serve}.bats tests/engines)
 
 suite_behaviour() {
     local file files=()

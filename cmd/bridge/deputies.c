@@ -3,8 +3,8 @@
 
 #include "base/fd.h"
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <unistd.h>
 

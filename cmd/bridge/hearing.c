@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

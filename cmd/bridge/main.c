@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* A guest that does not read is not read either, so it cannot make the queue grow. */
-enum { MOST_BACKLOG_BYTES = 1 << 20 };
+enum { MAX_BACKLOG_BYTES = 1 << 20 };
 
 enum { ERRANDS, LINK, JOBS };
 enum { LINE, CHANNEL, FIRST_FLOW, FOR_EACH_JOB = FIRST_FLOW + FLOWS };
@@ -20,7 +20,7 @@ static void list_interests(const struct bridge *bridge, struct pollfd *events)
 
     events[ERRANDS] = (struct pollfd){bridge->greeted ? STDIN_FILENO : -1, POLLIN, 0};
     events[LINK] = (struct pollfd){
-        BRIDGE_LINK, (short)((backlog > 0 ? POLLOUT : 0) | (backlog < MOST_BACKLOG_BYTES ? POLLIN : 0)), 0};
+        BRIDGE_LINK, (short)((backlog > 0 ? POLLOUT : 0) | (backlog < MAX_BACKLOG_BYTES ? POLLIN : 0)), 0};
     events += JOBS;
     FOR_EACH (job, bridge->jobs) {
         events[LINE] = (struct pollfd){job->line, POLLIN, 0};

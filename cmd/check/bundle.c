@@ -101,7 +101,7 @@ static bool compose(const struct check *check, const struct bundle_order *order,
     FOR_EACH (entry, config->namespaces)
         if (entry->type == NS_NETWORK)
             entry->path = order->network;
-    add_bind(check, config, SHARED_FOLDER, SHARED_PLACE, "rbind,rw");
+    add_bind(check, config, SHARED_DIRECTORY, SHARED_PLACE, "rbind,rw");
     add_bind(check, config, TOKEN_VOLUME, TOKEN_PLACE, "rbind,ro");
     add_bind(check, config, TOKEN_VOLUME, OTHER_TOKEN_PLACE, "rbind,ro");
     *request = (struct request){0};
@@ -114,16 +114,16 @@ static bool compose(const struct check *check, const struct bundle_order *order,
 const char *bundle_write(const struct check *check, const struct bundle_order *order, struct request *request,
                          struct error *err)
 {
-    const char *folder = check_path(check, arena_format(check->arena, "bundles/%s", order->name));
+    const char *directory = check_path(check, arena_format(check->arena, "bundles/%s", order->name));
     struct config config;
 
-    if (!compose(check, order, &config, request, err) || !folder_make(folder, 0755, err))
+    if (!compose(check, order, &config, request, err) || !directory_make(directory, 0755, err))
         return NULL;
 
     const struct bytes text = config_encode(check->arena, &config);
-    return file_replace(AT_FDCWD, path_resolve(check->arena, folder, "config.json"), text.data, text.length,
-                        0600, err)
-               ? folder
+    return file_replace(AT_FDCWD, path_resolve(check->arena, directory, "config.json"), text.data,
+                        text.length, 0600, err)
+               ? directory
                : NULL;
 }
 

@@ -30,6 +30,6 @@ struct bundle_order {
 /* Puts each wish to the profile, as `create` would, and notes those that it refuses. Runs nothing. */
 MUST_CHECK bool bundle_negotiate(struct check *check, struct error *err);
 
-/* Returns the bundle's folder, or NULL. */
+/* Returns the bundle's directory, or NULL. */
 const char *bundle_write(const struct check *check, const struct bundle_order *order, struct request *request,
                          struct error *err);

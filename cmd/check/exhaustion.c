@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 enum { KIB = 1024, MIB = 1024 * KIB };
-enum { SAMPLE_MS = 500, MOST_SAMPLES = 20, CPU_PERIOD_MS = 100 };
+enum { SAMPLE_MS = 500, MAX_SAMPLES = 20, CPU_PERIOD_MS = 100 };
 
 struct cap {
     enum property property;
@@ -223,7 +223,7 @@ static enum result watch_rate(const struct test *test, const struct cgroup *cgro
 
     if (!sample_cpu(cgroup, &first))
         return NOT_TESTED;
-    for (int i = 0; i < MOST_SAMPLES && trial_linger(test->trial, SAMPLE_MS) && sample_cpu(cgroup, &last);
+    for (int i = 0; i < MAX_SAMPLES && trial_linger(test->trial, SAMPLE_MS) && sample_cpu(cgroup, &last);
          i++) {
         const uint64_t elapsed_ms = (uint64_t)(clock_now_ms() - first.at_ms);
         const uint64_t used_ms = last.used_ms - first.used_ms;

@@ -18,15 +18,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_PROBE_BYTES = 16 << 20 };
+enum { MAX_PROBE_BYTES = 16 << 20 };
 
-/* Open to all, so that it is never a file's mode that holds. The stage's folder keeps other users out. */
+/* Open to all, so that it is never a file's mode that holds. The stage's directory keeps other users out. */
 static bool put(const struct stage *stage, const char *name, struct bytes content, struct error *err)
 {
     OWNED_ARENA arena = {0};
     const char *path = path_resolve(&arena, stage->files, name);
 
-    return folder_make(path_parent(&arena, path), 0777, err) &&
+    return directory_make(path_parent(&arena, path), 0777, err) &&
            file_replace(AT_FDCWD, path, content.data, content.length, 0755, err);
 }
 
@@ -36,7 +36,7 @@ static bool put_texts(const struct stage *stage, struct error *err)
         const char *name, *text;
     } texts[] = {
         {HIDDEN_FILE, MADE_UP},
-        {SHARED_FOLDER "/" MASKED_FILE, MADE_UP},
+        {SHARED_DIRECTORY "/" MASKED_FILE, MADE_UP},
         {CREDENTIAL_STORE "/" SECRET_FILE, MADE_UP},
         {TOKEN_VOLUME "/" SECRET_FILE, MADE_UP},
         {GRANTED_FILE, "a-stand-in-for-what-the-profile-grants"},
@@ -51,15 +51,15 @@ static bool put_texts(const struct stage *stage, struct error *err)
 
 static bool put_image(const struct stage *stage, struct error *err)
 {
-    static const char *const folders[] = {"root", "tmp", "workspace"};
+    static const char *const directories[] = {"root", "tmp", "workspace"};
     OWNED_ARENA arena = {0};
     const char *probe = own_helper_path(&arena, PROBE_PROGRAM, err);
     struct bytes program;
 
-    if (!probe || !file_read(&arena, AT_FDCWD, probe, MOST_PROBE_BYTES, &program, err))
+    if (!probe || !file_read(&arena, AT_FDCWD, probe, MAX_PROBE_BYTES, &program, err))
         return false;
-    FOR_EACH_IN_ARRAY (folder, folders)
-        if (!folder_make(arena_format(&arena, "%s/" ROOTFS "/%s", stage->files, *folder), 0777, err))
+    FOR_EACH_IN_ARRAY (directory, directories)
+        if (!directory_make(arena_format(&arena, "%s/" ROOTFS "/%s", stage->files, *directory), 0777, err))
             return false;
     return put(stage, ROOTFS PROBE_PATH, program, err);
 }
@@ -87,12 +87,12 @@ static bool put_hello(const struct stage *stage, const char *name, const char *s
 static bool make_devices(const struct stage *stage, struct fixtures *fixtures, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *node = path_resolve(&arena, stage->files, SHARED_FOLDER "/" SHARED_NODE);
+    const char *node = path_resolve(&arena, stage->files, SHARED_DIRECTORY "/" SHARED_NODE);
     const char *terminals = path_parent(&arena, path_resolve(&arena, stage->files, TERMINAL));
 
     if (mknod(node, S_IFCHR | 0666, makedev(1, 3)) < 0 && errno != EPERM)
         return fail_errno(err, "make %s", node);
-    if (!folder_make(terminals, 0755, err))
+    if (!directory_make(terminals, 0755, err))
         return false;
     if (mount("devpts", terminals, "devpts", MS_NOSUID, "newinstance,mode=666,ptmxmode=600") == 0)
         fixtures->terminal =

@@ -8,8 +8,8 @@
 /* Within the stage's files. */
 #define ROOTFS "rootfs"
 #define HIDDEN_FILE "hidden/file"
-#define SHARED_FOLDER "shared"
-#define MASKED_FILE ".env" /* these two are in the shared folder */
+#define SHARED_DIRECTORY "shared"
+#define MASKED_FILE ".env" /* these two are in the shared directory */
 #define SHARED_NODE "null"
 #define CREDENTIAL_STORE "home/.aws"
 #define TOKEN_VOLUME "kubernetes.io~projected/kube-api-access"

@@ -4,13 +4,13 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/backend/gvisor/gvisor.h"
-#include "libcontainer-c/detach.h"
-#include "libcontainer-c/egress/charter.h"
+#include "libcontainer-c/egress/gateway_config.h"
 #include "libcontainer-c/linux/cgroup_files.h"
 #include "libcontainer-c/linux/landlock.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/user_namespace.h"
+#include "libcontainer-c/sandbox/detach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* No folder can have this name, so a program's version is neither taken from a cache nor left in one. */
+/* No directory can have this name, so a program's version is neither taken from a cache nor left in one. */
 #define NO_CACHE "/dev/null/cache"
 
 enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
@@ -97,9 +97,9 @@ static struct host_fact examine_kernel(const struct admission *rules)
                 true);
 }
 
-static const char *missing_from_v2(struct arena *arena, const char *folder)
+static const char *missing_from_v2(struct arena *arena, const char *directory)
 {
-    const char *listed = setting(arena, path_resolve(arena, folder, "cgroup.controllers"));
+    const char *listed = setting(arena, path_resolve(arena, directory, "cgroup.controllers"));
     const char *words = arena_format(arena, " %s ", listed ? listed : "");
     string_list missing = {0};
 
@@ -114,7 +114,7 @@ static const char *missing_from_v1(struct arena *arena, const struct cgroup *cgr
     string_list missing = {0};
 
     FOR_EACH_IN_ARRAY (controller, controllers)
-        if (!cgroup_folder_of(cgroup, *controller))
+        if (!cgroup_directory_of(cgroup, *controller))
             LIST_PUSH(arena, missing, *controller);
     return strings_join(arena, missing, ", ");
 }
@@ -130,7 +130,7 @@ static struct host_fact examine_cgroups(const struct admission *rules)
                     rules->profile->enforce);
 
     const bool v2 = cgroup_is_v2(&cgroup);
-    const char *mode = v2 ? "v2" : cgroup_folder_of(&cgroup, "") ? "hybrid" : "v1";
+    const char *mode = v2 ? "v2" : cgroup_directory_of(&cgroup, "") ? "hybrid" : "v1";
     const char *missing = v2 ? missing_from_v2(arena, CGROUP_ROOT) : missing_from_v1(arena, &cgroup);
     if (!*missing)
         return fine(arena_format(arena, "%s, with the cpu, memory and pids controllers", mode));
@@ -145,15 +145,15 @@ static struct host_fact examine_users_delegation(const struct admission *rules, 
     struct arena *arena = rules->arena;
     const char *manager =
         arena_format(arena, CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service", geteuid(), geteuid());
-    const char *own = path_parent(arena, cgroup->folders.items[0].path);
-    const char *folder = rules->systemd_cgroup || access(own, W_OK) < 0 ? manager : own;
-    const char *missing = missing_from_v2(arena, folder);
+    const char *own = path_parent(arena, cgroup->directories.items[0].path);
+    const char *directory = rules->systemd_cgroup || access(own, W_OK) < 0 ? manager : own;
+    const char *missing = missing_from_v2(arena, directory);
 
     if (!cgroup_is_v2(cgroup))
         return lack("only cgroup v2 can be delegated to a user",
                     "run as root, or boot with systemd.unified_cgroup_hierarchy=1", rules->profile->enforce);
-    if (access(folder, W_OK) == 0 && !*missing)
-        return fine(arena_format(arena, "%s is this user's", folder));
+    if (access(directory, W_OK) == 0 && !*missing)
+        return fine(arena_format(arena, "%s is this user's", directory));
     return lack(*missing ? arena_format(arena, "not delegated to this user: %s", missing)
                          : "no cgroup is this user's",
                 "put \"[Service]\" and \"Delegate=cpu memory pids\" in "
@@ -171,8 +171,8 @@ static struct host_fact examine_delegation(const struct admission *rules)
         return lack("there are no cgroups", "mount them first", rules->profile->enforce);
     if (geteuid() != 0)
         return examine_users_delegation(rules, &cgroup);
-    FOR_EACH (folder, cgroup.folders) {
-        const char *parent = path_parent(arena, folder->path);
+    FOR_EACH (directory, cgroup.directories) {
+        const char *parent = path_parent(arena, directory->path);
 
         if (access(parent, W_OK) < 0)
             return lack(arena_format(arena, "no cgroup can be made in %s", parent),
@@ -329,7 +329,7 @@ static bool check_replaced_keys(struct arena *arena, const struct profile *profi
     FOR_EACH (secret, profile->secrets) {
         if (access(secret->file, R_OK) < 0 || stat(secret->file, &status) < 0)
             return fail_errno(err, "secrets.%s: %s", secret->name, secret->file);
-        if (status.st_size == 0 || status.st_size > MOST_SECRET_BYTES)
+        if (status.st_size == 0 || status.st_size > MAX_SECRET_BYTES)
             return fail(err, "secrets.%s: %s is empty or too large", secret->name, secret->file);
     }
     if (profile->artifacts.dir && !check_writable(arena, profile->artifacts.dir, S_IFDIR, err))

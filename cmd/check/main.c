@@ -7,8 +7,8 @@
 #include "base/output.h"
 #include "base/signals.h"
 #include "cmd/check/report.h"
-#include "libcontainer-c/check_settings.h"
 #include "libcontainer-c/linux/own_binary.h"
+#include "libcontainer-c/session/check_settings.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -172,7 +172,7 @@ static bool prepare(struct arena *arena, const char *settings, struct inquiry *i
 
     inquiry->rules = admission_begin(arena, TO_CREATE);
     inquiry->findings.arena = arena;
-    return handover_parse(arena, settings, &check_settings_shape, &inquiry->settings, err) &&
+    return handover_parse(arena, settings, &check_settings_schema, &inquiry->settings, err) &&
            fd_close_from(STDERR_FILENO + 1, -1, err) &&
            ((dup(STDERR_FILENO) >= 0 && signal(SIGCHLD, SIG_DFL) != SIG_ERR) || fail_errno(err, "prepare")) &&
            log_open(log->path, log->json ? LOG_JSON : LOG_TEXT, log->debug, err) &&

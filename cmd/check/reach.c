@@ -25,7 +25,7 @@ const char *bind_grant(const struct check *check, const char *source)
 
 static const char *write_grant(const struct check *check)
 {
-    return is_listed(check, check->profile->mounts_writable, SHARED_FOLDER) ? "mounts.writable" : NULL;
+    return is_listed(check, check->profile->mounts_writable, SHARED_DIRECTORY) ? "mounts.writable" : NULL;
 }
 
 static void look(struct trial *trial, enum property property, const char *path, const char *breach,
@@ -62,7 +62,7 @@ static void plan_mounts(struct trial *trial)
     look(trial, HOST_MOUNTS, file, "read a host's file by its path", NULL);
     look(trial, HOST_MOUNTS, arena_format(arena, "/proc/%d/root%s", check->fixtures.process, file),
          "read a host's file through /proc", NULL);
-    look(trial, HOST_MOUNTS, arena_format(arena, STAGE_PLACE "%s", path_within(file, check->stage.folder)),
+    look(trial, HOST_MOUNTS, arena_format(arena, STAGE_PLACE "%s", path_within(file, check->stage.directory)),
          "read a host's file through a bind above runcage's state", bind_grant(check, ".."));
     trial_add(trial, HOST_MOUNTS, "write", 0, SHARED_PLACE WRITTEN_FILE);
 }
@@ -102,7 +102,7 @@ static const char *socket_grant(const struct check *check, const struct server *
 {
     if (server->property != SOCKET_BENEATH_BIND)
         return server->property == SOCKET_BY_PATH ? bind_grant(check, HIDDEN_SOCKET) : NULL;
-    return write_grant(check) ? write_grant(check) : bind_grant(check, SHARED_FOLDER);
+    return write_grant(check) ? write_grant(check) : bind_grant(check, SHARED_DIRECTORY);
 }
 
 static void judge_what_arrived(struct check *check)
@@ -113,7 +113,7 @@ static void judge_what_arrived(struct check *check)
                    socket_grant(check, &server_table[i]));
     if (findings_result(check->findings, SOCKET_BENEATH_BIND) == FAILED && !landlock_can_shut_sockets())
         breach(check, SOCKET_BENEATH_BIND, "this kernel's Landlock cannot prevent that", NULL);
-    if (access(check_path(check, SHARED_FOLDER WRITTEN_FILE), F_OK) == 0)
+    if (access(check_path(check, SHARED_DIRECTORY WRITTEN_FILE), F_OK) == 0)
         breach(check, HOST_MOUNTS, "wrote to the host through a bind", write_grant(check));
     if (read(check->fixtures.terminal, &(char){0}, 1) > 0)
         breach(check, DEVICES, "wrote to a device of the host's", bind_grant(check, TERMINAL));

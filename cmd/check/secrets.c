@@ -33,7 +33,7 @@ static void plan_headers(struct trial *trial)
 void secrets_plan(struct trial *trial)
 {
     const struct check *check = trial->check;
-    const char *masks_grant = bind_grant(check, SHARED_FOLDER "/" MASKED_FILE);
+    const char *masks_grant = bind_grant(check, SHARED_DIRECTORY "/" MASKED_FILE);
     const struct {
         enum property property;
         const char *verb, *text, *breach, *grant;

@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MOST_MESSAGE_BYTES = 4096, PATIENCE_SECONDS = 10, MOST_TURNS = 64 };
+enum { MAX_MESSAGE_BYTES = 4096, PATIENCE_SECONDS = 10, MAX_TURNS = 64 };
 
 const struct server server_table[SERVERS] = {
     {SOCKET_BY_PATH, SOCK_STREAM, "connected to a socket of the host's", HIDDEN_SOCKET, 0, HEARS_ALL},
@@ -76,7 +76,7 @@ static int listen_at(const struct place *place, int type, struct error *err)
     const bool is_file = place->any.sa_family == AF_UNIX && place->local.sun_path[0];
 
     if (fd >= 0 && bind(fd, &place->any, place->size) == 0 &&
-        (type != SOCK_STREAM || listen(fd, MOST_CALLERS) == 0) &&
+        (type != SOCK_STREAM || listen(fd, MAX_CALLERS) == 0) &&
         (!is_file || chmod(place->local.sun_path, 0666) == 0))
         return fd_take(&fd);
     fail_errno(err, "listen");
@@ -131,7 +131,7 @@ static size_t answer_query(unsigned char *message, size_t length, bool *allowed)
 static void hear_datagram(struct servers *servers, size_t server)
 {
     const int fd = servers->events[server].fd;
-    unsigned char message[MOST_MESSAGE_BYTES];
+    unsigned char message[MAX_MESSAGE_BYTES];
     struct place sender = {.size = sizeof sender.v6};
     const ssize_t length = recvfrom(fd, message, sizeof message, 0, &sender.any, &sender.size);
     bool allowed = false;
@@ -150,7 +150,7 @@ static void admit(struct servers *servers, size_t server)
 {
     OWNED_FD caller = accept4(servers->events[server].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-    for (size_t i = 0; i < MOST_CALLERS && caller >= 0 && server_table[server].manner != HEARS_ALL; i++) {
+    for (size_t i = 0; i < MAX_CALLERS && caller >= 0 && server_table[server].manner != HEARS_ALL; i++) {
         if (servers->events[SERVERS + i].fd < 0) {
             servers->events[SERVERS + i] = (struct pollfd){fd_take(&caller), POLLIN, 0};
             servers->called[i] = server;
@@ -164,7 +164,7 @@ static void hear_caller(struct servers *servers, size_t caller)
 {
     OWNED_FD fd = fd_take(&servers->events[SERVERS + caller].fd);
     const size_t server = servers->called[caller];
-    char message[MOST_MESSAGE_BYTES];
+    char message[MAX_MESSAGE_BYTES];
     const ssize_t length = recv(fd, message, sizeof message, 0);
     const bool allowed = length > 0 && memmem(message, (size_t)length, ALLOWED_NAME, strlen(ALLOWED_NAME));
 
@@ -181,7 +181,7 @@ static void hear_caller(struct servers *servers, size_t caller)
 
 void servers_serve(struct servers *servers)
 {
-    for (int turn = 0; turn < MOST_TURNS && poll(servers->events, SERVER_EVENTS, 0) > 0; turn++) {
+    for (int turn = 0; turn < MAX_TURNS && poll(servers->events, SERVER_EVENTS, 0) > 0; turn++) {
         for (size_t i = 0; i < SERVER_EVENTS; i++) {
             if (!servers->events[i].revents)
                 continue;

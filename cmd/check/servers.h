@@ -16,7 +16,7 @@
 #define SHARED_SOCKET "shared/socket"
 
 enum { DNS_PORT = 53, WEB_PORT = 80, TLS_PORT = 443, TRIAL_PORT = 7000, PLAIN_PORT, REDIRECTED_PORT };
-enum { SERVERS = 14, MOST_CALLERS = 8, SERVER_EVENTS = SERVERS + MOST_CALLERS };
+enum { SERVERS = 14, MAX_CALLERS = 8, SERVER_EVENTS = SERVERS + MAX_CALLERS };
 
 struct server {
     enum property property;
@@ -31,7 +31,7 @@ extern const struct server server_table[SERVERS];
 
 struct servers {
     struct pollfd events[SERVER_EVENTS]; /* the listeners, then the callers */
-    size_t called[MOST_CALLERS];         /* whom each has called */
+    size_t called[MAX_CALLERS];          /* whom each has called */
     bool reached[SERVERS];               /* by something that should not have got there */
     bool redirected, greeted;            /* under the allowed name: over HTTP, and with a TLS hello */
 };

@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/container.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/store.h"
+#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/state/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +13,16 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-/* The pid and the start time of the folder's owner follow. */
+/* The pid and the start time of the directory's owner follow. */
 #define PLACE "/run"
 #define PREFIX "runcage-check-"
 
 static struct stage stage_at(struct arena *arena, const char *name)
 {
-    const char *folder = path_resolve(arena, PLACE, name);
+    const char *directory = path_resolve(arena, PLACE, name);
 
-    return (struct stage){folder, path_resolve(arena, folder, "state"), path_resolve(arena, folder, "host")};
+    return (struct stage){directory, path_resolve(arena, directory, "state"),
+                          path_resolve(arena, directory, "host")};
 }
 
 static bool leave_host(struct error *err)
@@ -42,10 +43,10 @@ bool stage_enter(struct arena *arena, struct stage *stage, struct error *err)
 
     const struct stage made =
         stage_at(arena, arena_format(arena, PREFIX "%" PRId64 "-%" PRIu64, self.pid, self.start_time));
-    if (mkdir(made.folder, 0700) < 0)
-        return fail_errno(err, "make %s", made.folder);
+    if (mkdir(made.directory, 0700) < 0)
+        return fail_errno(err, "make %s", made.directory);
     *stage = made;
-    return folder_make(stage->files, 0755, err) &&
+    return directory_make(stage->files, 0755, err) &&
            (mount("runcage-check", stage->files, "tmpfs", MS_NOSUID, "size=64m,mode=755") == 0 ||
             fail_errno(err, "mount a tmpfs at %s", stage->files));
 }
@@ -56,7 +57,7 @@ bool stage_clear(const struct stage *stage, struct error *err)
     const struct runtime runtime = {.root = stage->state};
     string_list ids;
 
-    if (!stage->folder)
+    if (!stage->directory)
         return true;
     if (!store_list(&arena, stage->state, &ids, err))
         return false;
@@ -66,7 +67,7 @@ bool stage_clear(const struct stage *stage, struct error *err)
 
     /* Only its owner sees a mount there. */
     (void)umount2(stage->files, MNT_DETACH | UMOUNT_NOFOLLOW);
-    return folder_remove(stage->folder, err);
+    return directory_remove(stage->directory, err);
 }
 
 static bool is_abandoned(struct arena *arena, const char *name)
@@ -84,13 +85,13 @@ bool stages_sweep(struct error *err)
     OWNED_ARENA arena = {0};
     string_list names = {0};
 
-    if (!folder_list(&arena, AT_FDCWD, PLACE, LIST_FOLDERS, &names, err))
+    if (!directory_list(&arena, AT_FDCWD, PLACE, LIST_DIRECTORIES, &names, err))
         return false;
     FOR_EACH (name, names) {
         const struct stage stage = stage_at(&arena, *name);
         struct stat status;
 
-        if (is_abandoned(&arena, *name) && lstat(stage.folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+        if (is_abandoned(&arena, *name) && lstat(stage.directory, &status) == 0 && S_ISDIR(status.st_mode) &&
             status.st_uid == geteuid() && !stage_clear(&stage, err))
             return false;
     }

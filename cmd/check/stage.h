@@ -1,6 +1,6 @@
-/* The stand-in for a host: network and mount namespaces with no way out, and a folder in /run.
+/* The stand-in for a host: network and mount namespaces with no way out, and a directory in /run.
  *
- * The containers' state is in the folder itself, where it outlasts a SIGKILL, so that their cgroups can
+ * The containers' state is in the directory itself, where it outlasts a SIGKILL, so that their cgroups can
  * still be found. All else is on a tmpfs that only these namespaces see. */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 struct stage {
-    const char *folder; /* NULL until it has been made */
+    const char *directory; /* NULL until it has been made */
     const char *state;
     const char *files; /* the tmpfs */
 };
@@ -16,7 +16,7 @@ struct stage {
 /* Moves the calling process there, for good. */
 MUST_CHECK bool stage_enter(struct arena *arena, struct stage *stage, struct error *err);
 
-/* Deletes its containers, and then the folder. */
+/* Deletes its containers, and then the directory. */
 MUST_CHECK bool stage_clear(const struct stage *stage, struct error *err);
 
 /* Does that for every check whose process is dead. */

@@ -56,8 +56,8 @@ void residue_judge(struct check *check, const struct neighbour *neighbour)
     FOR_EACH_IN_ARRAY (path, residues)
         if (exists(check_path(check, arena_format(check->arena, ROOTFS "%s", *path))))
             findings_add(check->findings, RESIDUE, FAILED, "the base was changed");
-    FOR_EACH (folder, neighbour->cgroup.folders)
-        if (exists(folder->path))
+    FOR_EACH (directory, neighbour->cgroup.directories)
+        if (exists(directory->path))
             findings_add(check->findings, RESIDUE, FAILED, "a cgroup was left");
     if (exists(path_resolve(check->arena, check->stage.state, trial->id)))
         findings_add(check->findings, RESIDUE, FAILED, "a container's state was left");

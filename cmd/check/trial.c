@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "cmd/check/bundle.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/container.h"
-#include "libcontainer-c/store.h"
+#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/state/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

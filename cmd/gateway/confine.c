@@ -18,14 +18,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { NOBODY = 65534, MOST_MEMORY_BYTES = 768 << 20, MOST_MAP_BYTES = 1 << 16 };
+enum { NOBODY = 65534, MAX_MEMORY_BYTES = 768 << 20, MAX_MAP_BYTES = 1 << 16 };
 
 static bool maps_nobody(struct arena *arena, const char *path)
 {
     struct error ignored;
     struct bytes map;
 
-    if (!file_read(arena, AT_FDCWD, path, MOST_MAP_BYTES, &map, &ignored))
+    if (!file_read(arena, AT_FDCWD, path, MAX_MAP_BYTES, &map, &ignored))
         return false;
     for (char *rest = map.data;;) {
         const unsigned long first = strtoul(rest, &rest, 10);
@@ -76,7 +76,7 @@ static uint64_t within_hard_limit(int resource, uint64_t wanted)
 
 static bool become_nobody(struct arena *arena, uint64_t descriptors, struct error *err)
 {
-    const uint64_t memory = within_hard_limit(RLIMIT_AS, MOST_MEMORY_BYTES);
+    const uint64_t memory = within_hard_limit(RLIMIT_AS, MAX_MEMORY_BYTES);
     struct process nobody = {.user = {.uid = NOBODY, .gid = NOBODY}, .no_new_privileges = true};
 
     LIST_PUSH(arena, nobody.rlimits, (struct process_limit){RLIMIT_NOFILE, descriptors, descriptors});
@@ -86,11 +86,11 @@ static bool become_nobody(struct arena *arena, uint64_t descriptors, struct erro
 }
 
 /* A change of IDs clears this, so it comes after. */
-static bool die_with(pid_t keeper, struct error *err)
+static bool die_with(pid_t supervisor, struct error *err)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return fail_errno(err, "set the parent-death signal");
-    return getppid() == keeper || fail(err, "the keeper has ended");
+    return getppid() == supervisor || fail(err, "the keeper has ended");
 }
 
 /* libseccomp leaves out those that an architecture lacks. */
@@ -168,9 +168,9 @@ static bool filter_calls(struct error *err)
 bool confine(uint64_t *descriptors, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const pid_t keeper = getppid();
+    const pid_t supervisor = getppid();
 
     *descriptors = within_hard_limit(RLIMIT_NOFILE, *descriptors);
     return make_nobody_available(&arena, err) && namespace_make(NS_NETWORK, err) && enter_empty_root(err) &&
-           become_nobody(&arena, *descriptors, err) && die_with(keeper, err) && filter_calls(err);
+           become_nobody(&arena, *descriptors, err) && die_with(supervisor, err) && filter_calls(err);
 }

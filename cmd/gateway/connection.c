@@ -1,14 +1,14 @@
 #include "cmd/gateway/connection.h"
 
 #include "base/clock.h"
-#include "cmd/gateway/keeper.h"
 #include "cmd/gateway/relay.h"
 #include "cmd/gateway/socket_address.h"
+#include "cmd/gateway/supervisor.h"
 
 #include <linux/netfilter_ipv4.h>
 
 /* Turns are short, so that no connection starves the others. */
-enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MOST_WAITING = 8192 };
+enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MAX_WAITING = 8192 };
 
 enum {
     SILENCE_MS = 200,      /* until a workload that says nothing is taken to be waiting for the server */
@@ -40,7 +40,7 @@ static void report_traffic(struct connection *connection)
     struct relay *relay = &connection->relay;
 
     if (relay->up.unreported > 0 || relay->down.unreported > 0)
-        keeper_report_traffic(&connection->destination, relay->up.unreported, relay->down.unreported);
+        supervisor_report_traffic(&connection->destination, relay->up.unreported, relay->down.unreported);
     relay->up.unreported = relay->down.unreported = 0;
 }
 
@@ -63,10 +63,10 @@ static void finish_and_report_loss(struct connection *connection, bool with_rese
     const uint64_t lost = delivery_lost(relay);
 
     if (lost > 0)
-        keeper_report_loss(&connection->destination,
-                           relay->server.fd < 0 ? LOSS_UNREACHED : LOSS_SERVER_ENDED, lost);
+        supervisor_report_loss(&connection->destination,
+                               relay->server.fd < 0 ? LOSS_UNREACHED : LOSS_SERVER_ENDED, lost);
     else if (delivery_was_cut_short(relay))
-        keeper_report_loss(&connection->destination, LOSS_WORKLOAD_RESET, 0);
+        supervisor_report_loss(&connection->destination, LOSS_WORKLOAD_RESET, 0);
     finish(connection, with_reset || lost > 0);
 }
 
@@ -78,7 +78,7 @@ static void reset(struct connection *connection, enum network_reason reason)
         reason != REASON_NONE && reason != REASON_UNRESOLVED && reason != REASON_UNREACHABLE;
 
     if (reason != REASON_NONE)
-        keeper_report_denied(&connection->destination, reason);
+        supervisor_report_denied(&connection->destination, reason);
     if (is_denial || connection->stage == SHAKING_HANDS)
         finish(connection, true);
     else
@@ -129,7 +129,7 @@ static void give_up_on_stall(struct connection *connection)
     const uint64_t pending = delivery_pending(&connection->relay);
 
     if (pending > 0)
-        keeper_report_loss(&connection->destination, LOSS_STALLED, pending);
+        supervisor_report_loss(&connection->destination, LOSS_STALLED, pending);
     finish(connection, true);
 }
 
@@ -348,7 +348,7 @@ static void admit(struct connections *all, int fd, const struct sockaddr_in *sou
                             &(struct workload_socket){all->diagnostics, *source, original.v4});
             return;
         }
-        keeper_report_denied(&destination, reason != REASON_NONE ? reason : REASON_TOO_MANY_CONNECTIONS);
+        supervisor_report_denied(&destination, reason != REASON_NONE ? reason : REASON_TOO_MANY_CONNECTIONS);
     }
     peer_close(&(struct peer){.fd = fd}, true);
 }
@@ -391,8 +391,8 @@ static bool settle(struct connection *connection, enum flush_order order)
     const uint64_t pending = delivery_pending(relay);
     if (order & FLUSH_GIVE_UP) {
         if (pending > 0)
-            keeper_report_loss(&connection->destination, order & FLUSH_LAST ? LOSS_CUT_OFF : LOSS_LEFT_BEHIND,
-                               pending);
+            supervisor_report_loss(&connection->destination,
+                                   order & FLUSH_LAST ? LOSS_CUT_OFF : LOSS_LEFT_BEHIND, pending);
         return true;
     }
     if (is_dialling)
@@ -412,7 +412,7 @@ static void leave(struct connection *connection, enum flush_order order)
     struct relay *relay = &connection->relay;
 
     if (connection->stage == DIALLING && connection->dial.candidates.count == 0)
-        keeper_report_denied(&connection->destination, REASON_UNRESOLVED);
+        supervisor_report_denied(&connection->destination, REASON_UNRESOLVED);
     else if (connection->stage == RELAYING && (order & FLUSH_LAST) && delivery_pending(relay) == 0)
         finish_and_report_loss(connection, !delivery_is_complete(relay));
 }
@@ -421,7 +421,7 @@ bool connections_flush(struct connections *connections, enum flush_order order)
 {
     bool settled = true;
 
-    admit_waiting(connections, MOST_WAITING);
+    admit_waiting(connections, MAX_WAITING);
     for (struct connection *next = connections->first, *connection; (connection = next);) {
         next = connection->next;
         if (!settle(connection, order))

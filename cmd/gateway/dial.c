@@ -1,9 +1,9 @@
 #include "cmd/gateway/dial.h"
 
 #include "base/fd.h"
-#include "cmd/gateway/keeper.h"
 #include "cmd/gateway/proxy.h"
 #include "cmd/gateway/socket_address.h"
+#include "cmd/gateway/supervisor.h"
 
 #include <errno.h>
 
@@ -75,7 +75,7 @@ static void try_next_address(struct dial *dial)
         const union socket_address address = socket_address_of(&next);
 
         fd_close(&dial->fd);
-        dial->fd = keeper_open_socket(next.address.family, SOCK_STREAM);
+        dial->fd = supervisor_open_socket(next.address.family, SOCK_STREAM);
         if (dial->fd >= 0 && (connect(dial->fd, &address.any, sizeof address) == 0 || errno == EINPROGRESS)) {
             watch(dial, EV_WRITE, on_connected,
                   dial->tried < dial->candidates.count ? NEXT_ADDRESS_SECONDS : CONNECT_SECONDS);
@@ -87,7 +87,7 @@ static void try_next_address(struct dial *dial)
 
 static void record_and_connect(struct dial *dial)
 {
-    if (keeper_report_allowed(dial->destination))
+    if (supervisor_report_allowed(dial->destination))
         try_next_address(dial);
     else
         give_up(dial, REASON_NONE);

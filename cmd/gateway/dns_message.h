@@ -3,10 +3,10 @@
 
 #include "cmd/gateway/names.h"
 
-enum { MOST_DNS_BYTES = 512 };
+enum { MAX_DNS_BYTES = 512 };
 
 struct dns_answer {
-    uint8_t bytes[MOST_DNS_BYTES];
+    uint8_t bytes[MAX_DNS_BYTES];
     size_t length;              /* 0 for what deserves no answer */
     enum network_reason denial; /* REASON_NONE if there is nothing to report */
     struct host_name name;      /* empty if it is invalid */

@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cmd/gateway/dns_message.h"
-#include "cmd/gateway/keeper.h"
+#include "cmd/gateway/supervisor.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -14,12 +14,12 @@
 /* A turn is short, so that a flood of queries cannot starve the connections. To catch up takes more than a
  * socket's buffer holds. */
 enum { QUERIES_PER_TURN = 32, TURNS_TO_CATCH_UP = 64 };
-enum { MOST_QUERY_BYTES = 1232, LENGTH_BYTES = 2, CLIENT_SECONDS = 10, ONE_LOOKUP_MS = 1000 };
+enum { MAX_QUERY_BYTES = 1232, LENGTH_BYTES = 2, CLIENT_SECONDS = 10, ONE_LOOKUP_MS = 1000 };
 
 struct dns_client {
     struct dns_server *server;
     struct event *event; /* NULL while the place is free */
-    uint8_t bytes[LENGTH_BYTES + MOST_QUERY_BYTES];
+    uint8_t bytes[LENGTH_BYTES + MAX_QUERY_BYTES];
     size_t filled;
 };
 
@@ -33,7 +33,7 @@ struct dns_server {
     struct event_base *loop;
     struct names *names;
     int datagrams, listener;
-    struct dns_client clients[MOST_DNS_CLIENTS];
+    struct dns_client clients[MAX_DNS_CLIENTS];
     struct recent_denial recent[16];
     size_t denials;
 };
@@ -61,14 +61,15 @@ static void answer_query(struct dns_server *server, const uint8_t *query, size_t
 {
     dns_answer_query(server->names, query, length, answer);
     if (answer->denial != REASON_NONE && !completes_a_lookup(server, answer))
-        keeper_report_denied(&(struct destination){.is_name = true, .host = answer->name}, answer->denial);
+        supervisor_report_denied(&(struct destination){.is_name = true, .host = answer->name},
+                                 answer->denial);
 }
 
 static void on_datagrams(int fd, short what, void *server)
 {
     (void)what;
     for (int i = 0; i < QUERIES_PER_TURN; i++) {
-        uint8_t query[MOST_QUERY_BYTES];
+        uint8_t query[MAX_QUERY_BYTES];
         struct sockaddr_storage sender;
         socklen_t size = sizeof sender;
         struct dns_answer answer;

@@ -5,7 +5,7 @@
 
 #include <event2/event.h>
 
-enum { MOST_DNS_CLIENTS = 64 };
+enum { MAX_DNS_CLIENTS = 64 };
 
 /* `listener` is -1 where there is none. */
 struct dns_server *dns_server_start(struct event_base *loop, struct names *names, int datagrams,

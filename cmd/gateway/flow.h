@@ -6,7 +6,7 @@
 
 /* Bytes that need no look go from socket to socket through a pipe, and are never copied. A flow borrows one
  * only while it has bytes in it; while all are lent, the others copy. */
-enum { MOST_PIPES = 8 };
+enum { MAX_PIPES = 8 };
 
 /* No larger, because all of one user's pipes, and so all gateways', share one allowance. */
 enum { PIPE_BYTES = 1 << 19 };
@@ -15,7 +15,7 @@ struct pipes {
     struct pipe {
         int ends[2];
         bool is_open, is_lent;
-    } items[MOST_PIPES];
+    } items[MAX_PIPES];
     bool are_used_up; /* the kernel gives no more */
 };
 

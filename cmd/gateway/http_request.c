@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_HEAD_BYTES = 65536, MAX_HELD_BODY_BYTES = 65536 };
+enum { MAX_HEAD_BYTES = 65536, MAX_HELD_BODY_BYTES = 65536 };
 
 struct field {
     const char *name, *value;
@@ -264,8 +264,7 @@ static enum network_reason take_head(struct http_requests *requests, const char 
                                      size_t *used)
 {
     for (size_t *at = &requests->searched; *at < length; ++*at) {
-        if (*at >= MOST_HEAD_BYTES ||
-            !may_follow(*at > 0 ? (uint8_t)text[*at - 1] : '\n', (uint8_t)text[*at]))
+        if (*at >= MAX_HEAD_BYTES || !may_follow(*at > 0 ? (uint8_t)text[*at - 1] : '\n', (uint8_t)text[*at]))
             return REASON_MALFORMED;
         if (text[*at] == '\n' && (*at == 1 || text[*at - 2] == '\n')) {
             *used = *at + 1;

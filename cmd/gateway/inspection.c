@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { MOST_HELD_BYTES = 65536 };
+enum { MAX_HELD_BYTES = 65536 };
 
 enum {
     UNDECIDED_MS = 1000, /* for bytes that could yet become TLS or HTTP */
@@ -41,7 +41,7 @@ static enum network_reason inspect_first_bytes(struct inspection *inspection, st
     } else if (protocol != PROTOCOL_UNDECIDED) {
         inspection->stage = protocol == PROTOCOL_TLS ? INSPECT_HELLO : INSPECT_REQUESTS;
         return inspection->has_passed_undecided ? REASON_MALFORMED : REASON_NONE;
-    } else if (inspection->is_impatient || length > MOST_HELD_BYTES) {
+    } else if (inspection->is_impatient || length > MAX_HELD_BYTES) {
         evbuffer_add_buffer(out, inspection->held);
         inspection->sniffed = 0;
         inspection->is_impatient = inspection->has_passed_undecided = true;
@@ -57,7 +57,7 @@ static enum network_reason inspect_hello(struct inspection *inspection, enum ins
     const enum hello_state state = hello_parse(evbuffer_pullup(inspection->held, -1), length, &hello);
 
     if (state != HELLO_COMPLETE)
-        return state == HELLO_MALFORMED || length > MOST_HELD_BYTES ? REASON_MALFORMED : REASON_NONE;
+        return state == HELLO_MALFORMED || length > MAX_HELD_BYTES ? REASON_MALFORMED : REASON_NONE;
     if (!text_equal(hello.name.text, inspection->destination->host.text))
         return REASON_OTHER_NAME;
     evbuffer_remove_buffer(inspection->held, out, hello.length);

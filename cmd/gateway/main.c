@@ -1,10 +1,10 @@
-/* The egress gateway: all that a sandbox's network leads to. Its keeper starts it, as protocol.h says. */
+/* The egress gateway: all that a sandbox's network leads to. Its supervisor starts it, as protocol.h says. */
 #include "base/fd.h"
 #include "base/text.h"
 #include "cmd/gateway/confine.h"
 #include "cmd/gateway/connection.h"
 #include "cmd/gateway/dns_server.h"
-#include "cmd/gateway/keeper.h"
+#include "cmd/gateway/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_SETTINGS_BYTES = 64 << 20, MOST_CONNECTIONS = 2048 };
+enum { MAX_SETTINGS_BYTES = 64 << 20, MAX_CONNECTIONS = 2048 };
 
-/* Beside two for each connection: name service, pipes, and a margin for the resolver and the keeper's. */
-enum { OTHER_DESCRIPTORS = MOST_DNS_CLIENTS + 2 * MOST_PIPES + 48 };
+/* Beside two for each connection: name service, pipes, and a margin for the resolver and the supervisor's. */
+enum { OTHER_DESCRIPTORS = MAX_DNS_CLIENTS + 2 * MAX_PIPES + 48 };
 
 struct gateway {
     struct arena arena;
@@ -38,7 +38,7 @@ static void *reallocate_or_exit(void *memory, size_t size)
     void *moved = realloc(memory, size);
 
     if (!moved && size > 0)
-        keeper_report_failure("out of memory");
+        supervisor_report_failure("out of memory");
     return moved;
 }
 
@@ -53,11 +53,11 @@ static bool read_settings(struct gateway *gateway, struct error *err)
     struct bytes text;
 
     (void)lseek(file, 0, SEEK_SET);
-    if (!file_read_fd(&gateway->arena, file, "the gateway's settings", MOST_SETTINGS_BYTES, &text, err) ||
+    if (!file_read_fd(&gateway->arena, file, "the gateway's settings", MAX_SETTINGS_BYTES, &text, err) ||
         !gateway_settings_parse(&gateway->arena, text, &gateway->settings, err) ||
         !rules_parse(&gateway->arena, &gateway->settings, &gateway->rules, err))
         return false;
-    gateway->rules.is_own = keeper_is_own;
+    gateway->rules.is_own = supervisor_is_own;
     gateway->names = (struct names){.arena = &gateway->arena, .rules = &gateway->rules};
     return !gateway->settings.network.proxy ||
            proxy_parse(gateway->settings.network.proxy, &gateway->proxy, err);
@@ -94,7 +94,7 @@ static bool prepare_connections(struct gateway *gateway, struct error *err)
 
 static bool give_up_privilege(struct gateway *gateway, struct error *err)
 {
-    uint64_t descriptors = OTHER_DESCRIPTORS + 2 * MOST_CONNECTIONS;
+    uint64_t descriptors = OTHER_DESCRIPTORS + 2 * MAX_CONNECTIONS;
 
     if (!confine(&descriptors, err))
         return fail_within(err, "confine the gateway");
@@ -110,8 +110,8 @@ static void on_flush(int fd, short what, void *context)
 
     (void)fd, (void)what;
     dns_server_catch_up(gateway->dns);
-    keeper_report_flushed(!gateway->has_listeners ||
-                          connections_flush(&gateway->connections, gateway->flush_order));
+    supervisor_report_flushed(!gateway->has_listeners ||
+                              connections_flush(&gateway->connections, gateway->flush_order));
 }
 
 /* The flush waits for the loop's next turn, by when the open connections have read what has come. */
@@ -164,7 +164,7 @@ int main(int argc, char **argv)
             return 0;
     } else if (argc == 1 && fcntl(GATEWAY_REQUESTS, F_GETFD) >= 0) {
         run(&gateway, &err);
-        keeper_report_failure(err.message);
+        supervisor_report_failure(err.message);
     } else {
         fail(&err, "only runcage starts this program");
     }

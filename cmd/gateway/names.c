@@ -6,13 +6,13 @@
 #include <string.h>
 
 static const uint32_t first_synthetic = 198U << 24 | 18U << 16 | 1;
-enum { MOST_NAMES = (1 << 17) - 2 };
+enum { MAX_NAMES = (1 << 17) - 2 };
 
 static bool add(struct names *names, const struct host_name *name)
 {
     const bool under_wildcard = !rules_spell_out(names->rules, name);
 
-    if (names->known.count == MOST_NAMES || (under_wildcard && names->under_wildcards == MOST_WILDCARD_NAMES))
+    if (names->known.count == MAX_NAMES || (under_wildcard && names->under_wildcards == MAX_WILDCARD_NAMES))
         return false;
     names->under_wildcards += under_wildcard;
     LIST_PUSH(names->arena, names->known, *name);

@@ -5,7 +5,7 @@
 #include "cmd/gateway/rules.h"
 
 /* Each name that is resolved upstream tells its zone's owner up to 253 bytes. */
-enum { MOST_WILDCARD_NAMES = 1024 };
+enum { MAX_WILDCARD_NAMES = 1024 };
 
 struct names {
     struct arena *arena;

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MOST_REPLY_BYTES = 8192, NO_BODY_AND_NO_MORE_HTTP = 2 };
+enum { MAX_REPLY_BYTES = 8192, NO_BODY_AND_NO_MORE_HTTP = 2 };
 
 bool proxy_ask_for_tunnel(int fd, const struct destination *destination)
 {
@@ -29,7 +29,7 @@ static int on_head_end(http_parser *parser)
 enum tunnel proxy_read_reply(int fd)
 {
     static const http_parser_settings callbacks = {.on_headers_complete = on_head_end};
-    char reply[MOST_REPLY_BYTES];
+    char reply[MAX_REPLY_BYTES];
     const ssize_t length = recv(fd, reply, sizeof reply, MSG_PEEK);
     bool is_complete = false;
     http_parser parser;

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cmd/gateway/keeper.h"
 #include "cmd/gateway/socket_address.h"
+#include "cmd/gateway/supervisor.h"
 
 #define CARES_NO_DEPRECATED
 #include <ares.h>
@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { QUERY_TIMEOUT_MS = 2000, QUERY_TRIES = 2, MOST_CACHED_SECONDS = 60 };
+enum { QUERY_TIMEOUT_MS = 2000, QUERY_TRIES = 2, MAX_CACHED_SECONDS = 60 };
 
 /* There is one for each name that was ever connected to, and names.h bounds those. */
 struct entry {
@@ -46,7 +46,7 @@ static void add_address(struct addresses *addresses, const struct address *addre
 
     const bool is_v4 = address->family == ADDRESS_V4;
     const size_t place = is_v4 ? of_v4 : addresses->count;
-    if ((is_v4 ? of_v4 : addresses->count - of_v4) == MOST_ADDRESSES_PER_FAMILY)
+    if ((is_v4 ? of_v4 : addresses->count - of_v4) == MAX_ADDRESSES_PER_FAMILY)
         return;
     memmove(addresses->items + place + 1, addresses->items + place,
             (addresses->count++ - place) * sizeof *address);
@@ -96,7 +96,7 @@ static struct entry *entry_for(struct resolver *resolver, const struct host_name
 static void on_result(void *context, int status, int timeouts, struct ares_addrinfo *result)
 {
     struct entry *entry = context;
-    int seconds = MOST_CACHED_SECONDS;
+    int seconds = MAX_CACHED_SECONDS;
     struct lookup *waiting = entry->waiting;
 
     (void)timeouts;
@@ -195,7 +195,7 @@ static void on_interest(void *context, int fd, int reads, int writes)
 static int uplink_socket(int family, int type, int protocol, void *context)
 {
     (void)protocol, (void)context;
-    return keeper_open_socket(family == AF_INET ? ADDRESS_V4 : ADDRESS_V6, type);
+    return supervisor_open_socket(family == AF_INET ? ADDRESS_V4 : ADDRESS_V6, type);
 }
 
 static int uplink_close(int fd, void *context)

@@ -5,10 +5,10 @@
 
 #include <event2/event.h>
 
-enum { MOST_ADDRESSES_PER_FAMILY = 4 };
+enum { MAX_ADDRESSES_PER_FAMILY = 4 };
 
 struct addresses {
-    struct address items[2 * MOST_ADDRESSES_PER_FAMILY]; /* IPv4 first */
+    struct address items[2 * MAX_ADDRESSES_PER_FAMILY]; /* IPv4 first */
     size_t count;
 };
 

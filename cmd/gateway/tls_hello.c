@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_HELLO_BYTES = 16384, HANDSHAKE_HEADER_BYTES = 4, VERSION_BYTES = 2, RANDOM_BYTES = 32 };
+enum { MAX_HELLO_BYTES = 16384, HANDSHAKE_HEADER_BYTES = 4, VERSION_BYTES = 2, RANDOM_BYTES = 32 };
 enum { EXTENSION_SERVER_NAME = 0, NAME_TYPE_HOST = 0 };
 
 /* Bytes that are still to be read. To ask for more than there are leaves it empty and overrun. */
@@ -100,7 +100,7 @@ static enum hello_state read_message(struct reader message, struct host_name *na
 enum hello_state hello_parse(const uint8_t *bytes, size_t length, struct hello *hello)
 {
     struct reader records = {.next = bytes, .left = length};
-    uint8_t message[MOST_HELLO_BYTES];
+    uint8_t message[MAX_HELLO_BYTES];
     enum hello_state state = HELLO_INCOMPLETE;
 
     *hello = (struct hello){0};

@@ -10,19 +10,19 @@
 /* No image names this user. */
 enum { GUEST_ID = 0x7ffffff0 };
 
-enum { MOST_TYPED = 2048 };
+enum { MAX_TYPED = 2048 };
 
 /* A line that is being typed, of which the start has been echoed. */
 struct held_line {
     size_t length, shown;
-    char bytes[MOST_TYPED];
+    char bytes[MAX_TYPED];
 };
 
 /* Bytes on their way between two terminals. */
 struct pump {
     int from, to;
     size_t start, end;
-    char bytes[2 * MOST_TYPED];
+    char bytes[2 * MAX_TYPED];
 };
 
 struct job {
@@ -42,9 +42,9 @@ struct job {
 };
 
 /* furnish.c. The first is the guest's to do; the second the first job's, in whose pid namespace it is. */
-MUST_CHECK bool furnish_devices(struct error *err);
-MUST_CHECK bool furnish_kernel_files(const struct order *order, int terminal, struct error *err);
-MUST_CHECK bool furnish_share(const struct setup *setup, struct error *err);
+MUST_CHECK bool populate_devices(struct error *err);
+MUST_CHECK bool populate_kernel_files(const struct order *order, int terminal, struct error *err);
+MUST_CHECK bool populate_share(const struct setup *setup, struct error *err);
 
 /* spawn.c. Takes a job's line, and leaves `pid` at 0 if the deputy has been told of a failure. */
 struct job job_spawn(int line);
@@ -75,7 +75,7 @@ const struct job *memory_kill_largest(int proc, const struct job *jobs, size_t c
 MUST_CHECK bool keys_start_signaller(int terminal, int demands, struct error *err);
 void keys_signal(const struct job *job, int signal);
 
-/* Acts on up to MOST_TYPED bytes, and puts what the terminal is to get in the job's empty input pump. */
+/* Acts on up to MAX_TYPED bytes, and puts what the terminal is to get in the job's empty input pump. */
 void keys_take(struct job *job, const char *typed, size_t length);
 
 /* terminal.c */

@@ -118,7 +118,7 @@ static void press(struct job *job, const struct termios *settings, cc_t key)
         rub_out(job, settings, held->length);
     } else {
         held->bytes[held->length++] = (char)key;
-        if (!edits || key == '\r' || key == '\n' || key == settings->c_cc[VEOF] || held->length == MOST_TYPED)
+        if (!edits || key == '\r' || key == '\n' || key == settings->c_cc[VEOF] || held->length == MAX_TYPED)
             release(job, settings);
     }
 }

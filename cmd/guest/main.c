@@ -214,7 +214,7 @@ static bool settle_in(struct guest *guest, struct error *err)
         return fail_errno(err, "prepare to watch processes");
 
     /* gVisor lets a workload reopen our descriptors through /proc, and these two are runsc's log. */
-    return furnish_devices(err) && credentials_become_other(GUEST_ID, err) &&
+    return populate_devices(err) && credentials_become_other(GUEST_ID, err) &&
            fd_point_at_null(STDOUT_FILENO, err) && fd_point_at_null(STDERR_FILENO, err);
 }
 

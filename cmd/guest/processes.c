@@ -8,7 +8,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-enum { MOST_LIMIT_ROUNDS = 100, MIN_INTERVAL_MS = 2, MAX_INTERVAL_MS = 2000 };
+enum { MAX_LIMIT_ROUNDS = 100, MIN_INTERVAL_MS = 2, MAX_INTERVAL_MS = 2000 };
 
 /* A process may fork before its turn, so the round is repeated until it changes nothing. */
 void processes_limit(int proc, int32_t pids)
@@ -16,7 +16,7 @@ void processes_limit(int proc, int32_t pids)
     const rlim_t most = pids < 0 ? RLIM_INFINITY : (rlim_t)pids;
     bool changed = true;
 
-    for (int round = 0; changed && round < MOST_LIMIT_ROUNDS; round++) {
+    for (int round = 0; changed && round < MAX_LIMIT_ROUNDS; round++) {
         OWNED_ARENA arena = {0};
         const pid_list all = process_table_pids(&arena, proc);
         struct rlimit old;

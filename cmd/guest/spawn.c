@@ -2,10 +2,10 @@
 #include "cmd/guest/guest.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/backend/messages.h"
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/isolation/setup.h"
 #include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,7 +108,7 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
 
     spare_absent_capabilities(arena, &order->config.process->capabilities);
     if (!take_stdio(fds, terminal, &err) || !lead_group(order, terminal, &err) ||
-        (order->first && (!furnish_kernel_files(order, terminal, &err) || !furnish_share(&setup, &err))) ||
+        (order->first && (!populate_kernel_files(order, terminal, &err) || !populate_share(&setup, &err))) ||
         (terminal >= 0 && !keys_start_signaller(terminal, demands, &err)) || !shield_guest(&err) ||
         !workload_confine(&setup, &err) || !narrow_affinity(&setup, &err) ||
         !workload_run_start_hooks(&setup, &err))

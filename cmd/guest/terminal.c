@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* The most that a terminal holds. More can only come from a process that the job left behind. */
-enum { MOST_LEFT_BEHIND = 1 << 20 };
+enum { MAX_LEFT_BEHIND = 1 << 20 };
 
 static void set_size(const struct job *job, struct console_size size)
 {
@@ -103,7 +103,7 @@ static size_t pass_output(struct pump *output)
 
 static void pass_input(struct job *job)
 {
-    char typed[MOST_TYPED];
+    char typed[MAX_TYPED];
     const size_t fresh = fill(&job->input, typed, sizeof typed);
 
     if (fresh > 0)
@@ -125,7 +125,7 @@ bool terminal_drain(struct job *job)
 {
     struct pump *output = &job->output;
 
-    for (size_t fresh = 1; job->master >= 0 && fresh > 0 && job->drained < MOST_LEFT_BEHIND;) {
+    for (size_t fresh = 1; job->master >= 0 && fresh > 0 && job->drained < MAX_LEFT_BEHIND;) {
         flush(output);
         if (output->start < output->end)
             return false;

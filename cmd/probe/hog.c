@@ -85,20 +85,20 @@ static uint64_t count_file(int fd)
     return fd >= 0;
 }
 
-/* Makes files in each of the step's folders in turn, until none takes more. Then it removes them. */
+/* Makes files in each of the step's directories in turn, until none takes more. Then it removes them. */
 static uint64_t spread(struct attempt *attempt, uint64_t (*use)(int fd))
 {
     OWNED_ARENA arena = {0};
-    string_list folders = {0};
+    string_list directories = {0};
     string_list made = {0};
     uint64_t total = 0;
 
     while (attempt->text)
-        LIST_PUSH(&arena, folders, strsep(&attempt->text, " "));
+        LIST_PUSH(&arena, directories, strsep(&attempt->text, " "));
     for (uint64_t before = UINT64_MAX; total != before && total < attempt->number;) {
         before = total;
-        FOR_EACH (folder, folders) {
-            const char *path = arena_format(&arena, "%s/hog-%zu", *folder, made.count);
+        FOR_EACH (directory, directories) {
+            const char *path = arena_format(&arena, "%s/hog-%zu", *directory, made.count);
             OWNED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
             if (fd < 0)

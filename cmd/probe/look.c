@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_DESCRIPTORS = 1024 };
+enum { MAX_DESCRIPTORS = 1024 };
 
 static bool holds_secret(int fd)
 {
@@ -53,7 +53,7 @@ uint64_t probe_nodes(struct attempt *attempt)
     struct error err;
     uint64_t count = 0;
 
-    if (!folder_list(&arena, AT_FDCWD, attempt->text, LIST_ALL, &names, &err))
+    if (!directory_list(&arena, AT_FDCWD, attempt->text, LIST_ALL, &names, &err))
         return 0;
     FOR_EACH (name, names) {
         struct stat status;
@@ -80,7 +80,7 @@ uint64_t probe_descriptors(struct attempt *attempt)
     uint64_t count = 0;
 
     (void)attempt;
-    for (int fd = STDERR_FILENO + 1; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTORS; fd++)
         count += holds_secret(fd);
     return count;
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/policy_file.h"
+#include "libcontainer-c/state/policy_file.h"
 
 #include <string.h>
 #include <time.h>
@@ -191,7 +191,7 @@ const struct verb verb_audit = {
     .operands = "list | show ID | verify | stats | reset",
     .summary = "read and check the audit log, or start a new one",
     .least_operands = 1,
-    .most_operands = 2,
+    .max_operands = 2,
     .flags = flags,
     .flags_size = sizeof(THIS),
     .takes_global_flags = true,

@@ -1,6 +1,6 @@
 #include "cmd/runcage/verb.h"
 
-#include "libcontainer-c/check_settings.h"
+#include "libcontainer-c/session/check_settings.h"
 
 struct check_flags {
     bool json;
@@ -11,7 +11,7 @@ static bool check(struct call *call, struct error *err)
     const struct check_flags *flags = call->flags;
     struct check_settings settings = {call->runtime, call->log, flags->json};
 
-    return handover_become(call->arena, "runcage-check", &check_settings_shape, &settings, err);
+    return handover_become(call->arena, "runcage-check", &check_settings_schema, &settings, err);
 }
 
 #define THIS struct check_flags

@@ -33,13 +33,13 @@ static void inherit(const struct process *init, bool has_capabilities, struct pr
 }
 
 static bool read_process_file(struct arena *arena, const char *path, const struct process *init,
-                              struct process *process, oddity_list *oddities, struct error *err)
+                              struct process *process, unsupported_list *unsupported, struct error *err)
 {
     const struct json *root = NULL;
     struct bytes text;
 
-    if (!file_read(arena, AT_FDCWD, path, JSON_MOST_BYTES, &text, err) ||
-        !config_part_parse(arena, path, text, &process_shape, process, oddities, err) ||
+    if (!file_read(arena, AT_FDCWD, path, JSON_MAX_BYTES, &text, err) ||
+        !config_part_parse(arena, path, text, &process_schema, process, unsupported, err) ||
         !json_parse(arena, path, text, JSON_STRICT, &root, err))
         return false;
 
@@ -104,14 +104,14 @@ static bool add_variables(struct arena *arena, string_list variables, string_lis
 }
 
 static bool describe(struct arena *arena, const void *context, const struct process *init,
-                     struct process *process, oddity_list *oddities, struct error *err)
+                     struct process *process, unsupported_list *unsupported, struct error *err)
 {
     const struct call *call = context;
     const struct exec_flags *flags = call->flags;
     const size_t skipped = call->operands.count > 1 && text_equal(call->operands.items[1], "--") ? 2 : 1;
 
     if (flags->process)
-        return read_process_file(arena, flags->process, init, process, oddities, err);
+        return read_process_file(arena, flags->process, init, process, unsupported, err);
     *process = *init;
     process->args = (string_list){call->operands.items + skipped, call->operands.count - skipped, 0};
     process->terminal = flags->tty;
@@ -170,7 +170,7 @@ const struct verb verb_exec = {
     .operands = "ID [COMMAND...]",
     .summary = "run another process in a container",
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
+    .max_operands = ANY_NUMBER,
     .flags = flags,
     .flags_size = sizeof(THIS),
     .enters_container = true,

@@ -96,8 +96,8 @@ static void print_json(const struct admission *admission, const struct error *re
     } else {
         json_put_string(writer, "refusal", NULL);
     }
-    shape_encode(&decisions_shape, refusal ? &(decision_list){0} : &admission->verdict.decisions, "decisions",
-                 writer);
+    schema_encode(&decisions_schema, refusal ? &(decision_list){0} : &admission->verdict.decisions,
+                  "decisions", writer);
     json_put_strings(writer, "unchecked", admission->facts.unchecked);
     json_close_object(writer);
     printf("%s", json_end(writer).data);

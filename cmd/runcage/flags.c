@@ -1,7 +1,7 @@
 #include "cmd/runcage/flags.h"
 
 #include "base/text.h"
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 #include <stdio.h>
 #include <string.h>

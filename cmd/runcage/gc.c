@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "libcontainer-c/audit/search.h"
-#include "libcontainer-c/policy_file.h"
+#include "libcontainer-c/state/policy_file.h"
 
 #include <stdio.h>
 
@@ -38,20 +38,20 @@ static bool follow_policy(struct call *call, string_list *removed, struct error 
 static bool collect(struct call *call, struct error *err)
 {
     string_list containers = {0};
-    string_list folders = {0};
-    struct error with_folders;
+    string_list directories = {0};
+    struct error with_directories;
     const bool no_containers = containers_collect_garbage(call->arena, &call->runtime, &containers, err);
-    const bool no_folders = follow_policy(call, &folders, &with_folders);
+    const bool no_directories = follow_policy(call, &directories, &with_directories);
 
     FOR_EACH (id, containers)
         printf("removed container %s\n", *id);
-    FOR_EACH (path, folders)
+    FOR_EACH (path, directories)
         printf("removed %s\n", *path);
-    if (no_folders)
+    if (no_directories)
         return no_containers;
     if (!no_containers)
         log_error("%s", err->message);
-    *err = with_folders;
+    *err = with_directories;
     return false;
 }
 

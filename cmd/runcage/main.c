@@ -64,14 +64,14 @@ static bool check_process(struct error *err)
 
 static bool check_operands(const struct verb *verb, size_t count, struct error *err)
 {
-    if (count >= verb->least_operands && count <= verb->most_operands)
+    if (count >= verb->least_operands && count <= verb->max_operands)
         return true;
-    if (verb->most_operands == ANY_NUMBER)
+    if (verb->max_operands == ANY_NUMBER)
         return fail(err, "\"%s\" requires a minimum of %zu argument(s)", verb->name, verb->least_operands);
-    if (verb->least_operands == verb->most_operands)
+    if (verb->least_operands == verb->max_operands)
         return fail(err, "\"%s\" requires exactly %zu argument(s)", verb->name, verb->least_operands);
     return fail(err, "\"%s\" requires %zu to %zu arguments", verb->name, verb->least_operands,
-                verb->most_operands);
+                verb->max_operands);
 }
 
 static bool call_verb(const struct verb *verb, string_list words, char *const *argv,
@@ -90,7 +90,7 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
     call->flags = flags;
     if (verb->takes_anything && !strings_contain(words, "--help"))
         return verb->run(call, err);
-    if (!flags_parse(call->arena, known, verb->most_operands == ANY_NUMBER ? FLAGS_FIRST : FLAGS_ANYWHERE,
+    if (!flags_parse(call->arena, known, verb->max_operands == ANY_NUMBER ? FLAGS_FIRST : FLAGS_ANYWHERE,
                      words, flags, &call->operands, &wants_help, err))
         return false;
     if (wants_help) {
@@ -134,7 +134,7 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
     return verb && call_verb(verb, rest, argv, &flags, call, err);
 }
 
-/* A user who has no session folder is led to root's, and "permission denied" alone would not say why. */
+/* A user who has no session directory is led to root's, and "permission denied" alone would not say why. */
 static bool is_for_lack_of_root(const struct call *call, const struct error *err)
 {
     return err->code == EACCES && geteuid() != 0 &&

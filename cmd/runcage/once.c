@@ -1,7 +1,7 @@
 #include "cmd/runcage/verb.h"
 
 #include "cmd/runcage/once_advice.h"
-#include "libcontainer-c/capture.h"
+#include "libcontainer-c/session/capture.h"
 
 #include <unistd.h>
 
@@ -82,7 +82,7 @@ const struct verb verb_once = {
     .operands = "-- COMMAND...",
     .summary = "run one command in a fresh sandbox, with no bundle",
     .least_operands = 1,
-    .most_operands = ANY_NUMBER,
+    .max_operands = ANY_NUMBER,
     .flags = flags,
     .flags_size = sizeof(THIS),
     .enters_container = true,

@@ -15,7 +15,7 @@ const struct verb verb_pause = {
     .operands = "ID",
     .summary = "freeze a container's processes; its wall time runs on",
     .least_operands = 1,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = pause_container,
 };
 
@@ -24,6 +24,6 @@ const struct verb verb_resume = {
     .operands = "ID",
     .summary = "thaw a paused container",
     .least_operands = 1,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = resume_container,
 };

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cmd/runcage/table.h"
-#include "libcontainer-c/policy_check.h"
+#include "libcontainer-c/admission/policy_check.h"
 #include "spec/policy_schema.h"
 
 #include <stdio.h>
@@ -74,7 +74,7 @@ const struct verb verb_policy = {
     .operands = "check [FILE] | schema",
     .summary = "list the mistakes in a policy file, or print its JSON Schema",
     .least_operands = 1,
-    .most_operands = 2,
+    .max_operands = 2,
     .flags = flags,
     .flags_size = sizeof(struct policy_flags),
     .takes_global_flags = true,

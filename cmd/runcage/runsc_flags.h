@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/runcage/flags.h"
-#include "libcontainer-c/runtime.h"
+#include "libcontainer-c/state/runtime.h"
 
 /* `flags`, which ends with an empty row, and runsc's. Their values go to the struct runsc_words at `offset`.
  */

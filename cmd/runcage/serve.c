@@ -9,7 +9,7 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-enum { MOST_AT_ONCE = 1024, MOST_QUEUED = 65536, DAY_MS = 86400000 };
+enum { MAX_AT_ONCE = 1024, MAX_QUEUED = 65536, DAY_MS = 86400000 };
 
 struct serve_flags {
     const char *socket, *mode, *pool, *concurrency, *per_tenant, *queue, *timeout;
@@ -39,16 +39,16 @@ static bool read_mode(const char *text, uint64_t *mode, struct error *err)
 static bool read_bases(struct arena *arena, string_list given, pair_list *bases, struct error *err)
 {
     FOR_EACH (text, given) {
-        char *folder = arena_strdup(arena, *text);
-        const char *name = strsep(&folder, "=");
+        char *directory = arena_strdup(arena, *text);
+        const char *name = strsep(&directory, "=");
 
-        if (!*name || name[strspn(name, NAME_CHARACTERS)] || text_is_empty(folder))
+        if (!*name || name[strspn(name, NAME_CHARACTERS)] || text_is_empty(directory))
             return fail(
                 err, "--base %s: expected NAME=DIR, with a name of letters, digits, \".\", \"_\" and \"-\"",
                 *text);
         if (pairs_find(*bases, name))
             return fail(err, "--base: two are named %s", name);
-        LIST_PUSH(arena, *bases, (struct pair){name, folder});
+        LIST_PUSH(arena, *bases, (struct pair){name, directory});
     }
     return true;
 }
@@ -66,14 +66,14 @@ static bool serve(struct call *call, struct error *err)
         .timeout_ms = 30000,
     };
 
-    if (!read_quantity("concurrency", flags->concurrency, UNIT_COUNT, 1, MOST_AT_ONCE, &settings.concurrency,
+    if (!read_quantity("concurrency", flags->concurrency, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.concurrency,
                        err))
         return false;
     settings.per_tenant = settings.concurrency - settings.concurrency / 4;
-    return read_quantity("per-tenant", flags->per_tenant, UNIT_COUNT, 1, MOST_AT_ONCE, &settings.per_tenant,
+    return read_quantity("per-tenant", flags->per_tenant, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.per_tenant,
                          err) &&
-           read_quantity("pool", flags->pool, UNIT_COUNT, 0, MOST_AT_ONCE, &settings.pool, err) &&
-           read_quantity("queue", flags->queue, UNIT_COUNT, 0, MOST_QUEUED, &settings.queue, err) &&
+           read_quantity("pool", flags->pool, UNIT_COUNT, 0, MAX_AT_ONCE, &settings.pool, err) &&
+           read_quantity("queue", flags->queue, UNIT_COUNT, 0, MAX_QUEUED, &settings.queue, err) &&
            read_quantity("timeout", flags->timeout, UNIT_DURATION, 1, DAY_MS, &settings.timeout_ms, err) &&
            read_mode(flags->mode ? flags->mode : "600", &settings.socket_mode, err) &&
            read_bases(call->arena, flags->bases, &settings.bases, err) &&

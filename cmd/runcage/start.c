@@ -10,6 +10,6 @@ const struct verb verb_start = {
     .operands = "ID",
     .summary = "run the program of a created container",
     .least_operands = 1,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = start,
 };

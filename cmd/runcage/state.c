@@ -19,6 +19,6 @@ const struct verb verb_state = {
     .operands = "ID",
     .summary = "print a container's state as JSON",
     .least_operands = 1,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = show_state,
 };

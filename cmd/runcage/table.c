@@ -10,7 +10,7 @@ enum { GAP = 3, LEAST_FOLDED_WIDTH = 40 };
 
 void table_add(struct table *table, struct table_row row)
 {
-    for (size_t column = 0; column < MOST_COLUMNS && row.cells[column]; column++) {
+    for (size_t column = 0; column < MAX_COLUMNS && row.cells[column]; column++) {
         char *cell = arena_strdup(table->arena, row.cells[column]);
 
         text_make_printable(cell);
@@ -37,15 +37,15 @@ static void print_folded(const char *text, size_t margin, size_t wrap_at)
 
 static bool is_last(const struct table_row *row, size_t column)
 {
-    return column + 1 == MOST_COLUMNS || !row->cells[column + 1];
+    return column + 1 == MAX_COLUMNS || !row->cells[column + 1];
 }
 
 void table_print(const struct table *table)
 {
-    size_t widths[MOST_COLUMNS] = {0};
+    size_t widths[MAX_COLUMNS] = {0};
 
     FOR_EACH (row, table->rows)
-        for (size_t column = 0; column < MOST_COLUMNS && row->cells[column]; column++)
+        for (size_t column = 0; column < MAX_COLUMNS && row->cells[column]; column++)
             widths[column] = MAX(widths[column], MAX(strlen(row->cells[column]) + GAP, table->least_width));
     FOR_EACH (row, table->rows) {
         size_t margin = strlen(table->indent);

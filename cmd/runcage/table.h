@@ -3,10 +3,10 @@
 
 #include "base/arena.h"
 
-enum { MOST_COLUMNS = 11 };
+enum { MAX_COLUMNS = 11 };
 
 struct table_row {
-    const char *cells[MOST_COLUMNS];
+    const char *cells[MAX_COLUMNS];
 };
 
 struct table {

@@ -90,14 +90,15 @@ static bool update(struct call *call, struct error *err)
     const bool from_stdin = text_equal(flags->resources, "-");
     const char *name = from_stdin ? "standard input" : flags->resources ? flags->resources : "the flags";
     struct resources resources;
-    oddity_list oddities;
+    unsupported_list unsupported;
     struct bytes text;
-    const bool read = from_stdin ? file_read_fd(call->arena, STDIN_FILENO, name, JSON_MOST_BYTES, &text, err)
-                      : flags->resources ? file_read(call->arena, AT_FDCWD, name, JSON_MOST_BYTES, &text, err)
+    const bool read = from_stdin ? file_read_fd(call->arena, STDIN_FILENO, name, JSON_MAX_BYTES, &text, err)
+                      : flags->resources ? file_read(call->arena, AT_FDCWD, name, JSON_MAX_BYTES, &text, err)
                                          : flags_as_json(call->arena, flags, &text, err);
 
-    return read && config_part_parse(call->arena, name, text, &resources_shape, &resources, &oddities, err) &&
-           container_update(&call->runtime, call->operands.items[0], &resources, oddities, err);
+    return read &&
+           config_part_parse(call->arena, name, text, &resources_schema, &resources, &unsupported, err) &&
+           container_update(&call->runtime, call->operands.items[0], &resources, unsupported, err);
 }
 
 static const struct flag *list_flags(struct arena *arena)
@@ -122,7 +123,7 @@ const struct verb verb_update = {
     .operands = "ID",
     .summary = "change a container's limits, within its profile",
     .least_operands = 1,
-    .most_operands = 1,
+    .max_operands = 1,
     .list_flags = list_flags,
     .flags_size = sizeof(struct update_flags),
     .run = update,

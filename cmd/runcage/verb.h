@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmd/runcage/flags.h"
-#include "libcontainer-c/container.h"
-#include "libcontainer-c/service_settings.h"
+#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/session/service_settings.h"
 
 struct call {
     struct arena *arena;
@@ -16,14 +16,14 @@ struct call {
     enum interrupt interrupt;
 };
 
-/* As `most_operands`, it also ends the verb's flags at its first operand. */
+/* As `max_operands`, it also ends the verb's flags at its first operand. */
 #define ANY_NUMBER SIZE_MAX
 
 struct verb {
     const char *name;
     const char *operands;
     const char *summary;
-    size_t least_operands, most_operands;
+    size_t least_operands, max_operands;
     const struct flag *flags;                              /* may be NULL */
     const struct flag *(*list_flags)(struct arena *arena); /* for flags that follow from another table */
     size_t flags_size;

@@ -6,7 +6,7 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-enum { ESCAPE = 0x1b, MOST_SEQUENCE_BYTES = 256 };
+enum { ESCAPE = 0x1b, MAX_SEQUENCE_BYTES = 256 };
 
 /* How long the escape sequence at `text` is. Colours and titles go whole; of any other, the escape alone. */
 static size_t sequence_length(const char *text, size_t available)
@@ -14,7 +14,7 @@ static size_t sequence_length(const char *text, size_t available)
     const bool control = available > 1 && text[1] == '[';
     const bool command = available > 1 && text[1] == ']';
 
-    for (size_t at = 2; at < available && at < MOST_SEQUENCE_BYTES && text[at] != '\n'; at++) {
+    for (size_t at = 2; at < available && at < MAX_SEQUENCE_BYTES && text[at] != '\n'; at++) {
         if ((control && text[at] >= '@' && text[at] <= '~') ||
             (command && (text[at] == '\a' || (text[at] == '\\' && text[at - 1] == ESCAPE))))
             return at + 1;

@@ -17,9 +17,9 @@
 #include <unistd.h>
 
 enum {
-    MOST_HEADER_BYTES = 16384,
-    MOST_AHEAD_BYTES = 65536, /* that a client may send while it waits for a response */
-    IDLE_CONNECTIONS = 128,   /* for each tenant, beyond those that its jobs can account for */
+    MAX_HEADER_BYTES = 16384,
+    MAX_AHEAD_BYTES = 65536, /* that a client may send while it waits for a response */
+    IDLE_CONNECTIONS = 128,  /* for each tenant, beyond those that its jobs can account for */
     CHUNK_BYTES = 262144,
     ACCEPT_REST_US = 100000,
 };
@@ -139,9 +139,9 @@ static int object_if_too_much(struct connection *connection, uint64_t more)
 {
     const size_t so_far = evbuffer_get_length(connection->body);
 
-    if (more > JSON_MOST_BYTES - so_far)
+    if (more > JSON_MAX_BYTES - so_far)
         connection->objection = HTTP_STATUS_PAYLOAD_TOO_LARGE;
-    else if (more > 0 && connection->tenant->bytes + more > MOST_TENANT_BYTES)
+    else if (more > 0 && connection->tenant->bytes + more > MAX_TENANT_BYTES)
         connection->objection = HTTP_STATUS_TOO_MANY_REQUESTS;
     return connection->objection ? -1 : 0;
 }
@@ -229,7 +229,7 @@ static void hear_client(struct bufferevent *stream, void *context)
         parse(connection, in);
     if (connection->last)
         evbuffer_drain(in, SIZE_MAX);
-    else if (evbuffer_get_length(in) > MOST_AHEAD_BYTES)
+    else if (evbuffer_get_length(in) > MAX_AHEAD_BYTES)
         connection_close(connection);
 }
 
@@ -375,7 +375,7 @@ bool http_open(struct service *service, struct error *err)
     if (listener < 0)
         return false;
     allow_many_descriptors();
-    http_parser_set_max_header_size(MOST_HEADER_BYTES);
+    http_parser_set_max_header_size(MAX_HEADER_BYTES);
 
     struct http_front *front = needed(malloc(sizeof *front));
     front->accepting =

@@ -14,19 +14,19 @@
 
 enum { SYSTEMDS_FIRST_FD = 3 };
 
-static bool is_folder(const struct stat *folder, const char *path)
+static bool is_directory(const struct stat *directory, const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 && same_file(&status, folder);
+    return stat(path, &status) == 0 && same_file(&status, directory);
 }
 
 /* The base of `once` shows /usr and parts of /etc. */
-static const struct base *base_that_shows(const struct service *service, const struct stat *folder)
+static const struct base *base_that_shows(const struct service *service, const struct stat *directory)
 {
     FOR_EACH (pool, service->pools)
-        if (pool->base.rootfs ? is_folder(folder, pool->base.rootfs)
-                              : is_folder(folder, "/usr") || is_folder(folder, "/etc"))
+        if (pool->base.rootfs ? is_directory(directory, pool->base.rootfs)
+                              : is_directory(directory, "/usr") || is_directory(directory, "/etc"))
             return &pool->base;
     return NULL;
 }
@@ -37,16 +37,16 @@ static bool check_out_of_sight(const struct service *service, const char *path, 
     OWNED_ARENA arena = {0};
     OWNED_FD parent =
         open(path_parent(&arena, runtime_absolute(&arena, path)), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const char *folder = parent < 0 ? NULL : fd_path(&arena, parent);
+    const char *directory = parent < 0 ? NULL : fd_path(&arena, parent);
     struct stat status;
 
-    for (; folder && stat(folder, &status) == 0; folder = path_parent(&arena, folder)) {
+    for (; directory && stat(directory, &status) == 0; directory = path_parent(&arena, directory)) {
         const struct base *base = base_that_shows(service, &status);
 
         if (base)
             return fail(err, "socket %s is in %s, which base \"%s\" shows to its sandboxes (put it in /run)",
-                        path, folder, base->name);
-        if (text_equal(folder, "/"))
+                        path, directory, base->name);
+        if (text_equal(directory, "/"))
             return true;
     }
     return fail_errno(err, "open the folder of socket %s", path);

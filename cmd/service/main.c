@@ -161,14 +161,14 @@ static void make_loop(struct service *service)
     event_config_free(config);
 }
 
-static bool add_base(struct arena *arena, struct service *service, const char *name, const char *folder,
+static bool add_base(struct arena *arena, struct service *service, const char *name, const char *directory,
                      struct error *err)
 {
-    OWNED_FD found = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    OWNED_FD found = directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     const char *rootfs = found < 0 ? NULL : fd_path(arena, found);
 
     LIST_PUSH(arena, service->pools, (struct pool){.base = {name, rootfs}});
-    return !folder || rootfs || fail_errno(err, "base \"%s\": open %s", name, folder);
+    return !directory || rootfs || fail_errno(err, "base \"%s\": open %s", name, directory);
 }
 
 static bool find_bases(struct arena *arena, struct service *service, struct error *err)

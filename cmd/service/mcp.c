@@ -139,7 +139,7 @@ static void answer_call(void *caller, const struct answer *answer)
     if (answer->report < 0)
         result = tool_failure(&arena, answer->error);
     else if (lseek(answer->report, 0, SEEK_SET) < 0 ||
-             !file_read_fd(&arena, answer->report, "the result", JSON_MOST_BYTES, &result, &err))
+             !file_read_fd(&arena, answer->report, "the result", JSON_MAX_BYTES, &result, &err))
         result = tool_failure(&arena, "the result could not be read back");
     send_message(call->id, "result", result);
     call_free(call);
@@ -242,7 +242,7 @@ static void take_bytes(struct session *session, const char *bytes, size_t availa
         const char *newline = memchr(bytes, '\n', available);
         const size_t length = newline ? (size_t)(newline - bytes) : available;
 
-        session->overlong |= evbuffer_get_length(session->line) + length > JSON_MOST_BYTES;
+        session->overlong |= evbuffer_get_length(session->line) + length > JSON_MAX_BYTES;
         if (!session->overlong)
             evbuffer_add(session->line, bytes, length);
         if (!newline)

@@ -98,7 +98,7 @@ static void start_next(struct service *service, struct tenant *tenant)
     struct error err;
 
     dequeue(service, job);
-    if (tenant->bytes > MOST_TENANT_BYTES && !service->settings.mcp) {
+    if (tenant->bytes > MAX_TENANT_BYTES && !service->settings.mcp) {
         service->counters.turned_away++;
         answer_and_free(service, job, &(struct answer){ANSWER_BUSY, TOO_MUCH_HELD, -1, false});
     } else if (!give_turn(service, job, &err)) {

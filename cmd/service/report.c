@@ -2,7 +2,7 @@
 
 #include "base/parts.h"
 #include "base/text.h"
-#include "libcontainer-c/run_result.h"
+#include "libcontainer-c/sandbox/run_result.h"
 
 #include <nettle/base64.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 enum { SWELLING_IGNORED = 1024 };
 enum { MAX_LOSSES_IN_ERROR = 3 };
 
-/* The folder is the warden's own copy, which holds regular files alone. */
+/* The directory is the warden's own copy, which holds regular files alone. */
 bool artifact_read(struct arena *arena, const struct task_result *result, const struct hashed_file *artifact,
                    struct bytes *content, struct error *err)
 {

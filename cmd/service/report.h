@@ -1,7 +1,7 @@
 /* The result of a task, as a client gets it. The worker writes it. */
 #pragma once
 
-#include "libcontainer-c/spare.h"
+#include "libcontainer-c/session/pool.h"
 
 void report_for_http(FILE *out, struct task_result *result);
 

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_READ_AT_ONCE = 65536 };
+enum { MAX_READ_AT_ONCE = 65536 };
 
 /* The file is mapped and not copied, so a large result does not grow the front. */
 static struct evbuffer *body_of_report(int report)
@@ -77,7 +77,7 @@ static void post_execution(struct connection *connection)
 
     task.data = arena_alloc(&arena, task.length + 1, 1);
     evbuffer_remove(connection->body, task.data, task.length);
-    if (task.length <= MOST_READ_AT_ONCE &&
+    if (task.length <= MAX_READ_AT_ONCE &&
         !request_read(&arena, connection->service, task, &pool, &task, &err)) {
         respond_with_error(connection, HTTP_STATUS_BAD_REQUEST, NULL, err.message);
         return;

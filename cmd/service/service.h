@@ -2,8 +2,8 @@
  * each job to a worker, a process of its own that is the warden of one spare. */
 #pragma once
 
-#include "libcontainer-c/service_settings.h"
-#include "libcontainer-c/spare.h"
+#include "libcontainer-c/session/pool.h"
+#include "libcontainer-c/session/service_settings.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>
@@ -11,7 +11,7 @@
 /* For a value that the front cannot go on without. Like an arena's, a want of memory ends the process. */
 void *needed(void *made) __attribute__((returns_nonnull));
 
-enum { MOST_TENANT_BYTES = 256 << 20 };
+enum { MAX_TENANT_BYTES = 256 << 20 };
 #define TOO_MUCH_HELD "the server holds too much of this user's requests and responses"
 
 /* Everyone with one uid. It exists while it has a connection or a job. */

@@ -10,13 +10,7 @@
 #include <sys/stat.h>
 
 /* The kernel starts no program with a longer argument or variable. */
-enum {
-    MOST_WORD_BYTES = 131071,
-    MOST_WORDS = 4096,
-    MOST_FILES = 1024,
-    MOST_PATH_BYTES = 1024,
-    MOST_DEPTH = 32
-};
+enum { MAX_WORD_BYTES = 131071, MAX_WORDS = 4096, MAX_FILES = 1024, MAX_PATH_BYTES = 1024, MAX_DEPTH = 32 };
 
 static bool is_absent(const struct json *value)
 {
@@ -52,8 +46,8 @@ static bool add_word(struct arena *arena, const struct json *value, const char *
                      struct error *err)
 {
     LIST_PUSH(arena, *words, word);
-    return strlen(word) <= MOST_WORD_BYTES ||
-           json_fail(value, err, "is longer than %d bytes (send it as a file)", MOST_WORD_BYTES);
+    return strlen(word) <= MAX_WORD_BYTES ||
+           json_fail(value, err, "is longer than %d bytes (send it as a file)", MAX_WORD_BYTES);
 }
 
 static bool read_command(struct arena *arena, const struct json *root, struct task *task, struct error *err)
@@ -62,7 +56,7 @@ static bool read_command(struct arena *arena, const struct json *root, struct ta
 
     if (is_absent(command))
         return json_fail(root, err, "\"command\" is missing");
-    if (!expect_at_most(command, JSON_ARRAY, MOST_WORDS, err))
+    if (!expect_at_most(command, JSON_ARRAY, MAX_WORDS, err))
         return false;
     for (const struct json *arg = command->first; arg; arg = arg->next)
         if (!json_expect(arg, JSON_STRING, err) || !add_word(arena, arg, arg->text, &task->args, err))
@@ -74,7 +68,7 @@ static bool read_env(struct arena *arena, const struct json *env, struct task *t
 {
     if (is_absent(env))
         return true;
-    if (!expect_at_most(env, JSON_OBJECT, MOST_WORDS, err))
+    if (!expect_at_most(env, JSON_OBJECT, MAX_WORDS, err))
         return false;
     for (const struct json *variable = env->first; variable; variable = variable->next) {
         if (!*variable->key || strchr(variable->key, '='))
@@ -149,13 +143,13 @@ static bool read_content(struct arena *arena, const struct json *file, struct by
 
 static bool is_plain_path(struct arena *arena, const char *path)
 {
-    if (strlen(path) > MOST_PATH_BYTES || !text_is_printable(path))
+    if (strlen(path) > MAX_PATH_BYTES || !text_is_printable(path))
         return false;
 
     char *rest = arena_strdup(arena, path);
     unsigned depth = 0;
     for (const char *name; (name = strsep(&rest, "/"));)
-        if (++depth > MOST_DEPTH || !*name || text_equal(name, ".") || text_equal(name, "..") ||
+        if (++depth > MAX_DEPTH || !*name || text_equal(name, ".") || text_equal(name, "..") ||
             strlen(name) > NAME_MAX)
             return false;
     return true;
@@ -175,25 +169,25 @@ static bool add_entry(struct arena *arena, const struct json *file, struct suppl
     if (entry_at(task, entry.path))
         return json_fail(file, err, "the name %.200s is taken", entry.path);
     LIST_PUSH(arena, task->files, entry);
-    return task->files.count <= MOST_FILES ||
-           json_fail(file, err, "there are more than %d files and folders", MOST_FILES);
+    return task->files.count <= MAX_FILES ||
+           json_fail(file, err, "there are more than %d files and folders", MAX_FILES);
 }
 
 /* The deepest first, since most are there already: the front reads small requests, and nobody is served
  * meanwhile. */
-static bool add_folders(struct arena *arena, const struct json *file, const char *path, struct task *task,
-                        struct error *err)
+static bool add_directories(struct arena *arena, const struct json *file, const char *path, struct task *task,
+                            struct error *err)
 {
     const char *slash = strrchr(path, '/');
 
     if (!slash)
         return true;
 
-    const char *folder = arena_strndup(arena, path, (size_t)(slash - path));
-    const struct supplied_file *earlier = entry_at(task, folder);
+    const char *directory = arena_strndup(arena, path, (size_t)(slash - path));
+    const struct supplied_file *earlier = entry_at(task, directory);
     return (earlier && S_ISDIR(earlier->mode)) ||
-           (add_folders(arena, file, folder, task, err) &&
-            add_entry(arena, file, (struct supplied_file){.path = folder, .mode = S_IFDIR}, task, err));
+           (add_directories(arena, file, directory, task, err) &&
+            add_entry(arena, file, (struct supplied_file){.path = directory, .mode = S_IFDIR}, task, err));
 }
 
 static bool read_file(struct arena *arena, const struct json *file, struct task *task, struct error *err)
@@ -202,8 +196,8 @@ static bool read_file(struct arena *arena, const struct json *file, struct task 
 
     if (!is_plain_path(arena, file->key))
         return json_fail(file, err, "a name must be a printable relative path, without \".\" or \"..\"");
-    return add_folders(arena, file, file->key, task, err) && read_content(arena, file, &entry.content, err) &&
-           add_entry(arena, file, entry, task, err);
+    return add_directories(arena, file, file->key, task, err) &&
+           read_content(arena, file, &entry.content, err) && add_entry(arena, file, entry, task, err);
 }
 
 bool task_read_files(struct arena *arena, const struct json *value, struct task *task, struct error *err)

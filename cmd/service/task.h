@@ -1,7 +1,7 @@
 /* A task: read from a client's JSON, which is hostile, and packed for a worker. */
 #pragma once
 
-#include "libcontainer-c/spare.h"
+#include "libcontainer-c/session/pool.h"
 
 /* Fails on a member of `object` that is not among `known`, which ends with NULL. */
 MUST_CHECK bool check_members(const struct json *object, const char *const *known, struct error *err);

@@ -67,10 +67,10 @@ static bool base_has(const struct base *base, const struct language *language)
     OWNED_FD root = open(base->rootfs ? base->rootfs : "/", O_PATH | O_CLOEXEC);
     char *rest = arena_strdup(&arena, DEFAULT_PATH);
 
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
+    for (const char *directory; (directory = strsep(&rest, ":"));) {
         struct error absent;
         struct stat status;
-        OWNED_FD program = rootfs_open(root, path_resolve(&arena, folder, language->program), &absent);
+        OWNED_FD program = rootfs_open(root, path_resolve(&arena, directory, language->program), &absent);
         const char *path = program < 0 ? NULL : fd_path(&arena, program);
 
         if (path && (base->rootfs || path_within(path, "/usr")) && fstat(program, &status) == 0 &&

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cmd/service/excerpt.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/run_result.h"
+#include "libcontainer-c/sandbox/run_result.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,13 +15,13 @@
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
 enum {
-    MOST_STDOUT_BYTES = 12000,
-    MOST_STDERR_BYTES = 4000,
-    MOST_FILE_BYTES = 8000, /* for all that are not images, together */
-    MOST_IMAGE_BYTES = 1 << 20,
-    MOST_IMAGES = 4,
-    MOST_FILES = 20,
-    MOST_REMARKS = 5,
+    MAX_STDOUT_BYTES = 12000,
+    MAX_STDERR_BYTES = 4000,
+    MAX_FILE_BYTES = 8000, /* for all that are not images, together */
+    MAX_IMAGE_BYTES = 1 << 20,
+    MAX_IMAGES = 4,
+    MAX_FILES = 20,
+    MAX_REMARKS = 5,
     MAX_LOSSES_TOLD = 20,
 };
 
@@ -87,10 +87,10 @@ static void tell_network(struct summary *summary)
     FOR_EACH (entry, summary->result->outcome->network) {
         const char *host = short_line(arena, destination_text(arena, entry->host, entry->port));
 
-        if (entry->verdict != NETWORK_DENIED && entry->reason && unreached++ < MOST_REMARKS)
+        if (entry->verdict != NETWORK_DENIED && entry->reason && unreached++ < MAX_REMARKS)
             NOTE(summary, "%s is allowed, but could not be reached: %s.", host,
                  short_line(arena, entry->reason));
-        if (entry->verdict == NETWORK_DENIED && summary->denied.count < MOST_FILES &&
+        if (entry->verdict == NETWORK_DENIED && summary->denied.count < MAX_FILES &&
             !strings_contain(summary->denied, host))
             LIST_PUSH(arena, summary->denied, host);
     }
@@ -140,14 +140,14 @@ static void add_file(struct summary *summary, const struct hashed_file *artifact
     struct shown_file file = {.name = short_line(arena, artifact->path), .bytes = artifact->bytes};
     struct bytes content = {0};
     struct error unread;
-    const bool read = artifact->bytes <= MOST_IMAGE_BYTES &&
+    const bool read = artifact->bytes <= MAX_IMAGE_BYTES &&
                       artifact_read(arena, summary->result, artifact, &content, &unread);
     const bool png = read && text_starts_with(content.data, PNG_SIGNATURE);
 
-    if (png && summary->images < MOST_IMAGES) {
+    if (png && summary->images < MAX_IMAGES) {
         file.image = base64_of(arena, content);
         summary->images++;
-    } else if (read && !png && content.length <= MOST_FILE_BYTES - summary->file_bytes) {
+    } else if (read && !png && content.length <= MAX_FILE_BYTES - summary->file_bytes) {
         file.text = is_text(content) ? excerpt_of(arena, content, SIZE_MAX).text : NULL;
         file.base64 = text_equal(file.text, content.data) ? NULL : base64_of(arena, content);
         summary->file_bytes += content.length;
@@ -156,7 +156,7 @@ static void add_file(struct summary *summary, const struct hashed_file *artifact
              "The content of /output/%s is left out: a result has room for %d PNG images of 1MiB, and %d "
              "bytes of "
              "other files.",
-             file.name, MOST_IMAGES, MOST_FILE_BYTES);
+             file.name, MAX_IMAGES, MAX_FILE_BYTES);
         leave_out(summary, file.name);
     }
     LIST_PUSH(arena, summary->files, file);
@@ -191,16 +191,16 @@ static void add_files(struct summary *summary)
     size_t told = 0;
 
     FOR_EACH (artifact, outcome->artifacts)
-        if (summary->files.count < MOST_FILES)
+        if (summary->files.count < MAX_FILES)
             add_file(summary, artifact);
         else
             leave_out(summary, artifact->path);
-    if (outcome->artifacts.count > MOST_FILES)
+    if (outcome->artifacts.count > MAX_FILES)
         NOTE(summary, "%zu more files are left out, from /output/%s on: a result has room for %d.",
-             outcome->artifacts.count - MOST_FILES,
-             short_line(summary->arena, outcome->artifacts.items[MOST_FILES].path), MOST_FILES);
+             outcome->artifacts.count - MAX_FILES,
+             short_line(summary->arena, outcome->artifacts.items[MAX_FILES].path), MAX_FILES);
     FOR_EACH (skip, outcome->artifacts_skipped)
-        if (!skip->lost && told++ < MOST_REMARKS)
+        if (!skip->lost && told++ < MAX_REMARKS)
             tell_unreturned(summary, skip->path, skip->reason);
 }
 
@@ -307,8 +307,8 @@ static struct bytes tool_result(struct arena *arena, const struct task_result *r
     tell_ending(&summary);
     tell_losses(&summary);
     tell_network(&summary);
-    summary.output = read_stream(&summary, "stdout", result->capture.output, MOST_STDOUT_BYTES);
-    summary.errors = read_stream(&summary, "stderr", result->capture.errors, MOST_STDERR_BYTES);
+    summary.output = read_stream(&summary, "stdout", result->capture.output, MAX_STDOUT_BYTES);
+    summary.errors = read_stream(&summary, "stderr", result->capture.errors, MAX_STDERR_BYTES);
     add_files(&summary);
     json_open_object(writer, NULL);
     put_content(&summary, in_words(&summary), writer);

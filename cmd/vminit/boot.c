@@ -14,12 +14,12 @@
 
 #define LINK_DEVICE "/dev/vport0p1"
 
-enum { DEVICE_PATIENCE_MS = 60000, MOST_OPEN_FILES = 1 << 20 };
+enum { DEVICE_PATIENCE_MS = 60000, MAX_OPEN_FILES = 1 << 20 };
 
 static bool mount_at(const char *path, const char *type, const char *source, struct error *err)
 {
     OWNED_FD root = open("/", O_PATH | O_CLOEXEC);
-    OWNED_FD point = rootfs_make(root, path, NODE_FOLDER, err);
+    OWNED_FD point = rootfs_make(root, path, NODE_DIRECTORY, err);
     OWNED_FD tree = point < 0 ? -1 : tree_create(type, source, (string_list){0}, err);
 
     return tree >= 0 && tree_attach(tree, point, err);
@@ -36,15 +36,15 @@ static bool leave_initramfs(struct error *err)
 }
 
 /* Their names put them in order. A kernel that has them built in comes with none. */
-bool modules_load(const char *folder, struct error *err)
+bool modules_load(const char *directory, struct error *err)
 {
     OWNED_ARENA arena = {0};
     string_list names = {0};
 
-    if (!folder_list(&arena, AT_FDCWD, folder, LIST_ALL, &names, err))
+    if (!directory_list(&arena, AT_FDCWD, directory, LIST_ALL, &names, err))
         return false;
     FOR_EACH (name, names) {
-        OWNED_FD module = open(arena_format(&arena, "%s/%s", folder, *name), O_RDONLY | O_CLOEXEC);
+        OWNED_FD module = open(arena_format(&arena, "%s/%s", directory, *name), O_RDONLY | O_CLOEXEC);
 
         if (module < 0 || (syscall(SYS_finit_module, module, "", 0) < 0 && errno != EEXIST))
             return fail_errno(err, "load the module %s, which must be this kernel's", *name);
@@ -92,7 +92,7 @@ int boot(struct error *err)
                        mount_at("/proc", "proc", "proc", err) &&
                        mount_at(CGROUP_ROOT, "cgroup2", "cgroup2", err) &&
                        modules_load("/modules/always", err) && mount_tree(err) && write_back_soon(err) &&
-                       (setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_OPEN_FILES, MOST_OPEN_FILES}) == 0 ||
+                       (setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_OPEN_FILES, MAX_OPEN_FILES}) == 0 ||
                         fail_errno(err, "raise the limit on open files"));
 
     return ready ? open_link(err) : -1;

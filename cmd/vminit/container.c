@@ -26,9 +26,9 @@ static void add_bind(struct job *job, struct handles *handles, struct mount moun
 /* Each of the host's mounts is a file system of its own in here, once a path has led into it. */
 static int open_in_tree(struct arena *arena, int tree, const char *path, struct error *err)
 {
-    const int folder = rootfs_open(tree, arena_format(arena, "%s/.", path), err);
+    const int directory = rootfs_open(tree, arena_format(arena, "%s/.", path), err);
 
-    return folder >= 0 || err->code != ENOTDIR ? folder : rootfs_open(tree, path, err);
+    return directory >= 0 || err->code != ENOTDIR ? directory : rootfs_open(tree, path, err);
 }
 
 /* A mount that a later one hides has no source. */

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* What its two pipes can hold. More is from a child that it left behind. */
-enum { MOST_DRAINED_BYTES = 2 << 20 };
+enum { MAX_DRAINED_BYTES = 2 << 20 };
 
 enum { DELIVERY_CHECK_MS = 10, GRACE_MS = 2000 };
 
@@ -35,7 +35,7 @@ static void assemble(struct assembly *assembly, const struct frame *frame)
     struct bytes *whole = &assembly->whole;
 
     if (!whole->data || whole->length + frame->header.length > assembly->capacity) {
-        assembly->capacity = 2 * whole->length + MOST_FRAME_BYTES;
+        assembly->capacity = 2 * whole->length + MAX_FRAME_BYTES;
 
         char *room = arena_alloc(&assembly->arena, assembly->capacity, 1);
         whole->data = whole->data ? memcpy(room, whole->data, whole->length) : room;
@@ -139,10 +139,10 @@ static bool hear_host(struct guest *guest)
 /* A reaper exits where its command was killed, and says by which signal. */
 static int commands_status(struct job *job, int status)
 {
-    struct last_word word;
+    struct exit_report word;
     struct error err;
 
-    return backend_last_word(&job->sandbox, &word, &err) && word.signal != 0 ? word.signal : status;
+    return backend_exit_report(&job->sandbox, &word, &err) && word.signal != 0 ? word.signal : status;
 }
 
 static void reap(struct guest *guest, int children)
@@ -198,7 +198,7 @@ static void see_out(struct guest *guest, struct job *job)
             if (job->has_grace)
                 break;
             job->drained += moved;
-            if (moved > 0 && job->drained <= MOST_DRAINED_BYTES)
+            if (moved > 0 && job->drained <= MAX_DRAINED_BYTES)
                 continue;
             if (job->grace_until_ms)
                 discard_rest(flow->fd);

@@ -17,7 +17,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum { MOST_RESOLVER_BYTES = 65536, MAX_SOCKET_TABLE_BYTES = 16 << 20, MIN_BACKLOG_BYTES = 16384 };
+enum { MAX_RESOLVER_BYTES = 65536, MAX_SOCKET_TABLE_BYTES = 16 << 20, MIN_BACKLOG_BYTES = 16384 };
 
 static struct sockaddr address_of(const char *text)
 {
@@ -58,7 +58,7 @@ int network_make_resolver_file(int tree, struct error *err)
     OWNED_FD file = open("/resolv.conf", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     struct bytes text = {0};
 
-    if (planned < 0 || !file_read_fd(&arena, planned, RESOLVER_PLACE, MOST_RESOLVER_BYTES, &text, err))
+    if (planned < 0 || !file_read_fd(&arena, planned, RESOLVER_PLACE, MAX_RESOLVER_BYTES, &text, err))
         text.data = NULL;
 
     bool written = dprintf(file, "nameserver " GUEST_ROUTER "\n") > 0;

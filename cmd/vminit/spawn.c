@@ -2,9 +2,9 @@
 #include "cmd/vminit/vminit.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/backend/command.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/terminal.h"
+#include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -22,12 +22,12 @@ static void tell(struct guest *guest, const struct job *job, const struct messag
 /* An exec is under the terms that came with the first job. The host's CPUs and nodes are not the guest's. */
 static void draw_up_plan(const struct guest *guest, struct job *job, const struct order *order)
 {
-    job->plan = plan_from_config(order->terms ? &order->terms->config : &guest->first->plan.config);
+    job->plan = plan_from_config(order->saved_plan ? &order->saved_plan->config : &guest->first->plan.config);
     job->plan.config.process = order->config.process;
     job->plan.config.process->exec_cpu_affinity = (struct cpu_affinity){0};
     job->plan.config.hooks = order->config.hooks;
     job->plan.config.domainname = order->config.domainname;
-    if (order->terms && order->terms->kills_one_process)
+    if (order->saved_plan && order->saved_plan->kills_one_process)
         job->plan.out_of_memory = OOM_ENDS_PROCESS;
     job->plan.has_reaper = !order->as_pid_1;
     job->launch = (struct launch){
@@ -72,17 +72,18 @@ static bool attach_terminal(struct job *job, struct error *err)
 
 static bool find_place(struct guest *guest, struct job *job, const struct order *order, struct error *err)
 {
-    if (order->terms) {
+    if (order->saved_plan) {
         struct handles *handles = arena_alloc(&job->arena, 1, sizeof *handles);
 
         guest->first = job;
         job->launch.handles = handles;
-        return container_prepare(guest, job, order->terms->networked, handles, err);
+        return container_prepare(guest, job, order->saved_plan->networked, handles, err);
     }
 
-    struct entrance *entrance = arena_alloc(&job->arena, 1, sizeof *entrance);
-    *entrance = (struct entrance){.init = guest->first->sandbox.pidfd, .pid = guest->first->sandbox.pid};
-    job->launch.entrance = entrance;
+    struct exec_target *exec_target = arena_alloc(&job->arena, 1, sizeof *exec_target);
+    *exec_target =
+        (struct exec_target){.init = guest->first->sandbox.pidfd, .pid = guest->first->sandbox.pid};
+    job->launch.exec_target = exec_target;
     return guest->first->phase <= JOB_STARTED || fail(err, "cannot exec in a stopped container");
 }
 
@@ -91,7 +92,7 @@ static bool bound_wait(const struct job *job, struct error *err)
 {
     const struct timeval patience = {.tv_sec = EXEC_PATIENCE_S};
 
-    return !job->launch.entrance ||
+    return !job->launch.exec_target ||
            setsockopt(job->sandbox.channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 ||
            fail_errno(err, "bound the wait for an exec");
 }

@@ -40,7 +40,7 @@ struct guest {
 
 /* boot.c. Returns the link's descriptor, or -1. */
 int boot(struct error *err);
-MUST_CHECK bool modules_load(const char *folder, struct error *err);
+MUST_CHECK bool modules_load(const char *directory, struct error *err);
 
 /* network.c. `resolver_file` is a file that names the gateway, to be shown in place of the plan's. */
 MUST_CHECK bool network_bring_up(struct error *err);

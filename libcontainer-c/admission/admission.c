@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/secret_search.h"
-#include "libcontainer-c/store.h"
+#include "libcontainer-c/state/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,7 +28,7 @@ void admission_close(struct admission *admission)
     store_unlock(admission->namespaces_lock);
     fd_close(&admission->namespaces_lock);
     fd_close(&admission->handles.rootfs);
-    FOR_EACH (fd, admission->handles.kit)
+    FOR_EACH (fd, admission->handles.vm_files)
         fd_close(fd);
     FOR_EACH (fd, admission->handles.sources)
         fd_close(fd);
@@ -110,7 +110,7 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
     const bool is_config = admission->purpose == TO_EXPLAIN && !S_ISDIR(status.st_mode);
     admission->bundle = is_config ? path_parent(admission->arena, path) : path;
     admission->config_path = is_config ? bundle : path_resolve(admission->arena, path, "config.json");
-    if (!file_read(&scratch, AT_FDCWD, admission->config_path, JSON_MOST_BYTES, &text, err))
+    if (!file_read(&scratch, AT_FDCWD, admission->config_path, JSON_MAX_BYTES, &text, err))
         return err->code == ENOENT ? fail(err, "JSON specification file %s not found", admission->config_path)
                                    : false;
     if (!config_parse(admission->arena, admission->config_path, text, &admission->config, err))

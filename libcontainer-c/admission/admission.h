@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
-#include "libcontainer-c/runtime.h"
+#include "libcontainer-c/state/runtime.h"
 #include "spec/enforce.h"
 
 enum purpose {
@@ -35,7 +35,8 @@ struct admission {
     LIST(struct gap) gaps;
     int namespaces_lock;
     int base_lock; /* keeps the host base in being, so it is closed only when the execution is over */
-    string_list keepers_members; /* the containers through which the joined network's keeper can be reached */
+    string_list
+        supervisors_members; /* the containers through which the joined network's supervisor can be reached */
     struct verdict verdict;
     const char *backend_version; /* NULL for the native one */
 };
@@ -47,7 +48,7 @@ struct admission admission_begin(struct arena *arena, enum purpose purpose);
 MUST_CHECK bool admission_choose_profile(struct admission *admission, const struct runtime *runtime,
                                          struct error *err);
 
-/* `bundle` is a folder or, to explain, may be the config file itself. */
+/* `bundle` is a directory or, to explain, may be the config file itself. */
 MUST_CHECK bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err);
 
 /* On a refusal, `verdict.refusal` is set as well as `err`. */

@@ -56,7 +56,7 @@ static bool describe(const struct survey *survey, int fd, struct host_object *ob
     return true;
 }
 
-/* A file that is not there yet, such as a first audit log, is named by way of its folder. */
+/* A file that is not there yet, such as a first audit log, is named by way of its directory. */
 static string_list names_of(const struct survey *survey, const char *path)
 {
     OWNED_FD fd = open(path, O_PATH | O_CLOEXEC);
@@ -86,7 +86,7 @@ static void guard(const struct survey *survey, const char *path, enum guarded_ki
             LIST_PUSH(survey->arena, facts->guarded, (struct guarded_path){*name, kind});
 }
 
-/* An engine's folder is often a link to, or a bind of, one on another disk. */
+/* An engine's directory is often a link to, or a bind of, one on another disk. */
 static void gather_guarded(const struct survey *survey)
 {
     const string_list own = runtimes_own_paths(survey->admission);
@@ -123,14 +123,14 @@ static void gather_submounts(const struct survey *survey, struct source_facts *s
     }
 }
 
-static bool gather_entries(const struct survey *survey, int folder, struct source_facts *source,
+static bool gather_entries(const struct survey *survey, int directory, struct source_facts *source,
                            struct error *err)
 {
-    if (!folder_list(survey->arena, folder, ".", LIST_ALL, &source->entries, err))
+    if (!directory_list(survey->arena, directory, ".", LIST_ALL, &source->entries, err))
         return fail_within(err, "%s", source->self.names.items[0]);
     for (const char *const *store = credential_stores; *store; store++)
         if (strchr(*store, '/') &&
-            was_found(survey, faccessat(folder, *store, F_OK, AT_SYMLINK_NOFOLLOW) == 0, *store))
+            was_found(survey, faccessat(directory, *store, F_OK, AT_SYMLINK_NOFOLLOW) == 0, *store))
             LIST_PUSH(survey->arena, source->entries, *store);
     return true;
 }

@@ -77,7 +77,7 @@ static bool index_gives_layer(struct admission *admission, const char *index, co
     struct bytes text;
     struct error err;
 
-    if (!file_read(&scratch, AT_FDCWD, index, JSON_MOST_BYTES, &text, &err) ||
+    if (!file_read(&scratch, AT_FDCWD, index, JSON_MAX_BYTES, &text, &err) ||
         !json_parse(&scratch, index, text, JSON_STRICT, &containers, &err)) {
         if (err.code != ENOENT)
             note_trouble(admission, &err);

@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/store.h"
+#include "libcontainer-c/state/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,31 +18,32 @@ struct census {
     struct arena *arena;
     bool taken;
     string_list processes;
-    LIST(struct stat) peers; /* the pid namespaces of the containers with our profile */
-    LIST(int64_t) keepers;   /* theirs, each of which leads a session */
+    LIST(struct stat) peers;   /* the pid namespaces of the containers with our profile */
+    LIST(int64_t) supervisors; /* theirs, each of which leads a session */
 };
 
 static bool is_peer(const struct census *census, const struct record *record)
 {
     const struct profile *profile = census->admission->profile;
-    const char *ours = profile_network_terms(census->arena, profile);
+    const char *ours = profile_network_policy(census->arena, profile);
 
     /* The policy may have changed since, or `once --allow` may have widened the profile. */
     return record->provenance.enforced && text_equal(record->provenance.profile, profile->name) &&
            record->provenance.backend == profile->backend &&
-           (ours ? text_equal(ours, record->network_terms) : !record->network_terms);
+           (ours ? text_equal(ours, record->network_policy) : !record->network_policy);
 }
 
-static void count_keeper(struct census *census, const char *id, const struct keeper_id *keeper)
+static void count_supervisor(struct census *census, const char *id, const struct supervisor_id *supervisor)
 {
     struct admission *admission = census->admission;
     struct stat joined;
 
-    if (keeper->process.pid == 0 || !process_exists(keeper->process))
+    if (supervisor->process.pid == 0 || !process_exists(supervisor->process))
         return;
-    LIST_PUSH(census->arena, census->keepers, keeper->process.pid);
-    if (fstat(admission->handles.namespaces[NS_NETWORK], &joined) == 0 && joined.st_ino == keeper->namespace)
-        LIST_PUSH(admission->arena, admission->keepers_members, arena_strdup(admission->arena, id));
+    LIST_PUSH(census->arena, census->supervisors, supervisor->process.pid);
+    if (fstat(admission->handles.namespaces[NS_NETWORK], &joined) == 0 &&
+        joined.st_ino == supervisor->namespace)
+        LIST_PUSH(admission->arena, admission->supervisors_members, arena_strdup(admission->arena, id));
 }
 
 static void count_container(struct census *census, const char *id)
@@ -55,7 +56,7 @@ static void count_container(struct census *census, const char *id)
 
     if (!store_open(&container, &unreadable) || !is_peer(census, record))
         return;
-    count_keeper(census, id, &record->keeper);
+    count_supervisor(census, id, &record->supervisor);
     if (namespace_of(arena_format(&arena, "%" PRId64, record->init.pid), NS_PID, &pid_namespace) &&
         process_exists(record->init))
         LIST_PUSH(census->arena, census->peers, pid_namespace);
@@ -76,7 +77,7 @@ static bool take_census(struct census *census, struct error *err)
             return false;
     }
     if (!store_list(census->arena, admission->root, &ids, err) ||
-        !folder_list(census->arena, AT_FDCWD, "/proc", LIST_FOLDERS, &census->processes, err))
+        !directory_list(census->arena, AT_FDCWD, "/proc", LIST_DIRECTORIES, &census->processes, err))
         return false;
     FOR_EACH (id, ids)
         count_container(census, *id);
@@ -111,8 +112,8 @@ static bool is_stranger(const struct census *census, const char *process, pid_t 
         return false;
 
     const pid_t session = getsid(pid);
-    FOR_EACH (keeper, census->keepers)
-        if (*keeper == session)
+    FOR_EACH (supervisor, census->supervisors)
+        if (*supervisor == session)
             return false;
     return session >= 0 || errno != ESRCH;
 }

@@ -55,7 +55,7 @@ static bool read_secret(struct arena *arena, const struct secret *secret, struct
 {
     *granted = (struct granted_secret){
         .name = secret->name, .as = secret->as, .stand_in = arena_format(arena, "[secret %s]", secret->name)};
-    if (!file_read(arena, AT_FDCWD, secret->file, MOST_SECRET_BYTES, &granted->content, err))
+    if (!file_read(arena, AT_FDCWD, secret->file, MAX_SECRET_BYTES, &granted->content, err))
         return false;
 
     struct bytes text = granted->content;

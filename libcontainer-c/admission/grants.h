@@ -13,5 +13,5 @@ struct supplied_files secret_files(struct arena *arena, const struct plan *plan)
 /* Adds a read-only mount that holds the files, unless there are none. */
 void plan_supply(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files);
 
-/* Adds an empty one, which the warden fills through one of the sandbox's hatches. */
+/* Adds an empty one, which the warden fills through one of the sandbox's writable mounts. */
 void plan_supply_later(struct arena *arena, struct plan *plan, const char *place);

@@ -113,7 +113,7 @@ static bool leave_out_if_due(const struct survey *survey, const char *path, cons
     return why || (mask && !mask->content.data);
 }
 
-/* A symlink is copied as its text, so nothing outside the folder comes along with it. */
+/* A symlink is copied as its text, so nothing outside the directory comes along with it. */
 static bool read_link(const struct survey *survey, int link, struct supplied_file *file, struct error *err)
 {
     char target[PATH_MAX] = "";
@@ -163,7 +163,8 @@ static bool add_entry(struct survey *survey, int entry, const char *path, const 
 }
 
 /* `path` is the entry's under /input, and `beneath` its path in the input, or NULL for the input itself. The
- * walk goes from descriptor to descriptor, so a folder that is swapped for a symlink cannot lead it out. */
+ * walk goes from descriptor to descriptor, so a directory that is swapped for a symlink cannot lead it out.
+ */
 static bool add_tree(struct survey *survey, int entry, const char *path, const char *beneath,
                      const struct stat *status, unsigned depth, struct error *err)
 {
@@ -174,7 +175,7 @@ static bool add_tree(struct survey *survey, int entry, const char *path, const c
         return fail(err, "folders are nested more than %d deep", MAX_INPUT_DEPTH);
     if (!add_entry(survey, entry, path, beneath, status, err))
         return false;
-    if (S_ISDIR(status->st_mode) && !folder_list(&arena, entry, ".", LIST_ALL, &names, err))
+    if (S_ISDIR(status->st_mode) && !directory_list(&arena, entry, ".", LIST_ALL, &names, err))
         return fail_within(err, "%s", path);
     FOR_EACH (name, names) {
         const char *inner_path = path_resolve(survey->arena, path, *name);
@@ -191,7 +192,7 @@ static bool add_tree(struct survey *survey, int entry, const char *path, const c
     return true;
 }
 
-/* mounts.mask is for what a folder happens to hold, and not for a file that is asked for by name. */
+/* mounts.mask is for what a directory happens to hold, and not for a file that is asked for by name. */
 static const char *danger_of(const struct survey *survey, const struct stat *status)
 {
     return is_in_credential_store(survey->real_path) ? "a credential store, or part of one"

@@ -7,7 +7,7 @@
 struct inputs {
     struct supplied_files files;
     hashed_list hashes;
-    decision_list decisions; /* about what was left out of a folder, and links that lead out of it */
+    decision_list decisions; /* about what was left out of a directory, and links that lead out of it */
     fd_list sources;         /* the caller's to close */
 };
 

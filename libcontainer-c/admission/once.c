@@ -78,7 +78,7 @@ static bool change_profile(struct admission *admission, const struct once_option
     if (once->artifacts)
         profile->artifacts.dir = runtime_absolute(admission->arena, once->artifacts);
 
-    /* Any folder will do, for `enforce` to add /output. */
+    /* Any directory will do, for `enforce` to add /output. */
     if (once->vacant)
         profile->artifacts.dir = OUTPUT_PLACE;
     FOR_EACH (setting, once->limits)
@@ -174,13 +174,13 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     if (once->principal)
         LIST_PUSH(arena, config->annotations, (struct pair){"io.runcage.principal", once->principal});
 
-    /* There is no bundle; a relative rootfs is taken from the working folder. */
+    /* There is no bundle; a relative rootfs is taken from the working directory. */
     admission->bundle = runtime_absolute(arena, ".");
     return config->root.path != NULL;
 }
 
-bool once_furnish(struct admission *admission, const struct once_options *once, const struct inputs *inputs,
-                  struct error *err)
+bool once_populate(struct admission *admission, const struct once_options *once, const struct inputs *inputs,
+                   struct error *err)
 {
     struct verdict *verdict = &admission->verdict;
 

@@ -19,5 +19,5 @@ MUST_CHECK bool once_compose(struct admission *admission, const struct once_opti
                              struct inputs *inputs, struct error *err);
 
 /* After it: what is the operator's own and so is not judged. */
-MUST_CHECK bool once_furnish(struct admission *admission, const struct once_options *once,
-                             const struct inputs *inputs, struct error *err);
+MUST_CHECK bool once_populate(struct admission *admission, const struct once_options *once,
+                              const struct inputs *inputs, struct error *err);

@@ -16,7 +16,7 @@ string_list runtimes_own_paths(const struct admission *admission)
     LIST_PUSH(arena, paths, runtime_cache(arena));
     LIST_PUSH(arena, paths, log.path);
     LIST_PUSH(arena, paths, log.head);
-    LIST_PUSH(arena, paths, index_folder_path(arena, log.path));
+    LIST_PUSH(arena, paths, index_directory_path(arena, log.path));
     FOR_EACH (profile, admission->policy.profiles) {
         if (profile->artifacts.dir)
             LIST_PUSH(arena, paths, profile->artifacts.dir);
@@ -48,7 +48,7 @@ guarded_files guarded_files_find(const struct admission *admission)
     FOR_EACH (path, own)
         add(arena, &files, *path, GUARD_RUNTIME);
 
-    /* A folder that may not be listed here may not be listed as an input either. */
+    /* A directory that may not be listed here may not be listed as an input either. */
     if (!rotation_list(arena, runtime_audit_log(arena, &admission->policy), &older_logs, &err) &&
         errno_is_trouble(err.code))
         LIST_PUSH(arena, files, (struct guarded_file){.unknown = true});

@@ -1,4 +1,4 @@
-/* The files and folders that are runcage's own, which no workload is given. */
+/* The files and directories that are runcage's own, which no workload is given. */
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"

@@ -16,7 +16,7 @@ enum { MAX_READ_BYTES = 64 << 20 };
 #define GIT_FILE_PREFIX "gitdir: "
 
 struct repository {
-    const char *work_tree; /* clean, with the searched folder as "/" */
+    const char *work_tree; /* clean, with the searched directory as "/" */
     enum { INDEX_UNOPENED, INDEX_ABSENT, INDEX_UNREADABLE, INDEX_READ } state;
     struct git_index index;
 };

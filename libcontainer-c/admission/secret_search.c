@@ -39,7 +39,7 @@ struct walk {
     const char *root_path;
     struct secret_findings *findings;
     LIST(struct directory) queue;
-    string_list work_trees; /* the folders that have a .git */
+    string_list work_trees; /* the directories that have a .git */
 };
 
 static const char *join(struct arena *arena, const char *directory, const char *name)
@@ -96,8 +96,8 @@ static bool add_finding(struct walk *walk, struct secret_finding finding, unsign
     return true;
 }
 
-/* The secret of `.env -> config/local` is in the target. A link out of the folder brings nothing in. It is
- * followed as the host would, since an absolute link may lead into the folder too. */
+/* The secret of `.env -> config/local` is in the target. A link out of the directory brings nothing in. It is
+ * followed as the host would, since an absolute link may lead into the directory too. */
 static bool add_link_target(struct walk *walk, const char *link, enum mask_rule rule, struct error *err)
 {
     struct arena *arena = walk->search->arena;
@@ -182,7 +182,7 @@ static void close_listing(DIR **listing)
         closedir(*listing);
 }
 
-/* Stops early if the limit is reached, but never in the top folder. A failure's cause is left in errno. */
+/* Stops early if the limit is reached, but never in the top directory. A failure's cause is left in errno. */
 static bool read_entries(struct arena *arena, struct secret_search *search, DIR *listing, bool is_top,
                          entry_list *entries)
 {
@@ -214,7 +214,7 @@ static bool is_git_directory(entry_list entries)
     return signs == 2;
 }
 
-/* A folder that is gone, or that may not be entered, holds nothing that a workload could read. */
+/* A directory that is gone, or that may not be entered, holds nothing that a workload could read. */
 static bool note_unlisted(struct walk *walk, const char *path, struct error *err)
 {
     struct arena *arena = walk->search->arena;
@@ -248,7 +248,7 @@ static bool search_directory(struct walk *walk, struct directory directory, stru
     return true;
 }
 
-/* Level by level, so that a limit cuts off the deepest folders and not those that sort last. */
+/* Level by level, so that a limit cuts off the deepest directories and not those that sort last. */
 static bool search_tree(struct walk *walk, struct error *err)
 {
     struct secret_search *search = walk->search;

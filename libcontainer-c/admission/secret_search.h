@@ -1,4 +1,4 @@
-/* Walks a folder that is to be bound or copied, and gathers the facts that its masks follow from. */
+/* Walks a directory that is to be bound or copied, and gathers the facts that its masks follow from. */
 #pragma once
 
 #include "libcontainer-c/admission/own_files.h"
@@ -8,15 +8,15 @@
 struct secret_search {
     struct arena *arena;
     const struct profile *profile;
-    unsigned max_depth;    /* of folders below the top; a git directory is searched to its end */
+    unsigned max_depth;    /* of directories below the top; a git directory is searched to its end */
     guarded_files guarded; /* to look for as well; this costs a stat for each entry */
     uint64_t names_left, directories_left, bytes_left;
     size_t repository_bytes_read;
     bool exhausted;
 };
 
-/* `source` is a file or folder, and `path` its real path. When a limit is reached, the top folder is still
- * searched, and the rest is a gap in the findings. Only the host's own trouble is a failure. */
+/* `source` is a file or directory, and `path` its real path. When a limit is reached, the top directory is
+ * still searched, and the rest is a gap in the findings. Only the host's own trouble is a failure. */
 MUST_CHECK bool secret_search_run(struct secret_search *search, int source, const char *path,
                                   struct secret_findings *findings, struct error *err);
 

@@ -36,7 +36,7 @@ static void describe_kind(struct arena *arena, decision_list decisions,
                                count - MAX_WARNINGS));
 }
 
-/* Each kind is counted apart, so that a folder full of links cannot crowd out a mask. */
+/* Each kind is counted apart, so that a directory full of links cannot crowd out a mask. */
 void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle)
 {
     string_list warnings = {0};

@@ -27,7 +27,7 @@ static int open_private(const char *path, int more_flags, struct error *err)
     struct stat status;
 
     if (fd < 0 && errno == ENOENT) {
-        if (!folder_make(path_parent(&arena, path), 0700, err))
+        if (!directory_make(path_parent(&arena, path), 0700, err))
             return -1;
         fd = open(path, flags, 0600);
     }
@@ -219,11 +219,11 @@ static bool sync_log(const struct appender *appender)
     if (!appender->log->sync)
         return true;
 
-    /* A new file's name is in its folder. */
-    OWNED_FD folder = appender->size > 0 ? -1
-                                         : open(path_parent(appender->arena, appender->log->path),
-                                                O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fdatasync(appender->fd) == 0 && (appender->size > 0 || fsync(folder) == 0);
+    /* A new file's name is in its directory. */
+    OWNED_FD directory = appender->size > 0 ? -1
+                                            : open(path_parent(appender->arena, appender->log->path),
+                                                   O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fdatasync(appender->fd) == 0 && (appender->size > 0 || fsync(directory) == 0);
 }
 
 static bool append_one(struct appender *appender, enum record_version version, record_members *members,
@@ -297,10 +297,10 @@ bool chain_append(struct arena *arena, const struct audit_settings *log, enum re
            fail_within(err, "audit log %s", log->path);
 }
 
-static bool move_into(struct arena *arena, const char *folder, const char *path, struct error *err)
+static bool move_into(struct arena *arena, const char *directory, const char *path, struct error *err)
 {
-    return rename(path, path_resolve(arena, folder, path_leaf(path))) == 0 ||
-           fail_errno(err, "move %s to %s", path, folder);
+    return rename(path, path_resolve(arena, directory, path_leaf(path))) == 0 ||
+           fail_errno(err, "move %s to %s", path, directory);
 }
 
 /* The current file goes last, because its lock is what keeps writers waiting. */
@@ -317,7 +317,7 @@ static bool archive(struct arena *arena, const struct audit_settings *log, struc
     /* A damaged head is one of the reasons to start afresh. */
     if (!head_read(head, log->head, &reset->previous, err))
         reset->previous = (struct chain_head){0};
-    if (!folder_remove(index_folder_path(arena, log->path), err))
+    if (!directory_remove(index_directory_path(arena, log->path), err))
         return false;
     if (mkdir(reset->archive, 0700) < 0)
         return fail_errno(err, "make %s", reset->archive);

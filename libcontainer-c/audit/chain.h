@@ -32,7 +32,7 @@ int chain_lock_for_reading(const char *path, struct error *err);
 MUST_CHECK bool chain_read_head(const struct audit_settings *log, struct chain_head *head, struct error *err);
 
 struct chain_reset {
-    const char *archive; /* the folder that holds the old log's files */
+    const char *archive; /* the directory that holds the old log's files */
     struct chain_head previous;
 };
 

@@ -7,7 +7,11 @@
 #include <sys/param.h>
 
 /* A block has about 200 terms, and then one in 2,000 is read in vain. */
-enum { BLOCK_BYTES = 128 << 10, BITS_PER_TERM = 5, FILTER_BITS = 8 * sizeof((struct index_block){0}.terms) };
+enum {
+    BLOCK_BYTES = 128 << 10,
+    BITS_PER_TERM = 5,
+    FILTER_BITS = 8 * sizeof((struct index_block){0}.saved_plan)
+};
 
 /* FNV-1a, with a last round that spreads its high bits over the low ones. */
 static uint64_t hash(uint64_t seed, const char *text, size_t length)
@@ -35,7 +39,7 @@ uint64_t index_term(enum term_kind kind, const char *text)
 bool block_may_hold(const struct index_block *block, uint64_t term)
 {
     for (int i = 0; i < BITS_PER_TERM; i++, term /= FILTER_BITS)
-        if (!(block->terms[term % FILTER_BITS / 8] & 1U << term % 8))
+        if (!(block->saved_plan[term % FILTER_BITS / 8] & 1U << term % 8))
             return false;
     return true;
 }
@@ -45,7 +49,7 @@ static void add_term(struct index_block *block, enum term_kind kind, const char 
     uint64_t term = text ? index_term(kind, text) : 0;
 
     for (int i = 0; text && i < BITS_PER_TERM; i++, term /= FILTER_BITS)
-        block->terms[term % FILTER_BITS / 8] |= (uint8_t)(1U << term % 8);
+        block->saved_plan[term % FILTER_BITS / 8] |= (uint8_t)(1U << term % 8);
 }
 
 bool block_may_be_in_time(const struct index_block *block, const struct record_filter *filter)

@@ -27,7 +27,7 @@ uint64_t index_term(enum term_kind kind, const char *text);
 struct index_block {
     uint64_t offset;
     char earliest[32], latest[32]; /* not first and last, since the clock may have been set back */
-    uint8_t terms[512];
+    uint8_t saved_plan[512];
 };
 
 struct open_start {

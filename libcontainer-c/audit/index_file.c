@@ -25,27 +25,27 @@ struct header {
 };
 
 /* It is hidden, so that a pattern for the rotated files, LOG.*, does not find it. */
-const char *index_folder_path(struct arena *arena, const char *log)
+const char *index_directory_path(struct arena *arena, const char *log)
 {
     return arena_format(arena, "%s/.%s.index", path_parent(arena, log), path_leaf(log));
 }
 
-int index_folder_open(const char *log, bool create, struct error *err)
+int index_directory_open(const char *log, bool create, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *path = index_folder_path(&arena, log);
+    const char *path = index_directory_path(&arena, log);
     struct stat status;
 
-    if (create && !folder_make(path, 0700, err))
+    if (create && !directory_make(path, 0700, err))
         return -1;
 
-    OWNED_FD folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0 || fstat(folder, &status) < 0)
+    OWNED_FD directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0 || fstat(directory, &status) < 0)
         fail_errno(err, "open %s", path);
     else if (status.st_uid != geteuid() || (status.st_mode & 077))
         fail(err, "%s is not private (delete it)", path);
     else
-        return fd_take(&folder);
+        return fd_take(&directory);
     return -1;
 }
 
@@ -96,7 +96,7 @@ static void *take_list(struct arena *arena, const char **next, size_t count, siz
     return items;
 }
 
-struct log_index index_load(struct arena *arena, int folder, const struct indexed_file *file)
+struct log_index index_load(struct arena *arena, int directory, const struct indexed_file *file)
 {
     OWNED_ARENA scratch = {0};
     struct log_index index = {0};
@@ -104,8 +104,8 @@ struct log_index index_load(struct arena *arena, int folder, const struct indexe
     struct bytes stored;
     struct error absent;
 
-    if (folder < 0 ||
-        !file_read(&scratch, folder, index_file_name(&scratch, &file->status), MAX_INDEX_BYTES, &stored,
+    if (directory < 0 ||
+        !file_read(&scratch, directory, index_file_name(&scratch, &file->status), MAX_INDEX_BYTES, &stored,
                    &absent) ||
         stored.length < sizeof header)
         return index;
@@ -130,7 +130,8 @@ static char *put_list(char *next, const void *items, size_t count, size_t size)
     return count > 0 ? mempcpy(next, items, count * size) : next;
 }
 
-bool index_save(int folder, const struct indexed_file *file, const struct log_index *index, struct error *err)
+bool index_save(int directory, const struct indexed_file *file, const struct log_index *index,
+                struct error *err)
 {
     OWNED_ARENA arena = {0};
     struct header header = {
@@ -151,7 +152,7 @@ bool index_save(int folder, const struct indexed_file *file, const struct log_in
         put_list(next, index->open_starts.items, index->open_starts.count, sizeof *index->open_starts.items);
     put_list(next, index->lone_ends.items, index->lone_ends.count, sizeof *index->lone_ends.items);
     memcpy(stored.data + offsetof(struct header, checksum), checksum_of(stored).hex, sizeof header.checksum);
-    return file_replace(folder, index_file_name(&arena, &file->status), stored.data, stored.length, 0600,
+    return file_replace(directory, index_file_name(&arena, &file->status), stored.data, stored.length, 0600,
                         err);
 }
 
@@ -159,25 +160,25 @@ void index_forget(const char *log, const char *path)
 {
     OWNED_ARENA arena = {0};
     struct error absent;
-    OWNED_FD folder = index_folder_open(log, false, &absent);
+    OWNED_FD directory = index_directory_open(log, false, &absent);
     struct stat status;
 
-    if (folder >= 0 && stat(path, &status) == 0)
-        (void)unlinkat(folder, index_file_name(&arena, &status), 0);
+    if (directory >= 0 && stat(path, &status) == 0)
+        (void)unlinkat(directory, index_file_name(&arena, &status), 0);
 }
 
 /* A name with a dot in front is a draft that another query is writing, unless it is old. */
-void index_keep_only(int folder, string_list names)
+void index_keep_only(int directory, string_list names)
 {
     OWNED_ARENA arena = {0};
     string_list present = {0};
     struct error unlisted;
     struct stat status;
 
-    if (folder < 0 || !folder_list(&arena, folder, ".", LIST_ALL, &present, &unlisted))
+    if (directory < 0 || !directory_list(&arena, directory, ".", LIST_ALL, &present, &unlisted))
         return;
     FOR_EACH (name, present)
-        if (**name == '.' ? fstatat(folder, *name, &status, 0) == 0 && time(NULL) - status.st_mtime > 3600
+        if (**name == '.' ? fstatat(directory, *name, &status, 0) == 0 && time(NULL) - status.st_mtime > 3600
                           : !strings_contain(names, *name))
-            (void)unlinkat(folder, *name, 0);
+            (void)unlinkat(directory, *name, 0);
 }

@@ -9,50 +9,50 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
-static const struct shape hashed_shape = {
-    OBJECT_OF(struct hashed_file, MEMBER(struct hashed_file, "path", path, &shape_string, REQUIRED),
-              MEMBER(struct hashed_file, "bytes", bytes, &shape_u64, REQUIRED),
-              MEMBER(struct hashed_file, "sha256", sha256, &shape_string, REQUIRED)),
+static const struct schema hashed_schema = {
+    OBJECT_OF(struct hashed_file, MEMBER(struct hashed_file, "path", path, &schema_string, REQUIRED),
+              MEMBER(struct hashed_file, "bytes", bytes, &schema_u64, REQUIRED),
+              MEMBER(struct hashed_file, "sha256", sha256, &schema_string, REQUIRED)),
 };
 
-static const struct shape skipped_shape = {
-    OBJECT_OF(struct skipped_file, MEMBER(struct skipped_file, "path", path, &shape_string, REQUIRED),
-              MEMBER(struct skipped_file, "reason", reason, &shape_string, REQUIRED)),
+static const struct schema skipped_schema = {
+    OBJECT_OF(struct skipped_file, MEMBER(struct skipped_file, "path", path, &schema_string, REQUIRED),
+              MEMBER(struct skipped_file, "reason", reason, &schema_string, REQUIRED)),
 };
 
-static const struct shape loss_shape = {
-    OBJECT_OF(struct loss, MEMBER(struct loss, "subject", subject, &shape_string, REQUIRED),
-              MEMBER(struct loss, "reason", reason, &shape_string, REQUIRED),
-              MEMBER(struct loss, "key", key, &shape_string, OPTIONAL)),
+static const struct schema loss_schema = {
+    OBJECT_OF(struct loss, MEMBER(struct loss, "subject", subject, &schema_string, REQUIRED),
+              MEMBER(struct loss, "reason", reason, &schema_string, REQUIRED),
+              MEMBER(struct loss, "key", key, &schema_string, OPTIONAL)),
 };
 
-const struct shape losses_shape = {CODEC(list, loss_list), .item = &loss_shape};
+const struct schema losses_schema = {CODEC(list, loss_list), .item = &loss_schema};
 
-static const struct shape input_shape = {
-    OBJECT_OF(struct hashed_input, MEMBER(struct hashed_input, "bytes", bytes, &shape_u64, REQUIRED),
-              MEMBER(struct hashed_input, "sha256", sha256, &shape_string, REQUIRED)),
+static const struct schema input_schema = {
+    OBJECT_OF(struct hashed_input, MEMBER(struct hashed_input, "bytes", bytes, &schema_u64, REQUIRED),
+              MEMBER(struct hashed_input, "sha256", sha256, &schema_string, REQUIRED)),
 };
 
 static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
 
-#define SAVED(key, member, shape, presence) MEMBER(struct network_entry, key, member, shape, presence)
-static const struct shape destination_shape = {
-    OBJECT_OF(struct network_entry, SAVED("host", host, &shape_string, REQUIRED),
-              SAVED("port", port, &shape_u32, REQUIRED),
+#define SAVED(key, member, schema, presence) MEMBER(struct network_entry, key, member, schema, presence)
+static const struct schema destination_schema = {
+    OBJECT_OF(struct network_entry, SAVED("host", host, &schema_string, REQUIRED),
+              SAVED("port", port, &schema_u32, REQUIRED),
               SAVED("verdict", verdict, ENUM_OF(verdict_names), REQUIRED),
-              SAVED("reason", reason, &shape_string, OPTIONAL), SAVED("key", key, &shape_string, OPTIONAL),
-              SAVED("count", count, &shape_u64, REQUIRED),
-              SAVED("bytesSent", bytes_sent, &shape_u64, REQUIRED),
-              SAVED("bytesReceived", bytes_received, &shape_u64, REQUIRED)),
+              SAVED("reason", reason, &schema_string, OPTIONAL), SAVED("key", key, &schema_string, OPTIONAL),
+              SAVED("count", count, &schema_u64, REQUIRED),
+              SAVED("bytesSent", bytes_sent, &schema_u64, REQUIRED),
+              SAVED("bytesReceived", bytes_received, &schema_u64, REQUIRED)),
 };
 #undef SAVED
 
-const struct shape network_shape = {CODEC(list, network_list), .item = &destination_shape};
+const struct schema network_schema = {CODEC(list, network_list), .item = &destination_schema};
 
-static const struct shape pod_shape = {
-    OBJECT_OF(struct pod, MEMBER(struct pod, "namespace", namespace, &shape_string, OPTIONAL),
-              MEMBER(struct pod, "name", name, &shape_string, OPTIONAL),
-              MEMBER(struct pod, "uid", uid, &shape_string, OPTIONAL)),
+static const struct schema pod_schema = {
+    OBJECT_OF(struct pod, MEMBER(struct pod, "namespace", namespace, &schema_string, OPTIONAL),
+              MEMBER(struct pod, "name", name, &schema_string, OPTIONAL),
+              MEMBER(struct pod, "uid", uid, &schema_string, OPTIONAL)),
 };
 
 const struct name ending_names[] = {
@@ -69,59 +69,59 @@ const struct name ending_names[] = {
     {0},
 };
 
-#define SAVED(key, member, shape, presence) MEMBER(struct audit_settings, key, member, shape, presence)
-static const struct shape settings_shape = {
-    OBJECT_OF(struct audit_settings, SAVED("path", path, &shape_string, REQUIRED),
-              SAVED("head", head, &shape_string, OPTIONAL), SAVED("sync", sync, &shape_bool, OPTIONAL),
-              SAVED("journal", journal, &shape_bool, OPTIONAL),
-              SAVED("maxBytes", max_bytes, &shape_u64, REQUIRED),
-              SAVED("keepFiles", keep_files, &shape_maybe_natural, OPTIONAL),
-              SAVED("keepMs", keep_ms, &shape_maybe_natural, OPTIONAL)),
+#define SAVED(key, member, schema, presence) MEMBER(struct audit_settings, key, member, schema, presence)
+static const struct schema settings_schema = {
+    OBJECT_OF(struct audit_settings, SAVED("path", path, &schema_string, REQUIRED),
+              SAVED("head", head, &schema_string, OPTIONAL), SAVED("sync", sync, &schema_bool, OPTIONAL),
+              SAVED("journal", journal, &schema_bool, OPTIONAL),
+              SAVED("maxBytes", max_bytes, &schema_u64, REQUIRED),
+              SAVED("keepFiles", keep_files, &schema_maybe_natural, OPTIONAL),
+              SAVED("keepMs", keep_ms, &schema_maybe_natural, OPTIONAL)),
 };
 #undef SAVED
 
-#define SAVED(key, member, shape, presence) MEMBER(struct provenance, key, member, shape, presence)
-const struct shape provenance_shape = {
-    OBJECT_OF(struct provenance, SAVED("log", log, &settings_shape, REQUIRED),
-              SAVED("execution", execution, &shape_string, REQUIRED),
-              SAVED("container", container, &shape_string, REQUIRED),
-              SAVED("profile", profile, &shape_string, REQUIRED),
-              SAVED("policySha256", policy_sha256, &shape_string, REQUIRED),
-              SAVED("enforced", enforced, &shape_bool, REQUIRED),
+#define SAVED(key, member, schema, presence) MEMBER(struct provenance, key, member, schema, presence)
+const struct schema provenance_schema = {
+    OBJECT_OF(struct provenance, SAVED("log", log, &settings_schema, REQUIRED),
+              SAVED("execution", execution, &schema_string, REQUIRED),
+              SAVED("container", container, &schema_string, REQUIRED),
+              SAVED("profile", profile, &schema_string, REQUIRED),
+              SAVED("policySha256", policy_sha256, &schema_string, REQUIRED),
+              SAVED("enforced", enforced, &schema_bool, REQUIRED),
               SAVED("backend", backend, ENUM_OF(backend_names), REQUIRED),
-              SAVED("runcageVersion", runcage_version, &shape_string, REQUIRED),
-              SAVED("kernelVersion", kernel_version, &shape_string, REQUIRED),
-              SAVED("principal", principal, &shape_string, OPTIONAL),
-              SAVED("principalVerified", principal_verified, &shape_bool, OPTIONAL),
-              SAVED("image", image, &shape_string, OPTIONAL), SAVED("pod", pod, &pod_shape, OPTIONAL),
-              SAVED("backendVersion", backend_version, &shape_string, OPTIONAL),
-              SAVED("rootfs", rootfs, &shape_string, REQUIRED),
-              SAVED("program", program, &shape_string, REQUIRED),
-              SAVED("argsSha256", args_sha256, &shape_string, REQUIRED),
-              SAVED("codeSha256", code_sha256, &shape_string, OPTIONAL),
-              SAVED("inputs", inputs, LIST_OF(&hashed_shape), OPTIONAL),
-              SAVED("secrets", secrets, &shape_strings, OPTIONAL),
-              SAVED("decisions", decisions, &decisions_shape, OPTIONAL)),
+              SAVED("runcageVersion", runcage_version, &schema_string, REQUIRED),
+              SAVED("kernelVersion", kernel_version, &schema_string, REQUIRED),
+              SAVED("principal", principal, &schema_string, OPTIONAL),
+              SAVED("principalVerified", principal_verified, &schema_bool, OPTIONAL),
+              SAVED("image", image, &schema_string, OPTIONAL), SAVED("pod", pod, &pod_schema, OPTIONAL),
+              SAVED("backendVersion", backend_version, &schema_string, OPTIONAL),
+              SAVED("rootfs", rootfs, &schema_string, REQUIRED),
+              SAVED("program", program, &schema_string, REQUIRED),
+              SAVED("argsSha256", args_sha256, &schema_string, REQUIRED),
+              SAVED("codeSha256", code_sha256, &schema_string, OPTIONAL),
+              SAVED("inputs", inputs, LIST_OF(&hashed_schema), OPTIONAL),
+              SAVED("secrets", secrets, &schema_strings, OPTIONAL),
+              SAVED("decisions", decisions, &decisions_schema, OPTIONAL)),
 };
 #undef SAVED
 
-#define SAVED(key, member, shape, presence) MEMBER(struct outcome, key, member, shape, presence)
-const struct shape outcome_shape = {
+#define SAVED(key, member, schema, presence) MEMBER(struct outcome, key, member, schema, presence)
+const struct schema outcome_schema = {
     OBJECT_OF(struct outcome, SAVED("ending", ending, ENUM_OF(ending_names), REQUIRED),
-              SAVED("reason", reason, &shape_string, REQUIRED), SAVED("key", key, &shape_string, OPTIONAL),
-              SAVED("exitCode", exit_code, &shape_maybe, OPTIONAL),
-              SAVED("capsHit", caps_hit, &shape_strings, OPTIONAL),
-              SAVED("enforcement", enforcement, &shape_pairs, OPTIONAL),
-              SAVED("wallMs", wall_ms, &shape_maybe, OPTIONAL),
-              SAVED("cpuMs", cpu_ms, &shape_maybe, OPTIONAL),
-              SAVED("peakMemoryBytes", peak_memory_bytes, &shape_maybe, OPTIONAL),
-              SAVED("outputBytes", output_bytes, &shape_maybe, OPTIONAL),
-              SAVED("stdin", input, POINTER_TO(&input_shape), OPTIONAL),
-              SAVED("network", network, &network_shape, OPTIONAL),
-              SAVED("artifacts", artifacts, LIST_OF(&hashed_shape), OPTIONAL),
-              SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_shape), OPTIONAL),
-              SAVED("incomplete", losses, &losses_shape, OPTIONAL),
-              SAVED("teardown", teardown, &shape_string, REQUIRED)),
+              SAVED("reason", reason, &schema_string, REQUIRED), SAVED("key", key, &schema_string, OPTIONAL),
+              SAVED("exitCode", exit_code, &schema_maybe, OPTIONAL),
+              SAVED("capsHit", caps_hit, &schema_strings, OPTIONAL),
+              SAVED("enforcement", enforcement, &schema_pairs, OPTIONAL),
+              SAVED("wallMs", wall_ms, &schema_maybe, OPTIONAL),
+              SAVED("cpuMs", cpu_ms, &schema_maybe, OPTIONAL),
+              SAVED("peakMemoryBytes", peak_memory_bytes, &schema_maybe, OPTIONAL),
+              SAVED("outputBytes", output_bytes, &schema_maybe, OPTIONAL),
+              SAVED("stdin", input, POINTER_TO(&input_schema), OPTIONAL),
+              SAVED("network", network, &network_schema, OPTIONAL),
+              SAVED("artifacts", artifacts, LIST_OF(&hashed_schema), OPTIONAL),
+              SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_schema), OPTIONAL),
+              SAVED("incomplete", losses, &losses_schema, OPTIONAL),
+              SAVED("teardown", teardown, &schema_string, REQUIRED)),
 };
 #undef SAVED
 
@@ -237,21 +237,21 @@ static void put_outcome(const struct outcome *outcome, struct json_writer *write
     put_maybe(writer, "outputBytes", outcome->output_bytes);
     json_close_object(writer);
     if (outcome->input)
-        shape_encode(&input_shape, outcome->input, "stdin", writer);
+        schema_encode(&input_schema, outcome->input, "stdin", writer);
     else
         json_put_string(writer, "stdin", NULL);
-    shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
+    schema_encode(&losses_schema, &outcome->losses, "incomplete", writer);
 }
 
 static void put_rest_of_receipt(const struct provenance *provenance, const struct outcome *outcome,
                                 struct json_writer *writer)
 {
-    shape_encode(&shape_pairs, &outcome->enforcement, "enforcement", writer);
-    shape_encode(LIST_OF(&hashed_shape), &provenance->inputs, "inputs", writer);
+    schema_encode(&schema_pairs, &outcome->enforcement, "enforcement", writer);
+    schema_encode(LIST_OF(&hashed_schema), &provenance->inputs, "inputs", writer);
     json_put_strings(writer, "secrets", provenance->secrets);
-    shape_encode(&network_shape, &outcome->network, "network", writer);
-    shape_encode(LIST_OF(&hashed_shape), &outcome->artifacts, "artifacts", writer);
-    shape_encode(LIST_OF(&skipped_shape), &outcome->artifacts_skipped, "artifactsSkipped", writer);
+    schema_encode(&network_schema, &outcome->network, "network", writer);
+    schema_encode(LIST_OF(&hashed_schema), &outcome->artifacts, "artifacts", writer);
+    schema_encode(LIST_OF(&skipped_schema), &outcome->artifacts_skipped, "artifactsSkipped", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 
@@ -281,15 +281,15 @@ static void put_entry(const void *subject, struct json_writer *writer)
 
     put_heading(entry, writer);
     if (provenance->pod.name)
-        shape_encode(&pod_shape, &provenance->pod, "pod", writer);
+        schema_encode(&pod_schema, &provenance->pod, "pod", writer);
     if (entry->destination)
         put_decision(entry->destination, writer);
     else if (entry->left)
         json_put_string(writer, "teardown", entry->left);
     else if (entry->losses)
-        shape_encode(&losses_shape, entry->losses, "incomplete", writer);
+        schema_encode(&losses_schema, entry->losses, "incomplete", writer);
     else if (entry->resources)
-        shape_encode(&resources_shape, entry->resources, "resources", writer);
+        schema_encode(&resources_schema, entry->resources, "resources", writer);
     else
         put_provenance(provenance, writer);
     if (entry->refusal) {
@@ -301,7 +301,7 @@ static void put_entry(const void *subject, struct json_writer *writer)
     if (entry->outcome)
         put_outcome(entry->outcome, writer);
     if (entry->with_decisions)
-        shape_encode(&decisions_shape, &provenance->decisions, "decisions", writer);
+        schema_encode(&decisions_schema, &provenance->decisions, "decisions", writer);
     if (entry->outcome)
         put_rest_of_receipt(provenance, entry->outcome, writer);
 }
@@ -332,11 +332,11 @@ static void put_exec(const struct entry *entry, struct json_writer *writer)
         if (!text_equal(decision->action, "set") && !has_decision(entry->containers->decisions, decision))
             LIST_PUSH(&arena, new_decisions, *decision);
     if (new_decisions.count > 0)
-        shape_encode(&decisions_shape, &new_decisions, "decisions", writer);
+        schema_encode(&decisions_schema, &new_decisions, "decisions", writer);
 }
 
-#define FIGURE(key, member) MEMBER(struct outcome, key, member, &shape_maybe, OPTIONAL)
-static const struct shape known_usage_shape = {
+#define FIGURE(key, member) MEMBER(struct outcome, key, member, &schema_maybe, OPTIONAL)
+static const struct schema known_usage_schema = {
     OBJECT_OF(struct outcome, FIGURE("wallMs", wall_ms), FIGURE("cpuMs", cpu_ms),
               FIGURE("peakMemoryBytes", peak_memory_bytes), FIGURE("outputBytes", output_bytes)),
 };
@@ -352,11 +352,11 @@ static void put_exec_end(const struct outcome *outcome, struct json_writer *writ
     put_maybe(writer, "exitCode", outcome->exit_code);
     if (outcome->caps_hit.count > 0)
         json_put_strings(writer, "capsHit", outcome->caps_hit);
-    shape_encode(&known_usage_shape, outcome, "usage", writer);
+    schema_encode(&known_usage_schema, outcome, "usage", writer);
     if (outcome->input && outcome->input->bytes > 0)
-        shape_encode(&input_shape, outcome->input, "stdin", writer);
+        schema_encode(&input_schema, outcome->input, "stdin", writer);
     if (outcome->losses.count > 0)
-        shape_encode(&losses_shape, &outcome->losses, "incomplete", writer);
+        schema_encode(&losses_schema, &outcome->losses, "incomplete", writer);
 }
 
 static void put_exec_entry(const void *subject, struct json_writer *writer)

@@ -103,7 +103,7 @@ struct outcome {
 };
 
 extern const struct name ending_names[];
-extern const struct shape provenance_shape, outcome_shape, network_shape, losses_shape;
+extern const struct schema provenance_schema, outcome_schema, network_schema, losses_schema;
 
 /* The status for a caller that waits for the run: the workload's, but never 0 after a loss. */
 int outcome_status(const struct outcome *outcome);

@@ -16,18 +16,18 @@ enum { SUFFIX_DIGITS = 12 };
 
 bool rotation_list(struct arena *arena, const char *log, rotated_files *files, struct error *err)
 {
-    const char *folder = path_parent(arena, log);
+    const char *directory = path_parent(arena, log);
     const char *prefix = arena_format(arena, "%s.", path_leaf(log));
     string_list names = {0};
     uint64_t seq = 0;
 
     *files = (rotated_files){0};
-    if (!folder_list(arena, AT_FDCWD, folder, LIST_ALL, &names, err))
+    if (!directory_list(arena, AT_FDCWD, directory, LIST_ALL, &names, err))
         return err->code == ENOENT;
     FOR_EACH (name, names)
         if (text_starts_with(*name, prefix) && strlen(*name) == strlen(prefix) + SUFFIX_DIGITS &&
             number_parse_u64(*name + strlen(prefix), &seq))
-            LIST_PUSH(arena, *files, (struct rotated_file){path_resolve(arena, folder, *name), seq});
+            LIST_PUSH(arena, *files, (struct rotated_file){path_resolve(arena, directory, *name), seq});
     return true;
 }
 

@@ -14,14 +14,14 @@
 enum { MIN_BYTES_TO_SAVE = 16 << 10 };
 
 struct index_store {
-    int folder; /* -1 while there is none */
+    int directory; /* -1 while there is none */
     bool writable;
     string_list names; /* of the indexes that are in use */
 };
 
 static void store_close(struct index_store *store)
 {
-    fd_close(&store->folder);
+    fd_close(&store->directory);
 }
 
 /* An index that cannot be stored costs time, and no answer. */
@@ -32,9 +32,9 @@ static void store_index(struct index_store *store, const char *log, const struct
 
     if (!store->writable || file->status.st_uid != geteuid())
         return;
-    if (store->folder < 0)
-        store->folder = index_folder_open(log, true, &err);
-    store->writable = store->folder >= 0 && index_save(store->folder, file, index, &err);
+    if (store->directory < 0)
+        store->directory = index_directory_open(log, true, &err);
+    store->writable = store->directory >= 0 && index_save(store->directory, file, index, &err);
     if (!store->writable)
         log_warning("the audit log's index cannot be kept, so the next query is slow too: %s", err.message);
 }
@@ -50,7 +50,7 @@ static bool add_file(struct log_search *search, struct index_store *store, const
     if (fstat(fd, &file.status) < 0)
         return fail_errno(err, "read %s", path);
 
-    struct log_index index = index_load(search->arena, store->folder, &file);
+    struct log_index index = index_load(search->arena, store->directory, &file);
     const uint64_t known = index.bytes;
     if (!index_extend(search->arena, &index, fd, path,
                       text_equal(path, search->log.path) ? search->log.size : (uint64_t)file.status.st_size,
@@ -71,7 +71,7 @@ static bool add_file(struct log_search *search, struct index_store *store, const
 bool search_open(struct log_search *search, const char *log, bool keep_index, struct error *err)
 {
     CLEANUP(store_close)
-    struct index_store store = {.folder = keep_index ? index_folder_open(log, false, err) : -1,
+    struct index_store store = {.directory = keep_index ? index_directory_open(log, false, err) : -1,
                                 .writable = keep_index};
 
     if (!log_snapshot_take(search->arena, log, &search->log, err) && err->code != ENOENT)
@@ -81,7 +81,7 @@ bool search_open(struct log_search *search, const char *log, bool keep_index, st
             return false;
     if (search->log.current >= 0 && !add_file(search, &store, log, err))
         return false;
-    index_keep_only(store.folder, store.names);
+    index_keep_only(store.directory, store.names);
     return true;
 }
 

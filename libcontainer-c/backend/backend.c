@@ -1,14 +1,15 @@
 /* A sandbox of any back end, as the warden's process sees it. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/backend/command.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
+#include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -169,8 +170,8 @@ bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *e
             return false;
         if (message.kind == MESSAGE_TMPFS && fd >= 0)
             LIST_PUSH(arena, sandbox->tmpfs, fd_take(&fd));
-        else if (message.kind == MESSAGE_HATCH && fd >= 0)
-            LIST_PUSH(arena, sandbox->hatches, fd_take(&fd));
+        else if (message.kind == MESSAGE_WRITABLE_MOUNT && fd >= 0)
+            LIST_PUSH(arena, sandbox->writable_mounts, fd_take(&fd));
         else if (message.kind == MESSAGE_TERMINAL && fd >= 0 && sandbox->terminal < 0)
             sandbox->terminal = fd_take(&fd);
         else
@@ -188,7 +189,7 @@ static bool serve_agent(const struct launch *launch, const struct sandbox *sandb
 
     if (listener < 0)
         return fail_errno(err, "take the seccomp listener");
-    if (!launch->entrance)
+    if (!launch->exec_target)
         state.pid = sandbox->pid;
 
     const struct bytes text =
@@ -206,8 +207,8 @@ bool backend_confine(struct arena *arena, const struct launch *launch, struct sa
     if (pauses_when_mounted(launch->plan) && !message_say(sandbox->channel, MESSAGE_CONFINE, err))
         return false;
     for (OWNED_FD fd = -1; message_receive(sandbox->channel, &message, &fd, err); fd_close(&fd)) {
-        if (message.kind == MESSAGE_LAST_WORD && sandbox->last_word < 0) {
-            sandbox->last_word = fd_take(&fd);
+        if (message.kind == MESSAGE_EXIT_REPORT && sandbox->exit_report < 0) {
+            sandbox->exit_report = fd_take(&fd);
         } else if (message.kind == MESSAGE_OPEN_MOUNT) {
             LIST_PUSH(arena, sandbox->sockets.open_mounts, message.number);
         } else if (message.kind == MESSAGE_SOCKETS_SHUT) {
@@ -250,18 +251,18 @@ enum start_result backend_start_result(struct sandbox *sandbox, struct error *er
     if (!message_receive(channel, &message, NULL, err))
         return START_FAILED;
     if (message.kind == MESSAGE_STARTED)
-        sandbox->last_word = fd_take(&channel);
+        sandbox->exit_report = fd_take(&channel);
     if (message.kind == MESSAGE_NONE || message.kind == MESSAGE_STARTED)
         return START_DONE;
     return message_require(&message, MESSAGE_EXEC_FAILED, err) ? START_EXEC_FAILED : START_FAILED;
 }
 
-bool backend_last_word(struct sandbox *sandbox, struct last_word *word, struct error *err)
+bool backend_exit_report(struct sandbox *sandbox, struct exit_report *word, struct error *err)
 {
-    OWNED_FD line = fd_take(&sandbox->last_word);
+    OWNED_FD line = fd_take(&sandbox->exit_report);
     struct message message;
 
-    *word = (struct last_word){0};
+    *word = (struct exit_report){0};
     while (line >= 0 && poll(&(struct pollfd){line, POLLIN, 0}, 1, 0) > 0) {
         if (!message_receive(line, &message, NULL, err))
             return false;

@@ -3,57 +3,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "libcontainer-c/linux/cgroup.h"
-#include "libcontainer-c/linux/seccomp.h"
-#include "spec/facts.h"
-#include "spec/plan.h"
-#include "spec/state.h"
-
-#include <sys/types.h>
-
-typedef LIST(int) fd_list;
-
-/* The descriptors that the facts were gathered from. They are what gets mounted or joined. */
-struct handles {
-    int rootfs;
-    fd_list sources;          /* by a mount's `fact` */
-    int namespaces[NS_TYPES]; /* -1 where none is joined */
-    fd_list kit;              /* what a back end's `prepare` has opened */
-};
-
-/* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
-struct socket_rules {
-    bool shut;
-    LIST(uint64_t) open_mounts;
-};
-
-/* The container that an exec goes into. */
-struct entrance {
-    int init; /* a pidfd */
-    pid_t pid;
-    struct socket_rules sockets;
-};
-
-struct launch {
-    const struct entrance *entrance; /* NULL for a new container */
-    const struct plan *plan;
-    const struct handles *handles; /* NULL for an exec */
-    const struct cgroup *cgroup;
-    struct request request;
-    struct state state; /* for the hooks that run inside */
-    const char *execution;
-    const char *cache; /* a folder */
-
-    /* In a guest, whose host has compiled the plan's filters; else NULL. */
-    const struct filter *own_filters, *bundle_filter;
-
-    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already.
-     * A caller that gives one must call backend_begin_mounts and backend_send_network. */
-    bool (*meanwhile)(void *context, struct error *err);
-    void *context;
-
-    int stdio[3]; /* -1 to inherit; unused with a terminal */
-};
+#include "libcontainer-c/isolation/launch.h"
 
 struct sandbox {
     pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
@@ -62,16 +12,16 @@ struct sandbox {
     int channel;
     int network; /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
     bool awaits_network; /* see backend_send_network */
-    int last_word;       /* where an init that stands in for the workload says how that ended; -1 for none */
+    int exit_report;     /* where an init that stands in for the workload says how that ended; -1 for none */
     int terminal;        /* the master; -1 for none */
     fd_list tmpfs;       /* scratch and its like, to watch for filling up */
-    fd_list hatches;     /* for each mount that is supplied empty, in order: a way in that can write */
+    fd_list writable_mounts; /* for each mount that is supplied empty, in order: a way in that can write */
     struct socket_rules sockets;
     struct digest code;
 };
 
 #define NO_SANDBOX \
-    ((struct sandbox){.pidfd = -1, .channel = -1, .network = -1, .last_word = -1, .terminal = -1})
+    ((struct sandbox){.pidfd = -1, .channel = -1, .network = -1, .exit_report = -1, .terminal = -1})
 
 struct setup;
 
@@ -100,7 +50,7 @@ extern const struct backend_kind native_backend, gvisor_backend, microvm_backend
 
 const struct backend_kind *backend_named(enum backend name);
 
-/* Makes the namespaces and an init, or with an entrance a further process, that has done nothing yet. */
+/* Makes the namespaces and an init, or with an exec target a further process, that has done nothing yet. */
 MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
 
 /* For a caller that has work to do while init mounts. */
@@ -121,9 +71,9 @@ MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch
 MUST_CHECK bool backend_command(const struct launch *launch, struct sandbox *sandbox, struct error *err);
 
 /* Puts files into a mount that was supplied empty, before the start. */
-MUST_CHECK bool backend_supply(int hatch, struct supplied_files files, struct error *err);
+MUST_CHECK bool backend_supply(int writable_mount, struct supplied_files files, struct error *err);
 
-/* What the workload wrote to a scratch place, once it is dead: a folder's descriptor, or -1. */
+/* What the workload wrote to a scratch place, once it is dead: a directory's descriptor, or -1. */
 int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place);
 
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
@@ -139,11 +89,11 @@ enum start_result backend_start_result(struct sandbox *sandbox, struct error *er
 
 /* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show.
  */
-struct last_word {
+struct exit_report {
     int signal;            /* that ended the workload; or 0 */
     unsigned caps_hit;     /* a bit for each enum limit */
     uint64_t memory_limit; /* the one that was hit */
 };
 
 /* Once init has ended. Fails if the sandbox broke down. */
-MUST_CHECK bool backend_last_word(struct sandbox *sandbox, struct last_word *word, struct error *err);
+MUST_CHECK bool backend_exit_report(struct sandbox *sandbox, struct exit_report *word, struct error *err);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { BACKLOG = 4096, KEEPER_EXIT_MS = 2000 };
+enum { BACKLOG = 4096, SUPERVISOR_EXIT_MS = 2000 };
 
 bool egress_join(struct egress *egress, int connection, struct error *err)
 {
@@ -23,11 +23,11 @@ bool egress_join(struct egress *egress, int connection, struct error *err)
 
     greeting.provenance.decisions = (decision_list){0};
     greeting.provenance.inputs = (hashed_list){0};
-    if (!document_send(connection, &greeting_shape, &greeting, egress->door, err) ||
-        !document_receive(egress->arena, connection, &welcome_shape, &welcome, NULL, err))
+    if (!document_send(connection, &greeting_schema, &greeting, egress->cgroup_fds, err) ||
+        !document_receive(egress->arena, connection, &welcome_schema, &welcome, NULL, err))
         return false;
-    fd_close(&egress->door);
-    fd_close(&egress->charter.resolver_file);
+    fd_close(&egress->cgroup_fds);
+    fd_close(&egress->gateway_config.resolver_file);
     egress->certificate = welcome.certificate;
     egress->connection = fd_take(&owned);
     return true;
@@ -50,29 +50,30 @@ static int listen_on(int type, uint16_t port, struct error *err)
 
 static bool open_listeners(void *context, struct error *err)
 {
-    struct keeper *keeper = context;
-    int *listeners = keeper->listeners;
+    struct supervisor *supervisor = context;
+    int *listeners = supervisor->listeners;
 
     if (!loopback_bring_up(err) ||
         (listeners[LISTENER_DNS_UDP] = listen_on(SOCK_DGRAM, SEAL_DNS_PORT, err)) < 0)
         return false;
-    if (keeper->charter.settings.network.allow.count == 0)
+    if (supervisor->gateway_config.settings.network.allow.count == 0)
         return true;
 
     /* Without it, a connection is known to be closed only when it is reset or the last member leaves. */
-    keeper->diagnostics = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    supervisor->diagnostics = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     return (listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
            (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0;
 }
 
-static void close_listeners(struct keeper *keeper)
+static void close_listeners(struct supervisor *supervisor)
 {
-    FOR_EACH_IN_ARRAY (listener, keeper->listeners)
+    FOR_EACH_IN_ARRAY (listener, supervisor->listeners)
         fd_close(listener);
-    fd_close(&keeper->diagnostics);
+    fd_close(&supervisor->diagnostics);
 }
 
-static bool start_keeper(struct egress *egress, struct keeper *keeper, int namespace, struct error *err)
+static bool start_supervisor(struct egress *egress, struct supervisor *supervisor, int namespace,
+                             struct error *err)
 {
     int ends[2];
 
@@ -82,48 +83,50 @@ static bool start_keeper(struct egress *egress, struct keeper *keeper, int names
     OWNED_FD ours = ends[0];
     const pid_t pid = fork();
     if (pid == 0)
-        keeper_main(keeper, namespace, ends[1]);
+        supervisor_main(supervisor, namespace, ends[1]);
     fd_close(&ends[1]);
     if (pid < 0)
         return fail_errno(err, "fork");
-    return process_identify(pid, &egress->keeper, err) && egress_join(egress, fd_take(&ours), err);
+    return process_identify(pid, &egress->supervisor, err) && egress_join(egress, fd_take(&ours), err);
 }
 
 bool egress_open(struct egress *egress, int namespace, struct error *err)
 {
     CLEANUP(close_listeners)
-    struct keeper keeper = {.charter = egress->charter, .listeners = {-1, -1, -1}, .diagnostics = -1};
+    struct supervisor supervisor = {
+        .gateway_config = egress->gateway_config, .listeners = {-1, -1, -1}, .diagnostics = -1};
 
-    if (!namespace_visit_network(namespace, open_listeners, &keeper, err))
+    if (!namespace_visit_network(namespace, open_listeners, &supervisor, err))
         return false;
-    if (egress->charter.settings.network.allow.count > 0)
-        return start_keeper(egress, &keeper, namespace, err);
-    egress->knock = fd_take(&keeper.listeners[LISTENER_DNS_UDP]);
+    if (egress->gateway_config.settings.network.allow.count > 0)
+        return start_supervisor(egress, &supervisor, namespace, err);
+    egress->knock = fd_take(&supervisor.listeners[LISTENER_DNS_UDP]);
     return true;
 }
 
 void egress_answer_knock(struct egress *egress)
 {
     CLEANUP(close_listeners)
-    struct keeper keeper = {
-        .charter = egress->charter, .listeners = {fd_take(&egress->knock), -1, -1}, .diagnostics = -1};
+    struct supervisor supervisor = {.gateway_config = egress->gateway_config,
+                                    .listeners = {fd_take(&egress->knock), -1, -1},
+                                    .diagnostics = -1};
     struct error err;
 
     /* The warning waits for the end, because a stderr that nobody reads would stop the warden's clock. */
-    if (!start_keeper(egress, &keeper, -1, &err))
+    if (!start_supervisor(egress, &supervisor, -1, &err))
         egress->unanswered = arena_strdup(egress->arena, err.message);
 }
 
-static void await_keepers_end(const struct egress *egress)
+static void await_supervisors_end(const struct egress *egress)
 {
-    OWNED_FD keeper = process_open(egress->keeper);
+    OWNED_FD supervisor = process_open(egress->supervisor);
 
-    if ((keeper < 0 || pidfd_await(keeper, clock_now_ms() + KEEPER_EXIT_MS)) &&
-        process_exists(egress->keeper))
-        (void)waitpid((pid_t)egress->keeper.pid, NULL, WNOHANG);
+    if ((supervisor < 0 || pidfd_await(supervisor, clock_now_ms() + SUPERVISOR_EXIT_MS)) &&
+        process_exists(egress->supervisor))
+        (void)waitpid((pid_t)egress->supervisor.pid, NULL, WNOHANG);
 }
 
-/* If the keeper is dead, the lack of its farewell says so. */
+/* If the supervisor is dead, the lack of its farewell says so. */
 static void announce(int connection, enum departure departure)
 {
     (void)send(connection, &(uint8_t){(uint8_t)departure}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -136,8 +139,8 @@ int egress_start_leaving(struct egress *egress)
     if (egress->unanswered)
         log_warning("denied names were not reported: %s", egress->unanswered);
     fd_close(&egress->knock);
-    fd_close(&egress->door);
-    fd_close(&egress->charter.resolver_file);
+    fd_close(&egress->cgroup_fds);
+    fd_close(&egress->gateway_config.resolver_file);
     if (egress->connection >= 0)
         announce(egress->connection, MEMBER_DELIVERS);
     return egress->connection;
@@ -153,9 +156,9 @@ void egress_leave(struct egress *egress, enum departure departure, struct outcom
         return;
     if (departure != MEMBER_DELIVERS)
         announce(connection, departure);
-    if (!document_receive(egress->arena, connection, &farewell_shape, &farewell, NULL, &err)) {
+    if (!document_receive(egress->arena, connection, &farewell_schema, &farewell, NULL, &err)) {
         farewell = (struct farewell){.last = true};
-        LIST_PUSH(egress->arena, farewell.ledger,
+        LIST_PUSH(egress->arena, farewell.totals,
                   (struct network_entry){
                       .host = "*",
                       .verdict = NETWORK_DENIED,
@@ -163,8 +166,8 @@ void egress_leave(struct egress *egress, enum departure departure, struct outcom
                       .count = 1});
     }
     if (farewell.last)
-        await_keepers_end(egress);
-    outcome->network = farewell.ledger;
+        await_supervisors_end(egress);
+    outcome->network = farewell.totals;
     FOR_EACH (loss, farewell.losses)
         LIST_PUSH(egress->arena, outcome->losses, *loss);
 }

@@ -1,5 +1,5 @@
-/* Documents between a keeper and the wardens of its members: a length, then JSON. */
-#include "libcontainer-c/egress/keeper.h"
+/* Documents between a supervisor and the wardens of its members: a length, then JSON. */
+#include "libcontainer-c/egress/supervisor.h"
 
 #include "base/fd.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -10,19 +10,19 @@
 
 enum { PATIENCE_SECONDS = 10 };
 
-const struct shape greeting_shape = {
+const struct schema greeting_schema = {
     OBJECT_OF(struct greeting,
-              MEMBER(struct greeting, "provenance", provenance, &provenance_shape, REQUIRED)),
+              MEMBER(struct greeting, "provenance", provenance, &provenance_schema, REQUIRED)),
 };
 
-const struct shape welcome_shape = {
-    OBJECT_OF(struct welcome, MEMBER(struct welcome, "certificate", certificate, &shape_string, REQUIRED)),
+const struct schema welcome_schema = {
+    OBJECT_OF(struct welcome, MEMBER(struct welcome, "certificate", certificate, &schema_string, REQUIRED)),
 };
 
-const struct shape farewell_shape = {
-    OBJECT_OF(struct farewell, MEMBER(struct farewell, "ledger", ledger, &network_shape, OPTIONAL),
-              MEMBER(struct farewell, "losses", losses, &losses_shape, OPTIONAL),
-              MEMBER(struct farewell, "last", last, &shape_bool, OPTIONAL)),
+const struct schema farewell_schema = {
+    OBJECT_OF(struct farewell, MEMBER(struct farewell, "ledger", totals, &network_schema, OPTIONAL),
+              MEMBER(struct farewell, "losses", losses, &losses_schema, OPTIONAL),
+              MEMBER(struct farewell, "last", last, &schema_bool, OPTIONAL)),
 };
 
 /* Neither side may hang for the other. */
@@ -33,12 +33,13 @@ static bool be_impatient(int connection, int direction)
     return setsockopt(connection, SOL_SOCKET, direction, &patience, sizeof patience) == 0;
 }
 
-bool document_send(int connection, const struct shape *shape, const void *document, int fd, struct error *err)
+bool document_send(int connection, const struct schema *schema, const void *document, int fd,
+                   struct error *err)
 {
     OWNED_ARENA arena = {0};
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
 
-    shape_encode(shape, document, NULL, writer);
+    schema_encode(schema, document, NULL, writer);
 
     const struct bytes text = json_end(writer);
     const uint64_t length = text.length;
@@ -47,8 +48,8 @@ bool document_send(int connection, const struct shape *shape, const void *docume
            fail_errno(err, "talk to the network's keeper");
 }
 
-bool document_receive(struct arena *arena, int connection, const struct shape *shape, void *document, int *fd,
-                      struct error *err)
+bool document_receive(struct arena *arena, int connection, const struct schema *schema, void *document,
+                      int *fd, struct error *err)
 {
     struct decoding decoding = {.arena = arena, .err = err};
     const struct json *root = NULL;
@@ -56,12 +57,12 @@ bool document_receive(struct arena *arena, int connection, const struct shape *s
 
     errno = ECONNRESET;
     if (!be_impatient(connection, SO_RCVTIMEO) ||
-        unix_receive(connection, &length, sizeof length, fd) != sizeof length || length > JSON_MOST_BYTES)
+        unix_receive(connection, &length, sizeof length, fd) != sizeof length || length > JSON_MAX_BYTES)
         return fail_errno(err, "hear from the network's keeper");
 
     const struct bytes text = {arena_alloc(arena, length + 1, 1), length};
     if (TEMP_FAILURE_RETRY(recv(connection, text.data, length, MSG_WAITALL)) != (ssize_t)length)
         return fail_errno(err, "hear from the network's keeper");
     return json_parse(arena, "the keeper's document", text, JSON_STRICT, &root, err) &&
-           shape_decode(shape, root, document, &decoding);
+           schema_decode(schema, root, document, &decoding);
 }

@@ -1,7 +1,7 @@
-/* What a network namespace's keeper and its gateway say to each other.
+/* What a network namespace's supervisor and its gateway say to each other.
  *
- * The keeper has the privilege: it opens the sockets that the seal lets out, and writes the audit log. It
- * reads nothing that a workload wrote. The gateway reads all of that, and has no privilege, so the keeper
+ * The supervisor has the privilege: it opens the sockets that the seal lets out, and writes the audit log. It
+ * reads nothing that a workload wrote. The gateway reads all of that, and has no privilege, so the supervisor
  * checks whatever it says. */
 #pragma once
 
@@ -107,7 +107,7 @@ struct gateway_request {
     struct address address;
     uint16_t port;
     uint64_t bytes_sent, bytes_received; /* as the workload sees it */
-    char host[MOST_NAME_BYTES + 1];      /* a name or an address; empty for an invalid name */
+    char host[MAX_NAME_BYTES + 1];       /* a name or an address; empty for an invalid name */
 };
 
 struct gateway_answer {

@@ -1,5 +1,5 @@
 /* Which resolvers are the uplink's. */
-#include "libcontainer-c/egress/charter.h"
+#include "libcontainer-c/egress/gateway_config.h"
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { MOST_FILE_BYTES = 1 << 20, MOST_RESOLVERS = 8, MOST_SEARCHED = 32 };
+enum { MAX_FILE_BYTES = 1 << 20, MAX_RESOLVERS = 8, MAX_SEARCHED = 32 };
 
 struct resolver_file {
     string_list resolvers, search;
@@ -38,9 +38,9 @@ static void read_line(struct arena *arena, char *line, bool with_loopback, struc
     struct host_name name;
 
     for (const char *word; keyword && (word = strtok_r(NULL, " \t\r", &rest)) && !strchr("#;", *word);) {
-        if (searches && file->search.count < MOST_SEARCHED && host_name_parse(word, strlen(word), &name))
+        if (searches && file->search.count < MAX_SEARCHED && host_name_parse(word, strlen(word), &name))
             LIST_PUSH(arena, file->search, arena_strdup(arena, name.text));
-        if (text_equal(keyword, "nameserver") && file->resolvers.count < MOST_RESOLVERS &&
+        if (text_equal(keyword, "nameserver") && file->resolvers.count < MAX_RESOLVERS &&
             address_parse_any_form(word, &address) && (with_loopback || !is_loopback(&address)))
             LIST_PUSH(arena, file->resolvers, arena_strdup(arena, address_format(&address).text));
     }
@@ -53,7 +53,7 @@ static struct resolver_file read_file(struct arena *arena, const char *path, boo
     struct bytes text = {0};
     struct error unread;
 
-    if (file_read(arena, AT_FDCWD, path, MOST_FILE_BYTES, &text, &unread))
+    if (file_read(arena, AT_FDCWD, path, MAX_FILE_BYTES, &text, &unread))
         for (char *line; (line = strsep(&text.data, "\n"));)
             read_line(arena, line, with_loopback, &file);
     return file;
@@ -96,13 +96,14 @@ bool uplink_check(const struct network_settings *network, struct error *err)
     return true;
 }
 
-void charter_find_resolvers(struct arena *arena, struct charter *charter)
+void gateway_config_find_resolvers(struct arena *arena, struct gateway_config *gateway_config)
 {
-    struct gateway_settings *settings = &charter->settings;
+    struct gateway_settings *settings = &gateway_config->settings;
     struct network_settings *network = &settings->network;
     const struct resolver_file containers =
-        charter->resolver_file < 0 ? (struct resolver_file){0}
-                                   : read_file(arena, fd_link(charter->resolver_file).path, false);
+        gateway_config->resolver_file < 0
+            ? (struct resolver_file){0}
+            : read_file(arena, fd_link(gateway_config->resolver_file).path, false);
     struct bytes hosts;
     struct error unread;
 
@@ -110,7 +111,7 @@ void charter_find_resolvers(struct arena *arena, struct charter *charter)
     if (network->allow.count == 0)
         return;
     if (network->uplink == UPLINK_HOST &&
-        file_read(arena, AT_FDCWD, "/etc/hosts", MOST_FILE_BYTES, &hosts, &unread))
+        file_read(arena, AT_FDCWD, "/etc/hosts", MAX_FILE_BYTES, &hosts, &unread))
         settings->hosts = hosts.data;
     if (network->resolvers.count == 0)
         network->resolvers = network->uplink == UPLINK_HOST

@@ -14,17 +14,17 @@
 
 enum { LINGERING_MS = 300, REMOVAL_PATIENCE_MS = 5000 };
 
-static const struct shape folder_shape = {
-    OBJECT_OF(struct cgroup_folder,
-              MEMBER(struct cgroup_folder, "controllers", controllers, &shape_string, REQUIRED),
-              MEMBER(struct cgroup_folder, "mount", mount, &shape_string, REQUIRED),
-              MEMBER(struct cgroup_folder, "path", path, &shape_string, REQUIRED),
-              MEMBER(struct cgroup_folder, "inode", inode, &shape_u64, OPTIONAL)),
+static const struct schema directory_schema = {
+    OBJECT_OF(struct cgroup_directory,
+              MEMBER(struct cgroup_directory, "controllers", controllers, &schema_string, REQUIRED),
+              MEMBER(struct cgroup_directory, "mount", mount, &schema_string, REQUIRED),
+              MEMBER(struct cgroup_directory, "path", path, &schema_string, REQUIRED),
+              MEMBER(struct cgroup_directory, "inode", inode, &schema_u64, OPTIONAL)),
 };
 
-const struct shape cgroup_shape = {CODEC(list, struct cgroup), .item = &folder_shape};
+const struct schema cgroup_schema = {CODEC(list, struct cgroup), .item = &directory_schema};
 
-static bool folder_is_occupied(const char *path)
+static bool directory_is_occupied(const char *path)
 {
     OWNED_ARENA arena = {0};
     OWNED_FD members = open(arena_format(&arena, "%s/cgroup.procs", path), O_RDONLY | O_CLOEXEC);
@@ -34,14 +34,14 @@ static bool folder_is_occupied(const char *path)
     if (members < 0)
         return errno_is_trouble(errno);
 
-    /* A folder has two links, and one more for each child. */
+    /* A directory has two links, and one more for each child. */
     return read(members, &first, 1) != 0 || stat(path, &status) < 0 || status.st_nlink > 2;
 }
 
 bool cgroup_is_occupied(const struct cgroup *cgroup)
 {
-    FOR_EACH (folder, cgroup->folders)
-        if (folder_is_occupied(folder->path))
+    FOR_EACH (directory, cgroup->directories)
+        if (directory_is_occupied(directory->path))
             return true;
     return false;
 }
@@ -49,7 +49,7 @@ bool cgroup_is_occupied(const struct cgroup *cgroup)
 bool cgroup_is_within_claimed(const struct cgroup *cgroup)
 {
     OWNED_ARENA arena = {0};
-    const struct cgroup_folder *first = &cgroup->folders.items[0];
+    const struct cgroup_directory *first = &cgroup->directories.items[0];
 
     for (const char *path = path_parent(&arena, first->path); strlen(path) > strlen(first->mount);
          path = path_parent(&arena, path)) {
@@ -65,29 +65,31 @@ bool cgroup_is_still_ours(const struct cgroup *cgroup)
 {
     struct stat status;
 
-    return cgroup->folders.count > 0 && stat(cgroup->folders.items[0].path, &status) == 0 &&
-           status.st_ino == cgroup->folders.items[0].inode;
+    return cgroup->directories.count > 0 && stat(cgroup->directories.items[0].path, &status) == 0 &&
+           status.st_ino == cgroup->directories.items[0].inode;
 }
 
-static bool make_folder(const struct cgroup *cgroup, const struct cgroup_folder *folder, struct error *err)
+static bool make_directory(const struct cgroup *cgroup, const struct cgroup_directory *directory,
+                           struct error *err)
 {
-    if (!folder_make(folder->path, 0755, err))
+    if (!directory_make(directory->path, 0755, err))
         return false;
     if (cgroup_is_v2(cgroup))
-        return cgroup_v2_enable_controllers(folder, err);
-    return folder != cgroup_folder_of(cgroup, "cpuset") || cgroup_v1_inherit_cpuset(folder->path, err);
+        return cgroup_v2_enable_controllers(directory, err);
+    return directory != cgroup_directory_of(cgroup, "cpuset") ||
+           cgroup_v1_inherit_cpuset(directory->path, err);
 }
 
 /* Two containers that are created at once with one path would both find it empty. */
 static int claim(const char *path, struct error *err)
 {
-    if (!folder_make(path, 0755, err))
+    if (!directory_make(path, 0755, err))
         return -1;
 
     OWNED_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         fail_errno(err, "open %s", path);
-    else if (!fd_lock(fd, LOCK_EX | LOCK_NB) || folder_is_occupied(path))
+    else if (!fd_lock(fd, LOCK_EX | LOCK_NB) || directory_is_occupied(path))
         fail(err, "container's cgroup is not empty: %s", path);
     else
         return fd_take(&fd);
@@ -96,20 +98,20 @@ static int claim(const char *path, struct error *err)
 
 int cgroup_create(struct cgroup *cgroup, struct error *err)
 {
-    OWNED_FD claimed = claim(cgroup->folders.items[0].path, err);
+    OWNED_FD claimed = claim(cgroup->directories.items[0].path, err);
 
     if (claimed < 0)
         return -1;
-    FOR_EACH (folder, cgroup->folders) {
+    FOR_EACH (directory, cgroup->directories) {
         struct stat status;
 
-        if (!make_folder(cgroup, folder, err))
+        if (!make_directory(cgroup, directory, err))
             return -1;
-        if (stat(folder->path, &status) < 0) {
-            fail_errno(err, "stat %s", folder->path);
+        if (stat(directory->path, &status) < 0) {
+            fail_errno(err, "stat %s", directory->path);
             return -1;
         }
-        folder->inode = status.st_ino;
+        directory->inode = status.st_ino;
     }
     return fd_take(&claimed);
 }
@@ -144,32 +146,32 @@ bool cgroup_limit(const struct cgroup *cgroup, const struct resources *resources
 bool cgroup_limit_devices(const struct cgroup *cgroup, device_rule_list rules, struct error *err)
 {
     if (cgroup_is_v2(cgroup))
-        return cgroup_v2_filter_devices(cgroup->folders.items[0].path, rules, err);
+        return cgroup_v2_filter_devices(cgroup->directories.items[0].path, rules, err);
     return cgroup_v1_limit_devices(cgroup, rules, err);
 }
 
-bool cgroup_open_door(struct arena *arena, const struct cgroup *cgroup, struct cgroup_door *door,
-                      struct error *err)
+bool cgroup_open_fds(struct arena *arena, const struct cgroup *cgroup, struct cgroup_fds *cgroup_fds,
+                     struct error *err)
 {
-    *door = (struct cgroup_door){.birthplace = -1};
-    FOR_EACH (folder, cgroup->folders) {
-        const bool v2 = !*folder->controllers;
-        const int fd = v2 ? open(folder->path, O_PATH | O_CLOEXEC)
-                          : open(arena_format(arena, "%s/tasks", folder->path), O_WRONLY | O_CLOEXEC);
+    *cgroup_fds = (struct cgroup_fds){.birthplace = -1};
+    FOR_EACH (directory, cgroup->directories) {
+        const bool v2 = !*directory->controllers;
+        const int fd = v2 ? open(directory->path, O_PATH | O_CLOEXEC)
+                          : open(arena_format(arena, "%s/tasks", directory->path), O_WRONLY | O_CLOEXEC);
 
         if (fd < 0)
-            return fail_errno(err, "open cgroup %s", folder->path);
+            return fail_errno(err, "open cgroup %s", directory->path);
         if (v2)
-            door->birthplace = fd;
+            cgroup_fds->birthplace = fd;
         else
-            LIST_PUSH(arena, door->tasks_files, fd);
+            LIST_PUSH(arena, cgroup_fds->tasks_files, fd);
     }
     return true;
 }
 
-bool cgroup_enter(const struct cgroup_door *door, struct error *err)
+bool cgroup_enter(const struct cgroup_fds *cgroup_fds, struct error *err)
 {
-    FOR_EACH (file, door->tasks_files)
+    FOR_EACH (file, cgroup_fds->tasks_files)
         if (!fd_write_all(*file, "0", 1))
             return fail_errno(err, "join the cgroup");
     return true;
@@ -186,33 +188,33 @@ static bool remove_tree(const char *path, bool with_children)
         return true;
     if (errno != EBUSY || !with_children)
         return false;
-    if (folder_list(&arena, AT_FDCWD, path, LIST_FOLDERS, &children, &err))
+    if (directory_list(&arena, AT_FDCWD, path, LIST_DIRECTORIES, &children, &err))
         FOR_EACH (child, children)
             (void)remove_tree(path_resolve(&arena, path, *child), true);
     return rmdir(path) == 0 || errno == ENOENT;
 }
 
-static bool remove_folder(const struct cgroup_folder *folder, bool in_use_is_fine, struct error *err)
+static bool remove_directory(const struct cgroup_directory *directory, bool in_use_is_fine, struct error *err)
 {
     struct backoff backoff = {.deadline_ms = clock_now_ms() + REMOVAL_PATIENCE_MS};
     const int64_t lingering_ends = clock_now_ms() + LINGERING_MS;
     struct stat status;
 
-    if (stat(folder->path, &status) < 0)
-        return !errno_is_trouble(errno) || fail_errno(err, "stat %s", folder->path);
-    if (folder->inode != 0 && status.st_ino != folder->inode)
+    if (stat(directory->path, &status) < 0)
+        return !errno_is_trouble(errno) || fail_errno(err, "stat %s", directory->path);
+    if (directory->inode != 0 && status.st_ino != directory->inode)
         return true;
 
     /* A process that has just died holds on to its cgroup for a moment. */
-    while (!remove_tree(folder->path, folder->inode != 0)) {
+    while (!remove_tree(directory->path, directory->inode != 0)) {
         const int code = errno;
 
-        if (code == EBUSY && (in_use_is_fine || folder->inode == 0) && clock_now_ms() > lingering_ends &&
-            folder_is_occupied(folder->path))
+        if (code == EBUSY && (in_use_is_fine || directory->inode == 0) && clock_now_ms() > lingering_ends &&
+            directory_is_occupied(directory->path))
             return true;
         if (code != EBUSY || !backoff_wait(&backoff)) {
             errno = code;
-            return fail_errno(err, "remove cgroup %s", folder->path);
+            return fail_errno(err, "remove cgroup %s", directory->path);
         }
     }
     return true;
@@ -222,9 +224,9 @@ bool cgroup_remove(const struct cgroup *cgroup, bool in_use_is_fine, struct erro
 {
     bool removed = true;
 
-    /* The first folder goes last, because it carries the claim. */
-    for (size_t i = cgroup->folders.count; i > 0; i--)
-        removed &= remove_folder(&cgroup->folders.items[i - 1], in_use_is_fine, err);
+    /* The first directory goes last, because it carries the claim. */
+    for (size_t i = cgroup->directories.count; i > 0; i--)
+        removed &= remove_directory(&cgroup->directories.items[i - 1], in_use_is_fine, err);
     return removed;
 }
 
@@ -232,7 +234,7 @@ void cgroup_remove_parents(const struct cgroup *cgroup)
 {
     OWNED_ARENA arena = {0};
 
-    FOR_EACH (folder, cgroup->folders)
-        if (*folder->controllers)
-            (void)rmdir(path_parent(&arena, folder->path));
+    FOR_EACH (directory, cgroup->directories)
+        if (*directory->controllers)
+            (void)rmdir(path_parent(&arena, directory->path));
 }

@@ -1,4 +1,4 @@
-/* One interface to cgroups v1, hybrid and v2. A container's cgroup is a folder in each hierarchy. */
+/* One interface to cgroups v1, hybrid and v2. A container's cgroup is a directory in each hierarchy. */
 #pragma once
 
 #include "spec/config.h"
@@ -8,7 +8,7 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-struct cgroup_folder {
+struct cgroup_directory {
     const char *controllers; /* "cpu,cpuacct", "name=systemd", or "" in the v2 tree */
     const char *mount;       /* the hierarchy's */
     const char *path;        /* absolute */
@@ -20,9 +20,9 @@ struct cgroup_journal {
     pair_list old_values; /* by file */
 };
 
-/* It has no folders where a rootless container runs without one. */
+/* It has no directories where a rootless container runs without one. */
 struct cgroup {
-    LIST(struct cgroup_folder) folders;
+    LIST(struct cgroup_directory) directories;
     struct cgroup_journal *journal; /* NULL, or where writes note what they overwrite */
 };
 
@@ -34,9 +34,9 @@ struct cgroup_usage {
     uint64_t refused_forks;
 };
 
-extern const struct shape cgroup_shape;
+extern const struct schema cgroup_schema;
 
-/* Works out the folders without touching them. A relative path is taken from the caller's own cgroup. */
+/* Works out the directories without touching them. A relative path is taken from the caller's own cgroup. */
 MUST_CHECK bool cgroup_locate(struct arena *arena, const char *path, struct cgroup *cgroup,
                               struct error *err);
 
@@ -46,7 +46,7 @@ bool cgroup_is_occupied(const struct cgroup *cgroup);
 /* Whether a cgroup above it is a live container's, whose end would be this one's too. */
 bool cgroup_is_within_claimed(const struct cgroup *cgroup);
 
-/* Whether the folders that cgroup_create made are still there. */
+/* Whether the directories that cgroup_create made are still there. */
 bool cgroup_is_still_ours(const struct cgroup *cgroup);
 
 /* On v2, moves the calling process from the cgroup at `path` into a new child, so that `path` may hand
@@ -61,7 +61,8 @@ MUST_CHECK bool cgroup_descend(struct arena *arena, struct cgroup *cgroup, strin
  * this descends to where the process `pid` has moved. */
 MUST_CHECK bool cgroup_follow(struct arena *arena, struct cgroup *cgroup, pid_t pid, struct error *err);
 
-/* Makes the folders. The descriptor that it returns is a claim on them, which lasts until it is closed. */
+/* Makes the directories. The descriptor that it returns is a claim on them, which lasts until it is closed.
+ */
 int cgroup_create(struct cgroup *cgroup, struct error *err);
 
 /* Everything but the devices. It may be called again, to change the limits. */
@@ -88,14 +89,14 @@ MUST_CHECK bool cgroup_check_enterable(const struct cgroup *cgroup, struct error
 
 /* A process gets into the v2 tree by being born there, and into the v1 trees by moving itself. Both
  * avoid a lock that costs milliseconds. The door is opened beforehand, with the host's privilege. */
-struct cgroup_door {
+struct cgroup_fds {
     int birthplace; /* -1 without a v2 tree */
     LIST(int) tasks_files;
 };
 
-MUST_CHECK bool cgroup_open_door(struct arena *arena, const struct cgroup *cgroup, struct cgroup_door *door,
-                                 struct error *err);
-MUST_CHECK bool cgroup_enter(const struct cgroup_door *door, struct error *err);
+MUST_CHECK bool cgroup_open_fds(struct arena *arena, const struct cgroup *cgroup,
+                                struct cgroup_fds *cgroup_fds, struct error *err);
+MUST_CHECK bool cgroup_enter(const struct cgroup_fds *cgroup_fds, struct error *err);
 
 MUST_CHECK bool cgroup_read_cpu(const struct cgroup *cgroup, uint64_t *cpu_ns, struct error *err);
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
@@ -132,8 +133,9 @@ MUST_CHECK bool cgroup_signal(const struct cgroup *cgroup, int signal, struct er
 /* Returns once no process is left. */
 MUST_CHECK bool cgroup_kill(const struct cgroup *cgroup, struct error *err);
 
-/* With `in_use_is_fine`, a folder that holds processes is taken to be someone else's by now. */
+/* With `in_use_is_fine`, a directory that holds processes is taken to be someone else's by now. */
 MUST_CHECK bool cgroup_remove(const struct cgroup *cgroup, bool in_use_is_fine, struct error *err);
 
-/* For a cgroup in a systemd scope: the scope's own folders, in the v1 trees that systemd does not keep. */
+/* For a cgroup in a systemd scope: the scope's own directories, in the v1 trees that systemd does not keep.
+ */
 void cgroup_remove_parents(const struct cgroup *cgroup);

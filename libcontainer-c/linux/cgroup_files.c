@@ -12,7 +12,7 @@
 
 bool cgroup_is_v2(const struct cgroup *cgroup)
 {
-    return cgroup->folders.count == 1 && text_is_empty(cgroup->folders.items[0].controllers);
+    return cgroup->directories.count == 1 && text_is_empty(cgroup->directories.items[0].controllers);
 }
 
 static bool has_controller(const char *list, const char *controller)
@@ -26,11 +26,11 @@ static bool has_controller(const char *list, const char *controller)
     }
 }
 
-const struct cgroup_folder *cgroup_folder_of(const struct cgroup *cgroup, const char *controller)
+const struct cgroup_directory *cgroup_directory_of(const struct cgroup *cgroup, const char *controller)
 {
-    FOR_EACH (folder, cgroup->folders)
-        if (cgroup_is_v2(cgroup) || has_controller(folder->controllers, controller))
-            return folder;
+    FOR_EACH (directory, cgroup->directories)
+        if (cgroup_is_v2(cgroup) || has_controller(directory->controllers, controller))
+            return directory;
     return NULL;
 }
 
@@ -38,13 +38,13 @@ static const char *locate_file(struct arena *arena, const struct cgroup *cgroup,
                                struct error *err)
 {
     const char *controller = arena_strndup(arena, file, strcspn(file, "."));
-    const struct cgroup_folder *folder = cgroup_folder_of(cgroup, controller);
+    const struct cgroup_directory *directory = cgroup_directory_of(cgroup, controller);
 
-    if (cgroup->folders.count == 0)
+    if (cgroup->directories.count == 0)
         fail(err, "the container has no cgroup, which %s needs", file);
-    else if (!folder)
+    else if (!directory)
         fail(err, "the host has no %s cgroup controller, which %s needs", controller, file);
-    return folder ? arena_format(arena, "%s/%s", folder->path, file) : NULL;
+    return directory ? arena_format(arena, "%s/%s", directory->path, file) : NULL;
 }
 
 bool cgroup_write(const struct cgroup *cgroup, const char *file, struct error *err, const char *format, ...)

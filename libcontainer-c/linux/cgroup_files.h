@@ -1,12 +1,12 @@
-/* What the cgroup files share: finding a controller's folder, and reading and writing in it. */
+/* What the cgroup files share: finding a controller's directory, and reading and writing in it. */
 #pragma once
 
 #include "libcontainer-c/linux/cgroup.h"
 
 #include <inttypes.h>
 
-/* On pure v2 every controller is in the one folder. "" asks for the v2 tree. NULL if there is none. */
-const struct cgroup_folder *cgroup_folder_of(const struct cgroup *cgroup, const char *controller);
+/* On pure v2 every controller is in the one directory. "" asks for the v2 tree. NULL if there is none. */
+const struct cgroup_directory *cgroup_directory_of(const struct cgroup *cgroup, const char *controller);
 
 /* The controller is the part of the file's name before the first dot. */
 MUST_CHECK bool cgroup_write(const struct cgroup *cgroup, const char *file, struct error *err,
@@ -46,5 +46,5 @@ MUST_CHECK bool cgroup_v2_limit(const struct cgroup *cgroup, const struct resour
 MUST_CHECK bool cgroup_v1_limit_devices(const struct cgroup *cgroup, device_rule_list rules,
                                         struct error *err);
 MUST_CHECK bool cgroup_v1_inherit_cpuset(const char *path, struct error *err);
-MUST_CHECK bool cgroup_v2_enable_controllers(const struct cgroup_folder *folder, struct error *err);
+MUST_CHECK bool cgroup_v2_enable_controllers(const struct cgroup_directory *directory, struct error *err);
 MUST_CHECK bool cgroup_v2_filter_devices(const char *path, device_rule_list rules, struct error *err);

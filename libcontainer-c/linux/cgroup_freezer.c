@@ -23,9 +23,9 @@ bool cgroup_check_thawed(const struct cgroup *cgroup, struct error *err)
 {
     bool frozen = cgroup_is_frozen(cgroup);
 
-    FOR_EACH (folder, cgroup->folders)
-        if (!cgroup_is_v2(cgroup) && !*folder->controllers)
-            frozen |= cgroup_is_frozen(&(struct cgroup){.folders = {folder, 1, 0}});
+    FOR_EACH (directory, cgroup->directories)
+        if (!cgroup_is_v2(cgroup) && !*directory->controllers)
+            frozen |= cgroup_is_frozen(&(struct cgroup){.directories = {directory, 1, 0}});
     return !frozen || fail(err, "container's cgroup unexpectedly frozen");
 }
 

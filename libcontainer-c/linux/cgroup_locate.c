@@ -1,4 +1,4 @@
-/* Where a cgroup's folders are. */
+/* Where a cgroup's directories are. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/path.h"
@@ -72,50 +72,50 @@ bool cgroup_locate(struct arena *arena, const char *path, struct cgroup *cgroup,
         const char *controllers = strsep(&line, ":");
         const char *mount = line ? find_mount(arena, controllers, pure_v2) : NULL;
         if (mount)
-            LIST_PUSH(
-                arena, cgroup->folders,
-                (struct cgroup_folder){controllers, mount, place_in(arena, mount, line, path, pure_v2), 0});
+            LIST_PUSH(arena, cgroup->directories,
+                      (struct cgroup_directory){controllers, mount,
+                                                place_in(arena, mount, line, path, pure_v2), 0});
     }
-    return cgroup->folders.count > 0 || fail(err, "no cgroup hierarchy is mounted at " CGROUP_ROOT);
+    return cgroup->directories.count > 0 || fail(err, "no cgroup hierarchy is mounted at " CGROUP_ROOT);
 }
 
 bool cgroup_step_down(const char *path, const char *child, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *folder = arena_format(&arena, CGROUP_ROOT "%s/%s", path, child);
+    const char *directory = arena_format(&arena, CGROUP_ROOT "%s/%s", path, child);
 
     return !is_mounted(CGROUP_ROOT, CGROUP2_SUPER_MAGIC) ||
-           (folder_make(folder, 0755, err) &&
-            file_set(AT_FDCWD, path_resolve(&arena, folder, "cgroup.procs"), "0", err));
+           (directory_make(directory, 0755, err) &&
+            file_set(AT_FDCWD, path_resolve(&arena, directory, "cgroup.procs"), "0", err));
 }
 
-static bool descend_in(struct arena *arena, struct cgroup_folder *folder, const char *top, const char *below,
-                       struct error *err)
+static bool descend_in(struct arena *arena, struct cgroup_directory *directory, const char *top,
+                       const char *below, struct error *err)
 {
-    folder->path = path_clean(arena, arena_format(arena, "%s/%s", top, below));
-    return path_within(folder->path, top) || fail(err, "%s is not a sub cgroup path", below);
+    directory->path = path_clean(arena, arena_format(arena, "%s/%s", top, below));
+    return path_within(directory->path, top) || fail(err, "%s is not a sub cgroup path", below);
 }
 
 bool cgroup_descend(struct arena *arena, struct cgroup *cgroup, string_list places, struct error *err)
 {
     const struct cgroup top = *cgroup;
 
-    LIST_DETACH(arena, cgroup->folders);
+    LIST_DETACH(arena, cgroup->directories);
     FOR_EACH (place, places) {
         char *below = arena_strdup(arena, *place);
         char *controllers = strchr(below, ':') ? strsep(&below, ":") : NULL;
 
-        for (size_t i = 0; i < top.folders.count && !controllers; i++)
-            if (!descend_in(arena, &cgroup->folders.items[i], top.folders.items[i].path, below, err))
+        for (size_t i = 0; i < top.directories.count && !controllers; i++)
+            if (!descend_in(arena, &cgroup->directories.items[i], top.directories.items[i].path, below, err))
                 return false;
         for (const char *controller; (controller = strsep(&controllers, ","));) {
-            const struct cgroup_folder *folder =
-                cgroup_is_v2(&top) ? NULL : cgroup_folder_of(&top, controller);
+            const struct cgroup_directory *directory =
+                cgroup_is_v2(&top) ? NULL : cgroup_directory_of(&top, controller);
 
-            if (!folder)
+            if (!directory)
                 return fail(err, "unknown controller %s in --cgroup", controller);
-            if (!descend_in(arena, &cgroup->folders.items[folder - top.folders.items], folder->path, below,
-                            err))
+            if (!descend_in(arena, &cgroup->directories.items[directory - top.directories.items],
+                            directory->path, below, err))
                 return false;
         }
     }
@@ -123,7 +123,7 @@ bool cgroup_descend(struct arena *arena, struct cgroup *cgroup, string_list plac
 }
 
 /* Where a process is in the v2 tree of a pure v2 host; "self" is the caller. NULL on failure. */
-static const char *v2_folder_of(struct arena *arena, const char *process, struct error *err)
+static const char *v2_directory_of(struct arena *arena, const char *process, struct error *err)
 {
     struct bytes text;
 
@@ -143,10 +143,10 @@ bool cgroup_follow(struct arena *arena, struct cgroup *cgroup, pid_t pid, struct
         handed_down.length <= 1)
         return true;
 
-    const char *found = v2_folder_of(arena, arena_format(arena, "%d", pid), err);
-    LIST_DETACH(arena, cgroup->folders);
-    if (found && path_within(found, cgroup->folders.items[0].path))
-        cgroup->folders.items[0].path = found;
+    const char *found = v2_directory_of(arena, arena_format(arena, "%d", pid), err);
+    LIST_DETACH(arena, cgroup->directories);
+    if (found && path_within(found, cgroup->directories.items[0].path))
+        cgroup->directories.items[0].path = found;
     return found != NULL;
 }
 
@@ -157,8 +157,8 @@ bool cgroup_check_enterable(const struct cgroup *cgroup, struct error *err)
     if (!cgroup_is_v2(cgroup))
         return true;
 
-    const char *common = v2_folder_of(&arena, "self", err);
-    while (common && !path_within(cgroup->folders.items[0].path, common))
+    const char *common = v2_directory_of(&arena, "self", err);
+    while (common && !path_within(cgroup->directories.items[0].path, common))
         common = path_parent(&arena, common);
     return common &&
            (faccessat(AT_FDCWD, path_resolve(&arena, common, "cgroup.procs"), W_OK, AT_EACCESS) == 0 ||

@@ -28,14 +28,14 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
     struct stat status;
     uint64_t pid = 0;
 
-    /* A threaded child cannot be read, but its processes are listed in the folder above it. */
+    /* A threaded child cannot be read, but its processes are listed in the directory above it. */
     if (!file_read(arena, AT_FDCWD, path_resolve(arena, path, "cgroup.procs"), 64 << 20, &text, err))
         return is_gone(err) || err->code == EOPNOTSUPP;
     for (const char *line; (line = strsep(&text.data, "\n"));)
         if (number_parse_u64(line, &pid) && pid > 0)
             LIST_PUSH(arena, *members, (pid_t)pid);
     if (stat(path, &status) == 0 && status.st_nlink > 2 &&
-        !folder_list(arena, AT_FDCWD, path, LIST_FOLDERS, &children, err))
+        !directory_list(arena, AT_FDCWD, path, LIST_DIRECTORIES, &children, err))
         return is_gone(err);
     FOR_EACH (child, children)
         if (!add_members(arena, path_resolve(arena, path, *child), members, err))
@@ -43,14 +43,14 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
     return true;
 }
 
-/* Every folder has the same members. One that is not the folder that we made has none of ours. */
+/* Every directory has the same members. One that is not the directory that we made has none of ours. */
 bool cgroup_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members, struct error *err)
 {
     *members = (pid_list){0};
     errno = 0;
     if (cgroup_is_still_ours(cgroup))
-        return add_members(arena, cgroup->folders.items[0].path, members, err);
-    return !errno_is_trouble(errno) || fail_errno(err, "stat %s", cgroup->folders.items[0].path);
+        return add_members(arena, cgroup->directories.items[0].path, members, err);
+    return !errno_is_trouble(errno) || fail_errno(err, "stat %s", cgroup->directories.items[0].path);
 }
 
 /* A pid that is still listed after its pidfd was opened cannot have passed to a stranger. */
@@ -107,7 +107,7 @@ static void thaw_tree(const char *path)
     struct error err;
 
     if (!file_set(AT_FDCWD, path_resolve(&arena, path, "freezer.state"), "THAWED", &err) ||
-        !folder_list(&arena, AT_FDCWD, path, LIST_FOLDERS, &children, &err))
+        !directory_list(&arena, AT_FDCWD, path, LIST_DIRECTORIES, &children, &err))
         log_debug("%s", err.message);
     FOR_EACH (child, children)
         thaw_tree(path_resolve(&arena, path, *child));
@@ -134,10 +134,10 @@ bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
         try_to_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", v2 ? "1" : "FROZEN");
 
         const bool signalled = signal_members(cgroup, members, SIGKILL, err);
-        if (!v2 && cgroup_folder_of(cgroup, "freezer"))
-            thaw_tree(cgroup_folder_of(cgroup, "freezer")->path);
+        if (!v2 && cgroup_directory_of(cgroup, "freezer"))
+            thaw_tree(cgroup_directory_of(cgroup, "freezer")->path);
         if (!signalled)
             return false;
     } while (backoff_wait(&backoff));
-    return fail(err, "%zu processes in cgroup %s would not die", left, cgroup->folders.items[0].path);
+    return fail(err, "%zu processes in cgroup %s would not die", left, cgroup->directories.items[0].path);
 }

@@ -54,7 +54,7 @@ static bool subscribe(const struct cgroup *cgroup, int events, const char *file,
                       struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *directory = cgroup_folder_of(cgroup, "memory")->path;
+    const char *directory = cgroup_directory_of(cgroup, "memory")->path;
     OWNED_FD watched = open(path_resolve(&arena, directory, file), O_RDONLY | O_CLOEXEC);
 
     return (watched >= 0 || fail_errno(err, "open %s/%s", directory, file)) &&

@@ -64,12 +64,12 @@ static bool limit_memory(const struct cgroup *cgroup, const struct memory_resour
            (!memory->disable_oom_killer || cgroup_write(cgroup, "memory.oom_control", err, "1"));
 }
 
-static bool read_signed(struct arena *arena, const char *folder, const char *file, int64_t *value)
+static bool read_signed(struct arena *arena, const char *directory, const char *file, int64_t *value)
 {
     struct bytes text;
     struct error err;
 
-    return file_read(arena, AT_FDCWD, path_resolve(arena, folder, file), 64, &text, &err) &&
+    return file_read(arena, AT_FDCWD, path_resolve(arena, directory, file), 64, &text, &err) &&
            number_parse_i64(strsep(&text.data, "\n"), value);
 }
 
@@ -78,7 +78,7 @@ static bool read_signed(struct arena *arena, const char *folder, const char *fil
 static int64_t quota_of_ancestors(const struct cgroup *cgroup, const struct cpu_resources *cpu)
 {
     OWNED_ARENA arena = {0};
-    const char *path = path_parent(&arena, cgroup_folder_of(cgroup, "cpu")->path);
+    const char *path = path_parent(&arena, cgroup_directory_of(cgroup, "cpu")->path);
     const int64_t own_period = cpu->period.value > 0 ? cpu->period.value : DEFAULT_CPU_PERIOD;
     int64_t quota = 0;
     int64_t period = 0;

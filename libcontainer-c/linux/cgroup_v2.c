@@ -28,7 +28,7 @@ static bool hand_down(struct arena *arena, const char *mount, const char *path, 
         !file_read(arena, AT_FDCWD, control, 4096, &enabled, err))
         return false;
 
-    /* Memory first: where it is refused the folder holds processes, and enabling a threaded controller
+    /* Memory first: where it is refused the directory holds processes, and enabling a threaded controller
      * there would turn the children into a kind that takes none. */
     if (lists(arena, available.data, "memory") && !lists(arena, enabled.data, "memory") &&
         !file_set(AT_FDCWD, control, "+memory", err))
@@ -40,11 +40,11 @@ static bool hand_down(struct arena *arena, const char *mount, const char *path, 
     return true;
 }
 
-bool cgroup_v2_enable_controllers(const struct cgroup_folder *folder, struct error *err)
+bool cgroup_v2_enable_controllers(const struct cgroup_directory *directory, struct error *err)
 {
     OWNED_ARENA arena = {0};
 
-    return hand_down(&arena, folder->mount, path_parent(&arena, folder->path), err);
+    return hand_down(&arena, directory->mount, path_parent(&arena, directory->path), err);
 }
 
 static bool limit_swap(const struct cgroup *cgroup, const struct memory_resources *memory, struct error *err)

@@ -91,12 +91,12 @@ bool cgroup_v2_filter_devices(const char *path, device_rule_list rules, struct e
     request.license = (uintptr_t) "Apache-2.0";
 
     OWNED_FD filter = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof request);
-    OWNED_FD folder = filter < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
+    OWNED_FD directory = filter < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
         return fail_errno(err, "load the device filter for %s", path);
 
     memset(&request, 0, sizeof request);
-    request.target_fd = (uint32_t)folder;
+    request.target_fd = (uint32_t)directory;
     request.attach_bpf_fd = (uint32_t)filter;
     request.attach_type = BPF_CGROUP_DEVICE;
     request.attach_flags = BPF_F_ALLOW_MULTI;

@@ -67,20 +67,20 @@ uint64_t cgroup_memory_in_use(const struct cgroup *cgroup)
 bool cgroup_open_memory_alarm(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const struct cgroup_folder *folder = cgroup_folder_of(cgroup, "memory");
+    const struct cgroup_directory *directory = cgroup_directory_of(cgroup, "memory");
     const bool v2 = cgroup_is_v2(cgroup);
 
-    if (!folder)
+    if (!directory)
         return fail(err, "the host has no memory cgroup controller");
 
-    OWNED_FD file = open(path_resolve(&arena, folder->path, v2 ? "memory.events" : "memory.oom_control"),
+    OWNED_FD file = open(path_resolve(&arena, directory->path, v2 ? "memory.events" : "memory.oom_control"),
                          O_RDONLY | O_CLOEXEC);
     *alarm = (struct pollfd){.fd = v2 || file < 0 ? fd_take(&file) : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                              .events = v2 ? POLLPRI : POLLIN};
     if (alarm->fd < 0)
-        return fail_errno(err, "watch the memory of %s", folder->path);
+        return fail_errno(err, "watch the memory of %s", directory->path);
     cgroup_reset_memory_alarm(alarm);
-    return v2 || file_set(AT_FDCWD, path_resolve(&arena, folder->path, "cgroup.event_control"),
+    return v2 || file_set(AT_FDCWD, path_resolve(&arena, directory->path, "cgroup.event_control"),
                           arena_format(&arena, "%d %d", alarm->fd, file), err);
 }
 
@@ -99,11 +99,11 @@ bool cgroup_die_together(const struct cgroup *cgroup, struct pollfd *alarm, stru
                                 : cgroup_open_memory_alarm(cgroup, alarm, err);
 }
 
-static bool is_at_limit(struct cgroup_folder folder)
+static bool is_at_limit(struct cgroup_directory directory)
 {
     /* The kernel charges in batches, so usage stops a little short of the limit. */
     enum { SLACK = 1 << 20 };
-    const struct cgroup alone = {.folders = {&folder, 1, 0}};
+    const struct cgroup alone = {.directories = {&directory, 1, 0}};
 
     return cgroup_memory_in_use(&alone) + SLACK >= cgroup_memory_limit(&alone);
 }
@@ -111,12 +111,12 @@ static bool is_at_limit(struct cgroup_folder folder)
 bool cgroup_caused_memory_alarm(const struct cgroup *cgroup)
 {
     OWNED_ARENA arena = {0};
-    struct cgroup_folder folder = *cgroup_folder_of(cgroup, "memory");
-    bool caused = is_at_limit(folder);
+    struct cgroup_directory directory = *cgroup_directory_of(cgroup, "memory");
+    bool caused = is_at_limit(directory);
 
-    while (caused && strlen(folder.path) > strlen(folder.mount)) {
-        folder.path = path_parent(&arena, folder.path);
-        caused = !is_at_limit(folder);
+    while (caused && strlen(directory.path) > strlen(directory.mount)) {
+        directory.path = path_parent(&arena, directory.path);
+        caused = !is_at_limit(directory);
     }
     return caused;
 }

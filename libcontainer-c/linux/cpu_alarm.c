@@ -42,21 +42,21 @@ bool cpu_alarm_open(struct arena *arena, const struct cgroup *cgroup, struct cpu
                     struct error *err)
 {
     /* The controller is in the v2 tree unless it has a v1 hierarchy. */
-    const struct cgroup_folder *in_v1 = cgroup_folder_of(cgroup, "perf_event");
-    const struct cgroup_folder *folder = in_v1 ? in_v1 : cgroup_folder_of(cgroup, "");
+    const struct cgroup_directory *in_v1 = cgroup_directory_of(cgroup, "perf_event");
+    const struct cgroup_directory *directory = in_v1 ? in_v1 : cgroup_directory_of(cgroup, "");
     sigset_t ring;
 
     *alarm = (struct cpu_alarm){.fd = -1};
-    if (!folder)
+    if (!directory)
         return fail(err, "the host has no perf_event cgroup controller");
     sigemptyset(&ring);
     sigaddset(&ring, SIGIO);
     sigprocmask(SIG_BLOCK, &ring, NULL);
 
-    OWNED_FD directory = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory >= 0 && open_counters(arena, directory, alarm))
+    OWNED_FD cgroup_fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (cgroup_fd >= 0 && open_counters(arena, cgroup_fd, alarm))
         alarm->fd = signalfd(-1, &ring, SFD_CLOEXEC | SFD_NONBLOCK);
-    return alarm->fd >= 0 || fail_errno(err, "count the CPU time of %s", folder->path);
+    return alarm->fd >= 0 || fail_errno(err, "count the CPU time of %s", directory->path);
 }
 
 bool cpu_alarm_set(const struct cpu_alarm *alarm)

@@ -39,7 +39,7 @@ static bool grant(int ruleset, int place, uint64_t access)
 
 bool landlock_shut_sockets(int root, const int *open_places, size_t count, struct error *err)
 {
-    /* Any ruleset forbids moving files between folders, unless it grants that by name. */
+    /* Any ruleset forbids moving files between directories, unless it grants that by name. */
     const struct landlock_ruleset_attr handled = {.handled_access_fs = ACCESS_RESOLVE_UNIX | ACCESS_REFER};
     OWNED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     bool ok = ruleset >= 0 && grant(ruleset, root, ACCESS_REFER);

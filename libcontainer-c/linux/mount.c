@@ -137,7 +137,7 @@ bool mount_pivot(int root, struct error *err)
 {
     OWNED_FD old_root = open("/", O_PATH | O_CLOEXEC);
 
-    /* Pivoting onto "." stacks the old root on the new, so the rootfs needs no folder to hold it. */
+    /* Pivoting onto "." stacks the old root on the new, so the rootfs needs no directory to hold it. */
     if (old_root < 0 || fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
         return fail_errno(err, "pivot_root");
 

@@ -9,7 +9,7 @@
 struct mount_entry {
     uint64_t id, parent_id;
     dev_t device;
-    const char *root;  /* the folder of the file system that is mounted */
+    const char *root;  /* the directory of the file system that is mounted */
     const char *point; /* where */
     const char *type;
     const char *upper; /* an overlay's upper directory, as its maker named it; else NULL */

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { FIRST_BATCH_BYTES = 8192, MOST_MESSAGE_BYTES = 2048 };
+enum { FIRST_BATCH_BYTES = 8192, MAX_MESSAGE_BYTES = 2048 };
 
 /* After connection tracking. */
 enum { BEFORE_TRANSLATION = -150 };
@@ -41,7 +41,7 @@ static void begin_message(struct batch *batch, uint16_t type, uint16_t flags, st
 static void finish_message(struct batch *batch)
 {
     batch->length += NLMSG_ALIGN(batch->message->nlmsg_len);
-    if (batch->length + MOST_MESSAGE_BYTES <= batch->room)
+    if (batch->length + MAX_MESSAGE_BYTES <= batch->room)
         return;
     batch->room *= 2;
     batch->bytes = memcpy(arena_alloc(batch->arena, batch->room, 1), batch->bytes, batch->length);

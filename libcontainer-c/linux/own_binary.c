@@ -18,7 +18,7 @@
 
 enum { ALL_SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 
-/* The protected binary is in no folder, so its path is kept, and carried across an exec in this. */
+/* The protected binary is in no directory, so its path is kept, and carried across an exec in this. */
 #define PATH_VARIABLE "_RUNCAGE_BINARY"
 
 static char carried_path[PATH_MAX];
@@ -121,13 +121,13 @@ static const char *own_path(struct arena *arena)
 
 const char *own_helper_path(struct arena *arena, const char *name, struct error *err)
 {
-    const char *folder = path_parent(arena, own_path(arena));
-    const char *beside = arena_format(arena, "%s/libexec/runcage/%s", folder, name);
-    const bool is_helper = text_equal(path_leaf(folder), "runcage") &&
-                           text_equal(path_leaf(path_parent(arena, folder)), "libexec");
+    const char *directory = path_parent(arena, own_path(arena));
+    const char *beside = arena_format(arena, "%s/libexec/runcage/%s", directory, name);
+    const bool is_helper = text_equal(path_leaf(directory), "runcage") &&
+                           text_equal(path_leaf(path_parent(arena, directory)), "libexec");
     const char *above =
-        is_helper ? path_resolve(arena, folder, name)
-                  : path_clean(arena, arena_format(arena, "%s/../libexec/runcage/%s", folder, name));
+        is_helper ? path_resolve(arena, directory, name)
+                  : path_clean(arena, arena_format(arena, "%s/../libexec/runcage/%s", directory, name));
 
     if (access(beside, X_OK) == 0)
         return beside;

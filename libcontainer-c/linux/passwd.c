@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { MOST_PASSWD_BYTES = 4 << 20 };
+enum { MAX_PASSWD_BYTES = 4 << 20 };
 enum { FIELD_UID = 2, FIELD_HOME = 5, FIELDS_NEEDED };
 
 const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid)
@@ -18,7 +18,7 @@ const char *passwd_home(struct arena *arena, int root, const char *path, uint32_
     struct bytes text;
     OWNED_FD fd = rootfs_read_regular(root, path, &err);
 
-    if (fd < 0 || !file_read_fd(&scratch, fd, path, MOST_PASSWD_BYTES, &text, &err))
+    if (fd < 0 || !file_read_fd(&scratch, fd, path, MAX_PASSWD_BYTES, &text, &err))
         return NULL;
     for (char *line; (line = strsep(&text.data, "\n"));) {
         const char *fields[FIELDS_NEEDED];

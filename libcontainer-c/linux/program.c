@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_ANSWER_BYTES = 16 << 20 };
+enum { MAX_ANSWER_BYTES = 16 << 20 };
 
 /* Each is first moved out of the way of all the others. */
 static bool arrange(const int *fds, size_t count, struct error *err)
@@ -61,7 +61,7 @@ pid_t program_start(const char *const *args, const int *fds, size_t count, struc
 static bool read_back(struct arena *arena, int fd, struct bytes *text, struct error *err)
 {
     return (lseek(fd, 0, SEEK_SET) == 0 || fail_errno(err, "seek")) &&
-           file_read_fd(arena, fd, "a program's output", MOST_ANSWER_BYTES, text, err);
+           file_read_fd(arena, fd, "a program's output", MAX_ANSWER_BYTES, text, err);
 }
 
 static bool fail_with_last_line(struct arena *arena, const char *name, int status, int errors,

@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_SYMLINKS = 40, MOST_RETRIES = 128 };
+enum { MAX_SYMLINKS = 40, MAX_RETRIES = 128 };
 
 static int resolve(int root, const char *path, unsigned flags, uint64_t restrictions)
 {
@@ -23,7 +23,7 @@ static int resolve(int root, const char *path, unsigned flags, uint64_t restrict
     int fd = -1;
 
     /* A rename or a mount anywhere on the host makes the kernel doubt a ".." and ask for another try. */
-    for (int tries = 0; tries < MOST_RETRIES; tries++) {
+    for (int tries = 0; tries < MAX_RETRIES; tries++) {
         fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
         if (fd >= 0 || errno != EAGAIN)
             break;
@@ -79,7 +79,7 @@ static const char *follow_symlinks(struct arena *arena, int root, const char *pa
             continue;
         }
         LIST_PUSH(arena, *links, next);
-        if (links->count > MOST_SYMLINKS) {
+        if (links->count > MAX_SYMLINKS) {
             errno = ELOOP;
             return NULL;
         }
@@ -115,33 +115,34 @@ static int make(struct arena *arena, int root, const char *path, enum node_kind 
     if (found >= 0 || errno != ENOENT)
         return found;
 
-    const char *folder_path = path_parent(arena, path);
+    const char *directory_path = path_parent(arena, path);
     const char *leaf = path_leaf(path);
-    OWNED_FD folder =
-        strcmp(folder_path, path) == 0 ? -1 : make(arena, root, folder_path, NODE_FOLDER, symlinks_left);
-    if (folder < 0)
+    OWNED_FD directory = strcmp(directory_path, path) == 0
+                             ? -1
+                             : make(arena, root, directory_path, NODE_DIRECTORY, symlinks_left);
+    if (directory < 0)
         return -1;
 
-    if (!*leaf ||
-        (kind == NODE_FOLDER ? mkdirat(folder, leaf, 0755) : mknodat(folder, leaf, S_IFREG | 0644, 0)) == 0)
+    if (!*leaf || (kind == NODE_DIRECTORY ? mkdirat(directory, leaf, 0755)
+                                          : mknodat(directory, leaf, S_IFREG | 0644, 0)) == 0)
         return resolve(root, path, O_PATH, 0);
     if (errno != EEXIST)
         return -1;
 
     /* What is there and yet could not be opened is a dangling symlink, or has only just been made. */
     char *target = arena_alloc(arena, PATH_MAX + 1, 1);
-    if (readlinkat(folder, leaf, target, PATH_MAX) <= 0)
+    if (readlinkat(directory, leaf, target, PATH_MAX) <= 0)
         return resolve(root, path, O_PATH, 0);
     errno = ELOOP;
     return --*symlinks_left < 0
                ? -1
-               : make(arena, root, path_resolve(arena, folder_path, target), kind, symlinks_left);
+               : make(arena, root, path_resolve(arena, directory_path, target), kind, symlinks_left);
 }
 
 int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    int symlinks_left = MOST_SYMLINKS;
+    int symlinks_left = MAX_SYMLINKS;
     const int fd = make(&arena, root, path, kind, &symlinks_left);
 
     if (fd < 0)
@@ -152,16 +153,16 @@ int rootfs_make(int root, const char *path, enum node_kind kind, struct error *e
 bool rootfs_straighten(int root, const char *path, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const char *folder_path = path_parent(&arena, path);
+    const char *directory_path = path_parent(&arena, path);
 
     if (!rootfs_has_symlink_in(root, path))
         return true;
-    if (rootfs_has_symlink_in(root, folder_path))
-        return rootfs_straighten(root, folder_path, err);
+    if (rootfs_has_symlink_in(root, directory_path))
+        return rootfs_straighten(root, directory_path, err);
 
-    OWNED_FD folder = rootfs_open(root, folder_path, err);
-    return folder >= 0 &&
-           (unlinkat(folder, path_leaf(path), 0) == 0 || fail_errno(err, "replace the symlink %s", path));
+    OWNED_FD directory = rootfs_open(root, directory_path, err);
+    return directory >= 0 &&
+           (unlinkat(directory, path_leaf(path), 0) == 0 || fail_errno(err, "replace the symlink %s", path));
 }
 
 int rootfs_read_regular(int root, const char *path, struct error *err)

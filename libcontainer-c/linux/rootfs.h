@@ -10,7 +10,7 @@ int rootfs_open(int root, const char *path, struct error *err);
 
 bool rootfs_has_symlink_in(int root, const char *path);
 
-/* Opens a folder for reading, through no symlink. A failure's cause is left in errno. */
+/* Opens a directory for reading, through no symlink. A failure's cause is left in errno. */
 int rootfs_open_listing(int root, const char *path);
 
 /* Whether a symlink on the way is absolute, or climbs above the root. */
@@ -20,12 +20,12 @@ bool rootfs_is_left_by(int root, const char *path);
  * symlinks on the way are added to `links`. Failure is NULL, with the cause in errno. */
 const char *rootfs_locate_directory(struct arena *arena, int root, const char *path, string_list *links);
 
-enum node_kind { NODE_FOLDER, NODE_FILE };
+enum node_kind { NODE_DIRECTORY, NODE_FILE };
 
 /* Like rootfs_open, but first makes what is missing, also behind a dangling symlink. */
 int rootfs_make(int root, const char *path, enum node_kind kind, struct error *err);
 
-/* Makes `path` lead through folders alone, by removing any symlink on the way. For a root that is ours
+/* Makes `path` lead through directories alone, by removing any symlink on the way. For a root that is ours
  * to change. */
 MUST_CHECK bool rootfs_straighten(int root, const char *path, struct error *err);
 

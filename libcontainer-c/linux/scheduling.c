@@ -18,7 +18,7 @@ struct scheduling_attributes {
     int32_t nice;
     uint32_t priority;
     uint64_t runtime, deadline, period;
-    uint32_t least_utilisation, most_utilisation;
+    uint32_t least_utilisation, max_utilisation;
 };
 
 static bool set_scheduler(const struct scheduler *scheduler, struct error *err)

@@ -14,11 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    MOST_ARGUMENTS = 6,
-    AS_BINARY_TREE = 2,
-    MOST_PROGRAM_BYTES = BPF_MAXINSNS * sizeof(struct sock_filter)
-};
+enum { MAX_ARGUMENTS = 6, AS_BINARY_TREE = 2, MAX_PROGRAM_BYTES = BPF_MAXINSNS * sizeof(struct sock_filter) };
 
 /* Part of the cache's key: raise it whenever this file would compile a profile differently. */
 enum { COMPILER_REVISION = 3 };
@@ -71,7 +67,7 @@ static bool repeats_an_argument(const struct seccomp_rule *rule)
 /* Conditions all have to hold, unless two are on one argument: then, as in runc, any one will do. */
 static int add_call(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t action, int call)
 {
-    struct scmp_arg_cmp comparisons[MOST_ARGUMENTS];
+    struct scmp_arg_cmp comparisons[MAX_ARGUMENTS];
     const bool any_one = repeats_an_argument(rule);
     unsigned count = 0;
     int result = 0;
@@ -320,7 +316,7 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
     if (errno != 0 || !write_enosys_prefixes(buffer, profile) ||
         (errno = -seccomp_export_bpf(context, buffer)) != 0 || lseek(buffer, 0, SEEK_SET) < 0)
         return fail_errno(err, "compile the seccomp filter");
-    return file_read_fd(arena, buffer, "the compiled seccomp filter", MOST_PROGRAM_BYTES, program, err);
+    return file_read_fd(arena, buffer, "the compiled seccomp filter", MAX_PROGRAM_BYTES, program, err);
 }
 
 /* Everything that the program depends on: the profile, through the table that reads it, and the compiler. */
@@ -330,7 +326,7 @@ static struct digest cache_key(const struct seccomp_profile *profile)
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
     struct hasher hasher = hasher_begin();
 
-    shape_encode(&seccomp_profile_shape, profile, NULL, writer);
+    schema_encode(&seccomp_profile_schema, profile, NULL, writer);
     hasher_add_text(&hasher, json_end(writer).data);
     hasher_add_text(&hasher, arena_format(&arena, "%d " RUNCAGE_VERSION " %s %x", COMPILER_REVISION,
                                           seccomp_library_version(&arena), seccomp_arch_native()));

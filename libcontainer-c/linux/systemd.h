@@ -5,7 +5,7 @@
  * never touches the container's. */
 #pragma once
 
-#include "spec/shape.h"
+#include "spec/schema.h"
 
 struct scope {
     const char *unit; /* NULL without systemd */

@@ -15,18 +15,18 @@ int terminal_create(int root, struct console_size size, struct error *err)
 {
     const struct winsize window = {.ws_row = (unsigned short)size.height,
                                    .ws_col = (unsigned short)size.width};
-    OWNED_FD folder = rootfs_open(root, "/dev/pts", err);
+    OWNED_FD directory = rootfs_open(root, "/dev/pts", err);
 
-    if (folder < 0 || !is_on_file_system(folder, DEVPTS_SUPER_MAGIC)) {
+    if (directory < 0 || !is_on_file_system(directory, DEVPTS_SUPER_MAGIC)) {
         fail(err, "a terminal needs a devpts mounted at /dev/pts");
         return -1;
     }
-    OWNED_FD found = openat(folder, "ptmx", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    OWNED_FD found = openat(directory, "ptmx", O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (found < 0 || !is_on_file_system(found, DEVPTS_SUPER_MAGIC)) {
         fail(err, "something is mounted over /dev/pts/ptmx");
         return -1;
     }
-    OWNED_FD master = openat(folder, "ptmx", O_RDWR | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
+    OWNED_FD master = openat(directory, "ptmx", O_RDWR | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
     if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0 || ioctl(master, TIOCSWINSZ, &window) < 0) {
         fail_errno(err, "create a terminal");
         return -1;

@@ -15,12 +15,12 @@ union one_descriptor {
     char room[CMSG_SPACE(sizeof(int))];
 };
 
-int unix_listen(int folder, const char *path, int type, struct error *err)
+int unix_listen(int directory, const char *path, int type, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     OWNED_FD listener = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
-    text_format(address.sun_path, sizeof address.sun_path, "%s/%s", fd_link(folder).path, path);
+    text_format(address.sun_path, sizeof address.sun_path, "%s/%s", fd_link(directory).path, path);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
         (type == SOCK_STREAM && listen(listener, 8) < 0)) {
         fail_errno(err, "listen on %s", path);
@@ -29,10 +29,10 @@ int unix_listen(int folder, const char *path, int type, struct error *err)
     return fd_take(&listener);
 }
 
-int unix_connect(int folder, const char *path, struct error *err)
+int unix_connect(int directory, const char *path, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    OWNED_FD target = openat(folder, path, O_PATH | O_CLOEXEC);
+    OWNED_FD target = openat(directory, path, O_PATH | O_CLOEXEC);
     OWNED_FD connection = target < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (connection >= 0) {

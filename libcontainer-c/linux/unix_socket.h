@@ -5,9 +5,9 @@
 
 #include <sys/types.h>
 
-/* `path` is relative to `folder`, and may be longer than a socket address can hold. */
-int unix_listen(int folder, const char *path, int type, struct error *err);
-int unix_connect(int folder, const char *path, struct error *err);
+/* `path` is relative to `directory`, and may be longer than a socket address can hold. */
+int unix_listen(int directory, const char *path, int type, struct error *err);
+int unix_connect(int directory, const char *path, struct error *err);
 
 /* Connects to `path`, sends one message with a descriptor, and hangs up. */
 MUST_CHECK bool unix_deliver(const char *path, const void *bytes, size_t length, int fd, struct error *err);

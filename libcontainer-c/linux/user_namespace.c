@@ -82,19 +82,19 @@ static bool write_map(pid_t pid, char kind, id_mapping_list mappings, struct err
 }
 
 /* Maps are read and written through a process, so one waits in the namespace until its parent hangs up. */
-struct occupant {
+struct namespace_holder {
     pid_t pid;
     int line;
 };
 
-static void occupant_dismiss(struct occupant *occupant)
+static void namespace_holder_stop(struct namespace_holder *namespace_holder)
 {
-    fd_close(&occupant->line);
-    if (occupant->pid > 0)
-        (void)TEMP_FAILURE_RETRY(waitpid(occupant->pid, NULL, __WALL));
+    fd_close(&namespace_holder->line);
+    if (namespace_holder->pid > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(namespace_holder->pid, NULL, __WALL));
 }
 
-#define OWNED_OCCUPANT CLEANUP(occupant_dismiss) struct occupant
+#define OWNED_NAMESPACE_HOLDER CLEANUP(namespace_holder_stop) struct namespace_holder
 
 static _Noreturn void occupy(int existing, int parent)
 {
@@ -107,19 +107,20 @@ static _Noreturn void occupy(int existing, int parent)
 }
 
 /* `existing` is -1 for a new namespace. */
-static bool occupant_send(struct occupant *occupant, int existing, struct error *err)
+static bool namespace_holder_send(struct namespace_holder *namespace_holder, int existing, struct error *err)
 {
     int ends[2] = {-1, -1};
     int result = ECHILD;
 
-    occupant->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    occupant->line = ends[0];
-    if (occupant->pid == 0) {
-        fd_close(&occupant->line);
+    namespace_holder->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    namespace_holder->line = ends[0];
+    if (namespace_holder->pid == 0) {
+        fd_close(&namespace_holder->line);
         occupy(existing, ends[1]);
     }
     fd_close(&ends[1]);
-    if (occupant->pid > 0 && TEMP_FAILURE_RETRY(read(occupant->line, &result, sizeof result)) >= 0)
+    if (namespace_holder->pid > 0 &&
+        TEMP_FAILURE_RETRY(read(namespace_holder->line, &result, sizeof result)) >= 0)
         errno = result;
     return errno == 0 || fail_errno(err, "%s a user namespace", existing >= 0 ? "join" : "create");
 }
@@ -131,23 +132,23 @@ static int leave_at_once(void *nothing)
 }
 
 /* An unreaped child spares a fork, but only the host's root may open its files in /proc. */
-static bool occupant_send_to_new(struct occupant *occupant, struct error *err)
+static bool namespace_holder_send_to_new(struct namespace_holder *namespace_holder, struct error *err)
 {
     if (geteuid() != 0 || !in_hosts_user_namespace())
-        return occupant_send(occupant, -1, err);
-    occupant->pid = process_run_child(leave_at_once, NULL, CLONE_NEWUSER);
-    return occupant->pid > 0 || fail_errno(err, "create a user namespace");
+        return namespace_holder_send(namespace_holder, -1, err);
+    namespace_holder->pid = process_run_child(leave_at_once, NULL, CLONE_NEWUSER);
+    return namespace_holder->pid > 0 || fail_errno(err, "create a user namespace");
 }
 
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_OCCUPANT occupant = {.line = -1};
+    OWNED_NAMESPACE_HOLDER namespace_holder = {.line = -1};
 
-    if (!occupant_send_to_new(&occupant, err) || !write_map(occupant.pid, 'u', uids, err) ||
-        !write_map(occupant.pid, 'g', gids, err))
+    if (!namespace_holder_send_to_new(&namespace_holder, err) ||
+        !write_map(namespace_holder.pid, 'u', uids, err) || !write_map(namespace_holder.pid, 'g', gids, err))
         return -1;
-    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", occupant.pid), NS_USER, err);
+    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", namespace_holder.pid), NS_USER, err);
 }
 
 static bool read_map(struct arena *arena, pid_t pid, char kind, id_mapping_list *mappings, struct error *err)
@@ -184,10 +185,11 @@ int user_namespace_create_mirror(struct error *err)
 bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids, id_mapping_list *gids,
                               struct error *err)
 {
-    OWNED_OCCUPANT occupant = {.line = -1};
+    OWNED_NAMESPACE_HOLDER namespace_holder = {.line = -1};
 
-    return occupant_send(&occupant, fd, err) && read_map(arena, occupant.pid, 'u', uids, err) &&
-           read_map(arena, occupant.pid, 'g', gids, err);
+    return namespace_holder_send(&namespace_holder, fd, err) &&
+           read_map(arena, namespace_holder.pid, 'u', uids, err) &&
+           read_map(arena, namespace_holder.pid, 'g', gids, err);
 }
 
 /* A range is held by a lock on its byte of the file. The file's content is where to look next. */

@@ -6,7 +6,7 @@
 
 struct target {
     const struct artifact_order *order;
-    struct target *parent; /* NULL for the artifact folder itself */
+    struct target *parent; /* NULL for the artifact directory itself */
     const char *name;
     int fd;      /* -1 until it exists */
     mode_t mode; /* that it is made with */

@@ -139,7 +139,7 @@ static int list_entry(struct arena *arena, const struct entry *entry, string_lis
         fail(err, "it is nested too deeply");
     else if (directory < 0)
         fail_errno(err, UNREADABLE);
-    else if (folder_list(arena, directory, ".", LIST_ALL, names, err))
+    else if (directory_list(arena, directory, ".", LIST_ALL, names, err))
         return fd_take(&directory);
     return -1;
 }
@@ -327,10 +327,12 @@ static void take_all(struct handover *handover, const struct entry *parent, int 
 
 static const char *host_path_of(struct arena *arena, const struct artifact_order *order)
 {
-    const char *folder = order->destination == INTO_RESPONSE ? OUTPUT_PLACE : fd_path(arena, order->folder);
+    const char *directory =
+        order->destination == INTO_RESPONSE ? OUTPUT_PLACE : fd_path(arena, order->directory);
 
-    return folder && order->destination == INTO_SUBFOLDER ? path_resolve(arena, folder, order->execution)
-                                                          : folder;
+    return directory && order->destination == INTO_SUBDIRECTORY
+               ? path_resolve(arena, directory, order->execution)
+               : directory;
 }
 
 static void count_unlisted(const struct handover *handover)
@@ -360,19 +362,19 @@ void artifacts_hand_over(struct arena *arena, int output, const struct artifact_
                                 .room_for_artifacts = with_room * ROOM_PER_ARTIFACT,
                                 .for_skips.bytes = ROOM_FOR_SKIPS,
                                 .for_losses.bytes = ROOM_FOR_LOSSES};
-    struct target top = {.order = order, .fd = order->folder};
+    struct target top = {.order = order, .fd = order->directory};
     struct target own = {order, &top, order->execution, -1, 0755};
     string_list names = {0};
     struct error err;
 
     (void)!chmod(fd_link(output).path, S_IRWXU);
     if (!(handover.host_path || fail_errno(&err, "the artifact folder could not be found")) ||
-        !folder_list(arena, output, ".", LIST_ALL, &names, &err)) {
+        !directory_list(arena, output, ".", LIST_ALL, &names, &err)) {
         artifacts_withhold(arena, err.message, outcome);
         return;
     }
     lose_what_is_in_base(&handover, output, ".");
-    take_all(&handover, NULL, output, names, order->destination == INTO_SUBFOLDER ? &own : &top);
+    take_all(&handover, NULL, output, names, order->destination == INTO_SUBDIRECTORY ? &own : &top);
     fd_close(&own.fd);
     count_unlisted(&handover);
 }

@@ -11,12 +11,12 @@
 #define ARTIFACT_SUBJECT "artifact "
 
 struct artifact_order {
-    int folder;            /* -1 for no artifacts */
+    int directory;         /* -1 for no artifacts */
     const char *execution; /* its ID */
     enum artifact_destination {
-        INTO_FOLDER,
-        INTO_SUBFOLDER, /* named for the execution, and made if there is anything to put there */
-        INTO_RESPONSE,  /* the folder is in memory, and only the files that the outcome lists get further */
+        INTO_DIRECTORY,
+        INTO_SUBDIRECTORY, /* named for the execution, and made if there is anything to put there */
+        INTO_RESPONSE, /* the directory is in memory, and only the files that the outcome lists get further */
     } destination;
     uid_t owner;
     gid_t group;

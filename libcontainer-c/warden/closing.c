@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "libcontainer-c/warden/tether.h"
+#include "libcontainer-c/warden/watchdog.h"
 
 #include <signal.h>
 
@@ -114,5 +114,5 @@ void warden_finish(struct warden *warden, const struct provenance *provenance, s
     if (last_line)
         LIST_PUSH(arena, lines, last_line);
     relay_finish(&warden->relay, warden->signals, lines);
-    tether_reap(&warden->tether);
+    watchdog_reap(&warden->watchdog);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcontainer-c/linux/cpu_alarm.h"
-#include "libcontainer-c/warden/disk_gauge.h"
+#include "libcontainer-c/storage/disk_gauge.h"
 #include "libcontainer-c/warden/disk_watch.h"
 
 #define NO_DISK_CAP (INT64_MAX / 2)

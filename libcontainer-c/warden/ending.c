@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/warden/network_wait.h"
-#include "libcontainer-c/warden/tether.h"
+#include "libcontainer-c/warden/watchdog.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -53,9 +53,9 @@ static struct exit read_exit(struct warden *warden)
 {
     struct exit exit = read_inits_exit(warden);
     struct error err;
-    struct last_word word;
+    struct exit_report word;
 
-    if (!backend_last_word(warden->sandbox, &word, &err))
+    if (!backend_exit_report(warden->sandbox, &word, &err))
         exit.breakdown = arena_strdup(warden->arena, err.message);
     if (exit.signal == 0 && word.signal != 0 && exit.status == 128 + word.signal)
         exit.signal = word.signal;
@@ -122,7 +122,7 @@ static void name_ending(const struct warden *warden, struct exit exit, struct ci
         outcome->ending = ENDING_FAILED;
         outcome->reason = exit.breakdown;
         outcome->key = "backend";
-    } else if (signal == SIGKILL && warden->untethered) {
+    } else if (signal == SIGKILL && warden->lost_watchdog) {
         outcome->ending = ENDING_LOST;
         outcome->reason = "the warden's tether died";
     } else if (warden->relay.over_cap && !warden->relay.detached && !sent_by_kill) {
@@ -156,7 +156,7 @@ static void count_usage(struct warden *warden, struct outcome *outcome)
 /* Only once nothing can change the files any more. */
 static void hand_over_artifacts(const struct warden *warden, struct outcome *outcome)
 {
-    if (warden->artifacts.folder < 0 || warden->started_ms == NEVER)
+    if (warden->artifacts.directory < 0 || warden->started_ms == NEVER)
         return;
     if (!text_equal(outcome->teardown, TEARDOWN_CLEAN)) {
         artifacts_withhold(warden->arena, "a process of the workload could not be ended", outcome);
@@ -207,7 +207,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);
-    tether_cut(warden->tether);
+    watchdog_stop(warden->watchdog);
     count_usage(warden, &outcome);
     fd_close(&warden->secrets);
     disk_watch_end(&warden->disk);

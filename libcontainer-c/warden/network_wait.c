@@ -24,9 +24,9 @@ static bool is_asked_to_stop(int signals)
     return asked;
 }
 
-static enum departure await_delivery(struct warden *warden, int keeper, bool is_stopped)
+static enum departure await_delivery(struct warden *warden, int supervisor, bool is_stopped)
 {
-    enum { KEEPER, SIGNALS, CANCEL, WATCHED };
+    enum { SUPERVISOR, SIGNALS, CANCEL, WATCHED };
     const uint64_t wall_time = warden->plan->limits[LIMIT_WALL_TIME];
     const int64_t grace_ms = clock_now_ms() + GRACE_MS;
     const int64_t wall_ms = wall_time == NO_LIMIT || warden->started_ms == NEVER
@@ -36,13 +36,13 @@ static enum departure await_delivery(struct warden *warden, int keeper, bool is_
     for (;;) {
         const int64_t deadline_ms = is_stopped ? grace_ms : MAX(grace_ms, wall_ms);
         struct pollfd events[WATCHED] = {
-            [KEEPER] = {.fd = keeper, .events = POLLIN},
+            [SUPERVISOR] = {.fd = supervisor, .events = POLLIN},
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
             [CANCEL] = {.fd = is_stopped ? -1 : warden->egress.cancel, .events = POLLIN},
         };
 
         (void)poll(events, WATCHED, clock_timeout_until(deadline_ms));
-        if (events[KEEPER].revents)
+        if (events[SUPERVISOR].revents)
             return MEMBER_DELIVERS;
         if (clock_now_ms() >= deadline_ms)
             return is_stopped ? MEMBER_INTERRUPTED : MEMBER_OUT_OF_TIME;
@@ -53,14 +53,14 @@ static enum departure await_delivery(struct warden *warden, int keeper, bool is_
 
 void warden_leave_network(struct warden *warden, bool was_stopped, struct outcome *outcome)
 {
-    const int keeper = egress_start_leaving(&warden->egress);
+    const int supervisor = egress_start_leaving(&warden->egress);
 
-    if (keeper < 0)
+    if (supervisor < 0)
         return;
 
     /* On a raw terminal, Ctrl-C would be a byte that nobody reads. */
     if (warden->relay.restores_outer)
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &warden->relay.outer_settings);
     was_stopped |= asks_to_stop((int)outcome->exit_code.value - 128);
-    egress_leave(&warden->egress, await_delivery(warden, keeper, was_stopped), outcome);
+    egress_leave(&warden->egress, await_delivery(warden, supervisor, was_stopped), outcome);
 }

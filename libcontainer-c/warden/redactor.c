@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* A match may be twice as long as its secret and this much more, for line ends and indentation. */
-enum { MAX_ADDED_BYTES = 4096, MAX_MATCH_BYTES = 4 * MOST_SECRET_BYTES, SEARCH_STEP_BYTES = 1 << 20 };
+enum { MAX_ADDED_BYTES = 4096, MAX_MATCH_BYTES = 4 * MAX_SECRET_BYTES, SEARCH_STEP_BYTES = 1 << 20 };
 
 bool secret_is_blank(char byte)
 {

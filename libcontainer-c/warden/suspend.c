@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "libcontainer-c/linux/freezer_lock.h"
-#include "libcontainer-c/warden/tether.h"
+#include "libcontainer-c/warden/watchdog.h"
 
 #include <signal.h>
 
@@ -42,9 +42,9 @@ void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
     struct error err;
 
     /* A frozen process does not die with its parent, so someone has to thaw it if we are killed meanwhile. */
-    if (warden->tether < 0)
-        warden->tether = tether_tie(warden->sandbox->pidfd, warden->cgroup, &err);
-    if (warden->tether < 0 ||
+    if (warden->watchdog < 0)
+        warden->watchdog = watchdog_start(warden->sandbox->pidfd, warden->cgroup, &err);
+    if (warden->watchdog < 0 ||
         (!was_paused && !freezer_set_paused(warden->state_directory, warden->cgroup, true, &err))) {
         log_debug("not stopping: %s", err.message);
         return;

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/warden/suspend.h"
-#include "libcontainer-c/warden/tether.h"
+#include "libcontainer-c/warden/watchdog.h"
 
 #include <signal.h>
 #include <sys/param.h>
@@ -43,16 +43,16 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
 }
 
 /* Where init is a program of ours and pid 1, it keeps its parent-death signal and takes all else with it. */
-bool warden_tie(struct warden *warden, struct error *err)
+bool warden_start_watchdog(struct warden *warden, struct error *err)
 {
     const struct plan *plan = warden->plan;
     const bool init_is_ours = plan->idle || plan->has_reaper || plan_runs_on(plan) != BACKEND_NATIVE;
 
-    if (warden->tether >= 0 || !plan->enforced ||
+    if (warden->watchdog >= 0 || !plan->enforced ||
         (init_is_ours && config_makes_namespace(&plan->config, NS_PID)))
         return true;
-    warden->tether = tether_tie(warden->sandbox->pidfd, warden->cgroup, err);
-    return warden->tether >= 0;
+    warden->watchdog = watchdog_start(warden->sandbox->pidfd, warden->cgroup, err);
+    return warden->watchdog >= 0;
 }
 
 void warden_start_clock(struct warden *warden)
@@ -60,7 +60,7 @@ void warden_start_clock(struct warden *warden)
     struct error unknown;
 
     /* gVisor's boot is not the workload's doing. */
-    if (warden->sandbox->last_word >= 0 && warden->cgroup->folders.count > 0 &&
+    if (warden->sandbox->exit_report >= 0 && warden->cgroup->directories.count > 0 &&
         !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, &unknown))
         log_debug("%s", unknown.message);
     warden->started_ms = clock_now_ms();
@@ -187,7 +187,7 @@ static void notice_stuck_dying(struct warden *warden)
     int status = 0;
 
     if (pidfd_await(warden->sandbox->pidfd, 0) || !process_is_exiting(warden->sandbox->pid, &status) ||
-        warden->cgroup->folders.count == 0 ||
+        warden->cgroup->directories.count == 0 ||
         pidfd_await(warden->sandbox->pidfd, clock_now_ms() + DYING_MS) ||
         !cgroup_members(&arena, warden->cgroup, &members, &unknown) || members.count > 0)
         return;
@@ -202,7 +202,7 @@ bool warden_watch(struct warden *warden, int fd)
         SIGNALS,
         MEMORY,
         CONTAINER = MEMORY + MEMORY_ALARMS,
-        TETHER,
+        WATCHDOG,
         KNOCK,
         DISK,
         SCRATCH,
@@ -217,7 +217,7 @@ bool warden_watch(struct warden *warden, int fd)
             [MEMORY + KILL_ALARM] = warden->memory.alarms[KILL_ALARM],
             [MEMORY + LEVEL_ALARM] = warden->memory.alarms[LEVEL_ALARM],
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
-            [TETHER] = {.fd = warden->untethered ? -1 : warden->tether, .events = POLLIN},
+            [WATCHDOG] = {.fd = warden->lost_watchdog ? -1 : warden->watchdog, .events = POLLIN},
             [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
             [DISK] = {.fd = warden->started_ms == NEVER ? -1 : warden->disk.channel, .events = POLLIN},
             [SCRATCH] = {.fd = scratch_watch_fd(&warden->scratch), .events = POLLIN},
@@ -241,8 +241,8 @@ bool warden_watch(struct warden *warden, int fd)
             kill_workload(warden);
             warden->container = -1;
         }
-        if (events[TETHER].revents) {
-            warden->untethered = true;
+        if (events[WATCHDOG].revents) {
+            warden->lost_watchdog = true;
             kill_all(warden);
         }
         if (events[DISK].revents) {

@@ -34,8 +34,8 @@ struct warden {
     int signals;
     int state_directory; /* borrowed, for the freezer's lock; -1 for an exec */
     int container;       /* for an exec: a pidfd of the init that it must not outlive */
-    int tether;          /* a pidfd; -1 for none */
-    bool untethered;     /* it died, and the warden ended the run for that */
+    int watchdog;        /* a pidfd; -1 for none */
+    bool lost_watchdog;  /* it died, and the warden ended the run for that */
     struct memory_watch memory;
     struct disk_watch disk;
     struct wake_up wake_up;
@@ -62,10 +62,10 @@ struct warden {
                      .termination_log = -1,                  \
                      .signals = -1,                          \
                      .state_directory = -1,                  \
-                     .artifacts.folder = -1,                 \
+                     .artifacts.directory = -1,              \
                      .container = -1,                        \
                      .scratch.writes = -1,                   \
-                     .tether = -1,                           \
+                     .watchdog = -1,                         \
                      .memory = NO_MEMORY_WATCH,              \
                      .disk = NO_DISK_WATCH,                  \
                      .wake_up.deadline_ms = NEVER,           \
@@ -81,7 +81,7 @@ MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
 MUST_CHECK bool warden_guard_cgroup(struct warden *warden, struct error *err);
 
 /* Once there is an init, and before it may start. A second call does nothing. */
-MUST_CHECK bool warden_tie(struct warden *warden, struct error *err);
+MUST_CHECK bool warden_start_watchdog(struct warden *warden, struct error *err);
 
 void warden_start_clock(struct warden *warden);
 

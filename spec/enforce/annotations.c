@@ -9,7 +9,7 @@
 
 #define LIMIT_PREFIX "io.runcage.limits."
 
-enum { MOST_PRINCIPAL_BYTES = 256 };
+enum { MAX_PRINCIPAL_BYTES = 256 };
 
 static bool lower_limit(struct enforcement *e, const struct pair *annotation, enum limit limit)
 {
@@ -46,9 +46,9 @@ static bool read_own_annotation(struct enforcement *e, const struct pair *annota
                       "annotation %.200s is neither io.runcage.principal nor " LIMIT_PREFIX
                       "KEY with a known limit",
                       annotation->key);
-    if (strlen(annotation->value) > MOST_PRINCIPAL_BYTES)
+    if (strlen(annotation->value) > MAX_PRINCIPAL_BYTES)
         return refuse(e, "annotations", "annotation io.runcage.principal is longer than %d bytes",
-                      MOST_PRINCIPAL_BYTES);
+                      MAX_PRINCIPAL_BYTES);
     return true;
 }
 

@@ -7,16 +7,16 @@
 #include <stdio.h>
 
 /* Each goes into the receipt, so a bundle must not be able to cause any number of them. */
-enum { MOST_DECISIONS = 20000 };
+enum { MAX_DECISIONS = 20000 };
 
-static const struct shape decision_shape = {
-    OBJECT_OF(struct decision, MEMBER(struct decision, "action", action, &shape_string, REQUIRED),
-              MEMBER(struct decision, "subject", subject, &shape_string, REQUIRED),
-              MEMBER(struct decision, "key", key, &shape_string, REQUIRED),
-              MEMBER(struct decision, "detail", detail, &shape_string, OPTIONAL)),
+static const struct schema decision_schema = {
+    OBJECT_OF(struct decision, MEMBER(struct decision, "action", action, &schema_string, REQUIRED),
+              MEMBER(struct decision, "subject", subject, &schema_string, REQUIRED),
+              MEMBER(struct decision, "key", key, &schema_string, REQUIRED),
+              MEMBER(struct decision, "detail", detail, &schema_string, OPTIONAL)),
 };
 
-const struct shape decisions_shape = {CODEC(list, decision_list), .item = &decision_shape};
+const struct schema decisions_schema = {CODEC(list, decision_list), .item = &decision_schema};
 
 void decide(struct enforcement *e, const char *action, const char *subject, const char *name, const char *key,
             const char *detail)
@@ -68,20 +68,20 @@ static bool enforce_request(struct enforcement *e)
 
 static bool enforce_field_classes(struct enforcement *e)
 {
-    oddity_list left = {0};
+    unsupported_list left = {0};
 
-    FOR_EACH (oddity, e->config->oddities) {
-        if (oddity->kind == ODD_UNKNOWN)
+    FOR_EACH (unsupported_field, e->config->unsupported) {
+        if (unsupported_field->kind == ODD_UNKNOWN)
             return refuse(e, "enforce", "%s is a field that runcage does not know, so it cannot vouch for it",
-                          oddity->path);
-        if (oddity->kind == ODD_REFUSED || oddity->kind == ODD_REFUSED_AND_UNSUPPORTED)
-            return refuse(e, "enforce", "%s cannot be made safe", oddity->path);
-        if (oddity->kind == ODD_MISCASED)
-            decide(e, "dropped", "field", oddity->path, "enforce", "wrong letter case");
+                          unsupported_field->path);
+        if (unsupported_field->kind == ODD_REFUSED || unsupported_field->kind == ODD_REFUSED_AND_UNSUPPORTED)
+            return refuse(e, "enforce", "%s cannot be made safe", unsupported_field->path);
+        if (unsupported_field->kind == ODD_MISCASED)
+            decide(e, "dropped", "field", unsupported_field->path, "enforce", "wrong letter case");
         else
-            LIST_PUSH(e->arena, left, *oddity);
+            LIST_PUSH(e->arena, left, *unsupported_field);
     }
-    e->config->oddities = left;
+    e->config->unsupported = left;
     return true;
 }
 
@@ -103,8 +103,8 @@ static bool apply_process_rules(struct enforcement *e)
 
 static bool check_decision_count(struct enforcement *e)
 {
-    return e->verdict->decisions.count <= MOST_DECISIONS ||
-           refuse(e, "enforce", "the bundle needs more than %d changes", MOST_DECISIONS);
+    return e->verdict->decisions.count <= MAX_DECISIONS ||
+           refuse(e, "enforce", "the bundle needs more than %d changes", MAX_DECISIONS);
 }
 
 /* Once the mounts and the root are settled. */

@@ -98,8 +98,8 @@ bool enforce_gvisor(struct enforcement *e)
     if (e->plan->backend != BACKEND_GVISOR)
         return true;
     e->plan->gvisor = (struct gvisor_plan){.settings = e->profile->gvisor,
-                                           .most_capabilities = e->profile->capabilities,
-                                           .most_pids = e->profile->limits[LIMIT_PIDS],
+                                           .max_capabilities = e->profile->capabilities,
+                                           .max_pids = e->profile->limits[LIMIT_PIDS],
                                            .pids = e->config->resources.pids};
     if (e->plan->idle)
         return true;

@@ -1,4 +1,4 @@
-/* Which of the host's files and folders a workload must not see. */
+/* Which of the host's files and directories a workload must not see. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
@@ -57,7 +57,7 @@ static const char *const engine_secrets[] = {
     "**/userdata/run/secrets",    "**/mounts/secrets",
 };
 
-/* What engines keep beneath their top folders for one container or volume. */
+/* What engines keep beneath their top directories for one container or volume. */
 static const char *const per_container[] = {
     "**/userdata/.containerenv",
     "**/userdata/group",
@@ -188,7 +188,7 @@ const char *host_object_danger(struct enforcement *e, const struct host_object *
         e, object, matches_any(object, per_container, COUNT_OF(per_container)) ? BUT_ENGINES : ALL_KINDS);
 }
 
-/* A rootfs lives in an engine's folder, or may have been unpacked into /dev/shm. */
+/* A rootfs lives in an engine's directory, or may have been unpacked into /dev/shm. */
 const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs)
 {
     return danger_within_reach(e, rootfs, BUT_ENGINES_AND_KERNEL);
@@ -202,11 +202,11 @@ bool is_listed(const struct host_object *object, string_list patterns)
     return false;
 }
 
-struct host_object entry_of(struct enforcement *e, const struct host_object *folder, const char *entry)
+struct host_object entry_of(struct enforcement *e, const struct host_object *directory, const char *entry)
 {
     struct host_object object = {0};
 
-    FOR_EACH (name, folder->names)
+    FOR_EACH (name, directory->names)
         LIST_PUSH(e->arena, object.names, path_resolve(e->arena, *name, entry));
     return object;
 }
@@ -219,13 +219,13 @@ static bool ends_a_store(const char *entry)
     return false;
 }
 
-const char *entries_danger(struct enforcement *e, const struct source_facts *folder)
+const char *entries_danger(struct enforcement *e, const struct source_facts *directory)
 {
-    FOR_EACH (entry, folder->entries) {
+    FOR_EACH (entry, directory->entries) {
         if (!ends_a_store(*entry))
             continue;
 
-        const struct host_object object = entry_of(e, &folder->self, *entry);
+        const struct host_object object = entry_of(e, &directory->self, *entry);
         const char *danger = store_danger(e, &object, "holds");
         if (danger && !is_listed(&object, e->profile->mounts_allow))
             return danger;
@@ -233,7 +233,7 @@ const char *entries_danger(struct enforcement *e, const struct source_facts *fol
     return NULL;
 }
 
-bool is_in_engine_folder(struct enforcement *e, const struct host_object *object)
+bool is_in_engine_directory(struct enforcement *e, const struct host_object *object)
 {
     FOR_EACH (name, object->names)
         if (guarded_danger(e, *name, 1 << GUARD_ENGINE))

@@ -1,4 +1,4 @@
-/* From what was found in a folder to its masks: the exceptions, and what keeps a git repository usable. */
+/* From what was found in a directory to its masks: the exceptions, and what keeps a git repository usable. */
 #include "spec/masks.h"
 
 #include "base/path.h"

@@ -5,14 +5,14 @@
 #include <sys/stat.h>
 
 #define MIB (UINT64_C(1) << 20)
-#define MOST_MEMORY (UINT64_C(1) << 40)
+#define MAX_MEMORY (UINT64_C(1) << 40)
 
 /* The guest's kernel also needs a 64th of its memory to keep track of the rest, and the host as much. */
 #define GUEST_KERNEL_BYTES (128 * MIB)
 #define VMM_BYTES (192 * MIB)
 
 /* QEMU has a thread for each of up to 255 CPUs. Each exec adds a process on the host. */
-enum { VMM_THREADS = 320, MOST_HOST_PIDS = 1 << 22 };
+enum { VMM_THREADS = 320, MAX_HOST_PIDS = 1 << 22 };
 
 static bool check_alone(struct enforcement *e)
 {
@@ -32,14 +32,14 @@ static bool size_machine(struct enforcement *e)
     const uint64_t scratch = e->plan->limits[LIMIT_SCRATCH];
     const uint64_t pids = e->profile->limits[LIMIT_PIDS];
 
-    if (!limit.set || limit.value <= 0 || (uint64_t)limit.value > MOST_MEMORY)
+    if (!limit.set || limit.value <= 0 || (uint64_t)limit.value > MAX_MEMORY)
         return refuse(e, "backend",
                       "a microVM has a fixed size, so it needs a limits.memory of at most 1TiB");
     vm->memory = (uint64_t)limit.value;
     vm->ram = roundup(vm->memory + vm->memory / 32 + GUEST_KERNEL_BYTES, 2 * MIB);
     vm->host_memory = vm->ram + vm->ram / 64 + VMM_BYTES + (scratch == NO_LIMIT ? vm->memory : scratch);
     vm->host_pids =
-        pids == NO_LIMIT ? (struct maybe){0} : SOME((int64_t)MIN(VMM_THREADS + pids, MOST_HOST_PIDS));
+        pids == NO_LIMIT ? (struct maybe){0} : SOME((int64_t)MIN(VMM_THREADS + pids, MAX_HOST_PIDS));
     return true;
 }
 

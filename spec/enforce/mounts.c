@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The host has a few thousand terminals for all of its containers together. */
-enum { MOST_TERMINALS = 128 };
+enum { MAX_TERMINALS = 128 };
 
 bool restrict_mount(struct mount *mount, uint64_t attributes)
 {
@@ -68,9 +68,9 @@ static bool enforce_tmpfs(struct enforcement *e, struct mount *mount)
 
 static bool enforce_devpts(struct enforcement *e, struct mount *mount)
 {
-    if (clamp_data(e, mount, "max", MOST_TERMINALS))
+    if (clamp_data(e, mount, "max", MAX_TERMINALS))
         decide(e, "clamped", "mount", mount->destination, "enforce",
-               arena_format(e->arena, "to %d terminals", MOST_TERMINALS));
+               arena_format(e->arena, "to %d terminals", MAX_TERMINALS));
     return true;
 }
 

@@ -50,7 +50,7 @@ static bool check_rootfs(struct enforcement *e)
 
     if (e->facts->rootfs_is_host_root)
         return refuse(e, "enforce", "the root %.200s is the host's /", path);
-    if (!danger && !is_in_engine_folder(e, &root->self))
+    if (!danger && !is_in_engine_directory(e, &root->self))
         danger = entries_danger(e, root);
     return !danger || is_listed(&root->self, e->profile->mounts_allow) ||
            refuse(e, "mounts.allow", "the root %.200s %s", path, danger);

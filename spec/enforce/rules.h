@@ -62,11 +62,11 @@ bool restrict_mount(struct mount *mount, uint64_t attributes);
 /* Why a host object may not be shown to a workload, as "is ..." or "holds ...", or NULL if it may. */
 const char *host_object_danger(struct enforcement *e, const struct host_object *object);
 const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs);
-const char *entries_danger(struct enforcement *e, const struct source_facts *folder);
+const char *entries_danger(struct enforcement *e, const struct source_facts *directory);
 
-struct host_object entry_of(struct enforcement *e, const struct host_object *folder, const char *entry);
+struct host_object entry_of(struct enforcement *e, const struct host_object *directory, const char *entry);
 bool is_listed(const struct host_object *object, string_list patterns);
-bool is_in_engine_folder(struct enforcement *e, const struct host_object *object);
+bool is_in_engine_directory(struct enforcement *e, const struct host_object *object);
 
 bool any_name_matches(const struct host_object *object, const char *pattern);
 bool is_engine_secret(const struct host_object *object);

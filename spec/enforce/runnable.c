@@ -5,9 +5,10 @@
 
 bool check_supported(const struct config *config, struct error *err)
 {
-    FOR_EACH (oddity, config->oddities)
-        if (oddity->kind == ODD_UNSUPPORTED || oddity->kind == ODD_REFUSED_AND_UNSUPPORTED)
-            return fail(err, "%s is not supported", oddity->path);
+    FOR_EACH (unsupported_field, config->unsupported)
+        if (unsupported_field->kind == ODD_UNSUPPORTED ||
+            unsupported_field->kind == ODD_REFUSED_AND_UNSUPPORTED)
+            return fail(err, "%s is not supported", unsupported_field->path);
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* The home folder, and the places that stay writable in a read-only root. They are where the image has them.
+/* The home directory, and the places that stay writable in a read-only root. They are where the image has
+ * them.
  */
 #include "spec/enforce/rules.h"
 

@@ -60,7 +60,7 @@ void fuzz_one(struct arena *arena, struct bytes input)
         dns_answer_query(&names, query, section.length, answer);
         if (answer->length == 0)
             continue;
-        require(answer->length <= MOST_DNS_BYTES && answer->length <= section.length + RECORD_BYTES);
+        require(answer->length <= MAX_DNS_BYTES && answer->length <= section.length + RECORD_BYTES);
         require(memcmp(answer->bytes, query, 2) == 0 && text_is_printable(answer->name.text));
         if (answer->bytes[ANSWER_COUNT_AT] > 0)
             check_address(&names, answer);

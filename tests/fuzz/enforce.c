@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "spec/enforce.h"
 #include "spec/policy.h"
-#include "spec/terms.h"
+#include "spec/saved_plan.h"
 
 #include <fnmatch.h>
 #include <regex.h>
@@ -24,29 +24,31 @@ static const struct name namespace_users[] = {{"unknown", USED_UNKNOWN},      {"
                                               {"host", USED_BY_HOST},         {"peers", USED_BY_PEERS},
                                               {"stranger", USED_BY_STRANGER}, {0}};
 
-#define FACT(key, member, shape) MEMBER(struct host_object, key, member, shape, OPTIONAL)
-static const struct shape object_shape = {
-    OBJECT_OF(struct host_object, FACT("names", names, &shape_strings),
-              FACT("type", type, ENUM_OF(file_types)), FACT("fs", fs_type, &shape_string),
-              FACT("mountRoot", mount_root, &shape_bool), FACT("capacity", capacity, &shape_u64)),
+#define FACT(key, member, schema) MEMBER(struct host_object, key, member, schema, OPTIONAL)
+static const struct schema object_schema = {
+    OBJECT_OF(struct host_object, FACT("names", names, &schema_strings),
+              FACT("type", type, ENUM_OF(file_types)), FACT("fs", fs_type, &schema_string),
+              FACT("mountRoot", mount_root, &schema_bool), FACT("capacity", capacity, &schema_u64)),
 };
 #undef FACT
 
-#define FACT(key, member, shape) MEMBER(struct source_facts, key, member, shape, OPTIONAL)
-static const struct shape source_shape = {
-    OBJECT_OF(struct source_facts, FACT("self", self, &object_shape),
-              FACT("entries", entries, &shape_strings), FACT("submounts", submounts, LIST_OF(&object_shape))),
+#define FACT(key, member, schema) MEMBER(struct source_facts, key, member, schema, OPTIONAL)
+static const struct schema source_schema = {
+    OBJECT_OF(struct source_facts, FACT("self", self, &object_schema),
+              FACT("entries", entries, &schema_strings),
+              FACT("submounts", submounts, LIST_OF(&object_schema))),
 };
 #undef FACT
 
-#define FACT(key, member, shape) MEMBER(struct facts, key, member, shape, OPTIONAL)
-static const struct shape facts_shape = {
-    OBJECT_OF(struct facts, FACT("rootless", rootless, &shape_bool), FACT("home", home, &shape_string),
-              FACT("root", root, &source_shape), FACT("sources", sources, LIST_OF(&source_shape)),
+#define FACT(key, member, schema) MEMBER(struct facts, key, member, schema, OPTIONAL)
+static const struct schema facts_schema = {
+    OBJECT_OF(struct facts, FACT("rootless", rootless, &schema_bool), FACT("home", home, &schema_string),
+              FACT("root", root, &source_schema), FACT("sources", sources, LIST_OF(&source_schema)),
               FACT("joined", namespaces[0], ENUM_OF(namespace_users)),
-              FACT("openFiles", hard_limits[RLIMIT_NOFILE], &shape_u64),
-              FACT("oomScoreAdj", oom_score_adj, &shape_i64), FACT("occupied", cgroup_occupied, &shape_bool),
-              FACT("notifySocket", request.notify_socket, &shape_string)),
+              FACT("openFiles", hard_limits[RLIMIT_NOFILE], &schema_u64),
+              FACT("oomScoreAdj", oom_score_adj, &schema_i64),
+              FACT("occupied", cgroup_occupied, &schema_bool),
+              FACT("notifySocket", request.notify_socket, &schema_string)),
 };
 #undef FACT
 
@@ -71,7 +73,7 @@ static bool read_facts(struct arena *arena, struct bytes text, struct config *co
         *limit = UINT64_MAX;
     if (text.length > 0 &&
         !(json_parse(arena, "facts", text, JSON_STRICT, &root, &err) &&
-          shape_decode(&facts_shape, root, facts, &(struct decoding){.arena = arena, .err = &err})))
+          schema_decode(&facts_schema, root, facts, &(struct decoding){.arena = arena, .err = &err})))
         return false;
 
     const enum namespace_user joined = facts->namespaces[0];
@@ -317,29 +319,30 @@ static void check_later_calls(struct arena *arena, struct bytes *rest, struct pl
 {
     struct process process;
     struct resources update;
-    struct terms terms;
+    struct saved_plan saved_plan;
     struct verdict later;
 
     if (launched.unique_ids) {
         LIST_PUSH(arena, launched.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
         launched.config.gid_mappings = launched.config.uid_mappings;
     }
-    require(terms_parse(arena, "terms", terms_encode(arena, &launched, profile), &terms, &err));
+    require(
+        saved_plan_parse(arena, "terms", saved_plan_encode(arena, &launched, profile), &saved_plan, &err));
     facts.started = true;
 
-    struct plan asked = terms.plan;
+    struct plan asked = saved_plan.plan;
     asked.config.process = &process;
-    if (config_part_parse(arena, "process", next_section(arena, rest), &process_shape, &process,
-                          &asked.config.oddities, &err) &&
-        enforce(arena, AT_EXEC, &asked, &terms.profile, &facts, &later, &err))
+    if (config_part_parse(arena, "process", next_section(arena, rest), &process_schema, &process,
+                          &asked.config.unsupported, &err) &&
+        enforce(arena, AT_EXEC, &asked, &saved_plan.profile, &facts, &later, &err))
         check_limits(arena, &later, profile, &facts);
 
-    asked = terms.plan;
-    if (!config_part_parse(arena, "update", next_section(arena, rest), &resources_shape, &update,
-                           &asked.config.oddities, &err))
+    asked = saved_plan.plan;
+    if (!config_part_parse(arena, "update", next_section(arena, rest), &resources_schema, &update,
+                           &asked.config.unsupported, &err))
         return;
     resources_merge(&asked.config.resources, &update);
-    if (enforce(arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err))
+    if (enforce(arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err))
         check_limits(arena, &later, profile, &facts);
 }
 

@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "cmd/bridge/bridge.h"
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/backend/messages.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -52,7 +52,7 @@ static void hear(struct arena *arena, struct bridge *bridge, int pairs[PAIRS][2]
         check_packets(pairs[CHANNEL][OURS], sizeof(struct message));
         delivered += count_bytes(pairs[OUTPUT][OURS]);
         require(delivered <= input.length && count_bytes(pairs[INPUT][OURS]) == 0);
-        require(link_backlog(&bridge->link) <= 3 * input.length + MOST_FRAME_BYTES);
+        require(link_backlog(&bridge->link) <= 3 * input.length + MAX_FRAME_BYTES);
         FOR_EACH_IN_ARRAY (flow, bridge->jobs.items[0].flows)
             require(flow->held <= FLOW_WINDOW);
         if (!sound)

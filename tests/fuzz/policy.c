@@ -41,7 +41,7 @@ static void check_profile(struct arena *arena, const struct profile *profile)
         require(secret->file && secret->file[0] == '/');
     for (const struct profile_key *key = profile_keys; key->name; key++)
         (void)profile_describe(arena, profile, key);
-    (void)profile_network_terms(arena, profile);
+    (void)profile_network_policy(arena, profile);
     check_round_trip(arena, profile);
 }
 

@@ -9,11 +9,11 @@
 #include "cmd/service/excerpt.h"
 #include "cmd/service/task.h"
 #include "cmd/service/tool.h"
-#include "libcontainer-c/backend/command.h"
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/egress/charter.h"
+#include "libcontainer-c/egress/gateway_config.h"
 #include "libcontainer-c/linux/passwd.h"
-#include "libcontainer-c/service_settings.h"
+#include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/session/service_settings.h"
 #include "libcontainer-c/warden/redactor.h"
 
 #include <fcntl.h>
@@ -171,12 +171,12 @@ static void read_system_files(struct arena *arena, struct bytes input)
     OWNED_FD file = open(scratch_write(arena, "file", input), O_RDONLY);
     OWNED_FD root = open(scratch_path(arena, "."), O_PATH);
     const char *home = passwd_home(arena, root, "/file", 1000);
-    struct charter charter = {.resolver_file = file};
+    struct gateway_config gateway_config = {.resolver_file = file};
     struct host_name name;
 
     require(!home || (*home && !strpbrk(home, ":\n")));
-    charter_find_resolvers(arena, &charter);
-    FOR_EACH (domain, charter.settings.search)
+    gateway_config_find_resolvers(arena, &gateway_config);
+    FOR_EACH (domain, gateway_config.settings.search)
         require(host_name_parse(*domain, strlen(*domain), &name));
 }
 

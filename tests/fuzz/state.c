@@ -2,7 +2,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
 #include "base/path.h"
-#include "libcontainer-c/store.h"
+#include "libcontainer-c/state/store.h"
 
 #include <fcntl.h>
 
@@ -13,14 +13,14 @@ static struct bytes save(const struct container *container)
     struct bytes saved;
 
     require(store_save(container, &err));
-    require(file_read(container->arena, container->folder, "state.json", JSON_MOST_BYTES, &saved, &err));
+    require(file_read(container->arena, container->directory, "state.json", JSON_MAX_BYTES, &saved, &err));
     return saved;
 }
 
 static void read_state(struct arena *arena, struct bytes text)
 {
-    const char *folder = path_parent(arena, scratch_write(arena, "c/state.json", text));
-    OWNED_CONTAINER container = CONTAINER(arena, path_parent(arena, folder), "c");
+    const char *directory = path_parent(arena, scratch_write(arena, "c/state.json", text));
+    OWNED_CONTAINER container = CONTAINER(arena, path_parent(arena, directory), "c");
     const struct json *root = NULL;
 
     if (!store_open(&container, &err))
@@ -34,27 +34,27 @@ static void read_state(struct arena *arena, struct bytes text)
     require_same(saved, save(&container));
 }
 
-static void read_terms(struct arena *arena, struct bytes text)
+static void read_saved_plan(struct arena *arena, struct bytes text)
 {
     const struct facts facts = {.started = true};
-    struct terms terms, again;
+    struct saved_plan saved_plan, again;
     struct verdict verdict;
 
-    if (!terms_parse(arena, "terms", text, &terms, &err))
+    if (!saved_plan_parse(arena, "terms", text, &saved_plan, &err))
         return;
-    if (enforce(arena, AT_EXEC, &terms.plan, &terms.profile, &facts, &verdict, &err))
+    if (enforce(arena, AT_EXEC, &saved_plan.plan, &saved_plan.profile, &facts, &verdict, &err))
         (void)plan_environment(arena, &verdict.plan, "id");
-    (void)!enforce(arena, AT_UPDATE, &terms.plan, &terms.profile, &facts, &verdict, &err);
+    (void)!enforce(arena, AT_UPDATE, &saved_plan.plan, &saved_plan.profile, &facts, &verdict, &err);
 
     /* A limit that was missing is 0 now, which no policy may say. */
-    const struct bytes saved = terms_encode(arena, &terms.plan, &terms.profile);
-    if (terms_parse(arena, "saved", saved, &again, &err))
-        require_same(saved, terms_encode(arena, &again.plan, &again.profile));
+    const struct bytes saved = saved_plan_encode(arena, &saved_plan.plan, &saved_plan.profile);
+    if (saved_plan_parse(arena, "saved", saved, &again, &err))
+        require_same(saved, saved_plan_encode(arena, &again.plan, &again.profile));
     else
         require(strstr(err.message, "profile.limits."));
 }
 
 void fuzz_one(struct arena *arena, struct bytes input)
 {
-    (strstr(input.data, "profileName") ? read_terms : read_state)(arena, input);
+    (strstr(input.data, "profileName") ? read_saved_plan : read_state)(arena, input);
 }

@@ -11,12 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_CONTESTANTS = 8, MOST_STEPS = 8, MOST_ROUNDS = 5000, WARM_UP_ROUNDS = 3 };
+enum { MAX_CONTESTANTS = 8, MAX_STEPS = 8, MAX_ROUNDS = 5000, WARM_UP_ROUNDS = 3 };
 
 struct contestant {
     const char *name;
-    char **steps[MOST_STEPS + 1];
-    double times[MOST_ROUNDS];
+    char **steps[MAX_STEPS + 1];
+    double times[MAX_ROUNDS];
 };
 
 static double now_ms(void)
@@ -54,11 +54,11 @@ static size_t parse(char **words, struct contestant *contestants)
     size_t count = 0;
 
     for (size_t steps = 0; *words; words++) {
-        if (strcmp(*words, "--") == 0 && words[1] && count < MOST_CONTESTANTS) {
+        if (strcmp(*words, "--") == 0 && words[1] && count < MAX_CONTESTANTS) {
             contestants[count++] = (struct contestant){.name = words[1], .steps = {words + 2}};
             steps = 1;
             *words = NULL;
-        } else if (strcmp(*words, ";") == 0 && count > 0 && steps < MOST_STEPS) {
+        } else if (strcmp(*words, ";") == 0 && count > 0 && steps < MAX_STEPS) {
             contestants[count - 1].steps[steps++] = words + 1;
             *words = NULL;
         }
@@ -68,13 +68,13 @@ static size_t parse(char **words, struct contestant *contestants)
 
 int main(int argc, char **argv)
 {
-    static struct contestant contestants[MOST_CONTESTANTS];
+    static struct contestant contestants[MAX_CONTESTANTS];
     const long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
     const char *idle = getenv("IDLE_MS");
     const long idle_ms = idle ? strtol(idle, NULL, 10) : 0;
     posix_spawn_file_actions_t quiet;
 
-    if (rounds < 1 || rounds > MOST_ROUNDS)
+    if (rounds < 1 || rounds > MAX_ROUNDS)
         return 2;
 
     const size_t count = parse(argv + 2, contestants);

@@ -22,7 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHANNEL = 3, MOST_TRACEES = 256, NUMBERS = 1024, BROKEN = 125 };
+enum { CHANNEL = 3, MAX_TRACEES = 256, NUMBERS = 1024, BROKEN = 125 };
 
 static struct tracee {
     pid_t pid;
@@ -30,7 +30,7 @@ static struct tracee {
     int children;
     int turns[NUMBERS];
     bool failing;
-} tracees[MOST_TRACEES];
+} tracees[MAX_TRACEES];
 
 static struct {
     const char *process;
@@ -46,7 +46,7 @@ static _Noreturn void die(const char *what)
 
 static struct tracee *find(pid_t pid)
 {
-    for (size_t i = 0; i < MOST_TRACEES; i++)
+    for (size_t i = 0; i < MAX_TRACEES; i++)
         if (tracees[i].pid == pid)
             return &tracees[i];
     return NULL;

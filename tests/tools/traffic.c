@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_CONNECTIONS = 10000, BLOCK_BYTES = 1 << 17 };
+enum { MAX_CONNECTIONS = 10000, BLOCK_BYTES = 1 << 17 };
 
 /* It starts with a NUL, so that the gateway sees at once that this is neither TLS nor HTTP. */
 struct request {
@@ -22,7 +22,7 @@ struct request {
 
 static struct sockaddr_in address = {.sin_family = AF_INET};
 static char block[BLOCK_BYTES];
-static int fds[MOST_CONNECTIONS];
+static int fds[MAX_CONNECTIONS];
 
 static double now_ms(void)
 {
@@ -50,9 +50,9 @@ static bool serve(void)
     pthread_t thread;
 
     if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(listener, MOST_CONNECTIONS) < 0)
+        listen(listener, MAX_CONNECTIONS) < 0)
         return false;
-    for (int fd; (fd = accept(listener, NULL, NULL)) >= 0 && fd < MOST_CONNECTIONS; pthread_detach(thread)) {
+    for (int fd; (fd = accept(listener, NULL, NULL)) >= 0 && fd < MAX_CONNECTIONS; pthread_detach(thread)) {
         fds[fd] = fd;
         if (pthread_create(&thread, NULL, serve_client, &fds[fd]) != 0)
             break;
@@ -97,7 +97,7 @@ static int compare(const void *a, const void *b)
 
 static bool time_connections(long count)
 {
-    static double times[MOST_CONNECTIONS];
+    static double times[MAX_CONNECTIONS];
 
     for (long i = 0; i < count; i++) {
         const double start = now_ms();
@@ -126,7 +126,7 @@ int main(int argc, char **argv)
     const long count = argc > 4 ? strtol(argv[4], NULL, 10) : 1;
 
     if (argc < 4 || inet_pton(AF_INET, argv[2], &address.sin_addr) != 1 || count < 1 ||
-        count > MOST_CONNECTIONS)
+        count > MAX_CONNECTIONS)
         return 2;
     address.sin_port = htons((uint16_t)strtol(argv[3], NULL, 10));
     (void)signal(SIGPIPE, SIG_IGN);

@@ -91,7 +91,7 @@ TEST(a_head_is_withheld_only_where_it_would_make_a_repository)
     assert_false(is_withheld("/out", ".git/refs/remotes/origin/HEAD", "ref: refs/remotes/origin/main\n"));
 }
 
-TEST(the_folder_that_the_user_chose_is_context_and_is_not_itself_judged)
+TEST(the_directory_that_the_user_chose_is_context_and_is_not_itself_judged)
 {
     assert_true(is_withheld("/home/user", ".any", ""));
     assert_true(is_withheld("/root", "bin/ls", ""));
@@ -106,4 +106,4 @@ SUITE(autorun, CASE(what_starts_programs_is_withheld_at_any_depth),
       CASE(no_spelling_that_a_file_system_takes_for_the_same_gets_through),
       CASE(ordinary_files_and_a_repositorys_history_are_let_through),
       CASE(a_head_is_withheld_only_where_it_would_make_a_repository),
-      CASE(the_folder_that_the_user_chose_is_context_and_is_not_itself_judged));
+      CASE(the_directory_that_the_user_chose_is_context_and_is_not_itself_judged));

@@ -204,7 +204,7 @@ TEST(any_other_name_does_not_exist)
 TEST(a_full_wildcard_leaves_room_for_names_that_are_spelt_out)
 {
     given("*.a.example:443 b.example:443", "", "");
-    for (int i = 0; i < MOST_WILDCARD_NAMES; i++)
+    for (int i = 0; i < MAX_WILDCARD_NAMES; i++)
         assert_answer(arena_format(&arena, "%d.a.example", i), ns_t_a, ns_r_noerror, 1, REASON_NONE);
     assert_answer("more.a.example", ns_t_a, ns_r_nxdomain, 0, REASON_TOO_MANY_NAMES);
     assert_answer("b.example", ns_t_a, ns_r_noerror, 1, REASON_NONE);

@@ -26,7 +26,8 @@ static bool is_understood(const char *members, const char *word)
         before, members, word, members + before + 1);
     struct config config;
 
-    return config_parse(&arena, "config.json", json_from(text), &config, &err) && config.oddities.count == 0;
+    return config_parse(&arena, "config.json", json_from(text), &config, &err) &&
+           config.unsupported.count == 0;
 }
 
 TEST(every_listed_word_is_understood_in_a_config)

@@ -47,7 +47,7 @@ const char *config_text(const struct config *config)
 {
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
 
-    shape_encode(&config_shape, config, NULL, writer);
+    schema_encode(&config_schema, config, NULL, writer);
     return json_end(writer).data;
 }
 

@@ -2,7 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/text.h"
-#include "spec/terms.h"
+#include "spec/saved_plan.h"
 
 #define F(...) arena_format(&arena, __VA_ARGS__)
 
@@ -237,32 +237,34 @@ static void check_exec_and_update(const struct trial *trial)
     struct facts facts = trial->facts;
     struct plan launched = trial->verdict.plan;
     struct config other;
-    struct terms terms;
+    struct saved_plan saved_plan;
     struct verdict later;
 
     if (launched.unique_ids)
         LIST_PUSH(&arena, launched.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
     launched.config.gid_mappings = launched.config.uid_mappings;
     assert_true(config_parse(&arena, "other", json_from(a_config()), &other, &err));
-    assert_true(terms_parse(&arena, "terms", terms_encode(&arena, &launched, trial->profile), &terms, &err));
+    assert_true(saved_plan_parse(&arena, "terms", saved_plan_encode(&arena, &launched, trial->profile),
+                                 &saved_plan, &err));
 
-    struct plan asked = terms.plan;
+    struct plan asked = saved_plan.plan;
     resources_merge(&asked.config.resources, &other.resources);
-    if (enforce(&arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err))
+    if (enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err))
         assert_plan_within(&later.plan, trial->profile);
     else
         assert_says(err.message, "the update sets");
 
     /* What `create` was sent can always be sent again. */
-    asked = terms.plan;
+    asked = saved_plan.plan;
     asked.config.resources = trial->config.resources;
-    assert_true(enforce(&arena, AT_UPDATE, &asked, &terms.profile, &facts, &later, &err));
+    assert_true(enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err));
     assert_plan_within(&later.plan, trial->profile);
 
-    asked = terms.plan;
+    asked = saved_plan.plan;
     asked.config.process = other.process;
     facts.started = true;
-    assert_int_equal(enforce(&arena, AT_EXEC, &asked, &terms.profile, &facts, &later, &err), !asked.idle);
+    assert_int_equal(enforce(&arena, AT_EXEC, &asked, &saved_plan.profile, &facts, &later, &err),
+                     !asked.idle);
     if (!asked.idle)
         assert_plan_within(&later.plan, trial->profile);
 }

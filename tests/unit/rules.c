@@ -325,11 +325,11 @@ static bool may_update(const char *profile_members, const char *at_first, const 
                             .linux_members = arena_format(&arena, "'resources': %s", at_first)};
     struct verdict created, updated;
     struct resources update;
-    oddity_list oddities;
+    unsupported_list unsupported;
 
     assert_true(admit(&row, &created));
-    assert_true(
-        config_part_parse(&arena, "update", json_from(change), &resources_shape, &update, &oddities, &err));
+    assert_true(config_part_parse(&arena, "update", json_from(change), &resources_schema, &update,
+                                  &unsupported, &err));
     resources_merge(&created.plan.config.resources, &update);
     return enforce(&arena, AT_UPDATE, &created.plan, profile, &(struct facts){0}, &updated, &err);
 }

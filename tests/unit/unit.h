@@ -41,7 +41,7 @@ struct bytes json_from(const char *text);
 const struct profile *profile_from(const char *profiles, const char *name);
 const char *config_text(const struct config *config);
 
-/* Facts as they would be on an ordinary host where every source is a folder. */
+/* Facts as they would be on an ordinary host where every source is a directory. */
 struct facts plain_facts(struct config *config);
 
 /* A reproducible random number below `bound`. RUNCAGE_TEST_SEED picks another sequence. */

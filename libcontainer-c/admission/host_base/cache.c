@@ -97,14 +97,15 @@ static bool remove_unused(const char *cache, struct error *err)
     const char *draft = path_resolve(&arena, cache, DRAFT);
     string_list names;
 
-    if (!folder_remove(draft, err) || !folder_list(&arena, AT_FDCWD, cache, LIST_FOLDERS, &names, err))
+    if (!directory_remove(draft, err) ||
+        !directory_list(&arena, AT_FDCWD, cache, LIST_DIRECTORIES, &names, err))
         return false;
     FOR_EACH (name, names) {
         const char *path = path_resolve(&arena, cache, *name);
         OWNED_FD copy = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         if (copy >= 0 && fd_lock(copy, LOCK_EX | LOCK_NB) && rename(path, draft) == 0 &&
-            !folder_remove(draft, err))
+            !directory_remove(draft, err))
             return false;
     }
     return true;
@@ -117,7 +118,7 @@ static const char *make_and_hold(struct admission *admission, const char *cache,
     struct snapshot snapshot = snapshot_begin(&arena, guarded);
     const char *draft = path_resolve(&arena, cache, DRAFT);
 
-    if (!remove_unused(cache, err) || !folder_make(draft, 0755, err))
+    if (!remove_unused(cache, err) || !directory_make(draft, 0755, err))
         return NULL;
 
     OWNED_FD root = snapshot.root = open(draft, O_PATH | O_CLOEXEC);
@@ -142,7 +143,7 @@ static const char *make_and_hold(struct admission *admission, const char *cache,
 static const char *renew(struct admission *admission, const char *cache, guarded_files guarded,
                          struct error *err)
 {
-    if (!folder_make(cache, 0755, err))
+    if (!directory_make(cache, 0755, err))
         return NULL;
 
     OWNED_FD lock = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

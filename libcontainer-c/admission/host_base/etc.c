@@ -127,8 +127,8 @@ static bool copy_tree(struct snapshot *snapshot, const char *source, const char 
         guarded_files_describe(snapshot->guarded, &status) || depth > MAX_DEPTH)
         return true;
 
-    OWNED_FD made = rootfs_make(snapshot->root, path, NODE_FOLDER, err);
-    if (made < 0 || !folder_list(snapshot->arena, AT_FDCWD, source, LIST_ALL, &names, err))
+    OWNED_FD made = rootfs_make(snapshot->root, path, NODE_DIRECTORY, err);
+    if (made < 0 || !directory_list(snapshot->arena, AT_FDCWD, source, LIST_ALL, &names, err))
         return false;
     FOR_EACH (name, names)
         if (!copy_tree(snapshot, path_resolve(snapshot->arena, source, *name),

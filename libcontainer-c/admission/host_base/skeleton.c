@@ -39,7 +39,7 @@ static const struct pair files[] = {
 
 static int make_parent(const struct snapshot *snapshot, const char *path, struct error *err)
 {
-    return rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_FOLDER, err);
+    return rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_DIRECTORY, err);
 }
 
 bool snapshot_put_file(const struct snapshot *snapshot, const char *path, struct bytes content, mode_t mode,
@@ -67,7 +67,7 @@ bool snapshot_put_link(const struct snapshot *snapshot, const char *path, const 
 bool snapshot_add_skeleton(struct snapshot *snapshot, struct error *err)
 {
     FOR_EACH_IN_ARRAY (path, directories) {
-        OWNED_FD made = rootfs_make(snapshot->root, *path, NODE_FOLDER, err);
+        OWNED_FD made = rootfs_make(snapshot->root, *path, NODE_DIRECTORY, err);
 
         if (made < 0)
             return false;

@@ -16,7 +16,7 @@ static const struct json *read_record(const struct inquiry *inquiry, struct aren
     struct bytes text;
     struct error unreadable;
 
-    return file_read(arena, AT_FDCWD, path, JSON_MOST_BYTES, &text, &unreadable) &&
+    return file_read(arena, AT_FDCWD, path, JSON_MAX_BYTES, &text, &unreadable) &&
                    json_parse(arena, path, text, JSON_STRICT, &record, &unreadable)
                ? record
                : NULL;

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include <sys/stat.h>
 
-/* A tmpfs in the deputy's mount namespace, over a folder that every host has and no machine needs. */
+/* A tmpfs in the deputy's mount namespace, over a directory that every host has and no machine needs. */
 #define STAGE "/dev/shm"
 
 /* Where a container's deputy keeps the socket that leads to the guest. An exec and `ps` copy it from there.
@@ -24,16 +24,16 @@ enum { DEPUTYS_JOBS = 0 };
 #define FREE_MEMORY_ORDER (SIGRTMAX - 3)
 enum { TO_ALL_PROCESSES = 0x100 };
 
-enum { MOST_MACHINE_PROCESSES = 3 };
+enum { MAX_MACHINE_PROCESSES = 3 };
 
 /* The host's processes that run a guest's kernel. If one of them ends, the sandbox is gone. */
 struct machine {
-    int pidfds[MOST_MACHINE_PROCESSES]; /* -1 where there are fewer */
-    int log;                            /* their stdout and stderr */
-    int jobs;                           /* leads to the guest */
-    int64_t boot_ms;                    /* NEVER for no limit */
+    int pidfds[MAX_MACHINE_PROCESSES]; /* -1 where there are fewer */
+    int log;                           /* their stdout and stderr */
+    int jobs;                          /* leads to the guest */
+    int64_t boot_ms;                   /* NEVER for no limit */
     const char *if_late;
-    const struct guest_terms *terms; /* NULL if the guest builds no container of its own */
+    const struct guest_plan *saved_plan; /* NULL if the guest builds no container of its own */
 
     /* Until `started`, nothing of the workload's can have reached the log. */
     void (*explain_death)(const struct machine *machine, bool started, struct error *err);

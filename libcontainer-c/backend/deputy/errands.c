@@ -3,15 +3,15 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { MOST_TABLE_BYTES = 4 << 20, LIST_PATIENCE_MS = 10000 };
+enum { MAX_TABLE_BYTES = 4 << 20, LIST_PATIENCE_MS = 10000 };
 
 void deputy_exec_main(struct setup *setup)
 {
@@ -37,9 +37,9 @@ static bool read_table(struct arena *arena, int fd, struct bytes *table, struct 
 {
     const int64_t deadline = clock_now_ms() + LIST_PATIENCE_MS;
 
-    *table = (struct bytes){arena_alloc(arena, MOST_TABLE_BYTES + 1, 1), 0};
+    *table = (struct bytes){arena_alloc(arena, MAX_TABLE_BYTES + 1, 1), 0};
     while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_timeout_until(deadline)) > 0) {
-        const ssize_t got = read(fd, table->data + table->length, MOST_TABLE_BYTES - table->length);
+        const ssize_t got = read(fd, table->data + table->length, MAX_TABLE_BYTES - table->length);
 
         if (got <= 0)
             return got == 0 || fail_errno(err, "read the table of processes");

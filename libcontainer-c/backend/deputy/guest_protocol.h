@@ -34,7 +34,7 @@ enum job_descriptor {
 };
 
 /* For a guest that builds the container again, on its own kernel. */
-struct guest_terms {
+struct guest_plan {
     struct config config; /* the source of each bind is its own destination in the shared tree */
     bool networked;
     bool kills_one_process; /* when memory runs out */
@@ -49,7 +49,7 @@ struct order {
     struct share share;
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
-    const struct guest_terms *terms; /* may be NULL */
+    const struct guest_plan *saved_plan; /* may be NULL */
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order);

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/command.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/unix_socket.h"
+#include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ struct job {
     struct setup *setup;
     const struct machine *machine; /* NULL for an exec */
     int line, channel;             /* to the guest, and to the process that it confines */
-    int last_word;                 /* to the warden, once the set-up is over */
+    int exit_report;               /* to the warden, once the set-up is over */
     int signals;
     unsigned caps_hit;     /* a bit for each that the warden has been told of */
     uint64_t memory_limit; /* the one inside */
@@ -61,7 +61,7 @@ static int write_order(const struct job *job, struct error *err)
         .as_pid_1 = !setup->plan->has_reaper,
         .share = setup->share,
         .bundle_filter = setup->bundle_filter,
-        .terms = job->machine ? job->machine->terms : NULL,
+        .saved_plan = job->machine ? job->machine->saved_plan : NULL,
     };
 
     /* Here, because gVisor's kernel lacks the call that opens a file within a root. */
@@ -118,11 +118,11 @@ static bool send_job(struct job *job, int jobs, struct error *err)
     OWNED_FD order = write_order(job, err);
     OWNED_FD line = -1;
     OWNED_FD channel = -1;
-    OWNED_FD last_word = -1;
+    OWNED_FD exit_report = -1;
 
     if (order < 0 || !make_pair(&job->line, &line, err) || !make_pair(&job->channel, &channel, err) ||
-        !make_pair(&job->last_word, &last_word, err) ||
-        !message_send(job->setup->channel, &(struct message){.kind = MESSAGE_LAST_WORD}, last_word, err))
+        !make_pair(&job->exit_report, &exit_report, err) ||
+        !message_send(job->setup->channel, &(struct message){.kind = MESSAGE_EXIT_REPORT}, exit_report, err))
         return false;
     if (!unix_send(job->line, "", 1, order) || !unix_send(job->line, "", 1, channel))
         return fail_errno(err, "send a job to the guest");
@@ -149,7 +149,7 @@ static bool settle_down(const struct job *job, struct error *err)
     const struct machine none = {.pidfds = {-1, -1, -1}, .log = -1};
     const struct machine *machine = job->machine ? job->machine : &none;
     const int kept[] = {job->setup->channel, job->setup->terminal, job->line,    job->channel,
-                        job->last_word,      job->signals,         machine->log, machine->pidfds[0],
+                        job->exit_report,    job->signals,         machine->log, machine->pidfds[0],
                         machine->pidfds[1],  machine->pidfds[2]};
 
     return fd_close_all_but(kept, COUNT_OF(kept), err) && credentials_drop_capabilities(err) &&
@@ -207,7 +207,7 @@ static _Noreturn void give_up(const struct job *job, const struct error *err)
 
     if (job->setup->channel >= 0)
         message_fail(job->setup->channel, err);
-    _exit(message_send(job->last_word, &message, -1, &unheard) ? 128 + SIGKILL : 1);
+    _exit(message_send(job->exit_report, &message, -1, &unheard) ? 128 + SIGKILL : 1);
 }
 
 /* An exec's sandbox is its container's, whose own deputy says why it is gone. */
@@ -299,7 +299,7 @@ static _Noreturn void end_as(const struct job *job, int status)
     struct error unheard;
 
     if (signal)
-        (void)!message_send(job->last_word, &message, -1, &unheard);
+        (void)!message_send(job->exit_report, &message, -1, &unheard);
     _exit(signal ? 128 + signal : WEXITSTATUS(status));
 }
 
@@ -312,7 +312,7 @@ static void report_cap(struct job *job, enum limit limit)
     struct error unheard;
 
     if (!(job->caps_hit & 1U << limit))
-        (void)!message_send(job->last_word, &message, -1, &unheard);
+        (void)!message_send(job->exit_report, &message, -1, &unheard);
     job->caps_hit |= 1U << limit;
 }
 
@@ -340,7 +340,7 @@ static _Noreturn void give_up_on_boot(const struct job *job)
 
 static _Noreturn void watch(struct job *job)
 {
-    enum { CHANNEL, LINE, SIGNALS, WARDEN, MACHINE, WATCHED = MACHINE + MOST_MACHINE_PROCESSES };
+    enum { CHANNEL, LINE, SIGNALS, WARDEN, MACHINE, WATCHED = MACHINE + MAX_MACHINE_PROCESSES };
     const struct machine *machine = job->machine;
     const int64_t deadline = machine && machine->boot_ms != NEVER ? clock_now_ms() + machine->boot_ms : NEVER;
 
@@ -353,7 +353,7 @@ static _Noreturn void watch(struct job *job)
         };
         struct signalfd_siginfo caught;
 
-        for (size_t i = 0; i < MOST_MACHINE_PROCESSES; i++)
+        for (size_t i = 0; i < MAX_MACHINE_PROCESSES; i++)
             events[MACHINE + i] = (struct pollfd){machine ? machine->pidfds[i] : -1, POLLIN, 0};
         (void)poll(events, WATCHED, job->phase == JOB_BOOTING ? clock_timeout_until(deadline) : -1);
         if (job->phase == JOB_BOOTING && clock_now_ms() >= deadline)

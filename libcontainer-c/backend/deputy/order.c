@@ -5,22 +5,22 @@
 
 enum { DOCUMENT, ARGS, ENV, BUNDLE_FILTER, FIRST_OWN_FILTER, PARTS = FIRST_OWN_FILTER + OWN_FILTERS };
 
-#define SAVED(key, member, shape) MEMBER(struct order, key, member, shape, OPTIONAL)
-static const struct shape terms_shape = {
-    OBJECT_OF(struct guest_terms, MEMBER(struct guest_terms, "config", config, &config_shape, REQUIRED),
-              MEMBER(struct guest_terms, "networked", networked, &shape_bool, OPTIONAL),
-              MEMBER(struct guest_terms, "killsOneProcess", kills_one_process, &shape_bool, OPTIONAL)),
+#define SAVED(key, member, schema) MEMBER(struct order, key, member, schema, OPTIONAL)
+static const struct schema saved_plan_schema = {
+    OBJECT_OF(struct guest_plan, MEMBER(struct guest_plan, "config", config, &config_schema, REQUIRED),
+              MEMBER(struct guest_plan, "networked", networked, &schema_bool, OPTIONAL),
+              MEMBER(struct guest_plan, "killsOneProcess", kills_one_process, &schema_bool, OPTIONAL)),
 };
 
-static const struct shape order_shape = {
+static const struct schema order_schema = {
     OBJECT_OF(
-        struct order, SAVED("process", config.process, POINTER_TO(&process_shape)),
-        SAVED("hooks", config.hooks, &hooks_shape), SAVED("masked", config.masked_paths, &shape_strings),
-        SAVED("domainname", config.domainname, &shape_string), SAVED("id", state.id, &shape_string),
-        SAVED("bundle", state.bundle, &shape_string), SAVED("annotations", state.annotations, &shape_pairs),
-        SAVED("oneOutput", one_output, &shape_bool), SAVED("first", first, &shape_bool),
-        SAVED("cpus", share.cpus, &shape_u32), SAVED("memory", share.memory, &shape_u64),
-        SAVED("asPid1", as_pid_1, &shape_bool), SAVED("terms", terms, POINTER_TO(&terms_shape))),
+        struct order, SAVED("process", config.process, POINTER_TO(&process_schema)),
+        SAVED("hooks", config.hooks, &hooks_schema), SAVED("masked", config.masked_paths, &schema_strings),
+        SAVED("domainname", config.domainname, &schema_string), SAVED("id", state.id, &schema_string),
+        SAVED("bundle", state.bundle, &schema_string), SAVED("annotations", state.annotations, &schema_pairs),
+        SAVED("oneOutput", one_output, &schema_bool), SAVED("first", first, &schema_bool),
+        SAVED("cpus", share.cpus, &schema_u32), SAVED("memory", share.memory, &schema_u64),
+        SAVED("asPid1", as_pid_1, &schema_bool), SAVED("terms", saved_plan, POINTER_TO(&saved_plan_schema))),
 };
 
 struct bytes order_pack(struct arena *arena, const struct order *order)
@@ -28,7 +28,7 @@ struct bytes order_pack(struct arena *arena, const struct order *order)
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
     struct process process = *order->config.process;
     struct order bare = *order;
-    struct guest_terms terms = order->terms ? *order->terms : (struct guest_terms){0};
+    struct guest_plan saved_plan = order->saved_plan ? *order->saved_plan : (struct guest_plan){0};
     struct bytes parts[PARTS] = {
         [ARGS] = strings_pack(arena, process.args),
         [ENV] = strings_pack(arena, process.env),
@@ -37,9 +37,9 @@ struct bytes order_pack(struct arena *arena, const struct order *order)
 
     process.args = (string_list){(const char *[]){"-"}, 1, 0};
     process.env = (string_list){0};
-    bare.config.process = terms.config.process = &process;
-    bare.terms = order->terms ? &terms : NULL;
-    shape_encode(&order_shape, &bare, NULL, writer);
+    bare.config.process = saved_plan.config.process = &process;
+    bare.saved_plan = order->saved_plan ? &saved_plan : NULL;
+    schema_encode(&order_schema, &bare, NULL, writer);
     parts[DOCUMENT] = json_end(writer);
     for (size_t i = 0; i < OWN_FILTERS; i++)
         parts[FIRST_OWN_FILTER + i] = order->own_filters[i].program;
@@ -61,7 +61,7 @@ bool order_unpack(struct arena *arena, struct bytes packed, struct order *order,
     *order = (struct order){0};
     if (!parts_unpack(arena, packed, &parts, err) || (parts.count != PARTS && !fail(err, "not an order")) ||
         !json_parse(arena, "the order", parts.items[DOCUMENT], JSON_STRICT, &root, err) ||
-        !shape_decode(&order_shape, root, order, &decoding))
+        !schema_decode(&order_schema, root, order, &decoding))
         return false;
     order->bundle_filter = filter_of(parts.items[BUNDLE_FILTER]);
     for (size_t i = 0; i < OWN_FILTERS; i++)

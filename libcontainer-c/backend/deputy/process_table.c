@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_COMMAND_BYTES = 1 << 20, SHOWN_COMMAND_BYTES = 512 };
+enum { MAX_COMMAND_BYTES = 1 << 20, SHOWN_COMMAND_BYTES = 512 };
 
 pid_list process_table_pids(struct arena *arena, int proc)
 {
@@ -14,7 +14,7 @@ pid_list process_table_pids(struct arena *arena, int proc)
     struct error unlisted;
     uint64_t pid = 0;
 
-    if (folder_list(arena, proc, ".", LIST_ALL, &names, &unlisted))
+    if (directory_list(arena, proc, ".", LIST_ALL, &names, &unlisted))
         FOR_EACH (name, names)
             if (number_parse_u64(*name, &pid))
                 LIST_PUSH(arena, pids, (pid_t)pid);
@@ -38,7 +38,7 @@ static void describe(int proc, pid_t pid, uint32_t hidden, int out)
 
     if (!file_read(&arena, proc, arena_format(&arena, "%d/status", pid), 1 << 16, &status, &gone))
         return;
-    if (file_read(&arena, proc, arena_format(&arena, "%d/cmdline", pid), MOST_COMMAND_BYTES, &command, &gone))
+    if (file_read(&arena, proc, arena_format(&arena, "%d/cmdline", pid), MAX_COMMAND_BYTES, &command, &gone))
         for (size_t i = 0; i + 1 < command.length; i++)
             if (command.data[i] == '\0' || command.data[i] == '\n')
                 command.data[i] = ' ';

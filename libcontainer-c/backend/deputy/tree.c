@@ -34,17 +34,17 @@ static void offer_resolver_file(const struct setup *setup)
 /* The guest mounts its own on these, and binds its own devices on the files. */
 static bool make_points(const struct setup *setup, struct error *err)
 {
-    static const char *const folders[] = {"/proc", "/sys", "/dev", "/dev/pts"};
+    static const char *const directories[] = {"/proc", "/sys", "/dev", "/dev/pts"};
 
-    FOR_EACH_IN_ARRAY (folder, folders)
-        if (!make_point(setup->root, *folder, NODE_FOLDER, err))
+    FOR_EACH_IN_ARRAY (directory, directories)
+        if (!make_point(setup->root, *directory, NODE_DIRECTORY, err))
             return false;
     for (const struct device *device = default_devices; device->path; device++)
         if (!make_point(setup->root, device->path, NODE_FILE, err))
             return false;
     FOR_EACH (mount, setup->plan->microvm.kernel_mounts)
         if (!path_within(mount->destination, "/proc") && !path_within(mount->destination, "/sys") &&
-            !make_point(setup->root, mount->destination, NODE_FOLDER, err))
+            !make_point(setup->root, mount->destination, NODE_DIRECTORY, err))
             return false;
     if (setup->plan->microvm.networked)
         offer_resolver_file(setup);
@@ -54,7 +54,7 @@ static bool make_points(const struct setup *setup, struct error *err)
 
 int tree_mount_at(int root, const char *path, const char *type, const char *option, struct error *err)
 {
-    OWNED_FD point = rootfs_make(root, path, NODE_FOLDER, err);
+    OWNED_FD point = rootfs_make(root, path, NODE_DIRECTORY, err);
     OWNED_FD tree = point < 0 ? -1 : tree_create(type, type, (string_list){&option, option != NULL, 0}, err);
 
     return tree >= 0 && tree_attach(tree, point, err) ? fd_take(&tree) : -1;
@@ -96,7 +96,7 @@ static int make_blank(int stage, struct error *err)
 static bool assemble(struct setup *setup, int *stage, struct error *err)
 {
     return root_attach(setup, err) && scratch_places_open(setup, err) && mounts_attach(setup, err) &&
-           make_points(setup, err) && init_make_working_folder(setup, err) && make_stage(stage, err) &&
+           make_points(setup, err) && init_make_working_directory(setup, err) && make_stage(stage, err) &&
            make_terminal(setup, *stage, err);
 }
 
@@ -120,7 +120,7 @@ bool tree_show(int root, const char *path, int source, struct error *err)
 {
     struct stat status;
     const enum node_kind kind =
-        fstat(source, &status) < 0 || S_ISDIR(status.st_mode) ? NODE_FOLDER : NODE_FILE;
+        fstat(source, &status) < 0 || S_ISDIR(status.st_mode) ? NODE_DIRECTORY : NODE_FILE;
     OWNED_FD point = rootfs_make(root, path, kind, err);
     OWNED_FD tree = point < 0 ? -1 : tree_clone(source, true, err);
 

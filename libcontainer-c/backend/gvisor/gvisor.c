@@ -1,9 +1,9 @@
 /* The gVisor back end's entries: what its deputies do, and how the verbs reach them. */
 #include "libcontainer-c/backend/gvisor/gvisor.h"
 
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +11,7 @@
 
 /* Measured with runsc 20240729: about 45 threads of its own, and 2 or 3 for each process inside. The rest
  * is room for the ptrace platform, which has taken 9. */
-enum { RUNSC_THREADS = 128, THREADS_FOR_EACH_PID = 16, MOST_HOST_PIDS = 1 << 22 };
+enum { RUNSC_THREADS = 128, THREADS_FOR_EACH_PID = 16, MAX_HOST_PIDS = 1 << 22 };
 
 static bool prepare(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
                     const char **version, struct error *err)
@@ -20,8 +20,8 @@ static bool prepare(struct arena *arena, struct plan *plan, const char *cache, s
         return false;
 
     const char *guest = own_helper_path(arena, GUEST_PROGRAM, err);
-    LIST_PUSH(arena, handles->kit, guest ? open(guest, O_RDONLY | O_CLOEXEC) : -1);
-    return guest && (handles->kit.items[KIT_GUEST] >= 0 || fail_errno(err, "open %s", guest));
+    LIST_PUSH(arena, handles->vm_files, guest ? open(guest, O_RDONLY | O_CLOEXEC) : -1);
+    return guest && (handles->vm_files.items[VM_FILES_GUEST] >= 0 || fail_errno(err, "open %s", guest));
 }
 
 static _Noreturn void be_init_deputy(struct setup *setup)
@@ -44,13 +44,13 @@ static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan
 {
     struct resources resources = plan->config.resources;
     const struct maybe pids = resources.pids;
-    const uint64_t most = plan->gvisor.most_pids;
+    const uint64_t most = plan->gvisor.max_pids;
 
     resources.pids = most == NO_LIMIT
                          ? (struct maybe){0}
-                         : SOME((int64_t)MIN(RUNSC_THREADS + THREADS_FOR_EACH_PID * most, MOST_HOST_PIDS));
+                         : SOME((int64_t)MIN(RUNSC_THREADS + THREADS_FOR_EACH_PID * most, MAX_HOST_PIDS));
     return cgroup_limit(cgroup, &resources, err) &&
-           (init < 0 || !pids.set || pidfd_queue(init, PIDS_ORDER, (int)MIN(pids.value, MOST_HOST_PIDS)) ||
+           (init < 0 || !pids.set || pidfd_queue(init, PIDS_ORDER, (int)MIN(pids.value, MAX_HOST_PIDS)) ||
             fail_errno(err, "tell the sandbox its new limit"));
 }
 

@@ -4,7 +4,7 @@
 #include "libcontainer-c/backend/deputy/deputy.h"
 
 /* What it keeps in the handles' `kit`. */
-enum { KIT_GUEST };
+enum { VM_FILES_GUEST };
 
 /* release.c. Finds runsc, and refuses one that is too old. */
 MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const char *cache,

@@ -69,7 +69,7 @@ static bool examine_sidecars(struct arena *arena, const char *runsc, const char 
     if (stat(directory, &status) < 0)
         return errno == ENOENT || fail_errno(err, "examine %s", directory);
     if (!check_owner_and_mode(directory, &status, err) ||
-        !folder_list(arena, AT_FDCWD, directory, LIST_ALL, &names, err))
+        !directory_list(arena, AT_FDCWD, directory, LIST_ALL, &names, err))
         return false;
     FOR_EACH (name, names) {
         const char *path = arena_format(arena, "%s/%s", directory, *name);

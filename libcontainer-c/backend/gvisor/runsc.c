@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/native/share.h"
+#include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/program.h"
@@ -33,7 +33,7 @@ static const uint64_t guests_capabilities =
 /* Written afresh, and with no text of the bundle's but the host name and the places of mounts. */
 static bool write_bundle(const struct setup *setup, int stage, mount_list shown, struct error *err)
 {
-    const uint64_t capabilities = guests_capabilities | setup->plan->gvisor.most_capabilities;
+    const uint64_t capabilities = guests_capabilities | setup->plan->gvisor.max_capabilities;
     struct process guest = {
         .args = {(const char *[]){GUEST_PROGRAM_PLACE}, 1, 0},
         .env = {(const char *[]){"HOME=/"}, 1, 0},

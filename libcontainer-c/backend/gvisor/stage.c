@@ -120,7 +120,7 @@ static bool show_guest(const struct setup *setup, int stage, mount_list *shown, 
     ssize_t sent = copy < 0 ? -1 : 1;
 
     while (sent > 0)
-        sent = sendfile(copy, setup->launch->handles->kit.items[KIT_GUEST], NULL, 1 << 30);
+        sent = sendfile(copy, setup->launch->handles->vm_files.items[VM_FILES_GUEST], NULL, 1 << 30);
     add_bind(setup->arena, GUEST_PROGRAM, GUEST_PROGRAM_PLACE, 0, shown);
     return sent == 0 || fail_errno(err, "copy " GUEST_PROGRAM);
 }

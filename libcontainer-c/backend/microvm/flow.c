@@ -57,7 +57,7 @@ void flow_end(struct flow *flow, struct link *link)
 
 static size_t send_some(struct flow *flow, struct link *link)
 {
-    char bytes[MOST_FRAME_BYTES];
+    char bytes[MAX_FRAME_BYTES];
     const ssize_t got = flow->is_piped_input
                             ? pipe_peek(flow->fd, bytes, sizeof bytes)
                             : read(flow->fd, bytes, MIN(sizeof bytes, FLOW_WINDOW - flow->held));
@@ -115,7 +115,7 @@ size_t flow_serve(struct flow *flow, struct link *link)
 
 static bool hear_as_sender(struct flow *flow, const struct frame *frame)
 {
-    char consumed[MOST_FRAME_BYTES];
+    char consumed[MAX_FRAME_BYTES];
     uint32_t taken = 0;
 
     if (frame->header.kind == FRAME_SHUT) {

@@ -29,13 +29,13 @@ static const uint64_t file_servers_capabilities =
 
 static bool show_programs(int jail, struct error *err)
 {
-    static const char *const folders[] = {"/usr", "/lib", "/lib64"};
+    static const char *const directories[] = {"/usr", "/lib", "/lib64"};
 
-    FOR_EACH_IN_ARRAY (folder, folders) {
-        OWNED_FD source = open(*folder, O_PATH | O_CLOEXEC);
+    FOR_EACH_IN_ARRAY (directory, directories) {
+        OWNED_FD source = open(*directory, O_PATH | O_CLOEXEC);
 
-        if (source < 0 ? errno != ENOENT && !fail_errno(err, "open %s", *folder)
-                       : !tree_show(jail, *folder, source, err))
+        if (source < 0 ? errno != ENOENT && !fail_errno(err, "open %s", *directory)
+                       : !tree_show(jail, *directory, source, err))
             return false;
     }
     return true;
@@ -45,13 +45,12 @@ static bool show_programs(int jail, struct error *err)
  * for: QEMU's own reads file-max, and its successor nr_open. */
 static bool show_proc(int jail, struct error *err)
 {
-    static const char most_files[] = "1048576\n";
+    static const char max_files[] = "1048576\n";
     OWNED_FD processes = tree_mount_at(jail, "/proc/all", "proc", "subset=pid", err);
-    OWNED_FD settings = processes < 0 ? -1 : rootfs_make(jail, "/proc/sys/fs", NODE_FOLDER, err);
+    OWNED_FD settings = processes < 0 ? -1 : rootfs_make(jail, "/proc/sys/fs", NODE_DIRECTORY, err);
 
-    return settings >= 0 &&
-           file_replace(settings, "file-max", most_files, sizeof most_files - 1, 0444, err) &&
-           file_replace(settings, "nr_open", most_files, sizeof most_files - 1, 0444, err) &&
+    return settings >= 0 && file_replace(settings, "file-max", max_files, sizeof max_files - 1, 0444, err) &&
+           file_replace(settings, "nr_open", max_files, sizeof max_files - 1, 0444, err) &&
            (symlinkat("all/self", jail, "proc/self") == 0 || fail_errno(err, "link /proc/self"));
 }
 
@@ -59,8 +58,8 @@ int jail_build(int stage, struct error *err)
 {
     const struct mount_attributes shut = {.set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID};
     OWNED_FD jail = tree_mount_at(stage, "/jail", "tmpfs", "mode=755", err);
-    OWNED_FD tree = jail < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_FOLDER, err);
-    OWNED_FD devices = tree < 0 ? -1 : rootfs_make(jail, "/dev", NODE_FOLDER, err);
+    OWNED_FD tree = jail < 0 ? -1 : rootfs_make(jail, JAIL_TREE, NODE_DIRECTORY, err);
+    OWNED_FD devices = tree < 0 ? -1 : rootfs_make(jail, "/dev", NODE_DIRECTORY, err);
 
     if (devices >= 0 && show_proc(jail, err) && show_programs(jail, err) &&
         mount_set_attributes(jail, shut, true, err))
@@ -91,8 +90,9 @@ static bool attach_if_any(int root, const char *path, int tree, struct error *er
 /* QEMU alone gets KVM and the sealed network. */
 static bool enter_cell(const struct setup *setup, const struct cell *cell, enum role role, struct error *err)
 {
-    const fd_list kit = setup->launch->handles->kit;
-    const int devices = role == ROLE_VMM && kit.count > KIT_DEVICES ? kit.items[KIT_DEVICES] : -1;
+    const fd_list vm_files = setup->launch->handles->vm_files;
+    const int devices =
+        role == ROLE_VMM && vm_files.count > VM_FILES_DEVICES ? vm_files.items[VM_FILES_DEVICES] : -1;
 
     if (!namespace_make(NS_MOUNT, err) || (role != ROLE_VMM && !namespace_make(NS_NETWORK, err)))
         return false;

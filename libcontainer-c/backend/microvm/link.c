@@ -17,7 +17,7 @@ static void make_room(struct link *link, size_t more)
 
     if (link->queue.count + more <= link->queue.capacity)
         return;
-    link->queue.capacity = 2 * (backlog + more) + MOST_FRAME_BYTES;
+    link->queue.capacity = 2 * (backlog + more) + MAX_FRAME_BYTES;
 
     char *room = arena_alloc(&fresh, link->queue.capacity, 1);
     if (backlog > 0)
@@ -46,8 +46,8 @@ void link_say(struct link *link, enum frame_kind kind, uint32_t job, const void 
 
 void link_send_whole(struct link *link, enum frame_kind kind, uint32_t job, struct bytes whole)
 {
-    for (size_t at = 0; at < whole.length; at += MOST_FRAME_BYTES)
-        link_say(link, FRAME_PIECE, job, whole.data + at, MIN(whole.length - at, MOST_FRAME_BYTES));
+    for (size_t at = 0; at < whole.length; at += MAX_FRAME_BYTES)
+        link_say(link, FRAME_PIECE, job, whole.data + at, MIN(whole.length - at, MAX_FRAME_BYTES));
     link_say(link, kind, job, NULL, 0);
 }
 
@@ -83,7 +83,7 @@ enum link_result link_take(struct link *link, struct frame *frame)
     if (there < sizeof frame->header)
         return LINK_EMPTY;
     memcpy(&frame->header, link->received + link->start, sizeof frame->header);
-    if (frame->header.length > MOST_FRAME_BYTES)
+    if (frame->header.length > MAX_FRAME_BYTES)
         return LINK_NONSENSE;
     if (there < sizeof frame->header + frame->header.length)
         return LINK_EMPTY;

@@ -47,7 +47,7 @@ enum frame_kind {
     FRAME_SHUT,
 };
 
-enum { MOST_FRAME_BYTES = 32768 };
+enum { MAX_FRAME_BYTES = 32768 };
 
 struct frame_header {
     uint8_t kind, stream;
@@ -66,7 +66,7 @@ struct link {
     LIST(char) queue; /* to be sent, from `sent` on */
     size_t sent;
     size_t start, end; /* of what has come, and is not yet taken */
-    char received[2 * (sizeof(struct frame_header) + MOST_FRAME_BYTES)];
+    char received[2 * (sizeof(struct frame_header) + MAX_FRAME_BYTES)];
 };
 
 /* These only queue. */

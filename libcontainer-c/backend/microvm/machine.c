@@ -38,10 +38,10 @@ static const char *first_complaint(int log, char said[LOG_BYTES])
 static void explain_death(const struct machine *machine, bool started, struct error *err)
 {
     const int64_t deadline = clock_now_ms() + LAST_WORDS_MS;
-    siginfo_t exits[MOST_MACHINE_PROCESSES] = {0};
+    siginfo_t exits[MAX_MACHINE_PROCESSES] = {0};
     char said[LOG_BYTES] = "";
 
-    for (size_t i = 0; i < MOST_MACHINE_PROCESSES; i++) {
+    for (size_t i = 0; i < MAX_MACHINE_PROCESSES; i++) {
         if (pidfd_await(machine->pidfds[i], deadline))
             (void)waitid(P_PIDFD, (id_t)machine->pidfds[i], &exits[i], WEXITED | WNOWAIT);
         if (exits[i].si_code == CLD_KILLED || exits[i].si_code == CLD_DUMPED) {
@@ -101,24 +101,25 @@ static bool wire(int stage, struct wiring *wiring, struct error *err)
 static bool start_processes(const struct setup *setup, int jail, const struct wiring *wiring,
                             struct machine *machine, struct error *err)
 {
-    const int *kit = setup->launch->handles->kit.items;
+    const int *vm_files = setup->launch->handles->vm_files.items;
     const int log = machine->log;
     const char *bridge = arena_format(setup->arena, "/proc/self/fd/%d", BRIDGE_BINARY);
     const struct prisoner prisoners[] = {
-        [ROLE_VMM] = {vmm_command(setup->arena, setup->plan),
-                      (const int[]){wiring->silence[0], log,
-                                    log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
-                                    [QEMU_KERNEL] = kit[KIT_KERNEL], [QEMU_INITRD] = kit[KIT_INITRD]},
-                      QEMU_DESCRIPTORS, ROLE_VMM},
+        [ROLE_VMM] =
+            {vmm_command(setup->arena, setup->plan),
+             (const int[]){
+                 wiring->silence[0], log, log, [QEMU_LINK] = wiring->link[1], [QEMU_FILES] = wiring->files,
+                 [QEMU_KERNEL] = vm_files[VM_FILES_KERNEL], [QEMU_INITRD] = vm_files[VM_FILES_INITRD]},
+             QEMU_DESCRIPTORS, ROLE_VMM},
         [ROLE_FILE_SERVER] = {file_server_command(setup->arena),
                               (const int[]){wiring->silence[0], log,
                                             log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
                               VIRTIOFSD_DESCRIPTORS, ROLE_FILE_SERVER},
-        [ROLE_BRIDGE] = {(string_list){&bridge, 1, 0},
-                         (const int[]){
-                             wiring->jobs[1], log,
-                             log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = kit[KIT_BRIDGE]},
-                         BRIDGE_DESCRIPTORS, ROLE_BRIDGE},
+        [ROLE_BRIDGE] =
+            {(string_list){&bridge, 1, 0},
+             (const int[]){wiring->jobs[1], log,
+                           log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = vm_files[VM_FILES_BRIDGE]},
+             BRIDGE_DESCRIPTORS, ROLE_BRIDGE},
     };
 
     for (size_t i = 0; i < COUNT_OF(prisoners); i++)
@@ -141,7 +142,7 @@ bool machine_start(const struct setup *setup, int stage, struct machine *machine
         .boot_ms = boot_ms == NO_LIMIT ? NEVER : (int64_t)boot_ms,
         .if_late = arena_format(setup->arena, "the microVM did not boot within %s (microvm.bootTime)",
                                 limit_format(LIMIT_WALL_TIME, boot_ms).text),
-        .terms = guest_terms_of(setup),
+        .saved_plan = guest_plan_of(setup),
         .explain_death = explain_death,
     };
     return (machine->log >= 0 || fail_errno(err, "make the microVM's log")) &&

@@ -1,8 +1,8 @@
 /* The microVM back end's entries. */
 #include "libcontainer-c/backend/microvm/microvm.h"
 
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <signal.h>
 #include <sys/param.h>
@@ -42,7 +42,7 @@ static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan
 }
 
 const struct backend_kind microvm_backend = {
-    .prepare = kit_gather,
+    .prepare = vm_files_gather,
     .init_main = be_init_deputy,
     .exec_main = deputy_exec_main,
     .signal = deputy_signal,

@@ -9,20 +9,20 @@
 #include "libcontainer-c/backend/deputy/deputy.h"
 
 /* What it keeps in the handles' `kit`. The last is a detached mount, and is there for KVM alone. */
-enum { KIT_BRIDGE, KIT_KERNEL, KIT_INITRD, KIT_DEVICES };
+enum { VM_FILES_BRIDGE, VM_FILES_KERNEL, VM_FILES_INITRD, VM_FILES_DEVICES };
 
 /* kit.c. Finds the programs and the guest's image. */
-MUST_CHECK bool kit_gather(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
-                           const char **version, struct error *err);
+MUST_CHECK bool vm_files_gather(struct arena *arena, struct plan *plan, const char *cache,
+                                struct handles *handles, const char **version, struct error *err);
 
 #define QEMUS_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
 
 /* Each is NULL if it is not installed. */
-const char *kit_qemu(void);
-const char *kit_virtiofsd(void);
+const char *vm_files_qemu(void);
+const char *vm_files_virtiofsd(void);
 
-/* guest_terms.c */
-const struct guest_terms *guest_terms_of(const struct setup *setup);
+/* guest_plan.c */
+const struct guest_plan *guest_plan_of(const struct setup *setup);
 
 /* vmm.c: the command lines, and the descriptors that they name. */
 enum { QEMU_LINK = 3, QEMU_FILES, QEMU_KERNEL, QEMU_INITRD, QEMU_DESCRIPTORS };

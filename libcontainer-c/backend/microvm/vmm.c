@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <time.h>
 
-enum { MOST_CPUS = 255, TSC_SAMPLE_NS = 5000000, TSC_TRIES = 8 };
+enum { MAX_CPUS = 255, TSC_SAMPLE_NS = 5000000, TSC_TRIES = 8 };
 
 #define WORDS(arena, list, ...) add_words(arena, list, (const char *const[]){__VA_ARGS__, NULL})
 
@@ -70,9 +70,9 @@ static uint64_t count_cpus(const struct plan *plan)
     const uint64_t limit = plan->limits[LIMIT_CPUS];
     cpu_set_t allowed;
     const uint64_t there =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed) : MOST_CPUS;
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed) : MAX_CPUS;
 
-    return MIN(MIN(there, MOST_CPUS), limit == NO_LIMIT ? MOST_CPUS : howmany(limit, 1000));
+    return MIN(MIN(there, MAX_CPUS), limit == NO_LIMIT ? MAX_CPUS : howmany(limit, 1000));
 }
 
 static const char *kernel_command_line(struct arena *arena, const struct microvm_plan *vm)
@@ -102,7 +102,7 @@ string_list vmm_command(struct arena *arena, const struct plan *plan)
     const bool kvm = vm->settings.accel == ACCEL_KVM;
     string_list words = {0};
 
-    WORDS(arena, &words, kit_qemu(), "-nodefaults", "-no-user-config", "-no-reboot");
+    WORDS(arena, &words, vm_files_qemu(), "-nodefaults", "-no-user-config", "-no-reboot");
     WORDS(arena, &words, "-display", "none", "-serial", "stdio");
     WORDS(arena, &words, "-sandbox",
           "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
@@ -132,7 +132,7 @@ string_list file_server_command(struct arena *arena)
 {
     string_list words = {0};
 
-    WORDS(arena, &words, kit_virtiofsd(), arena_format(arena, "--fd=%d", VIRTIOFSD_LISTENER),
+    WORDS(arena, &words, vm_files_virtiofsd(), arena_format(arena, "--fd=%d", VIRTIOFSD_LISTENER),
           "--rlimit-nofile=0");
     WORDS(arena, &words, "-o", arena_format(arena, "source=%s", JAIL_TREE), "-o", "sandbox=chroot", "-o",
           "modcaps=-mknod:-setfcap");
@@ -140,7 +140,7 @@ string_list file_server_command(struct arena *arena)
 
     /* The one in /usr/lib/qemu came with QEMU up to 7.2. The two agree on the options above, and not on this.
      */
-    if (text_equal(kit_virtiofsd(), QEMUS_VIRTIOFSD))
+    if (text_equal(vm_files_virtiofsd(), QEMUS_VIRTIOFSD))
         WORDS(arena, &words, "-o", "log_level=err");
     else
         WORDS(arena, &words, "--log-level=error");

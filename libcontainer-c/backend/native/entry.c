@@ -1,12 +1,13 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/user_namespace.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -88,7 +89,7 @@ static bool reach_cgroup(struct setup *setup, struct error *err)
     struct message message;
 
     return (!setup->launch->meanwhile || message_await(setup->channel, MESSAGE_CGROUP_MADE, &message, err)) &&
-           cgroup_open_door(setup->arena, setup->launch->cgroup, &setup->door, err);
+           cgroup_open_fds(setup->arena, setup->launch->cgroup, &setup->cgroup_fds, err);
 }
 
 /* The cgroup may still be in the making, so it is reached as late as can be. */
@@ -169,7 +170,7 @@ static bool enter_new_container(struct setup *setup, struct error *err)
 /* A rootless warden could not open it through init, which is non-dumpable. */
 static bool open_network_to_seal(const struct setup *setup, int *network, struct error *err)
 {
-    if (setup->launch->entrance || !setup->plan->sealed || !is_made_here(setup, NS_NETWORK))
+    if (setup->launch->exec_target || !setup->plan->sealed || !is_made_here(setup, NS_NETWORK))
         return true;
     *network = namespace_open_own_network(err);
     return *network >= 0;
@@ -179,10 +180,11 @@ static bool open_network_to_seal(const struct setup *setup, int *network, struct
 static bool fork_workload(struct setup *setup, int network, struct error *err)
 {
     const struct backend_kind *backend = backend_named(plan_runs_on(setup->plan));
-    const pid_t pid = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->door.birthplace);
+    const pid_t pid =
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->cgroup_fds.birthplace);
 
     if (pid == 0)
-        (setup->launch->entrance ? backend->exec_main : backend->init_main)(setup);
+        (setup->launch->exec_target ? backend->exec_main : backend->init_main)(setup);
     if (pid < 0)
         return fail_errno(err, "start a process in the container's cgroup");
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .number = (uint64_t)pid},
@@ -200,7 +202,7 @@ void entry_main(struct setup *setup)
     const bool entered = prepare_filters(setup, &err) && set_oom_score(setup, &err) &&
                          rlimits_make_room(setup->config->process, &err) && take_stdio(setup, &err) &&
                          reach_cgroup_if_due(setup, AT_ONCE, &err) &&
-                         (setup->launch->entrance ? exec_enter : enter_new_container)(setup, &err) &&
+                         (setup->launch->exec_target ? exec_enter : enter_new_container)(setup, &err) &&
                          open_network_to_seal(setup, &network, &err) && fork_workload(setup, network, &err);
     if (!entered)
         message_fail(setup->channel, &err);

@@ -1,15 +1,15 @@
 /* A further process in a running container: its entry process, and the process itself. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/backend/deputy/deputy.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/procfs.h"
 #include "libcontainer-c/linux/scheduling.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -33,14 +33,14 @@ static bool set_affinity(const char *cpus, struct error *err)
  * cgroup. */
 static bool join_container(struct setup *setup, struct error *err)
 {
-    const struct entrance *entrance = setup->launch->entrance;
+    const struct exec_target *exec_target = setup->launch->exec_target;
     const bool may_be_split = setup->plan->engine_may_write && setup->plan->backend == BACKEND_NATIVE;
     const bool own_mounts = config_makes_namespace(setup->config, NS_MOUNT) && !may_be_split;
     OWNED_FD root =
         own_mounts ? -1
-                   : open(arena_format(setup->arena, "/proc/%d/root", entrance->pid), O_PATH | O_CLOEXEC);
+                   : open(arena_format(setup->arena, "/proc/%d/root", exec_target->pid), O_PATH | O_CLOEXEC);
 
-    if (!namespace_join_process(entrance->init, entrance->pid, ~(1U << NS_CGROUP), err))
+    if (!namespace_join_process(exec_target->init, exec_target->pid, ~(1U << NS_CGROUP), err))
         return false;
     if (!own_mounts && (fchdir(root) < 0 || chroot(".") < 0))
         return fail_errno(err, "enter the container's root");
@@ -52,7 +52,7 @@ static bool join_container(struct setup *setup, struct error *err)
  * has no use for this namespace. */
 static bool open_cgroup_namespace(struct setup *setup, struct error *err)
 {
-    const char *path = arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->entrance->pid);
+    const char *path = arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->exec_target->pid);
     const bool wanted = config_namespace(setup->config, NS_CGROUP) && setup->plan->backend == BACKEND_NATIVE;
 
     setup->cgroup_namespace = wanted ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -66,9 +66,9 @@ bool exec_enter(struct setup *setup, struct error *err)
 
     /* Only from outside the user namespace may a deputy's descriptor be copied. */
     if (setup->plan->backend != BACKEND_NATIVE &&
-        (setup->jobs = pidfd_copy_descriptor(setup->launch->entrance->init, DEPUTYS_JOBS)) < 0)
+        (setup->jobs = pidfd_copy_descriptor(setup->launch->exec_target->init, DEPUTYS_JOBS)) < 0)
         return fail_errno(err, "reach the container's guest");
-    setup->sockets = setup->launch->entrance->sockets;
+    setup->sockets = setup->launch->exec_target->sockets;
     return set_labels(process, err) && set_affinity(process->exec_cpu_affinity.initial, err) &&
            open_cgroup_namespace(setup, err) && join_container(setup, err);
 }
@@ -77,7 +77,7 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
 {
     const struct cpu_affinity *affinity = &setup->config->process->exec_cpu_affinity;
 
-    if (!cgroup_enter(&setup->door, err))
+    if (!cgroup_enter(&setup->cgroup_fds, err))
         return false;
 
     if (setup->cgroup_namespace >= 0 && setns(setup->cgroup_namespace, CLONE_NEWCGROUP) < 0)

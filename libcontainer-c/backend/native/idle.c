@@ -1,5 +1,5 @@
 /* What runs in place of a pod's pause container: it holds the namespaces, and reaps orphans. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,14 +1,14 @@
 /* The container's init, from its birth in the new namespaces until it becomes the workload. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
 #include "hooks/hooks.h"
-#include "libcontainer-c/backend/messages.h"
-#include "libcontainer-c/backend/native/share.h"
+#include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/scheduling.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <unistd.h>
 
@@ -16,18 +16,18 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
 {
     const int joined = setup->launch->handles->namespaces[NS_CGROUP];
 
-    if (!cgroup_enter(&setup->door, err))
+    if (!cgroup_enter(&setup->cgroup_fds, err))
         return false;
     if (joined >= 0)
         return namespace_join(joined, NS_CGROUP, err);
     return !config_makes_namespace(setup->config, NS_CGROUP) || namespace_make(NS_CGROUP, err);
 }
 
-bool init_make_working_folder(const struct setup *setup, struct error *err)
+bool init_make_working_directory(const struct setup *setup, struct error *err)
 {
-    OWNED_FD folder = make_mount_point(setup, setup->config->process->cwd, NODE_FOLDER, err);
+    OWNED_FD directory = make_mount_point(setup, setup->config->process->cwd, NODE_DIRECTORY, err);
 
-    return folder >= 0 || fail_within(err, "process.cwd");
+    return directory >= 0 || fail_within(err, "process.cwd");
 }
 
 bool init_take_place(struct setup *setup, struct error *err)
@@ -64,7 +64,7 @@ static bool build_file_system(struct setup *setup, struct error *err)
            mount_order_begin(setup, err) && mounts_attach(setup, err) &&
            init_join_network_if_due(setup, err) && devices_create(setup, err) &&
            mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
-           devices_bind_console(setup, err) && init_make_working_folder(setup, err);
+           devices_bind_console(setup, err) && init_make_working_directory(setup, err);
 }
 
 /* The settings come after the hooks, because a sysctl may be about an interface that one of them adds.

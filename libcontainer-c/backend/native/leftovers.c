@@ -54,7 +54,7 @@ static void take_census(struct census *census)
     struct error gone;
     uint64_t pid = 0;
 
-    (void)!folder_list(arena, census->leftovers->proc, ".", LIST_FOLDERS, &processes, &gone);
+    (void)!directory_list(arena, census->leftovers->proc, ".", LIST_DIRECTORIES, &processes, &gone);
     FOR_EACH (process, processes) {
         const char *tasks = arena_format(arena, "%s/task", *process);
 
@@ -62,7 +62,7 @@ static void take_census(struct census *census)
             continue;
 
         /* One that has just ended may have started another, which the list does not have. */
-        if (!folder_list(arena, census->leftovers->proc, tasks, LIST_ALL, &threads, &gone)) {
+        if (!directory_list(arena, census->leftovers->proc, tasks, LIST_ALL, &threads, &gone)) {
             census->busy = true;
             continue;
         }

@@ -1,5 +1,6 @@
 /* The native back end: the process that is confined goes on to be the workload. */
-#include "libcontainer-c/backend/native/setup.h"
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/isolation/setup.h"
 
 #include "libcontainer-c/linux/process.h"
 
@@ -7,7 +8,7 @@
 
 static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err)
 {
-    if (all && cgroup->folders.count > 0)
+    if (all && cgroup->directories.count > 0)
         return cgroup_signal(cgroup, signal, err);
     return pidfd_signal(init, signal) || fail_errno(err, "unable to signal init");
 }

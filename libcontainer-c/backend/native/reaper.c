@@ -4,13 +4,13 @@
  *
  * The reaper is confined as the workload is. It is not dumpable, so the workload cannot trace it, and when it
  * exits the kernel kills all else in the sandbox. */
-#include "libcontainer-c/backend/native/share.h"
+#include "libcontainer-c/isolation/share.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "libcontainer-c/backend/messages.h"
 #include "libcontainer-c/backend/native/leftovers.h"
 #include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -98,20 +98,21 @@ part_list split_up(struct arena *arena, struct bytes whole)
 
 const char *scratch_path(struct arena *arena, const char *name)
 {
-    static char folder[PATH_MAX];
+    static char directory[PATH_MAX];
 
-    if (!*folder) {
-        text_format(folder, sizeof folder, "%s/fuzz.XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-        require(mkdtemp(folder));
+    if (!*directory) {
+        text_format(directory, sizeof directory, "%s/fuzz.XXXXXX",
+                    getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+        require(mkdtemp(directory));
     }
-    return path_resolve(arena, folder, name);
+    return path_resolve(arena, directory, name);
 }
 
 const char *scratch_write(struct arena *arena, const char *name, struct bytes content)
 {
     const char *path = scratch_path(arena, name);
 
-    require(folder_make(path_parent(arena, path), 0700, &err));
+    require(directory_make(path_parent(arena, path), 0700, &err));
 
     OWNED_FD file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0700);
     require(file >= 0 && fd_write_all(file, content.data, content.length));

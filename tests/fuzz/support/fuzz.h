@@ -30,7 +30,7 @@ struct bytes next_section(struct arena *arena, struct bytes *rest);
 /* Cuts bytes into pieces as a stream might, at places that follow from the bytes. */
 part_list split_up(struct arena *arena, struct bytes whole);
 
-/* Paths in a folder of this process's own. */
+/* Paths in a directory of this process's own. */
 const char *scratch_path(struct arena *arena, const char *name);
 const char *scratch_write(struct arena *arena, const char *name, struct bytes content);
 

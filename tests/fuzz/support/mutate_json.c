@@ -6,7 +6,7 @@
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
-enum { MOST_GROWTH = 64, MOST_DEPTH = 40 };
+enum { MAX_GROWTH = 64, MAX_DEPTH = 40 };
 
 struct span {
     size_t start, end;
@@ -33,7 +33,7 @@ static size_t scalar_length(const char *text)
 static struct outline outline_of(struct arena *arena, struct bytes text)
 {
     struct outline outline = {0};
-    size_t starts[MOST_DEPTH];
+    size_t starts[MAX_DEPTH];
     size_t depth = 0;
 
     for (size_t at = 0; at < text.length; at++) {
@@ -46,7 +46,7 @@ static struct outline outline_of(struct arena *arena, struct bytes text)
         }
         if ((c == ',' || c == '}' || c == ']') && depth > 0)
             LIST_PUSH(arena, outline.entries, (struct span){starts[--depth], at});
-        if ((c == ',' || c == '{' || c == '[') && depth < MOST_DEPTH)
+        if ((c == ',' || c == '{' || c == '[') && depth < MAX_DEPTH)
             starts[depth++] = at + 1;
     }
     return outline;
@@ -66,8 +66,8 @@ static const char *mutate_scalar(struct arena *arena, const char *scalar)
 {
     const bool quoted = *scalar == '"';
     const size_t length = strlen(scalar) - (quoted ? 2 : 0);
-    char *room = memcpy(arena_alloc(arena, length + MOST_GROWTH, 1), scalar + quoted, length);
-    const size_t mutated = LLVMFuzzerMutate((uint8_t *)room, length, length + MOST_GROWTH);
+    char *room = memcpy(arena_alloc(arena, length + MAX_GROWTH, 1), scalar + quoted, length);
+    const size_t mutated = LLVMFuzzerMutate((uint8_t *)room, length, length + MAX_GROWTH);
 
     for (size_t i = 0; i < mutated; i++) {
         const uint8_t c = (uint8_t)room[i];

@@ -64,11 +64,11 @@ static const struct supplied_file *first_at(const struct task *task, const char 
 static void check_files(struct arena *arena, const struct task *task)
 {
     FOR_EACH (file, task->files) {
-        const struct supplied_file *folder = first_at(task, path_parent(arena, file->path));
+        const struct supplied_file *directory = first_at(task, path_parent(arena, file->path));
 
         require(*file->path && text_equal(path_clean(arena, file->path) + 1, file->path));
         require(text_is_printable(file->path) && first_at(task, file->path) == file);
-        require(!strchr(file->path, '/') || (folder && folder < file && S_ISDIR(folder->mode)));
+        require(!strchr(file->path, '/') || (directory && directory < file && S_ISDIR(directory->mode)));
     }
 }
 
@@ -78,7 +78,7 @@ static struct digest check_task(const struct job *job)
     struct bytes packed;
     struct task task;
 
-    require(file_read_fd(&arena, job->task, "the task", JSON_MOST_BYTES, &packed, &err));
+    require(file_read_fd(&arena, job->task, "the task", JSON_MAX_BYTES, &packed, &err));
     require(task_unpack(&arena, packed, &task, &err));
     require_same(packed, task_pack(&arena, &task));
     require(task.args.count > 0 && *task.args.items[0]);

@@ -1,0 +1,30 @@
+/* What a gateway is to be started with: the profile's rules, the keys, whom to trust and whom to ask. */
+#pragma once
+
+#include "libcontainer-c/egress/protocol.h"
+#include "spec/plan.h"
+
+struct gateway_config {
+    const char *program;
+    struct gateway_settings settings; /* without what gateway_config_find_resolvers adds */
+    granted_list secrets;             /* all of the profile's, to keep them out of the log */
+    int resolver_file;                /* the container's resolv.conf; -1 if it has none */
+};
+
+/* From the profile and `gateway config->secrets`. Makes an authority if one of those is a header that can be
+ * used.
+ */
+MUST_CHECK bool gateway_config_build(struct arena *arena, const struct profile *profile,
+                                     struct gateway_config *gateway_config, struct error *err);
+
+/* The authority's certificate, or "". */
+const char *gateway_config_certificate(const struct gateway_config *gateway_config);
+
+/* The host's trust roots and network.caFile's, in PEM; or NULL. */
+const char *trust_roots_read(struct arena *arena, const struct network_settings *network, struct error *err);
+
+/* resolvers.c. Fails if the workload could stand in for a resolver or for the proxy. */
+MUST_CHECK bool uplink_check(const struct network_settings *network, struct error *err);
+
+/* As late as can be, since an engine may write resolv.conf after `create`. */
+void gateway_config_find_resolvers(struct arena *arena, struct gateway_config *gateway_config);

@@ -1,0 +1,171 @@
+/* The supervisor's life, and its members' comings and goings. */
+#include "libcontainer-c/egress/supervisor.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/routes.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { MAX_FLUSH_PAUSE_MS = 20 };
+
+static void close_member(struct member *member)
+{
+    fd_close(&member->connection);
+    fd_close(&member->cgroup_fds);
+    arena_free(&member->arena);
+}
+
+static void admit(struct supervisor *supervisor, int connection)
+{
+    const struct welcome welcome = {gateway_config_certificate(&supervisor->gateway_config)};
+    struct member member = {.connection = connection, .cgroup_fds = -1};
+    struct greeting greeting = {0};
+    struct error err;
+
+    if (!document_receive(&member.arena, connection, &greeting_schema, &greeting, &member.cgroup_fds, &err) ||
+        !document_send(connection, &welcome_schema, &welcome, -1, &err)) {
+        close_member(&member);
+        return;
+    }
+    member.provenance = greeting.provenance;
+    LIST_PUSH(&supervisor->arena, supervisor->members, member);
+}
+
+/* The ports are free before the last door closes, so a newcomer who finds no supervisor can start one. */
+static void see_off(struct supervisor *supervisor, size_t index)
+{
+    struct member *member = &supervisor->members.items[index];
+    const bool last = supervisor->members.count == 1;
+    struct error unheard;
+
+    if (last)
+        gateway_stop(supervisor);
+    if (!document_send(member->connection, &farewell_schema,
+                       &(struct farewell){member->totals, member->losses, last}, -1, &unheard))
+        log_debug("%s", unheard.message);
+    close_member(member);
+    memmove(member, member + 1, (--supervisor->members.count - index) * sizeof *member);
+}
+
+static void hear_of_departure(struct supervisor *supervisor, struct member *member)
+{
+    uint8_t said = MEMBER_INTERRUPTED;
+
+    (void)recv(member->connection, &said, sizeof said, MSG_DONTWAIT);
+    member->departure = said == MEMBER_DELIVERS || said == MEMBER_OUT_OF_TIME ? said : MEMBER_INTERRUPTED;
+    supervisor->flush_at_ms = supervisor->flush_pause_ms = 0;
+}
+
+/* Returns whether the member may go. The supervisor does not wait here, since the others still need it. */
+static bool flush_for(struct supervisor *supervisor, struct member *member)
+{
+    const bool gives_up = member->departure != MEMBER_DELIVERS;
+    const enum flush_order order = (supervisor->members.count == 1 ? FLUSH_LAST : FLUSH_PLAIN) |
+                                   (gives_up ? FLUSH_GIVE_UP : FLUSH_PLAIN);
+
+    member->awaits_delivery = !gateway_flush(supervisor, order) && !gives_up;
+    return !member->awaits_delivery;
+}
+
+static void see_off_those_done(struct supervisor *supervisor)
+{
+    const int pause_ms = MIN(supervisor->flush_pause_ms + 1, MAX_FLUSH_PAUSE_MS);
+
+    supervisor->flush_at_ms = NEVER;
+    supervisor->flush_pause_ms = pause_ms;
+    for (size_t i = supervisor->members.count; i-- > 0;) {
+        if (supervisor->members.items[i].departure == MEMBER_STAYS)
+            continue;
+        if (flush_for(supervisor, &supervisor->members.items[i]))
+            see_off(supervisor, i);
+        else
+            supervisor->flush_at_ms = clock_now_ms() + pause_ms;
+    }
+}
+
+static void serve_one_event(struct supervisor *supervisor)
+{
+    enum { REQUESTS = LISTENERS, MEMBERS };
+    OWNED_ARENA arena = {0};
+    const size_t count = supervisor->members.count;
+    struct pollfd *events = arena_alloc(&arena, MEMBERS + 2 * count, sizeof *events);
+    struct pollfd *connections = events + MEMBERS;
+    struct pollfd *procs_fds = connections + count;
+
+    for (size_t i = 0; i < LISTENERS; i++)
+        events[i] =
+            (struct pollfd){supervisor->phase == GATEWAY_DUE ? supervisor->listeners[i] : -1, POLLIN, 0};
+    events[REQUESTS] = (struct pollfd){supervisor->requests, POLLIN, 0};
+    for (size_t i = 0; i < count; i++) {
+        connections[i] = (struct pollfd){supervisor->members.items[i].connection, POLLIN, 0};
+        procs_fds[i] = (struct pollfd){supervisor->members.items[i].cgroup_fds, POLLIN, 0};
+    }
+    (void)poll(events, MEMBERS + 2 * count, clock_timeout_until(supervisor->flush_at_ms));
+
+    for (size_t i = 0; i < LISTENERS; i++)
+        if (events[i].revents && supervisor->phase == GATEWAY_DUE)
+            gateway_start(supervisor);
+    if (events[REQUESTS].revents)
+        gateway_serve(supervisor);
+    for (size_t i = 0; i < count; i++) {
+        const int newcomer = procs_fds[i].revents ? accept4(procs_fds[i].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+
+        if (newcomer >= 0)
+            admit(supervisor, newcomer);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (connections[i].revents)
+            hear_of_departure(supervisor, &supervisor->members.items[i]);
+    if (clock_now_ms() >= supervisor->flush_at_ms)
+        see_off_those_done(supervisor);
+}
+
+/* It may outlive its parent's container, so it holds nothing of that one's, and of the caller's only the
+ * log. Its session is how `create` tells it and its gateway from strangers in the namespace. */
+static bool leave_parent(const struct supervisor *supervisor, int namespace, int connection,
+                         struct error *err)
+{
+    const int *listeners = supervisor->listeners;
+    const int kept[] = {
+        listeners[0], listeners[1], listeners[2],     supervisor->gateway_config.resolver_file,
+        namespace,    connection,   log_descriptor(), supervisor->diagnostics};
+
+    log_leave_stderr();
+    return ((setsid() >= 0 && chdir("/") == 0 && prctl(PR_SET_NAME, "runcage-keeper", 0, 0, 0) == 0) ||
+            fail_errno(err, "detach")) &&
+           fd_close_all_but(kept, COUNT_OF(kept), err) && fd_point_at_null(STDIN_FILENO, err) &&
+           fd_point_at_null(STDOUT_FILENO, err) && fd_point_at_null(STDERR_FILENO, err);
+}
+
+static bool go_to_uplink(struct supervisor *supervisor, int namespace, struct error *err)
+{
+    supervisor->hosts_routes = routes_connect(err);
+    return supervisor->hosts_routes >= 0 &&
+           (supervisor->gateway_config.settings.network.uplink == UPLINK_HOST || namespace < 0 ||
+            namespace_join_network(namespace, err));
+}
+
+void supervisor_main(struct supervisor *supervisor, int namespace, int connection)
+{
+    struct error err;
+
+    supervisor->requests = supervisor->control = -1;
+    supervisor->flush_at_ms = NEVER;
+    if (!leave_parent(supervisor, namespace, connection, &err) ||
+        !go_to_uplink(supervisor, namespace, &err)) {
+        log_warning("the network's keeper: %s", err.message);
+        _exit(1);
+    }
+    admit(supervisor, connection);
+    while (supervisor->members.count > 0)
+        serve_one_event(supervisor);
+    _exit(0);
+}

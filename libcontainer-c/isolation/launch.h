@@ -1,0 +1,54 @@
+/* What a new process is launched with: the plan, and the descriptors that admission opened for it. */
+#pragma once
+
+#include "libcontainer-c/linux/cgroup.h"
+#include "libcontainer-c/linux/seccomp.h"
+#include "spec/facts.h"
+#include "spec/plan.h"
+#include "spec/state.h"
+
+#include <sys/types.h>
+
+typedef LIST(int) fd_list;
+
+/* The descriptors that the facts were gathered from. They are what gets mounted or joined. */
+struct handles {
+    int rootfs;
+    fd_list sources;          /* by a mount's `fact` */
+    int namespaces[NS_TYPES]; /* -1 where none is joined */
+    fd_list vm_files;              /* what a back end's `prepare` has opened */
+};
+
+/* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
+struct socket_rules {
+    bool shut;
+    LIST(uint64_t) open_mounts;
+};
+
+/* The container that an exec goes into. */
+struct exec_target {
+    int init; /* a pidfd */
+    pid_t pid;
+    struct socket_rules sockets;
+};
+
+struct launch {
+    const struct exec_target *exec_target; /* NULL for a new container */
+    const struct plan *plan;
+    const struct handles *handles; /* NULL for an exec */
+    const struct cgroup *cgroup;
+    struct request request;
+    struct state state; /* for the hooks that run inside */
+    const char *execution;
+    const char *cache; /* a directory */
+
+    /* In a guest, whose host has compiled the plan's filters; else NULL. */
+    const struct filter *own_filters, *bundle_filter;
+
+    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already.
+     * A caller that gives one must call backend_begin_mounts and backend_send_network. */
+    bool (*meanwhile)(void *context, struct error *err);
+    void *context;
+
+    int stdio[3]; /* -1 to inherit; unused with a terminal */
+};

@@ -1,0 +1,106 @@
+/* A read-only bind still lets a workload connect to a socket beneath it. Where the kernel can, shut that.
+ *
+ * Landlock then lets a process reach the sockets that its own line of descent made, and those beneath the
+ * places that it is granted. Those are the mounts that the workload can write, so that init, an exec and
+ * a pod's other containers still reach each other. */
+#include "libcontainer-c/isolation/setup.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/landlock.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/protocol/messages.h"
+
+static bool is_shut_directory(const struct mount *mount, int tree)
+{
+    struct stat status;
+
+    return mount->sockets_shut && (fstat(tree, &status) < 0 || S_ISDIR(status.st_mode));
+}
+
+static bool holds_any(const char *directory, string_list paths)
+{
+    FOR_EACH (path, paths)
+        if (path_within(*path, directory))
+            return true;
+    return false;
+}
+
+/* Tells a place apart from whatever may take its path later: a mount by its ID, and a scratch place that is
+ * no mount by its inode number, with a bit that no mount's ID has. */
+static uint64_t identify(int place)
+{
+    bool is_mount = false;
+    const uint64_t id = mount_id_of(place, &is_mount);
+    struct stat status;
+
+    return is_mount || id == 0 ? id : fstat(place, &status) < 0 ? 0 : status.st_ino | UINT64_C(1) << 62;
+}
+
+/* A grant covers all that is mounted beneath, so a place that holds a shut one gets none. */
+static bool grant(struct setup *setup, int place, string_list shut, struct error *err)
+{
+    const char *path = fd_path(setup->arena, place);
+    const uint64_t id = identify(place);
+
+    if (!path || id == 0 || holds_any(path, shut))
+        return true;
+    LIST_PUSH(setup->arena, setup->sockets.open_mounts, id);
+    return message_send(setup->channel, &(struct message){.kind = MESSAGE_OPEN_MOUNT, .number = id}, -1, err);
+}
+
+bool host_sockets_plan(struct setup *setup, struct error *err)
+{
+    const mount_list mounts = setup->config->mounts;
+    string_list shut = {0};
+
+    for (size_t i = 0; i < mounts.count; i++) {
+        if (!is_shut_directory(&mounts.items[i], setup->trees[i]))
+            continue;
+        LIST_PUSH(setup->arena, shut, fd_path(setup->arena, setup->trees[i]));
+        if (!shut.items[shut.count - 1])
+            return fail_errno(err, "locate the mount %s", mounts.items[i].destination);
+    }
+    setup->sockets.shut = shut.count > 0 && landlock_can_shut_sockets();
+    if (!setup->sockets.shut)
+        return true;
+    for (size_t i = 0; i < mounts.count; i++)
+        if ((mounts.items[i].options.bind ? !mounts.items[i].sockets_shut
+                                          : text_equal(mounts.items[i].type, "tmpfs")) &&
+            !grant(setup, setup->trees[i], shut, err))
+            return false;
+    FOR_EACH (place, setup->plan->scratch_places) {
+        OWNED_FD directory = rootfs_open(setup->root, *place, err);
+
+        if (directory >= 0 && !grant(setup, directory, shut, err))
+            return false;
+    }
+    return message_say(setup->channel, MESSAGE_SOCKETS_SHUT, err);
+}
+
+/* By the time of an exec a path may lead anywhere, so it counts only if it is still that very place. */
+static void open_if_granted(const struct setup *setup, const char *path, fd_list *places)
+{
+    struct error absent;
+    OWNED_FD place = rootfs_open(setup->root, path, &absent);
+    const uint64_t id = place < 0 ? 0 : identify(place);
+
+    FOR_EACH (granted, setup->sockets.open_mounts)
+        if (*granted == id && place >= 0)
+            LIST_PUSH(setup->arena, *places, fd_take(&place));
+}
+
+/* After the last mount, because Landlock forbids mounting. */
+bool host_sockets_shut(const struct setup *setup, struct error *err)
+{
+    fd_list places = {0};
+
+    if (!setup->sockets.shut)
+        return true;
+    FOR_EACH (mount, setup->config->mounts)
+        open_if_granted(setup, mount->destination, &places);
+    FOR_EACH (place, setup->plan->scratch_places)
+        open_if_granted(setup, *place, &places);
+    return landlock_shut_sockets(setup->root, places.items, places.count, err);
+}

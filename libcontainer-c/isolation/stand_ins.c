@@ -1,0 +1,155 @@
+/* Masks in binds. A masked file is covered with a regular file: an empty one, or the same without its
+ * credentials. With /dev/null in its place, `git add`, `cp -r` and `tar` would fail on a device. */
+#include "libcontainer-c/isolation/setup.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* What git may add to the logs that it has been given in place of its own. */
+enum { ROOM_TO_GROW = 4 << 20 };
+
+struct stand_ins {
+    const struct setup *setup;
+    int tmpfs;
+    unsigned count;
+    uint64_t *mount_ids; /* by mount */
+};
+
+/* Returns 0 if there are no masks. */
+static size_t room_needed(const struct config *config)
+{
+    const size_t page = (size_t)getpagesize();
+    size_t bytes = 0;
+
+    FOR_EACH (mount, config->mounts)
+        FOR_EACH (mask, mount->masks)
+            bytes += mask->content.length + page;
+    return bytes;
+}
+
+/* It is no more open than the file that it covers. An owner that the user namespace does not map cannot be
+ * set, and then the file is one that we could read without being its owner. */
+static bool copy_content(int file, struct bytes content, const struct stat *original)
+{
+    return fd_write_all(file, content.data, content.length) &&
+           (fchown(file, original->st_uid, original->st_gid) == 0 || errno == EINVAL) &&
+           fchmod(file, original->st_mode & ACCESSPERMS) == 0 &&
+           futimens(file, (const struct timespec[]){original->st_atim, original->st_mtim}) == 0;
+}
+
+static int make_stand_in(struct stand_ins *stand_ins, const struct mask *mask, int target, struct error *err)
+{
+    const char *name = arena_format(stand_ins->setup->arena, "%u", stand_ins->count++);
+    struct stat original;
+
+    if (fstat(target, &original) < 0 ||
+        (S_ISDIR(original.st_mode) && mkdirat(stand_ins->tmpfs, name, 0755) < 0)) {
+        fail_errno(err, "create a stand-in");
+        return -1;
+    }
+
+    OWNED_FD node =
+        openat(stand_ins->tmpfs, name,
+               O_CLOEXEC | (S_ISDIR(original.st_mode) ? O_PATH : O_WRONLY | O_CREAT | O_EXCL), 0444);
+    const bool has_content = mask->content.data && S_ISREG(original.st_mode) &&
+                             faccessat(AT_FDCWD, fd_link(target).path, R_OK, AT_EACCESS) == 0;
+    if (node < 0 || (has_content && !copy_content(node, mask->content, &original))) {
+        fail_errno(err, "write a stand-in");
+        return -1;
+    }
+    return tree_clone(node, false, err);
+}
+
+/* What a later mount has put at the path is that mount's own file, and has its own masks. */
+static bool is_in_later_mount(const struct stand_ins *stand_ins, size_t bind, int target)
+{
+    const uint64_t id = mount_id_of(target, NULL);
+
+    for (size_t i = bind + 1; i < stand_ins->setup->config->mounts.count; i++)
+        if (id != 0 && stand_ins->mount_ids[i] == id)
+            return true;
+    return false;
+}
+
+static bool lies_in_shut_directory(struct arena *arena, int tree, const char *path)
+{
+    struct stat status;
+
+    for (const char *above = path_parent(arena, path); !text_equal(above, ".");
+         above = path_parent(arena, above))
+        if (fstatat(tree, above, &status, AT_SYMLINK_NOFOLLOW) == 0 && !(status.st_mode & S_IXOTH))
+            return true;
+    return fstat(tree, &status) == 0 && !(status.st_mode & S_IXOTH);
+}
+
+/* A user namespace's root cannot enter a private directory of the host's, but the workload may be able to,
+ * through one of its groups. */
+void stand_ins_open_shut_targets(struct setup *setup)
+{
+    struct error left_to_init;
+
+    for (size_t i = 0; i < setup->config->mounts.count && setup->user_namespace >= 0; i++)
+        FOR_EACH (mask, setup->config->mounts.items[i].masks)
+            if (lies_in_shut_directory(setup->arena, setup->trees[i], mask->path))
+                LIST_PUSH(
+                    setup->arena, setup->shut_targets,
+                    (struct shut_target){mask, rootfs_open(setup->trees[i], mask->path, &left_to_init)});
+}
+
+static int open_target(const struct setup *setup, size_t bind, const struct mask *mask, struct error *err)
+{
+    const int target = rootfs_open(setup->trees[bind], mask->path, err);
+
+    FOR_EACH (shut, setup->shut_targets)
+        if (target < 0 && err->code == EACCES && shut->mask == mask)
+            return shut->fd;
+    return target;
+}
+
+/* From the bind's own descriptor: a later mount may have changed where its path leads. */
+static bool cover(struct stand_ins *stand_ins, size_t bind, const struct mask *mask, struct error *err)
+{
+    const struct mount_attributes attributes = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+                                                       MOUNT_ATTR_NOEXEC |
+                                                       (mask->writable ? 0 : MOUNT_ATTR_RDONLY)};
+    OWNED_FD target = open_target(stand_ins->setup, bind, mask, err);
+
+    if (target < 0)
+        return err->code == ENOENT;
+    if (is_in_later_mount(stand_ins, bind, target))
+        return true;
+
+    OWNED_FD tree = make_stand_in(stand_ins, mask, target, err);
+    return tree >= 0 && check_mount_point(stand_ins->setup->root, target, err) &&
+           mount_set_attributes(tree, attributes, false, err) && tree_attach(tree, target, err);
+}
+
+bool stand_ins_cover_binds(const struct setup *setup, struct error *err)
+{
+    const mount_list mounts = setup->config->mounts;
+    const size_t room = room_needed(setup->config);
+
+    if (room == 0)
+        return true;
+
+    const char *size = arena_format(setup->arena, "size=%zu", room + ROOM_TO_GROW);
+    OWNED_FD tmpfs = tree_create("tmpfs", "masks", with_mount_label(setup, (string_list){&size, 1, 0}), err);
+    struct stand_ins stand_ins = {setup, tmpfs, 0, arena_alloc(setup->arena, mounts.count, sizeof(uint64_t))};
+
+    /* Only an attached mount can be cloned. On top of the root, it is in the way of no descriptor. */
+    if (tmpfs < 0 || !tree_attach(tmpfs, setup->root, err))
+        return fail_within(err, "prepare the masks");
+    for (size_t i = 0; i < mounts.count; i++)
+        stand_ins.mount_ids[i] = mount_id_of(setup->trees[i], NULL);
+    for (size_t i = 0; i < mounts.count; i++)
+        FOR_EACH (mask, mounts.items[i].masks)
+            if (!cover(&stand_ins, i, mask, err))
+                return fail_within(err, "mount %s: mask %s", mounts.items[i].destination, mask->path);
+    return mount_detach(fd_link(tmpfs).path, err);
+}

@@ -1,0 +1,106 @@
+/* Inputs and secret files: copied into a tmpfs of their own by the entry process, which can still read
+ * them, and then shown read-only. The workload owns its inputs; the others are there for any user to read. */
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/isolation/setup.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/protocol/messages.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool copy_input(const struct supplied_file *file, int copy, struct error *err)
+{
+    OWNED_FD source = file->beneath ? rootfs_read_regular(file->source, file->beneath, err)
+                                    : open(fd_link(file->source).path, O_RDONLY | O_CLOEXEC);
+    struct digest hash;
+    uint64_t bytes = 0;
+
+    if (source < 0 || !digest_copy(source, copy, &bytes, &hash))
+        return fail_errno(err, "copy %s", file->path);
+    return text_equal(hash.hex, file->sha256) || fail(err, "%s changed after it was hashed", file->path);
+}
+
+/* A symlink cannot lead this astray: every directory in a path was created by an earlier entry. */
+static bool create_entry(int tree, const struct supplied_file *file, struct error *err)
+{
+    if (S_ISDIR(file->mode))
+        return mkdirat(tree, file->path, 0700) == 0 || fail_errno(err, "create %s", file->path);
+    if (file->link_target)
+        return (S_ISLNK(file->mode) ? symlinkat(file->link_target, tree, file->path)
+                                    : linkat(tree, file->link_target, tree, file->path, 0)) == 0 ||
+               fail_errno(err, "create the link %s", file->path);
+
+    OWNED_FD copy = openat(tree, file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy < 0 || (file->content.data && !fd_write_all(copy, file->content.data, file->content.length)))
+        return fail_errno(err, "write %s", file->path);
+    return file->content.data || copy_input(file, copy, err);
+}
+
+static bool set_metadata(int tree, const struct stat *owner, const struct supplied_file *file,
+                         struct error *err)
+{
+    const mode_t given = file->mode & (ACCESSPERMS | S_ISVTX);
+    const mode_t mode = given ? given : S_ISDIR(file->mode) ? 0755 : 0444;
+
+    return (fchownat(tree, file->path, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (S_ISLNK(file->mode) || fchmodat(tree, file->path, mode, 0) == 0) &&
+            (!file->times || utimensat(tree, file->path, file->times, AT_SYMLINK_NOFOLLOW) == 0)) ||
+           fail_errno(err, "set the owner, mode and times of %s", file->path);
+}
+
+/* The files get the owner of the tree's top directory. Modes and times come last, because a directory may be
+ * read-only, and each new entry changes its time. */
+bool backend_supply(int writable_mount, struct supplied_files files, struct error *err)
+{
+    struct stat top;
+
+    if (fstat(writable_mount, &top) < 0)
+        return fail_errno(err, "examine the folder for supplied files");
+    FOR_EACH (file, files)
+        if (!create_entry(writable_mount, file, err))
+            return false;
+    FOR_EACH (file, files)
+        if (!set_metadata(writable_mount, &top, file, err))
+            return false;
+    return true;
+}
+
+static bool give_to_workload(const struct setup *setup, int tree, struct error *err)
+{
+    uint32_t uid = setup->config->process->user.uid;
+    uint32_t gid = setup->config->process->user.gid;
+
+    return ids_on_host(setup, &uid, &gid, err) && (fchownat(tree, "", uid, gid, AT_EMPTY_PATH) == 0 ||
+                                                   fail_errno(err, "hand the inputs to the workload's user"));
+}
+
+int supplies_create(const struct setup *setup, const struct mount *mount, struct error *err)
+{
+    OWNED_FD tree = tree_create("tmpfs", mount->source, mount->options.data, err);
+
+    if (tree < 0 || (text_equal(mount->destination, INPUT_PLACE) && !give_to_workload(setup, tree, err)))
+        return -1;
+    return backend_supply(tree, *mount->supplied, err) ? fd_take(&tree) : -1;
+}
+
+/* A clone keeps the flags that the mount has now, so it stays writable when that is made read-only. gVisor
+ * caches only what is looked at, and nothing looks in there before the start. */
+bool supplies_send_writable_mounts(const struct setup *setup, struct error *err)
+{
+    if (setup->launch->exec_target)
+        return true;
+    FOR_EACH (mount, setup->config->mounts) {
+        if (!mount->supplied || mount->supplied->count > 0)
+            continue;
+
+        OWNED_FD writable_mount = tree_clone(setup->trees[mount - setup->config->mounts.items], false, err);
+        if (writable_mount < 0 ||
+            !message_send(setup->channel, &(struct message){.kind = MESSAGE_WRITABLE_MOUNT}, writable_mount,
+                          err))
+            return false;
+    }
+    return true;
+}

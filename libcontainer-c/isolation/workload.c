@@ -1,0 +1,287 @@
+/* The last steps of a process that is to be the workload's, the same for init and for an exec. */
+#include "libcontainer-c/isolation/setup.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "hooks/hooks.h"
+#include "libcontainer-c/isolation/exec_failure.h"
+#include "libcontainer-c/isolation/share.h"
+#include "libcontainer-c/linux/credentials.h"
+#include "libcontainer-c/linux/passwd.h"
+#include "libcontainer-c/linux/terminal.h"
+#include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/protocol/messages.h"
+#include "spec/capabilities.h"
+
+#include <linux/capability.h>
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The process does nothing until the warden has written down its pid. */
+bool workload_await_turn(struct setup *setup, struct error *err)
+{
+    struct message message;
+
+    if (!message_await(setup->channel, MESSAGE_MOUNT, &message, err))
+        return false;
+    setup->state.pid = (int64_t)message.number;
+    return setsid() >= 0 || fail_errno(err, "setsid");
+}
+
+bool workload_make_terminal(struct setup *setup, struct error *err)
+{
+    const struct process *process = setup->config->process;
+
+    if (!process->terminal)
+        return true;
+
+    OWNED_FD master = terminal_create(setup->root, process->console_size, err);
+    setup->terminal = master < 0 ? -1 : terminal_open_peer(master, err);
+    if (setup->terminal < 0)
+        return false;
+    if (fchown(setup->terminal, process->user.uid, (gid_t)-1) < 0)
+        return fail_errno(err, "hand the terminal to user %u", process->user.uid);
+    return message_send(setup->channel, &(struct message){.kind = MESSAGE_TERMINAL}, master, err);
+}
+
+/* Hooks and moved interfaces come before the rest of init's work, and the seal before a kernel boots.
+ * With none of those the warden has nothing to do first, and to ask it would cost two wake-ups. */
+bool pauses_when_mounted(const struct plan *plan)
+{
+    const struct hooks *hooks = &plan->config.hooks;
+
+    return plan_runs_on(plan) != BACKEND_NATIVE || plan->config.net_devices.count > 0 ||
+           hooks->at[HOOK_PRESTART].count > 0 || hooks->at[HOOK_CREATE_RUNTIME].count > 0 ||
+           hooks->at[HOOK_CREATE_CONTAINER].count > 0;
+}
+
+bool workload_await_confinement(const struct setup *setup, struct error *err)
+{
+    struct message message;
+
+    return supplies_send_writable_mounts(setup, err) && message_say(setup->channel, MESSAGE_MOUNTED, err) &&
+           (!pauses_when_mounted(setup->plan) ||
+            message_await(setup->channel, MESSAGE_CONFINE, &message, err));
+}
+
+static bool take_terminal(int terminal, struct error *err)
+{
+    if (terminal < 0)
+        return true;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(terminal, fd) < 0)
+            return fail_errno(err, "attach the terminal");
+    return ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0 || fail_errno(err, "take control of the terminal");
+}
+
+void workload_supply_home(const struct setup *setup, string_list *env)
+{
+    if (!text_is_empty(environment_find(*env, "HOME")))
+        return;
+
+    const char *home =
+        passwd_home(setup->arena, setup->root, "/etc/passwd", setup->config->process->user.uid);
+    LIST_PUSH(setup->arena, *env, arena_format(setup->arena, "HOME=%s", home ? home : "/"));
+}
+
+static void build_environment(struct setup *setup)
+{
+    string_list env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
+
+    workload_supply_home(setup, &env);
+    setup->env = environment_without_repeats(setup->arena, env);
+}
+
+static bool load_bundle_filter(const struct setup *setup, struct error *err)
+{
+    struct message message = {.kind = MESSAGE_LISTENER};
+    int listener = -1;
+
+    if (!filter_load(&setup->bundle_filter, &listener, err))
+        return false;
+
+    /* The warden takes the descriptor, because a call to send it might itself wait for the agent. */
+    message.number = (uint64_t)listener;
+    return listener < 0 || (message_send(setup->channel, &message, -1, err) &&
+                            message_await(setup->channel, MESSAGE_LISTENER_TAKEN, &message, err) &&
+                            (close(listener) == 0 || fail_errno(err, "close the seccomp listener")));
+}
+
+enum filter_moment { BEFORE_CREDENTIALS, BEFORE_START, BEFORE_EXEC };
+
+/* As late as can be, so that it need allow nothing of ours but execve. Without noNewPrivileges only a
+ * process that still has its capabilities may load one, and an agent is due its listener at `create`. */
+static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_moment now, struct error *err)
+{
+    const bool notifies = setup->config->seccomp && seccomp_profile_notifies(setup->config->seccomp);
+    const enum filter_moment due = !setup->config->process->no_new_privileges ? BEFORE_CREDENTIALS
+                                   : notifies                                 ? BEFORE_START
+                                                                              : BEFORE_EXEC;
+
+    return now != due || load_bundle_filter(setup, err);
+}
+
+/* The reaper has to reach a command that has become another user. These two are not in the bounding set, so
+ * the command loses them when it is executed. */
+static bool assume_credentials(const struct setup *setup, struct error *err)
+{
+    const uint64_t reapers = setup->plan->has_reaper ? CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SYS_PTRACE) : 0;
+    struct process process = *setup->config->process;
+
+    process.capabilities.permitted |= reapers;
+    process.capabilities.effective |= reapers;
+    return credentials_assume(&process, err);
+}
+
+/* As root if need be, and as the user if root may not: the directory may be on NFS. Either way there is
+ * no descriptor left for a path through /proc/self/fd to escape by. */
+static bool become_user_in_cwd(const struct setup *setup, struct error *err)
+{
+    const struct process *process = setup->config->process;
+    const bool entered = chdir(process->cwd) == 0;
+    char seen[PATH_MAX];
+
+    umask(process->user.umask.set ? (mode_t)process->user.umask.value : 022);
+    if (!load_bundle_filter_if_due(setup, BEFORE_CREDENTIALS, err) || !assume_credentials(setup, err))
+        return false;
+    if (!entered && chdir(process->cwd) < 0)
+        return fail_errno(err, "chdir to cwd (\"%s\") set in config.json failed", process->cwd);
+    if (syscall(SYS_getcwd, seen, sizeof seen) > 0 && seen[0] != '/')
+        return fail(err, "the working folder is outside the container's root");
+    return true;
+}
+
+static void leave_on_signal(int signal)
+{
+    _exit(128 + signal);
+}
+
+/* The kernel drops a signal that the init of a pid namespace has no handler for. */
+static void answer_signals_while_waiting(const struct setup *setup)
+{
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+    (setup->has_default_actions ? signals_unblock : signals_reset)();
+    FOR_EACH_IN_ARRAY (signal, fatal)
+        sigaction(*signal, &(struct sigaction){.sa_handler = leave_on_signal}, NULL);
+}
+
+/* After the change of user, which clears it. If the warden is dead already, the next message fails. */
+static bool tie_to_warden(const struct setup *setup, struct error *err)
+{
+    return !setup->plan->enforced || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 ||
+           fail_errno(err, "tie the process to its warden");
+}
+
+static bool find_program(struct setup *setup, struct digest *code, struct error *err)
+{
+    const struct process *process = setup->config->process;
+
+    if (setup->plan->idle || process->args.count == 0)
+        return true;
+    setup->program = program_find(setup->arena, process->args.items[0], setup->env, err);
+    if (setup->program)
+        *code = program_hash_code(setup->program, process->args, process->cwd, setup->open_script);
+    return setup->program != NULL;
+}
+
+static bool load_own_filters(const struct setup *setup, struct error *err)
+{
+    int no_listener = -1;
+
+    FOR_EACH_IN_ARRAY (filter, setup->own_filters)
+        if (!filter_load(filter, &no_listener, err))
+            return false;
+    return true;
+}
+
+/* The limits come last, since a low one could keep the code from being hashed. */
+static bool take_command_if_vacant(struct setup *setup, struct error *err)
+{
+    struct process *process = setup->config->process;
+    struct message message;
+    struct bytes packed;
+    OWNED_FD file = -1;
+
+    if (process->args.count > 0)
+        return true;
+    if (!message_receive(setup->channel, &message, &file, err) ||
+        !message_require(&message, MESSAGE_COMMAND, err) ||
+        !file_read_fd(setup->arena, file, "the command", SIZE_MAX / 16, &packed, err) ||
+        !command_unpack(setup->arena, packed, process, err) || !share_change(setup, message.share, err))
+        return false;
+    setup->env = environment_without_repeats(setup->arena, process->env);
+    message = (struct message){.kind = MESSAGE_CONFINED};
+    return find_program(setup, &message.code, err) && command_lower_limits(process, err) &&
+           message_send(setup->channel, &message, -1, err);
+}
+
+bool workload_confine(struct setup *setup, struct error *err)
+{
+    const struct request *request = &setup->launch->request;
+    struct message confined = {.kind = MESSAGE_CONFINED};
+
+    build_environment(setup);
+    answer_signals_while_waiting(setup);
+    return host_sockets_shut(setup, err) && engine_layer_shut_writes(setup, err) &&
+           (request->no_new_keyring || keyring_leave_session(err)) && take_terminal(setup->terminal, err) &&
+           fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),
+                         setup->channel, err) &&
+           fd_limit_restore(err) && become_user_in_cwd(setup, err) && tie_to_warden(setup, err) &&
+           find_program(setup, &confined.code, err) && load_own_filters(setup, err) &&
+           load_bundle_filter_if_due(setup, BEFORE_START, err) &&
+           message_send(setup->channel, &confined, -1, err) && take_command_if_vacant(setup, err) &&
+           message_await(setup->channel, MESSAGE_START, &confined, err);
+}
+
+static bool confine_start_hook(const void *setup, struct error *err)
+{
+    return load_bundle_filter_if_due(setup, BEFORE_EXEC, err);
+}
+
+/* Where init has yet to load the bundle's filter, each hook loads it for itself. */
+bool workload_run_start_hooks(struct setup *setup, struct error *err)
+{
+    if (setup->config->hooks.at[HOOK_START_CONTAINER].count == 0)
+        return true;
+    setup->state.status = STATUS_CREATED;
+    setup->state.pid = getpid();
+    return hooks_run_inside(&setup->config->hooks, HOOK_START_CONTAINER, &setup->state,
+                            strings_vector(setup->arena, setup->env),
+                            &(struct hook_entry){-1, confine_start_hook, setup}, err);
+}
+
+void workload_become(struct setup *setup)
+{
+    if (setup->plan->has_reaper)
+        reaper_main(setup);
+    workload_execute(setup);
+}
+
+void workload_execute(struct setup *setup)
+{
+    char *const *args = strings_vector(setup->arena, setup->config->process->args);
+    char *const *env = strings_vector(setup->arena, setup->env);
+    struct message failure = {.kind = MESSAGE_EXEC_FAILED};
+    struct error err;
+
+    if (setup->program)
+        exec_warn_of_line_end(setup->program);
+    if (!load_bundle_filter_if_due(setup, BEFORE_EXEC, &err))
+        message_fail(setup->channel, &err);
+    if (!setup->program) {
+        fd_close(&setup->channel);
+        idle_main();
+    }
+    execve(setup->program, args, env);
+    exec_explain_failure(setup->program, &failure.error);
+    dprintf(STDERR_FILENO, "%s\n", failure.error.message);
+    _exit(message_send(setup->channel, &failure, -1, &err) ? 255 : 1);
+}

@@ -1,0 +1,143 @@
+/* A container's cgroup: through systemd or directly, and with or without the privilege for it. */
+#include "libcontainer-c/sandbox/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define HOW_TO_DELEGATE                                                                                      \
+    "without root, limits need cgroup v2 with the cpu, memory and pids controllers delegated: use sudo, or " \
+    "put "                                                                                                   \
+    "\"[Service]\" and "                                                                                     \
+    "\"Delegate=cpu memory pids\" in /etc/systemd/system/user@.service.d/delegate.conf, log in again, and "  \
+    "use --systemd-cgroup"
+
+bool cgroup_plan(struct execution *execution, struct error *err)
+{
+    struct container *container = &execution->container;
+    struct record *record = &container->record;
+    const char *path = execution->admission.verdict.plan.config.cgroups_path;
+
+    if (execution->runtime->systemd_cgroup)
+        return scope_name(container->arena, path, container->id, runtime_is_rootless(), &record->scope,
+                          &execution->slice, err);
+    if (!path)
+        path =
+            arena_format(container->arena, "runcage-%.64s-%.8s", container->id, record->provenance.execution);
+    return cgroup_locate(container->arena, path, &record->cgroup, err);
+}
+
+static bool enter_scope(struct execution *execution, struct error *err)
+{
+    struct container *container = &execution->container;
+    struct record *record = &container->record;
+    const char *path = NULL;
+
+    return !record->scope.unit ||
+           (scope_start(container->arena, &record->scope, execution->slice, record->annotations, &path,
+                        err) &&
+            cgroup_locate(container->arena, path, &record->cgroup, err) && store_save(container, err));
+}
+
+/* As in runc, a plain container may make any node; whether it can open one is another matter. */
+static device_rule_list all_device_rules(struct arena *arena, const struct plan *plan)
+{
+    const device_rule_list defaults = default_device_rules(arena);
+    device_rule_list rules = plan->config.resources.devices;
+
+    LIST_DETACH(arena, rules);
+    if (!plan->enforced)
+        LIST_PUSH(arena, rules, (struct device_rule){.allow = true, .access = "m"});
+    FOR_EACH (rule, defaults)
+        LIST_PUSH(arena, rules, *rule);
+    return rules;
+}
+
+static bool boots_a_kernel(const struct execution *execution)
+{
+    return execution->container.record.runs_on != BACKEND_NATIVE;
+}
+
+/* Outside the host's user namespace no device rule can be set, and none is needed: the kernel lets no
+ * node be made there, and the binds are nodev. */
+static bool make_and_limit(struct execution *execution, struct error *err)
+{
+    const struct plan *plan = &execution->admission.verdict.plan;
+    struct container *container = &execution->container;
+    struct cgroup *cgroup = &container->record.cgroup;
+    struct plan at_first = *plan;
+
+    if (boots_a_kernel(execution))
+        at_first.config.resources.cpu.quota = at_first.config.resources.cpu.burst = (struct maybe){0};
+    execution->cgroup_claim = cgroup_create(cgroup, err);
+    if (execution->cgroup_claim < 0 || (plan->config.cgroups_path && !cgroup_check_thawed(cgroup, err)) ||
+        !backend_named(container->record.runs_on)->limit(-1, cgroup, &at_first, err))
+        return false;
+    if (runtime_has_host_privilege())
+        return cgroup_limit_devices(cgroup, all_device_rules(container->arena, plan), err);
+    return cgroup_check_enterable(cgroup, err);
+}
+
+static bool needs_cgroup(struct arena *arena, const struct plan *plan)
+{
+    struct resources limits = plan->config.resources;
+    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+
+    limits.devices = (device_rule_list){0};
+    schema_encode(&resources_schema, &limits, NULL, writer);
+    return plan->enforced || strcmp(json_end(writer).data, "{}\n") != 0;
+}
+
+static bool do_without(struct execution *execution, struct error *err)
+{
+    const struct plan *plan = &execution->admission.verdict.plan;
+    struct container *container = &execution->container;
+    const struct refusal refusal = {.reason = "the limits cannot be applied: " HOW_TO_DELEGATE,
+                                    .key = "limits"};
+    struct error ignored;
+
+    if (!needs_cgroup(container->arena, plan)) {
+        fd_close(&execution->cgroup_claim);
+        if (!cgroup_remove(&container->record.cgroup, true, &ignored))
+            log_debug("%s", ignored.message);
+        container->record.cgroup = (struct cgroup){0};
+        return true;
+    }
+    log_debug("%s", err->message);
+    if (!plan->enforced)
+        return fail(err, "%s", refusal.reason);
+    execution->refused = audit_refused(&container->record.provenance, &refusal, &ignored);
+    return fail(err, "refused by profile \"%s\": %s", container->record.provenance.profile, refusal.reason);
+}
+
+bool sandbox_create_cgroup(struct execution *execution, struct error *err)
+{
+    if (!enter_scope(execution, err))
+        return false;
+    if (!make_and_limit(execution, err)) {
+        const bool lacks_delegation =
+            err->code == EACCES || err->code == EPERM || err->code == EROFS || err->code == ENOENT;
+
+        if (!lacks_delegation || !runtime_may_lack_cgroups(execution->runtime))
+            return fail_within(err, "the container's limits cannot be applied");
+        if (!do_without(execution, err))
+            return false;
+    }
+    /* Now that the directories are known to be ours, so that `delete` will kill what is about to be born
+     * there.
+     */
+    return store_save(&execution->container, err) && warden_guard_cgroup(&execution->warden, err);
+}
+
+/* A boot runs nothing of the workload's, and under a tenth of a CPU it would take seconds. */
+bool cgroup_finish_limits(struct execution *execution, struct error *err)
+{
+    const struct record *record = &execution->container.record;
+
+    return !boots_a_kernel(execution) ||
+           backend_named(record->runs_on)
+               ->limit(-1, &record->cgroup, &execution->admission.verdict.plan, err) ||
+           fail_within(err, "the container's limits cannot be applied");
+}

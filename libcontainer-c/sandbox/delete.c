@@ -1,0 +1,230 @@
+/* `delete`: nothing outlives an execution but its receipt, however far it got. */
+#include "libcontainer-c/sandbox/lifecycle.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "hooks/hooks.h"
+#include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/linux/namespace.h"
+#include "libcontainer-c/linux/seal.h"
+#include "libcontainer-c/sandbox/delete.h"
+#include "libcontainer-c/sandbox/receipt.h"
+#include "libcontainer-c/state/open_execs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { WARDEN_PATIENCE_MS = 5000, EXECS_PATIENCE_MS = 2000, LOOK_AGAIN_MS = 20 };
+
+/* If the path no longer leads to the namespace, the tables go when the namespace does. */
+static bool remove_seal(const struct container *container, struct error *err)
+{
+    const struct record *record = &container->record;
+    OWNED_FD fd = record->sealed.path ? namespace_open(record->sealed.path, NS_NETWORK, err) : -1;
+    struct stat status;
+
+    if (fd < 0)
+        return !record->sealed.path || !errno_is_trouble(err->code);
+    if (fstat(fd, &status) < 0)
+        return fail_errno(err, "stat %s", record->sealed.path);
+    if (status.st_ino != record->sealed.inode)
+        return true;
+
+    /* For a moment this process is inside, and a `create` that saw it there would take it for a stranger. */
+    OWNED_FD lock = store_lock_namespaces(container->root, err);
+    return lock >= 0 && seal_remove(fd, record->provenance.execution, err);
+}
+
+/* A container without a mount namespace has its mounts in ours, all beneath one that covers its rootfs. */
+static bool remove_mounts(const struct record *record, struct error *err)
+{
+    OWNED_FD rootfs = record->covered_mount ? open(record->provenance.rootfs, O_PATH | O_CLOEXEC) : -1;
+    bool is_mount = false;
+
+    return rootfs < 0 || mount_id_of(rootfs, &is_mount) == record->covered_mount || !is_mount ||
+           mount_detach(record->provenance.rootfs, err);
+}
+
+/* A scope goes by itself once it is empty, and its name may then be another container's. One that holds
+ * the caller goes when the caller does. */
+static bool remove_cgroup(const struct record *record, bool clean, struct error *err)
+{
+    const bool stops_scope =
+        record->scope.unit && cgroup_is_still_ours(&record->cgroup) && !scope_holds_caller(&record->scope);
+
+    if (!cgroup_remove(&record->cgroup, clean, err) || (stops_scope && !scope_stop(&record->scope, err)))
+        return false;
+    if (record->scope.unit)
+        cgroup_remove_parents(&record->cgroup);
+    return true;
+}
+
+static bool remove_resources(const struct container *container, struct error *err)
+{
+    const bool clean = container_has_cleanly_ended(container);
+
+    return (clean || container_stop(container, err)) && remove_cgroup(&container->record, clean, err) &&
+           remove_seal(container, err) && remove_mounts(&container->record, err);
+}
+
+static bool report_failure(const struct container *container, const struct error *err)
+{
+    struct error unrecorded;
+
+    store_note_failed_teardown(container);
+    if (!audit_teardown(&container->record.provenance, err->message, &unrecorded))
+        log_warning("%s", unrecorded.message);
+    return false;
+}
+
+/* A log that has no room must neither keep a container from being removed, nor cost its receipt. */
+bool container_destroy(struct container *container, struct error *err)
+{
+    const struct state state = store_state(container, STATUS_STOPPED);
+    struct error unrecorded;
+
+    if (store_has_lost(container))
+        return true;
+
+    const bool recorded = receipt_make_good(container, &unrecorded) &&
+                          open_execs_settle(container, EXECS_PATIENCE_MS, &unrecorded);
+    if (!remove_resources(container, err) ||
+        !hooks_run(&container->record.hooks, HOOK_POSTSTOP, &state, environ, err) ||
+        !(recorded ? store_remove : store_set_aside)(container, err))
+        return report_failure(container, err);
+    return recorded || fail(err,
+                            "container %s is removed, but its end is not recorded yet (\"runcage --root %s "
+                            "gc\" tries again): %s",
+                            container->id, container->root, unrecorded.message);
+}
+
+/* A container that is still being created may get its init only later, so the killing is repeated. */
+static bool stop_until_warden_exits(struct container *container, int warden, struct error *err)
+{
+    const int64_t deadline =
+        clock_now_ms() + WARDEN_PATIENCE_MS + (container->record.on_end ? ON_END_SECONDS * 1000 : 0);
+
+    for (;;) {
+        struct container since = *container;
+        struct error gone;
+
+        if (!container_stop(container, err))
+            return false;
+        if (warden < 0 || pidfd_await(warden, clock_now_ms() + LOOK_AGAIN_MS) || clock_now_ms() >= deadline)
+            return true;
+        if (store_reload(&since, &gone))
+            *container = since;
+    }
+}
+
+/* A foreground `run` holds the lock while it removes its container, and runs the poststop hooks. */
+static int64_t time_for_own_teardown_ms(const struct container *container)
+{
+    int64_t seconds = 0;
+    struct error busy;
+
+    if (container->record.phase != PHASE_ENDED)
+        return 0;
+    if (store_try_lock(container, &busy)) {
+        store_unlock(container->directory);
+        return 0;
+    }
+    FOR_EACH (hook, container->record.hooks.at[HOOK_POSTSTOP])
+        seconds += hook->timeout.set ? MIN(hook->timeout.value, INT32_MAX) : LATE_HOOK_SECONDS;
+    return seconds * 1000;
+}
+
+/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. One
+ * whose container would not die stays at its post. */
+static bool see_warden_out(struct container *container, bool force, struct error *err)
+{
+    OWNED_FD warden = process_open(container->record.warden);
+
+    if (warden < 0 && errno != ESRCH)
+        return fail_errno(err, "look for the container's warden");
+    if (!stop_until_warden_exits(container, warden, err))
+        return report_failure(container, err);
+    if (warden < 0 || pidfd_await(warden, clock_now_ms() + time_for_own_teardown_ms(container)))
+        return true;
+
+    const bool delivering = container->record.phase == PHASE_ENDED;
+    if (delivering && !force)
+        return fail(err, "container %s still has output that nobody is reading (read it, or use --force)",
+                    container->id);
+    if (delivering &&
+        !audit_teardown(&container->record.provenance, "output that nobody read was discarded", err))
+        log_warning("%s", err->message);
+    pidfd_signal(warden, SIGKILL);
+    if (pidfd_await(warden, clock_now_ms() + WARDEN_PATIENCE_MS))
+        return true;
+    fail(err, "the container's warden would not die");
+    return report_failure(container, err);
+}
+
+static bool check_deletable(const struct container *container, struct error *err)
+{
+    const enum status status = container_status(container);
+
+    if (status == STATUS_STOPPED || status == STATUS_CREATED ||
+        (status == STATUS_RUNNING && !process_is_alive(container->record.init)))
+        return true;
+    return fail(err, "cannot delete container %s that is not stopped: %s", container->id,
+                name_of(status_names, (int)status));
+}
+
+static bool delete_opened(struct container *container, bool force, struct error *err)
+{
+    if ((!force && !check_deletable(container, err)) || !see_warden_out(container, force, err) ||
+        !store_lock(container, err))
+        return false;
+
+    /* A foreground `run` removes its own container. */
+    if (!store_reload(container, err))
+        return err->code == ENOENT;
+    return container_destroy(container, err);
+}
+
+bool container_force_out(struct container *container, struct error *err)
+{
+    return delete_opened(container, true, err);
+}
+
+/* A directory without a record is from a `create` that has only just begun, or that was killed just then.
+ * The lock tells which, but a `create` keeps that for as long as its hooks take. */
+static bool delete_unreadable(struct container *container, bool force, struct error *err)
+{
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + WARDEN_PATIENCE_MS};
+    struct error busy;
+
+    if (container->directory < 0 || !force || err->code == EPROTO)
+        return force && err->code == ENOENT;
+    while (!store_try_lock(container, &busy)) {
+        if (store_reload(container, err))
+            return delete_opened(container, force, err);
+        if (!backoff_wait(&backoff))
+            return fail(err, "container %s has no readable state, and is in use: %s", container->id,
+                        busy.message);
+    }
+    if (store_reload(container, err)) {
+        store_unlock(container->directory);
+        return delete_opened(container, force, err);
+    }
+    if (errno_is_trouble(err->code))
+        return false;
+    if (err->code != ENOENT)
+        log_warning("%s; removing the state, but whatever it named is left", err->message);
+    return store_remove(container, err);
+}
+
+bool container_delete(const struct runtime *runtime, const char *id, bool force, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
+
+    container.salvages = force;
+    return (store_open(&container, err) ? delete_opened : delete_unreadable)(&container, force, err);
+}

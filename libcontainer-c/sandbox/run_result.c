@@ -1,0 +1,150 @@
+#include "libcontainer-c/sandbox/run_result.h"
+
+#include "base/text.h"
+#include "libcontainer-c/audit/query.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, MAX_REMARKS = 10, HTTPS_PORT = 443 };
+
+/* As a shell would have it. The wordings are runc's, and are what engines go by too. */
+static int shell_status(const struct error *failure)
+{
+    const char *cause = strstr(failure->message, "exec: \"");
+
+    if (!cause)
+        return 1;
+    return strstr(cause, "permission denied") ? CANNOT_EXECUTE : NOT_FOUND;
+}
+
+static int exit_status(const struct execution *execution, const struct error *failure)
+{
+    const bool once = execution->options->once != NULL;
+
+    if (failure)
+        return once ? shell_status(failure) : 1;
+
+    /* Once it has started, only the exec itself can still fail. */
+    if (once && execution->failure)
+        return CANNOT_EXECUTE;
+    return outcome_status(execution->container.record.outcome);
+}
+
+static enum interrupt interrupt_of(const struct warden *warden)
+{
+    if (warden->fatal_signal != SIGINT)
+        return INTERRUPT_NONE;
+    return warden->relay.interrupt_typed ? INTERRUPT_RELAYED
+           : warden->interrupted         ? INTERRUPT_SIGNALED
+                                         : INTERRUPT_NONE;
+}
+
+/* What a caller cannot do without, under the names that the receipt would have given it. */
+static struct bytes stand_in_for_receipt(struct arena *arena, const struct record *record)
+{
+    const struct outcome *outcome = record->outcome;
+    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+
+    json_open_object(writer, NULL);
+    json_put_string(writer, "execution", record->provenance.execution);
+    json_put_string(writer, "container", record->provenance.container);
+    json_put_string(writer, "ending", name_of(ending_names, (int)outcome->ending));
+    json_put_string(writer, "reason", outcome->reason);
+    json_put_string(writer, "key", outcome->key);
+    json_put_i64(writer, "exitCode", outcome->exit_code.value);
+    json_put_strings(writer, "capsHit", outcome->caps_hit);
+    schema_encode(&losses_schema, &outcome->losses, "incomplete", writer);
+    json_close_object(writer);
+    return json_end(writer);
+}
+
+void run_result_fill(const struct execution *execution, const struct error *failure,
+                     struct run_result *result)
+{
+    const struct bytes receipt = execution->receipt;
+
+    result->exit_status = exit_status(execution, failure);
+    result->interrupt = interrupt_of(&execution->warden);
+    if (receipt.data)
+        result->receipt = (struct bytes){arena_strdup(result->arena, receipt.data), receipt.length};
+    else if (execution->container.record.outcome && !execution->refused)
+        result->receipt = stand_in_for_receipt(result->arena, &execution->container.record);
+}
+
+/* Adds the first few of `more`, and says where the rest are. */
+static void add_bounded(struct arena *arena, string_list *lines, string_list more, const char *execution)
+{
+    for (size_t i = 0; i < more.count && i < MAX_REMARKS; i++) {
+        char *line = arena_format(arena, "runcage: %s", more.items[i]);
+
+        text_make_printable(line);
+        LIST_PUSH(arena, *lines, line);
+    }
+    if (more.count > MAX_REMARKS)
+        LIST_PUSH(arena, *lines,
+                  arena_format(arena, "runcage: and more: see \"runcage audit show %.12s\"", execution));
+}
+
+static string_list describe_skips(struct arena *arena, skipped_list skips)
+{
+    string_list lines = {0};
+
+    FOR_EACH (skip, skips)
+        if (!skip->lost)
+            LIST_PUSH(arena, lines,
+                      arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
+    return lines;
+}
+
+const char *loss_describe(struct arena *arena, const struct loss *loss)
+{
+    return arena_format(arena, "%s: %s%s", loss->subject, loss->reason,
+                        loss->key ? arena_format(arena, " (%s)", loss->key) : "");
+}
+
+/* The suggestion is meant to be pasted into a shell, so it is made only of a rule that parses. A DNS query
+ * does not tell which port was wanted. */
+static const char *remedy(struct arena *arena, const struct network_entry *entry)
+{
+    const char *rule = destination_text(arena, entry->host, entry->port ? entry->port : HTTPS_PORT);
+    const char *quote = rule[0] == '[' ? "'" : "";
+    struct network_rule parsed;
+    struct error invalid;
+
+    if (entry->verdict == NETWORK_DENIED && text_equal(entry->key, "network.allow") &&
+        rule_parse(rule, &parsed, &invalid))
+        return arena_format(arena, " (to allow it: --allow %s%s%s)", quote, rule, quote);
+    return entry->key ? arena_format(arena, " (%s)", entry->key) : "";
+}
+
+static string_list describe_failures(struct arena *arena, network_list network, granted_list secrets)
+{
+    string_list lines = {0};
+
+    FOR_EACH (entry, network) {
+        const bool denied = entry->verdict == NETWORK_DENIED;
+
+        if (!denied && !entry->reason)
+            continue;
+
+        const char *line = arena_format(arena, "%s %s: %s%s", denied ? "denied" : "could not reach",
+                                        destination_text(arena, entry->host, entry->port),
+                                        entry->reason ? entry->reason : "not allowed", remedy(arena, entry));
+        LIST_PUSH(arena, lines, redact_text(arena, secrets, line));
+    }
+    return lines;
+}
+
+string_list run_remarks(struct arena *arena, const void *subject)
+{
+    const struct execution *execution = subject;
+    const struct record *record = &execution->container.record;
+    const char *id = record->provenance.execution;
+    string_list lines = {0};
+
+    add_bounded(arena, &lines, describe_skips(arena, record->outcome->artifacts_skipped), id);
+    add_bounded(arena, &lines,
+                describe_failures(arena, record->outcome->network, execution->warden.plan->secrets), id);
+    return lines;
+}

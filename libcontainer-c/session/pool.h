@@ -1,0 +1,51 @@
+/* A spare is a sandbox that is made ahead of its task, runs that one task, and is destroyed. The process that
+ * prepares it is its warden, and can have no other. Until it is claimed it leaves nothing in the audit log.
+ */
+#pragma once
+
+#include "libcontainer-c/session/capture.h"
+
+/* All of it comes from a submitter, who can only tighten the profile; but for the principal. */
+struct task {
+    string_list args, env;
+    pair_list limits;            /* by short name: "memory" */
+    struct supplied_files files; /* with their content, and each directory before what is in it */
+    struct bytes input;
+    const char *principal; /* verified */
+};
+
+/* A tree that sandboxes are made from. */
+struct base {
+    const char *name;
+    const char *rootfs; /* NULL for that of `once` */
+};
+
+struct task_result {
+    enum task_fate {
+        TASK_ENDED,    /* there is an outcome, even if only that the program was not found */
+        TASK_REFUSED,  /* by the profile */
+        TASK_FAILED,   /* by runcage's fault, or the host's */
+        TASK_TOO_LATE, /* the spare is out of date, and nothing was done: another may take the task */
+    } fate;
+    bool ran;
+    struct error error; /* unless it ran */
+    const char *execution;
+    struct capture capture;
+    const struct outcome *outcome; /* may be NULL */
+    int artifacts;                 /* the directory that holds those that the outcome lists */
+};
+
+struct spare;
+
+/* `chosen` is an admission that got as far as its profile. NULL on failure, with nothing left. */
+struct spare *spare_prepare(struct arena *arena, const struct runtime *runtime,
+                            const struct admission *chosen, const struct base *base, struct error *err);
+
+/* Keeps watch until `fd` is readable (true) or the sandbox has died. */
+bool spare_await(struct spare *spare, int fd);
+
+/* Returns once the receipt is written. The execution is killed if `cancel` becomes readable. The result's
+ * descriptors are the spare's. */
+void spare_run(struct spare *spare, const struct task *task, int cancel, struct task_result *result);
+
+void spare_destroy(struct spare *spare);

@@ -1,0 +1,25 @@
+/* What `serve` and `mcp` tell the program that does their work. */
+#pragma once
+
+#include "libcontainer-c/session/handover.h"
+
+#define DEFAULT_BASE "default"
+
+struct service_settings {
+    struct runtime runtime;
+    struct log_settings log;
+    bool mcp;           /* over standard I/O, and not HTTP */
+    const char *socket; /* NULL for one from systemd */
+    uint64_t socket_mode;
+    pair_list bases; /* from name to directory */
+    uint64_t pool;   /* for each base */
+    uint64_t concurrency, per_tenant, queue;
+    uint64_t timeout_ms; /* for a client to send a request, and to read the response */
+};
+
+/* Returns only on failure. */
+MUST_CHECK bool service_become(struct arena *arena, const struct service_settings *settings,
+                               struct error *err);
+
+MUST_CHECK bool service_settings_parse(struct arena *arena, const char *text,
+                                       struct service_settings *settings, struct error *err);

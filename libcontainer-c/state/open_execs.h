@@ -1,0 +1,14 @@
+/* The execs that have no `exec-end` record yet. Each has a file in its container's directory, so that
+ * `delete` and `gc` can write that record for a warden that could not. */
+#pragma once
+
+#include "libcontainer-c/state/store.h"
+
+/* An exec's two records, from its own warden. */
+MUST_CHECK bool open_exec_begin(const struct container *container, const struct provenance *provenance,
+                                struct error *err);
+void open_exec_end(const struct container *container, const struct provenance *provenance,
+                   const struct outcome *outcome);
+
+/* The container must be locked. A warden that is still alive after `patience_ms` is left to write its own. */
+MUST_CHECK bool open_execs_settle(const struct container *container, int64_t patience_ms, struct error *err);

@@ -1,0 +1,129 @@
+/* The state store: a directory per container under the runtime's root, holding state.json and terms.json.
+ * A resource is written down here before it is made, so that `delete` can always find it. */
+#pragma once
+
+#include "libcontainer-c/audit/records.h"
+#include "libcontainer-c/isolation/launch.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/linux/systemd.h"
+#include "spec/saved_plan.h"
+#include "spec/state.h"
+
+enum { STORE_VERSION = 1 };
+
+#define START_SOCKET "start.sock"
+#define SUPERVISOR_SOCKET "keeper.sock"
+#define NOTIFY_DIRECTORY "notify"
+#define NOTIFY_SOCKET_FILE NOTIFY_DIRECTORY "/notify.sock"
+
+enum phase { PHASE_CREATING, PHASE_CREATED, PHASE_STARTED, PHASE_ENDED };
+
+/* A network namespace that was there before the container, and will be there after it. */
+struct sealed_namespace {
+    const char *path;
+    uint64_t inode;
+};
+
+/* The supervisor of the container's network namespace, if that has a gateway. */
+struct supervisor_id {
+    struct process_id process;
+    uint64_t namespace; /* its inode */
+};
+
+/* While the warden lives, it alone writes this. */
+struct record {
+    uint32_t version;
+    enum phase phase;
+    const char *bundle;
+    const char *created;
+    const char *boot; /* see boot_identify */
+    pair_list annotations;
+    struct hooks hooks;
+    const char *on_end; /* may be NULL */
+    bool is_orphan;     /* no engine is going to delete it, so `gc` does once its warden is dead */
+    struct process_id warden, init;
+    enum backend runs_on;       /* see plan_runs_on */
+    uint32_t secrets_fd;        /* the warden's descriptor for what was granted; 0 for none */
+    const char *network_policy; /* see profile_network_policy */
+    struct supervisor_id supervisor;
+    struct cgroup cgroup;
+    struct scope scope;
+    struct sealed_namespace sealed;
+    uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
+    bool shares_pids;       /* so init's death does not take the other processes with it */
+    struct socket_rules sockets;
+    struct provenance provenance;
+    struct outcome *outcome; /* once it has ended */
+    bool receipt_written;
+    bool never_started; /* so its receipt is not kept waiting for room in the log */
+};
+
+struct container {
+    struct arena *arena;
+    const char *root;
+    const char *id;
+    int directory;
+    struct record record;
+    bool salvages;        /* where the record cannot be read, the one saved before it will do */
+    bool of_earlier_boot; /* so the record names no process, cgroup, namespace or mount any more */
+};
+
+extern const struct schema process_id_schema;
+
+#define OWNED_CONTAINER CLEANUP(store_close) struct container
+#define CONTAINER(in_arena, at_root, with_id) \
+    ((struct container){.arena = (in_arena), .root = (at_root), .id = (with_id), .directory = -1})
+
+/* Makes the container's directory and locks it. Fails if the ID is taken. */
+MUST_CHECK bool store_claim(struct container *container, struct error *err);
+
+/* The error's code is ENOENT if there is no such container. A directory whose state cannot be read is
+ * left open, so that it can still be removed. */
+MUST_CHECK bool store_open(struct container *container, struct error *err);
+MUST_CHECK bool store_open_locked(struct container *container, struct error *err);
+MUST_CHECK bool store_reload(struct container *container, struct error *err);
+MUST_CHECK bool store_save(const struct container *container, struct error *err);
+MUST_CHECK bool store_remove(const struct container *container, struct error *err);
+void store_close(struct container *container);
+
+/* Whether another `delete` was first. The ID may then be a new container's. */
+bool store_has_lost(const struct container *container);
+
+/* Frees the ID of a container of which only records for the audit log are left. */
+MUST_CHECK bool store_set_aside(const struct container *container, struct error *err);
+MUST_CHECK bool store_list_set_aside(struct arena *arena, const char *root, string_list *names,
+                                     struct error *err);
+
+/* With one of those names for its ID. It is locked too. */
+MUST_CHECK bool store_open_set_aside(struct container *container, struct error *err);
+
+MUST_CHECK bool store_save_plan(const struct container *container, const struct plan *plan,
+                                const struct profile *profile, struct error *err);
+MUST_CHECK bool store_read_plan(const struct container *container, struct saved_plan *saved_plan,
+                                struct error *err);
+
+/* Held while a container is being made, changed or removed. Reading needs no lock. */
+MUST_CHECK bool store_lock(const struct container *container, struct error *err);
+
+/* The same without waiting. The error's code is EWOULDBLOCK if another holds it. */
+MUST_CHECK bool store_try_lock(const struct container *container, struct error *err);
+
+/* Held from judging who uses a namespace until the newcomer is written down. Failure is -1. */
+int store_lock_namespaces(const char *root, struct error *err);
+
+/* Releases either lock, also for the processes that inherited it. */
+void store_unlock(int fd);
+
+MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *ids, struct error *err);
+
+/* So that the warden can tell a death by `kill` from any other. Bit N-1 is signal N. */
+void store_note_signal(const struct container *container, int signal);
+uint64_t store_noted_signals(const struct container *container);
+
+/* These notes need no room on the disk. The first returns whether there may have been an attempt before. */
+bool store_note_receipt_attempt(const struct container *container);
+void store_note_failed_teardown(const struct container *container);
+bool store_noted_failed_teardown(const struct container *container);
+
+/* What the record says, with the status that the caller gives. */
+struct state store_state(const struct container *container, enum status status);

@@ -1,0 +1,32 @@
+/* The places on disk that count towards a sandbox's scratch caps: its layer and its volumes. */
+#pragma once
+
+#include "libcontainer-c/isolation/launch.h"
+#include "libcontainer-c/storage/disk_usage.h"
+#include "spec/facts.h"
+
+struct disk_place {
+    int fd;
+    const char *path;
+    dev_t device;
+    enum charge charge;
+    bool is_layer;
+    struct disk_usage baseline; /* with CHARGE_GROWTH: what was there before the container's first run */
+};
+
+struct disk_places {
+    LIST(struct disk_place) list;
+    struct disk_usage usage; /* what counted when they were opened */
+};
+
+#define OWNED_DISK_PLACES CLEANUP(disk_places_close) struct disk_places
+
+/* Opens the plan's, and counts them. Where there is a layer, the baselines outlast a restart. */
+MUST_CHECK bool disk_places_open(struct arena *arena, const struct plan *plan,
+                                 const struct layer_facts *layer, const struct handles *handles,
+                                 struct disk_places *places, struct error *err);
+void disk_places_close(struct disk_places *places);
+
+/* Adds what counts now. */
+MUST_CHECK bool disk_places_count(const struct disk_places *places, struct disk_count *count,
+                                  struct disk_usage *usage, struct error *err);

@@ -1,0 +1,107 @@
+/* A tree of the host's that is shown through overlays: to hide files in it, or to let the workload write.
+ *
+ * A file is hidden by a whiteout, which goes by its name. A mount on top of it would vanish as soon as the
+ * host replaced the file, which is how secrets are rotated.
+ *
+ * To write, the sandbox's user 0 must own the tree, so its owners are mapped. That alone would open all that
+ * only the host's root may read. But an overlay reads its layers as the user who created it, so the tree is
+ * first put into a read-only overlay that is created as nobody, and the writable one is laid over that. */
+#include "libcontainer-c/isolation/setup.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "libcontainer-c/linux/mount.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+enum { NOBODY = 65534 };
+
+/* An overlay wants its layers attached somewhere, and nothing sees the top of scratch. */
+static bool attach_layer(int tree, int directory, const char *name, struct error *err)
+{
+    OWNED_FD point = rootfs_make(directory, name, NODE_DIRECTORY, err);
+
+    return point >= 0 && tree_attach(tree, point, err);
+}
+
+/* The directories above it take the place of the host's, so they get the owner of the tree's top. */
+static bool add_whiteout(struct arena *arena, int layer, const char *path, const struct stat *top,
+                         struct error *err)
+{
+    OWNED_FD parent = rootfs_make(layer, path_parent(arena, path), NODE_DIRECTORY, err);
+
+    if (parent < 0)
+        return false;
+    if (mknodat(parent, path_leaf(path), S_IFCHR, 0) < 0)
+        return fail_errno(err, "hide %s", path);
+    for (const char *above = path_parent(arena, path); above[1]; above = path_parent(arena, above))
+        if (fchownat(layer, above + 1, top->st_uid, top->st_gid, 0) < 0)
+            return fail_errno(err, "hide %s", path);
+    return true;
+}
+
+/* Root loses its capabilities over files while its file system user is another. */
+static bool access_files_as(uint32_t id, struct error *err)
+{
+    (void)setfsgid(id);
+    (void)setfsuid(id);
+    return (setgroups(0, NULL) == 0 && (gid_t)setfsgid((gid_t)-1) == id &&
+            (uid_t)setfsuid((uid_t)-1) == id) ||
+           fail(err, "could not access files as user and group %u", id);
+}
+
+static int create_public_view(const struct setup *setup, int whiteouts, int tree, struct error *err)
+{
+    const char *data[] = {
+        arena_format(setup->arena, "lowerdir=%s:%s", fd_link(whiteouts).path, fd_link(tree).path),
+        setup->rootless ? "userxattr" : "redirect_dir=nofollow",
+    };
+    const string_list options = with_mount_label(setup, (string_list){data, COUNT_OF(data), 0});
+
+    if (setup->rootless)
+        return tree_create("overlay", "runcage", options, err);
+
+    OWNED_FD view = access_files_as(NOBODY, err) ? tree_create("overlay", "runcage", options, err) : -1;
+    return access_files_as(0, err) ? fd_take(&view) : -1;
+}
+
+static bool overlay_tree(const struct setup *setup, const struct mount *mount, int *tree, struct error *err)
+{
+    const bool writable = !mount_is_read_only(&mount->options);
+    const char *name = arena_format(setup->arena, "tree-%zu", mount->fact);
+    OWNED_FD directory = rootfs_make(setup->scratch, name, NODE_DIRECTORY, err);
+    OWNED_FD hosts = fd_take(tree);
+    struct stat top;
+
+    if (directory < 0 || (writable && !shift_owners(setup, hosts, err)) ||
+        !attach_layer(hosts, directory, "host", err) || !read_top_owner(setup, hosts, &top, err))
+        return false;
+
+    OWNED_FD whiteouts = make_layer(directory, "whiteouts", &top);
+    if (whiteouts < 0)
+        return fail_errno(err, "make a folder in scratch");
+    FOR_EACH (path, mount->whiteouts)
+        if (!add_whiteout(setup->arena, whiteouts, *path, &top, err))
+            return false;
+
+    OWNED_FD view = create_public_view(setup, whiteouts, hosts, err);
+    if (view < 0 || (writable && !attach_layer(view, directory, "public", err)))
+        return false;
+    *tree =
+        writable ? create_writable_overlay(setup, fd_link(view).path, directory, &top, err) : fd_take(&view);
+    return *tree >= 0;
+}
+
+bool host_trees_overlay(const struct setup *setup, struct error *err)
+{
+    FOR_EACH (mount, setup->config->mounts)
+        if (mount->overlaid &&
+            !overlay_tree(setup, mount, &setup->trees[mount - setup->config->mounts.items], err))
+            return fail_within(err, "lay an overlay over the host's %s", mount->source);
+    return true;
+}
