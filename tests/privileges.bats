@@ -82,6 +82,20 @@ refuses() {
     assert_equal "$(runcage-trusted run c | xargs)" "ok ENOSPC ENOSPC EPERM ok ok"
 }
 
+@test "an allowlist allows exactly the calls that it names, and keeps a condition on one of them" {
+    numbers=$(cc -E -dM -include sys/syscall.h - </dev/null | sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$/\1 \2/p')
+    harmless=(getpid getppid getuid geteuid getgid getegid sched_yield getpgid getsid)
+    script "$(for name in "${harmless[@]}"; do sed -n "s/^$name /probe number /p" <<<"$numbers"; done)
+        probe call getpgid 1"
+    for left_out in "getuid getegid getsid" "geteuid getgid sched_yield"; do
+        names=$(cut -d' ' -f1 <<<"$numbers" | jq -Rn --arg out "$left_out getpgid" '[inputs] - ($out / " ")')
+        config ".linux.seccomp = {defaultAction: \"SCMP_ACT_ERRNO\", syscalls: [{names: $names, action: \"SCMP_ACT_ALLOW\"},
+            {names: [\"getpgid\"], action: \"SCMP_ACT_ALLOW\", args: [{index: 0, value: 0, op: \"SCMP_CMP_EQ\"}]}]}"
+        expected=$(for name in "${harmless[@]}"; do [[ " $left_out " == *" $name "* ]] && echo EPERM || echo ok; done | xargs)
+        assert_equal "$(runcage run c | xargs)" "$expected EPERM"
+    done
+}
+
 @test "compiled filters are cached, and a damaged cache changes nothing" {
     args probe call unshare 0
     rm -rf /run/runcage-cache

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "libcontainer-c/linux/cache.h"
+#include "libcontainer-c/linux/seccomp_ranges.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -17,7 +18,7 @@
 enum { MAX_ARGUMENTS = 6, AS_BINARY_TREE = 2, MAX_PROGRAM_BYTES = BPF_MAXINSNS * sizeof(struct sock_filter) };
 
 /* Part of the cache's key: raise it whenever this file would compile a profile differently. */
-enum { COMPILER_REVISION = 3 };
+enum { COMPILER_REVISION = 4 };
 
 static uint32_t action_value(enum filter_action action, struct maybe errno_ret)
 {
@@ -82,8 +83,9 @@ static int add_call(scmp_filter_ctx context, const struct seccomp_rule *rule, ui
     return any_one ? result : seccomp_rule_add_array(context, action, call, count, comparisons);
 }
 
+/* Counts the calls that it adds in `added`. */
 static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t default_action,
-                     struct error *err)
+                     const struct bit_set *in_ranges, size_t *added, struct error *err)
 {
     const uint32_t action = action_value(rule->action, rule->errno_ret);
 
@@ -91,8 +93,10 @@ static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, u
         const int call = seccomp_syscall_resolve_name(*name);
 
         /* Profiles list the calls of every architecture. write_recent_rules takes those that are too new. */
-        if (action == default_action || call == __NR_SCMP_ERROR)
+        if (action == default_action || call == __NR_SCMP_ERROR ||
+            (call >= 0 && call < RANGED_CALLS && bit_set_has(in_ranges, (size_t)call)))
             continue;
+        ++*added;
         errno = -add_call(context, rule, action, call);
         if (errno != 0)
             return fail_errno(err, "linux.seccomp: rule for %s", *name);
@@ -294,19 +298,22 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
     const uint32_t default_action = action_value(profile->default_action, profile->default_errno_ret);
     CLEANUP(release_context) scmp_filter_ctx context = seccomp_init(default_action);
     OWNED_FD buffer = memfd_create("seccomp", MFD_CLOEXEC);
+    bool uses_ranges = profile->default_action != ACTION_ALLOW;
     size_t calls = 0;
 
     if (!context || seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         return fail(err, "linux.seccomp: libseccomp rejects the default action");
-    FOR_EACH (name, profile->architectures)
+    FOR_EACH (name, profile->architectures) {
         if (!add_architecture(context, *name, err))
             return false;
-    FOR_EACH (rule, profile->rules) {
-        if (!add_rule(context, rule, default_action, err))
-            return false;
-        calls += rule->names.count;
+        uses_ranges &= architecture_named(*name) == seccomp_arch_native();
     }
-    if (buffer < 0)
+
+    const struct bit_set in_ranges = uses_ranges ? seccomp_ranges_select(profile) : (struct bit_set){0};
+    FOR_EACH (rule, profile->rules)
+        if (!add_rule(context, rule, default_action, &in_ranges, &calls, err))
+            return false;
+    if (buffer < 0 || (uses_ranges && !seccomp_ranges_write(buffer, &in_ranges)))
         return fail_errno(err, "compile the seccomp filter");
     if (!write_recent_rules(buffer, profile, default_action, err))
         return false;
