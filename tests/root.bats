@@ -192,35 +192,6 @@ fingerprint() { find rootfs -printf '%p %y %s %m %U %T@\n' | sort | sha256sum; }
     assert_binary_protected
 }
 
-# bats test_tags=native
-@test "the runtime moves onto its read-only binary in place, and starts again where the kernel will not have that" {
-    if [[ $(uname -m) != x86_64 || $(uname -r) == 5.14.* || ! -e /proc/sys/kernel/ns_last_pid ]]; then
-        skip "only x86-64 from Linux 5.15, with CONFIG_CHECKPOINT_RESTORE, is sure to move in place"
-    fi
-    cp "$RUNCAGE" "$WORK/runcage"
-    traced() { strace -o "$WORK/calls" -e trace=mremap,prctl,execveat "${sabotage[@]}" "$WORK/runcage" "$@"; }
-    sabotage=()
-    RUNTIME=traced create c
-    assert_lacks "$(cat "$WORK/calls")" execveat
-    # What the loader made read-only is so still: it follows the last part that is mapped from the file.
-    assert_equal "$(awk '$6 == "/" {last = NR} last && NR == last + 1 && !$6 {print $2}' "/proc/$(state_of c pid)/maps")" r--p
-    assert_binary_protected
-
-    swap=$(grep ^prctl "$WORK/calls" | grep -n PR_SET_MM_MAP | cut -d: -f1)
-    for fault in "prctl:error=EINVAL:when=$swap" mremap:error=ENOMEM:when=1; do
-        sabotage=(-e "inject=$fault")
-        RUNTIME=traced create c
-        assert_contains "$(cat "$WORK/calls")" execveat
-        assert_binary_protected
-    done
-
-    # A kernel that is too old for it, as far as the runtime can tell.
-    old() { setarch --uname-2.6 strace -o "$WORK/calls" -e trace=execveat "$WORK/runcage" "$@"; }
-    RUNTIME=old create c
-    assert_contains "$(cat "$WORK/calls")" execveat
-    assert_binary_protected
-}
-
 @test "the runtime will not run setuid" {
     install -m 4755 "$RUNCAGE" "$WORK/runcage"
     run -1 setpriv --reuid 4242 "$WORK/runcage" list

@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/linux/own_image.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -54,24 +53,6 @@ static int sealed_copy_of(int binary, struct error *err)
     return -1;
 }
 
-static bool runs_from_protected(void)
-{
-    OWNED_FD binary = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-
-    return binary >= 0 && is_protected(binary);
-}
-
-/* Only root can, and not on every kernel. */
-static bool move_to(int safe)
-{
-    OWNED_FD file = geteuid() == 0 ? open(fd_link(safe).path, O_RDONLY | O_CLOEXEC) : -1;
-    struct error err;
-
-    if (file >= 0 && !own_image_move_to(file, &err))
-        log_debug("%s", err.message);
-    return runs_from_protected();
-}
-
 static bool switch_to_protected(int binary, char *const *argv, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -79,13 +60,10 @@ static bool switch_to_protected(int binary, char *const *argv, struct error *err
 
     if (!path)
         return fail_errno(err, "locate it");
-    text_format(carried_path, sizeof carried_path, "%s", path);
 
     OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
     if (safe < 0)
         return false;
-    if (move_to(safe))
-        return true;
     if (setenv(PATH_VARIABLE, path, 1) == 0)
         fexecve(safe, argv, environ);
     return fail_errno(err, "exec");
