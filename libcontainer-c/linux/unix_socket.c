@@ -3,17 +3,10 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-union one_descriptor {
-    struct cmsghdr header;
-    char room[CMSG_SPACE(sizeof(int))];
-};
 
 int unix_listen(int directory, const char *path, int type, struct error *err)
 {
@@ -50,35 +43,4 @@ bool unix_deliver(const char *path, const void *bytes, size_t length, int fd, st
 
     return connection >= 0 &&
            (unix_send(connection, bytes, length, fd) || fail_errno(err, "send to %s", path));
-}
-
-bool unix_send(int socket, const void *bytes, size_t length, int fd)
-{
-    union one_descriptor control = {.header = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
-    struct iovec data = {(void *)bytes, length};
-    const struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-
-    /* A plain write where it will do: a bundle's seccomp filter is likelier to allow it. */
-    if (fd < 0)
-        return fd_write_all(socket, bytes, length);
-    memcpy(control.room + CMSG_LEN(0), &fd, sizeof fd);
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)length;
-}
-
-ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd)
-{
-    union one_descriptor control = {0};
-    struct iovec data = {bytes, length};
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof *fd)};
-
-    if (!fd)
-        return TEMP_FAILURE_RETRY(read(socket, bytes, length));
-
-    const ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
-    *fd = -1;
-    if (got > 0 && message.msg_controllen >= CMSG_LEN(sizeof *fd) && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(fd, control.room + CMSG_LEN(0), sizeof *fd);
-    return got;
 }

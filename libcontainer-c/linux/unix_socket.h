@@ -1,9 +1,8 @@
-/* Unix sockets, and passing a descriptor over one. */
+/* Unix sockets that have a name in the file system. */
 #pragma once
 
 #include "base/error.h"
-
-#include <sys/types.h>
+#include "base/unix_message.h"
 
 /* `path` is relative to `directory`, and may be longer than a socket address can hold. */
 int unix_listen(int directory, const char *path, int type, struct error *err);
@@ -11,7 +10,3 @@ int unix_connect(int directory, const char *path, struct error *err);
 
 /* Connects to `path`, sends one message with a descriptor, and hangs up. */
 MUST_CHECK bool unix_deliver(const char *path, const void *bytes, size_t length, int fd, struct error *err);
-
-/* `fd` is -1 for none. These leave the cause of a failure in errno. */
-MUST_CHECK bool unix_send(int socket, const void *bytes, size_t length, int fd);
-ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd);

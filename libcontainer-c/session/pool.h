@@ -3,16 +3,8 @@
  */
 #pragma once
 
+#include "libcontainer-c/protocol/task.h"
 #include "libcontainer-c/session/capture.h"
-
-/* All of it comes from a submitter, who can only tighten the profile; but for the principal. */
-struct task {
-    string_list args, env;
-    pair_list limits;            /* by short name: "memory" */
-    struct supplied_files files; /* with their content, and each directory before what is in it */
-    struct bytes input;
-    const char *principal; /* verified */
-};
 
 /* A tree that sandboxes are made from. */
 struct base {

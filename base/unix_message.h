@@ -1,0 +1,10 @@
+/* A message on a connected Unix socket, which can carry one descriptor. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <sys/types.h>
+
+/* `fd` is -1 for none. These leave the cause of a failure in errno. */
+MUST_CHECK bool unix_send(int socket, const void *bytes, size_t length, int fd);
+ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd);
