@@ -4,8 +4,11 @@
 
 #include "base/compiler.h"
 
+/* Codes beyond any errno, for the two failures that a shell reports as 127 and 126. */
+enum { ERROR_PROGRAM_NOT_FOUND = 4096, ERROR_PROGRAM_NOT_EXECUTABLE };
+
 struct error {
-    int code; /* the errno behind the failure, or 0 */
+    int code; /* the errno behind the failure, one of the codes above, or 0 */
     char message[1024];
 };
 

@@ -41,7 +41,7 @@ struct cpu_affinity {
     const char *initial, *final;
 };
 
-struct process {
+struct process_config {
     bool terminal;
     struct console_size console_size;
     struct user user;
@@ -244,7 +244,7 @@ struct personality {
 
 struct config {
     const char *oci_version;
-    struct process *process;
+    struct process_config *process;
     bool lacks_process; /* `process` is a placeholder: the container can be created, but never started */
     struct root root;
     const char *hostname;

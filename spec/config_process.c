@@ -89,7 +89,7 @@ static bool check_environment(const struct json *env, struct error *err)
     return true;
 }
 
-static bool check_rlimits(const struct process *process, const struct json *rlimits, struct error *err)
+static bool check_rlimits(const struct process_config *process, const struct json *rlimits, struct error *err)
 {
     const struct json *entry = rlimits ? rlimits->first : NULL;
     uint32_t seen = 0;
@@ -106,7 +106,7 @@ static bool check_rlimits(const struct process *process, const struct json *rlim
 
 static bool finish_process(void *out, const struct json *value, struct decoding *decoding)
 {
-    const struct process *process = out;
+    const struct process_config *process = out;
 
     if (process->args.count == 0 || text_is_empty(process->args.items[0]))
         return json_fail(json_member(value, "args"), decoding->err, "must name a program");
@@ -210,7 +210,7 @@ static const struct schema cpu_affinity_schema = {
 };
 #undef THIS
 
-#define THIS struct process
+#define THIS struct process_config
 const struct schema process_schema = {
     OBJECT_OF(THIS, PASS("terminal", terminal, &schema_bool),
               PASS("consoleSize", console_size, &console_size_schema),

@@ -157,7 +157,8 @@ static void deny_preallocation(struct arena *arena, struct seccomp_profile *filt
         DENY("ioctl", EOPNOTSUPP, MASKED(1, _IO(_IOC_TYPEMASK, _IOC_NRMASK), _IO('X', *number)));
 }
 
-void own_filters(struct arena *arena, const struct plan *plan, struct seccomp_profile filters[OWN_FILTERS])
+void own_filters(struct arena *arena, const struct sandbox_plan *plan,
+                 struct seccomp_profile filters[OWN_FILTERS])
 {
     /* Of two errors the kernel returns the later filter's, so a shut call gives EPERM and not ENOSYS. */
     filters[0] = (struct seccomp_profile){.default_action = ACTION_ERRNO, .default_errno_ret = SOME(ENOSYS)};

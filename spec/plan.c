@@ -7,19 +7,30 @@ enum { MAX_DROPPED_ENV_BYTES = 32768 };
 
 struct plan plan_from_config(const struct config *config)
 {
-    struct plan plan = {.config = *config, .idle = config->lacks_process};
+    struct plan plan = {.sandbox = {.config = *config, .idle = config->lacks_process},
+                        .process.config = *config->process};
 
+    plan.sandbox.config.process = NULL;
     for (enum limit limit = 0; limit < LIMITS; limit++)
-        plan.limits[limit] = NO_LIMIT;
+        plan.sandbox.limits[limit] = NO_LIMIT;
     return plan;
 }
 
-enum backend plan_runs_on(const struct plan *plan)
+struct config plan_to_config(struct arena *arena, const struct plan *plan)
+{
+    struct config config = plan->sandbox.config;
+
+    config.process = arena_alloc(arena, 1, sizeof *config.process);
+    *config.process = plan->process.config;
+    return config;
+}
+
+enum backend plan_runs_on(const struct sandbox_plan *plan)
 {
     return plan->idle ? BACKEND_NATIVE : plan->backend;
 }
 
-bool plan_kernel_kills_one_process(const struct plan *plan)
+bool plan_kernel_kills_one_process(const struct sandbox_plan *plan)
 {
     return plan->out_of_memory == OOM_ENDS_PROCESS && plan_runs_on(plan) == BACKEND_NATIVE;
 }
@@ -27,11 +38,11 @@ bool plan_kernel_kills_one_process(const struct plan *plan)
 /* A sandbox that has no command yet may still be given limits, so it is ready to show them. */
 struct share plan_share(const struct plan *plan)
 {
-    const uint64_t memory = plan->limits[LIMIT_MEMORY];
-    const uint64_t millicpus = plan->limits[LIMIT_CPUS];
-    const bool vacant = plan->config.process->args.count == 0;
+    const uint64_t memory = plan->sandbox.limits[LIMIT_MEMORY];
+    const uint64_t millicpus = plan->sandbox.limits[LIMIT_CPUS];
+    const bool vacant = plan->process.config.args.count == 0;
 
-    if (!plan->has_reaper || plan->backend == BACKEND_MICROVM)
+    if (!plan->sandbox.has_reaper || plan->sandbox.backend == BACKEND_MICROVM)
         return (struct share){0};
     return (struct share){
         .memory = memory != NO_LIMIT || vacant ? memory : 0,
@@ -41,7 +52,7 @@ struct share plan_share(const struct plan *plan)
     };
 }
 
-static void add_secrets(struct arena *arena, const struct plan *plan, string_list *env)
+static void add_secrets(struct arena *arena, const struct sandbox_plan *plan, string_list *env)
 {
     FOR_EACH (secret, plan->secrets) {
         if (secret->as == SECRET_AS_ENV)
@@ -65,19 +76,19 @@ static void add_trust(struct arena *arena, string_list *env)
 
 string_list plan_environment(struct arena *arena, const struct plan *plan, const char *execution)
 {
-    string_list env = plan->config.process->env;
+    string_list env = plan->process.config.env;
 
     LIST_DETACH(arena, env);
-    if (!plan->enforced)
-        return env;
-    FOR_EACH (variable, plan->granted_env)
+    FOR_EACH (variable, plan->process.granted_env)
         LIST_PUSH(arena, env, *variable);
-    add_secrets(arena, plan, &env);
-    if (plan->own_trust)
+    if (!plan->sandbox.enforced)
+        return env;
+    add_secrets(arena, &plan->sandbox, &env);
+    if (plan->sandbox.own_trust)
         add_trust(arena, &env);
     LIST_PUSH(arena, env, arena_format(arena, "RUNCAGE_EXECUTION=%s", execution));
-    if (plan->dropped_env.count > 0) {
-        const char *names = strings_join(arena, plan->dropped_env, ",");
+    if (plan->process.dropped_env.count > 0) {
+        const char *names = strings_join(arena, plan->process.dropped_env, ",");
         const char *more = strlen(names) > MAX_DROPPED_ENV_BYTES ? "..." : "";
 
         LIST_PUSH(arena, env,

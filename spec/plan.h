@@ -1,4 +1,6 @@
-/* A plan is all that a back end is told: a config, and the controls that a config cannot express. */
+/* A plan is what admission decided, and all that a back end is told: a config, and the controls that a config
+ * cannot express. One part is about the sandbox and the other about a process in it. Both are const from
+ * admission on: a later request, such as an exec or an update, is admitted afresh and gets a new plan. */
 #pragma once
 
 #include "spec/config.h"
@@ -60,8 +62,8 @@ struct microvm_plan {
     pair_list sysctl;
 };
 
-struct plan {
-    struct config config;
+struct sandbox_plan {
+    struct config config; /* its `process` is NULL: see struct process_plan */
     struct gvisor_plan gvisor;
     struct microvm_plan microvm;
     uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
@@ -74,37 +76,51 @@ struct plan {
     bool writes_to_layer;   /* the root is the engine's own layer instead, with nothing laid over it */
     bool layer_holds_image; /* `layer_path` has the image's files too, so only its growth is the workload's */
     bool engine_may_write;  /* the layer is read-only by the profile alone, which does not bind the engine */
-    bool supplies_home;     /* HOME is runcage's, so an exec of another user does not inherit it */
     bool scratch_on_disk;   /* a layer or a volume counts towards the scratch caps, which are then watched */
     bool unique_ids;        /* the user namespace gets a range that no other execution has */
     bool sealed;            /* no network but loopback, and what `network` allows */
     bool own_trust;         /* runcage supplies the trust roots, at TRUST_PLACE */
     bool filtered;          /* runcage's own seccomp filters apply */
     bool idle;              /* a pod's pause container: runcage's idle loop runs in place of a program */
-    string_list dropped_env; /* the names */
-    string_list created_env; /* at an exec: the variables that `create` was sent, which are never saved */
-    string_list notices;     /* lines for the caller's stderr, about what it asked for and does not get */
 
-    /* The limits that `create` was sent, before they were lowered; NULL if the saved terms do not say. */
+    /* The limits that `create` was sent, before they were lowered; NULL if the saved plan does not say. */
     const struct resources *requested;
 
     /* The operator's own, which is never saved. */
     struct network_settings network;
     granted_list secrets;
-    string_list granted_env;
     bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
     bool has_reaper;      /* the command is not pid 1, and is shown its share of the host as the machine */
+};
+
+struct process_plan {
+    struct process_config config;
+    bool supplies_home;      /* HOME is runcage's, so an exec of another user does not inherit it */
+    string_list dropped_env; /* the names */
+
+    /* These are never saved, so an exec does not inherit them. */
+    string_list granted_env; /* added by the operator or by runcage, and not judged */
+    string_list created_env; /* at an exec: the variables that `create` was sent */
+    string_list notices;     /* lines for the caller's stderr, about what it asked for and does not get */
+};
+
+struct plan {
+    struct sandbox_plan sandbox;
+    struct process_plan process;
 };
 
 /* The plan that does just what the config says. */
 struct plan plan_from_config(const struct config *config);
 
+/* The reverse: both parts as one config, whose `process` is a copy in the arena. */
+struct config plan_to_config(struct arena *arena, const struct plan *plan);
+
 /* The back end that does the work: a pause container's is always the native one. */
-enum backend plan_runs_on(const struct plan *plan);
+enum backend plan_runs_on(const struct sandbox_plan *plan);
 
 /* Whether the host's kernel answers a lack of memory by killing one of the workload's processes, and no more.
  */
-bool plan_kernel_kills_one_process(const struct plan *plan);
+bool plan_kernel_kills_one_process(const struct sandbox_plan *plan);
 
 /* Under `outOfMemory: process`, an exec's processes count as larger than init's by this many thousandths of
  * the memory cap, which is the unit of oom_score_adj. */
@@ -129,4 +145,5 @@ struct pod config_pod(const struct config *config);
 
 /* runcage's own filters. Both apply, the first loaded first. */
 enum { OWN_FILTERS = 2 };
-void own_filters(struct arena *arena, const struct plan *plan, struct seccomp_profile filters[OWN_FILTERS]);
+void own_filters(struct arena *arena, const struct sandbox_plan *plan,
+                 struct seccomp_profile filters[OWN_FILTERS]);

@@ -76,14 +76,14 @@ static uint64_t wanted_capabilities(const struct profile *profile)
     return wanted;
 }
 
-static void describe_process(const struct check *check, string_list args, struct process *process)
+static void describe_process(const struct check *check, string_list args, struct process_config *process)
 {
     const uint64_t wanted = wanted_capabilities(check->profile);
 
-    *process =
-        (struct process){.args = args,
-                         .cwd = "/",
-                         .capabilities = {.bounding = wanted, .effective = wanted, .permitted = wanted}};
+    *process = (struct process_config){
+        .args = args,
+        .cwd = "/",
+        .capabilities = {.bounding = wanted, .effective = wanted, .permitted = wanted}};
     LIST_PUSH(check->arena, process->env, "HOME=/root");
     LIST_PUSH(check->arena, process->env, SECRET_NAME "=" MADE_UP);
     LIST_PUSH(check->arena, process->env, SECRET_TEXT "=" MADE_UP);

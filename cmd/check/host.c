@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/result.h"
 #include "base/text.h"
 #include "libcontainer-c/backend/gvisor/gvisor.h"
 #include "libcontainer-c/egress/gateway_config.h"
@@ -10,7 +11,6 @@
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/linux/user_namespace.h"
-#include "libcontainer-c/sandbox/detach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -276,7 +276,7 @@ static struct host_fact examine_runsc(const struct admission *rules)
 /* Only where the profile has one, since what it needs depends on the profile's settings. */
 static struct host_fact examine_microvm(const struct admission *rules)
 {
-    struct plan plan = {.microvm.settings = rules->profile->microvm};
+    struct sandbox_plan plan = {.microvm.settings = rules->profile->microvm};
     OWNED_ADMISSION opened = admission_begin(rules->arena, TO_EXPLAIN);
     const char *version = NULL;
     struct error err;

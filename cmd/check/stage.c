@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/namespace.h"
-#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/state/store.h"
 
 #include <errno.h>

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cmd/check/bundle.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/state/store.h"
 
 #include <errno.h>
@@ -88,7 +88,7 @@ static _Noreturn void be_runtime(const struct check *check, const struct create_
     struct run_result result = {.arena = check->arena};
     struct error err;
 
-    if (take_callers_place(check, stdio, &err) && container_run(&check->runtime, options, &result, &err))
+    if (take_callers_place(check, stdio, &err) && sandbox_run(&check->runtime, options, &result, &err))
         _exit(0);
     dprintf(STDERR_FILENO, "%s\n", err.message);
     _exit(1);
@@ -259,7 +259,7 @@ bool trial_locate(const struct trial *trial, struct cgroup *cgroup, int64_t *pid
 
     if (!store_open(&container, &ended))
         return false;
-    *cgroup = container.record.cgroup;
+    *cgroup = container.record.allocation.cgroup;
     *pid = container.record.init.pid;
     return true;
 }

@@ -77,7 +77,7 @@ static uint64_t within_hard_limit(int resource, uint64_t wanted)
 static bool become_nobody(struct arena *arena, uint64_t descriptors, struct error *err)
 {
     const uint64_t memory = within_hard_limit(RLIMIT_AS, MAX_MEMORY_BYTES);
-    struct process nobody = {.user = {.uid = NOBODY, .gid = NOBODY}, .no_new_privileges = true};
+    struct process_config nobody = {.user = {.uid = NOBODY, .gid = NOBODY}, .no_new_privileges = true};
 
     LIST_PUSH(arena, nobody.rlimits, (struct process_limit){RLIMIT_NOFILE, descriptors, descriptors});
     LIST_PUSH(arena, nobody.rlimits, (struct process_limit){RLIMIT_AS, memory, memory});

@@ -91,9 +91,10 @@ static _Noreturn void become_job(struct arena *arena, const struct order *order,
     const struct plan plan = plan_from_config(&order->config);
     struct setup setup = {
         .arena = arena,
-        .launch = &(struct launch){.request.no_new_keyring = true},
-        .plan = &plan,
-        .config = &plan.config,
+        .launch = &(struct launch){.plan = &plan, .request.no_new_keyring = true},
+        .plan = &plan.sandbox,
+        .config = &plan.sandbox.config,
+        .process = order->config.process,
         .channel = fds[JOB_CHANNEL],
         .own_filters = {order->own_filters[0], order->own_filters[1]},
         .bundle_filter = order->bundle_filter,
@@ -141,7 +142,7 @@ static bool spawn(struct job *job, int fds[JOB_DESCRIPTORS], struct error *err)
     if (!read_order(&arena, job->line, fds, &order, err))
         return false;
 
-    const struct process *process = order.config.process;
+    const struct process_config *process = order.config.process;
     FOR_EACH (limit, process->rlimits)
         if (order.first && limit->resource == RLIMIT_NPROC)
             job->pids = (int64_t)limit->hard;

@@ -16,7 +16,7 @@ struct exec_flags {
 };
 
 /* What a process file leaves unsaid is the container's, as in runc. */
-static void inherit(const struct process *init, bool has_capabilities, struct process *process)
+static void inherit(const struct process_config *init, bool has_capabilities, struct process_config *process)
 {
     if (!has_capabilities)
         process->capabilities = init->capabilities;
@@ -32,8 +32,9 @@ static void inherit(const struct process *init, bool has_capabilities, struct pr
     process->io_priority = process->io_priority ? process->io_priority : init->io_priority;
 }
 
-static bool read_process_file(struct arena *arena, const char *path, const struct process *init,
-                              struct process *process, unsupported_list *unsupported, struct error *err)
+static bool read_process_file(struct arena *arena, const char *path, const struct process_config *init,
+                              struct process_config *process, unsupported_list *unsupported,
+                              struct error *err)
 {
     const struct json *root = NULL;
     struct bytes text;
@@ -103,8 +104,8 @@ static bool add_variables(struct arena *arena, string_list variables, string_lis
     return true;
 }
 
-static bool describe(struct arena *arena, const void *context, const struct process *init,
-                     struct process *process, unsupported_list *unsupported, struct error *err)
+static bool describe(struct arena *arena, const void *context, const struct process_config *init,
+                     struct process_config *process, unsupported_list *unsupported, struct error *err)
 {
     const struct call *call = context;
     const struct exec_flags *flags = call->flags;

@@ -45,7 +45,7 @@ static bool run_once(struct call *call, struct error *err)
 
     const bool ran =
         flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout, &result, err)
-                    : container_run(&call->runtime, &options, &result, err);
+                    : sandbox_run(&call->runtime, &options, &result, err);
 
     if (!ran)
         once_add_advice(call->arena, &once, err);

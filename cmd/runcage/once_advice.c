@@ -57,8 +57,7 @@ static const char *advice_for(struct arena *arena, const struct once_options *on
 
 void once_add_advice(struct arena *arena, const struct once_options *once, struct error *err)
 {
-    const char *cause = strstr(err->message, "exec: \"");
-    const bool not_found = cause && (strstr(cause, "no such file") || strstr(cause, "not found in $PATH"));
+    const bool not_found = err->code == ERROR_PROGRAM_NOT_FOUND;
     const char *advice = not_found ? advice_for(arena, once, once->args.items[0]) : NULL;
 
     if (advice)

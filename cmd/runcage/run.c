@@ -11,7 +11,7 @@ static bool run(struct call *call, struct error *err)
         return false;
     if (!options.io.detach) {
         struct run_result result = {.arena = call->arena};
-        const bool ran = container_run(&call->runtime, &options, &result, err);
+        const bool ran = sandbox_run(&call->runtime, &options, &result, err);
 
         call->exit_status = result.exit_status;
         return ran;

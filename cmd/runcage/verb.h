@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/runcage/flags.h"
-#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/session/service_settings.h"
 
 struct call {

@@ -31,7 +31,7 @@ bool health_check_host(const struct admission *rules, struct error *err)
 
     return chain_check(log.path, err) && check_room(&arena, log.path, err) &&
            chain_check_head(log.head, err) &&
-           secrets_read(&arena, rules->profile, &(struct plan){.enforced = true}, err);
+           secrets_read(&arena, rules->profile, &(struct sandbox_plan){.enforced = true}, err);
 }
 
 static bool check_host(struct service *service, struct error *err)

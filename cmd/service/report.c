@@ -2,7 +2,6 @@
 
 #include "base/parts.h"
 #include "base/text.h"
-#include "libcontainer-c/sandbox/run_result.h"
 
 #include <nettle/base64.h>
 #include <string.h>

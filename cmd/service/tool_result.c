@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cmd/service/excerpt.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/sandbox/run_result.h"
+#include "libcontainer-c/warden/artifacts.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -61,11 +61,12 @@ static bool receive_task(struct arena *arena, int channel, struct task *task, st
     return true;
 }
 
-static void run_task(const struct service *service, struct spare *spare, const struct task *task, int channel)
+static void run_task(const struct service *service, struct pooled_sandbox *spare, const struct task *task,
+                     int channel)
 {
     struct task_result result;
 
-    spare_run(spare, task, channel, &result);
+    pooled_sandbox_run(spare, task, channel, &result);
     if (result.fate == TASK_TOO_LATE) {
         tell(channel, &(struct worker_note){.kind = NOTE_OUTDATED, .error = result.error}, -1);
         return;
@@ -85,9 +86,10 @@ void worker_main(const struct service *service, const struct base *base, int cha
     struct arena arena = {0};
     struct worker_note trouble = {.kind = NOTE_UNUSABLE};
     struct error *err = &trouble.error;
-    struct spare *spare = worker_leave_front(channel, err)
-                              ? spare_prepare(&arena, &service->settings.runtime, &service->rules, base, err)
-                              : NULL;
+    struct pooled_sandbox *spare =
+        worker_leave_front(channel, err)
+            ? pooled_sandbox_create(&arena, &service->settings.runtime, &service->rules, base, err)
+            : NULL;
     struct task task;
 
     if (!spare) {
@@ -96,12 +98,12 @@ void worker_main(const struct service *service, const struct base *base, int cha
     }
     log_mute_warnings(false);
     tell(channel, &(struct worker_note){.kind = NOTE_READY}, -1);
-    if ((spare_await(spare, channel) || fail(err, "the sandbox died while it waited")) &&
+    if ((pooled_sandbox_await(spare, channel) || fail(err, "the sandbox died while it waited")) &&
         receive_task(&arena, channel, &task, err))
         run_task(service, spare, &task, channel);
     else
         tell(channel, &trouble, -1);
-    spare_destroy(spare);
+    pooled_sandbox_destroy(spare);
     _exit(0);
 }
 

@@ -20,7 +20,7 @@ static void add_bind(struct job *job, struct handles *handles, struct mount moun
     mount.options.bind = true;
     mount.fact = handles->sources.count;
     LIST_PUSH(&job->arena, handles->sources, source);
-    LIST_PUSH(&job->arena, job->plan.config.mounts, mount);
+    LIST_PUSH(&job->arena, job->plan.sandbox.config.mounts, mount);
 }
 
 /* Each of the host's mounts is a file system of its own in here, once a path has led into it. */
@@ -34,15 +34,15 @@ static int open_in_tree(struct arena *arena, int tree, const char *path, struct 
 /* A mount that a later one hides has no source. */
 static bool open_sources(struct job *job, struct handles *handles, struct error *err)
 {
-    const mount_list planned = job->plan.config.mounts;
+    const mount_list planned = job->plan.sandbox.config.mounts;
 
-    job->plan.config.mounts = (mount_list){0};
+    job->plan.sandbox.config.mounts = (mount_list){0};
     FOR_EACH (mount, planned) {
         const int source =
             mount->options.bind ? open_in_tree(&job->arena, handles->rootfs, mount->destination, err) : -1;
 
         if (!mount->options.bind)
-            LIST_PUSH(&job->arena, job->plan.config.mounts, *mount);
+            LIST_PUSH(&job->arena, job->plan.sandbox.config.mounts, *mount);
         else if (source >= 0)
             add_bind(job, handles, *mount, source);
         else if (err->code != ENOENT && err->code != ENOTDIR)
@@ -82,14 +82,14 @@ static bool add_network(struct job *job, struct handles *handles, struct error *
 
 bool container_limit(struct guest *guest, struct error *err)
 {
-    return native_backend.limit(-1, &guest->cgroup, &guest->first->plan, err);
+    return native_backend.limit(-1, &guest->cgroup, &guest->first->plan.sandbox, err);
 }
 
 static bool make_cgroup(struct guest *guest, struct error *err)
 {
     if (!cgroup_locate(&guest->arena, CGROUP_NAME, &guest->cgroup, err) ||
         cgroup_create(&guest->cgroup, err) < 0 || !container_limit(guest, err) ||
-        (guest->first->plan.out_of_memory == OOM_ENDS_SANDBOX &&
+        (guest->first->plan.sandbox.out_of_memory == OOM_ENDS_SANDBOX &&
          !cgroup_die_together(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err)) ||
         !cgroup_open_memory_alarm(&guest->cgroup, &guest->alarms[MEMORY_ALARM], err))
         return false;
@@ -136,7 +136,7 @@ void container_report_caps(struct guest *guest)
     const struct cgroup_usage usage = cgroup_read_usage(&guest->cgroup);
     if (usage.oom_kills > 0)
         report(guest, LIMIT_MEMORY, NOTE_OUT_OF_MEMORY);
-    if (usage.oom_kills > guest->oom_kills && guest->first->plan.out_of_memory == OOM_ENDS_PROCESS)
+    if (usage.oom_kills > guest->oom_kills && guest->first->plan.sandbox.out_of_memory == OOM_ENDS_PROCESS)
         report_kill_to_execs(guest);
     guest->oom_kills = usage.oom_kills;
     if (usage.refused_forks > 0)

@@ -49,7 +49,7 @@ static struct job *add_job(struct guest *guest, uint32_t id)
     struct arena arena = {0};
     struct job *job = arena_alloc(&arena, 1, sizeof *job);
 
-    *job = (struct job){.arena = arena, .id = id, .sandbox = NO_SANDBOX, .peer = -1};
+    *job = (struct job){.arena = arena, .id = id, .sandbox = NO_CHILD, .peer = -1};
     job->flows[STDIN_FILENO] = flow_receiving(&job->arena, -1, id, STDIN_FILENO);
     job->flows[STDOUT_FILENO] = job->flows[STDERR_FILENO] = flow_sending(-1, id, 0);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, since a job points into itself */

@@ -31,7 +31,7 @@ static void set_newlines(struct guest *guest, const struct job *job, bool transl
 /* The host has promised the new limit already, so the container does not go on without it. */
 static void change_limit(struct guest *guest, struct job_note note)
 {
-    struct resources *resources = &guest->first->plan.config.resources;
+    struct resources *resources = &guest->first->plan.sandbox.config.resources;
     struct error err;
 
     if (note.kind == NOTE_PIDS)

@@ -22,14 +22,16 @@ static void tell(struct guest *guest, const struct job *job, const struct messag
 /* An exec is under the terms that came with the first job. The host's CPUs and nodes are not the guest's. */
 static void draw_up_plan(const struct guest *guest, struct job *job, const struct order *order)
 {
-    job->plan = plan_from_config(order->saved_plan ? &order->saved_plan->config : &guest->first->plan.config);
-    job->plan.config.process = order->config.process;
-    job->plan.config.process->exec_cpu_affinity = (struct cpu_affinity){0};
-    job->plan.config.hooks = order->config.hooks;
-    job->plan.config.domainname = order->config.domainname;
+    struct config config = order->saved_plan ? order->saved_plan->config : guest->first->plan.sandbox.config;
+
+    config.process = order->config.process;
+    job->plan = plan_from_config(&config);
+    job->plan.process.config.exec_cpu_affinity = (struct cpu_affinity){0};
+    job->plan.sandbox.config.hooks = order->config.hooks;
+    job->plan.sandbox.config.domainname = order->config.domainname;
     if (order->saved_plan && order->saved_plan->kills_one_process)
-        job->plan.out_of_memory = OOM_ENDS_PROCESS;
-    job->plan.has_reaper = !order->as_pid_1;
+        job->plan.sandbox.out_of_memory = OOM_ENDS_PROCESS;
+    job->plan.sandbox.has_reaper = !order->as_pid_1;
     job->launch = (struct launch){
         .plan = &job->plan,
         .cgroup = &guest->cgroup,
@@ -138,7 +140,7 @@ void job_command(struct guest *guest, struct job *job, struct bytes command)
 
     command.data = memcpy(arena_alloc(&job->arena, command.length + 1, 1), command.data, command.length);
     tell_confinement(guest, job,
-                     command_unpack(&job->arena, command, job->plan.config.process, &message.error) &&
+                     command_unpack(&job->arena, command, &job->plan.process.config, &message.error) &&
                          backend_command(&job->launch, &job->sandbox, &message.error),
                      &message);
 }

@@ -13,7 +13,7 @@ struct job {
     enum { JOB_WAITING, JOB_STARTED, JOB_DEAD, JOB_REPORTED } phase;
     struct plan plan;
     struct launch launch;
-    struct sandbox sandbox;
+    struct backend_child sandbox;
     struct flow flows[FLOWS];
     int peer; /* of its terminal, which so lasts while the workload has it closed; -1 for none */
     int status;

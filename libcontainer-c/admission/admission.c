@@ -138,7 +138,7 @@ static bool plan_needs(const struct admission *admission, const int *handle)
 
     FOR_EACH (source, sources)
         is_source |= source == handle;
-    FOR_EACH (mount, admission->verdict.plan.config.mounts)
+    FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts)
         if (mount->options.bind && &sources.items[mount->fact] == handle)
             return true;
     return !is_source;
@@ -204,10 +204,10 @@ static void shut_network(struct admission *admission)
 static bool prepare_backend(struct admission *admission, struct error *err)
 {
     struct verdict *verdict = &admission->verdict;
-    const struct backend_kind *backend = backend_named(verdict->plan.backend);
+    const struct backend_kind *backend = backend_named(verdict->plan.sandbox.backend);
 
     if (!backend->prepare ||
-        backend->prepare(admission->arena, &verdict->plan, runtime_cache(admission->arena),
+        backend->prepare(admission->arena, &verdict->plan.sandbox, runtime_cache(admission->arena),
                          &admission->handles, &admission->backend_version, err))
         return true;
 

@@ -69,7 +69,8 @@ static bool read_secret(struct arena *arena, const struct secret *secret, struct
            fail(err, "%s holds a NUL, which no variable can (if it is text, save it as UTF-8)", secret->file);
 }
 
-bool secrets_read(struct arena *arena, const struct profile *profile, struct plan *plan, struct error *err)
+bool secrets_read(struct arena *arena, const struct profile *profile, struct sandbox_plan *plan,
+                  struct error *err)
 {
     if (!plan->enforced || plan->idle)
         return true;
@@ -83,7 +84,8 @@ bool secrets_read(struct arena *arena, const struct profile *profile, struct pla
     return true;
 }
 
-static void add_mount(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files)
+static void add_mount(struct arena *arena, struct sandbox_plan *plan, const char *place,
+                      struct supplied_files files)
 {
     struct supplied_files *kept = arena_alloc(arena, 1, sizeof files);
     struct mount mount = {
@@ -94,18 +96,19 @@ static void add_mount(struct arena *arena, struct plan *plan, const char *place,
     LIST_PUSH(arena, plan->config.mounts, mount);
 }
 
-void plan_supply(struct arena *arena, struct plan *plan, const char *place, struct supplied_files files)
+void plan_supply(struct arena *arena, struct sandbox_plan *plan, const char *place,
+                 struct supplied_files files)
 {
     if (files.count > 0)
         add_mount(arena, plan, place, files);
 }
 
-void plan_supply_later(struct arena *arena, struct plan *plan, const char *place)
+void plan_supply_later(struct arena *arena, struct sandbox_plan *plan, const char *place)
 {
     add_mount(arena, plan, place, (struct supplied_files){0});
 }
 
-struct supplied_files secret_files(struct arena *arena, const struct plan *plan)
+struct supplied_files secret_files(struct arena *arena, const struct sandbox_plan *plan)
 {
     struct supplied_files files = {0};
 

@@ -79,7 +79,7 @@ static bool change_profile(struct admission *admission, const struct once_option
         profile->artifacts.dir = runtime_absolute(admission->arena, once->artifacts);
 
     /* Any directory will do, for `enforce` to add /output. */
-    if (once->vacant)
+    if (once->pooled)
         profile->artifacts.dir = OUTPUT_PLACE;
     FOR_EACH (setting, once->limits)
         if (!apply_limit(admission->arena, *setting, profile, err))
@@ -89,16 +89,17 @@ static bool change_profile(struct admission *admission, const struct once_option
             return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
 
     /* The service says so once, and not for each sandbox of its pool. */
-    if (!once->vacant)
+    if (!once->pooled)
         warn_of_listen(profile);
     return open_network(admission->arena, once->allow, &profile->network, err);
 }
 
-static void describe_process(struct arena *arena, const struct once_options *once, struct process *process)
+static void describe_process(struct arena *arena, const struct once_options *once,
+                             struct process_config *process)
 {
     const char *term = once->terminal ? getenv("TERM") : NULL;
 
-    *process = (struct process){
+    *process = (struct process_config){
         .terminal = once->terminal, .args = once->args, .cwd = "/workspace", .no_new_privileges = true};
     LIST_PUSH(arena, process->env, "PATH=" DEFAULT_PATH);
     LIST_PUSH(arena, process->env, "HOME=/root");
@@ -184,12 +185,12 @@ bool once_populate(struct admission *admission, const struct once_options *once,
 {
     struct verdict *verdict = &admission->verdict;
 
-    verdict->plan.granted_env = once->env;
-    verdict->plan.has_reaper = true;
-    verdict->plan.reports_denials = true;
-    LIST_PUSH(admission->arena, verdict->plan.scratch_places, "/var/tmp");
+    verdict->plan.process.granted_env = once->env;
+    verdict->plan.sandbox.has_reaper = true;
+    verdict->plan.sandbox.reports_denials = true;
+    LIST_PUSH(admission->arena, verdict->plan.sandbox.scratch_places, "/var/tmp");
     FOR_EACH (decision, inputs->decisions)
         LIST_PUSH(admission->arena, verdict->decisions, *decision);
-    plan_supply(admission->arena, &verdict->plan, INPUT_PLACE, inputs->files);
+    plan_supply(admission->arena, &verdict->plan.sandbox, INPUT_PLACE, inputs->files);
     return once->rootfs || host_base_add_mounts(admission, err);
 }

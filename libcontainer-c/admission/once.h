@@ -10,7 +10,7 @@ struct once_options {
     string_list inputs, mounts, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
     bool terminal;
-    bool vacant;  /* a spare: the arguments are a stand-in, and the artifacts stay in memory */
+    bool pooled;  /* the arguments are a stand-in, and the artifacts stay in memory */
     bool remarks; /* end by saying on stderr which artifacts were skipped and what the network denied */
 };
 

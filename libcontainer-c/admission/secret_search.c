@@ -334,7 +334,7 @@ bool secret_search_binds(struct admission *admission, bool *found, struct error 
     };
 
     *found = false;
-    FOR_EACH (mount, admission->verdict.plan.config.mounts) {
+    FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts) {
         if (!mount->masks_apply || admission->handles.sources.items[mount->fact] < 0)
             continue;
 

@@ -41,7 +41,8 @@ void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_b
 {
     string_list warnings = {0};
 
-    describe_kind(arena, verdict->decisions, is_mask, from_bundle ? &verdict->plan.notices : &warnings);
+    describe_kind(arena, verdict->decisions, is_mask,
+                  from_bundle ? &verdict->plan.process.notices : &warnings);
     describe_kind(arena, verdict->decisions, is_about_input, &warnings);
     describe_kind(arena, verdict->decisions, is_unused_layer, &warnings);
     FOR_EACH (warning, warnings)

@@ -125,6 +125,12 @@ const struct schema outcome_schema = {
 };
 #undef SAVED
 
+const char *loss_describe(struct arena *arena, const struct loss *loss)
+{
+    return arena_format(arena, "%s: %s%s", loss->subject, loss->reason,
+                        loss->key ? arena_format(arena, " (%s)", loss->key) : "");
+}
+
 int outcome_status(const struct outcome *outcome)
 {
     return outcome->exit_code.value == 0 && outcome->losses.count > 0 ? 1 : (int)outcome->exit_code.value;

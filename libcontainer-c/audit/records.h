@@ -105,6 +105,9 @@ struct outcome {
 extern const struct name ending_names[];
 extern const struct schema provenance_schema, outcome_schema, network_schema, losses_schema;
 
+/* "SUBJECT: REASON (KEY)". */
+const char *loss_describe(struct arena *arena, const struct loss *loss);
+
 /* The status for a caller that waits for the run: the workload's, but never 0 after a loss. */
 int outcome_status(const struct outcome *outcome);
 

@@ -29,13 +29,14 @@ const struct backend_kind *backend_named(enum backend name)
 }
 
 /* A process that has failed has left a message of its own, which says why. */
-static bool tell_if_alive(const struct sandbox *sandbox, enum message_kind kind, int fd, struct error *err)
+static bool tell_if_alive(const struct backend_child *sandbox, enum message_kind kind, int fd,
+                          struct error *err)
 {
     return message_send(sandbox->channel, &(struct message){.kind = kind}, fd, err) || err->code == EPIPE ||
            err->code == ECONNRESET;
 }
 
-static bool make_cgroup_meanwhile(const struct launch *launch, const struct sandbox *sandbox,
+static bool make_cgroup_meanwhile(const struct launch *launch, const struct backend_child *sandbox,
                                   struct error *err)
 {
     affinity_keep_apart(sandbox->entry);
@@ -51,7 +52,7 @@ static bool warden_makes_network(const struct setup *setup)
 }
 
 /* If the entry process is killed just after its fork, the child keeps the channel open and says nothing. */
-static bool await_entry(const struct sandbox *sandbox, struct error *err)
+static bool await_entry(const struct backend_child *sandbox, struct error *err)
 {
     OWNED_FD entry = pidfd_for(sandbox->entry);
     struct pollfd events[] = {{sandbox->channel, POLLIN, 0}, {entry, POLLIN, 0}};
@@ -62,7 +63,7 @@ static bool await_entry(const struct sandbox *sandbox, struct error *err)
            fail(err, "the process that enters the container was killed");
 }
 
-static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
+static bool hear_of_birth(struct backend_child *sandbox, struct error *err)
 {
     struct message message;
 
@@ -76,14 +77,14 @@ static bool hear_of_birth(struct sandbox *sandbox, struct error *err)
     return sandbox->pidfd >= 0 || fail_errno(err, "open a pidfd for the container's process");
 }
 
-static void reap_entry(struct sandbox *sandbox)
+static void reap_entry(struct backend_child *sandbox)
 {
     (void)TEMP_FAILURE_RETRY(waitpid(sandbox->entry, NULL, 0));
     sandbox->entry = 0;
 }
 
 /* A child whose pid we never heard ends when the channel does, and is in the cgroup until then. */
-static void dismiss_unannounced(const struct sandbox *sandbox)
+static void dismiss_unannounced(const struct backend_child *sandbox)
 {
     enum { DYING_MS = 5000 };
 
@@ -91,14 +92,16 @@ static void dismiss_unannounced(const struct sandbox *sandbox)
         (void)poll(&(struct pollfd){.fd = sandbox->channel}, 1, DYING_MS);
 }
 
-bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err)
+bool backend_spawn(const struct launch *launch, struct backend_child *sandbox, struct error *err)
 {
     OWNED_ARENA scratch = {0};
+    struct process_config process = launch->plan->process.config;
     struct setup setup = {
         .arena = &scratch,
         .launch = launch,
-        .plan = launch->plan,
-        .config = &launch->plan->config,
+        .plan = &launch->plan->sandbox,
+        .config = &launch->plan->sandbox.config,
+        .process = &process,
         .privileged = geteuid() == 0,
         .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
         .user_namespace = -1,
@@ -139,7 +142,7 @@ bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct 
     return false;
 }
 
-bool backend_begin_mounts(struct sandbox *sandbox, struct error *err)
+bool backend_begin_mounts(struct backend_child *sandbox, struct error *err)
 {
     const struct message message = {.kind = MESSAGE_MOUNT, .number = (uint64_t)sandbox->pid};
     const bool sent = message_send(sandbox->channel, &message, -1, err);
@@ -149,7 +152,7 @@ bool backend_begin_mounts(struct sandbox *sandbox, struct error *err)
     return sent;
 }
 
-bool backend_send_network(struct sandbox *sandbox, struct error *err)
+bool backend_send_network(struct backend_child *sandbox, struct error *err)
 {
     if (!sandbox->awaits_network)
         return true;
@@ -157,7 +160,7 @@ bool backend_send_network(struct sandbox *sandbox, struct error *err)
     return sandbox->network >= 0 && tell_if_alive(sandbox, MESSAGE_NETWORK, sandbox->network, err);
 }
 
-bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err)
+bool backend_mount(struct arena *arena, struct backend_child *sandbox, struct error *err)
 {
     struct message message;
 
@@ -179,11 +182,11 @@ bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *e
     }
 }
 
-static bool serve_agent(const struct launch *launch, const struct sandbox *sandbox, int listener_there,
+static bool serve_agent(const struct launch *launch, const struct backend_child *sandbox, int listener_there,
                         struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const struct seccomp_profile *profile = launch->plan->config.seccomp;
+    const struct seccomp_profile *profile = launch->plan->sandbox.config.seccomp;
     OWNED_FD listener = profile ? pidfd_copy_descriptor(sandbox->pidfd, listener_there) : -1;
     struct state state = launch->state;
 
@@ -199,12 +202,12 @@ static bool serve_agent(const struct launch *launch, const struct sandbox *sandb
            message_say(sandbox->channel, MESSAGE_LISTENER_TAKEN, err);
 }
 
-bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
+bool backend_confine(struct arena *arena, const struct launch *launch, struct backend_child *sandbox,
                      struct error *err)
 {
     struct message message;
 
-    if (pauses_when_mounted(launch->plan) && !message_say(sandbox->channel, MESSAGE_CONFINE, err))
+    if (pauses_when_mounted(&launch->plan->sandbox) && !message_say(sandbox->channel, MESSAGE_CONFINE, err))
         return false;
     for (OWNED_FD fd = -1; message_receive(sandbox->channel, &message, &fd, err); fd_close(&fd)) {
         if (message.kind == MESSAGE_EXIT_REPORT && sandbox->exit_report < 0) {
@@ -223,10 +226,10 @@ bool backend_confine(struct arena *arena, const struct launch *launch, struct sa
     return false;
 }
 
-bool backend_command(const struct launch *launch, struct sandbox *sandbox, struct error *err)
+bool backend_command(const struct launch *launch, struct backend_child *sandbox, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const struct process process = command_of_plan(&arena, launch->plan, launch->execution);
+    const struct process_config process = command_of_plan(&arena, launch->plan, launch->execution);
     OWNED_FD packed = file_in_memory("command", command_pack(&arena, &process), err);
     struct message message = {.kind = MESSAGE_COMMAND, .share = plan_share(launch->plan)};
 
@@ -237,13 +240,13 @@ bool backend_command(const struct launch *launch, struct sandbox *sandbox, struc
     return true;
 }
 
-bool backend_start(struct sandbox *sandbox, struct error *err)
+bool backend_start(struct backend_child *sandbox, struct error *err)
 {
     return message_say(sandbox->channel, MESSAGE_START, err);
 }
 
 /* A successful exec closes the channel, unless there is a reaper to hold it. */
-enum start_result backend_start_result(struct sandbox *sandbox, struct error *err)
+enum start_result backend_start_result(struct backend_child *sandbox, struct error *err)
 {
     OWNED_FD channel = fd_take(&sandbox->channel);
     struct message message;
@@ -257,7 +260,7 @@ enum start_result backend_start_result(struct sandbox *sandbox, struct error *er
     return message_require(&message, MESSAGE_EXEC_FAILED, err) ? START_EXEC_FAILED : START_FAILED;
 }
 
-bool backend_exit_report(struct sandbox *sandbox, struct exit_report *word, struct error *err)
+bool backend_exit_report(struct backend_child *sandbox, struct exit_report *word, struct error *err)
 {
     OWNED_FD line = fd_take(&sandbox->exit_report);
     struct message message;

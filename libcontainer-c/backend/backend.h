@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "libcontainer-c/isolation/launch.h"
 
-struct sandbox {
+struct backend_child {
     pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
     int pidfd;
     pid_t entry; /* the process that forked init, until the mounts begin */
@@ -20,16 +20,16 @@ struct sandbox {
     struct digest code;
 };
 
-#define NO_SANDBOX \
-    ((struct sandbox){.pidfd = -1, .channel = -1, .network = -1, .exit_report = -1, .terminal = -1})
+#define NO_CHILD \
+    ((struct backend_child){.pidfd = -1, .channel = -1, .network = -1, .exit_report = -1, .terminal = -1})
 
 struct setup;
 
 /* All that differs between back ends. */
 struct backend_kind {
     /* Whether it can be had, before anything is made. NULL if it always can. */
-    bool (*prepare)(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
-                    const char **version, struct error *err);
+    bool (*prepare)(struct arena *arena, struct sandbox_plan *plan, const char *cache,
+                    struct handles *handles, const char **version, struct error *err);
 
     /* What a process that was born in the container's namespaces does. Neither returns. */
     void (*init_main)(struct setup *setup);
@@ -37,7 +37,7 @@ struct backend_kind {
 
     /* `init` is a pidfd; for limits, -1 until there is one. A SIGKILL for all goes to the cgroup instead. */
     bool (*signal)(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err);
-    bool (*limit)(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err);
+    bool (*limit)(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err);
 
     /* Has a guest that holds no memory limit itself kill its largest process; else NULL. */
     void (*free_memory)(int init);
@@ -51,33 +51,35 @@ extern const struct backend_kind native_backend, gvisor_backend, microvm_backend
 const struct backend_kind *backend_named(enum backend name);
 
 /* Makes the namespaces and an init, or with an exec target a further process, that has done nothing yet. */
-MUST_CHECK bool backend_spawn(const struct launch *launch, struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_spawn(const struct launch *launch, struct backend_child *sandbox, struct error *err);
 
 /* For a caller that has work to do while init mounts. */
-MUST_CHECK bool backend_begin_mounts(struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_begin_mounts(struct backend_child *sandbox, struct error *err);
 
 /* Makes the new network namespace, if the entry process has left that to the warden. */
-MUST_CHECK bool backend_send_network(struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_send_network(struct backend_child *sandbox, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
-MUST_CHECK bool backend_mount(struct arena *arena, struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_mount(struct arena *arena, struct backend_child *sandbox, struct error *err);
 
 /* Returns when init is confined, has found its program, and waits to start it. */
-MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch, struct sandbox *sandbox,
-                                struct error *err);
+MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch,
+                                struct backend_child *sandbox, struct error *err);
 
 /* A plan without arguments leaves init confined but vacant. This gives it the command, environment and
  * rlimits that the plan has by now, and returns when it has found its program. */
-MUST_CHECK bool backend_command(const struct launch *launch, struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_command(const struct launch *launch, struct backend_child *sandbox,
+                                struct error *err);
 
 /* Puts files into a mount that was supplied empty, before the start. */
 MUST_CHECK bool backend_supply(int writable_mount, struct supplied_files files, struct error *err);
 
 /* What the workload wrote to a scratch place, once it is dead: a directory's descriptor, or -1. */
-int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place);
+int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
+                         const char *place);
 
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
-MUST_CHECK bool backend_start(struct sandbox *sandbox, struct error *err);
+MUST_CHECK bool backend_start(struct backend_child *sandbox, struct error *err);
 
 enum start_result {
     START_DONE,
@@ -85,7 +87,7 @@ enum start_result {
     START_EXEC_FAILED, /* the workload's stderr says why, and its status is 255 */
 };
 
-enum start_result backend_start_result(struct sandbox *sandbox, struct error *err);
+enum start_result backend_start_result(struct backend_child *sandbox, struct error *err);
 
 /* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show.
  */
@@ -96,4 +98,5 @@ struct exit_report {
 };
 
 /* Once init has ended. Fails if the sandbox broke down. */
-MUST_CHECK bool backend_exit_report(struct sandbox *sandbox, struct exit_report *word, struct error *err);
+MUST_CHECK bool backend_exit_report(struct backend_child *sandbox, struct exit_report *word,
+                                    struct error *err);

@@ -16,7 +16,7 @@ struct handles {
     int rootfs;
     fd_list sources;          /* by a mount's `fact` */
     int namespaces[NS_TYPES]; /* -1 where none is joined */
-    fd_list vm_files;              /* what a back end's `prepare` has opened */
+    fd_list vm_files;         /* what a back end's `prepare` has opened */
 };
 
 /* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
@@ -32,11 +32,18 @@ struct exec_target {
     struct socket_rules sockets;
 };
 
+/* How the sandbox's user namespace maps IDs. Empty if it has none. */
+struct id_maps {
+    id_mapping_list uids, gids;
+};
+
 struct launch {
     const struct exec_target *exec_target; /* NULL for a new container */
     const struct plan *plan;
     const struct handles *handles; /* NULL for an exec */
     const struct cgroup *cgroup;
+    struct id_maps ids;
+    struct supplied_files trust; /* for the mount at TRUST_PLACE, which has the gateway's certificate */
     struct request request;
     struct state state; /* for the hooks that run inside */
     const char *execution;

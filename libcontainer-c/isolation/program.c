@@ -55,9 +55,11 @@ const char *program_find(struct arena *arena, const char *name, string_list env,
         if (check_executable(name, err))
             return name;
 
+        const bool denied = err->code == 0 || err->code == EACCES;
         const char *target = err->code == ENOENT ? follow_links(arena, name) : NULL;
         if (target)
             fail(err, "%s (it is a link to %s, which is not in the container)", err->message, target);
+        err->code = denied ? ERROR_PROGRAM_NOT_EXECUTABLE : ERROR_PROGRAM_NOT_FOUND;
         return NULL;
     }
     for (const char *directory; (directory = strsep(&rest, ":"));) {
@@ -67,6 +69,7 @@ const char *program_find(struct arena *arena, const char *name, string_list env,
             return path;
     }
     fail(err, "exec: \"%s\": executable file not found in $PATH", name);
+    err->code = ERROR_PROGRAM_NOT_FOUND;
     return NULL;
 }
 

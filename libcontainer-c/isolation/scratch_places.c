@@ -12,7 +12,7 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-static bool may_write_in(const struct process *process, const struct stat *directory)
+static bool may_write_in(const struct process_config *process, const struct stat *directory)
 {
     bool in_group = process->user.gid == directory->st_gid;
 
@@ -28,7 +28,7 @@ static bool may_write_in(const struct process *process, const struct stat *direc
  * layer goes into a committed image, so there a place that the user can write already is left as it is. */
 bool scratch_place_prepare(const struct setup *setup, const char *place, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    const struct process_config *process = setup->process;
     const bool in_layer = setup->plan->writes_to_layer;
     OWNED_FD existing = in_layer ? rootfs_open_listing(setup->root, place) : -1;
     struct stat status;
@@ -58,7 +58,7 @@ bool scratch_place_prepare(const struct setup *setup, const char *place, struct 
             fail_errno(err, "hand %s to the workload's user", place));
 }
 
-bool scratch_place_is_nested(const struct plan *plan, const char *place)
+bool scratch_place_is_nested(const struct sandbox_plan *plan, const char *place)
 {
     FOR_EACH (other, plan->scratch_places)
         if (!text_is_empty(path_within(place, *other)))
@@ -94,7 +94,8 @@ bool scratch_places_open(struct setup *setup, struct error *err)
 }
 
 /* Scratch is the first tmpfs that init reports. */
-int backend_open_scratch(const struct sandbox *sandbox, const struct plan *plan, const char *place)
+int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
+                         const char *place)
 {
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     OWNED_ARENA arena = {0};

@@ -30,7 +30,7 @@ static bool set_names(const struct config *config, struct error *err)
 bool settings_apply(const struct setup *setup, enum vantage vantage, struct error *err)
 {
     const struct config *config = setup->config;
-    const bool labels = vantage == FROM_INSIDE && process_has_labels(config->process);
+    const bool labels = vantage == FROM_INSIDE && process_has_labels(setup->process);
     pair_list sysctls = {0};
 
     if (vantage_for(setup, NS_UTS) == vantage && !set_names(config, err))
@@ -43,5 +43,5 @@ bool settings_apply(const struct setup *setup, enum vantage vantage, struct erro
 
     OWNED_FD procfs = procfs_open_private(err);
     return procfs >= 0 && procfs_set_sysctls(procfs, sysctls, err) &&
-           (!labels || procfs_set_labels(procfs, config->process, err));
+           (!labels || procfs_set_labels(procfs, setup->process, err));
 }

@@ -25,8 +25,9 @@ struct shut_target {
 struct setup {
     struct arena *arena;
     const struct launch *launch;
-    const struct plan *plan;
+    const struct sandbox_plan *plan;
     const struct config *config;
+    struct process_config *process; /* a copy of the plan's, which a pooled sandbox's init fills in later */
     int channel;
     bool privileged;     /* we are root, if only of a user namespace that an engine made */
     bool rootless;       /* we are not the host's root */
@@ -80,7 +81,7 @@ MUST_CHECK bool exec_enter(struct setup *setup, struct error *err);
 _Noreturn void exec_main(struct setup *setup);
 
 /* workload.c: whether the process waits for MESSAGE_CONFINE. */
-bool pauses_when_mounted(const struct plan *plan);
+bool pauses_when_mounted(const struct sandbox_plan *plan);
 
 /* workload.c: adds the user's home by the root's /etc/passwd, unless `env` has one. */
 void workload_supply_home(const struct setup *setup, string_list *env);
@@ -135,7 +136,7 @@ MUST_CHECK bool engine_layer_shut_writes(const struct setup *setup, struct error
 
 /* scratch_places.c. A nested place lies in another, and shares its mount. */
 MUST_CHECK bool scratch_place_prepare(const struct setup *setup, const char *place, struct error *err);
-bool scratch_place_is_nested(const struct plan *plan, const char *place);
+bool scratch_place_is_nested(const struct sandbox_plan *plan, const char *place);
 MUST_CHECK bool scratch_places_open(struct setup *setup, struct error *err);
 
 /* Translates the container's IDs for the entry process, which as root works outside the user namespace. */

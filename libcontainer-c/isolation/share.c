@@ -17,7 +17,7 @@
  * in which their ranges of IDs were handed out. Inside gVisor the CPUs are not real ones. */
 cpu_list share_cpus(struct arena *arena, const struct setup *setup, const struct bit_set *allowed)
 {
-    const id_mapping_list ids = setup->config->uid_mappings;
+    const id_mapping_list ids = setup->launch->ids.uids;
     const uint32_t turn = setup->plan->unique_ids ? ids.items[0].host_id / ids.items[0].size
                           : setup->rootless       ? (uint32_t)setup->state.pid
                                                   : 0;

@@ -70,11 +70,17 @@ bool backend_supply(int writable_mount, struct supplied_files files, struct erro
 
 static bool give_to_workload(const struct setup *setup, int tree, struct error *err)
 {
-    uint32_t uid = setup->config->process->user.uid;
-    uint32_t gid = setup->config->process->user.gid;
+    uint32_t uid = setup->process->user.uid;
+    uint32_t gid = setup->process->user.gid;
 
     return ids_on_host(setup, &uid, &gid, err) && (fchownat(tree, "", uid, gid, AT_EMPTY_PATH) == 0 ||
                                                    fail_errno(err, "hand the inputs to the workload's user"));
+}
+
+/* The gateway's certificate is made at the launch, so the plan has only the mount for it. */
+static struct supplied_files files_of(const struct setup *setup, const struct mount *mount)
+{
+    return text_equal(mount->destination, TRUST_PLACE) ? setup->launch->trust : *mount->supplied;
 }
 
 int supplies_create(const struct setup *setup, const struct mount *mount, struct error *err)
@@ -83,7 +89,7 @@ int supplies_create(const struct setup *setup, const struct mount *mount, struct
 
     if (tree < 0 || (text_equal(mount->destination, INPUT_PLACE) && !give_to_workload(setup, tree, err)))
         return -1;
-    return backend_supply(tree, *mount->supplied, err) ? fd_take(&tree) : -1;
+    return backend_supply(tree, files_of(setup, mount), err) ? fd_take(&tree) : -1;
 }
 
 /* A clone keeps the flags that the mount has now, so it stays writable when that is made read-only. gVisor
@@ -93,7 +99,7 @@ bool supplies_send_writable_mounts(const struct setup *setup, struct error *err)
     if (setup->launch->exec_target)
         return true;
     FOR_EACH (mount, setup->config->mounts) {
-        if (!mount->supplied || mount->supplied->count > 0)
+        if (!mount->supplied || files_of(setup, mount).count > 0)
             continue;
 
         OWNED_FD writable_mount = tree_clone(setup->trees[mount - setup->config->mounts.items], false, err);

@@ -37,7 +37,7 @@ bool workload_await_turn(struct setup *setup, struct error *err)
 
 bool workload_make_terminal(struct setup *setup, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    const struct process_config *process = setup->process;
 
     if (!process->terminal)
         return true;
@@ -53,7 +53,7 @@ bool workload_make_terminal(struct setup *setup, struct error *err)
 
 /* Hooks and moved interfaces come before the rest of init's work, and the seal before a kernel boots.
  * With none of those the warden has nothing to do first, and to ask it would cost two wake-ups. */
-bool pauses_when_mounted(const struct plan *plan)
+bool pauses_when_mounted(const struct sandbox_plan *plan)
 {
     const struct hooks *hooks = &plan->config.hooks;
 
@@ -86,14 +86,13 @@ void workload_supply_home(const struct setup *setup, string_list *env)
     if (!text_is_empty(environment_find(*env, "HOME")))
         return;
 
-    const char *home =
-        passwd_home(setup->arena, setup->root, "/etc/passwd", setup->config->process->user.uid);
+    const char *home = passwd_home(setup->arena, setup->root, "/etc/passwd", setup->process->user.uid);
     LIST_PUSH(setup->arena, *env, arena_format(setup->arena, "HOME=%s", home ? home : "/"));
 }
 
 static void build_environment(struct setup *setup)
 {
-    string_list env = plan_environment(setup->arena, setup->plan, setup->launch->execution);
+    string_list env = plan_environment(setup->arena, setup->launch->plan, setup->launch->execution);
 
     workload_supply_home(setup, &env);
     setup->env = environment_without_repeats(setup->arena, env);
@@ -121,9 +120,9 @@ enum filter_moment { BEFORE_CREDENTIALS, BEFORE_START, BEFORE_EXEC };
 static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_moment now, struct error *err)
 {
     const bool notifies = setup->config->seccomp && seccomp_profile_notifies(setup->config->seccomp);
-    const enum filter_moment due = !setup->config->process->no_new_privileges ? BEFORE_CREDENTIALS
-                                   : notifies                                 ? BEFORE_START
-                                                                              : BEFORE_EXEC;
+    const enum filter_moment due = !setup->process->no_new_privileges ? BEFORE_CREDENTIALS
+                                   : notifies                         ? BEFORE_START
+                                                                      : BEFORE_EXEC;
 
     return now != due || load_bundle_filter(setup, err);
 }
@@ -133,7 +132,7 @@ static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_mom
 static bool assume_credentials(const struct setup *setup, struct error *err)
 {
     const uint64_t reapers = setup->plan->has_reaper ? CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SYS_PTRACE) : 0;
-    struct process process = *setup->config->process;
+    struct process_config process = *setup->process;
 
     process.capabilities.permitted |= reapers;
     process.capabilities.effective |= reapers;
@@ -144,7 +143,7 @@ static bool assume_credentials(const struct setup *setup, struct error *err)
  * no descriptor left for a path through /proc/self/fd to escape by. */
 static bool become_user_in_cwd(const struct setup *setup, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    const struct process_config *process = setup->process;
     const bool entered = chdir(process->cwd) == 0;
     char seen[PATH_MAX];
 
@@ -182,7 +181,7 @@ static bool tie_to_warden(const struct setup *setup, struct error *err)
 
 static bool find_program(struct setup *setup, struct digest *code, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    const struct process_config *process = setup->process;
 
     if (setup->plan->idle || process->args.count == 0)
         return true;
@@ -205,7 +204,7 @@ static bool load_own_filters(const struct setup *setup, struct error *err)
 /* The limits come last, since a low one could keep the code from being hashed. */
 static bool take_command_if_vacant(struct setup *setup, struct error *err)
 {
-    struct process *process = setup->config->process;
+    struct process_config *process = setup->process;
     struct message message;
     struct bytes packed;
     OWNED_FD file = -1;
@@ -267,7 +266,7 @@ void workload_become(struct setup *setup)
 
 void workload_execute(struct setup *setup)
 {
-    char *const *args = strings_vector(setup->arena, setup->config->process->args);
+    char *const *args = strings_vector(setup->arena, setup->process->args);
     char *const *env = strings_vector(setup->arena, setup->env);
     struct message failure = {.kind = MESSAGE_EXEC_FAILED};
     struct error err;

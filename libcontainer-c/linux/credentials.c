@@ -15,7 +15,7 @@ static bool set_rlimit(int resource, uint64_t soft, uint64_t hard, struct error 
            fail_errno(err, "set %s", name_of(rlimit_names, resource));
 }
 
-bool rlimits_make_room(const struct process *process, struct error *err)
+bool rlimits_make_room(const struct process_config *process, struct error *err)
 {
     FOR_EACH (limit, process->rlimits) {
         struct rlimit now;
@@ -28,7 +28,7 @@ bool rlimits_make_room(const struct process *process, struct error *err)
     return true;
 }
 
-static bool set_rlimits(const struct process *process, struct error *err)
+static bool set_rlimits(const struct process_config *process, struct error *err)
 {
     FOR_EACH (limit, process->rlimits)
         if (!set_rlimit(limit->resource, limit->soft, limit->hard, err))
@@ -108,7 +108,7 @@ static bool set_capabilities(const struct capabilities *wanted, struct error *er
     return true;
 }
 
-bool credentials_assume(const struct process *process, struct error *err)
+bool credentials_assume(const struct process_config *process, struct error *err)
 {
     if (process->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "set noNewPrivileges");

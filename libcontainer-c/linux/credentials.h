@@ -4,10 +4,10 @@
 #include "spec/config.h"
 
 /* Raising a hard limit takes the host's privilege, so this comes before any user namespace. */
-MUST_CHECK bool rlimits_make_room(const struct process *process, struct error *err);
+MUST_CHECK bool rlimits_make_room(const struct process_config *process, struct error *err);
 
 /* Sets limits, groups, IDs and capabilities, in the only order that works. */
-MUST_CHECK bool credentials_assume(const struct process *process, struct error *err);
+MUST_CHECK bool credentials_assume(const struct process_config *process, struct error *err);
 
 /* For the runtime's own processes: another user and group with the same capabilities, or none of those. */
 MUST_CHECK bool credentials_become_other(uint32_t id, struct error *err);

@@ -37,12 +37,12 @@ bool procfs_set_sysctls(int procfs, pair_list sysctls, struct error *err)
     return true;
 }
 
-static bool has_apparmor_profile(const struct process *process)
+static bool has_apparmor_profile(const struct process_config *process)
 {
     return !text_is_empty(process->apparmor_profile) && !text_equal(process->apparmor_profile, "unconfined");
 }
 
-bool process_has_labels(const struct process *process)
+bool process_has_labels(const struct process_config *process)
 {
     return has_apparmor_profile(process) || !text_is_empty(process->selinux_label);
 }
@@ -52,7 +52,7 @@ bool selinux_is_enabled(void)
     return access("/sys/fs/selinux/enforce", F_OK) == 0;
 }
 
-bool procfs_set_labels(int procfs, const struct process *process, struct error *err)
+bool procfs_set_labels(int procfs, const struct process_config *process, struct error *err)
 {
     OWNED_ARENA arena = {0};
     const char *label = process->selinux_label;

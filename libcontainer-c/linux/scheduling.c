@@ -51,9 +51,8 @@ static bool set_memory_policy(const struct memory_policy *policy, struct error *
            fail_errno(err, "set linux.memoryPolicy");
 }
 
-bool scheduling_apply(const struct config *config, struct error *err)
+bool scheduling_apply(const struct config *config, const struct process_config *process, struct error *err)
 {
-    const struct process *process = config->process;
     const struct io_priority *io = process->io_priority;
 
     if (io && syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0,

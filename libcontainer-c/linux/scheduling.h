@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-MUST_CHECK bool scheduling_apply(const struct config *config, struct error *err);
+MUST_CHECK bool scheduling_apply(const struct config *config, const struct process_config *process,
+                                 struct error *err);
 
 /* With an empty list, all the CPUs that the cgroup allows: a workload does not inherit the caller's pinning.
  */

@@ -1,4 +1,5 @@
 /* `events`: a container's statistics, and word of its running out of memory. */
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/clock.h"
@@ -27,7 +28,7 @@ static bool emit(const struct stream_of_events *events, bool stats, struct error
     json_put_string(writer, "id", events->container->id);
     if (stats) {
         json_open_object(writer, "data");
-        cgroup_encode_stats(&events->container->record.cgroup, writer);
+        cgroup_encode_stats(&events->container->record.allocation.cgroup, writer);
         json_close_object(writer);
     }
     json_close_object(writer);
@@ -39,7 +40,7 @@ static bool emit(const struct stream_of_events *events, bool stats, struct error
 /* v1's alarm is the event itself, but also rings when the cgroup is removed. v2 keeps a count. */
 static bool ran_out_of_memory(struct stream_of_events *events, bool alarmed)
 {
-    const struct cgroup *cgroup = &events->container->record.cgroup;
+    const struct cgroup *cgroup = &events->container->record.allocation.cgroup;
     const uint64_t before = events->oom_kills;
 
     if (alarmed)
@@ -100,9 +101,9 @@ bool container_events(const struct runtime *runtime, const char *id, int64_t int
         return fail(err, "container with id %s is not running", id);
     if (interval_ms == 0)
         return emit(&events, true, err);
-    events.oom_kills = cgroup_read_usage(&container.record.cgroup).oom_kills;
+    events.oom_kills = cgroup_read_usage(&container.record.allocation.cgroup).oom_kills;
 
-    const bool followed = cgroup_open_memory_alarm(&container.record.cgroup, &events.alarm, err) &&
+    const bool followed = cgroup_open_memory_alarm(&container.record.allocation.cgroup, &events.alarm, err) &&
                           follow(&events, init, interval_ms, err);
     fd_close(&events.alarm.fd);
     return followed;

@@ -1,4 +1,5 @@
 /* `pause` and `resume`. The warden is not paused, so the wall clock runs on. */
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "libcontainer-c/linux/freezer_lock.h"
@@ -17,5 +18,5 @@ bool container_set_paused(const struct runtime *runtime, const char *id, bool pa
     if (paused &&
         ((status != STATUS_RUNNING && status != STATUS_CREATED) || !process_is_alive(container.record.init)))
         return fail(err, "container not running");
-    return freezer_set_paused(container.directory, &container.record.cgroup, paused, err);
+    return freezer_set_paused(container.directory, &container.record.allocation.cgroup, paused, err);
 }

@@ -1,11 +1,12 @@
 /* `start`: asks the warden, and then runs the poststart hooks. */
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/result.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/linux/unix_socket.h"
-#include "libcontainer-c/sandbox/detach.h"
 
 #include <unistd.h>
 

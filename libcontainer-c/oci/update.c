@@ -1,4 +1,5 @@
 /* `update`: new limits for a container, within its profile. */
+#include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/fd.h"
@@ -21,9 +22,9 @@ static bool check_usage_fits(const struct cgroup *cgroup, const struct memory_re
 static bool apply(struct container *container, struct saved_plan *saved_plan, struct verdict *verdict,
                   struct error *err)
 {
-    struct cgroup *cgroup = &container->record.cgroup;
+    struct cgroup *cgroup = &container->record.allocation.cgroup;
     struct cgroup_journal journal = {.arena = container->arena};
-    const struct resources *resources = &verdict->plan.config.resources;
+    const struct resources *resources = &verdict->plan.sandbox.config.resources;
     struct provenance provenance = container->record.provenance;
     OWNED_FD init = process_open(container->record.init);
     struct error unrestored;
@@ -33,9 +34,10 @@ static bool apply(struct container *container, struct saved_plan *saved_plan, st
         return false;
     cgroup->journal = &journal;
 
-    const bool applied = backend_named(container->record.runs_on)->limit(init, cgroup, &verdict->plan, err) &&
-                         audit_update(&provenance, resources, err) &&
-                         store_save_plan(container, &verdict->plan, &saved_plan->profile, err);
+    const bool applied =
+        backend_named(container->record.runs_on)->limit(init, cgroup, &verdict->plan.sandbox, err) &&
+        audit_update(&provenance, resources, err) &&
+        store_save_plan(container, &verdict->plan, &saved_plan->profile, err);
     if (!applied && !cgroup_undo(cgroup, &unrestored))
         log_warning("the old limits could not all be put back: %s", unrestored.message);
     cgroup->journal = NULL;
@@ -66,9 +68,9 @@ bool container_update(const struct runtime *runtime, const char *id, const struc
     struct plan asked = saved_plan.plan;
     struct resources change = *update;
     if (!saved_plan.profile.enforce)
-        resources_settle_zero_pids(&change, asked.config.oci_version);
-    resources_merge(&asked.config.resources, &change);
-    asked.config.unsupported = unsupported;
+        resources_settle_zero_pids(&change, asked.sandbox.config.oci_version);
+    resources_merge(&asked.sandbox.config.resources, &change);
+    asked.sandbox.config.unsupported = unsupported;
     if (enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &(struct facts){0}, &verdict, err))
         return apply(&container, &saved_plan, &verdict, err);
     verdict.refusal.of_update = true;

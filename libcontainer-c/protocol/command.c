@@ -9,14 +9,14 @@
 enum { ARGS, ENV, RLIMITS, PARTS };
 
 /* The host's cgroup counts runsc's threads, so inside gVisor the pids limit is each user's. */
-static void limit_pids_by_user(struct arena *arena, const struct config *config, struct process *process)
+static void limit_pids_by_user(struct arena *arena, const struct plan *plan, struct process_config *process)
 {
-    const struct maybe pids = config->resources.pids;
+    const struct maybe pids = plan->sandbox.config.resources.pids;
     uint64_t most = pids.set && pids.value >= 0 ? (uint64_t)pids.value : RLIM_INFINITY;
     uint64_t soft = RLIM_INFINITY;
 
     process->rlimits.count = process->rlimits.capacity = 0;
-    FOR_EACH (limit, config->process->rlimits) {
+    FOR_EACH (limit, plan->process.config.rlimits) {
         if (limit->resource != RLIMIT_NPROC) {
             LIST_PUSH(arena, process->rlimits, *limit);
             continue;
@@ -27,17 +27,17 @@ static void limit_pids_by_user(struct arena *arena, const struct config *config,
     LIST_PUSH(arena, process->rlimits, (struct process_limit){RLIMIT_NPROC, most, MIN(soft, most)});
 }
 
-struct process command_of_plan(struct arena *arena, const struct plan *plan, const char *execution)
+struct process_config command_of_plan(struct arena *arena, const struct plan *plan, const char *execution)
 {
-    struct process process = *plan->config.process;
+    struct process_config process = plan->process.config;
 
     process.env = plan_environment(arena, plan, execution);
-    if (plan_runs_on(plan) == BACKEND_GVISOR)
-        limit_pids_by_user(arena, &plan->config, &process);
+    if (plan_runs_on(&plan->sandbox) == BACKEND_GVISOR)
+        limit_pids_by_user(arena, plan, &process);
     return process;
 }
 
-struct bytes command_pack(struct arena *arena, const struct process *process)
+struct bytes command_pack(struct arena *arena, const struct process_config *process)
 {
     struct bytes parts[PARTS] = {
         [ARGS] = strings_pack(arena, process->args),
@@ -48,7 +48,8 @@ struct bytes command_pack(struct arena *arena, const struct process *process)
     return parts_pack(arena, (part_list){parts, PARTS, 0});
 }
 
-bool command_unpack(struct arena *arena, struct bytes packed, struct process *process, struct error *err)
+bool command_unpack(struct arena *arena, struct bytes packed, struct process_config *process,
+                    struct error *err)
 {
     part_list parts;
 
@@ -63,7 +64,7 @@ bool command_unpack(struct arena *arena, struct bytes packed, struct process *pr
            (process->args.count > 0 || fail(err, "the command is empty"));
 }
 
-bool command_lower_limits(const struct process *process, struct error *err)
+bool command_lower_limits(const struct process_config *process, struct error *err)
 {
     FOR_EACH (limit, process->rlimits)
         if (setrlimit((__rlimit_resource_t)limit->resource, &(struct rlimit){limit->soft, limit->hard}) < 0)

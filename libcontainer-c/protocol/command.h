@@ -4,13 +4,13 @@
 #include "spec/plan.h"
 
 /* The plan's process with its whole environment, and with the limits that its back end keeps as rlimits. */
-struct process command_of_plan(struct arena *arena, const struct plan *plan, const char *execution);
+struct process_config command_of_plan(struct arena *arena, const struct plan *plan, const char *execution);
 
-struct bytes command_pack(struct arena *arena, const struct process *process);
+struct bytes command_pack(struct arena *arena, const struct process_config *process);
 
 /* Replaces those three, and leaves the rest of `process` alone. */
-MUST_CHECK bool command_unpack(struct arena *arena, struct bytes packed, struct process *process,
+MUST_CHECK bool command_unpack(struct arena *arena, struct bytes packed, struct process_config *process,
                                struct error *err);
 
 /* For a process that has no privilege left, so that none can rise. */
-MUST_CHECK bool command_lower_limits(const struct process *process, struct error *err);
+MUST_CHECK bool command_lower_limits(const struct process_config *process, struct error *err);

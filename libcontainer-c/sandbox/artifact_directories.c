@@ -64,7 +64,7 @@ bool artifact_directory_open(struct execution *execution, struct error *err)
     };
 
     /* Attached nowhere, it goes with its descriptor, however the warden ends. */
-    if (once && once->vacant) {
+    if (once && once->pooled) {
         order->destination = INTO_RESPONSE;
         order->directory =
             tree_create("tmpfs", "artifacts", (string_list){(const char *[]){"size=0"}, 1, 0}, err);

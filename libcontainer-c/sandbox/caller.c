@@ -24,9 +24,12 @@ bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct
                       struct error *err)
 {
     const struct relay_caller caller = {io->stdio, io->console_socket, io->detach};
+
+    warden->notices = launch->plan->process.notices;
+
     const bool spawned =
         relay_open(warden->arena, &warden->relay, launch->plan, caller, launch->stdio, err) &&
-        backend_spawn(launch, warden->sandbox, err);
+        backend_spawn(launch, warden->child, err);
 
     FOR_EACH_IN_ARRAY (fd, launch->stdio)
         fd_close(fd);
@@ -37,7 +40,7 @@ bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct
  * that it has no room for is left to the receipt. */
 void give_notices(const struct warden *warden, bool caller_has_left)
 {
-    FOR_EACH (notice, warden->plan->notices) {
+    FOR_EACH (notice, warden->notices) {
         char *text = arena_strdup(warden->arena, *notice);
 
         text_make_printable(text);
@@ -53,7 +56,7 @@ void give_notices(const struct warden *warden, bool caller_has_left)
 /* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
 bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind, struct error *err)
 {
-    struct sandbox *sandbox = warden->sandbox;
+    struct backend_child *sandbox = warden->child;
     const char *digits = arena_format(warden->arena, "%d", sandbox->pid);
 
     if (!relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err))

@@ -18,15 +18,15 @@ bool cgroup_plan(struct execution *execution, struct error *err)
 {
     struct container *container = &execution->container;
     struct record *record = &container->record;
-    const char *path = execution->admission.verdict.plan.config.cgroups_path;
+    const char *path = execution->admission.verdict.plan.sandbox.config.cgroups_path;
 
     if (execution->runtime->systemd_cgroup)
-        return scope_name(container->arena, path, container->id, runtime_is_rootless(), &record->scope,
-                          &execution->slice, err);
+        return scope_name(container->arena, path, container->id, runtime_is_rootless(),
+                          &record->allocation.scope, &execution->slice, err);
     if (!path)
         path =
             arena_format(container->arena, "runcage-%.64s-%.8s", container->id, record->provenance.execution);
-    return cgroup_locate(container->arena, path, &record->cgroup, err);
+    return cgroup_locate(container->arena, path, &record->allocation.cgroup, err);
 }
 
 static bool enter_scope(struct execution *execution, struct error *err)
@@ -35,14 +35,15 @@ static bool enter_scope(struct execution *execution, struct error *err)
     struct record *record = &container->record;
     const char *path = NULL;
 
-    return !record->scope.unit ||
-           (scope_start(container->arena, &record->scope, execution->slice, record->annotations, &path,
-                        err) &&
-            cgroup_locate(container->arena, path, &record->cgroup, err) && store_save(container, err));
+    return !record->allocation.scope.unit ||
+           (scope_start(container->arena, &record->allocation.scope, execution->slice, record->annotations,
+                        &path, err) &&
+            cgroup_locate(container->arena, path, &record->allocation.cgroup, err) &&
+            store_save(container, err));
 }
 
 /* As in runc, a plain container may make any node; whether it can open one is another matter. */
-static device_rule_list all_device_rules(struct arena *arena, const struct plan *plan)
+static device_rule_list all_device_rules(struct arena *arena, const struct sandbox_plan *plan)
 {
     const device_rule_list defaults = default_device_rules(arena);
     device_rule_list rules = plan->config.resources.devices;
@@ -64,10 +65,10 @@ static bool boots_a_kernel(const struct execution *execution)
  * node be made there, and the binds are nodev. */
 static bool make_and_limit(struct execution *execution, struct error *err)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     struct container *container = &execution->container;
-    struct cgroup *cgroup = &container->record.cgroup;
-    struct plan at_first = *plan;
+    struct cgroup *cgroup = &container->record.allocation.cgroup;
+    struct sandbox_plan at_first = *plan;
 
     if (boots_a_kernel(execution))
         at_first.config.resources.cpu.quota = at_first.config.resources.cpu.burst = (struct maybe){0};
@@ -80,7 +81,7 @@ static bool make_and_limit(struct execution *execution, struct error *err)
     return cgroup_check_enterable(cgroup, err);
 }
 
-static bool needs_cgroup(struct arena *arena, const struct plan *plan)
+static bool needs_cgroup(struct arena *arena, const struct sandbox_plan *plan)
 {
     struct resources limits = plan->config.resources;
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
@@ -92,7 +93,7 @@ static bool needs_cgroup(struct arena *arena, const struct plan *plan)
 
 static bool do_without(struct execution *execution, struct error *err)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     struct container *container = &execution->container;
     const struct refusal refusal = {.reason = "the limits cannot be applied: " HOW_TO_DELEGATE,
                                     .key = "limits"};
@@ -100,9 +101,9 @@ static bool do_without(struct execution *execution, struct error *err)
 
     if (!needs_cgroup(container->arena, plan)) {
         fd_close(&execution->cgroup_claim);
-        if (!cgroup_remove(&container->record.cgroup, true, &ignored))
+        if (!cgroup_remove(&container->record.allocation.cgroup, true, &ignored))
             log_debug("%s", ignored.message);
-        container->record.cgroup = (struct cgroup){0};
+        container->record.allocation.cgroup = (struct cgroup){0};
         return true;
     }
     log_debug("%s", err->message);
@@ -138,6 +139,6 @@ bool cgroup_finish_limits(struct execution *execution, struct error *err)
 
     return !boots_a_kernel(execution) ||
            backend_named(record->runs_on)
-               ->limit(-1, &record->cgroup, &execution->admission.verdict.plan, err) ||
+               ->limit(-1, &record->allocation.cgroup, &execution->admission.verdict.plan.sandbox, err) ||
            fail_within(err, "the container's limits cannot be applied");
 }

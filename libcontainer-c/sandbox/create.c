@@ -33,9 +33,9 @@ void execution_begin(struct execution *execution, struct arena *arena, const str
         .options = options,
         .admission = admission_begin(arena, TO_CREATE),
         .container = CONTAINER(arena, runtime_root(arena, runtime), options->id),
-        .sandbox = NO_SANDBOX,
-        .warden = NEW_WARDEN(arena, &execution->admission.verdict.plan, &execution->container.record.cgroup,
-                             &execution->sandbox),
+        .sandbox = NO_CHILD,
+        .warden = NEW_WARDEN(arena, &execution->admission.verdict.plan.sandbox,
+                             &execution->container.record.allocation.cgroup, &execution->sandbox),
         .cgroup_claim = -1,
         .ids_claim = -1,
         .start_socket = -1,
@@ -64,7 +64,7 @@ static bool judge(struct execution *execution, struct error *err)
 
     /* Nobody has asked for a spare, and a pool that is refused keeps trying. */
     const struct once_options *once = execution->options->once;
-    if (admission->verdict.refusal.reason && !(once && once->vacant) &&
+    if (admission->verdict.refusal.reason && !(once && once->pooled) &&
         !audit_refused(provenance, &admission->verdict.refusal, &unrecorded))
         log_warning("%s", unrecorded.message);
 
@@ -75,14 +75,14 @@ static bool judge(struct execution *execution, struct error *err)
 static bool add_grants(struct execution *execution, struct error *err)
 {
     struct admission *admission = &execution->admission;
-    struct plan *plan = &admission->verdict.plan;
+    struct sandbox_plan *plan = &admission->verdict.plan.sandbox;
     struct provenance *provenance = &execution->container.record.provenance;
     const struct once_options *once = execution->options->once;
 
     if (!secrets_read(admission->arena, admission->profile, plan, err) ||
         (once && !once_populate(admission, once, &execution->inputs, err)))
         return false;
-    if (once && once->vacant)
+    if (once && once->pooled)
         spare_vacate(execution);
     else
         plan_supply(admission->arena, plan, SECRETS_PLACE, secret_files(admission->arena, plan));
@@ -184,8 +184,8 @@ static bool see_out_in_foreground(struct execution *execution, struct error *err
     return true;
 }
 
-bool container_run(const struct runtime *runtime, const struct create_options *options,
-                   struct run_result *result, struct error *err)
+bool sandbox_run(const struct runtime *runtime, const struct create_options *options,
+                 struct run_result *result, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_EXECUTION execution;

@@ -24,14 +24,15 @@ enum { WARDEN_PATIENCE_MS = 5000, EXECS_PATIENCE_MS = 2000, LOOK_AGAIN_MS = 20 }
 static bool remove_seal(const struct container *container, struct error *err)
 {
     const struct record *record = &container->record;
-    OWNED_FD fd = record->sealed.path ? namespace_open(record->sealed.path, NS_NETWORK, err) : -1;
+    OWNED_FD fd =
+        record->allocation.sealed.path ? namespace_open(record->allocation.sealed.path, NS_NETWORK, err) : -1;
     struct stat status;
 
     if (fd < 0)
-        return !record->sealed.path || !errno_is_trouble(err->code);
+        return !record->allocation.sealed.path || !errno_is_trouble(err->code);
     if (fstat(fd, &status) < 0)
-        return fail_errno(err, "stat %s", record->sealed.path);
-    if (status.st_ino != record->sealed.inode)
+        return fail_errno(err, "stat %s", record->allocation.sealed.path);
+    if (status.st_ino != record->allocation.sealed.inode)
         return true;
 
     /* For a moment this process is inside, and a `create` that saw it there would take it for a stranger. */
@@ -42,10 +43,11 @@ static bool remove_seal(const struct container *container, struct error *err)
 /* A container without a mount namespace has its mounts in ours, all beneath one that covers its rootfs. */
 static bool remove_mounts(const struct record *record, struct error *err)
 {
-    OWNED_FD rootfs = record->covered_mount ? open(record->provenance.rootfs, O_PATH | O_CLOEXEC) : -1;
+    OWNED_FD rootfs =
+        record->allocation.covered_mount ? open(record->provenance.rootfs, O_PATH | O_CLOEXEC) : -1;
     bool is_mount = false;
 
-    return rootfs < 0 || mount_id_of(rootfs, &is_mount) == record->covered_mount || !is_mount ||
+    return rootfs < 0 || mount_id_of(rootfs, &is_mount) == record->allocation.covered_mount || !is_mount ||
            mount_detach(record->provenance.rootfs, err);
 }
 
@@ -53,13 +55,15 @@ static bool remove_mounts(const struct record *record, struct error *err)
  * the caller goes when the caller does. */
 static bool remove_cgroup(const struct record *record, bool clean, struct error *err)
 {
-    const bool stops_scope =
-        record->scope.unit && cgroup_is_still_ours(&record->cgroup) && !scope_holds_caller(&record->scope);
+    const bool stops_scope = record->allocation.scope.unit &&
+                             cgroup_is_still_ours(&record->allocation.cgroup) &&
+                             !scope_holds_caller(&record->allocation.scope);
 
-    if (!cgroup_remove(&record->cgroup, clean, err) || (stops_scope && !scope_stop(&record->scope, err)))
+    if (!cgroup_remove(&record->allocation.cgroup, clean, err) ||
+        (stops_scope && !scope_stop(&record->allocation.scope, err)))
         return false;
-    if (record->scope.unit)
-        cgroup_remove_parents(&record->cgroup);
+    if (record->allocation.scope.unit)
+        cgroup_remove_parents(&record->allocation.cgroup);
     return true;
 }
 

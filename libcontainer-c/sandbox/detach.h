@@ -14,7 +14,3 @@ struct detached_work {
 /* Does the work in a process of its own, and returns with the result of its set-up. That process exits
  * without reaping the workload, whose status then passes to the engine. */
 MUST_CHECK bool detach(const struct detached_work *work, struct error *err);
-
-/* How one process tells another the result of a step. If the sender has died, the error's code is EPIPE. */
-bool result_send(int fd, bool ok, const struct error *err);
-MUST_CHECK bool result_receive(int fd, const char *sender, struct error *err);

@@ -25,7 +25,7 @@ struct visit {
     struct cgroup no_cgroup; /* what the warden watches: the caps are the container's warden's business */
     struct exec_target exec_target;
     struct launch launch;
-    struct sandbox sandbox;
+    struct backend_child sandbox;
     struct warden warden;
     const char *failure;
     int exit_status;
@@ -54,7 +54,7 @@ static bool find_container(struct visit *visit, struct error *err)
         return fail(err, "cannot exec in a stopped container");
     if (status == STATUS_PAUSED && !visit->options->ignore_paused)
         return fail(err, "cannot exec in a paused container (use --ignore-paused to override)");
-    visit->cgroup = record->cgroup;
+    visit->cgroup = record->allocation.cgroup;
     return store_read_plan(container, &visit->saved_plan, err) &&
            (visit->options->cgroups.count > 0
                 ? cgroup_descend(container->arena, &visit->cgroup, visit->options->cgroups, err)
@@ -120,25 +120,27 @@ static bool judge(struct visit *visit, struct error *err)
 {
     struct arena *arena = visit->container.arena;
     struct plan asked = visit->saved_plan.plan;
-    const struct process *init = asked.config.process;
+    const struct process_config *init = &visit->saved_plan.plan.process.config;
     struct facts facts = {.request.preserved_fds = visit->options->preserved_fds,
                           .started = visit->container.record.phase == PHASE_STARTED};
     struct error unrecorded;
 
-    struct process inherited = *init;
-    if (asked.supplies_home)
+    struct process_config inherited = *init;
+    if (asked.process.supplies_home)
         inherited.env = environment_without(arena, init->env, "HOME");
-    asked.config.process = arena_alloc(arena, 1, sizeof *init);
-    if (!visit->options->describe(arena, visit->options->context, &inherited, asked.config.process,
-                                  &asked.config.unsupported, err) ||
-        !begin_provenance(visit, &asked.config, err) || !gather_caller(&facts, err))
+    if (!visit->options->describe(arena, visit->options->context, &inherited, &asked.process.config,
+                                  &asked.sandbox.config.unsupported, err))
         return false;
-    if (asked.config.process->user.uid == init->user.uid)
+
+    const struct config config = plan_to_config(arena, &asked);
+    if (!begin_provenance(visit, &config, err) || !gather_caller(&facts, err))
+        return false;
+    if (asked.process.config.user.uid == init->user.uid)
         facts.home = environment_find(init->env, "HOME");
-    if (asked.dropped_env.count > 0)
-        asked.created_env = variables_at_create(&visit->container);
+    if (asked.process.dropped_env.count > 0)
+        asked.process.created_env = variables_at_create(&visit->container);
     if (visit->saved_plan.profile.env_plain_values)
-        gather_top_directories(visit, asked.config.process->env, &facts);
+        gather_top_directories(visit, asked.process.config.env, &facts);
 
     const bool admitted =
         enforce(arena, AT_EXEC, &asked, &visit->saved_plan.profile, &facts, &visit->verdict, err);
@@ -150,21 +152,22 @@ static bool judge(struct visit *visit, struct error *err)
     /* The other caps end the container as a whole. */
     for (enum limit limit = 0; limit < LIMITS; limit++)
         if (limit != LIMIT_OUTPUT &&
-            (limit != LIMIT_MEMORY || visit->verdict.plan.out_of_memory == OOM_ENDS_SANDBOX))
-            visit->verdict.plan.limits[limit] = NO_LIMIT;
-    return admitted && secrets_recall(&visit->container, &visit->verdict.plan, err) &&
-           check_io_options(&visit->options->io, asked.config.process->terminal, err);
+            (limit != LIMIT_MEMORY || visit->verdict.plan.sandbox.out_of_memory == OOM_ENDS_SANDBOX))
+            visit->verdict.plan.sandbox.limits[limit] = NO_LIMIT;
+    return admitted && secrets_recall(&visit->container, &visit->verdict.plan.sandbox, err) &&
+           check_io_options(&visit->options->io, asked.process.config.terminal, err);
 }
 
 static bool spawn(struct visit *visit, struct error *err)
 {
     const struct container *container = &visit->container;
-    const struct scope *scope = &container->record.scope;
+    const struct scope *scope = &container->record.allocation.scope;
 
     visit->launch = (struct launch){
         .exec_target = &visit->exec_target,
         .plan = &visit->verdict.plan,
         .cgroup = &visit->cgroup,
+        .ids = container->record.allocation.ids,
         .request.preserved_fds = visit->options->preserved_fds,
         .state = store_state(container, STATUS_RUNNING),
         .execution = visit->provenance.execution,
@@ -194,8 +197,9 @@ static bool start(struct visit *visit, struct error *err)
 {
     if (pidfd_await(visit->exec_target.init, 0))
         return fail(err, "the container has ended");
-    if (visit->verdict.plan.limits[LIMIT_MEMORY] != NO_LIMIT &&
-        !memory_observe(&visit->warden, &visit->container.record.cgroup, visit->container.directory, err))
+    if (visit->verdict.plan.sandbox.limits[LIMIT_MEMORY] != NO_LIMIT &&
+        !memory_observe(&visit->warden, &visit->container.record.allocation.cgroup,
+                        visit->container.directory, err))
         return false;
     warden_start_clock(&visit->warden);
     if (!backend_start(&visit->sandbox, err))
@@ -292,10 +296,10 @@ bool container_exec(const struct runtime *runtime, const struct exec_options *op
         .options = options,
         .container = CONTAINER(&arena, runtime_root(&arena, runtime), options->id),
         .exec_target.init = -1,
-        .sandbox = NO_SANDBOX,
+        .sandbox = NO_CHILD,
     };
 
-    visit.warden = NEW_WARDEN(&arena, &visit.verdict.plan, &visit.no_cgroup, &visit.sandbox);
+    visit.warden = NEW_WARDEN(&arena, &visit.verdict.plan.sandbox, &visit.no_cgroup, &visit.sandbox);
     if (!find_container(&visit, err) || !judge(&visit, err))
         return false;
     if (options->io.detach)

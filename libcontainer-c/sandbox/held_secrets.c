@@ -16,7 +16,7 @@ bool secrets_hold(struct execution *execution, struct error *err)
     OWNED_ARENA arena = {0};
     part_list parts = {0};
 
-    FOR_EACH (secret, execution->admission.verdict.plan.secrets) {
+    FOR_EACH (secret, execution->admission.verdict.plan.sandbox.secrets) {
         const struct bytes its[PARTS_OF_SECRET] = {
             [NAME] = part_of_text(secret->name),
             [FORM] = {(char *)&secret->as, sizeof secret->as},
@@ -36,7 +36,7 @@ bool secrets_hold(struct execution *execution, struct error *err)
     return execution->warden.secrets >= 0;
 }
 
-static bool unpack(struct arena *arena, struct bytes all, struct plan *plan, struct error *err)
+static bool unpack(struct arena *arena, struct bytes all, struct sandbox_plan *plan, struct error *err)
 {
     part_list parts;
 
@@ -55,7 +55,7 @@ static bool unpack(struct arena *arena, struct bytes all, struct plan *plan, str
     return true;
 }
 
-bool secrets_recall(const struct container *container, struct plan *plan, struct error *err)
+bool secrets_recall(const struct container *container, struct sandbox_plan *plan, struct error *err)
 {
     const struct record *record = &container->record;
     struct bytes all;

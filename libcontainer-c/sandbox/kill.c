@@ -16,7 +16,7 @@ bool container_stop(const struct container *container, struct error *err)
     if (container_has_cleanly_ended(container))
         return true;
 
-    const bool killed = cgroup_kill(&container->record.cgroup, err);
+    const bool killed = cgroup_kill(&container->record.allocation.cgroup, err);
     OWNED_FD warden = process_open(container->record.warden);
     if (warden >= 0) {
         pidfd_signal(warden, SIGCHLD);
@@ -49,10 +49,10 @@ bool container_kill(const struct runtime *runtime, const char *id, int signal, b
                    : fail(err, "container not running");
 
     /* Nothing dies in a frozen v1 cgroup, and stopping thaws it. */
-    if (signal == SIGKILL && (all || cgroup_is_frozen(&container.record.cgroup)))
+    if (signal == SIGKILL && (all || cgroup_is_frozen(&container.record.allocation.cgroup)))
         return container_stop(&container, err);
     store_note_signal(&container, signal);
     return backend_named(container.record.runs_on)
-               ->signal(init, &container.record.cgroup, signal, all, err) ||
+               ->signal(init, &container.record.allocation.cgroup, signal, all, err) ||
            (err->code == ESRCH && fail(err, "container not running"));
 }

@@ -19,7 +19,7 @@
 /* Kubernetes shows what is in this file as the reason for a container's end. */
 static int open_termination_log(const struct admission *admission)
 {
-    FOR_EACH (mount, admission->verdict.plan.config.mounts) {
+    FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts) {
         const bool judged = mount->options.bind && mount->fact < admission->facts.sources.count;
         const struct host_object *source = judged ? &admission->facts.sources.items[mount->fact].self : NULL;
 
@@ -33,7 +33,7 @@ static int open_termination_log(const struct admission *admission)
 static bool write_down_intent(struct execution *execution, struct error *err)
 {
     const struct admission *admission = &execution->admission;
-    const struct config *config = &admission->verdict.plan.config;
+    const struct config *config = &admission->verdict.plan.sandbox.config;
     struct container *container = &execution->container;
     struct record *record = &container->record;
     const int network = admission->handles.namespaces[NS_NETWORK];
@@ -46,14 +46,15 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
     record->network_policy = profile_network_policy(container->arena, admission->profile);
-    record->runs_on = plan_runs_on(&admission->verdict.plan);
+    record->runs_on = plan_runs_on(&admission->verdict.plan.sandbox);
     record->shares_pids = !config_makes_namespace(config, NS_PID);
     if (!config_namespace(config, NS_MOUNT))
-        record->covered_mount = mount_id_of(admission->handles.rootfs, NULL);
-    if (network >= 0 && admission->verdict.plan.sealed) {
+        record->allocation.covered_mount = mount_id_of(admission->handles.rootfs, NULL);
+    if (network >= 0 && admission->verdict.plan.sandbox.sealed) {
         if (fstat(network, &status) < 0)
             return fail_errno(err, "stat the network namespace");
-        record->sealed = (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
+        record->allocation.sealed =
+            (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
     }
     execution->warden.termination_log = open_termination_log(admission);
     return process_identify(getpid(), &record->warden, err) && cgroup_plan(execution, err) &&
@@ -63,20 +64,21 @@ static bool write_down_intent(struct execution *execution, struct error *err)
 /* A joined user namespace has the mappings that it has, whatever the config says. */
 static bool settle_mappings(struct execution *execution, struct error *err)
 {
-    struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     const int joined = execution->admission.handles.namespaces[NS_USER];
+    struct id_maps *ids = &execution->container.record.allocation.ids;
     struct id_mapping range;
 
+    *ids = (struct id_maps){plan->config.uid_mappings, plan->config.gid_mappings};
     if (joined >= 0)
-        return user_namespace_read_maps(execution->container.arena, joined, &plan->config.uid_mappings,
-                                        &plan->config.gid_mappings, err);
+        return user_namespace_read_maps(execution->container.arena, joined, &ids->uids, &ids->gids, err);
     if (!plan->unique_ids)
         return true;
     execution->ids_claim = id_range_claim(&range, err);
     if (execution->ids_claim < 0)
         return false;
-    LIST_PUSH(execution->container.arena, plan->config.uid_mappings, range);
-    plan->config.gid_mappings = plan->config.uid_mappings;
+    LIST_PUSH(execution->container.arena, ids->uids, range);
+    ids->gids = ids->uids;
     return true;
 }
 
@@ -84,15 +86,16 @@ static bool settle_mappings(struct execution *execution, struct error *err)
 static void pass_on_listen_fds(struct execution *execution)
 {
     struct arena *arena = execution->container.arena;
-    struct process *process = execution->admission.verdict.plan.config.process;
+    struct process_plan *process = &execution->admission.verdict.plan.process;
     const struct create_options *options = execution->options;
 
     if (options->request.listen_fds == 0)
         return;
-    LIST_PUSH(arena, process->env, arena_format(arena, "LISTEN_FDS=%u", options->request.listen_fds));
-    LIST_PUSH(arena, process->env, "LISTEN_PID=1");
+    LIST_PUSH(arena, process->granted_env, arena_format(arena, "LISTEN_FDS=%u", options->request.listen_fds));
+    LIST_PUSH(arena, process->granted_env, "LISTEN_PID=1");
     if (options->listen_fd_names)
-        LIST_PUSH(arena, process->env, arena_format(arena, "LISTEN_FDNAMES=%s", options->listen_fd_names));
+        LIST_PUSH(arena, process->granted_env,
+                  arena_format(arena, "LISTEN_FDNAMES=%s", options->listen_fd_names));
 }
 
 static bool create_cgroup_and_save_plan(void *context, struct error *err)
@@ -111,8 +114,8 @@ static bool create_cgroup_and_save_plan(void *context, struct error *err)
  * container might have to do without a cgroup. */
 static bool creates_cgroup_meanwhile(const struct execution *execution)
 {
-    return execution->admission.verdict.plan.enforced && !execution->container.record.scope.unit &&
-           geteuid() == 0;
+    return execution->admission.verdict.plan.sandbox.enforced &&
+           !execution->container.record.allocation.scope.unit && geteuid() == 0;
 }
 
 /* The terms are saved first, because what a plain container gets after them is for init and not for an exec.
@@ -135,7 +138,9 @@ static bool spawn(struct execution *execution, struct error *err)
     *launch = (struct launch){
         .plan = &admission->verdict.plan,
         .handles = &admission->handles,
-        .cgroup = &container->record.cgroup,
+        .cgroup = &container->record.allocation.cgroup,
+        .ids = container->record.allocation.ids,
+        .trust = launch->trust,
         .request = execution->options->request,
         .state = store_state(container, STATUS_CREATING),
         .execution = container->record.provenance.execution,

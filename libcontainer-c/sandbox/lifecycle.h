@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"
-#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/sandbox/sandbox.h"
 #include "libcontainer-c/state/store.h"
 #include "libcontainer-c/warden/warden.h"
 
@@ -13,7 +13,7 @@ struct execution {
     struct admission admission;
     struct container container;
     struct launch launch;
-    struct sandbox sandbox;
+    struct backend_child sandbox;
     struct warden warden;
     struct inputs inputs;
     struct bytes receipt;
@@ -64,7 +64,8 @@ MUST_CHECK bool gateway_attach(struct execution *execution, struct error *err);
 
 /* held_secrets.c */
 MUST_CHECK bool secrets_hold(struct execution *execution, struct error *err);
-MUST_CHECK bool secrets_recall(const struct container *container, struct plan *plan, struct error *err);
+MUST_CHECK bool secrets_recall(const struct container *container, struct sandbox_plan *plan,
+                               struct error *err);
 
 /* notify.c. `*listener` stays as it is where there is nothing to pass on. */
 MUST_CHECK bool notify_add_to_plan(struct execution *execution, struct error *err);

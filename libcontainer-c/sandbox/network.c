@@ -14,7 +14,7 @@
 #define RESOLVER_FILE "/etc/resolv.conf"
 
 /* With nothing allowed, gVisor has no socket of the host's that a query could come from. */
-static bool has_gateway(const struct plan *plan)
+static bool has_gateway(const struct sandbox_plan *plan)
 {
     return plan->sealed &&
            (plan->network.allow.count > 0 || (plan->reports_denials && plan->backend == BACKEND_NATIVE));
@@ -23,7 +23,7 @@ static bool has_gateway(const struct plan *plan)
 /* A pause container is granted no secret, yet it is the one that starts its pod's supervisor. */
 static bool find_secrets(const struct admission *admission, granted_list *secrets, struct error *err)
 {
-    struct plan plan = admission->verdict.plan;
+    struct sandbox_plan plan = admission->verdict.plan.sandbox;
     const bool unread = plan.idle;
 
     plan.idle = false;
@@ -36,7 +36,7 @@ static bool find_secrets(const struct admission *admission, granted_list *secret
 /* Only the engine's: whoever can write the file decides where an allowed name leads. */
 static int open_resolver_file(const struct admission *admission)
 {
-    const struct mount *mount = config_mount_at(&admission->verdict.plan.config, RESOLVER_FILE);
+    const struct mount *mount = config_mount_at(&admission->verdict.plan.sandbox.config, RESOLVER_FILE);
     const bool bound = mount && mount->options.bind && mount_is_read_only(&mount->options);
     const int source = bound ? admission->handles.sources.items[mount->fact] : -1;
     struct stat status;
@@ -100,25 +100,24 @@ static bool join_or_open(struct execution *execution, int namespace, struct erro
 static bool supply_trust(struct execution *execution, struct error *err)
 {
     struct arena *arena = execution->container.arena;
-    struct plan *plan = &execution->admission.verdict.plan;
+    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     const char *roots = trust_roots_read(arena, &plan->network, err);
-    struct supplied_files files = {0};
 
     if (!roots)
         return false;
 
     char *bundle = arena_format(arena, "%s%s", execution->warden.egress.certificate, roots);
     LIST_PUSH(
-        arena, files,
+        arena, execution->launch.trust,
         (struct supplied_file){.path = TRUST_FILE, .mode = S_IFREG, .content = {bundle, strlen(bundle)}});
-    plan_supply(arena, plan, TRUST_PLACE, files);
+    plan_supply_later(arena, plan, TRUST_PLACE);
     return true;
 }
 
 /* Before the warden enters a systemd scope, which would take a pod's supervisor along when it stops. */
 bool gateway_prepare(struct execution *execution, struct error *err)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     const int joined = execution->admission.handles.namespaces[NS_NETWORK];
     struct egress *egress = &execution->warden.egress;
 
@@ -137,7 +136,7 @@ bool gateway_prepare(struct execution *execution, struct error *err)
 
 static bool seal(const struct execution *execution, int namespace, struct error *err)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
 
     return namespace < 0 || !plan->sealed ||
            seal_apply(namespace, execution->container.record.provenance.execution, &plan->network, err);
@@ -152,7 +151,7 @@ bool network_seal_joined(struct execution *execution, struct error *err)
 /* Before a hook or the caller is told the pid, by which they add interfaces. */
 bool network_seal_new(struct execution *execution, struct error *err)
 {
-    const struct plan *plan = &execution->admission.verdict.plan;
+    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     const int made = execution->sandbox.network;
 
     if (made < 0 && plan->sealed && config_makes_namespace(&plan->config, NS_NETWORK))
@@ -164,6 +163,6 @@ bool gateway_attach(struct execution *execution, struct error *err)
 {
     OWNED_FD namespace = fd_take(&execution->sandbox.network);
 
-    return namespace < 0 || !has_gateway(&execution->admission.verdict.plan) ||
+    return namespace < 0 || !has_gateway(&execution->admission.verdict.plan.sandbox) ||
            open_egress(execution, namespace, err);
 }

@@ -19,12 +19,12 @@
 bool notify_add_to_plan(struct execution *execution, struct error *err)
 {
     struct admission *admission = &execution->admission;
-    struct config *config = &admission->verdict.plan.config;
+    struct config *config = &admission->verdict.plan.sandbox.config;
     const struct container *container = &execution->container;
     struct mount mount = {
         .destination = PLACE_INSIDE, .type = "bind", .fact = admission->handles.sources.count};
 
-    if (!execution->options->request.notify_socket || admission->verdict.plan.enforced)
+    if (!execution->options->request.notify_socket || admission->verdict.plan.sandbox.enforced)
         return true;
 
     OWNED_FD directory = mkdirat(container->directory, NOTIFY_DIRECTORY, 0755) < 0
@@ -36,7 +36,8 @@ bool notify_add_to_plan(struct execution *execution, struct error *err)
     mount_options_add(container->arena, &mount.options, "bind,ro,nosuid,nodev,noexec");
     LIST_PUSH(container->arena, admission->handles.sources, fd_take(&directory));
     LIST_PUSH(container->arena, config->mounts, mount);
-    LIST_PUSH(container->arena, config->process->env, "NOTIFY_SOCKET=" PLACE_INSIDE "/notify.sock");
+    LIST_PUSH(container->arena, admission->verdict.plan.process.granted_env,
+              "NOTIFY_SOCKET=" PLACE_INSIDE "/notify.sock");
     return true;
 }
 

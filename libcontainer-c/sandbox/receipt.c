@@ -41,8 +41,9 @@ static void write_down_loss(struct container *container)
     struct record *record = &container->record;
     struct error err;
     const bool dead = container_stop(container, &err);
-    const struct cgroup_usage usage =
-        cgroup_is_still_ours(&record->cgroup) ? cgroup_read_usage(&record->cgroup) : (struct cgroup_usage){0};
+    const struct cgroup_usage usage = cgroup_is_still_ours(&record->allocation.cgroup)
+                                          ? cgroup_read_usage(&record->allocation.cgroup)
+                                          : (struct cgroup_usage){0};
 
     record->phase = PHASE_ENDED;
     record->outcome = arena_alloc(container->arena, 1, sizeof *record->outcome);

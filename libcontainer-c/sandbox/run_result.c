@@ -8,14 +8,12 @@
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, MAX_REMARKS = 10, HTTPS_PORT = 443 };
 
-/* As a shell would have it. The wordings are runc's, and are what engines go by too. */
+/* As a shell would have it. */
 static int shell_status(const struct error *failure)
 {
-    const char *cause = strstr(failure->message, "exec: \"");
-
-    if (!cause)
-        return 1;
-    return strstr(cause, "permission denied") ? CANNOT_EXECUTE : NOT_FOUND;
+    return failure->code == ERROR_PROGRAM_NOT_FOUND        ? NOT_FOUND
+           : failure->code == ERROR_PROGRAM_NOT_EXECUTABLE ? CANNOT_EXECUTE
+                                                           : 1;
 }
 
 static int exit_status(const struct execution *execution, const struct error *failure)
@@ -95,12 +93,6 @@ static string_list describe_skips(struct arena *arena, skipped_list skips)
             LIST_PUSH(arena, lines,
                       arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
     return lines;
-}
-
-const char *loss_describe(struct arena *arena, const struct loss *loss)
-{
-    return arena_format(arena, "%s: %s%s", loss->subject, loss->reason,
-                        loss->key ? arena_format(arena, " (%s)", loss->key) : "");
 }
 
 /* The suggestion is meant to be pasted into a shell, so it is made only of a rule that parses. A DNS query

@@ -7,9 +7,6 @@
 void run_result_fill(const struct execution *execution, const struct error *failure,
                      struct run_result *result);
 
-/* "SUBJECT: REASON (KEY)". */
-const char *loss_describe(struct arena *arena, const struct loss *loss);
-
 /* Lines about the artifacts that were skipped and the destinations that were denied. The subject is an
  * execution that has ended. */
 string_list run_remarks(struct arena *arena, const void *subject);

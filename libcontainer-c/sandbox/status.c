@@ -29,14 +29,15 @@ enum status container_status(const struct container *container)
     if (record->phase == PHASE_ENDED)
         return STATUS_STOPPED;
     if (process_is_alive(record->warden))
-        return record->phase != PHASE_CREATING && freezer_is_paused(container->directory, &record->cgroup)
+        return record->phase != PHASE_CREATING &&
+                       freezer_is_paused(container->directory, &record->allocation.cgroup)
                    ? STATUS_PAUSED
                    : while_watched[record->phase];
     if (record->phase != PHASE_STARTED ||
         !(process_is_alive(record->init) || (record->provenance.enforced && record->shares_pids)))
         return STATUS_STOPPED;
     if (!record->provenance.enforced)
-        return cgroup_is_frozen(&record->cgroup) ? STATUS_PAUSED : STATUS_RUNNING;
+        return cgroup_is_frozen(&record->allocation.cgroup) ? STATUS_PAUSED : STATUS_RUNNING;
 
     /* Nothing keeps its clock, and the watchdog may have been killed with the warden. */
     if (container_stop(container, &err))
@@ -66,9 +67,9 @@ bool container_processes(struct arena *arena, const struct runtime *runtime, con
         return false;
     if (container_has_cleanly_ended(&container))
         return true;
-    if (container.record.cgroup.directories.count == 0)
+    if (container.record.allocation.cgroup.directories.count == 0)
         return fail(err, "container %s has no cgroup, so its processes cannot be told from others", id);
-    return cgroup_members(arena, &container.record.cgroup, pids, err);
+    return cgroup_members(arena, &container.record.allocation.cgroup, pids, err);
 }
 
 bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,

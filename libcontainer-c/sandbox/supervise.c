@@ -3,8 +3,8 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/result.h"
 #include "hooks/hooks.h"
-#include "libcontainer-c/sandbox/detach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ static bool give_up(struct execution *execution, const char *failure)
         execution->failure = failure;
     if (execution->sandbox.pid > 0)
         kill(execution->sandbox.pid, SIGKILL);
-    if (!cgroup_kill(&execution->container.record.cgroup, &survivors))
+    if (!cgroup_kill(&execution->container.record.allocation.cgroup, &survivors))
         log_debug("%s", survivors.message);
     return false;
 }

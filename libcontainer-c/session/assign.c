@@ -22,7 +22,7 @@ static bool same_secrets(granted_list a, granted_list b)
 /* A supervisor that already runs has the old values: to send as headers, and to keep out of the log. */
 static enum task_fate renew_secrets(struct execution *execution, struct error *err)
 {
-    struct plan *plan = &execution->admission.verdict.plan;
+    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     struct warden *warden = &execution->warden;
     const granted_list old = plan->secrets;
 
@@ -43,16 +43,14 @@ static struct plan ask_for(const struct admission *admission, const struct task 
 {
     struct arena *arena = admission->arena;
     struct plan asked = plan_from_config(&admission->config);
-    struct process *process = arena_alloc(arena, 1, sizeof *process);
+    struct process_config *process = &asked.process.config;
 
-    *process = *asked.config.process;
-    asked.config.process = process;
     LIST_DETACH(arena, process->env);
     FOR_EACH (variable, task->env)
         LIST_PUSH(arena, process->env, *variable);
-    LIST_DETACH(arena, asked.config.annotations);
+    LIST_DETACH(arena, asked.sandbox.config.annotations);
     FOR_EACH (limit, task->limits)
-        LIST_PUSH(arena, asked.config.annotations,
+        LIST_PUSH(arena, asked.sandbox.config.annotations,
                   (struct pair){arena_format(arena, "io.runcage.limits.%s", limit->key), limit->value});
     return asked;
 }
@@ -61,7 +59,7 @@ static struct plan ask_for(const struct admission *admission, const struct task 
 static bool check_inputs(const struct admission *admission, const struct task *task, struct verdict *verdict,
                          struct error *err)
 {
-    const uint64_t *limits = verdict->plan.limits;
+    const uint64_t *limits = verdict->plan.sandbox.limits;
     uint64_t bytes = 0;
 
     FOR_EACH (file, task->files)
@@ -91,16 +89,15 @@ static void hash_inputs(struct arena *arena, const struct task *task, struct pro
 /* All else in the plan follows from the profile and the base, and so is as the sandbox was made. */
 static void adopt(struct execution *execution, const struct task *task, const struct verdict *verdict)
 {
-    struct plan *plan = &execution->admission.verdict.plan;
+    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
     struct record *record = &execution->container.record;
 
-    execution->tightened = memcmp(plan->limits, verdict->plan.limits, sizeof plan->limits) != 0;
-    memcpy(plan->limits, verdict->plan.limits, sizeof plan->limits);
-    plan->config.process = verdict->plan.config.process;
-    plan->config.process->args = task->args;
-    plan->config.resources = verdict->plan.config.resources;
-    plan->config.annotations = record->annotations = verdict->plan.config.annotations;
-    plan->dropped_env = verdict->plan.dropped_env;
+    execution->tightened = memcmp(plan->limits, verdict->plan.sandbox.limits, sizeof plan->limits) != 0;
+    memcpy(plan->limits, verdict->plan.sandbox.limits, sizeof plan->limits);
+    execution->admission.verdict.plan.process = verdict->plan.process;
+    execution->admission.verdict.plan.process.config.args = task->args;
+    plan->config.resources = verdict->plan.sandbox.config.resources;
+    plan->config.annotations = record->annotations = verdict->plan.sandbox.config.annotations;
     record->provenance.decisions = verdict->decisions;
     hash_inputs(execution->container.arena, task, &record->provenance);
 }
@@ -167,7 +164,8 @@ static bool bind_terms(struct execution *execution, const struct task *task, str
     (void)task;
     fd_close(&execution->warden.secrets);
     return secrets_hold(execution, err) &&
-           store_save_plan(&execution->container, execution->warden.plan, execution->admission.profile, err);
+           store_save_plan(&execution->container, &execution->admission.verdict.plan,
+                           execution->admission.profile, err);
 }
 
 static bool bind_command(struct execution *execution, const struct task *task, struct error *err)

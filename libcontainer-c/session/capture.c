@@ -62,7 +62,7 @@ bool container_run_captured(const struct runtime *runtime, const struct create_o
     result->exit_status = 1;
     capturing.io.stdio = stdio;
 
-    bool ran = output >= 0 && errors >= 0 ? container_run(runtime, &capturing, result, err)
+    bool ran = output >= 0 && errors >= 0 ? sandbox_run(runtime, &capturing, result, err)
                                           : fail_errno(err, "capture the output");
     (void)fputc('{', out);
     if (!capture_print_members(out, &(struct capture){result->receipt, output, errors}, ran, err) && ran) {

@@ -1,7 +1,7 @@
 /* A run whose output is kept in memory, and its result as one JSON object. */
 #pragma once
 
-#include "libcontainer-c/sandbox/container.h"
+#include "libcontainer-c/sandbox/sandbox.h"
 
 #include <stdio.h>
 

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct spare {
+struct pooled_sandbox {
     struct once_options once;
     struct create_options options;
     struct execution execution;
@@ -20,9 +20,9 @@ struct spare {
 void spare_vacate(struct execution *execution)
 {
     struct arena *arena = execution->container.arena;
-    struct plan *plan = &execution->admission.verdict.plan;
+    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
 
-    plan->config.process->args = (string_list){0};
+    execution->admission.verdict.plan.process.config.args = (string_list){0};
     plan_supply_later(arena, plan, INPUT_PLACE);
     if (secret_files(arena, plan).count > 0)
         plan_supply_later(arena, plan, SECRETS_PLACE);
@@ -31,7 +31,7 @@ void spare_vacate(struct execution *execution)
     execution->container.record.receipt_written = true;
 }
 
-static bool make_stdio(struct spare *spare, struct error *err)
+static bool make_stdio(struct pooled_sandbox *spare, struct error *err)
 {
     FOR_EACH_IN_ARRAY (fd, spare->stdio)
         *fd = memfd_create("stdio", MFD_CLOEXEC);
@@ -41,13 +41,14 @@ static bool make_stdio(struct spare *spare, struct error *err)
     return true;
 }
 
-struct spare *spare_prepare(struct arena *arena, const struct runtime *runtime,
-                            const struct admission *chosen, const struct base *base, struct error *err)
+struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct runtime *runtime,
+                                             const struct admission *chosen, const struct base *base,
+                                             struct error *err)
 {
-    struct spare *spare = arena_alloc(arena, 1, sizeof *spare);
+    struct pooled_sandbox *spare = arena_alloc(arena, 1, sizeof *spare);
     struct execution *execution = &spare->execution;
 
-    spare->once = (struct once_options){.rootfs = base->rootfs, .vacant = true};
+    spare->once = (struct once_options){.rootfs = base->rootfs, .pooled = true};
     LIST_PUSH(arena, spare->once.args, "-");
     spare->options = (struct create_options){
         .id = once_container_id(arena), .once = &spare->once, .chosen = chosen, .io.stdio = spare->stdio};
@@ -56,17 +57,17 @@ struct spare *spare_prepare(struct arena *arena, const struct runtime *runtime,
         execution->container.record.provenance.image = base->rootfs ? base->name : NULL;
         return spare;
     }
-    spare_destroy(spare);
+    pooled_sandbox_destroy(spare);
     return NULL;
 }
 
-bool spare_await(struct spare *spare, int fd)
+bool pooled_sandbox_await(struct pooled_sandbox *spare, int fd)
 {
     return warden_watch(&spare->execution.warden, fd);
 }
 
 /* The relay reads nothing before the start, and shares this file's offset. */
-static bool fill_input(struct spare *spare, struct bytes input, struct error *err)
+static bool fill_input(struct pooled_sandbox *spare, struct bytes input, struct error *err)
 {
     const int file = spare->stdio[STDIN_FILENO];
 
@@ -87,7 +88,8 @@ static bool see_out(struct execution *execution, int cancel, struct error *err)
     return orphans_settle(&execution->container, &execution->receipt, err);
 }
 
-void spare_run(struct spare *spare, const struct task *task, int cancel, struct task_result *result)
+void pooled_sandbox_run(struct pooled_sandbox *spare, const struct task *task, int cancel,
+                        struct task_result *result)
 {
     struct execution *execution = &spare->execution;
     struct run_result ended = {.arena = execution->container.arena};
@@ -115,7 +117,7 @@ void spare_run(struct spare *spare, const struct task *task, int cancel, struct 
     result->artifacts = execution->warden.artifacts.directory;
 }
 
-void spare_destroy(struct spare *spare)
+void pooled_sandbox_destroy(struct pooled_sandbox *spare)
 {
     struct container *container = &spare->execution.container;
     struct error err;

@@ -27,17 +27,19 @@ struct task_result {
     int artifacts;                 /* the directory that holds those that the outcome lists */
 };
 
-struct spare;
+struct pooled_sandbox;
 
 /* `chosen` is an admission that got as far as its profile. NULL on failure, with nothing left. */
-struct spare *spare_prepare(struct arena *arena, const struct runtime *runtime,
-                            const struct admission *chosen, const struct base *base, struct error *err);
+struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct runtime *runtime,
+                                             const struct admission *chosen, const struct base *base,
+                                             struct error *err);
 
 /* Keeps watch until `fd` is readable (true) or the sandbox has died. */
-bool spare_await(struct spare *spare, int fd);
+bool pooled_sandbox_await(struct pooled_sandbox *spare, int fd);
 
 /* Returns once the receipt is written. The execution is killed if `cancel` becomes readable. The result's
  * descriptors are the spare's. */
-void spare_run(struct spare *spare, const struct task *task, int cancel, struct task_result *result);
+void pooled_sandbox_run(struct pooled_sandbox *spare, const struct task *task, int cancel,
+                        struct task_result *result);
 
-void spare_destroy(struct spare *spare);
+void pooled_sandbox_destroy(struct pooled_sandbox *spare);

@@ -72,11 +72,12 @@ static const struct schema record_schema = {
         SAVED("secretsFd", secrets_fd, &schema_u32, OPTIONAL),
         SAVED("networkTerms", network_policy, &schema_string, OPTIONAL),
         SAVED("keeper", supervisor, &supervisor_schema, OPTIONAL),
-        SAVED("cgroup", cgroup, &cgroup_schema, OPTIONAL), SAVED("scope", scope, &scope_schema, OPTIONAL),
-        SAVED("coveredMount", covered_mount, &schema_u64, OPTIONAL),
+        SAVED("cgroup", allocation.cgroup, &cgroup_schema, OPTIONAL),
+        SAVED("scope", allocation.scope, &scope_schema, OPTIONAL),
+        SAVED("coveredMount", allocation.covered_mount, &schema_u64, OPTIONAL),
         SAVED("sharesPids", shares_pids, &schema_bool, OPTIONAL),
         SAVED("sockets", sockets, &sockets_schema, OPTIONAL),
-        SAVED("sealedNamespace", sealed, &sealed_schema, OPTIONAL),
+        SAVED("sealedNamespace", allocation.sealed, &sealed_schema, OPTIONAL),
         SAVED("provenance", provenance, &provenance_schema, REQUIRED),
         SAVED("outcome", outcome, POINTER_TO(&outcome_schema), OPTIONAL),
         SAVED("receiptWritten", receipt_written, &schema_bool, OPTIONAL),
@@ -156,10 +157,10 @@ static void forget_earlier_boot(struct container *container)
         return;
     record->warden = record->init = (struct process_id){0};
     record->supervisor = (struct supervisor_id){0};
-    record->cgroup = (struct cgroup){0};
-    record->scope = (struct scope){0};
-    record->sealed = (struct sealed_namespace){0};
-    record->covered_mount = 0;
+    record->allocation.cgroup = (struct cgroup){0};
+    record->allocation.scope = (struct scope){0};
+    record->allocation.sealed = (struct sealed_namespace){0};
+    record->allocation.covered_mount = 0;
 }
 
 bool store_reload(struct container *container, struct error *err)
@@ -189,21 +190,28 @@ bool store_save_plan(const struct container *container, const struct plan *plan,
                      const struct profile *profile, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    const struct bytes text = saved_plan_encode(&arena, plan, profile);
+    struct plan launched = *plan;
 
+    launched.sandbox.config.uid_mappings = container->record.allocation.ids.uids;
+    launched.sandbox.config.gid_mappings = container->record.allocation.ids.gids;
+
+    const struct bytes text = saved_plan_encode(&arena, &launched, profile);
     return file_replace(container->directory, SAVED_PLAN_FILE, text.data, text.length, 0600, err) ||
            fail_within(err, "%s", directory_path(container));
 }
 
-bool store_read_plan(const struct container *container, struct saved_plan *saved_plan, struct error *err)
+bool store_read_plan(struct container *container, struct saved_plan *saved_plan, struct error *err)
 {
+    struct arena *arena = container->arena;
+    const struct config *config = &saved_plan->plan.sandbox.config;
     struct bytes text;
 
-    return file_read(container->arena, container->directory, SAVED_PLAN_FILE, 8 * JSON_MAX_BYTES, &text,
-                     err) &&
-           saved_plan_parse(container->arena,
-                            path_resolve(container->arena, directory_path(container), SAVED_PLAN_FILE), text,
-                            saved_plan, err);
+    if (!file_read(arena, container->directory, SAVED_PLAN_FILE, 8 * JSON_MAX_BYTES, &text, err) ||
+        !saved_plan_parse(arena, path_resolve(arena, directory_path(container), SAVED_PLAN_FILE), text,
+                          saved_plan, err))
+        return false;
+    container->record.allocation.ids = (struct id_maps){config->uid_mappings, config->gid_mappings};
+    return true;
 }
 
 /* The draft changes places with the record, which so stays as the earlier one at no cost. The first has

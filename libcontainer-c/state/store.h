@@ -30,6 +30,16 @@ struct supervisor_id {
     uint64_t namespace; /* its inode */
 };
 
+/* What the launch chose on the host, as against what admission decided. Each part is written down before it
+ * is made, so that `delete` finds it however far the launch got. */
+struct allocation {
+    struct id_maps ids; /* saved in terms.json. The claim on a range is a lock, which goes with the warden. */
+    struct cgroup cgroup;
+    struct scope scope;
+    struct sealed_namespace sealed;
+    uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
+};
+
 /* While the warden lives, it alone writes this. */
 struct record {
     uint32_t version;
@@ -46,11 +56,8 @@ struct record {
     uint32_t secrets_fd;        /* the warden's descriptor for what was granted; 0 for none */
     const char *network_policy; /* see profile_network_policy */
     struct supervisor_id supervisor;
-    struct cgroup cgroup;
-    struct scope scope;
-    struct sealed_namespace sealed;
-    uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
-    bool shares_pids;       /* so init's death does not take the other processes with it */
+    struct allocation allocation;
+    bool shares_pids; /* so init's death does not take the other processes with it */
     struct socket_rules sockets;
     struct provenance provenance;
     struct outcome *outcome; /* once it has ended */
@@ -97,9 +104,10 @@ MUST_CHECK bool store_list_set_aside(struct arena *arena, const char *root, stri
 /* With one of those names for its ID. It is locked too. */
 MUST_CHECK bool store_open_set_aside(struct container *container, struct error *err);
 
+/* The ID maps of the record's allocation are saved and read with the plan. */
 MUST_CHECK bool store_save_plan(const struct container *container, const struct plan *plan,
                                 const struct profile *profile, struct error *err);
-MUST_CHECK bool store_read_plan(const struct container *container, struct saved_plan *saved_plan,
+MUST_CHECK bool store_read_plan(struct container *container, struct saved_plan *saved_plan,
                                 struct error *err);
 
 /* Held while a container is being made, changed or removed. Reading needs no lock. */

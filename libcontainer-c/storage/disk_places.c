@@ -77,7 +77,7 @@ bool disk_places_count(const struct disk_places *places, struct disk_count *coun
     return true;
 }
 
-static bool count_at_first(const struct plan *plan, const struct layer_facts *layer,
+static bool count_at_first(const struct sandbox_plan *plan, const struct layer_facts *layer,
                            struct disk_places *places, struct error *err)
 {
     OWNED_DISK_COUNT count = {0};
@@ -124,7 +124,7 @@ static bool add_place(struct arena *arena, struct disk_places *places, const cha
     return true;
 }
 
-bool disk_places_open(struct arena *arena, const struct plan *plan, const struct layer_facts *layer,
+bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan, const struct layer_facts *layer,
                       const struct handles *handles, struct disk_places *places, struct error *err)
 {
     const struct disk_place in_layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,

@@ -22,7 +22,7 @@ struct disk_places {
 #define OWNED_DISK_PLACES CLEANUP(disk_places_close) struct disk_places
 
 /* Opens the plan's, and counts them. Where there is a layer, the baselines outlast a restart. */
-MUST_CHECK bool disk_places_open(struct arena *arena, const struct plan *plan,
+MUST_CHECK bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan,
                                  const struct layer_facts *layer, const struct handles *handles,
                                  struct disk_places *places, struct error *err);
 void disk_places_close(struct disk_places *places);

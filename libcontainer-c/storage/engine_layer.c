@@ -32,7 +32,7 @@ bool engine_layer_clone(struct setup *setup, struct error *err)
            fail_within(err, "mount the engine's layer");
 }
 
-static bool is_above_scratch_place(const struct plan *plan, const char *path)
+static bool is_above_scratch_place(const struct sandbox_plan *plan, const char *path)
 {
     FOR_EACH (place, plan->scratch_places)
         if (!text_is_empty(path_within(*place, path)))
@@ -80,7 +80,7 @@ static bool lies_in_mount(const struct config *config, const char *path)
 /* A directory that was made for a mount after the split would be left out of it. */
 static void make_mount_points(const struct setup *setup)
 {
-    const char *cwd = path_clean(setup->arena, setup->config->process->cwd);
+    const char *cwd = path_clean(setup->arena, setup->process->cwd);
 
     FOR_EACH (mount, setup->config->mounts)
         if (!lies_in_mount(setup->config, mount->destination))
@@ -103,7 +103,7 @@ static bool bind_if_directory(struct setup *setup, const char *part, struct erro
 }
 
 /* A guest's kernel has no Landlock, and runsc and virtiofsd cannot run under the host's, since they mount. */
-static bool may_split(const struct plan *plan)
+static bool may_split(const struct sandbox_plan *plan)
 {
     return plan->engine_may_write && plan->backend == BACKEND_NATIVE;
 }

@@ -77,10 +77,10 @@ static bool make_overlay(struct setup *setup, const struct stat *rootfs, struct 
 
 bool ids_on_host(const struct setup *setup, uint32_t *uid, uint32_t *gid, struct error *err)
 {
-    const struct config *config = setup->config;
+    const struct id_maps *ids = &setup->launch->ids;
 
     if (!setup->privileged || setup->user_namespace < 0 ||
-        (id_on_host(config->uid_mappings, *uid, uid) && id_on_host(config->gid_mappings, *gid, gid)))
+        (id_on_host(ids->uids, *uid, uid) && id_on_host(ids->gids, *gid, gid)))
         return true;
     return fail(err, "linux.uidMappings and linux.gidMappings must map user %u and group %u", *uid, *gid);
 }
@@ -173,8 +173,7 @@ bool layered_root_build(struct setup *setup, struct error *err)
     FOR_EACH (place, setup->plan->scratch_places)
         if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
             return fail_within(err, "scratch");
-    if (setup->privileged && id_on_host(setup->config->uid_mappings, 0, &root_uid) &&
-        root_uid != rootfs.st_uid)
+    if (setup->privileged && id_on_host(setup->launch->ids.uids, 0, &root_uid) && root_uid != rootfs.st_uid)
         supply_mount_points(setup);
     return host_trees_overlay(setup, err);
 }

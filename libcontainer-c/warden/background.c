@@ -108,7 +108,7 @@ static void relay_until_end(struct relay *relay, int container, bool discards)
 static _Noreturn void keep_reading(const struct background *background, const struct warden *parent,
                                    const struct provenance *provenance)
 {
-    struct warden warden = NEW_WARDEN(parent->arena, parent->plan, parent->cgroup, parent->sandbox);
+    struct warden warden = NEW_WARDEN(parent->arena, parent->plan, parent->cgroup, parent->child);
     struct outcome outcome = {.ending = ENDING_EXITED};
     const bool discards = !parent->relay.detached;
     struct error err;

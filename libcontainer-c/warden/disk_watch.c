@@ -101,9 +101,9 @@ static bool fork_watcher(struct arena *arena, struct disk_watcher *watcher, stru
     return true;
 }
 
-bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan, const struct layer_facts *layer,
-                      const struct handles *handles, const struct cgroup *cgroup, int state_directory,
-                      struct error *err)
+bool disk_watch_begin(struct disk_watch *watch, const struct sandbox_plan *plan,
+                      const struct layer_facts *layer, const struct handles *handles,
+                      const struct cgroup *cgroup, int state_directory, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_DISK_PLACES places = {0};

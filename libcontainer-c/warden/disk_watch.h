@@ -22,7 +22,7 @@ struct disk_watch {
 
 /* Counts the plan's layer and volumes, and starts the watcher. It fails if they are too far past a cap
  * already. `state_directory` gets the freezer's lock. */
-MUST_CHECK bool disk_watch_begin(struct disk_watch *watch, const struct plan *plan,
+MUST_CHECK bool disk_watch_begin(struct disk_watch *watch, const struct sandbox_plan *plan,
                                  const struct layer_facts *layer, const struct handles *handles,
                                  const struct cgroup *cgroup, int state_directory, struct error *err);
 

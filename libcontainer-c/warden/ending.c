@@ -34,7 +34,7 @@ struct exit {
 
 static struct exit read_inits_exit(const struct warden *warden)
 {
-    const struct sandbox *sandbox = warden->sandbox;
+    const struct backend_child *sandbox = warden->child;
     const int stuck = (int)warden->stuck_status.value;
     siginfo_t info = {0};
 
@@ -55,7 +55,7 @@ static struct exit read_exit(struct warden *warden)
     struct error err;
     struct exit_report word;
 
-    if (!backend_exit_report(warden->sandbox, &word, &err))
+    if (!backend_exit_report(warden->child, &word, &err))
         exit.breakdown = arena_strdup(warden->arena, err.message);
     if (exit.signal == 0 && word.signal != 0 && exit.status == 128 + word.signal)
         exit.signal = word.signal;
@@ -163,7 +163,7 @@ static void hand_over_artifacts(const struct warden *warden, struct outcome *out
         return;
     }
 
-    OWNED_FD output = backend_open_scratch(warden->sandbox, warden->plan, OUTPUT_PLACE);
+    OWNED_FD output = backend_open_scratch(warden->child, warden->plan, OUTPUT_PLACE);
     struct error err;
     if (output >= 0) {
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
@@ -217,7 +217,7 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
 
     /* With its processes dead, these descriptors are all that keeps scratch in being. */
     warden_check_scratch(warden);
-    FOR_EACH (tmpfs, warden->sandbox->tmpfs)
+    FOR_EACH (tmpfs, warden->child->tmpfs)
         fd_close(tmpfs);
 
     relay_collect(&warden->relay, &outcome);
@@ -234,6 +234,6 @@ struct outcome warden_conclude(struct warden *warden, struct circumstances circu
 
 void warden_reap(const struct warden *warden)
 {
-    if (warden->sandbox->pid > 0)
-        (void)waitpid(warden->sandbox->pid, NULL, WNOHANG);
+    if (warden->child->pid > 0)
+        (void)waitpid(warden->child->pid, NULL, WNOHANG);
 }

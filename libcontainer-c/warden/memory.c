@@ -13,7 +13,7 @@
 enum { RECHECK_MS = 5, SUSPICION_MS = 1000, BLAME_MS = 5000 };
 enum { MIB = 1 << 20, MIN_MARGIN = 128 * MIB, MAX_MARGIN = 512 * MIB, STEPS_IN_MARGIN = 8 };
 
-static bool is_watched_below_cap(const struct plan *plan)
+static bool is_watched_below_cap(const struct sandbox_plan *plan)
 {
     return plan->out_of_memory == OOM_ENDS_PROCESS && plan_runs_on(plan) == BACKEND_GVISOR;
 }
@@ -49,7 +49,7 @@ static void begin(struct warden *warden, const struct cgroup *cgroup, uint64_t k
 bool memory_guard(struct warden *warden, struct error *err)
 {
     struct memory_watch *watch = &warden->memory;
-    const struct plan *plan = warden->plan;
+    const struct sandbox_plan *plan = warden->plan;
 
     begin(warden, warden->cgroup, warden->before.oom_kills);
     fd_close(&watch->alarms[KILL_ALARM].fd);
@@ -98,7 +98,7 @@ static void check_level(struct warden *warden)
         return;
     watch->held_at_order = held;
     warden->caps_hit |= 1U << LIMIT_MEMORY;
-    backend_named(plan_runs_on(warden->plan))->free_memory(warden->sandbox->pidfd);
+    backend_named(plan_runs_on(warden->plan))->free_memory(warden->child->pidfd);
 }
 
 bool memory_check(struct warden *warden, const struct pollfd events[MEMORY_ALARMS])

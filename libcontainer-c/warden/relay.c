@@ -79,9 +79,9 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
 {
     *relay = NO_RELAY;
     relay->arena = arena;
-    relay->secrets = plan->secrets;
+    relay->secrets = plan->sandbox.secrets;
     relay->detached = caller.detached;
-    relay->cap = plan->limits[LIMIT_OUTPUT];
+    relay->cap = plan->sandbox.limits[LIMIT_OUTPUT];
     stdio[STDIN_FILENO] = stdio[STDOUT_FILENO] = stdio[STDERR_FILENO] = -1;
     if (caller.stdio)
         memcpy(relay->callers, caller.stdio, sizeof relay->callers);
@@ -90,7 +90,7 @@ bool relay_open(struct arena *arena, struct relay *relay, const struct plan *pla
         relay->console = unix_connect(AT_FDCWD, caller.console_socket, err);
         return relay->console >= 0 || fail_within(err, "console socket");
     }
-    return !plan->enforced || plan->config.process->terminal || open_pipes(relay, stdio, err);
+    return !plan->sandbox.enforced || plan->process.config.terminal || open_pipes(relay, stdio, err);
 }
 
 static bool make_raw(int terminal, tcflag_t output_flags, struct error *err)

@@ -43,7 +43,7 @@ void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
 
     /* A frozen process does not die with its parent, so someone has to thaw it if we are killed meanwhile. */
     if (warden->watchdog < 0)
-        warden->watchdog = watchdog_start(warden->sandbox->pidfd, warden->cgroup, &err);
+        warden->watchdog = watchdog_start(warden->child->pidfd, warden->cgroup, &err);
     if (warden->watchdog < 0 ||
         (!was_paused && !freezer_set_paused(warden->state_directory, warden->cgroup, true, &err))) {
         log_debug("not stopping: %s", err.message);

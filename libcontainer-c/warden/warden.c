@@ -45,13 +45,13 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
 /* Where init is a program of ours and pid 1, it keeps its parent-death signal and takes all else with it. */
 bool warden_start_watchdog(struct warden *warden, struct error *err)
 {
-    const struct plan *plan = warden->plan;
+    const struct sandbox_plan *plan = warden->plan;
     const bool init_is_ours = plan->idle || plan->has_reaper || plan_runs_on(plan) != BACKEND_NATIVE;
 
     if (warden->watchdog >= 0 || !plan->enforced ||
         (init_is_ours && config_makes_namespace(&plan->config, NS_PID)))
         return true;
-    warden->watchdog = watchdog_start(warden->sandbox->pidfd, warden->cgroup, err);
+    warden->watchdog = watchdog_start(warden->child->pidfd, warden->cgroup, err);
     return warden->watchdog >= 0;
 }
 
@@ -60,7 +60,7 @@ void warden_start_clock(struct warden *warden)
     struct error unknown;
 
     /* gVisor's boot is not the workload's doing. */
-    if (warden->sandbox->exit_report >= 0 && warden->cgroup->directories.count > 0 &&
+    if (warden->child->exit_report >= 0 && warden->cgroup->directories.count > 0 &&
         !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, &unknown))
         log_debug("%s", unknown.message);
     warden->started_ms = clock_now_ms();
@@ -69,14 +69,14 @@ void warden_start_clock(struct warden *warden)
 
     /* A user has only 128 fanotify groups, and an engine's many lasting containers would take them all. */
     if (warden->plan->has_reaper)
-        scratch_watch_start(&warden->scratch, warden->sandbox->tmpfs);
+        scratch_watch_start(&warden->scratch, warden->child->tmpfs);
 }
 
 /* The process leads a session, so its group is what an exec has in place of a cgroup. */
 static void kill_workload(const struct warden *warden)
 {
-    pidfd_signal(warden->sandbox->pidfd, SIGKILL);
-    kill(-warden->sandbox->pid, SIGKILL);
+    pidfd_signal(warden->child->pidfd, SIGKILL);
+    kill(-warden->child->pid, SIGKILL);
 }
 
 static void kill_all(const struct warden *warden)
@@ -130,7 +130,7 @@ static void check_cpu_time(struct warden *warden, int64_t now)
 
 void warden_check_scratch(struct warden *warden)
 {
-    warden->caps_hit |= scratch_look(warden->sandbox->tmpfs);
+    warden->caps_hit |= scratch_look(warden->child->tmpfs);
     scratch_watch_close(&warden->scratch);
 }
 
@@ -170,7 +170,7 @@ static bool pass_signals_on(struct warden *warden)
         else if (signal == SIGTSTP && warden->plan->has_reaper && warden->relay.master < 0)
             warden_suspend(warden, wall_deadline(warden));
         else if (!is_own_signal(&caught))
-            pidfd_signal(warden->sandbox->pidfd, signal);
+            pidfd_signal(warden->child->pidfd, signal);
         nudged |= signal == SIGCHLD;
         warden->interrupted |= signal == SIGINT && caught.ssi_code == SI_KERNEL;
     }
@@ -186,9 +186,9 @@ static void notice_stuck_dying(struct warden *warden)
     struct error unknown;
     int status = 0;
 
-    if (pidfd_await(warden->sandbox->pidfd, 0) || !process_is_exiting(warden->sandbox->pid, &status) ||
+    if (pidfd_await(warden->child->pidfd, 0) || !process_is_exiting(warden->child->pid, &status) ||
         warden->cgroup->directories.count == 0 ||
-        pidfd_await(warden->sandbox->pidfd, clock_now_ms() + DYING_MS) ||
+        pidfd_await(warden->child->pidfd, clock_now_ms() + DYING_MS) ||
         !cgroup_members(&arena, warden->cgroup, &members, &unknown) || members.count > 0)
         return;
     warden->stuck_status = SOME(status);
@@ -212,7 +212,7 @@ bool warden_watch(struct warden *warden, int fd)
     while (!warden->stuck_status.set) {
         struct pollfd events[WATCHED] = {
             [AWAITED] = {.fd = fd, .events = POLLIN},
-            [INIT] = {.fd = warden->sandbox->pidfd, .events = POLLIN},
+            [INIT] = {.fd = warden->child->pidfd, .events = POLLIN},
             [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
             [MEMORY + KILL_ALARM] = warden->memory.alarms[KILL_ALARM],
             [MEMORY + LEVEL_ALARM] = warden->memory.alarms[LEVEL_ALARM],
@@ -233,7 +233,7 @@ bool warden_watch(struct warden *warden, int fd)
         wake_up_at(&warden->wake_up, deadline);
         (void)poll(events, WATCHED, clock_timeout_until(MIN(deadline, next_look)));
         warden->caps_hit |=
-            scratch_watch_serve(&warden->scratch, warden->sandbox->tmpfs, events[SCRATCH].revents != 0);
+            scratch_watch_serve(&warden->scratch, warden->child->tmpfs, events[SCRATCH].revents != 0);
 
         /* Once the process has ended, a signal stays queued: it is for the waits that come next. */
         const bool nudged = events[SIGNALS].revents && !events[INIT].revents && pass_signals_on(warden);

@@ -23,9 +23,10 @@ enum { CAPS_ALWAYS_WATCHED = 1U << LIMIT_WALL_TIME | 1U << LIMIT_CPU_TIME | 1U <
 
 struct warden {
     struct arena *arena;
-    const struct plan *plan;
+    const struct sandbox_plan *plan;
     const struct cgroup *cgroup;
-    struct sandbox *sandbox;
+    struct backend_child *child;
+    string_list notices;
     struct relay relay;
     struct artifact_order artifacts;
     struct egress egress;
@@ -51,27 +52,27 @@ struct warden {
     enum limit stopped_by; /* LIMITS unless the warden has ended the run */
 };
 
-#define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_sandbox) \
-    ((struct warden){.arena = (in_arena),                    \
-                     .plan = (of_plan),                      \
-                     .cgroup = (of_cgroup),                  \
-                     .sandbox = (of_sandbox),                \
-                     .relay = NO_RELAY,                      \
-                     .egress = NO_EGRESS,                    \
-                     .secrets = -1,                          \
-                     .termination_log = -1,                  \
-                     .signals = -1,                          \
-                     .state_directory = -1,                  \
-                     .artifacts.directory = -1,              \
-                     .container = -1,                        \
-                     .scratch.writes = -1,                   \
-                     .watchdog = -1,                         \
-                     .memory = NO_MEMORY_WATCH,              \
-                     .disk = NO_DISK_WATCH,                  \
-                     .wake_up.deadline_ms = NEVER,           \
-                     .started_ms = NEVER,                    \
-                     .cpu_check_ms = NEVER,                  \
-                     .caps_watched = CAPS_ALWAYS_WATCHED,    \
+#define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_child) \
+    ((struct warden){.arena = (in_arena),                  \
+                     .plan = (of_plan),                    \
+                     .cgroup = (of_cgroup),                \
+                     .child = (of_child),                  \
+                     .relay = NO_RELAY,                    \
+                     .egress = NO_EGRESS,                  \
+                     .secrets = -1,                        \
+                     .termination_log = -1,                \
+                     .signals = -1,                        \
+                     .state_directory = -1,                \
+                     .artifacts.directory = -1,            \
+                     .container = -1,                      \
+                     .scratch.writes = -1,                 \
+                     .watchdog = -1,                       \
+                     .memory = NO_MEMORY_WATCH,            \
+                     .disk = NO_DISK_WATCH,                \
+                     .wake_up.deadline_ms = NEVER,         \
+                     .started_ms = NEVER,                  \
+                     .cpu_check_ms = NEVER,                \
+                     .caps_watched = CAPS_ALWAYS_WATCHED,  \
                      .stopped_by = LIMITS})
 
 /* From here on, signals to this process are held, to be passed to the container. */

@@ -71,10 +71,8 @@ bool enforce_annotations(struct enforcement *e)
     return true;
 }
 
-static bool claims_to_pause(const struct config *config)
+static bool claims_to_pause(const struct config *config, string_list args)
 {
-    const string_list args = config->process->args;
-
     return text_equal(pairs_find(config->annotations, "io.kubernetes.cri.container-type"), "sandbox") ||
            text_equal(pairs_find(config->annotations, "io.kubernetes.cri-o.ContainerType"), "sandbox") ||
            (args.count == 2 && text_equal(args.items[0], "/catatonit") && text_equal(args.items[1], "-P")) ||
@@ -84,7 +82,7 @@ static bool claims_to_pause(const struct config *config)
 /* Anyone can make the claim. It buys unlimited time, but only for a process that does nothing. */
 void enforce_pause(struct enforcement *e)
 {
-    if (!claims_to_pause(e->config))
+    if (!claims_to_pause(e->config, e->process->args))
         return;
     if (!e->plan->idle)
         decide(e, "replaced", "program", NULL, "limits.wallTime",

@@ -87,11 +87,6 @@ static bool enforce_field_classes(struct enforcement *e)
 
 static bool apply_process_rules(struct enforcement *e)
 {
-    /* The rules change copies, never the caller's config. */
-    struct process *process = arena_alloc(e->arena, 1, sizeof *process);
-
-    *process = *e->config->process;
-    e->config->process = process;
     enforce_environment(e);
     enforce_oom_score(e);
     if (!enforce_privileges(e) || !enforce_rlimits(e))
@@ -110,7 +105,7 @@ static bool check_decision_count(struct enforcement *e)
 /* Once the mounts and the root are settled. */
 static void settle_scratch_form(struct enforcement *e)
 {
-    struct plan *plan = e->plan;
+    struct sandbox_plan *plan = e->plan;
     bool on_disk = plan->writes_to_layer;
 
     FOR_EACH (mount, e->config->mounts)
@@ -122,7 +117,7 @@ static void settle_scratch_form(struct enforcement *e)
 
 static bool apply_rules(struct enforcement *e)
 {
-    const struct config asked = *e->config;
+    const struct config asked = plan_to_config(e->arena, &e->verdict->plan);
 
     e->plan->enforced = true;
     if (!enforce_request(e) || !enforce_field_classes(e) || !enforce_annotations(e) ||
@@ -177,11 +172,18 @@ bool enforce(struct arena *arena, enum occasion occasion, const struct plan *ask
     };
 
     *verdict = (struct verdict){.plan = *asked};
-    verdict->plan.notices = (string_list){0};
-    verdict->plan.backend = profile->backend;
-    verdict->plan.out_of_memory = profile->out_of_memory;
+    verdict->plan.process.notices = (string_list){0};
+    verdict->plan.sandbox.backend = profile->backend;
+    verdict->plan.sandbox.out_of_memory = profile->out_of_memory;
 
-    struct enforcement e = {arena, profile, facts, verdict, &verdict->plan, &verdict->plan.config, err};
+    struct enforcement e = {.arena = arena,
+                            .profile = profile,
+                            .facts = facts,
+                            .verdict = verdict,
+                            .plan = &verdict->plan.sandbox,
+                            .config = &verdict->plan.sandbox.config,
+                            .process = &verdict->plan.process.config,
+                            .err = err};
     return check_profile_available(&e) && (!profile->enforce || rules[occasion](&e)) &&
            (occasion == AT_CREATE ? check_runnable(e.plan, facts, err) : check_supported(e.config, err));
 }

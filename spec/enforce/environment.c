@@ -92,7 +92,7 @@ static void note_withheld(struct enforcement *e, string_list names)
     if (names.count == 0 || e->plan->idle)
         return;
     names.count -= more;
-    LIST_PUSH(e->arena, e->plan->notices,
+    LIST_PUSH(e->arena, e->verdict->plan.process.notices,
               arena_format(e->arena, "withheld the variable%s %s%s (env.allow)", names.count > 1 ? "s" : "",
                            strings_join(e->arena, names, ", "),
                            more > 0 ? arena_format(e->arena, " and %zu more", more) : ""));
@@ -102,12 +102,12 @@ void enforce_environment(struct enforcement *e)
 {
     string_list kept = {0};
     string_list news = {0};
-    const string_list dropped_before = e->plan->dropped_env;
-    const string_list given = environment_without_repeats(e->arena, e->config->process->env);
+    const string_list dropped_before = e->verdict->plan.process.dropped_env;
+    const string_list given = environment_without_repeats(e->arena, e->process->env);
     const bool from_podman = text_equal(environment_find(given, "container"), "podman");
     const bool from_kubelet = environment_find(given, "KUBERNETES_SERVICE_HOST") != NULL;
 
-    LIST_DETACH(e->arena, e->plan->dropped_env);
+    LIST_DETACH(e->arena, e->verdict->plan.process.dropped_env);
     FOR_EACH (entry, given) {
         const size_t length = strcspn(*entry, "=");
         const char *name = arena_strndup(e->arena, *entry, length);
@@ -122,8 +122,8 @@ void enforce_environment(struct enforcement *e)
             name = "(hidden)";
         decide(e, "dropped", "env", name, "env.allow", allowed ? "its value looks like a credential" : NULL);
         if (!strings_contain(dropped_before, name))
-            LIST_PUSH(e->arena, e->plan->dropped_env, name);
-        else if (strings_contain(e->plan->created_env, *entry))
+            LIST_PUSH(e->arena, e->verdict->plan.process.dropped_env, name);
+        else if (strings_contain(e->verdict->plan.process.created_env, *entry))
             continue;
 
         /* Nobody has asked for what the engine adds to every container, so nobody misses it. */
@@ -131,6 +131,6 @@ void enforce_environment(struct enforcement *e)
             !(from_kubelet && describes_service(*entry)))
             LIST_PUSH(e->arena, news, arena_format(e->arena, "%.60s", name));
     }
-    e->config->process->env = kept;
+    e->process->env = kept;
     note_withheld(e, news);
 }

@@ -58,7 +58,7 @@ mount_list remove_kernel_mounts(struct enforcement *e)
 
 void enforce_guest_labels(struct enforcement *e)
 {
-    struct process *process = e->config->process;
+    struct process_config *process = e->process;
 
     if (plan_runs_on(e->plan) == BACKEND_NATIVE)
         return;

@@ -30,7 +30,7 @@ static void drop_idle_sysctls(struct enforcement *e)
 
     /* runsc holds no capability over the namespace, so this stands in for the one that the workload has. */
     if (e->plan->gvisor.host_sockets &&
-        (e->config->process->capabilities.effective & CAPABILITY(CAP_NET_BIND_SERVICE)))
+        (e->process->capabilities.effective & CAPABILITY(CAP_NET_BIND_SERVICE)))
         LIST_PUSH(e->arena, kept, (struct pair){"net.ipv4.ip_unprivileged_port_start", "0"});
     e->config->sysctl = kept;
 }
@@ -83,7 +83,7 @@ static void choose_network(struct enforcement *e)
 
 void enforce_gvisor_process(struct enforcement *e)
 {
-    struct process *process = e->config->process;
+    struct process_config *process = e->process;
 
     if (e->plan->backend != BACKEND_GVISOR || e->plan->idle)
         return;

@@ -78,7 +78,7 @@ static bool asks_for_swap(const struct memory_resources *asked)
 }
 
 /* Engines also pass on their own limits, and runcage inherits the same from them. */
-static void note_rlimits(struct enforcement *e, const struct process *asked, string_list *notes)
+static void note_rlimits(struct enforcement *e, const struct process_config *asked, string_list *notes)
 {
     FOR_EACH (limit, asked->rlimits) {
         if (limit->hard == e->facts->hard_limits[limit->resource])
@@ -160,7 +160,7 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
     note_tmpfs_sizes(e, asked, &notes);
     note_capabilities(e, &asked->process->capabilities, &notes);
     if (notes.count > 0 && !e->plan->idle)
-        LIST_PUSH(e->arena, e->plan->notices,
+        LIST_PUSH(e->arena, e->verdict->plan.process.notices,
                   arena_format(e->arena, "lowered %s", strings_join(e->arena, notes, ", ")));
 }
 

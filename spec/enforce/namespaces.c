@@ -7,10 +7,10 @@
 
 /* A pod on the host's network joins it through its pause container, so the path looks like any other.
  * What gives it away is that the kubelet hands such a pod the node's name in place of its own. */
-static bool pod_has_node_name(const struct config *config)
+static bool pod_has_node_name(const struct config *config, const struct process_config *process)
 {
     const char *pod = pairs_find(config->annotations, "io.kubernetes.cri.sandbox-name");
-    const char *hostname = environment_find(config->process->env, "HOSTNAME");
+    const char *hostname = environment_find(process->env, "HOSTNAME");
 
     return pod && hostname && !text_starts_with(pod, hostname);
 }
@@ -21,7 +21,8 @@ static bool judge_unexamined(struct enforcement *e, const struct namespace_entry
     if (fnmatch("*/docker/netns/default", entry->path, 0) == 0 ||
         text_starts_with(entry->path, "/proc/1/ns/") || text_starts_with(entry->path, "/proc/self/ns/"))
         return refuse(e, "enforce", "the %s namespace %s is the host's", type, entry->path);
-    if (entry->type == NS_NETWORK && text_starts_with(entry->path, "/proc/") && pod_has_node_name(e->config))
+    if (entry->type == NS_NETWORK && text_starts_with(entry->path, "/proc/") &&
+        pod_has_node_name(e->config, e->process))
         return refuse(e, "enforce",
                       "the network namespace %s seems to be the host's: it could not be examined, but "
                       "HOSTNAME is not the pod's name, which is the mark of a hostNetwork pod",

@@ -99,7 +99,7 @@ static bool top_directory_exists(struct enforcement *e, const char *top)
     const char *const made[] = {"/dev",
                                 "/tmp",
                                 "/workspace",
-                                e->config->process->cwd,
+                                e->process->cwd,
                                 e->facts->home ? e->facts->home : "/",
                                 e->profile->artifacts.dir ? OUTPUT_PLACE : "/"};
 

@@ -5,7 +5,7 @@
 
 static void drop_capabilities(struct enforcement *e)
 {
-    struct capabilities *held = &e->config->process->capabilities;
+    struct capabilities *held = &e->process->capabilities;
     uint64_t *const sets[] = {&held->bounding, &held->effective, &held->inheritable, &held->permitted,
                               &held->ambient};
     uint64_t dropped = 0;
@@ -44,8 +44,8 @@ static bool add_own_filters(struct enforcement *e)
 /* A workload may give way to others, but not push ahead of them. */
 static bool check_scheduling(struct enforcement *e)
 {
-    const struct scheduler *scheduler = e->config->process->scheduler;
-    const struct io_priority *io = e->config->process->io_priority;
+    const struct scheduler *scheduler = e->process->scheduler;
+    const struct io_priority *io = e->process->io_priority;
 
     if (io && io->class == IO_CLASS_REALTIME)
         return refuse(e, "enforce", "process.ioPriority asks for realtime scheduling");
@@ -64,8 +64,8 @@ static bool check_scheduling(struct enforcement *e)
 bool enforce_privileges(struct enforcement *e)
 {
     drop_capabilities(e);
-    if (!e->config->process->no_new_privileges)
+    if (!e->process->no_new_privileges)
         decide(e, "set", "noNewPrivileges", NULL, "enforce", NULL);
-    e->config->process->no_new_privileges = true;
+    e->process->no_new_privileges = true;
     return check_scheduling(e) && add_own_filters(e);
 }

@@ -189,7 +189,7 @@ static void prefer_execs_as_victims(struct enforcement *e, struct maybe *score)
 /* A workload must not be a better-protected victim than the engine that started it. */
 void enforce_oom_score(struct enforcement *e)
 {
-    struct maybe *score = &e->config->process->oom_score_adj;
+    struct maybe *score = &e->process->oom_score_adj;
 
     if (score->set && score->value < e->facts->oom_score_adj) {
         decide(e, "dropped", "oomScoreAdj", NULL, "limits.memory", "below the caller's");

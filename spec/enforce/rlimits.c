@@ -5,7 +5,7 @@
 
 static struct process_limit *find_rlimit(struct enforcement *e, int resource)
 {
-    FOR_EACH (limit, e->config->process->rlimits)
+    FOR_EACH (limit, e->process->rlimits)
         if (limit->resource == resource)
             return limit;
     return NULL;
@@ -26,12 +26,12 @@ static void cap_rlimit(struct enforcement *e, int resource, uint64_t most, const
     if (given)
         *given = (struct process_limit){resource, cap, MIN(given->soft, cap)};
     else
-        LIST_PUSH(e->arena, e->config->process->rlimits, (struct process_limit){resource, cap, cap});
+        LIST_PUSH(e->arena, e->process->rlimits, (struct process_limit){resource, cap, cap});
 }
 
 bool enforce_rlimits(struct enforcement *e)
 {
-    LIST_DETACH(e->arena, e->config->process->rlimits);
+    LIST_DETACH(e->arena, e->process->rlimits);
 
     const struct process_limit *realtime = find_rlimit(e, RLIMIT_RTPRIO);
     if (realtime && realtime->hard > 0)

@@ -11,8 +11,9 @@ struct enforcement {
     const struct profile *profile;
     const struct facts *facts;
     struct verdict *verdict;
-    struct plan *plan;     /* the verdict's */
-    struct config *config; /* the plan's */
+    struct sandbox_plan *plan;      /* the verdict's */
+    struct config *config;          /* the plan's */
+    struct process_config *process; /* the verdict's */
     struct error *err;
 };
 
@@ -74,4 +75,4 @@ bool looks_like_credential(const char *value);
 
 /* What no profile can run. */
 MUST_CHECK bool check_supported(const struct config *config, struct error *err);
-MUST_CHECK bool check_runnable(const struct plan *plan, const struct facts *facts, struct error *err);
+MUST_CHECK bool check_runnable(const struct sandbox_plan *plan, const struct facts *facts, struct error *err);

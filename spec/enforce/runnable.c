@@ -65,7 +65,7 @@ static bool check_settings_are_private(const struct config *config, const struct
     return true;
 }
 
-bool check_runnable(const struct plan *plan, const struct facts *facts, struct error *err)
+bool check_runnable(const struct sandbox_plan *plan, const struct facts *facts, struct error *err)
 {
     const struct config *config = &plan->config;
 

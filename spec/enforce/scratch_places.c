@@ -56,7 +56,7 @@ static bool is_system_directory(const char *path)
 
 static void set_home(struct enforcement *e, const char *home)
 {
-    string_list *env = &e->config->process->env;
+    string_list *env = &e->process->env;
 
     *env = environment_without(e->arena, *env, "HOME");
     LIST_PUSH(e->arena, *env, arena_format(e->arena, "HOME=%s", home));
@@ -74,7 +74,7 @@ static bool is_writable_layer(const struct enforcement *e)
 
 static const char *settle_home(struct enforcement *e)
 {
-    const char *given = environment_find(e->config->process->env, "HOME");
+    const char *given = environment_find(e->process->env, "HOME");
 
     if (!text_is_empty(given))
         return given;
@@ -82,7 +82,7 @@ static const char *settle_home(struct enforcement *e)
     /* A home of / in passwd is how podman says that a user has none. */
     const bool has_home = e->facts->home && !text_equal(e->facts->home, "/");
     const char *home = has_home ? e->facts->home : is_writable_layer(e) ? "/" : "/workspace";
-    e->plan->supplies_home = true;
+    e->verdict->plan.process.supplies_home = true;
     set_home(e, home);
     return home;
 }
@@ -90,7 +90,7 @@ static const char *settle_home(struct enforcement *e)
 /* Any other user's home is looked up inside, where the workload may have added that user. */
 void enforce_exec_home(struct enforcement *e)
 {
-    if (e->facts->home && text_is_empty(environment_find(e->config->process->env, "HOME")))
+    if (e->facts->home && text_is_empty(environment_find(e->process->env, "HOME")))
         set_home(e, e->facts->home);
 }
 

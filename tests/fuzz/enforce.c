@@ -129,7 +129,7 @@ static void check_resources(const struct resources *resources, const uint64_t *l
             entry->key));
 }
 
-static bool has_rlimit_within(const struct process *process, int resource, uint64_t limit)
+static bool has_rlimit_within(const struct process_config *process, int resource, uint64_t limit)
 {
     FOR_EACH (rlimit, process->rlimits)
         if (rlimit->resource == resource)
@@ -165,8 +165,8 @@ static bool is_allowed_variable(struct arena *arena, const struct profile *profi
     return profile->env_plain_values && !text_starts_with(name, "RUNCAGE_") && may_be_plain(variable);
 }
 
-static void check_process(struct arena *arena, const struct process *process, const struct profile *profile,
-                          const struct facts *facts)
+static void check_process(struct arena *arena, const struct process_config *process,
+                          const struct profile *profile, const struct facts *facts)
 {
     const struct capabilities *held = &process->capabilities;
 
@@ -241,11 +241,13 @@ static void check_limits(struct arena *arena, const struct verdict *verdict, con
 {
     const struct plan *plan = &verdict->plan;
 
-    require(plan->enforced && plan->sealed && plan->filtered && plan->layered);
+    require(plan->sandbox.enforced && plan->sandbox.sealed && plan->sandbox.filtered &&
+            plan->sandbox.layered);
     for (enum limit limit = 0; limit < LIMITS; limit++)
-        require(plan->limits[limit] <= profile->limits[limit] || (limit == LIMIT_WALL_TIME && plan->idle));
-    check_resources(&plan->config.resources, profile->limits);
-    check_process(arena, plan->config.process, profile, facts);
+        require(plan->sandbox.limits[limit] <= profile->limits[limit] ||
+                (limit == LIMIT_WALL_TIME && plan->sandbox.idle));
+    check_resources(&plan->sandbox.config.resources, profile->limits);
+    check_process(arena, &plan->process.config, profile, facts);
     FOR_EACH (decision, verdict->decisions)
         require(profile_key_find(decision->key));
 }
@@ -317,31 +319,29 @@ static void check_sandbox(const struct config *config, const struct profile *pro
 static void check_later_calls(struct arena *arena, struct bytes *rest, struct plan launched,
                               const struct profile *profile, struct facts facts)
 {
-    struct process process;
     struct resources update;
     struct saved_plan saved_plan;
     struct verdict later;
 
-    if (launched.unique_ids) {
-        LIST_PUSH(arena, launched.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
-        launched.config.gid_mappings = launched.config.uid_mappings;
+    if (launched.sandbox.unique_ids) {
+        LIST_PUSH(arena, launched.sandbox.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
+        launched.sandbox.config.gid_mappings = launched.sandbox.config.uid_mappings;
     }
     require(
         saved_plan_parse(arena, "terms", saved_plan_encode(arena, &launched, profile), &saved_plan, &err));
     facts.started = true;
 
     struct plan asked = saved_plan.plan;
-    asked.config.process = &process;
-    if (config_part_parse(arena, "process", next_section(arena, rest), &process_schema, &process,
-                          &asked.config.unsupported, &err) &&
+    if (config_part_parse(arena, "process", next_section(arena, rest), &process_schema, &asked.process.config,
+                          &asked.sandbox.config.unsupported, &err) &&
         enforce(arena, AT_EXEC, &asked, &saved_plan.profile, &facts, &later, &err))
         check_limits(arena, &later, profile, &facts);
 
     asked = saved_plan.plan;
     if (!config_part_parse(arena, "update", next_section(arena, rest), &resources_schema, &update,
-                           &asked.config.unsupported, &err))
+                           &asked.sandbox.config.unsupported, &err))
         return;
-    resources_merge(&asked.config.resources, &update);
+    resources_merge(&asked.sandbox.config.resources, &update);
     if (enforce(arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err))
         check_limits(arena, &later, profile, &facts);
 }
@@ -363,15 +363,18 @@ void fuzz_one(struct arena *arena, struct bytes input)
     const bool admitted = enforce(arena, AT_CREATE, &asked, &profile, &facts, &verdict, &err);
     require_same(before, config_encode(arena, &config));
     require(!verdict.refusal.reason || (!admitted && verdict.refusal.key));
-    if (admitted && !profile.enforce)
-        require_same(before, config_encode(arena, &verdict.plan.config));
+    if (admitted && !profile.enforce) {
+        const struct config after = plan_to_config(arena, &verdict.plan);
+
+        require_same(before, config_encode(arena, &after));
+    }
     if (!admitted || !profile.enforce)
         return;
     check_limits(arena, &verdict, &profile, &facts);
-    check_sandbox(&verdict.plan.config, &profile, &facts);
-    check_devices(&verdict.plan.config, &profile);
-    check_sysctls(verdict.plan.config.sysctl);
-    check_sysctls(verdict.plan.microvm.sysctl);
-    check_masks(&verdict.plan.config);
+    check_sandbox(&verdict.plan.sandbox.config, &profile, &facts);
+    check_devices(&verdict.plan.sandbox.config, &profile);
+    check_sysctls(verdict.plan.sandbox.config.sysctl);
+    check_sysctls(verdict.plan.sandbox.microvm.sysctl);
+    check_masks(&verdict.plan.sandbox.config);
     check_later_calls(arena, &input, verdict.plan, &profile, facts);
 }

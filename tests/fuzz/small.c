@@ -185,7 +185,7 @@ static void read_messages(struct arena *arena, struct bytes input)
 {
     struct gateway_settings gateway;
     struct service_settings service;
-    struct process process = {0};
+    struct process_config process = {0};
     struct rules rules;
     struct order order;
     struct task task;

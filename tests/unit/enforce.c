@@ -40,7 +40,7 @@ static const char *enforced(void)
 {
     if (!admitted_by("default"))
         fail_msg("%s", err.message);
-    return config_text(&verdict.plan.config);
+    return plan_text(&verdict.plan);
 }
 
 TEST(trusted_changes_nothing)
@@ -48,9 +48,9 @@ TEST(trusted_changes_nothing)
     given(", 'env': ['A=1'], 'capabilities': {'bounding': ['CAP_SYS_ADMIN']}",
           ", 'mounts': [{'destination': '/d', 'source': '/', 'type': 'bind'}]", "");
     assert_true(admitted_by("trusted"));
-    assert_string_equal(config_text(&verdict.plan.config), config_text(&config));
-    assert_true(verdict.decisions.count == 0 && !verdict.plan.sealed && !verdict.plan.layered &&
-                !verdict.plan.filtered);
+    assert_string_equal(plan_text(&verdict.plan), config_text(&config));
+    assert_true(verdict.decisions.count == 0 && !verdict.plan.sandbox.sealed &&
+                !verdict.plan.sandbox.layered && !verdict.plan.sandbox.filtered);
 }
 
 TEST(evident_credentials_are_told_from_ordinary_values)
@@ -197,7 +197,7 @@ TEST(a_volume_is_writable_charged_and_masked_by_whose_it_is)
         facts.sources.items[0].origin = expected->origin;
         assert_true(admitted_by(expected->profile));
 
-        const struct mount *mount = config_mount_at(&verdict.plan.config, "/d");
+        const struct mount *mount = config_mount_at(&verdict.plan.sandbox.config, "/d");
         assert_int_equal(mount->charge, expected->charge);
         assert_int_equal(mount_is_read_only(&mount->options), expected->charge == CHARGE_NOTHING);
         assert_int_equal(mount->masks_apply, expected->masked);
@@ -215,9 +215,9 @@ TEST(a_volume_that_is_mounted_in_several_ways_is_charged_once)
         source->origin = ORIGIN_OWN_VOLUME;
     LIST_PUSH(&arena, facts.sources.items[0].self.names, "/volume/part");
     assert_true(admitted_by("default"));
-    assert_int_equal(config_mount_at(&verdict.plan.config, "/part")->charge, CHARGE_NOTHING);
-    assert_int_equal(config_mount_at(&verdict.plan.config, "/a")->charge, CHARGE_NOTHING);
-    assert_int_equal(config_mount_at(&verdict.plan.config, "/b")->charge, CHARGE_ALL);
+    assert_int_equal(config_mount_at(&verdict.plan.sandbox.config, "/part")->charge, CHARGE_NOTHING);
+    assert_int_equal(config_mount_at(&verdict.plan.sandbox.config, "/a")->charge, CHARGE_NOTHING);
+    assert_int_equal(config_mount_at(&verdict.plan.sandbox.config, "/b")->charge, CHARGE_ALL);
 }
 
 TEST(a_file_with_a_masked_name_is_removed)

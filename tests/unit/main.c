@@ -51,6 +51,13 @@ const char *config_text(const struct config *config)
     return json_end(writer).data;
 }
 
+const char *plan_text(const struct plan *plan)
+{
+    const struct config config = plan_to_config(&arena, plan);
+
+    return config_text(&config);
+}
+
 struct facts plain_facts(struct config *config)
 {
     struct facts facts = {.home = "/root"};

@@ -93,7 +93,7 @@ static void assert_within(struct maybe value, uint64_t limit)
         assert_in_range(value.value, 1, limit);
 }
 
-static void assert_rlimit_within(const struct process *process, int resource, uint64_t limit)
+static void assert_rlimit_within(const struct process_config *process, int resource, uint64_t limit)
 {
     FOR_EACH (rlimit, process->rlimits)
         if (rlimit->resource == resource && rlimit->hard <= limit)
@@ -141,13 +141,13 @@ static void assert_resources_within(const struct resources *resources, const uin
 
 static void assert_plan_within(const struct plan *plan, const struct profile *profile)
 {
-    const struct process *process = plan->config.process;
+    const struct process_config *process = &plan->process.config;
     const struct capabilities *held = &process->capabilities;
 
-    assert_true(plan->enforced && plan->sealed && plan->filtered && plan->layered &&
-                process->no_new_privileges);
-    assert_true(plan->config.root.readonly || profile->root == ROOT_OVERLAY);
-    assert_non_null(config_namespace(&plan->config, NS_NETWORK));
+    assert_true(plan->sandbox.enforced && plan->sandbox.sealed && plan->sandbox.filtered &&
+                plan->sandbox.layered && process->no_new_privileges);
+    assert_true(plan->sandbox.config.root.readonly || profile->root == ROOT_OVERLAY);
+    assert_non_null(config_namespace(&plan->sandbox.config, NS_NETWORK));
     assert_int_equal(
         (held->bounding | held->effective | held->permitted | held->inheritable | held->ambient) &
             ~profile->capabilities,
@@ -155,12 +155,12 @@ static void assert_plan_within(const struct plan *plan, const struct profile *pr
     assert_null(strstr(strings_join(&arena, plan_environment(&arena, plan, "id"), " "), "secret"));
     assert_true(process->oom_score_adj.value >= 0);
     for (enum limit limit = 0; limit < LIMITS; limit++)
-        assert_true(plan->limits[limit] <= profile->limits[limit] ||
-                    (limit == LIMIT_WALL_TIME && plan->idle));
-    assert_resources_within(&plan->config.resources, profile->limits);
+        assert_true(plan->sandbox.limits[limit] <= profile->limits[limit] ||
+                    (limit == LIMIT_WALL_TIME && plan->sandbox.idle));
+    assert_resources_within(&plan->sandbox.config.resources, profile->limits);
     assert_rlimit_within(process, RLIMIT_NOFILE, profile->limits[LIMIT_OPEN_FILES]);
     assert_rlimit_within(process, RLIMIT_FSIZE, profile->limits[LIMIT_SCRATCH]);
-    FOR_EACH (mount, plan->config.mounts) {
+    FOR_EACH (mount, plan->sandbox.config.mounts) {
         assert_false(mount->options.propagation.flags & (MS_SHARED | MS_SLAVE));
         if (mount->options.bind) {
             assert_bind_within(mount);
@@ -224,11 +224,11 @@ static void check_second_pass(const struct trial *trial)
     FOR_EACH (decision, again.decisions)
         fail_msg("decided again: %s %s in %s", decision->action, decision->subject,
                  config_text(&trial->config));
-    assert_string_equal(config_text(&again.plan.config), config_text(&first->config));
-    assert_memory_equal(again.plan.limits, first->limits, sizeof first->limits);
-    assert_string_equal(strings_join(&arena, again.plan.scratch_places, " "),
-                        strings_join(&arena, first->scratch_places, " "));
-    assert_int_equal(again.plan.dropped_env.count, first->dropped_env.count);
+    assert_string_equal(plan_text(&again.plan), plan_text(first));
+    assert_memory_equal(again.plan.sandbox.limits, first->sandbox.limits, sizeof first->sandbox.limits);
+    assert_string_equal(strings_join(&arena, again.plan.sandbox.scratch_places, " "),
+                        strings_join(&arena, first->sandbox.scratch_places, " "));
+    assert_int_equal(again.plan.process.dropped_env.count, first->process.dropped_env.count);
 }
 
 /* By way of the saved terms, as the real ones go. */
@@ -240,15 +240,15 @@ static void check_exec_and_update(const struct trial *trial)
     struct saved_plan saved_plan;
     struct verdict later;
 
-    if (launched.unique_ids)
-        LIST_PUSH(&arena, launched.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
-    launched.config.gid_mappings = launched.config.uid_mappings;
+    if (launched.sandbox.unique_ids)
+        LIST_PUSH(&arena, launched.sandbox.config.uid_mappings, (struct id_mapping){0, 1 << 30, 65536});
+    launched.sandbox.config.gid_mappings = launched.sandbox.config.uid_mappings;
     assert_true(config_parse(&arena, "other", json_from(a_config()), &other, &err));
     assert_true(saved_plan_parse(&arena, "terms", saved_plan_encode(&arena, &launched, trial->profile),
                                  &saved_plan, &err));
 
     struct plan asked = saved_plan.plan;
-    resources_merge(&asked.config.resources, &other.resources);
+    resources_merge(&asked.sandbox.config.resources, &other.resources);
     if (enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err))
         assert_plan_within(&later.plan, trial->profile);
     else
@@ -256,16 +256,16 @@ static void check_exec_and_update(const struct trial *trial)
 
     /* What `create` was sent can always be sent again. */
     asked = saved_plan.plan;
-    asked.config.resources = trial->config.resources;
+    asked.sandbox.config.resources = trial->config.resources;
     assert_true(enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &facts, &later, &err));
     assert_plan_within(&later.plan, trial->profile);
 
     asked = saved_plan.plan;
-    asked.config.process = other.process;
+    asked.process.config = *other.process;
     facts.started = true;
     assert_int_equal(enforce(&arena, AT_EXEC, &asked, &saved_plan.profile, &facts, &later, &err),
-                     !asked.idle);
-    if (!asked.idle)
+                     !asked.sandbox.idle);
+    if (!asked.sandbox.idle)
         assert_plan_within(&later.plan, trial->profile);
 }
 

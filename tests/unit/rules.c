@@ -330,7 +330,7 @@ static bool may_update(const char *profile_members, const char *at_first, const 
     assert_true(admit(&row, &created));
     assert_true(config_part_parse(&arena, "update", json_from(change), &resources_schema, &update,
                                   &unsupported, &err));
-    resources_merge(&created.plan.config.resources, &update);
+    resources_merge(&created.plan.sandbox.config.resources, &update);
     return enforce(&arena, AT_UPDATE, &created.plan, profile, &(struct facts){0}, &updated, &err);
 }
 
@@ -355,7 +355,7 @@ TEST(an_exec_needs_a_container_that_has_started_and_is_no_pause_container)
         enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){.started = true}, &later, &err));
     assert_false(enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){0}, &later, &err));
     assert_says(err.message, "would run off the clock");
-    created.plan.idle = true;
+    created.plan.sandbox.idle = true;
     assert_false(
         enforce(&arena, AT_EXEC, &created.plan, profile, &(struct facts){.started = true}, &later, &err));
     assert_says(err.message, "takes no exec");
@@ -369,7 +369,7 @@ TEST(a_host_name_needs_a_namespace_to_be_set_in)
     struct verdict verdict;
 
     assert_true(enforce(&arena, AT_CREATE, &asked, profile_from("{}", "trusted"), &facts, &verdict, &err));
-    asked.config.namespaces.count = 0;
+    asked.sandbox.config.namespaces.count = 0;
     assert_false(enforce(&arena, AT_CREATE, &asked, profile_from("{}", "trusted"), &facts, &verdict, &err));
     assert_says(err.message, "without a private UTS namespace");
 }

@@ -40,6 +40,7 @@ struct bytes json_from(const char *text);
 
 const struct profile *profile_from(const char *profiles, const char *name);
 const char *config_text(const struct config *config);
+const char *plan_text(const struct plan *plan);
 
 /* Facts as they would be on an ordinary host where every source is a directory. */
 struct facts plain_facts(struct config *config);

@@ -25,7 +25,7 @@ static struct plan plan_with(const char *profile_members, const char *variables)
 static bool passes(const char *profile_members, const char *variable)
 {
     return strings_contain(
-        plan_with(profile_members, arena_format(&arena, "'%s'", variable)).config.process->env, variable);
+        plan_with(profile_members, arena_format(&arena, "'%s'", variable)).process.config.env, variable);
 }
 
 TEST(a_plain_value_passes_under_a_harmless_name_unless_the_profile_says_no)
@@ -110,7 +110,7 @@ TEST(free_text_and_what_a_name_marks_as_secret_pass_only_if_the_name_is_allowed)
 
 static const char *notices_of(const char *variables)
 {
-    return strings_join(&arena, plan_with("", variables).notices, "|");
+    return strings_join(&arena, plan_with("", variables).process.notices, "|");
 }
 
 TEST(what_common_images_and_engines_set_causes_no_notice)

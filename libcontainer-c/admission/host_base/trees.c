@@ -114,7 +114,7 @@ static string_list hidden_beneath(const struct survey *survey, const char *direc
 static bool add_mount(struct survey *survey, const char *path, struct error *err)
 {
     struct admission *admission = survey->admission;
-    const struct plan *plan = &admission->verdict.plan;
+    const struct sandbox_plan *plan = &admission->verdict.plan.sandbox;
     OWNED_FD source = open(path, O_PATH | O_CLOEXEC);
     struct stat status;
 
@@ -164,7 +164,7 @@ bool host_base_add_mounts(struct admission *admission, struct error *err)
 {
     struct survey survey = {.admission = admission, .arena = admission->arena};
     const string_list own = runtimes_own_paths(admission);
-    mount_list *mounts = &admission->verdict.plan.config.mounts;
+    mount_list *mounts = &admission->verdict.plan.sandbox.config.mounts;
 
     FOR_EACH (path, own)
         if (!hide(&survey, runtime_absolute(survey.arena, *path), "",

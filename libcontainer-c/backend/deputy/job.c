@@ -46,7 +46,8 @@ static bool has_one_output(void)
 static int write_order(const struct job *job, struct error *err)
 {
     const struct setup *setup = job->setup;
-    struct process process = command_of_plan(setup->arena, setup->plan, setup->launch->execution);
+    struct process_config process =
+        command_of_plan(setup->arena, setup->launch->plan, setup->launch->execution);
     struct utsname names = {0};
     struct order order = {
         .config = {.process = &process,
@@ -273,7 +274,7 @@ static void hear_process(struct job *job)
         give_up(job, &err);
     }
 
-    const bool vacant = job->phase == JOB_BOOTING && job->setup->config->process->args.count == 0;
+    const bool vacant = job->phase == JOB_BOOTING && job->setup->process->args.count == 0;
     if (message.kind == MESSAGE_CONFINED && (job->phase == JOB_BOOTING || job->phase == JOB_COMMANDED) &&
         (vacant ? text_is_empty(message.code.hex)
                 : strspn(message.code.hex, "0123456789abcdef") == sizeof message.code.hex - 1)) {

@@ -26,7 +26,7 @@ static const struct schema order_schema = {
 struct bytes order_pack(struct arena *arena, const struct order *order)
 {
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-    struct process process = *order->config.process;
+    struct process_config process = *order->config.process;
     struct order bare = *order;
     struct guest_plan saved_plan = order->saved_plan ? *order->saved_plan : (struct guest_plan){0};
     struct bytes parts[PARTS] = {

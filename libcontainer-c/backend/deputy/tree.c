@@ -48,7 +48,7 @@ static bool make_points(const struct setup *setup, struct error *err)
             return false;
     if (setup->plan->microvm.networked)
         offer_resolver_file(setup);
-    return (!setup->config->process->terminal || make_point(setup->root, "/dev/console", NODE_FILE, err)) &&
+    return (!setup->process->terminal || make_point(setup->root, "/dev/console", NODE_FILE, err)) &&
            devices_link(setup, err);
 }
 
@@ -113,7 +113,7 @@ bool tree_build(struct setup *setup, int *stage, struct error *err)
     return init_take_place(setup, err) && assemble(setup, stage, err) && affinity_set(NULL, err) &&
            workload_await_confinement(setup, err) && init_run_create_hooks(setup, err) &&
            settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
-           scheduling_apply(setup->config, err) && restrict_tree(setup, *stage, err);
+           scheduling_apply(setup->config, setup->process, err) && restrict_tree(setup, *stage, err);
 }
 
 bool tree_show(int root, const char *path, int source, struct error *err)

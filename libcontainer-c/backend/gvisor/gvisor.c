@@ -13,8 +13,8 @@
  * is room for the ptrace platform, which has taken 9. */
 enum { RUNSC_THREADS = 128, THREADS_FOR_EACH_PID = 16, MAX_HOST_PIDS = 1 << 22 };
 
-static bool prepare(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
-                    const char **version, struct error *err)
+static bool prepare(struct arena *arena, struct sandbox_plan *plan, const char *cache,
+                    struct handles *handles, const char **version, struct error *err)
 {
     if (!runsc_examine(arena, &plan->gvisor.settings, cache, version, err))
         return false;
@@ -40,7 +40,7 @@ static _Noreturn void be_init_deputy(struct setup *setup)
 
 /* runsc dies without a word when the host refuses it a thread. So the workload's limit is kept inside,
  * and the host's is a backstop that no update lowers. */
-static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
+static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err)
 {
     struct resources resources = plan->config.resources;
     const struct maybe pids = resources.pids;

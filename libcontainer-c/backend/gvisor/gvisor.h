@@ -16,11 +16,11 @@ MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct er
 
 /* Whether gVisor must not cache the root: because the engine copies files into it, or because there are more
  * mounts than runsc can take, so that most binds are seen through it. */
-bool stage_root_is_shared(const struct plan *plan);
+bool stage_root_is_shared(const struct sandbox_plan *plan);
 
 /* Whether gVisor itself has to refuse writes to the root. Where it does not cache, it takes a chmod or a
  * utimes that the host refused for done. */
-bool stage_root_is_read_only(const struct plan *plan);
+bool stage_root_is_read_only(const struct sandbox_plan *plan);
 
 /* runsc.c. Returns once it has a mount namespace of its own. */
 MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,

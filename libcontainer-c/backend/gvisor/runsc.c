@@ -34,7 +34,7 @@ static const uint64_t guests_capabilities =
 static bool write_bundle(const struct setup *setup, int stage, mount_list shown, struct error *err)
 {
     const uint64_t capabilities = guests_capabilities | setup->plan->gvisor.max_capabilities;
-    struct process guest = {
+    struct process_config guest = {
         .args = {(const char *[]){GUEST_PROGRAM_PLACE}, 1, 0},
         .env = {(const char *[]){"HOME=/"}, 1, 0},
         .cwd = "/",

@@ -21,12 +21,12 @@ static bool stage_is_crowded(const struct config *config)
     return config->mounts.count > MAX_SHOWN_MOUNTS;
 }
 
-bool stage_root_is_shared(const struct plan *plan)
+bool stage_root_is_shared(const struct sandbox_plan *plan)
 {
     return plan->writes_to_layer || stage_is_crowded(&plan->config);
 }
 
-bool stage_root_is_read_only(const struct plan *plan)
+bool stage_root_is_read_only(const struct sandbox_plan *plan)
 {
     return plan->writes_to_layer && plan->config.root.readonly;
 }

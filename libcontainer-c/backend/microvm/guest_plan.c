@@ -19,7 +19,7 @@ static void add_bind(struct arena *arena, const char *place, uint64_t attributes
               (struct mount){.destination = place, .type = "bind", .source = place, .options = options});
 }
 
-static mount_list mounts_for_guest(struct arena *arena, const struct plan *plan)
+static mount_list mounts_for_guest(struct arena *arena, const struct sandbox_plan *plan)
 {
     mount_list mounts = {0};
 

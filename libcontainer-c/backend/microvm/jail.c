@@ -109,8 +109,8 @@ static bool enter_cell(const struct setup *setup, const struct cell *cell, enum 
 static bool become_file_server(const struct setup *setup, struct error *err)
 {
     const uint64_t kept = file_servers_capabilities;
-    const struct process server = {.no_new_privileges = true,
-                                   .capabilities = {.bounding = kept, .effective = kept, .permitted = kept}};
+    const struct process_config server = {
+        .no_new_privileges = true, .capabilities = {.bounding = kept, .effective = kept, .permitted = kept}};
     const rlim_t largest_file = setup->plan->limits[LIMIT_SCRATCH];
     struct rlimit files;
     struct rlimit size;
@@ -127,7 +127,7 @@ static bool become_file_server(const struct setup *setup, struct error *err)
 
 static bool become_nobody(const struct setup *setup, struct error *err)
 {
-    const struct process nobody = {.no_new_privileges = true, .user = {.uid = NOBODY, .gid = NOBODY}};
+    const struct process_config nobody = {.no_new_privileges = true, .user = {.uid = NOBODY, .gid = NOBODY}};
     int no_listener = -1;
 
     if (!credentials_assume(&nobody, err))

@@ -31,7 +31,7 @@ static bool order_limits(int init, const struct resources *resources, struct err
 
 /* The workload's memory and pids are counted by the guest's kernel. The host's caps are for a guest that has
  * been taken over, and stay as they were at the boot: it cannot be made to give memory back. */
-static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
+static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err)
 {
     struct resources outer = plan->config.resources;
 

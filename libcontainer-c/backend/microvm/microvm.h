@@ -12,7 +12,7 @@
 enum { VM_FILES_BRIDGE, VM_FILES_KERNEL, VM_FILES_INITRD, VM_FILES_DEVICES };
 
 /* kit.c. Finds the programs and the guest's image. */
-MUST_CHECK bool vm_files_gather(struct arena *arena, struct plan *plan, const char *cache,
+MUST_CHECK bool vm_files_gather(struct arena *arena, struct sandbox_plan *plan, const char *cache,
                                 struct handles *handles, const char **version, struct error *err);
 
 #define QEMUS_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
@@ -28,7 +28,7 @@ const struct guest_plan *guest_plan_of(const struct setup *setup);
 enum { QEMU_LINK = 3, QEMU_FILES, QEMU_KERNEL, QEMU_INITRD, QEMU_DESCRIPTORS };
 enum { VIRTIOFSD_LISTENER = 3, VIRTIOFSD_DESCRIPTORS };
 
-string_list vmm_command(struct arena *arena, const struct plan *plan);
+string_list vmm_command(struct arena *arena, const struct sandbox_plan *plan);
 string_list file_server_command(struct arena *arena);
 
 /* jail.c */

@@ -129,8 +129,8 @@ static void make_room_for_files(void)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_cur, ENOUGH_OPEN_FILES});
 }
 
-bool vm_files_gather(struct arena *arena, struct plan *plan, const char *cache, struct handles *handles,
-                     const char **version, struct error *err)
+bool vm_files_gather(struct arena *arena, struct sandbox_plan *plan, const char *cache,
+                     struct handles *handles, const char **version, struct error *err)
 {
     const struct microvm_settings *settings = &plan->microvm.settings;
     const char *qemu = check_host(err) ? examine_programs(arena, cache, err) : NULL;

@@ -65,7 +65,7 @@ static uint64_t measure_tsc_khz(void)
     return (uint64_t)((double)(second.ticks - first.ticks) * 1e6 / (double)(second.ns - first.ns));
 }
 
-static uint64_t count_cpus(const struct plan *plan)
+static uint64_t count_cpus(const struct sandbox_plan *plan)
 {
     const uint64_t limit = plan->limits[LIMIT_CPUS];
     cpu_set_t allowed;
@@ -87,7 +87,7 @@ static const char *kernel_command_line(struct arena *arena, const struct microvm
 }
 
 /* Its sockets are made in the sealed namespace, so the seal and the gateway judge them as a workload's. */
-static void add_network(struct arena *arena, const struct plan *plan, string_list *words)
+static void add_network(struct arena *arena, const struct sandbox_plan *plan, string_list *words)
 {
     const char *netdev = "user,id=net,ipv6=off,net=" GUEST_NETWORK ",host=" GUEST_ROUTER;
 
@@ -96,7 +96,7 @@ static void add_network(struct arena *arena, const struct plan *plan, string_lis
     WORDS(arena, words, "-netdev", netdev, "-device", "virtio-net-device,netdev=net");
 }
 
-string_list vmm_command(struct arena *arena, const struct plan *plan)
+string_list vmm_command(struct arena *arena, const struct sandbox_plan *plan)
 {
     const struct microvm_plan *vm = &plan->microvm;
     const bool kvm = vm->settings.accel == ACCEL_KVM;

@@ -44,7 +44,7 @@ static bool prepare_filters(struct setup *setup, struct error *err)
 
 static bool set_oom_score(const struct setup *setup, struct error *err)
 {
-    const struct maybe score = setup->config->process->oom_score_adj;
+    const struct maybe score = setup->process->oom_score_adj;
 
     return !score.set || file_set(AT_FDCWD, "/proc/self/oom_score_adj",
                                   arena_format(setup->arena, "%" PRId64, score.value), err);
@@ -54,9 +54,9 @@ static bool set_oom_score(const struct setup *setup, struct error *err)
  * unable to give one away, and then that alone does not work. */
 static bool take_stdio(const struct setup *setup, struct error *err)
 {
-    uint32_t owner = setup->config->process->user.uid;
+    uint32_t owner = setup->process->user.uid;
     const bool known =
-        !config_namespace(setup->config, NS_USER) || id_on_host(setup->config->uid_mappings, owner, &owner);
+        !config_namespace(setup->config, NS_USER) || id_on_host(setup->launch->ids.uids, owner, &owner);
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         struct stat status;
@@ -79,7 +79,7 @@ static bool find_user_namespace(struct setup *setup, struct error *err)
         return setup->privileged || fail(err, "rootless container requires user namespaces");
     setup->user_namespace = setup->launch->handles->namespaces[NS_USER];
     if (setup->user_namespace < 0)
-        setup->user_namespace = user_namespace_create(config->uid_mappings, config->gid_mappings, err);
+        setup->user_namespace = user_namespace_create(setup->launch->ids.uids, setup->launch->ids.gids, err);
     return setup->user_namespace >= 0;
 }
 
@@ -200,7 +200,7 @@ void entry_main(struct setup *setup)
     umask(0);
 
     const bool entered = prepare_filters(setup, &err) && set_oom_score(setup, &err) &&
-                         rlimits_make_room(setup->config->process, &err) && take_stdio(setup, &err) &&
+                         rlimits_make_room(setup->process, &err) && take_stdio(setup, &err) &&
                          reach_cgroup_if_due(setup, AT_ONCE, &err) &&
                          (setup->launch->exec_target ? exec_enter : enter_new_container)(setup, &err) &&
                          open_network_to_seal(setup, &network, &err) && fork_workload(setup, network, &err);

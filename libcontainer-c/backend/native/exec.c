@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* Through the host's procfs, while that is still the one in sight. */
-static bool set_labels(const struct process *process, struct error *err)
+static bool set_labels(const struct process_config *process, struct error *err)
 {
     OWNED_FD procfs = open("/proc", O_PATH | O_CLOEXEC);
 
@@ -62,7 +62,7 @@ static bool open_cgroup_namespace(struct setup *setup, struct error *err)
 
 bool exec_enter(struct setup *setup, struct error *err)
 {
-    const struct process *process = setup->config->process;
+    const struct process_config *process = setup->process;
 
     /* Only from outside the user namespace may a deputy's descriptor be copied. */
     if (setup->plan->backend != BACKEND_NATIVE &&
@@ -75,7 +75,7 @@ bool exec_enter(struct setup *setup, struct error *err)
 
 static bool enter_cgroup(const struct setup *setup, struct error *err)
 {
-    const struct cpu_affinity *affinity = &setup->config->process->exec_cpu_affinity;
+    const struct cpu_affinity *affinity = &setup->process->exec_cpu_affinity;
 
     if (!cgroup_enter(&setup->cgroup_fds, err))
         return false;
@@ -96,7 +96,8 @@ void exec_main(struct setup *setup)
 {
     struct error err;
     const bool confined = exec_take_place(setup, &err) && workload_make_terminal(setup, &err) &&
-                          workload_await_confinement(setup, &err) && scheduling_apply(setup->config, &err) &&
+                          workload_await_confinement(setup, &err) &&
+                          scheduling_apply(setup->config, setup->process, &err) &&
                           workload_confine(setup, &err);
 
     if (!confined)

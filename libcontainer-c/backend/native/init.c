@@ -25,7 +25,7 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
 
 bool init_make_working_directory(const struct setup *setup, struct error *err)
 {
-    OWNED_FD directory = make_mount_point(setup, setup->config->process->cwd, NODE_DIRECTORY, err);
+    OWNED_FD directory = make_mount_point(setup, setup->process->cwd, NODE_DIRECTORY, err);
 
     return directory >= 0 || fail_within(err, "process.cwd");
 }
@@ -73,9 +73,9 @@ static bool leave_the_host(struct setup *setup, struct error *err)
 {
     return affinity_set(NULL, err) && workload_await_confinement(setup, err) &&
            init_run_create_hooks(setup, err) && settings_apply(setup, FROM_INSIDE, err) &&
-           affinity_set(NULL, err) && scheduling_apply(setup->config, err) && host_sockets_plan(setup, err) &&
-           share_cover_files(setup, err) && masks_apply(setup, -1, err) && mounts_finish(setup, err) &&
-           root_switch(setup, err);
+           affinity_set(NULL, err) && scheduling_apply(setup->config, setup->process, err) &&
+           host_sockets_plan(setup, err) && share_cover_files(setup, err) && masks_apply(setup, -1, err) &&
+           mounts_finish(setup, err) && root_switch(setup, err);
 }
 
 void init_main(struct setup *setup)

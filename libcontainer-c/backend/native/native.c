@@ -14,7 +14,7 @@ static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool 
 }
 
 /* The reaper is not one of the workload's processes. */
-static bool limit(int init, const struct cgroup *cgroup, const struct plan *plan, struct error *err)
+static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err)
 {
     enum { MAX_PIDS = 1 << 22 };
     struct resources resources = plan->config.resources;

@@ -42,7 +42,7 @@ static string_list copy_strings(struct arena *arena, string_list strings)
 static bool take_name(struct setup *setup, struct error *err)
 {
     static const char name[] = "runcage-reaper";
-    struct process *process = setup->config->process;
+    struct process_config *process = setup->process;
     struct prctl_mm_map layout;
 
     if (!process_read_own_layout(&layout, err))

@@ -35,8 +35,8 @@ struct exec_options {
     bool ignore_paused;
 
     /* Fills in the process to run, given the container's own. */
-    bool (*describe)(struct arena *arena, const void *context, const struct process *init,
-                     struct process *process, unsupported_list *unsupported, struct error *err);
+    bool (*describe)(struct arena *arena, const void *context, const struct process_config *init,
+                     struct process_config *process, unsupported_list *unsupported, struct error *err);
     const void *context;
 };
 
@@ -64,23 +64,11 @@ const char *once_container_id(struct arena *arena);
 
 /* Creates, starts and deletes, with the calling process as the warden. The result is filled in on failure
  * too. A `once` whose receipt cannot be written fails, and leaves its state for `gc`. */
-MUST_CHECK bool container_run(const struct runtime *runtime, const struct create_options *options,
-                              struct run_result *result, struct error *err);
+MUST_CHECK bool sandbox_run(const struct runtime *runtime, const struct create_options *options,
+                            struct run_result *result, struct error *err);
 
-/* With `notify_socket`, waits for a container that was created with one to say that it is ready. */
-MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
-                                struct error *err);
 MUST_CHECK bool container_exec(const struct runtime *runtime, const struct exec_options *options,
                                int *exit_status, struct error *err);
-MUST_CHECK bool container_set_paused(const struct runtime *runtime, const char *id, bool paused,
-                                     struct error *err);
-MUST_CHECK bool container_update(const struct runtime *runtime, const char *id,
-                                 const struct resources *update, unsupported_list unsupported,
-                                 struct error *err);
-
-/* Writes JSON Lines to `out` until the container stops; with an interval of 0, its statistics once. */
-MUST_CHECK bool container_events(const struct runtime *runtime, const char *id, int64_t interval_ms, int out,
-                                 struct error *err);
 MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
                                     pid_list *pids, struct error *err);
 
