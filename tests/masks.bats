@@ -75,6 +75,18 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
     assert_equal "$(in_bind "$READABLE")" "1/2/3/4/5/.env 1/2/3/4/5/6/7/8/9/id_rsa"
 }
 
+@test "in a writable bind, a masked file cannot be moved out of the next search's reach, and other files move freely" {
+    put made-up a/b/.env home/.docker/config.json
+    put code a/b/file other/file
+    project_policy '{writable: [$project]}'
+    run -0 --separate-stderr in_bind 'mkdir -p 1/2/3/4
+        for directory in a a/b home/.docker; do python3 -c "import os; os.rename(\"$directory\", \"1/2/3/4/moved\")" || echo refused; done
+        python3 -c "import os; os.rename(\"a/b/file\", \"file\"); os.link(\"file\", \"a/link\"); os.rename(\"other\", \"a/b/other\")"'
+    assert_equal "${lines[*]}" "refused refused refused"
+    assert_equal "$(cat "$WORK/project/a/b/other/file" "$WORK/project/a/link" | xargs)" "code code"
+    assert_equal "$(in_bind "$READABLE")" ""
+}
+
 @test "the operator's names are masked whatever they hold, and mounts.allow is the way out" {
     put made-up api/.env web/.env deep/notes.private deep/.npmrc home/.ssh/config
     project_policy '{mask: ["*.private", ".npmrc"], allow: [$project + "/api/.env", $project + "/home"]}'

@@ -169,7 +169,7 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
                                 is_on_file_system(*tree, TMPFS_MAGIC) && !is_cgroup_mount(mount);
     return point >= 0 && (!mount->options.copy_up || copy_up(setup, point, *tree, err)) &&
            set_attributes(mount, *tree, !is_filled_in_place(setup, mount), err) &&
-           tree_attach(*tree, point, err) &&
+           stand_ins_pin_directories(setup, mount, *tree, point, err) && tree_attach(*tree, point, err) &&
            (!shows_v1_cgroups(setup, mount) || cgroup_view_fill(setup, *tree, err)) &&
            mount_set_propagation(*tree, mount->options.propagation.flags, err) &&
            (!writable_tmpfs || report_tmpfs(setup, *tree, err));

@@ -200,6 +200,8 @@ MUST_CHECK bool devices_bind_console(const struct setup *setup, struct error *er
 MUST_CHECK bool masks_apply(const struct setup *setup, int blank, struct error *err);
 
 /* stand_ins.c */
+MUST_CHECK bool stand_ins_pin_directories(const struct setup *setup, const struct mount *bind, int tree,
+                                          int point, struct error *err);
 MUST_CHECK bool stand_ins_cover_binds(const struct setup *setup, struct error *err);
 
 /* For the entry process, once the sources are cloned. */

@@ -153,3 +153,44 @@ bool stand_ins_cover_binds(const struct setup *setup, struct error *err)
                 return fail_within(err, "mount %s: mask %s", mounts.items[i].destination, mask->path);
     return mount_detach(fd_link(tmpfs).path, err);
 }
+
+/* A directory that cannot be reached is gone, or lies in one that is closed to the sandbox's root. */
+static bool pin(int copy, const char *path, struct error *err)
+{
+    OWNED_FD directory = rootfs_open(copy, path, err);
+
+    if (directory < 0)
+        return err->code == ENOENT || err->code == EACCES;
+
+    OWNED_FD tree = tree_clone(directory, true, err);
+    return tree >= 0 && tree_attach(tree, directory, err);
+}
+
+/* By renaming a directory above a masked file, the workload could move the file to where the next container's
+ * search does not find it. The kernel refuses to rename a directory that is a mount point anywhere in the
+ * mount namespace. So the directories become mount points in a copy of the bind, which the bind itself then
+ * covers. In the bind, they would make every rename and link across them fail with EXDEV. */
+bool stand_ins_pin_directories(const struct setup *setup, const struct mount *bind, int tree, int point,
+                               struct error *err)
+{
+    string_list directories = {0};
+
+    if (mount_is_read_only(&bind->options))
+        return true;
+    FOR_EACH (mask, bind->masks)
+        for (const char *above = path_parent(setup->arena, mask->path);
+             !text_equal(above, ".") && !strings_contain(directories, above);
+             above = path_parent(setup->arena, above))
+            LIST_PUSH(setup->arena, directories, above);
+    if (directories.count == 0)
+        return true;
+
+    /* Only an attached mount can be cloned. The bind waits on top of the root until the caller moves it. */
+    OWNED_FD copy = tree_attach(tree, setup->root, err) ? tree_clone(tree, true, err) : -1;
+    if (copy < 0 || !tree_attach(copy, point, err) || !mount_set_propagation(copy, MS_PRIVATE | MS_REC, err))
+        return false;
+    FOR_EACH (directory, directories)
+        if (!pin(copy, *directory, err))
+            return fail_within(err, "keep %s, which holds a masked file, from being renamed", *directory);
+    return true;
+}
