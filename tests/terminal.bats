@@ -67,6 +67,26 @@ assert converse(["sh", "-i"], (b"# ", b"sh -c 'echo $((7*7)); read x'\r"), (b"49
 END
 }
 
+@test "what was typed before once began reaches the command, Ctrl-D too, and what it leaves unread is named" {
+    /usr/bin/python3 - <<'END'
+import os, pty, subprocess
+def typed_ahead(keys, *command):
+    terminal, peer = pty.openpty()
+    os.write(terminal, keys)
+    seen = b""
+    while b"last" not in seen: seen += os.read(terminal, 4096)
+    subprocess.run(["runcage", "once", "--limit", "wallTime=20s", "--", *command], stdin=peer, stdout=peer, stderr=peer, check=True)
+    os.write(peer, b"the end")
+    while b"the end" not in seen: seen += os.read(terminal, 4096)
+    return seen
+seen = typed_ahead(b"one\rtwo\x04\x04last", "sh", "-c", 'echo "got $(wc -c) bytes"')
+assert b"got 7 bytes" in seen, seen
+if os.environ.get("BACKEND", "native") == "native":
+    seen = typed_ahead(b"one\rtwo\rlast\r", "sh", "-c", "read line")
+    assert b"did not read 9 bytes of stdin" in seen, seen
+END
+}
+
 @test "the output cap holds on a terminal, and the last line says so" {
     limit output 10KiB
     args probe flood 100000000

@@ -99,7 +99,7 @@ void warden_finish(struct warden *warden, const struct provenance *provenance, s
 {
     struct arena *arena = warden->arena;
     const struct remarks remarks = warden->relay.remarks;
-    const size_t dropped = input_dropped(&warden->relay.input);
+    const size_t dropped = warden->relay.unread;
     const char *last_line = warden_last_line(warden, outcome);
     string_list lines = remarks.lines ? remarks.lines(arena, remarks.subject) : (string_list){0};
 

@@ -18,6 +18,9 @@
  * lives on, and it is not waited for. */
 enum { MAX_LEFT_BEHIND = 1 << 20, COLLECT_BYTES = 4096, READER_PATIENCE_MS = 30000 };
 
+/* The most that a terminal in canonical mode holds. */
+enum { MAX_LINE_BYTES = 4096 };
+
 static int copy_of(int fd)
 {
     return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -124,6 +127,26 @@ static bool serve_engine(struct relay *relay, struct error *err)
            terminal_send(relay->console, engines, err);
 }
 
+/* A terminal that becomes raw turns each Ctrl-D that was typed ahead into a NUL, and the workload would wait
+ * for an end of input that never comes. So the complete lines are read first, and each Ctrl-D is put back. */
+static void take_typed_lines(struct relay *relay, cc_t end_of_file)
+{
+    struct pollfd terminal = {.fd = STDIN_FILENO, .events = POLLIN};
+    struct stream *keys = &relay->streams[STREAM_INPUT];
+    char line[MAX_LINE_BYTES];
+
+    while (keys->end < STREAM_READ_BYTES && poll(&terminal, 1, 0) > 0 && terminal.revents == POLLIN) {
+        const ssize_t got = read_briefly(STDIN_FILENO, line, sizeof line);
+
+        if (got < 0)
+            return;
+        stream_append(relay->arena, keys, line, (size_t)got);
+        keys->filled += (size_t)got;
+        if (got == 0 || line[got - 1] != '\n')
+            stream_append(relay->arena, keys, (const char *)&end_of_file, 1);
+    }
+}
+
 /* As in runc, line ends are left to the caller's terminal, so that redirected output has plain ones. */
 static bool serve_caller(struct relay *relay, struct error *err)
 {
@@ -139,8 +162,11 @@ static bool serve_caller(struct relay *relay, struct error *err)
             relay->outer = copy_of(fd);
     relay_follow_size(relay);
     relay->restores_outer = tcgetattr(STDIN_FILENO, &relay->outer_settings) == 0;
+    if (!connect_stream(relay, STREAM_INPUT, STDIN_FILENO, relay->master, err))
+        return false;
+    if (relay->restores_outer && (relay->outer_settings.c_lflag & ICANON))
+        take_typed_lines(relay, inner.c_cc[VEOF]);
     return (!relay->restores_outer || make_raw(STDIN_FILENO, OPOST, err)) &&
-           connect_stream(relay, STREAM_INPUT, STDIN_FILENO, relay->master, err) &&
            connect_stream(relay, STREAM_OUTPUT, relay->master, STDOUT_FILENO, err);
 }
 
@@ -280,13 +306,30 @@ static void note_write_errors(struct relay *relay, loss_list *losses)
     }
 }
 
+/* Only in raw mode can an unfinished line be read. Each Ctrl-D is a NUL then, and is not counted. */
+static size_t count_unread_keys(const struct relay *relay)
+{
+    const struct stream *keys = &relay->streams[STREAM_INPUT];
+    char queued[MAX_LINE_BYTES];
+    struct error hung_up;
+    size_t count = 0;
+
+    if (!relay->restores_outer || keys->filled == 0 || !make_raw(relay->held_open, 0, &hung_up) ||
+        poll(&(struct pollfd){.fd = relay->held_open, .events = POLLIN}, 1, 0) <= 0)
+        return 0;
+    for (ssize_t left = read_briefly(relay->held_open, queued, sizeof queued); left > 0; left--)
+        count += queued[left - 1] != '\0';
+    return count > 0 ? count + keys->end - keys->start : 0;
+}
+
 /* What is typed at a terminal may be a password, so its hash is not kept. */
 static void collect_input(struct relay *relay, struct outcome *outcome)
 {
     struct input *input = &relay->input;
 
-    stream_close(&relay->streams[STREAM_INPUT]);
     input_close(input);
+    relay->unread = input_dropped(input) + count_unread_keys(relay);
+    stream_close(&relay->streams[STREAM_INPUT]);
     if (input->failure)
         LIST_PUSH(relay->arena, outcome->losses,
                   (struct loss){.subject = stream_names[STREAM_INPUT], .reason = input->failure});

@@ -40,6 +40,8 @@ struct relay {
     uint64_t cap;
     uint64_t counted;
     bool over_cap;
+    size_t
+        unread; /* the bytes of input that were taken from the caller, and that the workload did not read */
     bool gives_up; /* at the end, on a reader that reads nothing for a while */
     bool gave_up;
     bool continues; /* another process goes on relaying after relay_finish; see background.h */
