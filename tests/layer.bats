@@ -182,7 +182,7 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     mkdir -p "$WORK/io.containerd.runtime.v2.task/moby/c"
     jq '.root.path = $root | .process.args = ["touch", "/root/new"]' --arg root "$PWD/rootfs" config.json \
         >"$WORK/io.containerd.runtime.v2.task/moby/c/config.json"
-    run -0 runcage run --bundle "$WORK/io.containerd.runtime.v2.task/moby/c" c
+    run -0 runcage --log "$WORK/log" run --bundle "$WORK/io.containerd.runtime.v2.task/moby/c" c
     assert_contains "$output" "its storage driver is unknown, so cp, diff, commit and restart miss what the workload writes"
     [[ ! -e rootfs/root/new ]]
 }

@@ -40,11 +40,12 @@ static void describe_kind(struct arena *arena, decision_list decisions,
 void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle)
 {
     string_list warnings = {0};
+    /* An engine shows the runtime's own stderr to nobody, so these go to the container's. */
+    string_list *notices = from_bundle ? &verdict->plan.process.notices : &warnings;
 
-    describe_kind(arena, verdict->decisions, is_mask,
-                  from_bundle ? &verdict->plan.process.notices : &warnings);
+    describe_kind(arena, verdict->decisions, is_mask, notices);
     describe_kind(arena, verdict->decisions, is_about_input, &warnings);
-    describe_kind(arena, verdict->decisions, is_unused_layer, &warnings);
+    describe_kind(arena, verdict->decisions, is_unused_layer, notices);
     FOR_EACH (warning, warnings)
         log_warning("%s", *warning);
 }
