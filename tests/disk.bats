@@ -126,6 +126,21 @@ for name in os.listxattr(sys.argv[1]):
     assert_contains "$output" "out of range"
 }
 
+@test "where trusted attributes are refused, as without root, a named volume's first size still outlasts a restart" {
+    local volume=/var/lib/docker/volumes/data/_data
+    without_trusted() { strace -o "$WORK/calls" -e trace=setxattr -e inject=setxattr:error=EPERM:when=1 runcage-agent run "$1"; }
+    mkdir -p $volume
+    head -c 20M /dev/zero >$volume/old
+    bind_mount $volume /data
+    if on_gvisor; then policy '{"agent": {"backend": "gvisor"}}'; fi
+    script 'head -c 10m /dev/zero >/data/first'
+    run -0 without_trusted first
+    assert_contains "$(grep '= 0$' "$WORK/calls")" user.overlay.runcage.
+    script 'head -c 10m /dev/zero >second; sleep 20'
+    run -137 without_trusted second
+    assert_equal "$(receipt .ending)" scratch
+}
+
 @test "a volume with directories nested thousands deep can be used, and what lies in them counts" {
     local volume=/var/lib/docker/volumes/deep/_data
     mkdir -p $volume

@@ -184,6 +184,8 @@ DAEMON='(until [ -e /tmp/go ]; do sleep 0.05; done; seq 100000 && touch /tmp/sur
     run -0 --separate-stderr runcage exec c sh -c "$DAEMON"
     assert_equal "$output" started
     on_microvm || assert_contains "${stderr?}" "a background process still holds stdout or stderr"
+    relay_has_no_capabilities() { grep -qx 'CapPrm:.0*' "/proc/$(pgrep -r R,S,D -x runcage-relay)/status"; }
+    on_microvm || eventually relay_has_no_capabilities
     runcage exec c touch /tmp/go
     eventually runcage exec c test -e /tmp/survived
     eventually assert_status 1 pgrep -r R,S,D -x runcage-relay
