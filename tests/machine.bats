@@ -55,6 +55,20 @@ print("reaped")'
     assert_equal "$output" "runcage: warning: killed what the command left running: sleep"
 }
 
+@test "killing what may have had work left fails the run, and killing a server does not" {
+    run -1 once --artifacts out -- sh -c '(sleep 600; echo late >/output/file) &'
+    assert_contains "$output" "the status is 1, because that may have had work left"
+    run -3 once -- sh -c '(sleep 600; echo late) & exit 3'
+    run -0 once -- sh -c 'sleep 600 &'
+    for address in 'AF_INET); s.bind(("127.0.0.1", 8000))' 'AF_UNIX); s.bind("/tmp/socket")'; do
+        server="from socket import *; s = socket($address; s.listen(); print(); s.accept()"
+        start='mkfifo ready; (/usr/bin/python3 -c "$0" >ready; echo ended) & read x <ready'
+        run -0 once -- sh -c "$start" "$server"
+        assert_contains "$output" "killed what the command left running"
+        run -1 once -- sh -c "$start; (sleep 600; echo late) &" "$server"
+    done
+}
+
 @test "the wait for what a command leaves at work ends with the wall time, or a signal" {
     spin='(while :; do :; done) & echo ready'
     run -137 once --limit wallTime="$(by_backend 500ms 1s 10s)" -- sh -c "$spin"
@@ -148,13 +162,24 @@ exit(40 + len(got))' </dev/null >ready 3>&- &
 
 SIZE='import os, re
 print(len(os.sched_getaffinity(0)), os.cpu_count(), open("/proc/cpuinfo").read().count("processor\t"),
-      len(re.findall(r"^cpu\d", open("/proc/stat").read(), re.M)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20)'
+      len(re.findall(r"^cpu\d", open("/proc/stat").read(), re.M)), int(open("/proc/meminfo").read().split()[1]) >> 10)'
 
 # bats test_tags=no-microvm,guest
 @test "programs see the sandbox's CPUs and memory, as any user" {
     assert_equal "$(python "$SIZE")" "1 1 1 1 512"
-    run -0 once --limit cpus=0.5 --limit memory=300MiB -- setpriv --reuid 7 sh -c 'nproc; free -m | grep Mem:; busybox free -m | grep Mem:'
-    assert_equal "$(awk '{print $NF == $1 ? $1 : $2}' <<<"$output" | xargs)" "1 300 300"
+    run -0 once --limit cpus=0.5 --limit memory=300MiB -- setpriv --reuid 7 sh -c 'nproc; free -m | grep Mem:'
+    assert_equal "$(awk '{print $NF == $1 ? $1 : $2}' <<<"$output" | xargs)" "1 300"
+    if on_gvisor; then assert_equal "$(once -- busybox free -m | awk '/Mem:/ {print $2}')" 512; fi
+}
+
+# bats test_tags=native,no-microvm
+@test "no signal makes a call that tells the machine's size fail" {
+    python 'import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+answers = {(os.sysconf("SC_PHYS_PAGES"), len(os.sched_getaffinity(0))) for _ in range(50000)}
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert len(answers) == 1, answers'
 }
 
 # bats test_tags=no-microvm
@@ -165,12 +190,11 @@ print(len(os.sched_getaffinity(0)), os.cpu_count(), open("/proc/cpuinfo").read()
 }
 
 # bats test_tags=native,no-microvm
-@test "a sandbox may run on every CPU, and the next is shown another" {
+@test "the next sandbox gets another CPU, and a program may choose its own" {
     (($(nproc) > 1)) || skip "there is one CPU"
-    assert_equal "$(once -- grep Cpus_allowed_list /proc/self/status)" "$(grep Cpus_allowed_list /proc/self/status)"
     shown='import os; print(*os.sched_getaffinity(0))'
     [[ $(python "$shown") != "$(python "$shown")" ]]
-    assert_equal "$(python "import os; os.sched_setaffinity(0, {0}); $shown")" 0
+    assert_equal "$(python "import os; os.sched_setaffinity(0, {0, 1}); $shown")" "0 1"
 }
 
 # bats test_tags=no-microvm

@@ -263,10 +263,11 @@ os.waitpid(child, 0)' "$@"
     assert_equal "$output" "runcage: warning: scratch file limit of 100 reached, past which no file can be made (limits.scratchFiles)"
     run -153 once --limit scratch=1MiB -- sh -c 'dd if=/dev/zero of=/tmp/sparse bs=1 count=1 seek=2M; exit'
     assert_equal "${lines[-1]}" "runcage: warning: file size limit reached, which is 1MiB at most (limits.scratch)"
-    run -0 once --limit pids=16 -- probe forks 40
+    run -0 once --limit pids=16 -- sh -c 'probe forks 40; kill -KILL -1'
     assert_equal "${lines[-1]}" "runcage: warning: process limit reached, past which no process or thread can start (limits.pids)"
-    run -0 once --limit pids=16 -- probe forks 5
-    assert_equal "${lines[*]}" "5 runcage: warning: killed what the command left running: probe"
+    run -1 once --limit pids=16 -- probe forks 5
+    assert_equal "${lines[*]:0:2}" "5 runcage: warning: killed what the command left running: probe"
+    assert_lacks "$output" limits.pids
 }
 
 # bats test_tags=native

@@ -108,7 +108,7 @@ static bool awaits_leftovers(const struct guest *guest, struct job *job)
     job->leftovers.proc = guest->processes;
     if (job->leftovers.output < 0)
         return false;
-    if (job->line >= 0 && WIFEXITED(job->status) && !leftovers_are_done(&job->leftovers)) {
+    if (job->line >= 0 && WIFEXITED(job->status) && !leftovers_are_done(&job->leftovers, &job->status)) {
         job->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
         return true;
     }

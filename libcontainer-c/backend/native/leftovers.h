@@ -14,5 +14,7 @@ struct leftovers {
     unsigned idle_looks; /* in a row */
 };
 
-/* To be called at that interval until it is true. Those that are left then are named on stderr. */
-bool leftovers_are_done(struct leftovers *leftovers);
+/* To be called at that interval until it is true. Those that are left then are named on stderr. A process
+ * that sleeps may still have work to do, so unless all of them are servers, a wait status of 0 becomes a
+ * failure. */
+bool leftovers_are_done(struct leftovers *leftovers, int *status);

@@ -6,7 +6,6 @@
  * exits the kernel kills all else in the sandbox. */
 #include "libcontainer-c/isolation/share.h"
 
-#include "base/fd.h"
 #include "base/signals.h"
 #include "libcontainer-c/backend/native/leftovers.h"
 #include "libcontainer-c/linux/process.h"
@@ -26,7 +25,6 @@ struct reaper {
     pid_t command; /* 0 once it has ended */
     int status;
     struct leftovers leftovers;
-    int listener; /* for the calls that ask how large the machine is; -1 for none */
 };
 
 static string_list copy_strings(struct arena *arena, string_list strings)
@@ -61,13 +59,13 @@ static bool take_name(struct setup *setup, struct error *err)
 /* This runs in the reaper's memory and with its descriptors, until the program is executed. */
 static int start_command(void *argument)
 {
-    struct reaper *reaper = argument;
+    struct setup *setup = argument;
     struct error err;
 
-    if (!share_intercept_calls(reaper->setup->share, &reaper->listener, &err))
-        message_fail(reaper->setup->channel, &err);
+    if (!share_set_affinity(setup, &err))
+        message_fail(setup->channel, &err);
     signals_unblock();
-    workload_execute(reaper->setup);
+    workload_execute(setup);
 }
 
 /* Pid 1 cannot die of its own signal, so the warden is told which one ended the command. */
@@ -125,17 +123,13 @@ static void reap(struct reaper *reaper)
 static _Noreturn void watch(struct reaper *reaper, int signals)
 {
     for (;;) {
-        struct pollfd events[] = {{signals, POLLIN, 0}, {reaper->listener, POLLIN, 0}};
+        const int timeout = reaper->command ? -1 : LEFTOVERS_INTERVAL_MS;
         struct signalfd_siginfo caught;
 
-        if (poll(events, COUNT_OF(events), reaper->command ? -1 : LEFTOVERS_INTERVAL_MS) == 0 &&
-            leftovers_are_done(&reaper->leftovers))
+        if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, timeout) == 0 &&
+            leftovers_are_done(&reaper->leftovers, &reaper->status))
             end_as(reaper, reaper->status);
-        if (events[1].revents & POLLIN)
-            share_answer_call(reaper->setup, reaper->listener);
-        else if (events[1].revents)
-            fd_close(&reaper->listener);
-        if (!events[0].revents || read(signals, &caught, sizeof caught) != sizeof caught)
+        if (read(signals, &caught, sizeof caught) != sizeof caught)
             continue;
         if (caught.ssi_signo == SIGCHLD)
             reap(reaper);
@@ -155,20 +149,18 @@ static bool hold_signals(int *signals, struct error *err)
 
 void reaper_main(struct setup *setup)
 {
-    struct reaper reaper = {.setup = setup, .listener = -1};
+    struct reaper reaper = {.setup = setup};
     int signals = -1;
     struct error err;
 
     if (!take_name(setup, &err) || !hold_signals(&signals, &err))
         message_fail(setup->channel, &err);
-    reaper.command = process_run_child(start_command, &reaper, SIGCHLD);
+    reaper.command = process_run_child(start_command, setup, SIGCHLD);
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))
         message_fail(setup->channel, &err);
 
     /* If the command has reported a failure, the warden may have stopped listening. */
     (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
-
-    share_answer_promptly(reaper.listener);
 
     /* A command that closes its input is to be the last that had it open. */
     close(STDIN_FILENO);
