@@ -111,7 +111,7 @@ test-slow:
 	@contrib/packages.sh install build test
 	@contrib/packages.sh install deb slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + guest compat ordinary mcp packaging debian microvm)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + upgrade guest compat ordinary mcp packaging debian microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow

@@ -8,7 +8,7 @@
 #   debian       a minimal Debian 13 root, made with debootstrap
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
-#   earlier      runcage itself, built from the commit in AGAINST
+#   earlier      runcage itself, built from the last release's commit, or from the one in AGAINST
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
 
@@ -122,10 +122,18 @@ fetch_mcp() {
 }
 
 fetch_earlier() {
-    local folder=$peers/runcage-$AGAINST
+    local commit=${AGAINST:-$(cat "$project/tests/upgrade/last-release")} folder
+    folder=$peers/runcage-$commit
+    [[ ! -e $folder/.built ]] || return 0
+    echo "# building $commit in build/peers"
+    # A shallow clone may lack the commit.
+    git -C "$project" cat-file -e "$commit^{commit}" 2>/dev/null || git -C "$project" fetch --quiet --unshallow
     mkdir -p "$folder"
-    git -C "$project" archive "$AGAINST" | tar -xC "$folder"
+    git -C "$project" archive "$commit" | tar -xC "$folder"
+    "$folder/contrib/packages.sh" install build
     make -s -C "$folder" -j"$(nproc)" >/dev/null
+    # A name such as HEAD may mean another commit next time.
+    [[ $(git -C "$project" rev-parse "$commit") != "$commit"* ]] || touch "$folder/.built"
 }
 
 fetch_arm64() {

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-against=${AGAINST:-929981d}
+against=${AGAINST:-$(cat "$here/../upgrade/last-release")}
 earlier=$here/../../build/peers/runcage-$against
 
 if ! "$here/../guard.sh" 2>/dev/null; then
