@@ -107,9 +107,11 @@ has_status() { [[ $(state_of "$1") == "$2" ]]; }
 is_gone() { [[ $(cut -d" " -f3 "/proc/$1/stat" 2>/dev/null) == Z || ! -e /proc/$1 ]]; }
 is_cgroup_v2() { [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; }
 
+# eventually COMMAND...: waits up to PATIENCE seconds for it to succeed.
 eventually() {
-    local deadline=$((SECONDS + 20))
-    if on_microvm; then deadline=$((SECONDS + 90)); fi
+    local usual=20
+    if on_microvm; then usual=90; fi
+    local deadline=$((SECONDS + ${PATIENCE:-$usual}))
     until "$@"; do
         ((SECONDS < deadline)) || { echo "never came true: $*" >&2 && return 1; }
         sleep 0.02
@@ -143,14 +145,17 @@ assert_decision() {
     assert_contains "$(receipt '.decisions[] | "[\(.action) \(.subject) \(.key)]"')" "[$*]"
 }
 
-# A container's processes need no check of their own: their cgroup could not have been removed.
-no_runtime_is_running() { [[ -z $(pgrep -r R,S,D,T -x runcage) ]]; }
+# Wardens, and helpers such as the watchdog, the gateway, its supervisor, the disk watcher and an exec's relay: each
+# has a name that begins with "runcage". A zombie does not count, since reaping it is the job of its parent.
+runtime_processes() { pgrep -a -r R,S,D,T,t '^runcage' || true; }
+no_runtime_is_running() { [[ -z $(runtime_processes) ]]; }
 
+# A container's processes need no check of their own: their cgroup could not have been removed.
 assert_nothing_left() {
-    assert_equal "$(find /run/runcage -mindepth 1 2>/dev/null)" ""
-    assert_equal "$(find /sys/fs/cgroup -name 'runcage-*')" ""
-    assert_lacks "$(cat /proc/self/mountinfo)" "$WORK/bundle"
-    eventually no_runtime_is_running
+    assert_equal "$(find /run/runcage -mindepth 1 2>/dev/null)" "" &&
+        assert_equal "$(find /sys/fs/cgroup -name 'runcage-*')" "" &&
+        assert_lacks "$(</proc/self/mountinfo)" "$WORK/bundle" &&
+        { eventually no_runtime_is_running || assert_equal "$(runtime_processes)" ""; }
 }
 
 # assert_refused TEXT [CREATE-OPTION...]

@@ -5,8 +5,8 @@ set -uo pipefail
 
 cd "$(dirname "$(realpath "$0")")/.." || exit
 if [[ $(uname -m) != x86_64 ]] || ! grep -qx ID=debian /etc/os-release; then
-    echo "ok 1 # skip the microVM's image is made from Debian's amd64 kernel"
-    exit
+    echo "The microVM's image is made from Debian's amd64 kernel." >&2
+    exit 1
 fi
 make --no-print-directory -s microvm || exit
 

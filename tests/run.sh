@@ -62,6 +62,10 @@ suite_debian() {
     tests/peers.sh debian-tools && each_in_own_host tests/debian/*.bats
 }
 
+suite_upgrade() {
+    tests/peers.sh earlier && in_one_host tests/upgrade
+}
+
 suite_gvisor() {
     tests/gvisor.sh
 }
@@ -92,7 +96,7 @@ suite_guest() {
 
 count() {
     awk '/^not ok / {failed++} /^ok .* # (skip|SKIP)/ {skipped++; next} /^ok / {passed++}
-        END {printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed > 0 || passed + skipped == 0}' "$@"
+        END {printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed > 0 || passed == 0}' "$@"
 }
 
 if [[ $1 == total ]]; then
@@ -104,9 +108,11 @@ run_in_turn() {
     local suite result
     for suite; do
         result=build/results/$suite.tap
-        # A suite that dies without naming a failed test has failed all the same.
+        # A suite that dies without naming a failed test has failed all the same, and so has one that skipped everything.
         if ! "suite_$suite" </dev/null 2>&1 | tee "$result" && ! grep -q '^not ok ' "$result"; then
             echo "not ok - the $suite suite did not finish" | tee -a "$result"
+        elif ! grep -q '^not ok ' "$result" && ! count "$result" >/dev/null; then
+            echo "not ok - the $suite suite passed no test" | tee -a "$result"
         fi
     done
 }

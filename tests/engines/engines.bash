@@ -171,8 +171,6 @@ gateways() { pgrep -r R,S,D,T -x runcage-gateway || true; }
 # receipts FILTER: over the array of them all.
 receipts() { jq -rcs "map(select(.event == \"end\")) | $1" "$AUDIT"; }
 
-runtime_processes() { pgrep -a -r R,S,D,T '^runcage' || true; }
-
 # assert_engine_left_nothing STATE-ROOT
 assert_engine_left_nothing() {
     patiently prints "" find "$1" -mindepth 1

@@ -10,8 +10,8 @@ PATH=$PATH:/usr/sbin:/sbin
 
 if [[ $(uname -m) != x86_64 ]] || ! apt-cache show linux-image-amd64 &>/dev/null; then
     if [[ $(uname -m) != x86_64 ]] || ! grep -qx ID=debian /etc/os-release; then
-        echo "ok 1 # skip the guest is built from Debian's amd64 kernel"
-        exit
+        echo "The guest is built from Debian's amd64 kernel." >&2
+        exit 1
     fi
     apt-get update -qq
 fi
