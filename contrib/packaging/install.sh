@@ -45,7 +45,7 @@ for name in $PROFILES; do entry "bin/runcage-$name" ln -s runcage; done
 for name in runcage-gc.{service,timer} runcage-serve.{service,socket}; do entry "lib/systemd/system/$name" unit "$here/$name"; done
 entry share/bash-completion/completions/runcage data $here/completion.bash
 for name in runcage.1 runcage-check.1 runcage-policy.5 runcage-audit.5; do entry "share/man/man${name##*.}/$name" manual "$name"; done
-for name in README.md docs/openapi.json docs/*.md docs/*.svg; do entry "share/doc/runcage/$name" data "$name"; done
+for name in README.md docs/openapi.json docs/*.md docs/guides/*.md docs/*.svg; do entry "share/doc/runcage/$name" data "$name"; done
 for name in contrib/policy.example.json contrib/{podman,containerd,docker,crio,kubernetes}/*; do
     entry "share/runcage/${name#contrib/}" data "$name"
 done
