@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 
+#include <fnmatch.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -139,7 +140,15 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacit
 bool strings_contain(string_list list, const char *text)
 {
     FOR_EACH (item, list)
-        if (strcmp(*item, text) == 0)
+        if (text && strcmp(*item, text) == 0)
+            return true;
+    return false;
+}
+
+bool strings_match(string_list patterns, const char *text, int flags)
+{
+    FOR_EACH (pattern, patterns)
+        if (fnmatch(*pattern, text, flags) == 0)
             return true;
     return false;
 }

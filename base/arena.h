@@ -31,6 +31,9 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacit
 
 typedef LIST(const char *) string_list;
 
+/* Views an array of strings as a string_list. The view is for reading only. */
+#define STRINGS_OF(array) ((string_list){(const char **)(array), COUNT_OF(array), 0})
+
 #define LIST_PUSH(arena, list, ...)                                                                \
     do {                                                                                           \
         (list).items =                                                                             \
@@ -50,7 +53,12 @@ typedef LIST(const char *) string_list;
 #define FOR_EACH(item, list) \
     for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
 
+/* No list contains NULL. */
 bool strings_contain(string_list list, const char *text);
+
+/* Whether `text` matches one of the shell patterns. `flags` are those of fnmatch(3). */
+bool strings_match(string_list patterns, const char *text, int flags);
+
 char *strings_join(struct arena *arena, string_list list, const char *separator);
 
 /* The list as a NULL-terminated vector, as execve wants it. */

@@ -98,3 +98,11 @@ bool path_matches(const char *pattern, const char *path)
     }
     return *pattern == '\0';
 }
+
+bool path_matches_any(string_list patterns, const char *path)
+{
+    FOR_EACH (pattern, patterns)
+        if (path_matches(*pattern, path))
+            return true;
+    return false;
+}

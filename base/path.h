@@ -20,3 +20,4 @@ const char *path_within(const char *path, const char *directory);
 /* Whether a clean path, or a directory above it, matches. In a pattern, `*`, `?` and `[...]` stay
  * within one name, and the name `**` stands for any number of directories. */
 bool path_matches(const char *pattern, const char *path);
+bool path_matches_any(string_list patterns, const char *path);

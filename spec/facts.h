@@ -8,23 +8,25 @@
 
 /* A file or directory on the host. */
 struct host_object {
-    string_list names;   /* its real path, then every other path that mounts give it */
+    string_list names;   /* its real path, then every other path under which it is mounted */
     unsigned type;       /* S_IFDIR, S_IFSOCK and so on; 0 if it could not be examined */
     const char *fs_type; /* NULL if it could not be examined */
     bool mount_root;
     uint64_t capacity; /* of its file system, in bytes; 0 if that has no limit */
 };
 
-/* Why a file may have to be masked, from the strictest rule to the mildest. */
+/* Why a file may have to be masked. The rules run from the strictest to the mildest, and code compares them
+ * by that order. */
 enum mask_rule {
     MASK_NOTHING,
     MASK_GUARDED,     /* it is one of the guarded files, whatever its name */
     MASK_POLICY_NAME, /* its name is in mounts.mask */
     MASK_STORE,
-    MASK_UNREAD,     /* its content would decide, and is not known */
+    MASK_UNREAD,     /* its content would decide, but could not be read */
     MASK_KNOWN_NAME, /* its name decides, unless it is a test's fixture */
 
-    /* For these, the content decides. Git's files lose their credentials, and the others are hidden. */
+    /* For the remaining rules the content decides. Git's files have their credentials removed, and other
+     * files are hidden whole. */
     MASK_GIT_CONFIG,
     MASK_GIT_LOG,
     MASK_IF_SETTING,
@@ -40,11 +42,11 @@ struct secret_finding {
     bool is_directory;
     struct bytes cleaned; /* one of git's files without its credentials */
 
-    /* From the innermost git repository that holds it. */
+    /* These fields describe the innermost git repository that holds the file. */
     bool in_repository, index_unread;
     const struct git_index *index;
     git_entry_span tracked;
-    bool committed; /* git has just this content among its objects */
+    bool committed; /* git's objects hold exactly this content */
 };
 
 struct secret_findings {
@@ -66,7 +68,7 @@ struct source_facts {
     struct host_object self;
     enum source_origin origin;
     LIST(struct host_object) submounts; /* those that a recursive bind brings along */
-    string_list entries; /* of a directory: its names, and the credential stores deeper in it */
+    string_list entries; /* a directory's entries, and the credential stores deeper within it */
     struct secret_findings findings;
 };
 
@@ -78,7 +80,7 @@ enum namespace_user {
     USED_BY_STRANGER,
 };
 
-/* A place that no bundle may bind, nor any directory above it. */
+/* A host path that no bundle may bind. The directories above it may not be bound either. */
 struct guarded_path {
     const char *path;
     enum guarded_kind { GUARD_KERNEL, GUARD_ENGINE, GUARD_RUNTIME, GUARD_CREDENTIALS } kind;
@@ -86,25 +88,25 @@ struct guarded_path {
 
 /* The layer that an engine made for this one container. */
 struct layer_facts {
-    const char *path;  /* the host directory that takes the writes; NULL if the root is no such layer */
-    const char *work;  /* an overlay's work directory, whose index keeps copies too; else NULL */
-    const char *notes; /* a directory of this container's alone, whose attributes the workload cannot reach */
-    bool holds_image;  /* the storage driver keeps a whole copy of the image there too */
-    bool unknown_driver; /* there is no path, although the engine always makes a layer */
+    const char *path;    /* the host directory that takes the writes; NULL if the root is no such layer */
+    const char *work;    /* an overlay's work directory, whose index keeps copies too; else NULL */
+    const char *notes;   /* a per-container directory whose attributes the workload cannot reach */
+    bool holds_image;    /* the storage driver keeps a whole copy of the image there too */
+    bool unknown_driver; /* the engine made a layer, but runcage cannot tell where it is */
     bool can_map_ids;    /* examined only for a unique identity */
 };
 
-/* Where a path that may become a scratch place leads in the root. */
+/* How a candidate for a scratch place resolves in the container's root. */
 struct place_facts {
     const char *path;
     const char *real;  /* without symlinks; NULL if it cannot be a directory */
     string_list links; /* the symlinks on the way there */
 };
 
-/* The flags of `create` that a profile has a say in. */
+/* The command-line flags and variables of `create` that a profile may refuse. */
 struct request {
     unsigned preserved_fds;
-    unsigned listen_fds;       /* of socket activation, which come first */
+    unsigned listen_fds;       /* from socket activation; they precede the preserved ones */
     const char *notify_socket; /* the caller's NOTIFY_SOCKET; may be NULL */
     bool no_pivot;
     bool no_new_keyring;
@@ -113,13 +115,14 @@ struct request {
 struct facts {
     struct request request;
     bool rootless;
-    bool started; /* at an exec */
+    bool started; /* at an exec: whether the container has been started */
     struct source_facts root;
     bool rootfs_is_host_root;
     struct layer_facts layer;
     LIST(struct place_facts) places;
-    const char *home; /* the user's, by the image's /etc/passwd; NULL if it has none. At an exec, init's, if
-                         the user is the same */
+    /* The user's home directory according to the image's /etc/passwd, or NULL. At an exec it is init's home
+     * if the user is the same, and NULL otherwise. */
+    const char *home;
     LIST(struct source_facts) sources;
     LIST(struct guarded_path) guarded; /* runcage's own files, and other names of the well-known paths */
     enum namespace_user namespaces[NS_TYPES];
@@ -129,6 +132,6 @@ struct facts {
     string_list unchecked;                /* what could not be examined, in words */
 };
 
-/* Both end with an empty row. */
+/* Both arrays end with a zeroed element. */
 extern const struct guarded_path well_known_paths[];
 extern const char *const credential_stores[];

@@ -1,5 +1,6 @@
-/* Which files in a bound or copied directory are kept from a workload. The caller walks the directory and
- * reads the files; these functions say what to look at, and what follows from what was found. */
+/* Decides which files in a bound or copied directory are hidden from a workload. The caller walks the
+ * directory and reads the files. These functions say which files to read, and which masks follow from the
+ * findings. */
 #pragma once
 
 #include "spec/enforce.h"
@@ -7,10 +8,10 @@
 /* A bind is searched in its top directory and this many levels of directories below it. */
 enum { BIND_SEARCH_DEPTH = 4 };
 
-/* Where an entry is, as far as git is concerned. */
+/* Where a file lies relative to a repository's .git directory. */
 enum git_place { OUTSIDE_GIT, IN_GIT_DIRECTORY, IN_GIT_LOGS };
 
-/* `directory` is the real path of the directory that holds the entry. */
+/* Returns the rule for the file `name`. `directory` is the real path of the directory that holds it. */
 enum mask_rule mask_rule_for(const struct profile *profile, const char *directory, const char *name,
                              bool is_directory, enum git_place place);
 
@@ -24,11 +25,11 @@ bool is_in_credential_store(const char *path);
 
 struct mask_request {
     const struct profile *profile;
-    string_list names; /* of the directory on the host */
+    string_list names; /* the directory's paths on the host */
     const struct secret_findings *findings;
     const char *subject; /* how decisions name the directory: "path /project" */
-    bool is_copy;        /* a hidden file is left out, where a bind shows an empty one */
-    bool writable;       /* a commit in it reaches the host */
+    bool is_copy;        /* a copy omits a masked file, whereas a bind shows an empty one */
+    bool writable;       /* a git commit in the directory would reach the host */
 };
 
 /* Returns the masks sorted by path, and adds a decision for each thing that the caller should be told. */

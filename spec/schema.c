@@ -74,11 +74,11 @@ static bool decode_member(const struct field *fields, const struct json *member,
     /* An empty object can still ask for something, as "intelRdt": {} does. */
     if (!json_is_empty(member) || (known && !field->schema && member->type == JSON_OBJECT)) {
         if (!known)
-            note_unsupported_field(decoding, field->key ? ODD_MISCASED : ODD_UNKNOWN, member);
+            note_unsupported_field(decoding, field->key ? FIELD_MISCASED : FIELD_UNKNOWN, member);
         else if (!field->schema)
-            note_unsupported_field(decoding, refused ? ODD_REFUSED_AND_UNSUPPORTED : ODD_UNSUPPORTED, member);
+            note_unsupported_field(decoding, refused ? FIELD_REFUSED_AND_UNSUPPORTED : FIELD_UNSUPPORTED, member);
         else if (refused && !text_equal(member->text, "0"))
-            note_unsupported_field(decoding, ODD_REFUSED, member);
+            note_unsupported_field(decoding, FIELD_REFUSED, member);
     }
     if (!known || !field->schema || member->type == JSON_NULL)
         return true;

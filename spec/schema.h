@@ -34,11 +34,11 @@ struct field {
 /* Something in a document that has no place in its typed value, or that `enforce` refuses outright. */
 struct unsupported_field {
     enum unsupported_kind {
-        ODD_UNKNOWN,     /* no such field */
-        ODD_MISCASED,    /* a known field in another letter case, which Go's reader would accept */
-        ODD_UNSUPPORTED, /* known, classed as harmless, but not implemented */
-        ODD_REFUSED,     /* of CLASS_REFUSE, and implemented */
-        ODD_REFUSED_AND_UNSUPPORTED,
+        FIELD_UNKNOWN,     /* no such field */
+        FIELD_MISCASED,    /* a known field in another letter case, which Go's reader would accept */
+        FIELD_UNSUPPORTED, /* known, classed as harmless, but not implemented */
+        FIELD_REFUSED,     /* of CLASS_REFUSE, and implemented */
+        FIELD_REFUSED_AND_UNSUPPORTED,
     } kind;
     const char *path;
 };

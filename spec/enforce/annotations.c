@@ -1,4 +1,5 @@
-/* Annotations: those that lower a limit, those that never pass, and the claim to be a pause container. */
+/* Rules for annotations: runcage's own may lower a limit, gVisor's and systemd's are dropped, and some mark a
+ * pod's pause container. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
@@ -79,7 +80,8 @@ static bool claims_to_pause(const struct config *config, string_list args)
            (args.count == 1 && text_equal(args.items[0], "/pause"));
 }
 
-/* Anyone can make the claim. It buys unlimited time, but only for a process that does nothing. */
+/* Any bundle can claim to be a pause container, which has no wall time. The claim is safe to believe because
+ * runcage then runs its own idle process in place of the bundle's program. */
 void enforce_pause(struct enforcement *e)
 {
     if (!claims_to_pause(e->config, e->process->args))
@@ -90,7 +92,8 @@ void enforce_pause(struct enforcement *e)
     e->plan->idle = true;
     e->plan->limits[LIMIT_WALL_TIME] = NO_LIMIT;
 
-    /* These would run the image's code, or bend the idle process with a filter of the bundle's. */
+    /* A startContainer hook would run the image's code without a time limit, and the bundle's seccomp filter
+     * could change how the idle process behaves. */
     e->config->hooks.at[HOOK_START_CONTAINER] = (hook_list){0};
     e->config->seccomp = NULL;
 }

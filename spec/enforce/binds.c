@@ -1,4 +1,5 @@
-/* Bind mounts: secrets are removed, dangerous sources refused, and all but volumes made read-only. */
+/* Rules for bind mounts: secrets are removed, dangerous sources are refused, and everything but volumes is
+ * made read-only. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
@@ -33,8 +34,8 @@ static bool check_source(struct enforcement *e, const struct source_facts *sourc
     const char *path = source->self.names.items[0];
     const char *danger = host_object_danger(e, &source->self);
 
-    /* A credential store in a volume is masked instead. The workload may have made it, and a refusal would
-     * then keep its container from ever starting again. */
+    /* A credential store in a volume is masked and not refused. The workload may have created it, and a
+     * refusal would then keep the container from ever starting again. */
     if (!danger && source->origin != ORIGIN_NAMED_VOLUME && source->origin != ORIGIN_CLAIM)
         danger = entries_danger(e, source);
     if (danger)
@@ -62,7 +63,8 @@ static void mask_findings(struct enforcement *e, struct mount *mount, const stru
     mount->masks = masks_choose(e->arena, &request, &e->verdict->decisions);
 }
 
-/* The source must be what an engine makes, so that the destination's name alone gains nothing. */
+/* Whether this is one of the binds that engines need writable. The source must look like one that an engine
+ * makes, or a bundle could get any host directory writable by mounting it at /dev/shm. */
 static bool is_engine_writable(const struct mount *mount, const struct host_object *source)
 {
     const bool examined = source->type != 0;
@@ -85,6 +87,22 @@ static enum charge charge_for(const struct profile *profile, enum source_origin 
     if ((origin == ORIGIN_NAMED_VOLUME || origin == ORIGIN_CLAIM) && profile->volumes == VOLUMES_ALL)
         return CHARGE_GROWTH;
     return CHARGE_NOTHING;
+}
+
+/* Turns MOUNT_ATTR_ bits on for a mount and all mounts beneath it. Returns whether that changed anything. */
+static bool restrict_mount(struct mount *mount, uint64_t attributes)
+{
+    struct mount_options *options = &mount->options;
+    struct mount_attributes *scope = options->recursive ? &options->tree : &options->top;
+    const uint64_t held = options->recursive ? options->tree.set
+                                             : (options->top.set & ~options->tree.clear) | options->tree.set;
+
+    if ((held & attributes) == attributes)
+        return false;
+    options->top.clear &= ~attributes;
+    options->tree.clear &= ~attributes;
+    scope->set |= attributes;
+    return true;
 }
 
 static void restrict_access(struct enforcement *e, struct mount *mount, const struct source_facts *facts,
@@ -111,11 +129,13 @@ static void restrict_access(struct enforcement *e, struct mount *mount, const st
     }
     mount->charge = writable ? charge : CHARGE_NOTHING;
 
-    /* A socket in the pod's own volume is a sidecar's, however the volume is mounted here. */
+    /* A socket in the pod's own volume belongs to a sidecar, so it stays reachable even in a read-only
+     * mount. */
     mount->sockets_shut = !writable && !listed && !exempt && facts->origin != ORIGIN_OWN_VOLUME;
 }
 
-/* The engine's own tmpfs cannot be resized from here, so one that is too large gives way to a new one. */
+/* runcage cannot resize the tmpfs that an engine binds at /dev/shm. If that tmpfs is larger than the scratch
+ * limit, the container gets a new one in its place. Returns whether the mount was replaced. */
 static bool replace_if_large_shm(struct enforcement *e, struct mount *mount, const struct host_object *source)
 {
     const uint64_t most = e->plan->limits[LIMIT_SCRATCH];
@@ -136,8 +156,9 @@ static bool is_same_mapping(id_mapping_list a, id_mapping_list b)
     return a.count == b.count && (a.count == 0 || memcmp(a.items, b.items, a.count * sizeof *a.items) == 0);
 }
 
-/* A mapping makes the workload the owner of files that belong to the host's users, root among them. With the
- * container's own mapping, that is the access it would have without a user namespace. */
+/* An ID-mapped mount can make the workload the owner of files that belong to host users, root included. So
+ * only the container's own mapping is accepted, and only on sources that hold the workload's files or that
+ * the policy lists. */
 static bool check_id_mapping(struct enforcement *e, const struct mount *mount, enum source_origin origin,
                              bool exempt)
 {
@@ -164,7 +185,7 @@ bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
     const struct source_facts *source = &e->facts->sources.items[mount->fact];
     const bool exempt = is_listed(&source->self, e->profile->mounts_allow);
 
-    /* These hold nothing of the host's: only what an image brought, or what the workload wrote itself. */
+    /* Such sources hold no host files, only what an image brought or what the workload wrote itself. */
     const bool is_own = source->origin == ORIGIN_OWN_VOLUME || source->origin == ORIGIN_IMAGE;
 
     if (!exempt && !is_own) {

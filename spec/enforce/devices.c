@@ -1,4 +1,4 @@
-/* Devices: the default ones and no others. */
+/* Rules for devices: a container gets the default devices and no others. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
@@ -30,8 +30,9 @@ static bool is_default_rule(struct enforcement *e, const struct device_rule *rul
     return false;
 }
 
-/* Engines allow these unasked: making any node, /dev/console and /dev/net/tun. */
-static bool is_engine_habit(const struct device_rule *rule)
+/* Engines add these rules to every container: mknod of any device, /dev/console and /dev/net/tun. They are
+ * dropped quietly, because refusing them would refuse every container. */
+static bool is_engine_default_rule(const struct device_rule *rule)
 {
     return text_equal(rule->access, "m") || names_device(rule, 5, SOME(1)) ||
            names_device(rule, 10, SOME(200));
@@ -50,7 +51,7 @@ bool enforce_devices(struct enforcement *e)
     if (text_equal(pairs_find(e->config->annotations, "io.podman.annotations.privileged"), "TRUE"))
         return refuse(e, "enforce", "the container is privileged");
     FOR_EACH (rule, *rules) {
-        if (!rule->allow || is_engine_habit(rule) || is_default_rule(e, rule))
+        if (!rule->allow || is_engine_default_rule(rule) || is_default_rule(e, rule))
             continue;
         if (!rule->major.set)
             return refuse(e, "enforce",
@@ -62,7 +63,7 @@ bool enforce_devices(struct enforcement *e)
         if (!is_default_device(device))
             return refuse(e, "enforce", "the bundle adds the device %.200s", device->path);
 
-    /* The default devices are allowed after whatever the rules say. */
+    /* One rule that denies everything is enough, because the cgroup code appends the default devices. */
     if (rules->count != 1 || !denies_all(&rules->items[0])) {
         *rules = (device_rule_list){0};
         LIST_PUSH(e->arena, *rules, (struct device_rule){.access = "rwm"});

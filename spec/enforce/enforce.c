@@ -1,12 +1,10 @@
+/* The order in which the rules run at create, exec and update. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
 #include "spec/enforce/lowering.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-/* Each goes into the receipt, so a bundle must not be able to cause any number of them. */
+/* Every decision goes into the receipt, so a hostile bundle must not be able to cause an unbounded number. */
 enum { MAX_DECISIONS = 20000 };
 
 static const struct schema decision_schema = {
@@ -17,30 +15,6 @@ static const struct schema decision_schema = {
 };
 
 const struct schema decisions_schema = {CODEC(list, decision_list), .item = &decision_schema};
-
-void decide(struct enforcement *e, const char *action, const char *subject, const char *name, const char *key,
-            const char *detail)
-{
-    if (name)
-        subject = arena_format(e->arena, "%s %.256s", subject, name);
-    LIST_PUSH(e->arena, e->verdict->decisions, (struct decision){action, subject, key, detail});
-}
-
-void record_refusal(struct enforcement *e, const char *key, const char *format, ...)
-{
-    char reason[768];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    e->verdict->refusal = (struct refusal){.reason = arena_strdup(e->arena, reason), .key = key};
-
-    const bool widens =
-        text_equal(key, "enforce") || text_starts_with(key, "mounts.") || text_starts_with(key, "limits.");
-    fail(e->err, "refused by profile \"%s\": %s (%s%s%s)", e->profile->name, reason,
-         widens ? "to allow it: " : "", key, text_equal(key, "enforce") ? ": false" : "");
-}
 
 static bool check_profile_available(struct enforcement *e)
 {
@@ -70,16 +44,16 @@ static bool enforce_field_classes(struct enforcement *e)
 {
     unsupported_list left = {0};
 
-    FOR_EACH (unsupported_field, e->config->unsupported) {
-        if (unsupported_field->kind == ODD_UNKNOWN)
+    FOR_EACH (field, e->config->unsupported) {
+        if (field->kind == FIELD_UNKNOWN)
             return refuse(e, "enforce", "%s is a field that runcage does not know, so it cannot vouch for it",
-                          unsupported_field->path);
-        if (unsupported_field->kind == ODD_REFUSED || unsupported_field->kind == ODD_REFUSED_AND_UNSUPPORTED)
-            return refuse(e, "enforce", "%s cannot be made safe", unsupported_field->path);
-        if (unsupported_field->kind == ODD_MISCASED)
-            decide(e, "dropped", "field", unsupported_field->path, "enforce", "wrong letter case");
+                          field->path);
+        if (field->kind == FIELD_REFUSED || field->kind == FIELD_REFUSED_AND_UNSUPPORTED)
+            return refuse(e, "enforce", "%s cannot be made safe", field->path);
+        if (field->kind == FIELD_MISCASED)
+            decide(e, "dropped", "field", field->path, "enforce", "wrong letter case");
         else
-            LIST_PUSH(e->arena, left, *unsupported_field);
+            LIST_PUSH(e->arena, left, *field);
     }
     e->config->unsupported = left;
     return true;
@@ -102,8 +76,8 @@ static bool check_decision_count(struct enforcement *e)
            refuse(e, "enforce", "the bundle needs more than %d changes", MAX_DECISIONS);
 }
 
-/* Once the mounts and the root are settled. */
-static void settle_scratch_form(struct enforcement *e)
+/* Decides whether disk usage must be watched. This must run after the rules for mounts and the root. */
+static void choose_disk_watch(struct enforcement *e)
 {
     struct sandbox_plan *plan = e->plan;
     bool on_disk = plan->writes_to_layer;
@@ -124,14 +98,15 @@ static bool apply_rules(struct enforcement *e)
         !enforce_namespaces(e) || !enforce_identity(e) || !enforce_sysctls(e) || !enforce_devices(e))
         return false;
 
-    /* A service manager sets this for whatever it starts, so it is no deliberate choice. */
+    /* systemd sets NOTIFY_SOCKET for whatever it starts, the engine included, so it is dropped and not
+     * refused. */
     if (e->facts->request.notify_socket)
         decide(e, "dropped", "NOTIFY_SOCKET", NULL, "enforce", NULL);
     enforce_pause(e);
     if (!apply_process_rules(e) || !enforce_mounts(e) || !enforce_root(e) || !enforce_resources(e) ||
         !enforce_gvisor(e) || !enforce_microvm(e))
         return false;
-    settle_scratch_form(e);
+    choose_disk_watch(e);
     note_lowered_limits(e, &asked);
     return check_decision_count(e);
 }
@@ -148,7 +123,8 @@ static bool apply_exec_rules(struct enforcement *e)
     return check_decision_count(e);
 }
 
-/* An update may raise a limit that the bundle had set low, as far as the profile and the annotations go. */
+/* An update may raise a limit that the bundle had set low, up to what the profile and the annotations allow.
+ * So the limits in force are forgotten, and worked out again. */
 static bool apply_update_rules(struct enforcement *e)
 {
     const decision_list none = {0};

@@ -1,4 +1,4 @@
-/* What holds on every back end that brings a kernel of its own. */
+/* Rules for the back ends that bring their own kernel: gVisor and the microVM. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-static const char *guests_name(const struct enforcement *e)
+static const char *guest_name(const struct enforcement *e)
 {
     return e->plan->backend == BACKEND_GVISOR ? "gVisor" : "microVM";
 }
@@ -15,36 +15,34 @@ bool check_guest_possible(struct enforcement *e)
 {
     if (!config_makes_namespace(e->config, NS_PID))
         return refuse(e, "backend", "each container has a %s of its own, so none can join a pid namespace",
-                      guests_name(e));
+                      guest_name(e));
     FOR_EACH (mount, e->config->mounts) {
         const unsigned type = mount->options.bind ? e->facts->sources.items[mount->fact].self.type : 0;
 
         if (type != 0 && type != S_IFDIR && type != S_IFREG)
             return refuse(e, "backend",
                           "mount %.200s is a socket, a FIFO or a device, and a %s opens none of the host's",
-                          mount->destination, guests_name(e));
+                          mount->destination, guest_name(e));
     }
     return true;
 }
 
-static bool is_kernels(const struct mount *mount)
+static bool is_kernel_mount(const struct mount *mount)
 {
     static const char *const types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
 
-    FOR_EACH_IN_ARRAY (type, types)
-        if (!mount->options.bind && text_equal(mount->type, *type))
-            return true;
-    return false;
+    return !mount->options.bind && strings_contain(STRINGS_OF(types), mount->type);
 }
 
-/* The guest brings its own /proc, /sys and terminals, and the host's must not lie hidden beneath them. */
+/* The guest kernel makes its own /proc, /sys and terminals. If the host's were mounted too, they would still
+ * be in the tree that the guest is served, merely covered. */
 mount_list remove_kernel_mounts(struct enforcement *e)
 {
     mount_list kept = {0};
     mount_list kernels = {0};
 
     FOR_EACH (mount, e->config->mounts) {
-        if (is_kernels(mount))
+        if (is_kernel_mount(mount))
             LIST_PUSH(e->arena, kernels, *mount);
         else if (path_within(mount->destination, "/proc") || path_within(mount->destination, "/sys"))
             decide(e, "removed", "mount", mount->destination, "backend",

@@ -1,4 +1,4 @@
-/* What the gVisor back end cannot do as the bundle asks, and how its sandbox reaches the network. */
+/* Rules for gVisor: what it cannot do as the bundle asks, and how its sandbox reaches the network. */
 #include "spec/enforce/rules.h"
 
 #include <linux/capability.h>
@@ -16,8 +16,9 @@ static bool check_possible(struct enforcement *e)
            refuse(e, "backend", "gVisor has no linux.personality but LINUX");
 }
 
-/* A net sysctl governs the host's sockets in the namespace. The rest would be set where nothing sees them. */
-static void drop_idle_sysctls(struct enforcement *e)
+/* When gVisor uses host sockets, the network sysctls of the namespace apply to them. Any other sysctl would
+ * be set in the host kernel, where the workload never sees its effect. */
+static void drop_ineffective_sysctls(struct enforcement *e)
 {
     pair_list kept = {0};
 
@@ -28,14 +29,15 @@ static void drop_idle_sysctls(struct enforcement *e)
             decide(e, "dropped", "sysctl", sysctl->key, "backend", "gVisor's kernel has its own settings");
     }
 
-    /* runsc holds no capability over the namespace, so this stands in for the one that the workload has. */
+    /* runsc binds ports for the workload but has no CAP_NET_BIND_SERVICE, so the low ports are opened to
+     * all. */
     if (e->plan->gvisor.host_sockets &&
         (e->process->capabilities.effective & CAPABILITY(CAP_NET_BIND_SERVICE)))
         LIST_PUSH(e->arena, kept, (struct pair){"net.ipv4.ip_unprivileged_port_start", "0"});
     e->config->sysctl = kept;
 }
 
-/* gVisor kills for an action that it does not know. */
+/* gVisor does not know SCMP_ACT_LOG, and would kill the process at each call that is only to be logged. */
 static void allow_what_is_logged(struct enforcement *e)
 {
     if (!e->config->seccomp)
@@ -52,7 +54,7 @@ static void allow_what_is_logged(struct enforcement *e)
     e->config->seccomp = copy;
 }
 
-/* For runsc alone: the workload's tree holds no node of the host's. */
+/* Only runsc can use this rule for /dev/kvm, because the workload's root has no host device node. */
 static void allow_kvm(struct enforcement *e)
 {
     device_rule_list *rules = &e->config->resources.devices;
@@ -107,7 +109,7 @@ bool enforce_gvisor(struct enforcement *e)
         return false;
     choose_network(e);
     remove_kernel_mounts(e);
-    drop_idle_sysctls(e);
+    drop_ineffective_sysctls(e);
     allow_what_is_logged(e);
     allow_kvm(e);
     return true;

@@ -57,7 +57,8 @@ static const char *const engine_secrets[] = {
     "**/userdata/run/secrets",    "**/mounts/secrets",
 };
 
-/* What engines keep beneath their top directories for one container or volume. */
+/* Files and directories that an engine keeps for one container or volume. They may be bound although they lie
+ * within the engine's own directory. */
 static const char *const per_container[] = {
     "**/userdata/.containerenv",
     "**/userdata/group",
@@ -93,28 +94,18 @@ static const char *const kind_words[] = {
     [GUARD_CREDENTIALS] = "the credential store",
 };
 
-bool any_name_matches(const struct host_object *object, const char *pattern)
+static bool any_name_matches(const struct host_object *object, const char *pattern)
 {
-    FOR_EACH (name, object->names)
-        if (path_matches(pattern, *name))
-            return true;
-    return false;
-}
-
-static bool matches_any(const struct host_object *object, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (any_name_matches(object, patterns[i]))
-            return true;
-    return false;
+    return is_listed(object, (string_list){&pattern, 1, 0});
 }
 
 bool is_engine_secret(const struct host_object *object)
 {
-    return matches_any(object, engine_secrets, COUNT_OF(engine_secrets));
+    return is_listed(object, STRINGS_OF(engine_secrets));
 }
 
-/* A bit for each kind of guarded path whose contents are guarded too. */
+/* Values of `reach`. A guarded path and the directories above it are always refused. Paths beneath it are
+ * refused only if `reach` has the bit for its kind. */
 enum {
     ALL_KINDS = 0xf,
     BUT_ENGINES = ALL_KINDS & ~(1 << GUARD_ENGINE),
@@ -139,7 +130,8 @@ static const char *guarded_danger(struct enforcement *e, const char *path, unsig
 {
     const char *danger = NULL;
 
-    /* /var/run is a link to /run, which a path that could not be examined may still go through. */
+    /* /var/run is a symlink to /run. A path that could not be examined has not been resolved, and may still
+     * use it. */
     if (path_within(path, "/var/run"))
         path += sizeof "/var" - 1;
     for (const struct guarded_path *guarded = well_known_paths; guarded->path && !danger; guarded++)
@@ -151,16 +143,15 @@ static const char *guarded_danger(struct enforcement *e, const char *path, unsig
 
 static const char *kind_danger(struct enforcement *e, const struct host_object *object)
 {
-    /* One that could not be examined is judged by its name. */
+    /* An object that could not be examined has type 0, and is judged by its name. */
     if (object->type == S_IFSOCK || (object->type == 0 && any_name_matches(object, "**/*.sock")))
         return "is a socket";
     if (object->type == S_IFIFO)
         return "is a FIFO";
     if (object->type == S_IFCHR || object->type == S_IFBLK)
         return "is a device of the host's /dev";
-    FOR_EACH_IN_ARRAY (type, kernel_file_systems)
-        if (text_equal(*type, object->fs_type))
-            return arena_format(e->arena, "is part of the host's %s file system", *type);
+    if (strings_contain(STRINGS_OF(kernel_file_systems), object->fs_type))
+        return arena_format(e->arena, "is part of the host's %s file system", object->fs_type);
     return NULL;
 }
 
@@ -184,11 +175,11 @@ static const char *danger_within_reach(struct enforcement *e, const struct host_
 
 const char *host_object_danger(struct enforcement *e, const struct host_object *object)
 {
-    return danger_within_reach(
-        e, object, matches_any(object, per_container, COUNT_OF(per_container)) ? BUT_ENGINES : ALL_KINDS);
+    return danger_within_reach(e, object,
+                               is_listed(object, STRINGS_OF(per_container)) ? BUT_ENGINES : ALL_KINDS);
 }
 
-/* A rootfs lives in an engine's directory, or may have been unpacked into /dev/shm. */
+/* A rootfs normally lies beneath an engine's directory, and may have been unpacked into /dev/shm. */
 const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs)
 {
     return danger_within_reach(e, rootfs, BUT_ENGINES_AND_KERNEL);
@@ -196,13 +187,14 @@ const char *rootfs_danger(struct enforcement *e, const struct host_object *rootf
 
 bool is_listed(const struct host_object *object, string_list patterns)
 {
-    FOR_EACH (pattern, patterns)
-        if (any_name_matches(object, *pattern))
+    FOR_EACH (name, object->names)
+        if (path_matches_any(patterns, *name))
             return true;
     return false;
 }
 
-struct host_object entry_of(struct enforcement *e, const struct host_object *directory, const char *entry)
+static struct host_object entry_of(struct enforcement *e, const struct host_object *directory,
+                                   const char *entry)
 {
     struct host_object object = {0};
 

@@ -1,3 +1,4 @@
+/* Compares requested limits with granted ones, leaving out the defaults that engines send by themselves. */
 #include "spec/enforce/lowering.h"
 
 #include "base/text.h"
@@ -5,7 +6,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
-/* What engines send when nobody has asked for anything. */
+/* The values that engines send when the user has set no limit. Lowering these deserves no warning. */
 enum {
     PODMAN_PIDS = 2048,
     CRIO_PIDS = 1024,
@@ -23,7 +24,7 @@ static const struct {
     {LIMIT_PIDS, "the pids limit", "pids.max"},
 };
 
-/* Rounded up to thousandths of a CPU. */
+/* Returns thousandths of a CPU, rounded up. */
 static uint64_t quota_as_cpus(int64_t quota, int64_t period)
 {
     const uint64_t each = period > 0 ? (uint64_t)period : DEFAULT_CPU_PERIOD;
@@ -31,7 +32,8 @@ static uint64_t quota_as_cpus(int64_t quota, int64_t period)
     return quota <= 0 ? 0 : quota > INT64_MAX / 1000 ? INT64_MAX : ((uint64_t)quota * 1000 + each - 1) / each;
 }
 
-/* In the limit's own unit. "No limit" is 0 here: engines send it unasked, and it means the profile's. */
+/* Returns the requested amount in the limit's own unit, or 0 for "no limit". Engines send "no limit" by
+ * default, so it is taken as a request for the profile's limit. */
 static uint64_t amount_asked(struct arena *arena, const struct resources *resources, enum limit limit,
                              const char *unified)
 {
@@ -77,7 +79,8 @@ static bool asks_for_swap(const struct memory_resources *asked)
     return swap > 0 && swap != asked->limit.value;
 }
 
-/* Engines also pass on their own limits, and runcage inherits the same from them. */
+/* An rlimit that equals runcage's own is skipped: the engine merely passed on the limit that it runs
+ * under. */
 static void note_rlimits(struct enforcement *e, const struct process_config *asked, string_list *notes)
 {
     FOR_EACH (limit, asked->rlimits) {
@@ -94,7 +97,7 @@ static void note_rlimits(struct enforcement *e, const struct process_config *ask
     }
 }
 
-/* 0 if it is no tmpfs, or has no size in bytes. A bind counts where it is the engine's shared memory. */
+/* Returns 0 unless the mount is a tmpfs with a size in bytes, or the engine's bind of /dev/shm. */
 static uint64_t tmpfs_size(const struct enforcement *e, const struct mount *mount)
 {
     const char *text = mount_data_find(&mount->options, "size");
@@ -119,7 +122,8 @@ static void note_tmpfs_sizes(struct enforcement *e, const struct config *asked, 
     }
 }
 
-/* Docker's and containerd's default set is left out. Those of podman and CRI-O lie within it. */
+/* Losing a capability of Docker's and containerd's default set deserves no warning, because the user did not
+ * ask for it. The default sets of podman and CRI-O are subsets of that one. */
 static void note_capabilities(struct enforcement *e, const struct capabilities *asked, string_list *notes)
 {
     const uint64_t unasked = CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) |
@@ -164,8 +168,9 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
                   arena_format(e->arena, "lowered %s", strings_join(e->arena, notes, ", ")));
 }
 
-/* Engines send all of a container's limits again when one changes. Saved terms that do not say what `create`
- * was sent cannot tell that from a new demand, so there the update is clamped. */
+/* Engines resend all of a container's limits when one changes, so a value that `create` was already sent is
+ * no new demand. A plan saved by an older release lacks those values, and its updates are clamped and never
+ * refused. */
 bool check_update_within_profile(struct enforcement *e)
 {
     if (!e->plan->requested)
@@ -184,7 +189,8 @@ bool check_update_within_profile(struct enforcement *e)
                           limit_format(limit, cap).text);
     }
 
-    /* The figure counts memory too, and one within the cap may be left over from before the update. */
+    /* The swap limit includes memory. A value within the memory cap may just be left over from before the
+     * update. */
     const struct memory_resources *memory = &e->config->resources.memory;
     return !asks_for_swap(memory) || (uint64_t)memory->swap.value <= e->plan->limits[LIMIT_MEMORY] ||
            memory->swap.value == e->plan->requested->memory.swap.value ||

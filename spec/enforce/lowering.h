@@ -1,11 +1,11 @@
-/* Limits that the caller asked for and does not get. The engine goes on showing what was asked, so `create`
- * says what it lowered, and `update` refuses. */
+/* Finds the limits that the caller asked for and does not get. The engine goes on showing the requested
+ * values, so `create` warns of what it lowered, and `update` refuses to go above the profile. */
 #pragma once
 
 #include "spec/enforce/rules.h"
 
-/* After the other rules of `create`. `asked` is the config as it was before them. */
+/* Must run after the other rules of `create`. `asked` is the config as it was before those rules. */
 void note_lowered_limits(struct enforcement *e, const struct config *asked);
 
-/* Before an update's limits are clamped. */
+/* Must run before the update's limits are clamped. */
 MUST_CHECK bool check_update_within_profile(struct enforcement *e);

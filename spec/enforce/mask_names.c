@@ -9,7 +9,8 @@
 #include <limits.h>
 #include <string.h>
 
-/* The first row that matches decides. The names that are masked whatever they hold are in mounts.mask. */
+/* The first row that matches decides. Names that are masked whatever their content come from the policy key
+ * mounts.mask. */
 static const struct {
     const char *pattern;
     enum mask_rule rule;
@@ -95,8 +96,8 @@ static bool is_wildcard(char character)
     return character == '*' || character == '?' || character == '[' || character == ']' || character == '\\';
 }
 
-/* Every name in a tree meets every pattern. Comparing the plain characters at both ends first settles nearly
- * all pairs at a fraction of fnmatch's cost. */
+/* Every file name in a tree is tried against every pattern. Comparing the literal characters at both ends
+ * first rejects nearly all pairs at a fraction of fnmatch's cost. */
 static bool name_matches(const char *pattern, const char *name)
 {
     if (!is_wildcard(*pattern) && *pattern != *name)
@@ -164,7 +165,8 @@ enum mask_rule mask_rule_for(const struct profile *profile, const char *director
     if (place == IN_GIT_DIRECTORY && name_matches("*config*", name))
         return MASK_GIT_CONFIG;
 
-    /* Rails keeps the keys of its environments there, as bare hexadecimal digits. */
+    /* Rails keeps its keys in a directory of this name, as bare hexadecimal digits, which no check of the
+     * content would recognise. */
     if (name_matches("*.key", name) && text_equal(path_leaf(directory), "credentials"))
         return MASK_KNOWN_NAME;
     FOR_EACH_IN_ARRAY (known, known_names)

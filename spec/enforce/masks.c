@@ -1,4 +1,5 @@
-/* From what was found in a directory to its masks: the exceptions, and what keeps a git repository usable. */
+/* Turns the secrets that were found in a directory into masks. It makes exceptions for test fixtures, and
+ * keeps a git repository usable. */
 #include "spec/masks.h"
 
 #include "base/path.h"
@@ -59,29 +60,20 @@ static bool is_allowed(const struct choice *choice, const char *path)
     return is_listed(&object, choice->request->profile->mounts_allow);
 }
 
-static bool lies_in(const char *path, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (path_matches(patterns[i], path))
-            return true;
-    return false;
-}
-
-/* Projects and packages ship made-up secrets, and their tests and builds fail without them. A committed one
- * is in the history that the workload gets anyway. A dot file is somebody's own settings, and so is taken for
- * made up only among tests. */
+/* Projects and packages ship made-up secrets, and their tests and builds fail without them. A committed file
+ * is also in git's history, which the workload can read anyway. A dot file usually holds a person's real
+ * settings, so it counts as a fixture only in a test directory. */
 static bool is_fixture(const struct secret_finding *finding)
 {
-    const bool among_tests = lies_in(finding->path, test_directories, COUNT_OF(test_directories));
+    const bool among_tests = path_matches_any(STRINGS_OF(test_directories), finding->path);
     const bool by_content = finding->rule >= MASK_IF_SETTING;
 
     if (finding->rule != MASK_KNOWN_NAME && !by_content)
         return false;
     if (finding->committed)
         return among_tests || (by_content && *path_leaf(finding->path) != '.');
-    return finding->rule == MASK_IF_KEY &&
-           ((among_tests && !finding->in_repository) ||
-            lies_in(finding->path, package_directories, COUNT_OF(package_directories)));
+    return finding->rule == MASK_IF_KEY && ((among_tests && !finding->in_repository) ||
+                                            path_matches_any(STRINGS_OF(package_directories), finding->path));
 }
 
 static struct bytes copy_of_index(struct choice *choice, const struct git_index *index)
@@ -100,8 +92,9 @@ static struct bytes copy_of_index(struct choice *choice, const struct git_index 
     return copy;
 }
 
-/* Git would take a masked file for deleted or emptied, and a patch or a commit would then do that to the real
- * one. With this flag in the index, git does not look at the file. Returns what the caller should know. */
+/* Git would see a masked file as deleted or emptied, and a patch or a commit would then do the same to the
+ * real file. The assume-unchanged flag in a copy of the index stops git from looking at the file. Returns a
+ * remark to append to the decision. */
 static const char *hide_from_git(struct choice *choice, const struct secret_finding *finding)
 {
     if (finding->index_unread)
@@ -121,7 +114,8 @@ static void choose_for(struct choice *choice, const struct secret_finding *findi
                      (finding->link && is_allowed(choice, finding->link)) || is_fixture(finding)))
         return;
 
-    /* To hide it from git would stop every commit, and would hide nothing. */
+    /* Masking a committed file makes the index read-only, which stops every commit, and the content could
+     * still be read from the history. */
     if (request->writable && finding->committed) {
         note(choice, "kept", finding->path, "not masked, because git has the same content in its history");
         return;

@@ -1,4 +1,4 @@
-/* What the microVM back end cannot do as the bundle asks, and how large the machine is. */
+/* Rules for the microVM: what it cannot do as the bundle asks, and how large the machine is. */
 #include "spec/enforce/rules.h"
 
 #include <sys/param.h>
@@ -7,14 +7,15 @@
 #define MIB (UINT64_C(1) << 20)
 #define MAX_MEMORY (UINT64_C(1) << 40)
 
-/* The guest's kernel also needs a 64th of its memory to keep track of the rest, and the host as much. */
+/* Fixed overheads. On top of these, size_machine adds a 32nd of the memory for the guest kernel's page
+ * bookkeeping, and a 64th for the host's. */
 #define GUEST_KERNEL_BYTES (128 * MIB)
 #define VMM_BYTES (192 * MIB)
 
 /* QEMU has a thread for each of up to 255 CPUs. Each exec adds a process on the host. */
 enum { VMM_THREADS = 320, MAX_HOST_PIDS = 1 << 22 };
 
-static bool check_alone(struct enforcement *e)
+static bool check_shares_nothing(struct enforcement *e)
 {
     bool shares = e->plan->idle;
 
@@ -43,7 +44,7 @@ static bool size_machine(struct enforcement *e)
     return true;
 }
 
-/* For QEMU alone: the workload's tree holds no node of the host's. */
+/* Only QEMU can use the rule for /dev/kvm, because the workload's root has no host device node. */
 static void choose_accelerator(struct enforcement *e)
 {
     device_rule_list *rules = &e->config->resources.devices;
@@ -58,7 +59,8 @@ static void choose_accelerator(struct enforcement *e)
     LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
 }
 
-/* The bundle's sysctls are the guest's. On the host, QEMU has no capability with which to bind a low port. */
+/* The bundle's sysctls are applied in the guest. The host's namespace only has its low ports opened, because
+ * QEMU has no capability with which to bind one. */
 static void choose_network(struct enforcement *e)
 {
     struct microvm_plan *vm = &e->plan->microvm;
@@ -79,7 +81,7 @@ bool enforce_microvm(struct enforcement *e)
     if (e->plan->backend != BACKEND_MICROVM)
         return true;
     e->plan->microvm = (struct microvm_plan){.settings = e->profile->microvm};
-    if (!check_alone(e) || !check_guest_possible(e) || !size_machine(e))
+    if (!check_shares_nothing(e) || !check_guest_possible(e) || !size_machine(e))
         return false;
     choose_accelerator(e);
     choose_network(e);

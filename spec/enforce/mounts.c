@@ -1,4 +1,5 @@
-/* Mounts, by type. A type that is not in the table is refused. */
+/* Rules for mounts, by file system type. A type that is not in the table is refused. binds.c has the rules
+ * for bind mounts. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
@@ -8,21 +9,6 @@
 
 /* The host has a few thousand terminals for all of its containers together. */
 enum { MAX_TERMINALS = 128 };
-
-bool restrict_mount(struct mount *mount, uint64_t attributes)
-{
-    struct mount_options *options = &mount->options;
-    struct mount_attributes *scope = options->recursive ? &options->tree : &options->top;
-    const uint64_t held = options->recursive ? options->tree.set
-                                             : (options->top.set & ~options->tree.clear) | options->tree.set;
-
-    if ((held & attributes) == attributes)
-        return false;
-    options->top.clear &= ~attributes;
-    options->tree.clear &= ~attributes;
-    scope->set |= attributes;
-    return true;
-}
 
 static bool check_data(struct enforcement *e, const struct mount *mount, const char *known)
 {
@@ -36,7 +22,8 @@ static bool check_data(struct enforcement *e, const struct mount *mount, const c
     return true;
 }
 
-/* To the kernel, 0 means no limit and a percentage is of the host's memory: both count as too much. */
+/* Lowers a numeric mount option to `most`, and returns whether it did. The kernel reads 0 as no limit, and a
+ * percentage as a share of the host's memory, so both are replaced too. */
 static bool clamp_data(struct enforcement *e, struct mount *mount, const char *option, uint64_t most)
 {
     const char *given = mount_data_find(&mount->options, option);
@@ -83,8 +70,8 @@ static bool require_read_only(struct enforcement *e, struct mount *mount)
 
 static const struct mount_class {
     const char *type;
-    const char *only_at; /* anywhere else, the masks would miss it */
-    const char *data;    /* the options that its file system may get, between spaces */
+    const char *only_at; /* mounted anywhere else, it would escape the masked paths */
+    const char *data;    /* the allowed file system options, with a space on each side */
     bool (*rule)(struct enforcement *e, struct mount *mount);
 } classes[] = {
     {"tmpfs", NULL, " size nr_inodes mode uid gid noswap inode32 inode64 ", enforce_tmpfs},
@@ -109,7 +96,7 @@ static bool enforce_by_type(struct enforcement *e, struct mount *mount)
     return refuse(e, "enforce", "mount %.200s is of type %.40s", mount->destination, mount->type);
 }
 
-/* Even a slave would receive the host's later mounts, unexamined and writable. */
+/* Even a slave mount would receive whatever the host mounts later, unchecked and writable. */
 static bool make_private(struct enforcement *e, struct propagation *propagation, const char *subject,
                          const char *name)
 {
@@ -122,7 +109,7 @@ static bool make_private(struct enforcement *e, struct propagation *propagation,
     return true;
 }
 
-/* Devices need a home, and the root allows none. */
+/* The root is mounted nodev, so the default device nodes need a file system of their own. */
 static void add_dev(struct enforcement *e)
 {
     struct mount dev = {.destination = "/dev", .type = "tmpfs", .source = "tmpfs"};

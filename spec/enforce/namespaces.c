@@ -1,12 +1,12 @@
-/* Namespaces, the network seal, and the sysctls that live in them. */
+/* Rules for namespaces, the network seal, sysctls and the sandbox's user IDs. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
 
 #include <fnmatch.h>
 
-/* A pod on the host's network joins it through its pause container, so the path looks like any other.
- * What gives it away is that the kubelet hands such a pod the node's name in place of its own. */
+/* A hostNetwork pod joins the host's network through its pause container, so the namespace's path looks like
+ * any other pod's. The one sign is that the kubelet sets HOSTNAME to the node's name and not the pod's. */
 static bool pod_has_node_name(const struct config *config, const struct process_config *process)
 {
     const char *pod = pairs_find(config->annotations, "io.kubernetes.cri.sandbox-name");
@@ -15,7 +15,8 @@ static bool pod_has_node_name(const struct config *config, const struct process_
     return pod && hostname && !text_starts_with(pod, hostname);
 }
 
-/* Only `explain` gets here, for a config from another host: `create` needs every path to open. */
+/* Judges a namespace by its path alone. Only `explain` gets here, with a config from another host, because
+ * `create` fails if a path does not open. */
 static bool judge_unexamined(struct enforcement *e, const struct namespace_entry *entry, const char *type)
 {
     if (fnmatch("*/docker/netns/default", entry->path, 0) == 0 ||
@@ -78,7 +79,7 @@ bool enforce_namespaces(struct enforcement *e)
         if (entry->path && !judge_joined(e, entry))
             return false;
 
-    /* Engines leave this one out on cgroup v1, so its absence is no deliberate choice. */
+    /* Engines omit the cgroup namespace on cgroup v1, so its absence is mended and not refused. */
     if (!config_namespace(e->config, NS_CGROUP)) {
         LIST_DETACH(e->arena, e->config->namespaces);
         LIST_PUSH(e->arena, e->config->namespaces, (struct namespace_entry){NS_CGROUP, NULL});
@@ -88,7 +89,8 @@ bool enforce_namespaces(struct enforcement *e)
     return true;
 }
 
-/* Listed by what is known to be harmless: routing, forwarding and neighbour settings are not. */
+/* This is an allowlist. Routing, forwarding and neighbour settings are left out because they could undo the
+ * seal. */
 static bool sysctl_is_harmless(const char *key)
 {
     static const char *const patterns[] = {
@@ -112,10 +114,7 @@ static bool sysctl_is_harmless(const char *key)
         "net.ipv6.conf.*.disable_ipv6",
     };
 
-    FOR_EACH_IN_ARRAY (pattern, patterns)
-        if (fnmatch(*pattern, key, FNM_PATHNAME) == 0)
-            return true;
-    return false;
+    return strings_match(STRINGS_OF(patterns), key, FNM_PATHNAME);
 }
 
 bool enforce_sysctls(struct enforcement *e)
@@ -126,7 +125,7 @@ bool enforce_sysctls(struct enforcement *e)
     return true;
 }
 
-/* The range itself is handed out when the container is made. */
+/* This only adds the user namespace. Its range of host IDs is allocated when the container is created. */
 bool enforce_identity(struct enforcement *e)
 {
     if (e->profile->identity != IDENTITY_UNIQUE || e->plan->unique_ids)

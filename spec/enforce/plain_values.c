@@ -1,7 +1,9 @@
+/* Tells plain values, and names that suggest a secret, by their form. */
 #include "spec/enforce/plain_values.h"
 
 #include "base/path.h"
 #include "base/text.h"
+#include "spec/secret_text.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -14,24 +16,16 @@
 
 enum { MAX_DIGITS = 5, MAX_HOST_BYTES = 253, FINGERPRINT_DIGITS = 40 };
 
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], text, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
 bool is_proxy_name(const char *name)
 {
     static const char *const names[] = {"*http_proxy", "*https_proxy", "ftp_proxy",
                                         "all_proxy",   "no_proxy",     "socks_proxy"};
 
-    return matches_any(name, names, COUNT_OF(names));
+    return strings_match(STRINGS_OF(names), name, FNM_CASEFOLD);
 }
 
-/* The short marks count only as a word or the end of one, so that MAX_TOKENS and SPIN_COUNT are harmless. A
- * word ends at anything but a letter, and before the capital in "dbPin". */
+/* Short terms such as "token" and "pin" count only as a whole word or the end of one, so that MAX_TOKENS and
+ * SPIN_COUNT pass. A word ends at any character that is not a letter, and before the capital in "dbPin". */
 static bool suggests_secret(struct arena *arena, const char *name)
 {
     static const char *const anywhere[] = {
@@ -49,18 +43,18 @@ static bool suggests_secret(struct arena *arena, const char *name)
         const size_t capitals = strspn(word, UPPER_CASE);
         const size_t length = capitals + strspn(word + capitals, LOWER_CASE);
 
-        if (matches_any(arena_strndup(arena, word, length), words, COUNT_OF(words)))
+        if (strings_match(STRINGS_OF(words), arena_strndup(arena, word, length), FNM_CASEFOLD))
             return true;
         word += length;
     }
-    return matches_any(name, anywhere, COUNT_OF(anywhere));
+    return strings_match(STRINGS_OF(anywhere), name, FNM_CASEFOLD);
 }
 
 static bool is_boolean(const char *value)
 {
     static const char *const words[] = {"true", "false", "yes", "no", "on", "off"};
 
-    return matches_any(value, words, COUNT_OF(words));
+    return strings_match(STRINGS_OF(words), value, FNM_CASEFOLD);
 }
 
 static bool is_short_number(const char *value)
@@ -93,7 +87,8 @@ static bool is_bare_url(const char *value)
     return port <= MAX_DIGITS && (!*rest || text_equal(rest, "/"));
 }
 
-/* The image has it, or something is mounted or made in it. `top` is a slash and one name. */
+/* Whether the sandbox will have the top-level directory `top`, such as "/opt": the image has it, or something
+ * is mounted or created in it. */
 static bool top_directory_exists(struct enforcement *e, const char *top)
 {
     const char *const made[] = {"/dev",
@@ -116,9 +111,9 @@ static bool top_directory_exists(struct enforcement *e, const char *top)
     return false;
 }
 
-/* One token in 64 that is written in base64 begins with a slash, which is why the top directory must exist.
- * Blanks and the marks of a query would let a command line or a URL's tail pass for a path. In a list such as
- * PATH's, each item must be one. */
+/* One base64 token in 64 begins with a slash, so a value counts as a path only if its top directory exists.
+ * Spaces and query characters are rejected, or a command line or the tail of a URL could pass as a path. In a
+ * list such as PATH, every item must pass. */
 static bool is_path_inside(struct enforcement *e, const char *value)
 {
     if (strlen(value) >= PATH_MAX || strpbrk(value, " ?=&;") || !text_is_printable(value))
@@ -137,8 +132,8 @@ static bool is_path_inside(struct enforcement *e, const char *value)
     return true;
 }
 
-/* The images of Python, PHP and others keep the fingerprints of their public release keys under these names,
- * where a build service would keep a private key. So the value decides. */
+/* The images of Python, PHP and others keep fingerprints of public release keys in GPG_KEY or GPG_KEYS. A
+ * build service might keep a private key under the same name, so only fingerprints pass. */
 static bool is_release_key(const char *name, const char *value)
 {
     if (!text_equal(name, "GPG_KEY") && !text_equal(name, "GPG_KEYS"))

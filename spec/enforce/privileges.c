@@ -1,4 +1,4 @@
-/* What the process may do: capabilities, gaining privileges, and system calls. */
+/* Rules for what the process may do: capabilities, no_new_privs, scheduling and system calls. */
 #include "spec/enforce/rules.h"
 
 #include <linux/sched.h>
@@ -30,7 +30,8 @@ static bool add_own_filters(struct enforcement *e)
     e->plan->filtered = true;
     decide(e, "added", "seccomp filter", NULL, "enforce", "runcage's own, for the native ABI only");
 
-    /* No foreign call gets past runcage's filter, so compiling the bundle's for them would be wasted. */
+    /* runcage's filter stops every call of a foreign ABI, so compiling the bundle's filter for other
+     * architectures would only waste time. */
     if (given) {
         struct seccomp_profile *native = arena_alloc(e->arena, 1, sizeof *native);
 
@@ -41,7 +42,7 @@ static bool add_own_filters(struct enforcement *e)
     return true;
 }
 
-/* A workload may give way to others, but not push ahead of them. */
+/* A workload may lower its own priority, but may not raise it above that of the host's other processes. */
 static bool check_scheduling(struct enforcement *e)
 {
     const struct scheduler *scheduler = e->process->scheduler;

@@ -1,9 +1,9 @@
-/* The cgroup's limits: each is the lower of the bundle's and the profile's. */
+/* Rules for cgroup limits and the OOM score. Each limit becomes the lower of the bundle's and the
+ * profile's. */
 #include "spec/enforce/rules.h"
 
 #include "base/text.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -48,7 +48,7 @@ static void clamp_memory(struct enforcement *e)
         memory->swappiness = (struct maybe){0};
     }
 
-    /* cgroup v1 keeps a separate count of the sockets' buffers. */
+    /* cgroup v1 does not count socket buffers towards the memory limit, so they need a limit of their own. */
     if (!is_limited(memory->kernel_tcp) || memory->kernel_tcp.value > memory->limit.value) {
         decide_limit(e, LIMIT_MEMORY, "TCP buffer limit", is_limited(memory->kernel_tcp));
         memory->kernel_tcp = memory->limit;
@@ -109,7 +109,8 @@ static bool fold_cpu_max(struct enforcement *e, const char *value)
     return true;
 }
 
-/* A key that tightens one of the profile's limits becomes the typed field, so that there is one of each. */
+/* Moves a `unified` entry that tightens one of the profile's limits into the typed field, so that each limit
+ * has a single source. Returns false for any other entry. */
 static bool fold_unified(struct enforcement *e, const struct pair *entry)
 {
     struct resources *resources = &e->config->resources;
@@ -133,13 +134,11 @@ static bool unified_is_harmless(const struct pair *entry)
         "io.weight",  "io.bfq.weight", "io.max",      "hugetlb.*.max",
     };
 
-    FOR_EACH_IN_ARRAY (pattern, patterns)
-        if (fnmatch(*pattern, entry->key, 0) == 0)
-            return true;
-    return false;
+    return strings_match(STRINGS_OF(patterns), entry->key, 0);
 }
 
-/* The kubelet asks for 1, which makes the kernel kill all of the cgroup at once. */
+/* The kubelet sets memory.oom.group to 1, which makes the kernel kill the whole cgroup at once. The entry is
+ * kept only if it agrees with the profile's outOfMemory. */
 static void filter_oom_group(struct enforcement *e, const struct pair *entry, pair_list *kept)
 {
     if (text_equal(entry->value, plan_kernel_kills_one_process(e->plan) ? "0" : "1"))
@@ -170,9 +169,9 @@ static void filter_unified(struct enforcement *e)
     e->config->resources.unified = kept;
 }
 
-/* The container ends with its init, which is often a mere `sleep`. When memory is full of files, or of many
- * small processes, the kernel might well find that the largest. So an exec's processes get a higher score,
- * and init needs one that leaves room for that. */
+/* The container ends when its init dies, and init is often just `sleep`. When memory is taken up by files or
+ * by many small processes, the OOM killer could pick init as the largest process. So an exec's processes get
+ * a higher score, and init's score must leave room above it. */
 static void prefer_execs_as_victims(struct enforcement *e, struct maybe *score)
 {
     enum { MAX_SCORE = 1000, MAX_INIT_SCORE = MAX_SCORE - OOM_EXEC_BIAS };
@@ -186,7 +185,7 @@ static void prefer_execs_as_victims(struct enforcement *e, struct maybe *score)
     *score = SOME(given);
 }
 
-/* A workload must not be a better-protected victim than the engine that started it. */
+/* A workload must not be better protected from the OOM killer than the engine that started it. */
 void enforce_oom_score(struct enforcement *e)
 {
     struct maybe *score = &e->process->oom_score_adj;

@@ -1,4 +1,4 @@
-/* Per-process limits: none above the profile's, nor above the caller's own. */
+/* Rules for rlimits: none may be above the profile's limit, or above the caller's own. */
 #include "spec/enforce/rules.h"
 
 #include <sys/param.h>
@@ -17,7 +17,8 @@ static void cap_rlimit(struct enforcement *e, int resource, uint64_t most, const
     const uint64_t callers = e->facts->hard_limits[resource];
     const uint64_t cap = MIN(most, callers);
 
-    /* Where the bundle is silent the caller's is inherited, which is fine if nothing lower is wanted. */
+    /* If the bundle sets no limit, the process inherits the caller's. That is enough unless the profile has a
+     * cap. */
     if (given ? given->hard <= cap : most == NO_LIMIT || callers == 0)
         return;
     decide(e, given ? "clamped" : "set", name_of(rlimit_names, resource), NULL, key,

@@ -1,4 +1,4 @@
-/* The root file system: where its writes go, and the kernel files to hide. */
+/* Rules for the root file system: where its writes go, and which kernel files are hidden or read-only. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
@@ -21,7 +21,7 @@ static const char *const masked_paths[] = {
     "/sys/firmware",
 };
 
-/* The kernel lets user 0 write these without any capability. */
+/* The kernel lets uid 0 write to these paths even without any capability. */
 static const char *const readonly_paths[] = {"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
                                              "/proc/sysrq-trigger"};
 
@@ -41,7 +41,8 @@ static void add_missing(struct enforcement *e, const char *subject, string_list 
         decide(e, "added", subject, NULL, "enforce", strings_join(e->arena, added, " "));
 }
 
-/* What an engine has unpacked is an image, whose files are its submitter's to choose. */
+/* A root that an engine unpacked is an image. Whoever submitted it chose its files, so it is not searched for
+ * credential stores. */
 static bool check_rootfs(struct enforcement *e)
 {
     const struct source_facts *root = &e->facts->root;
@@ -56,8 +57,9 @@ static bool check_rootfs(struct enforcement *e)
            refuse(e, "mounts.allow", "the root %.200s %s", path, danger);
 }
 
-/* A unique identity has other host IDs at each start, so a layer can hold its files only through a mapping. A
- * pause container writes nothing. */
+/* Chooses between writing to the engine's own layer and laying an overlay over it. A unique identity has
+ * different host IDs at each start, so it can use the engine's layer only through an ID-mapped mount. A pause
+ * container writes nothing, and always gets the overlay. */
 static void choose_layer(struct enforcement *e)
 {
     const struct layer_facts *layer = &e->facts->layer;
@@ -81,7 +83,8 @@ static void choose_layer(struct enforcement *e)
         decide(e, "overlaid", "root", NULL, "root", "writes go to scratch");
 }
 
-/* Landlock's grant for a mount belongs to the inode, so it would hold for that part of the root too. */
+/* A Landlock rule is tied to an inode. If a bind's source lies within the root, the bind's write access would
+ * apply to that part of the root too. */
 static bool binds_part_of_root(const struct enforcement *e)
 {
     FOR_EACH (mount, e->config->mounts) {
@@ -105,7 +108,8 @@ bool enforce_root(struct enforcement *e)
     if (!root->readonly && e->profile->root == ROOT_READ_ONLY) {
         root->readonly = true;
 
-        /* A workload that may change its root could reach the engine's writable view. */
+        /* With CAP_SYS_CHROOT the workload could escape to the writable view of the root that is kept for the
+         * engine. */
         e->plan->engine_may_write = e->plan->writes_to_layer &&
                                     !(e->profile->capabilities & CAPABILITY(CAP_SYS_CHROOT)) &&
                                     !binds_part_of_root(e);

@@ -1,9 +1,10 @@
-/* What the rules of `enforce` share. Each rule changes the plan and says why, or refuses. */
+/* What the rules of `enforce` share, and the rules themselves. Each rule either changes the plan and records
+ * a decision that says why, or refuses the bundle. enforce.c calls them in order. */
 #pragma once
 
 #include "spec/enforce.h"
 
-/* Ends the detail of a decision that hides a file. */
+/* Appended to the detail of each decision that hides a file, to tell the user how to get the file back. */
 #define HOW_TO_SHOW " (mounts.mask; to allow it: mounts.allow)"
 
 struct enforcement {
@@ -11,17 +12,17 @@ struct enforcement {
     const struct profile *profile;
     const struct facts *facts;
     struct verdict *verdict;
-    struct sandbox_plan *plan;      /* the verdict's */
-    struct config *config;          /* the plan's */
-    struct process_config *process; /* the verdict's */
+    struct sandbox_plan *plan;      /* points into `verdict` */
+    struct config *config;          /* points into `plan` */
+    struct process_config *process; /* points into `verdict` */
     struct error *err;
 };
 
-/* `subject` is a kind of thing and `name`, which may be NULL, the one that is meant. */
+/* Records a change. `subject` is a kind of thing, such as "mount". `name` says which one, and may be NULL. */
 void decide(struct enforcement *e, const char *action, const char *subject, const char *name, const char *key,
             const char *detail);
 
-/* `key` is the one that would allow it: "enforce" if nothing short of plain OCI behaviour does. */
+/* `key` is the policy key that would allow the bundle, or "enforce" if only turning enforcement off would. */
 void record_refusal(struct enforcement *e, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
 #define refuse(e, key, ...) (record_refusal(e, key, __VA_ARGS__), error_result())
 
@@ -46,7 +47,8 @@ void enforce_exec_home(struct enforcement *e);
 void enforce_pause(struct enforcement *e);
 void enforce_environment(struct enforcement *e);
 
-/* For the back ends with a kernel of their own. The second returns the mounts that are that kernel's. */
+/* Rules for the back ends that bring their own kernel. remove_kernel_mounts returns the removed mounts (proc,
+ * sysfs and the like) that the guest kernel has to make itself. */
 MUST_CHECK bool check_guest_possible(struct enforcement *e);
 mount_list remove_kernel_mounts(struct enforcement *e);
 void enforce_guest_labels(struct enforcement *e);
@@ -57,22 +59,18 @@ MUST_CHECK bool enforce_bind(struct enforcement *e, struct mount *mount, bool *k
 /* A volume may be mounted twice, or both whole and by a subPath. Its files must count only once. */
 void charge_each_volume_once(struct enforcement *e);
 
-/* Turns MOUNT_ATTR_ bits on for a mount and all beneath it. Returns whether that changed anything. */
-bool restrict_mount(struct mount *mount, uint64_t attributes);
-
-/* Why a host object may not be shown to a workload, as "is ..." or "holds ...", or NULL if it may. */
+/* Each returns why a host file may not be shown to a workload, as a phrase that begins "is" or "holds", or
+ * NULL if it may be shown. entries_danger looks for credential stores among a directory's entries. */
 const char *host_object_danger(struct enforcement *e, const struct host_object *object);
 const char *rootfs_danger(struct enforcement *e, const struct host_object *rootfs);
 const char *entries_danger(struct enforcement *e, const struct source_facts *directory);
 
-struct host_object entry_of(struct enforcement *e, const struct host_object *directory, const char *entry);
+/* Whether any of the object's paths, or a directory above one, matches any of the patterns. */
 bool is_listed(const struct host_object *object, string_list patterns);
 bool is_in_engine_directory(struct enforcement *e, const struct host_object *object);
 
-bool any_name_matches(const struct host_object *object, const char *pattern);
 bool is_engine_secret(const struct host_object *object);
-bool looks_like_credential(const char *value);
 
-/* What no profile can run. */
+/* These fail for a config that cannot run under any profile. */
 MUST_CHECK bool check_supported(const struct config *config, struct error *err);
 MUST_CHECK bool check_runnable(const struct sandbox_plan *plan, const struct facts *facts, struct error *err);

@@ -5,14 +5,14 @@
 
 bool check_supported(const struct config *config, struct error *err)
 {
-    FOR_EACH (unsupported_field, config->unsupported)
-        if (unsupported_field->kind == ODD_UNSUPPORTED ||
-            unsupported_field->kind == ODD_REFUSED_AND_UNSUPPORTED)
-            return fail(err, "%s is not supported", unsupported_field->path);
+    FOR_EACH (field, config->unsupported)
+        if (field->kind == FIELD_UNSUPPORTED || field->kind == FIELD_REFUSED_AND_UNSUPPORTED)
+            return fail(err, "%s is not supported", field->path);
     return true;
 }
 
-/* Init says where the listener is with write(), so that call must not wait for the listener. */
+/* Init reports the listener's descriptor with write(). If write() itself waited for the listener, init would
+ * hang. */
 static bool check_listener(const struct seccomp_profile *profile, struct error *err)
 {
     if (!profile || !seccomp_profile_notifies(profile))
@@ -46,7 +46,7 @@ static bool is_private(const struct config *config, const struct facts *facts, e
     return config_namespace(config, type) && facts->namespaces[type] != USED_BY_HOST;
 }
 
-/* Without a namespace of its own, a container's setting would be the host's. */
+/* Without a namespace of the container's own, its hostname or sysctl would change the host's. */
 static bool check_settings_are_private(const struct config *config, const struct facts *facts,
                                        struct error *err)
 {

@@ -1,12 +1,11 @@
-/* The home directory, and the places that stay writable in a read-only root. They are where the image has
- * them.
- */
+/* Rules for the home directory, and for the scratch places: the directories that stay writable in a read-only
+ * root. If the image has a symlink at such a path, the link's target becomes writable. */
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
 #include "base/text.h"
 
-/* Nothing at or beneath these becomes writable, whatever names it as a home or links to it. */
+/* Nothing at or beneath these paths becomes writable, even if HOME or a symlink points there. */
 static const char *const system_trees[] = {
     "/bin",
     "/boot",
@@ -37,7 +36,7 @@ static const char *const system_trees[] = {
     "/var/lib/rpm",
 };
 
-/* Nor do these, but a service's own directory in one of them can. */
+/* These directories never become writable themselves, but a subdirectory such as /var/lib/postgresql can. */
 static const char *const system_directories[] = {
     "/",          "/home", "/nix",       "/opt",     "/run",     "/usr",     "/usr/local", "/usr/local/share",
     "/usr/share", "/var",  "/var/cache", "/var/lib", "/var/log", "/var/run", "/var/spool",
@@ -45,13 +44,8 @@ static const char *const system_directories[] = {
 
 static bool is_system_directory(const char *path)
 {
-    FOR_EACH_IN_ARRAY (tree, system_trees)
-        if (path_matches(*tree, path))
-            return true;
-    FOR_EACH_IN_ARRAY (directory, system_directories)
-        if (text_equal(*directory, path))
-            return true;
-    return false;
+    return path_matches_any(STRINGS_OF(system_trees), path) ||
+           strings_contain(STRINGS_OF(system_directories), path);
 }
 
 static void set_home(struct enforcement *e, const char *home)
@@ -66,13 +60,14 @@ static void set_home(struct enforcement *e, const char *home)
            fixed ? arena_format(e->arena, "to %s", home) : "to the user's home folder");
 }
 
-/* Such a root needs no place added, and the engine would list one among the container's changes. */
+/* A writable layer needs no scratch place but /tmp, and the engine would list an added mount point among the
+ * container's changes. */
 static bool is_writable_layer(const struct enforcement *e)
 {
     return e->plan->writes_to_layer && !e->config->root.readonly;
 }
 
-static const char *settle_home(struct enforcement *e)
+static const char *choose_home(struct enforcement *e)
 {
     const char *given = environment_find(e->process->env, "HOME");
 
@@ -87,7 +82,8 @@ static const char *settle_home(struct enforcement *e)
     return home;
 }
 
-/* Any other user's home is looked up inside, where the workload may have added that user. */
+/* `facts->home` is set only if the exec runs as init's user. Any other user's home is looked up inside the
+ * container, because the workload may have added that user. */
 void enforce_exec_home(struct enforcement *e)
 {
     if (e->facts->home && text_is_empty(environment_find(e->process->env, "HOME")))
@@ -116,7 +112,8 @@ static bool can_be_writable(const struct place_facts *place)
     return place->real && !is_system_directory(place->real);
 }
 
-/* A layer outlives a restart, so a symlink in a writable place may be the workload's own work. */
+/* A layer survives a restart, so the workload itself may have planted a symlink in a writable place, to make
+ * the link's target writable at the next start. */
 static bool follows_writable_link(const struct place_facts *place, const struct place_facts *all,
                                   size_t count)
 {
@@ -141,7 +138,7 @@ bool enforce_scratch_places(struct enforcement *e)
     const struct place_facts places[] = {
         facts_about(e, "/tmp"),
         facts_about(e, "/workspace"),
-        facts_about(e, settle_home(e)),
+        facts_about(e, choose_home(e)),
         {.path = OUTPUT_PLACE, .real = has_output ? OUTPUT_PLACE : NULL},
     };
     const size_t wanted = is_writable_layer(e) ? 1 : COUNT_OF(places) - 1;

@@ -28,7 +28,7 @@ static void read_as(struct arena *arena, const struct schema *schema, struct byt
     require(config_part_parse(arena, "written", written, schema, second, &unsupported, &err));
     require_same(written, encode(arena, schema, second));
     FOR_EACH (unsupported_field, unsupported)
-        require(unsupported_field->kind == ODD_REFUSED);
+        require(unsupported_field->kind == FIELD_REFUSED);
 }
 
 void fuzz_one(struct arena *arena, struct bytes input)
