@@ -1,3 +1,4 @@
+/* An arena is a chain of blocks. Allocation takes the next bytes of the newest block, or starts another. */
 #include "base/arena.h"
 
 #include "base/log.h"
@@ -15,8 +16,8 @@
 #define __has_feature(feature) 0
 #endif
 
-/* Under AddressSanitizer each allocation is a block of its own, with a fence before it, and a list's spare
- * room is out of bounds, so that an overrun is seen. */
+/* Under AddressSanitizer each allocation gets its own block with a poisoned fence before it, and a list's
+ * unused capacity is poisoned too. Otherwise an overrun would land in a neighbour and go unreported. */
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 enum { BLOCK_BYTES = 0, FENCE_BYTES = 32 };
@@ -41,7 +42,8 @@ static _Noreturn void out_of_memory(void)
     _exit(1);
 }
 
-/* A page that is never touched costs nothing, and most of a large buffer never is. */
+/* Large blocks come from mmap, already zeroed. Most of a large buffer is never touched, and untouched pages
+ * use no memory. */
 static struct arena_block *new_block(size_t room)
 {
     struct arena_block *block =
@@ -80,7 +82,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     return take(arena, count, size, alignof(max_align_t));
 }
 
-/* Short strings are most of what a warden keeps, so they lie closer: as close as netlink messages may. */
+/* Short strings make up most of a warden's memory, so they get less padding than other objects. Four-byte
+ * alignment is kept because netlink messages are copied with this function too. */
 char *arena_strndup(struct arena *arena, const char *text, size_t length)
 {
     return memcpy(take(arena, length + 1, 1, alignof(uint32_t)), text, length);

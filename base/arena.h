@@ -1,5 +1,5 @@
-/* Memory that is freed all at once, and the growable lists that live in it.
- * Allocation cannot fail: a process that is out of memory exits, which fails closed. */
+/* Arenas, whose memory is freed all at once, and the growable lists that live in them. Callers never check an
+ * allocation: a process that runs out of memory exits, which fails closed. */
 #pragma once
 
 #include "base/compiler.h"
@@ -18,7 +18,7 @@ char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 
     __attribute__((returns_nonnull));
 void arena_free(struct arena *arena);
 
-/* Returns `items` if there is room for one more, else a larger copy. */
+/* Returns `items` if it has room for one more element, or else a larger copy. LIST_PUSH is built on this. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
@@ -42,7 +42,8 @@ typedef LIST(const char *) string_list;
         (list).count++;                                                                            \
     } while (0)
 
-/* Gives a list items of its own, so that changing it leaves the list it was copied from alone. */
+/* Copying a list copies only its pointer. This gives the copy its own items, so that changing them leaves the
+ * original alone. */
 #define LIST_DETACH(arena, list)                                                                   \
     do {                                                                                           \
         (list).capacity = 0;                                                                       \
@@ -61,5 +62,5 @@ bool strings_match(string_list patterns, const char *text, int flags);
 
 char *strings_join(struct arena *arena, string_list list, const char *separator);
 
-/* The list as a NULL-terminated vector, as execve wants it. */
+/* Returns the list as a NULL-terminated array, the form that execve takes. */
 char **strings_vector(struct arena *arena, string_list list);

@@ -1,3 +1,4 @@
+/* Reads the monotonic and the real-time clock. */
 #include "base/clock.h"
 
 #include "base/text.h"

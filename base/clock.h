@@ -1,17 +1,18 @@
-/* Time: a steady clock for deadlines, and the calendar for records. */
+/* Time: a monotonic clock for deadlines, and calendar time for records. */
 #pragma once
 
 #include "base/compiler.h"
 
 #define NEVER INT64_MAX
 
-/* Milliseconds since boot. Setting the system's date does not move it. */
+/* Milliseconds on the monotonic clock, which setting the system's date does not move. */
 int64_t clock_now_ms(void);
 
-/* The time left until a deadline, as poll wants it: -1 for NEVER. */
+/* Returns the time left until a deadline as a timeout for poll, which is -1 for NEVER. */
 int clock_timeout_until(int64_t deadline_ms);
 
-/* Waits a little longer on each call, for what the kernel gives no event for. False once it is too late. */
+/* For polling a condition that the kernel has no event for. Each call of backoff_wait sleeps about twice as
+ * long as the last, up to 20 ms. It returns false once the deadline has passed. */
 struct backoff {
     int64_t deadline_ms;
     long pause_us;
@@ -23,6 +24,6 @@ struct timestamp {
     char text[40];
 };
 
-/* Now, in RFC 3339 with nanoseconds, in UTC. */
+/* The current time, or the time `ms` milliseconds ago, in RFC 3339 format with nanoseconds, in UTC. */
 struct timestamp clock_timestamp(void);
 struct timestamp clock_timestamp_ago(int64_t ms);

@@ -1,4 +1,4 @@
-/* The compiler features that the whole project leans on. */
+/* Compiler attributes and array macros that the whole project uses. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* SHA-256 through Nettle. */
 #include "base/digest.h"
 
 #include "base/fd.h"

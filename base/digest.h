@@ -14,18 +14,19 @@ struct hasher {
     struct sha256_ctx context;
 };
 
-/* Ends any of Nettle's hashes, and writes the whole of its raw digest. Nettle 3 and 4 differ in that call. */
+/* Finishes any of Nettle's hashes and writes its whole raw digest. This hides a call that differs between
+ * Nettle 3 and 4. */
 void hash_finish(const struct nettle_hash *kind, void *context, uint8_t *digest);
 
 struct hasher hasher_begin(void);
 void hasher_add(struct hasher *hasher, const void *bytes, size_t length);
 
-/* Adds "LENGTH:TEXT\n", so that no two lists of texts hash alike. */
+/* Adds "LENGTH:TEXT\n". The length keeps different lists, such as "ab", "c" and "a", "bc", from hashing
+ * alike. */
 void hasher_add_text(struct hasher *hasher, const char *text);
 struct digest hasher_end(struct hasher *hasher);
 
 struct digest digest_of(const void *bytes, size_t length);
 
-/* Reads `from` to its end, and writes the same to `to` unless that is -1. Leaves a failure's cause in errno.
- */
+/* Hashes `from` up to its end, and copies the bytes to `to` unless `to` is -1. Sets errno on failure. */
 MUST_CHECK bool digest_copy(int from, int to, uint64_t *bytes, struct digest *hash);

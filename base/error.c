@@ -1,3 +1,4 @@
+/* Composes error messages. */
 #include "base/error.h"
 
 #include "base/text.h"
@@ -8,7 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Half of the room is kept for the cause, so that a long path cannot push it out. */
+/* Writes "MESSAGE: CAUSE". Up to half of the buffer is reserved for the cause, so that a long path in the
+ * message cannot push the cause out. */
 static PRINTF_LIKE(3, 0) void compose(struct error *err, const char *cause, const char *format,
                                       va_list arguments)
 {

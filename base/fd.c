@@ -1,3 +1,4 @@
+/* Descriptor ownership, and closing the descriptors that a child must not inherit. */
 #include "base/fd.h"
 
 #include "base/number.h"
@@ -79,10 +80,11 @@ char *fd_real_path(struct arena *arena, const char *path, int flags)
     return file < 0 ? NULL : fd_path(arena, file);
 }
 
+/* Closes every descriptor from `first` up, one range at a time, skipping those in `keep`. */
 static bool close_gaps(unsigned first, const int *keep, size_t count, struct error *err)
 {
     for (;;) {
-        unsigned next = INT_MAX; /* gVisor takes no more */
+        unsigned next = INT_MAX; /* gVisor's close_range rejects anything higher */
 
         for (size_t i = 0; i < count; i++)
             if ((unsigned)keep[i] >= first && (unsigned)keep[i] < next)

@@ -1,3 +1,4 @@
+/* Reads, writes, lists and removes whole files and directories. */
 #include "base/file.h"
 
 #include "base/fd.h"
@@ -155,6 +156,5 @@ int file_in_memory(const char *name, struct bytes content, struct error *err)
     if (fd >= 0 && fd_write_all(fd, content.data, content.length) && lseek(fd, 0, SEEK_SET) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) == 0)
         return fd_take(&fd);
-    fail_errno(err, "keep the %s in memory", name);
-    return -1;
+    return fail_fd_errno(err, "keep the %s in memory", name);
 }

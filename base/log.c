@@ -1,3 +1,4 @@
+/* Formats log messages, and chooses between the log file and stderr. */
 #include "base/log.h"
 
 #include "base/clock.h"
@@ -46,7 +47,7 @@ int log_descriptor(void)
     return sink.file;
 }
 
-/* There is nobody to tell if this fails. */
+/* A failure is ignored, because there is nowhere left to report it. */
 static PRINTF_LIKE(2, 3) void write_line(int fd, const char *format, ...)
 {
     char line[3 * MESSAGE_BYTES];
@@ -58,7 +59,8 @@ static PRINTF_LIKE(2, 3) void write_line(int fd, const char *format, ...)
     (void)!output_write(fd, line, strlen(line));
 }
 
-/* The message is printable by now, so both formats need only these two characters escaped. */
+/* The caller has already replaced control characters, so only quotes and backslashes need escaping in either
+ * format. */
 static void write_entry(int fd, const char *level, const char *message)
 {
     char quoted[2 * MESSAGE_BYTES];

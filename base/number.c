@@ -1,3 +1,4 @@
+/* Parses and formats numbers, quantities with units, and lists of CPUs. */
 #include "base/number.h"
 
 #include "base/text.h"
@@ -17,7 +18,8 @@ struct suffix {
         letter, 1ULL << (shift)                                                                   \
     }
 
-/* Largest first, and the spelling to print before its synonyms. */
+/* quantity_format takes the first suffix that fits, so larger factors come first, and the preferred spelling
+ * precedes its synonyms. */
 static const struct suffix count_suffixes[] = {{"", 1}, {0}};
 static const struct suffix byte_suffixes[] = {
     BINARY_SUFFIXES("T", 40),
@@ -43,7 +45,8 @@ static const struct {
     [UNIT_CPUS] = {cpu_suffixes, "a number of CPUs such as 2 or 0.5"},
 };
 
-/* Appends a run of digits to `value` and returns how many there were; 0 also means overflow. */
+/* Appends the leading digits of `*text` to `value`, and returns how many there were. Returns 0 on overflow
+ * too. */
 static size_t take_digits(const char **text, uint64_t *value)
 {
     size_t count = 0;
@@ -115,7 +118,7 @@ struct quantity_text quantity_format(uint64_t value, enum unit unit)
     struct quantity_text out;
     const struct suffix *suffix = units[unit].suffixes;
 
-    /* One minute reads better as 60s, and nothing is best counted in the smallest unit. */
+    /* Times under two minutes are printed in seconds ("60s"), and zero is printed in the smallest unit. */
     const bool short_time = unit == UNIT_DURATION && value < 120000;
     while (suffix->factor > 1 &&
            (value == 0 || value % suffix->factor != 0 || (short_time && suffix->factor > 1000)))

@@ -1,4 +1,4 @@
-/* The one parser of numbers and units: the whole string, in range, or nothing. */
+/* The project's one parser of numbers and units. It accepts only a whole string whose value is in range. */
 #pragma once
 
 #include "base/compiler.h"
@@ -20,14 +20,14 @@ struct quantity_text {
     char text[32];
 };
 
-/* The shortest exact spelling, which quantity_parse reads back. */
+/* Formats the value in the largest unit that is exact, so that quantity_parse reads back the same value. */
 struct quantity_text quantity_format(uint64_t value, enum unit unit);
 
-/* For a JSON number with an exponent or with only zeros after its point: the same without. False for any
- * other, and for one that is negative or too long. */
+/* Rewrites a JSON number without its exponent or its zero fraction: 15e-1 becomes 1.5, and 2.0 becomes 2.
+ * Returns false if the number has neither, is negative, or is too long. */
 MUST_CHECK bool number_spell_plainly(const char *text, struct quantity_text *plain);
 
-/* What to tell someone whose quantity did not parse. */
+/* Describes the expected form, for the error message about a quantity that did not parse. */
 const char *quantity_example(enum unit unit);
 
 /* A set of CPUs or memory nodes, as the kernel's calls take it. */
@@ -35,7 +35,7 @@ struct bit_set {
     unsigned long words[8192 / (8 * sizeof(unsigned long))];
 };
 
-/* "0-3,7"; an empty text is the empty set. */
+/* Parses a list such as "0-3,7". An empty string is the empty set. */
 MUST_CHECK bool bit_set_parse(const char *text, struct bit_set *set);
 bool bit_set_has(const struct bit_set *set, size_t bit);
 void bit_set_add(struct bit_set *set, size_t bit);

@@ -1,3 +1,4 @@
+/* Blocking writes to descriptors that may be non-blocking, and a stdout that uses them. */
 #include "base/output.h"
 
 #include <errno.h>

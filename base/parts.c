@@ -1,8 +1,9 @@
+/* The packed form of a list of byte strings. */
 #include "base/parts.h"
 
 #include <string.h>
 
-/* A part is its length, its bytes, and at least one NUL, up to where the next can be aligned. */
+/* A packed part is its length, its bytes, and one or more NULs that align the next part. */
 static size_t room_for(size_t length)
 {
     return sizeof length + (length / sizeof length + 1) * sizeof length;

@@ -1,4 +1,5 @@
-/* A sequence of byte strings as one, for what JSON cannot carry. It never leaves the machine. */
+/* Packs a list of byte strings into one buffer, for data that JSON cannot carry. Lengths are in the host's
+ * byte order, so the buffer must stay on this machine. */
 #pragma once
 
 #include "base/file.h"

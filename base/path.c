@@ -1,3 +1,4 @@
+/* String operations on paths, and matching them against patterns. */
 #include "base/path.h"
 
 #include "base/text.h"
@@ -62,7 +63,8 @@ const char *path_within(const char *path, const char *directory)
     return *rest == '\0' || *rest == '/' ? rest : NULL;
 }
 
-/* Copies the next name out of `*path` and steps past it. False at the end, or if it is no valid name. */
+/* Copies the next component of `*path` into `name` and steps past it. Returns false at the end of the path,
+ * or if the component is too long. */
 static bool take_name(const char **path, char name[NAME_MAX + 1])
 {
     *path += strspn(*path, "/");
@@ -77,7 +79,8 @@ static bool take_name(const char **path, char name[NAME_MAX + 1])
 
 bool path_matches(const char *pattern, const char *path)
 {
-    /* On a mismatch only the latest `**` takes one more name, so the work stays polynomial. */
+    /* On a mismatch, only the latest `**` swallows one more component. Backtracking into earlier ones could
+     * take exponential time. */
     const char *retry_pattern = NULL;
     const char *retry_path = NULL;
     char wanted[NAME_MAX + 1];

@@ -1,3 +1,4 @@
+/* Parses signal names, and resets signal handling. */
 #include "base/signals.h"
 
 #include "base/number.h"
@@ -40,8 +41,8 @@ int signal_from_name(const char *name)
 
 void signals_reset(void)
 {
-    /* All zeros is the default action. The C library's own call will not touch the two signals that it
-     * keeps for itself, although its posix_spawn leaves them ignored. */
+    /* A zeroed struct means the default action. The raw system call is needed because glibc's sigaction
+     * refuses the two signals that glibc reserves, although its posix_spawn leaves them ignored. */
     const struct sigaction by_default = {0};
 
     for (int signal = 1; signal < NSIG; signal++)

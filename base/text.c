@@ -1,3 +1,4 @@
+/* String comparison, UTF-8 validation, and edit distance for "did you mean" hints. */
 #include "base/text.h"
 
 #include <ctype.h>
@@ -101,16 +102,16 @@ bool text_is_printable(const char *text)
     return !text[printable_span(text, strlen(text))];
 }
 
-/* Levenshtein distance, blind to letter case, over the first characters of each word. */
+/* The Levenshtein distance between the first 64 characters of each word, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    enum { MOST = 64 };
-    const size_t b_length = strnlen(b, MOST);
-    size_t row[MOST + 1];
+    enum { MAX_LENGTH = 64 };
+    const size_t b_length = strnlen(b, MAX_LENGTH);
+    size_t row[MAX_LENGTH + 1];
 
     for (size_t j = 0; j <= b_length; j++)
         row[j] = j;
-    for (size_t i = 0; i < MOST && a[i]; i++) {
+    for (size_t i = 0; i < MAX_LENGTH && a[i]; i++) {
         size_t diagonal = row[0]++;
 
         for (size_t j = 1; j <= b_length; j++) {

@@ -1,14 +1,14 @@
-/* Strings: comparing them, and making a stranger's safe to show. */
+/* Strings: comparing them, and making untrusted ones safe to print. */
 #pragma once
 
 #include "base/compiler.h"
 
 bool text_is_empty(const char *text);
-bool text_equal(const char *a, const char *b); /* NULL equals nothing */
+bool text_equal(const char *a, const char *b); /* false if either is NULL */
 bool text_starts_with(const char *text, const char *prefix);
-bool text_ends_with(const char *text, const char *suffix); /* NULL ends with nothing */
+bool text_ends_with(const char *text, const char *suffix); /* false if `text` is NULL */
 
-/* snprintf for text that may be cut short. */
+/* Like snprintf, for callers that accept truncation. */
 void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* The length of the well-formed UTF-8 character that `text` starts with, or 0. */
@@ -18,11 +18,13 @@ bool text_is_utf8(const char *text, size_t length);
 /* Whether a well-formed character of this length is one that a terminal acts on: C0, DEL or C1. */
 bool text_is_control(const char *character, size_t length);
 
-/* Replaces control characters and broken UTF-8 with '?', leaving one harmless line. */
+/* Replaces control characters and broken UTF-8 with '?', so that the text is one line and cannot drive a
+ * terminal. */
 void text_make_printable(char *text);
 bool text_is_printable(const char *text);
 
-/* Finds, among the names offered to it, the one that a misspelt word is closest to. */
+/* Finds the closest match for a misspelt word. Set `word`, call nearest_offer with each candidate, and read
+ * `name`. */
 struct nearest {
     const char *word;
     const char *name;

@@ -1,4 +1,4 @@
-/* The release of runcage, and of the OCI runtime specification that it speaks. */
+/* The release of runcage, and the version of the OCI runtime specification that it implements. */
 #pragma once
 
 #define RUNCAGE_VERSION "0.1.0"

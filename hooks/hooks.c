@@ -1,3 +1,4 @@
+/* Forks a hook, feeds it its input, and enforces its timeout. */
 #include "hooks/hooks.h"
 
 #include "base/clock.h"
@@ -26,7 +27,8 @@ struct invocation {
     int input, output;
 };
 
-/* An engine may have removed the bundle by the time of poststop. */
+/* A hook that the runtime runs starts in the bundle. By poststop the engine may have removed the bundle, and
+ * the hook then starts in /. */
 static bool enter_directory(const struct invocation *call)
 {
     if (call->entry)
@@ -38,7 +40,8 @@ static _Noreturn void become_hook(const struct invocation *call, pid_t parent)
 {
     struct error err;
 
-    /* Otherwise nobody would be left to keep its time. Inside a container, the bundle's filter may refuse. */
+    /* The hook must die with its parent, which is the only process that enforces its timeout. Inside a
+     * container the bundle's seccomp filter may refuse prctl, and the hook then runs without this. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() != parent)
         _exit(127);
     signals_reset();
@@ -84,7 +87,8 @@ static bool report_status(int status, int output, struct error *err)
                 WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), *said ? ", output: " : "", said);
 }
 
-/* Files in memory, not pipes: a hook that reads nothing, or leaves a child behind, cannot block us. */
+/* Input and output are memfds. With pipes, a hook that reads nothing, or leaves a child behind, could block
+ * the runtime. */
 static bool run_hook(struct maybe timeout, struct invocation call, struct bytes state, struct error *err)
 {
     OWNED_FD input = memfd_create("hook-input", MFD_CLOEXEC);
@@ -139,7 +143,8 @@ bool hooks_run_inside(const struct hooks *hooks, enum hook_point point, const st
             continue;
         fail_within(err, "error running %s hook #%td", hook_point_name(point), hook - hooks->at[point].items);
 
-        /* The container is gone by then, and the specification has the remaining hooks run. */
+        /* The OCI specification says that a failed poststop hook is only a warning, and that the remaining
+         * hooks still run. */
         if (point != HOOK_POSTSTOP)
             return false;
         log_warning("%s", err->message);

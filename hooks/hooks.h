@@ -4,17 +4,18 @@
 #include "spec/config.h"
 #include "spec/state.h"
 
-/* What a hook that names no timeout gets once its container has ended. */
+/* The timeout of a poststop hook that sets none. Without one, a stuck hook would block `delete` for ever. */
 enum { LATE_HOOK_SECONDS = 20 };
 
-/* Runs the hooks of one point in order, each with the state on its standard input, and stops at the
- * first that fails. A hook that names no environment gets `default_env`. They work in the bundle. */
+/* Runs the hooks of one point in order, in the bundle's directory, each with the state on its standard input.
+ * Stops at the first failure, except at poststop. A hook that sets no environment gets `default_env`. */
 MUST_CHECK bool hooks_run(const struct hooks *hooks, enum hook_point point, const struct state *state,
                           char *const *default_env, struct error *err);
 
-/* What a hook's own process does before its program is executed, for the hooks that init runs. */
+/* For the hooks that init runs inside the container: how the hook's process is prepared before its program is
+ * executed. */
 struct hook_entry {
-    int directory;                                           /* to work in; -1 for init's own */
+    int directory;                                           /* the working directory; -1 keeps init's */
     bool (*confine)(const void *context, struct error *err); /* may be NULL */
     const void *context;
 };

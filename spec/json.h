@@ -40,6 +40,12 @@ MUST_CHECK bool json_parse_apart(struct arena *texts, struct arena *tree, const 
 /* What follows a byte order mark, if there is one. */
 struct bytes json_without_mark(struct bytes text);
 
+/* Iterates over an array's items or an object's members. A NULL container counts as empty. */
+#define JSON_FOR_EACH(item, container) \
+    for (const struct json *item = json_first(container); item; item = item->next)
+const struct json *json_first(const struct json *container);
+
+/* Returns NULL if there is no such member, or if `object` is NULL or not an object. */
 const struct json *json_member(const struct json *object, const char *key);
 
 /* Null, false, "", [] or {}. */

@@ -78,6 +78,11 @@ bool json_expect(const struct json *value, enum json_type type, struct error *er
     return value->type == type || json_fail(value, err, "expected %s, found %s", names[type], found);
 }
 
+const struct json *json_first(const struct json *container)
+{
+    return container ? container->first : NULL;
+}
+
 const struct json *json_member(const struct json *object, const char *key)
 {
     if (!object || object->type != JSON_OBJECT)

@@ -27,7 +27,7 @@ egress         audit linux
 state          isolation audit linux
 storage        isolation linux
 isolation      linux protocol hooks
-audit
+audit          linux
 linux
 protocol
 hooks

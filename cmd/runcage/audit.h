@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/runcage/verb.h"
-#include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/audit/stats.h"
 
 struct audit_call {
     struct arena *arena;

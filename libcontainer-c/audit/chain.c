@@ -1,3 +1,5 @@
+/* Appends to the audit log under its lock, and keeps rotation, pruning and the head file consistent with the
+ * chain. */
 #include "libcontainer-c/audit/chain.h"
 
 #include "base/clock.h"
@@ -32,23 +34,19 @@ static int open_private(const char *path, int more_flags, struct error *err)
         fd = open(path, flags, 0600);
     }
     if (fd < 0 || fstat(fd, &status) < 0)
-        fail_errno(err, "open");
-    else if (!S_ISREG(status.st_mode))
-        fail(err, "it is not a regular file");
-    else if ((status.st_mode & 077) && fchmod(fd, 0600) < 0)
-        fail_errno(err, "make it private");
-    else
-        return fd_take(&fd);
-    return -1;
+        return fail_fd_errno(err, "open");
+    if (!S_ISREG(status.st_mode))
+        return fail_fd(err, "it is not a regular file");
+    if ((status.st_mode & 077) && fchmod(fd, 0600) < 0)
+        return fail_fd_errno(err, "make it private");
+    return fd_take(&fd);
 }
 
 static int open_head(const char *path, struct error *err)
 {
     const int fd = open_private(path, 0, err);
 
-    if (fd < 0)
-        fail_within(err, "the chain's head %s (audit.head)", path);
-    return fd;
+    return fd >= 0 ? fd : fail_fd_within(err, "the chain's head %s (audit.head)", path);
 }
 
 bool chain_check_head(const char *path, struct error *err)
@@ -65,7 +63,8 @@ bool chain_check(const char *path, struct error *err)
     return fd >= 0 || fail_within(err, "audit log %s", path);
 }
 
-/* The lock is on the file, and whoever held it before may have rotated that away. */
+/* Opens and locks the log's current file. The previous holder of the lock may have rotated that file away, so
+ * this retries until the locked file is still the one at `path`. */
 static int lock_current(const char *path, bool writing, struct error *err)
 {
     for (;;) {
@@ -76,14 +75,11 @@ static int lock_current(const char *path, bool writing, struct error *err)
 
         if (fd < 0 && writing)
             return -1;
-        if (fd < 0 || !fd_lock(fd, writing ? LOCK_EX : LOCK_SH) || fstat(fd, &held) < 0) {
-            fail_errno(err, "open %s", path);
-            return -1;
-        }
-        if (!S_ISREG(held.st_mode)) {
-            fail(err, "%s is %s", path, S_ISDIR(held.st_mode) ? "a directory" : "not a regular file");
-            return -1;
-        }
+        if (fd < 0 || !fd_lock(fd, writing ? LOCK_EX : LOCK_SH) || fstat(fd, &held) < 0)
+            return fail_fd_errno(err, "open %s", path);
+        if (!S_ISREG(held.st_mode))
+            return fail_fd(err, "%s is %s", path,
+                           S_ISDIR(held.st_mode) ? "a directory" : "not a regular file");
         if (stat(path, &named) == 0 && same_file(&held, &named))
             return fd_take(&fd);
     }
@@ -96,7 +92,8 @@ int chain_lock_for_reading(const char *path, struct error *err)
 
 bool chain_read_head(const struct audit_settings *log, struct chain_head *head, struct error *err)
 {
-    /* Only to keep a writer from being halfway. Whoever reads the log next reports any trouble with it. */
+    /* The lock only keeps a writer from being between the record and the head. A failure to take it is
+     * ignored here, because reading the log itself will report the same failure. */
     OWNED_FD lock = lock_current(log->path, false, err);
     OWNED_FD fd = open(log->head, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
@@ -106,7 +103,7 @@ bool chain_read_head(const struct audit_settings *log, struct chain_head *head, 
     return head_read(fd, log->head, head, err);
 }
 
-/* The log, locked. */
+/* The state of one append. The log is locked for as long as `fd` is open. */
 struct appender {
     struct arena *arena;
     const struct audit_settings *log;
@@ -123,7 +120,8 @@ static void appender_close(struct appender *appender)
     fd_close(&appender->fd);
 }
 
-/* A file with no record yet goes on from the newest of the older ones. */
+/* Just after a rotation the current file has no record, so the chain continues from the newest rotated
+ * file. */
 static bool inherit_tail(struct appender *appender, struct error *err)
 {
     struct tail inherited;
@@ -143,7 +141,8 @@ static bool inherit_tail(struct appender *appender, struct error *err)
     return true;
 }
 
-/* A log that cannot be rotated grows instead, since nothing may run unrecorded. */
+/* Locks the log, and rotates it if it is full. If rotation fails the file simply grows, because nothing may
+ * run unrecorded. */
 static bool appender_open(struct appender *appender, struct error *err)
 {
     for (;;) {
@@ -165,8 +164,8 @@ static bool appender_open(struct appender *appender, struct error *err)
     }
 }
 
-/* Sets `*lost` if the log no longer has the record that the head names. Where all up to that record is gone
- * and later ones remain, it is for `audit verify` to say whether `audit.keep` removed them. */
+/* Sets `*lost` if the log no longer has the record that the head names. If that record and all before it are
+ * gone while later ones remain, pruning may have removed them, so `audit verify` is left to judge. */
 static bool look_for_head(const struct appender *appender, const struct chain_head *head, bool *lost,
                           struct error *err)
 {
@@ -191,8 +190,9 @@ static bool look_for_head(const struct appender *appender, const struct chain_he
     return true;
 }
 
-/* If the log has lost its end, the next record chains to the head instead, so that the gap shows in the log
- * for as long as that is kept. A head that cannot be compared is left alone, and costs no record. */
+/* If the log's end has been cut off, the next record is chained to the head's hash, so that the gap stays
+ * visible in the log. If the head cannot be read or compared, it is left untouched and the record is still
+ * written. */
 static void follow_head(struct appender *appender)
 {
     const char *path = appender->log->head;
@@ -219,7 +219,7 @@ static bool sync_log(const struct appender *appender)
     if (!appender->log->sync)
         return true;
 
-    /* A new file's name is in its directory. */
+    /* A new file survives a crash only if its directory is synced too. */
     OWNED_FD directory = appender->size > 0 ? -1
                                             : open(path_parent(appender->arena, appender->log->path),
                                                    O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -251,13 +251,13 @@ static bool append_one(struct appender *appender, enum record_version version, r
     appender->size += (off_t)text.length + tail.torn;
     appender->tail = (struct tail){.last = {tail.last.seq + 1, digest_of(text.data, text.length - 1)}};
 
-    /* The record stands even if the head falls behind. With `sync` it is on the disk before the head can be.
-     */
+    /* The head is written second, so that it never names a record that the log lacks. If this write fails,
+     * the head merely falls behind. */
     if (appender->head_fd >= 0 &&
         !head_write(appender->head_fd, appender->log->head, &appender->tail.last, err))
         log_warning("%s", err->message);
 
-    /* The file is the record; the journal has a copy. */
+    /* The journal only gets a copy, so a failure here is just a warning. */
     if (appender->log->journal && !journal_send(text, err))
         log_warning("%s", err->message);
     return true;
@@ -269,7 +269,8 @@ static void put_pruned(const void *through, struct json_writer *writer)
     json_put_u64(writer, "through", *(const uint64_t *)through);
 }
 
-/* Said in the chain before it is done, so that `audit verify` can tell it from tampering. */
+/* Deletes expired files. A `pruned` record is written first, so that `audit verify` can tell the deletion
+ * from tampering. */
 static void prune(struct appender *appender)
 {
     const rotated_files expired = rotation_expired(appender->older, appender->log);
@@ -303,7 +304,8 @@ static bool move_into(struct arena *arena, const char *directory, const char *pa
            fail_errno(err, "move %s to %s", path, directory);
 }
 
-/* The current file goes last, because its lock is what keeps writers waiting. */
+/* Moves the whole log into the archive directory. The current file moves last, because its lock is what keeps
+ * writers waiting. */
 static bool archive(struct arena *arena, const struct audit_settings *log, struct chain_reset *reset,
                     struct error *err)
 {
@@ -314,7 +316,7 @@ static bool archive(struct arena *arena, const struct audit_settings *log, struc
     if (head < 0 || !rotation_list(arena, log->path, &older, err))
         return false;
 
-    /* A damaged head is one of the reasons to start afresh. */
+    /* A damaged head must not stop a reset, since it is one of the reasons to do one. */
     if (!head_read(head, log->head, &reset->previous, err))
         reset->previous = (struct chain_head){0};
     if (!directory_remove(index_directory_path(arena, log->path), err))

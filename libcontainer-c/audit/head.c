@@ -1,3 +1,4 @@
+/* Reads and writes the head file, which is one line of JSON. */
 #include "libcontainer-c/audit/head.h"
 
 #include "base/text.h"
@@ -34,7 +35,8 @@ bool head_read(int fd, const char *path, struct chain_head *head, struct error *
     if (pread(fd, found.text, sizeof found.text - 1, 0) < 0)
         return fail_errno(err, "read the chain's head %s", path);
 
-    /* A power loss just after the file was made leaves it empty, or full of NUL bytes. */
+    /* A power loss just after the file was created leaves it empty or full of NUL bytes. That counts as
+     * having no head yet. */
     if (memcmp(found.text, blank.text, sizeof blank.text) == 0)
         return true;
 
@@ -45,14 +47,14 @@ bool head_read(int fd, const char *path, struct chain_head *head, struct error *
            fail(err, "the chain's head %s is damaged, or of a later version than %d", path, HEAD_VERSION);
 }
 
-/* The text is written over the old, which is never longer. It lies within one sector, so a crash leaves
- * either one whole, and it takes no new space, so a full disk does not stop it. */
+/* Overwrites the old text in place, which is safe because the new text is never shorter. The line fits in one
+ * sector, so a crash leaves one version whole, and it needs no new block, so a full disk does not stop it. */
 bool head_write(int fd, const char *path, const struct chain_head *head, struct error *err)
 {
     const struct head_text line = format_head(head);
     const size_t length = strlen(line.text);
 
-    errno = ENOSPC; /* A short write sets none. */
+    errno = ENOSPC; /* A short write does not set errno. */
     return pwrite(fd, line.text, length, 0) == (ssize_t)length ||
            fail_errno(err, "write the chain's head %s", path);
 }

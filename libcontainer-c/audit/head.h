@@ -1,7 +1,7 @@
-/* The chain's head: the number and the hash of the log's last record, in a small file of its own. The chain
- * cannot show that its end is missing, but this file can. It is written after the record, so it may be behind
- * the log (after a crash, or when a release that kept no head has appended), and never ahead of a whole one.
- */
+/* The chain's head: the number and hash of the log's last record, kept in a small file of its own. A hash
+ * chain cannot show that its end was cut off, but this file can. It is written after the record, so it may
+ * lag behind the log (after a crash, or when an older release has appended), but is never ahead of an intact
+ * log. */
 #pragma once
 
 #include "base/digest.h"
@@ -12,6 +12,6 @@ struct chain_head {
     struct digest hash;
 };
 
-/* Both are called with the log locked. `path` is for messages. */
+/* Call both with the log locked. `path` is for error messages. */
 MUST_CHECK bool head_read(int fd, const char *path, struct chain_head *head, struct error *err);
 MUST_CHECK bool head_write(int fd, const char *path, const struct chain_head *head, struct error *err);

@@ -1,3 +1,4 @@
+/* Builds the index of one log file in memory. index_file.c stores it. */
 #include "libcontainer-c/audit/index.h"
 
 #include "base/text.h"
@@ -6,12 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A block has about 200 terms, and then one in 2,000 is read in vain. */
-enum {
-    BLOCK_BYTES = 128 << 10,
-    BITS_PER_TERM = 5,
-    FILTER_BITS = 8 * sizeof((struct index_block){0}.saved_plan)
-};
+/* A block of this size holds about 200 terms. With that many, the Bloom filter's false positives make a
+ * search read one block in 2,000 needlessly. */
+enum { BLOCK_BYTES = 128 << 10, BITS_PER_TERM = 5, FILTER_BITS = 8 * sizeof((struct index_block){0}.bloom) };
 
 /* FNV-1a, with a last round that spreads its high bits over the low ones. */
 static uint64_t hash(uint64_t seed, const char *text, size_t length)
@@ -39,7 +37,7 @@ uint64_t index_term(enum term_kind kind, const char *text)
 bool block_may_hold(const struct index_block *block, uint64_t term)
 {
     for (int i = 0; i < BITS_PER_TERM; i++, term /= FILTER_BITS)
-        if (!(block->saved_plan[term % FILTER_BITS / 8] & 1U << term % 8))
+        if (!(block->bloom[term % FILTER_BITS / 8] & 1U << term % 8))
             return false;
     return true;
 }
@@ -49,7 +47,7 @@ static void add_term(struct index_block *block, enum term_kind kind, const char 
     uint64_t term = text ? index_term(kind, text) : 0;
 
     for (int i = 0; text && i < BITS_PER_TERM; i++, term /= FILTER_BITS)
-        block->saved_plan[term % FILTER_BITS / 8] |= (uint8_t)(1U << term % 8);
+        block->bloom[term % FILTER_BITS / 8] |= (uint8_t)(1U << term % 8);
 }
 
 bool block_may_be_in_time(const struct index_block *block, const struct record_filter *filter)
@@ -57,7 +55,7 @@ bool block_may_be_in_time(const struct index_block *block, const struct record_f
     return filter_admits_times(filter, block->earliest, block->latest);
 }
 
-/* Most executions are short, so the search begins with the latest. */
+/* Most executions are short, so the matching start is usually near the end of the list. */
 bool open_starts_remove(open_start_list *starts, uint64_t execution)
 {
     for (size_t i = starts->count; i > 0; i--) {
@@ -109,10 +107,10 @@ static void pair_up(const struct indexing *indexing, const struct json *record, 
     if (text_equal(event, "start"))
         LIST_PUSH(indexing->arena, index->open_starts, (struct open_start){execution, offset});
     else if (text_equal(event, "end") && !open_starts_remove(&index->open_starts, execution))
-        LIST_PUSH(indexing->arena, index->lone_ends, execution);
+        LIST_PUSH(indexing->arena, index->unmatched_ends, execution);
 }
 
-static bool take_in(void *context, const struct log_line *line, struct error *err)
+static bool index_line(void *context, const struct log_line *line, struct error *err)
 {
     const struct indexing *indexing = context;
     struct log_index *index = indexing->index;
@@ -143,7 +141,7 @@ bool index_extend(struct arena *arena, struct log_index *index, int fd, const ch
 {
     if (size <= index->bytes)
         return true;
-    if (!log_read_part(fd, path, index->bytes, size, take_in, &(struct indexing){arena, index}, err))
+    if (!log_read_part(fd, path, index->bytes, size, index_line, &(struct indexing){arena, index}, err))
         return false;
     index->bytes = size;
     return true;

@@ -1,3 +1,4 @@
+/* The stored form of an index, and the checks that it still describes its log file. */
 #include "libcontainer-c/audit/index_file.h"
 
 #include "base/digest.h"
@@ -15,16 +16,16 @@
 
 enum { FINGERPRINT_BYTES = 4096, MAX_INDEX_BYTES = 1 << 30 };
 
-/* The three lists follow it, all as this machine lays them out in memory. */
+/* The header is followed by the three lists of `struct log_index`, in this machine's memory layout. */
 struct header {
     char format[16];
-    char checksum[64];    /* of all that follows, so that a crash needs no flush to be harmless */
-    char fingerprint[64]; /* of the last bytes that are covered, which hold a hash of the chain before them */
+    char checksum[64];    /* of the rest of the file; it exposes a torn write, so no fsync is needed */
+    char fingerprint[64]; /* a hash of the last indexed bytes, which depend on the whole chain before them */
     struct timespec modified;
-    uint64_t bytes, blocks, open_starts, lone_ends;
+    uint64_t bytes, blocks, open_starts, unmatched_ends;
 };
 
-/* It is hidden, so that a pattern for the rotated files, LOG.*, does not find it. */
+/* The name starts with a dot, so that a glob for the rotated files (LOG.*) does not match it. */
 const char *index_directory_path(struct arena *arena, const char *log)
 {
     return arena_format(arena, "%s/.%s.index", path_parent(arena, log), path_leaf(log));
@@ -41,12 +42,10 @@ int index_directory_open(const char *log, bool create, struct error *err)
 
     OWNED_FD directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (directory < 0 || fstat(directory, &status) < 0)
-        fail_errno(err, "open %s", path);
-    else if (status.st_uid != geteuid() || (status.st_mode & 077))
-        fail(err, "%s is not private (delete it)", path);
-    else
-        return fd_take(&directory);
-    return -1;
+        return fail_fd_errno(err, "open %s", path);
+    if (status.st_uid != geteuid() || (status.st_mode & 077))
+        return fail_fd(err, "%s is not private (delete it)", path);
+    return fd_take(&directory);
 }
 
 const char *index_file_name(struct arena *arena, const struct stat *status)
@@ -73,10 +72,11 @@ static struct digest checksum_of(struct bytes stored)
 static size_t stored_size(const struct header *header)
 {
     return sizeof *header + header->blocks * sizeof(struct index_block) +
-           header->open_starts * sizeof(struct open_start) + header->lone_ends * sizeof(uint64_t);
+           header->open_starts * sizeof(struct open_start) + header->unmatched_ends * sizeof(uint64_t);
 }
 
-/* A log only grows. One that was written to without growing has been edited. */
+/* Whether the stored index still describes the file. A log only grows, so a file with a new modification time
+ * and the same size has been edited. */
 static bool fits(const struct header *header, const struct indexed_file *file)
 {
     const uint64_t size = (uint64_t)file->status.st_size;
@@ -120,8 +120,9 @@ struct log_index index_load(struct arena *arena, int directory, const struct ind
     index.blocks.items = take_list(arena, &next, header.blocks, sizeof *index.blocks.items);
     index.open_starts.count = header.open_starts;
     index.open_starts.items = take_list(arena, &next, header.open_starts, sizeof *index.open_starts.items);
-    index.lone_ends.count = header.lone_ends;
-    index.lone_ends.items = take_list(arena, &next, header.lone_ends, sizeof *index.lone_ends.items);
+    index.unmatched_ends.count = header.unmatched_ends;
+    index.unmatched_ends.items =
+        take_list(arena, &next, header.unmatched_ends, sizeof *index.unmatched_ends.items);
     return index;
 }
 
@@ -140,7 +141,7 @@ bool index_save(int directory, const struct indexed_file *file, const struct log
         .bytes = index->bytes,
         .blocks = index->blocks.count,
         .open_starts = index->open_starts.count,
-        .lone_ends = index->lone_ends.count,
+        .unmatched_ends = index->unmatched_ends.count,
     };
     const struct bytes stored = {arena_alloc(&arena, stored_size(&header), 1), stored_size(&header)};
 
@@ -150,7 +151,8 @@ bool index_save(int directory, const struct indexed_file *file, const struct log
     next = put_list(next, index->blocks.items, index->blocks.count, sizeof *index->blocks.items);
     next =
         put_list(next, index->open_starts.items, index->open_starts.count, sizeof *index->open_starts.items);
-    put_list(next, index->lone_ends.items, index->lone_ends.count, sizeof *index->lone_ends.items);
+    put_list(next, index->unmatched_ends.items, index->unmatched_ends.count,
+             sizeof *index->unmatched_ends.items);
     memcpy(stored.data + offsetof(struct header, checksum), checksum_of(stored).hex, sizeof header.checksum);
     return file_replace(directory, index_file_name(&arena, &file->status), stored.data, stored.length, 0600,
                         err);
@@ -167,7 +169,8 @@ void index_forget(const char *log, const char *path)
         (void)unlinkat(directory, index_file_name(&arena, &status), 0);
 }
 
-/* A name with a dot in front is a draft that another query is writing, unless it is old. */
+/* A name that starts with a dot is a temporary file, which another query may still be writing. It is removed
+ * only after an hour. */
 void index_keep_only(int directory, string_list names)
 {
     OWNED_ARENA arena = {0};

@@ -1,3 +1,4 @@
+/* Calls sd_journal_send through libsystemd, which is loaded on first use. */
 #define SD_JOURNAL_SUPPRESS_LOCATION
 
 #include "libcontainer-c/audit/journal.h"

@@ -1,4 +1,4 @@
-/* A copy of each audit record for systemd's journal. */
+/* Sends a copy of an audit record to systemd's journal. */
 #pragma once
 
 #include "base/file.h"

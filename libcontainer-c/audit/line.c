@@ -1,3 +1,4 @@
+/* Inspects a log line as plain text, which is much faster than parsing it as JSON. */
 #include "libcontainer-c/audit/line.h"
 
 #include "base/number.h"
@@ -25,8 +26,8 @@ uint64_t line_seq_of(const char *line)
                : 0;
 }
 
-/* A line can be torn just after an inner object, so its braces are counted, outside strings. A power
- * loss can leave NUL bytes in place of any part of it. */
+/* A torn line can end just after an inner object, so a final brace proves nothing, and the braces outside
+ * strings are counted. A power loss can also leave NUL bytes anywhere in the line. */
 bool line_is_whole(struct bytes line)
 {
     bool quoted = false;
@@ -47,7 +48,8 @@ bool line_is_whole(struct bytes line)
 
 uint64_t line_pruned_through(struct bytes line)
 {
-    /* Within a string the quotes would be escaped, so no other record can hold this text. */
+    /* Inside a JSON string the quotes would be escaped, so a workload cannot forge this text in another
+     * record. */
     static const char mark[] = "\"event\":\"pruned\",\"through\":";
     const char *found = memmem(line.data, MIN(line.length, OPENING_BYTES), mark, strlen(mark));
 

@@ -1,12 +1,12 @@
+/* Reads members of audit records, and filters the log by scanning all of it. search.c uses the index
+ * instead. */
 #include "libcontainer-c/audit/query.h"
 
 #include "base/number.h"
 #include "base/text.h"
-#include "libcontainer-c/audit/denials.h"
 #include "libcontainer-c/audit/records.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char *record_text(const struct json *record, const char *path)
@@ -15,7 +15,7 @@ const char *record_text(const struct json *record, const char *path)
 
     if (!record || record->type != JSON_OBJECT)
         return NULL;
-    for (const struct json *member = record->first; member; member = member->next)
+    JSON_FOR_EACH (member, record)
         if (member->key[0] == path[0] && strncmp(member->key, path, length) == 0 && !member->key[length])
             return path[length] ? record_text(member, path + length + 1) : member->text;
     return NULL;
@@ -60,7 +60,7 @@ bool filter_admits_times(const struct record_filter *filter, const char *earlies
            (!filter->until || strncmp(earliest, filter->until, strlen(filter->until)) <= 0);
 }
 
-static bool matches(const struct record_filter *filter, const struct json *record)
+bool filter_matches(const struct record_filter *filter, const struct json *record)
 {
     const char *time = record_text(record, "time");
 
@@ -77,7 +77,7 @@ bool record_query_line(void *context, const struct log_line *line, struct error 
     const struct json *record = NULL;
 
     if (json_parse(&arena, line->file, line->text, JSON_STRICT, &record, err) &&
-        matches(query->filter, record))
+        filter_matches(query->filter, record))
         query->visit(query->context, line->text, record);
     return true;
 }
@@ -115,76 +115,4 @@ bool log_holds(const char *log, const char *event, const char *key, const char *
 
     *found = lookup.found;
     return read;
-}
-
-void tally_add(struct arena *arena, tally_list *tallies, const char *name, uint64_t more)
-{
-    FOR_EACH (tally, *tallies) {
-        if (text_equal(tally->name, name)) {
-            tally->count += more;
-            return;
-        }
-    }
-    if (name)
-        LIST_PUSH(arena, *tallies, (struct tally){arena_strdup(arena, name), more});
-}
-
-static const struct json *first_of(const struct json *record, const char *key)
-{
-    const struct json *list = json_member(record, key);
-
-    return list ? list->first : NULL;
-}
-
-static void add_up(struct log_stats *stats, const struct json *record)
-{
-    const char *teardown = record_text(record, "teardown");
-    const char *lifetime = record_text(record, "usage.wallMs");
-    uint64_t ms = 0;
-
-    stats->failed_teardowns += teardown && !text_equal(teardown, TEARDOWN_CLEAN);
-    if (!record_ending(record))
-        return;
-    stats->executions++;
-    tally_add(stats->arena, &stats->endings, record_ending(record), 1);
-    for (const struct json *cap = first_of(record, "capsHit"); cap; cap = cap->next)
-        tally_add(stats->arena, &stats->caps_hit, cap->text, 1);
-    for (const struct json *secret = first_of(record, "secrets"); secret; secret = secret->next)
-        tally_add(stats->arena, &stats->secrets, secret->text, 1);
-    if (lifetime && number_parse_u64(lifetime, &ms))
-        LIST_PUSH(stats->arena, stats->lifetimes_ms, ms);
-}
-
-struct census {
-    const struct record_filter *filter;
-    struct log_stats *stats;
-    struct denials *denials;
-};
-
-static void take_in(void *context, struct bytes line, const struct json *record)
-{
-    const struct census *census = context;
-    const bool wanted = matches(census->filter, record);
-
-    (void)line;
-    denials_add(census->denials, record, wanted);
-    if (wanted)
-        add_up(census->stats, record);
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
-bool log_stats(const char *log, const struct record_filter *filter, struct log_stats *stats,
-               struct error *err)
-{
-    OWNED_DENIALS denials = {.arena = stats->arena, .totals = &stats->denied};
-
-    if (!log_query(log, &(struct record_filter){0}, take_in, &(struct census){filter, stats, &denials}, err))
-        return false;
-    if (stats->lifetimes_ms.count > 1)
-        qsort(stats->lifetimes_ms.items, stats->lifetimes_ms.count, sizeof(uint64_t), compare_numbers);
-    return true;
 }

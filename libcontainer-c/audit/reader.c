@@ -1,3 +1,4 @@
+/* Takes a consistent snapshot of the log's files, and reads them line by line. */
 #include "libcontainer-c/audit/reader.h"
 
 #include "base/fd.h"
@@ -47,7 +48,8 @@ bool log_snapshot_take(struct arena *arena, const char *log, struct log_snapshot
 {
     *snapshot = (struct log_snapshot){.path = log, .current = chain_lock_for_reading(log, err)};
 
-    /* The lock keeps a writer from being halfway, or rotating, while the files are counted. */
+    /* While the files are listed and measured, the lock keeps writers from appending or rotating. It is
+     * released before the long work of reading. */
     if ((snapshot->current < 0 && err->code != ENOENT) || !rotation_list(arena, log, &snapshot->older, err))
         return false;
     if (snapshot->current < 0) {
@@ -70,9 +72,7 @@ int log_snapshot_open(const struct log_snapshot *snapshot, const char *path, str
     const int fd = text_equal(path, snapshot->path) ? fcntl(snapshot->current, F_DUPFD_CLOEXEC, 0)
                                                     : open(path, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0)
-        fail_errno(err, "open %s", path);
-    return fd;
+    return fd >= 0 ? fd : fail_fd_errno(err, "open %s", path);
 }
 
 bool log_read(const char *log, line_visitor *visit, void *context, struct error *err)

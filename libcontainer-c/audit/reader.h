@@ -5,22 +5,23 @@
 #include "libcontainer-c/audit/rotation.h"
 
 struct log_line {
-    struct bytes text; /* without its newline; gone after the visit */
+    struct bytes text; /* without its newline; valid only during the visit */
     const char *file;
-    uint64_t number; /* within the part that is read */
+    uint64_t number; /* the line number, counted from where the reading began */
     uint64_t offset; /* within the file */
 };
 
 typedef bool line_visitor(void *context, const struct log_line *line, struct error *err);
 
-/* It sees the log as it was when the call began. Where there is no log, the error's code is ENOENT. */
+/* Visits every line of the log as it was when the call began. If there is no log, the error's code is
+ * ENOENT. */
 MUST_CHECK bool log_read(const char *log, line_visitor *visit, void *context, struct error *err);
 
 /* The log's files as they were at one moment, for a reader that wants only parts of them. */
 struct log_snapshot {
     const char *path;
     rotated_files older;
-    int current;   /* -1 if there is none. It is held open, since it may be rotated at any time. */
+    int current;   /* the current file, or -1; held open because it may be rotated at any time */
     uint64_t size; /* of the current file */
 };
 
@@ -29,7 +30,7 @@ MUST_CHECK bool log_snapshot_take(struct arena *arena, const char *log, struct l
                                   struct error *err);
 void log_snapshot_close(struct log_snapshot *snapshot);
 
-/* A descriptor for the file that had this path when the snapshot was taken; or -1. */
+/* Opens the file that had this path when the snapshot was taken. Returns -1 on failure. */
 int log_snapshot_open(const struct log_snapshot *snapshot, const char *path, struct error *err);
 
 /* Visits the lines that begin at `from` or later, and before `to`. */

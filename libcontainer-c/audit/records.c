@@ -1,3 +1,5 @@
+/* The members of each kind of record, and the schemas by which a provenance and an outcome are saved in the
+ * state store. */
 #include "libcontainer-c/audit/records.h"
 
 #include "base/digest.h"
@@ -149,7 +151,8 @@ void provenance_name_command(struct arena *arena, string_list args, struct prove
         hasher_add_text(&rest, args.items[i]);
     provenance->args_sha256 = arena_strdup(arena, hasher_end(&rest).hex);
 
-    /* A whole command line is often put in the program's place by mistake. */
+    /* Users often put a whole command line where the program belongs. Only its first word is logged, because
+     * the rest may hold a secret. */
     provenance->program =
         bounded(arena, arena_strndup(arena, args.items[0], strcspn(args.items[0], " \t\n=")));
 }
@@ -178,7 +181,7 @@ bool provenance_begin(struct arena *arena, const struct config *config, struct p
 struct entry {
     const char *event;
     const struct provenance *provenance;
-    const struct provenance *containers; /* for the start of an exec */
+    const struct provenance *container; /* for the start of an exec */
     const struct refusal *refusal;
     const struct outcome *outcome;
     const struct resources *resources;
@@ -322,20 +325,20 @@ static bool has_decision(decision_list decisions, const struct decision *wanted)
     return false;
 }
 
-/* An engine sends the container's variables and capabilities again with every health check. The receipt has
- * the decisions about those, so only new ones are written here. A "set" fills in from the profile what the
- * caller left open, in every exec alike. */
+/* An engine resends the container's variables and capabilities with every health check. The container's
+ * receipt already has the decisions about those, so only new decisions are written. "set" decisions are
+ * skipped too, because they fill in the same defaults for every exec. */
 static void put_exec(const struct entry *entry, struct json_writer *writer)
 {
     const struct provenance *exec = entry->provenance;
     OWNED_ARENA arena = {0};
     decision_list new_decisions = {0};
 
-    if (!text_equal(exec->runcage_version, entry->containers->runcage_version))
+    if (!text_equal(exec->runcage_version, entry->container->runcage_version))
         put_versions(exec, writer);
     put_command(exec, writer);
     FOR_EACH (decision, exec->decisions)
-        if (!text_equal(decision->action, "set") && !has_decision(entry->containers->decisions, decision))
+        if (!text_equal(decision->action, "set") && !has_decision(entry->container->decisions, decision))
             LIST_PUSH(&arena, new_decisions, *decision);
     if (new_decisions.count > 0)
         schema_encode(&decisions_schema, &new_decisions, "decisions", writer);
@@ -348,7 +351,8 @@ static const struct schema known_usage_schema = {
 };
 #undef FIGURE
 
-/* This is a receipt's outcome without the members that would be null or empty. */
+/* Writes the same members as put_outcome, without those that are null or empty, to keep frequent execs from
+ * filling the log. */
 static void put_exec_end(const struct outcome *outcome, struct json_writer *writer)
 {
     json_put_string(writer, "ending", name_of(ending_names, (int)outcome->ending));
@@ -376,24 +380,17 @@ static void put_exec_entry(const void *subject, struct json_writer *writer)
         put_exec(entry, writer);
 }
 
-static bool append_for_exec(const struct entry *entry, struct error *err)
+static bool append(const struct entry *entry, enum record_version version, struct error *err)
 {
     OWNED_ARENA arena = {0};
     struct bytes line;
 
-    return chain_append(&arena, &entry->provenance->log, EXEC_RECORD_VERSION, put_exec_entry, entry, &line,
-                        err);
+    return chain_append(&arena, &entry->provenance->log, version,
+                        version == EXEC_RECORD_VERSION ? put_exec_entry : put_entry, entry, &line, err);
 }
 
-static bool append(const struct entry *entry, struct error *err)
-{
-    OWNED_ARENA arena = {0};
-    struct bytes line;
-
-    return chain_append(&arena, &entry->provenance->log, RECORD_VERSION, put_entry, entry, &line, err);
-}
-
-#define APPEND(name, ...) append(&(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__}, err)
+#define ENTRY(name, ...) (&(struct entry){.event = (name), .provenance = provenance, __VA_ARGS__})
+#define APPEND(name, ...) append(ENTRY(name, __VA_ARGS__), RECORD_VERSION, err)
 
 bool audit_refused(const struct provenance *provenance, const struct refusal *refusal, struct error *err)
 {
@@ -408,22 +405,18 @@ bool audit_start(const struct provenance *provenance, struct error *err)
 bool audit_end(struct arena *arena, const struct provenance *provenance, const struct outcome *outcome,
                struct bytes *receipt, struct error *err)
 {
-    const struct entry entry = {
-        .event = "end", .provenance = provenance, .outcome = outcome, .with_decisions = true};
-
-    return chain_append(arena, &provenance->log, RECORD_VERSION, put_entry, &entry, receipt, err);
+    return chain_append(arena, &provenance->log, RECORD_VERSION, put_entry,
+                        ENTRY("end", .outcome = outcome, .with_decisions = true), receipt, err);
 }
 
-bool audit_exec(const struct provenance *provenance, const struct provenance *containers, struct error *err)
+bool audit_exec(const struct provenance *provenance, const struct provenance *container, struct error *err)
 {
-    return append_for_exec(
-        &(struct entry){.event = "exec", .provenance = provenance, .containers = containers}, err);
+    return append(ENTRY("exec", .container = container), EXEC_RECORD_VERSION, err);
 }
 
 bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
 {
-    return append_for_exec(&(struct entry){.event = "exec-end", .provenance = provenance, .outcome = outcome},
-                           err);
+    return append(ENTRY("exec-end", .outcome = outcome), EXEC_RECORD_VERSION, err);
 }
 
 bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)

@@ -1,4 +1,5 @@
-/* The audit log's records. None holds an environment value, an argument or any output. */
+/* The audit log's records. No record holds an environment value, an argument or any output, because those may
+ * be secret. */
 #pragma once
 
 #include "spec/enforce.h"
@@ -14,12 +15,12 @@ struct hashed_file {
 
 struct skipped_file {
     const char *path, *reason;
-    bool lost; /* the losses tell of it too; this is not saved */
+    bool lost; /* the file is also listed in `losses`; not saved */
 };
 
-/* The sum of one kind of decision about one host and port. */
+/* The totals for one verdict and reason about one host and port. */
 struct network_entry {
-    const char *host; /* "*" for all those that there was no room to list */
+    const char *host; /* "*" stands for all the hosts that did not fit in the list */
     uint32_t port;    /* 0 for a DNS query */
     enum network_verdict { NETWORK_ALLOWED, NETWORK_DENIED } verdict;
     const char *reason; /* NULL if it was allowed, and nothing went wrong */
@@ -39,11 +40,12 @@ typedef LIST(struct network_entry) network_list;
 typedef LIST(struct hashed_file) hashed_list;
 typedef LIST(struct skipped_file) skipped_list;
 
-/* Who asked for what, under which rules. It is saved with the container, for whoever writes its receipt. */
+/* Who asked to run what, and under which rules. It is saved with the container, because the receipt may be
+ * written by another process than the one that created the container. */
 struct provenance {
     struct audit_settings log;
     const char *execution;
-    const char *exec; /* NULL but for an exec */
+    const char *exec; /* the exec's ID; NULL for the container itself */
     const char *container;
     const char *profile;
     const char *policy_sha256;
@@ -51,7 +53,7 @@ struct provenance {
     enum backend backend;
     const char *runcage_version, *kernel_version;
     const char *principal;   /* may be NULL */
-    bool principal_verified; /* the kernel said who it is; otherwise it is a claim */
+    bool principal_verified; /* the kernel identified the principal; otherwise it is the caller's claim */
     const char *image;       /* may be NULL */
     struct pod pod;
     const char *backend_version; /* NULL if the back end is runcage's own */
@@ -85,7 +87,7 @@ struct hashed_input {
     const char *sha256;
 };
 
-/* How an execution ended. What could not be known is absent. */
+/* How an execution ended. Figures that could not be measured are left unset. */
 struct outcome {
     enum ending ending;
     const char *reason;
@@ -98,24 +100,25 @@ struct outcome {
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
-    loss_list losses;     /* the receipt's `incomplete`; with any, the caller's status is not 0 */
-    const char *teardown; /* TEARDOWN_CLEAN, or what was left */
+    loss_list losses;     /* the receipt's `incomplete` list; any entry makes the exit status non-zero */
+    const char *teardown; /* TEARDOWN_CLEAN, or what could not be removed */
 };
 
 extern const struct name ending_names[];
 extern const struct schema provenance_schema, outcome_schema, network_schema, losses_schema;
 
-/* "SUBJECT: REASON (KEY)". */
+/* Formats a loss as "SUBJECT: REASON (KEY)". */
 const char *loss_describe(struct arena *arena, const struct loss *loss);
 
-/* The status for a caller that waits for the run: the workload's, but never 0 after a loss. */
+/* The exit status for a caller that waits for the run. It is the workload's, except that 0 becomes 1 if
+ * output was lost. */
 int outcome_status(const struct outcome *outcome);
 
 /* Fills in what follows from the config and this host, and gives the execution its ID. */
 MUST_CHECK bool provenance_begin(struct arena *arena, const struct config *config,
                                  struct provenance *provenance, struct error *err);
 
-/* The part of that which follows from the arguments. */
+/* Fills in only the program's name and the hash of its arguments. */
 void provenance_name_command(struct arena *arena, string_list args, struct provenance *provenance);
 
 MUST_CHECK bool audit_refused(const struct provenance *provenance, const struct refusal *refusal,
@@ -124,8 +127,8 @@ MUST_CHECK bool audit_start(const struct provenance *provenance, struct error *e
 MUST_CHECK bool audit_end(struct arena *arena, const struct provenance *provenance,
                           const struct outcome *outcome, struct bytes *receipt, struct error *err);
 
-/* An exec's records leave out what is the same as in its container's, which is `containers`. */
-MUST_CHECK bool audit_exec(const struct provenance *provenance, const struct provenance *containers,
+/* An exec's records omit whatever equals the container's own provenance, `container`. */
+MUST_CHECK bool audit_exec(const struct provenance *provenance, const struct provenance *container,
                            struct error *err);
 MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome,
                                struct error *err);

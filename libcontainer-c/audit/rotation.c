@@ -1,3 +1,4 @@
+/* Names, lists and expires the log's rotated files. */
 #include "libcontainer-c/audit/rotation.h"
 
 #include "base/path.h"
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* Padded, so that the names sort in the order of the records. */
+/* The number is padded with zeros, so that the names sort in the order of the records. */
 enum { SUFFIX_DIGITS = 12 };
 
 bool rotation_list(struct arena *arena, const char *log, rotated_files *files, struct error *err)

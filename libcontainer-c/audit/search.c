@@ -1,3 +1,4 @@
+/* Answers queries by kind only the blocks of the log that the index does not rule out. */
 #include "libcontainer-c/audit/search.h"
 
 #include "base/fd.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Less than this is read again as quickly as an index is written. */
+/* Indexing fewer bytes than this again is as quick as saving the index would be. */
 enum { MIN_BYTES_TO_SAVE = 16 << 10 };
 
 struct index_store {
@@ -24,7 +25,7 @@ static void store_close(struct index_store *store)
     fd_close(&store->directory);
 }
 
-/* An index that cannot be stored costs time, and no answer. */
+/* Failing to store an index only slows the next query, so it is a warning and not an error. */
 static void store_index(struct index_store *store, const char *log, const struct indexed_file *file,
                         const struct log_index *index)
 {
@@ -119,7 +120,7 @@ static void list_record(void *context, struct bytes line, const struct json *rec
         selection->visit(selection->context, line, record);
 }
 
-/* Most lines can be passed over without being parsed. */
+/* Only `end` and `refused` records can match, so a substring test spares most lines the JSON parser. */
 static bool list_line(void *context, const struct log_line *line, struct error *err)
 {
     struct selection *selection = context;
@@ -176,7 +177,7 @@ bool search_unended(const struct log_search *search, const struct record_filter 
 
         FOR_EACH (start, index->open_starts)
             LIST_PUSH(search->arena, unended[i], *start);
-        FOR_EACH (execution, index->lone_ends)
+        FOR_EACH (execution, index->unmatched_ends)
             for (size_t earlier = i; earlier > 0 && !open_starts_remove(&unended[earlier - 1], *execution);)
                 earlier--;
     }
@@ -188,8 +189,8 @@ bool search_unended(const struct log_search *search, const struct record_filter 
     return true;
 }
 
-/* One way to read the ID that the caller gave. */
-struct id_reading {
+/* One interpretation of the ID that the user gave. */
+struct id_kind {
     enum term_kind term;
     const char *member;
     bool is_prefix;
@@ -198,8 +199,8 @@ struct id_reading {
 struct lookup {
     struct arena *arena;
     const char *id;
-    const struct id_reading *reading;
-    const char *whole_id; /* what `id` is the start of */
+    const struct id_kind *kind;
+    const char *whole_id; /* the full ID of which `id` is a prefix */
     bool ambiguous;
     const char *execution, *pod;
     record_visitor *visit;
@@ -209,12 +210,11 @@ struct lookup {
 static void match_id(void *context, struct bytes line, const struct json *record)
 {
     struct lookup *lookup = context;
-    const char *text = record_text(record, lookup->reading->member);
+    const char *text = record_text(record, lookup->kind->member);
     const char *execution = record_text(record, "execution");
 
     (void)line;
-    if (!text || !execution ||
-        !(lookup->reading->is_prefix ? text_starts_with : text_equal)(text, lookup->id))
+    if (!text || !execution || !(lookup->kind->is_prefix ? text_starts_with : text_equal)(text, lookup->id))
         return;
     if (!lookup->whole_id)
         lookup->whole_id = arena_strdup(lookup->arena, text);
@@ -223,15 +223,16 @@ static void match_id(void *context, struct bytes line, const struct json *record
         lookup->execution = arena_strdup(lookup->arena, execution);
 }
 
-/* It goes from the newest block to the oldest, since a container's ID may be used again and again. */
+/* Searches from the newest block to the oldest, because a container's ID may be reused and the latest
+ * execution is wanted. A prefix is looked for in every block, to detect that it is ambiguous. */
 static bool look_up(const struct log_search *search, struct lookup *lookup, struct error *err)
 {
     struct record_query query = {&(struct record_filter){0}, match_id, lookup};
-    const uint64_t term = index_term(lookup->reading->term, lookup->id);
+    const uint64_t term = index_term(lookup->kind->term, lookup->id);
     const char *latest = NULL;
 
-    for (size_t i = search->blocks.count;
-         i > 0 && !lookup->ambiguous && (!latest || lookup->reading->is_prefix); i--) {
+    for (size_t i = search->blocks.count; i > 0 && !lookup->ambiguous && (!latest || lookup->kind->is_prefix);
+         i--) {
         const struct search_block *block = &search->blocks.items[i - 1];
 
         if (block_may_hold(block->summary, term) &&
@@ -241,7 +242,7 @@ static bool look_up(const struct log_search *search, struct lookup *lookup, stru
     }
     lookup->execution = latest;
     return !lookup->ambiguous ||
-           fail(err, "\"%s\" is the start of more than one %s's ID", lookup->id, lookup->reading->member);
+           fail(err, "\"%s\" is the start of more than one %s's ID", lookup->id, lookup->kind->member);
 }
 
 static void note_pod(void *context, struct bytes line, const struct json *record)
@@ -286,17 +287,17 @@ static bool read_execution(const struct log_search *search, struct lookup *looku
 bool search_execution(const struct log_search *search, const char *id, record_visitor *visit, void *context,
                       struct error *err)
 {
-    static const struct id_reading readings[] = {
+    static const struct id_kind kinds[] = {
         {TERM_CONTAINER, "container", false},
         {TERM_EXECUTION_PREFIX, "execution", true},
         {TERM_CONTAINER_PREFIX, "container", true},
     };
 
-    FOR_EACH_IN_ARRAY (reading, readings) {
+    FOR_EACH_IN_ARRAY (kind, kinds) {
         struct lookup lookup = {
-            .arena = search->arena, .id = id, .reading = reading, .visit = visit, .context = context};
+            .arena = search->arena, .id = id, .kind = kind, .visit = visit, .context = context};
 
-        if ((!reading->is_prefix || strlen(id) >= MIN_ID_PREFIX) && !look_up(search, &lookup, err))
+        if ((!kind->is_prefix || strlen(id) >= MIN_ID_PREFIX) && !look_up(search, &lookup, err))
             return false;
         if (lookup.execution)
             return read_execution(search, &lookup, err);

@@ -1,4 +1,4 @@
-/* Questions to the audit log that read only the blocks which its index cannot rule out. */
+/* Queries of the audit log that use its index. */
 #pragma once
 
 #include "libcontainer-c/audit/index.h"
@@ -25,20 +25,21 @@ struct log_search {
 #define OWNED_SEARCH CLEANUP(search_close) struct log_search
 #define NEW_SEARCH(its_arena) ((struct log_search){.arena = (its_arena), .log.current = -1})
 
-/* Brings the index up to date. With `keep_index` it is stored for the next time, if that can be done;
- * without, nothing is written. A log that does not exist yet has no records. */
+/* Brings the index up to date. With `keep_index` the index is stored for the next query where possible, and
+ * without it nothing is written. A log that does not exist yet counts as empty. */
 MUST_CHECK bool search_open(struct log_search *search, const char *log, bool keep_index, struct error *err);
 void search_close(struct log_search *search);
 
-/* The receipts and refused bundles that match: the `last` of them, or all for 0. */
+/* Visits the matching receipts and refusals: only the `last` newest of them, or all if `last` is 0. */
 MUST_CHECK bool search_ended(const struct log_search *search, const struct record_filter *filter,
                              uint64_t last, record_visitor *visit, void *context, struct error *err);
 
-/* The `start` records that match and have no receipt. */
+/* Visits the matching `start` records that have no receipt. */
 MUST_CHECK bool search_unended(const struct log_search *search, const struct record_filter *filter,
                                record_visitor *visit, void *context, struct error *err);
 
-/* The records of one execution, and the `network` records of its pod. `id` is a container's, which means its
- * latest execution, or the start of an execution's, or the start of a container's, in that order. */
+/* Visits the records of one execution, and the `network` records of its pod. `id` is tried as a container's
+ * ID (meaning its latest execution), then as a prefix of an execution's ID, then as a prefix of a
+ * container's. */
 MUST_CHECK bool search_execution(const struct log_search *search, const char *id, record_visitor *visit,
                                  void *context, struct error *err);

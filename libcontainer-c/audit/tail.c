@@ -1,3 +1,4 @@
+/* Finds and hashes the last lines of a log file, a block at a time. */
 #include "libcontainer-c/audit/tail.h"
 
 #include "libcontainer-c/audit/chain.h"

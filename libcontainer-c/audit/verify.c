@@ -1,3 +1,4 @@
+/* Walks the whole log, and checks every link of its hash chain. */
 #include "libcontainer-c/audit/verify.h"
 
 #include "base/text.h"
@@ -16,15 +17,15 @@ struct walk {
     struct chain_head kept;
     bool passed_known_head, passed_kept_head;
     struct digest previous;  /* of the line before; empty at the first */
-    uint64_t seq;            /* the latest that any line has taken */
-    uint64_t pruned_through; /* by the log's own account */
+    uint64_t seq;            /* the last `seq` that any line has had */
+    uint64_t pruned_through; /* the last record that a `pruned` record accounts for */
 };
 
 #define broken(walk, line, err, format, ...) \
     ((walk)->result->broken = true,          \
      fail(err, "%s:%" PRIu64 ": " format, (line)->file, (line)->number, ##__VA_ARGS__))
 
-/* A record's opening is fixed text, so the chain is checked without parsing the rest. */
+/* Every record begins with the same members, so the link is checked without parsing the rest. */
 static bool check_link(struct walk *walk, const struct log_line *line, uint64_t seq, bool whole,
                        struct error *err)
 {
@@ -37,7 +38,7 @@ static bool check_link(struct walk *walk, const struct log_line *line, uint64_t 
                       "record %" PRIu64 " follows record %" PRIu64 ": records were removed or reordered", seq,
                       walk->seq);
 
-    /* A torn line may end anywhere, even within this. */
+    /* A torn line may end in the middle of the hash, so only the part that is there is compared. */
     const char *expected = walk->previous.hex[0] ? walk->previous.hex : CHAIN_START;
     const char *found = prev ? prev + strlen(",\"prev\":\"") : "";
     if (strncmp(found, expected, whole ? strlen(expected) : MIN(strlen(found), strlen(expected))) != 0)
@@ -54,7 +55,8 @@ static bool visit(void *context, const struct log_line *line, struct error *err)
     const uint64_t seq = line_seq_of(line->text.data);
     const bool whole = seq != 0 && line_is_whole(line->text);
 
-    /* What a crash left of a line ends at its first NUL byte, if it has any. */
+    /* A line without a `seq` must be the beginning of a record that a crash cut short. Such a fragment may be
+     * empty, or end in NUL bytes. */
     if (seq == 0 && strncmp(line->text.data, "{\"v\":", strnlen(line->text.data, strlen("{\"v\":"))) != 0)
         return broken(walk, line, err, "this line is not a record");
     if (seq != 0 && !check_link(walk, line, seq, whole, err))
@@ -113,7 +115,8 @@ bool log_verify(const struct audit_settings *log, const char *known_head, struct
                     " are missing, and the log does not say that it removed them",
                     log->path, result->first_seq);
 
-    /* A head that had fallen behind may name a record that `audit.keep` has removed since. */
+    /* A head that lagged behind may name a record that has been pruned since. That is no sign of
+     * tampering. */
     if (walk.kept.seq > 0 && walk.kept.seq >= result->first_seq && !walk.passed_kept_head)
         return fail_for_kept_head(&walk, log, err);
     if (known_head && !walk.passed_known_head)
