@@ -1,3 +1,4 @@
+/* Parses, formats and compares IP addresses and ranges. */
 #include "spec/address.h"
 
 #include "base/number.h"

@@ -1,3 +1,5 @@
+/* The table of file names that hosts act on automatically, and matching that survives case-insensitive file
+ * systems. */
 #include "spec/autorun.h"
 
 #include "base/arena.h"
@@ -13,8 +15,8 @@ enum { COMMIT_ID_DIGITS = 40 };
 #define MISLEADS_GIT "it would lead git to settings that start programs"
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* A pattern is in lower case, and matches the last names of a path. "~" stands for any home directory. The
- * first row that matches decides, and one with no reason lets the file through. */
+/* Patterns are in lower case, and match the last components of a path. "~" stands for any home directory. The
+ * first row that matches decides, and a row without a reason allows the file. */
 static const struct row {
     const char *reason;
     enum { ANYTHING, FILES, GIT_HEADS } applies_to;
@@ -26,8 +28,9 @@ static const struct row {
     {"of a git directory, only objects, refs, logs, HEAD and the index leave a sandbox", ANYTHING,
      NAMES("*.git/*", "*.git/hooks/*")},
 
-    /* Git takes a directory of any name for a repository, and obeys the `config` in it, if a .git file points
-     * there or if it has a HEAD and objects. The third row is for the HEADs that are let through above. */
+    /* Git treats a directory of any name as a repository, and obeys its `config`, if a .git file points there
+     * or if it holds a HEAD and objects. The first row of the table allows a HEAD under logs and
+     * refs/remotes, so the third of these rows keeps an `objects` or `commondir` from joining it. */
     {MISLEADS_GIT, FILES, NAMES(".git")},
     {MISLEADS_GIT, GIT_HEADS, NAMES("head")},
     {MISLEADS_GIT, ANYTHING,
@@ -61,18 +64,20 @@ static const struct row {
            ".ipython/*", ".jupyter/*", ".cargo/config", ".cargo/config.toml", ".yarnrc", ".yarnrc.yml",
            ".pnpmfile.cjs", "sitecustomize.py", "usercustomize.py")},
 
-    /* No list could name every program that reads its settings there. A login puts ~/bin first in PATH. */
+    /* No list could name every program that reads settings from a home directory, so all its dot files are
+     * refused. A login shell puts ~/bin first in PATH. */
     {"in a home folder, programs would act on it unasked", ANYTHING,
      NAMES("~/.*", "~/.config/*", "~/.local/*", "~/bin")},
 
-    /* With these, a workload could make a file of the user's pass for an earlier artifact. */
+    /* runcage marks its artifacts with such files. A forged one could make a user's own file pass for an
+     * earlier artifact. */
     {"runcage keeps that name for itself", ANYTHING, NAMES(".runcage-*")},
 };
 
 static const char *const homes[] = {"/root", "/home/*", "/var/home/*"};
 
-/* Characters that a file system which ignores case takes for ASCII letters, or skips. Each is a range of
- * UTF-8 sequences of one length. */
+/* Characters that a case-insensitive file system treats as ASCII letters, or ignores. Each row is a range of
+ * UTF-8 sequences of equal length. */
 static const struct {
     const char *first, *last, *as;
 } lookalikes[] = {
@@ -95,7 +100,8 @@ static const struct {
     {"\ufeff", "\ufeff", ""},
 };
 
-/* Appends what the character at `*text` stands for, which is never longer, and steps past it. */
+/* Appends the folded form of the character at `*text`, and steps past it. The folded form is never longer
+ * than the character. */
 static char *fold_character(char *end, const char **text)
 {
     FOR_EACH_IN_ARRAY (known, lookalikes) {
@@ -111,8 +117,8 @@ static char *fold_character(char *end, const char **text)
     return end + 1;
 }
 
-/* One spelling for all those that some file system takes for the same path. FAT and Windows' shares drop
- * dots and spaces from the end of a name. */
+/* Reduces a path to one spelling for all those that some file system treats as the same. FAT and Windows
+ * shares also drop dots and spaces from the end of a name. */
 static const char *fold(struct arena *arena, const char *path)
 {
     char *folded = arena_alloc(arena, strlen(path) + 1, 1);
@@ -136,7 +142,7 @@ static bool matches(struct arena *arena, const char *pattern, const char *path)
         return false;
     }
 
-    /* Goes back by as many names as the pattern has. */
+    /* Take as many components from the end of the path as the pattern has. */
     const char *slash = strrchr(path, '/');
     for (const char *rest = strchr(pattern, '/'); rest && slash; rest = strchr(rest + 1, '/'))
         slash = memrchr(path, '/', (size_t)(slash - path));

@@ -1,5 +1,5 @@
-/* What a host would run without being asked: files that shells, git, editors and agents act on merely
- * because they are there. None of them leaves a sandbox. Nothing here touches a file system. */
+/* Recognises files that shells, git, editors and agents run or obey merely because they exist. A workload
+ * could use one to run code on the host, so none may leave a sandbox. Nothing here touches a file system. */
 #pragma once
 
 #include "base/compiler.h"
@@ -8,13 +8,12 @@
 
 enum { AUTORUN_OPENING_BYTES = 64 };
 
-/* Why a file or directory must not be put at `path`, which is absolute and clean; or NULL if it may be.
- * `opening` is the first AUTORUN_OPENING_BYTES of a file as a string, and NULL for a directory.
- *
- * Only the last name is judged, in the light of those before it. So a caller asks about each directory that
- * the workload named on the way down, and not about those that the user chose. */
+/* Returns why a file or directory must not be put at the clean, absolute `path`, or NULL if it may. `opening`
+ * is the file's first AUTORUN_OPENING_BYTES as a string, or NULL for a directory. Only the last component is
+ * judged, with the earlier ones as context. So the caller must ask about every directory that the workload
+ * named, but not about those that the user chose. */
 const char *autorun_reason(const char *path, const char *opening);
 
 /* The mode that a workload's file or directory gets on the host, before the umask. It is never setuid or
- * setgid, and is closed to the group and to others if they could not read it inside. */
+ * setgid, and gives the group and others no access unless they could read the file inside the sandbox. */
 mode_t autorun_safe_mode(mode_t mode);

@@ -1,3 +1,4 @@
+/* Converts between capability names and numbers through libcap. */
 #include "spec/capabilities.h"
 
 #include "base/text.h"
@@ -10,7 +11,8 @@ int capability_from_name(const char *name)
 {
     cap_value_t number = -1;
 
-    /* libcap also takes numbers, any letter case and trailing text. */
+    /* libcap would also accept numbers, any letter case and trailing text, so the spelling is checked
+     * first. */
     if (!text_starts_with(name, "CAP_") || name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")])
         return -1;
     return cap_from_name(name, &number) == 0 && number < 64 ? number : -1;

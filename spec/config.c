@@ -1,4 +1,4 @@
-/* The top level of config.json and its "linux" object. */
+/* The tables that read and validate the top level of config.json and its "linux" object. */
 #include "spec/config.h"
 
 #include "base/path.h"
@@ -59,7 +59,8 @@ enum namespace_type sysctl_namespace(const char *key)
         {"user[./]*", NS_USER},
     };
 
-    /* A dot becomes a slash and, in a key with slashes, the reverse: either way this could climb out. */
+    /* A sysctl key becomes a path under /proc/sys, with dots and slashes possibly swapped. So both ".." and
+     * "//" could climb out of that directory. */
     if (strstr(key, "..") || strstr(key, "//"))
         return NS_TYPES;
     FOR_EACH_IN_ARRAY (pattern, patterns)
@@ -140,7 +141,7 @@ static bool check_namespaces_differ(const struct config *config, const struct js
 
 static bool check_paths(const struct json *list, struct error *err)
 {
-    for (const struct json *path = list ? list->first : NULL; path; path = path->next)
+    JSON_FOR_EACH (path, list)
         if (!check_absolute(path, err))
             return false;
     return true;
@@ -231,7 +232,7 @@ static const struct schema hook_schema = {
 };
 #undef THIS
 
-/* In the order of enum hook_point. */
+/* The rows must stay in the order of enum hook_point, because hook_point_name indexes them. */
 #define THIS struct hooks
 const struct schema hooks_schema = {
     OBJECT_OF(THIS, PASS("prestart", at[HOOK_PRESTART], LIST_OF(&hook_schema)),
@@ -279,7 +280,7 @@ static const struct schema time_offset_schema = {
 static const struct schema net_device_schema = {OBJECT_OF(THIS, PASS("name", name, &schema_string))};
 #undef THIS
 
-/* Two of these are newer than the headers of the systems that runcage builds on. */
+/* The last two modes are given by number, because older kernel headers lack them. */
 const struct name memory_policy_modes[] = {
     NAMED(MPOL_DEFAULT),
     NAMED(MPOL_PREFERRED),

@@ -10,7 +10,7 @@ struct user {
     uint32_t uid, gid;
     struct maybe umask;
     LIST(uint32_t) additional_gids;
-    const char *name; /* has a meaning on Windows alone */
+    const char *name; /* used only on Windows */
 };
 
 struct process_limit {
@@ -36,7 +36,8 @@ struct io_priority {
     struct maybe priority;
 };
 
-/* Lists of CPUs, such as "0-3,7": before an exec'd process is in the cgroup, and after. */
+/* CPU lists such as "0-3,7". `initial` applies before an exec's process joins the cgroup, and `final`
+ * after. */
 struct cpu_affinity {
     const char *initial, *final;
 };
@@ -70,11 +71,11 @@ struct id_mapping {
 
 typedef LIST(struct id_mapping) id_mapping_list;
 
-/* A file or directory in a bind or an input that the workload does not get as it is. */
+/* A file or directory in a bind or an input that is hidden from the workload, or shown with other content. */
 struct mask {
     const char *path;     /* within the bind or the input */
-    struct bytes content; /* what it gets in its place; without data, nothing */
-    bool writable;        /* a git log, which a commit must be able to add to */
+    struct bytes content; /* the replacement content; NULL data means empty */
+    bool writable;        /* true for a git log, to which a commit must be able to append */
 };
 
 typedef LIST(struct mask) mask_list;
@@ -93,16 +94,17 @@ struct mount {
     struct mount_options options;
     id_mapping_list uid_mappings, gid_mappings;
 
-    /* Not in config.json. For a tmpfs that the operator fills; else NULL. */
+    /* The remaining members are not in config.json. `supplied` lists the files that runcage puts into a
+     * tmpfs, and is NULL for other mounts. */
     const struct supplied_files *supplied;
 
-    /* Nor these, which are for binds alone. */
-    size_t fact;      /* its place among the facts about sources */
+    /* These apply only to bind mounts. */
+    size_t fact;      /* its index in `facts->sources` */
     bool masks_apply; /* its source is to be searched for secrets */
     mask_list masks;
     enum charge charge;
     bool sockets_shut;     /* the plan forbids connecting to the host's sockets beneath it */
-    bool steady;           /* it need not show what changes on the host while the container runs */
+    bool steady;           /* it need not reflect changes on the host while the container runs */
     bool overlaid;         /* it is shown through an overlay, which keeps any writes in scratch */
     string_list whiteouts; /* paths beneath it that the overlay leaves out */
 };
@@ -167,7 +169,8 @@ struct cpu_resources {
     struct maybe shares, quota, burst, period, realtime_runtime, realtime_period, idle;
     const char *cpus, *mems;
 
-    /* What a quota above the parent cgroup's comes to, which cgroup v1 rejects. Enforcement sets this. */
+    /* What happens to a quota above the parent cgroup's, which cgroup v1 rejects: the start fails, or the
+     * parent's quota applies. `enforce` sets this. */
     enum { QUOTA_FAILS, QUOTA_YIELDS, QUOTA_YIELDS_WITH_NOTICE } above_parent;
 };
 
@@ -229,7 +232,7 @@ struct time_offset {
 
 struct net_device {
     const char *host_name;
-    const char *name; /* inside; may be NULL */
+    const char *name; /* the name inside the container; may be NULL */
 };
 
 struct memory_policy {
@@ -275,30 +278,31 @@ struct config {
 extern const struct schema config_schema, hooks_schema, process_schema, resources_schema;
 extern const struct name namespace_names[], rlimit_names[], memory_policy_modes[], memory_policy_flags[];
 
-/* Reads and validates. `name` is for messages. */
+/* Parses and validates a config. `name` is for error messages. */
 MUST_CHECK bool config_parse(struct arena *arena, const char *name, struct bytes text, struct config *config,
                              struct error *err);
 
 struct bytes config_encode(struct arena *arena, const struct config *config);
 
-/* Reads a part of a config that stands alone, as `exec` and `update` are given one. */
+/* Parses a part of a config that comes as a document of its own: the process of an `exec`, or the resources
+ * of an `update`. */
 MUST_CHECK bool config_part_parse(struct arena *arena, const char *name, struct bytes text,
                                   const struct schema *schema, void *part, unsupported_list *unsupported,
                                   struct error *err);
 
-/* Lays an update over the limits in force. As engines mean it, 0 leaves a number as it is, except
- * for the pids limit. */
+/* Applies an update to the limits in force. Engines send 0 for "unchanged", so 0 leaves a number as it is,
+ * except for the pids limit. */
 void resources_merge(struct resources *resources, const struct resources *update);
 
-/* For a plain container. From version 1.3 of the specification a pids limit of 0 is a real one, and before
- * that it stood for none given. */
+/* Interprets a pids limit of 0 for a container that is not enforced. Since version 1.3 of the specification
+ * it is a real limit, and before that it meant "not given". */
 void resources_settle_zero_pids(struct resources *resources, const char *oci_version);
 
 /* NULL if the config has no such namespace, and so keeps the runtime's. */
 const struct namespace_entry *config_namespace(const struct config *config, enum namespace_type type);
 bool config_makes_namespace(const struct config *config, enum namespace_type type);
 
-/* The last mount at exactly this place, or NULL. */
+/* Returns the last mount with exactly this destination, which is the visible one, or NULL. */
 const struct mount *config_mount_at(const struct config *config, const char *destination);
 
 /* The value of the last variable of this name, or NULL. */
@@ -307,16 +311,16 @@ const char *environment_find(string_list env, const char *name);
 /* A copy with no variable of this name. */
 string_list environment_without(struct arena *arena, string_list env, const char *name);
 
-/* Of several variables with one name, keeps the last, where it stands. */
+/* Where a name occurs more than once, keeps only its last entry, in its position. */
 string_list environment_without_repeats(struct arena *arena, string_list env);
 
 const char *hook_point_name(enum hook_point point);
 
-/* Which namespace a sysctl belongs to; NS_TYPES if it is the whole machine's. */
+/* Returns the namespace that a sysctl belongs to, or NS_TYPES if the sysctl affects the whole machine. */
 enum namespace_type sysctl_namespace(const char *key);
 
 /* The devices that every container gets. Ends with an empty row. */
 extern const struct device default_devices[];
 
-/* The rules that let a container use those and its terminals. */
+/* The cgroup rules that let a container use the default devices and its terminals. */
 device_rule_list default_device_rules(struct arena *arena);

@@ -1,5 +1,6 @@
-/* Shorthand for the tables of config.json. A table defines THIS as the type that it fills.
- * The name of each row is the field's class: what `enforce` does with it. */
+/* Shorthand for the rows of config.json's tables. Each table first defines THIS as the struct that it fills.
+ * A row's macro gives the field's class, which says what `enforce` does with the field: pass it, adjust it or
+ * refuse it. */
 #pragma once
 
 #include "spec/schema.h"

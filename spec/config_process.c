@@ -1,4 +1,4 @@
-/* The "process" object of config.json. */
+/* The tables that read and validate the "process" object of config.json, and helpers for its environment. */
 #include "spec/config.h"
 
 #include "base/number.h"
@@ -10,15 +10,24 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#define RLIMIT(resource)                       \
-    {                                          \
-        "RLIMIT_" #resource, RLIMIT_##resource \
-    }
-
 const struct name rlimit_names[] = {
-    RLIMIT(AS),      RLIMIT(CORE),     RLIMIT(CPU),        RLIMIT(DATA),   RLIMIT(FSIZE), RLIMIT(LOCKS),
-    RLIMIT(MEMLOCK), RLIMIT(MSGQUEUE), RLIMIT(NICE),       RLIMIT(NOFILE), RLIMIT(NPROC), RLIMIT(RSS),
-    RLIMIT(RTPRIO),  RLIMIT(RTTIME),   RLIMIT(SIGPENDING), RLIMIT(STACK),  {0},
+    NAMED(RLIMIT_AS),
+    NAMED(RLIMIT_CORE),
+    NAMED(RLIMIT_CPU),
+    NAMED(RLIMIT_DATA),
+    NAMED(RLIMIT_FSIZE),
+    NAMED(RLIMIT_LOCKS),
+    NAMED(RLIMIT_MEMLOCK),
+    NAMED(RLIMIT_MSGQUEUE),
+    NAMED(RLIMIT_NICE),
+    NAMED(RLIMIT_NOFILE),
+    NAMED(RLIMIT_NPROC),
+    NAMED(RLIMIT_RSS),
+    NAMED(RLIMIT_RTPRIO),
+    NAMED(RLIMIT_RTTIME),
+    NAMED(RLIMIT_SIGPENDING),
+    NAMED(RLIMIT_STACK),
+    {0},
 };
 
 string_list environment_without(struct arena *arena, string_list env, const char *name)
@@ -43,6 +52,7 @@ const char *environment_find(string_list env, const char *name)
     return value;
 }
 
+/* Orders pointers to entries by the variable's name, and entries of the same name by their position. */
 static int compare_names(const void *a, const void *b)
 {
     const char *const *left = *(const char *const *const *)a;
@@ -70,7 +80,7 @@ string_list environment_without_repeats(struct arena *arena, string_list env)
     return kept;
 }
 
-/* To setresuid, the highest ID means "stay as you are", which would leave the workload root. */
+/* setresuid reads the highest ID as "leave unchanged", which would leave the workload running as root. */
 static bool finish_user(void *out, const struct json *value, struct decoding *decoding)
 {
     const struct user *user = out;
@@ -83,7 +93,7 @@ static bool finish_user(void *out, const struct json *value, struct decoding *de
 
 static bool check_environment(const struct json *env, struct error *err)
 {
-    for (const struct json *entry = env ? env->first : NULL; entry; entry = entry->next)
+    JSON_FOR_EACH (entry, env)
         if (entry->text[0] == '=' || !strchr(entry->text, '='))
             return json_fail(entry, err, "expected NAME=value");
     return true;
@@ -161,7 +171,7 @@ static bool finish_bit_set(void *out, const struct json *value, struct decoding 
 
 const struct schema bit_set_schema = {CODEC(string, const char *), .finish = finish_bit_set};
 
-/* The kernel has a number for SCHED_ISO, and nothing more. */
+/* The kernel reserves a number for SCHED_ISO but does not implement it, so its headers have no constant. */
 static const struct name policy_names[] = {
     {"SCHED_OTHER", SCHED_NORMAL},
     NAMED(SCHED_FIFO),

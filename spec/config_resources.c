@@ -1,4 +1,5 @@
-/* The "linux.resources" object of config.json, and the devices that every container has. */
+/* The tables that read and validate the "linux.resources" object of config.json, and the devices that every
+ * container has. */
 #include "spec/config.h"
 
 #include "base/text.h"
@@ -47,7 +48,7 @@ static bool finish_device_rule(void *out, const struct json *value, struct decod
     return true;
 }
 
-/* These become file names in the cgroup. */
+/* The page size becomes part of a file name in the cgroup, so it must not hold a slash or a dot. */
 static bool finish_hugepage_limit(void *out, const struct json *value, struct decoding *decoding)
 {
     const char *size = ((const struct hugepage_limit *)out)->page_size;
@@ -63,7 +64,7 @@ static bool finish_resources(void *out, const struct json *value, struct decodin
     const struct json *unified = json_member(value, "unified");
 
     (void)out;
-    for (const struct json *entry = unified ? unified->first : NULL; entry; entry = entry->next)
+    JSON_FOR_EACH (entry, unified)
         if (strchr(entry->key, '/') || entry->key[0] == '.' || !strchr(entry->key, '.'))
             return json_fail(entry, decoding->err, "expected a key of the form CONTROLLER.FILE");
     return true;

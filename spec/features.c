@@ -1,16 +1,9 @@
+/* Writes the JSON document of `runcage features`. */
 #include "spec/features.h"
 
 #include "base/text.h"
 #include "base/version.h"
 #include "spec/config.h"
-
-static void put_names(struct json_writer *writer, const char *key, const struct name *names)
-{
-    json_open_array(writer, key);
-    for (; names->name; names++)
-        json_put_string(writer, NULL, names->name);
-    json_close_array(writer);
-}
 
 static void put_enabled(struct json_writer *writer, const char *key, bool enabled)
 {
@@ -23,11 +16,11 @@ static void put_seccomp(struct json_writer *writer, string_list architectures)
 {
     json_open_object(writer, "seccomp");
     json_put_bool(writer, "enabled", true);
-    put_names(writer, "actions", action_names);
-    put_names(writer, "operators", comparison_names);
+    names_encode(writer, "actions", action_names);
+    names_encode(writer, "operators", comparison_names);
     json_put_strings(writer, "archs", architectures);
-    put_names(writer, "knownFlags", filter_flag_names);
-    put_names(writer, "supportedFlags", filter_flag_names);
+    names_encode(writer, "knownFlags", filter_flag_names);
+    names_encode(writer, "supportedFlags", filter_flag_names);
     json_close_object(writer);
 }
 
@@ -47,7 +40,7 @@ static void put_linux(struct arena *arena, struct json_writer *writer, string_li
     static const char *const cgroup_features[] = {"v1", "v2", "systemd", "systemdUser", "rdma"};
 
     json_open_object(writer, "linux");
-    put_names(writer, "namespaces", namespace_names);
+    names_encode(writer, "namespaces", namespace_names);
     json_put_strings(writer, "capabilities", known_capabilities(arena));
     json_open_object(writer, "cgroup");
     FOR_EACH_IN_ARRAY (feature, cgroup_features)
@@ -59,8 +52,8 @@ static void put_linux(struct arena *arena, struct json_writer *writer, string_li
     put_enabled(writer, "intelRdt", false);
     put_enabled(writer, "netDevices", true);
     json_open_object(writer, "memoryPolicy");
-    put_names(writer, "modes", memory_policy_modes);
-    put_names(writer, "flags", memory_policy_flags);
+    names_encode(writer, "modes", memory_policy_modes);
+    names_encode(writer, "flags", memory_policy_flags);
     json_close_object(writer);
     json_open_object(writer, "mountExtensions");
     put_enabled(writer, "idmap", true);

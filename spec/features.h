@@ -1,4 +1,5 @@
-/* What `runcage features` prints. It is drawn from the tables that read a config, so it stays true. */
+/* The output of `runcage features`. It is built from the tables that read a config, so it cannot drift from
+ * what runcage accepts. */
 #pragma once
 
 #include "spec/json.h"

@@ -1,3 +1,4 @@
+/* Parses git's index file, which is untrusted input, and patches flags in a copy of it. */
 #include "spec/git_index.h"
 
 #include "base/digest.h"
@@ -14,8 +15,9 @@
 enum { HEADER_BYTES = 12, STAT_BYTES = 40, FLAGS_BYTES = 2, EXTENSION_HEADER_BYTES = 8 };
 enum { FLAG_ASSUME_UNCHANGED = 0x8000, FLAG_EXTENDED = 0x4000, FLAG_NAME_LENGTH = 0xfff };
 
-/* Version 4 stores names as differences, so a small file could stand for a great deal of text. An entry
- * takes 64 bytes or more, so this allows names of 256 on average. */
+/* Version 4 stores each name as a difference from the previous one, so a small hostile file could expand to a
+ * huge amount of text. An entry takes at least 64 bytes, so this bound allows names of 256 bytes on
+ * average. */
 enum { MAX_EXPANSION = 4 };
 
 struct reader {
@@ -74,7 +76,7 @@ static bool read_entry(struct arena *arena, struct reader *reader, struct git_in
     return true;
 }
 
-/* The extension "link" means that most entries are in another file. */
+/* Fails at the extension "link", which marks a split index whose entries are mostly in another file. */
 static bool skip_extensions(struct reader *reader)
 {
     while (reader->at + EXTENSION_HEADER_BYTES <= reader->end &&
@@ -102,7 +104,8 @@ static bool parse_with_hash_size(struct arena *arena, struct git_index *index, s
     return reader.version >= 2 && reader.version <= 4 && skip_extensions(&reader);
 }
 
-/* The file does not name its hash, but with the wrong size its lengths do not add up. */
+/* The file does not say which hash it uses. With the wrong hash size its lengths do not add up, so both are
+ * tried. */
 bool git_index_parse(struct arena *arena, struct git_index *index)
 {
     return parse_with_hash_size(arena, index, SHA1_DIGEST_SIZE) ||

@@ -1,5 +1,5 @@
-/* Git's index, as far as masks need it: which files are tracked, and with what content. The format is that of
- * gitformat-index(5), versions 2 to 4, with SHA-1 or SHA-256. */
+/* Reads git's index, to learn which files are tracked and with what content. Masks need that to keep a
+ * repository usable. The format is that of gitformat-index(5), versions 2 to 4, with SHA-1 or SHA-256. */
 #pragma once
 
 #include "base/file.h"
@@ -24,7 +24,7 @@ MUST_CHECK bool git_index_parse(struct arena *arena, struct git_index *index);
 /* The entries for a file, or for all that is in a directory. `name` is relative to the working tree. */
 git_entry_span git_index_find(const struct git_index *index, const char *name, bool is_directory);
 
-/* Whether the repository holds just this content for the entry. */
+/* Whether `content` is exactly what the index records for the entry. */
 bool git_entry_holds(const struct git_index *index, const struct git_entry *entry, struct bytes content);
 
 /* These change a copy of the index's content. The first does what `git update-index --assume-unchanged` does,

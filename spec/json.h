@@ -1,4 +1,4 @@
-/* JSON, read into a tree and written from calls. This module alone knows yajl. */
+/* JSON: parsing into a tree, and writing through calls. No other module uses yajl directly. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,7 +9,7 @@
 
 #define JSON_MAX_BYTES ((size_t)16 << 20)
 
-/* JSON in C source, without the backslashes. */
+/* Writes a JSON literal in C source without escaping its quotes. */
 #define JSON_TEXT(...) #__VA_ARGS__
 
 enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
@@ -24,20 +24,21 @@ struct json {
     struct json *parent, *first, *next;
 };
 
-/* The second takes comments, and gives 1.0 as 1 and 15e-1 as 1.5. The third takes repeated keys as well, and
- * is only for finding further mistakes in a document that has been refused. */
+/* JSON_LENIENT accepts comments, and rewrites 1.0 as 1 and 15e-1 as 1.5. JSON_WITH_REPEATS also accepts
+ * repeated keys, and serves only to find further mistakes in a document that has already been refused. */
 enum json_dialect { JSON_STRICT, JSON_LENIENT, JSON_WITH_REPEATS };
 
-/* Refuses repeated keys, NUL in strings, broken UTF-8 and absurd depth; skips a byte order mark.
- * After a failure, `*root` has what came before the mistake, if anything did. */
+/* Refuses repeated keys, NUL in strings, broken UTF-8 and nesting deeper than 32 levels. Skips a byte order
+ * mark. After a failure, `*root` holds whatever was parsed before the mistake. */
 MUST_CHECK bool json_parse(struct arena *arena, const char *name, struct bytes text,
                            enum json_dialect dialect, const struct json **root, struct error *err);
 
-/* For a tree that can go once it is decoded, while the strings in it stay. */
+/* Like json_parse, but with the strings in `texts` and the nodes in `tree`. The nodes can then be freed after
+ * decoding, while the decoded values still point at the strings. */
 MUST_CHECK bool json_parse_apart(struct arena *texts, struct arena *tree, const char *name, struct bytes text,
                                  enum json_dialect dialect, const struct json **root, struct error *err);
 
-/* What follows a byte order mark, if there is one. */
+/* Returns the text without its byte order mark, if it has one. */
 struct bytes json_without_mark(struct bytes text);
 
 /* Iterates over an array's items or an object's members. A NULL container counts as empty. */
@@ -48,7 +49,7 @@ const struct json *json_first(const struct json *container);
 /* Returns NULL if there is no such member, or if `object` is NULL or not an object. */
 const struct json *json_member(const struct json *object, const char *key);
 
-/* Null, false, "", [] or {}. */
+/* Whether the value is null, false, "", [] or {}. */
 bool json_is_empty(const struct json *value);
 
 struct json_path {
@@ -84,10 +85,11 @@ void json_put_number(struct json_writer *writer, const char *key, const char *di
 /* Ends the writer. The text is in the arena, and ends with a newline. */
 struct bytes json_end(struct json_writer *writer);
 
-/* These two need no memory, and write nothing that a terminal would act on. A failure shows in ferror. */
+/* The json_print functions stream to a FILE without allocating, and escape anything that a terminal would act
+ * on. Check ferror for failure. */
 
-/* Any bytes as a string, with its quotes. */
+/* Prints arbitrary bytes as a quoted JSON string. */
 void json_print_string(FILE *out, struct bytes value);
 
-/* Text that is JSON already, or a part of it, on one line. */
+/* Prints text that is already JSON, or a fragment of JSON, on one line. */
 void json_print_text(FILE *out, struct bytes text);

@@ -1,4 +1,4 @@
-/* JSON that goes straight to a reader, however large it is. */
+/* Streams JSON to a FILE, for output too large to build in memory. */
 #include "spec/json.h"
 
 #include "base/text.h"
@@ -13,8 +13,9 @@ static void put(FILE *out, const char *bytes, size_t length)
         (void)putc_unlocked(bytes[i], out);
 }
 
-/* JSON lets DEL and the C1 controls stand as they are, and a terminal acts on them. The last byte of any
- * control is its code point. */
+/* Prints one character and returns its length. JSON allows DEL and the C1 controls unescaped, but terminals
+ * act on them, so they are escaped too. In UTF-8 the last byte of every control character equals its code
+ * point. */
 static size_t print_character(FILE *out, const char *text, size_t available)
 {
     static const char digits[] = "0123456789abcdef";
@@ -49,7 +50,7 @@ void json_print_string(FILE *out, struct bytes value)
     put(out, "\"", 1);
 }
 
-/* In valid JSON a C0 control can only be white space. */
+/* In valid JSON an unescaped C0 control can only be white space between tokens, so it is safe to drop. */
 void json_print_text(FILE *out, struct bytes text)
 {
     text = json_without_mark(text);

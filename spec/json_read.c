@@ -1,3 +1,4 @@
+/* Builds a tree from yajl's callbacks, and reports each mistake with its line and path. */
 #include "spec/json.h"
 
 #include "base/number.h"
@@ -87,7 +88,7 @@ const struct json *json_member(const struct json *object, const char *key)
 {
     if (!object || object->type != JSON_OBJECT)
         return NULL;
-    for (const struct json *member = object->first; member; member = member->next)
+    JSON_FOR_EACH (member, object)
         if (text_equal(member->key, key))
             return member;
     return NULL;
@@ -105,7 +106,7 @@ static unsigned line_at(struct reader *reader, size_t offset)
     return reader->line;
 }
 
-/* The value that is due next, before it is put in the tree. */
+/* Describes the position of the value that the parser expects next: its parent, key and line. */
 static struct json next_value(struct reader *reader)
 {
     const bool member = reader->open && reader->open->type == JSON_OBJECT;
@@ -239,13 +240,14 @@ static int compare_members(const void *a, const void *b)
     return order != 0 ? order : (left->line > right->line) - (left->line < right->line);
 }
 
-/* Sorts, so that an object with very many keys does not take quadratic time. */
+/* Sorts the keys first, because comparing all pairs would take quadratic time on a hostile object with very
+ * many keys. */
 static bool check_keys_differ(struct reader *reader, const struct json *object)
 {
     const struct json **members = arena_alloc(reader->tree, object->count, sizeof(struct json *));
     size_t count = 0;
 
-    for (const struct json *member = object->first; member; member = member->next)
+    JSON_FOR_EACH (member, object)
         members[count++] = member;
     qsort(members, count, sizeof(struct json *), compare_members);
     for (size_t i = 1; i < count; i++)
@@ -273,7 +275,8 @@ static size_t before_spaces(struct bytes text, size_t end)
     return end;
 }
 
-/* The usual mistakes, which yajl's own words do not name; or NULL. `end` is where it stopped reading. */
+/* Returns a clearer message than yajl's for the common mistakes, or NULL. `end` is the offset at which yajl
+ * stopped. */
 static const char *name_mistake(const struct reader *reader, const char *complaint, size_t end)
 {
     const struct bytes text = reader->text;

@@ -1,3 +1,4 @@
+/* Writes JSON into an arena through yajl's generator. */
 #include "spec/json.h"
 
 #include "base/text.h"
@@ -14,7 +15,8 @@ struct json_writer {
     size_t capacity;
 };
 
-/* The generator allocates twice and never resizes, because it prints through `append`. */
+/* yajl's generator takes its memory from the arena. It never resizes a block, because its output goes to
+ * `append` and not to a buffer of its own. */
 static void *allocate(void *arena, size_t size)
 {
     return arena_alloc(arena, 1, size);
@@ -58,8 +60,13 @@ struct json_writer *json_begin(struct arena *arena, enum json_layout layout)
     return writer;
 }
 
-static void put_repaired(struct json_writer *writer, const char *text, size_t length)
+/* Writes nothing for NULL, which is the key of the root and of an array's items. */
+static void put_text(struct json_writer *writer, const char *text)
 {
+    if (!text)
+        return;
+
+    const size_t length = strlen(text);
     char *repaired = text_is_utf8(text, length) ? NULL : arena_alloc(writer->arena, length, 3);
     char *end = repaired;
 
@@ -71,12 +78,6 @@ static void put_repaired(struct json_writer *writer, const char *text, size_t le
     }
     yajl_gen_string(writer->generator, (const unsigned char *)(repaired ? repaired : text),
                     repaired ? (size_t)(end - repaired) : length);
-}
-
-static void put_text(struct json_writer *writer, const char *text)
-{
-    if (text)
-        put_repaired(writer, text, strlen(text));
 }
 
 void json_open_object(struct json_writer *writer, const char *key)

@@ -1,3 +1,4 @@
+/* Guesses which limit a wrong name stands for. */
 #include "spec/limit_names.h"
 
 #include "base/text.h"
@@ -5,7 +6,8 @@
 #include <ctype.h>
 #include <string.h>
 
-/* In lower case, without separators, and each between blanks. */
+/* Other tools' names for each limit. They are in lower case without separators, and have a space on each
+ * side. */
 static const char *const other_names[LIMITS] = {
     [LIMIT_CPUS] = " cpu core cores vcpu vcpus ncpu ncpus cpuquota ",
     [LIMIT_MEMORY] = " mem ram rss as heap ",
@@ -19,7 +21,7 @@ static const char *const other_names[LIMITS] = {
     [LIMIT_SCRATCH_FILES] = " inodes filecount ",
 };
 
-/* Leaves "mem" of "max_mem_MB". */
+/* Strips case, separators, "max" and unit suffixes, so that "max_mem_MB" becomes "mem". */
 static const char *stem_of(struct arena *arena, const char *word)
 {
     static const char *const suffixes[] = {"limit", "max", "size", "bytes", "mb", "ms"};

@@ -1,3 +1,4 @@
+/* Converts between mount(8)'s option words and the attributes that mount_setattr takes. */
 #include "spec/mount_options.h"
 
 #include "base/text.h"
@@ -17,7 +18,8 @@ const struct name propagation_names[] = {
     {0},
 };
 
-/* An option gives the bits of `mask` the value `value`. With "r" in front it does so recursively. */
+/* Each option sets the bits of `mask` to `value`. With "r" in front, as in "rro", it does so for the mounts
+ * beneath too. */
 static const struct attribute {
     const char *name;
     uint64_t mask, value;
@@ -39,7 +41,7 @@ static const struct attribute {
     {"strictatime", MOUNT_ATTR__ATIME, MOUNT_ATTR_STRICTATIME},
 };
 
-/* Each of these leaves the kernel's default in force. */
+/* These options all select the kernel's default, which is relatime. */
 static const struct name synonyms_of_relatime[] = {
     {"atime", 1}, {"norelatime", 1}, {"nostrictatime", 1}, {0}};
 static const struct name without_effect[] = {
@@ -87,7 +89,7 @@ static void add_one(struct arena *arena, struct mount_options *options, const ch
     }
 }
 
-/* mount(2) splits its data at commas, so configs rely on that; a quoted value keeps its own. */
+/* mount(2) splits its data at commas, and configs rely on that. A comma inside quotes does not split. */
 void mount_options_add(struct arena *arena, struct mount_options *options, const char *option)
 {
     bool quoted = false;

@@ -20,7 +20,7 @@ struct mount_options {
     bool recursive;               /* the bind takes the mounts beneath its source along */
     bool copy_up;                 /* a tmpfs starts with what it covers */
     struct mount_attributes top;  /* of the mount itself */
-    struct mount_attributes tree; /* of it and all beneath; these win */
+    struct mount_attributes tree; /* of the mount and all beneath it; these override `top` */
     bool remount;                 /* changes the flags of the mount that is there */
     enum id_mapping_reach { MAP_NOTHING, MAP_TOP, MAP_TREE } id_mapping;
     struct propagation propagation;
@@ -33,7 +33,7 @@ extern const struct schema mount_options_schema;
 void mount_options_add(struct arena *arena, struct mount_options *options, const char *option);
 string_list mount_options_list(struct arena *arena, const struct mount_options *options);
 
-/* Every option that is runcage's to act on, and not the file system's. */
+/* Lists the options that runcage handles itself, as opposed to passing them to the file system. */
 string_list mount_options_known(struct arena *arena);
 
 bool mount_is_read_only(const struct mount_options *options);

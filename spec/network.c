@@ -1,3 +1,4 @@
+/* Parses host names, network rules, resolvers and proxies. */
 #include "spec/network.h"
 
 #include "base/number.h"
@@ -7,7 +8,7 @@
 
 enum { MAX_LABEL_BYTES = 63, DNS_PORT = 53 };
 
-/* inet_aton reads "0x7f" as a number too. */
+/* Hexadecimal counts too, because inet_aton would read a name such as "0x7f" as an address. */
 static bool is_number(const char *label)
 {
     const bool hex = text_starts_with(label, "0x");

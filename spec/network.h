@@ -1,4 +1,4 @@
-/* A profile's `network` object, and the grammar of what is in it. */
+/* A profile's `network` object, and the parsers for its values. */
 #pragma once
 
 #include "base/arena.h"
@@ -26,8 +26,8 @@ struct host_name {
     char text[MAX_NAME_BYTES + 1];
 };
 
-/* Labels of 1 to 63 letters, digits, "-" and "_". The last is not a number, so no spelling of an address
- * passes for a name. `text` needs no NUL, and may hold none. */
+/* Accepts labels of 1 to 63 letters, digits, "-" and "_". The last label may not be a number, so that no
+ * spelling of an address passes as a name. `text` need not end in a NUL, and must not contain one. */
 MUST_CHECK bool host_name_parse(const char *text, size_t length, struct host_name *name);
 
 struct network_rule {
@@ -40,7 +40,7 @@ struct network_rule {
 /* "name:443", "*.name.tld:443", "192.0.2.0/24:80", "192.0.2.1:80" or "[2001:db8::]/32:443". */
 MUST_CHECK bool rule_parse(const char *text, struct network_rule *rule, struct error *err);
 
-/* A wildcard stands for one or more whole labels. Neither looks at the port. */
+/* A wildcard stands for one or more whole labels. Neither function looks at the port. */
 bool rule_covers_name(const struct network_rule *rule, const struct host_name *name);
 bool rule_covers_address(const struct network_rule *rule, const struct address *address);
 

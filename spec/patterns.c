@@ -1,3 +1,4 @@
+/* Trims a policy's patterns, and warns of those that are unlikely to mean what their writer intended. */
 #include "spec/patterns.h"
 
 #include "base/text.h"
@@ -5,8 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The last three come with text that is pasted: a no-break space, a zero-width space and a byte order mark.
- */
+/* The last three arrive with pasted text: a no-break space, a zero-width space and a byte order mark. */
 static const char *const blanks[] = {" ", "\t", "\r", "\n", "\u00a0", "\u200b", "\ufeff"};
 
 static size_t leading_blank(const char *text)
@@ -34,7 +34,9 @@ const char *pattern_trim(struct arena *arena, const char *pattern)
     return pattern[length] ? arena_strndup(arena, pattern, length) : pattern;
 }
 
-/* Each of these is an ordinary character to fnmatch. A backslash shows that the writer knows. */
+/* Returns why the pattern is probably a mistake, or NULL. Regular expression and brace syntax are ordinary
+ * characters to fnmatch, so they would silently match nothing. A pattern with a backslash is taken to be
+ * deliberate. */
 static const char *misreading(const struct profile *profile, const string_list *list, const char *pattern)
 {
     const bool of_variables = list == &profile->env_allow;

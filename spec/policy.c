@@ -1,3 +1,4 @@
+/* The built-in profiles, and the reader that lays a policy file over them. */
 #include "spec/policy.h"
 
 #include "base/text.h"
@@ -76,17 +77,18 @@ struct layers {
     struct error *err;
 };
 
-/* These two take note of the mistake in `err`, and say whether to read on. */
-static bool pass_over(const struct layers *layers)
+/* Both record the mistake that is in `err`, and return whether reading should continue. The second also marks
+ * the audit settings as unreliable. */
+static bool note_problem(const struct layers *layers)
 {
     return problems_note(layers->problems, PROBLEM_MAY_AFFECT_ARTIFACTS, layers->err);
 }
 
-static bool pass_over_audit(const struct layers *layers)
+static bool note_audit_problem(const struct layers *layers)
 {
     if (layers->problems)
         layers->problems->audit_in_doubt = true;
-    return pass_over(layers);
+    return note_problem(layers);
 }
 
 static const struct profile *find_profile(const struct policy *policy, const char *name)
@@ -111,13 +113,14 @@ static bool check_extends(const struct layers *layers, const struct json *extend
 
 static const char *key_in_any_case(const struct json *object, const char *name)
 {
-    for (const struct json *member = object ? object->first : NULL; member; member = member->next)
+    JSON_FOR_EACH (member, object)
         if (strcasecmp(member->key, name) == 0)
             return member->key;
     return NULL;
 }
 
-/* A profile is its parent, then the built-in layer of its name, then the file's. */
+/* Builds a profile from three layers: its parent, the built-in profile of its name, and the file's profile of
+ * its name. */
 static bool resolve(const struct layers *layers, const char *name, size_t depth, struct profile *profile)
 {
     const struct profile *known = find_profile(layers->policy, name);
@@ -131,7 +134,7 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
         return true;
     if (extends && check_extends(layers, extends, depth))
         parent = extends->text;
-    else if (extends && !pass_over(layers))
+    else if (extends && !note_problem(layers))
         return false;
     if (parent && !resolve(layers, parent, depth + 1, profile))
         return false;
@@ -140,7 +143,8 @@ static bool resolve(const struct layers *layers, const char *name, size_t depth,
     if (written && !profile_read(layers->arena, profile, written, layers->problems, layers->err))
         return false;
 
-    /* A profile may extend one that has a unique identity, and have none itself. */
+    /* Default capabilities are recomputed and not inherited. A profile without a unique identity may extend
+     * one that has it, and must not keep the capabilities that came with it. */
     profile->extends_agent |= text_equal(name, "agent");
     if (profile->identity == IDENTITY_UNIQUE || profile->extends_agent)
         profile_grant_root_inside(profile);
@@ -160,7 +164,7 @@ static bool resolve_all(const struct layers *layers, const struct json *profiles
     static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     struct profile profile;
 
-    for (const struct json *member = profiles ? profiles->first : NULL; member; member = member->next) {
+    JSON_FOR_EACH (member, profiles) {
         if (!*member->key || strlen(member->key) > 64 || member->key[strspn(member->key, name_characters)]) {
             json_error(member, layers->err,
                        "a profile's name is 1 to 64 letters, digits, \".\", \"_\" and \"-\"");
@@ -237,15 +241,15 @@ static bool read_audit(const struct layers *layers, const struct json *audit)
     struct error *err = layers->err;
 
     if (!json_expect(audit, JSON_OBJECT, err))
-        return pass_over_audit(layers);
-    for (const struct json *member = audit->first; member; member = member->next)
+        return note_audit_problem(layers);
+    JSON_FOR_EACH (member, audit)
         if (!(check_key(member, keys, err) && read_audit_key(member, settings, err)) &&
-            !pass_over_audit(layers))
+            !note_audit_problem(layers))
             return false;
     if (!text_equal(settings->head, settings->path))
         return true;
     json_error(json_member(audit, "head"), err, "must be another file than the log");
-    return pass_over_audit(layers);
+    return note_audit_problem(layers);
 }
 
 static bool check_version(const struct json *root, struct error *err)
@@ -272,31 +276,32 @@ static bool read_top_level(struct layers *layers, const struct json *root)
     struct error *err = layers->err;
 
     if (!json_expect(root, JSON_OBJECT, err))
-        return pass_over_audit(layers);
-    for (const struct json *member = root->first; member; member = member->next)
-        if (!check_key(member, keys, err) && !pass_over_audit(layers))
+        return note_audit_problem(layers);
+    JSON_FOR_EACH (member, root)
+        if (!check_key(member, keys, err) && !note_audit_problem(layers))
             return false;
-    if ((!check_version(root, err) && !pass_over_audit(layers)) || (audit && !read_audit(layers, audit)) ||
-        (schema && !json_expect(schema, JSON_STRING, err) && !pass_over(layers)))
+    if ((!check_version(root, err) && !note_audit_problem(layers)) || (audit && !read_audit(layers, audit)) ||
+        (schema && !json_expect(schema, JSON_STRING, err) && !note_problem(layers)))
         return false;
     if (profiles && (!json_expect(profiles, JSON_OBJECT, err) ||
                      (profiles->count > MAX_PROFILES &&
                       !json_fail(profiles, err, "more than %d profiles", MAX_PROFILES))))
-        return pass_over(layers);
+        return note_problem(layers);
     layers->written = profiles;
     return true;
 }
 
-/* `start` is what came before a syntax error. The log is known if its settings were over by then, or if
- * the file has none. */
+/* Recovers the audit settings from a file with a syntax error. `start` is the tree that was parsed before the
+ * error. The settings are reliable if the "audit" object was complete by then, or if the file never mentions
+ * one. */
 static bool read_audit_alone(const struct layers *layers, const struct json *start, struct bytes text)
 {
     const struct json *audit = json_member(start, "audit");
 
     if (audit && audit->next)
-        return pass_over(layers) && read_audit(layers, audit);
-    return start && !memmem(text.data, text.length, "audit", strlen("audit")) ? pass_over(layers)
-                                                                              : pass_over_audit(layers);
+        return note_problem(layers) && read_audit(layers, audit);
+    return start && !memmem(text.data, text.length, "audit", strlen("audit")) ? note_problem(layers)
+                                                                              : note_audit_problem(layers);
 }
 
 static bool read_file(struct layers *layers, const char *path, struct bytes text)
@@ -305,7 +310,7 @@ static bool read_file(struct layers *layers, const char *path, struct bytes text
 
     if (json_parse_apart(layers->arena, layers->trees, path, text, JSON_LENIENT, &root, layers->err))
         return read_top_level(layers, root);
-    if (!pass_over(layers))
+    if (!note_problem(layers))
         return false;
     return json_parse_apart(layers->arena, layers->trees, path, text, JSON_WITH_REPEATS, &root, layers->err)
                ? read_top_level(layers, root)
@@ -349,8 +354,8 @@ const struct profile *policy_profile(const struct policy *policy, const char *na
     const struct profile *found = find_profile(policy, name);
     struct nearest nearest = {.word = name};
 
-    /* Running on would leave out what the operator wrote, and applying it might widen a profile by surprise.
-     */
+    /* The file has, say, "Default" where "default" was probably meant. Ignoring that profile would drop the
+     * operator's rules, and applying it could widen the built-in one unexpectedly, so it is an error. */
     if (found && found->near_miss && strcasecmp(found->near_miss, name) == 0) {
         fail(err,
              "%s: the profile \"%s\" does not change the built-in \"%s\": rename it, or add \"%s\": {} if "

@@ -1,3 +1,4 @@
+/* Generates the policy file's JSON Schema from the table of keys. */
 #include "spec/policy_schema.h"
 
 #include "base/text.h"
@@ -9,7 +10,8 @@
 
 #define DECIMAL "[0-9]+(\\.[0-9]+)?"
 
-/* How a quantity is spelled as a string. Its range is known only once it is parsed. */
+/* The syntax of a quantity that is written as a string. A JSON Schema cannot check the range of such a
+ * value. */
 static const char *const quantity_patterns[] = {
     [UNIT_COUNT] = "^(none|[0-9]+)$",
     [UNIT_BYTES] = "^(none|" DECIMAL "( ?([KMGTkmgt][Ii]?[Bb]?|[Bb]))?)$",
@@ -28,15 +30,8 @@ static void put_pattern(struct json_writer *writer, const char *pattern)
     json_put_string(writer, "pattern", pattern);
 }
 
-static void put_choices(struct json_writer *writer, const struct name *choices)
-{
-    json_open_array(writer, "enum");
-    for (; choices->name; choices++)
-        json_put_string(writer, NULL, choices->name);
-    json_close_array(writer);
-}
-
-/* A bare number counts seconds or whole CPUs, where the table has thousandths of them. */
+/* In a policy a bare number means seconds or whole CPUs, whereas the table of keys holds thousandths of
+ * those. */
 static void put_bound(struct arena *arena, struct json_writer *writer, const char *name, enum unit unit,
                       uint64_t bound)
 {
@@ -104,7 +99,7 @@ static void put_secrets(struct arena *arena, struct json_writer *writer)
     for (const struct field *field = secret_schema.fields; field->key; field++) {
         json_open_object(writer, field->key);
         if (field->schema->names)
-            put_choices(writer, field->schema->names);
+            names_encode(writer, "enum", field->schema->names);
         else
             json_put_string(writer, "type", field->schema == &schema_strings ? "array" : "string");
         if (field->schema == &schema_strings)
@@ -129,7 +124,7 @@ static void put_list(struct arena *arena, struct json_writer *writer, enum key_k
     } else if (kind == KEY_TEXTS) {
         json_put_string(writer, "type", "string");
     } else {
-        /* The reader drops the blanks that come with pasted text. */
+        /* Leading white space is allowed, because the policy reader trims it. */
         put_pattern(writer, kind == KEY_NAME_PATTERNS ? "^[^/=]+$" : "^[\\s\u00a0\u200b\ufeff]*(\\*\\*)?/");
     }
     json_close_object(writer);
@@ -144,7 +139,7 @@ static void put_key(struct arena *arena, struct json_writer *writer, const char 
         json_put_string(writer, "type", "boolean");
         break;
     case KEY_CHOICE:
-        put_choices(writer, key->choices);
+        names_encode(writer, "enum", key->choices);
         break;
     case KEY_LIMIT:
         put_quantity(arena, writer, key);

@@ -1,4 +1,4 @@
-/* The policy file's JSON Schema, for editors. It follows from the table of keys. */
+/* The policy file's JSON Schema, with which editors can complete and check a policy. */
 #pragma once
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/* Collects a bounded number of distinct error messages. */
 #include "spec/problems.h"
 
 enum { MAX_PROBLEMS = 100 };

@@ -1,4 +1,4 @@
-/* The mistakes in a policy file, for a reader that goes on after the first. */
+/* The mistakes in a policy file, for a reader that continues after the first one. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,12 +7,12 @@
 struct problems {
     struct arena *arena;
     string_list messages;
-    bool audit_in_doubt;     /* the file may name another log than the one that was read from it */
-    bool artifacts_in_doubt; /* some profile may keep artifacts for longer than was read from it */
+    bool audit_in_doubt;     /* a mistake may have hidden the file's real audit settings */
+    bool artifacts_in_doubt; /* a mistake may have hidden a longer `artifacts.keep` */
 };
 
 enum problem_reach { PROBLEM_ELSEWHERE, PROBLEM_MAY_AFFECT_ARTIFACTS };
 
-/* Takes note of `err`, and says whether to read on. That is never so if `problems` is NULL, nor after very
- * many of them. */
+/* Records `err`, and returns whether reading should continue. It returns false if `problems` is NULL, or once
+ * there are 100. */
 MUST_CHECK bool problems_note(struct problems *problems, enum problem_reach reach, const struct error *err);

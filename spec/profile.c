@@ -1,4 +1,4 @@
-/* The table of policy keys, and how a profile is shown. */
+/* The table of policy keys, and the code that prints a profile. */
 #include "spec/profile.h"
 
 #include "base/digest.h"
@@ -82,7 +82,7 @@ static bool check_release(const char *text, struct error *err)
 #define MAX_BYTES (UINT64_C(1) << 50)
 #define MAX_TIME (UINT64_C(3650) * 86400000)
 
-/* The limits come first, so that an enum limit is also the index of its key. */
+/* The limits come first, so that a value of enum limit is also the index of its key. */
 const struct profile_key profile_keys[] = {
     LIMIT(LIMIT_CPUS, "cpus", UNIT_CPUS, 10, 8192000),
     LIMIT(LIMIT_MEMORY, "memory", UNIT_BYTES, 1 << 18, MAX_BYTES),

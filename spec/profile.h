@@ -1,4 +1,4 @@
-/* A profile: the operator's rules for one kind of workload, and the keys that spell them. */
+/* A profile, which is the operator's rules for one kind of workload, and the table of its policy keys. */
 #pragma once
 
 #include "base/number.h"
@@ -33,7 +33,7 @@ struct secret {
     const char *file;
     enum secret_form { SECRET_AS_FILE, SECRET_AS_ENV, SECRET_AS_HEADER } as;
 
-    /* For a header alone. */
+    /* These apply only to SECRET_AS_HEADER. */
     string_list hosts; /* rules */
     const char *header;
     const char *format; /* "{}" stands for the value */
@@ -64,8 +64,8 @@ extern const struct name platform_names[], accelerator_names[];
 
 struct profile {
     const char *name;
-    /* A name in the policy file, such as "Default", that misses by its case the built-in name of this profile
-     * or of one that it extends; or NULL. */
+    /* Set if the policy file has a profile, such as "Default", whose name differs only in case from the
+     * built-in name of this profile or of one that it extends. Otherwise NULL. */
     const char *near_miss;
     bool enforce;
     enum backend backend;
@@ -75,7 +75,7 @@ struct profile {
     uint64_t capabilities;
     bool lists_capabilities; /* if not, they follow from `identity` and `extends_agent` */
     bool extends_agent;      /* it is `agent`, or one of its ancestors is */
-    uint64_t limits[LIMITS]; /* in the smallest step of each one's unit */
+    uint64_t limits[LIMITS]; /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
     string_list env_allow;
     bool env_plain_values;
     string_list mounts_writable, mounts_allow, mounts_mask, mounts_unmask;
@@ -109,14 +109,15 @@ struct profile_key {
     size_t offset;
     uint64_t least, most;
     const struct name *choices;
-    bool (*check)(const char *text, struct error *err); /* of a text, or of each of them */
+    bool (*check)(const char *text, struct error *err); /* validates the value, or each item of a list */
 };
 
 /* Every key is declared here and nowhere else. Ends with an empty row. */
 extern const struct profile_key profile_keys[];
 
-/* Unless the profile lists capabilities, user 0 gets those that ordinary work as root needs. This is for
- * `agent`, and for any sandbox with a user namespace of its own, where they reach nothing of the host's. */
+/* Gives uid 0 the capabilities that ordinary work as root needs, such as installing packages, unless the
+ * profile lists its own. This is done for `agent`, and for sandboxes with their own user namespace, where the
+ * capabilities have no effect on the host. */
 void profile_grant_root_inside(struct profile *profile);
 
 const struct profile_key *profile_key_find(const char *name);
@@ -126,7 +127,8 @@ const struct profile_key *limit_key(enum limit limit);
 const char *limit_name(enum limit limit);
 enum limit limit_from_name(const char *name); /* LIMITS if there is none */
 
-/* For any key of KEY_LIMIT; those of `limits` have a shorthand. */
+/* quantity_key_parse takes any key of kind KEY_LIMIT. The other two are shorthand for the keys under
+ * `limits`. */
 MUST_CHECK bool quantity_key_parse(const struct profile_key *key, const char *text, uint64_t *value,
                                    struct error *err);
 MUST_CHECK bool limit_parse(enum limit limit, const char *text, uint64_t *value, struct error *err);
@@ -143,9 +145,10 @@ void profile_encode_secrets(const struct profile *profile, const char *key, stru
 /* The profile's keys, as they would be written in a policy file. */
 void profile_encode_members(const struct profile *profile, struct json_writer *writer);
 
-/* A hash of all that the containers in one network namespace must agree on; NULL if the network is shut. */
+/* Returns a hash of the settings that containers must agree on to share a network namespace, or NULL if the
+ * profile allows no network. */
 const char *profile_network_policy(struct arena *arena, const struct profile *profile);
 
-/* One key's value for a person to read; NULL if the key says nothing about this profile. */
+/* Returns one key's value for a person to read, or NULL if the key does not apply to this profile. */
 const char *profile_describe(struct arena *arena, const struct profile *profile,
                              const struct profile_key *key);

@@ -12,7 +12,8 @@
 
 enum { MAX_OPEN_PORTS = 64 };
 
-/* Any other could undo the seal, the mounts or a cap, or reach into the runtime or the kernel. */
+/* Any capability outside this set could undo the network seal, the mounts or a limit, or reach into the
+ * runtime or the kernel. */
 const uint64_t listable_capabilities =
     CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) |
     CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_IPC_LOCK) | CAPABILITY(CAP_IPC_OWNER) |
@@ -42,7 +43,7 @@ static bool read_capabilities(struct arena *arena, const struct json *list, uint
     if (!json_expect(list, JSON_ARRAY, err))
         return false;
     *set = 0;
-    for (const struct json *item = list->first; item; item = item->next)
+    JSON_FOR_EACH (item, list)
         if (!add_capability(arena, item, set, err) && !problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
     return true;
@@ -59,8 +60,8 @@ static bool read_limit(const struct profile_key *key, const struct json *value, 
            json_fail(value, err, "%s", problem.message);
 }
 
-/* The slash in "/a /" shows that the blank is meant. It stays, or reading the saved profile would trim that.
- */
+/* A trailing slash, as in "/a /", shows that the space before it is meant. That slash is kept, or the space
+ * would be trimmed when the saved profile is read back. */
 static const char *clean_path_pattern(struct arena *arena, const char *pattern)
 {
     const char *clean = path_clean(arena, pattern);
@@ -129,7 +130,7 @@ static bool add_items(struct arena *arena, const struct profile_key *key, const 
     if (!json_expect(list, JSON_ARRAY, err))
         return false;
     LIST_DETACH(arena, *texts);
-    for (const struct json *item = list->first; item; item = item->next)
+    JSON_FOR_EACH (item, list)
         if (!add_item(arena, key, item, texts, err) && !problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;
     return key->kind != KEY_PORTS || texts->count <= MAX_OPEN_PORTS ||
@@ -175,8 +176,9 @@ static bool is_group(const char *name)
     return false;
 }
 
-/* Compares the last parts of the names, so that a key in the wrong object is found too. Sets `err`, and
- * returns the key that was meant if the word is at most two letters from it; else NULL. */
+/* Sets `err` to a message with the nearest known key. Only the last part of each dotted name is compared, so
+ * that a key in the wrong object is found too. Returns that key if it is at most two edits away, and
+ * otherwise NULL. */
 static const char *report_unknown_key(struct arena *arena, const struct json *member, const char *group,
                                       struct error *err)
 {
@@ -212,7 +214,7 @@ static const char *report_unknown_key(struct arena *arena, const struct json *me
     else
         json_error(member, err, "unknown key (did you mean \"%s\"?)", suggestion);
 
-    /* The distance in `nearest` has been bent to break ties. */
+    /* `nearest.distance` was altered above to break ties, so the true distance is measured again. */
     nearest = (struct nearest){.word = member->key};
     nearest_offer(&nearest, strchr(suggestion, '.') ? strchr(suggestion, '.') + 1 : suggestion);
     return nearest.distance <= 2 ? suggestion : NULL;
@@ -229,7 +231,7 @@ static bool apply_members(struct arena *arena, struct profile *profile, const st
 {
     if (!json_expect(object, JSON_OBJECT, err))
         return problems_note(problems, group ? reach_of(group) : PROBLEM_MAY_AFFECT_ARTIFACTS, err);
-    for (const struct json *member = object->first; member; member = member->next) {
+    JSON_FOR_EACH (member, object) {
         const char *name = group ? arena_format(arena, "%s.%s", group, member->key) : member->key;
         const struct profile_key *key = strchr(member->key, '.') ? NULL : profile_key_find(name);
         bool reads_on = true;
@@ -257,11 +259,10 @@ static bool check_has_effect(const struct json *member, struct error *err)
 {
     static const char *const unenforced[] = {"enforce", "extends", "backend", "gvisor", "microvm", "onEnd"};
 
-    FOR_EACH_IN_ARRAY (key, unenforced)
-        if (text_equal(member->key, *key))
-            return true;
+    if (strings_contain(STRINGS_OF(unenforced), member->key))
+        return true;
 
-    /* An unknown key has its error already. */
+    /* An unknown key has been reported already. */
     return !(profile_key_find(member->key) || is_group(member->key)) ||
            json_fail(member, err, "would have no effect, because \"enforce\" is false in this profile");
 }
@@ -273,7 +274,7 @@ bool profile_read(struct arena *arena, struct profile *profile, const struct jso
         return false;
     if (profile->enforce || layer->type != JSON_OBJECT)
         return true;
-    for (const struct json *member = layer->first; member; member = member->next)
+    JSON_FOR_EACH (member, layer)
         if (!check_has_effect(member, err) && !problems_note(problems, reach_of(member->key), err))
             return false;
     return true;

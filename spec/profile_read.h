@@ -1,4 +1,4 @@
-/* Reading a profile past its mistakes, and what the schema needs to know of that reader. */
+/* The reader of profiles, as policy.c and the JSON Schema generator need it. */
 #pragma once
 
 #include "spec/problems.h"
@@ -9,7 +9,8 @@ extern const uint64_t listable_capabilities;
 
 extern const struct schema secret_schema;
 
-/* With `problems` NULL, this is profile_apply. Otherwise a key with a mistake is noted and passed over. */
+/* With `problems` NULL, this is the same as profile_apply. Otherwise a key with a mistake is recorded and
+ * skipped. */
 MUST_CHECK bool profile_read(struct arena *arena, struct profile *profile, const struct json *layer,
                              struct problems *problems, struct error *err);
 

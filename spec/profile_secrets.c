@@ -1,8 +1,9 @@
-/* The `secrets` object of a profile. */
+/* Reads and validates the `secrets` object of a profile. */
 #include "spec/profile_read.h"
 
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static const struct name form_names[] = {
@@ -18,7 +19,7 @@ const struct schema secret_schema = {
 
 static bool check_keys(const struct json *object, const struct secret *secret, struct error *err)
 {
-    for (const struct json *key = object->first; key; key = key->next) {
+    JSON_FOR_EACH (key, object) {
         struct nearest nearest = {.word = key->key};
 
         for (const struct field *field = secret_schema.fields; field->key; field++)
@@ -37,7 +38,7 @@ static bool check_hosts(const struct json *object, struct error *err)
 
     if (!hosts || !hosts->first)
         return json_fail(object, err, "a header needs \"hosts\", such as [\"api.example.com:443\"]");
-    for (const struct json *host = hosts->first; host; host = host->next) {
+    JSON_FOR_EACH (host, hosts) {
         struct network_rule rule;
         struct error problem;
 
@@ -49,16 +50,14 @@ static bool check_hosts(const struct json *object, struct error *err)
     return true;
 }
 
-/* These decide where a request ends or goes, so a key in one would change what the gateway has checked. */
+/* These headers decide where a request goes or ends. Injecting a secret into one would change the request
+ * after the gateway has checked it. */
 static bool frames_request(const char *header)
 {
     static const char *const names[] = {"Host",    "Content-Length", "Transfer-Encoding", "Connection",
                                         "Upgrade", "Expect",         "Trailer",           "TE"};
 
-    FOR_EACH_IN_ARRAY (name, names)
-        if (strcasecmp(*name, header) == 0)
-            return true;
-    return false;
+    return strings_match(STRINGS_OF(names), header, FNM_CASEFOLD);
 }
 
 static bool check_header(const struct json *object, struct secret *secret, struct error *err)
@@ -117,9 +116,10 @@ static bool rules_overlap(const char *one, const char *other)
             (b.kind == RULE_WILDCARD && rule_covers_name(&b, &a.name)));
 }
 
-/* Otherwise their order would choose, in silence, which key a host is sent. */
-static bool check_rivals(const struct json *member, const struct secret *secret, secret_list others,
-                         struct error *err)
+/* Two secrets may not set the same header for the same host, or their order would silently decide which one
+ * is sent. */
+static bool check_no_conflict(const struct json *member, const struct secret *secret, secret_list others,
+                              struct error *err)
 {
     FOR_EACH (other, others)
         FOR_EACH (theirs, other->hosts)
@@ -141,10 +141,11 @@ bool profile_read_secrets(struct arena *arena, const struct json *object, struct
     FOR_EACH (secret, inherited)
         if (!json_member(object, secret->name))
             LIST_PUSH(arena, profile->secrets, *secret);
-    for (const struct json *member = object->first; member; member = member->next) {
+    JSON_FOR_EACH (member, object) {
         struct secret secret;
 
-        if (read_secret(arena, member, &secret, err) && check_rivals(member, &secret, profile->secrets, err))
+        if (read_secret(arena, member, &secret, err) &&
+            check_no_conflict(member, &secret, profile->secrets, err))
             LIST_PUSH(arena, profile->secrets, secret);
         else if (!problems_note(problems, PROBLEM_ELSEWHERE, err))
             return false;

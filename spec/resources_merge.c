@@ -1,4 +1,4 @@
-/* What `update` does to the limits in force. */
+/* Merges the resources of an `update` into the limits in force. */
 #include "spec/config.h"
 
 #include "base/text.h"
@@ -16,7 +16,8 @@ static void take_number(struct maybe *to, struct maybe from)
 
 static void merge_memory(struct resources *resources, const struct resources *update)
 {
-    /* Enforcement makes this follow the limit, and will do so again. */
+    /* `enforce` sets the TCP buffer limit to the memory limit. Clearing it lets `enforce` set it to the new
+     * one. */
     if (update->memory.limit.value != 0 &&
         resources->memory.kernel_tcp.value == resources->memory.limit.value)
         resources->memory.kernel_tcp = (struct maybe){0};
@@ -27,7 +28,7 @@ static void merge_memory(struct resources *resources, const struct resources *up
     TAKE_IF(update->memory.swappiness.set, memory.swappiness);
     resources->memory.check_before_update = update->memory.check_before_update;
 
-    /* The swap limit counts memory too, so it could not stay. */
+    /* The swap limit includes memory, so it cannot stay finite when the memory limit is lifted. */
     if (update->memory.limit.value < 0 && update->memory.swap.value == 0 && resources->memory.swap.value > 0)
         resources->memory.swap = SOME(-1);
 }
@@ -45,8 +46,8 @@ static void merge_cpu(struct resources *resources, const struct resources *updat
     TAKE_IF(!text_is_empty(update->cpu.mems), cpu.mems);
 }
 
-/* The device rules stay as they are, as in runc. Unified keys are written once and not again, so that
- * an old one cannot undo a later change to the typed field. */
+/* The device rules are never updated, as in runc. Only the update's own `unified` keys are kept, because
+ * rewriting an old one could undo a later change to the typed field. */
 void resources_merge(struct resources *resources, const struct resources *update)
 {
     merge_memory(resources, update);
@@ -64,7 +65,7 @@ void resources_merge(struct resources *resources, const struct resources *update
     resources->unified = update->unified;
 }
 
-/* Init is a process itself, so a real limit of 0 comes to the same as 1. */
+/* Init itself counts as one process, so a real limit of 0 has the same effect as 1. */
 void resources_settle_zero_pids(struct resources *resources, const char *oci_version)
 {
     if (resources->pids.set && resources->pids.value == 0)

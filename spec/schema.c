@@ -1,3 +1,4 @@
+/* Decodes and encodes typed values by walking their schemas. */
 #include "spec/schema.h"
 
 #include "base/number.h"
@@ -7,10 +8,12 @@
 #include <string.h>
 #include <strings.h>
 
-/* Every LIST() has this layout. It is copied in and out, to respect aliasing. */
+/* Every LIST() has this layout. Lists are copied in and out with memcpy, because a cast would break strict
+ * aliasing. */
 typedef LIST(char) any_list;
 
-/* A hostile document may be all unsupported fields; the first few say enough. */
+/* A hostile document could consist of millions of unsupported fields, so only the first few of each kind are
+ * kept. */
 enum { MAX_UNSUPPORTED_OF_A_KIND = 16 };
 
 const char *pairs_find(pair_list pairs, const char *key)
@@ -36,6 +39,14 @@ const char *name_of(const struct name *names, int value)
     return names->name;
 }
 
+void names_encode(struct json_writer *writer, const char *key, const struct name *names)
+{
+    json_open_array(writer, key);
+    for (; names->name; names++)
+        json_put_string(writer, NULL, names->name);
+    json_close_array(writer);
+}
+
 bool schema_decode(const struct schema *schema, const struct json *value, void *out,
                    struct decoding *decoding)
 {
@@ -48,13 +59,12 @@ void schema_encode(const struct schema *schema, const void *in, const char *key,
     schema->encode(schema, in, key, writer);
 }
 
-static void note_unsupported_field(struct decoding *decoding, enum unsupported_kind kind,
-                                   const struct json *value)
+static void note_unsupported(struct decoding *decoding, enum unsupported_kind kind, const struct json *value)
 {
     size_t alike = 0;
 
-    FOR_EACH (unsupported_field, decoding->unsupported)
-        alike += unsupported_field->kind == kind;
+    FOR_EACH (field, decoding->unsupported)
+        alike += field->kind == kind;
     if (alike < MAX_UNSUPPORTED_OF_A_KIND)
         LIST_PUSH(decoding->arena, decoding->unsupported,
                   (struct unsupported_field){kind, arena_strdup(decoding->arena, json_path(value).text)});
@@ -71,14 +81,15 @@ static bool decode_member(const struct field *fields, const struct json *member,
     const bool known = text_equal(field->key, member->key);
     const bool refused = field->class == CLASS_REFUSE;
 
-    /* An empty object can still ask for something, as "intelRdt": {} does. */
+    /* An empty value asks for nothing and is ignored. The exception is an empty object for an unimplemented
+     * field: "intelRdt": {} turns that feature on. */
     if (!json_is_empty(member) || (known && !field->schema && member->type == JSON_OBJECT)) {
         if (!known)
-            note_unsupported_field(decoding, field->key ? FIELD_MISCASED : FIELD_UNKNOWN, member);
+            note_unsupported(decoding, field->key ? FIELD_MISCASED : FIELD_UNKNOWN, member);
         else if (!field->schema)
-            note_unsupported_field(decoding, refused ? FIELD_REFUSED_AND_UNSUPPORTED : FIELD_UNSUPPORTED, member);
+            note_unsupported(decoding, refused ? FIELD_REFUSED_AND_UNSUPPORTED : FIELD_UNSUPPORTED, member);
         else if (refused && !text_equal(member->text, "0"))
-            note_unsupported_field(decoding, FIELD_REFUSED, member);
+            note_unsupported(decoding, FIELD_REFUSED, member);
     }
     if (!known || !field->schema || member->type == JSON_NULL)
         return true;
@@ -90,7 +101,7 @@ bool schema_decode_object(const struct schema *schema, const struct json *value,
 {
     if (!json_expect(value, JSON_OBJECT, decoding->err))
         return false;
-    for (const struct json *member = value->first; member; member = member->next)
+    JSON_FOR_EACH (member, value)
         if (!decode_member(schema->fields, member, out, decoding))
             return false;
     for (const struct field *field = schema->fields; field->key; field++) {
@@ -148,7 +159,7 @@ static bool decode_items(const struct schema *schema, const struct json *value, 
 {
     any_list list = {.items = arena_alloc(decoding->arena, value->count, schema->item->size)};
 
-    for (const struct json *item = value->first; item; item = item->next) {
+    JSON_FOR_EACH (item, value) {
         char *place = list.items + list.count++ * schema->item->size;
 
         if (value->type == JSON_OBJECT)
@@ -330,7 +341,7 @@ static bool read_pairs(const struct json *value, pair_list *out, struct decoding
 {
     if (!json_expect(value, JSON_OBJECT, decoding->err))
         return false;
-    for (const struct json *member = value->first; member; member = member->next) {
+    JSON_FOR_EACH (member, value) {
         if (!json_expect(member, JSON_STRING, decoding->err))
             return false;
         LIST_PUSH(decoding->arena, *out, (struct pair){member->key, member->text});

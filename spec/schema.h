@@ -1,4 +1,5 @@
-/* A schema ties a JSON value to a C type, so that one table both reads and writes a document. */
+/* A schema describes how a JSON value maps to a C type, so that one table both reads and writes a
+ * document. */
 #pragma once
 
 #include "spec/json.h"
@@ -20,7 +21,8 @@ typedef LIST(struct pair) pair_list;
 
 const char *pairs_find(pair_list pairs, const char *key);
 
-/* What `enforce` does with a field. A field whose table row says nothing is refused. */
+/* What `enforce` does with a field. CLASS_REFUSE is zero, so that a row which omits its class fails
+ * closed. */
 enum field_class { CLASS_REFUSE, CLASS_PASS, CLASS_ADJUST };
 
 struct field {
@@ -31,7 +33,7 @@ struct field {
     enum presence { OPTIONAL, ALWAYS_WRITTEN, REQUIRED } presence;
 };
 
-/* Something in a document that has no place in its typed value, or that `enforce` refuses outright. */
+/* A field in a document that runcage does not know or implement, or that `enforce` refuses outright. */
 struct unsupported_field {
     enum unsupported_kind {
         FIELD_UNKNOWN,     /* no such field */
@@ -56,14 +58,16 @@ struct name {
     int value;
 };
 
-#define NAMED(constant)     \
-    {                       \
-#constant, constant \
-    }
+/* clang-format off */
+#define NAMED(constant) {#constant, constant}
+/* clang-format on */
 
 /* Tables of names end with an empty row. */
 const struct name *name_find(const struct name *names, const char *name);
 const char *name_of(const struct name *names, int value);
+
+/* Writes all the table's names as a JSON array. */
+void names_encode(struct json_writer *writer, const char *key, const struct name *names);
 
 struct schema {
     bool (*decode)(const struct schema *schema, const struct json *value, void *out,
@@ -74,7 +78,8 @@ struct schema {
     const struct schema *item;  /* of a list or a pointer */
     const struct name *names;   /* of an enum */
     int64_t least, most;        /* of a maybe */
-    /* Runs after decoding, for what a type alone cannot say. It may fill in derived members. */
+    /* Runs after decoding, to check what the type alone cannot express. It may also fill in derived
+     * members. */
     bool (*finish)(void *out, const struct json *value, struct decoding *decoding);
 };
 
@@ -105,14 +110,15 @@ DECLARE_CODEC(maybe);
 
 #define CODEC(kind, type) .decode = schema_decode_##kind, .encode = schema_encode_##kind, .size = sizeof(type)
 #define FIELDS(...) .fields = ((const struct field[]){__VA_ARGS__, {0}})
-/* A row for a document of runcage's own, where classes mean nothing. */
+/* A table row for one of runcage's own documents, which `enforce` never sees, so the class does not
+ * matter. */
 #define MEMBER(type, key, member, schema, presence)               \
     {                                                             \
         key, schema, offsetof(type, member), CLASS_PASS, presence \
     }
 #define OBJECT_OF(type, ...) CODEC(object, type), FIELDS(__VA_ARGS__)
 #define LIST_OF(schema_of_item) (&(const struct schema){CODEC(list, string_list), .item = (schema_of_item)})
-/* An object with any keys, as a list of structs that each begin with the key. */
+/* An object with arbitrary keys, decoded as a list of structs whose first member is the key. */
 #define MAP_OF(schema_of_item) (&(const struct schema){CODEC(map, string_list), .item = (schema_of_item)})
 #define POINTER_TO(schema_of_item) (&(const struct schema){CODEC(pointer, void *), .item = (schema_of_item)})
 #define ENUM_OF(table) (&(const struct schema){CODEC(enum, int), .names = (table)})

@@ -1,3 +1,4 @@
+/* The tables that read the "linux.seccomp" object of config.json. */
 #include "spec/seccomp_profile.h"
 
 #include "spec/config_fields.h"

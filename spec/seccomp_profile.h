@@ -38,7 +38,7 @@ struct seccomp_profile {
     const char *listener_path, *listener_metadata;
 };
 
-/* Newer than the headers of some systems that runcage builds on. */
+/* Defined here because older kernel headers lack it. */
 enum { FILTER_FLAG_WAIT_KILLABLE = 1 << 5 };
 
 extern const struct schema seccomp_profile_schema;

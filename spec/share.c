@@ -1,3 +1,4 @@
+/* Generates the contents of /proc and /sys files for a machine of the sandbox's size. */
 #include "spec/share.h"
 
 #include "base/text.h"
@@ -38,7 +39,7 @@ const char *share_meminfo(struct arena *arena, uint64_t memory)
     return strings_join(arena, lines, "");
 }
 
-/* Each CPU is made a core of its own, all in one socket. */
+/* Rewrites a line of /proc/cpuinfo, so that each CPU appears as its own core and all are in one socket. */
 static const char *renumber(struct arena *arena, const char *line, unsigned cpu, size_t count)
 {
     static const char *const numbered[] = {"processor\t", "core id\t", "apicid\t", "initial apicid\t"};
@@ -70,7 +71,7 @@ const char *share_cpuinfo(struct arena *arena, cpu_list cpus, const char *model)
     return strings_join(arena, lines, "\n");
 }
 
-/* One idle tick each, because programs divide by the sum. */
+/* Each CPU shows one idle tick, because programs divide by the total and would crash on zero. */
 const char *share_stat(struct arena *arena, cpu_list cpus, int64_t boot_time)
 {
     string_list lines = {0};

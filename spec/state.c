@@ -1,3 +1,4 @@
+/* Writes a container's state as JSON, and validates container IDs. */
 #include "spec/state.h"
 
 #include "base/text.h"
@@ -60,7 +61,7 @@ struct bytes state_for_seccomp_agent(struct arena *arena, const struct state *st
     return json_end(writer);
 }
 
-/* An ID becomes a directory's name. */
+/* The ID becomes the name of the container's state directory, so it must be a single, safe path component. */
 bool container_id_check(const char *id, struct error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.";

@@ -21,10 +21,11 @@ struct state {
 /* What `state` and `list` print. */
 void state_encode(const struct state *state, struct json_writer *writer);
 
-/* What a hook reads: the specification's fields alone. */
+/* The state that a hook reads. It has only the specification's fields, without runc's additions. */
 struct bytes state_for_hooks(struct arena *arena, const struct state *state);
 
-/* What a seccomp agent is sent with the listener of process `pid`. `metadata` may be NULL. */
+/* The message that goes to a seccomp agent together with the listener of process `pid`. `metadata` may be
+ * NULL. */
 struct bytes state_for_seccomp_agent(struct arena *arena, const struct state *state, int64_t pid,
                                      const char *metadata);
 

@@ -1,3 +1,4 @@
+/* The text of the default config, and its changes for a rootless user. */
 #include "spec/template.h"
 
 #include "base/text.h"
@@ -58,7 +59,7 @@ static void make_rootless(struct arena *arena, struct config *config, uint32_t u
     LIST_PUSH(arena, config->gid_mappings, (struct id_mapping){0, gid, 1});
     config->resources = (struct resources){0};
 
-    /* The terminals' group is not mapped. */
+    /* Group 5 (tty) has no mapping in a rootless container, so mounting devpts with it would fail. */
     FOR_EACH (mount, config->mounts)
         if (text_equal(mount->type, "devpts"))
             mount_data_replace(arena, &mount->options, "gid", "0");
