@@ -1,3 +1,4 @@
+/* Stores each cache entry as a file named after its key, with a checksum at its end. */
 #include "libcontainer-c/linux/cache.h"
 
 #include "base/fd.h"
@@ -20,7 +21,8 @@ static int open_private(const char *path)
     return fd_take(&directory);
 }
 
-/* An entry is its value followed by this, which also ties it to its name. */
+/* An entry's file holds the value followed by this checksum. The checksum covers the key too, so a file that
+ * was renamed does not pass. */
 static struct digest checksum(const struct digest *key, struct bytes value)
 {
     struct hasher hasher = hasher_begin();
@@ -50,7 +52,7 @@ void cache_put(const char *directory, const struct digest *key, struct bytes val
     char *entry = arena_alloc(&arena, value.length + sizeof *key, 1);
     string_list names = {0};
 
-    /* A host uses a handful of profiles; when there are many, starting over is eviction enough. */
+    /* A host normally uses only a handful of profiles, so emptying a full cache is eviction enough. */
     if (fd >= 0 && directory_list(&arena, fd, ".", LIST_ALL, &names, &err) && names.count >= MAX_ENTRIES)
         FOR_EACH (name, names)
             (void)unlinkat(fd, *name, 0);

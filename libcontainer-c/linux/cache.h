@@ -1,5 +1,6 @@
-/* A small cache of compiled filters in a private directory. An entry that is missing, damaged or in a
- * directory that others can write is a miss, and a failure to store one is of no consequence. */
+/* A small cache of compiled seccomp filters in a private directory. An entry that is missing, damaged, or in
+ * a directory that others can reach counts as a miss. A failure to store an entry only costs time, and is not
+ * reported. */
 #pragma once
 
 #include "base/digest.h"

@@ -1,3 +1,4 @@
+/* Builds the alarm from perf counters that send SIGIO when they overflow. */
 #include "libcontainer-c/linux/cpu_alarm.h"
 
 #include "base/fd.h"
@@ -12,8 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel counts a cgroup's time on each CPU apart. No sample is recorded, as there is no buffer for it.
- */
+/* perf counts a cgroup's time per CPU, so each CPU needs its own counter. No buffer is mapped, so an overflow
+ * records no sample and only sends the signal. */
 static bool open_counters(struct arena *arena, int directory, struct cpu_alarm *alarm)
 {
     const long cpus = sysconf(_SC_NPROCESSORS_CONF);
@@ -44,18 +45,18 @@ bool cpu_alarm_open(struct arena *arena, const struct cgroup *cgroup, struct cpu
     /* The controller is in the v2 tree unless it has a v1 hierarchy. */
     const struct cgroup_directory *in_v1 = cgroup_directory_of(cgroup, "perf_event");
     const struct cgroup_directory *directory = in_v1 ? in_v1 : cgroup_directory_of(cgroup, "");
-    sigset_t ring;
+    sigset_t sigio;
 
     *alarm = (struct cpu_alarm){.fd = -1};
     if (!directory)
         return fail(err, "the host has no perf_event cgroup controller");
-    sigemptyset(&ring);
-    sigaddset(&ring, SIGIO);
-    sigprocmask(SIG_BLOCK, &ring, NULL);
+    sigemptyset(&sigio);
+    sigaddset(&sigio, SIGIO);
+    sigprocmask(SIG_BLOCK, &sigio, NULL);
 
     OWNED_FD cgroup_fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (cgroup_fd >= 0 && open_counters(arena, cgroup_fd, alarm))
-        alarm->fd = signalfd(-1, &ring, SFD_CLOEXEC | SFD_NONBLOCK);
+        alarm->fd = signalfd(-1, &sigio, SFD_CLOEXEC | SFD_NONBLOCK);
     return alarm->fd >= 0 || fail_errno(err, "count the CPU time of %s", directory->path);
 }
 
@@ -71,10 +72,10 @@ bool cpu_alarm_set(const struct cpu_alarm *alarm)
 
 void cpu_alarm_clear(const struct cpu_alarm *alarm)
 {
-    struct signalfd_siginfo rung;
+    struct signalfd_siginfo signal;
 
     FOR_EACH (counter, alarm->counters)
         (void)ioctl(*counter, PERF_EVENT_IOC_DISABLE, 0);
-    while (read(alarm->fd, &rung, sizeof rung) > 0)
+    while (read(alarm->fd, &signal, sizeof signal) > 0)
         continue;
 }

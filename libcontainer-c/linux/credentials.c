@@ -1,3 +1,4 @@
+/* Sets rlimits, IDs and capabilities. */
 #include "libcontainer-c/linux/credentials.h"
 
 #include <errno.h>
@@ -36,7 +37,8 @@ static bool set_rlimits(const struct process_config *process, struct error *err)
     return true;
 }
 
-/* Up to the first that the kernel does not know. libcap's count is a guess if a call failed as it loaded. */
+/* Stops at the first capability that the kernel does not know. The loop does not rely on cap_max_bits alone,
+ * because libcap guesses that number if a system call failed while the library was loading. */
 static bool drop_bounding_set(uint64_t kept, struct error *err)
 {
     for (cap_value_t number = 0; number < 64; number++)
@@ -46,7 +48,8 @@ static bool drop_bounding_set(uint64_t kept, struct error *err)
     return true;
 }
 
-/* A change of IDs resets the flag that keeps other processes out of this one. */
+/* Changing IDs resets the dumpable flag, so it is cleared again. Otherwise the workload could ptrace this
+ * process, or open its descriptors through /proc. */
 static bool set_ids(uid_t uid, gid_t gid, struct error *err)
 {
     if (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
@@ -64,7 +67,8 @@ static bool wants_other_groups(const struct user *user)
 
 static bool set_user(const struct user *user, struct error *err)
 {
-    /* We hold CAP_SETGID, so EPERM means a user namespace in which groups may not be changed. */
+    /* The process holds CAP_SETGID, so EPERM means a user namespace that forbids setgroups. That is harmless
+     * if no other groups were asked for. */
     if (setgroups(user->additional_gids.count, user->additional_gids.items) < 0 &&
         (errno != EPERM || wants_other_groups(user)))
         return fail_errno(err, "set additional groups");
@@ -91,7 +95,7 @@ static bool set_capabilities(const struct capabilities *wanted, struct error *er
 {
     CLEANUP(free_capabilities) cap_t sets = cap_init();
 
-    /* The kernel allows no ambient capability that is not also in these two sets. */
+    /* The kernel refuses an ambient capability unless it is also permitted and inheritable. */
     const uint64_t ambient = wanted->ambient & wanted->permitted & wanted->inheritable;
 
     if (!sets || !fill(sets, CAP_EFFECTIVE, wanted->effective) ||
@@ -99,7 +103,7 @@ static bool set_capabilities(const struct capabilities *wanted, struct error *er
         cap_set_proc(sets) < 0)
         return fail_errno(err, "set capabilities");
 
-    /* EINVAL is from a kernel that has no ambient set, as gVisor's. */
+    /* EINVAL comes from a kernel without ambient capabilities, such as gVisor's. */
     if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 && errno != EINVAL)
         return fail_errno(err, "clear the ambient capabilities");
     for (cap_value_t number = 0; number < cap_max_bits(); number++)
@@ -137,7 +141,7 @@ bool credentials_become_root(struct error *err)
 
 bool keyring_leave_session(struct error *err)
 {
-    /* Without a name, so that no other container can join the same one. */
+    /* The new keyring has no name, because another container could join a named one. */
     return syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) >= 0 || errno == ENOSYS ||
            fail_errno(err, "create a session keyring");
 }

@@ -1,15 +1,19 @@
-/* The one routine that turns a process of the runtime into one of the workload's. */
+/* The one place where a process of the runtime gives up its privilege and takes the workload's
+ * credentials. */
 #pragma once
 
 #include "spec/config.h"
 
-/* Raising a hard limit takes the host's privilege, so this comes before any user namespace. */
+/* Raises the hard limits that the process will need. That takes privilege on the host, so call this before
+ * entering a user namespace. */
 MUST_CHECK bool rlimits_make_room(const struct process_config *process, struct error *err);
 
-/* Sets limits, groups, IDs and capabilities, in the only order that works. */
+/* Sets rlimits, the bounding set, groups, IDs and capabilities, in that order, because each step needs
+ * privilege that a later one gives up. */
 MUST_CHECK bool credentials_assume(const struct process_config *process, struct error *err);
 
-/* For the runtime's own processes: another user and group with the same capabilities, or none of those. */
+/* For the runtime's helper processes. The first switches to user and group `id` but keeps its capabilities.
+ * The second drops all capabilities and sets no_new_privs. */
 MUST_CHECK bool credentials_become_other(uint32_t id, struct error *err);
 MUST_CHECK bool credentials_drop_capabilities(struct error *err);
 

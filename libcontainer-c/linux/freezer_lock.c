@@ -1,3 +1,4 @@
+/* Takes the freezer's lock file around each freeze and thaw. */
 #include "libcontainer-c/linux/freezer_lock.h"
 
 #include "base/fd.h"
@@ -12,9 +13,7 @@ int freezer_lock_create(int directory, struct error *err)
 {
     const int lock = openat(directory, LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 
-    if (lock < 0)
-        fail_errno(err, "create " LOCK_FILE);
-    return lock;
+    return lock >= 0 ? lock : fail_fd_errno(err, "create " LOCK_FILE);
 }
 
 bool freezer_set_paused(int directory, const struct cgroup *cgroup, bool paused, struct error *err)
@@ -26,7 +25,8 @@ bool freezer_set_paused(int directory, const struct cgroup *cgroup, bool paused,
     return cgroup_freeze(cgroup, paused, err);
 }
 
-/* It looks again under the lock, since a count may have ended in between. */
+/* The state is checked again under the lock, because the disk watcher may have thawed the cgroup in
+ * between. */
 bool freezer_is_paused(int directory, const struct cgroup *cgroup)
 {
     if (!cgroup_is_frozen(cgroup))
@@ -38,7 +38,8 @@ bool freezer_is_paused(int directory, const struct cgroup *cgroup)
 
 enum borrowing freezer_borrow(int lock, const struct cgroup *cgroup, struct error *err)
 {
-    /* Looked at first too, so that a paused container is not shown as running for a moment. */
+    /* This check comes before the lock too. While the lock is held, freezer_is_paused says no, so a paused
+     * container would be shown as running for a moment. */
     if (cgroup_is_frozen(cgroup))
         return FREEZER_PAUSED;
     if (!fd_lock(lock, LOCK_EX | LOCK_NB))

@@ -1,3 +1,4 @@
+/* Builds and applies the two Landlock rulesets. */
 #include "libcontainer-c/linux/landlock.h"
 
 #include "base/fd.h"
@@ -8,11 +9,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Newer than the headers of the systems that runcage builds on. */
+/* Defined here because older kernel headers lack them. */
 enum { ABI_WITH_REFER = 2, ABI_WITH_TRUNCATE = 3, ABI_WITH_SOCKETS = 9 };
 enum { ACCESS_REFER = 1 << 13, ACCESS_TRUNCATE = 1 << 14, ACCESS_RESOLVE_UNIX = 1 << 16 };
 
-/* If that cannot be found out, it is tried, and a failure then stops the start. */
+/* If the version cannot be read for a passing reason, the feature is assumed to exist. Using it may then fail
+ * the start, which is safer than silently running without it. */
 static bool has_abi(long wanted)
 {
     const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -39,7 +41,8 @@ static bool grant(int ruleset, int place, uint64_t access)
 
 bool landlock_shut_sockets(int root, const int *open_places, size_t count, struct error *err)
 {
-    /* Any ruleset forbids moving files between directories, unless it grants that by name. */
+    /* Every ruleset forbids moving files between directories unless it grants ACCESS_REFER, so that is
+     * granted for the whole root. */
     const struct landlock_ruleset_attr handled = {.handled_access_fs = ACCESS_RESOLVE_UNIX | ACCESS_REFER};
     OWNED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     bool ok = ruleset >= 0 && grant(ruleset, root, ACCESS_REFER);

@@ -1,5 +1,6 @@
-/* Libraries that take long to load, and so are loaded on first use. That must be before the root changes.
- * The user defines FUNCTIONS(X) as X(name) for each function, and then says LAZY_LIBRARY(type, "file"). */
+/* Loads a shared library on first use, so that starts which do not need it do not pay for it. The load must
+ * happen before pivot_root, or the container's copy of the library would run with the runtime's privilege. To
+ * use it, define FUNCTIONS(X) as X(name) for each function, and then write LAZY_LIBRARY(type, "file"). */
 #pragma once
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+/* Wraps the kernel's descriptor-based mount calls. */
 #include "libcontainer-c/linux/mount.h"
 
 #include "base/fd.h"
@@ -9,10 +10,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* <sys/mount.h> has this, but clashes with <linux/mount.h> in some releases of glibc. */
+/* This is MNT_DETACH. <sys/mount.h> defines it, but clashes with <linux/mount.h> in some releases of
+ * glibc. */
 enum { UNMOUNT_LAZILY = 2 };
 
-/* The kernel explains a refusal in the context's own log, which says more than errno does. */
+/* The kernel explains a failure in a message that can be read from the file system context, and that says
+ * more than errno does. */
 static bool fail_configuring(int context, const char *what, struct error *err)
 {
     char said[256] = "";
@@ -52,10 +55,8 @@ int tree_create(const char *type, const char *source, string_list data, struct e
 {
     OWNED_FD context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
 
-    if (context < 0) {
-        fail_errno(err, "file system type %s", type);
-        return -1;
-    }
+    if (context < 0)
+        return fail_fd_errno(err, "file system type %s", type);
     if (!create_superblock(context, source, data, err))
         return -1;
 
@@ -71,9 +72,7 @@ int tree_clone(int fd, bool recursive, struct error *err)
         OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0);
     const int tree = (int)syscall(SYS_open_tree, fd, "", flags);
 
-    if (tree < 0)
-        fail_errno(err, "bind");
-    return tree;
+    return tree >= 0 ? tree : fail_fd_errno(err, "bind");
 }
 
 bool tree_attach(int tree, int target, struct error *err)
@@ -141,7 +140,8 @@ bool mount_pivot(int root, struct error *err)
     if (old_root < 0 || fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
         return fail_errno(err, "pivot_root");
 
-    /* If any of the old mounts were still shared, detaching it would unmount the host's. */
+    /* Unmounts propagate. If any of the old mounts were still shared, detaching it here would unmount it on
+     * the host too. */
     if (!mount_set_propagation(old_root, MS_SLAVE | MS_REC, err))
         return false;
     if (fchdir(old_root) < 0 || syscall(SYS_umount2, ".", UNMOUNT_LAZILY) < 0 || chdir("/") < 0)

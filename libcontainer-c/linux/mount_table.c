@@ -1,3 +1,4 @@
+/* Parses /proc/self/mountinfo with libmount. */
 #include "libcontainer-c/linux/mount_table.h"
 
 #include "base/file.h"
@@ -59,8 +60,8 @@ static void parse(struct arena *arena, const struct libmount *lib, FILE *stream,
     lib->mnt_unref_table(parsed);
 }
 
-/* libmount passes over a line that it cannot parse, or has no memory for. A mount that is missing from the
- * table would not be judged, so the lines are counted. */
+/* libmount silently skips a line that it cannot parse or has no memory for. A mount missing from the table
+ * would escape admission's checks, so the entries are compared with the number of lines. */
 bool mount_table_read(struct arena *arena, mount_table *table, struct error *err)
 {
     OWNED_ARENA scratch = {0};
@@ -89,7 +90,7 @@ bool may_have_mounts_beneath(const char *path)
     struct bytes table;
     struct error err;
 
-    /* The table spells these characters with escapes. */
+    /* mountinfo escapes these characters, so a plain search would miss a path that has one. */
     if (strpbrk(path, " \t\n\\#") || !file_read(&arena, AT_FDCWD, MOUNTINFO, SIZE_MAX / 4, &table, &err))
         return true;
     return strstr(table.data, arena_format(&arena, " %s/", path)) != NULL;

@@ -10,21 +10,22 @@ struct mount_entry {
     uint64_t id, parent_id;
     dev_t device;
     const char *root;  /* the directory of the file system that is mounted */
-    const char *point; /* where */
+    const char *point; /* the mount point */
     const char *type;
-    const char *upper; /* an overlay's upper directory, as its maker named it; else NULL */
-    const char *work;  /* its work directory, likewise */
+    const char *upper; /* an overlay's upper directory as given at mount time, or NULL */
+    const char *work;  /* an overlay's work directory, or NULL */
 };
 
 typedef LIST(struct mount_entry) mount_table;
 
 MUST_CHECK bool mount_table_read(struct arena *arena, mount_table *table, struct error *err);
 
-/* A quick look that needs no library. It may say yes wrongly, but never no. */
+/* A fast test that does not load libmount. It may give a false positive, but never a false negative. */
 bool may_have_mounts_beneath(const char *path);
 
 const struct mount_entry *mount_table_find(mount_table table, uint64_t id);
 
-/* `path`, which lies in `mount`, and every other path that the table gives the same file. */
+/* Returns `path`, which lies in `mount`, followed by every other path under which the same file is
+ * mounted. */
 string_list mount_table_names(struct arena *arena, mount_table table, const struct mount_entry *mount,
                               const char *path);

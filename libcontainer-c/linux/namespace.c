@@ -1,3 +1,4 @@
+/* Wraps unshare and setns, and runs code inside another network namespace. */
 #include "libcontainer-c/linux/namespace.h"
 
 #include "base/clock.h"
@@ -39,12 +40,10 @@ int namespace_open(const char *path, enum namespace_type type, struct error *err
     OWNED_FD fd = is_namespace ? open(fd_link(found).path, O_RDONLY | O_CLOEXEC) : -1;
 
     if (found < 0 || (is_namespace && fd < 0))
-        fail_errno(err, "open %s namespace %s", name, path);
-    else if (!is_namespace || ioctl(fd, NS_GET_NSTYPE) != kinds[type].flag)
-        fail(err, "%s is not a %s namespace", path, name);
-    else
-        return fd_take(&fd);
-    return -1;
+        return fail_fd_errno(err, "open %s namespace %s", name, path);
+    if (!is_namespace || ioctl(fd, NS_GET_NSTYPE) != kinds[type].flag)
+        return fail_fd(err, "%s is not a %s namespace", path, name);
+    return fd_take(&fd);
 }
 
 bool namespace_of(const char *process, enum namespace_type type, struct stat *identity)
@@ -77,7 +76,8 @@ bool namespace_join_process(int pidfd, pid_t pid, unsigned types, struct error *
         struct stat ours;
         struct stat theirs;
 
-        /* One that cannot be compared is joined, or else the call fails. One that the kernel lacks is not. */
+        /* A namespace that cannot be compared is joined anyway, so that the result is right or setns fails. A
+         * type that the kernel lacks (ENOENT) is skipped. */
         if ((types & 1U << type) &&
             (namespace_of("self", type, &ours)
                  ? !(namespace_of(process, type, &theirs) && same_file(&ours, &theirs))
@@ -103,7 +103,7 @@ bool loopback_bring_up(struct error *err)
            fail_errno(err, "bring up the loopback interface");
 }
 
-struct errand {
+struct network_visit {
     int fd;
     bool (*visit)(void *context, struct error *err);
     void *context;
@@ -111,34 +111,35 @@ struct errand {
     bool done;
 };
 
-static int run_errand(void *argument)
+static int join_and_visit(void *argument)
 {
-    struct errand *errand = argument;
+    struct network_visit *call = argument;
 
-    errand->done =
-        namespace_join_network(errand->fd, errand->err) && errand->visit(errand->context, errand->err);
+    call->done = namespace_join_network(call->fd, call->err) && call->visit(call->context, call->err);
     return 0;
 }
 
-static bool send_child(struct errand *errand)
+static bool visit_in_child(struct network_visit *call)
 {
-    fail(errand->err, "the process that entered the network namespace died");
+    /* This message stands if the child dies before it can set another. */
+    fail(call->err, "the process that entered the network namespace died");
 
-    const pid_t child = process_run_child(run_errand, errand, 0);
+    const pid_t child = process_run_child(join_and_visit, call, 0);
     if (child < 0)
-        return fail_errno(errand->err, "start a process in the network namespace");
+        return fail_errno(call->err, "start a process in the network namespace");
     (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
-    return errand->done;
+    return call->done;
 }
 
-/* Whatever the process did next, such as to run a hook, it would do in a sandbox's network. */
-static void come_home(int home)
+/* Exits if the process cannot get back. Otherwise whatever it did next, such as running a hook, would happen
+ * in a sandbox's network. */
+static void return_to_network(int original)
 {
-    enum { PATIENCE_MS = 1000 };
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + PATIENCE_MS};
+    enum { TIMEOUT_MS = 1000 };
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + TIMEOUT_MS};
     struct error err;
 
-    while (!namespace_join(home, NS_NETWORK, &err)) {
+    while (!namespace_join(original, NS_NETWORK, &err)) {
         if (backoff_wait(&backoff))
             continue;
         log_error("cannot return to the runtime's own network: %s", err.message);
@@ -146,39 +147,37 @@ static void come_home(int home)
     }
 }
 
-/* A rootless caller could enter but never come back, so it sends a child. To join one's own namespace
- * changes nothing, and shows whether the way back is open. */
+/* A rootless caller could enter the namespace but never leave it, so a child makes the visit. Root first
+ * joins its own namespace, which changes nothing but proves that it will be able to return. */
 bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err), void *context,
                              struct error *err)
 {
-    OWNED_FD home = geteuid() == 0 ? open(OWN_NETWORK, O_RDONLY | O_CLOEXEC) : -1;
-    struct errand errand = {fd, visit, context, err, false};
+    OWNED_FD original = geteuid() == 0 ? open(OWN_NETWORK, O_RDONLY | O_CLOEXEC) : -1;
+    struct network_visit call = {fd, visit, context, err, false};
 
-    if (home < 0 || setns(home, CLONE_NEWNET) < 0)
-        return send_child(&errand);
-    run_errand(&errand);
-    come_home(home);
-    return errand.done;
+    if (original < 0 || setns(original, CLONE_NEWNET) < 0)
+        return visit_in_child(&call);
+    join_and_visit(&call);
+    return_to_network(original);
+    return call.done;
 }
 
 int namespace_open_own_network(struct error *err)
 {
     const int fd = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0)
-        fail_errno(err, "open " OWN_NETWORK);
-    return fd;
+    return fd >= 0 ? fd : fail_fd_errno(err, "open " OWN_NETWORK);
 }
 
 int namespace_create_network(struct error *err)
 {
-    OWNED_FD home = namespace_open_own_network(err);
+    OWNED_FD original = namespace_open_own_network(err);
 
-    if (home < 0 || !namespace_make(NS_NETWORK, err))
+    if (original < 0 || !namespace_make(NS_NETWORK, err))
         return -1;
 
     const int made = loopback_bring_up(err) ? namespace_open_own_network(err) : -1;
-    come_home(home);
+    return_to_network(original);
     return made;
 }
 

@@ -1,3 +1,4 @@
+/* Moves a network interface over rtnetlink, and restores the addresses that the kernel drops in the move. */
 #include "libcontainer-c/linux/net_devices.h"
 
 #include "base/fd.h"
@@ -16,11 +17,11 @@ struct move {
     struct arena *arena;
     const char *name;
     unsigned index;
-    LIST(struct bytes) addresses; /* each as the kernel's own message about it */
+    LIST(struct bytes) addresses; /* the kernel's RTM_NEWADDR message for each address */
     string_list names_inside;
 };
 
-static bool converse(int netlink, const struct nlmsghdr *request, mnl_cb_t on_answer, struct move *move)
+static bool netlink_call(int netlink, const struct nlmsghdr *request, mnl_cb_t on_answer, struct move *move)
 {
     char *buffer = arena_alloc(move->arena, BUFFER_BYTES, 1);
     int result = send(netlink, request, request->nlmsg_len, 0) < 0 ? MNL_CB_ERROR : MNL_CB_OK;
@@ -64,7 +65,7 @@ static struct nlmsghdr *begin_link_change(struct move *move, unsigned flags)
     return request;
 }
 
-static bool send_away(struct move *move, int target)
+static bool move_interface(struct move *move, int target)
 {
     OWNED_FD netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     struct nlmsghdr *list = begin(move, RTM_GETADDR, NLM_F_DUMP);
@@ -73,17 +74,19 @@ static bool send_away(struct move *move, int target)
     move->lib.mnl_nlmsg_put_extra_header(list, sizeof(struct ifaddrmsg));
     move->lib.mnl_attr_put_u32(change, IFLA_NET_NS_FD, (uint32_t)target);
     move->lib.mnl_attr_put_strz(change, IFLA_IFNAME, move->name);
-    return netlink >= 0 && converse(netlink, list, keep_address, move) &&
-           converse(netlink, change, NULL, move);
+    return netlink >= 0 && netlink_call(netlink, list, keep_address, move) &&
+           netlink_call(netlink, change, NULL, move);
 }
 
-/* Its index changes if it was taken, and its name may be a pattern, so it is known as the newcomer. */
-static bool list_names(struct move *move, bool find_newcomer)
+/* Lists the container's interfaces before the move, or with `find_moved` finds the one that has appeared
+ * since. The moved interface cannot be looked up directly: its index changes if it was taken, and its name
+ * may be a pattern such as "eth%d". */
+static bool list_names(struct move *move, bool find_moved)
 {
     struct if_nameindex *interfaces = if_nameindex();
 
     for (const struct if_nameindex *each = interfaces; each && each->if_name; each++) {
-        if (!find_newcomer)
+        if (!find_moved)
             LIST_PUSH(move->arena, move->names_inside, arena_strdup(move->arena, each->if_name));
         else if (!strings_contain(move->names_inside, each->if_name))
             move->index = each->if_index;
@@ -94,7 +97,7 @@ static bool list_names(struct move *move, bool find_newcomer)
     return true;
 }
 
-static bool settle_in(struct move *move)
+static bool restore_inside(struct move *move)
 {
     OWNED_FD netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
@@ -116,10 +119,10 @@ static bool settle_in(struct move *move)
                 move->lib.mnl_attr_put(request, type, move->lib.mnl_attr_get_payload_len(attribute),
                                        move->lib.mnl_attr_get_payload(attribute));
         }
-        if (!converse(netlink, request, NULL, move))
+        if (!netlink_call(netlink, request, NULL, move))
             return false;
     }
-    return converse(netlink, begin_link_change(move, IFF_UP), NULL, move);
+    return netlink_call(netlink, begin_link_change(move, IFF_UP), NULL, move);
 }
 
 static bool note_names(void *move, struct error *err)
@@ -129,7 +132,7 @@ static bool note_names(void *move, struct error *err)
 
 static bool finish_inside(void *move, struct error *err)
 {
-    return settle_in(move) || fail_errno(err, "set it up inside");
+    return restore_inside(move) || fail_errno(err, "set it up inside");
 }
 
 static bool move_one(const struct net_device *device, int target, struct error *err)
@@ -147,7 +150,7 @@ static bool move_one(const struct net_device *device, int target, struct error *
         return false;
     if (strings_contain(move.names_inside, move.name))
         return fail(err, "the container has an interface \"%s\" already", move.name);
-    return (send_away(&move, target) || fail_errno(err, "move it")) &&
+    return (move_interface(&move, target) || fail_errno(err, "move it")) &&
            namespace_visit_network(target, finish_inside, &move, err);
 }
 

@@ -5,5 +5,5 @@
 
 #include <sys/types.h>
 
-/* Each keeps its permanent, global addresses, and is brought up. */
+/* Each interface keeps its permanent, global addresses, and is brought up. */
 MUST_CHECK bool net_devices_move(const struct config *config, pid_t container, struct error *err);

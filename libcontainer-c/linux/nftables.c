@@ -1,3 +1,4 @@
+/* Encodes nftables tables, chains and rules as netlink messages. */
 #include "libcontainer-c/linux/nftables.h"
 
 #include "base/fd.h"
@@ -12,7 +13,8 @@
 
 enum { FIRST_BATCH_BYTES = 8192, MAX_MESSAGE_BYTES = 2048 };
 
-/* After connection tracking. */
+/* The priority of runcage's chains: after connection tracking (-200), and before the usual destination NAT
+ * (-100). */
 enum { BEFORE_TRANSLATION = -150 };
 
 struct batch {
@@ -21,12 +23,12 @@ struct batch {
     char *bytes;
     size_t length, room;
     uint32_t messages;
-    uint32_t awaited; /* acknowledgements */
+    uint32_t awaited; /* the number of acknowledgements to expect */
     uint16_t family;
     const char *table;
     const char *chain;
     struct nlmsghdr *message;   /* the one being written */
-    struct nlattr *expressions; /* if that is a rule */
+    struct nlattr *expressions; /* non-NULL while the message is a rule */
 };
 
 static void begin_message(struct batch *batch, uint16_t type, uint16_t flags, struct nfgenmsg about)
@@ -92,7 +94,8 @@ struct batch *batch_begin(struct arena *arena, struct error *err)
     return batch;
 }
 
-/* A warden would keep the library's pages for as long as it waits. */
+/* Unloads libmnl. Otherwise the warden would keep the library's pages in memory for as long as the container
+ * runs. */
 void batch_close(struct batch **batch)
 {
     if (*batch)
@@ -151,7 +154,8 @@ struct setting {
 
 #define SETTINGS(...) ((const struct setting[]){__VA_ARGS__, {0}})
 
-/* What an expression compares with or loads: some bytes, or without them a verdict. */
+/* The value that an expression compares with or loads: the bytes at `value`, or `verdict` if `value` is
+ * NULL. */
 struct operand {
     uint16_t attribute;
     const void *value;
@@ -268,7 +272,8 @@ void batch_end_rule_with_redirect(struct batch *batch, uint16_t port)
     finish_rule(batch);
 }
 
-/* The kernel has answered by the time that send returns, so a missing answer is a failure too. */
+/* The kernel handles the batch before send returns, so there is no need to wait, and a missing
+ * acknowledgement is a failure. */
 bool batch_commit(struct batch *batch, struct error *err)
 {
     OWNED_FD netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);

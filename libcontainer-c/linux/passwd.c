@@ -1,3 +1,4 @@
+/* Looks up a user's home directory in a passwd file. */
 #include "libcontainer-c/linux/passwd.h"
 
 #include "base/fd.h"

@@ -1,7 +1,9 @@
-/* An image's /etc/passwd, read as the untrusted text that it is, and never through NSS. */
+/* Reads an image's /etc/passwd as untrusted text. NSS is never used, because it would load the image's
+ * libraries into the runtime. */
 #pragma once
 
 #include "base/arena.h"
 
-/* The user's home directory, or NULL if the file is missing, odd, over-large or has no such user. */
+/* Returns the user's home directory, or NULL if the file is missing, is not a regular file, is too large, or
+ * has no such user. */
 const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid);

@@ -1,3 +1,4 @@
+/* Peeks into pipes, and measures how much of one has been read. */
 #include "libcontainer-c/linux/pipe.h"
 
 #include "base/fd.h"
@@ -6,7 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* tee copies only from one pipe to another. */
+/* Pipes have no MSG_PEEK. tee copies without consuming, but only into another pipe, so a temporary one is
+ * used. */
 ssize_t pipe_peek(int pipe, char *buffer, size_t size)
 {
     int ends[2];
@@ -18,7 +20,7 @@ ssize_t pipe_peek(int pipe, char *buffer, size_t size)
     OWNED_FD copy_in = ends[1];
     const ssize_t copied = tee(pipe, copy_in, size, SPLICE_F_NONBLOCK);
 
-    /* A writer's packets come out one at a time. */
+    /* If the writer uses packet mode (O_DIRECT), each read returns only one packet. */
     for (ssize_t done = 0, got; done < copied; done += got)
         if ((got = read(copy_out, buffer + done, (size_t)(copied - done))) < 0)
             return -1;
@@ -30,7 +32,7 @@ bool pipe_signal_reads(int pipe)
     return fcntl(pipe, F_SETOWN, getpid()) == 0 && fcntl(pipe, F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
 }
 
-/* The pipe holds more than was written if its reader has written to it too. */
+/* The pipe can hold more than `written` if its reader has also written to it. */
 size_t pipe_count_read(int pipe, size_t written)
 {
     int unread = 0;

@@ -1,3 +1,4 @@
+/* Reads /proc/PID/stat, and wraps the pidfd and clone system calls. */
 #include "libcontainer-c/linux/process.h"
 
 #include "base/clock.h"
@@ -32,7 +33,7 @@ struct stat_field {
     void *value; /* 64 bits */
 };
 
-/* `wanted` is in the order of the numbers. */
+/* `wanted` must be sorted by field number. The numbers are those of proc(5). */
 static bool read_stat(const char *process, const struct stat_field *wanted, size_t count, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -112,7 +113,8 @@ bool process_exists(struct process_id id)
 
 int process_open(struct process_id id)
 {
-    /* Open first and compare after: then the descriptor cannot be a successor's. */
+    /* The pidfd is opened before the start time is compared. In the other order, the pid could be reused in
+     * between, and the pidfd would refer to an unrelated process. */
     OWNED_FD pidfd = id.pid > 0 ? pidfd_for((pid_t)id.pid) : -1;
     struct error err = {.code = pidfd < 0 && id.pid > 0 ? errno : ESRCH};
     struct process_id found;

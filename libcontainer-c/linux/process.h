@@ -1,4 +1,5 @@
-/* Processes, known by pidfd or by pid with start time, so that a reused pid is never mistaken. */
+/* Processes, identified by a pidfd or by a pid with its start time, so that a reused pid is never taken for
+ * the original process. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,7 +13,8 @@ struct process_id {
     uint64_t start_time; /* in clock ticks since boot */
 };
 
-/* A start time tells processes apart only within one boot. This names the present one; NULL if unknown. */
+/* Returns the kernel's boot ID, or NULL. A start time identifies a process only within one boot, so store
+ * this with it. */
 const char *boot_identify(struct arena *arena);
 
 MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error *err);
@@ -20,19 +22,20 @@ MUST_CHECK bool process_identify(pid_t pid, struct process_id *id, struct error 
 /* Where the caller's code, data, stack, arguments and environment lie, and where its heap begins. */
 MUST_CHECK bool process_read_own_layout(struct prctl_mm_map *layout, struct error *err);
 
-/* Whether the pid is still this process's, even if only as a zombie. */
+/* Whether the pid still belongs to this process, even if only as a zombie. */
 bool process_exists(struct process_id id);
 
-/* Whether it has begun to exit, and if so with what status, in the form that waitpid gives. */
+/* Whether the process has begun to exit. If so, `*status` is set in the form that waitpid gives. */
 bool process_is_exiting(pid_t pid, int *status);
 
-/* A pidfd; or -1, with ESRCH in errno if the process has ended, and another code if that cannot be told. */
+/* Returns a pidfd, or -1. errno is then ESRCH if the process has ended, and another code if its state could
+ * not be determined. */
 int process_open(struct process_id id);
 
-/* Also where that cannot be told, since much is done to what a dead process left. */
+/* Returns true if the state cannot be determined, because callers destroy what a dead process left behind. */
 bool process_is_alive(struct process_id id);
 
-/* These leave the cause of a failure in errno. */
+/* These set errno on failure. */
 int pidfd_for(pid_t pid);
 int pidfd_copy_descriptor(int pidfd, int fd);
 bool pidfd_signal(int pidfd, int signal);
@@ -41,13 +44,15 @@ bool pidfd_queue(int pidfd, int signal, int value);
 /* Whether the process has ended by the deadline. */
 bool pidfd_await(int pidfd, int64_t deadline_ms);
 
-/* Like fork, but the child is our parent's, and starts in `cgroup` unless that is -1. */
+/* Like fork, but the new process is a child of the caller's parent. It starts in the cgroup whose descriptor
+ * is `cgroup`, unless that is -1. */
 pid_t fork_sibling(int cgroup);
 
-/* Runs `work` in a child that has our memory and descriptors, and returns when it is done. The child is to be
- * reaped with __WALL. Failure is -1, with the cause in errno. */
+/* Runs `work` in a child that shares the caller's memory and descriptors, and returns the child's pid once it
+ * has exited. Reap it with __WALL. Returns -1 with errno set on failure. */
 pid_t process_run_child(int (*work)(void *argument), void *argument, int flags);
 
-/* For a forked child that stays beside its parent: takes a name, and closes every descriptor but `kept`. Any
- * other would hold a lock, or keep a pipe from ending. */
+/* Prepares a forked child that will run alongside its parent: sets its name, and closes every descriptor
+ * except `kept`. An inherited descriptor could hold a lock, or keep a pipe's reader from seeing end of
+ * file. */
 MUST_CHECK bool process_become_helper(const char *name, const int *kept, size_t count, struct error *err);

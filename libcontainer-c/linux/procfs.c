@@ -1,3 +1,4 @@
+/* Writes sysctls and security labels through a private procfs. */
 #include "libcontainer-c/linux/procfs.h"
 
 #include "base/text.h"
@@ -11,12 +12,10 @@ int procfs_open_private(struct error *err)
 {
     const int procfs = tree_create("proc", "proc", (string_list){0}, err);
 
-    if (procfs < 0)
-        fail_within(err, "open a private procfs");
-    return procfs;
+    return procfs >= 0 ? procfs : fail_fd_within(err, "open a private procfs");
 }
 
-/* As sysctl(8) has it: if the first separator is a dot, dots and slashes trade places. */
+/* Follows sysctl(8): if the first separator is a dot, dots and slashes are swapped. */
 static const char *sysctl_path(struct arena *arena, const char *key)
 {
     char *path = arena_format(arena, "sys/%s", key);

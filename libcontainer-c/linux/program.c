@@ -1,3 +1,4 @@
+/* Forks and executes helper programs, and collects their output. */
 #include "libcontainer-c/linux/program.h"
 
 #include "base/clock.h"
@@ -17,8 +18,9 @@
 
 enum { MAX_ANSWER_BYTES = 16 << 20 };
 
-/* Each is first moved out of the way of all the others. */
-static bool arrange(const int *fds, size_t count, struct error *err)
+/* Makes `fds[N]` descriptor N. All are first copied above the target range, or one dup2 could overwrite the
+ * source of a later one. */
+static bool renumber_descriptors(const int *fds, size_t count, struct error *err)
 {
     OWNED_ARENA arena = {0};
     int *moved = arena_alloc(&arena, count, sizeof *moved);
@@ -39,7 +41,7 @@ void program_become(const char *const *args, const int *fds, size_t count)
     struct error err;
 
     signals_reset();
-    if (arrange(fds, count, &err)) {
+    if (renumber_descriptors(fds, count, &err)) {
         execve(args[0], (char *const *)args, (char *const[]){NULL});
         fail_errno(&err, "exec %s", args[0]);
     }
@@ -53,9 +55,7 @@ pid_t program_start(const char *const *args, const int *fds, size_t count, struc
 
     if (pid == 0)
         program_become(args, fds, count);
-    if (pid < 0)
-        fail_errno(err, "fork");
-    return pid;
+    return pid >= 0 ? pid : fail_fd_errno(err, "fork");
 }
 
 static bool read_back(struct arena *arena, int fd, struct bytes *text, struct error *err)
@@ -81,8 +81,8 @@ static bool fail_with_last_line(struct arena *arena, const char *name, int statu
     return fail(err, "%s: %s", name, newline ? newline + 1 : said.data);
 }
 
-/* Files in memory, not pipes: a child that it leaves behind cannot block us. */
-bool program_ask(struct arena *arena, const char *const *args, int64_t patience_ms, struct bytes *answer,
+/* The output goes to memfds. With pipes, a child that the program leaves behind could block the runtime. */
+bool program_ask(struct arena *arena, const char *const *args, int64_t timeout_ms, struct bytes *answer,
                  struct error *err)
 {
     OWNED_FD input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -98,13 +98,13 @@ bool program_ask(struct arena *arena, const char *const *args, int64_t patience_
         return false;
 
     OWNED_FD pidfd = pidfd_for(pid);
-    const bool in_time = pidfd >= 0 && pidfd_await(pidfd, clock_now_ms() + patience_ms);
+    const bool in_time = pidfd >= 0 && pidfd_await(pidfd, clock_now_ms() + timeout_ms);
     if (!in_time)
         kill(pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
         return fail_errno(err, "wait for %s", args[0]);
     if (!in_time)
-        return fail(err, "%s did not finish within %d s", path_leaf(args[0]), (int)(patience_ms / 1000));
+        return fail(err, "%s did not finish within %d s", path_leaf(args[0]), (int)(timeout_ms / 1000));
     return status == 0 ? read_back(arena, output, answer, err)
                        : fail_with_last_line(arena, path_leaf(args[0]), status, errors, err);
 }

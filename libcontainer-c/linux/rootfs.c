@@ -1,3 +1,4 @@
+/* Resolves paths inside a container's root with openat2. */
 #include "libcontainer-c/linux/rootfs.h"
 
 #include "base/fd.h"
@@ -22,7 +23,7 @@ static int resolve(int root, const char *path, unsigned flags, uint64_t restrict
                                  .resolve = scope | RESOLVE_NO_MAGICLINKS | restrictions};
     int fd = -1;
 
-    /* A rename or a mount anywhere on the host makes the kernel doubt a ".." and ask for another try. */
+    /* openat2 fails with EAGAIN if any rename or mount on the host raced with the resolution of a "..". */
     for (int tries = 0; tries < MAX_RETRIES; tries++) {
         fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
         if (fd >= 0 || errno != EAGAIN)
@@ -100,7 +101,8 @@ const char *rootfs_locate_directory(struct arena *arena, int root, const char *p
 {
     const char *clean = path_clean(arena, path);
 
-    /* In "/missing/../link", only the clean form reaches the link. */
+    /* A path such as "/missing/../link" fails with ENOENT before it reaches the link, so the cleaned path is
+     * checked too. */
     if (is_directory_or_missing(root, path))
         return strcmp(clean, path) == 0 ? clean : rootfs_locate_directory(arena, root, clean, links);
 
@@ -129,7 +131,8 @@ static int make(struct arena *arena, int root, const char *path, enum node_kind 
     if (errno != EEXIST)
         return -1;
 
-    /* What is there and yet could not be opened is a dangling symlink, or has only just been made. */
+    /* The name exists although it could not be opened. Either it is a dangling symlink, whose target is then
+     * created, or another process has only just created it. */
     char *target = arena_alloc(arena, PATH_MAX + 1, 1);
     if (readlinkat(directory, leaf, target, PATH_MAX) <= 0)
         return resolve(root, path, O_PATH, 0);
@@ -145,9 +148,7 @@ int rootfs_make(int root, const char *path, enum node_kind kind, struct error *e
     int symlinks_left = MAX_SYMLINKS;
     const int fd = make(&arena, root, path, kind, &symlinks_left);
 
-    if (fd < 0)
-        fail_errno(err, "create %s", path);
-    return fd;
+    return fd >= 0 ? fd : fail_fd_errno(err, "create %s", path);
 }
 
 bool rootfs_straighten(int root, const char *path, struct error *err)
@@ -174,17 +175,14 @@ int rootfs_read_regular(int root, const char *path, struct error *err)
     if (found < 0)
         return -1;
     if (fstat(found, &expected) < 0 || !S_ISREG(expected.st_mode) ||
-        is_on_file_system(found, PROC_SUPER_MAGIC) || is_on_file_system(found, SYSFS_MAGIC)) {
-        fail(err, "%s is not a regular file", path);
-        return -1;
-    }
-    /* There may be no /proc to reopen it through, so open the path again and compare. */
+        is_on_file_system(found, PROC_SUPER_MAGIC) || is_on_file_system(found, SYSFS_MAGIC))
+        return fail_fd(err, "%s is not a regular file", path);
+    /* An O_PATH descriptor cannot be read, and there may be no /proc to reopen it through. So the path is
+     * opened again, and checked to be the same file. */
     OWNED_FD fd = resolve(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     if (fd < 0 || fstat(fd, &opened) < 0)
-        fail_errno(err, "open %s", path);
-    else if (!same_file(&expected, &opened))
-        fail(err, "%s changed while it was being opened", path);
-    else
-        return fd_take(&fd);
-    return -1;
+        return fail_fd_errno(err, "open %s", path);
+    if (!same_file(&expected, &opened))
+        return fail_fd(err, "%s changed while it was being opened", path);
+    return fd_take(&fd);
 }

@@ -1,3 +1,4 @@
+/* Adds, removes and looks up routes over rtnetlink. */
 #include "libcontainer-c/linux/routes.h"
 
 #include "base/fd.h"
@@ -8,7 +9,7 @@
 
 enum { LOOPBACK_INDEX = 1 };
 
-/* Loaded by the time that there is a socket. */
+/* Loaded by routes_connect, which precedes every other use. */
 static struct libmnl lib;
 
 union route_message {
@@ -23,9 +24,7 @@ int routes_connect(struct error *err)
 
     const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-    if (fd < 0)
-        fail_errno(err, "open a routing socket");
-    return fd;
+    return fd >= 0 ? fd : fail_fd_errno(err, "open a routing socket");
 }
 
 static void begin(union route_message *message, uint16_t type, uint16_t flags, struct rtmsg route)
@@ -36,7 +35,7 @@ static void begin(union route_message *message, uint16_t type, uint16_t flags, s
     *(struct rtmsg *)lib.mnl_nlmsg_put_extra_header(&message->header, sizeof route) = route;
 }
 
-/* The one answer takes the request's place. The cause of a failure is left in errno. */
+/* Sends the request, and overwrites `message` with the kernel's single answer. Sets errno on failure. */
 static bool ask(int netlink, union route_message *message)
 {
     const ssize_t got = send(netlink, message, message->header.nlmsg_len, 0) < 0
@@ -86,7 +85,7 @@ bool route_is_local(int netlink, const struct address *address, bool *local, str
     lib.mnl_attr_put(&message.header, RTA_DST, bits / 8, address->bytes);
     *local = false;
 
-    /* These are how the kernel says that there is no route, or one that leads nowhere. */
+    /* Each of these codes means that there is no route, or only one that rejects or discards packets. */
     if (!ask(netlink, &message))
         return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EACCES || errno == EINVAL ||
                errno == EOPNOTSUPP || fail_errno(err, "look up a route");

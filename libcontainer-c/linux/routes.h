@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "spec/address.h"
 
-/* A socket to the calling process's network namespace, or -1. */
+/* Returns an rtnetlink socket for the caller's network namespace, or -1. */
 int routes_connect(struct error *err);
 
-/* Leads whatever has no other IPv4 route to loopback, from 127.0.0.1, so that the firewall gets to see it.
- * It is in the table that is tried last, which engines neither read nor write. Routes with different
- * `tag`s stand side by side. */
+/* Routes every IPv4 packet that has no other route to loopback, with source 127.0.0.1. Without a route,
+ * connect would fail before the firewall could redirect it to the gateway. The route is in the table that is
+ * consulted last, which engines do not touch. Routes with different tags coexist. */
 MUST_CHECK bool route_add_last_resort(uint32_t tag, struct error *err);
 MUST_CHECK bool route_remove_last_resort(uint32_t tag, struct error *err);
 

@@ -1,3 +1,5 @@
+/* The firewall rules of the network seal. Each `if_` function adds one match to the rule that is being
+ * built. */
 #include "libcontainer-c/linux/seal.h"
 
 #include "libcontainer-c/linux/namespace.h"
@@ -14,14 +16,14 @@
 
 enum { LOOPBACK_INDEX = 1, SOURCE_IN_IPV4 = 12, DESTINATION_IN_IPV4 = 16, DESTINATION_PORT = 2 };
 
-/* The marks of the connections that may cross an interface. */
+/* Connection marks. Only a connection with one of these may use an interface other than loopback. */
 enum { MADE_BY_GATEWAY = SEAL_UPLINK_MARK, LET_IN = SEAL_UPLINK_MARK + 1 };
 
 struct seal {
     struct batch *batch;
     uint32_t route_tag;
-    bool redirects; /* to the gateway */
-    bool lets_out;  /* the gateway's own connections */
+    bool redirects; /* the workload's connections are redirected to the gateway */
+    bool lets_out;  /* the gateway's own connections leave through this namespace */
     LIST(uint16_t) open_ports;
 };
 
@@ -52,7 +54,8 @@ static void if_in_127(struct batch *batch, uint32_t address, uint32_t comparison
     batch_match_bytes(batch, NFT_PAYLOAD_NETWORK_HEADER, address, comparison, &(uint8_t){127}, 1);
 }
 
-/* Such a packet is on loopback only because it has no route, and must not seem to have arrived. */
+/* Matches a packet that is on loopback only because of the last-resort route (see routes.h). Delivering it
+ * would make a remote address seem to answer from inside the sandbox. */
 static void if_on_last_resort(struct batch *batch)
 {
     if_ipv4(batch);
@@ -60,7 +63,7 @@ static void if_on_last_resort(struct batch *batch)
     if_in_127(batch, DESTINATION_IN_IPV4, NFT_CMP_NEQ);
 }
 
-static void if_gateways(struct batch *batch)
+static void if_from_gateway(struct batch *batch)
 {
     batch_match_meta(batch, NFT_META_MARK, &(uint32_t){SEAL_UPLINK_MARK}, sizeof(uint32_t));
 }
@@ -70,7 +73,8 @@ static void if_reply(struct batch *batch)
     batch_match_connection(batch, NFT_CT_DIRECTION, &(uint8_t){IP_CT_DIR_REPLY}, 1);
 }
 
-/* Being a reply is not enough: over loopback, a workload can start an IPv6 flow from any address. */
+/* The mark is checked as well as the direction. Over loopback a workload can start an IPv6 flow from any
+ * source address, and its "replies" would then be let out to that address. */
 static void accept_replies(struct batch *batch, uint32_t mark)
 {
     if_reply(batch);
@@ -89,7 +93,8 @@ static bool crosses_interfaces(const struct seal *seal)
     return seal->lets_out || seal->open_ports.count > 0;
 }
 
-/* Only the kernel can send these: a ping socket sends nothing but echo requests. */
+/* IPv6 needs neighbour discovery to use an interface. A workload cannot abuse these rules, because its only
+ * ICMP sockets are ping sockets, which send nothing but echo requests. */
 static void accept_neighbour_discovery(const struct seal *seal)
 {
     static const uint8_t types[] = {ND_ROUTER_SOLICIT, ND_ROUTER_ADVERT, ND_NEIGHBOR_SOLICIT,
@@ -102,7 +107,8 @@ static void accept_neighbour_discovery(const struct seal *seal)
     }
 }
 
-/* Docker listens here, inside the namespace, and forwards queries from outside it. */
+/* Docker's DNS resolver listens on 127.0.0.11 inside the namespace and forwards queries from outside it,
+ * which would be a way around the seal. */
 static void drop_docker_resolver(struct batch *batch)
 {
     if_ipv4(batch);
@@ -118,16 +124,17 @@ static void reset_tcp(struct batch *batch)
     batch_end_rule_with_reset(batch);
 }
 
-/* On loopback it would meet the workload, or have no route at all. */
+/* Lets the gateway's connections out, except over loopback. There they would reach the workload itself, or be
+ * on the last-resort route because the destination is unreachable. */
 static void let_gateway_out(struct batch *batch)
 {
-    if_gateways(batch);
+    if_from_gateway(batch);
     if_loopback(batch, NFT_META_OIF);
     reset_tcp(batch);
-    if_gateways(batch);
+    if_from_gateway(batch);
     if_loopback(batch, NFT_META_OIF);
     batch_end_rule(batch, NF_DROP);
-    if_gateways(batch);
+    if_from_gateway(batch);
     batch_mark_connection(batch, MADE_BY_GATEWAY);
     batch_end_rule(batch, NF_ACCEPT);
 }
@@ -167,11 +174,12 @@ static void add_output(const struct seal *seal)
     reset_tcp(seal->batch);
 }
 
-/* What is for loopback or for the sandbox's own address stays as it is, unless it is DNS. */
+/* Redirects the workload's DNS and outgoing TCP to the gateway. Other traffic for loopback, or for the
+ * sandbox's own address, is left alone. */
 static void add_redirection(struct batch *batch)
 {
     batch_add_translating_chain(batch, "redirect", NF_INET_LOCAL_OUT);
-    if_gateways(batch);
+    if_from_gateway(batch);
     batch_end_rule(batch, NF_ACCEPT);
     FOR_EACH_IN_ARRAY (protocol, dns_protocols) {
         if_ipv4(batch);
@@ -188,13 +196,14 @@ static void add_redirection(struct batch *batch)
     batch_end_rule_with_redirect(batch, SEAL_CONNECTIONS_PORT);
 }
 
-/* A packet that is invalid, or that belongs to an old connection, is not redirected. It ends here. */
-static void add_last_check(const struct seal *seal)
+/* The output chain accepts packets on the assumption that they will be redirected. NAT skips those that are
+ * invalid or belong to an older connection, so this chain drops them before they leave. */
+static void add_postrouting(const struct seal *seal)
 {
     batch_add_closed_chain(seal->batch, "leaving", NF_INET_POST_ROUTING);
     accept_loopback(seal->batch, NFT_META_OIF);
     if (seal->lets_out) {
-        if_gateways(seal->batch);
+        if_from_gateway(seal->batch);
         batch_end_rule(seal->batch, NF_ACCEPT);
     }
     if (seal->open_ports.count > 0)
@@ -222,7 +231,7 @@ static void add_tables(const struct seal *seal, const char *name)
     add_output(seal);
     if (seal->redirects) {
         add_redirection(seal->batch);
-        add_last_check(seal);
+        add_postrouting(seal);
     }
     add_input(seal);
     batch_add_closed_chain(seal->batch, "forward", NF_INET_FORWARD);
@@ -239,7 +248,8 @@ static const char *table_name(struct arena *arena, const char *execution)
     return arena_format(arena, "runcage-%s", execution);
 }
 
-/* Odd, because to remove the route with tag 0 would be to remove any. */
+/* The tag is made odd so that it is never 0. Deleting a route with priority 0 would match any execution's
+ * route. */
 static uint32_t route_tag(const char *execution)
 {
     uint32_t tag = 0;

@@ -1,3 +1,4 @@
+/* Peeks at every queued message of a Unix socket. */
 #include "libcontainer-c/linux/socket_queue.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Calls systemd's manager through libsystemd, which is loaded on first use. */
 #include "libcontainer-c/linux/systemd.h"
 
 #include "base/clock.h"
@@ -17,7 +18,7 @@
 #define PROPERTY_PREFIX "org.systemd.property."
 #define WARDEN_LEAF "warden"
 
-enum { PATIENCE_MS = 30000 };
+enum { TIMEOUT_MS = 30000 };
 
 /* clang-format off */
 #define FUNCTIONS(X)                                                                              \
@@ -81,7 +82,7 @@ bool scope_name(struct arena *arena, const char *cgroups_path, const char *id, b
                     "expected cgroupsPath to be of format \"slice:prefix:name\" for systemd cgroups, got "
                     "\"%s\" instead",
                     cgroups_path);
-    if (strlen(rest) > strlen(".slice") && text_equal(rest + strlen(rest) - strlen(".slice"), ".slice"))
+    if (strlen(rest) > strlen(".slice") && text_ends_with(rest, ".slice"))
         return fail(err, "linux.cgroupsPath: a container cannot be a systemd slice");
     if (!**slice)
         *slice = of_user ? "user.slice" : "system.slice";
@@ -108,7 +109,8 @@ static int append_annotation(struct arena *arena, const struct bus *bus, const c
     if (!number_parse_i64(value + strlen(type->key), &number))
         return -EINVAL;
 
-    /* Unit files count in seconds, and the bus in microseconds. */
+    /* A property such as TimeoutStopSec is in seconds in unit files. On the bus it is named TimeoutStopUSec,
+     * and is in microseconds. */
     if (length > 4 && text_equal(name + length - 3, "Sec") && name[length - 4] != 'U')
         return bus->lib.sd_bus_message_append(bus->request, "(sv)",
                                               arena_format(arena, "%.*sUSec", (int)length - 3, name), "t",
@@ -171,21 +173,6 @@ bool scope_holds_caller(const struct scope *scope)
     return own_scope_path(&arena, scope) != NULL;
 }
 
-/* The call returns once systemd has queued the job. That we have been moved is the proof that it ran. */
-static const char *await_move(struct arena *arena, const struct scope *scope, struct error *err)
-{
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + PATIENCE_MS};
-
-    while (!scope_holds_caller(scope))
-        if (!backoff_wait(&backoff))
-            break;
-
-    const char *path = own_scope_path(arena, scope);
-    if (!path)
-        fail(err, "systemd unit %s did not start in time", scope->unit);
-    return path;
-}
-
 static bool request_start(struct arena *arena, const struct scope *scope, const char *slice,
                           pair_list annotations, bool *name_taken, struct error *err)
 {
@@ -202,7 +189,8 @@ static bool request_start(struct arena *arena, const struct scope *scope, const 
 bool scope_start(struct arena *arena, const struct scope *scope, const char *slice, pair_list annotations,
                  const char **cgroup_path, struct error *err)
 {
-    /* The scope of an earlier run goes a moment after that run has returned. */
+    /* The scope of an earlier run with this name disappears a moment after that run has returned, so a taken
+     * name is retried briefly. */
     struct backoff backoff = {.deadline_ms = clock_now_ms() + 2000};
     bool name_taken = false;
 
@@ -210,9 +198,17 @@ bool scope_start(struct arena *arena, const struct scope *scope, const char *sli
         if (!name_taken || !backoff_wait(&backoff))
             return false;
 
-    const char *path = await_move(arena, scope, err);
-    *cgroup_path = path ? path_resolve(arena, path, "container") : NULL;
-    return path && cgroup_step_down(path, WARDEN_LEAF, err);
+    /* The request returns as soon as systemd has queued the job. The job has run once this process is in the
+     * scope's cgroup. */
+    backoff = (struct backoff){.deadline_ms = clock_now_ms() + TIMEOUT_MS};
+    while (!scope_holds_caller(scope) && backoff_wait(&backoff))
+        continue;
+
+    const char *path = own_scope_path(arena, scope);
+    if (!path)
+        return fail(err, "systemd unit %s did not start in time", scope->unit);
+    *cgroup_path = path_resolve(arena, path, "container");
+    return cgroup_step_down(path, WARDEN_LEAF, err);
 }
 
 bool scope_join(const struct scope *scope, struct error *err)
@@ -236,7 +232,7 @@ static int call_on_unit(struct bus *bus, const char *method, const char *types, 
 
 bool scope_stop(const struct scope *scope, struct error *err)
 {
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + PATIENCE_MS};
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + TIMEOUT_MS};
     OWNED_BUS bus = {0};
 
     if (!bus_open(&bus, scope, err))

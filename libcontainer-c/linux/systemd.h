@@ -1,8 +1,6 @@
-/* Transient scopes of systemd, over sd-bus.
- *
- * The warden is the scope's first process, and the container gets a cgroup beneath it. So the scope
- * lasts until the receipt is written, and systemd, which rewrites a unit's own limits at every reload,
- * never touches the container's. */
+/* Transient systemd scopes, for the systemd cgroup driver. The warden is the scope's first process, and the
+ * container gets a cgroup beneath the scope's. That way the scope lasts until the receipt is written, and
+ * systemd, which rewrites a unit's own limits at every reload, never touches the container's. */
 #pragma once
 
 #include "spec/schema.h"
@@ -21,7 +19,8 @@ MUST_CHECK bool scope_name(struct arena *arena, const char *cgroups_path, const 
 MUST_CHECK bool scope_start(struct arena *arena, const struct scope *scope, const char *slice,
                             pair_list annotations, const char **cgroup_path, struct error *err);
 
-/* Brings the calling process in beside the warden. A user may move processes only within such a tree. */
+/* Asks systemd to move the calling process into the warden's cgroup. An unprivileged user can move a process
+ * into the container's cgroup only from within the same delegated tree. */
 MUST_CHECK bool scope_join(const struct scope *scope, struct error *err);
 
 bool scope_holds_caller(const struct scope *scope);

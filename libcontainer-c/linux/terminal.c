@@ -1,3 +1,4 @@
+/* Creates pseudo-terminals in the container's devpts, and hands them over. */
 #include "libcontainer-c/linux/terminal.h"
 
 #include "base/fd.h"
@@ -17,20 +18,14 @@ int terminal_create(int root, struct console_size size, struct error *err)
                                    .ws_col = (unsigned short)size.width};
     OWNED_FD directory = rootfs_open(root, "/dev/pts", err);
 
-    if (directory < 0 || !is_on_file_system(directory, DEVPTS_SUPER_MAGIC)) {
-        fail(err, "a terminal needs a devpts mounted at /dev/pts");
-        return -1;
-    }
+    if (directory < 0 || !is_on_file_system(directory, DEVPTS_SUPER_MAGIC))
+        return fail_fd(err, "a terminal needs a devpts mounted at /dev/pts");
     OWNED_FD found = openat(directory, "ptmx", O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (found < 0 || !is_on_file_system(found, DEVPTS_SUPER_MAGIC)) {
-        fail(err, "something is mounted over /dev/pts/ptmx");
-        return -1;
-    }
+    if (found < 0 || !is_on_file_system(found, DEVPTS_SUPER_MAGIC))
+        return fail_fd(err, "something is mounted over /dev/pts/ptmx");
     OWNED_FD master = openat(directory, "ptmx", O_RDWR | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
-    if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0 || ioctl(master, TIOCSWINSZ, &window) < 0) {
-        fail_errno(err, "create a terminal");
-        return -1;
-    }
+    if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0 || ioctl(master, TIOCSWINSZ, &window) < 0)
+        return fail_fd_errno(err, "create a terminal");
     return fd_take(&master);
 }
 
@@ -38,9 +33,7 @@ int terminal_open_peer(int master, struct error *err)
 {
     const int peer = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 
-    if (peer < 0)
-        fail_errno(err, "open the terminal");
-    return peer;
+    return peer >= 0 ? peer : fail_fd_errno(err, "open the terminal");
 }
 
 void terminal_copy_size(int from, int to)

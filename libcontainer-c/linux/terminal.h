@@ -3,10 +3,12 @@
 
 #include "spec/config.h"
 
-/* A new terminal from the devpts at /dev/pts under `root`, which is checked to be one. */
+/* Returns the master of a new terminal from /dev/pts under `root`. The file system is checked to be a devpts,
+ * because the container's files are not trusted. */
 int terminal_create(int root, struct console_size size, struct error *err);
 
-/* The other end, asked of the kernel and not looked up by name. */
+/* Opens the slave side through the master (TIOCGPTPEER), because a path inside the container could have been
+ * replaced. */
 int terminal_open_peer(int master, struct error *err);
 
 void terminal_copy_size(int from, int to);

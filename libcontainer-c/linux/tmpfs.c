@@ -1,3 +1,4 @@
+/* Reconfigures a mounted tmpfs with fspick. */
 #include "libcontainer-c/linux/tmpfs.h"
 
 #include "base/fd.h"

@@ -1,3 +1,4 @@
+/* Writes and reads ID maps through a short-lived child, and allocates unique ID ranges. */
 #include "libcontainer-c/linux/user_namespace.h"
 
 #include "base/fd.h"
@@ -18,7 +19,8 @@
 
 #define RANGES_FILE "/run/runcage-ids"
 
-/* Above the IDs that systemd and useradd hand out, and below those that programs take for negative. */
+/* The ranges lie above the IDs that systemd and useradd hand out, and below 2^31, from where some programs
+ * treat IDs as negative. */
 enum { FIRST_UNIQUE_ID = 0x70000000, RANGE_SIZE = 65536, RANGES = 4000 };
 
 bool in_hosts_user_namespace(void)
@@ -40,9 +42,10 @@ bool id_on_host(id_mapping_list mappings, uint32_t id, uint32_t *host_id)
     return false;
 }
 
-/* Only these setuid programs may give a user the further IDs that /etc/subuid grants. */
-static bool ask_helper(struct arena *arena, const char *helper, pid_t pid, id_mapping_list mappings,
-                       struct error *err)
+/* Without privilege, the IDs that /etc/subuid and /etc/subgid grant can be mapped only through the setuid
+ * programs newuidmap and newgidmap. */
+static bool run_map_helper(struct arena *arena, const char *helper, pid_t pid, id_mapping_list mappings,
+                           struct error *err)
 {
     string_list args = {0};
     pid_t child = 0;
@@ -70,7 +73,7 @@ static bool write_map(pid_t pid, char kind, id_mapping_list mappings, struct err
     string_list lines = {0};
 
     if (geteuid() != 0 && !only_own)
-        return ask_helper(&arena, kind == 'u' ? "newuidmap" : "newgidmap", pid, mappings, err);
+        return run_map_helper(&arena, kind == 'u' ? "newuidmap" : "newgidmap", pid, mappings, err);
     if (geteuid() != 0 && kind == 'g' &&
         !file_set(AT_FDCWD, arena_format(&arena, "/proc/%d/setgroups", pid), "deny", err))
         return false;
@@ -81,74 +84,76 @@ static bool write_map(pid_t pid, char kind, id_mapping_list mappings, struct err
                     strings_join(&arena, lines, "\n"), err);
 }
 
-/* Maps are read and written through a process, so one waits in the namespace until its parent hangs up. */
+/* A namespace's ID maps can be reached only through /proc/PID of a process inside it. The holder is a child
+ * that stays in the namespace until its parent closes `socket`. */
 struct namespace_holder {
     pid_t pid;
-    int line;
+    int socket;
 };
 
-static void namespace_holder_stop(struct namespace_holder *namespace_holder)
+static void holder_stop(struct namespace_holder *holder)
 {
-    fd_close(&namespace_holder->line);
-    if (namespace_holder->pid > 0)
-        (void)TEMP_FAILURE_RETRY(waitpid(namespace_holder->pid, NULL, __WALL));
+    fd_close(&holder->socket);
+    if (holder->pid > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, __WALL));
 }
 
-#define OWNED_NAMESPACE_HOLDER CLEANUP(namespace_holder_stop) struct namespace_holder
+#define OWNED_HOLDER CLEANUP(holder_stop) struct namespace_holder
 
-static _Noreturn void occupy(int existing, int parent)
+static _Noreturn void hold_namespace(int existing, int parent)
 {
     int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) : unshare(CLONE_NEWUSER)) == 0 ? 0 : errno;
 
-    /* Its files in /proc would otherwise be root's. */
+    /* The /proc files of a non-dumpable process belong to root, so a rootless parent could not write the
+     * maps. */
     if (existing < 0)
         prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     _exit(!fd_write_all(parent, &result, sizeof result) || read(parent, &result, 1) < 0);
 }
 
 /* `existing` is -1 for a new namespace. */
-static bool namespace_holder_send(struct namespace_holder *namespace_holder, int existing, struct error *err)
+static bool holder_start(struct namespace_holder *holder, int existing, struct error *err)
 {
     int ends[2] = {-1, -1};
     int result = ECHILD;
 
-    namespace_holder->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    namespace_holder->line = ends[0];
-    if (namespace_holder->pid == 0) {
-        fd_close(&namespace_holder->line);
-        occupy(existing, ends[1]);
+    holder->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    holder->socket = ends[0];
+    if (holder->pid == 0) {
+        fd_close(&holder->socket);
+        hold_namespace(existing, ends[1]);
     }
     fd_close(&ends[1]);
-    if (namespace_holder->pid > 0 &&
-        TEMP_FAILURE_RETRY(read(namespace_holder->line, &result, sizeof result)) >= 0)
+    if (holder->pid > 0 && TEMP_FAILURE_RETRY(read(holder->socket, &result, sizeof result)) >= 0)
         errno = result;
     return errno == 0 || fail_errno(err, "%s a user namespace", existing >= 0 ? "join" : "create");
 }
 
-static int leave_at_once(void *nothing)
+static int exit_at_once(void *nothing)
 {
     (void)nothing;
     return 0;
 }
 
-/* An unreaped child spares a fork, but only the host's root may open its files in /proc. */
-static bool namespace_holder_send_to_new(struct namespace_holder *namespace_holder, struct error *err)
+/* The host's root can use a cheaper holder: a vfork-style child that exits at once. Its /proc files last
+ * until it is reaped, but only the host's root may open them. */
+static bool holder_start_in_new(struct namespace_holder *holder, struct error *err)
 {
     if (geteuid() != 0 || !in_hosts_user_namespace())
-        return namespace_holder_send(namespace_holder, -1, err);
-    namespace_holder->pid = process_run_child(leave_at_once, NULL, CLONE_NEWUSER);
-    return namespace_holder->pid > 0 || fail_errno(err, "create a user namespace");
+        return holder_start(holder, -1, err);
+    holder->pid = process_run_child(exit_at_once, NULL, CLONE_NEWUSER);
+    return holder->pid > 0 || fail_errno(err, "create a user namespace");
 }
 
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    OWNED_NAMESPACE_HOLDER namespace_holder = {.line = -1};
+    OWNED_HOLDER holder = {.socket = -1};
 
-    if (!namespace_holder_send_to_new(&namespace_holder, err) ||
-        !write_map(namespace_holder.pid, 'u', uids, err) || !write_map(namespace_holder.pid, 'g', gids, err))
+    if (!holder_start_in_new(&holder, err) || !write_map(holder.pid, 'u', uids, err) ||
+        !write_map(holder.pid, 'g', gids, err))
         return -1;
-    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", namespace_holder.pid), NS_USER, err);
+    return namespace_open(arena_format(&arena, "/proc/%d/ns/user", holder.pid), NS_USER, err);
 }
 
 static bool read_map(struct arena *arena, pid_t pid, char kind, id_mapping_list *mappings, struct error *err)
@@ -185,14 +190,14 @@ int user_namespace_create_mirror(struct error *err)
 bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids, id_mapping_list *gids,
                               struct error *err)
 {
-    OWNED_NAMESPACE_HOLDER namespace_holder = {.line = -1};
+    OWNED_HOLDER holder = {.socket = -1};
 
-    return namespace_holder_send(&namespace_holder, fd, err) &&
-           read_map(arena, namespace_holder.pid, 'u', uids, err) &&
-           read_map(arena, namespace_holder.pid, 'g', gids, err);
+    return holder_start(&holder, fd, err) && read_map(arena, holder.pid, 'u', uids, err) &&
+           read_map(arena, holder.pid, 'g', gids, err);
 }
 
-/* A range is held by a lock on its byte of the file. The file's content is where to look next. */
+/* Range N is held by a lock on byte N of the file. The file's content is the range to try first, so that a
+ * range that was just freed is not reused at once. */
 static bool lock_free_range(int fd, uint32_t *slot)
 {
     uint32_t next = 0;
@@ -213,10 +218,8 @@ int id_range_claim(struct id_mapping *range, struct error *err)
     OWNED_FD fd = open(RANGES_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     uint32_t slot = 0;
 
-    if (fd < 0 || !fd_lock(fd, LOCK_EX) || !lock_free_range(fd, &slot) || !fd_lock(fd, LOCK_UN)) {
-        fail_errno(err, "claim a range of IDs in " RANGES_FILE);
-        return -1;
-    }
+    if (fd < 0 || !fd_lock(fd, LOCK_EX) || !lock_free_range(fd, &slot) || !fd_lock(fd, LOCK_UN))
+        return fail_fd_errno(err, "claim a range of IDs in " RANGES_FILE);
     *range = (struct id_mapping){.host_id = FIRST_UNIQUE_ID + slot * RANGE_SIZE, .size = RANGE_SIZE};
     return fd_take(&fd);
 }
