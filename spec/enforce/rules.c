@@ -29,4 +29,3 @@ void record_refusal(struct enforcement *e, const char *key, const char *format, 
     fail(e->err, "refused by profile \"%s\": %s (%s%s%s)", e->profile->name, reason,
          widens ? "to allow it: " : "", key, text_equal(key, "enforce") ? ": false" : "");
 }
-
