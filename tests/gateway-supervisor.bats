@@ -82,7 +82,7 @@ sums_of() { jq -c --arg id "$1" 'select(.event == "end" and .container == $id) |
     eventually is_not_running gateway
     run -1 fetch b
     runcage delete --force b
-    assert_contains "$(receipt '.network[0].reason')" "the keeper ended"
+    assert_contains "$(receipt '.network[0].reason')" "the supervisor ended"
 }
 
 @test "a warden that is killed does not take the others' network along" {

@@ -1,3 +1,5 @@
+/* The warden's side of egress: it opens the listeners, starts or joins a supervisor, and leaves it at the
+ * end. */
 #include "libcontainer-c/egress/egress.h"
 
 #include "base/clock.h"
@@ -38,7 +40,8 @@ static int listen_on(int type, uint16_t port, struct error *err)
     const struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
     OWNED_FD fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    /* The connections of an earlier gateway may linger. For UDP the option would let a workload share it. */
+    /* SO_REUSEADDR is set for TCP, because an earlier gateway's connections may linger on the port. For UDP
+     * it would let a workload bind the same port. */
     if (fd >= 0 &&
         (type == SOCK_DGRAM || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0) &&
         bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
@@ -59,7 +62,8 @@ static bool open_listeners(void *context, struct error *err)
     if (supervisor->gateway_config.settings.network.allow.count == 0)
         return true;
 
-    /* Without it, a connection is known to be closed only when it is reset or the last member leaves. */
+    /* Failure is tolerated. Without diagnostics, the gateway learns that a workload has closed a connection
+     * only when that is reset or the last member leaves. */
     supervisor->diagnostics = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     return (listeners[LISTENER_DNS_TCP] = listen_on(SOCK_STREAM, SEAL_DNS_PORT, err)) >= 0 &&
            (listeners[LISTENER_CONNECTIONS] = listen_on(SOCK_STREAM, SEAL_CONNECTIONS_PORT, err)) >= 0;
@@ -112,7 +116,8 @@ void egress_answer_knock(struct egress *egress)
                                     .diagnostics = -1};
     struct error err;
 
-    /* The warning waits for the end, because a stderr that nobody reads would stop the warden's clock. */
+    /* The warning is put off until the end, because a write to a stderr that nobody reads would block the
+     * warden, which could then not enforce its time limits. */
     if (!start_supervisor(egress, &supervisor, -1, &err))
         egress->unanswered = arena_strdup(egress->arena, err.message);
 }
@@ -126,7 +131,7 @@ static void await_supervisors_end(const struct egress *egress)
         (void)waitpid((pid_t)egress->supervisor.pid, NULL, WNOHANG);
 }
 
-/* If the supervisor is dead, the lack of its farewell says so. */
+/* Errors are ignored: if the supervisor is dead, no farewell will come, and egress_leave reports that. */
 static void announce(int connection, enum departure departure)
 {
     (void)send(connection, &(uint8_t){(uint8_t)departure}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -158,12 +163,13 @@ void egress_leave(struct egress *egress, enum departure departure, struct outcom
         announce(connection, departure);
     if (!document_receive(egress->arena, connection, &farewell_schema, &farewell, NULL, &err)) {
         farewell = (struct farewell){.last = true};
-        LIST_PUSH(egress->arena, farewell.totals,
-                  (struct network_entry){
-                      .host = "*",
-                      .verdict = NETWORK_DENIED,
-                      .reason = "the keeper ended, so the network is shut, and its sums are lost",
-                      .count = 1});
+        LIST_PUSH(
+            egress->arena, farewell.totals,
+            (struct network_entry){
+                .host = "*",
+                .verdict = NETWORK_DENIED,
+                .reason = "the gateway's supervisor ended, so the network is shut, and its totals are lost",
+                .count = 1});
     }
     if (farewell.last)
         await_supervisors_end(egress);

@@ -1,4 +1,5 @@
-/* An execution's way out, as its warden sees it: membership of its network namespace's supervisor. */
+/* A sandbox's network access, as its warden sees it. The sandbox is a member of the supervisor of its network
+ * namespace, which a pod's containers share. */
 #pragma once
 
 #include "libcontainer-c/egress/supervisor.h"
@@ -8,34 +9,35 @@ struct egress {
     struct arena *arena;
     const struct provenance *provenance;
     struct gateway_config gateway_config;
-    int cgroup_fds; /* for the supervisor to let later members in by; -1 for none */
-    int knock;      /* a DNS socket that no supervisor holds yet; -1 for none */
+    int cgroup_fds; /* a listener by which later containers join the supervisor; -1 for none */
+    int knock;      /* the DNS socket, while no supervisor has been started; -1 for none */
     int connection; /* to the supervisor; -1 for none */
-    int cancel;     /* borrowed; once it is readable, nobody waits for a delivery; -1 for none */
+    int cancel;     /* borrowed; if readable, the wait for delivery is given up; -1 for none */
     struct process_id supervisor;
     const char *certificate; /* of the supervisor's authority, or "" */
-    const char *unanswered;  /* why no supervisor came to a knock; may be NULL */
+    const char *unanswered;  /* why no supervisor could be started for a DNS query; may be NULL */
 };
 
 #define NO_EGRESS     \
     ((struct egress){ \
         .gateway_config.resolver_file = -1, .cgroup_fds = -1, .knock = -1, .connection = -1, .cancel = -1})
 
-/* Joins the supervisor that is at the other end of `connection`, which it takes. */
+/* Joins the supervisor at the other end of `connection`, and takes ownership of that descriptor. */
 MUST_CHECK bool egress_join(struct egress *egress, int connection, struct error *err);
 
-/* Listens in the namespace, and starts a supervisor with the gateway config. If that allows nothing, the
- * supervisor waits for egress_answer_knock. */
+/* Opens the gateway's listeners in the namespace, and starts a supervisor. If the profile allows no
+ * destination, most sandboxes never need one, so it is started only at the first DNS query, to record the
+ * denial. */
 MUST_CHECK bool egress_open(struct egress *egress, int namespace, struct error *err);
 
-/* For when `knock` is readable. */
+/* Starts the supervisor. Call this when `idle_dns` becomes readable. */
 void egress_answer_knock(struct egress *egress);
 
-/* Once the workload is dead: asks for what it has sent to be delivered. Returns a descriptor of the egress's
- * own that is readable when there is no more to wait for, or -1 if there is nothing. */
+/* Call this once the workload is dead, to have the bytes that it has sent delivered. Returns a borrowed
+ * descriptor that becomes readable when the delivery is over, or -1 if there is nothing to wait for. */
 int egress_start_leaving(struct egress *egress);
 
-/* After that, with MEMBER_DELIVERS if the wait is over and otherwise why it was given up. It adds to the
- * outcome what was decided while the workload lived, and what was lost. The last to leave waits for the
- * supervisor's end. */
+/* Call this after egress_start_leaving, with MEMBER_DELIVERS if the wait is over, and otherwise with the
+ * reason for giving it up. It adds the network's totals and losses to the outcome. The last member to leave
+ * waits for the supervisor to exit. */
 void egress_leave(struct egress *egress, enum departure departure, struct outcome *outcome);

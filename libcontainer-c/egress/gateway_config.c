@@ -1,3 +1,5 @@
+/* Builds a gateway's configuration from the profile: its credentials, trust roots and certificate
+ * authority. */
 #include "libcontainer-c/egress/gateway_config.h"
 
 #include "base/fd.h"

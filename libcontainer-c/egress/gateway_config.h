@@ -1,4 +1,4 @@
-/* What a gateway is to be started with: the profile's rules, the keys, whom to trust and whom to ask. */
+/* What a gateway is started with: the profile's rules, the credentials, the trust roots and the resolvers. */
 #pragma once
 
 #include "libcontainer-c/egress/protocol.h"
@@ -11,9 +11,8 @@ struct gateway_config {
     int resolver_file;                /* the container's resolv.conf; -1 if it has none */
 };
 
-/* From the profile and `gateway config->secrets`. Makes an authority if one of those is a header that can be
- * used.
- */
+/* Fills in the config from the profile, and from `gateway_config->secrets`, which the caller has set. It
+ * makes a certificate authority only if the gateway will have to add a secret to requests. */
 MUST_CHECK bool gateway_config_build(struct arena *arena, const struct profile *profile,
                                      struct gateway_config *gateway_config, struct error *err);
 
@@ -23,8 +22,9 @@ const char *gateway_config_certificate(const struct gateway_config *gateway_conf
 /* The host's trust roots and network.caFile's, in PEM; or NULL. */
 const char *trust_roots_read(struct arena *arena, const struct network_settings *network, struct error *err);
 
-/* resolvers.c. Fails if the workload could stand in for a resolver or for the proxy. */
+/* resolvers.c. Fails if a resolver or the proxy is on the sandbox's own loopback, where the workload could
+ * impersonate it. */
 MUST_CHECK bool uplink_check(const struct network_settings *network, struct error *err);
 
-/* As late as can be, since an engine may write resolv.conf after `create`. */
+/* Call this as late as possible, since an engine may write resolv.conf after `create`. */
 void gateway_config_find_resolvers(struct arena *arena, struct gateway_config *gateway_config);

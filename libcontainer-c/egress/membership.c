@@ -1,4 +1,4 @@
-/* Documents between a supervisor and the wardens of its members: a length, then JSON. */
+/* The documents that a supervisor and its members' wardens exchange. Each is a length followed by JSON. */
 #include "libcontainer-c/egress/supervisor.h"
 
 #include "base/fd.h"
@@ -25,8 +25,8 @@ const struct schema farewell_schema = {
               MEMBER(struct farewell, "last", last, &schema_bool, OPTIONAL)),
 };
 
-/* Neither side may hang for the other. */
-static bool be_impatient(int connection, int direction)
+/* Sets a timeout, so that neither side can hang because the other has stopped. */
+static bool set_timeout(int connection, int direction)
 {
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
 
@@ -43,9 +43,9 @@ bool document_send(int connection, const struct schema *schema, const void *docu
 
     const struct bytes text = json_end(writer);
     const uint64_t length = text.length;
-    return (be_impatient(connection, SO_SNDTIMEO) && unix_send(connection, &length, sizeof length, fd) &&
+    return (set_timeout(connection, SO_SNDTIMEO) && unix_send(connection, &length, sizeof length, fd) &&
             fd_write_all(connection, text.data, text.length)) ||
-           fail_errno(err, "talk to the network's keeper");
+           fail_errno(err, "talk to the gateway's supervisor");
 }
 
 bool document_receive(struct arena *arena, int connection, const struct schema *schema, void *document,
@@ -56,13 +56,13 @@ bool document_receive(struct arena *arena, int connection, const struct schema *
     uint64_t length = 0;
 
     errno = ECONNRESET;
-    if (!be_impatient(connection, SO_RCVTIMEO) ||
+    if (!set_timeout(connection, SO_RCVTIMEO) ||
         unix_receive(connection, &length, sizeof length, fd) != sizeof length || length > JSON_MAX_BYTES)
-        return fail_errno(err, "hear from the network's keeper");
+        return fail_errno(err, "hear from the gateway's supervisor");
 
     const struct bytes text = {arena_alloc(arena, length + 1, 1), length};
     if (TEMP_FAILURE_RETRY(recv(connection, text.data, length, MSG_WAITALL)) != (ssize_t)length)
-        return fail_errno(err, "hear from the network's keeper");
-    return json_parse(arena, "the keeper's document", text, JSON_STRICT, &root, err) &&
+        return fail_errno(err, "hear from the gateway's supervisor");
+    return json_parse(arena, "the supervisor's document", text, JSON_STRICT, &root, err) &&
            schema_decode(schema, root, document, &decoding);
 }

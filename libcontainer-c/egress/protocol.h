@@ -1,8 +1,8 @@
-/* What a network namespace's supervisor and its gateway say to each other.
+/* The protocol between a network namespace's supervisor and its gateway.
  *
  * The supervisor has the privilege: it opens the sockets that the seal lets out, and writes the audit log. It
- * reads nothing that a workload wrote. The gateway reads all of that, and has no privilege, so the supervisor
- * checks whatever it says. */
+ * reads nothing that a workload wrote. The gateway reads all of that and has no privilege. A workload could
+ * take the gateway over, so the supervisor checks whatever the gateway says. */
 #pragma once
 
 #include "base/file.h"
@@ -10,16 +10,16 @@
 
 #define GATEWAY_PROGRAM "runcage-gateway"
 
-/* With this argument it serves nothing: it writes a new authority to stdout, as its private key and then
- * its certificate, both in PEM. */
+/* With this argument the gateway serves nothing. It writes a new certificate authority to stdout: the private
+ * key and then the certificate, both in PEM. */
 #define GATEWAY_MAKE_AUTHORITY "--make-authority"
 
-/* The descriptors that it starts with. Its standard ones are /dev/null. The listeners are on 127.0.0.1 in
- * the sandbox, and do not block. Where nothing is allowed, the last three are not open. */
+/* The descriptors that the gateway starts with. Its standard descriptors are /dev/null. The listeners are on
+ * 127.0.0.1 in the sandbox, and do not block. If the profile allows nothing, the last three are not open. */
 enum gateway_descriptor {
     GATEWAY_SETTINGS = 3, /* a file in memory: gateway_settings_encode */
-    GATEWAY_REQUESTS,     /* sequenced packets: it sends a request, and reads the answer if one is due */
-    GATEWAY_CONTROL,      /* sequenced packets: a byte is a flush_order; at its end, it exits */
+    GATEWAY_REQUESTS,     /* SOCK_SEQPACKET: the gateway's requests, and their answers */
+    GATEWAY_CONTROL,      /* SOCK_SEQPACKET: each byte is a flush_order; end of file means exit */
     GATEWAY_DNS_UDP,
     GATEWAY_DNS_TCP,
     GATEWAY_CONNECTIONS, /* every IPv4 connection that would leave; SO_ORIGINAL_DST says where to */
@@ -27,7 +27,8 @@ enum gateway_descriptor {
     GATEWAY_DESCRIPTORS,
 };
 
-/* Bits. Each order is answered at once, with REQUEST_FLUSHED. */
+/* A flush makes the gateway report all traffic so far. These are bits, and each order is answered at once
+ * with REQUEST_FLUSHED. The gateway has "settled" when no closed connection has bytes left to deliver. */
 enum flush_order {
     FLUSH_PLAIN = 0,
     FLUSH_LAST = 1,    /* no workload is left, and the gateway is killed once it has settled */
@@ -72,12 +73,13 @@ enum network_reason {
     REASONS,
 };
 
-/* Why bytes did not reach a server, after the workload had closed the connection that it sent them on. */
+/* Why bytes did not reach a server, when the workload had already closed the connection and could not be
+ * told. */
 enum loss_cause {
     LOSS_UNREACHED,
     LOSS_SERVER_ENDED,
     LOSS_STALLED,        /* for STALL_SECONDS or more */
-    LOSS_WORKLOAD_RESET, /* its own kernel dropped them, so their number is not known */
+    LOSS_WORKLOAD_RESET, /* the workload's kernel dropped an unknown number of bytes */
     LOSS_CUT_OFF,        /* by FLUSH_GIVE_UP with FLUSH_LAST */
     LOSS_LEFT_BEHIND,    /* by FLUSH_GIVE_UP alone: the gateway goes on trying, for the pod */
     LOSS_CAUSES,
@@ -88,8 +90,8 @@ enum { STALL_SECONDS = 20 };
 struct gateway_request {
     enum gateway_request_kind {
         /* Not answered. */
-        REQUEST_FAILED,  /* it cannot start or go on: `host` holds why */
-        REQUEST_TRAFFIC, /* `host`, `port`, and the bytes since it last said */
+        REQUEST_FAILED,  /* the gateway cannot start or go on: `host` holds why */
+        REQUEST_TRAFFIC, /* `host`, `port`, and the bytes since the last report */
         REQUEST_FLUSHED, /* all traffic so far has been reported; `bytes_sent` is 0 if it has settled */
         /* Answered with an errno, which is 0 for yes. */
         REQUEST_ALLOWED,  /* `host`, `port`; if it could not be recorded, the connection must not be made */

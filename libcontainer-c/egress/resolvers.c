@@ -1,4 +1,5 @@
-/* Which resolvers are the uplink's. */
+/* Finds the DNS resolvers of the uplink, which is the network that the gateway's own connections go out
+ * on. */
 #include "libcontainer-c/egress/gateway_config.h"
 
 #include "base/fd.h"
@@ -13,7 +14,7 @@ struct resolver_file {
     string_list resolvers, search;
 };
 
-/* To connect to the unspecified address is to connect to loopback. */
+/* The unspecified addresses count too, because a connection to one of them goes to loopback. */
 static bool is_loopback(const struct address *address)
 {
     static const struct address_range ranges[] = {
@@ -59,9 +60,10 @@ static struct resolver_file read_file(struct arena *arena, const char *path, boo
     return file;
 }
 
-/* On the engine's network, loopback is the sandbox's own: whatever listens there is the workload, or
- * Docker's resolver, whose own queries the seal would turn back. The host's servers stand in, as they do
- * for Docker, and behind systemd-resolved those are in a file of its own. */
+/* On the engine's network, loopback is the sandbox's own, so a resolver there is either the workload or
+ * Docker's embedded one, whose own queries the seal would redirect back to the gateway. If the container
+ * names no other resolver, the host's are used, as Docker does. Behind systemd-resolved those are listed in a
+ * second file. */
 static string_list engines_resolvers(struct arena *arena, string_list containers)
 {
     static const char *const hosts[] = {"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"};
@@ -118,7 +120,7 @@ void gateway_config_find_resolvers(struct arena *arena, struct gateway_config *g
                                  ? read_file(arena, "/etc/resolv.conf", true).resolvers
                                  : engines_resolvers(arena, containers.resolvers);
 
-    /* What the host's own programs would fall back on. */
+    /* With no resolver listed, glibc on the host would use this one. */
     if (network->resolvers.count == 0 && network->uplink == UPLINK_HOST)
         LIST_PUSH(arena, network->resolvers, "127.0.0.1");
 }

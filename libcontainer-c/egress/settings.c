@@ -1,4 +1,5 @@
-/* The gateway's settings as a document. It passes through memory alone, since it holds keys. */
+/* The gateway's settings as a JSON document. It holds secrets, so it is passed in memory and never written to
+ * disk. */
 #include "libcontainer-c/egress/protocol.h"
 
 #include "spec/schema.h"

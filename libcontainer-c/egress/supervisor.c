@@ -1,4 +1,4 @@
-/* The supervisor's life, and its members' comings and goings. */
+/* The supervisor's main loop, in which members join and leave. */
 #include "libcontainer-c/egress/supervisor.h"
 
 #include "base/clock.h"
@@ -39,8 +39,9 @@ static void admit(struct supervisor *supervisor, int connection)
     LIST_PUSH(&supervisor->arena, supervisor->members, member);
 }
 
-/* The ports are free before the last door closes, so a newcomer who finds no supervisor can start one. */
-static void see_off(struct supervisor *supervisor, size_t index)
+/* For the last member, the gateway's ports are freed before that member's listener is closed. A new container
+ * that finds no supervisor to join can therefore always start one. */
+static void dismiss(struct supervisor *supervisor, size_t index)
 {
     struct member *member = &supervisor->members.items[index];
     const bool last = supervisor->members.count == 1;
@@ -64,7 +65,8 @@ static void hear_of_departure(struct supervisor *supervisor, struct member *memb
     supervisor->flush_at_ms = supervisor->flush_pause_ms = 0;
 }
 
-/* Returns whether the member may go. The supervisor does not wait here, since the others still need it. */
+/* Returns whether the member may leave now. The supervisor does not block until the bytes are delivered,
+ * since the other members still need it. */
 static bool flush_for(struct supervisor *supervisor, struct member *member)
 {
     const bool gives_up = member->departure != MEMBER_DELIVERS;
@@ -75,7 +77,7 @@ static bool flush_for(struct supervisor *supervisor, struct member *member)
     return !member->awaits_delivery;
 }
 
-static void see_off_those_done(struct supervisor *supervisor)
+static void dismiss_finished_members(struct supervisor *supervisor)
 {
     const int pause_ms = MIN(supervisor->flush_pause_ms + 1, MAX_FLUSH_PAUSE_MS);
 
@@ -85,7 +87,7 @@ static void see_off_those_done(struct supervisor *supervisor)
         if (supervisor->members.items[i].departure == MEMBER_STAYS)
             continue;
         if (flush_for(supervisor, &supervisor->members.items[i]))
-            see_off(supervisor, i);
+            dismiss(supervisor, i);
         else
             supervisor->flush_at_ms = clock_now_ms() + pause_ms;
     }
@@ -98,7 +100,7 @@ static void serve_one_event(struct supervisor *supervisor)
     const size_t count = supervisor->members.count;
     struct pollfd *events = arena_alloc(&arena, MEMBERS + 2 * count, sizeof *events);
     struct pollfd *connections = events + MEMBERS;
-    struct pollfd *procs_fds = connections + count;
+    struct pollfd *join_listeners = connections + count;
 
     for (size_t i = 0; i < LISTENERS; i++)
         events[i] =
@@ -106,7 +108,7 @@ static void serve_one_event(struct supervisor *supervisor)
     events[REQUESTS] = (struct pollfd){supervisor->requests, POLLIN, 0};
     for (size_t i = 0; i < count; i++) {
         connections[i] = (struct pollfd){supervisor->members.items[i].connection, POLLIN, 0};
-        procs_fds[i] = (struct pollfd){supervisor->members.items[i].cgroup_fds, POLLIN, 0};
+        join_listeners[i] = (struct pollfd){supervisor->members.items[i].cgroup_fds, POLLIN, 0};
     }
     (void)poll(events, MEMBERS + 2 * count, clock_timeout_until(supervisor->flush_at_ms));
 
@@ -116,7 +118,8 @@ static void serve_one_event(struct supervisor *supervisor)
     if (events[REQUESTS].revents)
         gateway_serve(supervisor);
     for (size_t i = 0; i < count; i++) {
-        const int newcomer = procs_fds[i].revents ? accept4(procs_fds[i].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+        const int newcomer =
+            join_listeners[i].revents ? accept4(join_listeners[i].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
 
         if (newcomer >= 0)
             admit(supervisor, newcomer);
@@ -125,11 +128,12 @@ static void serve_one_event(struct supervisor *supervisor)
         if (connections[i].revents)
             hear_of_departure(supervisor, &supervisor->members.items[i]);
     if (clock_now_ms() >= supervisor->flush_at_ms)
-        see_off_those_done(supervisor);
+        dismiss_finished_members(supervisor);
 }
 
-/* It may outlive its parent's container, so it holds nothing of that one's, and of the caller's only the
- * log. Its session is how `create` tells it and its gateway from strangers in the namespace. */
+/* The supervisor may outlive the container whose warden forked it, so it closes every descriptor of that
+ * container's, and of the caller's keeps only the log. It starts a session, by which admission tells the
+ * supervisor and its gateway from foreign processes in the namespace. */
 static bool leave_parent(const struct supervisor *supervisor, int namespace, int connection,
                          struct error *err)
 {
@@ -161,7 +165,7 @@ void supervisor_main(struct supervisor *supervisor, int namespace, int connectio
     supervisor->flush_at_ms = NEVER;
     if (!leave_parent(supervisor, namespace, connection, &err) ||
         !go_to_uplink(supervisor, namespace, &err)) {
-        log_warning("the network's keeper: %s", err.message);
+        log_warning("the gateway's supervisor: %s", err.message);
         _exit(1);
     }
     admit(supervisor, connection);

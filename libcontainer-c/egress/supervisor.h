@@ -1,6 +1,6 @@
-/* The supervisor: one small privileged process for each network namespace that has a gateway. It holds the
- * listeners, starts the gateway when there is traffic, serves it, and lasts until the last of the
- * namespace's containers ends. Each of those is a member, through its warden. */
+/* The supervisor is one small privileged process for each network namespace that has a gateway. It holds the
+ * listeners, starts the gateway at the first traffic, and serves the gateway's requests. Each container in
+ * the namespace is a member of it, through its warden, and it exits when the last member has left. */
 #pragma once
 
 #include "libcontainer-c/audit/records.h"
@@ -10,18 +10,19 @@
 
 enum listener { LISTENER_DNS_UDP, LISTENER_DNS_TCP, LISTENER_CONNECTIONS, LISTENERS };
 
-/* A byte from a member's warden. If the connection ends without the next one, the member was interrupted. */
+/* A member's warden sends one of these as a byte. If its connection ends instead, the member counts as
+ * interrupted. */
 enum departure {
     MEMBER_STAYS,
-    MEMBER_DELIVERS, /* its workload is dead, and it waits for what that has sent to arrive */
+    MEMBER_DELIVERS, /* its workload is dead, and it waits for the workload's bytes to arrive */
     MEMBER_OUT_OF_TIME,
     MEMBER_INTERRUPTED,
 };
 
 struct member {
     struct arena arena;
-    int connection; /* its warden's; an enum departure comes on it */
-    int cgroup_fds; /* a listener in its state directory, where the next member knocks; may be -1 */
+    int connection; /* to its warden, which sends an enum departure on it */
+    int cgroup_fds; /* in its state directory, for further containers to join by; may be -1 */
     struct provenance provenance;
     network_list totals; /* since it joined */
     loss_list losses;
@@ -35,7 +36,7 @@ struct supervisor {
     int listeners[LISTENERS];
     int diagnostics; /* for the gateway; may be -1 */
     int hosts_routes;
-    LIST(struct member) members; /* the eldest first, in whose name decisions are logged */
+    LIST(struct member) members; /* oldest first; decisions are logged in the oldest's name */
     network_list totals;
     enum { GATEWAY_DUE, GATEWAY_RUNNING, GATEWAY_GONE } phase;
     pid_t gateway;
@@ -50,15 +51,18 @@ _Noreturn void supervisor_main(struct supervisor *supervisor, int namespace, int
 
 /* supervisor_gateway.c */
 void gateway_start(struct supervisor *supervisor);
-void gateway_serve(struct supervisor *supervisor);
 
-/* Returns once all that the gateway has seen is in the ledgers: false if bytes are still on their way. */
+/* Serves one request. Returns false if the gateway has ended, or if the request completed a flush. */
+bool gateway_serve(struct supervisor *supervisor);
+
+/* Returns once all that the gateway has seen is in the totals. The result is false if bytes are still on
+ * their way. */
 bool gateway_flush(struct supervisor *supervisor, enum flush_order order);
 void gateway_stop(struct supervisor *supervisor);
 
 /* membership.c: what a supervisor and a warden say to each other, each time a JSON document. */
 struct greeting {
-    struct provenance provenance; /* comes with the member's door */
+    struct provenance provenance; /* the member's `join_listener` is sent along with this */
 };
 
 struct welcome {
@@ -68,7 +72,7 @@ struct welcome {
 struct farewell {
     network_list totals;
     loss_list losses;
-    bool last; /* so the supervisor is about to exit */
+    bool last; /* this was the last member, so the supervisor is about to exit */
 };
 
 extern const struct schema greeting_schema, welcome_schema, farewell_schema;

@@ -1,4 +1,5 @@
-/* The supervisor's dealings with the gateway, which it does not trust. */
+/* Starts the gateway and serves its requests. The gateway parses the workload's bytes, so it is not
+ * trusted. */
 #include "libcontainer-c/egress/supervisor.h"
 
 #include "base/clock.h"
@@ -23,13 +24,15 @@
 
 enum { FLUSH_PATIENCE_MS = 3000, LOOPBACK_INDEX = 1 };
 
-/* A decision that cannot be recorded is in no ledger either, if it would have allowed something. */
+/* Adds a decision or some traffic to the totals, and returns an errno. If an allowed connection cannot be
+ * written to the audit log, it is taken out of the totals again, and the error tells the gateway not to
+ * connect. */
 static int note(struct supervisor *supervisor, const struct gateway_request *request)
 {
     const struct network_entry *entry = totals_add(&supervisor->arena, &supervisor->totals, request);
     struct error err;
 
-    if (request->kind != REQUEST_TRAFFIC && totals_is_news(entry) &&
+    if (request->kind != REQUEST_TRAFFIC && totals_needs_record(entry) &&
         !audit_network(&supervisor->members.items[0].provenance, entry, &err) &&
         request->kind == REQUEST_ALLOWED) {
         supervisor->totals.items[entry - supervisor->totals.items].count--;
@@ -54,8 +57,9 @@ void gateway_stop(struct supervisor *supervisor)
         fd_close(listener);
 }
 
-/* It is not started again: a workload may be why it ended. With nothing listening, the seal refuses all. */
-static void shut_network(struct supervisor *supervisor, const char *why)
+/* The gateway is not restarted, because the workload may have made it crash. With nothing listening, the seal
+ * refuses every connection. */
+static void cut_network_off(struct supervisor *supervisor, const char *why)
 {
     log_warning("the gateway ended, so the network is shut: %s", why);
     gateway_stop(supervisor);
@@ -120,11 +124,12 @@ void gateway_start(struct supervisor *supervisor)
     if (spawn(supervisor, &err))
         supervisor->phase = GATEWAY_RUNNING;
     else
-        shut_network(supervisor, err.message);
+        cut_network_off(supervisor, err.message);
 }
 
-/* The workload shares this socket's namespace, and can see its port. Over loopback it can send from any IPv6
- * address, so it could answer in the resolver's name, and lead an allowed name wherever it likes. */
+/* Makes a UDP socket drop what arrives over loopback. The workload shares this socket's namespace, can see
+ * its port, and can send from any IPv6 address over loopback. It could otherwise forge the resolver's
+ * answers, and lead an allowed name wherever it likes. */
 static bool ignore_loopback(int fd)
 {
     struct sock_filter steps[] = {
@@ -138,12 +143,6 @@ static bool ignore_loopback(int fd)
     return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0;
 }
 
-static bool fit_for_seal(int fd, int type)
-{
-    return setsockopt(fd, SOL_SOCKET, SO_MARK, &(int){SEAL_UPLINK_MARK}, sizeof(int)) == 0 &&
-           (type == SOCK_STREAM || ignore_loopback(fd));
-}
-
 static int open_socket(const struct supervisor *supervisor, const struct gateway_request *request, int *fd)
 {
     const struct network_settings *network = &supervisor->gateway_config.settings.network;
@@ -154,13 +153,20 @@ static int open_socket(const struct supervisor *supervisor, const struct gateway
 
     OWNED_FD opened = socket(request->address.family == ADDRESS_V4 ? AF_INET : AF_INET6,
                              type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (opened < 0 || (network->uplink == UPLINK_ENGINE && !fit_for_seal(opened, type)))
+    if (opened < 0)
+        return errno;
+
+    /* On the engine's network the socket is behind the seal, which lets out only what has this mark. */
+    if (network->uplink == UPLINK_ENGINE &&
+        (setsockopt(opened, SOL_SOCKET, SO_MARK, &(int){SEAL_UPLINK_MARK}, sizeof(int)) < 0 ||
+         (type == SOCK_DGRAM && !ignore_loopback(opened))))
         return errno;
     *fd = fd_take(&opened);
     return 0;
 }
 
-/* What cannot be found out counts as the host's own. */
+/* Returns 0 if the address is the host's own, and ENOENT if not. If the lookup fails it counts as the host's,
+ * which can only lead to a denial. */
 static int is_own(const struct supervisor *supervisor, const struct address *address)
 {
     bool local = false;
@@ -186,7 +192,8 @@ static bool is_valid(const struct gateway_request *request)
              (request->reason > REASON_NONE && request->reason < REASONS)));
 }
 
-/* A workload may look up a name with a secret in it, which has lost its capitals by now. */
+/* A workload may look up a name that contains a secret, which must not reach the audit log. The name is in
+ * lower case by now, so the comparison ignores case. */
 static void hide_secrets(const struct supervisor *supervisor, struct gateway_request *request)
 {
     char value[sizeof request->host];
@@ -216,8 +223,9 @@ static bool answer(struct supervisor *supervisor, struct gateway_request *reques
            unix_send(supervisor->requests, &answer, sizeof answer, opened);
 }
 
-/* The gateway cannot tell whose connection it was. The members that have come furthest in leaving are those
- * that wait for it; while none is leaving, all of a pod's members share the loss, as they share its sums. */
+/* The gateway cannot tell which of a pod's containers made a connection. The loss goes to the members that
+ * are furthest along in leaving, since they are the ones waiting for delivery. If none is leaving, all
+ * members share the loss, as they share the totals. */
 static void note_loss(struct supervisor *supervisor, struct gateway_request *request)
 {
     enum departure furthest = MEMBER_STAYS;
@@ -230,28 +238,22 @@ static void note_loss(struct supervisor *supervisor, struct gateway_request *req
             totals_add_loss(member, request);
 }
 
-/* Returns whether more is to come before a flush is complete. */
-static bool serve_request(struct supervisor *supervisor)
+bool gateway_serve(struct supervisor *supervisor)
 {
     struct gateway_request request;
     const ssize_t got = TEMP_FAILURE_RETRY(recv(supervisor->requests, &request, sizeof request, MSG_TRUNC));
 
     if (got != sizeof request || !is_valid(&request))
-        shut_network(supervisor, got <= 0 ? "it died" : "it sent a malformed request");
+        cut_network_off(supervisor, got <= 0 ? "it died" : "it sent a malformed request");
     else if (request.kind == REQUEST_FAILED)
-        shut_network(supervisor, request.host);
+        cut_network_off(supervisor, request.host);
     else if (request.kind == REQUEST_FLUSHED)
         supervisor->is_settled = request.bytes_sent == 0;
     else if (request.kind == REQUEST_LOST)
         note_loss(supervisor, &request);
     else if (!answer(supervisor, &request))
-        shut_network(supervisor, "it took no answer");
+        cut_network_off(supervisor, "it took no answer");
     return supervisor->phase == GATEWAY_RUNNING && request.kind != REQUEST_FLUSHED;
-}
-
-void gateway_serve(struct supervisor *supervisor)
-{
-    serve_request(supervisor);
 }
 
 static bool is_readable(int fd, int64_t deadline_ms)
@@ -269,11 +271,11 @@ bool gateway_flush(struct supervisor *supervisor, enum flush_order order)
     if (supervisor->phase != GATEWAY_RUNNING)
         return true;
 
-    /* If it is dead, its requests say so. */
+    /* Errors are ignored: if the gateway is dead, the next read of its requests reports that. */
     (void)send(supervisor->control, &(uint8_t){(uint8_t)order}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     supervisor->is_settled = false;
     while (clock_now_ms() < deadline && is_readable(supervisor->requests, deadline) &&
-           serve_request(supervisor))
+           gateway_serve(supervisor))
         continue;
     return supervisor->is_settled || supervisor->phase != GATEWAY_RUNNING;
 }

@@ -1,10 +1,11 @@
+/* Adds up the gateway's decisions and losses, and puts them into the words of the receipt. */
 #include "libcontainer-c/egress/totals.h"
 
 #include "base/text.h"
 
 #include <inttypes.h>
 
-/* For each verdict, so that a flood of denials cannot hide where data went. */
+/* MAX_ENTRIES applies to each verdict separately, so that a flood of denials cannot hide where data went. */
 enum { MAX_ENTRIES = 256, RECORDED_ONE_BY_ONE = 16 };
 
 enum { MAX_LOSSES = 64 };
@@ -76,7 +77,7 @@ const struct network_entry *totals_add(struct arena *arena, network_list *totals
     return entry;
 }
 
-bool totals_is_news(const struct network_entry *entry)
+bool totals_needs_record(const struct network_entry *entry)
 {
     return entry->count <= RECORDED_ONE_BY_ONE || (entry->count & (entry->count - 1)) == 0;
 }

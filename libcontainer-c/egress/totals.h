@@ -1,4 +1,4 @@
-/* The sums of a gateway's decisions, in bounded room. */
+/* The totals of a gateway's decisions, for each destination. Their size is bounded. */
 #pragma once
 
 #include "libcontainer-c/egress/supervisor.h"
@@ -7,8 +7,9 @@
 const struct network_entry *totals_add(struct arena *arena, network_list *totals,
                                        const struct gateway_request *request);
 
-/* Whether an entry that has just been added to is due a record of its own in the audit log. */
-bool totals_is_news(const struct network_entry *entry);
+/* Whether the decision that was just added gets a record of its own in the audit log. The first few of each
+ * entry do, and after those only each power of two, so that a workload cannot flood the log. */
+bool totals_needs_record(const struct network_entry *entry);
 
 /* For REQUEST_LOST. */
 void totals_add_loss(struct member *member, const struct gateway_request *request);
