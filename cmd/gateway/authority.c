@@ -1,3 +1,4 @@
+/* Makes and uses a sandbox's certificate authority, with OpenSSL. */
 #include "cmd/gateway/authority.h"
 
 #include "base/text.h"
@@ -7,7 +8,8 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
-/* Nothing renews the authority, so it outlasts any pod. Only its own sandbox ever trusts it. */
+/* Nothing renews the authority, so it must outlast any pod. The long life is harmless, because only its own
+ * sandbox ever trusts it. */
 enum { AUTHORITY_DAYS = 3650, LEAF_DAYS = 30 };
 
 struct extension {
@@ -19,7 +21,7 @@ struct certificate_request {
     const char *common_name;
     EVP_PKEY *key;
     int days;
-    struct extension extensions[6]; /* up to the first without a value */
+    struct extension extensions[6]; /* the list ends at the first entry without a value */
 };
 
 bool fail_openssl(struct error *err, const char *what)
@@ -65,7 +67,7 @@ static bool extend(X509 *certificate, X509 *issuer, const struct certificate_req
     return added;
 }
 
-/* An authority with no certificate yet signs its own. */
+/* If the authority has no certificate yet, the result is self-signed. */
 static X509 *sign(const struct authority *authority, const struct certificate_request *request)
 {
     X509 *certificate = X509_new();
@@ -123,7 +125,7 @@ X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const 
                                                  {NID_authority_key_identifier, "keyid:always"},
                                                  {NID_subject_alt_name, name}}};
 
-    /* A valid name has no comma, so it cannot add another to the list. */
+    /* A valid host name has no comma, so it cannot smuggle a second name into the extension's list. */
     text_format(name, sizeof name, "DNS:%s", host->text);
     return sign(authority, &request);
 }

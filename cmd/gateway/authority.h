@@ -10,7 +10,7 @@ struct authority {
     X509 *certificate;
 };
 
-/* Makes a new one, and prints its key and then its certificate. */
+/* Makes a new authority, and prints its key and then its certificate in PEM. */
 MUST_CHECK bool authority_print_new(FILE *to, struct error *err);
 MUST_CHECK bool authority_parse(const char *pem, struct authority *authority, struct error *err);
 
@@ -18,5 +18,5 @@ MUST_CHECK bool authority_parse(const char *pem, struct authority *authority, st
 EVP_PKEY *key_generate(void);
 X509 *authority_certify(const struct authority *authority, EVP_PKEY *key, const struct host_name *host);
 
-/* Fails with OpenSSL's reason. */
+/* Sets `err` from OpenSSL's error queue, and returns false. */
 bool fail_openssl(struct error *err, const char *what);

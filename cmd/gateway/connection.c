@@ -1,3 +1,4 @@
+/* Takes each connection through its stages, and keeps the timeouts of each stage. */
 #include "cmd/gateway/connection.h"
 
 #include "base/clock.h"
@@ -7,20 +8,20 @@
 
 #include <linux/netfilter_ipv4.h>
 
-/* Turns are short, so that no connection starves the others. */
+/* Each turn of the event loop does little work, so that no connection starves the others. */
 enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MAX_WAITING = 8192 };
 
 enum {
-    SILENCE_MS = 200,      /* until a workload that says nothing is taken to be waiting for the server */
-    WEB_SILENCE_MS = 3000, /* on ports 80 and 443, where that is rare */
+    SILENCE_MS = 200,      /* after this, a silent workload is taken to be waiting for the server */
+    WEB_SILENCE_MS = 3000, /* the same on ports 80 and 443, where servers rarely speak first */
     GREETING_MS = 60000,   /* for a handshake, or to finish a hello or the head of a request */
     IDLE_MS = 3600000,
-    DIAL_GRACE_MS = 1000,    /* for a dial that nothing waits on, so that its result is in the receipt */
+    DIAL_GRACE_MS = 1000,    /* how long a flush waits for a dial, to get its result into the receipt */
     DELIVERY_CHECK_MS = 100, /* the kernel gives no event when the last byte is acknowledged */
 };
 
 struct connection {
-    struct arena arena; /* which holds this too */
+    struct arena arena; /* holds this struct too */
     struct connections *all;
     struct connection *next, **link;
 
@@ -32,7 +33,7 @@ struct connection {
 
     struct event *timer;
     int64_t stage_since_ms, active_at_ms;
-    int64_t held_since_ms; /* NEVER while the inspection waits for nothing */
+    int64_t held_since_ms; /* NEVER unless the inspection is holding bytes back */
 };
 
 static void report_traffic(struct connection *connection)
@@ -70,8 +71,8 @@ static void finish_and_report_loss(struct connection *connection, bool with_rese
     finish(connection, with_reset || lost > 0);
 }
 
-/* With REASON_NONE it was no decision of the gateway's. What the gateway denies is not a loss, and neither
- * is a handshake. */
+/* Ends the connection with a TCP reset. `reason` is REASON_NONE if that was no decision of the gateway's.
+ * Bytes that the gateway denied, and those of an unfinished TLS handshake, are not reported as lost. */
 static void reset(struct connection *connection, enum network_reason reason)
 {
     const bool is_denial =
@@ -99,7 +100,9 @@ static void wake_at(struct connection *connection, int64_t when_ms)
     event_add(connection->timer, &(struct timeval){wait_ms / 1000, (suseconds_t)(wait_ms % 1000) * 1000});
 }
 
-/* Waits for the workload to go on, for no longer than what it has sent so far deserves. */
+/* Waits for more bytes from the workload. If the inspection is holding bytes back, its patience replaces
+ * `deadline_ms`. When the time is up, the held bytes pass if they may, and otherwise the connection is
+ * reset. */
 static void await_more(struct connection *connection, int64_t deadline_ms)
 {
     struct inspection *inspection = &connection->relay.inspection;
@@ -133,7 +136,8 @@ static void give_up_on_stall(struct connection *connection)
     finish(connection, true);
 }
 
-/* A socket that is closed can no longer tell whether its last bytes arrived, so it stays open until then. */
+/* Ends a connection whose relay is over. A closed socket could not tell whether its last bytes arrived, so
+ * the server's socket stays open until they are acknowledged. */
 static void conclude(struct connection *connection, bool has_more_to_read)
 {
     struct relay *relay = &connection->relay;
@@ -170,7 +174,8 @@ static void carry(struct connection *connection)
         await_more(connection, connection->active_at_ms + IDLE_MS);
 }
 
-/* This is the only place where requests are given credentials. */
+/* This is the only place where requests are given credentials. It is reached only after the server's
+ * certificate has been verified. */
 static void carry_with_credentials(struct connection *connection)
 {
     struct inspection *inspection = &connection->relay.inspection;
@@ -182,20 +187,16 @@ static void carry_with_credentials(struct connection *connection)
     carry(connection);
 }
 
-/* A server that speaks no TLS, or none that is acceptable, is no matter for network.caFile. */
-static enum network_reason why_unverified(const SSL *session)
-{
-    return SSL_get_verify_result(session) == X509_V_OK ? REASON_UNREACHABLE : REASON_UNVERIFIED;
-}
-
-/* The server goes first, so that a workload whose handshake succeeds is connected to the real one. */
+/* The handshake with the server comes first, so that a workload whose own handshake succeeds is connected to
+ * the real server. A server that speaks no acceptable TLS counts as unreachable rather than unverified, since
+ * network.caFile would not help. */
 static void shake_hands(struct connection *connection)
 {
     const int64_t deadline_ms = connection->stage_since_ms + GREETING_MS;
     struct relay *relay = &connection->relay;
     const enum io server = peer_shake_hands(&relay->server);
-    const bool verified = server == IO_MOVED && SSL_get0_peer_certificate(relay->server.tls) &&
-                          SSL_get_verify_result(relay->server.tls) == X509_V_OK;
+    const bool is_trusted = SSL_get_verify_result(relay->server.tls) == X509_V_OK;
+    const bool verified = server == IO_MOVED && SSL_get0_peer_certificate(relay->server.tls) && is_trusted;
     const enum io io = verified ? peer_shake_hands(&relay->workload) : server;
 
     if (verified && io == IO_MOVED)
@@ -203,7 +204,7 @@ static void shake_hands(struct connection *connection)
     else if (io == IO_BLOCKED && clock_now_ms() < deadline_ms)
         wake_at(connection, deadline_ms);
     else
-        reset(connection, verified ? REASON_NONE : why_unverified(relay->server.tls));
+        reset(connection, verified ? REASON_NONE : is_trusted ? REASON_UNREACHABLE : REASON_UNVERIFIED);
 }
 
 static void intercept(struct connection *connection)
@@ -241,7 +242,7 @@ static void on_dialled(void *context, int fd, enum network_reason reason)
     }
 }
 
-/* A dial is never called off, so that every name that is resolved ends in a record. */
+/* A dial is never cancelled, so that every name that is sent to a resolver ends up in the audit log. */
 static void dial(struct connection *connection)
 {
     enter(connection, DIALLING);
@@ -252,8 +253,9 @@ static void dial(struct connection *connection)
     dial_start(&connection->dial);
 }
 
-/* No server hears of a connection before its first bytes have passed, unless the workload sends none. A
- * credential's host speaks HTTP, so there the workload always starts. */
+/* The server is dialled only after the connection's first bytes have passed inspection, or after the workload
+ * has stayed silent, as in a protocol where the server speaks first. A host that is due a credential speaks
+ * HTTP, so there silence never leads to a dial. */
 static void await_workload(struct connection *connection)
 {
     struct relay *relay = &connection->relay;
@@ -275,31 +277,24 @@ static void await_workload(struct connection *connection)
         await_more(connection, deadline_ms);
 }
 
-/* Any of these may end the connection and free it. */
-static void advance(struct connection *connection)
+/* Each stage's function may end the connection and free it. */
+static void on_event(int fd, short what, void *context)
 {
-    switch (connection->stage) {
-    case AWAITING_WORKLOAD:
-        await_workload(connection);
-        break;
-    case DIALLING:
-        break;
-    case SHAKING_HANDS:
-        shake_hands(connection);
-        break;
-    case RELAYING:
-        carry(connection);
-        break;
-    }
-}
+    struct connection *connection = context;
 
-static void on_event(int fd, short what, void *connection)
-{
     (void)fd, (void)what;
-    advance(connection);
+    if (connection->stage == AWAITING_WORKLOAD)
+        await_workload(connection);
+    else if (connection->stage == SHAKING_HANDS)
+        shake_hands(connection);
+    else if (connection->stage == RELAYING)
+        carry(connection);
 }
 
-static struct connection *add_connection(struct connections *all, const struct destination *destination)
+/* A connection to an address is not inspected: its rule allows whatever is there, so there is no name to hold
+ * the workload to. */
+static void open_connection(struct connections *all, const struct destination *destination, int fd,
+                            const struct workload_socket *socket)
 {
     struct arena arena = {0};
     struct connection *connection = arena_alloc(&arena, 1, sizeof *connection);
@@ -312,14 +307,6 @@ static struct connection *add_connection(struct connections *all, const struct d
         all->first->link = &connection->next;
     all->first = connection;
     all->count++;
-    return connection;
-}
-
-/* A rule for an address allows whatever is there, so there is no name to hold the workload to. */
-static void open_connection(struct connections *all, const struct destination *destination, int fd,
-                            const struct workload_socket *socket)
-{
-    struct connection *connection = add_connection(all, destination);
 
     relay_start(&connection->relay, &connection->destination,
                 destination->is_name ? INSPECT_FIRST_BYTES : INSPECTION_OVER, &all->pipes);
@@ -379,7 +366,7 @@ void connections_listen(struct connections *connections)
               NULL);
 }
 
-/* Returns whether there is nothing more to wait for. It may end the connection and free it. */
+/* Returns whether the flush need not wait for this connection. It may end the connection and free it. */
 static bool settle(struct connection *connection, enum flush_order order)
 {
     struct relay *relay = &connection->relay;
@@ -405,8 +392,9 @@ static bool settle(struct connection *connection, enum flush_order order)
     return true;
 }
 
-/* A name has left even if no resolver has answered yet, so it belongs in the record. The gateway is killed
- * after the last flush, which resets every connection that is still open then. */
+/* The last step of a flush. A name that is still being resolved has already left the sandbox, so it is
+ * recorded. After the last flush the gateway is killed, which would reset every open connection, so those
+ * that have delivered everything are closed properly first. */
 static void leave(struct connection *connection, enum flush_order order)
 {
     struct relay *relay = &connection->relay;

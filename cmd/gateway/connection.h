@@ -1,4 +1,5 @@
-/* The life of each connection that a workload opens: judged, heard out, dialled, and relayed. */
+/* The life of each connection that a workload opens: it is judged by the rules, its first bytes are
+ * inspected, the server is dialled, and the bytes are relayed. */
 #pragma once
 
 #include "cmd/gateway/dial.h"
@@ -6,7 +7,7 @@
 #include "cmd/gateway/interceptor.h"
 #include "cmd/gateway/names.h"
 
-/* The caller sets those before the gap. */
+/* The caller sets the first group of members. The rest start as zero. */
 struct connections {
     int listener, diagnostics;
     size_t most;
@@ -21,6 +22,6 @@ struct connections {
 
 void connections_listen(struct connections *connections);
 
-/* Judges those that have already come, reports the traffic of all that are open, and does as the order says
- * with what workloads have left undelivered. False while some of that is still on its way. */
+/* Judges the connections that are waiting to be accepted, reports the traffic of all open ones, and treats
+ * undelivered bytes as `order` says. Returns false while some of those bytes are still on their way. */
 bool connections_flush(struct connections *connections, enum flush_order order);

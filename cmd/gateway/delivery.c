@@ -1,3 +1,4 @@
+/* Works out from the kernel's socket queues how many of a workload's bytes have yet to reach the server. */
 #include "cmd/gateway/delivery.h"
 
 #include "base/clock.h"
@@ -10,11 +11,14 @@
 #include <sys/ioctl.h>
 
 enum {
-    /* TLS's closing message, a QUIT and their like often cross with the server's own close. */
+    /* A last few bytes, such as TLS's close_notify or a QUIT, often cross with the server's own close. To
+     * lose this many is not reported. */
     MAX_GOODBYE_BYTES = 256,
-    /* What a server says unasked, such as a banner or TLS's tickets, and a client may well leave unread. */
+    /* A server may send this much unasked, such as a banner or TLS session tickets, which a client may well
+     * leave unread. */
     MAX_GREETING_BYTES = 4096,
-    /* With less than this waiting to be read, the workload's kernel had room to send all that it had. */
+    /* If less than this is waiting to be read, the TCP window was open, so the workload's kernel has sent all
+     * that it had. */
     MIN_FULL_WINDOW_BYTES = 32768,
 };
 
@@ -25,7 +29,7 @@ static uint64_t queue_length(const struct peer *peer, unsigned long queue)
     return ioctl(peer->fd, queue, &length) == 0 && length > 0 ? (uint64_t)length : 0;
 }
 
-/* The kernel counts a FIN as a byte. */
+/* The bytes in one of the send queues of the server's socket. The kernel counts a FIN as a byte. */
 static uint64_t outgoing(const struct relay *relay, unsigned long queue)
 {
     const uint64_t length = queue_length(&relay->server, queue);
@@ -44,7 +48,7 @@ static uint64_t backlog(const struct relay *relay)
     return in_gateway(relay) + outgoing(relay, SIOCOUTQNSD);
 }
 
-/* Until a FIN or a reset has come. */
+/* Whether neither a FIN nor a reset has come from this peer. */
 static bool is_receiving(const struct peer *peer)
 {
     const int state = peer_tcp_state(peer);
@@ -52,8 +56,9 @@ static bool is_receiving(const struct peer *peer)
     return state == TCP_ESTABLISHED || state == TCP_FIN_WAIT1 || state == TCP_FIN_WAIT2;
 }
 
-/* Returns how many bytes the workload's socket has left. If the redirection had to change its port, it is not
- * found, or an older one is found in its place. So it counts as closed only where this end agrees. */
+/* Returns how many bytes the workload's socket has yet to send, and notes whether the workload has closed it.
+ * The lookup can miss, or find an older socket, if the redirect to the gateway changed the source port. So
+ * the socket counts as closed only if the gateway's end of the connection agrees. */
 static uint64_t look_at_workload(struct relay *relay)
 {
     struct delivery *delivery = &relay->delivery;
@@ -76,7 +81,8 @@ void delivery_note_reset(struct relay *relay)
     delivery->was_reset = delivery->workload_has_closed = true;
 }
 
-/* A read would tell of it only after all that came before it. After a FIN, a reset gives EPIPE instead. */
+/* A read would report a reset only after all the bytes that came before it, so the socket's error is asked
+ * for directly. A reset that follows a FIN gives EPIPE instead, and is ignored. */
 void delivery_check_for_reset(struct relay *relay)
 {
     int error = 0;
@@ -86,7 +92,8 @@ void delivery_check_for_reset(struct relay *relay)
         delivery_note_reset(relay);
 }
 
-/* A byte that reaches a closed socket makes its kernel drop all that it has yet to send. */
+/* The workload's socket is looked at before the server's bytes are passed on, because a byte that reaches a
+ * closed socket makes the kernel reset it and drop all that it has yet to send. */
 void delivery_note_server(struct relay *relay, size_t length)
 {
     struct delivery *delivery = &relay->delivery;
@@ -103,8 +110,10 @@ void delivery_note_server(struct relay *relay, size_t length)
         delivery->server_ended_first = delivery->server_has_spoken;
 }
 
-/* A kernel resets a connection that is closed with bytes unread. A workload that was sent none has asked for
- * the reset, and one that was sent more than a greeting has chosen to stop listening. */
+/* Whether the undelivered bytes no longer matter: the server has refused the request, or they were only a
+ * hello or a request to read, or the workload reset the connection on purpose. The kernel also resets a
+ * connection that is closed with bytes unread, so a reset is taken as deliberate only if the server had sent
+ * nothing, or more than a greeting. */
 static bool is_unwanted(const struct relay *relay)
 {
     const struct delivery *delivery = &relay->delivery;
@@ -122,7 +131,8 @@ bool delivery_is_complete(const struct relay *relay)
     return !relay->delivery.was_reset && backlog(relay) == 0;
 }
 
-/* A goodbye that is on the wire is left to the kernel, or each run would wait a round trip for it. */
+/* The bytes that the server has not acknowledged. A short goodbye that has been sent does not count, or every
+ * run would wait a round trip for it. */
 static uint64_t in_flight(const struct relay *relay)
 {
     const uint64_t unacknowledged = outgoing(relay, SIOCOUTQ);
@@ -158,7 +168,8 @@ bool delivery_has_stalled(struct relay *relay)
     return now - delivery->progress_at_ms >= (int64_t)STALL_SECONDS * 1000;
 }
 
-/* A server may answer and close without reading the rest, and a workload that got the answer knows that. */
+/* A server may answer and close without reading the rest. A workload that got the answer knows that, so
+ * nothing is reported. */
 uint64_t delivery_lost(struct relay *relay)
 {
     const struct delivery *delivery = &relay->delivery;

@@ -1,3 +1,4 @@
+/* Resolves a destination, and tries its addresses in turn, directly or through the proxy. */
 #include "cmd/gateway/dial.h"
 
 #include "base/fd.h"
@@ -109,7 +110,7 @@ static void on_resolved(void *context, const struct addresses *found)
         give_up(dial, reason);
 }
 
-/* The operator named the proxy, so it may be anywhere. */
+/* The operator chose the proxy, so its addresses are not judged by the rules. */
 static void on_proxy_resolved(void *context, const struct addresses *found)
 {
     struct dial *dial = context;

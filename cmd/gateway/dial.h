@@ -12,12 +12,13 @@ struct dialer {
     const struct network_rule *proxy; /* may be NULL */
 };
 
-/* The caller's, and must last until `done` has been called, which may be at once. */
+/* The caller owns this, and must keep it until `done` has been called, which may happen at once. */
 struct dial {
     const struct dialer *dialer;
     const struct destination *destination;
 
-    /* Gets the socket; or -1 and why, which is REASON_NONE if the decision could not be recorded. */
+    /* Called with the connected socket, or with -1 and a reason. That reason is REASON_NONE if the decision
+     * could not be recorded. */
     void (*done)(void *context, int fd, enum network_reason reason);
     void *context;
 

@@ -1,3 +1,4 @@
+/* Parses a workload's DNS query, and builds the answer. */
 #include "cmd/gateway/dns_message.h"
 
 #define CARES_NO_DEPRECATED
@@ -5,7 +6,7 @@
 #include <arpa/nameser.h>
 #include <string.h>
 
-/* The header's bytes, and the bits of the first two that follow the ID. */
+/* Offsets into the DNS header, and then the flags in the two bytes that follow the ID. */
 enum { FLAGS_AT = 2, CODE_AT = 3, QUESTIONS_AT = 4, ANSWERS_AT = 6 };
 enum { IS_RESPONSE = 0x80, OPCODE = 0x78, AUTHORITATIVE = 0x04, WANTS_RECURSION = 0x01, RECURSES = 0x80 };
 
@@ -31,8 +32,9 @@ static bool take_question(const uint8_t *query, size_t length, struct dns_answer
         ares_expand_name(question, query, (int)length, &text, &encoded) != ARES_SUCCESS)
         return false;
 
-    /* A dot or an odd byte within a label comes with a backslash, which no valid name has. But c-ares
-     * leaves a label of one NUL as it is, which would cut the text short: so the lengths must agree. */
+    /* c-ares escapes a dot or an unusual byte within a label with a backslash, which no valid name has. But
+     * it leaves a label of one NUL as it is, which would cut the text short. So the lengths must agree
+     * too. */
     if (!host_name_parse(text, strlen(text), &answer->name) ||
         (size_t)encoded != strlen(answer->name.text) + 2)
         answer->name = (struct host_name){""};
@@ -46,7 +48,8 @@ static bool take_question(const uint8_t *query, size_t length, struct dns_answer
     return true;
 }
 
-/* Many programs ask what their own address is called, and go on without an answer. */
+/* Many programs ask what their own address is called, and go on without an answer. Such a query is not
+ * reported as a denial. */
 static bool is_reverse_lookup(const struct dns_answer *answer)
 {
     static const struct network_rule zones[] = {{.kind = RULE_WILDCARD, .name = {"in-addr.arpa"}},

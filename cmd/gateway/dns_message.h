@@ -1,4 +1,4 @@
-/* The answer to one DNS query, made from the rules alone: nothing here asks anyone else. */
+/* Answers one DNS query from the rules alone. No query is forwarded, so DNS cannot carry data out. */
 #pragma once
 
 #include "cmd/gateway/names.h"
@@ -7,7 +7,7 @@ enum { MAX_DNS_BYTES = 512 };
 
 struct dns_answer {
     uint8_t bytes[MAX_DNS_BYTES];
-    size_t length;              /* 0 for what deserves no answer */
+    size_t length;              /* 0 if the query gets no answer */
     enum network_reason denial; /* REASON_NONE if there is nothing to report */
     struct host_name name;      /* empty if it is invalid */
     uint16_t type;

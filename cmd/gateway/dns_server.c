@@ -1,3 +1,4 @@
+/* Reads DNS queries from the sandbox's UDP socket and TCP clients, answers them, and reports the denials. */
 #include "cmd/gateway/dns_server.h"
 
 #include "base/clock.h"
@@ -11,14 +12,14 @@
 #include <string.h>
 #include <sys/uio.h>
 
-/* A turn is short, so that a flood of queries cannot starve the connections. To catch up takes more than a
- * socket's buffer holds. */
+/* Each turn answers few queries, so that a flood cannot starve the connections. TURNS_TO_CATCH_UP turns
+ * answer more queries than a socket's buffer can hold. */
 enum { QUERIES_PER_TURN = 32, TURNS_TO_CATCH_UP = 64 };
 enum { MAX_QUERY_BYTES = 1232, LENGTH_BYTES = 2, CLIENT_SECONDS = 10, ONE_LOOKUP_MS = 1000 };
 
 struct dns_client {
     struct dns_server *server;
-    struct event *event; /* NULL while the place is free */
+    struct event *event; /* NULL while this slot is free */
     uint8_t bytes[LENGTH_BYTES + MAX_QUERY_BYTES];
     size_t filled;
 };
@@ -38,7 +39,8 @@ struct dns_server {
     size_t denials;
 };
 
-/* One lookup asks for A and for AAAA, and is one denial. */
+/* A program's lookup asks for both A and AAAA records, and should count as one denial. Returns whether this
+ * answer is the second of such a pair. */
 static bool completes_a_lookup(struct dns_server *server, const struct dns_answer *answer)
 {
     const int64_t now = clock_now_ms();
@@ -55,7 +57,8 @@ static bool completes_a_lookup(struct dns_server *server, const struct dns_answe
     return false;
 }
 
-/* The report comes before the answer, so that it is there by the time that the workload gives up. */
+/* The denial is reported before the answer is sent, so that it is on record by the time that the workload
+ * gives up and exits. */
 static void answer_query(struct dns_server *server, const uint8_t *query, size_t length,
                          struct dns_answer *answer)
 {
@@ -83,7 +86,8 @@ static void on_datagrams(int fd, short what, void *server)
     }
 }
 
-/* A client that lets its answers pile up is dropped. */
+/* Returns false if the answer does not fit in the socket: a client that does not read its answers is
+ * dropped. */
 static bool answer_client(struct dns_client *client, int fd)
 {
     struct dns_answer answer;
@@ -104,7 +108,7 @@ static size_t bytes_wanted(const struct dns_client *client)
            (client->filled < LENGTH_BYTES ? 0 : (size_t)client->bytes[0] << 8 | client->bytes[1]);
 }
 
-/* False once the client is finished with. */
+/* Returns false when the client's connection is to be closed. */
 static bool serve_client(struct dns_client *client, int fd)
 {
     for (int i = 0; i < QUERIES_PER_TURN; i++) {

@@ -7,7 +7,7 @@
 
 enum { MAX_DNS_CLIENTS = 64 };
 
-/* `listener` is -1 where there is none. */
+/* `datagrams` is the UDP socket. `listener` is the TCP one, or -1 if there is none. */
 struct dns_server *dns_server_start(struct event_base *loop, struct names *names, int datagrams,
                                     int listener);
 

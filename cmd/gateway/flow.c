@@ -1,3 +1,4 @@
+/* Moves bytes from one socket to another, with splice where it can. */
 #include "cmd/gateway/flow.h"
 
 #include "base/fd.h"
@@ -14,7 +15,8 @@ static void close_pipe(struct pipe *pipe)
     pipe->is_open = false;
 }
 
-/* Past that allowance pipes are tiny, and to copy is faster. */
+/* F_SETPIPE_SZ fails once the user's quota of pipe memory is used up. New pipes are then tiny, and copying is
+ * faster than splicing through them. */
 static bool open_pipe(struct pipes *pipes, struct pipe *pipe)
 {
     if (pipes->are_used_up || pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
@@ -37,7 +39,7 @@ static struct pipe *borrow_pipe(struct pipes *pipes)
     return NULL;
 }
 
-/* One with bytes left in it is closed, or the next connection would get them. */
+/* A pipe with bytes left in it is closed, or the next connection to borrow it would get those bytes. */
 static void return_pipe(struct flow *flow)
 {
     if (flow->piped > 0)
@@ -90,7 +92,8 @@ enum io flow_fetch(struct flow *flow, struct pipes *pipes)
     }
     return_pipe(flow);
 
-    /* splice stops at an urgent byte as if nothing followed, and only a read steps over it. */
+    /* splice stops at a byte of TCP urgent data as if nothing followed it, and only a read gets past that
+     * byte. */
     return io == IO_FAILED ? io : peer_read(flow->from, flow->ready);
 }
 
@@ -108,18 +111,16 @@ static enum io send_piped(struct flow *flow)
     return sent == 0 ? IO_FAILED : io_of(sent);
 }
 
-static enum io send_ready(struct flow *flow)
-{
-    const size_t before = evbuffer_get_length(flow->ready);
-    const enum io io = peer_write(flow->to, flow->ready);
-
-    flow->unreported += before - evbuffer_get_length(flow->ready);
-    return io;
-}
-
 enum io flow_send(struct flow *flow)
 {
+    const size_t ready = evbuffer_get_length(flow->ready);
+
     if (flow->piped > 0)
         return send_piped(flow);
-    return flow_has_bytes(flow) ? send_ready(flow) : peer_pass_on_end(flow->to, flow->from);
+    if (ready == 0)
+        return peer_pass_on_end(flow->to, flow->from);
+
+    const enum io io = peer_write(flow->to, flow->ready);
+    flow->unreported += ready - evbuffer_get_length(flow->ready);
+    return io;
 }

@@ -4,11 +4,12 @@
 
 #include "cmd/gateway/peer.h"
 
-/* Bytes that need no look go from socket to socket through a pipe, and are never copied. A flow borrows one
- * only while it has bytes in it; while all are lent, the others copy. */
+/* Bytes that need no inspection are spliced from socket to socket through a pipe, and are never copied. A
+ * flow borrows a pipe only while it has bytes in it. While all pipes are lent, the other flows copy. */
 enum { MAX_PIPES = 8 };
 
-/* No larger, because all of one user's pipes, and so all gateways', share one allowance. */
+/* Pipes are no larger than this because the kernel limits pipe memory for each user, and all gateways run as
+ * the same user. */
 enum { PIPE_BYTES = 1 << 19 };
 
 struct pipes {
@@ -25,7 +26,7 @@ struct flow {
     struct pipe *pipe;      /* borrowed; may be NULL */
     size_t piped;
     enum flow_state { FLOW_OPEN, FLOW_ENDING, FLOW_ENDED, FLOW_BROKEN } state;
-    uint64_t unreported; /* bytes that were sent */
+    uint64_t unreported; /* bytes that were sent since the last report to the supervisor */
 };
 
 void flow_start(struct flow *flow, struct peer *from, struct peer *to);
@@ -34,10 +35,10 @@ void flow_free(struct flow *flow);
 size_t flow_length(const struct flow *flow);
 bool flow_has_bytes(const struct flow *flow);
 
-/* For a flow that has none. It takes PIPE_BYTES at most. */
+/* Reads at most PIPE_BYTES into a flow, which must be empty. */
 enum io flow_fetch(struct flow *flow, struct pipes *pipes);
 
 void flow_discard(struct flow *flow);
 
-/* Sends bytes if there are any, and else the end. */
+/* Sends the flow's bytes. If it has none, this passes on the end of the stream. */
 enum io flow_send(struct flow *flow);

@@ -1,3 +1,4 @@
+/* Checks a workload's HTTP requests, and rewrites them for the server. */
 #include "cmd/gateway/http_request.h"
 
 #include "base/text.h"
@@ -7,82 +8,13 @@
 
 enum { MAX_HEAD_BYTES = 65536, MAX_HELD_BODY_BYTES = 65536 };
 
-struct field {
-    const char *name, *value;
-};
-
-struct head {
-    struct arena *arena;
-    const http_parser *parser;
-    const char *target;
-    LIST(struct field) fields;
-    bool is_complete, ends_request;
-};
-
-/* The parser is given a head in one piece, so each of these gets the whole of its text. */
-static int on_target(http_parser *parser, const char *text, size_t length)
+static bool is_named(const struct pair *field, const char *name)
 {
-    struct head *head = parser->data;
-
-    head->target = arena_strndup(head->arena, text, length);
-    return 0;
+    return strcasecmp(field->key, name) == 0;
 }
 
-static int on_field_name(http_parser *parser, const char *text, size_t length)
-{
-    struct head *head = parser->data;
-
-    LIST_PUSH(head->arena, head->fields, (struct field){arena_strndup(head->arena, text, length), ""});
-    return 0;
-}
-
-static int on_field_value(http_parser *parser, const char *text, size_t length)
-{
-    struct head *head = parser->data;
-
-    while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '\t'))
-        length--;
-    if (head->fields.count == 0)
-        return -1;
-    head->fields.items[head->fields.count - 1].value = arena_strndup(head->arena, text, length);
-    return 0;
-}
-
-static int on_head_end(http_parser *parser)
-{
-    ((struct head *)parser->data)->is_complete = true;
-    return 0;
-}
-
-static int on_end_without_body(http_parser *parser)
-{
-    ((struct head *)parser->data)->ends_request = true;
-    return 0;
-}
-
-static bool parse_head(http_parser *parser, const char *text, size_t length, struct head *head)
-{
-    static const http_parser_settings callbacks = {.on_url = on_target,
-                                                   .on_header_field = on_field_name,
-                                                   .on_header_value = on_field_value,
-                                                   .on_headers_complete = on_head_end,
-                                                   .on_message_complete = on_end_without_body};
-
-    http_parser_init(parser, HTTP_REQUEST);
-    parser->data = head;
-
-    const size_t used = http_parser_execute(parser, &callbacks, text, length);
-    parser->data = NULL;
-    return used == length && HTTP_PARSER_ERRNO(parser) == HPE_OK && head->is_complete && head->target;
-}
-
-static bool is_named(const struct field *field, const char *name)
-{
-    return strcasecmp(field->name, name) == 0;
-}
-
-/* How many fields have this name. `value` becomes that of the last. */
-static size_t find_field(const struct head *head, const char *name, const char **value)
+/* Returns how many fields have this name, and sets `*value` to the value of the last. */
+static size_t find_field(const struct http_head *head, const char *name, const char **value)
 {
     size_t count = 0;
 
@@ -103,24 +35,24 @@ static bool is_token(const char *text)
     return *text && !text[strspn(text, allowed)];
 }
 
-/* The parser has refused two lengths, and a length beside chunks. It is laxer than this about the rest. */
-static bool reads_one_way(const struct head *head)
+/* Whether every server would agree on where this request ends and whom it is for. The parser has already
+ * refused two lengths, and a length beside chunked encoding, but it tolerates what is checked here. */
+static bool is_unambiguous(const struct http_head *head)
 {
-    const http_parser *parser = head->parser;
     const char *value = "";
     const size_t codings = find_field(head, "Transfer-Encoding", &value);
-    const bool is_chunked = codings == 1 && strcasecmp(value, "chunked") == 0 && parser->http_minor == 1;
+    const bool is_chunked = codings == 1 && strcasecmp(value, "chunked") == 0 && head->minor == 1;
 
     FOR_EACH (field, head->fields)
-        if (!is_token(field->name))
+        if (!is_token(field->key))
             return false;
-    return parser->http_major == 1 && parser->http_minor <= 1 && !strchr(head->target, '\t') &&
-           (parser->flags & F_CHUNKED ? is_chunked : codings == 0) &&
-           find_field(head, "Content-Length", &value) == (parser->flags & F_CONTENTLENGTH ? 1 : 0) &&
+    return head->major == 1 && head->minor <= 1 && !strchr(head->target, '\t') &&
+           (head->is_chunked ? is_chunked : codings == 0) &&
+           find_field(head, "Content-Length", &value) == (head->has_length ? 1 : 0) &&
            find_field(head, "Host", &value) <= 1;
 }
 
-/* "HOST" or "HOST:PORT". */
+/* Whether `text`, which is "HOST" or "HOST:PORT", names the destination. */
 static bool authority_agrees(const char *text, size_t length, const struct destination *destination)
 {
     const char *colon = memchr(text, ':', length);
@@ -139,7 +71,7 @@ static bool has_scheme(const char *target, const char *scheme)
     return strncasecmp(target, scheme, strlen(scheme)) == 0;
 }
 
-/* A server prefers the host in an absolute target to the one in Host. */
+/* A server prefers the host in an absolute target to the one in the Host field, so both are checked. */
 static bool target_agrees(const char *target, const struct destination *destination)
 {
     static const char *const schemes[] = {"http://", "https://"};
@@ -153,94 +85,95 @@ static bool target_agrees(const char *target, const struct destination *destinat
     return target[0] == '/' || text_equal(target, "*");
 }
 
-/* The reply to TRACE is the request. A proxy would send an http:// target on in the clear. And a server that
- * expects no body reads one as the start of a request, whose own body is then the next head, key and all. */
-static bool could_expose_key(const struct head *head)
+/* Three kinds of request could reveal a credential. The reply to TRACE repeats the request. A proxy would
+ * send an http:// target on unencrypted. And a server that expects no body parses a body as another request,
+ * whose own body would then be the next real head, with the credential in it. */
+static bool could_expose_key(const struct http_head *head)
 {
-    const unsigned method = head->parser->method;
-    const bool expects_no_body = method == HTTP_GET || method == HTTP_HEAD || method == HTTP_OPTIONS;
+    const bool expects_no_body = text_equal(head->method, "GET") || text_equal(head->method, "HEAD") ||
+                                 text_equal(head->method, "OPTIONS");
 
-    return method == HTTP_TRACE || has_scheme(head->target, "http://") ||
-           (expects_no_body && !head->ends_request);
+    return text_equal(head->method, "TRACE") || has_scheme(head->target, "http://") ||
+           (expects_no_body && head->has_body);
 }
 
-static enum network_reason judge_head(const struct http_requests *requests, const struct head *head)
+static enum network_reason judge_head(const struct http_requests *requests, const struct http_head *head)
 {
     const char *host = "";
 
-    if (!reads_one_way(head) || (requests->credentials.count > 0 && could_expose_key(head)))
+    if (!is_unambiguous(head) || (requests->credentials.count > 0 && could_expose_key(head)))
         return REASON_MALFORMED;
     find_field(head, "Host", &host);
-    if (head->parser->method == HTTP_CONNECT ||
-        !authority_agrees(host, strlen(host), requests->destination) ||
+    if (text_equal(head->method, "CONNECT") || !authority_agrees(host, strlen(host), requests->destination) ||
         !target_agrees(head->target, requests->destination))
         return REASON_OTHER_NAME;
     return REASON_NONE;
 }
 
-/* Other protocols, such as h2c, name hosts of their own. The checks end if the server agrees, so it is
- * asked only in a connection's first request, where there is no doubt which response is the answer. */
-static bool may_upgrade(const struct http_requests *requests, const struct head *head)
+/* Only an upgrade to WebSocket is passed on, because other protocols, such as h2c, can name other hosts.
+ * Inspection ends if the server agrees, so only a connection's first request may ask: there is no doubt which
+ * response answers that one. */
+static bool may_upgrade(const struct http_requests *requests, const struct http_head *head)
 {
     const char *protocol = "";
 
-    return !requests->past_first && head->ends_request && find_field(head, "Upgrade", &protocol) == 1 &&
+    return !requests->past_first && !head->has_body && find_field(head, "Upgrade", &protocol) == 1 &&
            strcasecmp(protocol, "websocket") == 0;
 }
 
-/* After Expect the client waits for the server before it sends the body. And some servers read "_" in a
- * field's name as "-", and so would expect a body where the gateway sees none. */
-static bool must_be_last(const struct head *head)
+/* Whether no other request may follow this one on the connection. With Expect, the client waits for the
+ * server before it sends the body, so the head cannot be held back. And some servers read "_" in a field's
+ * name as "-", and so would expect a body where the gateway sees none. */
+static bool must_be_last(const struct http_head *head)
 {
     const char *value = "";
 
-    return (!head->ends_request && find_field(head, "Expect", &value) > 0) ||
+    return (head->has_body && find_field(head, "Expect", &value) > 0) ||
            find_field(head, "Content_Length", &value) > 0 ||
            find_field(head, "Transfer_Encoding", &value) > 0;
 }
 
-static bool is_passed_on(const struct http_requests *requests, const struct field *field, bool closes)
+static bool is_passed_on(const struct http_requests *requests, const struct pair *field, bool closes)
 {
     return !is_named(field, "Content-Length") && !is_named(field, "Transfer-Encoding") &&
            (!is_named(field, "Upgrade") || requests->wants_websocket) &&
            (!closes || (!is_named(field, "Connection") && !is_named(field, "Keep-Alive"))) &&
-           !credentials_set_header(requests->credentials, field->name);
+           !credentials_set_header(requests->credentials, field->key);
 }
 
-static void write_head(const struct http_requests *requests, const struct head *head, bool closes,
+static void write_head(const struct http_requests *requests, const struct http_head *head, bool closes,
                        struct evbuffer *out)
 {
-    const http_parser *parser = head->parser;
-
-    evbuffer_add_printf(out, "%s %s HTTP/1.%d\r\n", http_method_str(parser->method), head->target,
-                        parser->http_minor);
+    evbuffer_add_printf(out, "%s %s HTTP/1.%u\r\n", head->method, head->target, head->minor);
     FOR_EACH (field, head->fields)
         if (is_passed_on(requests, field, closes))
-            evbuffer_add_printf(out, "%s: %s\r\n", field->name, field->value);
+            evbuffer_add_printf(out, "%s: %s\r\n", field->key, field->value);
     FOR_EACH (credential, requests->credentials)
         evbuffer_add_printf(out, "%s: %s\r\n", credential->header, credential->value);
     if (closes)
         evbuffer_add_printf(out, "Connection: close\r\n");
     if (requests->is_chunked)
         evbuffer_add_printf(out, "Transfer-Encoding: chunked\r\n");
-    else if (parser->flags & F_CONTENTLENGTH)
-        evbuffer_add_printf(out, "Content-Length: %" PRIu64 "\r\n", parser->content_length);
+    else if (head->has_length)
+        evbuffer_add_printf(out, "Content-Length: %" PRIu64 "\r\n", head->content_length);
     evbuffer_add_printf(out, "\r\n");
 }
 
 static enum network_reason check_head(struct http_requests *requests, const char *text, size_t length)
 {
     OWNED_ARENA arena = {0};
-    struct head head = {.arena = &arena, .parser = &requests->parser};
-    const enum network_reason reason =
-        parse_head(&requests->parser, text, length, &head) ? judge_head(requests, &head) : REASON_MALFORMED;
+    struct http_head head;
+    const enum network_reason reason = http_read_head(&arena, &requests->reader, text, length, &head)
+                                           ? judge_head(requests, &head)
+                                           : REASON_MALFORMED;
 
     if (reason != REASON_NONE)
         return reason;
     requests->is_last = must_be_last(&head);
     requests->wants_websocket = !requests->is_last && may_upgrade(requests, &head);
-    requests->is_chunked = requests->parser.flags & F_CHUNKED;
-    requests->in_body = !head.ends_request;
+    requests->method = head.method;
+    requests->is_chunked = head.is_chunked;
+    requests->in_body = head.has_body;
     requests->past_first = true;
     requests->search = (struct request_line_search){0};
     write_head(requests, &head, false, requests->head);
@@ -249,7 +182,8 @@ static enum network_reason check_head(struct http_requests *requests, const char
     return REASON_NONE;
 }
 
-/* Servers disagree about a lone CR or LF, a folded line and a control character, so a head may have none. */
+/* Servers disagree about how to parse a lone CR or LF, a folded line and a control character, so a head may
+ * contain none of them. */
 static bool may_follow(uint8_t previous, uint8_t byte)
 {
     if (previous == '\r' || byte == '\n')
@@ -275,38 +209,27 @@ static enum network_reason take_head(struct http_requests *requests, const char 
     return REASON_NONE;
 }
 
-/* Chunk extensions and trailers are left behind. */
-static int on_body(http_parser *parser, const char *bytes, size_t length)
+static void hold_body(void *context, const char *bytes, size_t length)
 {
-    struct http_requests *requests = parser->data;
+    struct http_requests *requests = context;
 
     requests->body_has_request |= request_line_find(&requests->search, bytes, length);
     evbuffer_add(requests->body, bytes, length);
-    return 0;
-}
-
-static int on_body_end(http_parser *parser)
-{
-    struct http_requests *requests = parser->data;
-
-    /* The next request would finish a line that the body leaves open. */
-    requests->body_has_request |= request_line_find(&requests->search, "\n", 1);
-    requests->in_body = false;
-    requests->end_is_due = true;
-    http_parser_pause(parser, 1);
-    return 0;
 }
 
 static enum network_reason take_body(struct http_requests *requests, const char *bytes, size_t length,
                                      size_t *used)
 {
-    static const http_parser_settings callbacks = {.on_body = on_body, .on_message_complete = on_body_end};
-    http_parser *parser = &requests->parser;
+    const enum http_progress progress =
+        http_read_body(&requests->reader, bytes, length, (struct http_body_sink){hold_body, requests}, used);
 
-    parser->data = requests;
-    *used = http_parser_execute(parser, &callbacks, bytes, length);
-    return HTTP_PARSER_ERRNO(parser) == (requests->in_body ? HPE_OK : HPE_PAUSED) ? REASON_NONE
-                                                                                  : REASON_MALFORMED;
+    if (progress == HTTP_COMPLETE) {
+        /* If the body ends in the middle of a line, the next request's bytes would complete that line. */
+        requests->body_has_request |= request_line_find(&requests->search, "\n", 1);
+        requests->in_body = false;
+        requests->end_is_due = true;
+    }
+    return progress == HTTP_MALFORMED ? REASON_MALFORMED : REASON_NONE;
 }
 
 static void discard(struct evbuffer *buffer)
@@ -328,7 +251,7 @@ static void release_head(struct http_requests *requests, struct evbuffer *out)
     evbuffer_add_buffer(out, requests->is_last ? requests->closing_head : requests->head);
     discard(requests->head);
     discard(requests->closing_head);
-    http_responses_expect(&requests->responses, requests->parser.method == HTTP_HEAD, requests->is_last);
+    http_responses_expect(&requests->responses, text_equal(requests->method, "HEAD"), requests->is_last);
 }
 
 static void write_body(const struct http_requests *requests, struct evbuffer *out)
@@ -345,8 +268,9 @@ static void write_body(const struct http_requests *requests, struct evbuffer *ou
         evbuffer_add_printf(out, "0\r\n\r\n");
 }
 
-/* A server may accept a request early and go on reading its body, so only a refusal ends the body. But once
- * it has answered, it may just as well be reading its next request. */
+/* A server may accept a request early and go on reading its body, so the body is dropped only after a
+ * refusal. But a server that has answered may also be waiting for its next request, so from then on a body
+ * that contains a request line is denied. */
 static enum network_reason release_body(struct http_requests *requests, struct evbuffer *out)
 {
     if (http_responses_have_refused(&requests->responses))
@@ -361,18 +285,14 @@ static enum network_reason release_body(struct http_requests *requests, struct e
     return REASON_NONE;
 }
 
-static enum network_reason release(struct http_requests *requests, struct evbuffer *out)
-{
-    if (holds_head(requests))
-        release_head(requests, out);
-    return holds_head(requests) ? REASON_NONE : release_body(requests, out);
-}
-
 enum network_reason http_requests_pass(struct http_requests *requests, struct evbuffer *in,
                                        struct evbuffer *out)
 {
     for (;;) {
-        enum network_reason reason = release(requests, out);
+        if (holds_head(requests))
+            release_head(requests, out);
+
+        enum network_reason reason = holds_head(requests) ? REASON_NONE : release_body(requests, out);
         const enum http_wait wait = http_requests_wait(requests);
         const size_t length = evbuffer_get_length(in);
         size_t used = 0;

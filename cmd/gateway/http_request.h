@@ -1,9 +1,10 @@
-/* The HTTP/1 requests of one connection. Each is parsed, checked, and written afresh from its parts, so
- * that no server can find in the bytes a request that the gateway did not.
+/* The HTTP/1 requests of one connection. Each is parsed, checked, and written afresh from its parts, so that
+ * no server can find a request in the bytes that the gateway did not see (request smuggling).
  *
- * A server that answers without reading a body takes that body for the next request. So a head waits until
- * its body has been seen whole, with no request line in it. Where that cannot be, the request is the
- * connection's last: it says "Connection: close", and no other follows it. */
+ * A server that answers without reading a body takes that body for the next request. So a head is held back
+ * until its whole body has been seen to contain no request line. If the body is too long or too slow for
+ * that, or does contain one, the request becomes the connection's last: it says "Connection: close", and no
+ * other request follows it. */
 #pragma once
 
 #include "cmd/gateway/http_response.h"
@@ -12,15 +13,17 @@
 
 struct http_requests {
     const struct destination *destination;
-    credential_list credentials;     /* to set on each; empty but inside TLS to a verified server */
+    credential_list credentials;     /* added to each request; empty except inside TLS to a verified server */
     bool wants_websocket;            /* what follows depends on the server's reply; the caller clears this */
     struct http_responses responses; /* the caller passes the server's bytes through this */
 
-    http_parser parser;
-    size_t searched; /* how much of the coming head has been looked through for its end */
+    struct http_reader reader;
+    const char *method; /* of the latest request */
+    size_t searched;    /* how much of the coming head has been looked through for its end */
     bool in_body, is_chunked, past_first, is_last;
 
-    /* What has been checked and has not gone yet. One of the two heads goes. */
+    /* These have been checked but not yet sent. Only one head is sent: `closing_head` if the request turns
+     * out to be the connection's last. */
     struct evbuffer *head, *closing_head, *body;
     bool end_is_due; /* the body's last byte is in `body` */
     struct request_line_search search;
@@ -30,7 +33,8 @@ struct http_requests {
 void http_requests_start(struct http_requests *requests, const struct destination *destination);
 void http_requests_free(struct http_requests *requests);
 
-/* Moves from `in` to `out` all that can be checked so far. No part of a head goes before the whole is. */
+/* Moves from `in` to `out` all that can be checked so far. No part of a head passes before the whole head is
+ * checked. */
 enum network_reason http_requests_pass(struct http_requests *requests, struct evbuffer *in,
                                        struct evbuffer *out);
 
@@ -43,5 +47,5 @@ enum http_wait {
 
 enum http_wait http_requests_wait(const struct http_requests *requests);
 
-/* Lets go of a head or a body that is held, at the next pass. */
+/* Makes the next call of http_requests_pass release a head or body that is being held. */
 void http_requests_stop_waiting(struct http_requests *requests);

@@ -1,10 +1,11 @@
+/* Finds where each of a server's HTTP responses ends. */
 #include "cmd/gateway/http_response.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-/* There is a bit in `heads` for each. The other is what the parser's callback returns to skip a body. */
-enum { MAX_DUE = 64, SKIP_BODY = 1 };
+/* `heads` has one bit for each request that awaits its response. */
+enum { MAX_DUE = 64 };
 
 void http_responses_expect(struct http_responses *responses, bool is_head, bool is_last)
 {
@@ -18,64 +19,41 @@ void http_responses_expect(struct http_responses *responses, bool is_head, bool 
 
 static bool is_final(unsigned status)
 {
-    return status >= HTTP_STATUS_OK;
+    return status >= STATUS_FIRST_FINAL;
 }
 
 static void end_response(struct http_responses *responses)
 {
-    if (is_final(responses->parser.status_code)) {
+    if (is_final(responses->reader.status)) {
         responses->due--;
         responses->heads >>= 1;
     }
     responses->stage = responses->due == 0 && responses->last_is_due ? RESPONSES_OVER : BETWEEN_RESPONSES;
 }
 
-/* A body of known length is counted here and not by the parser, so that most of it can pass unseen. */
-static int on_head_end(http_parser *parser)
-{
-    struct http_responses *responses = parser->data;
-    const unsigned status = parser->status_code;
-
-    if (!is_final(status) || status == HTTP_STATUS_NO_CONTENT || status == HTTP_STATUS_NOT_MODIFIED ||
-        (responses->heads & 1))
-        return SKIP_BODY;
-    if (!(parser->flags & F_CONTENTLENGTH) || parser->uses_transfer_encoding)
-        return 0;
-    responses->body_left = parser->content_length;
-    return SKIP_BODY;
-}
-
-static int on_parsed(http_parser *parser)
-{
-    http_parser_pause(parser, 1);
-    return 0;
-}
-
+/* A body of known length is counted here rather than parsed, so that most of it can be spliced unread. */
 static size_t parse(struct http_responses *responses, const char *bytes, size_t length)
 {
-    static const http_parser_settings callbacks = {.on_headers_complete = on_head_end,
-                                                   .on_message_complete = on_parsed};
-    http_parser *parser = &responses->parser;
+    size_t used = 0;
+    const enum http_progress progress = http_read_response(
+        &responses->reader, bytes, length, responses->heads & 1, &responses->body_left, &used);
 
-    parser->data = responses;
-
-    const size_t used = http_parser_execute(parser, &callbacks, bytes, length);
-    if (HTTP_PARSER_ERRNO(parser) == HPE_PAUSED && responses->body_left > 0)
+    if (progress == HTTP_COMPLETE && responses->body_left > 0)
         responses->stage = IN_COUNTED_BODY;
-    else if (HTTP_PARSER_ERRNO(parser) == HPE_PAUSED)
+    else if (progress == HTTP_COMPLETE)
         end_response(responses);
-    else if (HTTP_PARSER_ERRNO(parser) != HPE_OK)
+    else if (progress == HTTP_MALFORMED)
         responses->stage = RESPONSES_UNREAD;
     return used;
 }
 
-/* Not every server repeats a request's "Connection: close", and a client that was not told would send its
- * next request into a connection that is closing. */
+/* Adds "Connection: close" to the last response. Not every server repeats it from the request, and a client
+ * that was not told would send its next request into a connection that is closing. */
 static void end_status_line(struct http_responses *responses, struct evbuffer *out)
 {
-    const unsigned status = responses->parser.status_code;
+    const unsigned status = responses->reader.status;
 
-    responses->stage = status == HTTP_STATUS_SWITCHING_PROTOCOLS ? RESPONSES_UNREAD : IN_RESPONSE;
+    responses->stage = status == STATUS_SWITCHING_PROTOCOLS ? RESPONSES_UNREAD : IN_RESPONSE;
     if (responses->due > 1)
         return;
     responses->status = status;
@@ -94,7 +72,7 @@ static size_t take(struct http_responses *responses, const char *bytes, size_t l
         used = *bytes == '\r' || *bytes == '\n';
         if (used == 0)
             responses->stage = responses->due > 0 ? IN_STATUS_LINE : RESPONSES_UNREAD;
-        http_parser_init(&responses->parser, HTTP_RESPONSE);
+        http_start_response(&responses->reader);
         break;
     case IN_STATUS_LINE:
     case IN_RESPONSE:
@@ -143,5 +121,5 @@ bool http_responses_have_answered(const struct http_responses *responses)
 
 bool http_responses_have_refused(const struct http_responses *responses)
 {
-    return responses->stage == RESPONSES_OVER && responses->status >= HTTP_STATUS_MULTIPLE_CHOICES;
+    return responses->stage == RESPONSES_OVER && responses->status >= STATUS_FIRST_UNSUCCESSFUL;
 }

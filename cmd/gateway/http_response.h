@@ -2,10 +2,11 @@
  * as they are, except that the response to a connection's last request says that it is the last. */
 #pragma once
 
-#include "base/compiler.h"
+#include "cmd/gateway/http_syntax.h"
 
 #include <event2/buffer.h>
-#include <http_parser.h>
+
+enum { STATUS_SWITCHING_PROTOCOLS = 101, STATUS_FIRST_FINAL = 200, STATUS_FIRST_UNSUCCESSFUL = 300 };
 
 /* Starts as all zeros. */
 struct http_responses {
@@ -20,23 +21,24 @@ struct http_responses {
     unsigned status;    /* of the response to the latest request; 0 until there is one */
     uint64_t body_left; /* in IN_COUNTED_BODY */
 
-    http_parser parser;
+    struct http_reader reader;
     unsigned due;   /* how many requests have no whole response yet */
     uint64_t heads; /* a bit for each of those, the oldest lowest: whether its method is HEAD */
     bool last_is_due;
 };
 
-/* For each request, as its head goes to the server. */
+/* Call this for each request, when its head goes to the server. */
 void http_responses_expect(struct http_responses *responses, bool is_head, bool is_last);
 
 /* Reads all that the server has just said, and leaves in `said` what the workload is to get. */
 void http_responses_pass(struct http_responses *responses, struct evbuffer *said);
 
-/* For bytes that passed unseen. They must be fewer than `body_left`. */
+/* Accounts for bytes of a body that were spliced unread. They must be fewer than `body_left`. */
 void http_responses_skip(struct http_responses *responses, size_t length);
 
 /* Whether the server has answered the latest request, or may have. */
 bool http_responses_have_answered(const struct http_responses *responses);
 
-/* Whether it has turned the last request down, and so has no use for the rest of the body. */
+/* Whether the server has refused the connection's last request, and so has no use for the rest of its
+ * body. */
 bool http_responses_have_refused(const struct http_responses *responses);

@@ -1,3 +1,4 @@
+/* Picks the check for a connection's protocol, TLS or HTTP, and runs it on the bytes that are held back. */
 #include "cmd/gateway/inspection.h"
 
 #include "base/text.h"
@@ -65,7 +66,8 @@ static enum network_reason inspect_hello(struct inspection *inspection, enum ins
     return REASON_NONE;
 }
 
-/* Before the second hello may come a change of cipher, or early data that the server will skip. */
+/* After a HelloRetryRequest the client sends a second hello, which could name another host. Before that hello
+ * may come a ChangeCipherSpec, an alert, or early data that the server will skip. */
 static enum network_reason inspect_second_hello(struct inspection *inspection, struct evbuffer *out)
 {
     for (size_t length; (length = evbuffer_get_length(inspection->held)) > 0;) {
@@ -81,54 +83,40 @@ static enum network_reason inspect_second_hello(struct inspection *inspection, s
     return REASON_NONE;
 }
 
-static void await_server_hello(struct inspection *inspection)
-{
-    if (inspection->reply_length == sizeof inspection->reply)
-        inspection->stage = server_asks_for_retry(inspection->reply) ? INSPECT_SECOND_HELLO : INSPECTION_OVER;
-}
-
-static enum network_reason inspect_requests(struct inspection *inspection, struct evbuffer *out)
-{
-    const enum network_reason reason = http_requests_pass(&inspection->requests, inspection->held, out);
-
-    if (inspection->requests.wants_websocket)
-        inspection->stage = AWAIT_UPGRADE;
-    return reason;
-}
-
-static void await_upgrade(struct inspection *inspection)
-{
-    const struct http_responses *responses = &inspection->requests.responses;
-
-    if (!http_responses_have_answered(responses))
-        return;
-    inspection->requests.wants_websocket = false;
-    inspection->stage =
-        responses->status == HTTP_STATUS_SWITCHING_PROTOCOLS ? INSPECTION_OVER : INSPECT_REQUESTS;
-}
-
 static enum network_reason run_stage(struct inspection *inspection, struct evbuffer *out)
 {
+    struct http_requests *requests = &inspection->requests;
+    enum network_reason reason = REASON_NONE;
+
     switch (inspection->stage) {
     case INSPECT_FIRST_BYTES:
         return inspect_first_bytes(inspection, out);
     case INSPECT_HELLO:
         return inspect_hello(inspection, AWAIT_SERVER_HELLO, out);
     case AWAIT_SERVER_HELLO:
-        await_server_hello(inspection);
+        if (inspection->reply_length == sizeof inspection->reply)
+            inspection->stage =
+                server_asks_for_retry(inspection->reply) ? INSPECT_SECOND_HELLO : INSPECTION_OVER;
         break;
     case INSPECT_SECOND_HELLO:
         return inspect_second_hello(inspection, out);
     case INSPECT_REQUESTS:
-        return inspect_requests(inspection, out);
+        reason = http_requests_pass(requests, inspection->held, out);
+        if (requests->wants_websocket)
+            inspection->stage = AWAIT_UPGRADE;
+        break;
     case AWAIT_UPGRADE:
-        await_upgrade(inspection);
+        if (!http_responses_have_answered(&requests->responses))
+            break;
+        requests->wants_websocket = false;
+        inspection->stage =
+            requests->responses.status == STATUS_SWITCHING_PROTOCOLS ? INSPECTION_OVER : INSPECT_REQUESTS;
         break;
     case INSPECTION_OVER:
         evbuffer_add_buffer(out, inspection->held);
         break;
     }
-    return REASON_NONE;
+    return reason;
 }
 
 enum network_reason inspection_run(struct inspection *inspection, struct evbuffer *out)
@@ -193,7 +181,8 @@ void inspection_skip(struct inspection *inspection, size_t length)
     http_responses_skip(&inspection->requests.responses, length);
 }
 
-/* After the last request it reads on while nothing follows, so as to notice if the workload closes. */
+/* After the connection's last request, the workload's socket is still read until more bytes come, so that the
+ * gateway notices if the workload closes it. */
 bool inspection_awaits_server(const struct inspection *inspection)
 {
     const enum http_wait wait = http_requests_wait(&inspection->requests);
@@ -208,7 +197,7 @@ bool inspection_has_passed_no_content(const struct inspection *inspection)
 
     return inspection->stage == AWAIT_SERVER_HELLO ||
            (requests->past_first && !requests->is_last &&
-            (requests->parser.method == HTTP_GET || requests->parser.method == HTTP_HEAD));
+            (text_equal(requests->method, "GET") || text_equal(requests->method, "HEAD")));
 }
 
 bool inspection_has_heard_all(const struct inspection *inspection)

@@ -1,4 +1,5 @@
-/* Holds back what a workload sends until it is known to name no other host than the one it may reach. */
+/* Holds back what a workload sends until it is known to name only the host that the connection was allowed
+ * for. Otherwise a workload could reach any site that shares a server with an allowed one. */
 #pragma once
 
 #include "cmd/gateway/http_request.h"
@@ -19,10 +20,10 @@ struct inspection {
     struct evbuffer *held; /* the caller adds the workload's bytes here */
 
     struct sniffer sniffer;
-    size_t sniffed; /* of `held` */
+    size_t sniffed; /* how many bytes of `held` the sniffer has seen */
     bool is_impatient, has_passed_undecided;
     struct http_requests requests;
-    uint8_t reply[SERVER_HELLO_START_BYTES]; /* the first that the server said */
+    uint8_t reply[SERVER_HELLO_START_BYTES]; /* the first bytes that the server sent */
     size_t reply_length;
 };
 
@@ -30,30 +31,36 @@ void inspection_start(struct inspection *inspection, const struct destination *d
                       enum inspection_stage stage);
 void inspection_free(struct inspection *inspection);
 
-/* Moves to `out` what has passed. After any other result than REASON_NONE, not even that is to be sent. */
+/* Moves to `out` the bytes that have passed. After a result other than REASON_NONE, nothing in `out` may be
+ * sent. */
 enum network_reason inspection_run(struct inspection *inspection, struct evbuffer *out);
 
 /* How many of the workload's bytes have neither passed nor been given up. */
 size_t inspection_held_bytes(const struct inspection *inspection);
 
-/* How long what is held should wait until inspection_stop_waiting; 0 if that would not let it pass. */
+/* How long the caller should wait before it calls inspection_stop_waiting; 0 if that call would release
+ * nothing. */
 int inspection_patience_ms(const struct inspection *inspection);
 
-/* For a client that sends a few bytes and waits for a reply. From now on they pass while undecided, and
- * should they still become TLS or HTTP, that is refused. It also lets a request that is held go on. */
+/* For a client that sends a few bytes and waits for a reply. From now on bytes pass even while their protocol
+ * is undecided, and the connection is denied if they later turn out to be TLS or HTTP. This also releases an
+ * HTTP request that is being held. */
 void inspection_stop_waiting(struct inspection *inspection);
 
-/* Whether it must hear the server's next bytes, if they are no more than `length`, and be run again. To
- * hear them may change them. Of bytes that it need not hear, it is told the number. */
+/* The first says whether the inspection must see the server's next bytes, of which there are at most
+ * `length`. If so, the caller passes them to the second, which may change them. If not, the caller only tells
+ * the third how many there were. */
 bool inspection_listens(const struct inspection *inspection, size_t length);
 void inspection_hear(struct inspection *inspection, struct evbuffer *said);
 void inspection_skip(struct inspection *inspection, size_t length);
 
-/* Whether there is no use in more of the workload's bytes until the server has spoken. */
+/* Whether the workload's socket should not be read until the server has sent something. */
 bool inspection_awaits_server(const struct inspection *inspection);
 
-/* Whether all that has passed is a TLS hello, or a request to read. Their sender waits for the answer. */
+/* Whether all that has passed is a TLS hello, or a GET or HEAD request. The sender of those waits for an
+ * answer, and so notices by itself if they are lost. */
 bool inspection_has_passed_no_content(const struct inspection *inspection);
 
-/* Whether the server has given the connection's last response, whatever else it may say. */
+/* Whether the server has finished the connection's last response. Anything that it sends after that is
+ * dropped. */
 bool inspection_has_heard_all(const struct inspection *inspection);

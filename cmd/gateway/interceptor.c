@@ -1,9 +1,10 @@
+/* Sets up the two OpenSSL sessions of a connection whose TLS the gateway terminates. */
 #include "cmd/gateway/interceptor.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-/* As ALPN lists it. Requests are checked in no other version. */
+/* The protocol list in ALPN's format. The gateway can check requests in no other version of HTTP. */
 static const unsigned char http_1_1[] = "\x08http/1.1";
 
 static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *chosen_length,
@@ -50,8 +51,8 @@ bool interceptor_prepare(struct interceptor *interceptor, const struct gateway_s
     return authority_parse(settings->authority, &interceptor->authority, err);
 }
 
-/* This takes longer than all the rest of the start, so it waits until it is needed. A root that cannot be
- * read is one fewer that is trusted. */
+/* Parsing the trust roots takes longer than all the rest of the gateway's start, so it is put off until the
+ * first connection that needs them. A root that cannot be parsed is skipped, and so is not trusted. */
 static void read_roots(struct interceptor *interceptor)
 {
     BIO *text = BIO_new_mem_buf(interceptor->unread_roots, -1);

@@ -1,5 +1,5 @@
-/* TLS on both sides of a connection that is due a credential: as a server towards the workload, and as a
- * client that verifies the real one. */
+/* Terminates TLS on a connection that is due a credential. The gateway is a server towards the workload, and
+ * a client that verifies the real server. */
 #pragma once
 
 #include "cmd/gateway/authority.h"
@@ -15,11 +15,12 @@ struct interceptor {
     const char *unread_roots;
 };
 
-/* Reads the system's OpenSSL configuration, so it comes before confinement. */
+/* This reads the system's OpenSSL configuration, so it must be called before the gateway confines itself. */
 MUST_CHECK bool interceptor_prepare(struct interceptor *interceptor, const struct gateway_settings *settings,
                                     struct error *err);
 
-/* Sessions that have yet to shake hands, or NULL. `already_read` is what was taken from the socket. */
+/* Each returns a session that has yet to shake hands, or NULL. `already_read` holds the bytes that the
+ * inspection has taken from the socket. */
 SSL *interceptor_accept(struct interceptor *interceptor, const struct host_name *host, int fd,
                         struct evbuffer *already_read);
 SSL *interceptor_connect(struct interceptor *interceptor, const struct host_name *host, int fd);

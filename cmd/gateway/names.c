@@ -1,3 +1,4 @@
+/* Maps host names to synthetic addresses and back. */
 #include "cmd/gateway/names.h"
 
 #include "base/text.h"

@@ -1,10 +1,12 @@
-/* The names that a workload has looked up, each with a synthetic address from 198.18.0.0/15. An address
- * keeps its name for good, since a client may remember it for as long as it likes. */
+/* The names that a workload has looked up, each with a synthetic address from 198.18.0.0/15. The address that
+ * a connection goes to then tells the gateway which name is meant. An address is never reused, since a client
+ * may remember it for as long as it likes. */
 #pragma once
 
 #include "cmd/gateway/rules.h"
 
-/* Each name that is resolved upstream tells its zone's owner up to 253 bytes. */
+/* A workload chooses the names under a wildcard rule freely, and each one that is resolved leaks up to 253
+ * bytes to the zone's owner. This limit bounds the leak. */
 enum { MAX_WILDCARD_NAMES = 1024 };
 
 struct names {
@@ -14,8 +16,8 @@ struct names {
     size_t under_wildcards;
 };
 
-/* For an allowed name. False if it is one too many. */
+/* Gives an allowed name its address. Returns false if there are too many names already. */
 MUST_CHECK bool names_assign(struct names *names, const struct host_name *name, struct address *address);
 
-/* What a connection to this address means. */
+/* Returns the name that a synthetic address stands for. Any other address stands for itself. */
 struct destination names_destination(const struct names *names, const struct endpoint *endpoint);

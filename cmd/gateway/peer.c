@@ -1,3 +1,4 @@
+/* Reads and writes one socket of a connection, through OpenSSL if it has a TLS session. */
 #include "cmd/gateway/peer.h"
 
 #include "base/fd.h"
@@ -17,7 +18,8 @@ enum io io_of(ssize_t result)
     return errno == EAGAIN ? IO_BLOCKED : IO_FAILED;
 }
 
-/* The queue of errors is the process's, and one left in it would be taken for the next connection's. */
+/* OpenSSL's error queue is shared by all connections, so an error left in it would be blamed on the next
+ * one. */
 static enum io io_of_tls(const struct peer *peer, int result)
 {
     const int error = SSL_get_error(peer->tls, result);
@@ -38,11 +40,12 @@ static void set_reset_on_close(int fd, bool resets)
 bool peer_attach(struct peer *peer, int fd, struct event_base *loop, event_callback_fn callback,
                  void *context)
 {
-    /* The sender has already chosen whether to gather small writes, and a second wait would only add delay.
-     */
+    /* The sender has already chosen whether to batch small writes, so Nagle's algorithm would only add
+     * delay. */
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
-    /* If the gateway is killed, neither end may take a stream that was cut for a whole one. */
+    /* If the gateway is killed, both ends get a reset, so that neither mistakes a truncated stream for a
+     * complete one. */
     set_reset_on_close(fd, true);
     peer->fd = fd;
     peer->watch = event_new(loop, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, callback, context);
@@ -54,7 +57,8 @@ enum io peer_shake_hands(struct peer *peer)
     return io_of_tls(peer, SSL_do_handshake(peer->tls));
 }
 
-/* By way of the stack, so that a connection holds only as much memory as it has bytes waiting. */
+/* The bytes are read onto the stack first, so that a connection holds only as much memory as it has bytes
+ * waiting. */
 enum io peer_read(struct peer *peer, struct evbuffer *into)
 {
     uint8_t bytes[READ_BYTES];
@@ -80,8 +84,8 @@ enum io peer_write(struct peer *peer, struct evbuffer *from)
     return io == IO_ENDED ? IO_FAILED : io;
 }
 
-/* If TLS stopped without its closing message, so it does here: the receiver may care that it was cut short.
- */
+/* If the origin's TLS stream ended without close_notify, none is sent here either, because the receiver may
+ * need to know that the stream was truncated. */
 enum io peer_pass_on_end(struct peer *peer, const struct peer *origin)
 {
     if (peer->tls && !BIO_eof(SSL_get_rbio(origin->tls))) {

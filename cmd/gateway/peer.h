@@ -15,10 +15,11 @@ struct peer {
 
 enum io { IO_MOVED, IO_BLOCKED, IO_ENDED, IO_FAILED };
 
-/* For what read, write or splice returned. */
+/* Classifies the result of read, write or splice. */
 enum io io_of(ssize_t result);
 
-/* Takes the socket. The callback comes only when something changes, so it must go on until IO_BLOCKED. */
+/* Takes ownership of the socket. The events are edge-triggered, so the callback must go on until
+ * IO_BLOCKED. */
 MUST_CHECK bool peer_attach(struct peer *peer, int fd, struct event_base *loop, event_callback_fn callback,
                             void *context);
 
@@ -26,7 +27,7 @@ enum io peer_shake_hands(struct peer *peer);
 enum io peer_read(struct peer *peer, struct evbuffer *into);
 enum io peer_write(struct peer *peer, struct evbuffer *from);
 
-/* Tells `peer` that no more will come, in the way that `origin` said so. */
+/* Tells `peer` that the stream has ended, in the same way that `origin` ended it. */
 enum io peer_pass_on_end(struct peer *peer, const struct peer *origin);
 
 /* TCP_ESTABLISHED and so on; TCP_CLOSE if there is no socket. */

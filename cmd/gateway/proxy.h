@@ -7,5 +7,6 @@ MUST_CHECK bool proxy_ask_for_tunnel(int fd, const struct destination *destinati
 
 enum tunnel { TUNNEL_PENDING, TUNNEL_OPEN, TUNNEL_REFUSED };
 
-/* Takes nothing from the socket until the whole reply is there, and nothing that follows it. */
+/* Takes nothing from the socket until the whole reply has arrived, and leaves the bytes that follow the
+ * reply. */
 enum tunnel proxy_read_reply(int fd);

@@ -1,3 +1,4 @@
+/* Moves one connection's bytes, a step at a time in each direction. */
 #include "cmd/gateway/relay.h"
 
 #include <errno.h>
@@ -26,7 +27,8 @@ static bool inspect(struct relay *relay)
     return relay->denial == REASON_NONE;
 }
 
-/* What is held is looked at again first: the server may have spoken, or patience have run out. */
+/* The held bytes are inspected again before more are read, because the server may have answered, or a wait
+ * may have ended, since the last time. */
 static enum io take_from_workload(struct relay *relay)
 {
     if (!inspect(relay))
@@ -71,8 +73,9 @@ static enum io send_on(struct flow *flow)
     return sent == IO_BLOCKED ? IO_BLOCKED : IO_MOVED;
 }
 
-/* A server that has gone may have sent its reason first, so a failure to write ends only this direction.
- * What a workload sent before a reset is delivered, and then the server gets a reset too. */
+/* Moves bytes towards the server. A server that has closed may have sent its reason first, so a failed write
+ * ends only this direction. What the workload sent before a reset is delivered, and then the server gets a
+ * reset too. */
 static enum io step_up(struct relay *relay)
 {
     struct flow *up = &relay->up;
@@ -99,7 +102,8 @@ static enum io step_up(struct relay *relay)
     return IO_MOVED;
 }
 
-/* Once the workload has closed, the server's bytes are read and dropped: it might stop reading otherwise. */
+/* Moves bytes towards the workload. Once the workload has closed, the server's bytes are read and dropped,
+ * because a server that is blocked in a write might stop reading. */
 static enum io step_down(struct relay *relay)
 {
     struct flow *down = &relay->down;

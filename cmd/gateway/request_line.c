@@ -1,12 +1,15 @@
+/* Recognises an HTTP request line in a stream of bytes, one byte at a time. */
 #include "cmd/gateway/request_line.h"
 
 #include <ctype.h>
 #include <string.h>
 
-/* A request line ends with a version. In HTTP/0.9 it has none, and only a URL can name another host. */
+/* A request line ends with a version. One of HTTP/0.9 has no version, and can name another host only with a
+ * URL, so it is recognised by its start. */
 static const char version[] = "http/", start[] = "get http";
 
-/* Servers allow white space after the version, and Python takes these two bytes of Latin-1 for that. */
+/* Servers allow white space after the version, and Python counts the Latin-1 bytes 0x85 and 0xa0 as white
+ * space. */
 static bool may_follow_version(uint8_t byte)
 {
     return isdigit(byte) || byte == '.' || byte <= ' ' || byte == 0x85 || byte == 0xa0;

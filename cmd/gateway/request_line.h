@@ -11,5 +11,5 @@ struct request_line_search {
     bool starts_otherwise;
 };
 
-/* Give it each byte once. True if such a line ends within these. */
+/* The caller passes each byte of the body once. Returns whether such a line ends within these bytes. */
 bool request_line_find(struct request_line_search *search, const char *bytes, size_t length);

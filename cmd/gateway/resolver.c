@@ -1,3 +1,4 @@
+/* Resolves names with c-ares, over sockets that the supervisor opens, and caches the answers. */
 #include "cmd/gateway/resolver.h"
 
 #include "base/clock.h"
@@ -14,7 +15,7 @@
 
 enum { QUERY_TIMEOUT_MS = 2000, QUERY_TRIES = 2, MAX_CACHED_SECONDS = 60 };
 
-/* There is one for each name that was ever connected to, and names.h bounds those. */
+/* There is one entry for each name that was ever connected to. The limits in names.c bound their number. */
 struct entry {
     struct entry *next;
     struct host_name name;
@@ -68,7 +69,7 @@ static void read_hosts_line(char *line, struct entry *entry)
             add_address(&entry->addresses, &address);
 }
 
-/* c-ares could do this only with a file, and the gateway has none. */
+/* c-ares can read a hosts file only from a path, and the confined gateway has no files. */
 static void read_hosts(const char *hosts, struct entry *entry)
 {
     OWNED_ARENA arena = {0};
@@ -109,7 +110,7 @@ static void on_result(void *context, int status, int timeouts, struct ares_addri
         if (node->ai_ttl < seconds)
             seconds = node->ai_ttl;
     }
-    /* The addresses are those of the name's target, so they hold only for as long as each alias does. */
+    /* If the name is a CNAME, the addresses are valid only for as long as every alias in the chain is. */
     for (const struct ares_addrinfo_cname *alias = status == ARES_SUCCESS ? result->cnames : NULL; alias;
          alias = alias->next)
         if (alias->ttl < seconds)
@@ -191,7 +192,7 @@ static void on_interest(void *context, int fd, int reads, int writes)
     }
 }
 
-/* c-ares takes all five of these or none, and only the first differs from its own. */
+/* c-ares needs all five socket functions replaced, or none. Only the first differs from its default. */
 static int uplink_socket(int family, int type, int protocol, void *context)
 {
     (void)protocol, (void)context;
@@ -223,21 +224,6 @@ static ares_ssize_t uplink_send(int fd, const struct iovec *parts, int count, vo
     return writev(fd, parts, count);
 }
 
-static bool list_servers(struct arena *arena, string_list resolvers, const char **text, struct error *err)
-{
-    string_list servers = {0};
-
-    FOR_EACH (item, resolvers) {
-        struct endpoint server;
-
-        if (!resolver_parse(*item, &server, err))
-            return false;
-        LIST_PUSH(arena, servers, arena_strdup(arena, endpoint_format(&server).text));
-    }
-    *text = strings_join(arena, servers, ",");
-    return true;
-}
-
 static bool open_channel(struct resolver *resolver, string_list resolvers, struct error *err)
 {
     static const struct ares_socket_functions on_uplink = {uplink_socket, uplink_close, uplink_connect,
@@ -251,15 +237,22 @@ static bool open_channel(struct resolver *resolver, string_list resolvers, struc
                                    .lookups = dns_only,
                                    .sock_state_cb = on_interest,
                                    .sock_state_cb_data = resolver};
-    const char *servers = NULL;
+    string_list servers = {0};
 
-    if (!list_servers(resolver->arena, resolvers, &servers, err))
-        return false;
+    FOR_EACH (text, resolvers) {
+        struct endpoint server;
+
+        if (!resolver_parse(*text, &server, err))
+            return false;
+        LIST_PUSH(resolver->arena, servers,
+                  arena_format(resolver->arena, server.address.family == ADDRESS_V4 ? "%s:%u" : "[%s]:%u",
+                               address_format(&server.address).text, server.port));
+    }
 
     int status = ares_init_options(&resolver->channel, &options, given);
     if (status == ARES_SUCCESS) {
         ares_set_socket_functions(resolver->channel, &on_uplink, NULL);
-        status = ares_set_servers_ports_csv(resolver->channel, servers);
+        status = ares_set_servers_ports_csv(resolver->channel, strings_join(resolver->arena, servers, ","));
     }
     return status == ARES_SUCCESS || fail(err, "set up the resolver: %s", ares_strerror(status));
 }

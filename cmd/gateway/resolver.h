@@ -12,14 +12,15 @@ struct addresses {
     size_t count;
 };
 
-/* The caller's, and must last until `done` has been called, which may be at once. */
+/* The caller owns this, and must keep it until `done` has been called, which may happen at once. */
 struct lookup {
     void (*done)(void *context, const struct addresses *found);
     void *context;
     struct lookup *next;
 };
 
-/* Reads /dev/urandom, so it comes before confinement. NULL on failure. */
+/* c-ares reads /dev/urandom here, so this must be called before the gateway confines itself. Returns NULL on
+ * failure. */
 struct resolver *resolver_create(struct arena *arena, struct event_base *loop,
                                  const struct gateway_settings *settings, struct error *err);
 

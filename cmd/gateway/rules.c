@@ -1,3 +1,4 @@
+/* Parses the network rules, and judges names and addresses by them. */
 #include "cmd/gateway/rules.h"
 
 #include "base/text.h"
@@ -90,7 +91,9 @@ static bool is_private(const struct rules *rules, const struct address *address)
     return false;
 }
 
-/* A wide rule such as 0.0.0.0/0 means the Internet, and a subnet means the neighbours and not the host. */
+/* Whether an allow rule is specific enough to open a special address without network.private. A wide rule
+ * such as 0.0.0.0/0 is taken to mean the Internet only. A rule for a private subnet opens the machines in it,
+ * but not the host's own address. A rule for one address always opens it. */
 static bool is_named_on_purpose(const struct rules *rules, const struct destination *destination)
 {
     bool within_special = false;
@@ -126,7 +129,8 @@ enum network_reason rules_judge_resolved(const struct rules *rules, const struct
     if (!is_private(rules, address) && (address_is_special(address) || rules->is_own(address)))
         return REASON_SPECIAL_ADDRESS;
 
-    /* Whoever lists the NAT64 prefix wants the Internet behind it, and not the metadata service. */
+    /* An IPv6 address that wraps an IPv4 one is judged as that too. Otherwise a rule for the NAT64 prefix
+     * would open the metadata service behind it. */
     return address_unwrap(address, &inner) ? rules_judge_resolved(rules, &inner, port) : REASON_NONE;
 }
 

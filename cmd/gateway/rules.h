@@ -15,7 +15,7 @@ struct rules {
     LIST(struct address_range) private_ranges;
     LIST(struct host_name) search;
     LIST(struct bound_credential) credentials;
-    bool (*is_own)(const struct address *address); /* the host's, that is; the caller sets this */
+    bool (*is_own)(const struct address *address); /* whether it is the host's; the caller sets this */
 };
 
 /* Where a workload wants to go. */
@@ -29,7 +29,7 @@ struct destination {
 MUST_CHECK bool rules_parse(struct arena *arena, const struct gateway_settings *settings, struct rules *rules,
                             struct error *err);
 
-/* These give REASON_NONE for what is allowed. A lookup is, if the name is allowed on some port. */
+/* These return REASON_NONE for what is allowed. A lookup is allowed if the name is allowed on any port. */
 enum network_reason rules_judge_lookup(const struct rules *rules, const struct host_name *name);
 enum network_reason rules_judge_destination(const struct rules *rules, const struct destination *destination);
 
@@ -37,7 +37,7 @@ enum network_reason rules_judge_destination(const struct rules *rules, const str
 enum network_reason rules_judge_resolved(const struct rules *rules, const struct address *address,
                                          uint16_t port);
 
-/* Whether an allow rule spells out this very name. */
+/* Whether an allow rule names exactly this host, and not only by a wildcard. */
 bool rules_spell_out(const struct rules *rules, const struct host_name *name);
 
 /* Whether this is an allowed name to which a resolver has added one of its search domains. */
@@ -45,7 +45,7 @@ bool rules_is_search_attempt(const struct rules *rules, const struct host_name *
 
 typedef LIST(struct credential) credential_list;
 
-/* Those that are bound to a destination. A policy cannot bind two for one header. */
+/* Returns the credentials that are bound to a destination. A policy cannot bind two of them to one header. */
 credential_list rules_credentials(struct arena *arena, const struct rules *rules,
                                   const struct destination *destination);
 bool credentials_set_header(credential_list credentials, const char *header);

@@ -1,10 +1,12 @@
+/* Recognises TLS and HTTP by their first bytes, as laxly as the laxest servers do. */
 #include "cmd/gateway/sniff.h"
 
 #include "cmd/gateway/tls_hello.h"
 
 #include <string.h>
 
-/* Some servers take nearly any version in the first record, and skip a warning that precedes the hello. */
+/* Some servers accept nearly any version in the first record, and skip a warning alert that precedes the
+ * hello. Both count as TLS, or such a hello would pass unchecked. */
 static enum protocol sniff_record(const struct sniffer *sniffer)
 {
     const uint8_t *first = sniffer->first;
@@ -19,7 +21,8 @@ static enum protocol sniff_record(const struct sniffer *sniffer)
                : PROTOCOL_OTHER;
 }
 
-/* A hello in SSL 2's layout can start a TLS session, and has no room for a name. */
+/* A hello in SSL 2's format can start a TLS session, but has no room for a server name. It counts as TLS, so
+ * that the hello's parser refuses it. */
 static enum protocol sniff_old_hello(const struct sniffer *sniffer)
 {
     if (sniffer->seen < 4)
@@ -53,8 +56,9 @@ static void note_character(struct sniffer *sniffer, char c)
     sniffer->has_url |= ends_with(sniffer, "://");
 }
 
-/* HTTP/0.9 has no version, and some servers read headers after such a line all the same. After GET,
- * some take the host from a URL of any scheme; other methods with those are RTSP's. */
+/* A request line of HTTP/0.9 has no version, and some servers read headers after such a line all the same.
+ * After GET, some take the host from a URL of any scheme. Other methods with such URLs are RTSP, and may
+ * pass. */
 static bool is_request_without_version(const struct sniffer *sniffer)
 {
     return !sniffer->has_small_letter &&

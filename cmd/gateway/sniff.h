@@ -1,5 +1,6 @@
-/* Tells from a connection's first bytes whether a server could take them for TLS or for HTTP. It errs
- * towards yes: what only resembles them is then refused by their parsers, and does not pass unchecked. */
+/* Tells from a connection's first bytes whether a server could take them for TLS or for HTTP. In doubt it
+ * says yes, so that what only resembles those protocols is refused by their parsers and does not pass
+ * unchecked. */
 #pragma once
 
 #include "base/compiler.h"
@@ -10,7 +11,7 @@ struct sniffer {
     uint8_t first[6];
     size_t seen;
 
-    /* Of the first line that is not blank, with each run of white space as one space. */
+    /* These describe the first line that is not blank, with each run of white space taken as one space. */
     enum { BEFORE_METHOD, IN_METHOD, PAST_METHOD } place;
     bool has_small_letter; /* in its first word */
     bool is_get, has_url;
@@ -18,5 +19,5 @@ struct sniffer {
     char end[7];
 };
 
-/* Give it each byte once, until it has decided. */
+/* The caller passes each byte once, until the result is no longer PROTOCOL_UNDECIDED. */
 enum protocol sniff(struct sniffer *sniffer, const uint8_t *bytes, size_t length);

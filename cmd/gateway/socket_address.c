@@ -1,6 +1,5 @@
+/* Converts between endpoints and the socket addresses that the kernel uses. */
 #include "cmd/gateway/socket_address.h"
-
-#include "base/text.h"
 
 #include <string.h>
 
@@ -31,13 +30,4 @@ struct endpoint endpoint_of(const struct sockaddr *address)
         memcpy(endpoint.address.bytes, &v6->sin6_addr, sizeof v6->sin6_addr);
     }
     return endpoint;
-}
-
-struct endpoint_text endpoint_format(const struct endpoint *endpoint)
-{
-    struct endpoint_text out;
-
-    text_format(out.text, sizeof out.text, endpoint->address.family == ADDRESS_V4 ? "%s:%u" : "[%s]:%u",
-                address_format(&endpoint->address).text, endpoint->port);
-    return out;
 }

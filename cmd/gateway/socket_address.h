@@ -1,4 +1,4 @@
-/* An address with its port, as the socket calls and as other programs want it. */
+/* An address with its port, in the form that the socket calls use. */
 #pragma once
 
 #include "spec/network.h"
@@ -15,10 +15,3 @@ union socket_address socket_address_of(const struct endpoint *endpoint);
 
 /* For AF_INET and AF_INET6. */
 struct endpoint endpoint_of(const struct sockaddr *address);
-
-struct endpoint_text {
-    char text[sizeof(struct address_text) + sizeof "[]:65535"];
-};
-
-/* "192.0.2.1:53" or "[2001:db8::1]:53". */
-struct endpoint_text endpoint_format(const struct endpoint *endpoint);

@@ -1,3 +1,4 @@
+/* The table of special address ranges. */
 #include "cmd/gateway/special.h"
 
 #include <string.h>
@@ -41,7 +42,7 @@ static const struct address_range special_ranges[] = {
     V6(20, 0x3f, 0xff),             /* documentation */
 };
 
-/* In each, the IPv4 address follows the prefix. */
+/* The IPv6 ranges that wrap an IPv4 address, which in each case follows the prefix. */
 static const struct address_range wrappers[] = {
     V6(96, [10] = 0xff, 0xff),      /* mapped */
     V6(96, 0x00, 0x64, 0xff, 0x9b), /* NAT64 */

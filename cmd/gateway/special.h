@@ -7,5 +7,5 @@
 bool range_is_special(const struct address_range *range);
 bool address_is_special(const struct address *address);
 
-/* The IPv4 address that an IPv6 one leads to, where its form says. */
+/* If an IPv6 address wraps an IPv4 one (mapped, NAT64 or 6to4), sets `*inner` to that and returns true. */
 MUST_CHECK bool address_unwrap(const struct address *address, struct address *inner);

@@ -1,3 +1,4 @@
+/* Sends the gateway's requests to its supervisor, and waits for the answers. */
 #include "cmd/gateway/supervisor.h"
 
 #include "base/fd.h"

@@ -1,3 +1,4 @@
+/* Parses a TLS ClientHello, with every length checked against the bytes that are there. */
 #include "cmd/gateway/tls_hello.h"
 
 #include <string.h>
@@ -5,7 +6,8 @@
 enum { MAX_HELLO_BYTES = 16384, HANDSHAKE_HEADER_BYTES = 4, VERSION_BYTES = 2, RANDOM_BYTES = 32 };
 enum { EXTENSION_SERVER_NAME = 0, NAME_TYPE_HOST = 0 };
 
-/* Bytes that are still to be read. To ask for more than there are leaves it empty and overrun. */
+/* Bytes that are still to be read. Asking for more than there are leaves the reader empty, with `overrun`
+ * set. */
 struct reader {
     const uint8_t *next;
     size_t left;
@@ -35,7 +37,7 @@ static size_t take_number(struct reader *reader, size_t width)
     return number;
 }
 
-/* What follows a length of this width. */
+/* Reads a length that is `width` bytes wide, and then takes that many bytes. */
 static struct reader take_vector(struct reader *reader, size_t width)
 {
     return take(reader, take_number(reader, width));
@@ -85,7 +87,7 @@ static bool read_body(struct reader body, struct host_name *name)
     return is_used_up(&body) || (read_extensions(take_vector(&body, 2), name) && is_used_up(&body));
 }
 
-/* Nothing may follow the hello within its last record, since that would pass unread. */
+/* Nothing may follow the hello within its last record, since those bytes would pass unchecked. */
 static enum hello_state read_message(struct reader message, struct host_name *name)
 {
     if (take_number(&message, 1) != HANDSHAKE_CLIENT_HELLO)
@@ -134,7 +136,7 @@ bool server_asks_for_retry(const uint8_t start[SERVER_HELLO_START_BYTES])
         0xcf, 0x21, 0xad, 0x74, 0xe5, 0x9a, 0x61, 0x11, 0xbe, 0x1d, 0x8c, 0x02, 0x1e, 0x65, 0xb8, 0x91,
         0xc2, 0xa2, 0x11, 0x16, 0x7a, 0xbb, 0x8c, 0x5e, 0x07, 0x9e, 0x09, 0xe2, 0xc8, 0xa8, 0x33, 0x9c};
 
-    /* Where the first record is too short to tell, the answer that keeps the checks on is the safe one. */
+    /* If the first record is too short to tell, a retry is assumed, because that keeps the inspection on. */
     return start[0] == RECORD_HANDSHAKE &&
            (record_length(start, SERVER_HELLO_START_BYTES) < SERVER_HELLO_START_BYTES ||
             memcmp(start + SERVER_HELLO_START_BYTES - RANDOM_BYTES, retry, RANDOM_BYTES) == 0);

@@ -1,5 +1,6 @@
-/* The little that is read of a TLS session which the gateway does not end: the server name in a client's
- * hello, and whether the server asks for a second one. OpenSSL has no call for this short of a handshake. */
+/* The little that is read of a TLS session that the gateway does not terminate: the server name in the
+ * client's hello, and whether the server asks for a second hello. OpenSSL cannot parse these without a
+ * handshake. */
 #pragma once
 
 #include "spec/network.h"
@@ -17,7 +18,7 @@ struct hello {
 /* Reads a hello from the records that `bytes` starts with. Two names make it malformed. */
 enum hello_state hello_parse(const uint8_t *bytes, size_t length, struct hello *hello);
 
-/* With its header; 0 if that is not all there. */
+/* The length of the first record, including its header; 0 if the header is incomplete. */
 size_t record_length(const uint8_t *bytes, size_t length);
 
 /* A server's hello, up to the end of its random number. */

@@ -1,3 +1,4 @@
+/* Asks the kernel's sock_diag about one TCP socket in the sandbox. */
 #include "cmd/gateway/workload_socket.h"
 
 #include <linux/inet_diag.h>
@@ -5,7 +6,8 @@
 #include <linux/sock_diag.h>
 #include <sys/socket.h>
 
-/* The kernel answers before `send` returns. Of the answer, the attributes at its end are cut off. */
+/* The kernel answers before `send` returns, so the read need not wait. The attributes at the end of the
+ * answer are not needed, and are cut off. */
 struct workload_socket_state workload_socket_look_up(const struct workload_socket *socket)
 {
     const struct {

@@ -1,5 +1,5 @@
 /* The workload's own socket for a connection, as the kernel's socket diagnostics show it. The gateway's end
- * cannot tell that this socket was closed, because its FIN waits behind all that it has yet to send. */
+ * cannot tell that the workload has closed that socket, because the FIN waits behind all the unsent bytes. */
 #pragma once
 
 #include "base/compiler.h"

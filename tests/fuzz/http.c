@@ -171,7 +171,7 @@ static enum network_reason inspect(struct arena *arena, part_list pieces, part_l
     *meaning = take_all(arena, out);
     if (inspection.requests.past_first)
         *meaning = meaning_of(arena, *meaning, keyed,
-                              inspection.requests.responses.status == HTTP_STATUS_SWITCHING_PROTOCOLS);
+                              inspection.requests.responses.status == STATUS_SWITCHING_PROTOCOLS);
     else
         require(!keyed || meaning->length == 0);
     inspection_free(&inspection);
