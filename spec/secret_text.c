@@ -263,3 +263,14 @@ struct bytes git_config_without_credentials(struct arena *arena, struct bytes co
     }
     return (struct bytes){clean, (size_t)(next - clean)};
 }
+
+bool secret_is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+bool secret_has_utf16_mark(struct bytes content)
+{
+    return content.length >= 2 &&
+           (memcmp(content.data, "\xff\xfe", 2) == 0 || memcmp(content.data, "\xfe\xff", 2) == 0);
+}

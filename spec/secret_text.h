@@ -16,3 +16,7 @@ bool holds_secret_setting(struct bytes content);
 /* These two only ever remove bytes, so a result of the same length is the same text. */
 struct bytes text_without_url_credentials(struct arena *arena, struct bytes text);
 struct bytes git_config_without_credentials(struct arena *arena, struct bytes config);
+
+/* Whether the byte is white space that is ignored when a secret is read or searched for. */
+bool secret_is_blank(char byte);
+bool secret_has_utf16_mark(struct bytes content);

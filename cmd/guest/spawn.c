@@ -2,7 +2,7 @@
 #include "cmd/guest/guest.h"
 
 #include "base/fd.h"
-#include "libcontainer-c/isolation/setup.h"
+#include "libcontainer-c/backend/native/native.h"
 #include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/protocol/messages.h"

@@ -1,3 +1,4 @@
+/* The steps of admission in their order: choose the profile, read the bundle, gather the facts, and judge. */
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/fd.h"
@@ -36,13 +37,21 @@ void admission_close(struct admission *admission)
         fd_close(fd);
 }
 
+struct profile *admission_edit_profile(struct admission *admission)
+{
+    struct profile *copy = arena_alloc(admission->arena, 1, sizeof *copy);
+
+    *copy = *admission->profile;
+    admission->profile = copy;
+    return copy;
+}
+
 static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wishes *wishes,
                               struct error *err)
 {
-    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+    struct profile *profile = admission_edit_profile(admission);
     struct gvisor_settings *gvisor = &profile->gvisor;
 
-    *profile = *admission->profile;
     admission->profile = profile;
     if (profile->backend == BACKEND_NATIVE)
         profile->backend = BACKEND_GVISOR;
@@ -56,7 +65,8 @@ static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wi
                 name_of(platform_names, (int)gvisor->platform));
 }
 
-/* These flags do not choose gVisor, so they are looked at on every back end. */
+/* runsc's other flags do not select gVisor, so they are handled on every back end. A flag may make the
+ * sandbox stricter, and is otherwise ignored with a warning. */
 static void heed_other_runsc_flags(struct admission *admission, const struct runsc_wishes *wishes)
 {
     const struct profile *asked = admission->profile;
@@ -65,13 +75,8 @@ static void heed_other_runsc_flags(struct admission *admission, const struct run
     LIST_DETACH(admission->arena, admission->ignored_flags);
     if (wishes->directfs && !(asked->backend == BACKEND_GVISOR && asked->gvisor.directfs))
         LIST_PUSH(admission->arena, admission->ignored_flags, "--directfs=true");
-    if (wishes->no_directfs && asked->gvisor.directfs) {
-        struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
-
-        *profile = *asked;
-        profile->gvisor.directfs = false;
-        admission->profile = profile;
-    }
+    if (wishes->no_directfs && asked->gvisor.directfs)
+        admission_edit_profile(admission)->gvisor.directfs = false;
     FOR_EACH (flag, admission->ignored_flags)
         log_warning("ignored runsc's flag %s: " WHY_IGNORED, *flag);
 }
@@ -120,39 +125,6 @@ bool admission_read_bundle(struct admission *admission, const char *bundle, stru
     return true;
 }
 
-void note_unexamined(struct admission *admission, const int *handle, const char *fact,
-                     const struct error *err)
-{
-    const char *last_part = err->code ? strrchr(err->message, ':') : NULL;
-
-    LIST_PUSH(admission->arena, admission->facts.unchecked,
-              arena_format(admission->arena, "%s (%s)", fact, last_part ? last_part + 2 : err->message));
-    LIST_PUSH(admission->arena, admission->gaps,
-              (struct gap){handle, arena_strdup(admission->arena, err->message)});
-}
-
-static bool plan_needs(const struct admission *admission, const int *handle)
-{
-    const fd_list sources = admission->handles.sources;
-    bool is_source = false;
-
-    FOR_EACH (source, sources)
-        is_source |= source == handle;
-    FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts)
-        if (mount->options.bind && &sources.items[mount->fact] == handle)
-            return true;
-    return !is_source;
-}
-
-/* Nothing runs on a guess. Only the source of a mount that was removed may stay unexamined. */
-static bool check_no_gaps(const struct admission *admission, struct error *err)
-{
-    FOR_EACH (gap, admission->gaps)
-        if (admission->purpose == TO_CREATE && plan_needs(admission, gap->handle))
-            return fail(err, "%s", gap->cause);
-    return true;
-}
-
 bool gather_caller(struct facts *facts, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -177,7 +149,8 @@ static void gather_cgroup(struct admission *admission)
     struct cgroup cgroup;
     struct error err;
 
-    /* The runtime's own default is a new name every time, and systemd turns down a name that is taken. */
+    /* Neither of these cgroups can be occupied: the default path is new every time, and systemd itself
+     * refuses a name that is taken. */
     if (!path || admission->systemd_cgroup)
         return;
     if (text_equal(path_clean(admission->arena, path), "/")) {
@@ -190,17 +163,8 @@ static void gather_cgroup(struct admission *admission)
     }
 }
 
-/* Last, so that it goes for what `once --allow` has added too. */
-static void shut_network(struct admission *admission)
-{
-    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
-
-    *profile = *admission->profile;
-    profile->network.allow = profile->network.listen = (string_list){0};
-    admission->profile = profile;
-}
-
-/* The back end is never another than the profile's, so one that cannot be had is a refusal. */
+/* There is no falling back to another back end, so if the profile's is not available, the sandbox is
+ * refused. */
 static bool prepare_backend(struct admission *admission, struct error *err)
 {
     struct verdict *verdict = &admission->verdict;
@@ -211,7 +175,7 @@ static bool prepare_backend(struct admission *admission, struct error *err)
                          &admission->handles, &admission->backend_version, err))
         return true;
 
-    /* The bundle may be for another host. */
+    /* `explain` only notes the problem, because the bundle may be meant for another host. */
     if (admission->purpose == TO_EXPLAIN) {
         LIST_PUSH(
             admission->arena, admission->facts.unchecked,
@@ -223,8 +187,9 @@ static bool prepare_backend(struct admission *admission, struct error *err)
     return fail(err, "refused by profile \"%s\": %s", admission->profile->name, verdict->refusal.reason);
 }
 
-/* Only the first verdict tells which binds are kept, and no other is walked: one of / is refused without a
- * look into /proc. What the walk finds is a further fact, for a second verdict. */
+/* Enforcement may run twice. The first verdict says which binds are kept, and only those are searched for
+ * secrets, so that a bind of / is refused without a walk through /proc. If the search finds any, they are
+ * further facts for a second verdict. */
 static bool reach_verdict(struct admission *admission, struct error *err)
 {
     const struct plan asked = plan_from_config(&admission->config);
@@ -237,14 +202,20 @@ static bool reach_verdict(struct admission *admission, struct error *err)
                               &admission->verdict, err));
 }
 
-/* A bundle that is both refused and incomplete is told of the refusal, which no file would mend. */
+/* Enforcement comes before the check for missing facts. A bundle that is both refused and incomplete is then
+ * told of the refusal, which supplying the missing file would not mend. */
 bool admission_judge(struct admission *admission, struct request request, struct error *err)
 {
     admission->facts.request = request;
-    if (admission->no_network)
-        shut_network(admission);
 
-    /* Anyone may ask what root would get. */
+    /* This is done as late as possible, so that it also removes the rules that `once --allow` has added. */
+    if (admission->no_network) {
+        struct network_settings *network = &admission_edit_profile(admission)->network;
+
+        network->allow = network->listen = (string_list){0};
+    }
+
+    /* `explain` always answers as if for root, whoever asks. */
     admission->facts.rootless = admission->purpose == TO_CREATE && runtime_is_rootless();
     if (!gather_caller(&admission->facts, err) || !gather_files(admission, err))
         return false;

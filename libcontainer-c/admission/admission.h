@@ -1,5 +1,6 @@
-/* From a bundle's path to a verdict: read the policy and the config, gather the facts, and enforce.
- * `create` and `explain` both come this way, so that they cannot disagree. */
+/* Admission leads from a bundle's path to a verdict: it reads the policy and the config, gathers the facts
+ * about the host, and enforces the profile. `create` and `explain` both use it, so that they cannot
+ * disagree. */
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
@@ -8,12 +9,12 @@
 
 enum purpose {
     TO_CREATE,  /* whatever cannot be examined is an error */
-    TO_EXPLAIN, /* it is noted in the facts instead */
+    TO_EXPLAIN, /* whatever cannot be examined is noted in the facts */
 };
 
 /* Something that could not be examined. */
 struct gap {
-    const int *handle; /* the one that is missing for it, if any */
+    const int *handle; /* the descriptor that could not be opened, if any */
     const char *cause;
 };
 
@@ -27,16 +28,15 @@ struct admission {
     const char *config_path;
     const char *rootfs; /* its real path */
     bool systemd_cgroup;
-    bool no_network;           /* whatever the profile allows */
+    bool no_network;           /* runsc's --network=none: overrides the profile */
     string_list ignored_flags; /* of runsc's, from the command line */
     struct config config;
     struct facts facts;
     struct handles handles;
     LIST(struct gap) gaps;
     int namespaces_lock;
-    int base_lock; /* keeps the host base in being, so it is closed only when the execution is over */
-    string_list
-        supervisors_members; /* the containers through which the joined network's supervisor can be reached */
+    int base_lock; /* keeps the host base from being removed; close it only when the sandbox has ended */
+    string_list supervisors_members; /* the containers by which to reach a joined network's supervisor */
     struct verdict verdict;
     const char *backend_version; /* NULL for the native one */
 };
@@ -48,7 +48,10 @@ struct admission admission_begin(struct arena *arena, enum purpose purpose);
 MUST_CHECK bool admission_choose_profile(struct admission *admission, const struct runtime *runtime,
                                          struct error *err);
 
-/* `bundle` is a directory or, to explain, may be the config file itself. */
+/* Gives the admission its own copy of its profile, which the caller may then change. */
+struct profile *admission_edit_profile(struct admission *admission);
+
+/* `bundle` is a directory. For `explain` it may also be the config file itself. */
 MUST_CHECK bool admission_read_bundle(struct admission *admission, const char *bundle, struct error *err);
 
 /* On a refusal, `verdict.refusal` is set as well as `err`. */

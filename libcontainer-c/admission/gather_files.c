@@ -1,4 +1,5 @@
-/* Facts about the rootfs and the sources of binds, each taken from the descriptor that will be mounted. */
+/* Gathers the facts about the rootfs and the sources of binds. Each comes from the descriptor that will be
+ * mounted, so that the path cannot be swapped after the check. */
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/fd.h"
@@ -22,7 +23,8 @@ struct survey {
     mount_table table; /* empty unless it is needed */
 };
 
-/* Passes on how a look at `path` went. One that failed for the host's own trouble is a gap in the facts. */
+/* Returns `found`. If the lookup failed because of trouble on the host, such as an I/O error, rather than
+ * because the file is absent, that is recorded as a gap in the facts. */
 static bool was_found(const struct survey *survey, bool found, const char *path)
 {
     struct error err;
@@ -56,7 +58,8 @@ static bool describe(const struct survey *survey, int fd, struct host_object *ob
     return true;
 }
 
-/* A file that is not there yet, such as a first audit log, is named by way of its directory. */
+/* Returns every path at which the file appears on the host. A file that does not exist yet, such as a first
+ * audit log, gets its names from those of its directory. */
 static string_list names_of(const struct survey *survey, const char *path)
 {
     OWNED_FD fd = open(path, O_PATH | O_CLOEXEC);
@@ -86,7 +89,8 @@ static void guard(const struct survey *survey, const char *path, enum guarded_ki
             LIST_PUSH(survey->arena, facts->guarded, (struct guarded_path){*name, kind});
 }
 
-/* An engine's directory is often a link to, or a bind of, one on another disk. */
+/* Lists the paths that no bind may expose, under all their names. An engine's directory is often a symlink
+ * to, or a bind of, a directory on another disk. */
 static void gather_guarded(const struct survey *survey)
 {
     const string_list own = runtimes_own_paths(survey->admission);
@@ -144,7 +148,8 @@ static bool examine_source(const struct survey *survey, const struct mount *moun
     LIST_PUSH(survey->arena, source->self.names, path_clean(survey->arena, path));
     *handle = open(path, O_PATH | O_CLOEXEC);
 
-    /* A plain container's source may lie in a mount that is not there yet. */
+    /* Without enforcement, the source may lie in one of the container's own mounts, which does not exist
+     * yet. */
     if (*handle < 0 && !survey->admission->profile->enforce &&
         path_within(source->self.names.items[0], survey->admission->rootfs) && survey->admission->rootfs[1])
         return true;
@@ -162,10 +167,11 @@ static void gather_sources(const struct survey *survey)
     struct admission *admission = survey->admission;
     const mount_list mounts = admission->config.mounts;
 
-    /* Each bind holds a descriptor for its source, and later one for its clone. */
+    /* Each bind needs a descriptor for its source, and later another for its clone, so many binds could
+     * exceed the soft limit. */
     fd_limit_raise();
 
-    /* A place for every mount, so that a mount's own place finds its facts. */
+    /* Every mount gets a slot, even one that is not a bind, so that a mount's index finds its facts. */
     admission->handles.sources =
         (fd_list){arena_alloc(survey->arena, mounts.count, sizeof(int)), mounts.count, 0};
     admission->facts.sources.items = arena_alloc(survey->arena, mounts.count, sizeof(struct source_facts));
@@ -204,8 +210,8 @@ static bool examine_rootfs(const struct survey *survey, uint64_t *mount_id, stru
            gather_entries(survey, admission->handles.rootfs, &admission->facts.root, err);
 }
 
-/* An overlay does not show what is mounted inside its lower layer. So those mounts become binds of the
- * bundle's, ahead of its own, and are judged like them. */
+/* An overlay does not show what is mounted inside its lower layer. So the mounts inside the rootfs are added
+ * to the config as binds, ahead of the bundle's own, and are judged like those. */
 static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mount)
 {
     struct admission *admission = survey->admission;
@@ -227,7 +233,8 @@ static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mou
     admission->config.mounts = mounts;
 }
 
-/* podman binds a passwd of its own making over the image's. */
+/* Finds the user's home directory. podman binds a passwd file of its own over the image's, so a bind at
+ * /etc/passwd takes precedence. */
 static void gather_home(struct admission *admission)
 {
     const struct mount *passwd = config_mount_at(&admission->config, "/etc/passwd");
@@ -241,14 +248,6 @@ static void gather_home(struct admission *admission)
         admission->facts.home = passwd_home(admission->arena, admission->handles.rootfs, "/etc/passwd", uid);
     else if (uid == 0)
         admission->facts.home = "/root";
-}
-
-static bool has_binds(const struct config *config)
-{
-    FOR_EACH (mount, config->mounts)
-        if (mount->options.bind)
-            return true;
-    return false;
 }
 
 bool gather_files(struct admission *admission, struct error *err)
@@ -265,7 +264,11 @@ bool gather_files(struct admission *admission, struct error *err)
         return true;
     }
     bind_image_mounts(admission);
-    if ((has_binds(&admission->config) || may_have_mounts_beneath(admission->rootfs)) &&
+
+    bool has_binds = false;
+    FOR_EACH (mount, admission->config.mounts)
+        has_binds |= mount->options.bind;
+    if ((has_binds || may_have_mounts_beneath(admission->rootfs)) &&
         !mount_table_read(survey.arena, &survey.table, err))
         return false;
     if (admission->handles.rootfs >= 0 &&

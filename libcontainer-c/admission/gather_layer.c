@@ -1,8 +1,9 @@
-/* Whether the root is a layer that an engine made for this one container.
+/* Finds out whether the root is a layer that an engine made for this one container, and so may be written.
  *
  * A config does not say. Being an overlay proves nothing, since `podman run --rootfs` and `ctr run --rootfs`
- * take any directory, an image's or another container's included. So the root must be where the engine that
- * wrote the bundle keeps this container's layer. Whatever is not recognised is never written. */
+ * take any directory, including an image's or another container's. So the root must be exactly where the
+ * engine that wrote the bundle keeps this container's layer. A root that is not recognised is never
+ * written. */
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/fd.h"
@@ -56,7 +57,8 @@ static struct stored_layer find_in_store(struct arena *arena, const char *root)
     return (struct stored_layer){0};
 }
 
-/* A gap in the facts stops the start. To guess "not a layer" would lose the container's writes. */
+/* Trouble is recorded as a gap, which stops the start. Guessing "not a layer" instead would put the
+ * container's writes into scratch, where the engine would never see them. */
 static void note_trouble(struct admission *admission, const struct error *err)
 {
     note_unexamined(admission, NULL, "whether the root is the engine's layer for this container", err);
@@ -89,8 +91,8 @@ static bool index_gives_layer(struct admission *admission, const char *index, co
     return false;
 }
 
-/* The bundle of podman and CRI-O is DRIVER-containers/ID/userdata, in the store or in its twin under /run.
- * Files in DRIVER-containers say which layer each container has. */
+/* podman and CRI-O keep the bundle in DRIVER-containers/ID/userdata, either in their store or in its
+ * counterpart under /run. Index files in DRIVER-containers say which layer belongs to each container. */
 static bool store_gives_layer(struct admission *admission, const struct stored_layer *layer)
 {
     static const char *const indexes[] = {"volatile-containers.json", "containers.json"};
@@ -111,7 +113,8 @@ static bool store_gives_layer(struct admission *admission, const struct stored_l
     return false;
 }
 
-/* Docker has no way to name a root: one in its store is the container's. */
+/* Docker gives its user no way to choose the root, so with Docker's bundle, a root in Docker's store must be
+ * the container's own. */
 static bool is_dockers_bundle(const struct admission *admission)
 {
     return matches_whole(admission->arena, "**/io.containerd.runtime.v2.task/moby*/*", admission->bundle);
@@ -132,7 +135,8 @@ static bool is_mounted_snapshot(const struct admission *admission)
             text_equal(path_leaf(root), path_leaf(admission->bundle)));
 }
 
-/* Empty unless the root is an overlay whose directories can be reached. */
+/* Returns the root's upper and work directories, or nothing unless the root is an overlay that names them by
+ * absolute paths. */
 static struct layer_facts find_overlay(struct admission *admission, mount_table table)
 {
     struct error err;
@@ -163,7 +167,8 @@ static struct layer_facts describe_stored(const struct admission *admission,
     return (struct layer_facts){0};
 }
 
-/* It depends on the file system and the kernel, so the only way to know is to try. */
+/* Whether the root can be ID-mapped depends on its file system and on the kernel, so the only way to know is
+ * to try. */
 static bool can_map_ids(struct admission *admission)
 {
     struct error err;
@@ -195,7 +200,7 @@ void gather_layer(struct admission *admission, mount_table table)
         return;
     }
 
-    /* A snapshot that is mounted read-only is a view of the image. */
+    /* A snapshot that is mounted read-only is a view of the image, and not a layer of the container's own. */
     if (fstatvfs(admission->handles.rootfs, &status) < 0 && !fail_errno(&err, "examine the root"))
         note_trouble(admission, &err);
     else if (!(status.f_flag & ST_RDONLY))

@@ -1,4 +1,5 @@
-/* Facts about the namespaces that a bundle joins: who is in them already. */
+/* Finds out who is already in the namespaces that a bundle wants to join: the host, containers with the same
+ * profile (peers), or other processes (strangers). */
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/fd.h"
@@ -19,7 +20,7 @@ struct census {
     bool taken;
     string_list processes;
     LIST(struct stat) peers;   /* the pid namespaces of the containers with our profile */
-    LIST(int64_t) supervisors; /* theirs, each of which leads a session */
+    LIST(int64_t) supervisors; /* the peers' gateway supervisors, each of which leads a session */
 };
 
 static bool is_peer(const struct census *census, const struct record *record)
@@ -27,7 +28,8 @@ static bool is_peer(const struct census *census, const struct record *record)
     const struct profile *profile = census->admission->profile;
     const char *ours = profile_network_policy(census->arena, profile);
 
-    /* The policy may have changed since, or `once --allow` may have widened the profile. */
+    /* The profile's name is not enough, because the policy may have changed since that container started, or
+     * `once --allow` may have widened its network rules. */
     return record->provenance.enforced && text_equal(record->provenance.profile, profile->name) &&
            record->provenance.backend == profile->backend &&
            (ours ? text_equal(ours, record->network_policy) : !record->network_policy);
@@ -85,7 +87,7 @@ static bool take_census(struct census *census, struct error *err)
     return true;
 }
 
-/* runsc makes namespaces beneath its container's. */
+/* The parent namespaces are checked too, because runsc makes pid namespaces beneath its container's. */
 static bool is_within_peer(const struct census *census, int namespace)
 {
     struct stat identity;
@@ -100,8 +102,9 @@ static bool is_within_peer(const struct census *census, int namespace)
     return parent >= 0 && is_within_peer(census, parent);
 }
 
-/* No enforced container can leave its pid namespace, so that tells whose a process is. One that has just
- * gone is nobody's concern. */
+/* No enforced container can leave its pid namespace, so that namespace tells which container a process
+ * belongs to. A peer's supervisor and gateway are known by their session. A process that has just exited is
+ * no stranger. */
 static bool is_stranger(const struct census *census, const char *process, pid_t pid)
 {
     OWNED_FD namespace = open(arena_format(census->arena, "/proc/%s/ns/pid", process), O_RDONLY | O_CLOEXEC);
@@ -118,7 +121,8 @@ static bool is_stranger(const struct census *census, const char *process, pid_t 
     return session >= 0 || errno != ESRCH;
 }
 
-/* If that cannot be found out, it is taken to be, which can only lead to a refusal. */
+/* Whether the process is in the namespace. If that cannot be found out the answer is yes, which can only lead
+ * to a refusal. */
 static bool is_in(const char *process, enum namespace_type type, const struct stat *identity)
 {
     struct stat theirs;
@@ -158,7 +162,8 @@ static void note_unknown_user(struct admission *admission, enum namespace_type t
         err);
 }
 
-/* All are opened first, because the census is taken once, and needs to know the network namespace. */
+/* All the namespaces are opened before any is examined, because the census of containers is taken only once,
+ * and needs the network namespace to be open. */
 void gather_namespaces(struct admission *admission)
 {
     OWNED_ARENA arena = {0};

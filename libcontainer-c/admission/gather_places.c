@@ -1,4 +1,4 @@
-/* Where the paths that may become scratch places lead in the image. */
+/* Finds where the possible scratch places lead in the image, which may have symlinks at those paths. */
 #include "libcontainer-c/admission/gather.h"
 
 #include "libcontainer-c/linux/rootfs.h"

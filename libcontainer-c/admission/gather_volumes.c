@@ -1,6 +1,7 @@
-/* Which sources of binds are an engine's volumes, and whose they are. A bundle does not say, and a submitter
- * chooses most of what it holds: paths, the names of volumes, annotations and the parent cgroup. So each
- * answer rests on something that the engine alone decides, starting with the place of the bundle. */
+/* Finds out which sources of binds are an engine's volumes, and whose they are. A bundle does not say, and
+ * whoever submits a container chooses most of what the bundle holds: paths, the names of volumes, annotations
+ * and the parent cgroup. So each answer rests on something that the engine alone decides, starting with the
+ * bundle's own location. */
 #include "libcontainer-c/admission/gather.h"
 
 #include "base/path.h"
@@ -22,7 +23,8 @@ static void identify_engine(struct inquiry *inquiry)
         inquiry->engine = ENGINE_DOCKER;
         inquiry->container_id = path_leaf(bundle);
     } else if (path_matches("**/*-containers/*/userdata", bundle)) {
-        /* CRI-O and podman keep their bundles alike, but each names the container's cgroup after itself. */
+        /* CRI-O and podman keep their bundles alike, but only CRI-O puts "crio" into the name of the
+         * container's cgroup. */
         inquiry->container_id = path_leaf(parent);
         inquiry->engine =
             text_ends_with(cgroup, arena_format(inquiry->arena, "/crio-%s", path_leaf(parent))) ||
@@ -32,7 +34,7 @@ static void identify_engine(struct inquiry *inquiry)
     }
 }
 
-/* Docker and podman both keep a volume in HOME/volumes/NAME/_data. */
+/* Docker and podman both keep a volume in STORE/volumes/NAME/_data. */
 static enum source_origin origin_by_name(const struct inquiry *inquiry, const struct mount *mount,
                                          const char *path)
 {
@@ -83,7 +85,8 @@ static enum source_origin origin_of(const struct inquiry *inquiry, const struct 
     return origin == ORIGIN_HOST && is_image(inquiry, source) ? ORIGIN_IMAGE : origin;
 }
 
-/* podman asks for an image as an overlay with no upper layer, over an empty directory in the bundle. */
+/* podman asks for an image mount as an overlay with no upper layer, whose two lower layers are the image and
+ * an empty directory in the bundle. */
 void bind_image_mounts(struct admission *admission)
 {
     FOR_EACH (mount, admission->config.mounts) {

@@ -1,9 +1,10 @@
+/* Reads the profile's secrets, and adds the mounts that hold supplied files to a plan. */
 #include "libcontainer-c/admission/grants.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/warden/redactor.h"
+#include "spec/secret_text.h"
 
 #include <fcntl.h>
 #include <iconv.h>
@@ -13,7 +14,8 @@ enum { LEAST_SECRET_BYTES = 4 };
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
-/* Windows PowerShell writes UTF-16. A file that starts with its mark and does not decode is binary. */
+/* Windows PowerShell writes files as UTF-16. A file that starts with that byte order mark but does not decode
+ * is taken to be binary, and is left as it is. */
 static bool decode_utf16(struct arena *arena, struct bytes *text, struct error *err)
 {
     iconv_t decoder = iconv_open("UTF-8", "UTF-16");
@@ -30,8 +32,8 @@ static bool decode_utf16(struct arena *arena, struct bytes *text, struct error *
     return true;
 }
 
-/* The secret as it was meant, whichever editor saved it: with no byte order mark, no white space around
- * it, and "\n" for each line end. */
+/* Returns the secret as its author meant it, whichever editor saved it: with no byte order mark, no white
+ * space around it, and "\n" for each line end. */
 static struct bytes plain_value(struct arena *arena, struct bytes text)
 {
     struct bytes value = {arena_alloc(arena, text.length + 1, 1), 0};

@@ -1,4 +1,5 @@
-/* What the operator gives a workload. It joins the plan after `enforce`, and is never saved with it. */
+/* The secrets and files that the operator gives a workload. They are added to the plan after `enforce`, and
+ * are never saved to disk with it. */
 #pragma once
 
 #include "libcontainer-c/backend/backend.h"
@@ -14,5 +15,5 @@ struct supplied_files secret_files(struct arena *arena, const struct sandbox_pla
 void plan_supply(struct arena *arena, struct sandbox_plan *plan, const char *place,
                  struct supplied_files files);
 
-/* Adds an empty one, which the warden fills through one of the sandbox's writable mounts. */
+/* Adds an empty read-only mount, which the warden fills later through a writable clone. */
 void plan_supply_later(struct arena *arena, struct sandbox_plan *plan, const char *place);

@@ -1,3 +1,4 @@
+/* Redirects the symlinks in copied inputs to the copies of their targets. */
 #include "libcontainer-c/admission/input_links.h"
 
 #include "base/fd.h"
@@ -16,8 +17,8 @@ struct links {
     decision_list *decisions;
 };
 
-/* Where the copy of a host's file is in the sandbox, or NULL. The input named `own` is preferred, since
- * inputs can overlap. */
+/* Returns the path in the sandbox of the copy of a host's file, or NULL if the file was not copied. Inputs
+ * can overlap, and then the copy in the input named `own` is preferred. */
 static const char *copy_of(const struct links *links, const char *own, const char *file)
 {
     const char *copy = NULL;
@@ -31,7 +32,8 @@ static const char *copy_of(const struct links *links, const char *own, const cha
     return copy;
 }
 
-/* Where the copy is of what `target` names on the host, as seen from the directory of `file`; or NULL. */
+/* Resolves `target` on the host, relative to the directory of `file`, and returns the path of the result's
+ * copy in the sandbox, or NULL. */
 static const char *find_copy(const struct links *links, const struct supplied_file *file, const char *target)
 {
     struct arena *arena = links->arena;
@@ -75,7 +77,8 @@ static void note(const struct links *links, const char *action, const struct sup
         (struct decision){action, arena_format(links->arena, "input %.256s", file->path), "enforce", detail});
 }
 
-/* The new target is relative, so that it stays right in a copy that the workload makes. */
+/* A redirected link gets a relative target, so that it still works if the workload copies the whole input
+ * elsewhere. */
 static void settle_link(const struct links *links, struct supplied_file *file)
 {
     struct arena *arena = links->arena;

@@ -1,3 +1,4 @@
+/* Walks the inputs of `once`, leaves out what no workload may get, and hashes the rest. */
 #include "libcontainer-c/admission/inputs.h"
 
 #include "base/fd.h"
@@ -5,7 +6,7 @@
 #include "base/text.h"
 #include "libcontainer-c/admission/input_links.h"
 #include "libcontainer-c/admission/secret_search.h"
-#include "libcontainer-c/linux/rootfs.h"
+#include "libcontainer-c/isolation/supplies.h"
 #include "spec/masks.h"
 
 #include <fcntl.h>
@@ -66,8 +67,8 @@ static void add_bytes(uint64_t *total, uint64_t more)
         *total = UINT64_MAX;
 }
 
-/* The copies are in the host's memory and outside the cgroup, so these two limits are all that bounds them.
- */
+/* The copies are held in the host's memory, outside the sandbox's cgroup. Only limits.scratch here, and
+ * limits.scratchFiles below, bound them. */
 static bool check_size(const struct survey *survey, uint64_t bytes, struct error *err)
 {
     const uint64_t most = survey->profile->limits[LIMIT_SCRATCH];
@@ -97,7 +98,8 @@ static void note(const struct survey *survey, const char *action, const char *pa
               (struct decision){action, arena_format(survey->arena, "input %.256s", path), key, detail});
 }
 
-/* Returns whether the entry is left out. masks_choose has given the reasons for its own. */
+/* Returns whether the entry is left out of the copy, and records why. For a masked file, masks_choose has
+ * recorded that already. */
 static bool leave_out_if_due(const struct survey *survey, const char *path, const char *beneath,
                              const struct stat *status)
 {
@@ -113,18 +115,8 @@ static bool leave_out_if_due(const struct survey *survey, const char *path, cons
     return why || (mask && !mask->content.data);
 }
 
-/* A symlink is copied as its text, so nothing outside the directory comes along with it. */
-static bool read_link(const struct survey *survey, int link, struct supplied_file *file, struct error *err)
-{
-    char target[PATH_MAX] = "";
-
-    if (readlinkat(link, "", target, sizeof target - 1) < 0)
-        return fail_errno(err, "read the link %s", file->path);
-    file->link_target = arena_strdup(survey->arena, target);
-    return true;
-}
-
-/* No input's name has a slash, so a hard link's key cannot be mistaken for one. */
+/* A file with several hard links is copied and counted once. Its key in `seen` is "DEVICE/INODE", which
+ * cannot clash with an input's name, since no name has a slash. */
 static bool measure_file(struct survey *survey, const struct stat *status, struct supplied_file *file,
                          struct error *err)
 {
@@ -142,7 +134,9 @@ static bool measure_file(struct survey *survey, const struct stat *status, struc
     return true;
 }
 
-/* Whoever could read the file on the host, its new owner can read the copy. */
+/* The copy always gets read permission for its owner, because the caller may have read the original through
+ * its group or as root. A symlink is copied as its text, so that it brings in nothing from outside the
+ * input. */
 static bool add_entry(struct survey *survey, int entry, const char *path, const char *beneath,
                       const struct stat *status, struct error *err)
 {
@@ -155,16 +149,22 @@ static bool add_entry(struct survey *survey, int entry, const char *path, const 
 
     times[0] = status->st_atim;
     times[1] = status->st_mtim;
-    if ((S_ISLNK(file.mode) && !read_link(survey, entry, &file, err)) ||
-        (S_ISREG(file.mode) && !measure_file(survey, status, &file, err)))
+    if (S_ISLNK(file.mode)) {
+        char target[PATH_MAX] = "";
+
+        if (readlinkat(entry, "", target, sizeof target - 1) < 0)
+            return fail_errno(err, "read the link %s", path);
+        file.link_target = arena_strdup(survey->arena, target);
+    }
+    if (S_ISREG(file.mode) && !measure_file(survey, status, &file, err))
         return false;
     LIST_PUSH(survey->arena, survey->inputs->files, file);
     return check_count(survey, err);
 }
 
-/* `path` is the entry's under /input, and `beneath` its path in the input, or NULL for the input itself. The
- * walk goes from descriptor to descriptor, so a directory that is swapped for a symlink cannot lead it out.
- */
+/* `path` is the entry's path under /input. `beneath` is its path within the input, or NULL for the input
+ * itself. The walk goes from descriptor to descriptor, so a directory that is swapped for a symlink meanwhile
+ * cannot lead it out of the input. */
 static bool add_tree(struct survey *survey, int entry, const char *path, const char *beneath,
                      const struct stat *status, unsigned depth, struct error *err)
 {
@@ -190,13 +190,6 @@ static bool add_tree(struct survey *survey, int entry, const char *path, const c
             return false;
     }
     return true;
-}
-
-/* mounts.mask is for what a directory happens to hold, and not for a file that is asked for by name. */
-static const char *danger_of(const struct survey *survey, const struct stat *status)
-{
-    return is_in_credential_store(survey->real_path) ? "a credential store, or part of one"
-                                                     : guarded_files_describe(survey->search.guarded, status);
 }
 
 static bool choose_masks(struct survey *survey, const char *name, struct error *err)
@@ -231,9 +224,14 @@ static bool add_input(struct survey *survey, const char *path, struct error *err
     if (!survey->real_path || fstat(survey->source, &status) < 0)
         return fail_errno(err, "input %s", path);
 
-    /* "." and ".." have no name of their own. */
+    /* "." and ".." have no name of their own, so they take that of the directory that they lead to. */
     const char *name = *given_name ? given_name : path_leaf(survey->real_path);
-    const char *danger = danger_of(survey, &status);
+
+    /* mounts.mask does not apply here: it is for what a directory happens to hold, and not for a file that
+     * the caller asks for by name. */
+    const char *danger = is_in_credential_store(survey->real_path)
+                             ? "a credential store, or part of one"
+                             : guarded_files_describe(survey->search.guarded, &status);
     if (!*name || (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
         return fail(err, "input %s is not a regular file, or a folder with a name", path);
     if (danger)
@@ -248,16 +246,7 @@ static bool add_input(struct survey *survey, const char *path, struct error *err
            fail_within(err, "input %s", path);
 }
 
-static bool read_and_hash(const struct supplied_file *file, uint64_t *bytes, struct digest *hash,
-                          struct error *err)
-{
-    OWNED_FD fd = file->beneath ? rootfs_read_regular(file->source, file->beneath, err)
-                                : open(fd_link(file->source).path, O_RDONLY | O_CLOEXEC);
-
-    return (fd >= 0 && digest_copy(fd, -1, bytes, hash)) || fail_errno(err, "read input %s", file->path);
-}
-
-/* The receipt has the hash of what the workload gets, so of a masked file's stand-in. */
+/* The receipt has the hash of what the workload gets, so for a masked file the substitute is hashed. */
 static bool hash_file(const struct survey *survey, struct supplied_file *file, uint64_t *total,
                       struct error *err)
 {
@@ -265,14 +254,19 @@ static bool hash_file(const struct survey *survey, struct supplied_file *file, u
                                  .bytes = file->content.length};
     struct digest hash;
 
-    if (file->content.data)
+    if (file->content.data) {
         hash = digest_of(file->content.data, file->content.length);
-    else if (!read_and_hash(file, &hashed.bytes, &hash, err))
-        return false;
+    } else {
+        OWNED_FD source = supplies_open_source(file, err);
+
+        if (source < 0 || !digest_copy(source, -1, &hashed.bytes, &hash))
+            return fail_errno(err, "read input %s", file->path);
+    }
     file->sha256 = hashed.sha256 = arena_strdup(survey->arena, hash.hex);
     LIST_PUSH(survey->arena, survey->inputs->hashes, hashed);
 
-    /* A file may have grown since it was measured, or not have told its size. */
+    /* The size is checked again, because a file may have grown since it was measured, or, like those in
+     * /proc, may not report its size. */
     add_bytes(total, file->link_target ? 0 : hashed.bytes);
     return check_size(survey, *total, err);
 }
@@ -287,7 +281,8 @@ bool inputs_gather(const struct admission *admission, string_list paths, struct 
     if (paths.count == 0)
         return true;
 
-    /* Each input stays open until it has been copied. */
+    /* Each input's descriptor stays open until it has been copied, so many inputs could exceed the soft
+     * limit. */
     fd_limit_raise();
     survey.search = (struct secret_search){
         .arena = admission->arena,

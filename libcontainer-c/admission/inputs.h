@@ -1,4 +1,5 @@
-/* The files that `once` shows under /input: found, measured, and only then hashed. */
+/* The files that `once` shows under /input. All are measured before any is hashed, so that inputs that are
+ * too large are refused at once. */
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"

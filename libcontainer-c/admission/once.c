@@ -1,3 +1,4 @@
+/* Turns the options of `once` into a config and a changed profile. */
 #include "libcontainer-c/admission/once.h"
 
 #include "base/path.h"
@@ -17,7 +18,7 @@ static const char *short_name(const char *key)
     return key + (text_starts_with(key, "limits.") ? strlen("limits.") : 0);
 }
 
-/* artifacts.keep is read by `gc` from the policy, so a flag could not change it. */
+/* artifacts.keep is left out, because `gc` reads it from the policy later, so a flag could have no effect. */
 static bool bounds_one_run(const struct profile_key *key)
 {
     return key->kind == KEY_LIMIT && !text_equal(key->name, "artifacts.keep");
@@ -43,7 +44,7 @@ static bool apply_limit(struct arena *arena, const char *setting, struct profile
     return fail(err, "--limit: unknown limit \"%s\" (%s)", nearest.word, limit_advice(arena, nearest.word));
 }
 
-/* There is no engine, and so no network but the host's. */
+/* Without an engine the only uplink is the host's network, and no port can be opened for listening. */
 static bool open_network(struct arena *arena, string_list allowed, struct network_settings *network,
                          struct error *err)
 {
@@ -61,24 +62,24 @@ static bool open_network(struct arena *arena, string_list allowed, struct networ
     return true;
 }
 
-/* The caller is the operator, so the flags change the profile either way. */
+/* The caller of `once` is the operator, so its flags may loosen the profile as well as tighten it. */
 static bool change_profile(struct admission *admission, const struct once_options *once, struct error *err)
 {
-    struct profile *profile = arena_alloc(admission->arena, 1, sizeof *profile);
+    struct profile *profile = admission_edit_profile(admission);
 
-    *profile = *admission->profile;
-    admission->profile = profile;
     if (!profile->enforce)
         return fail(err, "once needs a profile that enforces, and \"%s\" does not", profile->name);
     if (!runtime_is_rootless())
         profile->identity = IDENTITY_UNIQUE;
     profile_grant_root_inside(profile);
 
-    /* The profile is saved for `exec` and `update`, which take only absolute paths from it. */
+    /* The profile is saved for `exec` and `update`, which run in another working directory, so the path must
+     * be absolute. */
     if (once->artifacts)
         profile->artifacts.dir = runtime_absolute(admission->arena, once->artifacts);
 
-    /* Any directory will do, for `enforce` to add /output. */
+    /* A pooled sandbox's artifacts stay in memory, but `enforce` adds /output only if some directory is
+     * set. */
     if (once->pooled)
         profile->artifacts.dir = OUTPUT_PLACE;
     FOR_EACH (setting, once->limits)
@@ -88,7 +89,7 @@ static bool change_profile(struct admission *admission, const struct once_option
         if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
             return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
 
-    /* The service says so once, and not for each sandbox of its pool. */
+    /* The service gives this warning once when it starts, and not for each sandbox of its pool. */
     if (!once->pooled)
         warn_of_listen(profile);
     return open_network(admission->arena, once->allow, &profile->network, err);
@@ -113,8 +114,8 @@ static void describe_process(struct arena *arena, const struct once_options *onc
         LIST_PUSH(arena, process->env, arena_format(arena, "TERM=%s", term));
 }
 
-/* The template has an engine's /dev/shm: 64 MiB in which nothing can run. `enforce` lowers this one to
- * limits.scratch. */
+/* The template's /dev/shm is like an engine's: 64 MiB, and noexec. This one allows execution and asks for no
+ * size limit, which `enforce` then lowers to limits.scratch. */
 static void widen_shared_memory(struct arena *arena, struct config *config)
 {
     FOR_EACH (mount, config->mounts) {
@@ -125,7 +126,7 @@ static void widen_shared_memory(struct arena *arena, struct config *config)
     }
 }
 
-/* It becomes a bind like a bundle's, and so is judged and masked like one. */
+/* A --mount becomes a bind like a bundle's, and so is judged and masked like one. */
 static bool add_mount(struct arena *arena, const char *given, struct config *config, struct error *err)
 {
     static const char *const taken[] = {INPUT_PLACE, OUTPUT_PLACE};

@@ -10,14 +10,14 @@ struct once_options {
     string_list inputs, mounts, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
     bool terminal;
-    bool pooled;  /* the arguments are a stand-in, and the artifacts stay in memory */
+    bool pooled;  /* the arguments are a placeholder, and the artifacts stay in memory */
     bool remarks; /* end by saying on stderr which artifacts were skipped and what the network denied */
 };
 
-/* Before the verdict: the config, and the profile as the flags change it. */
+/* Call this before admission_judge. It makes the config, and changes the profile as the flags say. */
 MUST_CHECK bool once_compose(struct admission *admission, const struct once_options *once,
                              struct inputs *inputs, struct error *err);
 
-/* After it: what is the operator's own and so is not judged. */
+/* Call this after admission_judge. It adds what the operator gives the sandbox, which is not judged. */
 MUST_CHECK bool once_populate(struct admission *admission, const struct once_options *once,
                               const struct inputs *inputs, struct error *err);

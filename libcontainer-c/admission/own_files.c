@@ -1,3 +1,4 @@
+/* Lists runcage's own files and the host's credential stores, and recognises them by inode. */
 #include "libcontainer-c/admission/own_files.h"
 
 #include "base/fd.h"
@@ -48,7 +49,8 @@ guarded_files guarded_files_find(const struct admission *admission)
     FOR_EACH (path, own)
         add(arena, &files, *path, GUARD_RUNTIME);
 
-    /* A directory that may not be listed here may not be listed as an input either. */
+    /* Lack of permission to list the log's directory is not trouble: the caller could not pass that directory
+     * as an input either. */
     if (!rotation_list(arena, runtime_audit_log(arena, &admission->policy), &older_logs, &err) &&
         errno_is_trouble(err.code))
         LIST_PUSH(arena, files, (struct guarded_file){.unknown = true});

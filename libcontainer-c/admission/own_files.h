@@ -11,14 +11,14 @@ string_list runtimes_own_paths(const struct admission *admission);
 struct guarded_file {
     struct stat status;
     enum guarded_kind kind;
-    bool unknown; /* it could not be examined, so any file may be it */
+    bool unknown; /* it could not be examined, so every file is treated as if it were this one */
 };
 
 typedef LIST(struct guarded_file) guarded_files;
 
-/* Those, the log's older files and the host's credential stores, as far as they exist. Known by device and
- * inode, they are found under any name. */
+/* Finds runcage's own paths, the rotated logs and the host's credential stores, as far as they exist. They
+ * are identified by device and inode, and so are recognised under any name. */
 guarded_files guarded_files_find(const struct admission *admission);
 
-/* What the file is, in words; NULL if it is not guarded. */
+/* Returns words for what kind of guarded file this is, or NULL if it is not guarded. */
 const char *guarded_files_describe(guarded_files files, const struct stat *status);

@@ -1,3 +1,4 @@
+/* Implements `runcage policy check`. */
 #include "libcontainer-c/admission/policy_check.h"
 
 #include "base/text.h"
@@ -13,7 +14,7 @@ static void add_if_missing(struct arena *arena, const char *key, const char *pat
         LIST_PUSH(arena, *warnings, arena_format(arena, "%s: %s does not exist on this host", key, path));
 }
 
-/* The directory for artifacts is the one path that runcage makes by itself. */
+/* artifacts.dir is not checked, because runcage creates that directory itself. */
 static void add_missing_files(struct arena *arena, const struct profile *profile, string_list *warnings)
 {
     for (const struct profile_key *key = profile_keys; key->name; key++)
@@ -25,7 +26,8 @@ static void add_missing_files(struct arena *arena, const struct profile *profile
         add_if_missing(arena, arena_format(arena, "secrets.%s", secret->name), secret->file, warnings);
 }
 
-/* A profile comes after the one that it extends, so an inherited warning is given where it begins. */
+/* Each warning is given only once. A profile is listed after the one that it extends, so an inherited warning
+ * is reported for the profile where it begins. */
 static void check_profiles(struct arena *arena, const struct policy *policy, struct policy_report *report)
 {
     string_list given = {0};
@@ -62,7 +64,8 @@ bool policy_check(struct arena *arena, const struct runtime *runtime, const char
     policy_examine(arena, file.path, file.text, &policy, &problems);
     *report = (struct policy_report){.path = file.path, .errors = problems.messages};
 
-    /* A draft often gets its owner and mode only when it is installed. */
+    /* A draft often gets its owner and mode only when it is installed, so for a draft this is only a
+     * warning. */
     if (!policy_file_check_owner(&file, &untrusted))
         LIST_PUSH(arena, *(draft ? &report->warnings : &report->errors),
                   arena_strdup(arena, untrusted.message));

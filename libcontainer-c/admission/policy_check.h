@@ -8,6 +8,7 @@ struct policy_report {
     string_list errors, warnings;
 };
 
-/* With `draft` NULL, it checks the policy in force. It fails only if there is no text to check. */
+/* Checks the file `draft`, or the policy in force if that is NULL. Problems go into the report: the call
+ * fails only if the file cannot be read. */
 MUST_CHECK bool policy_check(struct arena *arena, const struct runtime *runtime, const char *draft,
                              struct policy_report *report, struct error *err);

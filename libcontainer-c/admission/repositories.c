@@ -1,3 +1,4 @@
+/* Reads git's index, to find out whether a secret file is tracked and unchanged. */
 #include "libcontainer-c/admission/repositories.h"
 
 #include "base/fd.h"
@@ -10,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For all of a sandbox's indexes and tracked secrets together. Linux's index has about 10 MB. */
+/* The limit is for all of a sandbox's git indexes and tracked secrets together. The index of the Linux
+ * repository has about 10 MB. */
 enum { MAX_READ_BYTES = 64 << 20 };
 
 #define GIT_FILE_PREFIX "gitdir: "
@@ -96,7 +98,7 @@ static int compare_repositories(const void *a, const void *b)
     return strcmp(((const struct repository *)a)->work_tree, ((const struct repository *)b)->work_tree);
 }
 
-/* The innermost that holds the path, or NULL. They are sorted. */
+/* Returns the innermost repository that holds the path, or NULL. `repositories` must be sorted. */
 static struct repository *find_nearest(repository_list repositories, const char *path)
 {
     OWNED_ARENA arena = {0};

@@ -1,6 +1,6 @@
 /* A sandbox of any back end, as the warden's process sees it. */
 #include "libcontainer-c/backend/backend.h"
-#include "libcontainer-c/isolation/setup.h"
+#include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
 #include "libcontainer-c/linux/namespace.h"
@@ -12,6 +12,7 @@
 #include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -238,6 +239,21 @@ bool backend_command(const struct launch *launch, struct backend_child *sandbox,
         return false;
     sandbox->code = message.code;
     return true;
+}
+
+/* Without an engine's layer, the places are in the upper directory of the scratch tmpfs, which is the first
+ * tmpfs that init reports. */
+int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
+                         const char *place)
+{
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    OWNED_ARENA arena = {0};
+
+    if (plan->writes_to_layer)
+        return open(arena_format(&arena, "%s%s", plan->layer_path, place), flags);
+    return sandbox->tmpfs.count == 0
+               ? -1
+               : openat(sandbox->tmpfs.items[0], arena_format(&arena, "upper%s", place), flags);
 }
 
 bool backend_start(struct backend_child *sandbox, struct error *err)

@@ -71,9 +71,6 @@ MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch
 MUST_CHECK bool backend_command(const struct launch *launch, struct backend_child *sandbox,
                                 struct error *err);
 
-/* Puts files into a mount that was supplied empty, before the start. */
-MUST_CHECK bool backend_supply(int writable_mount, struct supplied_files files, struct error *err);
-
 /* What the workload wrote to a scratch place, once it is dead: a directory's descriptor, or -1. */
 int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
                          const char *place);

@@ -1,5 +1,5 @@
-/* What a "cgroup" mount shows where a new mount of cgroup2 will not do. On a v1 host, that is the
- * container's own directory of each hierarchy. */
+/* Fills a "cgroup" mount with binds of the host's cgroup directories, where a new mount of cgroup2 is not
+ * possible. On a cgroup v1 host, the container sees its own directory of each hierarchy. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -48,7 +48,7 @@ static bool clone_v1_directories(struct setup *setup, struct error *err)
     return true;
 }
 
-/* A user namespace may mount cgroup2 only in a cgroup namespace of its own. */
+/* A process in a user namespace may mount cgroup2 only if it also has a cgroup namespace of its own. */
 static bool needs_bind(const struct setup *setup)
 {
     const bool may_mount =
@@ -79,7 +79,7 @@ bool cgroup_view_clone(struct setup *setup, struct error *err)
     return true;
 }
 
-/* "cpu" and "cpuacct" both lead to "cpu,cpuacct". */
+/* A v1 hierarchy named "cpu,cpuacct" gets the links "cpu" and "cpuacct", which is where programs look. */
 static bool link_controllers(const struct setup *setup, int tmpfs, const char *name, struct error *err)
 {
     char *rest = strchr(name, ',') ? arena_strdup(setup->arena, name) : NULL;

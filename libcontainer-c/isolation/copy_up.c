@@ -1,5 +1,5 @@
-/* tmpcopyup: fills a tmpfs with what it is about to cover. No symlink or mount is followed, and nothing but
- * directories, regular files and symlinks is copied. */
+/* The mount option tmpcopyup: fills a tmpfs with the files that it is about to cover. No symlink or mount is
+ * followed, and only directories, regular files and symlinks are copied. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -78,8 +78,8 @@ static bool copy_directory(int from, int to, unsigned depth, struct error *err)
     return true;
 }
 
-/* The masks are not in place yet. So under enforcement only the image is copied from, and never a bind or
- * /proc that a symlink leads to. */
+/* The masks are not in place yet, so a copy could expose a file that is to be hidden. Under enforcement,
+ * therefore, only the image is copied from, and never a bind or /proc that a symlink leads to. */
 bool copy_up(const struct setup *setup, int from, int to, struct error *err)
 {
     struct stat root;

@@ -13,14 +13,14 @@
 
 typedef LIST(struct device) device_list;
 
-/* The bundle's own, then the defaults that it does not replace. */
+/* Returns the bundle's devices, followed by the default devices that the bundle does not replace. */
 static device_list wanted_devices(const struct setup *setup)
 {
     const struct mount *dev = config_mount_at(setup->config, "/dev");
     device_list devices = {0};
     string_list paths = {0};
 
-    /* A /dev that is bound in is the caller's to fill. */
+    /* If the bundle binds a directory at /dev, nodes made there would land on the host. */
     if (dev && dev->options.bind)
         return devices;
     FOR_EACH (device, setup->config->devices) {
@@ -49,14 +49,15 @@ static int clone_host_node(const struct setup *setup, const struct device *devic
         fail(err, "the host's %s is not device %u:%u", device->path, device->major, device->minor);
         return -1;
     }
-    /* Read-only still lets a device be written, but keeps the host's node from being changed. */
+    /* A device on a read-only mount can still be written to, but the workload cannot change the mode or owner
+     * of the host's node. */
     OWNED_FD tree = tree_clone(node, false, err);
     const bool ready = tree >= 0 && mount_set_propagation(tree, MS_PRIVATE, err) &&
                        (!setup->plan->enforced || mount_set_read_only(tree, false, err));
     return ready ? fd_take(&tree) : -1;
 }
 
-/* In a user namespace no node can be made, so the host's are bound in. */
+/* The kernel lets nobody make a device node in a user namespace, so there the host's nodes are bound in. */
 bool devices_clone_hosts(struct setup *setup, struct error *err)
 {
     const device_list devices = wanted_devices(setup);
@@ -108,7 +109,7 @@ bool devices_link(const struct setup *setup, struct error *err)
     if (dev < 0)
         return false;
 
-    /* A node here would open the host's terminals. */
+    /* A ptmx device node from the image could open the host's terminals, so a link replaces it. */
     (void)unlinkat(dev, "ptmx", 0);
     if (!setup->plan->enforced && access("/proc/kcore", F_OK) == 0 &&
         symlinkat("/proc/kcore", dev, "core") < 0 && errno != EEXIST)

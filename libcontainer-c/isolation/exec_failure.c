@@ -1,3 +1,4 @@
+/* Works out why execve failed, from the first line of the program's file. */
 #include "libcontainer-c/isolation/exec_failure.h"
 
 #include "base/fd.h"
@@ -30,7 +31,8 @@ static struct first_line read_first_line(const char *program)
     return line;
 }
 
-/* The kernel splits the line at blanks alone, so a carriage return stays part of the word before it. */
+/* The kernel splits a #! line only at spaces and tabs, so a carriage return stays part of the word before
+ * it. */
 static const char *interpreter_of(struct arena *arena, const char *shebang)
 {
     const char *start = shebang + strlen("#!");
@@ -39,7 +41,7 @@ static const char *interpreter_of(struct arena *arena, const char *shebang)
     return arena_strndup(arena, start, strcspn(start, " \t"));
 }
 
-/* Some interpreters, such as perl, read the line for themselves and do not mind. */
+/* Only env and the shells get a warning. Other interpreters, such as perl, accept the carriage return. */
 void exec_warn_of_line_end(const char *program)
 {
     OWNED_ARENA arena = {0};

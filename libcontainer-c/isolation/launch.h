@@ -11,17 +11,18 @@
 
 typedef LIST(int) fd_list;
 
-/* The descriptors that the facts were gathered from. They are what gets mounted or joined. */
+/* The descriptors that admission examined. These very descriptors are mounted or joined, so that nobody can
+ * swap a path between the check and its use. */
 struct handles {
     int rootfs;
-    fd_list sources;          /* by a mount's `fact` */
+    fd_list sources;          /* indexed by a mount's `fact` */
     int namespaces[NS_TYPES]; /* -1 where none is joined */
-    fd_list vm_files;         /* what a back end's `prepare` has opened */
+    fd_list vm_files;         /* opened by a back end's `prepare` */
 };
 
 /* Which Unix sockets a container's processes may reach. An exec gets the same rules as init. */
 struct socket_rules {
-    bool shut;
+    bool shut; /* whether Landlock blocks the sockets outside `open_mounts` */
     LIST(uint64_t) open_mounts;
 };
 
@@ -45,11 +46,11 @@ struct launch {
     struct id_maps ids;
     struct supplied_files trust; /* for the mount at TRUST_PLACE, which has the gateway's certificate */
     struct request request;
-    struct state state; /* for the hooks that run inside */
+    struct state state; /* given to the hooks that run inside the container */
     const char *execution;
-    const char *cache; /* a directory */
+    const char *cache; /* the directory that holds compiled seccomp filters */
 
-    /* In a guest, whose host has compiled the plan's filters; else NULL. */
+    /* In a guest, these are the filters that the host has compiled from the plan. Elsewhere they are NULL. */
     const struct filter *own_filters, *bundle_filter;
 
     /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already.

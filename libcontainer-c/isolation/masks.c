@@ -1,4 +1,4 @@
-/* Masked and read-only paths. One that does not exist needs neither. */
+/* Applies the config's masked and read-only paths. A path that does not exist in the container is skipped. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -8,14 +8,14 @@
 #include <errno.h>
 #include <sys/sysmacros.h>
 
-/* What masks are made of, each found or made on first need. */
+/* What masked files and directories are covered with. Each cover is found or made when it is first needed. */
 struct covers {
     int root;
     int null;
     int empty_directory;
 };
 
-/* An image could put a link to anything at /dev/null, and have that bound in writable. */
+/* A hostile image could make /dev/null a link to any file, which the mask would then bind in writable. */
 static bool find_null(struct covers *covers, struct error *err)
 {
     struct stat status;
@@ -79,7 +79,7 @@ bool masks_apply(const struct setup *setup, int blank, struct error *err)
 {
     struct covers covers = {.root = setup->root, .null = blank, .empty_directory = -1};
 
-    if (!stand_ins_cover_binds(setup, err))
+    if (!bind_masks_apply(setup, err))
         return false;
     FOR_EACH (path, setup->config->readonly_paths)
         if (!make_read_only(setup->root, *path, err))

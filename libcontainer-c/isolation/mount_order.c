@@ -1,9 +1,9 @@
-/* Makes a plain container's mountinfo list the mounts in the order of its config.
+/* Makes /proc/self/mountinfo list an unenforced container's mounts in the order of its config.
  *
  * Since Linux 6.8 that file is sorted by when each mount was made, and not by when it was attached. The entry
- * process clones the binds before init makes anything, so they would all come first. Init therefore takes a
- * new clone of each when its turn comes. Only an attached tree can be cloned, so the old one is parked in a
- * tmpfs, which lies on top of the host's "/", where no lookup starts. */
+ * process clones the binds before init makes anything, so the binds would all come first. Init therefore
+ * takes a new clone of each bind when its turn comes. Only an attached tree can be cloned, so the old clone
+ * is parked in a tmpfs, which lies on top of the host's "/", where no path lookup sees it. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -21,7 +21,8 @@ static bool has_early_trees(const struct setup *setup)
     return setup->cgroup_trees.count > 0 || setup->user_namespace >= 0;
 }
 
-/* In a mount namespace that is not the container's own, others would see what is parked. */
+/* Nothing is reordered in a mount namespace that the container joins, because the other processes in that
+ * namespace would see the parked mounts. */
 bool mount_order_begin(struct setup *setup, struct error *err)
 {
     if (setup->plan->enforced || !config_makes_namespace(setup->config, NS_MOUNT) || !has_early_trees(setup))
@@ -49,7 +50,8 @@ bool mount_order_renew(const struct setup *setup, int *tree, struct error *err)
     if (point >= 0 && tree_attach(old, point, err))
         *tree = tree_clone(old, true, err);
 
-    /* It may be a peer of the host's mounts, and unmounting it must not reach those. */
+    /* The parked tree may be a peer of the host's mounts. Unless it is made private, unmounting it would
+     * unmount those too. */
     return *tree >= 0 && mount_set_propagation(old, MS_PRIVATE | MS_REC, err);
 }
 

@@ -1,7 +1,8 @@
-/* Where a mount may go, in an image that may be hostile. */
+/* Makes and checks mount points in an image that may be hostile. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
@@ -9,7 +10,8 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 
-/* A symlink in the image may lead anywhere inside the root. */
+/* A symlink in the image may lead a mount point to the root itself, and a mount there would replace the
+ * root. */
 bool check_mount_point(int root, int point, struct error *err)
 {
     struct statx top;
@@ -24,7 +26,7 @@ bool check_mount_point(int root, int point, struct error *err)
     return true;
 }
 
-/* lxcfs and its like show a container its own figures by binding files over these. */
+/* lxcfs and similar tools show a container its own figures by binding files over these paths. */
 static bool may_cover_proc(const struct mount *mount)
 {
     static const char *const places[] = {
@@ -47,6 +49,8 @@ static bool may_cover_proc(const struct mount *mount)
     return false;
 }
 
+/* These mounts must land exactly at their destination. A symlink in the image could otherwise move them away
+ * from the paths that the masks cover. */
 static bool must_be_direct(const struct mount *mount)
 {
     return text_equal(mount->destination, "/proc") || text_equal(mount->destination, "/sys") ||
@@ -89,4 +93,23 @@ int open_mount_point(const struct setup *setup, const struct mount *mount, int t
         fstat(tree, &status) < 0 || S_ISDIR(status.st_mode) ? NODE_DIRECTORY : NODE_FILE;
     OWNED_FD point = make_mount_point(setup, mount->destination, kind, err);
     return point >= 0 && check_place(setup, mount, tree, point, err) ? fd_take(&point) : -1;
+}
+
+void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind)
+{
+    struct error err;
+    OWNED_FD point = rootfs_make(setup->root, path, kind, &err);
+
+    if (point < 0)
+        log_debug("%s", err.message);
+}
+
+enum node_kind mount_point_kind(const struct setup *setup, const struct mount *mount)
+{
+    struct stat source;
+    const bool file = mount->options.bind &&
+                      fstat(setup->launch->handles->sources.items[mount->fact], &source) == 0 &&
+                      !S_ISDIR(source.st_mode);
+
+    return file ? NODE_FILE : NODE_DIRECTORY;
 }

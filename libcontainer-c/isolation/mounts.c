@@ -1,11 +1,10 @@
-/* The plan's mounts. */
+/* Creates the plan's mounts, and attaches them beneath the container's root. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/linux/procfs.h"
 #include "libcontainer-c/protocol/messages.h"
 
 #include <linux/magic.h>
@@ -22,16 +21,7 @@ static bool fail_mounting(const struct mount *mount, struct error *err)
                        mount->destination);
 }
 
-string_list with_mount_label(const struct setup *setup, string_list data)
-{
-    if (text_is_empty(setup->config->mount_label) || !selinux_is_enabled())
-        return data;
-    LIST_DETACH(setup->arena, data);
-    LIST_PUSH(setup->arena, data, arena_format(setup->arena, "context=\"%s\"", setup->config->mount_label));
-    return data;
-}
-
-/* As in runc, a tmpfs with no mode of its own takes that of the directory that it covers. */
+/* As in runc, a tmpfs with no mode option takes the mode of the directory that it covers. */
 static string_list tmpfs_data(const struct setup *setup, const struct mount *mount)
 {
     struct mount_options options = mount->options;
@@ -61,7 +51,8 @@ static int create_tree(const struct setup *setup, const struct mount *mount, str
     if (text_equal(mount->type, "devpts"))
         data = with_mount_label(setup, data);
 
-    /* A disk that is mounted read-only must not have its journal replayed. */
+    /* Without "ro" at creation, the kernel would replay the journal of a disk that is to be read-only, and so
+     * write to it. */
     if (mount_is_read_only(&mount->options) && mount->source && mount->source[0] == '/') {
         LIST_DETACH(setup->arena, data);
         LIST_PUSH(setup->arena, data, "ro");
@@ -69,7 +60,8 @@ static int create_tree(const struct setup *setup, const struct mount *mount, str
     return tree_create(mount->type, mount->source, data, err);
 }
 
-/* These two show a namespace, and only its owner may mount them. */
+/* sysfs shows a network namespace and mqueue an IPC namespace, and mounting them takes privilege over that
+ * namespace. Where init will lack the privilege, the entry process creates them. */
 bool mounts_create_from_outside(const struct setup *setup, struct error *err)
 {
     FOR_EACH (mount, setup->config->mounts) {
@@ -77,7 +69,7 @@ bool mounts_create_from_outside(const struct setup *setup, struct error *err)
                                           : text_equal(mount->type, "mqueue") ? NS_IPC
                                                                               : NS_TYPES;
 
-        if (shown == NS_TYPES || vantage_for(setup, shown) != FROM_OUTSIDE)
+        if (shown == NS_TYPES || side_for(setup, shown) != FROM_OUTSIDE)
             continue;
         *tree_of(setup, mount) = create_tree(setup, mount, err);
         if (*tree_of(setup, mount) < 0)
@@ -86,8 +78,8 @@ bool mounts_create_from_outside(const struct setup *setup, struct error *err)
     return true;
 }
 
-/* With mount(2), a bind that names any flag loses those that it does not name. The kernel may have
- * locked one, which then stays. */
+/* Imitates mount(2), where a bind that names any flag loses the flags that it does not name. The kernel
+ * refuses to clear a locked flag, and that is not an error here. */
 static void clear_unnamed_flags(const struct mount *mount, int tree)
 {
     const struct mount_attributes named = mount->options.top;
@@ -100,7 +92,8 @@ static void clear_unnamed_flags(const struct mount *mount, int tree)
         log_debug("mount %s: %s", mount->destination, locked.message);
 }
 
-/* Had the source been cloned inside the user namespace, the kernel would have locked these. */
+/* The kernel stops a user namespace from clearing the restrictive flags of a mount that it inherits. This
+ * source was cloned outside the user namespace, so its flags are not locked, and the check is made here. */
 static bool check_keeps_locked_flags(const struct mount *mount, int tree, struct error *err)
 {
     const uint64_t cleared = mount->options.top.clear | mount->options.tree.clear;
@@ -116,8 +109,8 @@ static bool check_keeps_locked_flags(const struct mount *mount, int tree, struct
     return true;
 }
 
-/* What we made may still need mount points and devices made in it. A bind is the host's, and is
- * restricted before it is attached. */
+/* A tmpfs that is not `finished` stays writable for now, because mount points and devices may still have to
+ * be made in it. A bind shows the host's files, so it gets all its restrictions before it is attached. */
 static bool set_attributes(const struct mount *mount, int tree, bool finished, struct error *err)
 {
     const uint64_t postponed = finished ? 0 : MOUNT_ATTR_RDONLY;
@@ -133,12 +126,6 @@ static bool set_attributes(const struct mount *mount, int tree, bool finished, s
 static bool is_filled_in_place(const struct setup *setup, const struct mount *mount)
 {
     return text_equal(mount->type, "tmpfs") || shows_v1_cgroups(setup, mount);
-}
-
-bool report_tmpfs(const struct setup *setup, int tmpfs, struct error *err)
-{
-    return !setup->plan->enforced ||
-           message_send(setup->channel, &(struct message){.kind = MESSAGE_TMPFS}, tmpfs, err);
 }
 
 static bool remount(const struct setup *setup, const struct mount *mount, int *tree, struct error *err)
@@ -169,7 +156,7 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
                                 is_on_file_system(*tree, TMPFS_MAGIC) && !is_cgroup_mount(mount);
     return point >= 0 && (!mount->options.copy_up || copy_up(setup, point, *tree, err)) &&
            set_attributes(mount, *tree, !is_filled_in_place(setup, mount), err) &&
-           stand_ins_pin_directories(setup, mount, *tree, point, err) && tree_attach(*tree, point, err) &&
+           bind_masks_pin_directories(setup, mount, *tree, point, err) && tree_attach(*tree, point, err) &&
            (!shows_v1_cgroups(setup, mount) || cgroup_view_fill(setup, *tree, err)) &&
            mount_set_propagation(*tree, mount->options.propagation.flags, err) &&
            (!writable_tmpfs || report_tmpfs(setup, *tree, err));
@@ -178,8 +165,8 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
 bool mounts_attach(struct setup *setup, struct error *err)
 {
     FOR_EACH (mount, setup->config->mounts) {
-        /* It shows the interfaces of the namespace that it is mounted from. */
-        if (text_equal(mount->type, "sysfs") && !init_join_network_if_due(setup, err))
+        /* sysfs lists the interfaces of the network namespace that the mounting process is in. */
+        if (text_equal(mount->type, "sysfs") && !join_network_if_due(setup, err))
             return false;
         if (!(mount->options.remount ? remount : attach)(setup, mount, tree_of(setup, mount), err))
             return fail_mounting(mount, err);

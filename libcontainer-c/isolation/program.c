@@ -1,4 +1,4 @@
-/* The workload's program: finding it, and the hash of the code that it is given. */
+/* Finds the workload's program, and computes the receipt's hash of the code that the program is given. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -14,7 +14,7 @@
 
 enum { MAX_HASHED_BYTES = 64 << 20, BLOCK_BYTES = 16384, MAX_LINKS = 40 };
 
-/* What the last of a chain of symlinks names; NULL if `path` is no symlink. */
+/* Returns the path at the end of a chain of symlinks, or NULL if `path` is not a symlink. */
 static const char *follow_links(struct arena *arena, const char *path)
 {
     const char *last = NULL;
@@ -29,7 +29,7 @@ static const char *follow_links(struct arena *arena, const char *path)
     return last;
 }
 
-/* Engines turn these wordings, which are runc's, into the exit codes 126 and 127. */
+/* The messages are runc's, because engines match on them to choose between the exit codes 126 and 127. */
 static bool check_executable(const char *path, struct error *err)
 {
     struct stat status;
@@ -73,7 +73,8 @@ const char *program_find(struct arena *arena, const char *name, string_list env,
     return NULL;
 }
 
-/* Compiled programs belong to the image, and hashing one would cost more than the rest of the start. */
+/* An ELF file is skipped: it belongs to the image, and hashing it would cost more than the rest of the
+ * start. */
 static void hash_script(struct hasher *code, int fd, uint64_t *budget)
 {
     OWNED_ARENA arena = {0};
@@ -89,7 +90,7 @@ static void hash_script(struct hasher *code, int fd, uint64_t *budget)
         return;
     }
 
-    /* Not on the stack, where its pages would count against the memory limit of a compiled program too. */
+    /* A buffer on the stack would count against the workload's memory limit even when no script is hashed. */
     char *block = arena_alloc(&arena, BLOCK_BYTES, 1);
     for (ssize_t got; (got = read(fd, block, BLOCK_BYTES)) > 0 && (uint64_t)got <= *budget;) {
         hasher_add(&content, block, (size_t)got);
@@ -100,7 +101,7 @@ static void hash_script(struct hasher *code, int fd, uint64_t *budget)
     hasher_add(code, "\n", 1);
 }
 
-/* docs/audit.md gives the definition, which is a promise. */
+/* docs/audit.md defines this hash so that readers can recompute it. It must therefore never change. */
 struct digest program_hash_code(const char *program, string_list args, const char *cwd,
                                 script_opener *open_script)
 {

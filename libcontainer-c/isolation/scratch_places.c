@@ -1,6 +1,5 @@
-/* The scratch places. In a read-only root each is bound onto itself first, so that it stays writable and
- * still shows what the image has there. */
-#include "libcontainer-c/backend/backend.h"
+/* Makes the scratch places, such as /tmp and /workspace, writable for the workload. In a read-only root each
+ * is bound onto itself first, so that it stays writable and still shows what the image has there. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -24,8 +23,9 @@ static bool may_write_in(const struct process_config *process, const struct stat
            (directory->st_mode >> shift & S_IRWXO) == S_IRWXO;
 }
 
-/* Without capabilities, even user 0 can write only where the permissions say so. What changes in an engine's
- * layer goes into a committed image, so there a place that the user can write already is left as it is. */
+/* Gives the place to the workload's user, since without capabilities even user 0 can write only where the
+ * permissions allow. A change in an engine's layer ends up in a committed image, so there a place that the
+ * user can already write is left as it is. */
 bool scratch_place_prepare(const struct setup *setup, const char *place, struct error *err)
 {
     const struct process_config *process = setup->process;
@@ -36,7 +36,8 @@ bool scratch_place_prepare(const struct setup *setup, const char *place, struct 
     if (existing >= 0 && fstat(existing, &status) == 0 && may_write_in(process, &status))
         return true;
 
-    /* A symlink that admission has not judged would make whatever it points at writable. */
+    /* Symlinks on the way are not followed. Admission has not judged their targets, which would become
+     * writable. */
     OWNED_FD directory = rootfs_straighten(setup->root, place, err)
                              ? rootfs_make(setup->root, place, NODE_DIRECTORY, err)
                              : -1;
@@ -51,7 +52,8 @@ bool scratch_place_prepare(const struct setup *setup, const char *place, struct 
     uint32_t uid = shared ? 0 : process->user.uid;
     uint32_t gid = shared ? 0 : process->user.gid;
 
-    /* A layer is prepared by init, which is inside the user namespace. */
+    /* In an engine's layer, init does this from inside the user namespace, where the IDs need no
+     * translating. */
     return (in_layer || ids_on_host(setup, &uid, &gid, err)) &&
            ((fchownat(directory, "", uid, gid, AT_EMPTY_PATH) == 0 &&
              fchmodat(directory, ".", mode, 0) == 0) ||
@@ -83,7 +85,7 @@ bool scratch_places_open(struct setup *setup, struct error *err)
     FOR_EACH (place, places)
         if (setup->plan->writes_to_layer && !scratch_place_prepare(setup, *place, err))
             return fail_within(err, "scratch");
-    if (!engine_layer_split(setup, err))
+    if (!split_root_bind_parts(setup, err))
         return false;
     FOR_EACH (place, places)
         if (setup->config->root.readonly && !setup->splits_root &&
@@ -91,18 +93,4 @@ bool scratch_places_open(struct setup *setup, struct error *err)
             !bind_onto_itself(setup, (size_t)(place - places.items), err))
             return fail_within(err, "scratch at %s", *place);
     return !setup->plan->layered || report_tmpfs(setup, setup->scratch, err);
-}
-
-/* Scratch is the first tmpfs that init reports. */
-int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
-                         const char *place)
-{
-    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    OWNED_ARENA arena = {0};
-
-    if (plan->writes_to_layer)
-        return open(arena_format(&arena, "%s%s", plan->layer_path, place), flags);
-    return sandbox->tmpfs.count == 0
-               ? -1
-               : openat(sandbox->tmpfs.items[0], arena_format(&arena, "upper%s", place), flags);
 }

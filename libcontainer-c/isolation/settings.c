@@ -1,4 +1,4 @@
-/* What is set in the container's namespaces rather than mounted: names, sysctls and security labels. */
+/* Applies the settings that are not mounts: host and domain names, sysctls and security labels. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -7,15 +7,6 @@
 
 #include <string.h>
 #include <unistd.h>
-
-/* A new user namespace has no say over a namespace that was there before it. */
-enum vantage vantage_for(const struct setup *setup, enum namespace_type type)
-{
-    return setup->privileged && config_makes_namespace(setup->config, NS_USER) &&
-                   !config_makes_namespace(setup->config, type)
-               ? FROM_OUTSIDE
-               : FROM_INSIDE;
-}
 
 static bool set_names(const struct config *config, struct error *err)
 {
@@ -27,16 +18,16 @@ static bool set_names(const struct config *config, struct error *err)
     return true;
 }
 
-bool settings_apply(const struct setup *setup, enum vantage vantage, struct error *err)
+bool settings_apply(const struct setup *setup, enum side side, struct error *err)
 {
     const struct config *config = setup->config;
-    const bool labels = vantage == FROM_INSIDE && process_has_labels(setup->process);
+    const bool labels = side == FROM_INSIDE && process_has_labels(setup->process);
     pair_list sysctls = {0};
 
-    if (vantage_for(setup, NS_UTS) == vantage && !set_names(config, err))
+    if (side_for(setup, NS_UTS) == side && !set_names(config, err))
         return false;
     FOR_EACH (sysctl, config->sysctl)
-        if (vantage_for(setup, sysctl_namespace(sysctl->key)) == vantage)
+        if (side_for(setup, sysctl_namespace(sysctl->key)) == side)
             LIST_PUSH(setup->arena, sysctls, *sysctl);
     if (sysctls.count == 0 && !labels)
         return true;

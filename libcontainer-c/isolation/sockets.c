@@ -1,8 +1,9 @@
-/* A read-only bind still lets a workload connect to a socket beneath it. Where the kernel can, shut that.
+/* Blocks the host's Unix sockets. A read-only bind still lets a workload connect to a socket beneath it, so
+ * Landlock forbids that where the kernel is new enough.
  *
- * Landlock then lets a process reach the sockets that its own line of descent made, and those beneath the
- * places that it is granted. Those are the mounts that the workload can write, so that init, an exec and
- * a pod's other containers still reach each other. */
+ * Under that rule a process can reach only the sockets that its own Landlock domain made, and the sockets
+ * beneath the places that it is granted. The mounts that the workload can write are granted, so that init, an
+ * exec and a pod's other containers still reach each other. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -12,7 +13,7 @@
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/protocol/messages.h"
 
-static bool is_shut_directory(const struct mount *mount, int tree)
+static bool is_blocked_directory(const struct mount *mount, int tree)
 {
     struct stat status;
 
@@ -27,8 +28,9 @@ static bool holds_any(const char *directory, string_list paths)
     return false;
 }
 
-/* Tells a place apart from whatever may take its path later: a mount by its ID, and a scratch place that is
- * no mount by its inode number, with a bit that no mount's ID has. */
+/* Returns a number that tells a place apart from whatever may take over its path later, or 0. A mount is
+ * known by its ID. A scratch place that is not a mount is known by its inode number, plus a bit that no mount
+ * ID has. */
 static uint64_t identify(int place)
 {
     bool is_mount = false;
@@ -38,13 +40,14 @@ static uint64_t identify(int place)
     return is_mount || id == 0 ? id : fstat(place, &status) < 0 ? 0 : status.st_ino | UINT64_C(1) << 62;
 }
 
-/* A grant covers all that is mounted beneath, so a place that holds a shut one gets none. */
-static bool grant(struct setup *setup, int place, string_list shut, struct error *err)
+/* A Landlock grant covers everything mounted beneath it, so a place with a blocked bind beneath it gets no
+ * grant. */
+static bool grant(struct setup *setup, int place, string_list blocked, struct error *err)
 {
     const char *path = fd_path(setup->arena, place);
     const uint64_t id = identify(place);
 
-    if (!path || id == 0 || holds_any(path, shut))
+    if (!path || id == 0 || holds_any(path, blocked))
         return true;
     LIST_PUSH(setup->arena, setup->sockets.open_mounts, id);
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_OPEN_MOUNT, .number = id}, -1, err);
@@ -53,33 +56,34 @@ static bool grant(struct setup *setup, int place, string_list shut, struct error
 bool host_sockets_plan(struct setup *setup, struct error *err)
 {
     const mount_list mounts = setup->config->mounts;
-    string_list shut = {0};
+    string_list blocked = {0};
 
     for (size_t i = 0; i < mounts.count; i++) {
-        if (!is_shut_directory(&mounts.items[i], setup->trees[i]))
+        if (!is_blocked_directory(&mounts.items[i], setup->trees[i]))
             continue;
-        LIST_PUSH(setup->arena, shut, fd_path(setup->arena, setup->trees[i]));
-        if (!shut.items[shut.count - 1])
+        LIST_PUSH(setup->arena, blocked, fd_path(setup->arena, setup->trees[i]));
+        if (!blocked.items[blocked.count - 1])
             return fail_errno(err, "locate the mount %s", mounts.items[i].destination);
     }
-    setup->sockets.shut = shut.count > 0 && landlock_can_shut_sockets();
+    setup->sockets.shut = blocked.count > 0 && landlock_can_shut_sockets();
     if (!setup->sockets.shut)
         return true;
     for (size_t i = 0; i < mounts.count; i++)
         if ((mounts.items[i].options.bind ? !mounts.items[i].sockets_shut
                                           : text_equal(mounts.items[i].type, "tmpfs")) &&
-            !grant(setup, setup->trees[i], shut, err))
+            !grant(setup, setup->trees[i], blocked, err))
             return false;
     FOR_EACH (place, setup->plan->scratch_places) {
         OWNED_FD directory = rootfs_open(setup->root, *place, err);
 
-        if (directory >= 0 && !grant(setup, directory, shut, err))
+        if (directory >= 0 && !grant(setup, directory, blocked, err))
             return false;
     }
     return message_say(setup->channel, MESSAGE_SOCKETS_SHUT, err);
 }
 
-/* By the time of an exec a path may lead anywhere, so it counts only if it is still that very place. */
+/* By the time of an exec the workload may have redirected a path, so the path is granted only if it still
+ * leads to the place that init identified. */
 static void open_if_granted(const struct setup *setup, const char *path, fd_list *places)
 {
     struct error absent;
@@ -91,8 +95,8 @@ static void open_if_granted(const struct setup *setup, const char *path, fd_list
             LIST_PUSH(setup->arena, *places, fd_take(&place));
 }
 
-/* After the last mount, because Landlock forbids mounting. */
-bool host_sockets_shut(const struct setup *setup, struct error *err)
+/* This must come after the last mount, because a process under Landlock cannot mount. */
+bool host_sockets_block(const struct setup *setup, struct error *err)
 {
     fd_list places = {0};
 

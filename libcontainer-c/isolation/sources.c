@@ -1,4 +1,5 @@
-/* The sources of binds: cloned while they are still within reach, and given their ID mappings. */
+/* Clones the sources of binds while the host's files are still within reach, and applies their ID
+ * mappings. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -9,8 +10,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* A descriptor can be cloned only in the mount namespace that it was opened in. A user has to leave that
- * one first, so each is opened again, and must turn out to be the file that was examined. */
+/* A descriptor can be cloned only in the mount namespace that it was opened in, and a rootless caller has had
+ * to leave that namespace. So each source is opened again, and must be the same file that admission
+ * examined. */
 bool sources_reopen(const struct setup *setup, struct error *err)
 {
     FOR_EACH (source, setup->launch->handles->sources) {
@@ -30,7 +32,8 @@ bool sources_reopen(const struct setup *setup, struct error *err)
     return true;
 }
 
-/* Its path inside, or NULL. */
+/* Returns the source's path inside the container if the source lies in an unenforced container's rootfs, and
+ * otherwise NULL. */
 static const char *source_within_rootfs(const struct setup *setup, const struct mount *mount)
 {
     const char *source =
@@ -40,7 +43,8 @@ static const char *source_within_rootfs(const struct setup *setup, const struct 
                                                                    : path_within(source, setup->state.rootfs);
 }
 
-/* A clone of a shared mount is its peer, so what is mounted on it would appear on the host. */
+/* A clone of a shared mount is a peer of the original, so what the container mounts on it would appear on the
+ * host. That is allowed only where the config asks for a shared root. */
 static int inherited_propagation(const struct setup *setup, const struct mount *mount)
 {
     const int root = setup->config->rootfs_propagation.flags;
@@ -60,8 +64,8 @@ static bool lies_under_earlier_mount(const struct setup *setup, const struct mou
     return false;
 }
 
-/* To map IDs takes privilege over the file system, which init may lack. So that is left to it only where the
- * source is not there yet. */
+/* ID mapping takes privilege over the source's file system, which init may lack. So an ID-mapped bind is left
+ * to init only if its source does not exist until the earlier mounts are attached. */
 static bool is_cloned_from_inside(const struct setup *setup, const struct mount *mount)
 {
     const char *inside = source_within_rootfs(setup, mount);
@@ -128,6 +132,6 @@ bool sources_clone(struct setup *setup, struct error *err)
         if (!clone_source(setup, mount, &setup->trees[mount - setup->config->mounts.items], err))
             return fail_within(err, "error mounting \"%s\" to rootfs at \"%s\"", mount->source,
                                mount->destination);
-    stand_ins_open_shut_targets(setup);
+    bind_masks_open_private_targets(setup);
     return devices_clone_hosts(setup, err);
 }

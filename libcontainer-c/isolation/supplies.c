@@ -1,6 +1,7 @@
-/* Inputs and secret files: copied into a tmpfs of their own by the entry process, which can still read
- * them, and then shown read-only. The workload owns its inputs; the others are there for any user to read. */
-#include "libcontainer-c/backend/backend.h"
+/* Supplies inputs and secret files. The entry process, which can still read the host's files, copies them
+ * into a tmpfs that is then shown read-only. The workload's user owns the inputs, and any user in the sandbox
+ * can read the secret files. */
+#include "libcontainer-c/isolation/supplies.h"
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -11,10 +12,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+int supplies_open_source(const struct supplied_file *file, struct error *err)
+{
+    return file->beneath ? rootfs_read_regular(file->source, file->beneath, err)
+                         : open(fd_link(file->source).path, O_RDONLY | O_CLOEXEC);
+}
+
 static bool copy_input(const struct supplied_file *file, int copy, struct error *err)
 {
-    OWNED_FD source = file->beneath ? rootfs_read_regular(file->source, file->beneath, err)
-                                    : open(fd_link(file->source).path, O_RDONLY | O_CLOEXEC);
+    OWNED_FD source = supplies_open_source(file, err);
     struct digest hash;
     uint64_t bytes = 0;
 
@@ -23,7 +29,7 @@ static bool copy_input(const struct supplied_file *file, int copy, struct error 
     return text_equal(hash.hex, file->sha256) || fail(err, "%s changed after it was hashed", file->path);
 }
 
-/* A symlink cannot lead this astray: every directory in a path was created by an earlier entry. */
+/* No symlink can redirect these calls, because an earlier entry created every directory in the path. */
 static bool create_entry(int tree, const struct supplied_file *file, struct error *err)
 {
     if (S_ISDIR(file->mode))
@@ -51,9 +57,9 @@ static bool set_metadata(int tree, const struct stat *owner, const struct suppli
            fail_errno(err, "set the owner, mode and times of %s", file->path);
 }
 
-/* The files get the owner of the tree's top directory. Modes and times come last, because a directory may be
- * read-only, and each new entry changes its time. */
-bool backend_supply(int writable_mount, struct supplied_files files, struct error *err)
+/* The files get the owner of the mount's top directory. Modes and times are set last, because a directory may
+ * be read-only, and because each new entry changes its directory's time. */
+bool supplies_write(int writable_mount, struct supplied_files files, struct error *err)
 {
     struct stat top;
 
@@ -89,11 +95,12 @@ int supplies_create(const struct setup *setup, const struct mount *mount, struct
 
     if (tree < 0 || (text_equal(mount->destination, INPUT_PLACE) && !give_to_workload(setup, tree, err)))
         return -1;
-    return backend_supply(tree, files_of(setup, mount), err) ? fd_take(&tree) : -1;
+    return supplies_write(tree, files_of(setup, mount), err) ? fd_take(&tree) : -1;
 }
 
-/* A clone keeps the flags that the mount has now, so it stays writable when that is made read-only. gVisor
- * caches only what is looked at, and nothing looks in there before the start. */
+/* A mount that starts empty is filled by the warden later, through a clone. The clone keeps the flags that
+ * the mount has now, so it stays writable when the original becomes read-only. gVisor's cache cannot go
+ * stale, because nothing looks into the mount before the start. */
 bool supplies_send_writable_mounts(const struct setup *setup, struct error *err)
 {
     if (setup->launch->exec_target)

@@ -1,4 +1,5 @@
-/* The last steps of a process that is to be the workload's, the same for init and for an exec. */
+/* The last steps before a process executes the workload's program. They are the same for init and for an
+ * exec. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -24,7 +25,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The process does nothing until the warden has written down its pid. */
+/* The process waits until the warden has recorded its pid, so that a crash cannot leave a process that nobody
+ * knows of. */
 bool workload_await_turn(struct setup *setup, struct error *err)
 {
     struct message message;
@@ -51,8 +53,9 @@ bool workload_make_terminal(struct setup *setup, struct error *err)
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_TERMINAL}, master, err);
 }
 
-/* Hooks and moved interfaces come before the rest of init's work, and the seal before a kernel boots.
- * With none of those the warden has nothing to do first, and to ask it would cost two wake-ups. */
+/* The warden must run hooks and move network interfaces before init goes on, and must seal the network before
+ * a guest kernel boots. If there is none of that to do, waiting for the warden would only cost two
+ * wake-ups. */
 bool pauses_when_mounted(const struct sandbox_plan *plan)
 {
     const struct hooks *hooks = &plan->config.hooks;
@@ -106,7 +109,8 @@ static bool load_bundle_filter(const struct setup *setup, struct error *err)
     if (!filter_load(&setup->bundle_filter, &listener, err))
         return false;
 
-    /* The warden takes the descriptor, because a call to send it might itself wait for the agent. */
+    /* The warden copies the listener out of this process. Sending it could deadlock, because the filter may
+     * make sendmsg wait for the seccomp agent, which does not have the listener yet. */
     message.number = (uint64_t)listener;
     return listener < 0 || (message_send(setup->channel, &message, -1, err) &&
                             message_await(setup->channel, MESSAGE_LISTENER_TAKEN, &message, err) &&
@@ -115,8 +119,9 @@ static bool load_bundle_filter(const struct setup *setup, struct error *err)
 
 enum filter_moment { BEFORE_CREDENTIALS, BEFORE_START, BEFORE_EXEC };
 
-/* As late as can be, so that it need allow nothing of ours but execve. Without noNewPrivileges only a
- * process that still has its capabilities may load one, and an agent is due its listener at `create`. */
+/* The bundle's filter is loaded as late as possible, so that it need not allow any call of runcage's except
+ * execve. Two cases force an earlier moment: without noNewPrivileges only a process that still has its
+ * capabilities may load a filter, and a seccomp agent must get its listener during `create`. */
 static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_moment now, struct error *err)
 {
     const bool notifies = setup->config->seccomp && seccomp_profile_notifies(setup->config->seccomp);
@@ -127,8 +132,8 @@ static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_mom
     return now != due || load_bundle_filter(setup, err);
 }
 
-/* The reaper has to reach a command that has become another user. These two are not in the bounding set, so
- * the command loses them when it is executed. */
+/* The reaper keeps CAP_KILL and CAP_SYS_PTRACE, so that it can still reach a command that has become another
+ * user. They are not added to the bounding set, so the command loses them at execve. */
 static bool assume_credentials(const struct setup *setup, struct error *err)
 {
     const uint64_t reapers = setup->plan->has_reaper ? CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SYS_PTRACE) : 0;
@@ -139,8 +144,9 @@ static bool assume_credentials(const struct setup *setup, struct error *err)
     return credentials_assume(&process, err);
 }
 
-/* As root if need be, and as the user if root may not: the directory may be on NFS. Either way there is
- * no descriptor left for a path through /proc/self/fd to escape by. */
+/* The working directory is tried as root first, since the user may lack permission, and then as the user,
+ * since NFS may refuse root. The host's descriptors are closed by now, so a path through /proc/self/fd cannot
+ * lead out of the container. */
 static bool become_user_in_cwd(const struct setup *setup, struct error *err)
 {
     const struct process_config *process = setup->process;
@@ -162,7 +168,8 @@ static void leave_on_signal(int signal)
     _exit(128 + signal);
 }
 
-/* The kernel drops a signal that the init of a pid namespace has no handler for. */
+/* The kernel drops a signal for which the init of a pid namespace has no handler. Without these handlers, a
+ * created container would ignore `kill`. */
 static void answer_signals_while_waiting(const struct setup *setup)
 {
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -172,7 +179,8 @@ static void answer_signals_while_waiting(const struct setup *setup)
         sigaction(*signal, &(struct sigaction){.sa_handler = leave_on_signal}, NULL);
 }
 
-/* After the change of user, which clears it. If the warden is dead already, the next message fails. */
+/* This must follow the change of user, which clears the parent-death signal. If the warden has died already,
+ * the next message to it fails. */
 static bool tie_to_warden(const struct setup *setup, struct error *err)
 {
     return !setup->plan->enforced || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 ||
@@ -201,7 +209,8 @@ static bool load_own_filters(const struct setup *setup, struct error *err)
     return true;
 }
 
-/* The limits come last, since a low one could keep the code from being hashed. */
+/* A pooled sandbox has no command yet, and waits here for one. The command's rlimits are applied last, since
+ * a low limit could keep its code from being hashed. */
 static bool take_command_if_vacant(struct setup *setup, struct error *err)
 {
     struct process_config *process = setup->process;
@@ -229,7 +238,7 @@ bool workload_confine(struct setup *setup, struct error *err)
 
     build_environment(setup);
     answer_signals_while_waiting(setup);
-    return host_sockets_shut(setup, err) && engine_layer_shut_writes(setup, err) &&
+    return host_sockets_block(setup, err) && split_root_restrict_writes(setup, err) &&
            (request->no_new_keyring || keyring_leave_session(err)) && take_terminal(setup->terminal, err) &&
            fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),
                          setup->channel, err) &&
@@ -245,7 +254,7 @@ static bool confine_start_hook(const void *setup, struct error *err)
     return load_bundle_filter_if_due(setup, BEFORE_EXEC, err);
 }
 
-/* Where init has yet to load the bundle's filter, each hook loads it for itself. */
+/* If init has not loaded the bundle's seccomp filter yet, each hook loads the filter for itself. */
 bool workload_run_start_hooks(struct setup *setup, struct error *err)
 {
     if (setup->config->hooks.at[HOOK_START_CONTAINER].count == 0)
@@ -257,11 +266,22 @@ bool workload_run_start_hooks(struct setup *setup, struct error *err)
                             &(struct hook_entry){-1, confine_start_hook, setup}, err);
 }
 
-void workload_become(struct setup *setup)
+static void exit_successfully(int signal)
 {
-    if (setup->plan->has_reaper)
-        reaper_main(setup);
-    workload_execute(setup);
+    (void)signal;
+    _exit(0);
+}
+
+/* Replaces a pod's pause program: it keeps the namespaces alive and lets orphans be reaped. A pause container
+ * that is asked to stop has done its job, so it exits with 0 where init's handlers would give 128 + signal.
+ */
+static _Noreturn void idle(void)
+{
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = exit_successfully}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = exit_successfully}, NULL);
+    for (;;)
+        pause();
 }
 
 void workload_execute(struct setup *setup)
@@ -277,7 +297,7 @@ void workload_execute(struct setup *setup)
         message_fail(setup->channel, &err);
     if (!setup->program) {
         fd_close(&setup->channel);
-        idle_main();
+        idle();
     }
     execve(setup->program, args, env);
     exec_explain_failure(setup->program, &failure.error);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "libcontainer-c/isolation/supplies.h"
 #include "libcontainer-c/linux/tmpfs.h"
 
 #include <string.h>
@@ -153,9 +154,9 @@ static bool bind_files(struct execution *execution, const struct task *task, str
     LIST_DETACH(execution->container.arena, inputs);
     FOR_EACH (file, inputs)
         file->mode |= S_ISDIR(file->mode) ? 0755 : 0644;
-    return backend_supply(writable_mounts.items[WRITABLE_MOUNT_INPUTS], inputs, err) &&
+    return supplies_write(writable_mounts.items[WRITABLE_MOUNT_INPUTS], inputs, err) &&
            (secrets.count == 0 ||
-            backend_supply(writable_mounts.items[WRITABLE_MOUNT_SECRETS], secrets, err));
+            supplies_write(writable_mounts.items[WRITABLE_MOUNT_SECRETS], secrets, err));
 }
 
 /* What an operator's `exec` or `update` goes by. */

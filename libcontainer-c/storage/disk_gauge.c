@@ -1,3 +1,4 @@
+/* Estimates a workload's disk usage between two counts, from the change in its disks' free space. */
 #include "libcontainer-c/storage/disk_gauge.h"
 
 #include "base/clock.h"
@@ -6,15 +7,17 @@
 #include <sys/param.h>
 #include <sys/statfs.h>
 
-/* The kernel adds a running thread's time to its cgroup only at each tick of its own clock. */
+/* The kernel adds a running thread's time to its cgroup only at each scheduler tick, so the figure can
+ * lag. */
 enum { CPU_LAG_MS = 10 };
 
 const struct disk_usage disk_write_rate = {{8 << 20, 250}};
 
-/* The floor is a twentieth of the disk, but no more than this. */
+/* The floor is the free space that a workload must leave on a disk: a twentieth of the disk, but at most
+ * this. */
 static const struct disk_usage max_floor = {{1 << 30, 100000}};
 
-/* `max_written_ms` is for how long the workload can have been writing since the last reading. */
+/* `max_written_ms` is the longest that the workload can have spent writing since the last reading. */
 static bool read_disk(struct disk_gauge *gauge, struct gauged_disk *disk, int64_t max_written_ms,
                       struct error *err)
 {
@@ -36,7 +39,8 @@ static bool read_disk(struct disk_gauge *gauge, struct gauged_disk *disk, int64_
                                     : available.of[resource] >= floor / 2 ? ROOM_BELOW_FLOOR
                                                                           : ROOM_BELOW_HALF_FLOOR;
 
-        /* Someone's deletion may hide what the workload wrote at the same time. */
+        /* A fall in usage also raises the upper bound, because another process's deletion may hide what the
+         * workload wrote at the same time. */
         gauge->at_most.of[resource] += change > 0 ? change : MIN(-change, max_written);
         gauge->likely.of[resource] = MAX(gauge->likely.of[resource] + MIN(change, max_written), 0);
         gauge->room[resource] = MAX(gauge->room[resource], room);
@@ -64,7 +68,8 @@ bool disk_gauge_read(struct disk_gauge *gauge, struct error *err)
     return true;
 }
 
-/* A volume with a tmpfs or a disk to itself may be filled: that gives ENOSPC and harms nobody else. */
+/* A volume that has a tmpfs or a whole disk to itself keeps no floor: filling it gives the workload ENOSPC
+ * and harms nobody else. */
 bool disk_gauge_open(struct arena *arena, const struct disk_places *places, const struct cgroup *cgroup,
                      struct disk_gauge *gauge, struct error *err)
 {

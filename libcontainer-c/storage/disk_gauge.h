@@ -1,5 +1,6 @@
-/* What a workload may have written since it was last counted, judged by the free space of its disks.
- * Reading that takes microseconds, where a count can take seconds. But it shows every writer on the host. */
+/* Estimates what a workload has written since its files were last counted, from the free space of its disks.
+ * Reading the free space takes microseconds, where a count can take seconds, but it reflects every writer on
+ * the host. */
 #pragma once
 
 #include "libcontainer-c/storage/disk_places.h"
@@ -19,9 +20,9 @@ struct disk_gauge {
     uint64_t cpu_ns;
     int64_t ran_ms; /* when the workload was last seen to use a CPU */
 
-    /* Whoever counts sets these two, and each reading moves them. */
-    struct disk_usage at_most; /* as if all that anyone wrote were the workload's, and it deleted nothing */
-    struct disk_usage likely;  /* with the disks' net change while the workload ran */
+    /* The caller resets these two after each count, and each reading then moves them. */
+    struct disk_usage at_most; /* as if the workload made every write and no deletion */
+    struct disk_usage likely;  /* follows the disks' net change while the workload ran */
 
     enum disk_room room[DISK_RESOURCES]; /* on the fullest disk */
 };

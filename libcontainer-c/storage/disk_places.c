@@ -1,3 +1,4 @@
+/* Opens a sandbox's layer and volumes, and counts how far each has grown beyond its baseline. */
 #include "libcontainer-c/storage/disk_places.h"
 
 #include "base/digest.h"
@@ -10,10 +11,11 @@
 #include <sys/param.h>
 #include <sys/xattr.h>
 
-/* No disk holds this much, and sums of such figures do not overflow. */
+/* A larger saved baseline is corrupt. No disk holds this much, and sums of such figures cannot overflow. */
 static const int64_t max_baseline = INT64_C(1) << 56;
 
-/* Saves the baseline, or replaces it with the one that an earlier run saved. Failure sets errno. */
+/* Saves `*baseline`, unless an earlier run has saved one, which is then loaded instead. Failure sets
+ * errno. */
 static bool exchange_baseline(const char *directory, const char *attribute, struct disk_usage *baseline)
 {
     if (setxattr(directory, attribute, baseline, sizeof *baseline, XATTR_CREATE) == 0)
@@ -31,10 +33,10 @@ static bool exchange_baseline(const char *directory, const char *attribute, stru
     return valid;
 }
 
-/* A baseline is kept in an extended attribute, so that it outlasts a restart and goes with the container. The
- * workload can touch no `trusted` attribute. A runtime that is not the host's root cannot either, and uses
- * the prefix that an overlay hides, on a directory that is not the workload's root. The 1 is the format's
- * version. */
+/* A baseline is kept in an extended attribute, so that it outlasts a restart and is deleted with the
+ * container. The workload must not be able to change it, so the attribute is a `trusted` one. A rootless
+ * runtime cannot set those, and uses the prefix `user.overlay`, which an overlay hides, on a directory that
+ * is not the workload's root. The 1 in the name is the format's version. */
 static bool settle_baseline(const struct layer_facts *layer, struct disk_place *place, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -96,7 +98,8 @@ static bool count_at_first(const struct sandbox_plan *plan, const struct layer_f
     return true;
 }
 
-/* A volume may be mounted twice, or a part of it apart from the whole. Each file counts once. */
+/* A volume may be mounted twice, or a subdirectory of it separately. Only the outermost place is kept, so
+ * that each file is counted once. */
 static bool add_place(struct arena *arena, struct disk_places *places, const char *path,
                       struct disk_place added, struct error *err)
 {

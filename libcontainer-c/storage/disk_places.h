@@ -16,17 +16,17 @@ struct disk_place {
 
 struct disk_places {
     LIST(struct disk_place) list;
-    struct disk_usage usage; /* what counted when they were opened */
+    struct disk_usage usage; /* the usage at the moment when the places were opened */
 };
 
 #define OWNED_DISK_PLACES CLEANUP(disk_places_close) struct disk_places
 
-/* Opens the plan's, and counts them. Where there is a layer, the baselines outlast a restart. */
+/* Opens and counts the plan's places. If the root is an engine's layer, the baselines outlast a restart. */
 MUST_CHECK bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan,
                                  const struct layer_facts *layer, const struct handles *handles,
                                  struct disk_places *places, struct error *err);
 void disk_places_close(struct disk_places *places);
 
-/* Adds what counts now. */
+/* Counts the places again, and adds their growth beyond the baselines to `usage`. */
 MUST_CHECK bool disk_places_count(const struct disk_places *places, struct disk_count *count,
                                   struct disk_usage *usage, struct error *err);

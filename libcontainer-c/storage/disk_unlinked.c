@@ -1,4 +1,4 @@
-/* Files that have no name, and still take up space because a process holds them. */
+/* Counts the files that have been unlinked, but still take up space because a process holds them. */
 #include "libcontainer-c/storage/disk_usage.h"
 
 #include "base/fd.h"
@@ -27,10 +27,11 @@ struct scan {
     struct disk_usage *usage;
     struct error *err;
     pid_t pid;        /* whose descriptors these are */
-    int sockets_deep; /* a socket can be queued on a socket */
+    int sockets_deep; /* how many queued sockets led to this descriptor */
 };
 
-/* Processes end and descriptors are closed all the time. Any other failure may hide a file. */
+/* Processes end and descriptors are closed all the time, so ENOENT and ESRCH are normal. Any other failure
+ * may hide a file, and makes the count partial. */
 static void note_failure(const struct scan *scan, int code)
 {
     scan->count->partial |= code != ENOENT && code != ESRCH;
@@ -59,7 +60,8 @@ static void count_queued(const void *context, int fd)
     count_link(&own, fd_link(fd).path);
 }
 
-/* The kernel says how many descriptors wait on a socket. If fewer are found, the count is partial. */
+/* A file can be held by a descriptor that is queued on a Unix socket. The kernel says how many are queued,
+ * and if fewer than that can be examined, the count is partial. */
 static void count_socket(const struct scan *scan, const char *link)
 {
     static const char key[] = "\nscm_fds: ";
@@ -109,7 +111,8 @@ static void count_link(const struct scan *scan, const char *link)
     if (named && !strstr(name, " (deleted)"))
         return;
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_NLINK | STATX_INO | STATX_BLOCKS, &file) < 0) {
-        /* Only the host's root may follow the link of a mapping. */
+        /* Only the host's root may follow a link in map_files. Shared memory is on no disk, so failing to
+         * examine it hides nothing. */
         if (!is_shared_memory(name))
             note_failure(scan, errno);
     } else if (file.stx_nlink == 0 && is_on_watched_disk(scan->search, link, &file) &&
@@ -148,7 +151,8 @@ static bool threads_share(pid_t a, pid_t b, enum kcmp_type what)
     return a != 0 && syscall(SYS_kcmp, a, b, what, 0, 0) == 0;
 }
 
-/* A thread can have a descriptor table of its own, and the first thread has nothing once it has exited. */
+/* Every thread is examined, because a thread can have a descriptor table of its own, and because /proc shows
+ * nothing for the main thread once that has exited. */
 static bool count_process(const struct scan *scan, pid_t pid)
 {
     OWNED_ARENA arena = {0};

@@ -1,3 +1,4 @@
+/* Counts the bytes and files in a directory tree, however deep, while the workload may be changing it. */
 #include "libcontainer-c/storage/disk_usage.h"
 
 #include "base/fd.h"
@@ -11,8 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Directories down to this depth stay open while the walk is beneath them. It returns to the deeper ones
- * through "..", so that no tree is too deep for it. */
+/* Directories down to this depth stay open while the walk is beneath them. Deeper ones are closed and later
+ * reopened through "..", so that a very deep tree cannot exhaust the descriptors. */
 enum { MAX_HELD_DEPTH = 64 };
 
 struct file_id {
@@ -32,7 +33,7 @@ bool disk_count_is_new(struct disk_count *count, const struct statx *file)
     if (tfind(&id, &count->seen, compare_ids))
         return false;
 
-    /* Without memory, the file may be counted twice, which errs on the safe side. */
+    /* If memory runs out the file is not remembered and may be counted twice, which errs on the safe side. */
     struct file_id *kept = malloc(sizeof *kept);
     if (kept && !tsearch(memcpy(kept, &id, sizeof id), &count->seen, compare_ids))
         free(kept);
@@ -53,7 +54,8 @@ bool disk_count_goes_on(const struct disk_count *count, struct error *err)
     return fail_errno(err, "count files");
 }
 
-/* A file may go, or be replaced by one of another kind, while it is counted. */
+/* Returns whether errno is one to expect in a live tree, where a file may be deleted, or replaced by one of
+ * another kind, while it is counted. */
 static bool tolerate(struct disk_count *count, struct error *err)
 {
     count->partial |= errno == EACCES;
@@ -64,11 +66,11 @@ static bool tolerate(struct disk_count *count, struct error *err)
 /* A directory that the walk has found and not yet left. */
 struct directory {
     struct directory *parent;
-    struct directory *unvisited; /* the first such subdirectory, whose `next` leads to the others */
+    struct directory *unvisited; /* the first subdirectory still to visit; `next` links the rest */
     struct directory *next;
     size_t depth;
     int fd;
-    dev_t device; /* these two are noted when it is closed early */
+    dev_t device; /* device and inode are noted if `fd` is closed early */
     ino_t inode;
     char name[];
 };
@@ -87,7 +89,7 @@ static bool note_subdirectory(struct directory *parent, const char *name, struct
     return true;
 }
 
-/* `name` is "" for the top, which is `parent` itself. */
+/* `name` is "" for the top of the tree, in which case `parent` itself is counted. */
 static bool count_entry(struct disk_count *count, struct directory *parent, const char *name,
                         struct disk_usage *usage, struct error *err)
 {
@@ -153,7 +155,8 @@ static void reopen_parent(struct disk_count *count, const struct directory *chil
         count->partial = true;
 }
 
-/* After a failure, and beneath a directory that stayed closed, the walk only frees what it had found. */
+/* Walks depth first, without recursion. After a failure, and beneath a directory that could not be reopened,
+ * the loop goes on only to free the entries that it had queued. */
 bool disk_count_tree(struct disk_count *count, int top, struct disk_usage *usage, struct error *err)
 {
     struct directory start = {.fd = top};

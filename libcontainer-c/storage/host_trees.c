@@ -1,12 +1,13 @@
-/* A tree of the host's that is shown through overlays: to hide files in it, or to let the workload write.
+/* Shows a directory of the host's through overlays, either to hide files in it or to let the workload write.
  *
- * A file is hidden by a whiteout, which goes by its name. A mount on top of it would vanish as soon as the
- * host replaced the file, which is how secrets are rotated.
+ * A file is hidden by a whiteout, which applies to its name. A mount on top of the file would vanish as soon
+ * as the host replaced the file, which is how secrets are rotated.
  *
- * To write, the sandbox's user 0 must own the tree, so its owners are mapped. That alone would open all that
- * only the host's root may read. But an overlay reads its layers as the user who created it, so the tree is
- * first put into a read-only overlay that is created as nobody, and the writable one is laid over that. */
-#include "libcontainer-c/isolation/setup.h"
+ * To write, the sandbox's user 0 must own the tree, so the tree's owners are ID-mapped. That alone would
+ * expose every file that only the host's root may read. But an overlay reads its layers as the user who
+ * created it, so the tree is first put into a read-only overlay that the user nobody creates, and the
+ * writable overlay is laid over that one. */
+#include "libcontainer-c/storage/layers.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -21,7 +22,8 @@
 
 enum { NOBODY = 65534 };
 
-/* An overlay wants its layers attached somewhere, and nothing sees the top of scratch. */
+/* overlayfs accepts only layers that are attached somewhere. They go into the top of the scratch tmpfs, which
+ * the workload cannot see. */
 static bool attach_layer(int tree, int directory, const char *name, struct error *err)
 {
     OWNED_FD point = rootfs_make(directory, name, NODE_DIRECTORY, err);
@@ -29,7 +31,8 @@ static bool attach_layer(int tree, int directory, const char *name, struct error
     return point >= 0 && tree_attach(tree, point, err);
 }
 
-/* The directories above it take the place of the host's, so they get the owner of the tree's top. */
+/* The directories that are made above the whiteout take the place of the host's in the overlay, so they get
+ * the owner of the tree's top directory. */
 static bool add_whiteout(struct arena *arena, int layer, const char *path, const struct stat *top,
                          struct error *err)
 {
@@ -45,7 +48,7 @@ static bool add_whiteout(struct arena *arena, int layer, const char *path, const
     return true;
 }
 
-/* Root loses its capabilities over files while its file system user is another. */
+/* While root's file system user ID is another user's, root has no capabilities over files. */
 static bool access_files_as(uint32_t id, struct error *err)
 {
     (void)setfsgid(id);

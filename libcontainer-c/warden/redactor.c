@@ -1,5 +1,7 @@
 #include "libcontainer-c/warden/redactor.h"
 
+#include "spec/secret_text.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -8,17 +10,6 @@
 
 /* A match may be twice as long as its secret and this much more, for line ends and indentation. */
 enum { MAX_ADDED_BYTES = 4096, MAX_MATCH_BYTES = 4 * MAX_SECRET_BYTES, SEARCH_STEP_BYTES = 1 << 20 };
-
-bool secret_is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
-bool secret_has_utf16_mark(struct bytes content)
-{
-    return content.length >= 2 &&
-           (memcmp(content.data, "\xff\xfe", 2) == 0 || memcmp(content.data, "\xfe\xff", 2) == 0);
-}
 
 /* A UTF-16 file shows its secret when it is printed undecoded, too. */
 static granted_list spellings_of(struct arena *arena, granted_list secrets)

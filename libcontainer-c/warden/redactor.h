@@ -13,10 +13,6 @@ struct redactor {
 void redactor_filter(struct arena *arena, struct redactor *redactor, granted_list secrets,
                      struct stream *stream, size_t fresh, bool at_end);
 
-/* The white space that a secret is recognised without. */
-bool secret_is_blank(char byte);
-bool secret_has_utf16_mark(struct bytes content);
-
 const char *redact_text(struct arena *arena, granted_list secrets, const char *text);
 bool holds_secret(granted_list secrets, const char *bytes, size_t length);
 

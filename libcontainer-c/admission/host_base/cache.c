@@ -1,6 +1,6 @@
-/* To copy /etc takes longer than a whole start, so the copy is kept. Its name is a hash of the state of the
- * host's files that went into it. After any change to those the name is another, and the next start makes a
- * new copy, while the sandboxes that run keep the one that they have. */
+/* Caches the host base, because copying /etc takes longer than a whole start. A copy's name is a hash of the
+ * state of the host's files that went into it. After any change to those files the name differs, so the next
+ * start makes a new copy, while running sandboxes keep the one that they have. */
 #include "libcontainer-c/admission/host_base/host_base.h"
 
 #include "base/fd.h"
@@ -31,30 +31,14 @@ static struct snapshot snapshot_begin(struct arena *arena, guarded_files guarded
     return snapshot;
 }
 
-/* The change time moves with a file's content, mode and owner, and with a directory's entries. */
-bool snapshot_watch(struct snapshot *snapshot, const char *path, struct stat *status, struct error *err)
-{
-    if (lstat(path, status) < 0) {
-        if (errno_is_trouble(errno))
-            return fail_errno(err, "examine %s", path);
-        *status = (struct stat){0};
-    }
-
-    const uint64_t state[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec,
-                              (uint64_t)status->st_ctim.tv_nsec,
-                              guarded_files_describe(snapshot->guarded, status) != NULL};
-    hasher_add(&snapshot->fingerprint, state, sizeof state);
-    LIST_PUSH(snapshot->arena, snapshot->watched, path);
-    return true;
-}
-
 static const char *path_of(struct snapshot *snapshot, const char *cache)
 {
     return arena_format(snapshot->arena, "%s/%.*s", cache, NAME_DIGITS,
                         hasher_end(&snapshot->fingerprint).hex);
 }
 
-/* A copy is in use while anyone has a shared lock on it. One that is being removed has lost its name. */
+/* Takes a shared lock on a copy, which marks it as in use, and returns the descriptor or -1. The path is
+ * checked again once the lock is held, because a copy is renamed just before it is removed. */
 static int hold(const char *path)
 {
     OWNED_FD copy = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -67,7 +51,8 @@ static int hold(const char *path)
                : -1;
 }
 
-/* NULL if there is none. Whatever goes wrong here will go wrong again, with a message, when one is made. */
+/* Returns the path of the copy that matches the host, or NULL if there is none. Errors are not reported,
+ * because they will recur, with a message, when a new copy is made. */
 static const char *hold_current(struct admission *admission, const char *cache, guarded_files guarded)
 {
     OWNED_ARENA arena = {0};
@@ -90,7 +75,8 @@ static const char *hold_current(struct admission *admission, const char *cache, 
     return admission->base_lock >= 0 ? arena_strdup(admission->arena, path) : NULL;
 }
 
-/* Each gives up its name first, so that a removal that is cut short leaves nothing that passes for whole. */
+/* Each copy is renamed before it is removed, so that an interrupted removal leaves nothing that could pass
+ * for a complete copy. */
 static bool remove_unused(const char *cache, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -131,7 +117,7 @@ static const char *make_and_hold(struct admission *admission, const char *cache,
                       err))
         return NULL;
 
-    /* A copy that has this name already has this content too. */
+    /* ENOTEMPTY is fine: the name is a hash, so a copy that already has this name has the same content. */
     if ((rename(draft, path) < 0 && errno != ENOTEMPTY) || (admission->base_lock = hold(path)) < 0) {
         fail_errno(err, "put %s in place", path);
         return NULL;
@@ -139,7 +125,7 @@ static const char *make_and_hold(struct admission *admission, const char *cache,
     return arena_strdup(admission->arena, path);
 }
 
-/* One at a time, so that a crowd of starts makes one copy. */
+/* The cache is locked and then checked again, so that many simultaneous starts make only one copy. */
 static const char *renew(struct admission *admission, const char *cache, guarded_files guarded,
                          struct error *err)
 {

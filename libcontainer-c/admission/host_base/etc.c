@@ -1,6 +1,6 @@
-/* The public part of the host's /etc. That every user may read a file does not make it public: pip.conf and
- * Maven's settings.xml hold tokens, and machine-id and fstab say which host this is. So a file is copied only
- * if it is of a kind that is listed here, or is still exactly what its package installed. */
+/* Copies the public part of the host's /etc. That every user may read a file does not make it public:
+ * pip.conf and Maven's settings.xml hold tokens, and machine-id and fstab identify the host. So a file is
+ * copied only if it matches a pattern here, or is still exactly what its package installed. */
 #include "libcontainer-c/admission/host_base/snapshot.h"
 
 #include "base/digest.h"
@@ -24,7 +24,8 @@
 
 enum { MAX_FILE_BYTES = 16 << 20, MAX_DATABASE_BYTES = 256 << 20, MAX_DEPTH = 16 };
 
-/* What is generated on each host, or adapted to it, and has no place for a credential. */
+/* Files that are generated on each host or adapted to it, and so differ from their package's, but that are
+ * not meant to hold credentials. */
 static const char *const public_patterns[] = {
     /* the system and its loader */
     "/etc/{os-release,lsb-release,debian_version,*-release,alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d}",
@@ -67,8 +68,9 @@ static bool read_if_readable(const struct snapshot *snapshot, const char *path, 
            file_read_fd(snapshot->arena, file, path, MAX_FILE_BYTES, content, err);
 }
 
-/* An administrator may have added a password even to one of these. A bundle of certificates is so much base64
- * that some of it may look like a token, and a file with a NUL has no lines. */
+/* An administrator may have added a password even to a public file, so lines that look like one are dropped.
+ * Certificate bundles are exempt, because some of their base64 may look like a token, and so are binary
+ * files. */
 static struct bytes without_secret_lines(struct arena *arena, struct bytes content)
 {
     if (strstr(content.data, "-----BEGIN CERTIFICATE") || strlen(content.data) < content.length)
@@ -99,26 +101,21 @@ static bool copy_file(const struct snapshot *snapshot, const char *source, const
             snapshot_put_file(snapshot, path, without_secret_lines(snapshot->arena, content), mode, err));
 }
 
-static bool copy_link(const struct snapshot *snapshot, const char *source, const char *path,
-                      struct error *err)
-{
-    char target[PATH_MAX] = "";
-
-    if (readlink(source, target, sizeof target - 1) < 0)
-        return fail_errno(err, "read the link %s", source);
-    return snapshot_put_link(snapshot, path, target, err);
-}
-
-/* A link cannot change but by being replaced, which its directory shows, so links are not watched. There are
- * hundreds of them, and each path that is watched costs every start a system call. */
+/* Symlinks are not watched. One can change only by being replaced, which changes its directory, and each
+ * watched path costs every start a system call. /etc has hundreds of links. */
 static bool copy_tree(struct snapshot *snapshot, const char *source, const char *path, unsigned depth,
                       struct error *err)
 {
     struct stat status;
     string_list names;
 
-    if (lstat(source, &status) == 0 && S_ISLNK(status.st_mode))
-        return copy_link(snapshot, source, path, err);
+    if (lstat(source, &status) == 0 && S_ISLNK(status.st_mode)) {
+        char target[PATH_MAX] = "";
+
+        if (readlink(source, target, sizeof target - 1) < 0)
+            return fail_errno(err, "read the link %s", source);
+        return snapshot_put_link(snapshot, path, target, err);
+    }
     if (!snapshot_watch(snapshot, source, &status, err))
         return false;
     if (S_ISREG(status.st_mode))
@@ -137,8 +134,9 @@ static bool copy_tree(struct snapshot *snapshot, const char *source, const char 
     return true;
 }
 
-/* A link stays a link where it will still lead somewhere: that of /etc/localtime is how programs learn the
- * zone's name. One that leads elsewhere, as some systems' /etc/ssl/certs does, is replaced by its target. */
+/* A link into /usr or /etc stays a link, because it will still work in the sandbox, and programs read the
+ * time zone's name from the link /etc/localtime. A link that leads elsewhere, as /etc/ssl/certs does on some
+ * systems, is replaced by a copy of its target. */
 static bool copy_listed(struct snapshot *snapshot, const char *path, struct error *err)
 {
     struct arena *arena = snapshot->arena;
@@ -163,7 +161,8 @@ static bool copy_matches(struct snapshot *snapshot, const char *pattern, struct 
     return true;
 }
 
-/* MD5 is what dpkg keeps. It only has to show that the administrator has not edited the file. */
+/* MD5 is the hash that dpkg records. It is strong enough here, since it only has to show that the
+ * administrator has not edited the file. */
 static bool has_md5(struct bytes content, const char *expected)
 {
     struct md5_ctx context;
@@ -192,7 +191,8 @@ static bool copy_if_as_packaged(const struct snapshot *snapshot, char *entry, st
     return !content.data || !has_md5(content, md5) || snapshot_put_file(snapshot, path, content, mode, err);
 }
 
-/* These files are not watched: once one is edited, the copy still holds only what its package has. */
+/* Copies dpkg's conffiles that are unchanged. They are not watched: if one is edited later, the copy still
+ * holds only what the package installed, which is safe. */
 static bool copy_packaged(struct snapshot *snapshot, struct error *err)
 {
     struct stat status;
@@ -217,7 +217,7 @@ static bool copy_packaged(struct snapshot *snapshot, struct error *err)
 
 bool snapshot_add_public_etc(struct snapshot *snapshot, struct error *err)
 {
-    /* Where a name that the patterns match can come and go. */
+    /* These directories are watched, so that a new file that matches a pattern leads to a new copy. */
     static const char *const parents[] = {"/etc", "/etc/ssl", "/etc/pki", "/etc/pki/tls"};
     struct stat status;
 
@@ -225,7 +225,8 @@ bool snapshot_add_public_etc(struct snapshot *snapshot, struct error *err)
         if (!snapshot_watch(snapshot, *parent, &status, err))
             return false;
 
-    /* These come first, so that they stay whole even where a line looks like a password. */
+    /* Packaged files come first and are not overwritten, so that they stay whole even if a line looks like a
+     * password. */
     if (!copy_packaged(snapshot, err))
         return false;
     FOR_EACH_IN_ARRAY (pattern, public_patterns)

@@ -1,5 +1,5 @@
-/* What the host base has whatever is in the host's /etc: the directories of an ordinary Linux machine, and
- * users and a name that are not the host's. */
+/* The generated part of the host base: the directories of an ordinary Linux machine, and users and a host
+ * name that reveal nothing of the host's. */
 #include "libcontainer-c/admission/host_base/snapshot.h"
 
 #include "base/fd.h"
@@ -36,33 +36,6 @@ static const struct pair files[] = {
     {"etc/passwd", "root:*:0:0:root:/root:/bin/sh\ndaemon:*:1:1:daemon:/:/bin/false\n"
                    "bin:*:2:2:bin:/:/bin/false\nnobody:*:65534:65534:nobody:/:/bin/false\n"},
 };
-
-static int make_parent(const struct snapshot *snapshot, const char *path, struct error *err)
-{
-    return rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_DIRECTORY, err);
-}
-
-bool snapshot_put_file(const struct snapshot *snapshot, const char *path, struct bytes content, mode_t mode,
-                       struct error *err)
-{
-    OWNED_FD parent = make_parent(snapshot, path, err);
-
-    if (parent < 0)
-        return false;
-
-    OWNED_FD file = openat(parent, path_leaf(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    return (file < 0 ? errno == EEXIST : fd_write_all(file, content.data, content.length)) ||
-           fail_errno(err, "write %s into the base", path);
-}
-
-bool snapshot_put_link(const struct snapshot *snapshot, const char *path, const char *target,
-                       struct error *err)
-{
-    OWNED_FD parent = make_parent(snapshot, path, err);
-
-    return parent >= 0 && (symlinkat(target, parent, path_leaf(path)) == 0 || errno == EEXIST ||
-                           fail_errno(err, "link %s in the base", path));
-}
 
 bool snapshot_add_skeleton(struct snapshot *snapshot, struct error *err)
 {

@@ -14,7 +14,8 @@ struct snapshot {
     struct hasher fingerprint;
 };
 
-/* Adds a path to those that are watched, before it is read. `status` has a mode of 0 if nothing is there. */
+/* Adds a path to the watched ones. Call this before reading the file, so that a change during the copy is
+ * noticed at the next start. `status` gets a mode of 0 if the path does not exist. */
 MUST_CHECK bool snapshot_watch(struct snapshot *snapshot, const char *path, struct stat *status,
                                struct error *err);
 

@@ -1,5 +1,6 @@
-/* The host's trees that the host base shows as they are. Their owners are not mapped into the sandbox, so
- * even its user 0 can read only what every user of the host can. */
+/* Adds the mounts by which the host base shows the host's /usr and a few other trees. The workload reads them
+ * with no more than the permissions of other users, even as its user 0, and runcage's own files are
+ * hidden. */
 #include "libcontainer-c/admission/host_base/host_base.h"
 
 #include "base/fd.h"
@@ -14,7 +15,7 @@
 #include <fts.h>
 #include <unistd.h>
 
-/* Beside /usr, the places where packages install what they compile or download. */
+/* Beside /usr, these are the places where packages install what they compile or download. */
 static const char *const trees[] = {"/usr", "/var/lib/aspell", "/var/lib/gems", "/var/lib/ghc",
                                     "/var/lib/texmf"};
 
@@ -31,7 +32,8 @@ static bool read_table(struct survey *survey, struct error *err)
     return survey->table.count > 0 || mount_table_read(survey->arena, &survey->table, err);
 }
 
-/* Nothing records a file's other hard links, so they have to be searched for. */
+/* A secret file may have other hard links inside the trees. Nothing records where a file's links are, so the
+ * trees are searched. */
 static bool hide_hard_links(struct survey *survey, const struct stat *file, struct error *err)
 {
     string_list tops = {0};
@@ -52,7 +54,8 @@ static bool hide_hard_links(struct survey *survey, const struct stat *file, stru
     return complete;
 }
 
-/* A file that is not there yet is hidden too, by way of its directory. `rest` is what follows `path`. */
+/* Adds every name of `path`, followed by `rest`, to the hidden paths. A file that does not exist yet is
+ * hidden too, by way of the names of its nearest existing directory. */
 static bool hide(struct survey *survey, const char *path, const char *rest, bool is_secret, struct error *err)
 {
     struct arena *arena = survey->arena;
@@ -67,7 +70,8 @@ static bool hide(struct survey *survey, const char *path, const char *rest, bool
     if (!real || fstat(found, &status) < 0)
         return fail_errno(err, "examine %s", path);
 
-    /* The file of a secret may be a bind of one in /usr, or the other way round. */
+    /* A secret's file may be a bind of a file in /usr, or the other way round, so the mount table is needed
+     * to find all its names. */
     if (is_secret && !read_table(survey, err))
         return false;
 
@@ -142,7 +146,8 @@ static bool add_mount(struct survey *survey, const char *path, struct error *err
     return true;
 }
 
-/* An overlay does not show what is mounted inside its lower layer, so each of those is added by itself. */
+/* An overlay does not show what is mounted inside its lower layer, so each mount beneath an overlaid tree is
+ * added separately. */
 static bool add_tree(struct survey *survey, const char *top, struct error *err)
 {
     const size_t first = survey->mounts.count;
@@ -174,7 +179,7 @@ bool host_base_add_mounts(struct admission *admission, struct error *err)
         if (!add_tree(&survey, *top, err))
             return false;
 
-    /* The plan's own come after, so that a --mount inside /usr is not covered. */
+    /* The plan's own mounts come after these, so that /usr does not cover a --mount inside it. */
     FOR_EACH (mount, *mounts)
         LIST_PUSH(survey.arena, survey.mounts, *mount);
     *mounts = survey.mounts;

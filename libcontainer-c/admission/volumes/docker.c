@@ -1,4 +1,4 @@
-/* Docker's volumes, by the record that it keeps of each container. */
+/* Recognises Docker's volumes by the record that Docker keeps of each container. */
 #include "libcontainer-c/admission/volumes/inquiry.h"
 
 #include "base/path.h"
@@ -34,8 +34,8 @@ static const char *text_of(const struct json *object, const char *key)
     return member ? member->text : NULL;
 }
 
-/* The container's mount of this type that has this value under `key`, or NULL. A bind of a volume's directory
- * has the type "bind". */
+/* Returns the container's mount that has this type, and this value under `key`; or NULL. The type matters
+ * because a plain bind of a volume's directory has the type "bind", and is not a volume. */
 static const struct json *find_mount(const struct json *record, const char *type, const char *key,
                                      const char *value)
 {
@@ -47,8 +47,9 @@ static const struct json *find_mount(const struct json *record, const char *type
     return NULL;
 }
 
-/* The record holds the name that the submitter gave, if any. But `--volumes-from` copies the other
- * container's entries as they are, and then nothing tells them from this one's. */
+/* A volume is the container's own only if it is anonymous, which the record shows by having no source name.
+ * But `--volumes-from` copies another container's entries unchanged, so with that flag no volume counts as
+ * its own. */
 enum source_origin origin_in_docker(const struct inquiry *inquiry, const char *home, const char *volume)
 {
     OWNED_ARENA arena = {0};

@@ -1,3 +1,4 @@
+/* The tests that the recognisers of all engines' volumes share. */
 #include "libcontainer-c/admission/volumes/inquiry.h"
 
 #include "base/path.h"
@@ -21,7 +22,8 @@ const char *outermost_match(struct arena *arena, const char *pattern, const char
     return found;
 }
 
-/* A file system that is mounted for a volume appears nowhere but in the engine's places for that volume. */
+/* A file system that was mounted for a volume appears only in the engine's places for that volume. If it
+ * appears anywhere else, it is one of the host's. */
 static bool is_mounted_for_volume(const struct inquiry *inquiry, const struct mount_entry *entry,
                                   const char *pattern)
 {

@@ -1,4 +1,5 @@
-/* What gather_volumes.c asks about each engine's volumes, and the tests that the answers share. */
+/* What gather_volumes.c asks about each engine's volumes, and the helpers with which those questions are
+ * answered. */
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"
@@ -15,15 +16,16 @@ struct inquiry {
     const char *container_id; /* the engine's; NULL for ENGINE_OTHER */
 };
 
-/* Whether it has the form of the IDs that engines draw for containers and anonymous volumes. */
+/* Whether the text has the form of the random IDs that engines give to containers and anonymous volumes. */
 bool is_random_id(const char *text);
 
-/* The outermost directory on the way to `path` that matches, or NULL. What lies deeper can be a workload's
- * own work. */
+/* Returns the outermost directory on the way to `path` that matches the pattern, or NULL. A deeper match is
+ * not trusted, because a workload can create directories with any names inside its own volume. */
 const char *outermost_match(struct arena *arena, const char *pattern, const char *path);
 
-/* What the volume at `top` amounts to, given what is mounted there. A local volume with `o=bind` shows a
- * host path, and so can one with a disk or an overlay. `pattern` matches the volume's other places. */
+/* Corrects a volume's `origin` by what is really mounted at `top`. A local volume that was created with
+ * `o=bind`, or from a disk or an overlay, can show any of the host's files, and so counts as a host path.
+ * `pattern` matches the other places where the engine mounts this volume. */
 enum source_origin look_behind(const struct inquiry *inquiry, const char *top, const char *pattern,
                                enum source_origin origin);
 

@@ -23,7 +23,8 @@ static const struct {
     {"etc-hosts", ORIGIN_POD_FILE},
 };
 
-/* The kubelet puts the pod's UID into the cgroup's path, with underscores for systemd. */
+/* Whether the container belongs to the pod with this UID. The kubelet puts the UID into the cgroup's path,
+ * with underscores for dashes if systemd manages the cgroups. */
 static bool is_in_cgroup_of_pod(const struct inquiry *inquiry, const char *uid)
 {
     const char *cgroup = inquiry->admission->config.cgroups_path;
@@ -34,7 +35,8 @@ static bool is_in_cgroup_of_pod(const struct inquiry *inquiry, const char *uid)
     return cgroup && (strstr(cgroup, arena_format(inquiry->arena, "/pod%s/", uid)) || strstr(cgroup, slice));
 }
 
-/* A subPath is a mount in the pod's directory, and one of its other names is its place in the volume. */
+/* All the source's names are tried, because a subPath is a bind in the pod's directory, and only one of its
+ * other names shows which volume it is part of. */
 enum source_origin origin_in_pod(const struct inquiry *inquiry, const struct host_object *source)
 {
     struct arena *arena = inquiry->arena;
@@ -45,7 +47,8 @@ enum source_origin origin_in_pod(const struct inquiry *inquiry, const struct hos
     if (!pod || !text_equal(path_leaf(pod), uid))
         return ORIGIN_HOST;
 
-    /* `explain` may be given the config of a pod on another host, without its bundle. */
+    /* A source that does not exist here is accepted too, because `explain` may be given the config of a pod
+     * on another host. */
     const bool is_proven =
         (inquiry->engine == ENGINE_KUBERNETES || source->type == 0) && is_in_cgroup_of_pod(inquiry, uid);
     FOR_EACH (name, source->names) {
@@ -68,8 +71,8 @@ enum source_origin origin_in_pod(const struct inquiry *inquiry, const struct hos
     return ORIGIN_HOST;
 }
 
-/* containerd keeps these under the ID of the container or of the pod's sandbox. Nobody knows such an ID
- * in time to write it into a hostPath. */
+/* containerd keeps these under the random ID of the container or of the pod's sandbox. Nobody knows such an
+ * ID early enough to write it into a hostPath, so the path is proof enough. */
 enum source_origin origin_in_containerd(const struct inquiry *inquiry, const struct host_object *source)
 {
     const char *sandbox = pairs_find(inquiry->admission->config.annotations, "io.kubernetes.cri.sandbox-id");

@@ -1,4 +1,5 @@
-/* podman's volumes. Its records are in a database of its own, so these go by its directories. */
+/* Recognises podman's volumes. podman keeps its records in a database, so this goes by its directories
+ * instead. */
 #include "libcontainer-c/admission/volumes/inquiry.h"
 
 #include "base/path.h"
@@ -13,9 +14,9 @@ static bool is_older(const struct stat *a, const struct stat *b)
                                                   : a->st_mtim.tv_nsec < b->st_mtim.tv_nsec;
 }
 
-/* podman makes a container's directory first and the volumes
- * that it lacks next, and changes neither directory again. So a volume that the container has had by this
- * name from its start, and that is no older than it, was made for it. */
+/* podman makes a container's directory first and the container's missing volumes next, and changes neither
+ * directory again. So a volume with a random name that is no older than the container's directory was made
+ * for this container. */
 enum source_origin origin_in_podman(const struct inquiry *inquiry, const struct mount *mount,
                                     const char *home, const char *volume)
 {
@@ -33,7 +34,8 @@ enum source_origin origin_in_podman(const struct inquiry *inquiry, const struct 
                : ORIGIN_NAMED_VOLUME;
 }
 
-/* Only a layer that came from an archive has a tar-split file, and a container's root did not. */
+/* Only a layer that was unpacked from an image's archive has a tar-split file. A container's root has
+ * none. */
 bool is_podman_image(const struct inquiry *inquiry, const char *path)
 {
     struct arena *arena = inquiry->arena;

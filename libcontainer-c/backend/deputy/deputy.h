@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
-#include "libcontainer-c/isolation/setup.h"
+#include "libcontainer-c/backend/native/native.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
 #include "libcontainer-c/backend/backend.h"
-#include "libcontainer-c/isolation/setup.h"
+#include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
 #include "libcontainer-c/linux/credentials.h"
@@ -8,6 +8,7 @@
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/protocol/messages.h"
+#include "libcontainer-c/storage/layers.h"
 
 #include <errno.h>
 #include <fcntl.h>

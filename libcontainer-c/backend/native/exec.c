@@ -1,5 +1,6 @@
-/* A further process in a running container: its entry process, and the process itself. */
-#include "libcontainer-c/isolation/setup.h"
+/* Starts a further process in a running container: the entry process joins the container, and its child
+ * confines itself. */
+#include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* Through the host's procfs, while that is still the one in sight. */
+/* The labels are set before the container is joined, because the container's /proc cannot be trusted. */
 static bool set_labels(const struct process_config *process, struct error *err)
 {
     OWNED_FD procfs = open("/proc", O_PATH | O_CLOEXEC);
@@ -28,9 +29,9 @@ static bool set_affinity(const char *cpus, struct error *err)
     return text_is_empty(cpus) || affinity_set(cpus, err);
 }
 
-/* Init's root is taken by descriptor, since without a mount namespace of its own that is all it has,
- * and a root that is split is not the namespace's. The cgroup namespace waits until the process is in the
- * cgroup. */
+/* Joining the mount namespace is not enough if the container has none of its own, or if its root is split and
+ * so differs from the namespace's root. Then init's root is opened first and entered by chroot. The cgroup
+ * namespace is joined later, once the process is in the cgroup. */
 static bool join_container(struct setup *setup, struct error *err)
 {
     const struct exec_target *exec_target = setup->launch->exec_target;
@@ -48,8 +49,8 @@ static bool join_container(struct setup *setup, struct error *err)
     return setup->root >= 0 || fail_errno(err, "open the container's root");
 }
 
-/* From inside a user namespace there is no reaching an init that is non-dumpable, as the reaper is. A deputy
- * has no use for this namespace. */
+/* The cgroup namespace is opened now, because from inside a user namespace the /proc files of a non-dumpable
+ * init, such as the reaper, cannot be opened. The other back ends do not need this namespace. */
 static bool open_cgroup_namespace(struct setup *setup, struct error *err)
 {
     const char *path = arena_format(setup->arena, "/proc/%d/ns/cgroup", setup->launch->exec_target->pid);

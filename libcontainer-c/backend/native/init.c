@@ -1,5 +1,5 @@
 /* The container's init, from its birth in the new namespaces until it becomes the workload. */
-#include "libcontainer-c/isolation/setup.h"
+#include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
 #include "hooks/hooks.h"
@@ -37,18 +37,6 @@ bool init_take_place(struct setup *setup, struct error *err)
            (!config_makes_namespace(setup->config, NS_IPC) || namespace_make(NS_IPC, err));
 }
 
-bool init_join_network_if_due(struct setup *setup, struct error *err)
-{
-    struct message message;
-    OWNED_FD network = -1;
-
-    if (!setup->awaits_network)
-        return true;
-    setup->awaits_network = false;
-    return message_receive(setup->channel, &message, &network, err) &&
-           message_require(&message, MESSAGE_NETWORK, err) && namespace_join(network, NS_NETWORK, err);
-}
-
 bool init_run_create_hooks(const struct setup *setup, struct error *err)
 {
     struct state state = setup->state;
@@ -61,14 +49,14 @@ bool init_run_create_hooks(const struct setup *setup, struct error *err)
 static bool build_file_system(struct setup *setup, struct error *err)
 {
     return init_take_place(setup, err) && root_attach(setup, err) && scratch_places_open(setup, err) &&
-           mount_order_begin(setup, err) && mounts_attach(setup, err) &&
-           init_join_network_if_due(setup, err) && devices_create(setup, err) &&
-           mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
+           mount_order_begin(setup, err) && mounts_attach(setup, err) && join_network_if_due(setup, err) &&
+           devices_create(setup, err) && mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
            devices_bind_console(setup, err) && init_make_working_directory(setup, err);
 }
 
-/* The settings come after the hooks, because a sysctl may be about an interface that one of them adds.
- * No hook is to see the set-up's CPU affinity, nor the workload a hook's. */
+/* The settings come after the hooks, because a sysctl may concern an interface that a hook adds. The CPU
+ * affinity is reset twice, so that the hooks do not inherit the set-up's, and the workload does not inherit
+ * one that a hook has set. */
 static bool leave_the_host(struct setup *setup, struct error *err)
 {
     return affinity_set(NULL, err) && workload_await_confinement(setup, err) &&

@@ -1,6 +1,6 @@
 /* The native back end: the process that is confined goes on to be the workload. */
+#include "libcontainer-c/backend/native/native.h"
 #include "libcontainer-c/backend/backend.h"
-#include "libcontainer-c/isolation/setup.h"
 
 #include "libcontainer-c/linux/process.h"
 
@@ -13,7 +13,8 @@ static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool 
     return pidfd_signal(init, signal) || fail_errno(err, "unable to signal init");
 }
 
-/* The reaper is not one of the workload's processes. */
+/* The reaper takes up one pid in the cgroup, so the limit is raised by one to leave the workload all of its
+ * own. */
 static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err)
 {
     enum { MAX_PIDS = 1 << 22 };

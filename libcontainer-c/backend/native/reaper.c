@@ -1,13 +1,14 @@
-/* The reaper is the sandbox's pid 1 wherever no engine asks for that place. The kernel treats pid 1 like no
- * other process: it drops the signals that it has no handler for, and hands it every orphan to wait for.
- * Ordinary programs expect neither, so the command runs as the reaper's child.
+/* The reaper is the sandbox's pid 1, unless an engine expects the workload to be pid 1. The kernel treats pid
+ * 1 specially: it drops the signals that pid 1 has no handler for, and makes pid 1 the parent of every
+ * orphan. Ordinary programs expect neither, so the command runs as the reaper's child.
  *
- * The reaper is confined as the workload is. It is not dumpable, so the workload cannot trace it, and when it
- * exits the kernel kills all else in the sandbox. */
-#include "libcontainer-c/isolation/share.h"
+ * The reaper is confined like the workload. It is not dumpable, so the workload cannot trace it. When the
+ * reaper exits, the kernel kills every other process in the sandbox. */
+#include "libcontainer-c/backend/native/native.h"
 
 #include "base/signals.h"
 #include "libcontainer-c/backend/native/leftovers.h"
+#include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/protocol/messages.h"
 
@@ -36,7 +37,8 @@ static string_list copy_strings(struct arena *arena, string_list strings)
     return copy;
 }
 
-/* Anyone may read /proc/1/cmdline, and ours is still that of runcage, with the host's paths in it. */
+/* The workload can read /proc/1/cmdline, which is still runcage's command line with the host's paths in it.
+ * So the reaper overwrites it. */
 static bool take_name(struct setup *setup, struct error *err)
 {
     static const char name[] = "runcage-reaper";
@@ -46,7 +48,7 @@ static bool take_name(struct setup *setup, struct error *err)
     if (!process_read_own_layout(&layout, err))
         return false;
 
-    /* These may point into the command line. */
+    /* These strings may point into the command line that is about to be overwritten. */
     process->args = copy_strings(setup->arena, process->args);
     setup->env = copy_strings(setup->arena, setup->env);
     setup->program = arena_strdup(setup->arena, setup->program);
@@ -56,7 +58,7 @@ static bool take_name(struct setup *setup, struct error *err)
     return prctl(PR_SET_NAME, name, 0, 0, 0) == 0 || fail_errno(err, "name the reaper");
 }
 
-/* This runs in the reaper's memory and with its descriptors, until the program is executed. */
+/* The child shares the reaper's memory and descriptors until it executes the program. */
 static int start_command(void *argument)
 {
     struct setup *setup = argument;
@@ -68,7 +70,7 @@ static int start_command(void *argument)
     workload_execute(setup);
 }
 
-/* Pid 1 cannot die of its own signal, so the warden is told which one ended the command. */
+/* Pid 1 cannot kill itself with a signal, so it tells the warden which signal ended the command. */
 static _Noreturn void end_as(const struct reaper *reaper, int status)
 {
     const struct message message = {.kind = MESSAGE_SIGNALED, .number = (uint64_t)WTERMSIG(status)};
@@ -80,22 +82,24 @@ static _Noreturn void end_as(const struct reaper *reaper, int status)
     _exit(128 + WTERMSIG(status));
 }
 
-/* The command is in the reaper's process group, as a script's commands are in the script's. So what the
- * terminal or the workload sends to that group has reached it already, and only the host's signals are passed
- * on. Those that ask a job to end go to the whole group, as a terminal would send them. */
+/* The command is in the reaper's process group, so a signal that the terminal or the workload sends to that
+ * group has reached the command already. Only signals from the host are passed on. A signal that asks a job
+ * to end goes to the command's whole group, as a terminal would send it. */
 static void pass_on(const struct reaper *reaper, const struct signalfd_siginfo *caught)
 {
     const int signal = (int)caught->ssi_signo;
     const bool from_host = caught->ssi_pid == 0 && caught->ssi_code != SI_KERNEL;
     const bool ends_a_job = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 
-    /* The host or the terminal interrupts the wait for what the command left running. */
+    /* Once the command has ended, such a signal cuts short the wait for the processes that it left
+     * running. */
     if (reaper->command == 0 && caught->ssi_pid == 0 && ends_a_job)
         end_as(reaper, W_EXITCODE(0, signal));
     if (reaper->command == 0)
         return;
 
-    /* A terminal that hangs up tells only the leader of its session. */
+    /* A terminal's hang-up is passed on too, because the kernel sends it only to the session leader, which is
+     * the reaper. */
     if (!from_host && (signal != SIGHUP || caught->ssi_code != SI_KERNEL))
         return;
 
@@ -115,7 +119,7 @@ static void reap(struct reaper *reaper)
         reaper->status = status;
     }
 
-    /* With no child, nothing is left. Nor is anything waited for after a command that was killed. */
+    /* The sandbox ends at once if no process is left, or if the command was killed by a signal. */
     if (reaper->command == 0 && ((pid < 0 && errno == ECHILD) || !WIFEXITED(reaper->status)))
         end_as(reaper, reaper->status);
 }
@@ -147,12 +151,14 @@ static bool hold_signals(int *signals, struct error *err)
     return *signals >= 0 || fail_errno(err, "signalfd");
 }
 
-void reaper_main(struct setup *setup)
+void workload_become(struct setup *setup)
 {
     struct reaper reaper = {.setup = setup};
     int signals = -1;
     struct error err;
 
+    if (!setup->plan->has_reaper)
+        workload_execute(setup);
     if (!take_name(setup, &err) || !hold_signals(&signals, &err))
         message_fail(setup->channel, &err);
     reaper.command = process_run_child(start_command, setup, SIGCHLD);
@@ -162,7 +168,7 @@ void reaper_main(struct setup *setup)
     /* If the command has reported a failure, the warden may have stopped listening. */
     (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
 
-    /* A command that closes its input is to be the last that had it open. */
+    /* If the reaper kept stdin open, a writer would not notice when the command closes its input. */
     close(STDIN_FILENO);
     reaper.leftovers = (struct leftovers){.proc = open("/proc", O_PATH | O_CLOEXEC),
                                           .own_user = UINT32_MAX,

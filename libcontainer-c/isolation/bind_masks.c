@@ -1,5 +1,6 @@
-/* Masks in binds. A masked file is covered with a regular file: an empty one, or the same without its
- * credentials. With /dev/null in its place, `git add`, `cp -r` and `tar` would fail on a device. */
+/* Masks the secrets that were found in binds. A masked file is covered with a regular file, its substitute,
+ * which is either empty or a copy without the credentials. With /dev/null as the cover, `git add`, `cp -r`
+ * and `tar` would fail on a device. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -11,14 +12,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* What git may add to the logs that it has been given in place of its own. */
+/* The substitutes for git's logs are writable, and git appends to them. */
 enum { ROOM_TO_GROW = 4 << 20 };
 
-struct stand_ins {
+struct substitutes {
     const struct setup *setup;
     int tmpfs;
     unsigned count;
-    uint64_t *mount_ids; /* by mount */
+    uint64_t *mount_ids; /* one for each of the config's mounts */
 };
 
 /* Returns 0 if there are no masks. */
@@ -33,8 +34,9 @@ static size_t room_needed(const struct config *config)
     return bytes;
 }
 
-/* It is no more open than the file that it covers. An owner that the user namespace does not map cannot be
- * set, and then the file is one that we could read without being its owner. */
+/* The substitute gets the original's owner and mode, so that no more users can read it. fchown gives EINVAL
+ * for an owner that the user namespace does not map. That is harmless, because the caller has checked that
+ * the original could be read without owning it. */
 static bool copy_content(int file, struct bytes content, const struct stat *original)
 {
     return fd_write_all(file, content.data, content.length) &&
@@ -43,41 +45,43 @@ static bool copy_content(int file, struct bytes content, const struct stat *orig
            futimens(file, (const struct timespec[]){original->st_atim, original->st_mtim}) == 0;
 }
 
-static int make_stand_in(struct stand_ins *stand_ins, const struct mask *mask, int target, struct error *err)
+static int make_substitute(struct substitutes *substitutes, const struct mask *mask, int target,
+                           struct error *err)
 {
-    const char *name = arena_format(stand_ins->setup->arena, "%u", stand_ins->count++);
+    const char *name = arena_format(substitutes->setup->arena, "%u", substitutes->count++);
     struct stat original;
 
     if (fstat(target, &original) < 0 ||
-        (S_ISDIR(original.st_mode) && mkdirat(stand_ins->tmpfs, name, 0755) < 0)) {
-        fail_errno(err, "create a stand-in");
+        (S_ISDIR(original.st_mode) && mkdirat(substitutes->tmpfs, name, 0755) < 0)) {
+        fail_errno(err, "create a substitute");
         return -1;
     }
 
     OWNED_FD node =
-        openat(stand_ins->tmpfs, name,
+        openat(substitutes->tmpfs, name,
                O_CLOEXEC | (S_ISDIR(original.st_mode) ? O_PATH : O_WRONLY | O_CREAT | O_EXCL), 0444);
     const bool has_content = mask->content.data && S_ISREG(original.st_mode) &&
                              faccessat(AT_FDCWD, fd_link(target).path, R_OK, AT_EACCESS) == 0;
     if (node < 0 || (has_content && !copy_content(node, mask->content, &original))) {
-        fail_errno(err, "write a stand-in");
+        fail_errno(err, "write a substitute");
         return -1;
     }
     return tree_clone(node, false, err);
 }
 
-/* What a later mount has put at the path is that mount's own file, and has its own masks. */
-static bool is_in_later_mount(const struct stand_ins *stand_ins, size_t bind, int target)
+/* If a later mount covers the mask's path, the file there belongs to that mount, which has masks of its
+ * own. */
+static bool is_in_later_mount(const struct substitutes *substitutes, size_t bind, int target)
 {
     const uint64_t id = mount_id_of(target, NULL);
 
-    for (size_t i = bind + 1; i < stand_ins->setup->config->mounts.count; i++)
-        if (id != 0 && stand_ins->mount_ids[i] == id)
+    for (size_t i = bind + 1; i < substitutes->setup->config->mounts.count; i++)
+        if (id != 0 && substitutes->mount_ids[i] == id)
             return true;
     return false;
 }
 
-static bool lies_in_shut_directory(struct arena *arena, int tree, const char *path)
+static bool lies_in_private_directory(struct arena *arena, int tree, const char *path)
 {
     struct stat status;
 
@@ -88,49 +92,50 @@ static bool lies_in_shut_directory(struct arena *arena, int tree, const char *pa
     return fstat(tree, &status) == 0 && !(status.st_mode & S_IXOTH);
 }
 
-/* A user namespace's root cannot enter a private directory of the host's, but the workload may be able to,
- * through one of its groups. */
-void stand_ins_open_shut_targets(struct setup *setup)
+/* Init, as root of a user namespace, cannot enter a private directory of the host's to mask a file there. The
+ * workload may still get in through one of its groups, so the entry process opens such files for init. */
+void bind_masks_open_private_targets(struct setup *setup)
 {
     struct error left_to_init;
 
     for (size_t i = 0; i < setup->config->mounts.count && setup->user_namespace >= 0; i++)
         FOR_EACH (mask, setup->config->mounts.items[i].masks)
-            if (lies_in_shut_directory(setup->arena, setup->trees[i], mask->path))
+            if (lies_in_private_directory(setup->arena, setup->trees[i], mask->path))
                 LIST_PUSH(
-                    setup->arena, setup->shut_targets,
-                    (struct shut_target){mask, rootfs_open(setup->trees[i], mask->path, &left_to_init)});
+                    setup->arena, setup->private_targets,
+                    (struct private_target){mask, rootfs_open(setup->trees[i], mask->path, &left_to_init)});
 }
 
 static int open_target(const struct setup *setup, size_t bind, const struct mask *mask, struct error *err)
 {
     const int target = rootfs_open(setup->trees[bind], mask->path, err);
 
-    FOR_EACH (shut, setup->shut_targets)
-        if (target < 0 && err->code == EACCES && shut->mask == mask)
-            return shut->fd;
+    FOR_EACH (private, setup->private_targets)
+        if (target < 0 && err->code == EACCES && private->mask == mask)
+            return private->fd;
     return target;
 }
 
-/* From the bind's own descriptor: a later mount may have changed where its path leads. */
-static bool cover(struct stand_ins *stand_ins, size_t bind, const struct mask *mask, struct error *err)
+/* The target is opened from the bind's own descriptor, because a later mount may have changed where the
+ * bind's path leads. */
+static bool cover(struct substitutes *substitutes, size_t bind, const struct mask *mask, struct error *err)
 {
     const struct mount_attributes attributes = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                                                        MOUNT_ATTR_NOEXEC |
                                                        (mask->writable ? 0 : MOUNT_ATTR_RDONLY)};
-    OWNED_FD target = open_target(stand_ins->setup, bind, mask, err);
+    OWNED_FD target = open_target(substitutes->setup, bind, mask, err);
 
     if (target < 0)
         return err->code == ENOENT;
-    if (is_in_later_mount(stand_ins, bind, target))
+    if (is_in_later_mount(substitutes, bind, target))
         return true;
 
-    OWNED_FD tree = make_stand_in(stand_ins, mask, target, err);
-    return tree >= 0 && check_mount_point(stand_ins->setup->root, target, err) &&
+    OWNED_FD tree = make_substitute(substitutes, mask, target, err);
+    return tree >= 0 && check_mount_point(substitutes->setup->root, target, err) &&
            mount_set_attributes(tree, attributes, false, err) && tree_attach(tree, target, err);
 }
 
-bool stand_ins_cover_binds(const struct setup *setup, struct error *err)
+bool bind_masks_apply(const struct setup *setup, struct error *err)
 {
     const mount_list mounts = setup->config->mounts;
     const size_t room = room_needed(setup->config);
@@ -140,16 +145,18 @@ bool stand_ins_cover_binds(const struct setup *setup, struct error *err)
 
     const char *size = arena_format(setup->arena, "size=%zu", room + ROOM_TO_GROW);
     OWNED_FD tmpfs = tree_create("tmpfs", "masks", with_mount_label(setup, (string_list){&size, 1, 0}), err);
-    struct stand_ins stand_ins = {setup, tmpfs, 0, arena_alloc(setup->arena, mounts.count, sizeof(uint64_t))};
+    struct substitutes substitutes = {setup, tmpfs, 0,
+                                      arena_alloc(setup->arena, mounts.count, sizeof(uint64_t))};
 
-    /* Only an attached mount can be cloned. On top of the root, it is in the way of no descriptor. */
+    /* Only an attached mount can be cloned from. The tmpfs goes on top of the root, where it hides nothing,
+     * because every lookup here starts from a descriptor that is already open. */
     if (tmpfs < 0 || !tree_attach(tmpfs, setup->root, err))
         return fail_within(err, "prepare the masks");
     for (size_t i = 0; i < mounts.count; i++)
-        stand_ins.mount_ids[i] = mount_id_of(setup->trees[i], NULL);
+        substitutes.mount_ids[i] = mount_id_of(setup->trees[i], NULL);
     for (size_t i = 0; i < mounts.count; i++)
         FOR_EACH (mask, mounts.items[i].masks)
-            if (!cover(&stand_ins, i, mask, err))
+            if (!cover(&substitutes, i, mask, err))
                 return fail_within(err, "mount %s: mask %s", mounts.items[i].destination, mask->path);
     return mount_detach(fd_link(tmpfs).path, err);
 }
@@ -170,8 +177,8 @@ static bool pin(int copy, const char *path, struct error *err)
  * search does not find it. The kernel refuses to rename a directory that is a mount point anywhere in the
  * mount namespace. So the directories become mount points in a copy of the bind, which the bind itself then
  * covers. In the bind, they would make every rename and link across them fail with EXDEV. */
-bool stand_ins_pin_directories(const struct setup *setup, const struct mount *bind, int tree, int point,
-                               struct error *err)
+bool bind_masks_pin_directories(const struct setup *setup, const struct mount *bind, int tree, int point,
+                                struct error *err)
 {
     string_list directories = {0};
 

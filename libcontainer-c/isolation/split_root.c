@@ -1,9 +1,9 @@
-/* A root that is the engine's own layer, so that the engine and the workload see the same files.
+/* Makes an engine's layer read-only for the workload, except for the scratch places.
  *
- * If the profile makes it read-only, the root is split rather than mounted read-only. A hard link or a rename
- * works only within one mount, so the scratch places have to stay on the root's own, which so stays writable.
- * Every other directory is bound onto itself and made read-only. That leaves the directories above a scratch
- * place, such as / and /home, and Landlock shuts those. */
+ * The root is split rather than mounted read-only. A hard link or a rename works only within one mount, so
+ * the scratch places have to stay on the root's own mount, which therefore stays writable. Every other
+ * directory is bound onto itself and made read-only. That leaves the directories above a scratch place, such
+ * as / and /home, and Landlock forbids writing to those. */
 #include "libcontainer-c/isolation/setup.h"
 
 #include "base/fd.h"
@@ -18,19 +18,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Each costs a mount. An image with more gets one read-only mount, and a bind for each scratch place. */
+/* Each part of a split root costs a mount. An image with more parts than this gets one read-only mount
+ * instead, and a bind for each scratch place. */
 enum { MAX_SPLIT_ENTRIES = 512 };
-
-/* Private, since Docker mounts a container's volumes on its own mount of the layer to copy files. */
-bool engine_layer_clone(struct setup *setup, struct error *err)
-{
-    setup->root = tree_clone(AT_FDCWD, false, err);
-    return (setup->root >= 0 && mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err) &&
-            mount_set_propagation(setup->root, MS_PRIVATE, err) &&
-            (!setup->plan->unique_ids ||
-             mount_set_id_mapping(setup->root, setup->user_namespace, false, err))) ||
-           fail_within(err, "mount the engine's layer");
-}
 
 static bool is_above_scratch_place(const struct sandbox_plan *plan, const char *path)
 {
@@ -40,9 +30,9 @@ static bool is_above_scratch_place(const struct sandbox_plan *plan, const char *
     return false;
 }
 
-/* The paths of the scratch places and of all that lies beside them, or beside a directory above them. The
- * workload cannot change these directories, so an exec finds what init found and what the engine has added.
- */
+/* Lists the parts: the scratch places, and every entry that lies beside one or beside a directory above one.
+ * The workload cannot change the directories that are listed here, so an exec finds the parts that init
+ * found, plus any that the engine has added. */
 static bool list_parts(const struct setup *setup, const char *path, string_list *parts, struct error *err)
 {
     OWNED_FD directory = rootfs_open_listing(setup->root, path);
@@ -63,7 +53,7 @@ static bool list_parts(const struct setup *setup, const char *path, string_list 
     return true;
 }
 
-/* Failure is -1, with errno set. */
+/* Returns -1 and sets errno on failure. */
 static int open_part(const struct setup *setup, const char *part, int flags)
 {
     return openat(setup->root, part + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
@@ -77,7 +67,8 @@ static bool lies_in_mount(const struct config *config, const char *path)
     return false;
 }
 
-/* A directory that was made for a mount after the split would be left out of it. */
+/* The mount points are made before the split, because a directory that is made later would not become
+ * read-only. */
 static void make_mount_points(const struct setup *setup)
 {
     const char *cwd = path_clean(setup->arena, setup->process->cwd);
@@ -89,7 +80,7 @@ static void make_mount_points(const struct setup *setup)
         supply_mount_point(setup, cwd, NODE_DIRECTORY);
 }
 
-/* A file gets no bind, or podman could not replace it. */
+/* A regular file gets no bind, because podman could not replace a file that is a mount point. */
 static bool bind_if_directory(struct setup *setup, const char *part, struct error *err)
 {
     OWNED_FD directory = open_part(setup, part, O_DIRECTORY);
@@ -98,17 +89,18 @@ static bool bind_if_directory(struct setup *setup, const char *part, struct erro
         return errno == ENOTDIR || fail_errno(err, "open");
 
     const int tree = tree_clone(directory, false, err);
-    LIST_PUSH(setup->arena, setup->shut_parts, tree);
+    LIST_PUSH(setup->arena, setup->read_only_parts, tree);
     return tree >= 0 && tree_attach(tree, directory, err);
 }
 
-/* A guest's kernel has no Landlock, and runsc and virtiofsd cannot run under the host's, since they mount. */
+/* Only the native back end can split. A guest's kernel has no Landlock, and runsc and virtiofsd cannot run
+ * under the host's Landlock, since they have to mount. */
 static bool may_split(const struct sandbox_plan *plan)
 {
     return plan->engine_may_write && plan->backend == BACKEND_NATIVE;
 }
 
-bool engine_layer_split(struct setup *setup, struct error *err)
+bool split_root_bind_parts(struct setup *setup, struct error *err)
 {
     string_list parts = {0};
 
@@ -125,11 +117,11 @@ bool engine_layer_split(struct setup *setup, struct error *err)
     return true;
 }
 
-/* podman copies files by joining the mount namespace, and so writes to the namespace's root. That is to be a
- * copy of the tree in which no part is read-only yet. The workload's tree moves to the copy's /sys and
- * becomes the root of its processes alone. Landlock's grants reach down from a directory, so /sys must not
- * lead into a scratch place. */
-bool engine_layer_shut_parts(const struct setup *setup, struct error *err)
+/* `podman cp` joins the container's mount namespace and writes to that namespace's root, which must therefore
+ * stay writable. So the namespace's root becomes a copy of the tree, taken before any part is read-only. The
+ * workload's tree moves to the copy's /sys, and the workload enters it by chroot. A Landlock grant covers
+ * everything beneath a directory, so /sys must not be a link into a scratch place. */
+bool split_root_finish(const struct setup *setup, struct error *err)
 {
     if (rootfs_has_symlink_in(setup->root, "/sys"))
         return fail(err, "/sys is a symlink in the image, and must be an ordinary folder");
@@ -141,15 +133,15 @@ bool engine_layer_shut_parts(const struct setup *setup, struct error *err)
     if (fchdir(engines) < 0 || syscall(SYS_pivot_root, ".", "sys") < 0 || fchdir(setup->root) < 0 ||
         chroot(".") < 0)
         return fail_errno(err, "set the workload's root apart from the engine's");
-    FOR_EACH (tree, setup->shut_parts)
+    FOR_EACH (tree, setup->read_only_parts)
         if (!mount_set_read_only(*tree, false, err))
             return fail_within(err, "make the root read-only");
     return true;
 }
 
-/* A mount is granted as a whole, since its own flags say whether it may be written. An exec knows a split
- * root by its being writable. */
-bool engine_layer_shut_writes(const struct setup *setup, struct error *err)
+/* Landlock allows writes only in the scratch places and in mounts, whose own flags say whether they may be
+ * written. An exec does not have `splits_root`, and recognises a split root by its mount being writable. */
+bool split_root_restrict_writes(const struct setup *setup, struct error *err)
 {
     string_list parts = {0};
     fd_list granted = {0};
