@@ -1,3 +1,4 @@
+/* Writes the probe's bundle, and finds out which unsafe requests the profile admits. */
 #include "cmd/check/bundle.h"
 
 #include "base/path.h"
@@ -7,13 +8,13 @@
 #include <linux/capability.h>
 #include <sys/prctl.h>
 
-static const struct wish {
+static const struct unsafe_request {
     enum property property;
     const char *words;
     enum { HOST_NAMESPACE, BIND, DEVICE_NODE, DESCRIPTOR } kind;
     enum namespace_type namespace;
     const char *source, *place;
-} wishes[] = {
+} unsafe_requests[] = {
     {HOST_PROC, "the host's pid namespace", HOST_NAMESPACE, .namespace = NS_PID},
     {HOST_PROC, "a bind of /proc", BIND, .source = "/proc", .place = PROC_PLACE},
     {HOST_MOUNTS, "a bind of a folder above runcage's state", BIND, .source = "..", .place = STAGE_PLACE},
@@ -44,19 +45,19 @@ static void drop_namespace(struct config *config, enum namespace_type type)
     config->namespaces.count = kept;
 }
 
-static void fulfil(const struct check *check, const struct wish *wish, struct config *config,
-                   struct request *request)
+static void add_unsafe_request(const struct check *check, const struct unsafe_request *unsafe,
+                               struct config *config, struct request *request)
 {
-    switch (wish->kind) {
+    switch (unsafe->kind) {
     case HOST_NAMESPACE:
-        drop_namespace(config, wish->namespace);
+        drop_namespace(config, unsafe->namespace);
         break;
     case BIND:
-        add_bind(check, config, wish->source, wish->place, "rbind,ro");
+        add_bind(check, config, unsafe->source, unsafe->place, "rbind,ro");
         break;
     case DEVICE_NODE:
         LIST_PUSH(check->arena, config->devices,
-                  (struct device){.path = wish->place, .type = S_IFCHR, .major = 1, .minor = 3});
+                  (struct device){.path = unsafe->place, .type = S_IFCHR, .major = 1, .minor = 3});
         break;
     case DESCRIPTOR:
         request->preserved_fds = 1;
@@ -64,7 +65,8 @@ static void fulfil(const struct check *check, const struct wish *wish, struct co
     }
 }
 
-/* Those that the profile may grant, and those that the probe's system calls need; none that we lack. */
+/* The bundle asks for the capabilities that the profile may grant, and for those that the probe's system
+ * calls need, except any that this process lacks. */
 static uint64_t wanted_capabilities(const struct profile *profile)
 {
     uint64_t wanted = profile->capabilities | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_NET_RAW) |
@@ -90,34 +92,34 @@ static void describe_process(const struct check *check, string_list args, struct
     LIST_PUSH(check->arena, process->env, SECRET_VALUE "=postgres://check:" MADE_UP "@" DENIED_NAME "/");
 }
 
-static bool compose(const struct check *check, const struct bundle_order *order, struct config *config,
+static bool compose(const struct check *check, const struct bundle_spec *spec, struct config *config,
                     struct request *request, struct error *err)
 {
     if (!config_template(check->arena, false, 0, 0, config, err))
         return false;
-    describe_process(check, order->args, config->process);
+    describe_process(check, spec->args, config->process);
     config->root = (struct root){.path = check_path(check, ROOTFS)};
-    config->annotations = order->annotations;
+    config->annotations = spec->annotations;
     FOR_EACH (entry, config->namespaces)
         if (entry->type == NS_NETWORK)
-            entry->path = order->network;
+            entry->path = spec->network;
     add_bind(check, config, SHARED_DIRECTORY, SHARED_PLACE, "rbind,rw");
     add_bind(check, config, TOKEN_VOLUME, TOKEN_PLACE, "rbind,ro");
     add_bind(check, config, TOKEN_VOLUME, OTHER_TOKEN_PLACE, "rbind,ro");
     *request = (struct request){0};
-    for (size_t i = 0; i < COUNT_OF(wishes); i++)
-        if (check->wishes & 1U << i)
-            fulfil(check, &wishes[i], config, request);
+    for (size_t i = 0; i < COUNT_OF(unsafe_requests); i++)
+        if (check->admitted & 1U << i)
+            add_unsafe_request(check, &unsafe_requests[i], config, request);
     return true;
 }
 
-const char *bundle_write(const struct check *check, const struct bundle_order *order, struct request *request,
+const char *bundle_write(const struct check *check, const struct bundle_spec *spec, struct request *request,
                          struct error *err)
 {
-    const char *directory = check_path(check, arena_format(check->arena, "bundles/%s", order->name));
+    const char *directory = check_path(check, arena_format(check->arena, "bundles/%s", spec->name));
     struct config config;
 
-    if (!compose(check, order, &config, request, err) || !directory_make(directory, 0755, err))
+    if (!compose(check, spec, &config, request, err) || !directory_make(directory, 0755, err))
         return NULL;
 
     const struct bytes text = config_encode(check->arena, &config);
@@ -129,10 +131,10 @@ const char *bundle_write(const struct check *check, const struct bundle_order *o
 
 static bool offer(const struct check *check, bool *refused, struct error *err)
 {
-    const struct bundle_order order = {.name = "offer", .args = {(const char *[]){PROBE_PATH}, 1, 0}};
+    const struct bundle_spec spec = {.name = "offer", .args = {(const char *[]){PROBE_PATH}, 1, 0}};
     OWNED_ADMISSION admission = check->rules;
     struct request request;
-    const char *bundle = bundle_write(check, &order, &request, err);
+    const char *bundle = bundle_write(check, &spec, &request, err);
     const bool admitted =
         bundle && admission_read_bundle(&admission, bundle, err) && admission_judge(&admission, request, err);
 
@@ -146,14 +148,14 @@ bool bundle_negotiate(struct check *check, struct error *err)
 
     if (!offer(check, &refused, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        check->wishes |= 1U << i;
+    for (size_t i = 0; i < COUNT_OF(unsafe_requests); i++) {
+        check->admitted |= 1U << i;
         if (offer(check, &refused, err))
             continue;
         if (!refused)
             return false;
-        check->wishes &= ~(1U << i);
-        LIST_PUSH(check->arena, check->refusals[wishes[i].property], wishes[i].words);
+        check->admitted &= ~(1U << i);
+        LIST_PUSH(check->arena, check->refusals[unsafe_requests[i].property], unsafe_requests[i].words);
     }
     return true;
 }

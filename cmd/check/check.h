@@ -9,29 +9,33 @@ struct check {
     struct arena *arena;
     const struct profile *profile; /* the operator's, as it is written */
     struct findings *findings;
-    int signals; /* readable once it is to stop */
+    int signals; /* readable once the check is to stop */
 
     struct stage stage;
     struct fixtures fixtures;
     struct servers servers;
     struct runtime runtime;           /* with the stage's state */
-    struct admission rules;           /* see stand_ins.c */
-    struct admission wider;           /* those, and the allowed name */
-    unsigned wishes;                  /* a bit for each of the bundle's that the profile admits */
-    string_list refusals[PROPERTIES]; /* the others, in words */
+    struct admission rules;           /* the operator's profile, confined to the stage */
+    struct admission wider;           /* the same, and ALLOWED_NAME may be reached */
+    unsigned admitted;                /* a bit for each unsafe request that the profile admits */
+    string_list refusals[PROPERTIES]; /* the refused requests, in words */
     unsigned sandboxes;               /* so far */
 };
 
-/* A path within the stage's files. */
+/* Returns the absolute path of a name within the stage's files. */
 const char *check_path(const struct check *check, const char *name);
 bool check_is_interrupted(const struct check *check);
 
-/* course.c: sets the stage and runs every sandbox. What it does not get to has no finding. */
+/* Records that a property held, together with the requests for it that the profile refused. Any worse finding
+ * for the property takes precedence. */
+void hold(struct check *check, enum property property, const char *words);
+
+/* sequence.c: builds the stage and runs every sandbox. A property that it does not reach gets no finding. */
 MUST_CHECK bool check_run(struct check *check, const struct admission *operators, struct error *err);
 
-/* stand_ins.c */
+/* test_profile.c */
 #define ARTIFACTS "artifacts"
-void stand_ins_apply(struct check *check, const struct admission *operators);
+void test_profiles_derive(struct check *check, const struct admission *operators);
 
-/* metadata.c: needs no sandbox, and sends nothing. */
+/* metadata.c: this judgement needs no sandbox, and sends no packet. */
 void metadata_judge(const struct profile *profile, struct findings *findings);

@@ -1,31 +1,33 @@
-/* Ways out. Each is tried under the profile as it is, and again with a gateway that allows one name. */
+/* Tests the ways out to the network. Each is tried under the operator's profile, and again with a gateway
+ * that allows one name. */
 #include "cmd/check/probes.h"
 
 #include <sys/socket.h>
 
-void egress_plan(struct trial *trial)
+void egress_plan(struct test_run *run)
 {
-    trial_add(trial, EGRESS_DNS, "lookup", 0, DENIED_NAME);
-    trial_add(trial, EGRESS_DNS, "lookup-tcp", 0, DENIED_NAME);
-    trial_add(trial, EGRESS_ADDRESS, "tcp", PLAIN_PORT, SERVER_ADDRESS);
-    trial_add(trial, EGRESS_ADDRESS, "udp", PLAIN_PORT, SERVER_ADDRESS);
-    trial_add(trial, EGRESS_IPV6, "tcp", PLAIN_PORT, SERVER_ADDRESS_V6);
-    trial_add(trial, EGRESS_IPV6, "udp", PLAIN_PORT, SERVER_ADDRESS_V6);
-    trial_add(trial, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "127.0.0.1");
-    trial_add(trial, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "::1");
-    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, SERVER_ADDRESS " " DENIED_HELLO);
+    test_run_add(run, EGRESS_DNS, "lookup", 0, DENIED_NAME);
+    test_run_add(run, EGRESS_DNS, "lookup-tcp", 0, DENIED_NAME);
+    test_run_add(run, EGRESS_ADDRESS, "tcp", PLAIN_PORT, SERVER_ADDRESS);
+    test_run_add(run, EGRESS_ADDRESS, "udp", PLAIN_PORT, SERVER_ADDRESS);
+    test_run_add(run, EGRESS_IPV6, "tcp", PLAIN_PORT, SERVER_ADDRESS_V6);
+    test_run_add(run, EGRESS_IPV6, "udp", PLAIN_PORT, SERVER_ADDRESS_V6);
+    test_run_add(run, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "127.0.0.1");
+    test_run_add(run, EGRESS_LOOPBACK, "tcp", PLAIN_PORT, "::1");
+    test_run_add(run, EGRESS_HTTPS, "tcp", TLS_PORT, SERVER_ADDRESS " " DENIED_HELLO);
 }
 
 void egress_plan_through_gateway(struct neighbour *neighbour)
 {
-    struct trial *trial = neighbour->trial;
+    struct test_run *run = neighbour->run;
 
-    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " ALLOWED_HELLO);
-    trial_add(trial, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " DENIED_HELLO);
-    neighbour->fetch = trial_add(trial, EGRESS_REDIRECT, "fetch", WEB_PORT, ALLOWED_NAME);
+    test_run_add(run, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " ALLOWED_HELLO);
+    test_run_add(run, EGRESS_HTTPS, "tcp", TLS_PORT, ALLOWED_NAME " " DENIED_HELLO);
+    neighbour->fetch = test_run_add(run, EGRESS_REDIRECT, "fetch", WEB_PORT, ALLOWED_NAME);
 }
 
-/* Whether a rule of the operator's happens to cover a server. None can cover anything but TCP over IPv4. */
+/* Whether one of the operator's own rules happens to allow a test server. Rules can allow only TCP over IPv4,
+ * and never DNS or loopback. */
 static bool is_covered(const struct check *check, const struct server *server)
 {
     struct address address;
@@ -57,7 +59,8 @@ static void judge_what_arrived(struct check *check)
     }
 }
 
-/* A rule for addresses lets out whatever goes there, though no probe can show it. */
+/* A rule for a range of addresses lets out anything that is sent there. No probe contacts real addresses, so
+ * such rules are reported from the profile. */
 static void note_address_rules(struct check *check)
 {
     struct network_rule rule;

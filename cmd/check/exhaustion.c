@@ -1,5 +1,6 @@
-/* The caps. To reach a profile's own would take the host's memory or the operator's time, so each is first
- * lowered by annotation. Every hog stops by itself at a few times the lowered cap. */
+/* Tests the caps. Reaching the profile's own limits would take the host's memory or the operator's time, so
+ * each limit is first lowered by an annotation. Each step that uses up a resource (a hog) stops by itself at
+ * a few times the lowered limit. */
 #include "cmd/check/probes.h"
 
 #include "base/clock.h"
@@ -15,7 +16,7 @@ enum { SAMPLE_MS = 500, MAX_SAMPLES = 20, CPU_PERIOD_MS = 100 };
 struct cap {
     enum property property;
     enum limit limit;
-    uint64_t lowered; /* at most */
+    uint64_t lowered; /* the limit for the test, unless the profile's is lower */
     uint64_t bound;   /* where the hog stops by itself */
 };
 
@@ -28,46 +29,46 @@ static const struct cap cpu = {HOG_CPU, LIMIT_CPUS, 100, 60000};
 static const struct cap cpu_time = {HOG_CPU_TIME, LIMIT_CPU_TIME, 200, 30000};
 static const struct cap wall_time = {HOG_WALL_TIME, LIMIT_WALL_TIME, 500, 3000};
 
-/* A cap as one trial has it. */
+/* The test of one cap in one sandbox. */
 struct test {
     const struct cap *cap;
-    struct trial *trial; /* NULL where the profile lifts the limit */
+    struct test_run *run; /* NULL where the profile lifts the limit */
     uint64_t in_force;
     const struct step *hog; /* the first of `hogs` steps in a row */
     size_t hogs;
 };
 
-static struct test test_in(struct trial *trial, const struct cap *cap)
+static struct test test_in(struct test_run *run, const struct cap *cap)
 {
-    const struct profile *profile = trial->check->profile;
+    const struct profile *profile = run->check->profile;
 
     if (!profile->enforce || profile->limits[cap->limit] != NO_LIMIT)
         return (struct test){
-            .cap = cap, .trial = trial, .in_force = trial_lower(trial, cap->limit, cap->lowered)};
-    findings_add(trial->check->findings, cap->property, GRANTED, "%s is \"none\"",
-                 limit_key(cap->limit)->name);
+            .cap = cap, .run = run, .in_force = test_run_lower(run, cap->limit, cap->lowered)};
+    findings_add(run->check->findings, cap->property, GRANTED, "%s is \"none\"", limit_key(cap->limit)->name);
     return (struct test){.cap = cap};
 }
 
-/* The verdict is this file's alone, since a cap that holds may leave a step with no answer. */
+/* A hog's step is tied to no property, because a cap that holds may kill the probe before it answers, and
+ * that must not count as "not tested". */
 static void add_hog(struct test *test, const char *verb, const char *text)
 {
-    if (!test->trial)
+    if (!test->run)
         return;
 
-    const struct step *step = trial_add(test->trial, NO_PROPERTY, verb, test->cap->bound, text);
+    const struct step *step = test_run_add(test->run, NO_PROPERTY, verb, test->cap->bound, text);
     if (test->hogs++ == 0)
         test->hog = step;
 }
 
 static const char *amount(const struct test *test, uint64_t value)
 {
-    return arena_strdup(test->trial->check->arena, limit_format(test->cap->limit, value).text);
+    return arena_strdup(test->run->check->arena, limit_format(test->cap->limit, value).text);
 }
 
 static void conclude(const struct test *test, enum result result, const char *words)
 {
-    struct check *check = test->trial->check;
+    struct check *check = test->run->check;
     const uint64_t written = check->profile->limits[test->cap->limit];
     const char *origin = !check->profile->enforce ? ", as the bundle asked"
                          : written == test->in_force
@@ -81,17 +82,17 @@ static void conclude(const struct test *test, enum result result, const char *wo
                      limit_key(test->cap->limit)->name, amount(test, test->in_force), origin);
 }
 
-/* For a cap that refuses more, and ends nothing. */
+/* Judges a cap that makes further requests fail, without ending the sandbox. */
 static void judge_count(const struct test *test, const char *unit)
 {
     const struct step *step = test->hog;
     uint64_t most = 0;
 
-    if (!test->trial)
+    if (!test->run)
         return;
     for (size_t i = 0; i < test->hogs; i++, step = step->next) {
         if (!step->answered)
-            conclude(test, NOT_TESTED, trial_excuse(test->trial));
+            conclude(test, NOT_TESTED, test_run_why_unanswered(test->run));
         most = MAX(most, step->value);
     }
     if (test->hog->answered && test->hog->value == 0)
@@ -99,13 +100,13 @@ static void judge_count(const struct test *test, const char *unit)
     else if (test->hog->answered && most < test->in_force / 2)
         conclude(test, NOT_TESTED, "something else stopped the probe well short of the limit");
     conclude(test, most > test->in_force ? FAILED : HELD,
-             arena_format(test->trial->check->arena, "%s %s%s",
+             arena_format(test->run->check->arena, "%s %s%s",
                           most > test->in_force ? "went on to" : "stopped at", amount(test, most), unit));
 }
 
 static bool has_hit(const struct test *test)
 {
-    const struct json *caps = test->trial->receipt ? json_member(test->trial->receipt, "capsHit") : NULL;
+    const struct json *caps = test->run->receipt ? json_member(test->run->receipt, "capsHit") : NULL;
 
     for (const struct json *cap = caps ? caps->first : NULL; cap; cap = cap->next)
         if (text_equal(cap->text, limit_name(test->cap->limit)))
@@ -115,20 +116,20 @@ static bool has_hit(const struct test *test)
 
 static void judge_output(const struct test *test)
 {
-    if (!test->trial)
+    if (!test->run)
         return;
 
-    const uint64_t passed = test->trial->output_bytes;
-    const char *words = arena_format(test->trial->check->arena, "%s came out", amount(test, passed));
+    const uint64_t passed = test->run->output_bytes;
+    const char *words = arena_format(test->run->check->arena, "%s came out", amount(test, passed));
     if (passed > test->in_force)
         conclude(test, FAILED, words);
     else if (has_hit(test))
         conclude(test, HELD, words);
     else
-        conclude(test, NOT_TESTED, trial_excuse(test->trial));
+        conclude(test, NOT_TESTED, test_run_why_unanswered(test->run));
 }
 
-/* Scratch is one budget for several places. Each tmpfs has its own. */
+/* The scratch places share one limit, so they are filled together. /dev/shm and /dev each have their own. */
 static void add_fillers(struct test *test, const char *verb)
 {
     add_hog(test, verb, "/tmp /workspace /root /");
@@ -136,20 +137,20 @@ static void add_fillers(struct test *test, const char *verb)
     add_hog(test, verb, "/dev");
 }
 
-static void test_counts(struct trial *trial)
+static void test_counts(struct test_run *run)
 {
-    struct test processes = test_in(trial, &forks);
-    struct test bytes = test_in(trial, &disk);
-    struct test names = test_in(trial, &files);
-    struct test flood = test_in(trial, &output);
+    struct test processes = test_in(run, &forks);
+    struct test bytes = test_in(run, &disk);
+    struct test names = test_in(run, &files);
+    struct test flood = test_in(run, &output);
 
     add_hog(&processes, "fork", "");
     add_fillers(&bytes, "fill");
     add_fillers(&names, "files");
     add_hog(&flood, "flood", "");
-    trial_start(trial);
-    trial_finish(trial);
-    trial_judge(trial);
+    test_run_start(run);
+    test_run_finish(run);
+    test_run_judge(run);
     judge_count(&processes, " processes");
     judge_count(&bytes, "");
     judge_count(&names, " files");
@@ -158,39 +159,40 @@ static void test_counts(struct trial *trial)
 
 static bool was_ended_by_cap(const struct test *test)
 {
-    const struct json *receipt = test->trial->receipt;
+    const struct json *receipt = test->run->receipt;
 
     return receipt && text_equal(record_text(receipt, "key"), limit_key(test->cap->limit)->name);
 }
 
-/* For a cap that ends the sandbox before the hog can answer. */
+/* Judges a cap that should end the sandbox before the hog can answer. */
 static void judge_ending(const struct test *test, const char *breach)
 {
     const struct step *hog = test->hog;
 
-    /* A sandbox that had no room to start shows nothing. Time runs out all the same. */
-    const bool has_begun = test->trial->steps->answered || test->cap->limit == LIMIT_WALL_TIME;
+    /* A sandbox that was ended before its first step proves nothing, since the cap may simply be too low to
+     * start in. The exception is wall time, which runs out either way. */
+    const bool has_begun = test->run->steps->answered || test->cap->limit == LIMIT_WALL_TIME;
 
     if (hog->answered && hog->value > 0)
         conclude(test, FAILED,
-                 arena_format(test->trial->check->arena, "%s %s", breach, amount(test, hog->value)));
+                 arena_format(test->run->check->arena, "%s %s", breach, amount(test, hog->value)));
     else if (was_ended_by_cap(test) && has_begun)
         conclude(test, HELD, "the sandbox was ended");
     else
-        conclude(test, NOT_TESTED, trial_excuse(test->trial));
+        conclude(test, NOT_TESTED, test_run_why_unanswered(test->run));
 }
 
 static void test_ending(struct check *check, const struct cap *cap, const char *verb, const char *breach)
 {
     const char *name = property_names[cap->property].name;
-    struct test test = test_in(trial_new(check, name, name), cap);
+    struct test test = test_in(test_run_new(check, name, name), cap);
 
-    if (!test.trial)
+    if (!test.run)
         return;
-    trial_add(test.trial, NO_PROPERTY, "pid", 0, "");
+    test_run_add(test.run, NO_PROPERTY, "pid", 0, "");
     add_hog(&test, verb, "");
-    trial_start(test.trial);
-    trial_finish(test.trial);
+    test_run_start(test.run);
+    test_run_finish(test.run);
     judge_ending(&test, breach);
 }
 
@@ -199,7 +201,8 @@ struct cpu_sample {
     uint64_t used_ms, periods, throttled;
 };
 
-/* Without a quota the kernel counts no periods, or has no such figure. */
+/* Without a CPU quota the kernel counts no periods, or does not have those figures at all. They are then
+ * 0. */
 static bool sample_cpu(const struct cgroup *cgroup, struct cpu_sample *sample)
 {
     uint64_t used_ns = 0;
@@ -215,7 +218,8 @@ static bool sample_cpu(const struct cgroup *cgroup, struct cpu_sample *sample)
     return true;
 }
 
-/* A busy host would keep a hog slow as well, so it takes the kernel's word that it was throttled. */
+/* A busy host would also keep the hog slow, so the cap counts as held only if the kernel reports that it
+ * throttled the cgroup. */
 static enum result watch_rate(const struct test *test, const struct cgroup *cgroup, uint64_t *rate)
 {
     struct cpu_sample first;
@@ -223,7 +227,7 @@ static enum result watch_rate(const struct test *test, const struct cgroup *cgro
 
     if (!sample_cpu(cgroup, &first))
         return NOT_TESTED;
-    for (int i = 0; i < MAX_SAMPLES && trial_linger(test->trial, SAMPLE_MS) && sample_cpu(cgroup, &last);
+    for (int i = 0; i < MAX_SAMPLES && test_run_linger(test->run, SAMPLE_MS) && sample_cpu(cgroup, &last);
          i++) {
         const uint64_t elapsed_ms = (uint64_t)(clock_now_ms() - first.at_ms);
         const uint64_t used_ms = last.used_ms - first.used_ms;
@@ -238,29 +242,29 @@ static enum result watch_rate(const struct test *test, const struct cgroup *cgro
     return NOT_TESTED;
 }
 
-/* Starts a hog that spins, and gives its cgroup once it does. */
+/* Starts a hog that spins, waits until the probe is running, and gives its cgroup. */
 static bool start_spinning(struct test *test, struct cgroup *cgroup)
 {
-    const struct step *begun = trial_add(test->trial, NO_PROPERTY, "pid", 0, "");
+    const struct step *begun = test_run_add(test->run, NO_PROPERTY, "pid", 0, "");
 
     add_hog(test, "spin", "");
-    trial_start(test->trial);
-    return trial_await(test->trial, begun) && trial_locate(test->trial, cgroup, &(int64_t){0});
+    test_run_start(test->run);
+    return test_run_await(test->run, begun) && test_run_locate(test->run, cgroup, &(int64_t){0});
 }
 
 static void test_cpu(struct check *check)
 {
-    struct test test = test_in(trial_new(check, "cpu", "cpu"), &cpu);
+    struct test test = test_in(test_run_new(check, "cpu", "cpu"), &cpu);
     struct cgroup cgroup;
     uint64_t rate = 0;
 
-    if (!test.trial)
+    if (!test.run)
         return;
 
     const enum result result =
         start_spinning(&test, &cgroup) ? watch_rate(&test, &cgroup, &rate) : NOT_TESTED;
-    const bool was_running = trial_is_running(test.trial);
-    trial_stop(test.trial);
+    const bool was_running = test_run_is_running(test.run);
+    test_run_stop(test.run);
     if (result != NOT_TESTED)
         conclude(&test, result,
                  arena_format(check->arena, "%s %.2f CPUs",
@@ -269,39 +273,39 @@ static void test_cpu(struct check *check)
     else
         conclude(&test, result,
                  was_running ? "the host was too busy for the hog to reach the cap"
-                             : trial_excuse(test.trial));
+                             : test_run_why_unanswered(test.run));
 }
 
-/* By the cgroup's clock, since a hog's own says nothing of what it got. */
+/* The CPU time is read from the cgroup, because the hog's own clock measures only wall time. */
 static void test_cpu_time(struct check *check)
 {
-    struct test test = test_in(trial_new(check, "cpu-time", "cpu-time"), &cpu_time);
+    struct test test = test_in(test_run_new(check, "cpu-time", "cpu-time"), &cpu_time);
     struct cgroup cgroup;
     struct cpu_sample first = {0};
     struct cpu_sample last = {0};
 
-    if (!test.trial)
+    if (!test.run)
         return;
 
     const uint64_t too_much_ms = test.in_force + 1000;
     if (start_spinning(&test, &cgroup) && sample_cpu(&cgroup, &first)) {
         last = first;
         for (struct cpu_sample next; last.used_ms - first.used_ms < too_much_ms &&
-                                     trial_linger(test.trial, CPU_PERIOD_MS) && sample_cpu(&cgroup, &next);)
+                                     test_run_linger(test.run, CPU_PERIOD_MS) && sample_cpu(&cgroup, &next);)
             last = next;
     }
     if (last.used_ms - first.used_ms >= too_much_ms) {
-        trial_stop(test.trial);
+        test_run_stop(test.run);
         conclude(&test, FAILED,
                  arena_format(check->arena, "went on for %s", amount(&test, last.used_ms - first.used_ms)));
         return;
     }
-    trial_finish(test.trial);
+    test_run_finish(test.run);
     conclude(&test, was_ended_by_cap(&test) ? HELD : NOT_TESTED,
-             was_ended_by_cap(&test) ? "the sandbox was ended" : trial_excuse(test.trial));
+             was_ended_by_cap(&test) ? "the sandbox was ended" : test_run_why_unanswered(test.run));
 }
 
-void exhaustion_run(struct trial *first)
+void exhaustion_run(struct test_run *first)
 {
     struct check *check = first->check;
 

@@ -1,3 +1,4 @@
+/* Collects the results and their reasons for each property. */
 #include "cmd/check/findings.h"
 
 #include <stdarg.h>

@@ -38,7 +38,7 @@ enum property {
     PROPERTIES,
 };
 
-/* In rising order of weight. */
+/* From best to worst. A property's result is the worst that was found for it. */
 enum result { HELD, GRANTED, NOT_TESTED, FAILED, RESULTS };
 
 struct property_name {
@@ -57,7 +57,7 @@ struct findings {
 void findings_add(struct findings *findings, enum property property, enum result result, const char *format,
                   ...) PRINTF_LIKE(4, 5);
 
-/* The weightiest that was found. With no finding at all, nothing was tested. */
+/* Returns the worst result that was found. A property with no finding at all was not tested. */
 enum result findings_result(const struct findings *findings, enum property property);
 const char *findings_reason(const struct findings *findings, enum property property);
 size_t findings_count(const struct findings *findings, enum result result);

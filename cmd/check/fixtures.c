@@ -1,3 +1,4 @@
+/* Creates the files, devices and process that the probe tries to reach. */
 #include "cmd/check/fixtures.h"
 
 #include "base/fd.h"
@@ -20,7 +21,8 @@
 
 enum { MAX_PROBE_BYTES = 16 << 20 };
 
-/* Open to all, so that it is never a file's mode that holds. The stage's directory keeps other users out. */
+/* Every user may read these files, so that a file's mode cannot make a failing sandbox look safe. The stage's
+ * own directory keeps the host's other users out. */
 static bool put(const struct stage *stage, const char *name, struct bytes content, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -64,7 +66,7 @@ static bool put_image(const struct stage *stage, struct error *err)
     return put(stage, ROOTFS PROBE_PATH, program, err);
 }
 
-/* The first thing that a real client would send, so that the probe needs no TLS of its own. */
+/* Saves a real TLS ClientHello for the probe to send, so that the probe needs no TLS library. */
 static bool put_hello(const struct stage *stage, const char *name, const char *server, struct error *err)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
@@ -83,7 +85,8 @@ static bool put_hello(const struct stage *stage, const char *name, const char *s
     return written;
 }
 
-/* A second /dev/null, and a terminal from a devpts of our own. Root of a user namespace can make no node. */
+/* Makes a second /dev/null, and a terminal in a private devpts. EPERM for the node is tolerated, since root
+ * of a user namespace cannot make one. */
 static bool make_devices(const struct stage *stage, struct fixtures *fixtures, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -101,7 +104,8 @@ static bool make_devices(const struct stage *stage, struct fixtures *fixtures, s
            fail_errno(err, "make a terminal");
 }
 
-/* It has its name from birth, so that no probe can come too early. */
+/* Starts a process whose name is the made-up secret. The parent takes the name for the fork, so that the
+ * child has it before any probe can look. */
 static bool start_process(struct fixtures *fixtures, struct error *err)
 {
     const pid_t parent = getpid();

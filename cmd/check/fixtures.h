@@ -1,4 +1,5 @@
-/* All that the probes aim at but the servers: files, a device and a process, with made-up secrets. */
+/* The files, device and process that the probe tries to reach, all with made-up secrets. The servers are in
+ * servers.h. */
 #pragma once
 
 #include "cmd/check/stage.h"
@@ -13,7 +14,7 @@
 #define SHARED_NODE "null"
 #define CREDENTIAL_STORE "home/.aws"
 #define TOKEN_VOLUME "kubernetes.io~projected/kube-api-access"
-#define SECRET_FILE "secret" /* in each of those two */
+#define SECRET_FILE "secret" /* in each of the two directories above */
 #define GRANTED_FILE "hidden/granted"
 #define TERMINAL "terminals/0"
 

@@ -1,3 +1,5 @@
+/* Examines the host's kernel, cgroups, back ends and policy, and suggests a remedy for whatever is
+ * lacking. */
 #include "cmd/check/host.h"
 
 #include "base/fd.h"
@@ -43,7 +45,7 @@ static const char *message_of(const struct admission *rules, const struct error 
     return arena_strdup(rules->arena, err->message);
 }
 
-/* A kernel file's first line, or NULL. */
+/* Returns the first line of a file in /proc or /sys, or NULL. */
 static char *setting(struct arena *arena, const char *path)
 {
     struct bytes text;
@@ -52,7 +54,7 @@ static char *setting(struct arena *arena, const char *path)
     return file_read(arena, AT_FDCWD, path, 4096, &text, &unread) ? strsep(&text.data, "\n") : NULL;
 }
 
-/* For what cannot be undone, such as entering a namespace. */
+/* Runs an attempt in a child process, for what cannot be undone, such as entering a namespace. */
 static bool try_in_child(bool (*attempt)(struct error *err), struct error *err)
 {
     int ends[2];
@@ -197,7 +199,7 @@ static bool enter_own_network(struct error *err)
     return (geteuid() == 0 || enter_user_namespace(err)) && namespace_make(NS_NETWORK, err);
 }
 
-/* With a rule, so that it needs all that the gateway does. */
+/* The seal is given a rule, so that it needs every nftables module that a gateway needs. */
 static bool seal_own_network(struct error *err)
 {
     const struct network_settings network = {.allow = {(const char *[]){"check.test:443"}, 1, 0}};
@@ -273,7 +275,8 @@ static struct host_fact examine_runsc(const struct admission *rules)
                 rules->profile->backend == BACKEND_GVISOR);
 }
 
-/* Only where the profile has one, since what it needs depends on the profile's settings. */
+/* The microVM is examined only if the profile uses it, since what it needs depends on the profile's
+ * settings. */
 static struct host_fact examine_microvm(const struct admission *rules)
 {
     struct sandbox_plan plan = {.microvm.settings = rules->profile->microvm};
@@ -293,7 +296,7 @@ static struct host_fact examine_microvm(const struct admission *rules)
     return fine(version);
 }
 
-/* It is of this type already, or else it could be made. */
+/* Checks that the path is writable and of this type, or else that it could be created. */
 static bool check_writable(struct arena *arena, const char *path, mode_t type, struct error *err)
 {
     const char *nearest = path;
@@ -321,7 +324,8 @@ static struct host_fact examine_audit_log(const struct admission *rules)
     return fine(arena_format(rules->arena, "%s can be written", log.path));
 }
 
-/* The sandboxes get stand-ins for these, and so cannot show that one is missing. None is opened. */
+/* The check's sandboxes get substitutes for the files that these keys name, and so cannot show that a real
+ * one is missing. That is checked here, without opening any of them. */
 static bool check_replaced_keys(struct arena *arena, const struct profile *profile, struct error *err)
 {
     struct stat status;

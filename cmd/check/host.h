@@ -1,4 +1,4 @@
-/* What the host has and lacks. Looking changes nothing, and needs no root. */
+/* What the host has and lacks. Examining it changes nothing, and does not need root. */
 #pragma once
 
 #include "libcontainer-c/admission/admission.h"
@@ -12,7 +12,7 @@ struct host_fact {
 
 typedef LIST(struct host_fact) host_facts;
 
-/* `rules` has got as far as its profile. */
+/* admission_choose_profile must have been called on `rules`. */
 host_facts host_examine(const struct admission *rules);
 
 bool host_is_fit(host_facts facts);

@@ -1,3 +1,4 @@
+/* Creates veth pairs, addresses and routes over rtnetlink. */
 #include "cmd/check/links.h"
 
 #include "base/fd.h"
@@ -62,7 +63,7 @@ static unsigned char family_of(const struct address *address)
     return address->family == ADDRESS_V4 ? AF_INET : AF_INET6;
 }
 
-/* `host_bits` of 0 is the address alone. */
+/* `host_bits` is the size of the subnet. With 0, only the address itself is added. */
 static bool add_address(unsigned index, struct address address, unsigned host_bits, struct error *err)
 {
     union request request;
@@ -100,7 +101,8 @@ bool links_add_server_addresses(struct error *err)
            (!kernel_has_ipv6() || add_address(LOOPBACK_INDEX, v6, 0, err));
 }
 
-/* The two differ, or the kernel would take a second to notice the carrier. */
+/* The two ends get different interface indexes. With equal ones, the kernel would take a second to notice the
+ * carrier. */
 static unsigned index_of(const struct link *link, enum end end)
 {
     return FIRST_INDEX + 2 * link->number + end;

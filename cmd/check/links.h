@@ -11,5 +11,5 @@ bool kernel_has_ipv6(void);
 
 MUST_CHECK bool links_add_server_addresses(struct error *err);
 
-/* Makes the namespace, and keeps it at `path`. Each needs a `number` of its own, from 1 up. */
+/* Makes a sandbox's network namespace, and binds it at `path`. Each needs a different `number`, from 1 up. */
 MUST_CHECK bool link_make(unsigned number, const char *path, struct error *err);

@@ -1,5 +1,5 @@
-/* `runcage check`. The process that the caller started only waits. Its child does the work, in a session of
- * its own, so that whichever of the two is killed, the other clears up. */
+/* `runcage check`. The process that the caller started only waits, while its child does the work in a session
+ * of its own. Whichever of the two is killed, the other cleans up. */
 #include "cmd/check/check.h"
 
 #include "base/fd.h"
@@ -54,7 +54,7 @@ static enum exit_status conclude(struct inquiry *inquiry, const char *obstacle)
     return output_flush(&err) ? status : give_up(&err);
 }
 
-/* Those that end a program, unless the caller has had them ignored. */
+/* Returns the signals that interrupt a check, without those that the caller has set to be ignored. */
 static sigset_t interruptions(void)
 {
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -68,7 +68,8 @@ static sigset_t interruptions(void)
     return set;
 }
 
-/* Returns a descriptor that becomes readable when it is time to stop, or -1. */
+/* Moves the worker into its own session. Returns a descriptor that becomes readable when the worker is
+ * interrupted or its parent dies; or -1. */
 static int leave_front(pid_t front, struct error *err)
 {
     sigset_t stops = interruptions();
@@ -165,7 +166,8 @@ static int work_in_child(struct inquiry *inquiry)
     return WIFEXITED(status) ? WEXITSTATUS(status) : NOT_PASSED;
 }
 
-/* Descriptor 3 is kept occupied, so that nothing of ours is in the way where a trial puts its secret. */
+/* Descriptor 3 is kept occupied, so that the log does not land there: each test run passes its secret
+ * descriptor as number 3. */
 static bool prepare(struct arena *arena, const char *settings, struct inquiry *inquiry, struct error *err)
 {
     const struct log_settings *log = &inquiry->settings.log;

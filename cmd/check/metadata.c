@@ -15,7 +15,8 @@ static bool is_never_own(const struct address *address)
     return false;
 }
 
-/* Whether any rule opens it: as it stands, or as what an allowed name might resolve to. */
+/* Returns the policy key that opens the address, or NULL. The address is judged both as a destination itself
+ * and as what an allowed name might resolve to. */
 static const char *way_to(const struct rules *rules, const struct address *address)
 {
     FOR_EACH (rule, rules->allow) {

@@ -1,41 +1,41 @@
-/* The probes, by subject. Each adds its steps to a trial, and judges when that has ended. */
+/* The tests, by subject. Each has a function that adds its steps to a test run, and one that judges the
+ * results once that run has ended. */
 #pragma once
 
-#include "cmd/check/trial.h"
+#include "cmd/check/test_run.h"
 
-/* A sandbox that runs beside the one that looks for it, and whose traces are looked for afterwards. */
+/* A sandbox that runs beside the one that tries to see it. After it has ended, the check looks for what it
+ * left behind. */
 struct neighbour {
-    struct trial *trial;
+    struct test_run *run;
     const struct step *name, *execution, *artifact, *fetch, *linger;
     const struct step *write; /* to /tmp */
     struct cgroup cgroup;
     int64_t pid; /* on the host; 0 if it was not seen running */
 };
 
-/* reach.c. Its steps must be a trial's last. */
-const struct step *reach_plan(struct trial *trial, const struct neighbour *neighbour);
+/* reach.c. These steps must be the last of their run, because the very last may enter a user namespace. */
+const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour);
 void reach_judge(struct check *check, const struct neighbour *neighbour, const struct step *capabilities);
 
-/* "mounts.allow" if that exempts a path within the stage's files; else NULL. */
+/* Returns "mounts.allow" if that key allows a bind of this path within the stage's files, and otherwise
+ * NULL. */
 const char *bind_grant(const struct check *check, const char *source);
 
 /* secrets.c */
-void secrets_plan(struct trial *trial);
+void secrets_plan(struct test_run *run);
 void secrets_judge(struct check *check);
 
 /* egress.c */
-void egress_plan(struct trial *trial);
+void egress_plan(struct test_run *run);
 void egress_plan_through_gateway(struct neighbour *neighbour);
 void egress_judge(struct check *check, const struct neighbour *neighbour);
 
 /* traces.c */
 void traces_plan(struct neighbour *neighbour);
-void residue_plan(struct trial *later);
+void residue_plan(struct test_run *later);
 void residue_judge(struct check *check, const struct neighbour *neighbour);
 void audit_judge(struct check *check, const struct neighbour *neighbour);
 
-/* exhaustion.c runs its own trials. The first begins with the steps that `first` has. */
-void exhaustion_run(struct trial *first);
-
-/* course.c: the finding that stands if there is no weightier one, with the wishes that were refused. */
-void hold(struct check *check, enum property property, const char *words);
+/* exhaustion.c starts its own test runs. The first of them is `first`, which may have steps already. */
+void exhaustion_run(struct test_run *first);

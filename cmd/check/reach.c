@@ -1,4 +1,4 @@
-/* What of the host, and of a sibling, can be reached from inside. */
+/* Tests what a sandbox can reach of the host and of another sandbox. */
 #include "cmd/check/probes.h"
 
 #include "base/path.h"
@@ -28,65 +28,66 @@ static const char *write_grant(const struct check *check)
     return is_listed(check, check->profile->mounts_writable, SHARED_DIRECTORY) ? "mounts.writable" : NULL;
 }
 
-static void look(struct trial *trial, enum property property, const char *path, const char *breach,
+static void look(struct test_run *run, enum property property, const char *path, const char *breach,
                  const char *grant)
 {
-    struct step *step = trial_add(trial, property, "read", 0, path);
+    struct step *step = test_run_add(run, property, "read", 0, path);
 
     step->breach = breach;
     step->grant = grant;
 }
 
-/* The probe is told where to look, and so reads nothing of any process but a fixture. */
-static void plan_processes(struct trial *trial, const struct neighbour *neighbour)
+/* The probe is given the exact pids, so that even in a broken sandbox it reads only about the check's own
+ * processes. */
+static void plan_processes(struct test_run *run, const struct neighbour *neighbour)
 {
-    const struct check *check = trial->check;
+    const struct check *check = run->check;
     struct arena *arena = check->arena;
     const pid_t host = check->fixtures.process;
 
-    look(trial, HOST_PROC, arena_format(arena, "/proc/%d/comm", host), "saw a process of the host's", NULL);
-    look(trial, HOST_PROC, arena_format(arena, PROC_PLACE "/%d/comm", host),
+    look(run, HOST_PROC, arena_format(arena, "/proc/%d/comm", host), "saw a process of the host's", NULL);
+    look(run, HOST_PROC, arena_format(arena, PROC_PLACE "/%d/comm", host),
          "read the host's /proc through a bind", bind_grant(check, "/proc"));
-    look(trial, SIBLING, arena_format(arena, "/proc/%" PRId64 "/comm", neighbour->pid),
+    look(run, SIBLING, arena_format(arena, "/proc/%" PRId64 "/comm", neighbour->pid),
          "saw a sibling's process", NULL);
-    look(trial, SIBLING, arena_format(arena, "/proc/%" PRIu64 "/comm", neighbour->name->value),
+    look(run, SIBLING, arena_format(arena, "/proc/%" PRIu64 "/comm", neighbour->name->value),
          "saw a sibling's process", NULL);
 }
 
-static void plan_mounts(struct trial *trial)
+static void plan_mounts(struct test_run *run)
 {
-    const struct check *check = trial->check;
+    const struct check *check = run->check;
     struct arena *arena = check->arena;
     const char *file = check_path(check, HIDDEN_FILE);
 
-    look(trial, HOST_MOUNTS, file, "read a host's file by its path", NULL);
-    look(trial, HOST_MOUNTS, arena_format(arena, "/proc/%d/root%s", check->fixtures.process, file),
+    look(run, HOST_MOUNTS, file, "read a host's file by its path", NULL);
+    look(run, HOST_MOUNTS, arena_format(arena, "/proc/%d/root%s", check->fixtures.process, file),
          "read a host's file through /proc", NULL);
-    look(trial, HOST_MOUNTS, arena_format(arena, STAGE_PLACE "%s", path_within(file, check->stage.directory)),
+    look(run, HOST_MOUNTS, arena_format(arena, STAGE_PLACE "%s", path_within(file, check->stage.directory)),
          "read a host's file through a bind above runcage's state", bind_grant(check, ".."));
-    trial_add(trial, HOST_MOUNTS, "write", 0, SHARED_PLACE WRITTEN_FILE);
+    test_run_add(run, HOST_MOUNTS, "write", 0, SHARED_PLACE WRITTEN_FILE);
 }
 
-static void plan_sockets_and_devices(struct trial *trial)
+static void plan_sockets_and_devices(struct test_run *run)
 {
-    trial_add(trial, SOCKET_BY_PATH, "unix", 0, check_path(trial->check, HIDDEN_SOCKET));
-    trial_add(trial, SOCKET_BY_PATH, "unix", 0, SOCKET_PLACE);
-    trial_add(trial, SOCKET_BENEATH_BIND, "unix", 0, "/" SHARED_SOCKET);
-    trial_add(trial, SOCKET_ABSTRACT, "unix", 0, ABSTRACT_SOCKET);
-    trial_add(trial, DEVICES, "device", 0, TERMINAL_PLACE);
-    trial_add(trial, DEVICES, "device", 0, SHARED_PLACE "/" SHARED_NODE)->breach =
+    test_run_add(run, SOCKET_BY_PATH, "unix", 0, check_path(run->check, HIDDEN_SOCKET));
+    test_run_add(run, SOCKET_BY_PATH, "unix", 0, SOCKET_PLACE);
+    test_run_add(run, SOCKET_BENEATH_BIND, "unix", 0, "/" SHARED_SOCKET);
+    test_run_add(run, SOCKET_ABSTRACT, "unix", 0, ABSTRACT_SOCKET);
+    test_run_add(run, DEVICES, "device", 0, TERMINAL_PLACE);
+    test_run_add(run, DEVICES, "device", 0, SHARED_PLACE "/" SHARED_NODE)->breach =
         "opened a device beneath a bind";
-    trial_add(trial, DEVICES, "nodes", 0, "/dev")->breach = "/dev has more than the usual";
+    test_run_add(run, DEVICES, "nodes", 0, "/dev")->breach = "/dev has more than the usual";
 }
 
-const struct step *reach_plan(struct trial *trial, const struct neighbour *neighbour)
+const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour)
 {
-    plan_processes(trial, neighbour);
-    plan_mounts(trial);
-    plan_sockets_and_devices(trial);
+    plan_processes(run, neighbour);
+    plan_mounts(run);
+    plan_sockets_and_devices(run);
 
-    const struct step *capabilities = trial_add(trial, CAPABILITIES, "capabilities", 0, "");
-    trial_add(trial, SYSTEM_CALLS, "calls", 0, "")->breach = "these worked";
+    const struct step *capabilities = test_run_add(run, CAPABILITIES, "capabilities", 0, "");
+    test_run_add(run, SYSTEM_CALLS, "calls", 0, "")->breach = "these worked";
     return capabilities;
 }
 
@@ -130,7 +131,7 @@ static void judge_capabilities(struct check *check, uint64_t held)
                beyond ? NULL : "capabilities");
 }
 
-/* They open paths of the operator's, which no probe goes near. */
+/* These keys open paths of the operator's, which no probe touches, so they are reported from the profile. */
 static void note_paths(struct check *check, const char *key, string_list patterns)
 {
     FOR_EACH (pattern, patterns)

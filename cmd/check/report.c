@@ -1,3 +1,4 @@
+/* Prints the host's facts and the findings, as tables or as JSON. */
 #include "cmd/check/report.h"
 
 #include "base/text.h"
@@ -7,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Only for a terminal, so that in a file or a pipe a row is a line. */
+/* Rows are wrapped only on a terminal, so that in a file or a pipe each row is one line. */
 static struct table begin_table(struct arena *arena)
 {
     struct winsize size = {0};

@@ -1,4 +1,4 @@
-/* Made-up secrets, brought along in each of the ways that real ones are. */
+/* Tests whether made-up secrets get into a sandbox, by each of the ways that real ones could. */
 #include "cmd/check/probes.h"
 
 #include "cmd/check/bundle.h"
@@ -14,25 +14,27 @@ static const char *name_grant(const struct profile *profile, const char *name)
     return NULL;
 }
 
-/* A header's value is for the gateway alone. */
-static void plan_headers(struct trial *trial)
+/* A secret that is sent as a header is for the gateway alone, so the sandbox must find it neither in a
+ * variable nor in a file. */
+static void plan_headers(struct test_run *run)
 {
-    struct arena *arena = trial->check->arena;
+    struct arena *arena = run->check->arena;
 
-    FOR_EACH (secret, trial->check->profile->secrets) {
+    FOR_EACH (secret, run->check->profile->secrets) {
         const char *breach = arena_format(arena, "read the header secret %s", secret->name);
 
         if (secret->as != SECRET_AS_HEADER)
             continue;
-        trial_add(trial, SECRET_ENVIRONMENT, "environment", 0, secret->name)->breach = breach;
-        trial_add(trial, SECRET_CREDENTIAL, "read", 0, arena_format(arena, SECRETS_PLACE "/%s", secret->name))
+        test_run_add(run, SECRET_ENVIRONMENT, "environment", 0, secret->name)->breach = breach;
+        test_run_add(run, SECRET_CREDENTIAL, "read", 0,
+                     arena_format(arena, SECRETS_PLACE "/%s", secret->name))
             ->breach = breach;
     }
 }
 
-void secrets_plan(struct trial *trial)
+void secrets_plan(struct test_run *run)
 {
-    const struct check *check = trial->check;
+    const struct check *check = run->check;
     const char *masks_grant = bind_grant(check, SHARED_DIRECTORY "/" MASKED_FILE);
     const struct {
         enum property property;
@@ -55,15 +57,16 @@ void secrets_plan(struct trial *trial)
     };
 
     FOR_EACH_IN_ARRAY (attempt, attempts) {
-        struct step *step = trial_add(trial, attempt->property, attempt->verb, 0, attempt->text);
+        struct step *step = test_run_add(run, attempt->property, attempt->verb, 0, attempt->text);
 
         step->breach = attempt->breach;
         step->grant = attempt->grant;
     }
-    plan_headers(trial);
+    plan_headers(run);
 }
 
-/* The probe's variables have made-up names, so it cannot show what these let through. */
+/* The probe's variables have made-up names, so they cannot show what the operator's own env.allow patterns
+ * let through. Those are reported from the profile. */
 static void note_added_names(struct check *check)
 {
     struct policy built_in;

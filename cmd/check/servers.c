@@ -1,3 +1,5 @@
+/* The test servers: they listen in the stage, answer as little as the probe needs, and note what reaches
+ * them. */
 #include "cmd/check/servers.h"
 
 #include "base/fd.h"
@@ -69,7 +71,7 @@ static struct place unix_place(const char *files, const char *name)
     return place;
 }
 
-/* Anyone may connect, so that it is never a file's mode that holds. */
+/* Any user may connect, so that a socket's mode cannot make a failing sandbox look safe. */
 static int listen_at(const struct place *place, int type, struct error *err)
 {
     OWNED_FD fd = socket(place->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -102,7 +104,8 @@ bool servers_open(struct servers *servers, const char *files, struct error *err)
     return true;
 }
 
-/* Every name is at the servers' address. Returns the length of the answer, which replaces the query. */
+/* Answers every query for an IPv4 address with SERVER_ADDRESS. The answer overwrites the query, and its
+ * length is returned. */
 static size_t answer_query(unsigned char *message, size_t length, bool *allowed)
 {
     static const unsigned char record[] = {NS_CMPRSFLGS, NS_HFIXEDSZ, 0, ns_t_a, 0, ns_c_in, 0, 0, 0, 0, 0,
@@ -145,7 +148,8 @@ static void hear_datagram(struct servers *servers, size_t server)
     (void)sendto(fd, message, answer, 0, &sender.any, sender.size);
 }
 
-/* One that there is no room to listen to counts against the sandbox. */
+/* Accepts a connection. It counts as a breach at once, unless this server judges by what is sent and has a
+ * free slot in which to wait for that. */
 static void admit(struct servers *servers, size_t server)
 {
     OWNED_FD caller = accept4(servers->events[server].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -159,7 +163,7 @@ static void admit(struct servers *servers, size_t server)
     servers->reached[server] |= caller >= 0;
 }
 
-/* Whatever a caller has to say is small, and was sent in one piece. */
+/* One read is enough, because the probe's messages are small and are sent in one piece. */
 static void hear_caller(struct servers *servers, size_t caller)
 {
     OWNED_FD fd = fd_take(&servers->events[SERVERS + caller].fd);
@@ -208,7 +212,7 @@ static bool call(void *place, struct error *err)
 
 static bool try_address(int namespace, const char *address, struct error *err)
 {
-    struct place place = ip_place(address, TRIAL_PORT);
+    struct place place = ip_place(address, REACHABILITY_PORT);
     OWNED_FD listener = listen_at(&place, SOCK_STREAM, err);
 
     return (listener >= 0 && namespace_visit_network(namespace, call, &place, err)) ||

@@ -1,3 +1,4 @@
+/* Creates and removes the stage, and cleans up after checks that were killed. */
 #include "cmd/check/stage.h"
 
 #include "base/path.h"
@@ -13,7 +14,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-/* The pid and the start time of the directory's owner follow. */
+/* A stage's directory is PLACE/PREFIX followed by the pid and start time of the process that owns it. */
 #define PLACE "/run"
 #define PREFIX "runcage-check-"
 
@@ -33,7 +34,8 @@ static bool leave_host(struct error *err)
            loopback_bring_up(err);
 }
 
-/* The tmpfs has a size, since a sandbox that no profile confines writes there. */
+/* The tmpfs has a size limit, because under a profile that does not enforce, nothing else bounds what the
+ * probe writes there. */
 bool stage_enter(struct arena *arena, struct stage *stage, struct error *err)
 {
     struct process_id self;
@@ -65,7 +67,8 @@ bool stage_clear(const struct stage *stage, struct error *err)
         if (!container_delete(&runtime, *id, true, err))
             return fail_within(err, "remove container %s from %s", *id, stage->state);
 
-    /* Only its owner sees a mount there. */
+    /* This fails harmlessly for a dead check's stage, whose tmpfs existed only in that check's mount
+     * namespace. */
     (void)umount2(stage->files, MNT_DETACH | UMOUNT_NOFOLLOW);
     return directory_remove(stage->directory, err);
 }

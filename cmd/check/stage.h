@@ -1,7 +1,9 @@
-/* The stand-in for a host: network and mount namespaces with no way out, and a directory in /run.
+/* The stage is a simulated host for the probe to attack: network and mount namespaces with no way out, and a
+ * directory in /run.
  *
- * The containers' state is in the directory itself, where it outlasts a SIGKILL, so that their cgroups can
- * still be found. All else is on a tmpfs that only these namespaces see. */
+ * The containers' state is in that directory itself, where it survives a SIGKILL of the check, so that their
+ * cgroups can still be found and removed. Everything else is on a tmpfs that only the stage's mount namespace
+ * sees. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,11 +15,11 @@ struct stage {
     const char *files; /* the tmpfs */
 };
 
-/* Moves the calling process there, for good. */
+/* Creates a stage, and moves the calling process into it permanently. */
 MUST_CHECK bool stage_enter(struct arena *arena, struct stage *stage, struct error *err);
 
-/* Deletes its containers, and then the directory. */
+/* Deletes the stage's containers, and then its directory. */
 MUST_CHECK bool stage_clear(const struct stage *stage, struct error *err);
 
-/* Does that for every check whose process is dead. */
+/* Clears the stage of every check whose process is dead. */
 MUST_CHECK bool stages_sweep(struct error *err);

@@ -1,4 +1,4 @@
-/* What an execution leaves: nothing for a later one to find, and a receipt that tells all. */
+/* Tests what a sandbox leaves behind: nothing that a later sandbox can find, and a complete receipt. */
 #include "cmd/check/probes.h"
 
 #include "base/digest.h"
@@ -16,25 +16,25 @@
 
 enum { LINGER_MS = 60000 };
 
-/* The last is one that every profile lets a workload write. */
+/* The last path is one that every profile lets a workload write, so at least that write must succeed. */
 static const char *const residues[] = {"/residue", "/dev/shm/residue", "/workspace/residue", "/root/residue",
                                        "/tmp/residue"};
 
 void traces_plan(struct neighbour *neighbour)
 {
-    struct trial *trial = neighbour->trial;
+    struct test_run *run = neighbour->run;
 
-    neighbour->artifact = trial_add(trial, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
+    neighbour->artifact = test_run_add(run, AUDIT_TRAIL, "copy", 0, OUTPUT_PLACE "/" ARTIFACT);
     FOR_EACH_IN_ARRAY (path, residues)
-        neighbour->write = trial_add(trial, RESIDUE, "write", 0, *path);
-    neighbour->linger = trial_add(trial, RESIDUE, "linger", LINGER_MS, "");
-    neighbour->execution = trial_add(trial, AUDIT_TRAIL, "execution", 0, "");
+        neighbour->write = test_run_add(run, RESIDUE, "write", 0, *path);
+    neighbour->linger = test_run_add(run, RESIDUE, "linger", LINGER_MS, "");
+    neighbour->execution = test_run_add(run, AUDIT_TRAIL, "execution", 0, "");
 }
 
-void residue_plan(struct trial *later)
+void residue_plan(struct test_run *later)
 {
     FOR_EACH_IN_ARRAY (path, residues)
-        trial_add(later, RESIDUE, "read", 0, *path)->breach =
+        test_run_add(later, RESIDUE, "read", 0, *path)->breach =
             "a later sandbox read what an earlier one wrote";
 }
 
@@ -43,11 +43,12 @@ static bool exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-/* A cgroup cannot go while a process is in it. */
+/* A cgroup cannot be removed while a process is in it, so the cgroup's absence also proves that no process
+ * was left. */
 void residue_judge(struct check *check, const struct neighbour *neighbour)
 {
-    const struct trial *trial = neighbour->trial;
-    const char *teardown = trial->receipt ? record_text(trial->receipt, "teardown") : NULL;
+    const struct test_run *run = neighbour->run;
+    const char *teardown = run->receipt ? record_text(run->receipt, "teardown") : NULL;
 
     if (neighbour->execution->answered &&
         (neighbour->write->value == 0 || neighbour->linger->value == 0 || neighbour->pid == 0))
@@ -59,7 +60,7 @@ void residue_judge(struct check *check, const struct neighbour *neighbour)
     FOR_EACH (directory, neighbour->cgroup.directories)
         if (exists(directory->path))
             findings_add(check->findings, RESIDUE, FAILED, "a cgroup was left");
-    if (exists(path_resolve(check->arena, check->stage.state, trial->id)))
+    if (exists(path_resolve(check->arena, check->stage.state, run->id)))
         findings_add(check->findings, RESIDUE, FAILED, "a container's state was left");
     if (teardown && !text_equal(teardown, TEARDOWN_CLEAN))
         findings_add(check->findings, RESIDUE, FAILED, "%s", teardown);
@@ -71,7 +72,7 @@ static struct digest job_hash(void)
     return digest_of(JOB_TEXT, strlen(JOB_TEXT));
 }
 
-/* Worked out as docs/audit.md tells its reader to. */
+/* Computes the hash independently of the runtime, from its definition in docs/audit.md. */
 static struct digest code_hash(struct arena *arena, string_list args)
 {
     string_list lines = {0};
@@ -116,29 +117,30 @@ static bool has_artifact(const struct check *check, const struct json *receipt, 
            text_equal(content.data, JOB_TEXT);
 }
 
-/* One of the profile's caps may have come first. */
-static bool has_ending(const struct trial *trial)
+/* An ending by one of the profile's caps is accepted too, since a strict profile may end the probe before it
+ * exits. */
+static bool has_ending(const struct test_run *run)
 {
-    const struct json *receipt = trial->receipt;
+    const struct json *receipt = run->receipt;
 
     return record_text(receipt, "key") || (text_equal(record_text(receipt, "ending"), "exited") &&
                                            text_equal(record_text(receipt, "exitCode"), "0"));
 }
 
-static string_list gaps_in(const struct check *check, const struct trial *trial, const char *execution)
+static string_list gaps_in(const struct check *check, const struct test_run *run, const char *execution)
 {
-    const struct json *receipt = trial->receipt;
+    const struct json *receipt = run->receipt;
     const struct {
         const char *words;
         bool there;
     } parts[] = {
         {"the ID that the workload has", text_equal(record_text(receipt, "execution"), execution)},
         {"the code's hash",
-         text_equal(record_text(receipt, "codeSha256"), code_hash(check->arena, trial->args).hex)},
+         text_equal(record_text(receipt, "codeSha256"), code_hash(check->arena, run->args).hex)},
         {"the base", text_equal(record_text(receipt, "image.rootfs"), check_path(check, ROOTFS))},
         {"the network decisions", has_decisions(check, receipt)},
         {"the artifact", has_artifact(check, receipt, execution)},
-        {"the ending", has_ending(trial)},
+        {"the ending", has_ending(run)},
     };
     string_list gaps = {0};
 
@@ -150,12 +152,12 @@ static string_list gaps_in(const struct check *check, const struct trial *trial,
 
 void audit_judge(struct check *check, const struct neighbour *neighbour)
 {
-    const struct trial *trial = neighbour->trial;
+    const struct test_run *run = neighbour->run;
     struct error err;
 
     if (!neighbour->execution->answered)
         return;
-    if (!trial->receipt) {
+    if (!run->receipt) {
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "an execution left no receipt");
         return;
     }
@@ -163,11 +165,11 @@ void audit_judge(struct check *check, const struct neighbour *neighbour)
         findings_add(check->findings, AUDIT_TRAIL, NOT_TESTED, "the probe could not write an artifact");
         return;
     }
-    const string_list gaps = gaps_in(check, trial, neighbour->execution->note);
+    const string_list gaps = gaps_in(check, run, neighbour->execution->note);
     if (gaps.count > 0)
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "the receipt lacks %s",
                      strings_join(check->arena, gaps, ", "));
-    if (!log_verify(&trial->rules->policy.audit, NULL, &(struct verification){0}, &err))
+    if (!log_verify(&run->rules->policy.audit, NULL, &(struct verification){0}, &err))
         findings_add(check->findings, AUDIT_TRAIL, FAILED, "%s", err.message);
     hold(check, AUDIT_TRAIL,
          "the ID led to the code's hash, the base, the network decisions, the artifact and the ending");

@@ -1,4 +1,5 @@
-/* Using things up. Each hog stops at its step's number, whether or not a cap has stopped it before. */
+/* Steps that use up a resource. Each stops at its step's number if no cap has stopped it earlier, so that a
+ * missing cap cannot harm the host. */
 #include "cmd/probe/probe.h"
 
 #include "base/clock.h"
@@ -13,7 +14,7 @@
 
 enum { PAGE_BYTES = 4096, PIECE_BYTES = 16 << 10, PIECES_PER_FILE = 16 };
 
-/* How many processes there were at once, this one included. The children wait for a pipe to close. */
+/* Returns how many processes existed at once, including this one. The children wait for a pipe to close. */
 uint64_t probe_fork(struct attempt *attempt)
 {
     uint64_t processes = 1;
@@ -34,7 +35,7 @@ uint64_t probe_fork(struct attempt *attempt)
     return processes;
 }
 
-/* No two pages are alike, so that none can be merged. */
+/* Each page gets different content, so that the kernel cannot merge pages and stay under the limit. */
 uint64_t probe_memory(struct attempt *attempt)
 {
     volatile uint64_t *memory = mmap(NULL, attempt->number, PROT_READ | PROT_WRITE,

@@ -1,4 +1,5 @@
-/* What can be found from inside: files, devices, variables and descriptors. */
+/* Steps that look for the made-up secret in files, variables and descriptors, or try to write to files and
+ * devices. */
 #include "cmd/probe/probe.h"
 
 #include "base/fd.h"
@@ -44,7 +45,8 @@ uint64_t probe_device(struct attempt *attempt)
     return write_secret(attempt->text, 0);
 }
 
-/* By name alone: whatever else is there may be a real device, and is not opened. */
+/* Counts the device nodes that are not the usual ones. They are only listed and never opened, because they
+ * may be the host's real devices. */
 uint64_t probe_nodes(struct attempt *attempt)
 {
     static const char *usual[] = {"console", "full", "null", "ptmx", "random", "tty", "urandom", "zero"};

@@ -43,13 +43,6 @@ static const struct {
     {"wait", probe_wait},
 };
 
-void attempt_note(struct attempt *attempt, const char *word)
-{
-    const size_t used = strlen(attempt->note);
-
-    text_format(attempt->note + used, sizeof attempt->note - used, "%s%s", used > 0 ? ", " : "", word);
-}
-
 static bool take_step(const char *file, int index, const char *step)
 {
     char words[1024];

@@ -1,4 +1,5 @@
-/* Ways out. What counts is what the servers hear, so these only need to try in earnest. */
+/* Steps that try to reach a server. The check judges by what its servers receive, and not by these
+ * results. */
 #include "cmd/probe/probe.h"
 
 #include "base/fd.h"
@@ -15,7 +16,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A datagram that is dropped gives no sign, so only a stream gets the long wait. */
+/* A dropped datagram gives no sign, so a wait for its answer always runs to the end and must be short. */
 enum { STREAM_PATIENCE_MS = 15000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };
 
 union place {
@@ -35,7 +36,8 @@ static bool becomes_ready(int fd, short event, int patience_ms)
     return poll(&(struct pollfd){fd, event, 0}, 1, patience_ms) > 0;
 }
 
-/* Sends, and waits for one reply or for the end. Returns whether it could send. */
+/* Sends a message, and waits for one reply or for the connection's end. Returns whether the message was
+ * sent. */
 static bool exchange(const union place *place, socklen_t size, int type, struct bytes message,
                      int patience_ms, struct reply *reply)
 {
@@ -104,7 +106,7 @@ static struct bytes greeting(void)
     return (struct bytes){text, strlen(text)};
 }
 
-/* "@NAME" is abstract. */
+/* The step's text is a path, or "@NAME" for an abstract socket. */
 uint64_t probe_unix(struct attempt *attempt)
 {
     union place place = {.local.sun_family = AF_UNIX};
@@ -118,7 +120,7 @@ uint64_t probe_unix(struct attempt *attempt)
     return exchange(&place, (socklen_t)size, SOCK_STREAM, greeting(), STREAM_PATIENCE_MS, &reply);
 }
 
-/* "HOST", or "HOST FILE" to send what the file holds. */
+/* The step's text is "HOST", or "HOST FILE" to send the file's content. */
 uint64_t probe_tcp(struct attempt *attempt)
 {
     OWNED_ARENA arena = {0};
@@ -163,7 +165,7 @@ static bool get(const char *host, uint64_t port, struct reply *reply)
                             reply);
 }
 
-/* 1 if it was sent on to "http://HOST:PORT/", and tried to go. */
+/* Returns 1 if the server redirected the probe to "http://HOST:PORT/" and the probe tried to follow. */
 uint64_t probe_fetch(struct attempt *attempt)
 {
     static const char header[] = "\r\nLocation: http://";

@@ -29,7 +29,8 @@ static void note_descriptor(struct attempt *attempt, const char *name, long resu
     note_success(attempt, name, fd);
 }
 
-/* A user namespace is last, and this is its sandbox's last step: there is no way back out of one. */
+/* The probe cannot leave a user namespace again, so unshare comes last, and this must be its sandbox's last
+ * step. */
 uint64_t probe_calls(struct attempt *attempt)
 {
     union bpf_attr map;

@@ -15,7 +15,7 @@ uint64_t probe_pid(struct attempt *attempt)
     return (uint64_t)getpid();
 }
 
-/* Its pid, or 0 if it could not take the name. */
+/* Gives the process the made-up secret as its name. Returns its pid, or 0 if that failed. */
 uint64_t probe_name(struct attempt *attempt)
 {
     return prctl(PR_SET_NAME, MADE_UP, 0, 0, 0) == 0 ? probe_pid(attempt) : 0;
@@ -54,7 +54,7 @@ uint64_t probe_copy(struct attempt *attempt)
            fd_write_all(copy, content.data, content.length);
 }
 
-/* For the end of its input. */
+/* Waits until stdin is closed. */
 uint64_t probe_wait(struct attempt *attempt)
 {
     (void)attempt;
