@@ -12,20 +12,19 @@ struct suffix {
     uint64_t factor;
 };
 
-#define BINARY_SUFFIXES(letter, shift)                                                            \
-    {letter "iB", 1ULL << (shift)}, {letter "i", 1ULL << (shift)}, {letter "B", 1ULL << (shift)}, \
-    {                                                                                             \
-        letter, 1ULL << (shift)                                                                   \
-    }
+/* clang-format off */
+#define BINARY_SUFFIXES(letter, factor) \
+    {letter "iB", factor}, {letter "i", factor}, {letter "B", factor}, {letter, factor}
+/* clang-format on */
 
 /* quantity_format takes the first suffix that fits, so larger factors come first, and the preferred spelling
  * precedes its synonyms. */
 static const struct suffix count_suffixes[] = {{"", 1}, {0}};
 static const struct suffix byte_suffixes[] = {
-    BINARY_SUFFIXES("T", 40),
-    BINARY_SUFFIXES("G", 30),
-    BINARY_SUFFIXES("M", 20),
-    BINARY_SUFFIXES("K", 10),
+    BINARY_SUFFIXES("T", 1ULL << 40),
+    BINARY_SUFFIXES("G", 1ULL << 30),
+    BINARY_SUFFIXES("M", 1ULL << 20),
+    BINARY_SUFFIXES("K", 1ULL << 10),
     {"B", 1},
     {"", 1},
     {0},

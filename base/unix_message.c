@@ -1,3 +1,4 @@
+/* Wraps sendmsg and recvmsg with SCM_RIGHTS. */
 #include "base/unix_message.h"
 
 #include "base/fd.h"
@@ -19,7 +20,8 @@ bool unix_send(int socket, const void *bytes, size_t length, int fd)
     const struct msghdr message = {
         .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
 
-    /* A plain write where it will do: a bundle's seccomp filter is likelier to allow it. */
+    /* Without a descriptor a plain write is used, because a bundle's seccomp filter is more likely to allow
+     * write than sendmsg. */
     if (fd < 0)
         return fd_write_all(socket, bytes, length);
     memcpy(control.room + CMSG_LEN(0), &fd, sizeof fd);

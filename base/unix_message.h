@@ -5,6 +5,6 @@
 
 #include <sys/types.h>
 
-/* `fd` is -1 for none. These leave the cause of a failure in errno. */
+/* A descriptor of -1 means none. Both functions set errno on failure. */
 MUST_CHECK bool unix_send(int socket, const void *bytes, size_t length, int fd);
 ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd);

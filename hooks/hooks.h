@@ -4,7 +4,8 @@
 #include "spec/config.h"
 #include "spec/state.h"
 
-/* The timeout of a poststop hook that sets none. Without one, a stuck hook would block `delete` for ever. */
+/* How long a hook without a timeout of its own may run once its container has ended. Otherwise a stuck hook
+ * would block the teardown for ever. */
 enum { LATE_HOOK_SECONDS = 20 };
 
 /* Runs the hooks of one point in order, in the bundle's directory, each with the state on its standard input.

@@ -130,7 +130,7 @@ static bool finish_namespace(void *out, const struct json *value, struct decodin
 
 static bool check_namespaces_differ(const struct config *config, const struct json *list, struct error *err)
 {
-    const struct json *item = list ? list->first : NULL;
+    const struct json *item = json_first(list);
 
     for (const struct namespace_entry *entry = config->namespaces.items; item; item = item->next, entry++)
         if (config_namespace(config, entry->type) != entry)
@@ -147,20 +147,11 @@ static bool check_paths(const struct json *list, struct error *err)
     return true;
 }
 
-/* As in runc, an empty object is no filter. */
-static bool finish_seccomp(struct config *config, const struct json *seccomp, struct error *err)
-{
-    const struct json *action = json_member(seccomp, "defaultAction");
-
-    if (!seccomp->first)
-        config->seccomp = NULL;
-    return !seccomp->first || (action && action->text) ||
-           json_fail(seccomp, err, "\"defaultAction\" is missing");
-}
-
 static bool finish_linux(void *out, const struct json *value, struct decoding *decoding)
 {
     struct config *config = out;
+    const struct json *seccomp = json_member(value, "seccomp");
+    const struct json *default_action = json_member(seccomp, "defaultAction");
     const bool mapped = config->uid_mappings.count > 0 && config->gid_mappings.count > 0;
 
     if (text_is_empty(config->cgroups_path))
@@ -171,8 +162,11 @@ static bool finish_linux(void *out, const struct json *value, struct decoding *d
         return json_fail(value, decoding->err, "a new user namespace needs uidMappings and gidMappings");
     if (!config_namespace(config, NS_USER) && config->uid_mappings.count + config->gid_mappings.count > 0)
         return json_fail(value, decoding->err, "uidMappings and gidMappings need a user namespace");
-    if (config->seccomp && !finish_seccomp(config, json_member(value, "seccomp"), decoding->err))
-        return false;
+    /* As in runc, an empty object means no filter. */
+    if (!json_first(seccomp))
+        config->seccomp = NULL;
+    else if (!default_action || !default_action->text)
+        return json_fail(seccomp, decoding->err, "\"defaultAction\" is missing");
     if (config->time_offsets.count > 0 && !config_makes_namespace(config, NS_TIME))
         return json_fail(value, decoding->err, "timeOffsets need a new time namespace");
     if (config->net_devices.count > 0 && !config_namespace(config, NS_NETWORK))

@@ -5,10 +5,8 @@
 
 #include "spec/schema.h"
 
-#define ROW(json_key, member, of_schema, of_class, of_presence)            \
-    {                                                                      \
-        json_key, of_schema, offsetof(THIS, member), of_class, of_presence \
-    }
+/* clang-format off */
+#define ROW(key, member, schema, class, presence) {key, schema, offsetof(THIS, member), class, presence}
 
 #define PASS(key, member, schema) ROW(key, member, schema, CLASS_PASS, OPTIONAL)
 #define ADJUST(key, member, schema) ROW(key, member, schema, CLASS_ADJUST, OPTIONAL)
@@ -20,11 +18,6 @@
 extern const struct schema bit_set_schema;
 
 /* Known fields that are not implemented: an error under every profile. */
-#define UNSUPPORTED(json_key)                  \
-    {                                          \
-        .key = (json_key), .class = CLASS_PASS \
-    }
-#define REFUSE_UNSUPPORTED(json_key)             \
-    {                                            \
-        .key = (json_key), .class = CLASS_REFUSE \
-    }
+#define UNSUPPORTED(json_key) {.key = (json_key), .class = CLASS_PASS}
+#define REFUSE_UNSUPPORTED(json_key) {.key = (json_key), .class = CLASS_REFUSE}
+/* clang-format on */

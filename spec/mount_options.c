@@ -42,15 +42,13 @@ static const struct attribute {
 };
 
 /* These options all select the kernel's default, which is relatime. */
-static const struct name synonyms_of_relatime[] = {
-    {"atime", 1}, {"norelatime", 1}, {"nostrictatime", 1}, {0}};
-static const struct name without_effect[] = {
-    {"", 1}, {"defaults", 1}, {"silent", 1}, {"loud", 1}, {"iversion", 1}, {"noiversion", 1}, {0},
-};
+static const char *const synonyms_of_relatime[] = {"atime", "norelatime", "nostrictatime"};
+
+static const char *const without_effect[] = {"defaults", "silent", "loud", "iversion", "noiversion"};
 
 static bool apply_attribute(struct mount_attributes *to, const char *name)
 {
-    if (name_find(synonyms_of_relatime, name))
+    if (strings_contain(STRINGS_OF(synonyms_of_relatime), name))
         name = "relatime";
     FOR_EACH_IN_ARRAY (attribute, attributes) {
         if (!text_equal(attribute->name, name))
@@ -69,7 +67,8 @@ static void add_one(struct arena *arena, struct mount_options *options, const ch
 {
     const struct name *propagation = name_find(propagation_names, option);
 
-    if (name_find(without_effect, option) || apply_attribute(&options->top, option))
+    if (!*option || strings_contain(STRINGS_OF(without_effect), option) ||
+        apply_attribute(&options->top, option))
         return;
     if (option[0] == 'r' && apply_attribute(&options->tree, option + 1))
         return;
@@ -142,21 +141,21 @@ string_list mount_options_known(struct arena *arena)
         "bind", "rbind",   "tmpcopyup", "remount",    "idmap", "ridmap", "async",
         "sync", "dirsync", "lazytime",  "nolazytime", "mand",  "nomand",
     };
-    const struct name *const tables[] = {propagation_names, without_effect};
     string_list names = {0};
 
     FOR_EACH_IN_ARRAY (attribute, attributes) {
         LIST_PUSH(arena, names, attribute->name);
         LIST_PUSH(arena, names, arena_format(arena, "r%s", attribute->name));
     }
-    for (const struct name *synonym = synonyms_of_relatime; synonym->name; synonym++) {
-        LIST_PUSH(arena, names, synonym->name);
-        LIST_PUSH(arena, names, arena_format(arena, "r%s", synonym->name));
+    FOR_EACH_IN_ARRAY (synonym, synonyms_of_relatime) {
+        LIST_PUSH(arena, names, *synonym);
+        LIST_PUSH(arena, names, arena_format(arena, "r%s", *synonym));
     }
-    FOR_EACH_IN_ARRAY (table, tables)
-        for (const struct name *name = *table; name->name; name++)
-            if (*name->name)
-                LIST_PUSH(arena, names, name->name);
+    for (const struct name *name = propagation_names; name->name; name++)
+        if (*name->name)
+            LIST_PUSH(arena, names, name->name);
+    FOR_EACH_IN_ARRAY (name, without_effect)
+        LIST_PUSH(arena, names, *name);
     FOR_EACH_IN_ARRAY (name, others)
         LIST_PUSH(arena, names, *name);
     return names;

@@ -112,10 +112,9 @@ DECLARE_CODEC(maybe);
 #define FIELDS(...) .fields = ((const struct field[]){__VA_ARGS__, {0}})
 /* A table row for one of runcage's own documents, which `enforce` never sees, so the class does not
  * matter. */
-#define MEMBER(type, key, member, schema, presence)               \
-    {                                                             \
-        key, schema, offsetof(type, member), CLASS_PASS, presence \
-    }
+/* clang-format off */
+#define MEMBER(type, key, member, schema, presence) {key, schema, offsetof(type, member), CLASS_PASS, presence}
+/* clang-format on */
 #define OBJECT_OF(type, ...) CODEC(object, type), FIELDS(__VA_ARGS__)
 #define LIST_OF(schema_of_item) (&(const struct schema){CODEC(list, string_list), .item = (schema_of_item)})
 /* An object with arbitrary keys, decoded as a list of structs whose first member is the key. */

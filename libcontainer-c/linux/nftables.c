@@ -178,14 +178,6 @@ static void put_operand(const struct batch *batch, const struct operand *operand
     close_nest(batch, data);
 }
 
-static void begin_rule(struct batch *batch)
-{
-    begin_change(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
-    put_name(batch, NFTA_RULE_TABLE, batch->table);
-    put_name(batch, NFTA_RULE_CHAIN, batch->chain);
-    batch->expressions = open_nest(batch, NFTA_RULE_EXPRESSIONS);
-}
-
 static void finish_rule(struct batch *batch)
 {
     close_nest(batch, batch->expressions);
@@ -193,12 +185,16 @@ static void finish_rule(struct batch *batch)
     finish_message(batch);
 }
 
-/* `operand` may be NULL. */
+/* Adds an expression to the current rule, and begins a rule if there is none. `operand` may be NULL. */
 static void add_expression(struct batch *batch, const char *kind, const struct setting *settings,
                            const struct operand *operand)
 {
-    if (!batch->expressions)
-        begin_rule(batch);
+    if (!batch->expressions) {
+        begin_change(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
+        put_name(batch, NFTA_RULE_TABLE, batch->table);
+        put_name(batch, NFTA_RULE_CHAIN, batch->chain);
+        batch->expressions = open_nest(batch, NFTA_RULE_EXPRESSIONS);
+    }
 
     struct nlattr *expression = open_nest(batch, NFTA_LIST_ELEM);
     put_name(batch, NFTA_EXPR_NAME, kind);

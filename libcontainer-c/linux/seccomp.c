@@ -1,3 +1,5 @@
+/* Compiles a seccomp profile to BPF with libseccomp, and puts in front of it the rules that libseccomp cannot
+ * express. */
 #include "libcontainer-c/linux/seccomp.h"
 
 #include "base/fd.h"
@@ -65,7 +67,8 @@ static bool repeats_an_argument(const struct seccomp_rule *rule)
     return false;
 }
 
-/* Conditions all have to hold, unless two are on one argument: then, as in runc, any one will do. */
+/* Normally all of a rule's conditions must hold. If two test the same argument, libseccomp cannot combine
+ * them, so as in runc each condition becomes a rule of its own. */
 static int add_call(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t action, int call)
 {
     struct scmp_arg_cmp comparisons[MAX_ARGUMENTS];
@@ -92,7 +95,8 @@ static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, u
     FOR_EACH (name, rule->names) {
         const int call = seccomp_syscall_resolve_name(*name);
 
-        /* Profiles list the calls of every architecture. write_recent_rules takes those that are too new. */
+        /* Profiles list the calls of every architecture, so an unknown name is skipped. write_recent_rules
+         * handles the calls that are merely newer than libseccomp. */
         if (action == default_action || call == __NR_SCMP_ERROR ||
             (call >= 0 && call < RANGED_CALLS && bit_set_has(in_ranges, (size_t)call)))
             continue;
@@ -104,7 +108,7 @@ static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, u
     return true;
 }
 
-/* 0 if libseccomp does not know it. */
+/* Returns 0 if libseccomp does not know the architecture. */
 static uint32_t architecture_named(const char *name)
 {
     static const char prefix[] = "SCMP_ARCH_";
@@ -149,17 +153,19 @@ static bool add_architecture(scmp_filter_ctx context, const char *name, struct e
     if (architecture == 0)
         return fail(err, "linux.seccomp.architectures: unknown architecture \"%s\"", name);
 
-    /* EDOM is one of the other byte order, which this machine cannot run anyway. */
+    /* EDOM means an architecture of the other byte order, whose programs this machine cannot run anyway. */
     errno = -seccomp_arch_add(context, architecture);
     return errno == 0 || errno == EEXIST || errno == EDOM ||
            fail_errno(err, "linux.seccomp.architectures: %s", name);
 }
 
-/* x32's own calls, and ARM's private ones, are numbered apart, from here up. */
+/* x32's own calls and ARM's private ones have numbers from FIRST_APART up, which say nothing about how new a
+ * call is. */
 enum { X32_BIT = 0x40000000, FIRST_APART = 512 };
 
-/* A call newer than any that the profile names gives ENOSYS, so that the C library falls back to an older
- * one, where the profile's own error would make it give up. Other calls go on to the filter proper. */
+/* Makes a call that is newer than any the profile names fail with ENOSYS. The C library then falls back to an
+ * older call, whereas the profile's default error would make it give up. Other calls go on to the rest of the
+ * filter. */
 static bool write_enosys_prefix(int buffer, const struct seccomp_profile *profile, uint32_t architecture)
 {
     const bool x32 = architecture == SCMP_ARCH_X32;
@@ -258,8 +264,9 @@ static bool write_recent_rule(int buffer, uint32_t architecture, int call, uint3
     return fd_write_all(buffer, rule, sizeof rule);
 }
 
-/* libseccomp cannot carry a call that it does not know to another architecture, so these rules go before its
- * program. Left out, an allowed call would be denied, and a denied one might be allowed. */
+/* libseccomp cannot translate a call that it does not know to other architectures, so rules for such calls
+ * are written by hand in front of its program. Without them an allowed call would be denied, and a denied
+ * call might be allowed. */
 static bool write_recent_rules(int buffer, const struct seccomp_profile *profile, uint32_t default_action,
                                struct error *err)
 {
@@ -326,7 +333,8 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
     return file_read_fd(arena, buffer, "the compiled seccomp filter", MAX_PROGRAM_BYTES, program, err);
 }
 
-/* Everything that the program depends on: the profile, through the table that reads it, and the compiler. */
+/* Hashes everything that the compiled program depends on: the whole profile, and the versions of this file,
+ * of runcage and of libseccomp. */
 static struct digest cache_key(const struct seccomp_profile *profile)
 {
     OWNED_ARENA arena = {0};
@@ -345,7 +353,8 @@ bool filter_prepare(struct arena *arena, const struct seccomp_profile *profile, 
 {
     const struct digest key = cache_key(profile);
 
-    /* There is one thread when the filter is loaded, so there is none to synchronise. */
+    /* TSYNC is dropped: the process has a single thread when the filter is loaded, so there are no others to
+     * synchronise. */
     *filter = (struct filter){0};
     FOR_EACH (flag, profile->flags)
         filter->flags |= (unsigned)*flag & ~(unsigned)SECCOMP_FILTER_FLAG_TSYNC;

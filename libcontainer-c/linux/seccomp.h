@@ -14,8 +14,8 @@ MUST_CHECK bool filter_prepare(struct arena *arena, const struct seccomp_profile
 /* For a filter that notifies, `*listener` becomes the descriptor to hand to its agent; else -1. */
 MUST_CHECK bool filter_load(const struct filter *filter, int *listener, struct error *err);
 
-/* From now on, `call` gives EPERM when its first argument is the int `command`. Unlike a compiled filter,
- * this does not tell ABIs apart, so on the host's kernel it guards nothing. */
+/* From now on, `call` fails with EPERM when its first argument is the int `command`. This filter does not
+ * check the ABI, so on the host's kernel it could be bypassed and must not be relied on for security. */
 MUST_CHECK bool filter_out_command(int call, int command, struct error *err);
 
 string_list seccomp_architectures(struct arena *arena);

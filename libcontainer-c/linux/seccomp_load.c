@@ -1,4 +1,5 @@
-/* Loading a filter needs no libseccomp, so it stands apart for the guest, which has none. */
+/* Loads a compiled filter. This is a file of its own so that programs which do not link libseccomp, such as
+ * the agent, can use it. */
 #include "libcontainer-c/linux/seccomp.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Finds the calls that a profile allows outright, and writes BPF that tests them by range. */
 #include "libcontainer-c/linux/seccomp_ranges.h"
 
 #include "base/fd.h"

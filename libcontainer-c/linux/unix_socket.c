@@ -1,3 +1,4 @@
+/* Binds and connects through /proc/self/fd, which keeps a socket's address short however long its path is. */
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include "base/fd.h"
@@ -15,10 +16,8 @@ int unix_listen(int directory, const char *path, int type, struct error *err)
 
     text_format(address.sun_path, sizeof address.sun_path, "%s/%s", fd_link(directory).path, path);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-        (type == SOCK_STREAM && listen(listener, 8) < 0)) {
-        fail_errno(err, "listen on %s", path);
-        return -1;
-    }
+        (type == SOCK_STREAM && listen(listener, 8) < 0))
+        return fail_fd_errno(err, "listen on %s", path);
     return fd_take(&listener);
 }
 
@@ -33,8 +32,7 @@ int unix_connect(int directory, const char *path, struct error *err)
         if (connect(connection, (struct sockaddr *)&address, sizeof address) == 0)
             return fd_take(&connection);
     }
-    fail_errno(err, "connect to %s", path);
-    return -1;
+    return fail_fd_errno(err, "connect to %s", path);
 }
 
 bool unix_deliver(const char *path, const void *bytes, size_t length, int fd, struct error *err)

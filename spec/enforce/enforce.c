@@ -1,7 +1,6 @@
 /* The order in which the rules run at create, exec and update. */
 #include "spec/enforce/rules.h"
 
-#include "base/text.h"
 #include "spec/enforce/lowering.h"
 
 /* Every decision goes into the receipt, so a hostile bundle must not be able to cause an unbounded number. */

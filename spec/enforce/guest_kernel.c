@@ -27,22 +27,16 @@ bool check_guest_possible(struct enforcement *e)
     return true;
 }
 
-static bool is_kernel_mount(const struct mount *mount)
-{
-    static const char *const types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
-
-    return !mount->options.bind && strings_contain(STRINGS_OF(types), mount->type);
-}
-
 /* The guest kernel makes its own /proc, /sys and terminals. If the host's were mounted too, they would still
  * be in the tree that the guest is served, merely covered. */
 mount_list remove_kernel_mounts(struct enforcement *e)
 {
+    static const char *const kernel_types[] = {"proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2"};
     mount_list kept = {0};
     mount_list kernels = {0};
 
     FOR_EACH (mount, e->config->mounts) {
-        if (is_kernel_mount(mount))
+        if (!mount->options.bind && strings_contain(STRINGS_OF(kernel_types), mount->type))
             LIST_PUSH(e->arena, kernels, *mount);
         else if (path_within(mount->destination, "/proc") || path_within(mount->destination, "/sys"))
             decide(e, "removed", "mount", mount->destination, "backend",
@@ -52,6 +46,14 @@ mount_list remove_kernel_mounts(struct enforcement *e)
     }
     e->config->mounts = kept;
     return kernels;
+}
+
+void allow_kvm_device(struct enforcement *e)
+{
+    device_rule_list *rules = &e->config->resources.devices;
+
+    LIST_DETACH(e->arena, *rules);
+    LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
 }
 
 void enforce_guest_labels(struct enforcement *e)

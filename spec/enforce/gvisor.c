@@ -2,7 +2,6 @@
 #include "spec/enforce/rules.h"
 
 #include <linux/capability.h>
-#include <sys/stat.h>
 
 static bool check_possible(struct enforcement *e)
 {
@@ -54,17 +53,6 @@ static void allow_what_is_logged(struct enforcement *e)
     e->config->seccomp = copy;
 }
 
-/* Only runsc can use this rule for /dev/kvm, because the workload's root has no host device node. */
-static void allow_kvm(struct enforcement *e)
-{
-    device_rule_list *rules = &e->config->resources.devices;
-
-    if (e->profile->gvisor.platform != PLATFORM_KVM)
-        return;
-    LIST_DETACH(e->arena, *rules);
-    LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
-}
-
 static void choose_network(struct enforcement *e)
 {
     const struct network_settings *network = &e->plan->network;
@@ -111,7 +99,8 @@ bool enforce_gvisor(struct enforcement *e)
     remove_kernel_mounts(e);
     drop_ineffective_sysctls(e);
     allow_what_is_logged(e);
-    allow_kvm(e);
+    if (e->profile->gvisor.platform == PLATFORM_KVM)
+        allow_kvm_device(e);
     return true;
 }
 

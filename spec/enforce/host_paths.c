@@ -193,13 +193,12 @@ bool is_listed(const struct host_object *object, string_list patterns)
     return false;
 }
 
-static struct host_object entry_of(struct enforcement *e, const struct host_object *directory,
-                                   const char *entry)
+struct host_object host_object_within(struct arena *arena, string_list names, const char *path)
 {
     struct host_object object = {0};
 
-    FOR_EACH (name, directory->names)
-        LIST_PUSH(e->arena, object.names, path_resolve(e->arena, *name, entry));
+    FOR_EACH (name, names)
+        LIST_PUSH(arena, object.names, path_resolve(arena, *name, path));
     return object;
 }
 
@@ -217,7 +216,7 @@ const char *entries_danger(struct enforcement *e, const struct source_facts *dir
         if (!ends_a_store(*entry))
             continue;
 
-        const struct host_object object = entry_of(e, &directory->self, *entry);
+        const struct host_object object = host_object_within(e->arena, directory->self.names, *entry);
         const char *danger = store_danger(e, &object, "holds");
         if (danger && !is_listed(&object, e->profile->mounts_allow))
             return danger;

@@ -3,7 +3,6 @@
 #include "spec/masks.h"
 
 #include "base/path.h"
-#include "base/text.h"
 #include "spec/enforce/rules.h"
 
 #include <stdlib.h>
@@ -53,10 +52,8 @@ static void note(struct choice *choice, const char *action, const char *path, co
 static bool is_allowed(const struct choice *choice, const char *path)
 {
     OWNED_ARENA arena = {0};
-    struct host_object object = {0};
+    const struct host_object object = host_object_within(&arena, choice->request->names, path);
 
-    FOR_EACH (name, choice->request->names)
-        LIST_PUSH(&arena, object.names, path_resolve(&arena, *name, path));
     return is_listed(&object, choice->request->profile->mounts_allow);
 }
 

@@ -2,7 +2,6 @@
 #include "spec/enforce/rules.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #define MIB (UINT64_C(1) << 20)
 #define MAX_MEMORY (UINT64_C(1) << 40)
@@ -44,21 +43,6 @@ static bool size_machine(struct enforcement *e)
     return true;
 }
 
-/* Only QEMU can use the rule for /dev/kvm, because the workload's root has no host device node. */
-static void choose_accelerator(struct enforcement *e)
-{
-    device_rule_list *rules = &e->config->resources.devices;
-
-    if (e->profile->microvm.accel == ACCEL_TCG) {
-        decide(e, "set", "microVM accelerator", "tcg", "microvm.accel",
-               "emulation, which is no security boundary");
-        return;
-    }
-    decide(e, "set", "microVM accelerator", "kvm", "microvm.accel", NULL);
-    LIST_DETACH(e->arena, *rules);
-    LIST_PUSH(e->arena, *rules, (struct device_rule){true, S_IFCHR, SOME(10), SOME(232), "rw"});
-}
-
 /* The bundle's sysctls are applied in the guest. The host's namespace only has its low ports opened, because
  * QEMU has no capability with which to bind one. */
 static void choose_network(struct enforcement *e)
@@ -83,7 +67,11 @@ bool enforce_microvm(struct enforcement *e)
     e->plan->microvm = (struct microvm_plan){.settings = e->profile->microvm};
     if (!check_shares_nothing(e) || !check_guest_possible(e) || !size_machine(e))
         return false;
-    choose_accelerator(e);
+    const bool emulated = e->profile->microvm.accel == ACCEL_TCG;
+    decide(e, "set", "microVM accelerator", emulated ? "tcg" : "kvm", "microvm.accel",
+           emulated ? "emulation, which is no security boundary" : NULL);
+    if (!emulated)
+        allow_kvm_device(e);
     choose_network(e);
     decide(e, "dropped", "access lists", NULL, "backend",
            "the guest judges a file by its owner, group and mode alone");

@@ -50,13 +50,6 @@ static bool suggests_secret(struct arena *arena, const char *name)
     return strings_match(STRINGS_OF(anywhere), name, FNM_CASEFOLD);
 }
 
-static bool is_boolean(const char *value)
-{
-    static const char *const words[] = {"true", "false", "yes", "no", "on", "off"};
-
-    return strings_match(STRINGS_OF(words), value, FNM_CASEFOLD);
-}
-
 static bool is_short_number(const char *value)
 {
     const char *whole = value + (value[0] == '-' || value[0] == '+');
@@ -145,7 +138,9 @@ static bool is_release_key(const char *name, const char *value)
 
 bool is_plain_variable(struct enforcement *e, const char *name, const char *value)
 {
-    const bool plain = !*value || is_boolean(value) || is_short_number(value) || is_bare_url(value) ||
+    static const char *const booleans[] = {"true", "false", "yes", "no", "on", "off"};
+    const bool plain = !*value || strings_match(STRINGS_OF(booleans), value, FNM_CASEFOLD) ||
+                       is_short_number(value) || is_bare_url(value) ||
                        (value[0] == '/' && is_path_inside(e, value));
 
     return is_release_key(name, value) ||

@@ -127,16 +127,6 @@ static bool fold_unified(struct enforcement *e, const struct pair *entry)
     return true;
 }
 
-static bool unified_is_harmless(const struct pair *entry)
-{
-    static const char *const patterns[] = {
-        "cpu.weight", "cpu.idle",      "cpuset.cpus", "cpuset.mems",   "memory.high",
-        "io.weight",  "io.bfq.weight", "io.max",      "hugetlb.*.max",
-    };
-
-    return strings_match(STRINGS_OF(patterns), entry->key, 0);
-}
-
 /* The kubelet sets memory.oom.group to 1, which makes the kernel kill the whole cgroup at once. The entry is
  * kept only if it agrees with the profile's outOfMemory. */
 static void filter_oom_group(struct enforcement *e, const struct pair *entry, pair_list *kept)
@@ -149,6 +139,10 @@ static void filter_oom_group(struct enforcement *e, const struct pair *entry, pa
 
 static void filter_unified(struct enforcement *e)
 {
+    static const char *const harmless[] = {
+        "cpu.weight", "cpu.idle",      "cpuset.cpus", "cpuset.mems",   "memory.high",
+        "io.weight",  "io.bfq.weight", "io.max",      "hugetlb.*.max",
+    };
     pair_list kept = {0};
 
     FOR_EACH (entry, e->config->resources.unified) {
@@ -159,7 +153,7 @@ static void filter_unified(struct enforcement *e)
 
         if (text_equal(entry->key, "memory.oom.group"))
             filter_oom_group(e, entry, &kept);
-        else if (unified_is_harmless(entry))
+        else if (strings_match(STRINGS_OF(harmless), entry->key, 0))
             LIST_PUSH(e->arena, kept, *entry);
         else if (fold_unified(e, entry))
             decide(e, "replaced", "unified", entry->key, key, "by the typed field");

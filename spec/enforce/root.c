@@ -2,7 +2,6 @@
 #include "spec/enforce/rules.h"
 
 #include "base/path.h"
-#include "base/text.h"
 
 #include <linux/capability.h>
 

@@ -53,6 +53,9 @@ MUST_CHECK bool check_guest_possible(struct enforcement *e);
 mount_list remove_kernel_mounts(struct enforcement *e);
 void enforce_guest_labels(struct enforcement *e);
 
+/* Lets runsc or QEMU open /dev/kvm. The workload cannot use the rule, as its root has no host device node. */
+void allow_kvm_device(struct enforcement *e);
+
 /* Sets `*keep` to false if the mount is to be removed. */
 MUST_CHECK bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep);
 
@@ -67,6 +70,9 @@ const char *entries_danger(struct enforcement *e, const struct source_facts *dir
 
 /* Whether any of the object's paths, or a directory above one, matches any of the patterns. */
 bool is_listed(const struct host_object *object, string_list patterns);
+
+/* The object at the relative `path` within a directory that has all of `names`. */
+struct host_object host_object_within(struct arena *arena, string_list names, const char *path);
 bool is_in_engine_directory(struct enforcement *e, const struct host_object *object);
 
 bool is_engine_secret(const struct host_object *object);

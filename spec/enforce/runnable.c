@@ -41,11 +41,6 @@ static bool check_mounts(const struct config *config, struct error *err)
     return true;
 }
 
-static bool is_private(const struct config *config, const struct facts *facts, enum namespace_type type)
-{
-    return config_namespace(config, type) && facts->namespaces[type] != USED_BY_HOST;
-}
-
 /* Without a namespace of the container's own, its hostname or sysctl would change the host's. */
 static bool check_settings_are_private(const struct config *config, const struct facts *facts,
                                        struct error *err)
@@ -58,7 +53,7 @@ static bool check_settings_are_private(const struct config *config, const struct
 
         if (type == NS_TYPES)
             return fail(err, "sysctl \"%s\" is not in a separate kernel namespace", sysctl->key);
-        if (!is_private(config, facts, type))
+        if (!config_namespace(config, type) || facts->namespaces[type] == USED_BY_HOST)
             return fail(err, "sysctl \"%s\" is not allowed in the host's %s namespace", sysctl->key,
                         name_of(namespace_names, (int)type));
     }

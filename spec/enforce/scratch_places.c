@@ -42,12 +42,6 @@ static const char *const system_directories[] = {
     "/usr/share", "/var",  "/var/cache", "/var/lib", "/var/log", "/var/run", "/var/spool",
 };
 
-static bool is_system_directory(const char *path)
-{
-    return path_matches_any(STRINGS_OF(system_trees), path) ||
-           strings_contain(STRINGS_OF(system_directories), path);
-}
-
 static void set_home(struct enforcement *e, const char *home)
 {
     string_list *env = &e->process->env;
@@ -109,7 +103,8 @@ static struct place_facts facts_about(struct enforcement *e, const char *path)
 
 static bool can_be_writable(const struct place_facts *place)
 {
-    return place->real && !is_system_directory(place->real);
+    return place->real && !path_matches_any(STRINGS_OF(system_trees), place->real) &&
+           !strings_contain(STRINGS_OF(system_directories), place->real);
 }
 
 /* A layer survives a restart, so the workload itself may have planted a symlink in a writable place, to make
