@@ -63,7 +63,7 @@ assert (got["stdout"], got["stderr"], got["ending"], got["principal"]) == ("\"},
 @test "a bad input, folder or limit is refused before anything runs" {
     mkdir locked && mount -t tmpfs -o ro tmpfs locked
     for case in "--input=nosuch|input nosuch: no such file" "--input=/dev/null|not a regular file" "--artifacts=locked|locked cannot be written" \
-        "--artifacts=locked/new|artifact folder" '--limit=memroy=1g|did you mean "memory"' "--limit=memory=1 parsec|expected a size" "--env=A|NAME=VALUE" \
+        "--artifacts=locked/new|artifact directory" '--limit=memroy=1g|did you mean "memory"' "--limit=memory=1 parsec|expected a size" "--env=A|NAME=VALUE" \
         "--artifacts=|--artifacts: the path is empty" "--rootfs=|--rootfs: the path is empty" "--limit=artifacts.keep=1d|unknown limit" \
         "--allow=example.com|has no port" "--allow=https://example.com|not a URL"; do
         run -1 once "${case%|*}" -- echo ran

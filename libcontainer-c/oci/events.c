@@ -1,6 +1,5 @@
 /* `events`: a container's statistics, and word of its running out of memory. */
 #include "libcontainer-c/oci/oci.h"
-#include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/clock.h"
 #include "base/fd.h"

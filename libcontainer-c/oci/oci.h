@@ -1,7 +1,11 @@
-/* runc's verbs. */
+/* runc's verbs. A foreground `run` is sandbox_run. */
 #pragma once
 
 #include "libcontainer-c/sandbox/sandbox.h"
+
+/* Leaves a warden behind, so `io.detach` must be set. */
+MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
+                                 struct error *err);
 
 /* With `notify_socket`, waits for a container that was created with one to say that it is ready. */
 MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
@@ -15,3 +19,23 @@ MUST_CHECK bool container_update(const struct runtime *runtime, const char *id,
 /* Writes JSON Lines to `out` until the container stops; with an interval of 0, its statistics once. */
 MUST_CHECK bool container_events(const struct runtime *runtime, const char *id, int64_t interval_ms, int out,
                                  struct error *err);
+MUST_CHECK bool container_exec(const struct runtime *runtime, const struct exec_options *options,
+                               int *exit_status, struct error *err);
+MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
+                                    pid_list *pids, struct error *err);
+
+/* For a running container whose processes the host does not see: its own table of them, which is
+ * untrusted text. For any other, `table->data` is NULL. */
+MUST_CHECK bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,
+                                          struct bytes *table, struct error *err);
+MUST_CHECK bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all,
+                               struct error *err);
+MUST_CHECK bool container_delete(const struct runtime *runtime, const char *id, bool force,
+                                 struct error *err);
+MUST_CHECK bool container_state(struct arena *arena, const struct runtime *runtime, const char *id,
+                                struct state *state, struct error *err);
+
+typedef LIST(struct state) state_list;
+
+MUST_CHECK bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states,
+                               struct error *err);

@@ -1,6 +1,5 @@
 /* `pause` and `resume`. The warden is not paused, so the wall clock runs on. */
 #include "libcontainer-c/oci/oci.h"
-#include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "libcontainer-c/linux/freezer_lock.h"
 

@@ -1,6 +1,5 @@
 /* `start`: asks the warden, and then runs the poststart hooks. */
 #include "libcontainer-c/oci/oci.h"
-#include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/fd.h"
 #include "base/log.h"

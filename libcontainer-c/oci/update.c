@@ -1,6 +1,5 @@
 /* `update`: new limits for a container, within its profile. */
 #include "libcontainer-c/oci/oci.h"
-#include "libcontainer-c/sandbox/lifecycle.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -56,7 +55,6 @@ bool container_update(const struct runtime *runtime, const char *id, const struc
     OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
     struct saved_plan saved_plan;
     struct verdict verdict;
-    struct error unrecorded;
 
     if (!store_open_locked(&container, err))
         return false;
@@ -74,7 +72,6 @@ bool container_update(const struct runtime *runtime, const char *id, const struc
     if (enforce(&arena, AT_UPDATE, &asked, &saved_plan.profile, &(struct facts){0}, &verdict, err))
         return apply(&container, &saved_plan, &verdict, err);
     verdict.refusal.of_update = true;
-    if (verdict.refusal.reason && !audit_refused(&container.record.provenance, &verdict.refusal, &unrecorded))
-        log_warning("%s", unrecorded.message);
+    refusal_log(&container.record.provenance, &verdict);
     return false;
 }

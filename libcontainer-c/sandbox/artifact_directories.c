@@ -1,5 +1,5 @@
 /* The directories that artifacts go to: opened before anything runs, and cleared of old ones by `gc`. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -43,24 +43,24 @@ static int open_or_make(const char *path, unsigned mode, const struct artifact_o
     return fd_take(&directory);
 }
 
-bool artifact_directory_open(struct execution *execution, struct error *err)
+bool artifact_directory_open(struct process *init, struct error *err)
 {
-    const struct artifact_settings *settings = &execution->admission.profile->artifacts;
-    const struct once_options *once = execution->options->once;
+    const struct artifact_settings *settings = &init->sandbox->profile->artifacts;
+    const struct once_options *once = init->sandbox->options->once;
     const bool callers_own = once && once->artifacts;
     const char *path = callers_own ? once->artifacts : settings->dir;
-    struct artifact_order *order = &execution->warden.artifacts;
+    struct artifact_order *order = &init->warden.artifacts;
 
-    if (!strings_contain(execution->warden.plan->scratch_places, OUTPUT_PLACE))
+    if (!strings_contain(init->sandbox->plan->scratch_places, OUTPUT_PLACE))
         return true;
     *order = (struct artifact_order){
-        .execution = execution->container.record.provenance.execution,
+        .execution = init->provenance->execution,
         .destination = callers_own ? INTO_DIRECTORY : INTO_SUBDIRECTORY,
         .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
         .group = callers_own ? callers_id("SUDO_GID", getegid()) : getegid(),
         .max_bytes = settings->max_bytes,
         .max_files = settings->max_files,
-        .secrets = execution->warden.plan->secrets,
+        .secrets = init->sandbox->plan->secrets,
     };
 
     /* Attached nowhere, it goes with its descriptor, however the warden ends. */
@@ -72,7 +72,7 @@ bool artifact_directory_open(struct execution *execution, struct error *err)
     }
     order->directory = open_or_make(path, callers_own ? 0755 : 0700, order);
     return (order->directory >= 0 && faccessat(order->directory, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
-           fail_errno(err, "artifact folder %s cannot be written", path);
+           fail_errno(err, "artifact directory %s cannot be written", path);
 }
 
 static bool remove_tree(int parent, const char *name, struct error *err)

@@ -1,5 +1,5 @@
 /* What `create`, `run` and `exec` owe their caller: standard I/O, a terminal, a pid. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -20,27 +20,13 @@ bool check_io_options(const struct io_options *io, bool terminal, struct error *
     return true;
 }
 
-bool spawn_with_relay(struct launch *launch, struct warden *warden, const struct io_options *io,
-                      struct error *err)
-{
-    const struct relay_caller caller = {io->stdio, io->console_socket, io->detach};
-
-    warden->notices = launch->plan->process.notices;
-
-    const bool spawned =
-        relay_open(warden->arena, &warden->relay, launch->plan, caller, launch->stdio, err) &&
-        backend_spawn(launch, warden->child, err);
-
-    FOR_EACH_IN_ARRAY (fd, launch->stdio)
-        fd_close(fd);
-    return spawned;
-}
-
 /* An engine that asks for a terminal shows its user nothing else. Nobody reads that terminal yet, so a line
  * that it has no room for is left to the receipt. */
-void give_notices(const struct warden *warden, bool caller_has_left)
+void give_notices(const struct process *process, bool caller_has_left)
 {
-    FOR_EACH (notice, warden->notices) {
+    const struct warden *warden = &process->warden;
+
+    FOR_EACH (notice, process->plan->notices) {
         char *text = arena_strdup(warden->arena, *notice);
 
         text_make_printable(text);
@@ -54,17 +40,20 @@ void give_notices(const struct warden *warden, bool caller_has_left)
 }
 
 /* The pid is the workload's and not the warden's, because engines join the container's namespaces by it. */
-bool hand_to_caller(struct warden *warden, const struct io_options *io, const char *kind, struct error *err)
+bool hand_to_caller(struct process *process, struct error *err)
 {
-    struct backend_child *sandbox = warden->child;
-    const char *digits = arena_format(warden->arena, "%d", sandbox->pid);
+    const struct io_options *io = process->io;
+    const char *digits = arena_format(process->warden.arena, "%d", process->child.pid);
+    const char *kind = process->is_init ? "standard" : "setns"; /* runc's words */
 
-    if (!relay_take_terminal(&warden->relay, &sandbox->terminal, warden->plan->enforced, err))
+    if (!relay_take_terminal(&process->warden.relay, &process->child.terminal,
+                             process->sandbox->plan->enforced, err))
         return false;
 
     /* podman attaches only between `create` and `start`, and would miss what was written before. */
-    if (!io->detach || !text_equal(kind, "standard"))
-        give_notices(warden, false);
-    return (!io->pidfd_socket || unix_deliver(io->pidfd_socket, kind, strlen(kind), sandbox->pidfd, err)) &&
+    if (!io->detach || !process->is_init)
+        give_notices(process, false);
+    return (!io->pidfd_socket ||
+            unix_deliver(io->pidfd_socket, kind, strlen(kind), process->child.pidfd, err)) &&
            (!io->pid_file || file_replace(AT_FDCWD, io->pid_file, digits, strlen(digits), 0644, err));
 }

@@ -1,5 +1,5 @@
 /* A container's cgroup: through systemd or directly, and with or without the privilege for it. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -14,29 +14,29 @@
     "\"Delegate=cpu memory pids\" in /etc/systemd/system/user@.service.d/delegate.conf, log in again, and "  \
     "use --systemd-cgroup"
 
-bool cgroup_plan(struct execution *execution, struct error *err)
+bool sandbox_choose_cgroup(struct sandbox *sandbox, struct error *err)
 {
-    struct container *container = &execution->container;
+    struct container *container = &sandbox->container;
     struct record *record = &container->record;
-    const char *path = execution->admission.verdict.plan.sandbox.config.cgroups_path;
+    const char *path = sandbox->plan->config.cgroups_path;
 
-    if (execution->runtime->systemd_cgroup)
+    if (sandbox->runtime->systemd_cgroup)
         return scope_name(container->arena, path, container->id, runtime_is_rootless(),
-                          &record->allocation.scope, &execution->slice, err);
+                          &record->allocation.scope, &sandbox->slice, err);
     if (!path)
         path =
             arena_format(container->arena, "runcage-%.64s-%.8s", container->id, record->provenance.execution);
     return cgroup_locate(container->arena, path, &record->allocation.cgroup, err);
 }
 
-static bool enter_scope(struct execution *execution, struct error *err)
+static bool enter_scope(struct sandbox *sandbox, struct error *err)
 {
-    struct container *container = &execution->container;
+    struct container *container = &sandbox->container;
     struct record *record = &container->record;
     const char *path = NULL;
 
     return !record->allocation.scope.unit ||
-           (scope_start(container->arena, &record->allocation.scope, execution->slice, record->annotations,
+           (scope_start(container->arena, &record->allocation.scope, sandbox->slice, record->annotations,
                         &path, err) &&
             cgroup_locate(container->arena, path, &record->allocation.cgroup, err) &&
             store_save(container, err));
@@ -56,24 +56,24 @@ static device_rule_list all_device_rules(struct arena *arena, const struct sandb
     return rules;
 }
 
-static bool boots_a_kernel(const struct execution *execution)
+static bool boots_a_kernel(const struct sandbox *sandbox)
 {
-    return execution->container.record.runs_on != BACKEND_NATIVE;
+    return sandbox->container.record.runs_on != BACKEND_NATIVE;
 }
 
 /* Outside the host's user namespace no device rule can be set, and none is needed: the kernel lets no
  * node be made there, and the binds are nodev. */
-static bool make_and_limit(struct execution *execution, struct error *err)
+static bool make_and_limit(struct sandbox *sandbox, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    struct container *container = &execution->container;
+    const struct sandbox_plan *plan = sandbox->plan;
+    struct container *container = &sandbox->container;
     struct cgroup *cgroup = &container->record.allocation.cgroup;
     struct sandbox_plan at_first = *plan;
 
-    if (boots_a_kernel(execution))
+    if (boots_a_kernel(sandbox))
         at_first.config.resources.cpu.quota = at_first.config.resources.cpu.burst = (struct maybe){0};
-    execution->cgroup_claim = cgroup_create(cgroup, err);
-    if (execution->cgroup_claim < 0 || (plan->config.cgroups_path && !cgroup_check_thawed(cgroup, err)) ||
+    sandbox->cgroup_claim = cgroup_create(cgroup, err);
+    if (sandbox->cgroup_claim < 0 || (plan->config.cgroups_path && !cgroup_check_thawed(cgroup, err)) ||
         !backend_named(container->record.runs_on)->limit(-1, cgroup, &at_first, err))
         return false;
     if (runtime_has_host_privilege())
@@ -91,16 +91,16 @@ static bool needs_cgroup(struct arena *arena, const struct sandbox_plan *plan)
     return plan->enforced || strcmp(json_end(writer).data, "{}\n") != 0;
 }
 
-static bool do_without(struct execution *execution, struct error *err)
+static bool do_without(struct sandbox *sandbox, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    struct container *container = &execution->container;
+    const struct sandbox_plan *plan = sandbox->plan;
+    struct container *container = &sandbox->container;
     const struct refusal refusal = {.reason = "the limits cannot be applied: " HOW_TO_DELEGATE,
                                     .key = "limits"};
     struct error ignored;
 
     if (!needs_cgroup(container->arena, plan)) {
-        fd_close(&execution->cgroup_claim);
+        fd_close(&sandbox->cgroup_claim);
         if (!cgroup_remove(&container->record.allocation.cgroup, true, &ignored))
             log_debug("%s", ignored.message);
         container->record.allocation.cgroup = (struct cgroup){0};
@@ -109,36 +109,38 @@ static bool do_without(struct execution *execution, struct error *err)
     log_debug("%s", err->message);
     if (!plan->enforced)
         return fail(err, "%s", refusal.reason);
-    execution->refused = audit_refused(&container->record.provenance, &refusal, &ignored);
+    sandbox->refused = audit_refused(&container->record.provenance, &refusal, &ignored);
     return fail(err, "refused by profile \"%s\": %s", container->record.provenance.profile, refusal.reason);
 }
 
-bool sandbox_create_cgroup(struct execution *execution, struct error *err)
+bool sandbox_create_cgroup(struct process *init, struct error *err)
 {
-    if (!enter_scope(execution, err))
+    struct sandbox *sandbox = init->sandbox;
+
+    if (!enter_scope(sandbox, err))
         return false;
-    if (!make_and_limit(execution, err)) {
+    if (!make_and_limit(sandbox, err)) {
         const bool lacks_delegation =
             err->code == EACCES || err->code == EPERM || err->code == EROFS || err->code == ENOENT;
 
-        if (!lacks_delegation || !runtime_may_lack_cgroups(execution->runtime))
+        if (!lacks_delegation || !runtime_may_lack_cgroups(sandbox->runtime))
             return fail_within(err, "the container's limits cannot be applied");
-        if (!do_without(execution, err))
+        if (!do_without(sandbox, err))
             return false;
     }
-    /* Now that the directories are known to be ours, so that `delete` will kill what is about to be born
-     * there.
-     */
-    return store_save(&execution->container, err) && warden_guard_cgroup(&execution->warden, err);
+
+    /* The record now says that the directories are ours, so `delete` will kill what is about to be born
+     * there. */
+    return store_save(&sandbox->container, err) && warden_guard_cgroup(&init->warden, err);
 }
 
 /* A boot runs nothing of the workload's, and under a tenth of a CPU it would take seconds. */
-bool cgroup_finish_limits(struct execution *execution, struct error *err)
+bool sandbox_finish_limits(struct process *init, struct error *err)
 {
-    const struct record *record = &execution->container.record;
+    const struct sandbox *sandbox = init->sandbox;
+    const struct record *record = &sandbox->container.record;
 
-    return !boots_a_kernel(execution) ||
-           backend_named(record->runs_on)
-               ->limit(-1, &record->allocation.cgroup, &execution->admission.verdict.plan.sandbox, err) ||
+    return !boots_a_kernel(sandbox) ||
+           backend_named(record->runs_on)->limit(-1, &record->allocation.cgroup, sandbox->plan, err) ||
            fail_within(err, "the container's limits cannot be applied");
 }

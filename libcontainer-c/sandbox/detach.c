@@ -1,4 +1,5 @@
-#include "libcontainer-c/sandbox/detach.h"
+/* A warden that is left behind, as by `create` and a detached `exec`. */
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -8,6 +9,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,25 +25,52 @@ static bool let_go_of_caller(const struct relay *relay, struct error *err)
            (chdir("/") == 0 || fail_errno(err, "chdir"));
 }
 
-static _Noreturn void become_warden(const struct detached_work *work, int results)
+/* `start` asks by connecting. Only the first to connect is answered, unless the container can never start. */
+static void serve_start(struct process *init)
+{
+    OWNED_FD listener = fd_take(&init->sandbox->start_socket);
+    OWNED_FD caller = -1;
+    struct error err;
+
+    /* Now is a time when nobody waits. process_start tries again, and has a caller to tell of a failure. */
+    if (!warden_start_watchdog(&init->warden, &err))
+        log_debug("%s", err.message);
+    while (caller < 0) {
+        if (!warden_watch(&init->warden, listener))
+            return;
+        caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (caller >= 0 && !process_check_startable(init, &err)) {
+            result_send(caller, false, &err);
+            fd_close(&caller);
+        }
+    }
+    (void)unlinkat(init->sandbox->container.directory, START_SOCKET, 0);
+    give_notices(init, true);
+    result_send(caller, process_start(init, &err), &err);
+}
+
+static _Noreturn void become_warden(struct process *process, int results)
 {
     struct error err;
-    const bool ready = (setsid() >= 0 || fail_errno(&err, "setsid")) && work->set_up(work->context, &err) &&
-                       let_go_of_caller(work->relay, &err);
+    const bool ready = (setsid() >= 0 || fail_errno(&err, "setsid")) && process_launch(process, &err) &&
+                       (process->is_init || process_start(process, &err)) &&
+                       let_go_of_caller(&process->warden.relay, &err);
 
     if (!ready || !result_send(results, true, NULL)) {
-        work->abandon(work->context);
+        process_abandon(process);
         _exit(ready || !result_send(results, false, &err) ? 2 : 1);
     }
     fd_close(&results);
 
     /* It may wait for hours, beside hundreds of others. */
     malloc_trim(0);
-    work->see_out(work->context);
+    if (process->is_init)
+        serve_start(process);
+    process_wait(process);
     _exit(0);
 }
 
-bool detach(const struct detached_work *work, struct error *err)
+bool process_detach(struct process *process, struct error *err)
 {
     int ends[2];
 
@@ -52,7 +81,7 @@ bool detach(const struct detached_work *work, struct error *err)
     const pid_t warden = fork();
     if (warden == 0) {
         fd_close(&results);
-        become_warden(work, ends[1]);
+        become_warden(process, ends[1]);
     }
     fd_close(&ends[1]);
     if (warden < 0)

@@ -1,6 +1,6 @@
 /* The secrets that a container was granted, held in its warden's memory. An exec takes them from there, so
  * that it has and hides the values that the container has, whatever has become of their files. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/parts.h"
@@ -11,12 +11,13 @@
 
 enum { NAME, FORM, STAND_IN, CONTENT, VALUE, PARTS_OF_SECRET };
 
-bool secrets_hold(struct execution *execution, struct error *err)
+bool secrets_hold(struct process *init, struct error *err)
 {
     OWNED_ARENA arena = {0};
     part_list parts = {0};
 
-    FOR_EACH (secret, execution->admission.verdict.plan.sandbox.secrets) {
+    fd_close(&init->warden.secrets);
+    FOR_EACH (secret, init->sandbox->plan->secrets) {
         const struct bytes its[PARTS_OF_SECRET] = {
             [NAME] = part_of_text(secret->name),
             [FORM] = {(char *)&secret->as, sizeof secret->as},
@@ -30,13 +31,13 @@ bool secrets_hold(struct execution *execution, struct error *err)
     }
     if (parts.count == 0)
         return true;
-    execution->warden.secrets = file_in_memory("secrets", parts_pack(&arena, parts), err);
-    if (execution->warden.secrets >= 0)
-        execution->container.record.secrets_fd = (uint32_t)execution->warden.secrets;
-    return execution->warden.secrets >= 0;
+    init->warden.secrets = file_in_memory("secrets", parts_pack(&arena, parts), err);
+    if (init->warden.secrets >= 0)
+        init->sandbox->container.record.secrets_fd = (uint32_t)init->warden.secrets;
+    return init->warden.secrets >= 0;
 }
 
-static bool unpack(struct arena *arena, struct bytes all, struct sandbox_plan *plan, struct error *err)
+static bool unpack(struct arena *arena, struct bytes all, granted_list *secrets, struct error *err)
 {
     part_list parts;
 
@@ -50,12 +51,12 @@ static bool unpack(struct arena *arena, struct bytes all, struct sandbox_plan *p
                                         .stand_in = its[STAND_IN].data};
 
         memcpy(&secret.as, its[FORM].data, sizeof secret.as);
-        LIST_PUSH(arena, plan->secrets, secret);
+        LIST_PUSH(arena, *secrets, secret);
     }
     return true;
 }
 
-bool secrets_recall(const struct container *container, struct sandbox_plan *plan, struct error *err)
+bool secrets_recall(const struct container *container, granted_list *secrets, struct error *err)
 {
     const struct record *record = &container->record;
     struct bytes all;
@@ -69,5 +70,5 @@ bool secrets_recall(const struct container *container, struct sandbox_plan *plan
     if (found < 0 || !process_is_alive(record->warden))
         return fail(err, "cannot exec in a stopped container");
     return file_read(container->arena, AT_FDCWD, fd_link(found).path, SIZE_MAX / 16, &all, err) &&
-           unpack(container->arena, all, plan, err);
+           unpack(container->arena, all, secrets, err);
 }

@@ -1,9 +1,8 @@
-/* From a plan to a created container. Each resource is written down before it is made. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+/* From a plan to a process that waits to start. Each resource is written down before it is made. */
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "hooks/hooks.h"
@@ -11,6 +10,7 @@
 #include "libcontainer-c/linux/net_devices.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
+#include "libcontainer-c/state/open_execs.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -30,11 +30,12 @@ static int open_termination_log(const struct admission *admission)
     return -1;
 }
 
-static bool write_down_intent(struct execution *execution, struct error *err)
+static bool write_first_record(struct process *init, struct error *err)
 {
-    const struct admission *admission = &execution->admission;
-    const struct config *config = &admission->verdict.plan.sandbox.config;
-    struct container *container = &execution->container;
+    struct sandbox *sandbox = init->sandbox;
+    const struct admission *admission = &sandbox->admission;
+    const struct config *config = &sandbox->plan->config;
+    struct container *container = &sandbox->container;
     struct record *record = &container->record;
     const int network = admission->handles.namespaces[NS_NETWORK];
     struct stat status;
@@ -45,194 +46,196 @@ static bool write_down_intent(struct execution *execution, struct error *err)
     record->annotations = config->annotations;
     record->hooks.at[HOOK_POSTSTART] = config->hooks.at[HOOK_POSTSTART];
     record->hooks.at[HOOK_POSTSTOP] = config->hooks.at[HOOK_POSTSTOP];
-    record->network_policy = profile_network_policy(container->arena, admission->profile);
-    record->runs_on = plan_runs_on(&admission->verdict.plan.sandbox);
+    record->network_policy = profile_network_policy(container->arena, sandbox->profile);
+    record->runs_on = plan_runs_on(sandbox->plan);
     record->shares_pids = !config_makes_namespace(config, NS_PID);
     if (!config_namespace(config, NS_MOUNT))
         record->allocation.covered_mount = mount_id_of(admission->handles.rootfs, NULL);
-    if (network >= 0 && admission->verdict.plan.sandbox.sealed) {
+    if (network >= 0 && sandbox->plan->sealed) {
         if (fstat(network, &status) < 0)
             return fail_errno(err, "stat the network namespace");
         record->allocation.sealed =
             (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
     }
-    execution->warden.termination_log = open_termination_log(admission);
-    return process_identify(getpid(), &record->warden, err) && cgroup_plan(execution, err) &&
+    init->warden.termination_log = open_termination_log(admission);
+    return process_identify(getpid(), &record->warden, err) && sandbox_choose_cgroup(sandbox, err) &&
            store_save(container, err);
 }
 
 /* A joined user namespace has the mappings that it has, whatever the config says. */
-static bool settle_mappings(struct execution *execution, struct error *err)
+static bool choose_ids(struct process *init, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    const int joined = execution->admission.handles.namespaces[NS_USER];
-    struct id_maps *ids = &execution->container.record.allocation.ids;
+    struct sandbox *sandbox = init->sandbox;
+    const int joined = sandbox->admission.handles.namespaces[NS_USER];
+    struct id_maps *ids = &sandbox->container.record.allocation.ids;
     struct id_mapping range;
 
-    *ids = (struct id_maps){plan->config.uid_mappings, plan->config.gid_mappings};
+    *ids = (struct id_maps){sandbox->plan->config.uid_mappings, sandbox->plan->config.gid_mappings};
     if (joined >= 0)
-        return user_namespace_read_maps(execution->container.arena, joined, &ids->uids, &ids->gids, err);
-    if (!plan->unique_ids)
+        return user_namespace_read_maps(sandbox->container.arena, joined, &ids->uids, &ids->gids, err);
+    if (!sandbox->plan->unique_ids)
         return true;
-    execution->ids_claim = id_range_claim(&range, err);
-    if (execution->ids_claim < 0)
+    sandbox->ids_claim = id_range_claim(&range, err);
+    if (sandbox->ids_claim < 0)
         return false;
-    LIST_PUSH(execution->container.arena, ids->uids, range);
+    LIST_PUSH(sandbox->container.arena, ids->uids, range);
     ids->gids = ids->uids;
     return true;
 }
 
-/* The sockets are the container's first process's, which is what LISTEN_PID tells it. */
-static void pass_on_listen_fds(struct execution *execution)
-{
-    struct arena *arena = execution->container.arena;
-    struct process_plan *process = &execution->admission.verdict.plan.process;
-    const struct create_options *options = execution->options;
-
-    if (options->request.listen_fds == 0)
-        return;
-    LIST_PUSH(arena, process->granted_env, arena_format(arena, "LISTEN_FDS=%u", options->request.listen_fds));
-    LIST_PUSH(arena, process->granted_env, "LISTEN_PID=1");
-    if (options->listen_fd_names)
-        LIST_PUSH(arena, process->granted_env,
-                  arena_format(arena, "LISTEN_FDNAMES=%s", options->listen_fd_names));
-}
-
 static bool create_cgroup_and_save_plan(void *context, struct error *err)
 {
-    struct execution *execution = context;
+    struct process *init = context;
 
-    if (!sandbox_create_cgroup(execution, err)) {
-        execution->failure = "its limits could not be applied";
+    if (!sandbox_create_cgroup(init, err)) {
+        init->failure = "its limits could not be applied";
         return false;
     }
-    return store_save_plan(&execution->container, &execution->admission.verdict.plan,
-                           execution->admission.profile, err);
+    return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
 }
 
-/* Not under systemd, where the warden has to be in the scope before it has a child, and not where the
- * container might have to do without a cgroup. */
-static bool creates_cgroup_meanwhile(const struct execution *execution)
+/* To save time, the cgroup is made while the namespaces are. That cannot be done under systemd, where the
+ * warden has to be in the scope before it has a child, or where the sandbox might have to do without a
+ * cgroup. */
+static bool create_cgroup_now_or_meanwhile(struct process *init, struct error *err)
 {
-    return execution->admission.verdict.plan.sandbox.enforced &&
-           !execution->container.record.allocation.scope.unit && geteuid() == 0;
+    const struct sandbox *sandbox = init->sandbox;
+
+    if (!sandbox->plan->enforced || sandbox->container.record.allocation.scope.unit || geteuid() != 0)
+        return create_cgroup_and_save_plan(init, err);
+    init->launch.meanwhile = create_cgroup_and_save_plan;
+    init->launch.context = init;
+    return true;
 }
 
-/* The terms are saved first, because what a plain container gets after them is for init and not for an exec.
+/* A user may move a process only within the scope that systemd has delegated, so the warden goes there first.
  */
-static bool complete_plan(struct execution *execution, struct error *err)
+static bool join_users_scope(struct process *process, struct error *err)
 {
-    if (!settle_mappings(execution, err) || !secrets_hold(execution, err) ||
-        (!creates_cgroup_meanwhile(execution) && !create_cgroup_and_save_plan(execution, err)))
-        return false;
-    pass_on_listen_fds(execution);
-    return notify_add_to_plan(execution, err);
+    const struct scope *scope = &process->sandbox->container.record.allocation.scope;
+
+    return !scope->of_user || scope_join(scope, err);
 }
 
-static bool spawn(struct execution *execution, struct error *err)
+static bool spawn(struct process *process, struct error *err)
 {
-    struct admission *admission = &execution->admission;
-    struct container *container = &execution->container;
-    struct launch *launch = &execution->launch;
+    const struct container *container = &process->sandbox->container;
+    const struct relay_caller caller = {process->io->stdio, process->io->console_socket, process->io->detach};
+    struct launch *launch = &process->launch;
 
-    *launch = (struct launch){
-        .plan = &admission->verdict.plan,
-        .handles = &admission->handles,
-        .cgroup = &container->record.allocation.cgroup,
-        .ids = container->record.allocation.ids,
-        .trust = launch->trust,
-        .request = execution->options->request,
-        .state = store_state(container, STATUS_CREATING),
-        .execution = container->record.provenance.execution,
-        .cache = runtime_cache(container->arena),
-        .meanwhile = creates_cgroup_meanwhile(execution) ? create_cgroup_and_save_plan : NULL,
-        .context = execution,
-    };
-    return spawn_with_relay(launch, &execution->warden, &execution->options->io, err) &&
-           process_identify(execution->sandbox.pid, &container->record.init, err) &&
-           store_save(container, err);
+    launch->ids = container->record.allocation.ids;
+    launch->state = store_state(container, process->is_init ? STATUS_CREATING : STATUS_RUNNING);
+    launch->execution = process->provenance->execution;
+    launch->cache = runtime_cache(container->arena);
+
+    const bool spawned =
+        relay_open(container->arena, &process->warden.relay, launch->plan, caller, launch->stdio, err) &&
+        backend_spawn(launch, &process->child, err);
+    FOR_EACH_IN_ARRAY (fd, launch->stdio)
+        fd_close(fd);
+    return spawned;
 }
 
-/* Once there is a cgroup, and while the volumes' descriptors are still open. */
-static bool watch_disk(struct execution *execution, struct error *err)
+static bool record_pid(struct process *init, struct error *err)
 {
-    struct warden *warden = &execution->warden;
+    struct container *container = &init->sandbox->container;
+
+    return process_identify(init->child.pid, &container->record.init, err) && store_save(container, err);
+}
+
+/* This needs the cgroup, and the volumes' descriptors, which the next step closes. */
+static bool watch_disk(struct process *init, struct error *err)
+{
+    const struct admission *admission = &init->sandbox->admission;
+    struct warden *warden = &init->warden;
 
     if (!warden->plan->scratch_on_disk)
         return true;
     warden->caps_watched |= 1U << LIMIT_SCRATCH | 1U << LIMIT_SCRATCH_FILES;
-    return disk_watch_begin(&warden->disk, warden->plan, &execution->admission.facts.layer,
-                            &execution->admission.handles, warden->cgroup, warden->state_directory, err);
+    return disk_watch_begin(&warden->disk, warden->plan, &admission->facts.layer, &admission->handles,
+                            warden->cgroup, warden->state_directory, err);
 }
 
-static bool begin_mounts(struct execution *execution, struct error *err)
+static bool begin_mounts(struct process *init, struct error *err)
 {
-    const bool begun = backend_begin_mounts(&execution->sandbox, err);
+    const bool begun = backend_begin_mounts(&init->child, err);
 
-    /* Only now is the entry process gone, which another `create` would take for a stranger. */
-    admission_close(&execution->admission);
+    /* The admission's lock is kept until the entry process is gone. Another `create` that saw that process in
+     * a joined namespace would refuse the namespace as being in use by a host process. */
+    admission_close(&init->sandbox->admission);
     return begun;
 }
 
-static bool make_network(struct execution *execution, struct error *err)
+static bool make_network(struct process *init, struct error *err)
 {
-    return backend_send_network(&execution->sandbox, err);
+    return backend_send_network(&init->child, err);
 }
 
-/* Now, while init is busy, and not on the way to the start. A detached warden has time after `create`. */
-static bool start_watchdog_early(struct execution *execution, struct error *err)
+/* Forking it while init is busy mounting costs the start nothing. A detached warden has time after `create`.
+ */
+static bool start_watchdog_early(struct process *init, struct error *err)
 {
-    return execution->options->io.detach || warden_start_watchdog(&execution->warden, err);
+    return init->io->detach || warden_start_watchdog(&init->warden, err);
 }
 
-static bool finish_mounts(struct execution *execution, struct error *err)
+static bool finish_mounts(struct process *process, struct error *err)
 {
-    return backend_mount(execution->container.arena, &execution->sandbox, err) &&
-           net_devices_move(&execution->warden.plan->config, execution->sandbox.pid, err);
+    return backend_mount(process->warden.arena, &process->child, err) &&
+           (!process->is_init || net_devices_move(&process->sandbox->plan->config, process->child.pid, err));
 }
 
 /* By the specification, a container is "created" once its environment is, and the hooks come after that. */
-static bool run_runtime_hooks(struct execution *execution, struct error *err)
+static bool run_runtime_hooks(struct process *init, struct error *err)
 {
-    const struct hooks *hooks = &execution->warden.plan->config.hooks;
-    const struct state state = store_state(&execution->container, STATUS_CREATED);
+    const struct hooks *hooks = &init->sandbox->plan->config.hooks;
+    const struct state state = store_state(&init->sandbox->container, STATUS_CREATED);
 
     return hooks_run(hooks, HOOK_PRESTART, &state, environ, err) &&
            hooks_run(hooks, HOOK_CREATE_RUNTIME, &state, environ, err);
 }
 
-static bool confine(struct execution *execution, struct error *err)
+static bool confine(struct process *process, struct error *err)
 {
-    return backend_confine(execution->container.arena, &execution->launch, &execution->sandbox, err);
+    if (!backend_confine(process->warden.arena, &process->launch, &process->child, err))
+        return false;
+    if (!text_is_empty(process->child.code.hex))
+        process->provenance->code_sha256 = process->child.code.hex;
+    return true;
 }
 
-static bool hand_over(struct execution *execution, struct error *err)
+static bool record_created(struct process *init, struct error *err)
 {
-    struct container *container = &execution->container;
+    struct sandbox *sandbox = init->sandbox;
+    struct container *container = &sandbox->container;
 
-    if (execution->options->io.detach) {
-        execution->start_socket = unix_listen(container->directory, START_SOCKET, SOCK_STREAM, err);
-        if (execution->start_socket < 0)
+    if (init->io->detach) {
+        sandbox->start_socket = unix_listen(container->directory, START_SOCKET, SOCK_STREAM, err);
+        if (sandbox->start_socket < 0)
             return false;
     }
-    if (!text_is_empty(execution->sandbox.code.hex))
-        container->record.provenance.code_sha256 = execution->sandbox.code.hex;
-    container->record.sockets = execution->sandbox.sockets;
+    container->record.sockets = init->child.sockets;
     container->record.phase = PHASE_CREATED;
-    return store_save(container, err) &&
-           hand_to_caller(&execution->warden, &execution->options->io, "standard", err);
+    return store_save(container, err);
 }
 
-/* The receipt gets these words and not the error's own, which may quote an argument or a hook's output. */
-static const struct {
-    bool (*take)(struct execution *execution, struct error *err);
-    const char *failure;
-} steps[] = {
-    {write_down_intent, "its state could not be saved"},
+/* An exec's signals are held only now, because its set-up waits for as long as the sandbox is paused and must
+ * be open to a Ctrl-C meanwhile. As with init, what cannot be recorded does not run. */
+static bool record_exec(struct process *process, struct error *err)
+{
+    return warden_open(&process->warden, err) &&
+           open_exec_begin(&process->sandbox->container, process->provenance, err);
+}
+
+static const struct lifecycle_step init_steps[] = {
+    {write_first_record, "its state could not be saved"},
     {network_seal_joined, "its network could not be sealed"},
     {gateway_prepare, "its gateway could not be prepared"},
-    {complete_plan, "its identity or its terms could not be recorded"},
+    {choose_ids, "its user IDs could not be mapped"},
+    {secrets_hold, "its secrets could not be held"},
+    {notify_make_directory, "its NOTIFY_SOCKET could not be made"},
+    {create_cgroup_now_or_meanwhile, "its plan could not be saved"},
     {spawn, "its namespaces or its root could not be made"},
+    {record_pid, "its state could not be saved"},
     {watch_disk, "its scratch was past its limit, or could not be watched"},
     {begin_mounts, "its mounts or devices could not be made"},
     {make_network, "its network namespace could not be made"},
@@ -242,25 +245,35 @@ static const struct {
     {finish_mounts, "its mounts or devices could not be made"},
     {run_runtime_hooks, "a prestart or createRuntime hook failed"},
     {confine, "its program was not found, or it could not be confined"},
-    {cgroup_finish_limits, "its limits could not be applied"},
-    {hand_over, "it could not be handed to the caller"},
+    {sandbox_finish_limits, "its limits could not be applied"},
+    {record_created, "its state could not be saved"},
+    {hand_to_caller, "it could not be handed to the caller"},
+    {0},
 };
 
-bool execution_launch(struct execution *execution, struct error *err)
+static const struct lifecycle_step exec_steps[] = {
+    {join_users_scope, EXEC_NOT_STARTED},
+    {spawn, EXEC_NOT_STARTED},
+    {finish_mounts, EXEC_NOT_STARTED},
+    {confine, EXEC_NOT_STARTED},
+    {record_exec, EXEC_NOT_STARTED},
+    {hand_to_caller, EXEC_NOT_STARTED},
+    {0},
+};
+
+bool process_launch(struct process *process, struct error *err)
 {
-    if (!warden_open(&execution->warden, err) || !store_claim(&execution->container, err))
+    struct container *container = &process->sandbox->container;
+
+    if (!process->is_init)
+        return process_take_steps(process, exec_steps, err) || process_explain_failure(process, err);
+    if (!warden_open(&process->warden, err) || !store_claim(container, err))
         return false;
-    execution->warden.state_directory = execution->container.directory;
-    FOR_EACH_IN_ARRAY (step, steps) {
-        log_debug("container %s: set-up step %td of %zu", execution->container.id, step - steps + 1,
-                  COUNT_OF(steps));
-        if (step->take(execution, err))
-            continue;
-        fd_close(&execution->sandbox.network);
-        if (!execution->failure)
-            execution->failure = step->failure;
-        return execution->refused ? false : fail_within(err, "unable to start container process");
+    process->warden.state_directory = container->directory;
+    if (!process_take_steps(process, init_steps, err)) {
+        fd_close(&process->child.network);
+        return process_explain_failure(process, err);
     }
-    store_unlock(execution->container.directory);
+    store_unlock(container->directory);
     return true;
 }

@@ -1,6 +1,6 @@
 /* Seals a container's network namespace, and gives it that namespace's gateway: the one that is there, or a
  * new one. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -33,7 +33,7 @@ static bool find_secrets(const struct admission *admission, granted_list *secret
     return true;
 }
 
-/* Only the engine's: whoever can write the file decides where an allowed name leads. */
+/* Only a read-only bind is used, because whoever can write the file decides where an allowed name leads. */
 static int open_resolver_file(const struct admission *admission)
 {
     const struct mount *mount = config_mount_at(&admission->verdict.plan.sandbox.config, RESOLVER_FILE);
@@ -44,10 +44,10 @@ static int open_resolver_file(const struct admission *admission)
     return fstat(source, &status) == 0 && S_ISREG(status.st_mode) ? fcntl(source, F_DUPFD_CLOEXEC, 0) : -1;
 }
 
-static bool build_gateway_config(struct execution *execution, struct error *err)
+static bool build_gateway_config(struct process *init, struct error *err)
 {
-    const struct admission *admission = &execution->admission;
-    struct egress *egress = &execution->warden.egress;
+    const struct admission *admission = &init->sandbox->admission;
+    struct egress *egress = &init->warden.egress;
 
     egress->gateway_config.resolver_file = open_resolver_file(admission);
     if (!find_secrets(admission, &egress->gateway_config.secrets, err) ||
@@ -57,112 +57,112 @@ static bool build_gateway_config(struct execution *execution, struct error *err)
     return true;
 }
 
-static bool open_egress(struct execution *execution, int namespace, struct error *err)
+static bool open_egress(struct process *init, int namespace, struct error *err)
 {
-    struct supervisor_id *supervisor = &execution->container.record.supervisor;
+    struct supervisor_id *supervisor = &init->sandbox->container.record.supervisor;
     struct stat identity;
 
     if (fstat(namespace, &identity) < 0)
         return fail_errno(err, "stat the network namespace");
-    if (!egress_open(&execution->warden.egress, namespace, err))
+    if (!egress_open(&init->warden.egress, namespace, err))
         return false;
-    if (execution->warden.egress.supervisor.pid > 0)
-        *supervisor = (struct supervisor_id){execution->warden.egress.supervisor, identity.st_ino};
+    if (init->warden.egress.supervisor.pid > 0)
+        *supervisor = (struct supervisor_id){init->warden.egress.supervisor, identity.st_ino};
     return true;
 }
 
 /* A peer may be leaving just now, and if it is the last, its supervisor with it. */
-static bool join_through(struct execution *execution, const char *id)
+static bool join_through(struct process *init, const char *id)
 {
-    struct container *container = &execution->container;
+    struct container *container = &init->sandbox->container;
     OWNED_CONTAINER peer = CONTAINER(container->arena, container->root, id);
     struct error err;
     const int connection =
         store_open(&peer, &err) ? unix_connect(peer.directory, SUPERVISOR_SOCKET, &err) : -1;
 
-    if (connection < 0 || !egress_join(&execution->warden.egress, connection, &err)) {
-        log_debug("no keeper through container %s: %s", id, err.message);
+    if (connection < 0 || !egress_join(&init->warden.egress, connection, &err)) {
+        log_debug("no gateway supervisor through container %s: %s", id, err.message);
         return false;
     }
     container->record.supervisor = peer.record.supervisor;
-    execution->warden.egress.supervisor = peer.record.supervisor.process;
+    init->warden.egress.supervisor = peer.record.supervisor.process;
     return true;
 }
 
-static bool join_or_open(struct execution *execution, int namespace, struct error *err)
+static bool join_or_open(struct process *init, int namespace, struct error *err)
 {
-    FOR_EACH (id, execution->admission.supervisors_members)
-        if (join_through(execution, *id))
+    FOR_EACH (id, init->sandbox->admission.supervisors_members)
+        if (join_through(init, *id))
             return true;
-    return build_gateway_config(execution, err) && open_egress(execution, namespace, err);
+    return build_gateway_config(init, err) && open_egress(init, namespace, err);
 }
 
-static bool supply_trust(struct execution *execution, struct error *err)
+static bool supply_trust(struct process *init, struct error *err)
 {
-    struct arena *arena = execution->container.arena;
-    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    const char *roots = trust_roots_read(arena, &plan->network, err);
+    struct arena *arena = init->sandbox->container.arena;
+    const char *roots = trust_roots_read(arena, &init->sandbox->plan->network, err);
 
     if (!roots)
         return false;
 
-    char *bundle = arena_format(arena, "%s%s", execution->warden.egress.certificate, roots);
+    char *bundle = arena_format(arena, "%s%s", init->warden.egress.certificate, roots);
     LIST_PUSH(
-        arena, execution->launch.trust,
+        arena, init->launch.trust,
         (struct supplied_file){.path = TRUST_FILE, .mode = S_IFREG, .content = {bundle, strlen(bundle)}});
-    plan_supply_later(arena, plan, TRUST_PLACE);
     return true;
 }
 
-/* Before the warden enters a systemd scope, which would take a pod's supervisor along when it stops. */
-bool gateway_prepare(struct execution *execution, struct error *err)
+/* This must come before the warden enters a systemd scope. A pod's gateway supervisor would otherwise be born
+ * in that scope, and be killed when this one container stops. */
+bool gateway_prepare(struct process *init, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    const int joined = execution->admission.handles.namespaces[NS_NETWORK];
-    struct egress *egress = &execution->warden.egress;
+    const struct sandbox_plan *plan = init->sandbox->plan;
+    const int joined = init->sandbox->admission.handles.namespaces[NS_NETWORK];
+    struct egress *egress = &init->warden.egress;
 
     if (!has_gateway(plan))
         return true;
-    egress->arena = execution->container.arena;
-    egress->provenance = &execution->container.record.provenance;
+    egress->arena = init->sandbox->container.arena;
+    egress->provenance = init->provenance;
     if (plan->network.allow.count > 0) {
-        egress->cgroup_fds = unix_listen(execution->container.directory, SUPERVISOR_SOCKET, SOCK_STREAM, err);
+        egress->cgroup_fds =
+            unix_listen(init->sandbox->container.directory, SUPERVISOR_SOCKET, SOCK_STREAM, err);
         if (egress->cgroup_fds < 0)
             return false;
     }
-    return (joined >= 0 ? join_or_open(execution, joined, err) : build_gateway_config(execution, err)) &&
-           (!plan->own_trust || supply_trust(execution, err));
+    return (joined >= 0 ? join_or_open(init, joined, err) : build_gateway_config(init, err)) &&
+           (!plan->own_trust || supply_trust(init, err));
 }
 
-static bool seal(const struct execution *execution, int namespace, struct error *err)
+static bool seal(const struct process *init, int namespace, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
+    const struct sandbox_plan *plan = init->sandbox->plan;
 
     return namespace < 0 || !plan->sealed ||
-           seal_apply(namespace, execution->container.record.provenance.execution, &plan->network, err);
+           seal_apply(namespace, init->provenance->execution, &plan->network, err);
 }
 
-/* While the admission holds its lock: another `create` would take the visitor for a stranger. */
-bool network_seal_joined(struct execution *execution, struct error *err)
+/* The warden enters the namespace to seal it, so this is done under the admission's lock. Another `create`
+ * that saw the warden in there would refuse the namespace as being in use by a host process. */
+bool network_seal_joined(struct process *init, struct error *err)
 {
-    return seal(execution, execution->admission.handles.namespaces[NS_NETWORK], err);
+    return seal(init, init->sandbox->admission.handles.namespaces[NS_NETWORK], err);
 }
 
-/* Before a hook or the caller is told the pid, by which they add interfaces. */
-bool network_seal_new(struct execution *execution, struct error *err)
+/* This must come before a hook or the caller is told init's pid, by which they add interfaces. */
+bool network_seal_new(struct process *init, struct error *err)
 {
-    const struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    const int made = execution->sandbox.network;
+    const struct sandbox_plan *plan = init->sandbox->plan;
+    const int made = init->child.network;
 
     if (made < 0 && plan->sealed && config_makes_namespace(&plan->config, NS_NETWORK))
         return fail(err, "the new network namespace was not handed over to be sealed");
-    return seal(execution, made, err);
+    return seal(init, made, err);
 }
 
-bool gateway_attach(struct execution *execution, struct error *err)
+bool gateway_attach(struct process *init, struct error *err)
 {
-    OWNED_FD namespace = fd_take(&execution->sandbox.network);
+    OWNED_FD namespace = fd_take(&init->child.network);
 
-    return namespace < 0 || !has_gateway(&execution->admission.verdict.plan.sandbox) ||
-           open_egress(execution, namespace, err);
+    return namespace < 0 || !has_gateway(init->sandbox->plan) || open_egress(init, namespace, err);
 }

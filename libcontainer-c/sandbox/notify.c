@@ -1,6 +1,6 @@
 /* NOTIFY_SOCKET: a plain container tells the service manager, through us, that it is ready. As in runc, the
  * container is given a socket of ours, and nothing but readiness is passed on. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -16,29 +16,41 @@
 
 #define PLACE_INSIDE "/run/notify"
 
-bool notify_add_to_plan(struct execution *execution, struct error *err)
+static bool is_wanted(const struct sandbox *sandbox)
 {
-    struct admission *admission = &execution->admission;
-    struct config *config = &admission->verdict.plan.sandbox.config;
-    const struct container *container = &execution->container;
-    struct mount mount = {
-        .destination = PLACE_INSIDE, .type = "bind", .fact = admission->handles.sources.count};
+    return sandbox->options->request.notify_socket && !sandbox->plan->enforced;
+}
 
-    if (!execution->options->request.notify_socket || admission->verdict.plan.sandbox.enforced)
+/* The source lies in the container's state directory, which does not exist yet, so its handle is left empty.
+ */
+void notify_add_to_plan(struct sandbox *sandbox)
+{
+    const struct container *container = &sandbox->container;
+    struct arena *arena = container->arena;
+    struct plan *plan = &sandbox->admission.verdict.plan;
+    fd_list *sources = &sandbox->admission.handles.sources;
+    struct mount mount = {.destination = PLACE_INSIDE, .type = "bind", .fact = sources->count};
+
+    if (!is_wanted(sandbox))
+        return;
+    mount.source = runtime_absolute(
+        arena, arena_format(arena, "%s/%s/" NOTIFY_DIRECTORY, container->root, container->id));
+    mount_options_add(arena, &mount.options, "bind,ro,nosuid,nodev,noexec");
+    LIST_PUSH(arena, *sources, -1);
+    LIST_PUSH(arena, plan->sandbox.config.mounts, mount);
+    LIST_PUSH(arena, plan->process.granted_env, "NOTIFY_SOCKET=" PLACE_INSIDE "/notify.sock");
+}
+
+bool notify_make_directory(struct process *init, struct error *err)
+{
+    const int state = init->sandbox->container.directory;
+    const fd_list sources = init->sandbox->admission.handles.sources;
+
+    if (!is_wanted(init->sandbox))
         return true;
-
-    OWNED_FD directory = mkdirat(container->directory, NOTIFY_DIRECTORY, 0755) < 0
-                             ? -1
-                             : openat(container->directory, NOTIFY_DIRECTORY, O_PATH | O_CLOEXEC);
-    mount.source = directory < 0 ? NULL : fd_path(container->arena, directory);
-    if (!mount.source)
-        return fail_errno(err, "make a folder for NOTIFY_SOCKET");
-    mount_options_add(container->arena, &mount.options, "bind,ro,nosuid,nodev,noexec");
-    LIST_PUSH(container->arena, admission->handles.sources, fd_take(&directory));
-    LIST_PUSH(container->arena, config->mounts, mount);
-    LIST_PUSH(container->arena, admission->verdict.plan.process.granted_env,
-              "NOTIFY_SOCKET=" PLACE_INSIDE "/notify.sock");
-    return true;
+    if (mkdirat(state, NOTIFY_DIRECTORY, 0755) == 0)
+        sources.items[sources.count - 1] = openat(state, NOTIFY_DIRECTORY, O_PATH | O_CLOEXEC);
+    return sources.items[sources.count - 1] >= 0 || fail_errno(err, "make a directory for NOTIFY_SOCKET");
 }
 
 bool notify_listen(const struct container *container, const char *managers_socket, int *listener,

@@ -1,12 +1,11 @@
-#include "libcontainer-c/sandbox/lifecycle.h"
+/* What no engine will come back for: the container of a `once` that was killed, one whose teardown failed,
+ * and records that a dead warden or a full log left unwritten. */
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "libcontainer-c/sandbox/delete.h"
-#include "libcontainer-c/sandbox/orphans.h"
-#include "libcontainer-c/sandbox/receipt.h"
 #include "libcontainer-c/state/open_execs.h"
 
 #include <dirent.h>
@@ -26,21 +25,7 @@ const char *once_container_id(struct arena *arena)
     return arena_format(arena, ID_PREFIX "%d-%" PRIx64, getpid(), (uint64_t)clock_now_ms());
 }
 
-bool orphans_settle(struct container *container, struct bytes *receipt, struct error *err)
-{
-    struct record *record = &container->record;
-
-    if (record->receipt_written || !record->outcome)
-        return true;
-    if (!receipt_append(container, receipt, err))
-        return fail_within(err, "the receipt could not be written (\"runcage gc\" tries again)");
-
-    const bool saved = store_save(container, err);
-    receipt_announce(container, *receipt);
-    return saved;
-}
-
-/* Only a hint, which saves reading the record. */
+/* The ID of a `once` holds its warden's pid. That is only a hint, but it saves reading the record. */
 static bool names_dead_process(const char *id)
 {
     char digits[16];
@@ -97,7 +82,7 @@ static bool collect(const struct runtime *runtime, const char *id, bool *removed
         return remove_if_bare(&container, removed, err);
     if (store_noted_failed_teardown(&container) ||
         (container.record.is_orphan && !process_is_alive(container.record.warden))) {
-        *removed = container_force_out(&container, err);
+        *removed = container_remove(&container, true, err);
         return *removed;
     }
     return complete_records(&container, err);

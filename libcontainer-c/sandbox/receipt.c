@@ -1,13 +1,12 @@
 /* A container's receipt, from whichever of the warden, `delete` and `gc` gets to write it. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/log.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/sandbox/receipt.h"
 
 /* Whoever tried before may have been killed between the log and the state store. Only the log can tell. */
-bool receipt_append(struct container *container, struct bytes *receipt, struct error *err)
+static bool receipt_append(struct container *container, struct bytes *receipt, struct error *err)
 {
     struct record *record = &container->record;
     const struct provenance *provenance = &record->provenance;
@@ -80,5 +79,28 @@ void receipt_announce(const struct container *container, struct bytes receipt)
 
     if (receipt.data && container->record.on_end &&
         !hooks_run_on_end(container->record.on_end, receipt, &err))
+        log_warning("%s", err.message);
+}
+
+bool sandbox_settle_receipt(struct sandbox *sandbox, struct error *err)
+{
+    struct container *container = &sandbox->container;
+    struct record *record = &container->record;
+
+    if (record->receipt_written || !record->outcome)
+        return true;
+    if (!receipt_append(container, &sandbox->receipt, err))
+        return fail_within(err, "the receipt could not be written (\"runcage gc\" tries again)");
+
+    const bool saved = store_save(container, err);
+    receipt_announce(container, sandbox->receipt);
+    return saved;
+}
+
+void refusal_log(const struct provenance *provenance, const struct verdict *verdict)
+{
+    struct error err;
+
+    if (verdict->refusal.reason && !audit_refused(provenance, &verdict->refusal, &err))
         log_warning("%s", err.message);
 }

@@ -1,4 +1,5 @@
-#include "libcontainer-c/sandbox/run_result.h"
+/* What the caller of a foreground run is told about it. */
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/text.h"
 #include "libcontainer-c/audit/query.h"
@@ -16,17 +17,17 @@ static int shell_status(const struct error *failure)
                                                            : 1;
 }
 
-static int exit_status(const struct execution *execution, const struct error *failure)
+static int exit_status(const struct process *init, const struct error *failure)
 {
-    const bool once = execution->options->once != NULL;
+    const bool once = init->sandbox->options->once != NULL;
 
     if (failure)
         return once ? shell_status(failure) : 1;
 
     /* Once it has started, only the exec itself can still fail. */
-    if (once && execution->failure)
+    if (once && init->failure)
         return CANNOT_EXECUTE;
-    return outcome_status(execution->container.record.outcome);
+    return outcome_status(init->outcome);
 }
 
 static enum interrupt interrupt_of(const struct warden *warden)
@@ -57,17 +58,16 @@ static struct bytes stand_in_for_receipt(struct arena *arena, const struct recor
     return json_end(writer);
 }
 
-void run_result_fill(const struct execution *execution, const struct error *failure,
-                     struct run_result *result)
+void run_result_fill(const struct process *init, const struct error *failure, struct run_result *result)
 {
-    const struct bytes receipt = execution->receipt;
+    const struct bytes receipt = init->sandbox->receipt;
 
-    result->exit_status = exit_status(execution, failure);
-    result->interrupt = interrupt_of(&execution->warden);
+    result->exit_status = exit_status(init, failure);
+    result->interrupt = interrupt_of(&init->warden);
     if (receipt.data)
         result->receipt = (struct bytes){arena_strdup(result->arena, receipt.data), receipt.length};
-    else if (execution->container.record.outcome && !execution->refused)
-        result->receipt = stand_in_for_receipt(result->arena, &execution->container.record);
+    else if (init->outcome && !init->sandbox->refused)
+        result->receipt = stand_in_for_receipt(result->arena, &init->sandbox->container.record);
 }
 
 /* Adds the first few of `more`, and says where the rest are. */
@@ -130,13 +130,13 @@ static string_list describe_failures(struct arena *arena, network_list network, 
 
 string_list run_remarks(struct arena *arena, const void *subject)
 {
-    const struct execution *execution = subject;
-    const struct record *record = &execution->container.record;
+    const struct process *init = subject;
+    const struct record *record = &init->sandbox->container.record;
     const char *id = record->provenance.execution;
     string_list lines = {0};
 
     add_bounded(arena, &lines, describe_skips(arena, record->outcome->artifacts_skipped), id);
-    add_bounded(arena, &lines,
-                describe_failures(arena, record->outcome->network, execution->warden.plan->secrets), id);
+    add_bounded(arena, &lines, describe_failures(arena, record->outcome->network, init->warden.plan->secrets),
+                id);
     return lines;
 }

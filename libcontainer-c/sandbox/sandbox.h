@@ -1,13 +1,18 @@
-/* The life of a container: what the verbs call. */
+/* A sandbox and the processes in it. Every process has the same lifecycle, in the process that is its warden:
+ *
+ *     admit -> process_launch -> process_start -> process_wait
+ *
+ * and process_abandon in place of the rest once a stage has failed. To launch a sandbox's first process, its
+ * init, is to make the sandbox. runc's verbs (oci/), `once` and the pool (session/) are built on these calls.
+ *
+ * Any other process sees a sandbox only as a `struct container`, which is its entry in the state store. */
 #pragma once
 
 #include "libcontainer-c/admission/once.h"
-#include "libcontainer-c/linux/cgroup.h"
-#include "libcontainer-c/state/runtime.h"
-#include "spec/facts.h"
-#include "spec/state.h"
+#include "libcontainer-c/state/store.h"
+#include "libcontainer-c/warden/warden.h"
 
-/* Each path may be NULL. */
+/* How a process is connected to its caller. Each path may be NULL. */
 struct io_options {
     bool detach;
     const int *stdio; /* under enforcement and with no terminal: three descriptors in place of our own */
@@ -40,9 +45,99 @@ struct exec_options {
     const void *context;
 };
 
-/* Leaves a warden behind, so `io.detach` must be set. */
-MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
-                                 struct error *err);
+struct sandbox {
+    const struct runtime *runtime;
+    struct container container;
+    const struct sandbox_plan *plan;
+    const struct profile *profile;
+
+    /* The rest is known only to the warden of the sandbox's init. */
+    const struct create_options *options;
+    struct admission admission;
+    struct inputs inputs;
+    const char *slice;           /* under systemd */
+    int cgroup_claim, ids_claim; /* locks, which keep other sandboxes out of this one's allocation */
+    int start_socket;            /* where a detached warden waits for `start`; -1 for none */
+    bool refused;                /* the log has a refusal for it, in place of a receipt */
+    struct bytes receipt;
+};
+
+struct process {
+    struct sandbox *sandbox;
+    bool is_init;
+    const struct process_plan *plan;
+    const struct io_options *io;
+    struct provenance *provenance;
+    struct launch launch;
+    struct backend_child child;
+    struct warden warden;
+    const char *failure;     /* the reason for an ending of "failed"; NULL while all is well */
+    struct outcome *outcome; /* once it has ended */
+};
+
+/* Admission. The process points into the sandbox and into itself, so neither may be moved afterwards. */
+
+/* Makes both objects safe to close and to abandon. `is_init` is left for admission to set. */
+void sandbox_begin(struct sandbox *sandbox, struct process *process, struct arena *arena,
+                   const struct runtime *runtime, const char *id);
+
+/* Judges a bundle, or the options of `once`, as a new sandbox and its init. A refusal is logged. */
+MUST_CHECK bool sandbox_admit(struct process *init, const struct create_options *options, struct error *err);
+
+/* Opens a sandbox that is in the store, and judges a further process under the plan that was saved for it. */
+MUST_CHECK bool sandbox_admit_exec(struct process *process, const struct exec_options *options,
+                                   struct error *err);
+
+/* Puts an admitted plan in force. For init it becomes the sandbox's too. */
+void process_adopt_plan(struct process *process, const struct plan *plan);
+
+/* Closes descriptors, and ends nothing. */
+void process_close(struct process *process);
+#define OWNED_PROCESS CLEANUP(process_close) struct process
+
+/* The lifecycle. */
+
+/* Returns when the process is confined, has found its program and waits to start it. */
+MUST_CHECK bool process_launch(struct process *process, struct error *err);
+
+/* Records the start, starts the clock and lets the program run. On failure the process is killed. */
+MUST_CHECK bool process_start(struct process *process, struct error *err);
+
+/* Watches to the end, records the ending and delivers the output. The ending is left in `outcome`. */
+void process_wait(struct process *process);
+
+/* Kills a process that could not be set up and records that. For init, it also removes the sandbox. */
+void process_abandon(struct process *process);
+
+/* Leaves a warden behind to take the process through its lifecycle, and returns once it is launched. An exec
+ * is started by then, while init waits for a connection to START_SOCKET. */
+MUST_CHECK bool process_detach(struct process *process, struct error *err);
+
+/* After process_wait, for a sandbox that no engine will delete: tries once more to write a receipt that found
+ * no room in the log. If that fails too, the sandbox must be left for `gc`. */
+MUST_CHECK bool sandbox_settle_receipt(struct sandbox *sandbox, struct error *err);
+
+/* After process_wait: removes everything but the receipt. */
+MUST_CHECK bool sandbox_destroy(struct sandbox *sandbox, struct error *err);
+
+/* A stage of the lifecycle is a table of steps, which ends with an empty row. */
+struct lifecycle_step {
+    bool (*take)(struct process *process, struct error *err);
+
+    /* The receipt gets these words and not the error's own, which may quote an argument or a hook's output.
+     */
+    const char *failure;
+};
+
+/* Stops at the first step that fails, and gives the process its words unless the step has set better ones. */
+MUST_CHECK bool process_take_steps(struct process *process, const struct lifecycle_step *steps,
+                                   struct error *err);
+
+/* The step that keeps the plan's secrets in the warden's memory for later execs, in place of any earlier
+ * ones. */
+MUST_CHECK bool secrets_hold(struct process *init, struct error *err);
+
+/* The whole lifecycle in one call, for `run` and `once`. */
 
 /* Whether the command died of a Ctrl-C, and who else has heard of that. */
 enum interrupt {
@@ -59,34 +154,44 @@ struct run_result {
                              empty if the run was refused */
 };
 
-/* A new ID for a container of `once` that this process is to run. */
+/* A new ID for a sandbox of `once` that the calling process is to run. */
 const char *once_container_id(struct arena *arena);
 
-/* Creates, starts and deletes, with the calling process as the warden. The result is filled in on failure
- * too. A `once` whose receipt cannot be written fails, and leaves its state for `gc`. */
+/* The calling process is the warden. The result is filled in on failure too. A `once` whose receipt cannot be
+ * written fails, and leaves its state for `gc`. */
 MUST_CHECK bool sandbox_run(const struct runtime *runtime, const struct create_options *options,
                             struct run_result *result, struct error *err);
 
-MUST_CHECK bool container_exec(const struct runtime *runtime, const struct exec_options *options,
-                               int *exit_status, struct error *err);
-MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
-                                    pid_list *pids, struct error *err);
+/* For an init that has ended or was abandoned. `failure` is why it could not start, or NULL. */
+void run_result_fill(const struct process *init, const struct error *failure, struct run_result *result);
 
-/* For a running container whose processes the host does not see: its own table of them, which is a
- * stranger's text. For any other, `table->data` is NULL. */
-MUST_CHECK bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,
-                                          struct bytes *table, struct error *err);
-MUST_CHECK bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all,
-                               struct error *err);
-MUST_CHECK bool container_delete(const struct runtime *runtime, const char *id, bool force,
-                                 struct error *err);
-MUST_CHECK bool container_state(struct arena *arena, const struct runtime *runtime, const char *id,
-                                struct state *state, struct error *err);
+/* A sandbox as other processes see it. */
 
-typedef LIST(struct state) state_list;
+/* If the warden of an enforced sandbox has died, this also kills the sandbox, since nothing keeps its clock.
+ */
+enum status container_status(const struct container *container);
 
-MUST_CHECK bool container_list(struct arena *arena, const struct runtime *runtime, state_list *states,
-                               struct error *err);
+/* If so, whatever is in a cgroup of its name now belongs to someone else. */
+bool container_has_cleanly_ended(const struct container *container);
+
+/* Returns once the container has no process left. */
+MUST_CHECK bool container_stop(const struct container *container, struct error *err);
+
+/* Stops the container, waits for its warden and removes it. It must not be locked. Without `force`, this
+ * fails in place of discarding output that nobody has read. */
+MUST_CHECK bool container_remove(struct container *container, bool force, struct error *err);
+
+/* Logs the verdict's refusal, if it has one. A failure to log it is only a warning. */
+void refusal_log(const struct provenance *provenance, const struct verdict *verdict);
+
+/* NOTIFY_SOCKET. `*listener` stays as it is where there is nothing to pass on. */
+MUST_CHECK bool notify_listen(const struct container *container, const char *managers_socket, int *listener,
+                              struct error *err);
+
+/* Reads one message from the listener, and says whether it was the one that ends the waiting. */
+bool notify_pass_on(int listener, const char *managers_socket, int64_t main_pid);
+
+/* Garbage. */
 
 /* Deletes the containers of `once` whose warden is dead and those whose teardown failed, and writes the
  * records that are owed. It goes on after a failure, and reports the last. */

@@ -1,14 +1,14 @@
 #include "libcontainer-c/session/assign.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "libcontainer-c/isolation/supplies.h"
 #include "libcontainer-c/linux/tmpfs.h"
 
 #include <string.h>
+#include <unistd.h>
 
-/* In the order that spare_vacate asks for them. */
+/* In the order that admission adds them to a pooled sandbox's plan. */
 enum { WRITABLE_MOUNT_INPUTS, WRITABLE_MOUNT_SECRETS };
 
 static bool same_secrets(granted_list a, granted_list b)
@@ -20,26 +20,8 @@ static bool same_secrets(granted_list a, granted_list b)
     return true;
 }
 
-/* A supervisor that already runs has the old values: to send as headers, and to keep out of the log. */
-static enum task_fate renew_secrets(struct execution *execution, struct error *err)
-{
-    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    struct warden *warden = &execution->warden;
-    const granted_list old = plan->secrets;
-
-    plan->secrets = (granted_list){0};
-    if (!secrets_read(warden->arena, execution->admission.profile, plan, err))
-        return TASK_FAILED;
-    if (warden->egress.supervisor.pid > 0 && !same_secrets(old, plan->secrets)) {
-        fail(err, "a secret changed while the sandbox was being made");
-        return TASK_TOO_LATE;
-    }
-    warden->relay.secrets = warden->artifacts.secrets = warden->egress.gateway_config.secrets = plan->secrets;
-    return TASK_ENDED;
-}
-
-/* The task as a bundle would have put it. The arguments stay out, so that none passes for a pause container's
- * and is let off the clock. */
+/* The task as a bundle would have put it. The arguments stay out, so that the task cannot pass for a pause
+ * container, which has no wall time. */
 static struct plan ask_for(const struct admission *admission, const struct task *task)
 {
     struct arena *arena = admission->arena;
@@ -56,7 +38,7 @@ static struct plan ask_for(const struct admission *admission, const struct task 
     return asked;
 }
 
-/* They are in the host's memory and outside the cgroup, as those of `once` are. */
+/* The files are in the host's memory and outside the cgroup, as those of `once` are. */
 static bool check_inputs(const struct admission *admission, const struct task *task, struct verdict *verdict,
                          struct error *err)
 {
@@ -87,116 +69,127 @@ static void hash_inputs(struct arena *arena, const struct task *task, struct pro
                           arena_strdup(arena, digest_of(file->content.data, file->content.length).hex)});
 }
 
-/* All else in the plan follows from the profile and the base, and so is as the sandbox was made. */
-static void adopt(struct execution *execution, const struct task *task, const struct verdict *verdict)
+/* The task decides the process and the limits. All else follows from the profile and the base, and so is as
+ * the sandbox was made. */
+static struct plan plan_for_task(const struct sandbox_plan *made, const struct plan *judged,
+                                 const struct task *task)
 {
-    struct sandbox_plan *plan = &execution->admission.verdict.plan.sandbox;
-    struct record *record = &execution->container.record;
+    struct plan plan = {*made, judged->process};
 
-    execution->tightened = memcmp(plan->limits, verdict->plan.sandbox.limits, sizeof plan->limits) != 0;
-    memcpy(plan->limits, verdict->plan.sandbox.limits, sizeof plan->limits);
-    execution->admission.verdict.plan.process = verdict->plan.process;
-    execution->admission.verdict.plan.process.config.args = task->args;
-    plan->config.resources = verdict->plan.sandbox.config.resources;
-    plan->config.annotations = record->annotations = verdict->plan.sandbox.config.annotations;
-    record->provenance.decisions = verdict->decisions;
-    hash_inputs(execution->container.arena, task, &record->provenance);
+    plan.process.config.args = task->args;
+    memcpy(plan.sandbox.limits, judged->sandbox.limits, sizeof plan.sandbox.limits);
+    plan.sandbox.config.resources = judged->sandbox.config.resources;
+    plan.sandbox.config.annotations = judged->sandbox.config.annotations;
+    plan.sandbox.secrets = (granted_list){0};
+    return plan;
 }
 
-enum task_fate claim_judge(struct execution *execution, const struct task *task, struct error *err)
+enum task_fate assign_admit(struct pooled_sandbox *pooled, const struct task *task, struct error *err)
 {
-    const struct admission *admission = &execution->admission;
-    struct provenance *provenance = &execution->container.record.provenance;
-    const struct plan asked = ask_for(admission, task);
-    struct facts facts = admission->facts;
+    struct sandbox *sandbox = &pooled->sandbox;
+    struct warden *warden = &pooled->init.warden;
+    struct provenance *provenance = pooled->init.provenance;
+    struct arena *arena = sandbox->container.arena;
+    const struct plan asked = ask_for(&sandbox->admission, task);
+    struct facts facts = sandbox->admission.facts;
     struct verdict verdict;
-    struct error unrecorded;
 
     /* A variable may name one of the task's files, whose directory is no part of the base or the config. */
-    LIST_DETACH(admission->arena, facts.root.entries);
-    LIST_PUSH(admission->arena, facts.root.entries, path_leaf(INPUT_PLACE));
+    LIST_DETACH(arena, facts.root.entries);
+    LIST_PUSH(arena, facts.root.entries, path_leaf(INPUT_PLACE));
     provenance->principal = task->principal;
     provenance->principal_verified = true;
-    provenance_name_command(admission->arena, task->args, provenance);
-    if (enforce(admission->arena, AT_CREATE, &asked, admission->profile, &facts, &verdict, err) &&
-        check_inputs(admission, task, &verdict, err)) {
-        adopt(execution, task, &verdict);
-        return renew_secrets(execution, err);
+    provenance_name_command(arena, task->args, provenance);
+    if (!enforce(arena, AT_CREATE, &asked, sandbox->profile, &facts, &verdict, err) ||
+        !check_inputs(&sandbox->admission, task, &verdict, err)) {
+        refusal_log(provenance, &verdict);
+        return verdict.refusal.reason ? TASK_REFUSED : TASK_FAILED;
     }
-    if (verdict.refusal.reason && !audit_refused(provenance, &verdict.refusal, &unrecorded))
-        log_warning("%s", unrecorded.message);
-    return verdict.refusal.reason ? TASK_REFUSED : TASK_FAILED;
+    pooled->task = task;
+    pooled->plan = plan_for_task(sandbox->plan, &verdict.plan, task);
+    if (!secrets_read(arena, sandbox->profile, &pooled->plan.sandbox, err))
+        return TASK_FAILED;
+
+    /* A gateway supervisor that already runs has the old values, to send as headers and to keep out of the
+     * log. */
+    const granted_list secrets = pooled->plan.sandbox.secrets;
+    if (warden->egress.supervisor.pid > 0 && !same_secrets(sandbox->plan->secrets, secrets)) {
+        fail(err, "a secret changed while the sandbox was being made");
+        return TASK_TOO_LATE;
+    }
+    process_adopt_plan(&pooled->init, &pooled->plan);
+    warden->relay.secrets = warden->artifacts.secrets = warden->egress.gateway_config.secrets = secrets;
+    sandbox->container.record.annotations = sandbox->plan->config.annotations;
+    provenance->decisions = verdict.decisions;
+    hash_inputs(arena, task, provenance);
+    return TASK_ENDED;
 }
 
-static bool bind_limits(struct execution *execution, const struct task *task, struct error *err)
+static bool tighten_limits(struct process *init, struct error *err)
 {
-    struct warden *warden = &execution->warden;
-    const uint64_t *limits = warden->plan->limits;
+    const struct sandbox_plan *plan = init->sandbox->plan;
+    const struct sandbox_plan *made_with = &init->sandbox->admission.verdict.plan.sandbox;
 
-    (void)task;
-    if (!execution->tightened)
+    if (memcmp(plan->limits, made_with->limits, sizeof plan->limits) == 0)
         return true;
-    warden->relay.cap = limits[LIMIT_OUTPUT];
-    FOR_EACH (tmpfs, execution->sandbox.tmpfs)
-        if (!tmpfs_shrink(*tmpfs, limits[LIMIT_SCRATCH], limits[LIMIT_SCRATCH_FILES], err))
+    init->warden.relay.cap = plan->limits[LIMIT_OUTPUT];
+    FOR_EACH (tmpfs, init->child.tmpfs)
+        if (!tmpfs_shrink(*tmpfs, plan->limits[LIMIT_SCRATCH], plan->limits[LIMIT_SCRATCH_FILES], err))
             return fail_within(err, "limits.scratch or limits.scratchFiles cannot be applied");
-    return backend_named(warden->plan->backend)
-               ->limit(execution->sandbox.pidfd, warden->cgroup, warden->plan, err) &&
-           warden_guard_cgroup(warden, err);
+    return backend_named(plan->backend)->limit(init->child.pidfd, init->warden.cgroup, plan, err) &&
+           warden_guard_cgroup(&init->warden, err);
 }
 
-static bool bind_files(struct execution *execution, const struct task *task, struct error *err)
+static bool supply_files(struct process *init, struct error *err)
 {
-    const fd_list writable_mounts = execution->sandbox.writable_mounts;
-    const struct supplied_files secrets = secret_files(execution->container.arena, execution->warden.plan);
-    struct supplied_files inputs = task->files;
+    const int *mounts = init->child.writable_mounts.items;
+    const struct supplied_files secrets = secret_files(init->warden.arena, init->sandbox->plan);
+    struct supplied_files inputs = ((struct pooled_sandbox *)init)->task->files;
 
-    LIST_DETACH(execution->container.arena, inputs);
+    LIST_DETACH(init->warden.arena, inputs);
     FOR_EACH (file, inputs)
         file->mode |= S_ISDIR(file->mode) ? 0755 : 0644;
-    return supplies_write(writable_mounts.items[WRITABLE_MOUNT_INPUTS], inputs, err) &&
-           (secrets.count == 0 ||
-            supplies_write(writable_mounts.items[WRITABLE_MOUNT_SECRETS], secrets, err));
+    return supplies_write(mounts[WRITABLE_MOUNT_INPUTS], inputs, err) &&
+           (secrets.count == 0 || supplies_write(mounts[WRITABLE_MOUNT_SECRETS], secrets, err));
 }
 
-/* What an operator's `exec` or `update` goes by. */
-static bool bind_terms(struct execution *execution, const struct task *task, struct error *err)
+/* An operator's `exec` or `update` goes by the saved plan. */
+static bool save_plan(struct process *init, struct error *err)
 {
-    (void)task;
-    fd_close(&execution->warden.secrets);
-    return secrets_hold(execution, err) &&
-           store_save_plan(&execution->container, &execution->admission.verdict.plan,
-                           execution->admission.profile, err);
+    return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
 }
 
-static bool bind_command(struct execution *execution, const struct task *task, struct error *err)
+static bool send_command(struct process *init, struct error *err)
 {
-    (void)task;
-    if (!backend_command(&execution->launch, &execution->sandbox, err))
+    if (!backend_command(&init->launch, &init->child, err))
         return false;
-    execution->container.record.provenance.code_sha256 = execution->sandbox.code.hex;
+    init->provenance->code_sha256 = init->child.code.hex;
     return true;
+}
+
+/* The relay reads nothing before the start, and shares this file's offset. */
+static bool fill_stdin(struct process *init, struct error *err)
+{
+    const struct bytes input = ((struct pooled_sandbox *)init)->task->input;
+    const int file = init->io->stdio[STDIN_FILENO];
+
+    return (fd_write_all(file, input.data, input.length) && lseek(file, 0, SEEK_SET) == 0) ||
+           fail_errno(err, "supply standard input");
 }
 
 /* The files come before the command, whose code may be among them. */
-static const struct {
-    bool (*take)(struct execution *execution, const struct task *task, struct error *err);
-    const char *failure;
-} steps[] = {
-    {bind_limits, "its limits could not be applied"},
-    {bind_files, "its inputs or secrets could not be supplied"},
-    {bind_terms, "its terms could not be recorded"},
-    {bind_command, "its program was not found, or it could not be confined"},
+static const struct lifecycle_step steps[] = {
+    {tighten_limits, "its limits could not be applied"},
+    {supply_files, "its inputs or secrets could not be supplied"},
+    {secrets_hold, "its secrets could not be held"},
+    {save_plan, "its plan could not be saved"},
+    {send_command, "its program was not found, or it could not be confined"},
+    {fill_stdin, "its standard input could not be supplied"},
+    {0},
 };
 
-bool claim_bind(struct execution *execution, const struct task *task, struct error *err)
+bool assign_apply(struct pooled_sandbox *pooled, struct error *err)
 {
-    execution->container.record.receipt_written = false;
-    FOR_EACH_IN_ARRAY (step, steps) {
-        if (step->take(execution, task, err))
-            continue;
-        execution->failure = step->failure;
-        return false;
-    }
-    return true;
+    pooled->sandbox.container.record.receipt_written = false;
+    return process_take_steps(&pooled->init, steps, err);
 }

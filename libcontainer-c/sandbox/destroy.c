@@ -1,5 +1,5 @@
-/* `delete`: nothing outlives an execution but its receipt, however far it got. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+/* Removing a sandbox. Nothing outlives it but its receipt, however far it got. */
+#include "libcontainer-c/sandbox/internal.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -8,8 +8,6 @@
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
-#include "libcontainer-c/sandbox/delete.h"
-#include "libcontainer-c/sandbox/receipt.h"
 #include "libcontainer-c/state/open_execs.h"
 
 #include <errno.h>
@@ -35,7 +33,8 @@ static bool remove_seal(const struct container *container, struct error *err)
     if (status.st_ino != record->allocation.sealed.inode)
         return true;
 
-    /* For a moment this process is inside, and a `create` that saw it there would take it for a stranger. */
+    /* This process enters the namespace for a moment. A `create` that saw it there would refuse the namespace
+     * as being in use by a host process. */
     OWNED_FD lock = store_lock_namespaces(container->root, err);
     return lock >= 0 && seal_remove(fd, record->provenance.execution, err);
 }
@@ -86,7 +85,7 @@ static bool report_failure(const struct container *container, const struct error
 }
 
 /* A log that has no room must neither keep a container from being removed, nor cost its receipt. */
-bool container_destroy(struct container *container, struct error *err)
+static bool container_destroy(struct container *container, struct error *err)
 {
     const struct state state = store_state(container, STATUS_STOPPED);
     struct error unrecorded;
@@ -142,9 +141,9 @@ static int64_t time_for_own_teardown_ms(const struct container *container)
     return seconds * 1000;
 }
 
-/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. One
- * whose container would not die stays at its post. */
-static bool see_warden_out(struct container *container, bool force, struct error *err)
+/* The warden has a receipt to write and output to deliver. A hook or a reader may be holding it up. A warden
+ * whose container would not die is left running, so that the container is still watched. */
+static bool await_warden(struct container *container, bool force, struct error *err)
 {
     OWNED_FD warden = process_open(container->record.warden);
 
@@ -169,21 +168,9 @@ static bool see_warden_out(struct container *container, bool force, struct error
     return report_failure(container, err);
 }
 
-static bool check_deletable(const struct container *container, struct error *err)
+bool container_remove(struct container *container, bool force, struct error *err)
 {
-    const enum status status = container_status(container);
-
-    if (status == STATUS_STOPPED || status == STATUS_CREATED ||
-        (status == STATUS_RUNNING && !process_is_alive(container->record.init)))
-        return true;
-    return fail(err, "cannot delete container %s that is not stopped: %s", container->id,
-                name_of(status_names, (int)status));
-}
-
-static bool delete_opened(struct container *container, bool force, struct error *err)
-{
-    if ((!force && !check_deletable(container, err)) || !see_warden_out(container, force, err) ||
-        !store_lock(container, err))
+    if (!await_warden(container, force, err) || !store_lock(container, err))
         return false;
 
     /* A foreground `run` removes its own container. */
@@ -192,43 +179,7 @@ static bool delete_opened(struct container *container, bool force, struct error 
     return container_destroy(container, err);
 }
 
-bool container_force_out(struct container *container, struct error *err)
+bool sandbox_destroy(struct sandbox *sandbox, struct error *err)
 {
-    return delete_opened(container, true, err);
-}
-
-/* A directory without a record is from a `create` that has only just begun, or that was killed just then.
- * The lock tells which, but a `create` keeps that for as long as its hooks take. */
-static bool delete_unreadable(struct container *container, bool force, struct error *err)
-{
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + WARDEN_PATIENCE_MS};
-    struct error busy;
-
-    if (container->directory < 0 || !force || err->code == EPROTO)
-        return force && err->code == ENOENT;
-    while (!store_try_lock(container, &busy)) {
-        if (store_reload(container, err))
-            return delete_opened(container, force, err);
-        if (!backoff_wait(&backoff))
-            return fail(err, "container %s has no readable state, and is in use: %s", container->id,
-                        busy.message);
-    }
-    if (store_reload(container, err)) {
-        store_unlock(container->directory);
-        return delete_opened(container, force, err);
-    }
-    if (errno_is_trouble(err->code))
-        return false;
-    if (err->code != ENOENT)
-        log_warning("%s; removing the state, but whatever it named is left", err->message);
-    return store_remove(container, err);
-}
-
-bool container_delete(const struct runtime *runtime, const char *id, bool force, struct error *err)
-{
-    OWNED_ARENA arena = {0};
-    OWNED_CONTAINER container = CONTAINER(&arena, runtime_root(&arena, runtime), id);
-
-    container.salvages = force;
-    return (store_open(&container, err) ? delete_opened : delete_unreadable)(&container, force, err);
+    return store_lock(&sandbox->container, err) && container_destroy(&sandbox->container, err);
 }

@@ -1,31 +1,10 @@
 /* `kill`. */
-#include "libcontainer-c/sandbox/lifecycle.h"
+#include "libcontainer-c/oci/oci.h"
 
 #include "base/fd.h"
 
 #include <errno.h>
 #include <signal.h>
-
-bool container_stop(const struct container *container, struct error *err)
-{
-    OWNED_FD init = process_open(container->record.init);
-
-    store_note_signal(container, SIGKILL);
-    if (init >= 0)
-        pidfd_signal(init, SIGKILL);
-    if (container_has_cleanly_ended(container))
-        return true;
-
-    const bool killed = cgroup_kill(&container->record.allocation.cgroup, err);
-    OWNED_FD warden = process_open(container->record.warden);
-    if (warden >= 0) {
-        pidfd_signal(warden, SIGCHLD);
-
-        /* For one that waits for the network. The first is lost if a real SIGCHLD is pending. */
-        pidfd_signal(warden, SIGURG);
-    }
-    return killed;
-}
 
 bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all, struct error *err)
 {
