@@ -33,7 +33,7 @@ bool file_read_fd(struct arena *arena, int fd, const char *name, size_t most, st
     if ((uint64_t)status.st_size > most)
         return too_large(name, most, err);
 
-    /* Pipes and the kernel's own files report no size. */
+    /* Pipes and the files of procfs report a size of 0, so the buffer must be able to grow. */
     size_t capacity = status.st_size > 0 ? (size_t)status.st_size + 1 : 4096;
     *out = (struct bytes){.data = arena_alloc(arena, capacity, 1)};
     for (;;) {

@@ -1,3 +1,4 @@
+/* Sends and receives the result of a step as one fixed-size struct. */
 #include "base/result.h"
 
 #include "base/fd.h"

@@ -54,7 +54,7 @@ struct secret_findings {
     pair_list gaps; /* the directories that were not searched, each with the reason */
 };
 
-/* What the source of a bind is to the engine. */
+/* What kind of thing the engine has bound, which decides whether the workload may write to it. */
 enum source_origin {
     ORIGIN_HOST,         /* a host path, even behind a volume; or anything that is not recognised */
     ORIGIN_NAMED_VOLUME, /* a volume that may be another container's too */
@@ -89,7 +89,7 @@ struct guarded_path {
 /* The layer that an engine made for this one container. */
 struct layer_facts {
     const char *path;    /* the host directory that takes the writes; NULL if the root is no such layer */
-    const char *work;    /* an overlay's work directory, whose index keeps copies too; else NULL */
+    const char *work;    /* an overlay's work directory, which also holds copied-up files; or NULL */
     const char *notes;   /* a per-container directory whose attributes the workload cannot reach */
     bool holds_image;    /* the storage driver keeps a whole copy of the image there too */
     bool unknown_driver; /* the engine made a layer, but runcage cannot tell where it is */

@@ -1,9 +1,10 @@
-/* What to tell someone who has named a limit that does not exist. */
+/* Hints for someone who has named a limit that does not exist. */
 #pragma once
 
 #include "spec/profile.h"
 
-/* The limit that the word is a misspelling of, or another tool's name for; or LIMITS. */
+/* Returns the limit that `word` misspells, or that another tool calls by that name. Returns LIMITS if there
+ * is none. */
 enum limit limit_meant_by(const char *word);
 
 /* `did you mean "wallTime"?`, or the list of all limits if none is near. */

@@ -136,7 +136,7 @@ string_list mount_options_list(struct arena *arena, const struct mount_options *
 
 string_list mount_options_known(struct arena *arena)
 {
-    /* The last seven are flags that the kernel takes for any file system. */
+    /* The options from "async" on are superblock flags, which the kernel accepts for any file system. */
     static const char *const others[] = {
         "bind", "rbind",   "tmpcopyup", "remount",    "idmap", "ridmap", "async",
         "sync", "dirsync", "lazytime",  "nolazytime", "mand",  "nomand",

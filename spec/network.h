@@ -12,7 +12,7 @@ struct network_settings {
     string_list allow, deny;    /* rules */
     string_list private_ranges; /* ranges */
     string_list listen;         /* ports */
-    bool listen_is_dropped;     /* the profile has such ports, but no engine gives the sandbox a network */
+    bool listen_is_dropped;     /* the profile lists ports, but no engine gives the sandbox a network */
     enum uplink uplink;
     string_list resolvers;
     const char *proxy;   /* may be NULL */
@@ -21,7 +21,7 @@ struct network_settings {
 
 enum { MAX_NAME_BYTES = 253 };
 
-/* In lower case, with no final dot. Only host_name_parse makes one. */
+/* A validated host name, in lower case and without a final dot. Only host_name_parse makes one. */
 struct host_name {
     char text[MAX_NAME_BYTES + 1];
 };
@@ -37,7 +37,7 @@ struct network_rule {
     uint16_t port;
 };
 
-/* "name:443", "*.name.tld:443", "192.0.2.0/24:80", "192.0.2.1:80" or "[2001:db8::]/32:443". */
+/* Parses "name:443", "*.name.tld:443", "192.0.2.0/24:80", "192.0.2.1:80" or "[2001:db8::]/32:443". */
 MUST_CHECK bool rule_parse(const char *text, struct network_rule *rule, struct error *err);
 
 /* A wildcard stands for one or more whole labels. Neither function looks at the port. */

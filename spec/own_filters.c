@@ -137,8 +137,9 @@ static void deny_dangers(struct arena *arena, struct seccomp_profile *filter)
  * stays allowed. */
 static void deny_preallocation(struct arena *arena, struct seccomp_profile *filter)
 {
-    /* ALLOCSP and FREESP, RESVSP, the 64-bit forms of those three, ZERO_RANGE, and FSSETXATTR for XFS's
-     * extent size hint. The kernel's headers no longer have them all. */
+    /* The numbers of XFS's preallocation ioctls: ALLOCSP, FREESP and RESVSP, the 64-bit forms of those three,
+     * ZERO_RANGE, and FSSETXATTR, which sets an extent size hint. Current kernel headers no longer define
+     * them all. */
     static const uint64_t ioctls[] = {10, 11, 40, 36, 37, 42, 57, 32};
 
     DENY("fallocate", EOPNOTSUPP, MASKED(1, FALLOC_FL_PUNCH_HOLE, 0));

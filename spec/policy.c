@@ -73,7 +73,7 @@ struct layers {
     struct policy *policy;
     const struct json *built_in;
     const struct json *written; /* may be NULL */
-    struct problems *problems;  /* NULL to stop at the first */
+    struct problems *problems;  /* NULL to stop at the first mistake */
     struct error *err;
 };
 
@@ -200,7 +200,7 @@ static bool read_max_bytes(const struct json *value, struct audit_settings *audi
     return json_fail(value, err, "expected a size of 1KiB or more, such as \"64MiB\", or \"none\"");
 }
 
-/* A bare number is a count of files, so a duration needs its unit. */
+/* In `audit.keep` a bare number is a count of files, so a duration must have its unit. */
 static bool read_keep(const struct json *value, struct audit_settings *audit, struct error *err)
 {
     uint64_t number = 0;

@@ -13,7 +13,7 @@ bool problems_note(struct problems *problems, enum problem_reach reach, const st
     const bool has_room = problems->messages.count < MAX_PROBLEMS;
     problems->artifacts_in_doubt |= reach == PROBLEM_MAY_AFFECT_ARTIFACTS || !has_room;
 
-    /* Profiles that extend each other in a circle all run into the same mistake. */
+    /* Repeats are dropped, because every profile that extends a broken one runs into the same mistake. */
     if (has_room && !strings_contain(problems->messages, err->message))
         LIST_PUSH(problems->arena, problems->messages, arena_strdup(problems->arena, err->message));
     return has_room;

@@ -47,7 +47,7 @@ struct artifact_settings {
 };
 
 struct gvisor_settings {
-    const char *path; /* NULL for the usual places */
+    const char *path; /* runsc's path; NULL to search the usual places */
     enum gvisor_platform { PLATFORM_DEFAULT, PLATFORM_PTRACE, PLATFORM_SYSTRAP, PLATFORM_KVM } platform;
     const char *min_version; /* YYYYMMDD; may be NULL */
     bool directfs;
@@ -55,7 +55,7 @@ struct gvisor_settings {
 };
 
 struct microvm_settings {
-    const char *kernel, *initrd; /* NULL for those that `make microvm` made */
+    const char *kernel, *initrd; /* NULL for the files that `make microvm` built */
     enum accelerator { ACCEL_KVM, ACCEL_TCG } accel;
     uint64_t boot_ms;
 };
@@ -73,7 +73,7 @@ struct profile {
     enum identity identity;
     enum out_of_memory out_of_memory;
     uint64_t capabilities;
-    bool lists_capabilities; /* if not, they follow from `identity` and `extends_agent` */
+    bool lists_capabilities; /* if false, they follow from `identity` and `extends_agent` */
     bool extends_agent;      /* it is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS]; /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
     string_list env_allow;

@@ -23,7 +23,7 @@ struct network_entry {
     const char *host; /* "*" stands for all the hosts that did not fit in the list */
     uint32_t port;    /* 0 for a DNS query */
     enum network_verdict { NETWORK_ALLOWED, NETWORK_DENIED } verdict;
-    const char *reason; /* NULL if it was allowed, and nothing went wrong */
+    const char *reason; /* NULL if the connection was allowed and nothing went wrong */
     const char *key;    /* may be NULL */
     uint64_t count, bytes_sent, bytes_received;
 };
@@ -32,7 +32,7 @@ struct network_entry {
 struct loss {
     const char *subject; /* "stdout", "artifact plot.png" or "connection to example.org:443" */
     const char *reason;
-    const char *key; /* the policy key behind it; may be NULL */
+    const char *key; /* the policy key that caused the loss; may be NULL */
 };
 
 typedef LIST(struct loss) loss_list;
@@ -96,7 +96,7 @@ struct outcome {
     string_list caps_hit;
     pair_list enforcement; /* for each limit in force, "kernel" or "watched" */
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
-    const struct hashed_input *input; /* NULL if it was a terminal, or was not relayed */
+    const struct hashed_input *input; /* NULL if stdin was a terminal, or was not relayed */
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;

@@ -255,7 +255,8 @@ static void note_pod(void *context, struct bytes line, const struct json *record
         lookup->pod = arena_strdup(lookup->arena, pod);
 }
 
-/* A pod's containers share one gateway, which logs each decision under only one of them. */
+/* Visits the execution's records and its pod's `network` records. A pod's containers share one gateway, which
+ * logs each decision under only one of them. */
 static void pass_on(void *context, struct bytes line, const struct json *record)
 {
     const struct lookup *lookup = context;

@@ -42,7 +42,7 @@ static bool open_counters(struct arena *arena, int directory, struct cpu_alarm *
 bool cpu_alarm_open(struct arena *arena, const struct cgroup *cgroup, struct cpu_alarm *alarm,
                     struct error *err)
 {
-    /* The controller is in the v2 tree unless it has a v1 hierarchy. */
+    /* The perf_event controller is in the v2 tree unless the host mounts a v1 hierarchy for it. */
     const struct cgroup_directory *in_v1 = cgroup_directory_of(cgroup, "perf_event");
     const struct cgroup_directory *directory = in_v1 ? in_v1 : cgroup_directory_of(cgroup, "");
     sigset_t sigio;

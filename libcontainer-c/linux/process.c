@@ -19,14 +19,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    FLAGS_FIELD = 9,
-    START_TIME_FIELD = 22,
-    IGNORED_FIELD = 33,
-    CAUGHT_FIELD = 34,
-    EXIT_CODE_FIELD = 52,
-    FLAG_EXITING = 4
-};
+/* Fields of /proc/PID/stat, and the kernel's PF_EXITING bit in the flags field. */
+enum { FLAGS_FIELD = 9, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52, FLAG_EXITING = 4 };
 
 struct stat_field {
     int number;
@@ -44,7 +38,8 @@ static bool read_stat(const char *process, const struct stat_field *wanted, size
     if (!file_read(&arena, AT_FDCWD, arena_format(&arena, "/proc/%s/stat", process), 4096, &stat, err))
         return false;
 
-    /* The second field is the program's name, which may hold spaces and brackets. */
+    /* The second field is the program's name in brackets. It may itself hold spaces and brackets, so counting
+     * starts from the last ')'. */
     const char *field = strrchr(stat.data, ')');
     for (size_t i = 0; i < count; i++) {
         for (; field && number < wanted[i].number; number++)

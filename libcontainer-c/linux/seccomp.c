@@ -86,7 +86,7 @@ static int add_call(scmp_filter_ctx context, const struct seccomp_rule *rule, ui
     return any_one ? result : seccomp_rule_add_array(context, action, call, count, comparisons);
 }
 
-/* Counts the calls that it adds in `added`. */
+/* Adds one rule of the profile to the filter, and increases `*added` by the number of calls that it added. */
 static bool add_rule(scmp_filter_ctx context, const struct seccomp_rule *rule, uint32_t default_action,
                      const struct bit_set *in_ranges, size_t *added, struct error *err)
 {
@@ -325,7 +325,8 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
     if (!write_recent_rules(buffer, profile, default_action, err))
         return false;
 
-    /* The kernel loads a long filter four times faster as a tree. */
+    /* libseccomp can lay a filter out as a binary tree, which the kernel loads about four times faster if the
+     * filter is long. */
     errno = calls > 32 ? -seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) : 0;
     if (errno != 0 || !write_enosys_prefixes(buffer, profile) ||
         (errno = -seccomp_export_bpf(context, buffer)) != 0 || lseek(buffer, 0, SEEK_SET) < 0)

@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A message has at most 253 descriptors, and may come with credentials and a label. */
+/* CONTROL_BYTES has room for the 253 descriptors that one message can carry, plus credentials and a security
+ * label. */
 enum { CONTROL_BYTES = 4096, DATA_BYTES = 65536, MAX_MESSAGES = 100000 };
 
 #ifndef SCM_PIDFD
@@ -18,7 +19,8 @@ size_t socket_queue_peek(int socket, void (*visit)(const void *context, int fd),
     int owners_offset = -1;
     size_t visited = 0;
 
-    /* With an offset, each peek goes on where the last one ended. */
+    /* SO_PEEK_OFF makes each peek continue where the last one ended. The owner's setting is restored
+     * afterwards. */
     if (getsockopt(socket, SOL_SOCKET, SO_PEEK_OFF, &owners_offset, &(socklen_t){sizeof(int)}) < 0 ||
         setsockopt(socket, SOL_SOCKET, SO_PEEK_OFF, &(int){0}, sizeof(int)) < 0)
         return 0;

@@ -70,7 +70,8 @@ static void note(struct enforcement *e, string_list *notes, const char *subject,
                                limit_format(limit, given).text, limit_key(limit)->name));
 }
 
-/* Docker and podman send as much swap as memory unless they are told otherwise. */
+/* By default Docker and podman ask for as much swap as memory, so that amount is not taken as the user's
+ * request. */
 static bool asks_for_swap(const struct memory_resources *asked)
 {
     const int64_t swap =

@@ -11,7 +11,8 @@
 #define GUEST_KERNEL_BYTES (128 * MIB)
 #define VMM_BYTES (192 * MIB)
 
-/* QEMU has a thread for each of up to 255 CPUs. Each exec adds a process on the host. */
+/* The host's pids limit must cover QEMU's threads, one for each of up to 255 CPUs, plus a host process for
+ * each exec. */
 enum { VMM_THREADS = 320, MAX_HOST_PIDS = 1 << 22 };
 
 static bool check_shares_nothing(struct enforcement *e)

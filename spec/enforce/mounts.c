@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The host has a few thousand terminals for all of its containers together. */
+/* All containers share the host's few thousand pseudo-terminals, so one must not be able to take them all. */
 enum { MAX_TERMINALS = 128 };
 
 static bool check_data(struct enforcement *e, const struct mount *mount, const char *known)

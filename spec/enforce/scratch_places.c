@@ -92,7 +92,7 @@ static bool is_covered_by_mount(const struct config *config, const char *place)
     return false;
 }
 
-/* A root that could not be examined is taken to have no symlinks. */
+/* A path with no facts, because the root could not be examined, is assumed to involve no symlinks. */
 static struct place_facts facts_about(struct enforcement *e, const char *path)
 {
     FOR_EACH (place, e->facts->places)
