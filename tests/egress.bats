@@ -379,7 +379,7 @@ print(sum(resolves(f"n{n}.web.test") for n in range(6000)), resolves("n1.web.tes
     cp "$BUILD/libexec/runcage/runcage-gateway" "$WORK/"
     for wrapper in env "unshare --map-root-user"; do
         # shellcheck disable=SC2086
-        /usr/bin/python3 "$PROJECT/tests/mocks/keeper.py" setpriv --reuid 4242 --regid 4242 --clear-groups \
+        /usr/bin/python3 "$PROJECT/tests/mocks/gateway_supervisor.py" setpriv --reuid 4242 --regid 4242 --clear-groups \
             $wrapper "$WORK/runcage-gateway" >"$WORK/$wrapper.out" 3>&- &
         eventually test -s "$WORK/$wrapper.out"
         assert_equal "$(cat "$WORK/$wrapper.out")" flushed

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The keeper of a network namespace that containers share, and the seal once it has openings. The far side
+# The gateway supervisor of a network namespace that containers share, and the seal once it has openings. The far side
 # is a namespace that the test made, with no route out.
 # shellcheck disable=SC2016
 
@@ -30,7 +30,7 @@ is_not_running() { [[ -z $(running "$1") ]]; }
 fetch() { runcage exec "$1" nc 10.9.0.1 80 </dev/null; }
 sums_of() { jq -c --arg id "$1" 'select(.event == "end" and .container == $id) | .network | map([.host, .verdict, .count])' "$AUDIT"; }
 
-@test "containers in one namespace share a keeper and a gateway, which last until the last has ended" {
+@test "containers in one namespace share a supervisor and a gateway, which last until the last has ended" {
     annotate io.kubernetes.cri.sandbox-name web
     annotate io.kubernetes.cri.sandbox-namespace shop
     annotate io.kubernetes.cri.sandbox-uid 7
@@ -69,7 +69,7 @@ sums_of() { jq -c --arg id "$1" 'select(.event == "end" and .container == $id) |
     start_detached b
 }
 
-@test "the keeper and the gateway end with a warden that is killed, and the network shuts with a keeper that is" {
+@test "the supervisor and the gateway end with a warden that is killed, and the network shuts with a supervisor that is" {
     start_detached a
     assert_equal "$(fetch a)" hello
     kill -9 "$(warden_of a)"
@@ -82,7 +82,7 @@ sums_of() { jq -c --arg id "$1" 'select(.event == "end" and .container == $id) |
     eventually is_not_running gateway
     run -1 fetch b
     runcage delete --force b
-    assert_contains "$(receipt '.network[0].reason')" "the supervisor ended"
+    assert_contains "$(receipt '.network[0].reason')" "the gateway's supervisor ended"
 }
 
 @test "a warden that is killed does not take the others' network along" {

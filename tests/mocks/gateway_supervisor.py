@@ -1,4 +1,4 @@
-"""Starts a gateway that allows nothing, `keeper.py COMMAND...`, asks for a flush, and prints what it says.
+"""Starts a gateway that allows nothing, `gateway_supervisor.py COMMAND...`, asks for a flush, and prints what it says.
 
 The numbers are those of libcontainer-c/egress/protocol.h.
 """
