@@ -1,19 +1,69 @@
+/* Heuristics for tokens, private keys, secret settings and credentials in URLs. */
 #include "spec/secret_text.h"
 
 #include "base/text.h"
-#include "spec/enforce/rules.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define TOKEN_CHARACTERS ALPHANUMERIC "_-"
 #define BLANKS_AND_QUOTES " \t\"'"
 
 /* A line of a real key has 64 or 70 characters of base64. */
 enum { MIN_KEY_LINE = 60 };
 
-/* PowerShell writes UTF-16, in which ASCII is the same bytes with NULs between them. */
+/* The prefixes with which issuers mark their tokens, each with the least number of characters that follow
+ * it. */
+static const struct {
+    const char *prefix;
+    size_t tail;
+} token_forms[] = {
+    {"AKIA", 16},  {"ASIA", 16},     {"AIza", 30}, {"ya29.", 20},       {"ghp_", 20},     {"gho_", 20},
+    {"ghs_", 20},  {"ghu_", 20},     {"ghr_", 20}, {"github_pat_", 20}, {"glpat-", 16},   {"xoxb-", 16},
+    {"xoxp-", 16}, {"xoxa-", 16},    {"sk-", 20},  {"sk_live_", 16},    {"rk_live_", 16}, {"hf_", 30},
+    {"npm_", 30},  {"pypi-AgE", 20}, {"hvs.", 20}, {"Bearer ", 16},
+};
+
+static bool starts_with_token(const char *word)
+{
+    FOR_EACH_IN_ARRAY (form, token_forms)
+        if (text_starts_with(word, form->prefix) &&
+            strspn(word + strlen(form->prefix), TOKEN_CHARACTERS) >= form->tail)
+            return true;
+
+    /* A JSON web token is base64 of a JSON object, a dot, and base64 of another. */
+    return text_starts_with(word, "eyJ") && text_starts_with(word + strspn(word, TOKEN_CHARACTERS), ".eyJ");
+}
+
+static bool holds_url_password(const char *value)
+{
+    for (const char *scheme = strstr(value, "://"); scheme; scheme = strstr(scheme + 3, "://")) {
+        const char *authority = scheme + 3;
+        const char *at = memrchr(authority, '@', strcspn(authority, "/ "));
+
+        if (at && memchr(authority, ':', (size_t)(at - authority)))
+            return true;
+    }
+    return false;
+}
+
+bool looks_like_credential(const char *value)
+{
+    if (strstr(value, "PRIVATE KEY-----") || strstr(value, "PRIVATE KEY BLOCK-----") ||
+        holds_url_password(value))
+        return true;
+    for (const char *word = value; *word; word += strcspn(word, TOKEN_CHARACTERS)) {
+        if (starts_with_token(word))
+            return true;
+        word += strspn(word, TOKEN_CHARACTERS);
+    }
+    return false;
+}
+
+/* Removes NUL bytes. PowerShell writes files as UTF-16, in which ASCII text is the same bytes with NULs
+ * between them. */
 static char *without_nuls(struct arena *arena, struct bytes content)
 {
     char *text = arena_alloc(arena, content.length + 1, 1);
@@ -102,7 +152,8 @@ static bool is_secret_value(const char *value)
                                            "off",  "0",     "1",   "null", "none"};
     const char *start = value + strspn(value, BLANKS_AND_QUOTES);
 
-    /* Placeholders and references. They come first, so that a line full of them is read only once. */
+    /* Placeholders and variable references are no secrets. They are rejected before the value is scanned, or
+     * a line full of them would take quadratic time. */
     if (*start == '<' || *start == '{' || text_starts_with(start, "${") || text_starts_with(start, "$("))
         return false;
 
@@ -121,8 +172,8 @@ static bool has_secret_setting(const char *text)
     const char *name_end = text;
 
     for (const char *next = text; *next; next++) {
-        /* Yarn 1 has no sign between a name and its value, only a blank and a quote. XML has the end of a
-         * tag. */
+        /* Besides '=' and ':', a name can be followed by the '>' of an XML tag, or by a space and a quote, as
+         * in Yarn 1. */
         const bool is_sign = *next == '=' || *next == ':' || *next == '>' || (*next == ' ' && next[1] == '"');
 
         if (is_sign && ends_secret_name(text, name_end) && is_secret_value(next + 1))
@@ -144,8 +195,9 @@ bool holds_secret_setting(struct bytes content)
     return false;
 }
 
-/* The length of `user:password@` at the start of a URL's authority, or 0. Over HTTP a token often stands in
- * the user's place; elsewhere, as in ssh://git@host, a user alone is needed and is no secret. */
+/* Returns the length of the `user:password@` that starts a URL's authority, or 0. Over HTTP a user name alone
+ * is often a token, so it counts too. In other schemes, as in ssh://git@host, a user name alone is needed and
+ * is no secret. */
 static size_t url_credential_length(const char *text, const char *authority)
 {
     const size_t before = (size_t)(authority - text);
@@ -206,8 +258,9 @@ static bool is_git_setting(const char *setting, const char *name)
     return strncasecmp(start, name, strlen(name)) == 0 && !isalnum((unsigned char)start[strlen(name)]);
 }
 
-/* A header can carry a credential in any form. Branches, submodules and repositories can have any name, so a
- * URL that has lost its user and password is suspect only for its query. */
+/* `extraheader` can carry a credential in any form, so it always counts. Names of branches, submodules and
+ * repositories can look like secrets by chance, so those settings never count. A URL has already lost its
+ * user and password, and counts only for its query. */
 static bool git_setting_is_secret(const char *setting)
 {
     static const char *const harmless[] = {"branch", "fetch", "merge", "path", "push", "worktree"};
@@ -221,7 +274,8 @@ static bool git_setting_is_secret(const char *setting)
            (is_git_setting(setting, "proxy") && strchr(setting, '@')) || has_secret_setting(setting);
 }
 
-/* Git does not end a line at a carriage return alone, but the editor that saved the file may have. */
+/* Git does not end a line at a lone carriage return, but the editor that saved the file may have meant it so.
+ * The line is judged both ways. */
 static bool git_line_is_secret(struct arena *arena, const char *line)
 {
     char *rest = arena_strdup(arena, line);

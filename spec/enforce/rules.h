@@ -76,7 +76,6 @@ struct host_object host_object_within(struct arena *arena, string_list names, co
 bool is_in_engine_directory(struct enforcement *e, const struct host_object *object);
 
 bool is_engine_secret(const struct host_object *object);
-bool looks_like_credential(const char *value);
 
 /* These fail for a config that cannot run under any profile. */
 MUST_CHECK bool check_supported(const struct config *config, struct error *err);

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "spec/enforce/rules.h"
+#include "spec/secret_text.h"
 
 #include <sys/stat.h>
 
