@@ -6,8 +6,24 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+bool signals_contain(uint64_t set, int signal)
+{
+    return signal > 0 && signal <= 64 && (set & SIGNAL_BIT(signal));
+}
+
+uint64_t signals_read(int signalfd)
+{
+    struct signalfd_siginfo caught;
+    uint64_t set = 0;
+
+    while (read(signalfd, &caught, sizeof caught) == sizeof caught)
+        set |= SIGNAL_BIT(caught.ssi_signo);
+    return set;
+}
 
 static int realtime_from_name(const char *name)
 {

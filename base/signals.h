@@ -1,7 +1,18 @@
-/* Signal names, and resetting signals for a program that is about to be started. */
+/* Signal names and sets, and resetting signals for a program that is about to be started. */
 #pragma once
 
 #include "base/compiler.h"
+
+#include <stdint.h>
+
+/* A set of signals as a number has bit N-1 for signal N. */
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* False for a number that is no signal. */
+bool signals_contain(uint64_t set, int signal);
+
+/* Empties a non-blocking signalfd, and returns the set of signals that it held. */
+uint64_t signals_read(int signalfd);
 
 /* Accepts "TERM", "SIGTERM", "term", "RTMIN+3" or "15". Returns -1 for anything that is not a signal. */
 int signal_from_name(const char *name);

@@ -1,4 +1,4 @@
-/* The terms that a container was created under: its plan and its profile. They are saved, so that `exec`
+/* The plan and the profile that a container was created under. They are saved, so that `exec`
  * and `update` need neither the bundle nor the policy file. */
 #pragma once
 

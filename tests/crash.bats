@@ -47,12 +47,12 @@ teardown() {
 }
 
 # bats test_tags=native
-@test "a container ends if its tether is killed, and gc ends one whose tether died with its warden" {
+@test "a container ends if its watchdog is killed, and gc ends one whose watchdog died with its warden" {
     args probe outlive 60
     start_detached c
     kill -KILL "$(tether_of c)"
     eventually has_status c stopped
-    assert_equal "$(receipt '[.ending, .reason]')" "[\"lost\",\"the warden's tether died\"]"
+    assert_equal "$(receipt '[.ending, .reason]')" "[\"lost\",\"the warden's watchdog died\"]"
     start_detached d
     eventually started d
     pid=$(state_of d pid) tether=$(tether_of d)

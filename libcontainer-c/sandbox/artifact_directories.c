@@ -23,8 +23,8 @@ static uint32_t callers_id(const char *variable, uint32_t own)
     return text && number_parse_u64(text, &id) && id < UINT32_MAX ? (uint32_t)id : own;
 }
 
-/* Every directory that has to be made on the way is the order's owner's. Failure is -1, with errno set. */
-static int open_or_make(const char *path, unsigned mode, const struct artifact_order *order)
+/* Every directory that has to be made on the way gets the request's owner. Failure is -1, with errno set. */
+static int open_or_make(const char *path, unsigned mode, const struct artifact_request *request)
 {
     OWNED_ARENA arena = {0};
     OWNED_FD directory = open(path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
@@ -37,7 +37,8 @@ static int open_or_make(const char *path, unsigned mode, const struct artifact_o
 
         if (made || errno == EEXIST)
             directory = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | (made ? O_NOFOLLOW : 0));
-        if (made && directory >= 0 && fchownat(directory, "", order->owner, order->group, AT_EMPTY_PATH) < 0)
+        if (made && directory >= 0 &&
+            fchownat(directory, "", request->owner, request->group, AT_EMPTY_PATH) < 0)
             return -1;
     }
     return fd_take(&directory);
@@ -49,11 +50,11 @@ bool artifact_directory_open(struct process *init, struct error *err)
     const struct once_options *once = init->sandbox->options->once;
     const bool callers_own = once && once->artifacts;
     const char *path = callers_own ? once->artifacts : settings->dir;
-    struct artifact_order *order = &init->warden.artifacts;
+    struct artifact_request *request = &init->warden.artifacts;
 
     if (!strings_contain(init->sandbox->plan->scratch_places, OUTPUT_PLACE))
         return true;
-    *order = (struct artifact_order){
+    *request = (struct artifact_request){
         .execution = init->provenance->execution,
         .destination = callers_own ? INTO_DIRECTORY : INTO_SUBDIRECTORY,
         .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
@@ -65,13 +66,13 @@ bool artifact_directory_open(struct process *init, struct error *err)
 
     /* Attached nowhere, it goes with its descriptor, however the warden ends. */
     if (once && once->pooled) {
-        order->destination = INTO_RESPONSE;
-        order->directory =
+        request->destination = INTO_RESPONSE;
+        request->directory =
             tree_create("tmpfs", "artifacts", (string_list){(const char *[]){"size=0"}, 1, 0}, err);
-        return order->directory >= 0;
+        return request->directory >= 0;
     }
-    order->directory = open_or_make(path, callers_own ? 0755 : 0700, order);
-    return (order->directory >= 0 && faccessat(order->directory, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
+    request->directory = open_or_make(path, callers_own ? 0755 : 0700, request);
+    return (request->directory >= 0 && faccessat(request->directory, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
            fail_errno(err, "artifact directory %s cannot be written", path);
 }
 

@@ -65,7 +65,7 @@ static void record_exec_ending(struct process *process)
 void process_wait(struct process *process)
 {
     struct warden *warden = &process->warden;
-    struct circumstances circumstances = {.failure = process->failure};
+    uint64_t signals_from_kill = 0;
     struct background background;
 
     if (process->child.pidfd >= 0)
@@ -73,11 +73,11 @@ void process_wait(struct process *process)
 
     /* Nothing outlives init, but the children of an exec may, and may still hold its output open. */
     if (process->is_init)
-        circumstances.signals_from_kill = store_noted_signals(&process->sandbox->container);
+        signals_from_kill = store_noted_signals(&process->sandbox->container);
     else
         background = background_await(warden);
     process->outcome = arena_alloc(warden->arena, 1, sizeof *process->outcome);
-    *process->outcome = warden_conclude(warden, circumstances);
+    *process->outcome = warden_conclude(warden, process->failure, signals_from_kill);
     (process->is_init ? record_init_ending : record_exec_ending)(process);
     warden_finish(warden, process->provenance, process->outcome);
 

@@ -85,7 +85,8 @@ const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
     return policy->audit.path ? policy->audit.path : users ? users : "/var/log/runcage/audit.jsonl";
 }
 
-/* Outside the log's directory, so that it outlasts that too, and named after the log, since each has its own.
+/* The head file lies outside the log's directory, so that it survives the removal of that directory. It is
+ * named after the log, since each log has its own.
  */
 static const char *default_audit_head(struct arena *arena, const char *log)
 {

@@ -157,10 +157,7 @@ static void forget_earlier_boot(struct container *container)
         return;
     record->warden = record->init = (struct process_id){0};
     record->supervisor = (struct supervisor_id){0};
-    record->allocation.cgroup = (struct cgroup){0};
-    record->allocation.scope = (struct scope){0};
-    record->allocation.sealed = (struct sealed_namespace){0};
-    record->allocation.covered_mount = 0;
+    record->allocation = (struct allocation){0};
 }
 
 bool store_reload(struct container *container, struct error *err)
@@ -214,8 +211,9 @@ bool store_read_plan(struct container *container, struct saved_plan *saved_plan,
     return true;
 }
 
-/* The draft changes places with the record, which so stays as the earlier one at no cost. The first has
- * nothing to change places with, and not every file system can. */
+/* The new record is written under the earlier one's name and the two files are swapped, which keeps the old
+ * record as a fallback at no cost. A plain rename does for the first record, and where the file system cannot
+ * swap. */
 static bool replace_record(int directory, struct bytes text)
 {
     (void)unlinkat(directory, EARLIER_STATE_FILE, 0);
@@ -364,7 +362,8 @@ uint64_t store_noted_signals(const struct container *container)
     return signals;
 }
 
-/* The note is that the file reaches past the bytes of the signals. */
+/* An attempt is noted by making the file longer than the signals' bytes need, which takes no room on the
+ * disk. */
 bool store_note_receipt_attempt(const struct container *container)
 {
     OWNED_FD fd = openat(container->directory, SIGNALS_FILE, O_WRONLY | O_CLOEXEC);

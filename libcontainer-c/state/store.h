@@ -40,7 +40,7 @@ struct allocation {
     uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
 };
 
-/* While the warden lives, it alone writes this. */
+/* The content of state.json. While the warden lives, it alone writes this. */
 struct record {
     uint32_t version;
     enum phase phase;
@@ -57,12 +57,13 @@ struct record {
     const char *network_policy; /* see profile_network_policy */
     struct supervisor_id supervisor;
     struct allocation allocation;
-    bool shares_pids; /* so init's death does not take the other processes with it */
+    bool shares_pids; /* it has no pid namespace of its own, so init's death does not take the other processes
+                         with it */
     struct socket_rules sockets;
     struct provenance provenance;
     struct outcome *outcome; /* once it has ended */
     bool receipt_written;
-    bool never_started; /* so its receipt is not kept waiting for room in the log */
+    bool never_started; /* if so, `delete` does not fail for a receipt that finds no room in the log */
 };
 
 struct container {
@@ -72,7 +73,8 @@ struct container {
     int directory;
     struct record record;
     bool salvages;        /* where the record cannot be read, the one saved before it will do */
-    bool of_earlier_boot; /* so the record names no process, cgroup, namespace or mount any more */
+    bool of_earlier_boot; /* the host has restarted, so the record names no process, cgroup, namespace or
+                             mount any more */
 };
 
 extern const struct schema process_id_schema;
@@ -93,7 +95,7 @@ MUST_CHECK bool store_save(const struct container *container, struct error *err)
 MUST_CHECK bool store_remove(const struct container *container, struct error *err);
 void store_close(struct container *container);
 
-/* Whether another `delete` was first. The ID may then be a new container's. */
+/* Whether another `delete` has removed the container already. The ID may then be a new container's. */
 bool store_has_lost(const struct container *container);
 
 /* Frees the ID of a container of which only records for the audit log are left. */
@@ -101,7 +103,7 @@ MUST_CHECK bool store_set_aside(const struct container *container, struct error 
 MUST_CHECK bool store_list_set_aside(struct arena *arena, const char *root, string_list *names,
                                      struct error *err);
 
-/* With one of those names for its ID. It is locked too. */
+/* Opens and locks a container that has one of those names as its ID. */
 MUST_CHECK bool store_open_set_aside(struct container *container, struct error *err);
 
 /* The ID maps of the record's allocation are saved and read with the plan. */
@@ -124,7 +126,7 @@ void store_unlock(int fd);
 
 MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *ids, struct error *err);
 
-/* So that the warden can tell a death by `kill` from any other. Bit N-1 is signal N. */
+/* `kill` notes each signal, so that the warden can tell a death by it from any other. Bit N-1 is signal N. */
 void store_note_signal(const struct container *container, int signal);
 uint64_t store_noted_signals(const struct container *container);
 

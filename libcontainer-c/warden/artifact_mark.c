@@ -54,14 +54,14 @@ static int open_marks(const struct marked *marked)
     return openat(marked->directory, MARKS_DIRECTORY, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static bool add_name(int marks, const struct marked *marked, const struct artifact_order *order)
+static bool add_name(int marks, const struct marked *marked, const struct artifact_request *request)
 {
     OWNED_FD file = openat(marks, as_name(marked).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
-    return file < 0 ? errno == EEXIST : fchown(file, order->owner, order->group) == 0;
+    return file < 0 ? errno == EEXIST : fchown(file, request->owner, request->group) == 0;
 }
 
-bool mark_set(const struct marked *marked, const struct artifact_order *order)
+bool mark_set(const struct marked *marked, const struct artifact_request *request)
 {
     const struct mark mark = as_attribute(marked);
 
@@ -72,8 +72,8 @@ bool mark_set(const struct marked *marked, const struct artifact_order *order)
 
     const bool made = mkdirat(marked->directory, MARKS_DIRECTORY, 0755) == 0;
     OWNED_FD marks = made || errno == EEXIST ? open_marks(marked) : -1;
-    return marks >= 0 && (!made || fchownat(marks, "", order->owner, order->group, AT_EMPTY_PATH) == 0) &&
-           add_name(marks, marked, order);
+    return marks >= 0 && (!made || fchownat(marks, "", request->owner, request->group, AT_EMPTY_PATH) == 0) &&
+           add_name(marks, marked, request);
 }
 
 bool mark_fits(const struct marked *marked)
@@ -98,20 +98,20 @@ bool mark_is_absent(int fd)
 /* Files of one name and content share a mark in MARKS_DIRECTORY, and another run may be putting the old
  * content back. So the old mark is restored if this file has been replaced in turn, and this file's own is
  * made again in case that run has just removed it. */
-void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_order *order)
+void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_request *request)
 {
     OWNED_FD marks = open_marks(marked);
     const struct marked old = {-1, marked->directory, marked->name, replaced};
     struct stat ours;
     struct stat named;
 
-    if (marks < 0 || !add_name(marks, marked, order) || !replaced || text_equal(replaced, marked->sha256))
+    if (marks < 0 || !add_name(marks, marked, request) || !replaced || text_equal(replaced, marked->sha256))
         return;
     (void)unlinkat(marks, as_name(&old).text, 0);
     if (fstat(marked->fd, &ours) < 0 ||
         fstatat(marked->directory, marked->name, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
         !same_file(&ours, &named))
-        (void)add_name(marks, &old, order);
+        (void)add_name(marks, &old, request);
 }
 
 void mark_remove(const struct marked *marked)

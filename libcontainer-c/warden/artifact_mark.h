@@ -12,14 +12,15 @@ struct marked {
 };
 
 /* Leaves the cause of a failure in errno. */
-MUST_CHECK bool mark_set(const struct marked *marked, const struct artifact_order *order);
+MUST_CHECK bool mark_set(const struct marked *marked, const struct artifact_request *request);
 bool mark_fits(const struct marked *marked);
 
 /* True if there is plainly no mark, so that the file need not be hashed. */
 bool mark_is_absent(int fd);
 
-/* Once a file has its name. `replaced` is the SHA-256 of the artifact that had the name before, or NULL. */
-void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_order *order);
+/* Call this once a file has its final name. `replaced` is the SHA-256 of the artifact that had the name
+ * before, or NULL. */
+void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_request *request);
 
 /* For a directory that is to be removed. */
 void mark_remove(const struct marked *marked);

@@ -26,7 +26,7 @@ static struct draft draft_in(const struct target *target)
 {
     struct draft draft = {.directory = target->fd, .fd = -1};
 
-    text_format(draft.name, sizeof draft.name, DRAFT_PREFIX "%s", target->order->execution);
+    text_format(draft.name, sizeof draft.name, DRAFT_PREFIX "%s", target->request->execution);
     return draft;
 }
 
@@ -80,7 +80,7 @@ bool target_claim(struct target *target, struct error *err)
     return true;
 }
 
-/* It gets its mark before its name, or another run could take it for the user's. */
+/* A directory gets its mark before its name, or another run could take it for the user's. */
 bool target_make(struct target *target, struct error *err)
 {
     if (target->fd >= 0)
@@ -90,14 +90,14 @@ bool target_make(struct target *target, struct error *err)
     if (target->fd >= 0)
         return true;
 
-    const struct artifact_order *order = target->order;
+    const struct artifact_request *request = target->request;
     OWNED_DRAFT draft = draft_in(target->parent);
     draft.named = mkdirat(draft.directory, draft.name, target->mode) == 0;
     draft.fd = draft.named ? open_directory(draft.directory, draft.name) : -1;
 
     const struct marked marked = {draft.fd, draft.fd, target->name, NULL};
-    if (draft.fd >= 0 && mark_set(&marked, order) && fchown(draft.fd, order->owner, order->group) == 0 &&
-        draft_publish(&draft, target->name, false)) {
+    if (draft.fd >= 0 && mark_set(&marked, request) &&
+        fchown(draft.fd, request->owner, request->group) == 0 && draft_publish(&draft, target->name, false)) {
         target->fd = fd_take(&draft.fd);
         return true;
     }
@@ -110,7 +110,7 @@ bool target_make(struct target *target, struct error *err)
 
 /* A file with no name vanishes if runcage is killed, but not every file system can make one. A network file
  * system may report a failed write only when a descriptor is closed. */
-static bool draft_fill(struct draft *draft, struct delivery *delivery, const struct artifact_order *order)
+static bool draft_fill(struct draft *draft, struct delivery *delivery, const struct artifact_request *request)
 {
     draft->fd = openat(draft->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, delivery->mode);
     if (draft->fd < 0 && errno == EOPNOTSUPP) {
@@ -118,7 +118,7 @@ static bool draft_fill(struct draft *draft, struct delivery *delivery, const str
             openat(draft->directory, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, delivery->mode);
         draft->named = draft->fd >= 0;
     }
-    if (draft->fd < 0 || fchown(draft->fd, order->owner, order->group) < 0 ||
+    if (draft->fd < 0 || fchown(draft->fd, request->owner, request->group) < 0 ||
         !digest_copy(delivery->source, draft->fd, &delivery->bytes, &delivery->hash))
         return false;
 
@@ -184,7 +184,7 @@ bool target_deliver(struct target *target, struct delivery *delivery, struct err
         return false;
 
     OWNED_DRAFT draft = draft_in(target);
-    if (!draft_fill(&draft, delivery, target->order))
+    if (!draft_fill(&draft, delivery, target->request))
         return fail_errno(err, "it could not be written");
 
     const struct marked marked = {draft.fd, target->fd, delivery->name, delivery->hash.hex};
@@ -197,10 +197,10 @@ bool target_deliver(struct target *target, struct delivery *delivery, struct err
             return existing.kind == EXISTING_EQUAL;
 
         const bool replace = existing.kind == EXISTING_ARTIFACT;
-        if (!mark_set(&marked, target->order))
+        if (!mark_set(&marked, target->request))
             return fail_errno(err, "it could not be marked as an artifact");
         if (draft_publish(&draft, delivery->name, replace)) {
-            mark_settle(&marked, replace ? existing.hash.hex : NULL, target->order);
+            mark_settle(&marked, replace ? existing.hash.hex : NULL, target->request);
             return true;
         }
         if (errno != EEXIST)

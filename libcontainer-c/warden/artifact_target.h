@@ -5,7 +5,7 @@
 #include "libcontainer-c/warden/artifacts.h"
 
 struct target {
-    const struct artifact_order *order;
+    const struct artifact_request *request;
     struct target *parent; /* NULL for the artifact directory itself */
     const char *name;
     int fd;      /* -1 until it exists */

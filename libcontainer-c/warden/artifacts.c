@@ -37,7 +37,7 @@ struct room {
 
 struct handover {
     struct arena *arena;
-    const struct artifact_order *order;
+    const struct artifact_request *request;
     struct outcome *outcome;
     const char *host_path; /* where the artifacts come to be */
     uint64_t bytes_left, empty_directories;
@@ -81,7 +81,7 @@ static size_t listed_size(const char *path)
 static const char *take_room(const struct handover *handover, struct room *room, const char *path)
 {
     OWNED_ARENA arena = {0};
-    const char *redacted = redact_text(&arena, handover->order->secrets, path);
+    const char *redacted = redact_text(&arena, handover->request->secrets, path);
     char *shown = arena_format(&arena, "%.*s%s", MAX_SHOWN_PATH_BYTES, redacted,
                                strlen(redacted) > MAX_SHOWN_PATH_BYTES ? "..." : "");
 
@@ -110,7 +110,8 @@ static void lose(struct handover *handover, const char *path, const struct cause
         add_loss(handover->arena, handover->outcome, shown, cause->error.message, cause->key);
 }
 
-/* Without privilege, runcage could not read what the workload made unreadable. It does own it then. */
+/* Without privilege, runcage could not read what the workload made unreadable. But it owns the files then,
+ * and so may change their mode. */
 static struct entry entry_at(struct arena *arena, const struct entry *parent, int directory, const char *name)
 {
     struct entry entry = {.directory = directory, .name = name, .path = name};
@@ -187,7 +188,7 @@ static void skip(struct handover *handover, const struct entry *entry, const str
 
 static bool check_name(const struct handover *handover, const struct entry *entry, struct error *err)
 {
-    if (holds_secret(handover->order->secrets, entry->path, strlen(entry->path)))
+    if (holds_secret(handover->request->secrets, entry->path, strlen(entry->path)))
         return fail(err, "its name holds a secret");
     if (!text_is_printable(entry->name))
         return fail(err, "its name is not printable text");
@@ -209,7 +210,7 @@ static bool charge_file(struct handover *handover, const struct entry *entry, st
 {
     const uint64_t size = (uint64_t)entry->status.st_size;
 
-    if (handover->outcome->artifacts.count >= handover->order->max_files)
+    if (handover->outcome->artifacts.count >= handover->request->max_files)
         return over_limit(cause, "artifacts.maxFiles", "there are too many files");
     if (size > handover->bytes_left)
         return over_limit(cause, "artifacts.maxBytes", "it would take the artifacts over their size limit");
@@ -238,7 +239,7 @@ static bool take_file(struct handover *handover, const struct entry *entry, stru
         return fail(err, "its content is still in the image (copy it here instead of moving or linking it)");
     if (!check_autorun(handover, entry, opening, err) || !charge_file(handover, entry, cause))
         return false;
-    if (!file_find_secret(handover->order->secrets, source, &has_secret))
+    if (!file_find_secret(handover->request->secrets, source, &has_secret))
         return fail_errno(err, UNREADABLE);
     if (has_secret)
         return fail(err, "it holds a secret");
@@ -267,9 +268,9 @@ static void take_all(struct handover *handover, const struct entry *parent, int 
 
 static bool take_empty_directory(struct handover *handover, struct target *target, struct cause *cause)
 {
-    if (handover->order->destination == INTO_RESPONSE)
+    if (handover->request->destination == INTO_RESPONSE)
         return fail(&cause->error, "it is an empty folder, and a response holds only files");
-    if (handover->empty_directories++ >= handover->order->max_files)
+    if (handover->empty_directories++ >= handover->request->max_files)
         return over_limit(cause, "artifacts.maxFiles", "there are too many empty folders");
     return target_make(target, &cause->error);
 }
@@ -281,7 +282,7 @@ static bool take_directory(struct handover *handover, const struct entry *entry,
     OWNED_ARENA arena = {0};
     string_list names = {0};
     OWNED_FD directory = list_entry(&arena, entry, &names, err);
-    struct target below = {handover->order, to, entry->name, -1, autorun_safe_mode(entry->status.st_mode)};
+    struct target below = {handover->request, to, entry->name, -1, autorun_safe_mode(entry->status.st_mode)};
 
     if (directory < 0)
         return false;
@@ -325,13 +326,13 @@ static void take_all(struct handover *handover, const struct entry *parent, int 
     }
 }
 
-static const char *host_path_of(struct arena *arena, const struct artifact_order *order)
+static const char *host_path_of(struct arena *arena, const struct artifact_request *request)
 {
     const char *directory =
-        order->destination == INTO_RESPONSE ? OUTPUT_PLACE : fd_path(arena, order->directory);
+        request->destination == INTO_RESPONSE ? OUTPUT_PLACE : fd_path(arena, request->directory);
 
-    return directory && order->destination == INTO_SUBDIRECTORY
-               ? path_resolve(arena, directory, order->execution)
+    return directory && request->destination == INTO_SUBDIRECTORY
+               ? path_resolve(arena, directory, request->execution)
                : directory;
 }
 
@@ -350,31 +351,31 @@ static void count_unlisted(const struct handover *handover)
                  arena_format(arena, "%" PRIu64 " more were not handed over", losses), NULL);
 }
 
-void artifacts_hand_over(struct arena *arena, int output, const struct artifact_order *order,
+void artifacts_hand_over(struct arena *arena, int output, const struct artifact_request *request,
                          struct outcome *outcome)
 {
-    const size_t with_room = MIN(MAX(order->max_files, MIN_ARTIFACTS_WITH_ROOM), MAX_ARTIFACTS_WITH_ROOM);
+    const size_t with_room = MIN(MAX(request->max_files, MIN_ARTIFACTS_WITH_ROOM), MAX_ARTIFACTS_WITH_ROOM);
     struct handover handover = {.arena = arena,
-                                .order = order,
+                                .request = request,
                                 .outcome = outcome,
-                                .host_path = host_path_of(arena, order),
-                                .bytes_left = order->max_bytes,
+                                .host_path = host_path_of(arena, request),
+                                .bytes_left = request->max_bytes,
                                 .room_for_artifacts = with_room * ROOM_PER_ARTIFACT,
                                 .for_skips.bytes = ROOM_FOR_SKIPS,
                                 .for_losses.bytes = ROOM_FOR_LOSSES};
-    struct target top = {.order = order, .fd = order->directory};
-    struct target own = {order, &top, order->execution, -1, 0755};
+    struct target top = {.request = request, .fd = request->directory};
+    struct target own = {request, &top, request->execution, -1, 0755};
     string_list names = {0};
     struct error err;
 
     (void)!chmod(fd_link(output).path, S_IRWXU);
-    if (!(handover.host_path || fail_errno(&err, "the artifact folder could not be found")) ||
+    if (!(handover.host_path || fail_errno(&err, "the artifact directory could not be found")) ||
         !directory_list(arena, output, ".", LIST_ALL, &names, &err)) {
         artifacts_withhold(arena, err.message, outcome);
         return;
     }
     lose_what_is_in_base(&handover, output, ".");
-    take_all(&handover, NULL, output, names, order->destination == INTO_SUBDIRECTORY ? &own : &top);
+    take_all(&handover, NULL, output, names, request->destination == INTO_SUBDIRECTORY ? &own : &top);
     fd_close(&own.fd);
     count_unlisted(&handover);
 }

@@ -10,7 +10,7 @@
 /* How the subject of a lost artifact begins. Its path follows. */
 #define ARTIFACT_SUBJECT "artifact "
 
-struct artifact_order {
+struct artifact_request {
     int directory;         /* -1 for no artifacts */
     const char *execution; /* its ID */
     enum artifact_destination {
@@ -26,7 +26,7 @@ struct artifact_order {
 
 /* Fills in the outcome's artifacts. Whatever stays behind is among the skipped, and each file or symlink of
  * that is among the losses too. */
-void artifacts_hand_over(struct arena *arena, int output, const struct artifact_order *order,
+void artifacts_hand_over(struct arena *arena, int output, const struct artifact_request *request,
                          struct outcome *outcome);
 
 /* In place of that, when /output cannot be read, or not safely. */

@@ -12,7 +12,8 @@
 /* An engine waits for the streams to close too: containerd does so for two seconds more. */
 enum { DETACHED_GRACE_MS = 1000, FOREGROUND_GRACE_MS = 2000 };
 
-/* No limit pays for what is discarded, so the relay rests between reads, and a fast writer has to wait. */
+/* The CPU time spent on discarding counts against no limit, so the relay rests between reads, and a fast
+ * writer has to wait. */
 enum { DISCARD_REST_MS = 20 };
 
 static string_list warn_of_discarding(struct arena *arena, const void *subject)

@@ -59,12 +59,14 @@ static _Noreturn void become_watcher(struct arena *arena, struct disk_watcher *w
     const struct cgroup *cgroup = watcher->search->cgroup;
     struct error err;
 
-    /* In a group of its own, so that it lives to thaw the cgroup if the caller kills the warden's. */
+    /* The watcher has a process group of its own, so that it lives to thaw the cgroup if the caller kills the
+     * warden's group. */
     if (setpgid(0, 0) < 0 || !let_go(arena, watcher, &err))
         _exit(1);
     fd_limit_raise();
 
-    /* Each millisecond that it waits for a CPU is overshoot. Only root gets either of these. */
+    /* While the watcher waits for a CPU, the workload can write past its cap. Only root may raise its
+     * priority in these two ways. */
     (void)setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     if (!cpu_alarm_open(arena, cgroup, &watcher->alarm, &err))
         log_debug("%s", err.message);

@@ -61,7 +61,7 @@ bool memory_guard(struct warden *warden, struct error *err)
            (!is_watched_below_cap(plan) || watch_level(watch, plan->limits[LIMIT_MEMORY], err));
 }
 
-/* Where there is a guest, it tells the exec's deputy of a kill, and no alarm is needed. */
+/* Where there is a guest, it tells the exec's proxy of a kill, and no alarm is needed. */
 bool memory_observe(struct warden *warden, const struct cgroup *containers, int state, struct error *err)
 {
     begin(warden, containers, cgroup_read_oom_kills(containers));
@@ -85,8 +85,8 @@ static bool note_kills(struct warden *warden, uint64_t kills)
     return true;
 }
 
-/* A victim's memory takes a while to come back, and no second process is to die for that. So another order
- * needs further growth. */
+/* A victim's memory takes a while to come back, and no second process is to die for that. So the guest is
+ * told to kill again only if memory has grown further. */
 static void check_level(struct warden *warden)
 {
     struct memory_watch *watch = &warden->memory;

@@ -2,27 +2,14 @@
 
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
-/* However a run ended, its last bytes get this long. They may well be a round trip from arriving. */
+/* However a run ended, the gateway gets at least this long to deliver its last bytes, which may need a round
+ * trip. */
 enum { GRACE_MS = 1000 };
 
-static bool asks_to_stop(int signal)
-{
-    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-}
-
-/* SIGURG is how `kill` and `delete` say that they have struck. */
-static bool is_asked_to_stop(int signals)
-{
-    struct signalfd_siginfo caught;
-    bool asked = false;
-
-    while (read(signals, &caught, sizeof caught) == sizeof caught)
-        asked |= asks_to_stop((int)caught.ssi_signo) || caught.ssi_signo == SIGURG;
-    return asked;
-}
+/* The wait ends on a hang-up too, and on the SIGURG by which `kill` and `delete` say that they have acted. */
+#define INTERRUPTIONS (STOP_SIGNALS | SIGNAL_BIT(SIGHUP))
 
 static enum departure await_delivery(struct warden *warden, int supervisor, bool is_stopped)
 {
@@ -46,7 +33,8 @@ static enum departure await_delivery(struct warden *warden, int supervisor, bool
             return MEMBER_DELIVERS;
         if (clock_now_ms() >= deadline_ms)
             return is_stopped ? MEMBER_INTERRUPTED : MEMBER_OUT_OF_TIME;
-        if (events[CANCEL].revents || (events[SIGNALS].revents && is_asked_to_stop(warden->signals)))
+        if (events[CANCEL].revents || (events[SIGNALS].revents && (signals_read(warden->signals) &
+                                                                   (INTERRUPTIONS | SIGNAL_BIT(SIGURG)))))
             is_stopped = true;
     }
 }
@@ -61,6 +49,6 @@ void warden_leave_network(struct warden *warden, bool was_stopped, struct outcom
     /* On a raw terminal, Ctrl-C would be a byte that nobody reads. */
     if (warden->relay.restores_outer)
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &warden->relay.outer_settings);
-    was_stopped |= asks_to_stop((int)outcome->exit_code.value - 128);
+    was_stopped |= signals_contain(INTERRUPTIONS, (int)outcome->exit_code.value - 128);
     egress_leave(&warden->egress, await_delivery(warden, supervisor, was_stopped), outcome);
 }

@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -241,8 +240,9 @@ static void hang_up(struct relay *relay)
     fd_close(&relay->master);
 }
 
-/* The workload's very next write fails then, as it would on the caller's pipe. Only a pipe without a name has
- * lost its reader for good; of anything else, a write will tell. */
+/* When the caller's reader goes away, the workload's next write is to fail, as it would on the caller's pipe.
+ * Only an unnamed pipe has lost its reader for good. Any other file may get a new one, so there the next
+ * write decides. */
 static void lose_reader(struct relay *relay, int which)
 {
     struct statfs system;
@@ -341,7 +341,8 @@ static void collect_input(struct relay *relay, struct outcome *outcome)
     outcome->input = hashed;
 }
 
-/* Twice, because a file that runs out of room takes a part first, and says why only at the next write. */
+/* This writes twice, because a file that runs out of room takes a part first, and says why only at the next
+ * write. */
 static void flush_if_ready(struct stream *stream)
 {
     for (int attempt = 0; attempt < 2 && stream_has_pending(stream); attempt++)
@@ -367,7 +368,8 @@ void relay_collect(struct relay *relay, struct outcome *outcome)
         fd_close(&stream->from);
         stream->direct = PATH_NONE;
 
-        /* What is held back was not a secret after all, unless the cap cut it short or more may come. */
+        /* The bytes that the redactor held back as the possible start of a secret were none after all, unless
+         * the cap cut it short or more may come. */
         if (stream->to >= 0 && !relay->over_cap && !relay->continues)
             redactor_filter(relay->arena, &relay->redactors[which], relay->secrets, stream, 0, true);
         flush_if_ready(stream);
@@ -381,16 +383,6 @@ void relay_collect(struct relay *relay, struct outcome *outcome)
                                              limit_format(LIMIT_OUTPUT, relay->cap).text),
                                 limit_key(LIMIT_OUTPUT)->name});
     outcome->output_bytes = (struct maybe){relay->active, (int64_t)relay->counted};
-}
-
-static bool is_asked_to_stop(int signals)
-{
-    struct signalfd_siginfo caught;
-
-    while (read(signals, &caught, sizeof caught) == sizeof caught)
-        if (caught.ssi_signo == SIGINT || caught.ssi_signo == SIGTERM || caught.ssi_signo == SIGQUIT)
-            return true;
-    return false;
 }
 
 static bool has_writer(const struct stream *stream)
@@ -418,7 +410,7 @@ bool relay_await_writers(struct relay *relay, int signals, int64_t deadline_ms)
         if (relay->over_cap || clock_now_ms() >= deadline_ms)
             return false;
         (void)poll(events, WATCHED, clock_timeout_until(deadline_ms));
-        if (events[SIGNALS].revents && is_asked_to_stop(signals))
+        if (events[SIGNALS].revents && (signals_read(signals) & STOP_SIGNALS))
             return false;
         for (int which = 0; which < STREAMS; which++) {
             if (events[FROM + which].revents) {
@@ -432,8 +424,8 @@ bool relay_await_writers(struct relay *relay, int signals, int64_t deadline_ms)
     return true;
 }
 
-/* Both at once, because a reader may well read neither until it can read the other. Returns why it gave up,
- * or NULL. */
+/* Both streams are written at once, because a reader may well read neither until it can read the other.
+ * Returns why it gave up, or NULL. */
 static const char *drain(struct relay *relay, int signals)
 {
     struct pollfd interests[RELAY_INTERESTS + 1] = {[RELAY_INTERESTS] = {.fd = signals, .events = POLLIN}};
@@ -446,7 +438,7 @@ static const char *drain(struct relay *relay, int signals)
         const int ready = poll(interests, COUNT_OF(interests), patience);
         if (ready == 0)
             return "its reader had stopped reading";
-        if (ready == 1 && interests[RELAY_INTERESTS].revents && is_asked_to_stop(signals))
+        if (ready == 1 && interests[RELAY_INTERESTS].revents && (signals_read(signals) & STOP_SIGNALS))
             return "runcage was told to stop";
         if (ready > 0)
             relay_serve(relay, interests);

@@ -2,12 +2,16 @@
  * of the caller's descriptors, so it can neither reopen them nor write past the count. */
 #pragma once
 
+#include "base/signals.h"
 #include "libcontainer-c/audit/records.h"
 #include "libcontainer-c/warden/input.h"
 #include "libcontainer-c/warden/redactor.h"
 #include "spec/plan.h"
 
 #include <termios.h>
+
+/* Once the workload is dead, any of these makes the warden give up what it is still waiting for. */
+#define STOP_SIGNALS (SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGQUIT))
 
 enum { STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 

@@ -97,7 +97,8 @@ static void discard_events(int writes)
         continue;
 }
 
-/* To close a fanotify group takes about 10 ms, so a short run with room to spare makes do with the clock. */
+/* To close a fanotify group takes about 10 ms, so a short run with plenty of room is looked at on a timer in
+ * its place. */
 static unsigned look_without_events(struct scratch_watch *watch, fd_list tmpfs, int64_t now)
 {
     const unsigned caps_hit = look_and_pause(watch, tmpfs, now);

@@ -6,7 +6,8 @@
 
 #include <signal.h>
 
-/* Late enough that a warden that is running has moved the timer on before it fires. */
+/* The timer is set this much late, so that a warden that is running has moved the timer on before it fires.
+ */
 enum { SLACK_MS = 50 };
 
 void wake_up_at(struct wake_up *wake_up, int64_t deadline_ms)
@@ -24,7 +25,7 @@ void wake_up_at(struct wake_up *wake_up, int64_t deadline_ms)
         wake_up->deadline_ms = deadline_ms;
 }
 
-/* By the signal's default action, so that the shell reports an ordinary stop. */
+/* The warden stops by SIGTSTP's default action, so that the shell reports an ordinary stop. */
 static void stop_self(void)
 {
     sigset_t stop;

@@ -1,4 +1,4 @@
-/* The warden's watch. */
+/* The warden's main loop, which watches a process from its launch to its end. */
 #include "libcontainer-c/warden/warden.h"
 
 #include "base/clock.h"
@@ -18,7 +18,8 @@ bool warden_open(struct warden *warden, struct error *err)
 {
     sigset_t held;
 
-    /* Held, so that Ctrl-Z cannot stop the clock while the workload runs on. */
+    /* Signals are blocked and read from a signalfd, so that Ctrl-Z cannot stop the clock while the workload
+     * runs on. */
     sigfillset(&held);
     sigdelset(&held, SIGALRM);
     sigprocmask(SIG_BLOCK, &held, NULL);
@@ -42,7 +43,8 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
     return true;
 }
 
-/* Where init is a program of ours and pid 1, it keeps its parent-death signal and takes all else with it. */
+/* No watchdog is needed where init is a program of ours and pid 1. It keeps its parent-death signal, and when
+ * it dies the kernel kills all else in its pid namespace. */
 bool warden_start_watchdog(struct warden *warden, struct error *err)
 {
     const struct sandbox_plan *plan = warden->plan;
@@ -59,7 +61,7 @@ void warden_start_clock(struct warden *warden)
 {
     struct error unknown;
 
-    /* gVisor's boot is not the workload's doing. */
+    /* The CPU time that a guest kernel took to boot is not charged to the workload. */
     if (warden->child->exit_report >= 0 && warden->cgroup->directories.count > 0 &&
         !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, &unknown))
         log_debug("%s", unknown.message);
@@ -123,7 +125,7 @@ static void check_cpu_time(struct warden *warden, int64_t now)
             now +
             MAX((int64_t)(limit_ms - used_ms) / MAX(sysconf(_SC_NPROCESSORS_CONF), 1), LEAST_CPU_CHECK_MS);
 
-    /* Only now, because a stderr that nobody reads would hold it up. */
+    /* The warning comes after the kill, because a stderr that nobody reads would hold the kill up. */
     if (!known)
         log_warning("%s", err.message);
 }
@@ -148,7 +150,7 @@ static void check_caps(struct warden *warden, const struct pollfd memory_events[
         stop(warden, LIMIT_WALL_TIME);
 }
 
-/* These are about the warden's own children, writes and timer. */
+/* These signals are about the warden's own children, writes and timer, and are not passed on. */
 static bool is_own_signal(const struct signalfd_siginfo *caught)
 {
     return caught->ssi_signo == SIGCHLD || caught->ssi_signo == SIGPIPE || caught->ssi_signo == SIGXFSZ ||

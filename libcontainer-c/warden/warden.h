@@ -26,9 +26,8 @@ struct warden {
     const struct sandbox_plan *plan;
     const struct cgroup *cgroup;
     struct backend_child *child;
-    string_list notices;
     struct relay relay;
-    struct artifact_order artifacts;
+    struct artifact_request artifacts;
     struct egress egress;
     int secrets;         /* held for execs; -1 for none */
     int termination_log; /* a pod's; -1 for none */
@@ -41,10 +40,10 @@ struct warden {
     struct disk_watch disk;
     struct wake_up wake_up;
     struct cgroup_usage before; /* a cgroup that the caller made may have a past */
-    int64_t started_ms;         /* NEVER until then, like the one below */
+    int64_t started_ms;         /* NEVER before the start */
     int64_t cpu_check_ms;
     struct scratch_watch scratch;
-    struct maybe stuck_status; /* of an init that is dead in all but name, as waitpid would give it */
+    struct maybe stuck_status; /* as waitpid would give it, of an init that cannot finish dying */
     int fatal_signal;          /* that the command died of; 0 if it exited, or has not ended */
     bool interrupted;          /* the caller's terminal has sent SIGINT */
     unsigned caps_hit;         /* a bit for each enum limit */
@@ -78,10 +77,10 @@ struct warden {
 /* From here on, signals to this process are held, to be passed to the container. */
 MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
 
-/* Once the cgroup is limited, and before anything runs in it. */
+/* Starts to watch the cgroup's memory and CPU time. It must be limited, and nothing may run in it yet. */
 MUST_CHECK bool warden_guard_cgroup(struct warden *warden, struct error *err);
 
-/* Once there is an init, and before it may start. A second call does nothing. */
+/* Call this once there is an init, and before that may start. A second call does nothing. */
 MUST_CHECK bool warden_start_watchdog(struct warden *warden, struct error *err);
 
 void warden_start_clock(struct warden *warden);
@@ -92,15 +91,9 @@ bool warden_watch(struct warden *warden, int fd);
 /* Takes a last look at scratch, and ends the watch on it. */
 void warden_check_scratch(struct warden *warden);
 
-/* What the lifecycle knows about an ending, and the warden cannot see. */
-struct circumstances {
-    const char *failure;        /* what went wrong in set-up; NULL if nothing did */
-    uint64_t signals_from_kill; /* bit N-1 for signal N, sent by `kill` or `delete` */
-};
-
-/* Once init has ended: kills what is left and reads the counters. Init is not reaped, so that its status
- * passes to the engine. */
-struct outcome warden_conclude(struct warden *warden, struct circumstances circumstances);
+/* Once the process has ended: kills what is left and reads the counters. The process is not reaped, so that
+ * its status passes to the engine. The other two arguments are as in struct ending_facts. */
+struct outcome warden_conclude(struct warden *warden, const char *failure, uint64_t signals_from_kill);
 
 /* Delivers the rest of the output, and then a line for each cap that was hit and each loss. What is lost in
  * that gets an audit record of its own, and is added to the outcome. */
@@ -109,5 +102,5 @@ void warden_finish(struct warden *warden, const struct provenance *provenance, s
 /* The line that says which cap ended the run; NULL if none did. */
 const char *warden_last_line(const struct warden *warden, const struct outcome *outcome);
 
-/* Once it has concluded, where no engine is going to. */
+/* Reaps the process after warden_conclude, where no engine is going to do that. */
 void warden_reap(const struct warden *warden);

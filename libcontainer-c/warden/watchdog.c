@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* If it ends early, the warden sees that and ends the container. */
-static _Noreturn void hold(int warden, int init, const struct cgroup *cgroup)
+/* If the watchdog dies early, the warden sees that and ends the container. */
+static _Noreturn void watchdog_main(int warden, int init, const struct cgroup *cgroup)
 {
     const int kept[] = {warden, init, log_descriptor()};
     struct error err;
@@ -22,7 +22,7 @@ static _Noreturn void hold(int warden, int init, const struct cgroup *cgroup)
         if (cgroup_kill(cgroup, &err))
             _exit(0);
     }
-    log_warning("the warden's tether: %s", err.message);
+    log_warning("the warden's watchdog: %s", err.message);
     _exit(1);
 }
 
@@ -32,7 +32,7 @@ int watchdog_start(int init, const struct cgroup *cgroup, struct error *err)
     const pid_t pid = warden < 0 ? -1 : fork();
 
     if (pid == 0)
-        hold(warden, init, cgroup);
+        watchdog_main(warden, init, cgroup);
 
     /* A caller that gives up on a `run` tends to kill its whole process group. */
     const int watchdog = pid > 0 && setpgid(pid, pid) == 0 ? pidfd_for(pid) : -1;

@@ -7,6 +7,7 @@
 /* `init` is a pidfd. Returns one for the watchdog, or -1. */
 int watchdog_start(int init, const struct cgroup *cgroup, struct error *err);
 
-/* In two steps, so that nobody waits while it dies. Both accept -1. */
+/* Killing and reaping are two calls, so that the warden need not wait while the watchdog dies. Both accept
+ * -1. */
 void watchdog_stop(int watchdog);
 void watchdog_reap(int *watchdog);
