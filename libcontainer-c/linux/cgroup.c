@@ -1,4 +1,4 @@
-/* Making, limiting, entering and removing a cgroup. */
+/* Creates, limits, enters and removes a cgroup. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/clock.h"
@@ -12,7 +12,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { LINGERING_MS = 300, REMOVAL_PATIENCE_MS = 5000 };
+enum { LINGERING_MS = 300, REMOVAL_TIMEOUT_MS = 5000 };
 
 static const struct schema directory_schema = {
     OBJECT_OF(struct cgroup_directory,
@@ -34,7 +34,8 @@ static bool directory_is_occupied(const char *path)
     if (members < 0)
         return errno_is_trouble(errno);
 
-    /* A directory has two links, and one more for each child. */
+    /* A cgroup with a child cgroup counts as occupied too. A directory has two links, plus one for each
+     * subdirectory. */
     return read(members, &first, 1) != 0 || stat(path, &status) < 0 || status.st_nlink > 2;
 }
 
@@ -80,7 +81,8 @@ static bool make_directory(const struct cgroup *cgroup, const struct cgroup_dire
            cgroup_v1_inherit_cpuset(directory->path, err);
 }
 
-/* Two containers that are created at once with one path would both find it empty. */
+/* Creates the directory and locks it. Without the lock, two containers created at the same time with the same
+ * path would both find it empty, and would share it. */
 static int claim(const char *path, struct error *err)
 {
     if (!directory_make(path, 0755, err))
@@ -88,12 +90,10 @@ static int claim(const char *path, struct error *err)
 
     OWNED_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        fail_errno(err, "open %s", path);
-    else if (!fd_lock(fd, LOCK_EX | LOCK_NB) || directory_is_occupied(path))
-        fail(err, "container's cgroup is not empty: %s", path);
-    else
-        return fd_take(&fd);
-    return -1;
+        return fail_fd_errno(err, "open %s", path);
+    if (!fd_lock(fd, LOCK_EX | LOCK_NB) || directory_is_occupied(path))
+        return fail_fd(err, "container's cgroup is not empty: %s", path);
+    return fd_take(&fd);
 }
 
 int cgroup_create(struct cgroup *cgroup, struct error *err)
@@ -107,10 +107,8 @@ int cgroup_create(struct cgroup *cgroup, struct error *err)
 
         if (!make_directory(cgroup, directory, err))
             return -1;
-        if (stat(directory->path, &status) < 0) {
-            fail_errno(err, "stat %s", directory->path);
-            return -1;
-        }
+        if (stat(directory->path, &status) < 0)
+            return fail_fd_errno(err, "stat %s", directory->path);
         directory->inode = status.st_ino;
     }
     return fd_take(&claimed);
@@ -177,7 +175,8 @@ bool cgroup_enter(const struct cgroup_fds *cgroup_fds, struct error *err)
     return true;
 }
 
-/* A workload with a writable cgroupfs may have made children. Leaves the cause of a failure in errno. */
+/* Removes a cgroup, and with `with_children` the child cgroups that a workload with a writable cgroupfs may
+ * have made. Sets errno on failure. */
 static bool remove_tree(const char *path, bool with_children)
 {
     OWNED_ARENA arena = {0};
@@ -196,7 +195,7 @@ static bool remove_tree(const char *path, bool with_children)
 
 static bool remove_directory(const struct cgroup_directory *directory, bool in_use_is_fine, struct error *err)
 {
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + REMOVAL_PATIENCE_MS};
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + REMOVAL_TIMEOUT_MS};
     const int64_t lingering_ends = clock_now_ms() + LINGERING_MS;
     struct stat status;
 
@@ -205,7 +204,7 @@ static bool remove_directory(const struct cgroup_directory *directory, bool in_u
     if (directory->inode != 0 && status.st_ino != directory->inode)
         return true;
 
-    /* A process that has just died holds on to its cgroup for a moment. */
+    /* A process that has just died keeps its cgroup busy for a moment, so EBUSY is retried. */
     while (!remove_tree(directory->path, directory->inode != 0)) {
         const int code = errno;
 
@@ -224,7 +223,7 @@ bool cgroup_remove(const struct cgroup *cgroup, bool in_use_is_fine, struct erro
 {
     bool removed = true;
 
-    /* The first directory goes last, because it carries the claim. */
+    /* The first directory is removed last, because it holds the lock that keeps other containers out. */
     for (size_t i = cgroup->directories.count; i > 0; i--)
         removed &= remove_directory(&cgroup->directories.items[i - 1], in_use_is_fine, err);
     return removed;

@@ -1,3 +1,4 @@
+/* Finds, reads and writes a cgroup's control files. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/number.h"

@@ -1,11 +1,12 @@
-/* What the cgroup files share: finding a controller's directory, and reading and writing in it. */
+/* Internal to the cgroup code: finding a controller's directory, and reading and writing its files. */
 #pragma once
 
 #include "libcontainer-c/linux/cgroup.h"
 
 #include <inttypes.h>
 
-/* On pure v2 every controller is in the one directory. "" asks for the v2 tree. NULL if there is none. */
+/* Returns the controller's directory, or NULL. On pure v2 all controllers share one directory. The name ""
+ * asks for the v2 tree. */
 const struct cgroup_directory *cgroup_directory_of(const struct cgroup *cgroup, const char *controller);
 
 /* The controller is the part of the file's name before the first dot. */
@@ -13,13 +14,13 @@ MUST_CHECK bool cgroup_write(const struct cgroup *cgroup, const char *file, stru
                              const char *format, ...) PRINTF_LIKE(4, 5);
 bool cgroup_has_file(const struct cgroup *cgroup, const char *file);
 
-/* For a file that takes many writes, which no journal notes. Failure is -1. */
+/* Opens a file that takes many writes. These writes bypass the journal. Returns -1 on failure. */
 int cgroup_open_to_write(const struct cgroup *cgroup, const char *file, struct error *err);
 
 MUST_CHECK bool cgroup_read(struct arena *arena, const struct cgroup *cgroup, const char *file,
                             struct bytes *text, struct error *err);
 
-/* The file's one number, or with `key` the number on the line that starts with it. */
+/* Reads the file's only number or, with `key`, the number on the line that starts with `key`. */
 MUST_CHECK bool cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *key,
                                    uint64_t *value, struct error *err);
 
@@ -27,8 +28,8 @@ MUST_CHECK bool cgroup_read_number(const struct cgroup *cgroup, const char *file
 MUST_CHECK bool cgroup_write_given(const struct cgroup *cgroup, const char *file, struct maybe number,
                                    struct error *err);
 
-/* For the few numbers where 0 is a value like any other. Writing 0 to a file that is not there is no error.
- */
+/* For the few settings where 0 is a real value. Writing 0 to a missing file succeeds, because an older kernel
+ * without the file behaves as if it were 0. */
 MUST_CHECK bool cgroup_write_resettable(const struct cgroup *cgroup, const char *file, struct maybe number,
                                         struct error *err);
 
@@ -36,7 +37,8 @@ MUST_CHECK bool cgroup_write_resettable(const struct cgroup *cgroup, const char 
 MUST_CHECK bool cgroup_write_limit(const struct cgroup *cgroup, const char *file, struct maybe limit,
                                    struct error *err);
 
-/* Where the kernel does not account for swap, a limit on it holds only if the host has none. */
+/* Call this when the kernel does not account for swap. A swap limit then holds only if the host has no swap,
+ * and otherwise this fails. */
 MUST_CHECK bool cgroup_check_swap_is_moot(struct error *err);
 
 MUST_CHECK bool cgroup_v1_limit(const struct cgroup *cgroup, const struct resources *resources,

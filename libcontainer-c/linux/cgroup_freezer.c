@@ -1,10 +1,10 @@
-/* Pausing a cgroup. */
+/* Freezes and thaws a cgroup. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { FREEZE_PATIENCE_MS = 10000 };
+enum { FREEZE_TIMEOUT_MS = 10000 };
 
 bool cgroup_is_frozen(const struct cgroup *cgroup)
 {
@@ -18,7 +18,7 @@ bool cgroup_is_frozen(const struct cgroup *cgroup)
     return cgroup_read(&arena, cgroup, "freezer.state", &state, &err) && text_equal(state.data, "FROZEN\n");
 }
 
-/* A hybrid host has a freezer in each of its two kinds of hierarchy. */
+/* A hybrid host has both a v1 and a v2 freezer, and either would stop the process. */
 bool cgroup_check_thawed(const struct cgroup *cgroup, struct error *err)
 {
     bool frozen = cgroup_is_frozen(cgroup);
@@ -38,9 +38,9 @@ bool cgroup_request_freeze(const struct cgroup *cgroup, bool frozen, struct erro
 
 bool cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 {
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + FREEZE_PATIENCE_MS};
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + FREEZE_TIMEOUT_MS};
 
-    /* Asked again each time, because v1 can miss a process that was being born. */
+    /* The request is repeated on each try, because the v1 freezer can miss a process that is being forked. */
     do {
         if (!cgroup_request_freeze(cgroup, frozen, err))
             return false;

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { KILL_PATIENCE_MS = 10000, PIDFDS_AT_ONCE = 128 };
+enum { KILL_TIMEOUT_MS = 10000, PIDFDS_AT_ONCE = 128 };
 
 static bool is_gone(const struct error *err)
 {
@@ -28,7 +28,7 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
     struct stat status;
     uint64_t pid = 0;
 
-    /* A threaded child cannot be read, but its processes are listed in the directory above it. */
+    /* Reading cgroup.procs of a threaded cgroup gives EOPNOTSUPP. Its processes are listed by an ancestor. */
     if (!file_read(arena, AT_FDCWD, path_resolve(arena, path, "cgroup.procs"), 64 << 20, &text, err))
         return is_gone(err) || err->code == EOPNOTSUPP;
     for (const char *line; (line = strsep(&text.data, "\n"));)
@@ -43,7 +43,8 @@ static bool add_members(struct arena *arena, const char *path, pid_list *members
     return true;
 }
 
-/* Every directory has the same members. One that is not the directory that we made has none of ours. */
+/* All the hierarchies have the same members, so the first is read. If its directory has been replaced, the
+ * processes in it belong to someone else, and none is returned. */
 bool cgroup_members(struct arena *arena, const struct cgroup *cgroup, pid_list *members, struct error *err)
 {
     *members = (pid_list){0};
@@ -53,7 +54,8 @@ bool cgroup_members(struct arena *arena, const struct cgroup *cgroup, pid_list *
     return !errno_is_trouble(errno) || fail_errno(err, "stat %s", cgroup->directories.items[0].path);
 }
 
-/* A pid that is still listed after its pidfd was opened cannot have passed to a stranger. */
+/* Opens the pidfds, and then lists the cgroup again. A pid could have been reused in between, so only those
+ * that are still listed are signalled. */
 static bool signal_some(const struct cgroup *cgroup, const pid_t *pids, size_t count, int signal,
                         struct error *err)
 {
@@ -99,7 +101,7 @@ static void try_to_write(const struct cgroup *cgroup, const char *file, const ch
         log_debug("%s", err.message);
 }
 
-/* In v1 a child that was frozen by itself stays so when its parent thaws. */
+/* On v1 a child cgroup that was frozen separately stays frozen when its parent thaws, so each is thawed. */
 static void thaw_tree(const char *path)
 {
     OWNED_ARENA arena = {0};
@@ -115,7 +117,7 @@ static void thaw_tree(const char *path)
 
 bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
 {
-    struct backoff backoff = {.deadline_ms = clock_now_ms() + KILL_PATIENCE_MS};
+    struct backoff backoff = {.deadline_ms = clock_now_ms() + KILL_TIMEOUT_MS};
     const bool v2 = cgroup_is_v2(cgroup);
     size_t left = 0;
 
@@ -129,8 +131,9 @@ bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
         if (left == 0)
             return true;
 
-        /* No new process may outrun the killing. v2 sees to that itself; v1 has to be frozen meanwhile,
-         * and thawed after, because its freezer holds even SIGKILL back. */
+        /* A forking workload must not outrun the kill. On v2, cgroup.kill is atomic. On v1 the cgroup is
+         * frozen while the signals are sent, and thawed afterwards, because the v1 freezer holds back even
+         * SIGKILL. */
         try_to_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", v2 ? "1" : "FROZEN");
 
         const bool signalled = signal_members(cgroup, members, SIGKILL, err);

@@ -1,3 +1,4 @@
+/* Measures a cgroup's unreclaimable memory, and raises an alarm before it reaches the limit. */
 #include "libcontainer-c/linux/cgroup_memory.h"
 
 #include "base/fd.h"
@@ -38,8 +39,8 @@ static uint64_t sum_of_stats(const struct cgroup *cgroup, const char *first, con
     return sum;
 }
 
-/* Shared memory is on the lists of anonymous pages. v1 does not say how much of the kernel's own memory is
- * cache, so there all of that is left out. */
+/* The anonymous page counts include shared memory. v1 does not say how much kernel memory is reclaimable, so
+ * kernel memory is left out there. */
 uint64_t cgroup_memory_held(const struct cgroup *cgroup)
 {
     if (!cgroup_is_v2(cgroup))
@@ -62,8 +63,9 @@ static bool subscribe(const struct cgroup *cgroup, int events, const char *file,
                     arena_format(&arena, "%d %d %s", events, watched, arguments), err);
 }
 
-/* A v1 threshold counts the page cache too, so it may have been crossed long before. A small cache is covered
- * by a second threshold, halfway to the limit. With a larger one the kernel starts to reclaim by then. */
+/* A v1 threshold counts the page cache too, so it may have been crossed long before the held memory gets
+ * there, and would not fire again. A second threshold halfway to the limit covers a small cache. With a large
+ * cache the kernel starts to reclaim by then, which fires the pressure event. */
 static bool open_v1_alarm(const struct cgroup *cgroup, uint64_t level, struct pollfd *alarm,
                           struct error *err)
 {
@@ -89,7 +91,7 @@ bool cgroup_open_level_alarm(const struct cgroup *cgroup, uint64_t level, uint64
     if (!cgroup_is_v2(cgroup))
         return open_v1_alarm(cgroup, level, alarm, err);
 
-    /* A lower memory.high that the engine has set stays, and raises the same alarm. */
+    /* If the engine has set a lower memory.high, it is kept, and raises the same alarm. */
     const bool engines_is_lower =
         cgroup_read_number(cgroup, "memory.high", NULL, &high, &unlimited) && high != earlier && high < level;
     return (engines_is_lower || cgroup_write(cgroup, "memory.high", err, "%" PRIu64, level)) &&

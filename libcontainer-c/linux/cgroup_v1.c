@@ -1,18 +1,18 @@
-/* Limits in the files of cgroup v1. */
+/* Writes limits to the files of cgroup v1. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* A new cpuset is empty, and takes no process until it and those above it are filled. */
+/* A new cpuset has no CPUs or memory nodes, and refuses processes. It is filled from its parent, which may
+ * itself need filling first. */
 static bool inherit(struct arena *arena, const char *path, const char *file, struct bytes *value,
                     struct error *err)
 {
@@ -40,7 +40,8 @@ static bool limit_swap(const struct cgroup *cgroup, const struct memory_resource
     if (err->code != ENOENT)
         return false;
 
-    /* Without swap accounting, "no swap at all" can still be had. */
+    /* The kernel does not account for swap. A request for no swap at all can still be met by setting
+     * swappiness to 0. */
     if (memory->swap.value == memory->limit.value)
         return cgroup_write(cgroup, "memory.swappiness", err, "0");
     return memory->swap.value < 0 || cgroup_check_swap_is_moot(err);
@@ -51,7 +52,8 @@ static bool limit_memory(const struct cgroup *cgroup, const struct memory_resour
 {
     const bool has_swappiness = memory->swappiness.set && memory->swappiness.value >= 0;
 
-    /* The limit may never be above the one that includes swap, so to raise both, that one goes first. */
+    /* The kernel rejects a memory limit above the memory-plus-swap limit. So when both are raised, the second
+     * is written first. */
     const bool limited = cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err) ||
                          (err->code == EINVAL && limit_swap(cgroup, memory, err) &&
                           cgroup_write_given(cgroup, "memory.limit_in_bytes", memory->limit, err));
@@ -73,8 +75,8 @@ static bool read_signed(struct arena *arena, const char *directory, const char *
            number_parse_i64(strsep(&text.data, "\n"), value);
 }
 
-/* v1 rejects a quota above an ancestor's, as with a pod that is allowed less than the profile. This is
- * the lowest of theirs, for our period; 0 if none is lower than ours. */
+/* v1 rejects a quota above an ancestor's, as when a pod is allowed less than the profile. Returns the
+ * ancestors' lowest quota, scaled to this cgroup's period, or 0 if none is lower than the requested one. */
 static int64_t quota_of_ancestors(const struct cgroup *cgroup, const struct cpu_resources *cpu)
 {
     OWNED_ARENA arena = {0};
@@ -83,7 +85,7 @@ static int64_t quota_of_ancestors(const struct cgroup *cgroup, const struct cpu_
     int64_t quota = 0;
     int64_t period = 0;
 
-    /* The nearest is the lowest, by that same rule. */
+    /* The same kernel rule means that the nearest ancestor with a quota has the lowest. */
     for (; read_signed(&arena, path, "cpu.cfs_quota_us", &quota); path = path_parent(&arena, path))
         if (quota > 0 && read_signed(&arena, path, "cpu.cfs_period_us", &period) && period > 0)
             break;
@@ -109,11 +111,12 @@ static bool limit_quota(const struct cgroup *cgroup, const struct cpu_resources 
 
 static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
 {
-    /* The kernel would quietly move it into range. */
+    /* The kernel would silently clamp a value outside this range. */
     if (cpu->shares.value == 1 || cpu->shares.value > 262144)
         return fail(err, "CPU shares must be from 2 to 262144");
 
-    /* The burst may never be above the quota, so a lower one goes before it and a higher one after. */
+    /* The kernel rejects a burst above the quota. So the burst is tried before the quota is written, and
+     * again afterwards if that failed. */
     const bool burst_set = cgroup_write_resettable(cgroup, "cpu.cfs_burst_us", cpu->burst, err);
     return cgroup_write_resettable(cgroup, "cpu.idle", cpu->idle, err) &&
            (cpu->idle.value || cgroup_write_given(cgroup, "cpu.shares", cpu->shares, err)) &&
@@ -166,7 +169,8 @@ static bool write_device_rule(int file, const struct device_rule *rule, struct e
     const char *major = rule->major.set ? arena_format(&arena, "%" PRId64, rule->major.value) : "*";
     const char *minor = rule->minor.set ? arena_format(&arena, "%" PRId64, rule->minor.value) : "*";
 
-    /* The kernel reads "a" as everything, whatever follows it. */
+    /* The kernel reads "a" as all devices and all access, whatever follows it. A narrower rule for both types
+     * is written as two lines. */
     if (rule->type == 0 && !rule->major.set && !rule->minor.set && strlen(rule->access) == 3)
         return write_device_line(file, "a", err);
     return (rule->type == S_IFBLK ||

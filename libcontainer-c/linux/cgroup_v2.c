@@ -1,4 +1,5 @@
-/* Limits in the files of cgroup v2. The specification's fields are v1's, so some are converted. */
+/* Writes limits to the files of cgroup v2. The OCI specification's fields are modelled on v1, so some need
+ * converting. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/path.h"
@@ -9,32 +10,34 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool lists(struct arena *arena, const char *list, const char *word)
+static bool has_word(struct arena *arena, const char *list, const char *word)
 {
     return strstr(arena_format(arena, " %.*s ", (int)strcspn(list, "\n"), list),
                   arena_format(arena, " %s ", word)) != NULL;
 }
 
-/* Hands down all that can be. One that cannot be is noticed when a limit needs its file. */
-static bool hand_down(struct arena *arena, const char *mount, const char *path, struct error *err)
+/* Enables every available controller for the children of `path` and of each ancestor. Failures are ignored
+ * here, and show later if a limit needs that controller's file. */
+static bool enable_for_children(struct arena *arena, const char *mount, const char *path, struct error *err)
 {
     const char *control = path_resolve(arena, path, "cgroup.subtree_control");
     struct bytes available;
     struct bytes enabled;
 
-    if (!text_equal(path, mount) && !hand_down(arena, mount, path_parent(arena, path), err))
+    if (!text_equal(path, mount) && !enable_for_children(arena, mount, path_parent(arena, path), err))
         return false;
     if (!file_read(arena, AT_FDCWD, path_resolve(arena, path, "cgroup.controllers"), 4096, &available, err) ||
         !file_read(arena, AT_FDCWD, control, 4096, &enabled, err))
         return false;
 
-    /* Memory first: where it is refused the directory holds processes, and enabling a threaded controller
-     * there would turn the children into a kind that takes none. */
-    if (lists(arena, available.data, "memory") && !lists(arena, enabled.data, "memory") &&
+    /* The memory controller goes first. If it is refused, the cgroup holds processes. Enabling a threaded
+     * controller such as cpu would then succeed, and make the children "domain invalid", unable to take any
+     * process. */
+    if (has_word(arena, available.data, "memory") && !has_word(arena, enabled.data, "memory") &&
         !file_set(AT_FDCWD, control, "+memory", err))
         return true;
     for (const char *name; (name = strsep(&available.data, " \n"));)
-        if (*name && !lists(arena, enabled.data, name) &&
+        if (*name && !has_word(arena, enabled.data, name) &&
             !file_set(AT_FDCWD, control, arena_format(arena, "+%s", name), err))
             continue;
     return true;
@@ -44,7 +47,7 @@ bool cgroup_v2_enable_controllers(const struct cgroup_directory *directory, stru
 {
     OWNED_ARENA arena = {0};
 
-    return hand_down(&arena, directory->mount, path_parent(&arena, directory->path), err);
+    return enable_for_children(&arena, directory->mount, path_parent(&arena, directory->path), err);
 }
 
 static bool limit_swap(const struct cgroup *cgroup, const struct memory_resources *memory, struct error *err)
@@ -61,15 +64,8 @@ static bool limit_swap(const struct cgroup *cgroup, const struct memory_resource
            (err->code == ENOENT && cgroup_check_swap_is_moot(err));
 }
 
-static bool limit_memory(const struct cgroup *cgroup, const struct memory_resources *memory,
-                         struct error *err)
-{
-    return cgroup_write_limit(cgroup, "memory.max", memory->limit, err) && limit_swap(cgroup, memory, err) &&
-           cgroup_write_limit(cgroup, "memory.low", memory->reservation, err);
-}
-
-/* runc's curve, on which 2, 1024 and 262144 shares are weights of 1, 100 and 10000. The series stand in
- * for the maths library, which every call would otherwise have to load. */
+/* Converts as runc does, so that 2, 1024 and 262144 shares become weights of 1, 100 and 10000. The two power
+ * series compute log2 and exp, so that no start has to load libm. */
 static int64_t weight_from_shares(int64_t shares)
 {
     static const double ln2 = 0.6931471805599453;
@@ -98,7 +94,7 @@ static int64_t weight_from_shares(int64_t shares)
 
 static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *cpu, struct error *err)
 {
-    const int64_t period = cpu->period.value > 0 ? cpu->period.value : 100000;
+    const int64_t period = cpu->period.value > 0 ? cpu->period.value : DEFAULT_CPU_PERIOD;
 
     if (cpu->realtime_runtime.value || cpu->realtime_period.value)
         return fail(err, "linux.resources.cpu: cgroup v2 has no realtime limits");
@@ -108,7 +104,8 @@ static bool limit_cpu(const struct cgroup *cgroup, const struct cpu_resources *c
         !cgroup_write(cgroup, "cpu.weight", err, "%" PRId64, weight_from_shares(cpu->shares.value)))
         return false;
 
-    /* The burst may never be above the quota, so a lower one goes before it and a higher one after. */
+    /* The kernel rejects a burst above the quota. So the burst is tried before the quota is written, and
+     * again afterwards if that failed. */
     const bool burst_set = cgroup_write_resettable(cgroup, "cpu.max.burst", cpu->burst, err);
     if (cpu->quota.value > 0 &&
         !cgroup_write(cgroup, "cpu.max", err, "%" PRId64 " %" PRId64, cpu->quota.value, period))
@@ -159,7 +156,7 @@ static bool write_other_files(const struct cgroup *cgroup, const struct resource
                           pages->limit))
             return false;
 
-    /* The kernel takes one line a write. */
+    /* The kernel accepts only one line per write. */
     FOR_EACH (entry, resources->unified) {
         char *rest = arena_strdup(&arena, entry->value);
 
@@ -174,6 +171,9 @@ bool cgroup_v2_limit(const struct cgroup *cgroup, const struct resources *resour
 {
     if (resources->network.class_id != 0 || resources->network.priorities.count > 0)
         return fail(err, "linux.resources.network needs a host with cgroup v1");
-    return limit_memory(cgroup, &resources->memory, err) && limit_cpu(cgroup, &resources->cpu, err) &&
-           limit_block_io(cgroup, &resources->block_io, err) && write_other_files(cgroup, resources, err);
+    return cgroup_write_limit(cgroup, "memory.max", resources->memory.limit, err) &&
+           limit_swap(cgroup, &resources->memory, err) &&
+           cgroup_write_limit(cgroup, "memory.low", resources->memory.reservation, err) &&
+           limit_cpu(cgroup, &resources->cpu, err) && limit_block_io(cgroup, &resources->block_io, err) &&
+           write_other_files(cgroup, resources, err);
 }

@@ -1,4 +1,4 @@
-/* cgroup v2 has no device files: the rules become a small eBPF program. */
+/* Compiles device rules into a small eBPF program, which is how cgroup v2 controls access to devices. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/fd.h"
@@ -29,7 +29,8 @@ static int access_bits(const char *access)
            (strchr(access, 'm') ? BPF_DEVCG_ACC_MKNOD : 0);
 }
 
-/* Returns whether the rule can fail to match: the verifier rejects code that cannot be reached. */
+/* Emits one rule, and returns whether it can fail to match. Nothing may follow a rule that always matches,
+ * because the verifier rejects unreachable code. */
 static bool emit_rule(struct arena *arena, program *code, const struct device_rule *rule)
 {
     const size_t start = code->count;
@@ -44,7 +45,8 @@ static bool emit_rule(struct arena *arena, program *code, const struct device_ru
     if (rule->minor.set)
         LIST_PUSH(arena, *code, SKIP_RULE_IF(BPF_JNE, MINOR, rule->minor.value));
 
-    /* To allow, a rule must cover all that is asked for; to deny, any of it. */
+    /* A rule that allows must cover every kind of access requested. A rule that denies needs to cover only
+     * one. */
     if (access != access_bits("rwm")) {
         LIST_PUSH(arena, *code, COPY(RESULT, ACCESS));
         LIST_PUSH(arena, *code, COMPUTE(BPF_AND, RESULT, rule->allow ? ~access : access));

@@ -1,4 +1,4 @@
-/* A cgroup's counters, and notice of its running out of memory. */
+/* Reads a cgroup's counters, and reports when it runs out of memory. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/fd.h"
@@ -55,7 +55,7 @@ uint64_t cgroup_memory_limit(const struct cgroup *cgroup)
     const uint64_t limit =
         counter(cgroup, cgroup_is_v2(cgroup) ? "memory.max" : "memory.limit_in_bytes", NULL);
 
-    /* v2 says "max", and v1 a huge number. */
+    /* With no limit, v2 says "max", which reads as 0 here, and v1 gives a huge number. */
     return limit == 0 || limit > UINT64_C(1) << 62 ? UINT64_MAX : limit;
 }
 

@@ -1,7 +1,7 @@
+/* Re-executes the runtime from a read-only mount of its binary, or from a sealed copy. */
 #include "libcontainer-c/linux/own_binary.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
@@ -17,7 +17,8 @@
 
 enum { ALL_SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 
-/* The protected binary is in no directory, so its path is kept, and carried across an exec in this. */
+/* The protected binary has no path of its own, but the helpers are found relative to the original. So the
+ * original path is passed across the exec in this variable. */
 #define PATH_VARIABLE "_RUNCAGE_BINARY"
 
 static char carried_path[PATH_MAX];
@@ -39,7 +40,8 @@ static int read_only_mount_of(int binary, struct error *err)
     return tree >= 0 && mount_set_read_only(tree, false, err) ? fd_take(&tree) : -1;
 }
 
-/* A user cannot mount. A copy costs memory for each container, so root does not use one. */
+/* For an unprivileged user, who cannot mount. Root uses a mount because a copy costs memory for each
+ * container. */
 static int sealed_copy_of(int binary, struct error *err)
 {
     OWNED_FD copy = memfd_create("runcage", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -49,8 +51,7 @@ static int sealed_copy_of(int binary, struct error *err)
         sent = sendfile(copy, binary, NULL, 1 << 30);
     if (sent == 0 && fcntl(copy, F_ADD_SEALS, ALL_SEALS) == 0)
         return fd_take(&copy);
-    fail_errno(err, "copy it into memory");
-    return -1;
+    return fail_fd_errno(err, "copy it into memory");
 }
 
 static bool switch_to_protected(int binary, char *const *argv, struct error *err)
@@ -82,8 +83,9 @@ bool own_binary_protect(char *const *argv, struct error *err)
     if (!is_protected(binary) && !switch_to_protected(binary, argv, err))
         return fail_within(err, "protect the runtime's binary");
 
-    /* Older kernels name a program that was started by descriptor after the descriptor. A user's own
-     * files in /proc would become root's, so there the entry process does this, once it is done with them. */
+    /* Older kernels name a process that was started by fexecve after the descriptor's number, so the name is
+     * set again. Only root becomes non-dumpable here. An unprivileged user's files in /proc would become
+     * root's, so the entry process does it later, once it is done with those files. */
     return (prctl(PR_SET_NAME, "runcage", 0, 0, 0) == 0 &&
             prctl(PR_SET_DUMPABLE, geteuid() != 0, 0, 0, 0) == 0) ||
            fail_errno(err, "become non-dumpable");
