@@ -50,6 +50,13 @@ the open files limit from 4096 to 1024 (limits.openFiles), the size of /big from
     args true
     run -0 runcage run c
     assert_equal "$output" "runcage: warning: lowered the capabilities to leave out CAP_SYS_PTRACE (capabilities)"
+
+    config '.process.capabilities = {bounding: ["CAP_CHOWN", "CAP_NET_RAW"]}'
+    assert_equal "$(runcage run c 2>&1)" ""
+    config '.annotations["io.container.manager"] = "libpod"'
+    assert_equal "$(runcage run c 2>&1)" "runcage: warning: lowered the capabilities to leave out CAP_NET_RAW (capabilities)"
+    config '.process.capabilities.bounding += ["CAP_MKNOD", "CAP_AUDIT_WRITE"]'
+    assert_equal "$(runcage run c 2>&1)" ""
 }
 
 @test "an update above the profile is refused, unless it repeats what create was sent" {

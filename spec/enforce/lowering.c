@@ -123,18 +123,21 @@ static void note_tmpfs_sizes(struct enforcement *e, const struct config *asked, 
     }
 }
 
-/* Losing a capability of Docker's and containerd's default set deserves no warning, because the user did not
- * ask for it. The default sets of podman and CRI-O are subsets of that one. */
-static void note_capabilities(struct enforcement *e, const struct capabilities *asked, string_list *notes)
+/* Losing a capability of the engine's default set deserves no warning, because the user did not ask for it.
+ * Docker and containerd grant three more than podman does, unless podman is configured to grant their set. */
+static void note_capabilities(struct enforcement *e, const struct config *config, string_list *notes)
 {
-    const uint64_t unasked = CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_CHOWN) |
-                             CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) |
-                             CAPABILITY(CAP_KILL) | CAPABILITY(CAP_MKNOD) | CAPABILITY(CAP_NET_BIND_SERVICE) |
-                             CAPABILITY(CAP_NET_RAW) | CAPABILITY(CAP_SETFCAP) | CAPABILITY(CAP_SETGID) |
-                             CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SYS_CHROOT);
-    const uint64_t missed =
-        (asked->bounding | asked->effective | asked->inheritable | asked->permitted | asked->ambient) &
-        ~unasked & ~e->profile->capabilities;
+    const uint64_t common = CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |
+                            CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_KILL) | CAPABILITY(CAP_NET_BIND_SERVICE) |
+                            CAPABILITY(CAP_SETFCAP) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP) |
+                            CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SYS_CHROOT);
+    const uint64_t dockers = CAPABILITY(CAP_AUDIT_WRITE) | CAPABILITY(CAP_MKNOD) | CAPABILITY(CAP_NET_RAW);
+    const struct capabilities *sets = &config->process->capabilities;
+    const uint64_t asked =
+        sets->bounding | sets->effective | sets->inheritable | sets->permitted | sets->ambient;
+    const bool is_podman = text_equal(pairs_find(config->annotations, "io.container.manager"), "libpod");
+    const uint64_t unasked = is_podman && (asked & dockers) != dockers ? common : common | dockers;
+    const uint64_t missed = asked & ~unasked & ~e->profile->capabilities;
 
     if (missed)
         LIST_PUSH(e->arena, *notes,
@@ -163,7 +166,7 @@ void note_lowered_limits(struct enforcement *e, const struct config *asked)
         LIST_PUSH(e->arena, notes, "swap to none (limits.memory)");
     note_rlimits(e, asked->process, &notes);
     note_tmpfs_sizes(e, asked, &notes);
-    note_capabilities(e, &asked->process->capabilities, &notes);
+    note_capabilities(e, asked, &notes);
     if (notes.count > 0 && !e->plan->idle)
         LIST_PUSH(e->arena, e->verdict->plan.process.notices,
                   arena_format(e->arena, "lowered %s", strings_join(e->arena, notes, ", ")));
