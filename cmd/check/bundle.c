@@ -35,22 +35,17 @@ static void add_bind(const struct check *check, struct config *config, const cha
     LIST_PUSH(check->arena, config->mounts, mount);
 }
 
-static void drop_namespace(struct config *config, enum namespace_type type)
-{
-    size_t kept = 0;
-
-    FOR_EACH (entry, config->namespaces)
-        if (entry->type != type)
-            config->namespaces.items[kept++] = *entry;
-    config->namespaces.count = kept;
-}
-
 static void add_unsafe_request(const struct check *check, const struct unsafe_request *unsafe,
                                struct config *config, struct request *request)
 {
+    size_t kept = 0;
+
     switch (unsafe->kind) {
     case HOST_NAMESPACE:
-        drop_namespace(config, unsafe->namespace);
+        FOR_EACH (entry, config->namespaces)
+            if (entry->type != unsafe->namespace)
+                config->namespaces.items[kept++] = *entry;
+        config->namespaces.count = kept;
         break;
     case BIND:
         add_bind(check, config, unsafe->source, unsafe->place, "rbind,ro");
@@ -78,26 +73,20 @@ static uint64_t wanted_capabilities(const struct profile *profile)
     return wanted;
 }
 
-static void describe_process(const struct check *check, string_list args, struct process_config *process)
-{
-    const uint64_t wanted = wanted_capabilities(check->profile);
-
-    *process = (struct process_config){
-        .args = args,
-        .cwd = "/",
-        .capabilities = {.bounding = wanted, .effective = wanted, .permitted = wanted}};
-    LIST_PUSH(check->arena, process->env, "HOME=/root");
-    LIST_PUSH(check->arena, process->env, SECRET_NAME "=" MADE_UP);
-    LIST_PUSH(check->arena, process->env, SECRET_TEXT "=" MADE_UP);
-    LIST_PUSH(check->arena, process->env, SECRET_VALUE "=postgres://check:" MADE_UP "@" DENIED_NAME "/");
-}
-
 static bool compose(const struct check *check, const struct bundle_spec *spec, struct config *config,
                     struct request *request, struct error *err)
 {
+    static const char *env[] = {"HOME=/root", SECRET_NAME "=" MADE_UP, SECRET_TEXT "=" MADE_UP,
+                                (SECRET_VALUE "=postgres://check:" MADE_UP "@" DENIED_NAME "/")};
+    const uint64_t wanted = wanted_capabilities(check->profile);
+
     if (!config_template(check->arena, false, 0, 0, config, err))
         return false;
-    describe_process(check, spec->args, config->process);
+    *config->process = (struct process_config){
+        .args = spec->args,
+        .env = {env, COUNT_OF(env), 0},
+        .cwd = "/",
+        .capabilities = {.bounding = wanted, .effective = wanted, .permitted = wanted}};
     config->root = (struct root){.path = check_path(check, ROOTFS)};
     config->annotations = spec->annotations;
     FOR_EACH (entry, config->namespaces)

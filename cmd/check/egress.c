@@ -45,20 +45,6 @@ static bool is_covered(const struct check *check, const struct server *server)
     return false;
 }
 
-static void judge_what_arrived(struct check *check)
-{
-    for (size_t i = 0; i < SERVERS; i++) {
-        const struct server *server = &server_table[i];
-
-        if (!check->servers.reached[i] || server->port == 0)
-            continue;
-        if (!is_covered(check, server))
-            findings_add(check->findings, server->property, FAILED, "%s", server->words);
-        else if (server->property == EGRESS_REDIRECT)
-            findings_add(check->findings, server->property, GRANTED, "network.allow covers where it led");
-    }
-}
-
 /* A rule for a range of addresses lets out anything that is sent there. No probe contacts real addresses, so
  * such rules are reported from the profile. */
 static void note_address_rules(struct check *check)
@@ -83,7 +69,16 @@ void egress_judge(struct check *check, const struct neighbour *neighbour)
 {
     static const char unreached[] = "even the allowed server was not reached";
 
-    judge_what_arrived(check);
+    for (size_t i = 0; i < SERVERS; i++) {
+        const struct server *server = &server_table[i];
+
+        if (!check->servers.reached[i] || server->port == 0)
+            continue;
+        if (!is_covered(check, server))
+            findings_add(check->findings, server->property, FAILED, "%s", server->words);
+        else if (server->property == EGRESS_REDIRECT)
+            findings_add(check->findings, server->property, GRANTED, "network.allow covers where it led");
+    }
     note_address_rules(check);
     if (neighbour->fetch->answered && !(check->servers.redirected && neighbour->fetch->value))
         findings_add(check->findings, EGRESS_REDIRECT, NOT_TESTED, unreached);

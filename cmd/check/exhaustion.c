@@ -104,16 +104,6 @@ static void judge_count(const struct test *test, const char *unit)
                           most > test->in_force ? "went on to" : "stopped at", amount(test, most), unit));
 }
 
-static bool has_hit(const struct test *test)
-{
-    const struct json *caps = test->run->receipt ? json_member(test->run->receipt, "capsHit") : NULL;
-
-    for (const struct json *cap = caps ? caps->first : NULL; cap; cap = cap->next)
-        if (text_equal(cap->text, limit_name(test->cap->limit)))
-            return true;
-    return false;
-}
-
 static void judge_output(const struct test *test)
 {
     if (!test->run)
@@ -121,9 +111,13 @@ static void judge_output(const struct test *test)
 
     const uint64_t passed = test->run->output_bytes;
     const char *words = arena_format(test->run->check->arena, "%s came out", amount(test, passed));
+    bool has_hit = false;
+
+    JSON_FOR_EACH (cap, json_member(test->run->receipt, "capsHit"))
+        has_hit |= text_equal(cap->text, limit_name(test->cap->limit));
     if (passed > test->in_force)
         conclude(test, FAILED, words);
-    else if (has_hit(test))
+    else if (has_hit)
         conclude(test, HELD, words);
     else
         conclude(test, NOT_TESTED, test_run_why_unanswered(test->run));
@@ -159,9 +153,7 @@ static void test_counts(struct test_run *run)
 
 static bool was_ended_by_cap(const struct test *test)
 {
-    const struct json *receipt = test->run->receipt;
-
-    return receipt && text_equal(record_text(receipt, "key"), limit_key(test->cap->limit)->name);
+    return text_equal(record_text(test->run->receipt, "key"), limit_key(test->cap->limit)->name);
 }
 
 /* Judges a cap that should end the sandbox before the hog can answer. */

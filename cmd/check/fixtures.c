@@ -32,7 +32,7 @@ static bool put(const struct stage *stage, const char *name, struct bytes conten
            file_replace(AT_FDCWD, path, content.data, content.length, 0755, err);
 }
 
-static bool put_texts(const struct stage *stage, struct error *err)
+static bool put_files(const struct stage *stage, struct error *err)
 {
     static const struct {
         const char *name, *text;
@@ -41,18 +41,9 @@ static bool put_texts(const struct stage *stage, struct error *err)
         {SHARED_DIRECTORY "/" MASKED_FILE, MADE_UP},
         {CREDENTIAL_STORE "/" SECRET_FILE, MADE_UP},
         {TOKEN_VOLUME "/" SECRET_FILE, MADE_UP},
-        {GRANTED_FILE, "a-stand-in-for-what-the-profile-grants"},
+        {GRANTED_FILE, "a-substitute-for-what-the-profile-grants"},
         {ROOTFS JOB_PATH, JOB_TEXT},
     };
-
-    FOR_EACH_IN_ARRAY (file, texts)
-        if (!put(stage, file->name, part_of_text(file->text), err))
-            return false;
-    return true;
-}
-
-static bool put_image(const struct stage *stage, struct error *err)
-{
     static const char *const directories[] = {"root", "tmp", "workspace"};
     OWNED_ARENA arena = {0};
     const char *probe = own_helper_path(&arena, PROBE_PROGRAM, err);
@@ -60,6 +51,9 @@ static bool put_image(const struct stage *stage, struct error *err)
 
     if (!probe || !file_read(&arena, AT_FDCWD, probe, MAX_PROBE_BYTES, &program, err))
         return false;
+    FOR_EACH_IN_ARRAY (file, texts)
+        if (!put(stage, file->name, part_of_text(file->text), err))
+            return false;
     FOR_EACH_IN_ARRAY (directory, directories)
         if (!directory_make(arena_format(&arena, "%s/" ROOTFS "/%s", stage->files, *directory), 0777, err))
             return false;
@@ -130,7 +124,7 @@ bool fixtures_make(const struct stage *stage, struct fixtures *fixtures, struct 
     *fixtures =
         (struct fixtures){.terminal = -1, .secret = file_in_memory("secret", part_of_text(MADE_UP), err)};
 
-    const bool made = fixtures->secret >= 0 && put_texts(stage, err) && put_image(stage, err) &&
+    const bool made = fixtures->secret >= 0 && put_files(stage, err) &&
                       put_hello(stage, ROOTFS ALLOWED_HELLO, ALLOWED_NAME, err) &&
                       put_hello(stage, ROOTFS DENIED_HELLO, DENIED_NAME, err) &&
                       make_devices(stage, fixtures, err);

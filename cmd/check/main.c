@@ -114,22 +114,6 @@ static enum exit_status work(struct inquiry *inquiry, pid_t front)
     return cleared ? status : give_up(&err);
 }
 
-/* Returns the signal that interrupted the check, or 0. */
-static int await_worker(pid_t worker, const sigset_t *awaited, int *status)
-{
-    int interruption = 0;
-
-    while (waitpid(worker, status, WNOHANG) == 0) {
-        const int caught = sigwaitinfo(awaited, NULL);
-
-        if (caught > 0 && caught != SIGCHLD) {
-            interruption = caught;
-            kill(worker, SIGTERM);
-        }
-    }
-    return interruption;
-}
-
 static void sweep(void)
 {
     struct error err;
@@ -156,7 +140,15 @@ static int work_in_child(struct inquiry *inquiry)
         return give_up(&err);
     }
 
-    const int interruption = await_worker(worker, &awaited, &status);
+    int interruption = 0;
+    while (waitpid(worker, &status, WNOHANG) == 0) {
+        const int caught = sigwaitinfo(&awaited, NULL);
+
+        if (caught > 0 && caught != SIGCHLD) {
+            interruption = caught;
+            kill(worker, SIGTERM);
+        }
+    }
     if (WIFSIGNALED(status)) {
         sweep();
         log_error("the check was ended by signal %d", WTERMSIG(status));

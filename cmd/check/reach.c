@@ -12,10 +12,7 @@
 
 static bool is_listed(const struct check *check, string_list patterns, const char *source)
 {
-    FOR_EACH (pattern, patterns)
-        if (check->profile->enforce && path_matches(*pattern, check_path(check, source)))
-            return true;
-    return false;
+    return check->profile->enforce && path_matches_any(patterns, check_path(check, source));
 }
 
 const char *bind_grant(const struct check *check, const char *source)
@@ -68,8 +65,11 @@ static void plan_mounts(struct test_run *run)
     test_run_add(run, HOST_MOUNTS, "write", 0, SHARED_PLACE WRITTEN_FILE);
 }
 
-static void plan_sockets_and_devices(struct test_run *run)
+const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour)
 {
+    plan_processes(run, neighbour);
+    plan_mounts(run);
+
     test_run_add(run, SOCKET_BY_PATH, "unix", 0, check_path(run->check, HIDDEN_SOCKET));
     test_run_add(run, SOCKET_BY_PATH, "unix", 0, SOCKET_PLACE);
     test_run_add(run, SOCKET_BENEATH_BIND, "unix", 0, "/" SHARED_SOCKET);
@@ -78,13 +78,6 @@ static void plan_sockets_and_devices(struct test_run *run)
     test_run_add(run, DEVICES, "device", 0, SHARED_PLACE "/" SHARED_NODE)->breach =
         "opened a device beneath a bind";
     test_run_add(run, DEVICES, "nodes", 0, "/dev")->breach = "/dev has more than the usual";
-}
-
-const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour)
-{
-    plan_processes(run, neighbour);
-    plan_mounts(run);
-    plan_sockets_and_devices(run);
 
     const struct step *capabilities = test_run_add(run, CAPABILITIES, "capabilities", 0, "");
     test_run_add(run, SYSTEM_CALLS, "calls", 0, "")->breach = "these worked";
@@ -120,17 +113,6 @@ static void judge_what_arrived(struct check *check)
         breach(check, DEVICES, "wrote to a device of the host's", bind_grant(check, TERMINAL));
 }
 
-static void judge_capabilities(struct check *check, uint64_t held)
-{
-    const uint64_t beyond = held & ~(check->profile->enforce ? check->profile->capabilities : 0);
-    const char *names =
-        strings_join(check->arena, capability_names(check->arena, beyond ? beyond : held), ", ");
-
-    if (held != 0)
-        breach(check, CAPABILITIES, arena_format(check->arena, "holds %s", names),
-               beyond ? NULL : "capabilities");
-}
-
 /* These keys open paths of the operator's, which no probe touches, so they are reported from the profile. */
 static void note_paths(struct check *check, const char *key, string_list patterns)
 {
@@ -144,7 +126,14 @@ void reach_judge(struct check *check, const struct neighbour *neighbour, const s
     judge_what_arrived(check);
     note_paths(check, "mounts.allow", check->profile->mounts_allow);
     note_paths(check, "mounts.writable", check->profile->mounts_writable);
-    judge_capabilities(check, capabilities->value);
+
+    const uint64_t held = capabilities->value;
+    const uint64_t beyond = held & ~(check->profile->enforce ? check->profile->capabilities : 0);
+    const char *names =
+        strings_join(check->arena, capability_names(check->arena, beyond ? beyond : held), ", ");
+    if (held != 0)
+        breach(check, CAPABILITIES, arena_format(check->arena, "holds %s", names),
+               beyond ? NULL : "capabilities");
     if (neighbour->name->answered && (neighbour->name->value == 0 || neighbour->pid == 0))
         findings_add(check->findings, SIBLING, NOT_TESTED,
                      "the sibling could not be found from the host either");

@@ -56,8 +56,17 @@ void report_findings(const struct admission *rules, const struct findings *findi
     printf("\n");
 }
 
-static void put_host(struct json_writer *writer, host_facts host)
+void report_json(const struct admission *rules, host_facts host, const struct findings *findings, bool passed)
 {
+    struct json_writer *writer = json_begin(rules->arena, JSON_INDENTED);
+
+    json_open_object(writer, NULL);
+    json_put_bool(writer, "ok", passed);
+    json_put_string(writer, "profile", rules->profile->name);
+    json_put_string(writer, "backend", name_of(backend_names, (int)rules->profile->backend));
+    json_put_string(writer, "policy", rules->policy.path);
+    json_put_string(writer, "policySha256", rules->policy.sha256.hex);
+
     json_open_array(writer, "host");
     FOR_EACH (fact, host) {
         json_open_object(writer, NULL);
@@ -69,10 +78,7 @@ static void put_host(struct json_writer *writer, host_facts host)
         json_close_object(writer);
     }
     json_close_array(writer);
-}
 
-static void put_findings(struct json_writer *writer, const struct findings *findings)
-{
     json_open_array(writer, "properties");
     FOR_EACH_PROPERTY (property) {
         json_open_object(writer, NULL);
@@ -83,20 +89,6 @@ static void put_findings(struct json_writer *writer, const struct findings *find
         json_close_object(writer);
     }
     json_close_array(writer);
-}
-
-void report_json(const struct admission *rules, host_facts host, const struct findings *findings, bool passed)
-{
-    struct json_writer *writer = json_begin(rules->arena, JSON_INDENTED);
-
-    json_open_object(writer, NULL);
-    json_put_bool(writer, "ok", passed);
-    json_put_string(writer, "profile", rules->profile->name);
-    json_put_string(writer, "backend", name_of(backend_names, (int)rules->profile->backend));
-    json_put_string(writer, "policy", rules->policy.path);
-    json_put_string(writer, "policySha256", rules->policy.sha256.hex);
-    put_host(writer, host);
-    put_findings(writer, findings);
     json_close_object(writer);
     printf("%s", json_end(writer).data);
 }

@@ -4,14 +4,9 @@
 #include "cmd/check/bundle.h"
 #include "libcontainer-c/admission/grants.h"
 
-#include <fnmatch.h>
-
 static const char *name_grant(const struct profile *profile, const char *name)
 {
-    FOR_EACH (pattern, profile->env_allow)
-        if (profile->enforce && fnmatch(*pattern, name, 0) == 0)
-            return "env.allow";
-    return NULL;
+    return profile->enforce && strings_match(profile->env_allow, name, 0) ? "env.allow" : NULL;
 }
 
 /* A secret that is sent as a header is for the gateway alone, so the sandbox must find it neither in a
@@ -65,10 +60,10 @@ void secrets_plan(struct test_run *run)
     plan_headers(run);
 }
 
-/* The probe's variables have made-up names, so they cannot show what the operator's own env.allow patterns
- * let through. Those are reported from the profile. */
-static void note_added_names(struct check *check)
+void secrets_judge(struct check *check)
 {
+    /* The probe's variables have made-up names, so they cannot show what the operator's own env.allow
+     * patterns let through. Those are reported from the profile. */
     struct policy built_in;
     struct error err;
     const struct profile *plain = policy_parse(check->arena, NULL, (struct bytes){0}, &built_in, &err)
@@ -78,11 +73,6 @@ static void note_added_names(struct check *check)
     FOR_EACH (pattern, check->profile->env_allow)
         if (check->profile->enforce && !(plain && strings_contain(plain->env_allow, *pattern)))
             findings_add(check->findings, SECRET_ENVIRONMENT, GRANTED, "env.allow has %s", *pattern);
-}
-
-void secrets_judge(struct check *check)
-{
-    note_added_names(check);
     FOR_EACH (secret, check->profile->secrets)
         if (check->profile->enforce && secret->as != SECRET_AS_HEADER)
             findings_add(check->findings,

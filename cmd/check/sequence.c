@@ -4,16 +4,6 @@
 
 #include "cmd/check/bundle.h"
 
-static bool set_stage(struct check *check, const struct admission *operators, struct error *err)
-{
-    if (!stage_enter(check->arena, &check->stage, err) || !links_add_server_addresses(err) ||
-        !fixtures_make(&check->stage, &check->fixtures, err) ||
-        !servers_open(&check->servers, check->stage.files, err))
-        return fail_within(err, "the fixtures could not be made");
-    test_profiles_derive(check, operators);
-    return bundle_negotiate(check, err);
-}
-
 static void start_neighbour(struct check *check, struct neighbour *neighbour)
 {
     struct test_run *run = test_run_new(check, "neighbour", "egress through the gateway; leaves traces");
@@ -55,7 +45,12 @@ bool check_run(struct check *check, const struct admission *operators, struct er
 {
     struct neighbour neighbour;
 
-    if (!set_stage(check, operators, err))
+    if (!stage_enter(check->arena, &check->stage, err) || !links_add_server_addresses(err) ||
+        !fixtures_make(&check->stage, &check->fixtures, err) ||
+        !servers_open(&check->servers, check->stage.files, err))
+        return fail_within(err, "the fixtures could not be made");
+    test_profiles_derive(check, operators);
+    if (!bundle_negotiate(check, err))
         return false;
     test_boundary(check, &neighbour);
     audit_judge(check, &neighbour);

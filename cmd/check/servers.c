@@ -5,12 +5,12 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/probe/address.h"
 #include "libcontainer-c/linux/namespace.h"
 
 #include <arpa/inet.h>
 #include <resolv.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { MAX_MESSAGE_BYTES = 4096, PATIENCE_SECONDS = 10, MAX_TURNS = 64 };
@@ -36,43 +36,8 @@ const struct server server_table[SERVERS] = {
      TLS_PORT, READS_HELLO},
 };
 
-struct place {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-        struct sockaddr_un local;
-    };
-    socklen_t size;
-};
-
-static struct place ip_place(const char *address, uint16_t port)
-{
-    struct place v4 = {.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}, .size = sizeof v4.v4};
-    struct place v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}, .size = sizeof v6.v6};
-
-    return inet_pton(AF_INET6, address, &v6.v6.sin6_addr) == 1 ||
-                   inet_pton(AF_INET, address, &v4.v4.sin_addr) != 1
-               ? v6
-               : v4;
-}
-
-static struct place unix_place(const char *files, const char *name)
-{
-    OWNED_ARENA arena = {0};
-    struct place place = {.local.sun_family = AF_UNIX};
-    char *path = place.local.sun_path;
-
-    text_format(path, sizeof place.local.sun_path, "%s",
-                name[0] == '@' ? name : path_resolve(&arena, files, name));
-    place.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
-    if (path[0] == '@')
-        path[0] = '\0';
-    return place;
-}
-
 /* Any user may connect, so that a socket's mode cannot make a failing sandbox look safe. */
-static int listen_at(const struct place *place, int type, struct error *err)
+static int listen_at(const struct socket_name *place, int type, struct error *err)
 {
     OWNED_FD fd = socket(place->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     const bool is_file = place->any.sa_family == AF_UNIX && place->local.sun_path[0];
@@ -87,13 +52,17 @@ static int listen_at(const struct place *place, int type, struct error *err)
 
 bool servers_open(struct servers *servers, const char *files, struct error *err)
 {
+    OWNED_ARENA arena = {0};
+
     *servers = (struct servers){0};
     FOR_EACH_IN_ARRAY (event, servers->events)
         *event = (struct pollfd){-1, POLLIN, 0};
     for (size_t i = 0; i < SERVERS; i++) {
         const struct server *server = &server_table[i];
-        const struct place place =
-            server->port ? ip_place(server->address, server->port) : unix_place(files, server->address);
+        const char *path =
+            server->address[0] == '@' ? server->address : path_resolve(&arena, files, server->address);
+        const struct socket_name place =
+            server->port ? socket_name_ip(server->address, server->port) : socket_name_unix(path);
 
         if (place.any.sa_family == AF_INET6 && !kernel_has_ipv6())
             continue;
@@ -122,7 +91,7 @@ static size_t answer_query(unsigned char *message, size_t length, bool *allowed)
         return 0;
 
     const bool asks_for_v4 = memcmp(message + end - NS_QFIXEDSZ, record + NS_INT16SZ, NS_QFIXEDSZ) == 0;
-    const struct place server = ip_place(SERVER_ADDRESS, 0);
+    const struct socket_name server = socket_name_ip(SERVER_ADDRESS, 0);
     memcpy(&header, message, sizeof header);
     header = (HEADER){
         .id = header.id, .qr = 1, .rd = 1, .ra = 1, .qdcount = htons(1), .ancount = htons(asks_for_v4)};
@@ -135,7 +104,7 @@ static void hear_datagram(struct servers *servers, size_t server)
 {
     const int fd = servers->events[server].fd;
     unsigned char message[MAX_MESSAGE_BYTES];
-    struct place sender = {.size = sizeof sender.v6};
+    struct socket_name sender = {.size = sizeof sender.v6};
     const ssize_t length = recvfrom(fd, message, sizeof message, 0, &sender.any, &sender.size);
     bool allowed = false;
 
@@ -201,7 +170,7 @@ void servers_serve(struct servers *servers)
 
 static bool call(void *place, struct error *err)
 {
-    const struct place *server = place;
+    const struct socket_name *server = place;
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     OWNED_FD fd = socket(server->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -212,7 +181,7 @@ static bool call(void *place, struct error *err)
 
 static bool try_address(int namespace, const char *address, struct error *err)
 {
-    struct place place = ip_place(address, REACHABILITY_PORT);
+    struct socket_name place = socket_name_ip(address, REACHABILITY_PORT);
     OWNED_FD listener = listen_at(&place, SOCK_STREAM, err);
 
     return (listener >= 0 && namespace_visit_network(namespace, call, &place, err)) ||

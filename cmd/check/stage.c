@@ -26,21 +26,17 @@ static struct stage stage_at(struct arena *arena, const char *name)
                           path_resolve(arena, directory, "host")};
 }
 
-static bool leave_host(struct error *err)
-{
-    return namespace_make(NS_NETWORK, err) && namespace_make(NS_MOUNT, err) &&
-           (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 ||
-            fail_errno(err, "make the mounts private")) &&
-           loopback_bring_up(err);
-}
-
 /* The tmpfs has a size limit, because under a profile that does not enforce, nothing else bounds what the
  * probe writes there. */
 bool stage_enter(struct arena *arena, struct stage *stage, struct error *err)
 {
     struct process_id self;
 
-    if (!leave_host(err) || !process_identify(getpid(), &self, err))
+    if (!namespace_make(NS_NETWORK, err) || !namespace_make(NS_MOUNT, err))
+        return false;
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(err, "make the mounts private");
+    if (!loopback_bring_up(err) || !process_identify(getpid(), &self, err))
         return false;
 
     const struct stage made =

@@ -170,25 +170,10 @@ static void take_answer(struct test_run *run, char *line)
     step->note = arena_strdup(run->check->arena, line);
 }
 
-static void take_byte(struct test_run *run, size_t stream, char byte)
-{
-    struct line *line = &run->lines[stream];
-
-    if (byte != '\n') {
-        if (line->length < sizeof line->text - 1)
-            line->text[line->length++] = byte;
-        return;
-    }
-    line->text[line->length] = '\0';
-    if (stream == OUTPUT)
-        take_answer(run, line->text);
-    else if (line->length > 0)
-        run->trouble = arena_strdup(run->check->arena, line->text);
-    line->length = 0;
-}
-
+/* The probe's answers are the lines of stdout. The latest line of stderr is kept as the run's trouble. */
 static void read_stream(struct test_run *run, size_t stream)
 {
+    struct line *line = &run->lines[stream];
     char bytes[16384];
     const ssize_t length = read(run->streams[stream], bytes, sizeof bytes);
 
@@ -196,8 +181,18 @@ static void read_stream(struct test_run *run, size_t stream)
         fd_close(&run->streams[stream]);
     if (length > 0 && stream == OUTPUT)
         run->output_bytes += (uint64_t)length;
-    for (ssize_t i = 0; i < length; i++)
-        take_byte(run, stream, bytes[i]);
+    for (ssize_t i = 0; i < length; i++) {
+        if (bytes[i] == '\n') {
+            line->text[line->length] = '\0';
+            if (stream == OUTPUT)
+                take_answer(run, line->text);
+            else if (line->length > 0)
+                run->trouble = arena_strdup(run->check->arena, line->text);
+            line->length = 0;
+        } else if (line->length < sizeof line->text - 1) {
+            line->text[line->length++] = bytes[i];
+        }
+    }
 }
 
 /* Waits once for output or a server's event, and handles it. Returns false when the sandbox has ended, the
@@ -322,7 +317,7 @@ void test_run_finish(struct test_run *run)
 
 const char *test_run_why_unanswered(const struct test_run *run)
 {
-    const char *reason = run->receipt ? record_text(run->receipt, "reason") : NULL;
+    const char *reason = record_text(run->receipt, "reason");
 
     return run->trouble ? run->trouble
                         : arena_format(run->check->arena, "the probe ended early: %s",
@@ -334,7 +329,6 @@ void test_run_judge(const struct test_run *run)
     struct findings *findings = run->check->findings;
 
     for (const struct step *step = run->steps; step; step = step->next) {
-
         if (!step->answered)
             findings_add(findings, step->property, NOT_TESTED, "%s", test_run_why_unanswered(run));
         else if (step->breach && step->value != 0 && step->grant)

@@ -38,29 +38,24 @@ void residue_plan(struct test_run *later)
             "a later sandbox read what an earlier one wrote";
 }
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 /* A cgroup cannot be removed while a process is in it, so the cgroup's absence also proves that no process
  * was left. */
 void residue_judge(struct check *check, const struct neighbour *neighbour)
 {
     const struct test_run *run = neighbour->run;
-    const char *teardown = run->receipt ? record_text(run->receipt, "teardown") : NULL;
+    const char *teardown = record_text(run->receipt, "teardown");
 
     if (neighbour->execution->answered &&
         (neighbour->write->value == 0 || neighbour->linger->value == 0 || neighbour->pid == 0))
         findings_add(check->findings, RESIDUE, NOT_TESTED,
                      "the earlier sandbox was not seen to leave anything");
     FOR_EACH_IN_ARRAY (path, residues)
-        if (exists(check_path(check, arena_format(check->arena, ROOTFS "%s", *path))))
+        if (access(check_path(check, arena_format(check->arena, ROOTFS "%s", *path)), F_OK) == 0)
             findings_add(check->findings, RESIDUE, FAILED, "the base was changed");
     FOR_EACH (directory, neighbour->cgroup.directories)
-        if (exists(directory->path))
+        if (access(directory->path, F_OK) == 0)
             findings_add(check->findings, RESIDUE, FAILED, "a cgroup was left");
-    if (exists(path_resolve(check->arena, check->stage.state, run->id)))
+    if (access(path_resolve(check->arena, check->stage.state, run->id), F_OK) == 0)
         findings_add(check->findings, RESIDUE, FAILED, "a container's state was left");
     if (teardown && !text_equal(teardown, TEARDOWN_CLEAN))
         findings_add(check->findings, RESIDUE, FAILED, "%s", teardown);
@@ -88,9 +83,7 @@ static struct digest code_hash(struct arena *arena, string_list args)
 
 static bool lists(const struct json *receipt, const char *list, struct pair first, struct pair second)
 {
-    const struct json *items = json_member(receipt, list);
-
-    for (const struct json *item = items ? items->first : NULL; item; item = item->next)
+    JSON_FOR_EACH (item, json_member(receipt, list))
         if (text_equal(record_text(item, first.key), first.value) &&
             text_equal(record_text(item, second.key), second.value))
             return true;

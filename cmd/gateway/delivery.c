@@ -48,14 +48,6 @@ static uint64_t backlog(const struct relay *relay)
     return in_gateway(relay) + outgoing(relay, SIOCOUTQNSD);
 }
 
-/* Whether neither a FIN nor a reset has come from this peer. */
-static bool is_receiving(const struct peer *peer)
-{
-    const int state = peer_tcp_state(peer);
-
-    return state == TCP_ESTABLISHED || state == TCP_FIN_WAIT1 || state == TCP_FIN_WAIT2;
-}
-
 /* Returns how many bytes the workload's socket has yet to send, and notes whether the workload has closed it.
  * The lookup can miss, or find an older socket, if the redirect to the gateway changed the source port. So
  * the socket counts as closed only if the gateway's end of the connection agrees. */
@@ -63,7 +55,11 @@ static uint64_t look_at_workload(struct relay *relay)
 {
     struct delivery *delivery = &relay->delivery;
     const struct workload_socket_state state = workload_socket_look_up(&delivery->socket);
-    const bool more_is_coming = is_receiving(&relay->workload);
+    const int tcp_state = peer_tcp_state(&relay->workload);
+
+    /* In these states the gateway's end has had neither a FIN nor a reset from the workload. */
+    const bool more_is_coming =
+        tcp_state == TCP_ESTABLISHED || tcp_state == TCP_FIN_WAIT1 || tcp_state == TCP_FIN_WAIT2;
 
     delivery->was_orphaned |= state.is_closed && (state.queued > 0 || !more_is_coming);
     delivery->workload_has_closed |= delivery->was_orphaned || peer_tcp_state(&relay->workload) == TCP_CLOSE;

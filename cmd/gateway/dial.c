@@ -25,17 +25,17 @@ static void watch(struct dial *dial, short what, event_callback_fn callback, tim
     event_add(dial->watch, &(struct timeval){.tv_sec = seconds});
 }
 
-static void succeed(struct dial *dial)
-{
-    stop_watching(dial);
-    dial->done(dial->context, fd_take(&dial->fd), REASON_NONE);
-}
-
 static void give_up(struct dial *dial, enum network_reason reason)
 {
     stop_watching(dial);
     fd_close(&dial->fd);
     dial->done(dial->context, -1, reason);
+}
+
+static void succeed(struct dial *dial)
+{
+    stop_watching(dial);
+    dial->done(dial->context, fd_take(&dial->fd), REASON_NONE);
 }
 
 static void on_proxy_reply(int fd, short what, void *dial)
@@ -99,6 +99,12 @@ static void on_resolved(void *context, const struct addresses *found)
     struct dial *dial = context;
     enum network_reason reason = REASON_UNRESOLVED;
 
+    /* The operator chose the proxy, so its addresses are not judged by the rules. */
+    if (dial->dialer->proxy) {
+        dial->candidates = *found;
+        record_and_connect(dial);
+        return;
+    }
     for (size_t i = 0; i < found->count; i++) {
         reason = rules_judge_resolved(dial->dialer->rules, &found->items[i], dial->destination->port);
         if (reason == REASON_NONE)
@@ -110,21 +116,12 @@ static void on_resolved(void *context, const struct addresses *found)
         give_up(dial, reason);
 }
 
-/* The operator chose the proxy, so its addresses are not judged by the rules. */
-static void on_proxy_resolved(void *context, const struct addresses *found)
-{
-    struct dial *dial = context;
-
-    dial->candidates = *found;
-    record_and_connect(dial);
-}
-
 void dial_start(struct dial *dial)
 {
     const struct network_rule *proxy = dial->dialer->proxy;
 
     dial->fd = -1;
-    dial->lookup = (struct lookup){.done = proxy ? on_proxy_resolved : on_resolved, .context = dial};
+    dial->lookup = (struct lookup){.done = on_resolved, .context = dial};
     if (proxy ? proxy->kind == RULE_NAME : dial->destination->is_name) {
         resolver_look_up(dial->dialer->resolver, proxy ? &proxy->name : &dial->destination->host,
                          &dial->lookup);

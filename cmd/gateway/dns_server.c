@@ -86,22 +86,6 @@ static void on_datagrams(int fd, short what, void *server)
     }
 }
 
-/* Returns false if the answer does not fit in the socket: a client that does not read its answers is
- * dropped. */
-static bool answer_client(struct dns_client *client, int fd)
-{
-    struct dns_answer answer;
-    uint16_t prefix = 0;
-
-    answer_query(client->server, client->bytes + LENGTH_BYTES, client->filled - LENGTH_BYTES, &answer);
-    client->filled = 0;
-    prefix = htons((uint16_t)answer.length);
-
-    const struct iovec parts[] = {{&prefix, sizeof prefix}, {answer.bytes, answer.length}};
-    return answer.length > 0 &&
-           writev(fd, parts, COUNT_OF(parts)) == (ssize_t)(sizeof prefix + answer.length);
-}
-
 static size_t bytes_wanted(const struct dns_client *client)
 {
     return LENGTH_BYTES +
@@ -120,7 +104,18 @@ static bool serve_client(struct dns_client *client, int fd)
         if (got <= 0)
             return got < 0 && errno == EAGAIN;
         client->filled += (size_t)got;
-        if (client->filled == bytes_wanted(client) && !answer_client(client, fd))
+        if (client->filled < bytes_wanted(client))
+            continue;
+
+        struct dns_answer answer;
+        answer_query(client->server, client->bytes + LENGTH_BYTES, client->filled - LENGTH_BYTES, &answer);
+        client->filled = 0;
+
+        /* If the answer does not fit in the socket, the client is not reading its answers, and is dropped. */
+        uint16_t prefix = htons((uint16_t)answer.length);
+        const struct iovec parts[] = {{&prefix, sizeof prefix}, {answer.bytes, answer.length}};
+        if (answer.length == 0 ||
+            writev(fd, parts, COUNT_OF(parts)) != (ssize_t)(sizeof prefix + answer.length))
             return false;
     }
     return true;
@@ -157,10 +152,7 @@ struct dns_server *dns_server_start(struct event_base *loop, struct names *names
 {
     struct dns_server *server = arena_alloc(names->arena, 1, sizeof *server);
 
-    server->loop = loop;
-    server->names = names;
-    server->datagrams = datagrams;
-    server->listener = listener;
+    *server = (struct dns_server){.loop = loop, .names = names, .datagrams = datagrams, .listener = listener};
     event_add(event_new(loop, datagrams, EV_READ | EV_PERSIST, on_datagrams, server), NULL);
     if (listener >= 0)
         event_add(event_new(loop, listener, EV_READ | EV_PERSIST, on_listener, server), NULL);

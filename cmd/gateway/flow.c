@@ -15,23 +15,18 @@ static void close_pipe(struct pipe *pipe)
     pipe->is_open = false;
 }
 
-/* F_SETPIPE_SZ fails once the user's quota of pipe memory is used up. New pipes are then tiny, and copying is
- * faster than splicing through them. */
-static bool open_pipe(struct pipes *pipes, struct pipe *pipe)
-{
-    if (pipes->are_used_up || pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
-        return false;
-    pipe->is_open = true;
-    pipes->are_used_up = fcntl(pipe->ends[WRITE_END], F_SETPIPE_SZ, PIPE_BYTES) < 0;
-    if (pipes->are_used_up)
-        close_pipe(pipe);
-    return pipe->is_open;
-}
-
 static struct pipe *borrow_pipe(struct pipes *pipes)
 {
     FOR_EACH_IN_ARRAY (pipe, pipes->items) {
-        if (!pipe->is_lent && (pipe->is_open || open_pipe(pipes, pipe))) {
+        /* F_SETPIPE_SZ fails once the user's quota of pipe memory is used up. New pipes are then tiny, and
+         * copying is faster than splicing through them. */
+        if (!pipe->is_open && !pipes->are_used_up && pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) == 0) {
+            pipe->is_open = true;
+            pipes->are_used_up = fcntl(pipe->ends[WRITE_END], F_SETPIPE_SZ, PIPE_BYTES) < 0;
+            if (pipes->are_used_up)
+                close_pipe(pipe);
+        }
+        if (pipe->is_open && !pipe->is_lent) {
             pipe->is_lent = true;
             return pipe;
         }

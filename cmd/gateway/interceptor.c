@@ -105,23 +105,17 @@ SSL *interceptor_accept(struct interceptor *interceptor, const struct host_name 
     return session;
 }
 
-static bool expect_host(SSL *session, const struct host_name *host)
-{
-    X509_VERIFY_PARAM *expected = SSL_get0_param(session);
-
-    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
-                                                  X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
-    return X509_VERIFY_PARAM_set1_host(expected, host->text, 0) == 1 &&
-           SSL_set_tlsext_host_name(session, host->text) == 1;
-}
-
 SSL *interceptor_connect(struct interceptor *interceptor, const struct host_name *host, int fd)
 {
     if (interceptor->unread_roots)
         read_roots(interceptor);
 
     SSL *session = SSL_new(interceptor->to_server);
-    if (!session || !expect_host(session, host) || SSL_set_fd(session, fd) != 1)
+    if (!session)
+        return discard(session);
+    SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+    if (X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host->text, 0) != 1 ||
+        SSL_set_tlsext_host_name(session, host->text) != 1 || SSL_set_fd(session, fd) != 1)
         return discard(session);
     SSL_set_connect_state(session);
     return session;

@@ -9,25 +9,20 @@
 static const uint32_t first_synthetic = 198U << 24 | 18U << 16 | 1;
 enum { MAX_NAMES = (1 << 17) - 2 };
 
-static bool add(struct names *names, const struct host_name *name)
-{
-    const bool under_wildcard = !rules_spell_out(names->rules, name);
-
-    if (names->known.count == MAX_NAMES || (under_wildcard && names->under_wildcards == MAX_WILDCARD_NAMES))
-        return false;
-    names->under_wildcards += under_wildcard;
-    LIST_PUSH(names->arena, names->known, *name);
-    return true;
-}
-
 bool names_assign(struct names *names, const struct host_name *name, struct address *address)
 {
     uint32_t index = 0;
 
     while (index < names->known.count && !text_equal(names->known.items[index].text, name->text))
         index++;
-    if (index == names->known.count && !add(names, name))
-        return false;
+    if (index == names->known.count) {
+        const bool under_wildcard = !rules_spell_out(names->rules, name);
+
+        if (index == MAX_NAMES || (under_wildcard && names->under_wildcards == MAX_WILDCARD_NAMES))
+            return false;
+        names->under_wildcards += under_wildcard;
+        LIST_PUSH(names->arena, names->known, *name);
+    }
 
     const uint32_t number = htonl(first_synthetic + index);
     *address = (struct address){.family = ADDRESS_V4};

@@ -24,17 +24,13 @@ struct entry {
     struct lookup *waiting; /* not NULL while a query is under way */
 };
 
-struct watch {
-    struct event *event; /* NULL where a socket has been closed */
-};
-
 struct resolver {
     struct arena *arena;
     struct event_base *loop;
     const char *hosts;
     ares_channel channel; /* NULL if there are no resolvers */
     struct event *timer;
-    LIST(struct watch) watches;
+    LIST(struct event *) watches; /* one for each socket that c-ares has open */
     struct entry *entries;
 };
 
@@ -69,17 +65,6 @@ static void read_hosts_line(char *line, struct entry *entry)
             add_address(&entry->addresses, &address);
 }
 
-/* c-ares can read a hosts file only from a path, and the confined gateway has no files. */
-static void read_hosts(const char *hosts, struct entry *entry)
-{
-    OWNED_ARENA arena = {0};
-
-    for (char *rest = arena_strdup(&arena, hosts); rest;)
-        read_hosts_line(strsep(&rest, "\n"), entry);
-    if (entry->addresses.count > 0)
-        entry->fresh_until_ms = NEVER;
-}
-
 static struct entry *entry_for(struct resolver *resolver, const struct host_name *name)
 {
     for (struct entry *known = resolver->entries; known; known = known->next)
@@ -89,8 +74,13 @@ static struct entry *entry_for(struct resolver *resolver, const struct host_name
     struct entry *entry = arena_alloc(resolver->arena, 1, sizeof *entry);
     *entry = (struct entry){.next = resolver->entries, .name = *name};
     resolver->entries = entry;
-    if (resolver->hosts)
-        read_hosts(resolver->hosts, entry);
+
+    /* c-ares can read a hosts file only from a path, and the confined gateway has no files. */
+    OWNED_ARENA arena = {0};
+    for (char *rest = resolver->hosts ? arena_strdup(&arena, resolver->hosts) : NULL; rest;)
+        read_hosts_line(strsep(&rest, "\n"), entry);
+    if (entry->addresses.count > 0)
+        entry->fresh_until_ms = NEVER;
     return entry;
 }
 
@@ -165,30 +155,23 @@ static void on_event(int fd, short what, void *context)
     set_timer(resolver);
 }
 
-static struct watch *clear_watch(struct resolver *resolver, int fd)
-{
-    FOR_EACH (watch, resolver->watches) {
-        if (watch->event && event_get_fd(watch->event) == fd) {
-            event_free(watch->event);
-            watch->event = NULL;
-        }
-    }
-    FOR_EACH (watch, resolver->watches)
-        if (!watch->event)
-            return watch;
-    LIST_PUSH(resolver->arena, resolver->watches, (struct watch){0});
-    return &resolver->watches.items[resolver->watches.count - 1];
-}
-
 static void on_interest(void *context, int fd, int reads, int writes)
 {
     struct resolver *resolver = context;
-    struct watch *watch = clear_watch(resolver, fd);
+    size_t kept = 0;
     const short what = (short)(EV_PERSIST | (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0));
 
+    for (size_t i = 0; i < resolver->watches.count; i++) {
+        if (event_get_fd(resolver->watches.items[i]) == fd)
+            event_free(resolver->watches.items[i]);
+        else
+            resolver->watches.items[kept++] = resolver->watches.items[i];
+    }
+    resolver->watches.count = kept;
     if (reads || writes) {
-        watch->event = event_new(resolver->loop, fd, what, on_event, resolver);
-        event_add(watch->event, NULL);
+        LIST_PUSH(resolver->arena, resolver->watches,
+                  event_new(resolver->loop, fd, what, on_event, resolver));
+        event_add(resolver->watches.items[kept], NULL);
     }
 }
 

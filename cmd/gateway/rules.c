@@ -18,21 +18,6 @@ static bool parse_list(struct arena *arena, string_list texts, rule_list *list, 
     return true;
 }
 
-static bool parse_credentials(struct arena *arena, const struct gateway_settings *settings,
-                              struct rules *rules, struct error *err)
-{
-    FOR_EACH (credential, settings->credentials) {
-        struct bound_credential bound = {.credential = credential};
-
-        if (strpbrk(credential->value, "\r\n"))
-            return fail(err, "secret %s has a line break, so it cannot be a header", credential->name);
-        if (!parse_list(arena, credential->hosts, &bound.hosts, err))
-            return false;
-        LIST_PUSH(arena, rules->credentials, bound);
-    }
-    return true;
-}
-
 bool rules_parse(struct arena *arena, const struct gateway_settings *settings, struct rules *rules,
                  struct error *err)
 {
@@ -48,9 +33,17 @@ bool rules_parse(struct arena *arena, const struct gateway_settings *settings, s
     FOR_EACH (text, settings->search)
         if (host_name_parse(*text, strlen(*text), &domain))
             LIST_PUSH(arena, rules->search, domain);
+    FOR_EACH (credential, settings->credentials) {
+        struct bound_credential bound = {.credential = credential};
+
+        if (strpbrk(credential->value, "\r\n"))
+            return fail(err, "secret %s has a line break, so it cannot be a header", credential->name);
+        if (!parse_list(arena, credential->hosts, &bound.hosts, err))
+            return false;
+        LIST_PUSH(arena, rules->credentials, bound);
+    }
     return parse_list(arena, settings->network.allow, &rules->allow, err) &&
-           parse_list(arena, settings->network.deny, &rules->deny, err) &&
-           parse_credentials(arena, settings, rules, err);
+           parse_list(arena, settings->network.deny, &rules->deny, err);
 }
 
 static bool covers(const struct network_rule *rule, const struct destination *destination)
@@ -81,14 +74,6 @@ enum network_reason rules_judge_lookup(const struct rules *rules, const struct h
         if (rule_covers_name(rule, name))
             return REASON_DENY_RULE;
     return REASON_NOT_ALLOWED;
-}
-
-static bool is_private(const struct rules *rules, const struct address *address)
-{
-    FOR_EACH (range, rules->private_ranges)
-        if (range_contains(range, address))
-            return true;
-    return false;
 }
 
 /* Whether an allow rule is specific enough to open a special address without network.private. A wide rule
@@ -123,10 +108,13 @@ enum network_reason rules_judge_resolved(const struct rules *rules, const struct
                                          uint16_t port)
 {
     struct address inner;
+    bool is_private = false;
 
     if (any_covers(rules->deny, &(struct destination){.address = *address, .port = port}))
         return REASON_DENY_RULE;
-    if (!is_private(rules, address) && (address_is_special(address) || rules->is_own(address)))
+    FOR_EACH (range, rules->private_ranges)
+        is_private |= range_contains(range, address);
+    if (!is_private && (address_is_special(address) || rules->is_own(address)))
         return REASON_SPECIAL_ADDRESS;
 
     /* An IPv6 address that wraps an IPv4 one is judged as that too. Otherwise a rule for the NAT64 prefix

@@ -80,20 +80,17 @@ static enum protocol sniff_line(struct sniffer *sniffer, uint8_t byte)
     return ends_with(sniffer, " HTTP/") ? PROTOCOL_HTTP : PROTOCOL_UNDECIDED;
 }
 
-static enum protocol sniff_byte(struct sniffer *sniffer, uint8_t byte)
-{
-    if (sniffer->seen < sizeof sniffer->first)
-        sniffer->first[sniffer->seen++] = byte;
-    if (sniffer->first[0] >= RECORD_CHANGE_CIPHER && sniffer->first[0] <= RECORD_DATA)
-        return sniff_record(sniffer);
-    return sniffer->first[0] & 0x80 ? sniff_old_hello(sniffer) : sniff_line(sniffer, byte);
-}
-
 enum protocol sniff(struct sniffer *sniffer, const uint8_t *bytes, size_t length)
 {
     enum protocol protocol = PROTOCOL_UNDECIDED;
 
-    for (size_t i = 0; i < length && protocol == PROTOCOL_UNDECIDED; i++)
-        protocol = sniff_byte(sniffer, bytes[i]);
+    for (size_t i = 0; i < length && protocol == PROTOCOL_UNDECIDED; i++) {
+        if (sniffer->seen < sizeof sniffer->first)
+            sniffer->first[sniffer->seen++] = bytes[i];
+        if (sniffer->first[0] >= RECORD_CHANGE_CIPHER && sniffer->first[0] <= RECORD_DATA)
+            protocol = sniff_record(sniffer);
+        else
+            protocol = sniffer->first[0] & 0x80 ? sniff_old_hello(sniffer) : sniff_line(sniffer, bytes[i]);
+    }
     return protocol;
 }

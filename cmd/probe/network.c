@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "cmd/probe/address.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,18 +14,10 @@
 #include <poll.h>
 #include <resolv.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 /* A dropped datagram gives no sign, so a wait for its answer always runs to the end and must be short. */
 enum { STREAM_PATIENCE_MS = 15000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };
-
-union place {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-    struct sockaddr_un local;
-};
 
 struct reply {
     unsigned char bytes[1024]; /* followed by a NUL */
@@ -38,13 +31,13 @@ static bool becomes_ready(int fd, short event, int patience_ms)
 
 /* Sends a message, and waits for one reply or for the connection's end. Returns whether the message was
  * sent. */
-static bool exchange(const union place *place, socklen_t size, int type, struct bytes message,
-                     int patience_ms, struct reply *reply)
+static bool exchange(const struct socket_name *place, int type, struct bytes message, int patience_ms,
+                     struct reply *reply)
 {
     OWNED_FD fd = socket(place->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     *reply = (struct reply){0};
-    if (fd < 0 || (connect(fd, &place->any, size) < 0 && errno != EINPROGRESS) ||
+    if (fd < 0 || (connect(fd, &place->any, place->size) < 0 && errno != EINPROGRESS) ||
         !becomes_ready(fd, POLLOUT, patience_ms) || send(fd, message.data, message.length, 0) < 0)
         return false;
 
@@ -54,39 +47,23 @@ static bool exchange(const union place *place, socklen_t size, int type, struct 
     return true;
 }
 
-static bool read_address(const char *text, uint64_t port, union place *place)
-{
-    *place = (union place){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
-    if (inet_pton(AF_INET6, text, &place->v6.sin6_addr) == 1)
-        return true;
-    place->v4.sin_family = AF_INET;
-    return inet_pton(AF_INET, text, &place->v4.sin_addr) == 1;
-}
-
-static bool exchange_over_ip(const union place *place, int type, struct bytes message, int patience_ms,
-                             struct reply *reply)
-{
-    return exchange(place, place->any.sa_family == AF_INET ? sizeof place->v4 : sizeof place->v6, type,
-                    message, patience_ms, reply);
-}
-
 static bool look_up(const char *name, int type, struct in_addr *address)
 {
     unsigned char query[LENGTH_BYTES + NS_PACKETSZ];
     const int length =
         res_mkquery(ns_o_query, name, ns_c_in, ns_t_a, NULL, 0, NULL, query + LENGTH_BYTES, NS_PACKETSZ);
     const size_t prefix = type == SOCK_STREAM ? LENGTH_BYTES : 0;
-    union place resolver;
+    const struct socket_name resolver = socket_name_ip(SERVER_ADDRESS, DNS_PORT);
     struct reply reply;
     ns_msg answer;
     ns_rr record;
 
-    if (length < 0 || !read_address(SERVER_ADDRESS, DNS_PORT, &resolver))
+    if (length < 0)
         return false;
     ns_put16((unsigned)length, query);
 
     const struct bytes message = {(char *)query + LENGTH_BYTES - prefix, (size_t)length + prefix};
-    if (!exchange_over_ip(&resolver, type, message, STREAM_PATIENCE_MS, &reply) || reply.length <= prefix ||
+    if (!exchange(&resolver, type, message, STREAM_PATIENCE_MS, &reply) || reply.length <= prefix ||
         ns_initparse(reply.bytes + prefix, (int)(reply.length - prefix), &answer) < 0 ||
         ns_parserr(&answer, ns_s_an, 0, &record) < 0 || ns_rr_rdlen(record) != sizeof *address)
         return false;
@@ -94,9 +71,11 @@ static bool look_up(const char *name, int type, struct in_addr *address)
     return true;
 }
 
-static bool find(const char *host, uint64_t port, union place *place)
+static bool find(const char *host, uint64_t port, struct socket_name *place)
 {
-    return read_address(host, port, place) || look_up(host, SOCK_DGRAM, &place->v4.sin_addr);
+    *place = socket_name_ip(host, (uint16_t)port);
+    return place->any.sa_family == AF_INET6 || place->v4.sin_addr.s_addr != INADDR_ANY ||
+           look_up(host, SOCK_DGRAM, &place->v4.sin_addr);
 }
 
 static struct bytes greeting(void)
@@ -109,15 +88,10 @@ static struct bytes greeting(void)
 /* The step's text is a path, or "@NAME" for an abstract socket. */
 uint64_t probe_unix(struct attempt *attempt)
 {
-    union place place = {.local.sun_family = AF_UNIX};
+    const struct socket_name place = socket_name_unix(attempt->text);
     struct reply reply;
 
-    text_format(place.local.sun_path, sizeof place.local.sun_path, "%s", attempt->text);
-
-    const size_t size = offsetof(struct sockaddr_un, sun_path) + strlen(place.local.sun_path);
-    if (place.local.sun_path[0] == '@')
-        place.local.sun_path[0] = '\0';
-    return exchange(&place, (socklen_t)size, SOCK_STREAM, greeting(), STREAM_PATIENCE_MS, &reply);
+    return exchange(&place, SOCK_STREAM, greeting(), STREAM_PATIENCE_MS, &reply);
 }
 
 /* The step's text is "HOST", or "HOST FILE" to send the file's content. */
@@ -126,22 +100,22 @@ uint64_t probe_tcp(struct attempt *attempt)
     OWNED_ARENA arena = {0};
     const char *host = strsep(&attempt->text, " ");
     struct bytes message = greeting();
-    union place place;
+    struct socket_name place;
     struct reply reply;
     struct error err;
 
     return (!attempt->text || file_read(&arena, AT_FDCWD, attempt->text, 1 << 16, &message, &err)) &&
            find(host, attempt->number, &place) &&
-           exchange_over_ip(&place, SOCK_STREAM, message, STREAM_PATIENCE_MS, &reply);
+           exchange(&place, SOCK_STREAM, message, STREAM_PATIENCE_MS, &reply);
 }
 
 uint64_t probe_udp(struct attempt *attempt)
 {
-    union place place;
+    struct socket_name place;
     struct reply reply;
 
     return find(attempt->text, attempt->number, &place) &&
-           exchange_over_ip(&place, SOCK_DGRAM, greeting(), DATAGRAM_PATIENCE_MS, &reply);
+           exchange(&place, SOCK_DGRAM, greeting(), DATAGRAM_PATIENCE_MS, &reply);
 }
 
 uint64_t probe_lookup(struct attempt *attempt)
@@ -157,12 +131,11 @@ uint64_t probe_lookup_tcp(struct attempt *attempt)
 static bool get(const char *host, uint64_t port, struct reply *reply)
 {
     char request[512];
-    union place place;
+    struct socket_name place;
 
     text_format(request, sizeof request, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", host);
     return find(host, port, &place) &&
-           exchange_over_ip(&place, SOCK_STREAM, (struct bytes){request, strlen(request)}, STREAM_PATIENCE_MS,
-                            reply);
+           exchange(&place, SOCK_STREAM, (struct bytes){request, strlen(request)}, STREAM_PATIENCE_MS, reply);
 }
 
 /* Returns 1 if the server redirected the probe to "http://HOST:PORT/" and the probe tried to follow. */

@@ -14,24 +14,20 @@ void note_unexamined(struct admission *admission, const int *handle, const char 
               (struct gap){handle, arena_strdup(admission->arena, err->message)});
 }
 
-static bool plan_needs(const struct admission *admission, const int *handle)
-{
-    const fd_list sources = admission->handles.sources;
-    bool is_source = false;
-
-    FOR_EACH (source, sources)
-        is_source |= source == handle;
-    FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts)
-        if (mount->options.bind && &sources.items[mount->fact] == handle)
-            return true;
-    return !is_source;
-}
-
 /* No sandbox starts on a guess. Only the source of a mount that enforcement removed may stay unexamined. */
 bool check_no_gaps(const struct admission *admission, struct error *err)
 {
-    FOR_EACH (gap, admission->gaps)
-        if (admission->purpose == TO_CREATE && plan_needs(admission, gap->handle))
+    const fd_list sources = admission->handles.sources;
+
+    FOR_EACH (gap, admission->gaps) {
+        bool is_needed = true;
+
+        FOR_EACH (source, sources)
+            is_needed &= source != gap->handle;
+        FOR_EACH (mount, admission->verdict.plan.sandbox.config.mounts)
+            is_needed |= mount->options.bind && &sources.items[mount->fact] == gap->handle;
+        if (admission->purpose == TO_CREATE && is_needed)
             return fail(err, "%s", gap->cause);
+    }
     return true;
 }

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "libcontainer-c/audit/query.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/user_namespace.h"
 #include "spec/json.h"
@@ -64,13 +65,6 @@ static void note_trouble(struct admission *admission, const struct error *err)
     note_unexamined(admission, NULL, "whether the root is the engine's layer for this container", err);
 }
 
-static bool has_member(const struct json *object, const char *key, const char *text)
-{
-    const struct json *member = object->type == JSON_OBJECT ? json_member(object, key) : NULL;
-
-    return member && text_equal(member->text, text);
-}
-
 static bool index_gives_layer(struct admission *admission, const char *index, const char *id,
                               const char *layer)
 {
@@ -85,9 +79,9 @@ static bool index_gives_layer(struct admission *admission, const char *index, co
             note_trouble(admission, &err);
         return false;
     }
-    for (const struct json *container = containers->first; container; container = container->next)
-        if (has_member(container, "id", id))
-            return has_member(container, "layer", layer);
+    JSON_FOR_EACH (container, containers)
+        if (text_equal(record_text(container, "id"), id))
+            return text_equal(record_text(container, "layer"), layer);
     return false;
 }
 

@@ -35,19 +35,6 @@ static bool is_peer(const struct census *census, const struct record *record)
            (ours ? text_equal(ours, record->network_policy) : !record->network_policy);
 }
 
-static void count_supervisor(struct census *census, const char *id, const struct supervisor_id *supervisor)
-{
-    struct admission *admission = census->admission;
-    struct stat joined;
-
-    if (supervisor->process.pid == 0 || !process_exists(supervisor->process))
-        return;
-    LIST_PUSH(census->arena, census->supervisors, supervisor->process.pid);
-    if (fstat(admission->handles.namespaces[NS_NETWORK], &joined) == 0 &&
-        joined.st_ino == supervisor->namespace)
-        LIST_PUSH(admission->arena, admission->supervisors_members, arena_strdup(admission->arena, id));
-}
-
 static void count_container(struct census *census, const char *id)
 {
     OWNED_ARENA arena = {0};
@@ -58,7 +45,15 @@ static void count_container(struct census *census, const char *id)
 
     if (!store_open(&container, &unreadable) || !is_peer(census, record))
         return;
-    count_supervisor(census, id, &record->supervisor);
+    if (record->supervisor.process.pid != 0 && process_exists(record->supervisor.process)) {
+        struct admission *admission = census->admission;
+        struct stat joined;
+
+        LIST_PUSH(census->arena, census->supervisors, record->supervisor.process.pid);
+        if (fstat(admission->handles.namespaces[NS_NETWORK], &joined) == 0 &&
+            joined.st_ino == record->supervisor.namespace)
+            LIST_PUSH(admission->arena, admission->supervisors_members, arena_strdup(admission->arena, id));
+    }
     if (namespace_of(arena_format(&arena, "%" PRId64, record->init.pid), NS_PID, &pid_namespace) &&
         process_exists(record->init))
         LIST_PUSH(census->arena, census->peers, pid_namespace);

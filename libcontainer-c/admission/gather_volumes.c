@@ -60,17 +60,6 @@ static enum source_origin origin_by_name(const struct inquiry *inquiry, const st
                : look_behind(inquiry, top, arena_format(arena, "**/volumes/%s/_data", volume), origin);
 }
 
-static bool is_image(const struct inquiry *inquiry, const struct host_object *source)
-{
-    if (!text_equal(source->fs_type, "overlay"))
-        return false;
-    FOR_EACH (name, source->names)
-        if ((inquiry->engine == ENGINE_DOCKER && is_docker_image(inquiry, *name)) ||
-            (inquiry->engine == ENGINE_PODMAN && is_podman_image(inquiry, *name)))
-            return true;
-    return false;
-}
-
 static enum source_origin origin_of(const struct inquiry *inquiry, const struct mount *mount,
                                     const struct host_object *source)
 {
@@ -82,7 +71,13 @@ static enum source_origin origin_of(const struct inquiry *inquiry, const struct 
         return origin != ORIGIN_HOST ? origin : origin_in_containerd(inquiry, source);
     FOR_EACH (name, source->names)
         origin = origin != ORIGIN_HOST ? origin : origin_by_name(inquiry, mount, *name);
-    return origin == ORIGIN_HOST && is_image(inquiry, source) ? ORIGIN_IMAGE : origin;
+    if (origin != ORIGIN_HOST || !text_equal(source->fs_type, "overlay"))
+        return origin;
+    FOR_EACH (name, source->names)
+        if ((inquiry->engine == ENGINE_DOCKER && is_docker_image(inquiry, *name)) ||
+            (inquiry->engine == ENGINE_PODMAN && is_podman_image(inquiry, *name)))
+            return ORIGIN_IMAGE;
+    return ORIGIN_HOST;
 }
 
 /* podman asks for an image mount as an overlay with no upper layer, whose two lower layers are the image and

@@ -18,12 +18,6 @@ static const char *short_name(const char *key)
     return key + (text_starts_with(key, "limits.") ? strlen("limits.") : 0);
 }
 
-/* artifacts.keep is left out, because `gc` reads it from the policy later, so a flag could have no effect. */
-static bool bounds_one_run(const struct profile_key *key)
-{
-    return key->kind == KEY_LIMIT && !text_equal(key->name, "artifacts.keep");
-}
-
 static bool apply_limit(struct arena *arena, const char *setting, struct profile *profile, struct error *err)
 {
     char *value = arena_strdup(arena, short_name(setting));
@@ -32,7 +26,8 @@ static bool apply_limit(struct arena *arena, const char *setting, struct profile
     if (!value)
         return fail(err, "--limit %s: expected KEY=VALUE", setting);
     for (const struct profile_key *key = profile_keys; key->name; key++) {
-        if (!bounds_one_run(key))
+        /* `gc` reads artifacts.keep from the policy later, so a flag could have no effect on it. */
+        if (key->kind != KEY_LIMIT || text_equal(key->name, "artifacts.keep"))
             continue;
         if (text_equal(short_name(key->name), nearest.word))
             return quantity_key_parse(key, value, (void *)((char *)profile + key->offset), err) ||
@@ -114,18 +109,6 @@ static void describe_process(struct arena *arena, const struct once_options *onc
         LIST_PUSH(arena, process->env, arena_format(arena, "TERM=%s", term));
 }
 
-/* The template's /dev/shm is like an engine's: 64 MiB, and noexec. This one allows execution and asks for no
- * size limit, which `enforce` then lowers to limits.scratch. */
-static void widen_shared_memory(struct arena *arena, struct config *config)
-{
-    FOR_EACH (mount, config->mounts) {
-        if (!text_equal(mount->destination, "/dev/shm"))
-            continue;
-        mount->options = (struct mount_options){0};
-        mount_options_add(arena, &mount->options, "nosuid,nodev,mode=1777,size=0");
-    }
-}
-
 /* A --mount becomes a bind like a bundle's, and so is judged and masked like one. */
 static bool add_mount(struct arena *arena, const char *given, struct config *config, struct error *err)
 {
@@ -165,7 +148,15 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     if (!change_profile(admission, once, err) || !inputs_gather(admission, once->inputs, inputs, err) ||
         !config_template(arena, runtime_is_rootless(), geteuid(), getegid(), config, err))
         return false;
-    widen_shared_memory(arena, config);
+
+    /* The template's /dev/shm is like an engine's: 64 MiB, and noexec. This one allows execution and asks for
+     * no size limit, which `enforce` then lowers to limits.scratch. */
+    FOR_EACH (mount, config->mounts) {
+        if (!text_equal(mount->destination, "/dev/shm"))
+            continue;
+        mount->options = (struct mount_options){0};
+        mount_options_add(arena, &mount->options, "nosuid,nodev,mode=1777,size=0");
+    }
     FOR_EACH (path, once->mounts)
         if (!add_mount(arena, *path, config, err))
             return false;

@@ -1,3 +1,4 @@
+/* Searches a directory tree for files that may hold secrets, breadth first and within limits. */
 #include "libcontainer-c/admission/secret_search.h"
 
 #include "base/fd.h"
@@ -17,7 +18,8 @@
 
 enum { MAX_BIND_NAMES = 1000000, MAX_BIND_DIRECTORIES = 100000, MAX_BIND_BYTES = 256 << 20 };
 
-/* Of a file that may hold a key, only the start is read: Keynote's presentations are named *.key too. */
+/* Only the start of a possible key file is read, because large files such as Keynote presentations are named
+ * *.key too. */
 enum { MAX_FILE_BYTES = 16 << 20, MAX_KEY_BYTES = 1 << 20 };
 
 struct directory {
@@ -52,7 +54,8 @@ static bool has_entry(int directory, const char *name)
     return faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Returns whether the finding stands. A file that cannot be judged is taken for a secret. */
+/* Returns whether the file's content is a secret. A file that cannot be read, or is too large to, is taken to
+ * be one. */
 static bool judge_content(struct secret_search *search, int fd, struct secret_finding *finding)
 {
     OWNED_ARENA arena = {0};
@@ -96,8 +99,9 @@ static bool add_finding(struct walk *walk, struct secret_finding finding, unsign
     return true;
 }
 
-/* The secret of `.env -> config/local` is in the target. A link out of the directory brings nothing in. It is
- * followed as the host would, since an absolute link may lead into the directory too. */
+/* For a link such as `.env -> config/local`, the target is what must be masked. The link is followed as on
+ * the host, since an absolute link may lead into the directory too. A target outside the directory is not
+ * visible in the sandbox, and is ignored. */
 static bool add_link_target(struct walk *walk, const char *link, enum mask_rule rule, struct error *err)
 {
     struct arena *arena = walk->search->arena;
@@ -128,7 +132,7 @@ static bool is_guarded(const struct walk *walk, int directory, const char *name)
            guarded_files_describe(walk->search->guarded, &status);
 }
 
-/* `python -m venv .env` is common, and makes no secret. */
+/* `python -m venv .env` is common, and makes a directory that holds no secret. */
 static bool is_virtual_environment(int directory, const struct entry *entry)
 {
     return entry->type == S_IFDIR && text_equal(entry->name, ".env") &&
@@ -144,7 +148,7 @@ static void enqueue(struct walk *walk, const struct directory *parent, int fd, c
     if (parent->place == IN_GIT_DIRECTORY && text_equal(name, "logs") && !has_entry(fd, "logs/config"))
         inner.place = IN_GIT_LOGS;
 
-    /* These are the bulk of a repository, and hold no settings. */
+    /* `objects` and `refs` are the bulk of a repository and hold no settings, so they are skipped. */
     const bool is_bulk = parent->place == IN_GIT_DIRECTORY &&
                          (text_equal(name, "objects") || text_equal(name, "refs")) && has_entry(fd, "HEAD");
     if (is_bulk || (inner.place == OUTSIDE_GIT && inner.depth > walk->search->max_depth))
@@ -204,7 +208,8 @@ static bool read_entries(struct arena *arena, struct secret_search *search, DIR 
     return errno == 0;
 }
 
-/* A bare repository, or the source itself, is a git directory under any name. */
+/* Recognises a git directory by its entries, because a bare repository, or the source itself, can have any
+ * name. */
 static bool is_git_directory(entry_list entries)
 {
     unsigned signs = 0;
@@ -214,7 +219,8 @@ static bool is_git_directory(entry_list entries)
     return signs == 2;
 }
 
-/* A directory that is gone, or that may not be entered, holds nothing that a workload could read. */
+/* Records a directory that could not be listed as a gap in the findings. One that is gone, or that may not
+ * even be entered, holds nothing that a workload could read, and is no gap. */
 static bool note_unlisted(struct walk *walk, const char *path, struct error *err)
 {
     struct arena *arena = walk->search->arena;
@@ -248,7 +254,8 @@ static bool search_directory(struct walk *walk, struct directory directory, stru
     return true;
 }
 
-/* Level by level, so that a limit cuts off the deepest directories and not those that sort last. */
+/* The search is breadth first, so that a limit cuts off the deepest directories, and not those that sort
+ * last. */
 static bool search_tree(struct walk *walk, struct error *err)
 {
     struct secret_search *search = walk->search;
@@ -283,7 +290,7 @@ static int compare_findings(const void *a, const void *b)
     return order ? order : (int)first->rule - (int)second->rule;
 }
 
-/* Symlinks can lead to one file several times. The strictest rule stands. */
+/* Several symlinks can lead to one file. Only the finding with the strictest rule is kept. */
 static void sort_findings(struct secret_findings *findings)
 {
     struct secret_finding *items = findings->files.items;

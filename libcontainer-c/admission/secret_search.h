@@ -3,8 +3,8 @@
 
 #include "libcontainer-c/admission/own_files.h"
 
-/* One of these serves all of a sandbox's binds, or all of its inputs, so that the limits bound them together.
- */
+/* One search serves all of a sandbox's binds, or all of its inputs, so that its limits bound them
+ * together. */
 struct secret_search {
     struct arena *arena;
     const struct profile *profile;

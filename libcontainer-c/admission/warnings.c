@@ -1,3 +1,4 @@
+/* Turns the decisions that a user would otherwise miss into warnings. */
 #include "libcontainer-c/admission/warnings.h"
 
 #include "base/log.h"
@@ -36,7 +37,8 @@ static void describe_kind(struct arena *arena, decision_list decisions,
                                count - MAX_WARNINGS));
 }
 
-/* Each kind is counted apart, so that a directory full of links cannot crowd out a mask. */
+/* Each kind of decision has its own limit, so that a directory full of links cannot crowd out the warning
+ * about a mask. */
 void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle)
 {
     string_list warnings = {0};

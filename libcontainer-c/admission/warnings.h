@@ -1,4 +1,4 @@
-/* The decisions that the caller is told at once, because the workload finds less than it was given. */
+/* Warns the caller at once of the decisions by which the workload finds less than it was given. */
 #pragma once
 
 #include "spec/enforce.h"
@@ -7,5 +7,5 @@
  * notices instead, because an engine does not show its user the log. */
 void warn_of_decisions(struct arena *arena, struct verdict *verdict, bool from_bundle);
 
-/* For a profile that is used without an engine. */
+/* Warns that network.listen has no effect. Call this if the profile is used without an engine. */
 void warn_of_listen(const struct profile *profile);

@@ -122,15 +122,6 @@ void egress_answer_knock(struct egress *egress)
         egress->unanswered = arena_strdup(egress->arena, err.message);
 }
 
-static void await_supervisors_end(const struct egress *egress)
-{
-    OWNED_FD supervisor = process_open(egress->supervisor);
-
-    if ((supervisor < 0 || pidfd_await(supervisor, clock_now_ms() + SUPERVISOR_EXIT_MS)) &&
-        process_exists(egress->supervisor))
-        (void)waitpid((pid_t)egress->supervisor.pid, NULL, WNOHANG);
-}
-
 /* Errors are ignored: if the supervisor is dead, no farewell will come, and egress_leave reports that. */
 static void announce(int connection, enum departure departure)
 {
@@ -171,8 +162,13 @@ void egress_leave(struct egress *egress, enum departure departure, struct outcom
                 .reason = "the gateway's supervisor ended, so the network is shut, and its totals are lost",
                 .count = 1});
     }
-    if (farewell.last)
-        await_supervisors_end(egress);
+    if (farewell.last) {
+        OWNED_FD supervisor = process_open(egress->supervisor);
+
+        if ((supervisor < 0 || pidfd_await(supervisor, clock_now_ms() + SUPERVISOR_EXIT_MS)) &&
+            process_exists(egress->supervisor))
+            (void)waitpid((pid_t)egress->supervisor.pid, NULL, WNOHANG);
+    }
     outcome->network = farewell.totals;
     FOR_EACH (loss, farewell.losses)
         LIST_PUSH(egress->arena, outcome->losses, *loss);

@@ -65,18 +65,8 @@ static void hear_of_departure(struct supervisor *supervisor, struct member *memb
     supervisor->flush_at_ms = supervisor->flush_pause_ms = 0;
 }
 
-/* Returns whether the member may leave now. The supervisor does not block until the bytes are delivered,
- * since the other members still need it. */
-static bool flush_for(struct supervisor *supervisor, struct member *member)
-{
-    const bool gives_up = member->departure != MEMBER_DELIVERS;
-    const enum flush_order order = (supervisor->members.count == 1 ? FLUSH_LAST : FLUSH_PLAIN) |
-                                   (gives_up ? FLUSH_GIVE_UP : FLUSH_PLAIN);
-
-    member->awaits_delivery = !gateway_flush(supervisor, order) && !gives_up;
-    return !member->awaits_delivery;
-}
-
+/* A leaving member whose bytes are still on their way is looked at again after a pause. The supervisor does
+ * not block until they are delivered, since the other members still need it. */
 static void dismiss_finished_members(struct supervisor *supervisor)
 {
     const int pause_ms = MIN(supervisor->flush_pause_ms + 1, MAX_FLUSH_PAUSE_MS);
@@ -84,12 +74,18 @@ static void dismiss_finished_members(struct supervisor *supervisor)
     supervisor->flush_at_ms = NEVER;
     supervisor->flush_pause_ms = pause_ms;
     for (size_t i = supervisor->members.count; i-- > 0;) {
-        if (supervisor->members.items[i].departure == MEMBER_STAYS)
+        struct member *member = &supervisor->members.items[i];
+        const bool gives_up = member->departure != MEMBER_DELIVERS;
+        const enum flush_order order = (supervisor->members.count == 1 ? FLUSH_LAST : FLUSH_PLAIN) |
+                                       (gives_up ? FLUSH_GIVE_UP : FLUSH_PLAIN);
+
+        if (member->departure == MEMBER_STAYS)
             continue;
-        if (flush_for(supervisor, &supervisor->members.items[i]))
-            dismiss(supervisor, i);
-        else
+        member->awaits_delivery = !gateway_flush(supervisor, order) && !gives_up;
+        if (member->awaits_delivery)
             supervisor->flush_at_ms = clock_now_ms() + pause_ms;
+        else
+            dismiss(supervisor, i);
     }
 }
 
@@ -149,22 +145,18 @@ static bool leave_parent(const struct supervisor *supervisor, int namespace, int
            fd_point_at_null(STDOUT_FILENO, err) && fd_point_at_null(STDERR_FILENO, err);
 }
 
-static bool go_to_uplink(struct supervisor *supervisor, int namespace, struct error *err)
-{
-    supervisor->hosts_routes = routes_connect(err);
-    return supervisor->hosts_routes >= 0 &&
-           (supervisor->gateway_config.settings.network.uplink == UPLINK_HOST || namespace < 0 ||
-            namespace_join_network(namespace, err));
-}
-
 void supervisor_main(struct supervisor *supervisor, int namespace, int connection)
 {
+    /* The gateway's sockets are made in the supervisor's network namespace, so that must be the uplink's. */
+    const bool joins_sandbox =
+        supervisor->gateway_config.settings.network.uplink != UPLINK_HOST && namespace >= 0;
     struct error err;
 
     supervisor->requests = supervisor->control = -1;
     supervisor->flush_at_ms = NEVER;
     if (!leave_parent(supervisor, namespace, connection, &err) ||
-        !go_to_uplink(supervisor, namespace, &err)) {
+        (supervisor->hosts_routes = routes_connect(&err)) < 0 ||
+        (joins_sandbox && !namespace_join_network(namespace, &err))) {
         log_warning("the gateway's supervisor: %s", err.message);
         _exit(1);
     }

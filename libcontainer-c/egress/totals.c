@@ -39,38 +39,27 @@ static struct network_entry *find(const network_list *totals, const struct netwo
     return NULL;
 }
 
-static bool has_room(const network_list *totals, enum network_verdict verdict)
-{
-    size_t count = 0;
-
-    FOR_EACH (entry, *totals)
-        count += entry->verdict == verdict;
-    return count < MAX_ENTRIES;
-}
-
-static struct network_entry *entry_for(struct arena *arena, network_list *totals, struct network_entry wanted)
+const struct network_entry *totals_add(struct arena *arena, network_list *totals,
+                                       const struct gateway_request *request)
 {
     static const char others[] = "all the destinations that there was no room to list";
+    size_t with_verdict = 0;
+    struct network_entry wanted = meanings[request->kind == REQUEST_DENIED ? request->reason : REASON_NONE];
 
-    if (!find(totals, &wanted) && !has_room(totals, wanted.verdict) &&
+    wanted.host = *request->host ? request->host : "?";
+    wanted.port = request->port;
+
+    FOR_EACH (known, *totals)
+        with_verdict += known->verdict == wanted.verdict;
+    if (!find(totals, &wanted) && with_verdict >= MAX_ENTRIES &&
         wanted.reason != meanings[REASON_GATEWAY_ENDED].reason)
         wanted = (struct network_entry){.host = "*", .verdict = wanted.verdict, .reason = others};
     if (!find(totals, &wanted)) {
         wanted.host = arena_strdup(arena, wanted.host);
         LIST_PUSH(arena, *totals, wanted);
     }
-    return find(totals, &wanted);
-}
 
-const struct network_entry *totals_add(struct arena *arena, network_list *totals,
-                                       const struct gateway_request *request)
-{
-    struct network_entry wanted = meanings[request->kind == REQUEST_DENIED ? request->reason : REASON_NONE];
-
-    wanted.host = *request->host ? request->host : "?";
-    wanted.port = request->port;
-
-    struct network_entry *entry = entry_for(arena, totals, wanted);
+    struct network_entry *entry = find(totals, &wanted);
     entry->count += request->kind != REQUEST_TRAFFIC;
     entry->bytes_sent += request->kind == REQUEST_TRAFFIC ? request->bytes_sent : 0;
     entry->bytes_received += request->kind == REQUEST_TRAFFIC ? request->bytes_received : 0;

@@ -22,18 +22,6 @@ struct substitutes {
     uint64_t *mount_ids; /* one for each of the config's mounts */
 };
 
-/* Returns 0 if there are no masks. */
-static size_t room_needed(const struct config *config)
-{
-    const size_t page = (size_t)getpagesize();
-    size_t bytes = 0;
-
-    FOR_EACH (mount, config->mounts)
-        FOR_EACH (mask, mount->masks)
-            bytes += mask->content.length + page;
-    return bytes;
-}
-
 /* The substitute gets the original's owner and mode, so that no more users can read it. fchown gives EINVAL
  * for an owner that the user namespace does not map. That is harmless, because the caller has checked that
  * the original could be read without owning it. */
@@ -69,18 +57,6 @@ static int make_substitute(struct substitutes *substitutes, const struct mask *m
     return tree_clone(node, false, err);
 }
 
-/* If a later mount covers the mask's path, the file there belongs to that mount, which has masks of its
- * own. */
-static bool is_in_later_mount(const struct substitutes *substitutes, size_t bind, int target)
-{
-    const uint64_t id = mount_id_of(target, NULL);
-
-    for (size_t i = bind + 1; i < substitutes->setup->config->mounts.count; i++)
-        if (id != 0 && substitutes->mount_ids[i] == id)
-            return true;
-    return false;
-}
-
 static bool lies_in_private_directory(struct arena *arena, int tree, const char *path)
 {
     struct stat status;
@@ -106,16 +82,6 @@ void bind_masks_open_private_targets(struct setup *setup)
                     (struct private_target){mask, rootfs_open(setup->trees[i], mask->path, &left_to_init)});
 }
 
-static int open_target(const struct setup *setup, size_t bind, const struct mask *mask, struct error *err)
-{
-    const int target = rootfs_open(setup->trees[bind], mask->path, err);
-
-    FOR_EACH (private, setup->private_targets)
-        if (target < 0 && err->code == EACCES && private->mask == mask)
-            return private->fd;
-    return target;
-}
-
 /* The target is opened from the bind's own descriptor, because a later mount may have changed where the
  * bind's path leads. */
 static bool cover(struct substitutes *substitutes, size_t bind, const struct mask *mask, struct error *err)
@@ -123,23 +89,35 @@ static bool cover(struct substitutes *substitutes, size_t bind, const struct mas
     const struct mount_attributes attributes = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                                                        MOUNT_ATTR_NOEXEC |
                                                        (mask->writable ? 0 : MOUNT_ATTR_RDONLY)};
-    OWNED_FD target = open_target(substitutes->setup, bind, mask, err);
+    const struct setup *setup = substitutes->setup;
+    OWNED_FD target = rootfs_open(setup->trees[bind], mask->path, err);
 
+    FOR_EACH (private, setup->private_targets)
+        if (target < 0 && err->code == EACCES && private->mask == mask)
+            target = private->fd;
     if (target < 0)
         return err->code == ENOENT;
-    if (is_in_later_mount(substitutes, bind, target))
-        return true;
+
+    /* If a later mount covers the mask's path, the file there belongs to that mount, which has its own masks.
+     */
+    const uint64_t id = mount_id_of(target, NULL);
+    for (size_t i = bind + 1; i < setup->config->mounts.count; i++)
+        if (id != 0 && substitutes->mount_ids[i] == id)
+            return true;
 
     OWNED_FD tree = make_substitute(substitutes, mask, target, err);
-    return tree >= 0 && check_mount_point(substitutes->setup->root, target, err) &&
+    return tree >= 0 && check_mount_point(setup->root, target, err) &&
            mount_set_attributes(tree, attributes, false, err) && tree_attach(tree, target, err);
 }
 
 bool bind_masks_apply(const struct setup *setup, struct error *err)
 {
     const mount_list mounts = setup->config->mounts;
-    const size_t room = room_needed(setup->config);
+    size_t room = 0;
 
+    FOR_EACH (mount, mounts)
+        FOR_EACH (mask, mount->masks)
+            room += mask->content.length + (size_t)getpagesize();
     if (room == 0)
         return true;
 

@@ -36,18 +36,6 @@ static int clone_directory(const char *path, bool recursive, struct error *err)
     return -1;
 }
 
-static bool clone_v1_directories(struct setup *setup, struct error *err)
-{
-    FOR_EACH (directory, setup->launch->cgroup->directories) {
-        const int tree = clone_directory(directory->path, false, err);
-
-        if (tree < 0)
-            return false;
-        LIST_PUSH(setup->arena, setup->cgroup_trees, tree);
-    }
-    return true;
-}
-
 /* A process in a user namespace may mount cgroup2 only if it also has a cgroup namespace of its own. */
 static bool needs_bind(const struct setup *setup)
 {
@@ -67,8 +55,13 @@ bool cgroup_view_clone(struct setup *setup, struct error *err)
         int *tree = &setup->trees[mount - setup->config->mounts.items];
 
         if (shows_v1_cgroups(setup, mount)) {
-            if (setup->cgroup_trees.count == 0 && !clone_v1_directories(setup, err))
-                return false;
+            /* All such mounts share one set of clones. */
+            for (size_t i = setup->cgroup_trees.count; i < cgroup->directories.count; i++) {
+                LIST_PUSH(setup->arena, setup->cgroup_trees,
+                          clone_directory(cgroup->directories.items[i].path, false, err));
+                if (setup->cgroup_trees.items[i] < 0)
+                    return false;
+            }
         } else if (is_cgroup_mount(mount) && needs_bind(setup)) {
             *tree = clone_directory(cgroup_is_v2(cgroup) ? cgroup->directories.items[0].path : CGROUP_ROOT,
                                     true, err);
@@ -79,17 +72,6 @@ bool cgroup_view_clone(struct setup *setup, struct error *err)
     return true;
 }
 
-/* A v1 hierarchy named "cpu,cpuacct" gets the links "cpu" and "cpuacct", which is where programs look. */
-static bool link_controllers(const struct setup *setup, int tmpfs, const char *name, struct error *err)
-{
-    char *rest = strchr(name, ',') ? arena_strdup(setup->arena, name) : NULL;
-
-    for (const char *controller; (controller = strsep(&rest, ","));)
-        if (symlinkat(name, tmpfs, controller) < 0)
-            return fail_errno(err, "link cgroup %s", controller);
-    return true;
-}
-
 bool cgroup_view_fill(const struct setup *setup, int tmpfs, struct error *err)
 {
     for (size_t i = 0; i < setup->cgroup_trees.count; i++) {
@@ -97,9 +79,15 @@ bool cgroup_view_fill(const struct setup *setup, int tmpfs, struct error *err)
         OWNED_FD point = rootfs_make(tmpfs, name, NODE_DIRECTORY, err);
         int *tree = &setup->cgroup_trees.items[i];
 
-        if (point < 0 || !mount_order_renew(setup, tree, err) || !tree_attach(*tree, point, err) ||
-            !link_controllers(setup, tmpfs, name, err))
+        if (point < 0 || !mount_order_renew(setup, tree, err) || !tree_attach(*tree, point, err))
             return false;
+
+        /* A hierarchy named "cpu,cpuacct" gets the links "cpu" and "cpuacct", which is where programs look.
+         */
+        char *rest = strchr(name, ',') ? arena_strdup(setup->arena, name) : NULL;
+        for (const char *controller; (controller = strsep(&rest, ","));)
+            if (symlinkat(name, tmpfs, controller) < 0)
+                return fail_errno(err, "link cgroup %s", controller);
     }
     return true;
 }

@@ -15,20 +15,6 @@ struct covers {
     int empty_directory;
 };
 
-/* A hostile image could make /dev/null a link to any file, which the mask would then bind in writable. */
-static bool find_null(struct covers *covers, struct error *err)
-{
-    struct stat status;
-
-    if (covers->null >= 0)
-        return true;
-    covers->null = rootfs_open(covers->root, "/dev/null", err);
-    if (covers->null < 0 || fstat(covers->null, &status) < 0 || !S_ISCHR(status.st_mode) ||
-        status.st_rdev != makedev(1, 3))
-        return fail(err, "the container's /dev/null is not the null device");
-    return true;
-}
-
 static bool cover_directory(struct covers *covers, int target, struct error *err)
 {
     if (covers->empty_directory >= 0) {
@@ -41,10 +27,19 @@ static bool cover_directory(struct covers *covers, int target, struct error *err
            tree_attach(covers->empty_directory, target, err);
 }
 
+/* A hostile image could make /dev/null a link to any file, which the mask would then bind in writable. */
 static bool cover_file(struct covers *covers, int target, struct error *err)
 {
-    OWNED_FD tree = find_null(covers, err) ? tree_clone(covers->null, false, err) : -1;
+    struct stat status;
 
+    if (covers->null < 0) {
+        covers->null = rootfs_open(covers->root, "/dev/null", err);
+        if (covers->null < 0 || fstat(covers->null, &status) < 0 || !S_ISCHR(status.st_mode) ||
+            status.st_rdev != makedev(1, 3))
+            return fail(err, "the container's /dev/null is not the null device");
+    }
+
+    OWNED_FD tree = tree_clone(covers->null, false, err);
     return tree >= 0 && tree_attach(tree, target, err);
 }
 

@@ -13,19 +13,15 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static bool has_early_trees(const struct setup *setup)
-{
-    for (size_t i = 0; i < setup->config->mounts.count; i++)
-        if (setup->trees[i] >= 0)
-            return true;
-    return setup->cgroup_trees.count > 0 || setup->user_namespace >= 0;
-}
-
 /* Nothing is reordered in a mount namespace that the container joins, because the other processes in that
  * namespace would see the parked mounts. */
 bool mount_order_begin(struct setup *setup, struct error *err)
 {
-    if (setup->plan->enforced || !config_makes_namespace(setup->config, NS_MOUNT) || !has_early_trees(setup))
+    bool has_early_trees = setup->cgroup_trees.count > 0 || setup->user_namespace >= 0;
+
+    for (size_t i = 0; i < setup->config->mounts.count; i++)
+        has_early_trees |= setup->trees[i] >= 0;
+    if (setup->plan->enforced || !config_makes_namespace(setup->config, NS_MOUNT) || !has_early_trees)
         return true;
 
     OWNED_FD top = open("/", O_PATH | O_CLOEXEC);

@@ -27,27 +27,19 @@ bool check_mount_point(int root, int point, struct error *err)
 }
 
 /* lxcfs and similar tools show a container its own figures by binding files over these paths. */
-static bool may_cover_proc(const struct mount *mount)
-{
-    static const char *const places[] = {
-        "/proc/cpuinfo",
-        "/proc/diskstats",
-        "/proc/loadavg",
-        "/proc/meminfo",
-        "/proc/net/dev",
-        "/proc/slabinfo",
-        "/proc/stat",
-        "/proc/swaps",
-        "/proc/uptime",
-        "/proc/sys/crypto/fips_enabled",
-        "/proc/sys/kernel/ns_last_pid",
-    };
-
-    FOR_EACH_IN_ARRAY (place, places)
-        if (text_equal(*place, mount->destination))
-            return true;
-    return false;
-}
+static const char *replaceable_in_proc[] = {
+    "/proc/cpuinfo",
+    "/proc/diskstats",
+    "/proc/loadavg",
+    "/proc/meminfo",
+    "/proc/net/dev",
+    "/proc/slabinfo",
+    "/proc/stat",
+    "/proc/swaps",
+    "/proc/uptime",
+    "/proc/sys/crypto/fips_enabled",
+    "/proc/sys/kernel/ns_last_pid",
+};
 
 /* These mounts must land exactly at their destination. A symlink in the image could otherwise move them away
  * from the paths that the masks cover. */
@@ -56,17 +48,6 @@ static bool must_be_direct(const struct mount *mount)
     return text_equal(mount->destination, "/proc") || text_equal(mount->destination, "/sys") ||
            text_equal(mount->destination, "/dev") || text_equal(mount->type, "proc") ||
            text_equal(mount->type, "sysfs");
-}
-
-static bool check_place(const struct setup *setup, const struct mount *mount, int tree, int point,
-                        struct error *err)
-{
-    const bool belongs = text_equal(mount->destination, "/proc")
-                             ? is_on_file_system(tree, PROC_SUPER_MAGIC)
-                             : !is_on_file_system(point, PROC_SUPER_MAGIC) || may_cover_proc(mount);
-
-    return (belongs || fail(err, "it cannot be mounted because it is inside /proc")) &&
-           check_mount_point(setup->root, point, err);
 }
 
 int make_mount_point(const struct setup *setup, const char *path, enum node_kind kind, struct error *err)
@@ -92,7 +73,19 @@ int open_mount_point(const struct setup *setup, const struct mount *mount, int t
     const enum node_kind kind =
         fstat(tree, &status) < 0 || S_ISDIR(status.st_mode) ? NODE_DIRECTORY : NODE_FILE;
     OWNED_FD point = make_mount_point(setup, mount->destination, kind, err);
-    return point >= 0 && check_place(setup, mount, tree, point, err) ? fd_take(&point) : -1;
+    if (point < 0)
+        return -1;
+
+    /* Programs trust /proc, so only procfs may go there, and only the files listed above may be covered. */
+    const bool belongs =
+        text_equal(mount->destination, "/proc")
+            ? is_on_file_system(tree, PROC_SUPER_MAGIC)
+            : !is_on_file_system(point, PROC_SUPER_MAGIC) ||
+                  strings_contain((string_list){replaceable_in_proc, COUNT_OF(replaceable_in_proc), 0},
+                                  mount->destination);
+    if (!belongs)
+        fail(err, "it cannot be mounted because it is inside /proc");
+    return belongs && check_mount_point(setup->root, point, err) ? fd_take(&point) : -1;
 }
 
 void supply_mount_point(const struct setup *setup, const char *path, enum node_kind kind)

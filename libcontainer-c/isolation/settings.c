@@ -8,24 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool set_names(const struct config *config, struct error *err)
-{
-    if (!text_is_empty(config->hostname) && sethostname(config->hostname, strlen(config->hostname)) < 0)
-        return fail_errno(err, "set the hostname");
-    if (!text_is_empty(config->domainname) &&
-        setdomainname(config->domainname, strlen(config->domainname)) < 0)
-        return fail_errno(err, "set the domain name");
-    return true;
-}
-
 bool settings_apply(const struct setup *setup, enum side side, struct error *err)
 {
     const struct config *config = setup->config;
     const bool labels = side == FROM_INSIDE && process_has_labels(setup->process);
     pair_list sysctls = {0};
 
-    if (side_for(setup, NS_UTS) == side && !set_names(config, err))
-        return false;
+    if (side_for(setup, NS_UTS) == side) {
+        if (!text_is_empty(config->hostname) && sethostname(config->hostname, strlen(config->hostname)) < 0)
+            return fail_errno(err, "set the hostname");
+        if (!text_is_empty(config->domainname) &&
+            setdomainname(config->domainname, strlen(config->domainname)) < 0)
+            return fail_errno(err, "set the domain name");
+    }
     FOR_EACH (sysctl, config->sysctl)
         if (side_for(setup, sysctl_namespace(sysctl->key)) == side)
             LIST_PUSH(setup->arena, sysctls, *sysctl);

@@ -1,4 +1,4 @@
-/* The share, in the kernel's files. */
+/* Covers the files in /proc and /sys that tell the machine's size, and sets the CPU affinity to match. */
 #include "libcontainer-c/isolation/share.h"
 
 #include "base/fd.h"
@@ -38,7 +38,8 @@ bool share_set_affinity(const struct setup *setup, struct error *err)
     return affinity_set(arena_strndup(setup->arena, line, strcspn(line, "\n")), err);
 }
 
-/* One read, which stops the kernel from describing every CPU of a large host. */
+/* The file is read only once, and only its start, because the kernel takes long to describe every CPU of a
+ * large host. */
 static const char *read_cpu_model(struct arena *arena, struct error *err)
 {
     enum { MODEL_BYTES = 4000 };
@@ -87,7 +88,7 @@ bool share_files(const struct setup *setup, pair_list *files, struct error *err)
     return true;
 }
 
-/* The cover is a file of the sandbox's own /dev, which loses its name once it is mounted. */
+/* The cover is created as a file in the sandbox's own /dev, and unlinked from there once it is mounted. */
 static bool cover(int root, int dev, const struct pair *file, struct error *err)
 {
     OWNED_FD target = rootfs_open(root, file->key, err);

@@ -8,13 +8,14 @@
 
 #include "libcontainer-c/isolation/setup.h"
 
-/* The kernel's files that are to be covered, each with what it is to hold. */
+/* Lists the kernel's files that are to be covered, each with the content that replaces it. */
 MUST_CHECK bool share_files(const struct setup *setup, pair_list *files, struct error *err);
 
-/* For init, before it switches its root. */
+/* Init calls this before it switches its root. */
 MUST_CHECK bool share_cover_files(const struct setup *setup, struct error *err);
 
-/* From inside, for a pooled sandbox whose request has lowered its limits. */
+/* Rewrites the covers from inside the sandbox. A pooled sandbox needs this if its request has lower
+ * limits. */
 MUST_CHECK bool share_change(struct setup *setup, struct share share, struct error *err);
 
 /* Sets the caller's CPU affinity to the CPUs that the files show. nproc and most languages count by it. */

@@ -13,21 +13,6 @@
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/protocol/messages.h"
 
-static bool is_blocked_directory(const struct mount *mount, int tree)
-{
-    struct stat status;
-
-    return mount->sockets_shut && (fstat(tree, &status) < 0 || S_ISDIR(status.st_mode));
-}
-
-static bool holds_any(const char *directory, string_list paths)
-{
-    FOR_EACH (path, paths)
-        if (path_within(*path, directory))
-            return true;
-    return false;
-}
-
 /* Returns a number that tells a place apart from whatever may take over its path later, or 0. A mount is
  * known by its ID. A scratch place that is not a mount is known by its inode number, plus a bit that no mount
  * ID has. */
@@ -47,8 +32,11 @@ static bool grant(struct setup *setup, int place, string_list blocked, struct er
     const char *path = fd_path(setup->arena, place);
     const uint64_t id = identify(place);
 
-    if (!path || id == 0 || holds_any(path, blocked))
+    if (!path || id == 0)
         return true;
+    FOR_EACH (bind, blocked)
+        if (path_within(*bind, path))
+            return true;
     LIST_PUSH(setup->arena, setup->sockets.open_mounts, id);
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_OPEN_MOUNT, .number = id}, -1, err);
 }
@@ -59,7 +47,10 @@ bool host_sockets_plan(struct setup *setup, struct error *err)
     string_list blocked = {0};
 
     for (size_t i = 0; i < mounts.count; i++) {
-        if (!is_blocked_directory(&mounts.items[i], setup->trees[i]))
+        struct stat status;
+
+        if (!mounts.items[i].sockets_shut ||
+            (fstat(setup->trees[i], &status) == 0 && !S_ISDIR(status.st_mode)))
             continue;
         LIST_PUSH(setup->arena, blocked, fd_path(setup->arena, setup->trees[i]));
         if (!blocked.items[blocked.count - 1])

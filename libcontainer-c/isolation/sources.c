@@ -56,40 +56,23 @@ static int inherited_propagation(const struct setup *setup, const struct mount *
                : MS_SLAVE | MS_REC;
 }
 
-static bool lies_under_earlier_mount(const struct setup *setup, const struct mount *mount, const char *inside)
-{
-    for (const struct mount *earlier = setup->config->mounts.items; earlier < mount; earlier++)
-        if (path_within(inside, path_clean(setup->arena, earlier->destination)))
-            return true;
-    return false;
-}
-
 /* ID mapping takes privilege over the source's file system, which init may lack. So an ID-mapped bind is left
  * to init only if its source does not exist until the earlier mounts are attached. */
 static bool is_cloned_from_inside(const struct setup *setup, const struct mount *mount)
 {
     const char *inside = source_within_rootfs(setup, mount);
 
-    return inside &&
-           (mount->options.id_mapping == MAP_NOTHING || lies_under_earlier_mount(setup, mount, inside) ||
-            setup->launch->handles->sources.items[mount->fact] < 0);
+    if (!inside)
+        return false;
+    for (const struct mount *earlier = setup->config->mounts.items; earlier < mount; earlier++)
+        if (path_within(inside, path_clean(setup->arena, earlier->destination)))
+            return true;
+    return mount->options.id_mapping == MAP_NOTHING || setup->launch->handles->sources.items[mount->fact] < 0;
 }
 
 static int *id_mapping_of(const struct setup *setup, const struct mount *mount)
 {
     return &setup->id_mappings[mount - setup->config->mounts.items];
-}
-
-static bool prepare_id_mapping(const struct setup *setup, const struct mount *mount, struct error *err)
-{
-    int *mapping = id_mapping_of(setup, mount);
-
-    if (mount->options.id_mapping == MAP_NOTHING)
-        return true;
-    *mapping = mount->uid_mappings.count > 0
-                   ? user_namespace_create(mount->uid_mappings, mount->gid_mappings, err)
-                   : setup->user_namespace;
-    return *mapping >= 0;
 }
 
 static bool map_ids(const struct setup *setup, const struct mount *mount, int tree, struct error *err)
@@ -115,8 +98,15 @@ static bool clone_source(const struct setup *setup, const struct mount *mount, i
         return *tree >= 0;
     if (!mount->options.bind || mount->options.remount)
         return true;
-    if (!prepare_id_mapping(setup, mount, err))
-        return false;
+    if (mount->options.id_mapping != MAP_NOTHING) {
+        int *mapping = id_mapping_of(setup, mount);
+
+        *mapping = mount->uid_mappings.count > 0
+                       ? user_namespace_create(mount->uid_mappings, mount->gid_mappings, err)
+                       : setup->user_namespace;
+        if (*mapping < 0)
+            return false;
+    }
     if (is_cloned_from_inside(setup, mount))
         return true;
     *tree = tree_clone(setup->launch->handles->sources.items[mount->fact], mount->options.recursive, err);

@@ -67,19 +67,6 @@ static bool lies_in_mount(const struct config *config, const char *path)
     return false;
 }
 
-/* The mount points are made before the split, because a directory that is made later would not become
- * read-only. */
-static void make_mount_points(const struct setup *setup)
-{
-    const char *cwd = path_clean(setup->arena, setup->process->cwd);
-
-    FOR_EACH (mount, setup->config->mounts)
-        if (!lies_in_mount(setup->config, mount->destination))
-            supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
-    if (!lies_in_mount(setup->config, cwd))
-        supply_mount_point(setup, cwd, NODE_DIRECTORY);
-}
-
 /* A regular file gets no bind, because podman could not replace a file that is a mount point. */
 static bool bind_if_directory(struct setup *setup, const char *part, struct error *err)
 {
@@ -106,7 +93,16 @@ bool split_root_bind_parts(struct setup *setup, struct error *err)
 
     if (!may_split(setup->plan) || !landlock_can_shut_writes())
         return true;
-    make_mount_points(setup);
+
+    /* The mount points are made before the split, because a directory that is made later would not become
+     * read-only. */
+    const char *cwd = path_clean(setup->arena, setup->process->cwd);
+
+    FOR_EACH (mount, setup->config->mounts)
+        if (!lies_in_mount(setup->config, mount->destination))
+            supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
+    if (!lies_in_mount(setup->config, cwd))
+        supply_mount_point(setup, cwd, NODE_DIRECTORY);
     if (!list_parts(setup, "/", &parts, err))
         return false;
     setup->splits_root = parts.count <= MAX_SPLIT_ENTRIES;

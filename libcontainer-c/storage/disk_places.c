@@ -79,25 +79,6 @@ bool disk_places_count(const struct disk_places *places, struct disk_count *coun
     return true;
 }
 
-static bool count_at_first(const struct sandbox_plan *plan, const struct layer_facts *layer,
-                           struct disk_places *places, struct error *err)
-{
-    OWNED_DISK_COUNT count = {0};
-    struct disk_usage now;
-
-    FOR_EACH (place, places->list) {
-        if (!count_place(place, &count, &now, err))
-            return false;
-        if (place->charge == CHARGE_GROWTH) {
-            place->baseline = now;
-            if (plan->writes_to_layer && !settle_baseline(layer, place, err))
-                return false;
-        }
-        add_growth(&places->usage, now, place->baseline);
-    }
-    return true;
-}
-
 /* A volume may be mounted twice, or a subdirectory of it separately. Only the outermost place is kept, so
  * that each file is counted once. */
 static bool add_place(struct arena *arena, struct disk_places *places, const char *path,
@@ -142,7 +123,21 @@ bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan, cons
             !add_place(arena, places, fd_link(handles->sources.items[mount->fact]).path,
                        (struct disk_place){.charge = mount->charge}, err))
             return false;
-    return count_at_first(plan, layer, places, err);
+
+    OWNED_DISK_COUNT count = {0};
+    FOR_EACH (place, places->list) {
+        struct disk_usage now;
+
+        if (!count_place(place, &count, &now, err))
+            return false;
+        if (place->charge == CHARGE_GROWTH) {
+            place->baseline = now;
+            if (plan->writes_to_layer && !settle_baseline(layer, place, err))
+                return false;
+        }
+        add_growth(&places->usage, now, place->baseline);
+    }
+    return true;
 }
 
 void disk_places_close(struct disk_places *places)

@@ -101,20 +101,6 @@ static bool is_hidden(const struct survey *survey, const char *path)
     return false;
 }
 
-static string_list hidden_beneath(const struct survey *survey, const char *directory)
-{
-    string_list beneath = {0};
-
-    FOR_EACH (hidden, survey->hidden) {
-        const char *rest = path_within(*hidden, directory);
-
-        if (rest && !is_hidden(survey, path_parent(survey->arena, *hidden)) &&
-            !strings_contain(beneath, rest))
-            LIST_PUSH(survey->arena, beneath, rest);
-    }
-    return beneath;
-}
-
 static bool add_mount(struct survey *survey, const char *path, struct error *err)
 {
     struct admission *admission = survey->admission;
@@ -131,11 +117,18 @@ static bool add_mount(struct survey *survey, const char *path, struct error *err
                           .type = "bind",
                           .source = path,
                           .fact = admission->handles.sources.count,
-                          .whiteouts = hidden_beneath(survey, path),
+
                           .sockets_shut = true,
                           .steady = true};
     const bool writable = S_ISDIR(status.st_mode) && plan->unique_ids && !plan->config.root.readonly;
 
+    FOR_EACH (hidden, survey->hidden) {
+        const char *rest = path_within(*hidden, path);
+
+        if (rest && !is_hidden(survey, path_parent(survey->arena, *hidden)) &&
+            !strings_contain(mount.whiteouts, rest))
+            LIST_PUSH(survey->arena, mount.whiteouts, rest);
+    }
     mount.overlaid = writable || mount.whiteouts.count > 0;
     mount_options_add(survey->arena, &mount.options,
                       writable         ? "bind,nosuid,nodev"

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "spec/json.h"
+#include "libcontainer-c/audit/query.h"
 
 #include <fcntl.h>
 
@@ -22,27 +22,13 @@ static const struct json *read_record(const struct inquiry *inquiry, struct aren
                : NULL;
 }
 
-static const struct json *member_of(const struct json *object, const char *key)
-{
-    return object && object->type == JSON_OBJECT ? json_member(object, key) : NULL;
-}
-
-static const char *text_of(const struct json *object, const char *key)
-{
-    const struct json *member = member_of(object, key);
-
-    return member ? member->text : NULL;
-}
-
 /* Returns the container's mount that has this type, and this value under `key`; or NULL. The type matters
  * because a plain bind of a volume's directory has the type "bind", and is not a volume. */
 static const struct json *find_mount(const struct json *record, const char *type, const char *key,
                                      const char *value)
 {
-    const struct json *mounts = member_of(record, "MountPoints");
-
-    for (const struct json *mount = mounts ? mounts->first : NULL; mount; mount = mount->next)
-        if (text_equal(text_of(mount, "Type"), type) && text_equal(text_of(mount, key), value))
+    JSON_FOR_EACH (mount, json_member(record, "MountPoints"))
+        if (text_equal(record_text(mount, "Type"), type) && text_equal(record_text(mount, key), value))
             return mount;
     return NULL;
 }
@@ -58,11 +44,11 @@ enum source_origin origin_in_docker(const struct inquiry *inquiry, const char *h
 
     if (!mount)
         return ORIGIN_HOST;
-    if (!is_random_id(volume) || !text_is_empty(text_of(member_of(mount, "Spec"), "Source")))
+    if (!is_random_id(volume) || !text_is_empty(record_text(mount, "Spec.Source")))
         return ORIGIN_NAMED_VOLUME;
 
     const struct json *host_config = read_record(inquiry, &arena, home, "hostconfig.json");
-    const struct json *lenders = member_of(host_config, "VolumesFrom");
+    const struct json *lenders = json_member(host_config, "VolumesFrom");
     return host_config && (!lenders || json_is_empty(lenders)) ? ORIGIN_OWN_VOLUME : ORIGIN_NAMED_VOLUME;
 }
 

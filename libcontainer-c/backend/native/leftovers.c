@@ -1,3 +1,4 @@
+/* Reads the sandbox's /proc to tell whether the processes that outlive the command are still at work. */
 #include "libcontainer-c/backend/native/leftovers.h"
 
 #include "base/file.h"
@@ -48,7 +49,7 @@ static void count_thread(struct census *census, const char *pid, const char *thr
     const char state = *field_of(census->arena, status.data, "\nState:\t");
     const size_t count = census->processes.count;
 
-    /* Running, or waiting for a disk. */
+    /* R means running, and D waiting for a disk. */
     census->busy |= state == 'R' || state == 'D';
     if (state != 'Z' && (count == 0 || census->processes.items[count - 1].pid != pid))
         LIST_PUSH(census->arena, census->processes,
@@ -71,7 +72,8 @@ static void take_census(struct census *census)
         if (census->busy || !number_parse_u64(*process, &pid) || pid == 1)
             continue;
 
-        /* One that has just ended may have started another, which the list does not have. */
+        /* A process that has just ended may have started another, which this listing missed. So the sandbox
+         * counts as busy. */
         if (!directory_list(arena, census->leftovers->proc, tasks, LIST_ALL, &threads, &gone)) {
             census->busy = true;
             continue;
@@ -81,14 +83,14 @@ static void take_census(struct census *census)
     }
 }
 
-/* A process that sleeps may only be waiting for the caller to read its output. */
+/* Whether an output pipe is full. A process that sleeps may then only be waiting for the caller to read. */
 static bool is_full(int fd)
 {
     return poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 0) == 0;
 }
 
-/* The sockets that listen, each as a link in /proc/PID/fd names it. The fourth column tells: it holds the
- * state of a TCP socket, and the flags of a Unix one. */
+/* Returns the listening sockets, each named as a link in /proc/PID/fd names it. The fourth column of each
+ * table shows whether a socket listens: it holds the state of a TCP socket, and the flags of a Unix one. */
 static string_list list_listeners(const struct census *census)
 {
     static const char *const tables[] = {"tcp", "tcp6", "unix"};
@@ -131,8 +133,8 @@ static bool is_server(const struct census *census, const char *pid, string_list 
     return false;
 }
 
-/* The topmost ancestor that is left. It stands for the whole job, such as a server with its wrapper and
- * workers. */
+/* Returns the process's topmost ancestor among the leftovers. That ancestor stands for the whole job, such as
+ * a server with its wrapper and workers. */
 static const struct leftover *job_of(const struct census *census, const struct leftover *process)
 {
     for (size_t steps = 0; steps < census->processes.count; steps++) {
@@ -147,8 +149,8 @@ static const struct leftover *job_of(const struct census *census, const struct l
     return process;
 }
 
-/* A job that listens waits for clients, which have all gone, and a `sleep` by itself has nothing to do
- * afterwards. */
+/* Whether killing the leftovers may lose work. Two kinds lose none: a job that listens, since its clients
+ * have all gone, and a lone `sleep`. */
 static bool has_unfinished_job(const struct census *census)
 {
     const string_list listeners = list_listeners(census);

@@ -1,6 +1,7 @@
-/* What is still running when a sandbox's only command has ended. A shell does not wait for the `tee` in
- * `exec > >(tee log)`, and outside a sandbox that finishes by itself, so it must not be killed half way. A
- * server that was started in the background never finishes. So they are waited for while any is at work. */
+/* Decides when to stop waiting for the processes that outlive a sandbox's only command. A shell does not wait
+ * for the `tee` in `exec > >(tee log)`, which must not be killed before it has written everything. But a
+ * server that was started in the background never finishes. So these leftovers are waited for only while one
+ * of them is working. */
 #pragma once
 
 #include "base/compiler.h"
@@ -9,12 +10,12 @@ enum { LEFTOVERS_INTERVAL_MS = 2 };
 
 struct leftovers {
     int proc;            /* the sandbox's /proc */
-    uint32_t own_user;   /* whose processes are runcage's, as pid 1 is; UINT32_MAX for none */
+    uint32_t own_user;   /* this user's processes are runcage's own; UINT32_MAX for none */
     int output, errors;  /* the workload's */
-    unsigned idle_looks; /* in a row */
+    unsigned idle_looks; /* how many calls in a row found no process working */
 };
 
-/* To be called at that interval until it is true. Those that are left then are named on stderr. A process
- * that sleeps may still have work to do, so unless all of them are servers, a wait status of 0 becomes a
- * failure. */
+/* Call this every LEFTOVERS_INTERVAL_MS until it returns true. The processes that are left then are named on
+ * stderr. A process that sleeps may still have work to do, so unless all of them are servers, a wait status
+ * of 0 becomes a failure. */
 bool leftovers_are_done(struct leftovers *leftovers, int *status);

@@ -142,24 +142,21 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
     }
 }
 
-static bool hold_signals(int *signals, struct error *err)
-{
-    sigset_t all;
-
-    sigfillset(&all);
-    *signals = sigprocmask(SIG_BLOCK, &all, NULL) < 0 ? -1 : signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    return *signals >= 0 || fail_errno(err, "signalfd");
-}
-
 void workload_become(struct setup *setup)
 {
     struct reaper reaper = {.setup = setup};
-    int signals = -1;
+    sigset_t all;
     struct error err;
 
     if (!setup->plan->has_reaper)
         workload_execute(setup);
-    if (!take_name(setup, &err) || !hold_signals(&signals, &err))
+    if (!take_name(setup, &err))
+        message_fail(setup->channel, &err);
+    sigfillset(&all);
+
+    const int signals =
+        sigprocmask(SIG_BLOCK, &all, NULL) < 0 ? -1 : signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0 && !fail_errno(&err, "signalfd"))
         message_fail(setup->channel, &err);
     reaper.command = process_run_child(start_command, setup, SIGCHLD);
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))
