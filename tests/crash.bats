@@ -8,7 +8,7 @@ load helpers
 STATE=/run/runcage/c/state.json
 
 edit_state() { jq -c "$@" <$STATE >"$WORK/state" && cp "$WORK/state" $STATE; }
-tether_of() { pgrep -P "$(warden_of "$1")" -x runcage-tether; }
+watchdog_of() { pgrep -P "$(warden_of "$1")" -x runcage-tether; }
 started() { grep -q ok "$WORK/$1.out"; }
 last_exec_end() { jq -rcs "map(select(.event == \"exec-end\")) | last | $1" "$AUDIT"; }
 
@@ -50,15 +50,15 @@ teardown() {
 @test "a container ends if its watchdog is killed, and gc ends one whose watchdog died with its warden" {
     args probe outlive 60
     start_detached c
-    kill -KILL "$(tether_of c)"
+    kill -KILL "$(watchdog_of c)"
     eventually has_status c stopped
     assert_equal "$(receipt '[.ending, .reason]')" "[\"lost\",\"the warden's watchdog died\"]"
     start_detached d
     eventually started d
-    pid=$(state_of d pid) tether=$(tether_of d)
+    pid=$(state_of d pid) watchdog=$(watchdog_of d)
     kill -STOP "$(warden_of d)"
     eventually grep -q 'T (stopped)' "/proc/$(warden_of d)/status"
-    kill -KILL "$tether"
+    kill -KILL "$watchdog"
     kill_warden d
     run ! is_gone "$pid"
     runcage gc

@@ -25,10 +25,10 @@ bool egress_join(struct egress *egress, int connection, struct error *err)
 
     greeting.provenance.decisions = (decision_list){0};
     greeting.provenance.inputs = (hashed_list){0};
-    if (!document_send(connection, &greeting_schema, &greeting, egress->cgroup_fds, err) ||
+    if (!document_send(connection, &greeting_schema, &greeting, egress->join_listener, err) ||
         !document_receive(egress->arena, connection, &welcome_schema, &welcome, NULL, err))
         return false;
-    fd_close(&egress->cgroup_fds);
+    fd_close(&egress->join_listener);
     fd_close(&egress->gateway_config.resolver_file);
     egress->certificate = welcome.certificate;
     egress->connection = fd_take(&owned);
@@ -104,15 +104,15 @@ bool egress_open(struct egress *egress, int namespace, struct error *err)
         return false;
     if (egress->gateway_config.settings.network.allow.count > 0)
         return start_supervisor(egress, &supervisor, namespace, err);
-    egress->knock = fd_take(&supervisor.listeners[LISTENER_DNS_UDP]);
+    egress->idle_dns = fd_take(&supervisor.listeners[LISTENER_DNS_UDP]);
     return true;
 }
 
-void egress_answer_knock(struct egress *egress)
+void egress_start_on_demand(struct egress *egress)
 {
     CLEANUP(close_listeners)
     struct supervisor supervisor = {.gateway_config = egress->gateway_config,
-                                    .listeners = {fd_take(&egress->knock), -1, -1},
+                                    .listeners = {fd_take(&egress->idle_dns), -1, -1},
                                     .diagnostics = -1};
     struct error err;
 
@@ -130,12 +130,12 @@ static void announce(int connection, enum departure departure)
 
 int egress_start_leaving(struct egress *egress)
 {
-    if (egress->knock >= 0 && poll(&(struct pollfd){.fd = egress->knock, .events = POLLIN}, 1, 0) > 0)
-        egress_answer_knock(egress);
+    if (egress->idle_dns >= 0 && poll(&(struct pollfd){.fd = egress->idle_dns, .events = POLLIN}, 1, 0) > 0)
+        egress_start_on_demand(egress);
     if (egress->unanswered)
         log_warning("denied names were not reported: %s", egress->unanswered);
-    fd_close(&egress->knock);
-    fd_close(&egress->cgroup_fds);
+    fd_close(&egress->idle_dns);
+    fd_close(&egress->join_listener);
     fd_close(&egress->gateway_config.resolver_file);
     if (egress->connection >= 0)
         announce(egress->connection, MEMBER_DELIVERS);

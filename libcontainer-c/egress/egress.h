@@ -9,18 +9,21 @@ struct egress {
     struct arena *arena;
     const struct provenance *provenance;
     struct gateway_config gateway_config;
-    int cgroup_fds; /* a listener by which later containers join the supervisor; -1 for none */
-    int knock;      /* the DNS socket, while no supervisor has been started; -1 for none */
-    int connection; /* to the supervisor; -1 for none */
-    int cancel;     /* borrowed; if readable, the wait for delivery is given up; -1 for none */
+    int join_listener; /* a listener by which later containers join the supervisor; -1 for none */
+    int idle_dns;      /* the DNS socket, while no supervisor has been started; -1 for none */
+    int connection;    /* to the supervisor; -1 for none */
+    int cancel;        /* borrowed; if readable, the wait for delivery is given up; -1 for none */
     struct process_id supervisor;
     const char *certificate; /* of the supervisor's authority, or "" */
     const char *unanswered;  /* why no supervisor could be started for a DNS query; may be NULL */
 };
 
-#define NO_EGRESS     \
-    ((struct egress){ \
-        .gateway_config.resolver_file = -1, .cgroup_fds = -1, .knock = -1, .connection = -1, .cancel = -1})
+#define NO_EGRESS                                        \
+    ((struct egress){.gateway_config.resolver_file = -1, \
+                     .join_listener = -1,                \
+                     .idle_dns = -1,                     \
+                     .connection = -1,                   \
+                     .cancel = -1})
 
 /* Joins the supervisor at the other end of `connection`, and takes ownership of that descriptor. */
 MUST_CHECK bool egress_join(struct egress *egress, int connection, struct error *err);
@@ -31,7 +34,7 @@ MUST_CHECK bool egress_join(struct egress *egress, int connection, struct error 
 MUST_CHECK bool egress_open(struct egress *egress, int namespace, struct error *err);
 
 /* Starts the supervisor. Call this when `idle_dns` becomes readable. */
-void egress_answer_knock(struct egress *egress);
+void egress_start_on_demand(struct egress *egress);
 
 /* Call this once the workload is dead, to have the bytes that it has sent delivered. Returns a borrowed
  * descriptor that becomes readable when the delivery is over, or -1 if there is nothing to wait for. */

@@ -19,18 +19,19 @@ enum { MAX_FLUSH_PAUSE_MS = 20 };
 static void close_member(struct member *member)
 {
     fd_close(&member->connection);
-    fd_close(&member->cgroup_fds);
+    fd_close(&member->join_listener);
     arena_free(&member->arena);
 }
 
 static void admit(struct supervisor *supervisor, int connection)
 {
     const struct welcome welcome = {gateway_config_certificate(&supervisor->gateway_config)};
-    struct member member = {.connection = connection, .cgroup_fds = -1};
+    struct member member = {.connection = connection, .join_listener = -1};
     struct greeting greeting = {0};
     struct error err;
 
-    if (!document_receive(&member.arena, connection, &greeting_schema, &greeting, &member.cgroup_fds, &err) ||
+    if (!document_receive(&member.arena, connection, &greeting_schema, &greeting, &member.join_listener,
+                          &err) ||
         !document_send(connection, &welcome_schema, &welcome, -1, &err)) {
         close_member(&member);
         return;
@@ -104,7 +105,7 @@ static void serve_one_event(struct supervisor *supervisor)
     events[REQUESTS] = (struct pollfd){supervisor->requests, POLLIN, 0};
     for (size_t i = 0; i < count; i++) {
         connections[i] = (struct pollfd){supervisor->members.items[i].connection, POLLIN, 0};
-        join_listeners[i] = (struct pollfd){supervisor->members.items[i].cgroup_fds, POLLIN, 0};
+        join_listeners[i] = (struct pollfd){supervisor->members.items[i].join_listener, POLLIN, 0};
     }
     (void)poll(events, MEMBERS + 2 * count, clock_timeout_until(supervisor->flush_at_ms));
 

@@ -21,8 +21,8 @@ enum departure {
 
 struct member {
     struct arena arena;
-    int connection; /* to its warden, which sends an enum departure on it */
-    int cgroup_fds; /* in its state directory, for further containers to join by; may be -1 */
+    int connection;    /* to its warden, which sends an enum departure on it */
+    int join_listener; /* in its state directory, for further containers to join by; may be -1 */
     struct provenance provenance;
     network_list totals; /* since it joined */
     loss_list losses;

@@ -125,9 +125,9 @@ bool gateway_prepare(struct process *init, struct error *err)
     egress->arena = init->sandbox->container.arena;
     egress->provenance = init->provenance;
     if (plan->network.allow.count > 0) {
-        egress->cgroup_fds =
+        egress->join_listener =
             unix_listen(init->sandbox->container.directory, SUPERVISOR_SOCKET, SOCK_STREAM, err);
-        if (egress->cgroup_fds < 0)
+        if (egress->join_listener < 0)
             return false;
     }
     return (joined >= 0 ? join_or_open(init, joined, err) : build_gateway_config(init, err)) &&

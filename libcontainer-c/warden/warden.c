@@ -205,7 +205,7 @@ bool warden_watch(struct warden *warden, int fd)
         MEMORY,
         CONTAINER = MEMORY + MEMORY_ALARMS,
         WATCHDOG,
-        KNOCK,
+        IDLE_DNS,
         DISK,
         SCRATCH,
         WATCHED
@@ -220,7 +220,7 @@ bool warden_watch(struct warden *warden, int fd)
             [MEMORY + LEVEL_ALARM] = warden->memory.alarms[LEVEL_ALARM],
             [CONTAINER] = {.fd = warden->container, .events = POLLIN},
             [WATCHDOG] = {.fd = warden->lost_watchdog ? -1 : warden->watchdog, .events = POLLIN},
-            [KNOCK] = {.fd = warden->egress.knock, .events = POLLIN},
+            [IDLE_DNS] = {.fd = warden->egress.idle_dns, .events = POLLIN},
             [DISK] = {.fd = warden->started_ms == NEVER ? -1 : warden->disk.channel, .events = POLLIN},
             [SCRATCH] = {.fd = scratch_watch_fd(&warden->scratch), .events = POLLIN},
         };
@@ -253,8 +253,8 @@ bool warden_watch(struct warden *warden, int fd)
         }
         if (events[INIT].revents && !events[AWAITED].revents)
             return false;
-        if (events[KNOCK].revents)
-            egress_answer_knock(&warden->egress);
+        if (events[IDLE_DNS].revents)
+            egress_start_on_demand(&warden->egress);
         relay_serve(&warden->relay, events);
         if (nudged && !memory_follow_limit(warden))
             stop(warden, LIMIT_MEMORY);

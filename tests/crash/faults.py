@@ -73,7 +73,7 @@ class Scene:
         seen = []
 
         def on_exec(pid):
-            """A warden that has lost its tether kills the workload while it is held. Then it has not run."""
+            """A warden that has lost its watchdog kills the workload while it is held. Then it has not run."""
             try:
                 found = is_live_workload(pid) and describe(self.stage, pid)
             except (Failure, OSError):

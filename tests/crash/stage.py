@@ -229,7 +229,7 @@ def kill(pid):
 
 
 def write_policy():
-    """The profile "wired" adds a keeper, a gateway and an ID range. The log stays one file."""
+    """The profile "wired" adds a gateway, its supervisor and an ID range. The log stays one file."""
     os.makedirs("/etc/runcage", exist_ok=True)
     with open("/etc/runcage/policy.json", "w") as file:
         json.dump({"version": 1, "audit": {"maxBytes": "none"},
