@@ -20,13 +20,14 @@ struct create_flags {
 
 #define CREATE_FLAG(...) FLAG(struct create_flags, __VA_ARGS__)
 
-#define SHARED_CREATE_FLAGS                                                                                 \
-    CREATE_FLAG("bundle", "b", "DIR", "the bundle's folder (default: the working folder)", options.bundle), \
-        IO_FLAGS(struct create_flags),                                                                      \
-        CREATE_FLAG("no-pivot", NULL, NULL, "do not use pivot_root (refused under enforcement)",            \
-                    options.request.no_pivot),                                                              \
-        CREATE_FLAG("no-new-keyring", NULL, NULL,                                                           \
-                    "keep the caller's session keyring (refused under enforcement)",                        \
+#define SHARED_CREATE_FLAGS                                                                      \
+    CREATE_FLAG("bundle", "b", "DIR", "the bundle's directory (default: the working directory)", \
+                options.bundle),                                                                 \
+        IO_FLAGS(struct create_flags),                                                           \
+        CREATE_FLAG("no-pivot", NULL, NULL, "do not use pivot_root (refused under enforcement)", \
+                    options.request.no_pivot),                                                   \
+        CREATE_FLAG("no-new-keyring", NULL, NULL,                                                \
+                    "keep the caller's session keyring (refused under enforcement)",             \
                     options.request.no_new_keyring)
 
 /* Reads --preserve-fds, and checks that they and the `before` that precede them are open. */

@@ -148,7 +148,7 @@ static bool exec(struct call *call, struct error *err)
 static const struct flag flags[] = {
     FLAG(THIS, "process", "p", "FILE",
          "the process as JSON, in place of COMMAND and the flags that describe it", process),
-    FLAG(THIS, "cwd", NULL, "DIR", "the working folder", cwd),
+    FLAG(THIS, "cwd", NULL, "DIR", "the working directory", cwd),
     REPEATED_FLAG(THIS, "env", "e", "NAME=VALUE", "add a variable", env),
     FLAG(THIS, "tty", "t", NULL, "give it a terminal", tty),
     FLAG(THIS, "user", "u", "UID[:GID]", "the user", user),

@@ -125,7 +125,7 @@ static bool explain(struct call *call, struct error *err)
 
 static const struct flag flags[] = {
     FLAG(struct explain_flags, "bundle", "b", "PATH",
-         "a bundle's folder or its config file (default: the working folder, if it is one)", bundle),
+         "a bundle's directory or its config file (default: the working directory, if it is one)", bundle),
     FLAG(struct explain_flags, "json", NULL, NULL, "print JSON", json),
     {0},
 };

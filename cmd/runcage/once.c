@@ -59,10 +59,10 @@ static bool run_once(struct call *call, struct error *err)
 
 #define THIS struct once_flags
 static const struct flag flags[] = {
-    REPEATED_FLAG(THIS, "input", NULL, "PATH", "a file or folder to show, read-only, under /input",
+    REPEATED_FLAG(THIS, "input", NULL, "PATH", "a file or directory to show, read-only, under /input",
                   once.inputs),
     REPEATED_FLAG(THIS, "mount", NULL, "PATH",
-                  "a file or folder to show, read-only, at its own path, with no copy", once.mounts),
+                  "a file or directory to show, read-only, at its own path, with no copy", once.mounts),
     REPEATED_FLAG(THIS, "artifacts", NULL, "DIR", "where to put the files that the command leaves in /output",
                   artifacts),
     REPEATED_FLAG(THIS, "env", NULL, "NAME=VALUE", "set a variable", once.env),

@@ -30,7 +30,7 @@ static bool write_spec(struct call *call, struct error *err)
 }
 
 static const struct flag flags[] = {
-    FLAG(struct spec_flags, "bundle", "b", "DIR", "the bundle's folder (default: the working folder)",
+    FLAG(struct spec_flags, "bundle", "b", "DIR", "the bundle's directory (default: the working directory)",
          bundle),
     FLAG(struct spec_flags, "rootless", NULL, NULL, "map the caller to root in a user namespace", rootless),
     {0},

@@ -1,4 +1,4 @@
-/* `events`: a container's statistics, and word of its running out of memory. */
+/* `events`: a container's statistics, and an event when it runs out of memory. */
 #include "libcontainer-c/oci/oci.h"
 
 #include "base/clock.h"

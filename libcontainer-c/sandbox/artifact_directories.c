@@ -64,7 +64,7 @@ bool artifact_directory_open(struct process *init, struct error *err)
         .secrets = init->sandbox->plan->secrets,
     };
 
-    /* Attached nowhere, it goes with its descriptor, however the warden ends. */
+    /* This tmpfs is attached nowhere, so it vanishes with its descriptor, however the warden ends. */
     if (once && once->pooled) {
         request->destination = INTO_RESPONSE;
         request->directory =

@@ -134,7 +134,8 @@ bool sandbox_create_cgroup(struct process *init, struct error *err)
     return store_save(&sandbox->container, err) && warden_guard_cgroup(&init->warden, err);
 }
 
-/* A boot runs nothing of the workload's, and under a tenth of a CPU it would take seconds. */
+/* A guest kernel boots with no CPU quota, which is set only here. The boot runs nothing of the workload's,
+ * and under a tenth of a CPU it would take seconds. */
 bool sandbox_finish_limits(struct process *init, struct error *err)
 {
     const struct sandbox *sandbox = init->sandbox;

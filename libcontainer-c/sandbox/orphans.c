@@ -38,7 +38,8 @@ static bool names_dead_process(const char *id)
     return number_parse_u64(digits, &pid) && pid <= INT32_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
 }
 
-/* It was killed before its first record, or while it removed its last, so the directory is all there is. */
+/* A warden that was killed before it wrote its first record, or while it removed its last, leaves a directory
+ * with no record and nothing else. */
 static bool remove_if_bare(struct container *container, bool *removed, struct error *err)
 {
     if (container->directory < 0 || err->code != ENOENT ||
@@ -61,7 +62,8 @@ static bool complete_records(struct container *container, struct error *err)
 
     const bool watched = process_is_alive(container->record.warden);
 
-    /* The earlier state may be a step behind, which matters only where something may still be running. */
+    /* If the record cannot be read, the one before it will do. That may be a step behind, which matters only
+     * where something may still be running. */
     container->salvages = !watched && container->record.provenance.enforced;
     if (store_has_lost(container) || !store_reload(container, err))
         return true;

@@ -5,7 +5,8 @@
 #include "hooks/hooks.h"
 #include "libcontainer-c/audit/query.h"
 
-/* Whoever tried before may have been killed between the log and the state store. Only the log can tell. */
+/* Whoever tried before may have been killed between the log and the state store. Only the log can tell
+ * whether the receipt is there. */
 static bool receipt_append(struct container *container, struct bytes *receipt, struct error *err)
 {
     struct record *record = &container->record;

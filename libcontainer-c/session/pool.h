@@ -1,5 +1,6 @@
-/* A spare is a sandbox that is made ahead of its task, runs that one task, and is destroyed. The process that
- * prepares it is its warden, and can have no other. Until it is claimed it leaves nothing in the audit log.
+/* A pooled sandbox is made ahead of its task, runs that one task, and is destroyed. The process that creates
+ * it is its warden, and can have no other sandbox. Until a task is assigned, it leaves nothing in the audit
+ * log.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct task_result {
         TASK_ENDED,    /* there is an outcome, even if only that the program was not found */
         TASK_REFUSED,  /* by the profile */
         TASK_FAILED,   /* by runcage's fault, or the host's */
-        TASK_TOO_LATE, /* the spare is out of date, and nothing was done: another may take the task */
+        TASK_TOO_LATE, /* the sandbox is out of date, and nothing was done: another may take the task */
     } fate;
     bool ran;
     struct error error; /* unless it ran */
@@ -35,11 +36,11 @@ struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct r
                                              struct error *err);
 
 /* Keeps watch until `fd` is readable (true) or the sandbox has died. */
-bool pooled_sandbox_await(struct pooled_sandbox *spare, int fd);
+bool pooled_sandbox_await(struct pooled_sandbox *pooled, int fd);
 
 /* Returns once the receipt is written. The execution is killed if `cancel` becomes readable. The result's
- * descriptors are the spare's. */
-void pooled_sandbox_run(struct pooled_sandbox *spare, const struct task *task, int cancel,
+ * descriptors are the sandbox's. */
+void pooled_sandbox_run(struct pooled_sandbox *pooled, const struct task *task, int cancel,
                         struct task_result *result);
 
-void pooled_sandbox_destroy(struct pooled_sandbox *spare);
+void pooled_sandbox_destroy(struct pooled_sandbox *pooled);

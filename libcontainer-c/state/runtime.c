@@ -52,25 +52,27 @@ const char *runtime_absolute(struct arena *arena, const char *path)
     return resolved;
 }
 
+/* A directory in the user's session directory, or in /run for root and for a user who has none. */
+static const char *run_directory(struct arena *arena, const char *name)
+{
+    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, name);
+
+    return users ? users : path_resolve(arena, "/run", name);
+}
+
 const char *runtime_root(struct arena *arena, const struct runtime *runtime)
 {
-    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage");
-
-    return runtime->root ? runtime_absolute(arena, runtime->root) : users ? users : "/run/runcage";
+    return runtime->root ? runtime_absolute(arena, runtime->root) : run_directory(arena, "runcage");
 }
 
 const char *runtime_base(struct arena *arena)
 {
-    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-bases");
-
-    return users ? users : "/run/runcage-bases";
+    return run_directory(arena, "runcage-bases");
 }
 
 const char *runtime_cache(struct arena *arena)
 {
-    const char *users = user_path(arena, "XDG_RUNTIME_DIR", NULL, "runcage-cache");
-
-    return users ? users : "/run/runcage-cache";
+    return run_directory(arena, "runcage-cache");
 }
 
 const char *runtime_users_policy(struct arena *arena)
@@ -86,8 +88,7 @@ const char *runtime_audit_log(struct arena *arena, const struct policy *policy)
 }
 
 /* The head file lies outside the log's directory, so that it survives the removal of that directory. It is
- * named after the log, since each log has its own.
- */
+ * named after the log, since each log has its own. */
 static const char *default_audit_head(struct arena *arena, const char *log)
 {
     const char *clean = path_clean(arena, log);

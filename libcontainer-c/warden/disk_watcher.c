@@ -1,5 +1,6 @@
-/* When to count. The gauge is read while the workload runs, and says when it may be past a cap. Then it is
- * frozen and counted, so that it neither writes on during a long count nor moves files out of the way. */
+/* The disk watcher's loop. Counting the workload's files is slow, so the watcher reads a cheap estimate, the
+ * gauge, while the workload runs. When that may be past a cap, the workload is frozen and its files are
+ * counted, so that it neither writes on during a long count nor moves files out of the way. */
 #include "libcontainer-c/warden/disk_watcher.h"
 
 #include "base/clock.h"
@@ -52,7 +53,7 @@ static void condemn(struct disk_watcher *watcher, enum disk_resource resource)
                     resource == DISK_BYTES ? "space" : "inodes");
 }
 
-/* A cap that cannot be watched does not hold. */
+/* A cap that cannot be watched does not hold, so a failure of the watch ends the workload. */
 static void give_up(struct disk_watcher *watcher, const struct error *err)
 {
     if (has_verdict(watcher))
@@ -86,7 +87,8 @@ static bool may_be_over(const struct disk_watcher *watcher)
            watcher->gauge.at_most.of[DISK_FILES] > ceiling(watcher, DISK_FILES);
 }
 
-/* How long the fastest writer needs to make a count urgent; negative if it is. */
+/* How long the fastest possible writer would need to get so far past a cap that a count cannot wait. The
+ * result is negative if that has happened already. */
 static int64_t ms_until_urgent(const struct disk_watcher *watcher)
 {
     int64_t ms = MAX_GAUGE_MS;
@@ -102,7 +104,8 @@ static int64_t ms_until_urgent(const struct disk_watcher *watcher)
     return ms;
 }
 
-/* The freezer lets a system call finish, and one `write` can be of 2 GiB. Only SIGKILL cuts it short. */
+/* The freezer lets a system call finish, and one `write` can be of 2 GiB. Only SIGKILL cuts it short, so a
+ * workload that goes on growing far past its cap while it is being frozen is ended without a count. */
 static void stop_runaway(struct disk_watcher *watcher)
 {
     for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
@@ -115,7 +118,8 @@ static void stop_runaway(struct disk_watcher *watcher)
     }
 }
 
-/* Keeps up the watch during a count, which it can call off. */
+/* A count calls this again and again, so that the gauge is still read meanwhile. False calls the count off.
+ */
 static bool count_goes_on(void *context)
 {
     struct disk_watcher *watcher = context;
@@ -180,8 +184,9 @@ static void count_while_running(struct disk_watcher *watcher)
             at_most->of[resource] = MAX(at_most->of[resource], found.of[resource]);
 }
 
-/* A descriptor is on its way through a socket for a moment in many programs, so one doubtful count is too
- * little to end a workload for. */
+/* A count is doubtful if it could not see every file, such as one whose only descriptor is being passed
+ * through a socket. Many programs do that for a moment, so one doubtful count is too little to end a workload
+ * for. */
 static void count_and_judge(struct disk_watcher *watcher)
 {
     struct disk_usage found;
@@ -259,8 +264,8 @@ static bool wait_for_change(struct disk_watcher *watcher, bool may_sleep)
     return events[0].revents == 0;
 }
 
-/* The alarm serves for a workload that runs a little, as an idle gVisor does. For a busy one it would ring
- * all the time, and the clock is cheaper. */
+/* While the workload is nearly idle, as a gVisor with no work is, the watcher sleeps until the CPU alarm says
+ * that it has run. For a busy workload the alarm would ring all the time, and a timer is cheaper. */
 void disk_watcher_run(struct disk_watcher *watcher)
 {
     int64_t sampled_ms = clock_now_ms();

@@ -32,7 +32,7 @@ static bool watch_level(struct memory_watch *watch, uint64_t limit, struct error
     const uint64_t earlier = level_below(watch->limit);
 
     watch->limit = limit;
-    watch->held_at_order = 0;
+    watch->held_at_kill = 0;
     fd_close(&watch->alarms[LEVEL_ALARM].fd);
     return cgroup_open_level_alarm(watch->cgroup, level_below(limit), earlier, &watch->alarms[LEVEL_ALARM],
                                    err);
@@ -93,10 +93,10 @@ static void check_level(struct warden *warden)
     const uint64_t level = level_below(watch->limit);
     const uint64_t held = cgroup_memory_held(watch->cgroup);
 
-    watch->held_at_order = MIN(watch->held_at_order, held);
-    if (held < level || held < watch->held_at_order + (watch->limit - level) / STEPS_IN_MARGIN)
+    watch->held_at_kill = MIN(watch->held_at_kill, held);
+    if (held < level || held < watch->held_at_kill + (watch->limit - level) / STEPS_IN_MARGIN)
         return;
-    watch->held_at_order = held;
+    watch->held_at_kill = held;
     warden->caps_hit |= 1U << LIMIT_MEMORY;
     backend_named(plan_runs_on(warden->plan))->free_memory(warden->child->pidfd);
 }
@@ -150,7 +150,8 @@ void memory_conclude(struct warden *warden, const struct cgroup_usage *usage)
         note_kills(warden, watched == warden->cgroup ? usage->oom_kills : cgroup_read_oom_kills(watched));
 }
 
-/* The kernel does not say whom it has killed, but one kill can end only one command. */
+/* The kernel does not say whom it has killed, but one kill can end only one command. So the wardens of a
+ * sandbox's execs count in a shared file how many kills they have taken as the reason for an ending. */
 static bool claim_kill(const struct memory_watch *watch)
 {
     uint64_t last = 0;

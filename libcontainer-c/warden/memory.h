@@ -25,7 +25,7 @@ struct memory_watch {
 
     /* On gVisor; otherwise 0. */
     uint64_t limit;
-    uint64_t held_at_order; /* the least that has been held since the guest was last told to kill */
+    uint64_t held_at_kill; /* the least that has been held since the guest was last told to kill */
 };
 
 #define NO_MEMORY_WATCH     \
