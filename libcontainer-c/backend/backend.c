@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
-#include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/protocol/command.h"
@@ -27,29 +26,6 @@ const struct backend_kind *backend_named(enum backend name)
     };
 
     return kinds[name];
-}
-
-/* A process that has failed has left a message of its own, which says why. */
-static bool tell_if_alive(const struct backend_child *sandbox, enum message_kind kind, int fd,
-                          struct error *err)
-{
-    return message_send(sandbox->channel, &(struct message){.kind = kind}, fd, err) || err->code == EPIPE ||
-           err->code == ECONNRESET;
-}
-
-static bool make_cgroup_meanwhile(const struct launch *launch, const struct backend_child *sandbox,
-                                  struct error *err)
-{
-    affinity_keep_apart(sandbox->entry);
-    return launch->meanwhile(launch->context, err) && tell_if_alive(sandbox, MESSAGE_CGROUP_MADE, -1, err);
-}
-
-/* A network namespace takes the kernel a third as long as all the mounts, so the warden makes it beside
- * them. One that a user namespace is to own has to be made in there. */
-static bool warden_makes_network(const struct setup *setup)
-{
-    return setup->launch->meanwhile && !setup->rootless && plan_runs_on(setup->plan) == BACKEND_NATIVE &&
-           config_makes_namespace(setup->config, NS_NETWORK) && !config_namespace(setup->config, NS_USER);
 }
 
 /* If the entry process is killed just after its fork, the child keeps the channel open and says nothing. */
@@ -114,6 +90,7 @@ bool backend_spawn(const struct launch *launch, struct backend_child *sandbox, s
         .share = plan_share(launch->plan),
         .open_script = rootfs_read_regular,
     };
+    const struct backend_kind *backend = backend_named(plan_runs_on(setup.plan));
     int ends[2];
 
     /* If a caller had left it ignored, our children's statuses would be thrown away. A child that has died
@@ -124,17 +101,16 @@ bool backend_spawn(const struct launch *launch, struct backend_child *sandbox, s
         return fail_errno(err, "socketpair");
     sandbox->channel = ends[0];
     setup.channel = ends[1];
-    setup.awaits_network = sandbox->awaits_network = warden_makes_network(&setup);
 
     sandbox->entry = fork();
     if (sandbox->entry == 0) {
         fd_close(&sandbox->channel);
-        entry_main(&setup);
+        entry_main(&setup, launch->exec_target ? backend->exec_main : backend->init_main);
     }
     fd_close(&setup.channel);
     if (sandbox->entry < 0)
         return fail_errno(err, "fork");
-    if ((!launch->meanwhile || make_cgroup_meanwhile(launch, sandbox, err)) && hear_of_birth(sandbox, err))
+    if (hear_of_birth(sandbox, err))
         return true;
     kill(sandbox->entry, SIGKILL);
     reap_entry(sandbox);
@@ -151,14 +127,6 @@ bool backend_begin_mounts(struct backend_child *sandbox, struct error *err)
     /* Only now, so that init need not wait while the kernel takes that process apart. */
     reap_entry(sandbox);
     return sent;
-}
-
-bool backend_send_network(struct backend_child *sandbox, struct error *err)
-{
-    if (!sandbox->awaits_network)
-        return true;
-    sandbox->network = namespace_create_network(err);
-    return sandbox->network >= 0 && tell_if_alive(sandbox, MESSAGE_NETWORK, sandbox->network, err);
 }
 
 bool backend_mount(struct arena *arena, struct backend_child *sandbox, struct error *err)

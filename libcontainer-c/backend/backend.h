@@ -10,11 +10,10 @@ struct backend_child {
     int pidfd;
     pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
-    int network; /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
-    bool awaits_network; /* see backend_send_network */
-    int exit_report;     /* where an init that stands in for the workload says how that ended; -1 for none */
-    int terminal;        /* the master; -1 for none */
-    fd_list tmpfs;       /* scratch and its like, to watch for filling up */
+    int network;     /* a new network namespace that is to be sealed, for the caller to close; -1 for none */
+    int exit_report; /* where an init that stands in for the workload says how that ended; -1 for none */
+    int terminal;    /* the master; -1 for none */
+    fd_list tmpfs;   /* scratch and its like, to watch for filling up */
     fd_list writable_mounts; /* for each mount that is supplied empty, in order: a way in that can write */
     struct socket_rules sockets;
     struct digest code;
@@ -55,9 +54,6 @@ MUST_CHECK bool backend_spawn(const struct launch *launch, struct backend_child 
 
 /* For a caller that has work to do while init mounts. */
 MUST_CHECK bool backend_begin_mounts(struct backend_child *sandbox, struct error *err);
-
-/* Makes the new network namespace, if the entry process has left that to the warden. */
-MUST_CHECK bool backend_send_network(struct backend_child *sandbox, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
 MUST_CHECK bool backend_mount(struct arena *arena, struct backend_child *sandbox, struct error *err);

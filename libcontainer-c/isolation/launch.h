@@ -53,10 +53,5 @@ struct launch {
     /* In a guest, these are the filters that the host has compiled from the plan. Elsewhere they are NULL. */
     const struct filter *own_filters, *bundle_filter;
 
-    /* Makes the cgroup while the namespaces are being made, on another CPU. NULL if it is there already.
-     * A caller that gives one must call backend_begin_mounts and backend_send_network. */
-    bool (*meanwhile)(void *context, struct error *err);
-    void *context;
-
     int stdio[3]; /* -1 to inherit; unused with a terminal */
 };

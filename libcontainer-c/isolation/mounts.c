@@ -164,13 +164,9 @@ static bool attach(const struct setup *setup, const struct mount *mount, int *tr
 
 bool mounts_attach(struct setup *setup, struct error *err)
 {
-    FOR_EACH (mount, setup->config->mounts) {
-        /* sysfs lists the interfaces of the network namespace that the mounting process is in. */
-        if (text_equal(mount->type, "sysfs") && !join_network_if_due(setup, err))
-            return false;
+    FOR_EACH (mount, setup->config->mounts)
         if (!(mount->options.remount ? remount : attach)(setup, mount, tree_of(setup, mount), err))
             return fail_mounting(mount, err);
-    }
     return true;
 }
 

@@ -41,15 +41,3 @@ bool report_tmpfs(const struct setup *setup, int tmpfs, struct error *err)
     return !setup->plan->enforced ||
            message_send(setup->channel, &(struct message){.kind = MESSAGE_TMPFS}, tmpfs, err);
 }
-
-bool join_network_if_due(struct setup *setup, struct error *err)
-{
-    struct message message;
-    OWNED_FD network = -1;
-
-    if (!setup->awaits_network)
-        return true;
-    setup->awaits_network = false;
-    return message_receive(setup->channel, &message, &network, err) &&
-           message_require(&message, MESSAGE_NETWORK, err) && namespace_join(network, NS_NETWORK, err);
-}

@@ -31,9 +31,8 @@ struct setup {
     const struct config *config;
     struct process_config *process; /* a copy of the plan's, which a pooled sandbox's init fills in later */
     int channel;
-    bool privileged;     /* we are root, if only of a user namespace that an engine made */
-    bool rootless;       /* we are not the host's root */
-    bool awaits_network; /* the warden makes the new network namespace, and init has yet to join it */
+    bool privileged; /* we are root, if only of a user namespace that an engine made */
+    bool rootless;   /* we are not the host's root */
     struct filter own_filters[OWN_FILTERS];
     struct filter bundle_filter;
 
@@ -85,9 +84,6 @@ string_list with_mount_label(const struct setup *setup, string_list data);
 
 /* Sends a tmpfs to the warden, which watches whether the workload fills it. */
 MUST_CHECK bool report_tmpfs(const struct setup *setup, int tmpfs, struct error *err);
-
-/* Waits for the network namespace and joins it, if the warden is making one and init has not yet joined. */
-MUST_CHECK bool join_network_if_due(struct setup *setup, struct error *err);
 
 /* workload.c */
 

@@ -169,18 +169,6 @@ int namespace_open_own_network(struct error *err)
     return fd >= 0 ? fd : fail_fd_errno(err, "open " OWN_NETWORK);
 }
 
-int namespace_create_network(struct error *err)
-{
-    OWNED_FD original = namespace_open_own_network(err);
-
-    if (original < 0 || !namespace_make(NS_NETWORK, err))
-        return -1;
-
-    const int made = loopback_bring_up(err) ? namespace_open_own_network(err) : -1;
-    return_to_network(original);
-    return made;
-}
-
 bool namespace_set_time_offsets(const struct config *config, struct error *err)
 {
     OWNED_ARENA arena = {0};

@@ -29,10 +29,8 @@ MUST_CHECK bool namespace_join_network(int fd, struct error *err);
 MUST_CHECK bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err),
                                         void *context, struct error *err);
 
-/* Both return a descriptor, or -1. namespace_create_network needs privilege on the host. It makes a namespace
- * with loopback up, and leaves the caller where it was. */
+/* Returns a descriptor, or -1. */
 int namespace_open_own_network(struct error *err);
-int namespace_create_network(struct error *err);
 
 /* Acts on the caller's network namespace. */
 MUST_CHECK bool loopback_bring_up(struct error *err);

@@ -82,15 +82,3 @@ bool affinity_get(struct bit_set *cpus, struct error *err)
     return syscall(SYS_sched_getaffinity, 0, sizeof *cpus, cpus->words) >= 0 ||
            fail_errno(err, "read the CPU affinity");
 }
-
-void affinity_keep_apart(pid_t pid)
-{
-    const int here = sched_getcpu();
-    cpu_set_t others;
-
-    if (here < 0 || sched_getaffinity(0, sizeof others, &others) < 0)
-        return;
-    CPU_CLR((size_t)here, &others);
-    if (CPU_COUNT(&others) > 0)
-        (void)sched_setaffinity(pid, sizeof others, &others);
-}

@@ -14,7 +14,3 @@ MUST_CHECK bool scheduling_apply(const struct config *config, const struct proce
 MUST_CHECK bool affinity_set(const char *cpus, struct error *err);
 
 MUST_CHECK bool affinity_get(struct bit_set *cpus, struct error *err);
-
-/* Keeps a process off the caller's CPU until it calls affinity_set, so that the two work side by side.
- * The scheduler often queues a child behind its parent though a CPU is idle, above all in a VM. */
-void affinity_keep_apart(pid_t pid);

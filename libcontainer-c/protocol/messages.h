@@ -25,9 +25,7 @@ enum message_kind {
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */
-    MESSAGE_CGROUP_MADE,
-    MESSAGE_MOUNT,   /* with the pid */
-    MESSAGE_NETWORK, /* with a new network namespace, if the entry process has made none */
+    MESSAGE_MOUNT, /* with the pid */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
     MESSAGE_COMMAND, /* with a file in memory: command_pack, and `share`. Answered by MESSAGE_CONFINED */

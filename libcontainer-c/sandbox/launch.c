@@ -83,29 +83,9 @@ static bool choose_ids(struct process *init, struct error *err)
     return true;
 }
 
-static bool create_cgroup_and_save_plan(void *context, struct error *err)
+static bool save_plan(struct process *init, struct error *err)
 {
-    struct process *init = context;
-
-    if (!sandbox_create_cgroup(init, err)) {
-        init->failure = "its limits could not be applied";
-        return false;
-    }
     return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
-}
-
-/* To save time, the cgroup is made while the namespaces are. That cannot be done under systemd, where the
- * warden has to be in the scope before it has a child, or where the sandbox might have to do without a
- * cgroup. */
-static bool create_cgroup_now_or_meanwhile(struct process *init, struct error *err)
-{
-    const struct sandbox *sandbox = init->sandbox;
-
-    if (!sandbox->plan->enforced || sandbox->container.record.allocation.scope.unit || geteuid() != 0)
-        return create_cgroup_and_save_plan(init, err);
-    init->launch.meanwhile = create_cgroup_and_save_plan;
-    init->launch.context = init;
-    return true;
 }
 
 /* A user may move a process only within the scope that systemd has delegated, so the warden goes there first.
@@ -164,11 +144,6 @@ static bool begin_mounts(struct process *init, struct error *err)
      * a joined namespace would refuse the namespace as being in use by a host process. */
     admission_close(&init->sandbox->admission);
     return begun;
-}
-
-static bool make_network(struct process *init, struct error *err)
-{
-    return backend_send_network(&init->child, err);
 }
 
 /* Forking it while init is busy mounting costs the start nothing. A detached warden has time after `create`.
@@ -233,12 +208,12 @@ static const struct lifecycle_step init_steps[] = {
     {choose_ids, "its user IDs could not be mapped"},
     {secrets_hold, "its secrets could not be held"},
     {notify_make_directory, "its NOTIFY_SOCKET could not be made"},
-    {create_cgroup_now_or_meanwhile, "its plan could not be saved"},
+    {sandbox_create_cgroup, "its limits could not be applied"},
+    {save_plan, "its plan could not be recorded"},
     {spawn, "its namespaces or its root could not be made"},
     {record_pid, "its state could not be saved"},
     {watch_disk, "its scratch was past its limit, or could not be watched"},
     {begin_mounts, "its mounts or devices could not be made"},
-    {make_network, "its network namespace could not be made"},
     {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
     {start_watchdog_early, "it could not be tied to its warden"},

@@ -1,5 +1,4 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
-#include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
@@ -84,30 +83,9 @@ static bool find_user_namespace(struct setup *setup, struct error *err)
     return setup->user_namespace >= 0;
 }
 
-/* With the host's privilege, and where the host's cgroups are in sight. */
-static bool reach_cgroup(struct setup *setup, struct error *err)
-{
-    struct message message;
-
-    return (!setup->launch->meanwhile || message_await(setup->channel, MESSAGE_CGROUP_MADE, &message, err)) &&
-           cgroup_open_fds(setup->arena, setup->launch->cgroup, &setup->cgroup_fds, err);
-}
-
-/* The cgroup may still be in the making, so it is reached as late as can be. */
-enum cgroup_moment { AT_ONCE, BEFORE_USER_NAMESPACE, BEFORE_FORK };
-
-static bool reach_cgroup_if_due(struct setup *setup, enum cgroup_moment now, struct error *err)
-{
-    const enum cgroup_moment due = !setup->launch->meanwhile                  ? AT_ONCE
-                                   : config_namespace(setup->config, NS_USER) ? BEFORE_USER_NAMESPACE
-                                                                              : BEFORE_FORK;
-
-    return now != due || (reach_cgroup(setup, err) && (now == AT_ONCE || cgroup_view_clone(setup, err)));
-}
-
 static bool clone_trees(struct setup *setup, struct error *err)
 {
-    return sources_clone(setup, err) && (setup->launch->meanwhile || cgroup_view_clone(setup, err));
+    return sources_clone(setup, err) && cgroup_view_clone(setup, err);
 }
 
 /* Root stays outside for as long as it can: inside, it could neither open every source nor join a
@@ -145,8 +123,7 @@ static bool enter_user_namespace(const struct setup *setup, struct error *err)
 
 static bool is_made_here(const struct setup *setup, enum namespace_type type)
 {
-    return config_makes_namespace(setup->config, type) && type != NS_IPC &&
-           !(type == NS_NETWORK && setup->awaits_network);
+    return config_makes_namespace(setup->config, type) && type != NS_IPC;
 }
 
 static bool make_namespaces(const struct setup *setup, struct error *err)
@@ -164,8 +141,7 @@ static bool enter_new_container(struct setup *setup, struct error *err)
            (setup->privileged ? prepare_as_root : prepare_as_user)(setup, err) &&
            (!setup->plan->layered || layered_root_build(setup, err)) &&
            (!setup->plan->writes_to_layer || engine_layer_clone(setup, err)) && join_namespaces(setup, err) &&
-           reach_cgroup_if_due(setup, BEFORE_USER_NAMESPACE, err) && enter_user_namespace(setup, err) &&
-           make_namespaces(setup, err) && reach_cgroup_if_due(setup, BEFORE_FORK, err);
+           enter_user_namespace(setup, err) && make_namespaces(setup, err);
 }
 
 /* A rootless warden could not open it through init, which is non-dumpable. */
@@ -178,21 +154,21 @@ static bool open_network_to_seal(const struct setup *setup, int *network, struct
 }
 
 /* From its birth the child may be in sight of a container's processes, so it is born non-dumpable. */
-static bool fork_workload(struct setup *setup, int network, struct error *err)
+static bool fork_workload(struct setup *setup, void (*child_main)(struct setup *setup), int network,
+                          struct error *err)
 {
-    const struct backend_kind *backend = backend_named(plan_runs_on(setup->plan));
     const pid_t pid =
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork_sibling(setup->cgroup_fds.birthplace);
 
     if (pid == 0)
-        (setup->launch->exec_target ? backend->exec_main : backend->init_main)(setup);
+        child_main(setup);
     if (pid < 0)
         return fail_errno(err, "start a process in the container's cgroup");
     return message_send(setup->channel, &(struct message){.kind = MESSAGE_SPAWNED, .number = (uint64_t)pid},
                         network, err);
 }
 
-void entry_main(struct setup *setup)
+void entry_main(struct setup *setup, void (*child_main)(struct setup *setup))
 {
     int network = -1;
     struct error err;
@@ -202,9 +178,10 @@ void entry_main(struct setup *setup)
 
     const bool entered = prepare_filters(setup, &err) && set_oom_score(setup, &err) &&
                          rlimits_make_room(setup->process, &err) && take_stdio(setup, &err) &&
-                         reach_cgroup_if_due(setup, AT_ONCE, &err) &&
+                         cgroup_open_fds(setup->arena, setup->launch->cgroup, &setup->cgroup_fds, &err) &&
                          (setup->launch->exec_target ? exec_enter : enter_new_container)(setup, &err) &&
-                         open_network_to_seal(setup, &network, &err) && fork_workload(setup, network, &err);
+                         open_network_to_seal(setup, &network, &err) &&
+                         fork_workload(setup, child_main, network, &err);
     if (!entered)
         message_fail(setup->channel, &err);
     _exit(0);

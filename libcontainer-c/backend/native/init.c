@@ -49,21 +49,21 @@ bool init_run_create_hooks(const struct setup *setup, struct error *err)
 static bool build_file_system(struct setup *setup, struct error *err)
 {
     return init_take_place(setup, err) && root_attach(setup, err) && scratch_places_open(setup, err) &&
-           mount_order_begin(setup, err) && mounts_attach(setup, err) && join_network_if_due(setup, err) &&
-           devices_create(setup, err) && mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
+           mount_order_begin(setup, err) && mounts_attach(setup, err) && devices_create(setup, err) &&
+           mount_order_end(setup, err) && workload_make_terminal(setup, err) &&
            devices_bind_console(setup, err) && init_make_working_directory(setup, err);
 }
 
-/* The settings come after the hooks, because a sysctl may concern an interface that a hook adds. The CPU
- * affinity is reset twice, so that the hooks do not inherit the set-up's, and the workload does not inherit
- * one that a hook has set. */
+/* The settings come after the hooks, because a sysctl may concern an interface that a hook adds. So does the
+ * reset of the CPU affinity, so that the workload inherits neither the caller's nor one that a hook has set.
+ */
 static bool leave_the_host(struct setup *setup, struct error *err)
 {
-    return affinity_set(NULL, err) && workload_await_confinement(setup, err) &&
-           init_run_create_hooks(setup, err) && settings_apply(setup, FROM_INSIDE, err) &&
-           affinity_set(NULL, err) && scheduling_apply(setup->config, setup->process, err) &&
-           host_sockets_plan(setup, err) && share_cover_files(setup, err) && masks_apply(setup, -1, err) &&
-           mounts_finish(setup, err) && root_switch(setup, err);
+    return workload_await_confinement(setup, err) && init_run_create_hooks(setup, err) &&
+           settings_apply(setup, FROM_INSIDE, err) && affinity_set(NULL, err) &&
+           scheduling_apply(setup->config, setup->process, err) && host_sockets_plan(setup, err) &&
+           share_cover_files(setup, err) && masks_apply(setup, -1, err) && mounts_finish(setup, err) &&
+           root_switch(setup, err);
 }
 
 void init_main(struct setup *setup)

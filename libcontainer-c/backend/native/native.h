@@ -3,8 +3,8 @@
 
 #include "libcontainer-c/isolation/setup.h"
 
-/* entry.c */
-_Noreturn void entry_main(struct setup *setup);
+/* entry.c. `child_main` is what the process that is born in the container's namespaces goes on to do. */
+_Noreturn void entry_main(struct setup *setup, void (*child_main)(struct setup *setup));
 
 /* init.c. init_take_place enters the cgroup, and the namespaces that the entry process left to init. */
 _Noreturn void init_main(struct setup *setup);
