@@ -225,7 +225,7 @@ static void intercept(struct connection *connection)
         reset(connection, REASON_UNVERIFIED);
 }
 
-static void on_event(int fd, short what, void *connection);
+static void on_event(int fd, short what, void *context);
 
 static void on_dialled(void *context, int fd, enum network_reason reason)
 {

@@ -24,13 +24,17 @@ struct entry {
     struct lookup *waiting; /* not NULL while a query is under way */
 };
 
+struct watch {
+    struct event *event;
+};
+
 struct resolver {
     struct arena *arena;
     struct event_base *loop;
     const char *hosts;
     ares_channel channel; /* NULL if there are no resolvers */
     struct event *timer;
-    LIST(struct event *) watches; /* one for each socket that c-ares has open */
+    LIST(struct watch) watches; /* one for each socket that c-ares has open */
     struct entry *entries;
 };
 
@@ -161,17 +165,17 @@ static void on_interest(void *context, int fd, int reads, int writes)
     size_t kept = 0;
     const short what = (short)(EV_PERSIST | (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0));
 
-    for (size_t i = 0; i < resolver->watches.count; i++) {
-        if (event_get_fd(resolver->watches.items[i]) == fd)
-            event_free(resolver->watches.items[i]);
+    FOR_EACH (watch, resolver->watches) {
+        if (event_get_fd(watch->event) == fd)
+            event_free(watch->event);
         else
-            resolver->watches.items[kept++] = resolver->watches.items[i];
+            resolver->watches.items[kept++] = *watch;
     }
     resolver->watches.count = kept;
     if (reads || writes) {
         LIST_PUSH(resolver->arena, resolver->watches,
-                  event_new(resolver->loop, fd, what, on_event, resolver));
-        event_add(resolver->watches.items[kept], NULL);
+                  (struct watch){event_new(resolver->loop, fd, what, on_event, resolver)});
+        event_add(resolver->watches.items[kept].event, NULL);
     }
 }
 

@@ -33,7 +33,8 @@ MUST_CHECK bool rules_parse(struct arena *arena, const struct gateway_settings *
 enum network_reason rules_judge_lookup(const struct rules *rules, const struct host_name *name);
 enum network_reason rules_judge_destination(const struct rules *rules, const struct destination *destination);
 
-/* For an address that an allowed name resolved to. */
+/* Judges an address that an allowed name resolved to, since a name's owner can point it at the host or at a
+ * private network. */
 enum network_reason rules_judge_resolved(const struct rules *rules, const struct address *address,
                                          uint16_t port);
 

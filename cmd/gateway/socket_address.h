@@ -13,5 +13,5 @@ union socket_address {
 
 union socket_address socket_address_of(const struct endpoint *endpoint);
 
-/* For AF_INET and AF_INET6. */
+/* The address must be of the family AF_INET or AF_INET6. */
 struct endpoint endpoint_of(const struct sockaddr *address);

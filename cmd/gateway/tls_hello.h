@@ -21,7 +21,7 @@ enum hello_state hello_parse(const uint8_t *bytes, size_t length, struct hello *
 /* The length of the first record, including its header; 0 if the header is incomplete. */
 size_t record_length(const uint8_t *bytes, size_t length);
 
-/* A server's hello, up to the end of its random number. */
+/* The length of a server's hello, up to the end of its random number. */
 enum { SERVER_HELLO_START_BYTES = 43 };
 
 bool server_asks_for_retry(const uint8_t start[SERVER_HELLO_START_BYTES]);

@@ -137,7 +137,8 @@ static bool find_user(struct census *census, int fd, enum namespace_type type, e
         *user = USED_BY_HOST;
         return true;
     }
-    /* Only enforcement cares who else is there. */
+    /* Without enforcement no rule depends on who else is in the namespace, so the costly census is skipped.
+     */
     if (!census->admission->profile->enforce)
         return true;
     if (!take_census(census, err))

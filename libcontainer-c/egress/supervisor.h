@@ -46,7 +46,7 @@ struct supervisor {
     int flush_pause_ms;
 };
 
-/* For a process that has just been forked. `connection` leads to the first member. */
+/* Call this in a process that has just been forked. `connection` leads to the first member. */
 _Noreturn void supervisor_main(struct supervisor *supervisor, int namespace, int connection);
 
 /* supervisor_gateway.c */

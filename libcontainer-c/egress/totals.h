@@ -11,5 +11,5 @@ const struct network_entry *totals_add(struct arena *arena, network_list *totals
  * entry do, and after those only each power of two, so that a workload cannot flood the log. */
 bool totals_needs_record(const struct network_entry *entry);
 
-/* For REQUEST_LOST. */
+/* Adds a REQUEST_LOST to the losses in the member's receipt. */
 void totals_add_loss(struct member *member, const struct gateway_request *request);

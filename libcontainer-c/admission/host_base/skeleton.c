@@ -23,7 +23,7 @@ static const struct pair links[] = {
     {"var/run", "../run"},
 };
 
-/* Each is a link to its namesake in /usr, if that exists. */
+/* Each of these becomes a link to the directory of the same name in /usr, if the host has that. */
 static const char *const merged_into_usr[] = {"bin", "sbin", "lib", "lib32", "lib64", "libx32"};
 
 static const struct pair files[] = {

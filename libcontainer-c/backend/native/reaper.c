@@ -162,7 +162,7 @@ void workload_become(struct setup *setup)
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))
         message_fail(setup->channel, &err);
 
-    /* If the command has reported a failure, the warden may have stopped listening. */
+    /* Errors are ignored: if the command has reported a failure, the warden may have stopped listening. */
     (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
 
     /* If the reaper kept stdin open, a writer would not notice when the command closes its input. */
