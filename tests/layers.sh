@@ -11,7 +11,8 @@ cd "$(dirname "$(realpath "$0")")/.."
 allowed='
 cmd/runcage    oci session sandbox admission state audit linux
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
-cmd/service    session sandbox admission state audit linux
+cmd/launcher   session sandbox admission state audit linux protocol
+cmd/api        protocol
 cmd/gateway    egress linux
 cmd/guest      backend isolation linux protocol
 cmd/vminit     backend egress isolation linux protocol

@@ -107,6 +107,34 @@ run_code() { submit 1 "$@" && hear; }
     assert_nothing_left
 }
 
+@test "an unprivileged program reads the messages, and losing it ends the session and its calls" {
+    start_mcp
+    submit 7 sh 'sleep 50'
+    eventually has_events start
+    assert_api_confined "$(api_of "$MCP_PID")"
+    kill -9 "$(api_of "$MCP_PID")"
+    assert_status 1 wait "$MCP_PID"
+    MCP_PID=
+    assert_contains "$(cat "$WORK/server.log")" "the api program was killed by signal 9"
+    assert_equal "$(receipt .ending)" killed
+    assert_nothing_left
+}
+
+@test "in a burst of calls, each beyond the 4 that run and the 16 that wait is told so, and SIGTERM kills the rest" {
+    start_mcp --cold
+    local n
+    jq -nc 'range(300) | {jsonrpc: "2.0", id: ., method: "tools/call", params: {name: "run_code", arguments: {language: "sh", code: "sleep 50"}}}' >burst
+    cat burst >&"$TO" 3>&- &
+    for ((n = 0; n < 280; n++)); do hear && echo "$REPLY"; done >answers
+    assert_equal "$(jq -sc '[(map(.id) | unique | length, min), (map(.result.content[0].text) | unique)]' answers)" '[280,20,["too many executions are waiting"]]'
+    eventually has_events "start start start start"
+    kill "$MCP_PID"
+    wait "$MCP_PID"
+    MCP_PID=
+    assert_equal "$(events)" "start start start start end end end end"
+    assert_nothing_left
+}
+
 @test "a bad message gets an error, and the session goes on" {
     start_mcp --cold
     say '{' && hear

@@ -71,7 +71,7 @@ SLEEPER='{"command": ["sleep", "50"]}'
     assert_equal "$(post '{"command": ["/pause"], "base": "small", "limits": {"wallTime": "100ms"}}') $(body '[.ending, .image.name]')" '200 ["wall-time","small"]'
 }
 
-@test "secrets are read at the claim, and a rotated one costs no cold start" {
+@test "secrets are read when a sandbox is assigned, and a rotated one costs no cold start" {
     echo made-up-first >"$WORK/token"
     policy "{\"default\": {\"secrets\": {\"TOKEN\": {\"file\": \"$WORK/token\", \"as\": \"env\"}, \"key\": {\"file\": \"$WORK/token\", \"as\": \"file\"}}}}"
     serve
@@ -109,24 +109,78 @@ SLEEPER='{"command": ["sleep", "50"]}'
 
 # It reads every writable mapping, and AddressSanitizer's are terabytes.
 # bats test_tags=no-asan
-@test "no warden or waiting sandbox has an earlier request in its memory" {
+@test "neither the launcher nor a pooled sandbox or its warden has another request in its memory" {
+    local marked id
+    marked=$(printf 'made-up-marker %.0s' {1..500})
     serve
-    execute_warm true "{stdin: \"$(printf 'made-up-marker %.0s' {1..500})\"}"
+    assert_equal "$(post "{\"command\": [\"made-up-marker\"], \"stdin\": \"$marked\"}")" 200
+    post_as 0 running "{\"command\": [\"sleep\", \"50\"], \"stdin\": \"$marked\"}"
+    local client=$!
+    eventually has_events "end start"
+    kill -HUP "$SERVER_PID"
+    eventually metric_is reloads_total 1
     eventually pool_has 1
-    local id
+    has_two_sandboxes() { (($(runcage list -q | wc -l) == 2)); }
+    eventually has_two_sandboxes
     id=$(runcage list | awk '$3 == "created" {print $1}')
-    local holders=("$SERVER_PID" "$(warden_of "$id")") expected="yes no"
+    local holders=("$(warden_of "$(tail -n 1 "$AUDIT" | jq -r .container)")" "$SERVER_PID" "$(warden_of "$id")") expected="yes no no"
     [[ ${BACKEND:-} == gvisor ]] || holders+=("$(state_of "$id" pid)") expected+=" no"
     assert_equal "$(/usr/bin/python3 "$SERVICE_TESTS/holds.py" made-up-marker "${holders[@]}")" "$expected"
+    kill $client
 }
 
-@test "a server whose nursery dies stops listening, and exits with an error" {
-    serve --pool 0
-    kill -9 "$(cut -d' ' -f1 "/proc/$SERVER_PID/task/$SERVER_PID/children")"
-    assert_status 1 wait "$SERVER_PID"
-    SERVER_PID=
-    [[ ! -e $SOCKET ]]
-    assert_contains "$(cat "$WORK/server.log")" "the process that starts workers died"
+@test "the api program runs as nobody, with no capability, network, environment or host file" {
+    serve
+    execute true
+    assert_api_confined "$(api_of "$SERVER_PID")"
+    assert_equal "$(find "/proc/$(api_of "$SERVER_PID")/fd" -type l -lname '/*' ! -lname '/memfd:*' -printf '%l\n' 2>/dev/null | sort -u)" /dev/null
+}
+
+@test "in the api program's sandbox nothing can be opened, connected to, signalled or started" {
+    assert_equal "$("$BUILD/tools/confined" free /etc/passwd)" "path=ok beneath-descriptor=ok socket=ok signal=ok new-code=ok fork=ok "
+    assert_equal "$("$BUILD/tools/confined" api /etc/passwd)" \
+        "path=EPERM beneath-descriptor=EPERM socket=EPERM signal=EPERM new-code=EPERM fork=EPERM exec=EPERM "
+}
+
+@test "without its filter the api program would still find no file, and Landlock would deny one that it is handed" {
+    assert_contains "$("$BUILD/tools/confined" no-landlock /etc/passwd)" "path=ENOENT beneath-descriptor=ok"
+    /usr/bin/python3 -c 'import ctypes; exit(ctypes.CDLL(None).syscall(444, 0, 0, 1) < 0)' || skip "this kernel has no Landlock"
+    assert_contains "$("$BUILD/tools/confined" landlock /etc/passwd)" "path=ENOENT beneath-descriptor=EACCES"
+}
+
+@test "losing the api program costs only the open connections" {
+    serve
+    post_as 0 running "$SLEEPER"
+    local client=$! pooled
+    eventually has_events start
+    eventually pool_has 1
+    pooled=$(runcage list | awk '$3 == "created" {print $1}')
+    kill -9 "$(api_of "$SERVER_PID")"
+    assert_status 52 wait $client
+    eventually has_events "start end"
+    assert_equal "$(receipt .ending)" killed
+    eventually is_serving
+    assert_api_confined "$(api_of "$SERVER_PID")"
+    execute_warm true
+    assert_equal "$(body .container) $(metric cancelled_total)" "$pooled 1"
+    assert_contains "$(cat "$WORK/server.log")" "the api program was killed by signal 9"
+    stop_server
+    assert_nothing_left
+}
+
+@test "the launcher takes an api program's word for nothing" {
+    cp -a "$RUNCAGE" "$BUILD/libexec" "$WORK/"
+    cp "$SERVICE_TESTS/rogue_api.py" "$WORK/libexec/runcage/runcage-api"
+    "$WORK/runcage" serve --socket "$SOCKET" --socket-mode 666 --pool 0 </dev/null >"$WORK/server.log" 2>&1 3>&- &
+    SERVER_PID=$!
+    eventually grep -q " 00010000 .* $SOCKET" /proc/net/unix
+    run -0 setpriv --reuid 4242 /usr/bin/python3 -I -c \
+        'import socket, sys; client = socket.socket(socket.AF_UNIX); client.connect(sys.argv[1]); print(client.recv(999).decode())' "$SOCKET"
+    assert_equal "$output" \
+        "no-file=failed pipe=failed unsealed=failed base=failed no-command=malformed path=malformed limit=malformed wider=refused valid=done kind=closed"
+    assert_equal "$(jq -r '"\(.event) \(.principal)"' "$AUDIT" | xargs)" "refused uid:4242 start uid:4242 end uid:4242"
+    stop_server
+    assert_nothing_left
 }
 
 @test "the socket's mode decides who may call, the caller is the principal, and no sandbox sees the socket" {
@@ -165,8 +219,8 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
 @test "a bad request gets its 4xx, and uses up no sandbox" {
     serve
     eventually pool_has 1
-    local spare request name
-    spare=$(runcage list -q)
+    local pooled request name
+    pooled=$(runcage list -q)
     for request in '' '{' '[]' '{}' '{"command": []}' '{"command": [""]}' '{"command": "true"}' '{"command": ["a\u0000"]}' \
         '{"command": ["true"], "command": ["true"]}' '{"command": ["true"], '{'"env": {"A=B": ""}','"stdin": 1','"limits": {"memroy": 1}'}'}' \
         '{"command": ["true"], '{'"limits": {"pids": "few"}','"files": {"a": {}}','"files": {"a": {"base64": "A"}}'}'}' \
@@ -181,7 +235,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(post @large) $(call /v1/executions --data-binary @large -H 'Transfer-Encoding: chunked' -H Expect:)" "413 413"
     assert_equal "$(call /v1/executions -d '{}' -H "Long: $(printf %020000d 0)")" 431
     assert_equal "$(call /absent) $(call /v1/executions) $(header Allow) $(raw garbage)" "404 405 POST 400"
-    assert_equal "$(runcage list -q)" "$spare"
+    assert_equal "$(runcage list -q)" "$pooled"
     assert_equal "$(raw pipelined)" "200 200 200"
 }
 
@@ -195,7 +249,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     done
 }
 
-@test "a large request, which the server does not read itself, is served or rejected like a small one" {
+@test "a large request, which is parsed in a thread, is served or rejected like a small one" {
     serve --base small=rootfs
     eventually pool_has 1 small
     head -c 3M /dev/urandom >data
@@ -205,6 +259,12 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     sed -i 's|"data": {|"../data": {|' request
     assert_equal "$(post @request) $(metric running)" "400 0"
     assert_contains "$(body .error)" "relative path"
+    assert_equal "$(raw many-large)" "400 400 400 400 400 400 400 400"
+}
+
+@test "a client that sends all of a body that is too large still gets its 413" {
+    serve --pool 0
+    assert_equal "$(raw too-large)" 413
 }
 
 @test "a client that trickles, says nothing or reads nothing is timed out" {
@@ -293,7 +353,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     eventually metric_is queued 0
     kill $holder
     eventually metric_is running 0
-    assert_equal "$(cat "$WORK/other") $(events)" "200 start start end end"
+    assert_equal "$(cat "$WORK/other") $(events) $(metric cancelled_total)" "200 start start end end 2"
 }
 
 @test "SIGHUP puts a new policy in force and discards the pool; a bad one leaves the old" {
@@ -338,14 +398,17 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     post_as 0 running "$SLEEPER"
     eventually has_events start
     eventually pool_has 1
+    local api
+    api=$(api_of "$SERVER_PID")
     kill -9 "$SERVER_PID"
     SERVER_PID=
+    eventually is_gone "$api"
     eventually is_store_empty
     assert_equal "$(events) $(receipt .ending)" "start end killed"
     assert_nothing_left
 }
 
-@test "when its workers are killed with it, the sandboxes die and a restart cleans up" {
+@test "when its wardens are killed with it, the sandboxes die and a restart cleans up" {
     serve
     post_as 0 running "$SLEEPER"
     eventually has_events start
@@ -363,7 +426,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_nothing_left
 }
 
-@test "a spare that dies is replaced, and a worker that dies fails its own request alone" {
+@test "a pooled sandbox that dies is replaced, and a warden that dies fails its own request alone" {
     serve
     eventually pool_has 1
     runcage kill "$(runcage list -q)" KILL
@@ -385,7 +448,9 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(sh -c "$(example sh | sed 's/^sudo //')")" 42
     assert_equal "$(/usr/bin/python3 -c "$(example python)" | xargs)" "exited 42 cancelled"
     assert_equal "$(head -c 4 plot.png | tail -c 3)" PNG
-    eventually metric_is cancelled_total 1
+    stop_server
+    # The second client may hang up before its request is read, and then nothing starts.
+    [[ $(jq -r 'select(.event == "end").ending' "$AUDIT" | xargs) =~ ^exited\ exited(\ killed)?$ ]]
 }
 
 @test "what did not arrive is an error, beside all that did" {

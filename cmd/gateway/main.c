@@ -1,15 +1,17 @@
 /* The egress gateway: all that a sandbox's network leads to. Its supervisor starts it, as protocol.h says. */
+#include "base/confine.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "cmd/gateway/confine.h"
 #include "cmd/gateway/connection.h"
 #include "cmd/gateway/dns_server.h"
 #include "cmd/gateway/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { MAX_SETTINGS_BYTES = 64 << 20, MAX_CONNECTIONS = 2048 };
@@ -94,13 +96,25 @@ static bool prepare_connections(struct gateway *gateway, struct error *err)
 
 static bool give_up_privilege(struct gateway *gateway, struct error *err)
 {
-    uint64_t descriptors = OTHER_DESCRIPTORS + 2 * MAX_CONNECTIONS;
+    static const struct allowed_call calls[] = {
+        {.number = SCMP_SYS(accept4)},
+        {.number = SCMP_SYS(connect)},
+        {.number = SCMP_SYS(pipe2)},
+        {.number = SCMP_SYS(splice)},
+        {SCMP_SYS(fcntl), 1, UINT64_MAX, F_SETPIPE_SZ},
+        /* Each of these tells how many bytes a socket holds. */
+        {SCMP_SYS(ioctl), 1, UINT64_MAX, SIOCINQ},
+        {SCMP_SYS(ioctl), 1, UINT64_MAX, SIOCOUTQ},
+        {SCMP_SYS(ioctl), 1, UINT64_MAX, SIOCOUTQNSD},
+    };
+    struct confinement confinement = {calls, COUNT_OF(calls), .memory_bytes = 768 << 20,
+                                      .descriptors = OTHER_DESCRIPTORS + 2 * MAX_CONNECTIONS};
 
-    if (!confine(&descriptors, err))
+    if (!confine(&confinement, err))
         return fail_within(err, "confine the gateway");
-    if (descriptors < OTHER_DESCRIPTORS + 2)
+    if (confinement.descriptors < OTHER_DESCRIPTORS + 2)
         return fail(err, "the hard limit on open files leaves no room for a connection");
-    gateway->connections.most = (descriptors - OTHER_DESCRIPTORS) / 2;
+    gateway->connections.most = (confinement.descriptors - OTHER_DESCRIPTORS) / 2;
     return true;
 }
 

@@ -53,6 +53,10 @@ bool cgroup_is_still_ours(const struct cgroup *cgroup);
  * controllers down. */
 MUST_CHECK bool cgroup_step_down(const char *path, const char *child, struct error *err);
 
+/* Steps down if the caller is alone in a v2 cgroup that systemd has delegated, and otherwise does nothing.
+ * The containers that it makes from then on stay inside its unit. */
+MUST_CHECK bool cgroup_use_delegated(const char *child, struct error *err);
+
 /* The existing cgroups beneath this one that "PATH" or "CONTROLLER,...:PATH" name. */
 MUST_CHECK bool cgroup_descend(struct arena *arena, struct cgroup *cgroup, string_list places,
                                struct error *err);

@@ -9,6 +9,7 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* If that cannot be found out it is taken to be, so that no hierarchy is left out unnoticed. Where that is
@@ -133,6 +134,27 @@ static const char *v2_directory_of(struct arena *arena, const char *process, str
     const char *line = strstr(text.data, "0::/");
     return path_clean(arena, arena_format(arena, CGROUP_ROOT "%.*s", line ? (int)strcspn(line + 3, "\n") : 0,
                                           line ? line + 3 : ""));
+}
+
+/* cgroup_locate puts a container's cgroup beside the caller's, which for a unit's main process is outside the
+ * unit. systemd marks a unit that has Delegate= with this attribute. If other processes shared the cgroup, it
+ * could hand no controllers down. */
+bool cgroup_use_delegated(const char *child, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct bytes members;
+
+    if (!is_mounted(CGROUP_ROOT, CGROUP2_SUPER_MAGIC))
+        return true;
+
+    const char *own = v2_directory_of(&arena, "self", err);
+    if (!own)
+        return false;
+    if (getxattr(own, "trusted.delegate", NULL, 0) < 0)
+        return !errno_is_trouble(errno) || fail_errno(err, "look at %s", own);
+    return file_read(&arena, AT_FDCWD, path_resolve(&arena, own, "cgroup.procs"), 1 << 20, &members, err) &&
+           (!text_equal(members.data, arena_format(&arena, "%d\n", getpid())) ||
+            cgroup_step_down(own + strlen(CGROUP_ROOT), child, err));
 }
 
 bool cgroup_follow(struct arena *arena, struct cgroup *cgroup, pid_t pid, struct error *err)

@@ -12,7 +12,7 @@ static const struct schema settings_schema = {
 
 bool service_become(struct arena *arena, const struct service_settings *settings, struct error *err)
 {
-    return handover_become(arena, "runcage-service", &settings_schema, settings, err);
+    return handover_become(arena, "runcage-launcher", &settings_schema, settings, err);
 }
 
 bool service_settings_parse(struct arena *arena, const char *text, struct service_settings *settings,

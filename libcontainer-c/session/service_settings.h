@@ -1,9 +1,8 @@
-/* What `serve` and `mcp` tell the program that does their work. */
+/* What `serve` and `mcp` tell the launcher, which they become. */
 #pragma once
 
+#include "libcontainer-c/protocol/service.h"
 #include "libcontainer-c/session/handover.h"
-
-#define DEFAULT_BASE "default"
 
 struct service_settings {
     struct runtime runtime;

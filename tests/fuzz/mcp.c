@@ -2,42 +2,44 @@
 #include "tests/fuzz/support/service.h"
 
 #include "base/fd.h"
+#include "cmd/api/mcp.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 MUTATE_AS_JSON
 
 /* A process has one session, which ends with it. So this one lasts, and each input ends with a newline. */
-static struct service service;
+static struct mcp_session session;
+static int client = -1, channel;
 
-static int open_session(void)
+static void open_session(void)
 {
-    static struct arena lasting;
-    static int ends[2];
+    static struct api_answer message = {.kind = ANSWER_TOOL_FACTS};
+    OWNED_FD facts = file_in_memory("facts", part_of_text(JSON_TEXT({"interpreters" : ["sh"]})), &err);
+    int control = -1;
+    int ends[2];
 
-    if (!service.front) {
-        service_begin(&lasting, &service);
-        require(pipe2(ends, O_NONBLOCK) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
-        require(mcp_open(&service, &err));
-    }
-    return ends[1];
+    require(pipe2(ends, O_NONBLOCK) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
+    client = ends[1];
+    mock_pair(SOCK_SEQPACKET, &control, &session.control);
+    channel = mock_add_client(control, (struct bytes){(char *)&message, sizeof message}, facts);
+    require(mcp_open(&session, &err));
 }
 
 static struct bytes converse(struct arena *arena, part_list pieces)
 {
-    const int client = open_session();
-
+    if (client < 0)
+        open_session();
     printing_begin();
     LIST_PUSH(arena, pieces, part_of_text("\n"));
-    FOR_EACH (piece, pieces) {
-        require(fd_write_all(client, piece->data, piece->length));
-        require(event_base_loop(service.loop, EVLOOP_NONBLOCK) == 0);
-    }
-    service_answer_jobs(&service);
-
-    const struct tenant *tenant = TAILQ_FIRST(&service.tenants);
-    require(tenant->connections == 1 && tenant->bytes == 0 && service.running == 0 && service.queued == 0);
+    FOR_EACH (piece, pieces)
+        require(fd_write_all(client, piece->data, piece->length) && mcp_step(&session, false));
+    while (mock_answer(channel))
+        require(mcp_step(&session, false));
+    FOR_EACH_IN_ARRAY (call, session.calls)
+        require(!call->id);
     return printing_end(arena);
 }
 

@@ -1,14 +1,13 @@
 /* The small parsers. Each is given every input. */
-#include "tests/fuzz/support/fuzz.h"
+#include "tests/fuzz/support/service.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/signals.h"
+#include "cmd/api/tool.h"
 #include "cmd/gateway/rules.h"
+#include "cmd/launcher/excerpt.h"
 #include "cmd/runcage/flags.h"
-#include "cmd/service/excerpt.h"
-#include "cmd/service/task.h"
-#include "cmd/service/tool.h"
 #include "libcontainer-c/backend/deputy/guest_protocol.h"
 #include "libcontainer-c/egress/gateway_config.h"
 #include "libcontainer-c/linux/passwd.h"
@@ -18,12 +17,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-
-void *needed(void *made)
-{
-    require(made);
-    return made;
-}
 
 static void read_numbers(const char *text)
 {
@@ -195,8 +188,10 @@ static void read_messages(struct arena *arena, struct bytes input)
         (void)!rules_parse(arena, &gateway, &rules, &err);
     }
     (void)!service_settings_parse(arena, input.data, &service, &err);
-    if (task_unpack(arena, input, &task, &err))
+    if (task_unpack(arena, input, &task, &err)) {
+        check_task(arena, &task);
         require(task_unpack(arena, task_pack(arena, &task), &task, &err));
+    }
     if (order_unpack(arena, input, &order, &err))
         require(order_unpack(arena, order_pack(arena, &order), &order, &err));
     if (command_unpack(arena, input, &process, &err))

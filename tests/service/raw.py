@@ -22,7 +22,8 @@ def post(command, more=b""):
 
 
 def statuses(client, request=b""):
-    client.sendall(request)
+    if request:
+        client.sendall(request)
     return b" ".join(re.findall(rb"^HTTP/1.1 (\d+)", client.makefile("rb").read(), re.M)).decode() or "closed"
 
 
@@ -70,7 +71,22 @@ def unread():
     return " ".join(client.recv(12)[-3:].decode() for client in clients)
 
 
+def many_large():
+    """Has several large bodies wait for the parser at once, and hangs up on every other one."""
+    body = b"[" + b"0," * 200000 + b"0]"
+    clients = [connect() for _ in range(16)]
+    for client in clients:
+        client.sendall(b"POST /v1/executions HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body[:-1]))
+    for client in clients:
+        client.sendall(body[-1:])
+    for client in clients[::2]:
+        client.close()
+    return " ".join(statuses(client) for client in clients[1::2])
+
+
 manners = {
+    "many-large": many_large,
+    "too-large": lambda: statuses(connect(), post(["x" * (17 << 20)])),
     "silent": lambda: statuses(connect()),
     "garbage": lambda: statuses(connect(), b"\x16\x03\x01 hello\r\n\r\n"),
     "pipelined": lambda: statuses(connect(), HEALTH + post(["true"]) + post(["true"], b"Connection: close\r\n")),

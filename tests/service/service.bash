@@ -49,3 +49,15 @@ post_as() {
 
 has_events() { [[ $(events 2>/dev/null) == "$1" ]]; }
 is_store_empty() { [[ -z $(runcage list -q) ]]; }
+
+# api_of LAUNCHER-PID
+api_of() { pgrep -P "$1" -x runcage-api; }
+
+assert_api_confined() {
+    assert_equal "$(grep -E '^(Uid|Gid|Groups|Cap...|NoNewPrivs|Seccomp):' "/proc/$1/status" | sed 's/0\{16\}/0/' | xargs)" \
+        "Uid: 65534 65534 65534 65534 Gid: 65534 65534 65534 65534 Groups: CapInh: 0 CapPrm: 0 CapEff: 0 CapBnd: 0 CapAmb: 0 NoNewPrivs: 1 Seccomp: 2"
+    assert_equal "$(ls -A "/proc/$1/root/")$(cut -d' ' -f5,6 "/proc/$1/mountinfo" | cut -d, -f1)" "/ ro"
+    assert_equal "$(grep -oP '^ *\K\w+(?=:)' "/proc/$1/net/dev") $(wc -c <"/proc/$1/environ")" "lo 0"
+    # The files of a process that no other may trace belong to root.
+    assert_equal "$(stat -c %u "/proc/$1/mem")" 0
+}

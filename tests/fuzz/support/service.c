@@ -1,55 +1,30 @@
 #include "tests/fuzz/support/service.h"
 
+#include "base/digest.h"
+#include "base/fd.h"
 #include "base/path.h"
-#include "cmd/service/task.h"
+#include "base/unix_message.h"
 
-#include <sys/stat.h>
+#include <sys/socket.h>
 
-struct worker {
-    struct job *job;
-};
-
-static struct worker the_worker;
-
-void *needed(void *made)
+void mock_pair(int type, int *ours, int *theirs)
 {
-    require(made);
-    return made;
+    int ends[2];
+
+    require(socketpair(AF_UNIX, type | SOCK_NONBLOCK, 0, ends) == 0);
+    *ours = ends[0];
+    *theirs = ends[1];
 }
 
-void service_drain(struct service *service)
+int mock_add_client(int control, struct bytes first_message, int first_file)
 {
-    service->draining = true;
-}
+    OWNED_FD theirs = -1;
+    int ours = -1;
 
-void service_end_if_drained(struct service *service)
-{
-    (void)service;
-}
-
-bool health_check(struct service *service, struct error *problem)
-{
-    (void)service, (void)problem;
-    return true;
-}
-
-struct pool *pool_named(const struct service *service, const char *name)
-{
-    return text_equal(name, DEFAULT_BASE) ? service->pools.items : NULL;
-}
-
-bool pool_take(struct service *service, struct job *job, struct error *problem)
-{
-    (void)service, (void)problem;
-    require(!the_worker.job);
-    the_worker.job = job;
-    job->worker = &the_worker;
-    return true;
-}
-
-void worker_dismiss(struct worker *worker)
-{
-    require(worker->job);
+    mock_pair(SOCK_SEQPACKET, &ours, &theirs);
+    require(unix_send(ours, first_message.data, first_message.length, first_file));
+    require(unix_send(control, &(struct api_client){0}, sizeof(struct api_client), theirs));
+    return ours;
 }
 
 static const struct supplied_file *first_at(const struct task *task, const char *path)
@@ -60,9 +35,13 @@ static const struct supplied_file *first_at(const struct task *task, const char 
     return NULL;
 }
 
-/* A worker makes these files as root, in this order, and trusts their names. */
-static void check_files(struct arena *arena, const struct task *task)
+void check_task(struct arena *arena, const struct task *task)
 {
+    require(task->args.count > 0 && *task->args.items[0]);
+    FOR_EACH (variable, task->env)
+        require(strchr(*variable, '=') && **variable != '=');
+    FOR_EACH (limit, task->limits)
+        require(limit_from_name(limit->key) != LIMITS);
     FOR_EACH (file, task->files) {
         const struct supplied_file *directory = first_at(task, path_parent(arena, file->path));
 
@@ -72,61 +51,33 @@ static void check_files(struct arena *arena, const struct task *task)
     }
 }
 
-static struct digest check_task(const struct job *job)
+static struct digest hash_task(int file)
 {
     OWNED_ARENA arena = {0};
     struct bytes packed;
     struct task task;
 
-    require(file_read_fd(&arena, job->task, "the task", JSON_MAX_BYTES, &packed, &err));
+    require(file_read_fd(&arena, file, "the task", MAX_TASK_BYTES, &packed, &err));
     require(task_unpack(&arena, packed, &task, &err));
     require_same(packed, task_pack(&arena, &task));
-    require(task.args.count > 0 && *task.args.items[0]);
-    FOR_EACH (variable, task.env)
-        require(strchr(*variable, '=') && **variable != '=');
-    FOR_EACH (limit, task.limits)
-        require(limit_from_name(limit->key) != LIMITS);
-    check_files(&arena, &task);
+    check_task(&arena, &task);
     return digest_of(packed.data, packed.length);
 }
 
-bool service_answer_jobs(struct service *service)
+bool mock_answer(int channel)
 {
-    const bool any = the_worker.job;
+    OWNED_FD file = -1;
+    struct api_request request;
 
-    for (struct job *job; (job = the_worker.job);) {
-        const struct digest hash = check_task(job);
+    if (unix_receive(channel, &request, sizeof request, &file) != sizeof request)
+        return false;
 
-        the_worker.job = NULL;
-        job_finish(service, job, &(struct answer){ANSWER_REFUSED, hash.hex, -1, false});
+    struct api_answer answer = {ANSWER_UNHEALTHY, request.id, .error.message = "there is no launcher"};
+    if (request.kind == API_EXECUTE) {
+        answer.kind = ANSWER_REFUSED;
+        fail(&answer.error, "%s", hash_task(file).hex);
     }
-    return any;
-}
-
-void service_begin(struct arena *arena, struct service *service)
-{
-    static struct arena lasting;
-    static struct policy policy;
-    static struct event_base *loop;
-    static const char *rootfs;
-
-    if (!loop) {
-        require(policy_parse(&lasting, NULL, (struct bytes){0}, &policy, &err));
-        scratch_write(&lasting, "base/bin/sh", part_of_text(""));
-        rootfs = scratch_path(&lasting, "base");
-        loop = needed(event_base_new());
-    }
-    *service = (struct service){
-        .settings = {.concurrency = 1, .per_tenant = 1, .queue = 2, .timeout_ms = 3600000},
-        .loop = loop,
-        .rules.profile = policy_profile(&policy, "default", &err),
-    };
-    TAILQ_INIT(&service->tenants);
-    LIST_PUSH(arena, service->pools, (struct pool){.base = {DEFAULT_BASE, rootfs}});
-}
-
-void service_finish(struct service *service)
-{
-    service_answer_jobs(service);
-    require(TAILQ_EMPTY(&service->tenants) && service->running == 0 && service->queued == 0);
+    if (request.kind != API_CANCEL && request.kind != API_DELIVERED)
+        service_send(channel, &answer, sizeof answer, -1);
+    return true;
 }

@@ -1,15 +1,18 @@
-/* The front of `serve` and `mcp`, with its real queue, and with no worker or sandbox behind it. A job's task
- * is checked, and is answered with its hash. */
+/* Stands in for the launcher, so that the api program's code runs with no queue or sandbox behind it. */
 #pragma once
 
-#include "cmd/service/service.h"
+#include "libcontainer-c/protocol/service.h"
+#include "libcontainer-c/protocol/task.h"
 #include "tests/fuzz/support/fuzz.h"
 
-/* It has one base, with a shell in it. */
-void service_begin(struct arena *arena, struct service *service);
+/* Two connected sockets of that type, which do not block. */
+void mock_pair(int type, int *ours, int *theirs);
 
-/* Ends the jobs that have their turn, and those that then get one. False if there was none. */
-bool service_answer_jobs(struct service *service);
+/* Hands over a new client, with the message and file that go ahead on its channel. Returns the channel. */
+int mock_add_client(int control, struct bytes first_message, int first_file);
 
-/* Once the clients have gone, nothing of theirs may be left. */
-void service_finish(struct service *service);
+/* Answers what the channel holds: a task is checked and refused with its hash. False if it held nothing. */
+bool mock_answer(int channel);
+
+/* What a warden relies on. It makes the task's files as root, in their order. */
+void check_task(struct arena *arena, const struct task *task);

@@ -1,0 +1,210 @@
+/* Keeps an api program running, and hands it the clients. */
+#include "cmd/launcher/launcher.h"
+
+#include "base/fd.h"
+#include "base/needed.h"
+#include "base/parts.h"
+#include "base/text.h"
+#include "base/unix_message.h"
+#include "libcontainer-c/linux/own_binary.h"
+#include "libcontainer-c/linux/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+/* A tenant may have this many connections beyond one for each of its executions. */
+enum { MAX_IDLE_CONNECTIONS = 128 };
+
+static const struct timeval accept_rest = {.tv_usec = 10000}, restart_delay = {.tv_sec = 1};
+
+static string_list api_arguments(struct arena *arena, const struct launcher *launcher, const char *program)
+{
+    string_list args = {0};
+
+    LIST_PUSH(arena, args, program);
+    LIST_PUSH(arena, args, launcher->settings.mcp ? "mcp" : "serve");
+    if (launcher->settings.mcp)
+        return args;
+    LIST_PUSH(arena, args, arena_format(arena, "%" PRIu64, launcher->settings.timeout_ms));
+    FOR_EACH (pool, launcher->pools)
+        LIST_PUSH(arena, args, pool->base.name);
+    return args;
+}
+
+/* Returns false if the api program has said nothing. It may have been taken over, so its text is made safe.
+ */
+static bool receive_error(int control, struct error *err)
+{
+    const bool whole = unix_receive(control, err, sizeof *err, NULL) == sizeof *err;
+
+    err->message[whole ? sizeof err->message - 1 : 0] = '\0';
+    text_make_printable(err->message);
+    return whole;
+}
+
+/* The program gets no environment, and does not get the launcher's stderr, which may be a file of the host.
+ */
+static bool spawn(struct launcher *launcher, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int ends[2];
+
+    if (null < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "start the api program");
+
+    OWNED_FD ours = ends[0];
+    OWNED_FD theirs = ends[1];
+    const bool mcp = launcher->settings.mcp;
+    const int fds[] = {mcp ? STDIN_FILENO : null, mcp ? STDOUT_FILENO : null,
+                       null, [API_CONTROL_FD] = theirs};
+    const char *program = own_helper_path(&arena, "runcage-api", err);
+    if (!program)
+        return false;
+
+    char **args = strings_vector(&arena, api_arguments(&arena, launcher, program));
+    const pid_t pid = program_start((const char *const *)args, fds, COUNT_OF(fds), err);
+    if (pid < 0)
+        return false;
+    launcher->children++;
+    fd_close(&theirs);
+
+    /* The program has no client yet, so it can be trusted to answer or to exit. */
+    (void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){ours, POLLIN, 0}, 1, -1));
+    if (!receive_error(ours, err))
+        return fail(err, "%s ended before it was ready (ldd shows whether it lacks a library)", program);
+    if (*err->message)
+        return false;
+    launcher->api.pid = pid;
+    launcher->api.control = fd_take(&ours);
+    return true;
+}
+
+static const struct api_answer facts_message = {.kind = ANSWER_TOOL_FACTS};
+
+bool api_start(struct launcher *launcher, struct error *err)
+{
+    if (!launcher->settings.mcp)
+        return spawn(launcher, err) &&
+               (event_add(launcher->api.accepting, NULL) == 0 || fail(err, "watch the socket"));
+
+    OWNED_FD facts = tool_facts_write(launcher, err);
+    if (facts < 0 || !spawn(launcher, err))
+        return false;
+    launcher->api.session =
+        client_open(launcher, getuid(), (struct bytes){(char *)&facts_message, sizeof facts_message}, facts);
+    return launcher->api.session || fail_errno(err, "open the session");
+}
+
+void api_tell_of_reload(struct launcher *launcher)
+{
+    struct error err;
+
+    if (!launcher->api.session)
+        return;
+
+    OWNED_FD facts = tool_facts_write(launcher, &err);
+    if (facts >= 0)
+        service_send(launcher->api.session->channel, &facts_message, sizeof facts_message, facts);
+    else
+        log_warning("the tool keeps its old description: %s", err.message);
+}
+
+/* Connections wait in the listener's backlog while the api program is behind or descriptors are short. */
+static void accept_client(int listener, short what, void *context)
+{
+    struct launcher *launcher = context;
+    struct pollfd control = {launcher->api.control, POLLOUT, 0};
+    const bool has_room = poll(&control, 1, 0) == 1 && control.revents == POLLOUT;
+    OWNED_FD socket = has_room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
+    struct ucred peer;
+
+    (void)what;
+    if (socket < 0) {
+        event_del(launcher->api.accepting);
+        event_add(launcher->api.resting, &accept_rest);
+    }
+    if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return;
+
+    struct tenant *tenant = queue_join(&launcher->queue, peer.uid);
+    if (tenant->clients <= MAX_IDLE_CONNECTIONS + tenant->running + tenant->queued) {
+        (void)client_open(launcher, peer.uid, part_of_text("s"), socket);
+    } else {
+        launcher->counters.turned_away++;
+        (void)!unix_send(control.fd, &(struct api_client){peer.uid, .turned_away = true},
+                         sizeof(struct api_client), socket);
+    }
+    queue_leave(&launcher->queue, tenant);
+}
+
+static void accept_again(int fd, short what, void *launcher)
+{
+    (void)fd, (void)what;
+    event_add(((struct launcher *)launcher)->api.accepting, NULL);
+}
+
+static void restart(int fd, short what, void *context)
+{
+    struct launcher *launcher = context;
+    struct error err;
+
+    (void)fd, (void)what;
+    if (api_start(launcher, &err))
+        return;
+    log_error("%s", err.message);
+    event_add(launcher->api.restarting, &restart_delay);
+}
+
+bool api_listen(struct launcher *launcher, struct error *err)
+{
+    const int listener = listener_open(launcher, err);
+
+    if (listener < 0)
+        return false;
+    launcher->api.accepting =
+        needed(event_new(launcher->loop, listener, EV_READ | EV_PERSIST, accept_client, launcher));
+    launcher->api.resting = needed(evtimer_new(launcher->loop, accept_again, launcher));
+    launcher->api.restarting = needed(evtimer_new(launcher->loop, restart, launcher));
+    return true;
+}
+
+/* A socket from systemd stays in the file system, for the next server. */
+void api_stop(struct launcher *launcher)
+{
+    (void)shutdown(launcher->api.control, SHUT_WR);
+    if (launcher->settings.mcp)
+        return;
+    event_del(launcher->api.accepting);
+    event_del(launcher->api.resting);
+    event_del(launcher->api.restarting);
+    if (launcher->settings.socket)
+        (void)unlink(launcher->settings.socket);
+    (void)close(event_get_fd(launcher->api.accepting));
+}
+
+/* The program's clients end by themselves, as their channels close. The session of `mcp` is not taken up by
+ * another program, because part of its input and all of its open calls are lost. */
+bool api_replace(struct launcher *launcher, int status)
+{
+    struct error why;
+
+    if (!receive_error(launcher->api.control, &why) && status != 0)
+        fail(&why, "the api program %s %d", WIFEXITED(status) ? "exited with status" : "was killed by signal",
+             WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    launcher->api.pid = 0;
+    fd_close(&launcher->api.control);
+    if (launcher->settings.mcp) {
+        launcher->api.failure = why;
+        return false;
+    }
+    if (*why.message)
+        log_error("the open connections are lost: %s", why.message);
+    if (!launcher->draining)
+        event_active(launcher->api.restarting, EV_TIMEOUT, 0);
+    return true;
+}

@@ -1,0 +1,44 @@
+/* The fair queue. A free place goes to the tenant who has the fewest running, and among those to the one
+ * whose last turn was longest ago. It only decides; its caller starts and answers the requests. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <sys/queue.h>
+#include <sys/types.h>
+
+struct queue_entry {
+    TAILQ_ENTRY(queue_entry) link;
+    struct tenant *tenant;
+    bool running;
+};
+
+/* Everyone with one uid. A tenant exists while it has a client or an entry. */
+struct tenant {
+    TAILQ_ENTRY(tenant) link;
+    uid_t uid;
+    size_t clients, running, queued;
+    size_t held_bytes; /* of its tasks and of the results that it has not read; the caller counts them */
+    int64_t last_turn;
+    TAILQ_HEAD(waiting_entries, queue_entry) waiting;
+};
+
+struct queue {
+    size_t max_running, max_running_per_tenant, max_queued;
+    TAILQ_HEAD(, tenant) tenants;
+    size_t running, queued;
+    int64_t turns; /* in steps of two, so that a newcomer fits in between */
+};
+
+/* Counts one client more, or one fewer. */
+struct tenant *queue_join(struct queue *queue, uid_t uid);
+void queue_leave(struct queue *queue, struct tenant *tenant);
+
+/* If the queue is then too long, returns the entry that the caller must remove, which may be the new one. */
+struct queue_entry *queue_add(struct queue *queue, struct tenant *tenant, struct queue_entry *entry);
+
+/* Returns the entry whose turn it is, which then counts as running; or NULL if none may start. */
+struct queue_entry *queue_next(struct queue *queue);
+
+/* For an entry that waits or runs. */
+void queue_remove(struct queue *queue, struct queue_entry *entry);

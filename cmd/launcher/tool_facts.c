@@ -1,0 +1,54 @@
+/* What the api program is told of the profile and the base, so that it can describe the tool of `mcp`. */
+#include "cmd/launcher/launcher.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "libcontainer-c/linux/rootfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* The base of `once` has the host's /usr alone, so a link that leads out of that leads nowhere. */
+static bool base_has(const struct base *base, const char *name)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD root = open(base->rootfs ? base->rootfs : "/", O_PATH | O_CLOEXEC);
+    char *rest = arena_strdup(&arena, DEFAULT_PATH);
+
+    for (const char *directory; (directory = strsep(&rest, ":"));) {
+        struct error absent;
+        struct stat status;
+        OWNED_FD program = rootfs_open(root, path_resolve(&arena, directory, name), &absent);
+        const char *path = program < 0 ? NULL : fd_path(&arena, program);
+
+        if (path && (base->rootfs || path_within(path, "/usr")) && fstat(program, &status) == 0 &&
+            S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            return true;
+    }
+    return false;
+}
+
+int tool_facts_write(const struct launcher *launcher, struct error *err)
+{
+    static const char *const interpreters[] = {TOOL_INTERPRETERS};
+    OWNED_ARENA arena = {0};
+    const struct profile *profile = launcher->rules.profile;
+    struct tool_facts facts = {.allowed_hosts = profile->network.allow};
+
+    FOR_EACH_IN_ARRAY (name, interpreters)
+        if (base_has(&launcher->pools.items[0].base, *name))
+            LIST_PUSH(&arena, facts.interpreters, *name);
+    if (facts.interpreters.count == 0) {
+        fail(err, "the base has no python3, node or sh");
+        return -1;
+    }
+    for (enum limit limit = 0; limit < LIMITS; limit++)
+        if (profile->limits[limit] != NO_LIMIT)
+            LIST_PUSH(&arena, facts.limits,
+                      (struct pair){limit_key(limit)->name,
+                                    arena_strdup(&arena, limit_format(limit, profile->limits[limit]).text)});
+
+    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
+    schema_encode(&tool_facts_schema, &facts, NULL, writer);
+    return file_in_memory("tool's description", json_end(writer), err);
+}

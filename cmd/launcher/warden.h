@@ -1,0 +1,20 @@
+/* The life of a warden that the launcher has forked, and what the two say to each other. The launcher sends
+ * the caller's uid with the task's file. When it shuts the channel, or dies, the warden kills whatever runs
+ * and cleans up. */
+#pragma once
+
+#include "cmd/launcher/launcher.h"
+
+struct warden_message {
+    enum {
+        SANDBOX_READY,
+        SANDBOX_UNUSABLE, /* nothing has run in it, or will */
+        SANDBOX_OUTDATED, /* the same, and that holds for the other pooled sandboxes too */
+        TASK_FINISHED,    /* with the report's file, if there is one */
+    } kind;
+    struct task_outcome outcome; /* its error is also the reason why a sandbox cannot be used */
+};
+
+/* Each is for a child that has just been forked. */
+_Noreturn void warden_main(const struct launcher *launcher, const struct base *base, int channel);
+_Noreturn void sweeper_main(const struct launcher *launcher);

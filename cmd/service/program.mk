@@ -1,1 +1,0 @@
-LIBRARIES_service = $(shell $(PKG_CONFIG) --libs libevent_core) -lhttp_parser
