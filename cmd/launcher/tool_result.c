@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cmd/launcher/excerpt.h"
 #include "libcontainer-c/audit/query.h"
-#include "libcontainer-c/warden/artifacts.h"
 
 #include <inttypes.h>
 #include <string.h>

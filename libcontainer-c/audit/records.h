@@ -28,6 +28,9 @@ struct network_entry {
     uint64_t count, bytes_sent, bytes_received;
 };
 
+/* How the subject of a lost artifact begins. Its path follows. */
+#define ARTIFACT_SUBJECT "artifact "
+
 /* Something that the workload produced, and that did not arrive whole. */
 struct loss {
     const char *subject; /* "stdout", "artifact plot.png" or "connection to example.org:443" */

@@ -7,9 +7,6 @@
 
 #include <sys/types.h>
 
-/* How the subject of a lost artifact begins. Its path follows. */
-#define ARTIFACT_SUBJECT "artifact "
-
 struct artifact_request {
     int directory;         /* -1 for no artifacts */
     const char *execution; /* its ID */
