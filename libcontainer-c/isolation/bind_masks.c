@@ -139,43 +139,52 @@ bool bind_masks_apply(const struct setup *setup, struct error *err)
     return mount_detach(fd_link(tmpfs).path, err);
 }
 
-/* A directory that cannot be reached is gone, or lies in one that is closed to the sandbox's root. */
-static bool pin(int copy, const char *path, struct error *err)
+/* Makes a directory or a symlink a mount point. One that cannot be reached is gone, or lies in a directory
+ * that is closed to the sandbox's root. */
+static bool pin(struct arena *arena, int copy, const char *path, struct error *err)
 {
-    OWNED_FD directory = rootfs_open(copy, path, err);
+    OWNED_FD parent = rootfs_open(copy, path_parent(arena, path), err);
+    OWNED_FD node = parent < 0 ? -1 : openat(parent, path_leaf(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    if (directory < 0)
+    if (parent >= 0 && node < 0)
+        fail_errno(err, "open");
+    if (node < 0)
         return err->code == ENOENT || err->code == EACCES;
 
-    OWNED_FD tree = tree_clone(directory, true, err);
-    return tree >= 0 && tree_attach(tree, directory, err);
+    OWNED_FD tree = tree_clone(node, true, err);
+    return tree >= 0 && tree_attach(tree, node, err);
 }
 
-/* By renaming a directory above a masked file, the workload could move the file to where the next container's
- * search does not find it. The kernel refuses to rename a directory that is a mount point anywhere in the
- * mount namespace. So the directories become mount points in a copy of the bind, which the bind itself then
- * covers. In the bind, they would make every rename and link across them fail with EXDEV. */
+static void add_with_parents(struct arena *arena, string_list *paths, const char *path)
+{
+    for (; path && !text_equal(path, ".") && !strings_contain(*paths, path); path = path_parent(arena, path))
+        LIST_PUSH(arena, *paths, path);
+}
+
+/* The workload could hide a masked file from the next container's search: by renaming a directory above it,
+ * or by removing the symlink that gives it a secret's name. The kernel refuses both for a mount point
+ * anywhere in the mount namespace. So these become mount points in a copy of the bind, which the bind itself
+ * then covers. In the bind, they would make every rename and link across them fail with EXDEV. */
 bool bind_masks_pin_directories(const struct setup *setup, const struct mount *bind, int tree, int point,
                                 struct error *err)
 {
-    string_list directories = {0};
+    string_list paths = {0};
 
     if (mount_is_read_only(&bind->options))
         return true;
-    FOR_EACH (mask, bind->masks)
-        for (const char *above = path_parent(setup->arena, mask->path);
-             !text_equal(above, ".") && !strings_contain(directories, above);
-             above = path_parent(setup->arena, above))
-            LIST_PUSH(setup->arena, directories, above);
-    if (directories.count == 0)
+    FOR_EACH (mask, bind->masks) {
+        add_with_parents(setup->arena, &paths, path_parent(setup->arena, mask->path));
+        add_with_parents(setup->arena, &paths, mask->link);
+    }
+    if (paths.count == 0)
         return true;
 
     /* Only an attached mount can be cloned. The bind waits on top of the root until the caller moves it. */
     OWNED_FD copy = tree_attach(tree, setup->root, err) ? tree_clone(tree, true, err) : -1;
     if (copy < 0 || !tree_attach(copy, point, err) || !mount_set_propagation(copy, MS_PRIVATE | MS_REC, err))
         return false;
-    FOR_EACH (directory, directories)
-        if (!pin(copy, *directory, err))
-            return fail_within(err, "keep %s, which holds a masked file, from being renamed", *directory);
+    FOR_EACH (path, paths)
+        if (!pin(setup->arena, copy, *path, err))
+            return fail_within(err, "keep %s, which leads to a masked file, in its place", *path);
     return true;
 }
