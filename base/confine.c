@@ -1,3 +1,4 @@
+/* Confines the calling process with namespaces, a change of user, Landlock and seccomp. */
 #include "base/confine.h"
 
 #include "base/fd.h"

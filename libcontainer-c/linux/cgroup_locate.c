@@ -1,4 +1,4 @@
-/* Where a cgroup's directories are. */
+/* Works out the paths of a cgroup's directories. */
 #include "libcontainer-c/linux/cgroup_files.h"
 
 #include "base/path.h"
@@ -12,8 +12,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* If that cannot be found out it is taken to be, so that no hierarchy is left out unnoticed. Where that is
- * wrong, the cgroup's files are missing, and the start fails. */
+/* If statfs fails for a passing reason, the hierarchy is assumed to be mounted, so that its limits are never
+ * skipped silently. If the assumption is wrong, the cgroup's files are missing and the start fails. */
 static bool is_mounted(const char *path, long magic)
 {
     struct statfs status;
@@ -37,7 +37,8 @@ static const char *find_mount(struct arena *arena, const char *controllers, bool
                                                    : NULL;
 }
 
-/* Inside a container without a cgroup namespace, the mount starts part of the way down our own path. */
+/* Inside a container without a cgroup namespace, /proc/self/cgroup shows the host's full path, but only its
+ * tail is mounted. Leading components are dropped until the path exists. */
 static const char *own_path_in(struct arena *arena, const char *mount, const char *own)
 {
     while (strlen(own) > 1 && access(arena_format(arena, "%s%s", mount, own), F_OK) < 0)
@@ -50,7 +51,8 @@ static const char *place_in(struct arena *arena, const char *mount, const char *
 {
     const char *base = path[0] == '/' ? "" : own_path_in(arena, mount, own);
 
-    /* In v2 a cgroup that holds processes, as ours does, cannot hand controllers to its children. */
+    /* On v2 the caller's cgroup holds processes, so it cannot enable controllers for children. A relative
+     * path is taken from its parent. */
     if (pure_v2)
         base = path_clean(arena, arena_format(arena, "%s/..", base));
     return path_clean(
@@ -123,7 +125,7 @@ bool cgroup_descend(struct arena *arena, struct cgroup *cgroup, string_list plac
     return true;
 }
 
-/* Where a process is in the v2 tree of a pure v2 host; "self" is the caller. NULL on failure. */
+/* Returns the cgroup directory of a process (a pid, or "self") on a pure v2 host, or NULL on failure. */
 static const char *v2_directory_of(struct arena *arena, const char *process, struct error *err)
 {
     struct bytes text;

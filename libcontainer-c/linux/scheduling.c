@@ -1,3 +1,4 @@
+/* Wraps the scheduling system calls. */
 #include "libcontainer-c/linux/scheduling.h"
 
 #include "base/number.h"
@@ -11,7 +12,8 @@
 
 enum { IO_PRIORITY_OF_PROCESS = 1, IO_CLASS_SHIFT = 13 };
 
-/* The kernel's struct sched_attr, whose header clashes with the C library's. */
+/* A copy of the kernel's struct sched_attr, because the header that declares it clashes with glibc's
+ * <sched.h>. */
 struct scheduling_attributes {
     uint32_t size, policy;
     uint64_t flags;

@@ -1,4 +1,4 @@
-/* How the calling process is scheduled, where its memory comes from, and what machine it seems to be on. */
+/* Sets the calling process's scheduler, I/O priority, NUMA memory policy, personality and CPU affinity. */
 #pragma once
 
 #include "base/number.h"
@@ -9,8 +9,8 @@
 MUST_CHECK bool scheduling_apply(const struct config *config, const struct process_config *process,
                                  struct error *err);
 
-/* With an empty list, all the CPUs that the cgroup allows: a workload does not inherit the caller's pinning.
- */
+/* An empty list selects every CPU that the cgroup allows, so that a workload does not inherit the caller's
+ * pinning. */
 MUST_CHECK bool affinity_set(const char *cpus, struct error *err);
 
 MUST_CHECK bool affinity_get(struct bit_set *cpus, struct error *err);
