@@ -1,37 +1,52 @@
 #!/usr/bin/env bash
-# Prints a man page, made from the program's --help and from docs/. The Makefile sets the variables.
+# Prints a man page, which go-md2man makes from the program's --help and from docs/. The Makefile sets the variables.
 # shellcheck disable=SC2016 # the backticks are Markdown
 set -euo pipefail
 
 read -ra runcage <<<"${EMULATOR:-}"
 runcage+=("$BUILD/runcage")
 
-# The flags of a --help text, as the rows of a Markdown table.
-flag_rows() {
-    sed -En 's/\|/\\|/g; s/^   (--[^ ,]+(, -[^ ]+)?( \[?[A-Z]+([^a-zA-Z ][^ ]*)?)?) +(.*)/| `\1` | \5 |/p'
+# The flags of a --help text, as a Markdown definition list.
+flag_list() {
+    sed -En 's/[][<>*_\\]/\\&/g; s/^   (--[^ ,]+(, -[^ ]+)?( (\\\[)?[A-Z]+([^a-zA-Z ][^ ]*)?)?) +(.*)/\n**\1**\n: \6/p' <<<"$1"
+    echo
 }
-
-flag_table() { printf '\n| flag | meaning |\n|---|---|\n%s\n\n' "$(flag_rows <<<"$1")"; }
 
 describe_program() {
     local help verb
     help=$("${runcage[@]}" --help)
-    printf '## Synopsis\n\n`%s`\n\n## Options\n' "$(sed -n 's/^Usage: //p' <<<"$help")"
-    flag_table "$help"
-    echo "## Verbs"
+    printf '# SYNOPSIS\n\n`%s`\n\n# OPTIONS\n' "$(sed -n 's/^Usage: //p' <<<"$help")"
+    flag_list "$help"
+    echo "# VERBS"
     while read -r verb; do
         help=$("${runcage[@]}" help "$verb")
         printf '\n### %s\n\n%s\n' "$(sed -n 's/^Usage: //p' <<<"$help")" "$(sed -n '1s/^[^:]*: \(.*\)/\u\1./p' <<<"$help")"
-        flag_table "$help"
+        flag_list "$help"
     done < <(awk '/^   [a-z]/ {print $1}' <<<"$help")
 }
 
-# page NAME SECTION SUMMARY: the rest comes from stdin, as Markdown.
+# Long cells make a table wider than a terminal, so each row becomes a definition of its first cell.
+tables_as_lists() {
+    awk -F ' *[|] *' '/^```/ { fenced = !fenced }
+        fenced || !/^[|]/ { row = 0; print; next }
+        { gsub(/\\[|]/, "\001") }
+        ++row == 1 { split($0, heading) }
+        row > 2 {
+            print ($2 == "" ? "-" : $2)
+            for (i = 3; i < NF; i++) print ": " (NF > 4 && heading[i] != "" ? heading[i] ": " : "") ($i == "" ? "-" : $i)
+            print ""
+        }' | tr '\001' '|'
+}
+
+# page NAME SECTION SUMMARY: the rest comes from stdin, as Markdown. Hyphenation is off, since it would split flags and keys.
 page() {
-    printf '%s\n' ".TH ${1^^} $2 \"\" \"runcage $VERSION\"" .nh '.ad l' '.SH NAME' "$1 \\- $3"
-    awk -f "$(dirname "$0")/markdown-to-man.awk"
-    printf '%s\n' '.SH SEE ALSO' '.BR runcage (1),' '.BR runcage\-check (1),' '.BR runcage\-policy (5),' '.BR runcage\-audit (5),' \
-        "and the pages in ${PREFIX%/}/share/doc/runcage/docs"
+    {
+        printf '%% %s %s "" "runcage %s"\n\n# NAME\n\n%s - %s\n\n' "${1^^}" "$2" "$VERSION" "$1" "$3"
+        # A link to another file leads nowhere in a terminal, so only its text stays.
+        sed -zE 's/\[([^][]*)\]\([^) ]*\)/\1/g' | tables_as_lists
+        printf '\n# SEE ALSO\n\n**runcage**(1), **runcage-check**(1), **runcage-policy**(5), **runcage-audit**(5), and the pages in `%s`\n' \
+            "${PREFIX%/}/share/doc/runcage/docs"
+    } | go-md2man | sed 's/^\.TH .*/&\n.nh\n.ad l/'
 }
 
 case $1 in
