@@ -179,7 +179,7 @@ for _ in range(2): print(journal.recv(65536).decode())' >"$WORK/journal" 3>&- &
     assert_lacks "$(cat "$WORK/env")" made-up
     args sleep 30
     start_detached c
-    kill -KILL "$(warden_of c)"
+    kill_warden c
     runcage delete --force c
     RUNTIME=runcage-trusted start_detached c
     runcage delete --force c

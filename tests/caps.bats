@@ -30,7 +30,7 @@ limits_of() {
 # bats test_tags=guest,native
 @test "missing limits are set, higher ones clamped, and lower ones kept" {
     create missing
-    config '.linux.resources += {memory: {limit: 8e9, swap: -1, disableOOMKiller: true}, cpu: {quota: 400000}, pids: {limit: -1}}'
+    config '.linux.resources += {memory: {limit: 8000000000, swap: -1, disableOOMKiller: true}, cpu: {quota: 400000}, pids: {limit: -1}}'
     create higher
     config '.linux.resources += {memory: {limit: 67108864}, cpu: {quota: 10000, period: 50000}, pids: {limit: 9}}'
     create lower
@@ -70,9 +70,9 @@ limits_of() {
 }
 
 @test "the wall time counts from start" {
-    limit wallTime 1s
+    limit wallTime 3s
     create c
-    sleep 1.1
+    sleep 3.1
     runcage start c
     eventually has_status c stopped
     assert_equal "$(receipt .ending)" exited
@@ -129,6 +129,7 @@ limits_of() {
     start_detached c
     pid=$(state_of c pid)
     kill -STOP "$(warden_of c)"
+    eventually grep -q 'T (stopped)' "/proc/$(warden_of c)/status"
     touch "$WORK/data/go"
     eventually is_gone "$pid"
     kill -CONT "$(warden_of c)"
@@ -211,7 +212,7 @@ limits_of() {
     args sleep 30
     start_detached c
     pid=$(state_of c pid)
-    kill -KILL "$(warden_of c)"
+    kill_warden c
     eventually is_gone "$pid"
     has_status c stopped
     runcage delete c
@@ -231,7 +232,7 @@ limits_of() {
 @test "killed at any moment, run leaves nothing that delete --force cannot remove" {
     args sleep 30
     for delay in {5..150..3}; do
-        timeout -s KILL "0.$(printf %04d "$delay")" runcage run c </dev/null &>/dev/null 3>&- || true
+        timeout -s KILL "0.$(printf %04d $((delay * ${SLOWDOWN:-1})))" runcage run c </dev/null &>/dev/null 3>&- || true
         runcage delete --force c
         assert_nothing_left
     done

@@ -31,7 +31,7 @@ pids_limit_of() { if on_native; then stat_of "$1" .pids.limit; else runcage exec
 }
 
 @test "time spent paused counts" {
-    limit wallTime 1s
+    limit wallTime 3s
     start_detached c
     runcage pause c
     eventually has_status c stopped

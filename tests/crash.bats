@@ -12,13 +12,6 @@ watchdog_of() { pgrep -P "$(warden_of "$1")" -x runcage-tether; }
 started() { grep -q ok "$WORK/$1.out"; }
 last_exec_end() { jq -rcs "map(select(.event == \"exec-end\")) | last | $1" "$AUDIT"; }
 
-kill_warden() {
-    local warden
-    warden=$(warden_of "$1")
-    kill -KILL "$warden"
-    eventually is_gone "$warden"
-}
-
 # small_disk FOLDER, and later fill FOLDER
 small_disk() { mkdir -p "$1" && mount -t tmpfs -o size=256k tmpfs "$1"; }
 fill() { run ! dd if=/dev/zero of="$1/filler" bs=4k count=100 oflag=append conv=notrunc; }
@@ -62,7 +55,7 @@ teardown() {
     kill_warden d
     run ! is_gone "$pid"
     runcage gc
-    is_gone "$pid"
+    eventually is_gone "$pid"
     assert_equal "$(receipt '[.container, .ending]') $(state_of d)" '["d","lost"] stopped'
 }
 
@@ -130,9 +123,10 @@ teardown() {
     args sleep 60
     for damage in "truncate -s 100" "truncate -s 0" "cp /bin/true" rm; do
         start_detached c
+        warden=$(warden_of c)
         $damage $STATE
         run -1 runcage state c
-        [[ $damage != rm ]] || kill -KILL "$(jq .warden.pid /run/runcage/c/earlier-state.json)"
+        [[ $damage != rm ]] || { kill -KILL "$warden" && eventually is_gone "$warden"; }
         runcage delete --force c
         assert_nothing_left
     done
@@ -175,6 +169,7 @@ teardown() {
     kill_warden c
     eventually is_gone "$pid"
     sleep 60 3>&- &
+    eventually grep -qx sleep /proc/$!/comm
     edit_state '.warden.pid = $pid | .init.pid = $pid | .warden.startTime -= 1 | .init.startTime -= 1' --argjson pid $!
     has_status c stopped
     run -1 runcage kill c KILL

@@ -78,7 +78,7 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 @test "an exec can have a terminal" {
     start_detached c
     "$BUILD/tools/console" "$WORK/console" </dev/null >"$WORK/screen" 3>&- &
-    eventually test -S "$WORK/console"
+    eventually is_listening_at "$WORK/console"
     runcage exec -d -t --console-socket "$WORK/console" c tty 3>&-
     wait $!
     assert_equal "$(cat "$WORK/screen")" $'/dev/pts/0\r'
@@ -129,16 +129,16 @@ last_record() { jq -rcs "map(select(.event == \"$1\")) | last | $2" "$AUDIT"; }
 }
 
 @test "an exec that a cap of its container ends is told which" {
-    limit wallTime 1s
+    limit wallTime 4s
     start_detached c
     run -137 runcage exec c sleep 30
-    assert_equal "$output" "runcage: stopped: wall time limit of 1s reached (limits.wallTime)"
+    assert_equal "$output" "runcage: stopped: wall time limit of 4s reached (limits.wallTime)"
     assert_equal "$(last_record exec-end .ending)" wall-time
 }
 
 @test "an exec that nobody reaps does not hold up the container's receipt" {
     for ending in wall-time killed; do
-        [[ $ending == wall-time ]] && limit wallTime 1s || limit wallTime 60s
+        [[ $ending == wall-time ]] && limit wallTime 4s || limit wallTime 60s
         start_detached c
         runcage exec c sh -c 'echo ready; sleep 30' >"$WORK/out" 3>&- &
         eventually grep -q ready "$WORK/out"
@@ -200,6 +200,7 @@ DAEMON='(until [ -e /tmp/go ]; do sleep 0.05; done; seq 100000 && touch /tmp/sur
     runcage exec c touch /tmp/go
     eventually grep -q "runcage: incomplete: output: it was cut" "$WORK/err"
     assert_equal "$(grep -v reaped "$WORK/out" | wc -c)" "$( (echo started && seq 100000) | head -c 500000 | grep '' | wc -c)"
+    eventually grep -q '"event":"incomplete"' "$AUDIT"
     assert_contains "$(last_record incomplete .incomplete)" limits.output
 }
 

@@ -105,7 +105,17 @@ state_of() { runcage state "$1" | jq -r ".${2:-status}"; }
 warden_of() { jq .warden.pid "/run/runcage/$1/state.json"; }
 has_status() { [[ $(state_of "$1") == "$2" ]]; }
 is_gone() { [[ $(cut -d" " -f3 "/proc/$1/stat" 2>/dev/null) == Z || ! -e /proc/$1 ]]; }
+# A socket's file is there from bind() on, but a connection is refused until listen().
+is_listening_at() { grep -q " 00010000 .* $1\$" /proc/net/unix; }
 is_cgroup_v2() { [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; }
+
+# A signal is only on its way when `kill` returns.
+kill_warden() {
+    local warden
+    warden=$(warden_of "$1")
+    kill -KILL "$warden"
+    eventually is_gone "$warden"
+}
 
 # eventually COMMAND...: waits up to PATIENCE seconds for it to succeed.
 eventually() {

@@ -172,9 +172,10 @@ use_writable_root() { policy '{"default": {"root": "overlay"}}'; }
     mount_layer
     mkdir "$WORK/data"
     bind_mount "$WORK/data" /data
-    script 'probe unix-listen /tmp/socket; sleep 100'
+    script 'probe unix-listen /tmp/socket; echo ready; sleep 100'
     start_detached c
-    eventually test -S rootfs/tmp/socket
+    eventually grep -q ready "$WORK/c.out"
+    [[ -S rootfs/tmp/socket ]]
     assert_equal "$(runcage exec c probe unix /tmp/socket)" ok
 }
 

@@ -116,7 +116,7 @@ exit(40 + len(got))' </dev/null >ready 3>&- &
 
 @test "the caps end a run whose once is stopped, by Ctrl-Z or by SIGSTOP" {
     for signal in TSTP STOP; do
-        ticking --limit wallTime="$(by_backend 1s 2s 10s)"
+        ticking --limit wallTime="$(by_backend 3s 4s 10s)"
         kill -$signal $!
         eventually is_gone $!
         assert_contains "$(cat said)" "(limits.wallTime)"
@@ -230,6 +230,6 @@ assert len(answers) == 1, answers'
 }
 
 @test "what Python printed before a cap ended it arrives" {
-    run -137 --separate-stderr once --limit wallTime="$(by_backend 1s 3s 20s)" -- /usr/bin/python3 -c 'import time; print("so far"); time.sleep(60)'
+    run -137 --separate-stderr once --limit wallTime="$(by_backend 3s 5s 20s)" -- /usr/bin/python3 -c 'import time; print("so far"); time.sleep(60)'
     assert_equal "$output" "so far"
 }

@@ -130,7 +130,7 @@ join_pod_of() {
 }
 
 @test "a pause container runs nothing of the bundle's, has no wall time, and stops when asked" {
-    policy '{"default": {"limits": {"wallTime": "100ms"}}}'
+    policy '{"default": {"limits": {"wallTime": "2s"}}}'
     annotate io.kubernetes.cri.container-type sandbox
     script 'echo ran'
     start_detached pause

@@ -7,6 +7,9 @@ load helpers
 once() { runcage once "$@"; }
 sha() { sha256sum <"$1" | cut -d' ' -f1; }
 
+# Where the file system has no extended attributes, as tmpfs before Linux 6.6, runcage keeps its marks in a directory.
+files_in() { find "$1" -name .runcage-marks -prune -o -type f -print; }
+
 grant_secrets() {
     echo made-up-token >"$WORK/token"
     printf 'made-up\nkey' >"$WORK/key"
@@ -171,7 +174,7 @@ for depth in range(31):
 open("deep", "w").close()' 2>errors
     (($(stat -c %s "$AUDIT") < 400000 && $(wc -l <errors) == 11))
     assert_contains "$(receipt '.artifactsSkipped | map(.reason) | unique')" "its path is too long"
-    assert_equal "$(receipt '.artifacts | length')" "$(find out -type f | wc -l)"
+    assert_equal "$(receipt '.artifacts | length')" "$(files_in out | wc -l)"
     assert_equal "$(receipt '(.artifacts + .artifactsSkipped | length) - 1 + (.artifactsSkipped[-1].reason | split(" ")[0] | tonumber)')" 2001
 }
 
@@ -179,7 +182,7 @@ open("deep", "w").close()' 2>errors
     grant_secrets
     assert_status 1 once --artifacts out --json -- sh -c 'cd /output; touch $TOKEN "$(cat /run/secrets/key)"; ln -s x link-$TOKEN; mkdir in-$TOKEN; touch in-$TOKEN/x
         { head -c 327675 /dev/zero; echo $TOKEN; } >late; { head -c 262140 /dev/zero; echo $TOKEN; head -c 99999 /dev/zero; } >split; echo made-up >plain' >result.json
-    assert_equal "$(jq -c '.artifactsSkipped | map(.path) | sort' result.json) $(ls -A out)" \
+    assert_equal "$(jq -c '.artifactsSkipped | map(.path) | sort' result.json) $(ls -A -I .runcage-marks out)" \
         '["[secret TOKEN]","[secret key]","in-[secret TOKEN]","late","link-[secret TOKEN]","split"] plain'
     run -1 grep made-up result.json "$AUDIT"
 }
@@ -200,6 +203,8 @@ END
 
 @test "runcage's own files are left out of an input under any name, and are no input themselves" {
     mkdir -p data/{kept,.ssh} && touch data/{plain,.ssh/id,audit.000000000001} && echo made-up-other >"$WORK/other"
+    # If others could read it, each run would search all of /usr for more links to it.
+    chmod 600 "$WORK/other"
     ln "$WORK/other" data/alias
     ln -s data/.ssh innocent
     echo "{\"version\": 1, \"audit\": {\"path\": \"$PWD/data/log\"}, \"profiles\": {\"other\": {\"artifacts\": {\"dir\": \"$PWD/data/kept\"},
@@ -267,7 +272,7 @@ runcage: stopped: output limit of 4B reached (limits.output)"
 @test "no artifact is a start-up file, or goes into a folder of the caller's own" {
     mkdir -p home/{.ssh,bin}
     run -1 once --artifacts home -- sh -c 'cd /output; mkdir -p .ssh bin new/.git; touch .ssh/authorized_keys .bash_profile bin/ls new/.git/config new/file'
-    assert_equal "$(find home -type f) $(receipt '.artifactsSkipped | map(.path)')" 'home/new/file [".bash_profile",".ssh","bin","new/.git/config"]'
+    assert_equal "$(files_in home) $(receipt '.artifactsSkipped | map(.path)')" 'home/new/file [".bash_profile",".ssh","bin","new/.git/config"]'
 }
 
 @test "under sudo every new folder is the caller's, and --limit reaches the artifacts' limits" {

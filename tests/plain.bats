@@ -16,7 +16,7 @@ print(told["fds"], told["metadata"], told["state"]["id"], told["pid"] == told["s
 request = fcntl.ioctl(listener, 0xC0502100, bytes(80))
 fcntl.ioctl(listener, 0xC0182101, request[:8] + struct.pack("qiI", 0, -18, 0))
 END
-    eventually test -S "$WORK/agent"
+    eventually is_listening_at "$WORK/agent"
     config '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", listenerPath: $path, listenerMetadata: "note",
         syscalls: [{names: ["getpgid"], action: "SCMP_ACT_NOTIFY"}]}' --arg path "$WORK/agent"
     args probe call getpgid 0
@@ -118,7 +118,7 @@ server = socket.socket(socket.AF_UNIX); server.bind(sys.argv[1]); server.listen(
 name, (pidfd,), *_ = socket.recv_fds(server.accept()[0], 64, 1)
 print(name.decode(), [line.split()[1] for line in open(f"/proc/self/fdinfo/{pidfd}") if line.startswith("Pid:")][0])
 END
-    eventually test -S "$WORK/socket"
+    eventually is_listening_at "$WORK/socket"
     create --pidfd-socket "$WORK/socket" c
     wait $!
     assert_equal "$(cat "$WORK/told")" "standard $(state_of c pid)"

@@ -13,7 +13,7 @@ setup() {
 on_console() {
     rm -f "$WORK/console"
     printf %s "$1" | "$BUILD/tools/console" "$WORK/console" "${@:2}" >"$WORK/screen" 3>&- &
-    eventually test -S "$WORK/console"
+    eventually is_listening_at "$WORK/console"
     start_detached --console-socket "$WORK/console" c
     wait $!
     screen=$(tr -d '\r' <"$WORK/screen")
@@ -41,7 +41,7 @@ on_console() {
     script 'trap "exit 5" INT; echo ready; sleep 30 & wait'
     { eventually grep -qs ready "$WORK/screen" && printf '\003'; } 3>&- |
         "$BUILD/tools/console" "$WORK/console" >"$WORK/screen" 3>&- &
-    eventually test -S "$WORK/console"
+    eventually is_listening_at "$WORK/console"
     start_detached --console-socket "$WORK/console" c
     wait $!
     assert_equal "$(receipt .exitCode)" 5
