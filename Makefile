@@ -30,6 +30,9 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 include $(wildcard cmd/*/program.mk)
 HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
 BUILT_HELPERS := $(if $(GUEST_LACKS),$(filter-out %-guest,$(HELPERS)),$(HELPERS))
+
+# These are built with the sanitizers for the unit tests. What they call comes from the library as it is.
+UNIT_SUBJECTS += $(addprefix libcontainer-c/,sandbox/process.c sandbox/status.c sandbox/wait.c warden/ending_rules.c)
 UNIT_SOURCES := $(call sources_in,tests/unit) $(UNIT_SUBJECTS)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 PROFILES := default agent agent-gvisor gvisor microvm trusted
@@ -82,10 +85,10 @@ $(BUILD)/libexec/runcage/runcage-%: $$(call objects_of,$$(call sources_in,cmd/$$
 $(PROFILE_LINKS): | $(BUILD)/runcage
 	@ln -sf runcage $@
 
-$(BUILD)/unit: $(call objects_of,$(PURE_SOURCES) $(UNIT_SOURCES))
+$(BUILD)/unit: $(call objects_of,$(PURE_SOURCES) $(UNIT_SOURCES)) $(BUILD)/library.a
 	@$(LINK) $^ $(UNIT_LIBRARIES) $(LIBS) -lcmocka -o $@
 
-$(BUILD)/unit-sanitized: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(PURE_SOURCES) $(UNIT_SOURCES))
+$(BUILD)/unit-sanitized: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(PURE_SOURCES) $(UNIT_SOURCES)) $(BUILD)/library.a
 	@$(LINK) $(SANITIZERS) $^ $(UNIT_LIBRARIES) $(LIBS) -lcmocka -o $@
 
 # Static, so that they run in any rootfs.
