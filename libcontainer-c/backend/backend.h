@@ -5,8 +5,9 @@
 #include "base/digest.h"
 #include "libcontainer-c/isolation/launch.h"
 
+/* The warden's child: a sandbox's init, or an exec. */
 struct backend_child {
-    pid_t pid; /* of its init, which is the caller's child; 0 until there is one */
+    pid_t pid; /* 0 until there is one */
     int pidfd;
     pid_t entry; /* the process that forked init, until the mounts begin */
     int channel;
@@ -50,29 +51,28 @@ extern const struct backend_kind native_backend, gvisor_backend, microvm_backend
 const struct backend_kind *backend_named(enum backend name);
 
 /* Makes the namespaces and an init, or with an exec target a further process, that has done nothing yet. */
-MUST_CHECK bool backend_spawn(const struct launch *launch, struct backend_child *sandbox, struct error *err);
+MUST_CHECK bool backend_spawn(const struct launch *launch, struct backend_child *child, struct error *err);
 
 /* For a caller that has work to do while init mounts. */
-MUST_CHECK bool backend_begin_mounts(struct backend_child *sandbox, struct error *err);
+MUST_CHECK bool backend_begin_mounts(struct backend_child *child, struct error *err);
 
 /* Returns when the mounts are in place, which is when the runtime's hooks are due. */
-MUST_CHECK bool backend_mount(struct arena *arena, struct backend_child *sandbox, struct error *err);
+MUST_CHECK bool backend_mount(struct arena *arena, struct backend_child *child, struct error *err);
 
 /* Returns when init is confined, has found its program, and waits to start it. */
-MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch,
-                                struct backend_child *sandbox, struct error *err);
+MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch, struct backend_child *child,
+                                struct error *err);
 
 /* A plan without arguments leaves init confined but vacant. This gives it the command, environment and
  * rlimits that the plan has by now, and returns when it has found its program. */
-MUST_CHECK bool backend_command(const struct launch *launch, struct backend_child *sandbox,
-                                struct error *err);
+MUST_CHECK bool backend_command(const struct launch *launch, struct backend_child *child, struct error *err);
 
 /* What the workload wrote to a scratch place, once it is dead: a directory's descriptor, or -1. */
-int backend_open_scratch(const struct backend_child *sandbox, const struct sandbox_plan *plan,
+int backend_open_scratch(const struct backend_child *child, const struct sandbox_plan *plan,
                          const char *place);
 
 /* Does not wait. Once `channel` is readable, backend_start_result says how it went. */
-MUST_CHECK bool backend_start(struct backend_child *sandbox, struct error *err);
+MUST_CHECK bool backend_start(struct backend_child *child, struct error *err);
 
 enum start_result {
     START_DONE,
@@ -80,7 +80,7 @@ enum start_result {
     START_EXEC_FAILED, /* the workload's stderr says why, and its status is 255 */
 };
 
-enum start_result backend_start_result(struct backend_child *sandbox, struct error *err);
+enum start_result backend_start_result(struct backend_child *child, struct error *err);
 
 /* What an init that stands in for the workload knows, and its own status and the host's cgroup do not show.
  */
@@ -91,5 +91,5 @@ struct exit_report {
 };
 
 /* Once init has ended. Fails if the sandbox broke down. */
-MUST_CHECK bool backend_exit_report(struct backend_child *sandbox, struct exit_report *word,
+MUST_CHECK bool backend_exit_report(struct backend_child *child, struct exit_report *report,
                                     struct error *err);

@@ -20,7 +20,7 @@ static bool has_gateway(const struct sandbox_plan *plan)
            (plan->network.allow.count > 0 || (plan->reports_denials && plan->backend == BACKEND_NATIVE));
 }
 
-/* A pause container is granted no secret, yet it is the one that starts its pod's supervisor. */
+/* A pause container is granted no secret, yet it starts its pod's gateway supervisor, which needs them. */
 static bool find_secrets(const struct admission *admission, granted_list *secrets, struct error *err)
 {
     struct sandbox_plan plan = admission->verdict.plan.sandbox;
@@ -71,7 +71,8 @@ static bool open_egress(struct process *init, int namespace, struct error *err)
     return true;
 }
 
-/* A peer may be leaving just now, and if it is the last, its supervisor with it. */
+/* A failure here is no error: the other container may be ending just now, and if it is the last in the
+ * namespace, the gateway supervisor ends with it. */
 static bool join_through(struct process *init, const char *id)
 {
     struct container *container = &init->sandbox->container;

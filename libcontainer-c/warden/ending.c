@@ -156,7 +156,8 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
     hand_over_artifacts(warden, &outcome);
 
     /* With its processes dead, these descriptors are all that keeps scratch in being. */
-    warden_check_scratch(warden);
+    warden->caps_hit |= scratch_look(warden->child->tmpfs);
+    scratch_watch_close(&warden->scratch);
     FOR_EACH (tmpfs, warden->child->tmpfs)
         fd_close(tmpfs);
 

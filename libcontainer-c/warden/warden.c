@@ -130,12 +130,6 @@ static void check_cpu_time(struct warden *warden, int64_t now)
         log_warning("%s", err.message);
 }
 
-void warden_check_scratch(struct warden *warden)
-{
-    warden->caps_hit |= scratch_look(warden->child->tmpfs);
-    scratch_watch_close(&warden->scratch);
-}
-
 static void check_caps(struct warden *warden, const struct pollfd memory_events[MEMORY_ALARMS])
 {
     const int64_t now = clock_now_ms();

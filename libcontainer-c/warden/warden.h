@@ -88,9 +88,6 @@ void warden_start_clock(struct warden *warden);
 /* Keeps watch until `fd` is readable (true) or init has ended (false). `fd` may be -1. */
 bool warden_watch(struct warden *warden, int fd);
 
-/* Takes a last look at scratch, and ends the watch on it. */
-void warden_check_scratch(struct warden *warden);
-
 /* Once the process has ended: kills what is left and reads the counters. The process is not reaped, so that
  * its status passes to the engine. The other two arguments are as in struct ending_facts. */
 struct outcome warden_conclude(struct warden *warden, const char *failure, uint64_t signals_from_kill);
