@@ -1,4 +1,5 @@
-/* The egress gateway: all that a sandbox's network leads to. Its supervisor starts it, as protocol.h says. */
+/* The egress gateway: the only thing that a sandbox's network leads to. Its supervisor starts it, as
+ * libcontainer-c/egress/protocol.h describes. */
 #include "base/confine.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -16,7 +17,8 @@
 
 enum { MAX_SETTINGS_BYTES = 64 << 20, MAX_CONNECTIONS = 2048 };
 
-/* Beside two for each connection: name service, pipes, and a margin for the resolver and the supervisor's. */
+/* The descriptors that are needed beside two for each connection: DNS clients, pipes, and a margin for the
+ * resolver and the channels to the supervisor. */
 enum { OTHER_DESCRIPTORS = MAX_DNS_CLIENTS + 2 * MAX_PIPES + 48 };
 
 struct gateway {
@@ -34,7 +36,8 @@ struct gateway {
     enum flush_order flush_order;
 };
 
-/* libevent's buffers then never fail. One that lost bytes in silence could join two halves of requests. */
+/* With this allocator, no operation on one of libevent's buffers can fail. A buffer that silently lost bytes
+ * could join the halves of two requests. */
 static void *reallocate_or_exit(void *memory, size_t size)
 {
     void *moved = realloc(memory, size);
@@ -128,7 +131,8 @@ static void on_flush(int fd, short what, void *context)
                               connections_flush(&gateway->connections, gateway->flush_order));
 }
 
-/* The flush waits for the loop's next turn, by when the open connections have read what has come. */
+/* The flush is put off until the loop's next turn, so that the open connections first read what has
+ * arrived. */
 static void on_control(int fd, short what, void *context)
 {
     struct gateway *gateway = context;
@@ -144,9 +148,16 @@ static void on_control(int fd, short what, void *context)
     }
 }
 
-/* Returns only if it fails. */
-static bool serve(struct gateway *gateway, struct error *err)
+/* Returns only if it fails. The gateway reads no byte of the workload's until it has given up its
+ * privilege. */
+static bool run(struct gateway *gateway, struct error *err)
 {
+    gateway->has_listeners = fcntl(GATEWAY_CONNECTIONS, F_GETFD) >= 0;
+    gateway->has_diagnostics = fcntl(GATEWAY_DIAGNOSTICS, F_GETFD) >= 0;
+    (void)signal(SIGPIPE, SIG_IGN);
+    if (!read_settings(gateway, err) || !make_loop(gateway, err) ||
+        (gateway->has_listeners && !prepare_connections(gateway, err)) || !give_up_privilege(gateway, err))
+        return false;
     gateway->dns = dns_server_start(gateway->loop, &gateway->names, GATEWAY_DNS_UDP,
                                     gateway->has_listeners ? GATEWAY_DNS_TCP : -1);
     if (gateway->has_listeners)
@@ -155,17 +166,6 @@ static bool serve(struct gateway *gateway, struct error *err)
     event_add(event_new(gateway->loop, GATEWAY_CONTROL, EV_READ | EV_PERSIST, on_control, gateway), NULL);
     event_base_dispatch(gateway->loop);
     return fail_errno(err, "wait for events");
-}
-
-/* Nothing before `serve` reads a byte of the workload's. */
-static bool run(struct gateway *gateway, struct error *err)
-{
-    gateway->has_listeners = fcntl(GATEWAY_CONNECTIONS, F_GETFD) >= 0;
-    gateway->has_diagnostics = fcntl(GATEWAY_DIAGNOSTICS, F_GETFD) >= 0;
-    (void)signal(SIGPIPE, SIG_IGN);
-    return read_settings(gateway, err) && make_loop(gateway, err) &&
-           (!gateway->has_listeners || prepare_connections(gateway, err)) &&
-           give_up_privilege(gateway, err) && serve(gateway, err);
 }
 
 int main(int argc, char **argv)
