@@ -146,3 +146,15 @@ END'
     create c
     assert_equal "$(cat "$(cgroup_of "$(state_of c pid)")/hugetlb.2MB.max")" 4194304
 }
+
+@test "rootless, an exec reaches a sandbox of once, although its reaper is not dumpable" {
+    start_session "cpu memory pids"
+    as_user "$RUNCAGE" --systemd-cgroup once --rootfs rootfs --limit wallTime=10m -- \
+        sh -c 'echo inside >/tmp/mark; echo ready; exec sleep 600' </dev/null >"$WORK/out" 2>&1 3>&- &
+    eventually grep -qx ready "$WORK/out"
+    id=$(as_user "$RUNCAGE" list -q)
+    seen=$(as_user "$RUNCAGE" exec "$id" cat /tmp/mark /proc/1/comm | xargs)
+    as_user "$RUNCAGE" kill "$id" KILL
+    assert_status 137 wait $!
+    assert_equal "$seen" "inside runcage-reaper"
+}
