@@ -62,13 +62,15 @@ join_pod_of() {
 }
 
 # bats test_tags=native
-@test "a network namespace that cannot be made is named in the receipt, and a runtime that cannot leave one ends" {
-    sabotaged() { strace -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" runcage run c; }
+@test "a namespace that cannot be made is named in the receipt, and a runtime that cannot leave a network ends" {
+    sabotaged() { strace -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" "${@:2}" runcage run c; }
     hook poststop "readlink /proc/self/ns/net >>$WORK/seen"
-    run -1 sabotaged unshare:error=ENOSPC
-    assert_equal "$(receipt '"\(.ending): \(.reason)"')" "failed: its network namespace could not be made"
-    run -0 sabotaged setns:error=ENOMEM:when=1
-    run -1 sabotaged setns:error=ENOMEM
+    run -1 sabotaged unshare:error=ENOSPC --follow-forks
+    assert_equal "$(receipt '"\(.ending): \(.reason)"')" "failed: its namespaces or its root could not be made"
+
+    # To seal a network the warden checks that it could come back, goes there, and with the third call comes back.
+    run -0 sabotaged setns:error=ENOMEM:when=3
+    run -1 sabotaged setns:error=ENOMEM:when=3+
     assert_contains "$output" "cannot return to the runtime's own network"
     runcage delete --force c
     assert_equal "$(uniq -c "$WORK/seen" | xargs)" "3 $(readlink /proc/self/ns/net)"

@@ -83,6 +83,7 @@ static bool choose_ids(struct process *init, struct error *err)
     return true;
 }
 
+/* Only an exec or an update reads the saved plan, so it is written while init is busy mounting. */
 static bool save_plan(struct process *init, struct error *err)
 {
     return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
@@ -209,11 +210,11 @@ static const struct lifecycle_step init_steps[] = {
     {secrets_hold, "its secrets could not be held"},
     {notify_make_directory, "its NOTIFY_SOCKET could not be made"},
     {sandbox_create_cgroup, "its limits could not be applied"},
-    {save_plan, "its plan could not be recorded"},
     {spawn, "its namespaces or its root could not be made"},
     {record_pid, "its state could not be saved"},
     {watch_disk, "its scratch was past its limit, or could not be watched"},
     {begin_mounts, "its mounts or devices could not be made"},
+    {save_plan, "its plan could not be recorded"},
     {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
     {start_watchdog_early, "it could not be tied to its warden"},
