@@ -62,9 +62,14 @@ static bool shift_rootfs_owners(const struct setup *setup, struct error *err)
 static bool clone_if_new(struct setup *setup, const char *place, struct error *err)
 {
     OWNED_FD rootfs = open(".", O_PATH | O_CLOEXEC);
-    OWNED_FD below = rootfs_open(rootfs, place, err);
     int tree = -1;
 
+    if (rootfs < 0)
+        return fail_errno(err, "open the rootfs");
+
+    OWNED_FD below = rootfs_open(rootfs, place, err);
+    if (below < 0 && errno_is_trouble(err->code))
+        return false;
     if (below < 0 && err->code == ENOENT && setup->plan->has_reaper && setup->config->root.readonly) {
         OWNED_FD above = rootfs_open(setup->scratch, arena_format(setup->arena, "upper%s", place), err);
 
