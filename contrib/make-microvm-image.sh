@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # make-microvm-image [--cache DIR] [FOLDER]
-# Writes microvm-kernel and microvm-initrd into the folder that holds runcage-vminit, by default its own.
+# Writes microvm-kernel and microvm-initrd into the folder that holds runcage-agent, by default its own.
 # The kernel is the newest of Debian's cloud kernels that is installed. If none is, the current one is unpacked,
 # into DIR if that is given, since to install it would change how this host boots.
 set -euo pipefail
@@ -18,7 +18,7 @@ if [[ ${1:-} == --cache ]]; then
 fi
 [[ ${1:-} != -* ]] || { sed -n '2,5s/^# //p' "$0" && exit 2; }
 folder=$(realpath "${1:-$(dirname "$(realpath "$0")")}")
-init=$folder/runcage-vminit
+init=$folder/runcage-agent
 
 [[ $(uname -m) == x86_64 ]] || fail "QEMU has a microvm machine for x86-64 alone"
 [[ -x $init ]] || fail "there is no $init"
@@ -72,8 +72,6 @@ add_modules() {
 add_modules always virtio_mmio virtio_console virtiofs
 add_modules network virtio_net
 install -m 755 "$init" "$work/root/init"
-if command -v strip >/dev/null; then strip "$work/root/init"; fi
-for library in $(ldd "$init" | grep -o '/[^ ]*'); do install -D "$library" "$work/root$library"; done
 
 (cd "$work/root" && find . | sort | cpio --quiet -o -H newc -R 0:0) >"$folder/microvm-initrd.new"
 install -m 644 "$source/boot/vmlinuz-$release" "$folder/microvm-kernel.new"

@@ -47,6 +47,7 @@ struct supplied_files {
 struct gvisor_plan {
     struct gvisor_settings settings;
     bool host_sockets;
+    bool waits_for_barrier; /* this runsc registers for a memory barrier each time that it is loaded */
     uint64_t max_capabilities, max_pids; /* that an exec or an update may come to ask for */
     struct maybe pids;                   /* the limit in force */
 };

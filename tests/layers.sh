@@ -14,9 +14,7 @@ cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission b
 cmd/launcher   session sandbox admission state audit linux protocol
 cmd/api        protocol
 cmd/gateway    egress linux
-cmd/guest      backend isolation linux protocol
-cmd/vminit     backend egress isolation linux protocol
-cmd/bridge     backend linux protocol
+cmd/agent      backend egress isolation linux protocol
 cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
 session        sandbox admission warden backend egress state isolation audit linux protocol

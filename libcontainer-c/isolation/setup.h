@@ -48,7 +48,7 @@ struct setup {
     LIST(struct private_target) private_targets;
     int user_namespace;
     int cgroup_namespace; /* for an exec: the one that it has yet to join, or -1 */
-    int jobs;             /* for an exec that has a deputy: leads to the guest */
+    int agent;            /* for an exec that has a proxy: the agent's control link */
     int scratch;
     int root;
 

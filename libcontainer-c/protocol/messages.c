@@ -1,7 +1,7 @@
 #include "libcontainer-c/protocol/messages.h"
 
 #include "base/text.h"
-#include "libcontainer-c/linux/unix_socket.h"
+#include "base/unix_message.h"
 
 #include <errno.h>
 #include <unistd.h>

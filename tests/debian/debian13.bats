@@ -49,14 +49,14 @@ in_debian() {
     assert_equal "$output $(cat $ROOT/tmp/out/file)" "$(ls $ROOT/usr/lib/modules) made"
 }
 
-@test "without archives of yajl and Nettle, as on Fedora, all but gVisor's guest builds, installs and runs" {
+@test "without archives of yajl and Nettle, as on Fedora, all but the agent builds, installs and runs" {
     linked() { in_debian ldd build/runcage | grep -o '^\s*lib[a-z]*' | sort | xargs; }
     assert_equal "$(linked)" libc
     in_debian sh -ec 'make -s uninstall; rm /usr/lib/*/libyajl_s.a /usr/lib/*/libnettle.a build/runcage build/libexec/runcage/runcage-*'
     run -0 in_debian make -s -j2 install
-    assert_contains "$output" "Built without the gVisor back end: its static guest needs libyajl_s.a libnettle.a."
+    assert_contains "$output" "Built without the gVisor and microVM back ends: their static agent needs libyajl_s.a libnettle.a."
     assert_equal "$(linked)" "libc libnettle libyajl"
     assert_equal "$(in_debian /usr/local/bin/runcage once -- echo loaded)" loaded
     run -1 in_debian runcage --profile gvisor once -- true
-    assert_contains "$output" "runcage-guest is missing"
+    assert_contains "$output" "runcage-agent is missing"
 }

@@ -8,10 +8,10 @@
 #include "cmd/gateway/rules.h"
 #include "cmd/launcher/excerpt.h"
 #include "cmd/runcage/flags.h"
-#include "libcontainer-c/backend/deputy/guest_protocol.h"
 #include "libcontainer-c/egress/gateway_config.h"
 #include "libcontainer-c/linux/passwd.h"
 #include "libcontainer-c/protocol/command.h"
+#include "libcontainer-c/protocol/process_spec.h"
 #include "libcontainer-c/session/service_settings.h"
 #include "libcontainer-c/warden/redactor.h"
 
@@ -180,7 +180,7 @@ static void read_messages(struct arena *arena, struct bytes input)
     struct service_settings service;
     struct process_config process = {0};
     struct rules rules;
-    struct order order;
+    struct process_spec spec;
     struct task task;
 
     if (gateway_settings_parse(arena, input, &gateway, &err)) {
@@ -192,8 +192,8 @@ static void read_messages(struct arena *arena, struct bytes input)
         check_task(arena, &task);
         require(task_unpack(arena, task_pack(arena, &task), &task, &err));
     }
-    if (order_unpack(arena, input, &order, &err))
-        require(order_unpack(arena, order_pack(arena, &order), &order, &err));
+    if (process_spec_unpack(arena, input, &spec, &err))
+        require(process_spec_unpack(arena, process_spec_pack(arena, &spec), &spec, &err));
     if (command_unpack(arena, input, &process, &err))
         require(command_unpack(arena, command_pack(arena, &process), &process, &err));
 }

@@ -104,7 +104,7 @@ spy_on_runsc() {
     assert_nothing_left
 }
 
-@test "runsc is refused the barrier that only KVM uses, and neither its errors nor the workload's barriers suffer" {
+@test "an older runsc is refused the barrier that only KVM uses, and neither its errors nor the workload's barriers suffer" {
     call=$(printf '#include <sys/syscall.h>\nSYS_membarrier' | cc -E -P - | tail -n 1)
     # The commands register for the process's own barrier, use it, and use the global one.
     barriers="import ctypes; print(*(ctypes.CDLL(None).syscall($call, command, 0, 0) for command in (16, 8, 1)))"
@@ -115,6 +115,12 @@ spy_on_runsc() {
     run -1 runcage run c
     assert_contains "$output" "runsc failed: -1 -1 0"
     gvisor "{\"path\": \"$WORK/runsc\", \"platform\": \"kvm\"}"
+    run -1 runcage run c
+    assert_contains "$output" "runsc failed: 0 0 0"
+
+    # A current release asks for the barrier only when it needs it.
+    wrap_runsc "/usr/bin/python3 -c '$barriers'; exit 1"
+    sed -i '$s/.*/echo runsc version release-20260914.0/' "$WORK/runsc"
     run -1 runcage run c
     assert_contains "$output" "runsc failed: 0 0 0"
 
@@ -166,7 +172,7 @@ spy_on_runsc() {
     start_detached c
     eventually grep -qx "13 made-up-argument" "$WORK/c.out"
     cp -r "/proc/$(pgrep -P "$(state_of c pid)")/root/dev/shm/state" "$WORK/given"
-    grep -rq runcage-guest "$WORK/given/state"
+    grep -rq runcage-agent "$WORK/given/state"
     run -1 grep -rE 'made-up|dev\.gvisor|Mounts"|Linux"|/data' "$WORK/given/call" "$WORK/given/config.json"
     run -1 grep -rE 'made-up|dev\.gvisor' "$WORK/given/state"
     assert_contains "$(cat "$WORK/given/call")" "--network=none run --bundle=/dev/shm $(jq -r .execution "$AUDIT")"
@@ -253,9 +259,39 @@ spy_on_runsc() {
     assert_equal "$(runcage exec c cat /data/file)" new
 }
 
-@test "the workload can neither signal nor read runcage's guest" {
+@test "the workload can neither signal nor read its pid 1" {
     run -0 runcage once -- sh -c 'kill -9 1; head -c 1 /proc/1/mem; [ /proc/1/fd/2 -ef /dev/null ] && echo alive'
     assert_equal "$(grep -ciE 'not permitted|permission denied' <<<"$output") ${lines[-1]}" "2 alive"
+}
+
+@test "root inside, with KILL and SETUID, cannot name the agent" {
+    once_as_root() { runcage --profile agent-gvisor once -- "$@"; }
+    run -0 once_as_root sh -c 'kill -9 1 2>/dev/null; kill -9 -1 2>/dev/null; echo $PPID; cat /proc/[0-9]*/comm; grep CapEff /proc/self/status'
+    assert_equal "${lines[0]} ${lines[1]}" "0 runcage-reaper"
+    assert_lacks "$output" runcage-agent
+    (((0x${lines[-1]##*$'\t'} & 0xa0) == 0xa0))
+
+    # A signal to the process group of pid 1 reaches only the child that tried to join it.
+    run -0 once_as_root /usr/bin/python3 -c '
+import os
+if os.fork() == 0:
+    os.setpgid(0, 0)
+    try: os.setpgid(0, 1)
+    finally: os.kill(0, 9)
+print(os.wait()[1])'
+    assert_equal "$output $(receipt .ending)" "9 exited"
+}
+
+@test "if the agent dies, the ending says so and does not blame memory" {
+    args sleep 60
+    start_detached c
+    runsc=$(pgrep -P "$(state_of c pid)")
+    # The sandbox may be gone before runsc has its answer.
+    run nsenter --target "$runsc" --mount --pid runsc --root=/dev/shm/state kill "$(jq -r .execution "$AUDIT")" KILL
+    eventually grep -q '"end"' "$AUDIT"
+    assert_equal "$(receipt '[.ending, .exitCode, .key, .capsHit, .reason]')" '["failed",137,"backend",[],"runsc or the agent inside it was killed"]'
+    runcage delete c
+    assert_nothing_left
 }
 
 @test "host sockets are used only where the profile or a pod needs them, and the receipt says so" {

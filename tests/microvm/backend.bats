@@ -191,6 +191,14 @@ guest_with() {
     assert_equal "$(ls -A "$WORK/data")" .env
 }
 
+@test "an image of an earlier release is refused, with the way to make it again" {
+    guest_with 'printf "\7\0\25\0\0\0\0\0runcage 0.1.0, link 1" >&3'
+    microvm "{\"initrd\": \"$WORK/initrd\"}"
+    run -1 runcage run c
+    assert_contains "$output" "its image was made for another release of runcage: make it again"
+    assert_nothing_left
+}
+
 @test "once takes inputs and secrets, and hands over artifacts" {
     echo made-up-token >"$WORK/token"
     echo 1,2 >"$WORK/sales.csv"

@@ -211,7 +211,9 @@ write_every_kind_of_record() {
 @test "the release's running container on gVisor is listed and killed, and outlives an exec that it cannot take" {
     release_start --profile gvisor c
     assert_equal "$(statuses)" c:running
+    assert_contains "$(runcage ps c)" "sleep 600"
     run -255 runcage exec c true
+    assert_contains "$output" "if an earlier release of runcage started the container, restart it"
     assert_equal "$(release exec c uname -r) $(statuses)" "4.4.0 c:running"
     kill_and_delete c
     assert_equal "$(receipt .backend)" gvisor

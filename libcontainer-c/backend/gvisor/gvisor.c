@@ -1,4 +1,4 @@
-/* The gVisor back end's entries: what its deputies do, and how the verbs reach them. */
+/* The gVisor back end's entries: what its proxy init does, and how the verbs reach them. */
 #include "libcontainer-c/backend/gvisor/gvisor.h"
 
 #include "libcontainer-c/linux/own_binary.h"
@@ -18,13 +18,14 @@ static bool prepare(struct arena *arena, struct sandbox_plan *plan, const char *
 {
     if (!runsc_examine(arena, &plan->gvisor.settings, cache, version, err))
         return false;
+    plan->gvisor.waits_for_barrier = runsc_waits_for_barrier(*version);
 
-    const char *guest = own_helper_path(arena, GUEST_PROGRAM, err);
-    LIST_PUSH(arena, handles->vm_files, guest ? open(guest, O_RDONLY | O_CLOEXEC) : -1);
-    return guest && (handles->vm_files.items[VM_FILES_GUEST] >= 0 || fail_errno(err, "open %s", guest));
+    const char *agent = own_helper_path(arena, AGENT_PROGRAM, err);
+    LIST_PUSH(arena, handles->vm_files, agent ? open(agent, O_RDONLY | O_CLOEXEC) : -1);
+    return agent && (handles->vm_files.items[VM_FILES_AGENT] >= 0 || fail_errno(err, "open %s", agent));
 }
 
-static _Noreturn void be_init_deputy(struct setup *setup)
+static _Noreturn void be_proxy_init(struct setup *setup)
 {
     struct machine runsc;
     mount_list shown = {0};
@@ -35,7 +36,7 @@ static _Noreturn void be_init_deputy(struct setup *setup)
         !runsc_start(setup, stage, shown, &runsc, &err) || !stage_return_dev(setup, stage, &err) ||
         !tree_enter(setup, stage, &err))
         message_fail(setup->channel, &err);
-    job_run(setup, runsc.jobs, &runsc);
+    proxy_run(setup, runsc.control, &runsc);
 }
 
 /* runsc dies without a word when the host refuses it a thread. So the workload's limit is kept inside,
@@ -50,22 +51,22 @@ static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_pl
                          ? (struct maybe){0}
                          : SOME((int64_t)MIN(RUNSC_THREADS + THREADS_FOR_EACH_PID * most, MAX_HOST_PIDS));
     return cgroup_limit(cgroup, &resources, err) &&
-           (init < 0 || !pids.set || pidfd_queue(init, PIDS_ORDER, (int)MIN(pids.value, MAX_HOST_PIDS)) ||
+           (init < 0 || !pids.set || pidfd_queue(init, PIDS_REQUEST, (int)MIN(pids.value, MAX_HOST_PIDS)) ||
             fail_errno(err, "tell the sandbox its new limit"));
 }
 
-/* If the deputy is gone, so is the sandbox. */
+/* If the proxy init is gone, so is the sandbox. */
 static void free_memory(int init)
 {
-    (void)!pidfd_queue(init, FREE_MEMORY_ORDER, 0);
+    (void)!pidfd_queue(init, FREE_MEMORY_REQUEST, 0);
 }
 
 const struct backend_kind gvisor_backend = {
     .prepare = prepare,
-    .init_main = be_init_deputy,
-    .exec_main = deputy_exec_main,
-    .signal = deputy_signal,
+    .init_main = be_proxy_init,
+    .exec_main = proxy_exec_main,
+    .signal = proxy_signal,
     .limit = limit,
     .free_memory = free_memory,
-    .list = deputy_list,
+    .list = proxy_list,
 };

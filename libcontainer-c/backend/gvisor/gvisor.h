@@ -1,16 +1,17 @@
-/* The gVisor back end: a deputy whose machine is runsc. */
+/* The gVisor back end: a proxy init whose machine is runsc. */
 #pragma once
 
-#include "libcontainer-c/backend/deputy/deputy.h"
+#include "libcontainer-c/backend/proxy/proxy.h"
 
-/* What it keeps in the handles' `kit`. */
-enum { VM_FILES_GUEST };
+/* What it keeps in the handles' `vm_files`. */
+enum { VM_FILES_AGENT };
 
 /* release.c. Finds runsc, and refuses one that is too old. */
 MUST_CHECK bool runsc_examine(struct arena *arena, struct gvisor_settings *settings, const char *cache,
                               const char **version, struct error *err);
+bool runsc_waits_for_barrier(const char *version);
 
-/* stage.c: puts the tree where runsc's config says, and later gives the deputy its /dev back. */
+/* stage.c: puts the tree where runsc's config says, and later gives the proxy init its /dev back. */
 MUST_CHECK bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err);
 MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct error *err);
 

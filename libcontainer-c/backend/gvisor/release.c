@@ -52,6 +52,13 @@ static uint64_t release_number(const char *text)
     return date * 10000 + serial;
 }
 
+/* Until the summer of 2026 runsc registered for a memory barrier each time that it was loaded. Since then
+ * only its KVM platform does. A release on the wrong side of this date merely starts more slowly. */
+bool runsc_waits_for_barrier(const char *version)
+{
+    return release_number(version) < release_number("20260810");
+}
+
 /* Releases since July 2026 start gVisor's kernel, the sentry, and other programs from gvisor-bin beside the
  * real runsc. Those are trusted as much as runsc is, and its version does not say which sentry ran, so that
  * is added. */

@@ -23,19 +23,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LAST_WORDS_MS = 2000, BOOT_PATIENCE_MS = 60000 };
+enum { EXIT_PATIENCE_MS = 2000, BOOT_PATIENCE_MS = 60000 };
 
-/* What the guest needs to mount, and to confine, signal and limit other users' processes. */
-static const uint64_t guests_capabilities =
+/* What the agent needs to mount, and to confine, signal and limit other users' processes. */
+static const uint64_t agents_capabilities =
     CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETPCAP) |
     CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SYS_ADMIN) | CAPABILITY(CAP_SYS_RESOURCE);
 
 /* Written afresh, and with no text of the bundle's but the host name and the places of mounts. */
 static bool write_bundle(const struct setup *setup, int stage, mount_list shown, struct error *err)
 {
-    const uint64_t capabilities = guests_capabilities | setup->plan->gvisor.max_capabilities;
-    struct process_config guest = {
-        .args = {(const char *[]){GUEST_PROGRAM_PLACE}, 1, 0},
+    const uint64_t capabilities = agents_capabilities | setup->plan->gvisor.max_capabilities;
+    struct process_config agent = {
+        .args = {(const char *[]){GUEST_AGENT_PLACE, "gvisor"}, 2, 0},
         .env = {(const char *[]){"HOME=/"}, 1, 0},
         .cwd = "/",
         .capabilities = {.bounding = capabilities, .effective = capabilities, .permitted = capabilities},
@@ -48,7 +48,7 @@ static bool write_bundle(const struct setup *setup, int stage, mount_list shown,
 
     const struct config config = {
         .oci_version = "1.0.2",
-        .process = &guest,
+        .process = &agent,
         .root = {.path = STAGE "/root", .readonly = stage_root_is_read_only(setup->plan)},
         .hostname = names.nodename,
         .mounts = shown,
@@ -99,11 +99,12 @@ static string_list command_line(const struct setup *setup)
     return words;
 }
 
-/* Each time that it is loaded, runsc 20240729 registers for a barrier that only its KVM platform uses, and
- * the kernel makes it wait for every CPU. A start loads it three times. Refused, it warns and goes on. */
-static bool spare_barrier_waits(const struct gvisor_settings *settings, struct error *err)
+/* Each time that it is loaded, an older runsc registers for a barrier that only its KVM platform uses, and
+ * the kernel makes it wait for every CPU. A start loads it three times. If the call is refused, runsc warns
+ * and goes on. */
+static bool spare_barrier_waits(const struct gvisor_plan *plan, struct error *err)
 {
-    return settings->platform == PLATFORM_KVM ||
+    return !plan->waits_for_barrier || plan->settings.platform == PLATFORM_KVM ||
            filter_out_command(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, err);
 }
 
@@ -126,7 +127,7 @@ static bool show_memory_limit(const struct setup *setup, struct error *err)
     return tree_show(host, STAGE "/proc", proc, err) && tree_show(host, "/proc/meminfo", cover, err);
 }
 
-/* In host-socket mode runsc keeps the guest's capabilities on the host. A user namespace that owns nothing
+/* In host-socket mode runsc keeps the agent's capabilities on the host. A user namespace that owns nothing
  * makes them worthless against the seal, and locks the tree's mounts as they are. */
 static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
 {
@@ -136,7 +137,7 @@ static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
     umask(022);
     if ((setsid() >= 0 && chdir("/") == 0) || fail_errno(&err, "detach"))
         if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err) &&
-            show_memory_limit(setup, &err) && spare_barrier_waits(&setup->plan->gvisor.settings, &err))
+            show_memory_limit(setup, &err) && spare_barrier_waits(&setup->plan->gvisor, &err))
             program_become((const char *const *)strings_vector(setup->arena, command_line(setup)), fds, 3);
     dprintf(fds[STDERR_FILENO], "%s\n", err.message);
     _exit(127);
@@ -153,13 +154,14 @@ static const char *first_complaint(char *log)
     return NULL;
 }
 
+/* runsc exits with the agent's status. If the kernel killed for lack of memory, the warden knows that from
+ * the cgroup and says so itself, but only once the workload has started. */
 static void explain_death(const struct machine *runsc, bool started, struct error *err)
 {
     siginfo_t exit = {0};
     char said[4096] = "";
 
-    (void)started;
-    if (pidfd_await(runsc->pidfds[0], clock_now_ms() + LAST_WORDS_MS))
+    if (pidfd_await(runsc->pidfds[0], clock_now_ms() + EXIT_PATIENCE_MS))
         (void)waitid(P_PIDFD, (id_t)runsc->pidfds[0], &exit, WEXITED | WNOWAIT);
 
     const char *line = pread(runsc->log, said, sizeof said - 1, 0) > 0 ? first_complaint(said) : NULL;
@@ -167,6 +169,8 @@ static void explain_death(const struct machine *runsc, bool started, struct erro
         fail(err, "runsc failed: %.600s", line);
     else if (exit.si_code == CLD_EXITED && exit.si_status != 128 + SIGKILL)
         fail(err, "runsc exited with status %d before the workload ended", exit.si_status);
+    else if (started)
+        fail(err, "runsc or the agent inside it was killed");
     else
         fail(err, "runsc was killed (is the memory limit too low for gVisor?)");
 }
@@ -187,15 +191,15 @@ bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct 
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "prepare runsc's standard I/O");
 
-    OWNED_FD guests = ends[1];
-    runsc->jobs = ends[0];
+    OWNED_FD agents = ends[1];
+    runsc->control = ends[0];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "pipe");
 
     OWNED_FD until_gone = ends[0];
     const pid_t pid = fork();
     if (pid == 0)
-        become_runsc(setup, (const int[]){guests, runsc->log, runsc->log});
+        become_runsc(setup, (const int[]){agents, runsc->log, runsc->log});
     fd_close(&ends[1]);
     runsc->pidfds[0] = pid < 0 ? -1 : pidfd_for(pid);
     return (runsc->pidfds[0] >= 0 && TEMP_FAILURE_RETRY(read(until_gone, &(char){0}, 1)) == 0) ||

@@ -108,26 +108,26 @@ static bool show_mounts(const struct setup *setup, int stage, mount_list *shown,
         return fail(err, "gVisor takes at most %d mounts that are noexec or lie within one that is",
                     MAX_SHOWN_MOUNTS);
 
-    /* runsc makes its mount points for the guest on the host, and they are not to be in the plan's /dev. */
+    /* runsc makes its mount points for the agent on the host, and they are not to be in the plan's /dev. */
     OWNED_FD spare = tree_mount_at(setup->root, "/dev", "tmpfs", "size=16k", err);
     return spare >= 0 && tree_show(stage, "root", setup->root, err);
 }
 
 /* A copy, because a unique identity may have no way to the original. */
-static bool show_guest(const struct setup *setup, int stage, mount_list *shown, struct error *err)
+static bool show_agent(const struct setup *setup, int stage, mount_list *shown, struct error *err)
 {
-    OWNED_FD copy = openat(stage, GUEST_PROGRAM, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+    OWNED_FD copy = openat(stage, AGENT_PROGRAM, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
     ssize_t sent = copy < 0 ? -1 : 1;
 
     while (sent > 0)
-        sent = sendfile(copy, setup->launch->handles->vm_files.items[VM_FILES_GUEST], NULL, 1 << 30);
-    add_bind(setup->arena, GUEST_PROGRAM, GUEST_PROGRAM_PLACE, 0, shown);
-    return sent == 0 || fail_errno(err, "copy " GUEST_PROGRAM);
+        sent = sendfile(copy, setup->launch->handles->vm_files.items[VM_FILES_AGENT], NULL, 1 << 30);
+    add_bind(setup->arena, AGENT_PROGRAM, GUEST_AGENT_PLACE, 0, shown);
+    return sent == 0 || fail_errno(err, "copy " AGENT_PROGRAM);
 }
 
 bool stage_show_tree(const struct setup *setup, int stage, mount_list *shown, struct error *err)
 {
-    return show_mounts(setup, stage, shown, err) && show_guest(setup, stage, shown, err);
+    return show_mounts(setup, stage, shown, err) && show_agent(setup, stage, shown, err);
 }
 
 bool stage_return_dev(const struct setup *setup, int stage, struct error *err)

@@ -56,18 +56,19 @@ static void add_namespaces(struct arena *arena, const struct config *hosts, stru
         LIST_PUSH(arena, config->namespaces, (struct namespace_entry){NS_TIME, NULL});
 }
 
-const struct guest_plan *guest_plan_of(const struct setup *setup)
+const struct sandbox_spec *guest_plan_of(const struct setup *setup)
 {
     struct arena *arena = setup->arena;
     const struct config *hosts = setup->config;
-    struct guest_plan *saved_plan = arena_alloc(arena, 1, sizeof *saved_plan);
+    struct sandbox_spec *sandbox = arena_alloc(arena, 1, sizeof *sandbox);
     struct utsname names = {0};
 
-    saved_plan->networked = setup->plan->microvm.networked;
-    saved_plan->kills_one_process = setup->plan->out_of_memory == OOM_ENDS_PROCESS;
-    saved_plan->config = (struct config){
+    sandbox->networked = setup->plan->microvm.networked;
+    sandbox->kills_one_process = setup->plan->out_of_memory == OOM_ENDS_PROCESS;
+    sandbox->config = (struct config){
         .oci_version = OCI_VERSION,
         .root = {.path = "/", .readonly = hosts->root.readonly},
+        .cgroups_path = "/workload",
         .hostname = uname(&names) == 0 ? arena_strdup(arena, names.nodename) : NULL,
         .mounts = mounts_for_guest(arena, setup->plan),
         .sysctl = setup->plan->microvm.sysctl,
@@ -77,6 +78,6 @@ const struct guest_plan *guest_plan_of(const struct setup *setup)
         .time_offsets = hosts->time_offsets,
         .personality = hosts->personality,
     };
-    add_namespaces(arena, hosts, &saved_plan->config);
-    return saved_plan;
+    add_namespaces(arena, hosts, &sandbox->config);
+    return sandbox;
 }

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/microvm/link.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
 
@@ -17,10 +16,10 @@
 
 #define FILES_SOCKET "files.sock"
 
-enum { LAST_WORDS_MS = 200, LOG_BYTES = 16384 };
+enum { EXIT_PATIENCE_MS = 200, LOG_BYTES = 16384 };
 
 static const char *const process_names[] = {
-    [ROLE_VMM] = "QEMU", [ROLE_FILE_SERVER] = "virtiofsd", [ROLE_BRIDGE] = BRIDGE_PROGRAM};
+    [ROLE_VMM] = "QEMU", [ROLE_FILE_SERVER] = "virtiofsd", [ROLE_BRIDGE] = BRIDGE_NAME};
 
 /* The first, since the rest are its consequences. */
 static const char *first_complaint(int log, char said[LOG_BYTES])
@@ -37,7 +36,7 @@ static const char *first_complaint(int log, char said[LOG_BYTES])
 
 static void explain_death(const struct machine *machine, bool started, struct error *err)
 {
-    const int64_t deadline = clock_now_ms() + LAST_WORDS_MS;
+    const int64_t deadline = clock_now_ms() + EXIT_PATIENCE_MS;
     siginfo_t exits[MAX_MACHINE_PROCESSES] = {0};
     char said[LOG_BYTES] = "";
 
@@ -53,7 +52,7 @@ static void explain_death(const struct machine *machine, bool started, struct er
     const char *complaint = started ? NULL : first_complaint(machine->log, said);
     if (complaint)
         fail(err, "the microVM failed: %.600s", complaint);
-    else if (exits[ROLE_BRIDGE].si_status == BRIDGE_HEARD_NONSENSE)
+    else if (exits[ROLE_BRIDGE].si_status == BRIDGE_PROTOCOL_ERROR)
         fail(err, "the microVM's guest broke the protocol");
     else
         fail(err, "the microVM stopped before the workload ended");
@@ -72,7 +71,7 @@ static int make_log(void)
 
 struct wiring {
     int silence[2];
-    int jobs[2], link[2];
+    int control[2], link[2];
     int files_listener, files;
 };
 
@@ -80,7 +79,7 @@ static void wiring_close(struct wiring *wiring)
 {
     for (size_t end = 0; end < 2; end++) {
         fd_close(&wiring->silence[end]);
-        fd_close(&wiring->jobs[end]);
+        fd_close(&wiring->control[end]);
         fd_close(&wiring->link[end]);
     }
     fd_close(&wiring->files_listener);
@@ -90,7 +89,7 @@ static void wiring_close(struct wiring *wiring)
 static bool wire(int stage, struct wiring *wiring, struct error *err)
 {
     if (pipe2(wiring->silence, O_CLOEXEC) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, wiring->jobs) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, wiring->control) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wiring->link) < 0)
         return fail_errno(err, "connect the microVM's processes");
     wiring->files_listener = unix_listen(stage, FILES_SOCKET, SOCK_STREAM, err);
@@ -116,8 +115,8 @@ static bool start_processes(const struct setup *setup, int jail, const struct wi
                                             log, [VIRTIOFSD_LISTENER] = wiring->files_listener},
                               VIRTIOFSD_DESCRIPTORS, ROLE_FILE_SERVER},
         [ROLE_BRIDGE] =
-            {(string_list){&bridge, 1, 0},
-             (const int[]){wiring->jobs[1], log,
+            {(string_list){(const char *[]){bridge, "bridge"}, 2, 0},
+             (const int[]){wiring->control[1], log,
                            log, [BRIDGE_LINK] = wiring->link[0], [BRIDGE_BINARY] = vm_files[VM_FILES_BRIDGE]},
              BRIDGE_DESCRIPTORS, ROLE_BRIDGE},
     };
@@ -138,11 +137,11 @@ bool machine_start(const struct setup *setup, int stage, struct machine *machine
         return false;
     *machine = (struct machine){
         .log = make_log(),
-        .jobs = fd_take(&wiring.jobs[0]),
+        .control = fd_take(&wiring.control[0]),
         .boot_ms = boot_ms == NO_LIMIT ? NEVER : (int64_t)boot_ms,
         .if_late = arena_format(setup->arena, "the microVM did not boot within %s (microvm.bootTime)",
                                 limit_format(LIMIT_WALL_TIME, boot_ms).text),
-        .saved_plan = guest_plan_of(setup),
+        .sandbox = guest_plan_of(setup),
         .explain_death = explain_death,
     };
     return (machine->log >= 0 || fail_errno(err, "make the microVM's log")) &&

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
-static _Noreturn void be_init_deputy(struct setup *setup)
+static _Noreturn void be_proxy_init(struct setup *setup)
 {
     struct machine machine;
     int stage = -1;
@@ -16,16 +16,16 @@ static _Noreturn void be_init_deputy(struct setup *setup)
     if (!tree_build(setup, &stage, &err) || !machine_start(setup, stage, &machine, &err) ||
         !tree_enter(setup, stage, &err))
         message_fail(setup->channel, &err);
-    job_run(setup, machine.jobs, &machine);
+    proxy_run(setup, machine.control, &machine);
 }
 
-static bool order_limits(int init, const struct resources *resources, struct error *err)
+static bool request_limits(int init, const struct resources *resources, struct error *err)
 {
     const int pids =
         resources->pids.set && resources->pids.value >= 0 ? (int)MIN(resources->pids.value, INT32_MAX) : -1;
 
-    return (pidfd_queue(init, MEMORY_ORDER, (int)(resources->memory.limit.value / NOTE_PAGE_BYTES)) &&
-            pidfd_queue(init, PIDS_ORDER, pids)) ||
+    return (pidfd_queue(init, MEMORY_REQUEST, (int)(resources->memory.limit.value / MEMORY_REQUEST_UNIT)) &&
+            pidfd_queue(init, PIDS_REQUEST, pids)) ||
            fail_errno(err, "tell the sandbox its new limits");
 }
 
@@ -38,14 +38,14 @@ static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_pl
     outer.memory.limit = outer.memory.swap = SOME((int64_t)plan->microvm.host_memory);
     outer.pids = plan->microvm.host_pids;
     return cgroup_limit(cgroup, &outer, err) &&
-           (init < 0 || order_limits(init, &plan->config.resources, err));
+           (init < 0 || request_limits(init, &plan->config.resources, err));
 }
 
 const struct backend_kind microvm_backend = {
     .prepare = vm_files_gather,
-    .init_main = be_init_deputy,
-    .exec_main = deputy_exec_main,
-    .signal = deputy_signal,
+    .init_main = be_proxy_init,
+    .exec_main = proxy_exec_main,
+    .signal = proxy_signal,
     .limit = limit,
-    .list = deputy_list,
+    .list = proxy_list,
 };

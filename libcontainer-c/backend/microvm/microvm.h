@@ -1,17 +1,18 @@
-/* The microVM back end: a deputy whose machine is three jailed processes.
+/* The microVM back end: a proxy init whose machine is three jailed processes.
  *
- *     deputy ── bridge ── QEMU ── virtiofsd ── the plan's tree
+ *     proxy init ── bridge ── QEMU ── virtiofsd ── the plan's tree
  *
- * QEMU runs the guest's kernel, whose init builds the container again with the native back end. virtiofsd
- * shows it the tree. The bridge alone reads what the guest says, and stands in for it before the deputy. */
+ * QEMU runs the guest's kernel, whose init is the agent, and builds the container again with the native back
+ * end. virtiofsd shows it the tree. The bridge is the first to read what the guest says, and stands in for
+ * the agent on the host. */
 #pragma once
 
-#include "libcontainer-c/backend/deputy/deputy.h"
+#include "libcontainer-c/backend/proxy/proxy.h"
 
-/* What it keeps in the handles' `kit`. The last is a detached mount, and is there for KVM alone. */
+/* What it keeps in the handles' `vm_files`. The last is a detached mount, and is there for KVM alone. */
 enum { VM_FILES_BRIDGE, VM_FILES_KERNEL, VM_FILES_INITRD, VM_FILES_DEVICES };
 
-/* kit.c. Finds the programs and the guest's image. */
+/* vm_files.c. Finds the programs and the guest's image. */
 MUST_CHECK bool vm_files_gather(struct arena *arena, struct sandbox_plan *plan, const char *cache,
                                 struct handles *handles, const char **version, struct error *err);
 
@@ -22,7 +23,7 @@ const char *vm_files_qemu(void);
 const char *vm_files_virtiofsd(void);
 
 /* guest_plan.c */
-const struct guest_plan *guest_plan_of(const struct setup *setup);
+const struct sandbox_spec *guest_plan_of(const struct setup *setup);
 
 /* vmm.c: the command lines, and the descriptors that they name. */
 enum { QEMU_LINK = 3, QEMU_FILES, QEMU_KERNEL, QEMU_INITRD, QEMU_DESCRIPTORS };

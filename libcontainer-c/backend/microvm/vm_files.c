@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/microvm/link.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/user_namespace.h"
@@ -68,12 +67,12 @@ static bool add_to_vm_files(struct arena *arena, fd_list *vm_files, const char *
            fail(err, "%s must be readable by all, since its reader has no privilege", path);
 }
 
-/* What `make microvm` leaves beside the bridge is trusted as that is. */
-static bool add_image(struct arena *arena, fd_list *vm_files, const char *bridge, const char *part,
+/* What `make microvm` leaves beside the agent is trusted as that is. */
+static bool add_image(struct arena *arena, fd_list *vm_files, const char *agent, const char *part,
                       const char *chosen, struct error *err)
 {
     const char *path =
-        chosen ? chosen : arena_format(arena, "%s/microvm-%s", path_parent(arena, bridge), part);
+        chosen ? chosen : arena_format(arena, "%s/microvm-%s", path_parent(arena, agent), part);
     struct stat status;
 
     if (!chosen && access(path, F_OK) < 0)
@@ -134,12 +133,12 @@ bool vm_files_gather(struct arena *arena, struct sandbox_plan *plan, const char 
 {
     const struct microvm_settings *settings = &plan->microvm.settings;
     const char *qemu = check_host(err) ? examine_programs(arena, cache, err) : NULL;
-    const char *bridge = qemu ? own_helper_path(arena, BRIDGE_PROGRAM, err) : NULL;
+    const char *agent = qemu ? own_helper_path(arena, AGENT_PROGRAM, err) : NULL;
     fd_list *vm_files = &handles->vm_files;
 
-    if (!bridge || !add_to_vm_files(arena, vm_files, bridge, err) ||
-        !add_image(arena, vm_files, bridge, "kernel", settings->kernel, err) ||
-        !add_image(arena, vm_files, bridge, "initrd", settings->initrd, err) ||
+    if (!agent || !add_to_vm_files(arena, vm_files, agent, err) ||
+        !add_image(arena, vm_files, agent, "kernel", settings->kernel, err) ||
+        !add_image(arena, vm_files, agent, "initrd", settings->initrd, err) ||
         (settings->accel == ACCEL_KVM && !add_kvm(arena, vm_files, err)))
         return false;
     make_room_for_files();

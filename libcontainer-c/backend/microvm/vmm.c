@@ -3,7 +3,6 @@
 #include "libcontainer-c/backend/microvm/microvm.h"
 
 #include "base/text.h"
-#include "libcontainer-c/backend/microvm/link.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -75,12 +74,13 @@ static uint64_t count_cpus(const struct sandbox_plan *plan)
     return MIN(MIN(there, MAX_CPUS), limit == NO_LIMIT ? MAX_CPUS : howmany(limit, 1000));
 }
 
+/* What follows "--" is the argument of init. */
 static const char *kernel_command_line(struct arena *arena, const struct microvm_plan *vm)
 {
     return arena_format(
         arena,
         "console=ttyS0 quiet panic=-1 oops=panic reboot=t cryptomgr.notests audit=0 "
-        "rcupdate.rcu_expedited=1%s",
+        "rcupdate.rcu_expedited=1%s -- microvm",
         vm->settings.accel == ACCEL_KVM
             ? ""
             : arena_format(arena, " mitigations=off tsc=reliable tsc_early_khz=%" PRIu64, measure_tsc_khz()));

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "libcontainer-c/backend/deputy/deputy.h"
+#include "libcontainer-c/backend/proxy/proxy.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
@@ -95,10 +95,10 @@ bool exec_enter(struct setup *setup, struct error *err)
 {
     const struct process_config *process = setup->process;
 
-    /* Only from outside the user namespace may a deputy's descriptor be copied. */
+    /* Only from outside the user namespace may a proxy init's descriptor be copied. */
     if (setup->plan->backend != BACKEND_NATIVE &&
-        (setup->jobs = pidfd_copy_descriptor(setup->launch->exec_target->init, DEPUTYS_JOBS)) < 0)
-        return fail_errno(err, "reach the container's guest");
+        (setup->agent = pidfd_copy_descriptor(setup->launch->exec_target->init, PROXY_CONTROL_FD)) < 0)
+        return fail_errno(err, "reach the container's agent");
     setup->sockets = setup->launch->exec_target->sockets;
 
     struct exec_target target = *setup->launch->exec_target;

@@ -1,0 +1,103 @@
+/* The agent starts a sandbox's processes and reports on them, by the protocol in protocol/frames.h.
+ *
+ * It is the parent of each process, but stays outside their pid namespace, so the workload cannot name it. It
+ * never waits for any one process: a forked child confines itself, and says on a channel how far it has got.
+ * The agent ends when the host lets go of the first process. */
+#pragma once
+
+#include "cmd/agent/flow.h"
+#include "cmd/agent/terminal.h"
+#include "libcontainer-c/linux/cgroup.h"
+#include "libcontainer-c/linux/seccomp.h"
+#include "libcontainer-c/protocol/process_spec.h"
+
+struct process {
+    struct arena arena;
+    struct link *link;
+    uint32_t id;
+    enum { PROCESS_WAITING, PROCESS_STARTING, PROCESS_RUNNING, PROCESS_DEAD, PROCESS_REPORTED } phase;
+    LIST(char) pieces; /* of the spec or the command that is on its way */
+    struct process_spec spec;
+    struct filter own_filters[OWN_FILTERS], bundle_filter;
+
+    pid_t pid;   /* 0 until it is spawned */
+    int channel; /* on which it speaks protocol/messages.h until its program runs; or -1 */
+    int status;
+    unsigned caps_hit; /* a bit for each enum limit that the host has been told of */
+
+    int stdio[FLOWS]; /* the workload's ends, until it is spawned */
+    bool has_flows;   /* the host passed no descriptors, so standard I/O travels in frames */
+    struct flow flows[FLOWS];
+    struct terminal terminal;
+
+    /* Once it is dead. */
+    int64_t grace_until_ms; /* how long an exec's children have to finish their output */
+    int64_t drain_until_ms; /* how long its terminal waits for a reader */
+    size_t drained;
+};
+
+struct agent;
+
+/* All that depends on whose kernel the agent runs on. */
+struct kernel {
+    /* Sets the process's `pid` and `channel`. */
+    bool (*spawn)(struct agent *agent, struct process *process, struct error *err);
+
+    /* Acts on a request for a signal, for a limit or to free memory. */
+    void (*obey)(struct agent *agent, struct process *process, enum frame_kind kind, int64_t number);
+
+    /* Reports the caps that have been hit. It is called on an alarm, at `caps_due_ms`, and when a child ends.
+     */
+    void (*check_caps)(struct agent *agent);
+
+    /* Whether the end of the first process, which is dead, is to be held back for a little longer. */
+    bool (*lingers)(struct agent *agent);
+    int linger_interval_ms;
+
+    /* Writes the table for `ps`. */
+    void (*list)(const struct agent *agent, int out);
+
+    void (*tear_down)(struct agent *agent); /* may be NULL */
+    bool stops_orphaned_groups;             /* on SIGTSTP, which Linux does not do */
+};
+
+enum { AGENT_ALARMS = 2 };
+
+struct agent {
+    const struct kernel *kernel;
+    void *state; /* the kernel's own */
+    struct arena arena;
+    LIST(struct link *) links; /* the control link, then the others */
+    LIST(struct process *) processes;
+    struct process *first; /* NULL until its spec has come */
+    struct pollfd alarms[AGENT_ALARMS];
+    int64_t caps_due_ms;
+};
+
+/* gvisor/gvisor.c and native/native.c. Each chooses the agent's kernel. */
+MUST_CHECK bool gvisor_set_up(struct agent *agent, struct error *err);
+void native_set_up(struct agent *agent);
+
+/* requests.c. If the link has closed, the second drops its processes and takes it out of the list. */
+void agent_add_link(struct agent *agent, int fd, bool is_socket);
+void agent_hear_host(struct agent *agent, struct link **place);
+
+/* process.c, in the order of a process's life. */
+struct process *process_add(struct agent *agent, struct link *link, uint32_t id);
+void process_spawn(struct agent *agent, struct process *process, struct bytes spec);
+void process_give_command(struct process *process, struct bytes command, struct share share);
+void process_release(struct process *process);
+void process_hear_child(struct agent *agent, struct process *process);
+void process_reap_all(struct agent *agent);
+void process_report_cap(struct process *process, enum limit limit);
+void process_signal_group(const struct process *process, int signal);
+
+/* For a dead process: reports its end once its output is delivered. Returns when it is next due. */
+int64_t process_see_out(struct agent *agent, struct process *process);
+
+/* Kills and forgets it. With the first process, the agent exits. */
+void process_drop(struct agent *agent, struct process **place);
+
+/* process_table.c: from a /proc. The processes of user `hidden` are left out. */
+pid_list process_table_pids(struct arena *arena, int proc);
+void process_table_write(int proc, uint32_t hidden, int out);

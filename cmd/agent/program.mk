@@ -1,0 +1,21 @@
+# Static, since it runs in whatever image the workload brings.
+$(BUILD)/libexec/runcage/runcage-agent: LIBS = -static -no-pie -s -Wl,--gc-sections -lyajl_s -lseccomp -lcap -lnettle
+
+# Where a system lacks one of these archives, the rest of runcage is built all the same.
+AGENT_LACKS = $(MISSING_ARCHIVES)
+
+# A microVM's image lies beside the helpers, where the runtime looks for it.
+GUEST_IMAGE := $(BUILD)/libexec/runcage/microvm-initrd
+
+$(GUEST_IMAGE): $(BUILD)/libexec/runcage/runcage-agent contrib/make-microvm-image.sh
+	@contrib/make-microvm-image.sh --cache $(BUILD)/guest-kernel $(@D)
+
+.PHONY: microvm
+microvm:
+	@contrib/packages.sh install build microvm
+	@$(PARALLEL) all $(GUEST_IMAGE)
+
+# Unlike the tests' other tools, this one runs on the host and speaks the protocol through the library.
+$(BUILD)/tools/agent_client: $(call objects_of,tests/tools/agent_client.c) $(BUILD)/library.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBS) -o $@

@@ -1,0 +1,77 @@
+/* What the back ends with a kernel of their own share. The native one builds the namespaces, the cgroup and
+ * the whole file tree, so the host's kernel holds every cap and every read-only mount. The process that would
+ * then become the workload stays on as its proxy: it starts a machine on that tree, has the agent in there
+ * start the workload, passes signals in, and exits as the workload did. Engines and the warden see the proxy
+ * init as the container's init, and the machine cannot outlive it. Each exec has a proxy of its own. */
+#pragma once
+
+#include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/backend/native/native.h"
+#include "libcontainer-c/protocol/guest.h"
+#include "libcontainer-c/protocol/process_spec.h"
+
+#include <sys/stat.h>
+
+/* A tmpfs in the proxy init's mount namespace, over a directory that every host has and no machine needs. */
+#define STAGE "/dev/shm"
+
+/* Where a proxy init keeps the agent's control link. An exec and `ps` copy it from there. */
+enum { PROXY_CONTROL_FD = 0 };
+
+/* Queued with a number, these are requests to a proxy init and not signals to pass on. A container outlives
+ * an upgrade of runcage, so they keep their values. */
+#define SIGNAL_REQUEST SIGRTMAX
+#define PIDS_REQUEST (SIGRTMAX - 1)
+#define MEMORY_REQUEST (SIGRTMAX - 2)
+#define FREE_MEMORY_REQUEST (SIGRTMAX - 3)
+enum { TO_ALL_PROCESSES = 0x100, MEMORY_REQUEST_UNIT = 4096 };
+
+enum { MAX_MACHINE_PROCESSES = 3 };
+
+/* The host's processes that run a guest's kernel. If one of them ends, the sandbox is gone. */
+struct machine {
+    int pidfds[MAX_MACHINE_PROCESSES]; /* -1 where there are fewer */
+    int log;                           /* their stdout and stderr */
+    int control;                       /* the agent's control link */
+    int64_t boot_ms;                   /* NEVER for no limit */
+    const char *if_late;
+    const struct sandbox_spec *sandbox; /* NULL if the agent builds no sandbox of its own */
+
+    /* Until `started`, nothing of the workload's can have reached the log. */
+    void (*explain_death)(const struct machine *machine, bool started, struct error *err);
+};
+
+/* trusted.c. The first of `places`, which ends with NULL, that exists; or NULL. */
+const char *first_existing(const char *const *places);
+MUST_CHECK bool check_only_root_can_change(const char *path, struct stat *file, struct error *err);
+
+/* The part of that check which also suits a directory. */
+MUST_CHECK bool check_owner_and_mode(const char *path, const struct stat *file, struct error *err);
+
+/* In hexadecimal, or NULL. It is cached for that very file. */
+const char *program_sha256(struct arena *arena, const char *path, const struct stat *file, const char *cache,
+                           struct error *err);
+
+/* The first line that `--version` gives, after `prefix`; or NULL. */
+const char *program_version(struct arena *arena, const char *path, const struct stat *file,
+                            const char *prefix, const char *cache, struct error *err);
+
+/* tree.c: the plan's files, as a guest is to find them. This takes init as far as the end of its hooks. */
+MUST_CHECK bool tree_build(struct setup *setup, int *stage, struct error *err);
+
+/* Once the machine's processes have their own copies of what they need. */
+MUST_CHECK bool tree_enter(const struct setup *setup, int stage, struct error *err);
+
+/* Returns the new mount's root, or -1. `option` may be NULL. */
+int tree_mount_at(int root, const char *path, const char *type, const char *option, struct error *err);
+
+/* Binds `source`, and all beneath it, at `path`. */
+MUST_CHECK bool tree_show(int root, const char *path, int source, struct error *err);
+
+/* proxy.c: has the agent start the plan's process, and ends as that does. `machine` is NULL for an exec. */
+_Noreturn void proxy_run(struct setup *setup, int control, const struct machine *machine);
+
+/* requests.c: the entries of a back end that are the same wherever there is a proxy init. */
+_Noreturn void proxy_exec_main(struct setup *setup);
+MUST_CHECK bool proxy_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err);
+MUST_CHECK bool proxy_list(struct arena *arena, pid_t init, struct bytes *table, struct error *err);

@@ -1,0 +1,46 @@
+/* One end of a connection that carries frames: a Unix socket or a serial line. It never blocks. */
+#pragma once
+
+#include "base/file.h"
+#include "libcontainer-c/protocol/frames.h"
+
+#include <poll.h>
+
+struct link {
+    int fd;
+    bool takes_descriptors; /* never set where the other end is hostile */
+    int descriptor;         /* the last that came, until the frame that it belongs to takes it; or -1 */
+    struct arena arena, queue_arena;
+    LIST(char) queue; /* to be sent, from `sent` on */
+    size_t sent;
+    char *received;
+    size_t start, end; /* of what has come, and is not yet taken */
+};
+
+/* Owns `fd`, and stops it from blocking. */
+struct link link_open(int fd, bool takes_descriptors);
+void link_close(struct link *link);
+
+/* These only queue. The last sends `whole` in frames of the kind FRAME_PIECE. */
+void link_queue(struct link *link, struct frame_header header, const void *payload);
+void link_send(struct link *link, enum frame_kind kind, uint32_t process, const void *payload, size_t length);
+void link_send_number(struct link *link, enum frame_kind kind, uint32_t process, int64_t number);
+void link_send_pieces(struct link *link, uint32_t process, struct bytes whole);
+
+/* Sends a frame with a descriptor at once, so nothing may be queued for `socket`. Sets errno on failure. */
+MUST_CHECK bool frame_pass(int socket, struct frame_header header, int descriptor);
+
+size_t link_backlog(const struct link *link);
+struct pollfd link_interest(const struct link *link);
+
+/* Each is false once the other end is gone. Every whole frame is to be taken before more is received. */
+MUST_CHECK bool link_flush(struct link *link);
+MUST_CHECK bool link_receive(struct link *link);
+
+enum link_result { LINK_FRAME, LINK_EMPTY, LINK_FRAME_TOO_LONG };
+
+/* The payload lasts until the next link_receive. */
+enum link_result link_take(struct link *link, struct frame *frame);
+
+/* Copies a payload that must be of just this size. */
+MUST_CHECK bool frame_holds(const struct frame *frame, void *value, size_t size);

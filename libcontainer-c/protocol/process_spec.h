@@ -1,0 +1,27 @@
+/* All that the agent is told about a process that it is to start. */
+#pragma once
+
+#include "spec/plan.h"
+#include "spec/state.h"
+
+/* For an agent that builds the sandbox itself, with the native back end. */
+struct sandbox_spec {
+    struct config config;   /* the source of each bind is its own destination in the agent's tree */
+    bool networked;         /* a microVM has a network device */
+    bool kills_one_process; /* when memory runs out, and not the whole sandbox */
+};
+
+struct process_spec {
+    struct config config; /* only its process, domain name, startContainer hooks and masks */
+    struct state state;
+    bool first;      /* it is the container's init or its only command, and not an exec */
+    bool has_reaper; /* a first process that is not to be pid 1 */
+    bool one_output; /* stdout and stderr are one pipe, which keeps their order */
+    struct share share;
+    struct bytes own_filters[OWN_FILTERS], bundle_filter; /* compiled; empty for none */
+    const struct sandbox_spec *sandbox;                   /* may be NULL */
+};
+
+struct bytes process_spec_pack(struct arena *arena, const struct process_spec *spec);
+MUST_CHECK bool process_spec_unpack(struct arena *arena, struct bytes packed, struct process_spec *spec,
+                                    struct error *err);

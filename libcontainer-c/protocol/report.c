@@ -1,0 +1,62 @@
+#include "libcontainer-c/protocol/report.h"
+
+#include "base/text.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static bool read_code(const struct frame *frame, enum awaited *awaited, struct digest *code)
+{
+    const bool vacant = *awaited == AWAIT_VACANT;
+    const size_t digits = vacant ? 0 : sizeof code->hex - 1;
+
+    if ((!vacant && *awaited != AWAIT_READY) || !frame_holds(frame, code, sizeof *code))
+        return false;
+    *awaited = vacant ? AWAIT_COMMAND : AWAIT_START;
+    return code->hex[digits] == '\0' && strspn(code->hex, "0123456789abcdef") == digits;
+}
+
+static bool read_error(const struct frame *frame, struct error *error)
+{
+    if (!frame_holds(frame, error, sizeof *error))
+        return false;
+    error->message[sizeof error->message - 1] = '\0';
+    text_make_printable(error->message);
+    return true;
+}
+
+static bool read_status(const struct frame *frame, struct report *report)
+{
+    int64_t status = 0;
+
+    if (!frame_holds(frame, &status, sizeof status) || status < 0 || status > UINT16_MAX)
+        return false;
+    report->signal = WIFEXITED(status) ? 0 : WTERMSIG(status);
+    report->exit_status = report->signal ? 128 + report->signal : WEXITSTATUS(status);
+    return report->signal < NSIG;
+}
+
+bool report_read(const struct frame *frame, enum awaited *awaited, struct report *report)
+{
+    *report = (struct report){.kind = frame->header.kind};
+    switch (report->kind) {
+    case FRAME_READY:
+        return read_code(frame, awaited, &report->code);
+    case FRAME_STARTED:
+    case FRAME_EXEC_FAILED:
+        if (*awaited != AWAIT_STARTED)
+            return false;
+        *awaited = AWAIT_EXIT;
+        return report->kind == FRAME_STARTED ? frame->header.length == 0 : read_error(frame, &report->error);
+    case FRAME_FAILED:
+        return read_error(frame, &report->error);
+    case FRAME_OUT_OF_MEMORY:
+    case FRAME_OUT_OF_PIDS:
+        return frame->header.length == 0;
+    case FRAME_EXITED:
+        return read_status(frame, report);
+    default:
+        return false;
+    }
+}

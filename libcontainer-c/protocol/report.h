@@ -1,0 +1,28 @@
+/* The host's reader of what an agent says about one process. The workload may have taken the agent over, so
+ * each report is allowed in certain phases only, has one exact size, and is made safe to print. */
+#pragma once
+
+#include "base/digest.h"
+#include "libcontainer-c/protocol/link.h"
+
+/* What the host is waiting for. */
+enum awaited {
+    AWAIT_VACANT,  /* FRAME_READY for a process that was spawned without arguments */
+    AWAIT_COMMAND, /* its own FRAME_COMMAND */
+    AWAIT_READY,   /* FRAME_READY with the hash of the code */
+    AWAIT_START,   /* its own FRAME_START */
+    AWAIT_STARTED, /* FRAME_STARTED or FRAME_EXEC_FAILED */
+    AWAIT_EXIT,
+};
+
+struct report {
+    enum frame_kind kind;
+    struct digest code; /* of FRAME_READY */
+    struct error error; /* of FRAME_FAILED and FRAME_EXEC_FAILED */
+    int signal;         /* of FRAME_EXITED: what killed the process, or 0 */
+    int exit_status;    /* of FRAME_EXITED: as a shell would give it */
+};
+
+/* Moves `awaited` on. False if the frame is malformed or out of turn; the agent is then not to be heard
+ * again. */
+MUST_CHECK bool report_read(const struct frame *frame, enum awaited *awaited, struct report *report);
