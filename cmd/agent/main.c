@@ -139,7 +139,9 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &all, NULL);
 
     const int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    if ((signals >= 0 || fail_errno(&err, "signalfd")) && set_up(&agent, place, &err))
+    if (signals < 0)
+        fail_errno(&err, "signalfd");
+    else if (set_up(&agent, place, &err))
         for (;;)
             serve_once(&agent, signals);
     dprintf(STDERR_FILENO, AGENT_PROGRAM ": %s\n", err.message);

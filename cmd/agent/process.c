@@ -29,8 +29,7 @@ struct process *process_add(struct agent *agent, struct link *link, uint32_t id)
                                 .stdio = {-1, -1, -1},
                                 .flows = NO_FLOWS,
                                 .terminal = {.master = -1, .peer = -1, .outer = -1, .signaller = -1}};
-    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, so that a process stays in place
-     */
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, so a process stays in place */
     LIST_PUSH(&agent->arena, agent->processes, process);
     return process;
 }

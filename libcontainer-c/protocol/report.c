@@ -28,10 +28,12 @@ static bool read_error(const struct frame *frame, struct error *error)
 
 static bool read_status(const struct frame *frame, struct report *report)
 {
-    int64_t status = 0;
+    int64_t number = 0;
 
-    if (!frame_holds(frame, &status, sizeof status) || status < 0 || status > UINT16_MAX)
+    if (!frame_holds(frame, &number, sizeof number) || number < 0 || number > UINT16_MAX)
         return false;
+
+    const int status = (int)number;
     report->signal = WIFEXITED(status) ? 0 : WTERMSIG(status);
     report->exit_status = report->signal ? 128 + report->signal : WEXITSTATUS(status);
     return report->signal < NSIG;

@@ -30,7 +30,7 @@ static void check(bool done, const char *what)
 {
     if (done)
         return;
-    fprintf(stderr, "agent_client: cannot %s: %s\n", what, err.message);
+    dprintf(STDERR_FILENO, "agent_client: cannot %s: %s\n", what, err.message);
     exit(1);
 }
 
