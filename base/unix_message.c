@@ -40,7 +40,7 @@ ssize_t unix_receive(int socket, void *bytes, size_t length, int *fd)
 
     const ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
     *fd = -1;
-    if (got > 0 && message.msg_controllen >= CMSG_LEN(sizeof *fd) && control.header.cmsg_type == SCM_RIGHTS)
+    if (got >= 0 && message.msg_controllen >= CMSG_LEN(sizeof *fd) && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, control.room + CMSG_LEN(0), sizeof *fd);
     return got;
 }

@@ -16,6 +16,7 @@ teardown_file() {
 }
 
 raw() { /usr/bin/python3 "$SERVICE_TESTS/raw.py" "$SOCKET" "$1"; }
+pooled_sandboxes() { runcage list -q | grep -vxFf <(jq -r .container "$AUDIT"); }
 SLEEPER='{"command": ["sleep", "50"]}'
 
 @test "a warm sandbox takes a command, stdin, files and variables, and returns the receipt with the artifacts" {
@@ -122,7 +123,7 @@ SLEEPER='{"command": ["sleep", "50"]}'
     eventually pool_has 1
     has_two_sandboxes() { (($(runcage list -q | wc -l) == 2)); }
     eventually has_two_sandboxes
-    id=$(runcage list | awk '$3 == "created" {print $1}')
+    id=$(pooled_sandboxes)
     local holders=("$(warden_of "$(tail -n 1 "$AUDIT" | jq -r .container)")" "$SERVER_PID" "$(warden_of "$id")") expected="yes no no"
     [[ ${BACKEND:-} == gvisor ]] || holders+=("$(state_of "$id" pid)") expected+=" no"
     assert_equal "$(/usr/bin/python3 "$SERVICE_TESTS/holds.py" made-up-marker "${holders[@]}")" "$expected"
@@ -154,7 +155,7 @@ SLEEPER='{"command": ["sleep", "50"]}'
     local client=$! pooled
     eventually has_events start
     eventually pool_has 1
-    pooled=$(runcage list | awk '$3 == "created" {print $1}')
+    pooled=$(pooled_sandboxes)
     kill -9 "$(api_of "$SERVER_PID")"
     assert_status 52 wait $client
     eventually has_events "start end"
@@ -237,6 +238,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(call /absent) $(call /v1/executions) $(header Allow) $(raw garbage)" "404 405 POST 400"
     assert_equal "$(runcage list -q)" "$pooled"
     assert_equal "$(raw pipelined)" "200 200 200"
+    assert_equal "$(raw pipelined-mistakes) $(raw half-closed)" "1000 200"
 }
 
 @test "files may share folders at any depth, but no file shares a folder's name" {

@@ -61,6 +61,7 @@ static void respond(struct http_connection *connection, unsigned status, struct 
 void http_respond_with_file(struct http_connection *connection, unsigned status, struct pair header, int file)
 {
     connection->held_bytes = (size_t)lseek(file, 0, SEEK_END);
+    connection->launcher_counts_response = true;
     respond(connection, status, needed(MHD_create_response_from_fd64(connection->held_bytes, file)),
             connection->content_type, header);
 }

@@ -30,6 +30,7 @@ struct http_connection {
     } phase;
     int64_t deadline_ms; /* for the whole request or response, so a byte now and then does not put it off */
     size_t held_bytes;   /* of the request or the response */
+    bool launcher_counts_response;
     struct buffer body;
     const char *content_type; /* of the file that the launcher will answer with */
     uint64_t parse_turn;

@@ -92,11 +92,12 @@ static void on_request_end(void *server, struct MHD_Connection *library, void **
     (void)server, (void)library, (void)why;
     free(buffer_take(&connection->body).data);
     connection->held_bytes = 0;
-    if (connection->phase != WRITING)
-        return;
-    service_send(connection->channel, &(struct api_request){.kind = API_DELIVERED},
-                 sizeof(struct api_request), -1);
-    http_enter(connection, IDLE);
+    if (connection->launcher_counts_response)
+        service_send(connection->channel, &(struct api_request){.kind = API_DELIVERED},
+                     sizeof(struct api_request), -1);
+    connection->launcher_counts_response = false;
+    if (connection->phase == WRITING)
+        http_enter(connection, IDLE);
 }
 
 /* A client that is still sending would get an error in place of its response if the socket were closed. So

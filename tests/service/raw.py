@@ -7,6 +7,7 @@ import sys
 import time
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+ABSENT = HEALTH.replace(b"healthz", b"absent")
 
 
 def connect():
@@ -84,7 +85,16 @@ def many_large():
     return " ".join(statuses(client) for client in clients[1::2])
 
 
+def half_closed():
+    client = connect()
+    client.sendall(HEALTH)
+    client.shutdown(socket.SHUT_WR)
+    return statuses(client)
+
+
 manners = {
+    "half-closed": half_closed,
+    "pipelined-mistakes": lambda: statuses(connect(), ABSENT * 999 + ABSENT.replace(b"1.1", b"1.0")).count("404"),
     "many-large": many_large,
     "too-large": lambda: statuses(connect(), post(["x" * (17 << 20)])),
     "silent": lambda: statuses(connect()),
