@@ -11,6 +11,9 @@
 
 MUTATE_AS_JSON
 
+/* Each piece costs a round of the loop, so a long input is only sent whole. */
+enum { MAX_BYTES_SPLIT = 512 };
+
 static struct http_server server = {.timeout_ms = 3600000, .bases = {(const char *[]){DEFAULT_BASE}, 1, 0}};
 
 /* Returns the channel of a new connection, whose client is `*client`. */
@@ -27,10 +30,10 @@ static int connect_to_server(int *client)
     return mock_add_client(control, part_of_text("s"), accepted);
 }
 
-/* libmicrohttpd may take a few rounds over one step of a request, in which nothing shows from outside. */
+/* A hang-up takes a round to be noticed and another to be cleaned up, in which nothing shows from outside. */
 static void settle(int client, int channel, struct buffer *heard)
 {
-    for (int quiet_rounds = 0; quiet_rounds < 8; quiet_rounds++) {
+    for (int quiet_rounds = 0; quiet_rounds < (client < 0 ? 4 : 1); quiet_rounds++) {
         char chunk[4096];
 
         http_step(&server, server.parser.busy);
@@ -38,8 +41,9 @@ static void settle(int client, int channel, struct buffer *heard)
         const ssize_t got = read(client, chunk, sizeof chunk);
         if (got > 0)
             buffer_add(heard, chunk, (size_t)got);
-        if (mock_answer(channel) || got > 0)
-            quiet_rounds = 0;
+        if (mock_answer(channel) || got > 0 || server.resumed || server.parser.busy ||
+            MHD_get_timeout(server.daemon, &(MHD_UNSIGNED_LONG_LONG){0}) == MHD_YES)
+            quiet_rounds = -1;
     }
 }
 
@@ -49,6 +53,7 @@ static struct bytes converse(struct arena *arena, part_list pieces)
     int client = -1;
     OWNED_FD channel = connect_to_server(&client);
 
+    settle(client, channel, &heard);
     FOR_EACH (piece, pieces) {
         require(fd_write_all(client, piece->data, piece->length));
         settle(client, channel, &heard);
@@ -66,8 +71,8 @@ static struct bytes converse(struct arena *arena, part_list pieces)
 static void post(struct arena *arena, struct bytes body)
 {
     struct bytes request[] = {
-        part_of_text(
-            arena_format(arena, "POST /v1/executions HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", body.length)),
+        part_of_text(arena_format(
+            arena, "POST /v1/executions HTTP/1.1\r\nHost: x\r\nContent-Length: %zu\r\n\r\n", body.length)),
         body};
     const struct bytes response = converse(arena, (part_list){request, COUNT_OF(request), 0});
     const char *answer = strstr(response.data, "\r\n\r\n");
@@ -88,6 +93,9 @@ void fuzz_one(struct arena *arena, struct bytes input)
         return;
     }
     const struct bytes whole = converse(arena, (part_list){&input, 1, 0});
+    if (input.length > MAX_BYTES_SPLIT)
+        return;
+
     const struct bytes in_pieces = converse(arena, split_up(arena, input));
     const char *both = arena_format(arena, "%s%s", whole.data, in_pieces.data);
 

@@ -19,7 +19,7 @@ def connect():
 
 def post(command, more=b""):
     body = json.dumps({"command": command}).encode()
-    return b"POST /v1/executions HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s" % (more, len(body), body)
+    return b"POST /v1/executions HTTP/1.1\r\nHost: x\r\n%sContent-Length: %d\r\n\r\n%s" % (more, len(body), body)
 
 
 def statuses(client, request=b""):
@@ -31,7 +31,7 @@ def statuses(client, request=b""):
 def trickle():
     """Never silent for long, and never done."""
     client = connect()
-    client.sendall(b"POST /v1/executions HTTP/1.1\r\nContent-Length: 9999\r\n\r\n")
+    client.sendall(b"POST /v1/executions HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n\r\n")
     while not select.select([client], [], [], 0.02)[0]:
         client.sendall(b" ")
     return statuses(client)
