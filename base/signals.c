@@ -15,6 +15,17 @@ bool signals_contain(uint64_t set, int signal)
     return signal > 0 && signal <= 64 && (set & SIGNAL_BIT(signal));
 }
 
+int signals_hold_all(struct error *err)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+
+    const int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    return signals >= 0 || fail_errno(err, "signalfd") ? signals : -1;
+}
+
 uint64_t signals_read(int signalfd)
 {
     struct signalfd_siginfo caught;

@@ -1,7 +1,7 @@
 /* Signal names and sets, and resetting signals for a program that is about to be started. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/error.h"
 
 #include <stdint.h>
 
@@ -10,6 +10,9 @@
 
 /* False for a number that is no signal. */
 bool signals_contain(uint64_t set, int signal);
+
+/* Blocks every signal, and returns a non-blocking signalfd for them all, or -1. */
+int signals_hold_all(struct error *err);
 
 /* Empties a non-blocking signalfd, and returns the set of signals that it held. */
 uint64_t signals_read(int signalfd);

@@ -5,13 +5,23 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 union one_descriptor {
     struct cmsghdr header;
     char room[CMSG_SPACE(sizeof(int))];
 };
+
+bool unix_pair(int type, int *ours, int *theirs, struct error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "socketpair");
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
 
 bool unix_send(int socket, const void *bytes, size_t length, int fd)
 {

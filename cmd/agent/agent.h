@@ -16,7 +16,7 @@ struct process {
     struct link *link;
     uint32_t id;
     enum { PROCESS_WAITING, PROCESS_STARTING, PROCESS_RUNNING, PROCESS_DEAD, PROCESS_REPORTED } phase;
-    LIST(char) pieces; /* of the spec or the command that is on its way */
+    byte_list pieces; /* of the spec or the command that is on its way */
     struct process_spec spec;
     struct filter own_filters[OWN_FILTERS], bundle_filter;
 

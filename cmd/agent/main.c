@@ -7,6 +7,7 @@
 #include "cmd/agent/agent.h"
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cmd/agent/bridge/bridge.h"
 #include "cmd/agent/microvm/microvm.h"
@@ -15,7 +16,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 /* The table that is polled has these, then a row for each process, then the links. */
@@ -56,17 +56,6 @@ static void list_interests(const struct agent *agent, int signals, struct pollfd
         *events++ = link_interest(*link);
 }
 
-/* Any other signal only wakes the loop, as SIGIO does when the workload has read its input. */
-static bool child_has_changed(int signals)
-{
-    struct signalfd_siginfo caught;
-    bool changed = false;
-
-    while (read(signals, &caught, sizeof caught) > 0)
-        changed |= caught.ssi_signo == SIGCHLD;
-    return changed;
-}
-
 /* The output of a dead process is read by process_see_out, which counts it. */
 static void serve_process(struct agent *agent, struct process *process, const struct pollfd events[ROW])
 {
@@ -89,8 +78,9 @@ static void serve_once(struct agent *agent, int signals)
     list_interests(agent, signals, events);
     (void)poll(events, first_link + links, clock_timeout_until(due));
 
-    /* The caps come before the reaping, since a dead process counts towards the pids limit until then. */
-    const bool changed = events[SIGNALS].revents && child_has_changed(signals);
+    /* Any other signal only wakes the loop, as SIGIO does when the workload has read its input. The caps
+     * come before the reaping, since a dead process counts towards the pids limit until then. */
+    const bool changed = events[SIGNALS].revents && signals_contain(signals_read(signals), SIGCHLD);
     if (changed || events[ALARMS].revents || events[ALARMS + 1].revents ||
         clock_now_ms() >= agent->caps_due_ms)
         agent->kernel->check_caps(agent);
@@ -131,17 +121,12 @@ int main(int argc, char **argv)
     static struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}}, .caps_due_ms = NEVER};
     const char *place = argc > 1 ? argv[argc - 1] : "";
     struct error err;
-    sigset_t all;
 
     if (text_equal(place, "bridge"))
         return bridge_main();
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
 
-    const int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0)
-        fail_errno(&err, "signalfd");
-    else if (set_up(&agent, place, &err))
+    const int signals = signals_hold_all(&err);
+    if (signals >= 0 && set_up(&agent, place, &err))
         for (;;)
             serve_once(&agent, signals);
     dprintf(STDERR_FILENO, AGENT_PROGRAM ": %s\n", err.message);

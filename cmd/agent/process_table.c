@@ -1,6 +1,8 @@
 /* The table that `ps` shows, from a /proc inside the sandbox. */
 #include "cmd/agent/agent.h"
 
+#include "libcontainer-c/backend/native/leftovers.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,14 +23,6 @@ pid_list process_table_pids(struct arena *arena, int proc)
     return pids;
 }
 
-static const char *status_field(struct arena *arena, const char *status, const char *label)
-{
-    const char *found = strstr(status, label);
-    const char *value = found ? found + strlen(label) : "?";
-
-    return arena_strndup(arena, value, strcspn(value, "\t\n"));
-}
-
 static void describe(int proc, pid_t pid, uint32_t hidden, int out)
 {
     OWNED_ARENA arena = {0};
@@ -43,8 +37,8 @@ static void describe(int proc, pid_t pid, uint32_t hidden, int out)
             if (command.data[i] == '\0' || command.data[i] == '\n')
                 command.data[i] = ' ';
     if (!strstr(status.data, arena_format(&arena, "\nUid:\t%u\t", hidden)))
-        dprintf(out, "%-10s %6d %6s %.*s\n", status_field(&arena, status.data, "\nUid:\t"), pid,
-                status_field(&arena, status.data, "\nPPid:\t"), SHOWN_COMMAND_BYTES, command.data);
+        dprintf(out, "%-10s %6d %6s %.*s\n", proc_status_field(&arena, status.data, "\nUid:\t"), pid,
+                proc_status_field(&arena, status.data, "\nPPid:\t"), SHOWN_COMMAND_BYTES, command.data);
 }
 
 void process_table_write(int proc, uint32_t hidden, int out)

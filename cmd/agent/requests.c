@@ -4,7 +4,6 @@
 #include "base/fd.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,26 +32,12 @@ static void list_processes(struct agent *agent, struct link *link, uint32_t id)
     process_add(agent, link, id)->flows[STDOUT_FILENO] = flow_sending(fd_take(&out), id, STDOUT_FILENO);
 }
 
-static void add_piece(struct process *process, const struct frame *frame)
-{
-    const size_t needed = process->pieces.count + frame->header.length;
-
-    if (needed >= process->pieces.capacity) {
-        char *room = arena_alloc(&process->arena, process->pieces.capacity = 2 * needed + 1, 1);
-
-        process->pieces.items =
-            process->pieces.items ? memcpy(room, process->pieces.items, process->pieces.count) : room;
-    }
-    memcpy(process->pieces.items + process->pieces.count, frame->payload, frame->header.length);
-    process->pieces.count = needed;
-}
-
 /* The bytes stay in the process's arena, since what is unpacked from them points into them. */
 static struct bytes take_pieces(struct process *process)
 {
     const struct bytes whole = {process->pieces.items, process->pieces.count};
 
-    memset(&process->pieces, 0, sizeof process->pieces);
+    process->pieces = (byte_list){0};
     return whole;
 }
 
@@ -68,7 +53,7 @@ static void hear_for_process(struct agent *agent, struct process **place, const 
             process->stdio[frame->header.stream] = fd_take(&process->link->descriptor);
         break;
     case FRAME_PIECE:
-        add_piece(process, frame);
+        bytes_append(&process->arena, &process->pieces, frame->payload, frame->header.length);
         break;
     case FRAME_SPAWN:
         process_spawn(agent, process, take_pieces(process));

@@ -57,10 +57,10 @@ void terminal_interests(const struct terminal *terminal, struct pollfd interests
 /* Returns how many bytes are new. A side that has closed is left out from then on. */
 static size_t fill(struct pump *pump, char *bytes, size_t room)
 {
-    const ssize_t got = pump->start < pump->end ? 0 : read(pump->from, bytes, room);
-
     if (pump->start < pump->end)
         return 0;
+
+    const ssize_t got = read(pump->from, bytes, room);
     if (got == 0 || (got < 0 && errno != EAGAIN))
         pump->from = -1;
     pump->start = pump->end = 0;

@@ -3,6 +3,7 @@
 #include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
+#include "base/unix_message.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
@@ -13,7 +14,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,16 +91,13 @@ bool backend_spawn(const struct launch *launch, struct backend_child *child, str
         .open_script = rootfs_read_regular,
     };
     const struct backend_kind *backend = backend_named(plan_runs_on(setup.plan));
-    int ends[2];
 
     /* If a caller had left it ignored, our children's statuses would be thrown away. A child that has died
      * is to be an error, and not the end of us. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-    child->channel = ends[0];
-    setup.channel = ends[1];
+    if (!unix_pair(SOCK_SEQPACKET, &child->channel, &setup.channel, err))
+        return false;
 
     child->entry = fork();
     if (child->entry == 0) {

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unix_message.h"
 #include "libcontainer-c/egress/totals.h"
 #include "libcontainer-c/linux/program.h"
 #include "libcontainer-c/linux/routes.h"
@@ -18,7 +19,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,17 +74,11 @@ static void cut_network_off(struct supervisor *supervisor, const char *why)
 
 static bool make_channel(int *ours, int *theirs, struct error *err)
 {
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-    *ours = ends[0];
-    *theirs = ends[1];
-
     /* A gateway that reads no answers must not be able to hold the supervisor up. */
-    return setsockopt(*ours, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
-                      sizeof(struct timeval)) == 0 ||
-           fail_errno(err, "set a timeout");
+    return unix_pair(SOCK_SEQPACKET, ours, theirs, err) &&
+           (setsockopt(*ours, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
+                       sizeof(struct timeval)) == 0 ||
+            fail_errno(err, "set a timeout"));
 }
 
 static bool spawn(struct supervisor *supervisor, struct error *err)

@@ -24,46 +24,30 @@ void link_close(struct link *link)
 {
     fd_close(&link->fd);
     fd_close(&link->descriptor);
-    arena_free(&link->queue_arena);
     arena_free(&link->arena);
 }
 
 struct pollfd link_interest(const struct link *link)
 {
-    return (struct pollfd){link->fd, link_backlog(link) > 0 ? POLLIN | POLLOUT : POLLIN, 0};
+    return (struct pollfd){link->fd, link->queue.count > 0 ? POLLIN | POLLOUT : POLLIN, 0};
 }
 
-size_t link_backlog(const struct link *link)
+void bytes_append(struct arena *arena, byte_list *list, const void *bytes, size_t length)
 {
-    return link->queue.count - link->sent;
-}
+    if (list->count + length >= list->capacity) {
+        char *room = arena_alloc(arena, list->capacity = 2 * (list->count + length) + 1, 1);
 
-static void make_room(struct link *link, size_t more)
-{
-    const size_t backlog = link_backlog(link);
-    struct arena fresh = {0};
-
-    if (link->queue.count + more <= link->queue.capacity)
-        return;
-    link->queue.capacity = 2 * (backlog + more) + MAX_FRAME_BYTES;
-
-    char *room = arena_alloc(&fresh, link->queue.capacity, 1);
-    if (backlog > 0)
-        memcpy(room, link->queue.items + link->sent, backlog);
-    arena_free(&link->queue_arena);
-    link->queue_arena = fresh;
-    link->queue.items = room;
-    link->queue.count = backlog;
-    link->sent = 0;
+        list->items = list->items ? memcpy(room, list->items, list->count) : room;
+    }
+    if (length > 0)
+        memcpy(list->items + list->count, bytes, length);
+    list->count += length;
 }
 
 void link_queue(struct link *link, struct frame_header header, const void *payload)
 {
-    make_room(link, sizeof header + header.length);
-    memcpy(link->queue.items + link->queue.count, &header, sizeof header);
-    if (header.length > 0)
-        memcpy(link->queue.items + link->queue.count + sizeof header, payload, header.length);
-    link->queue.count += sizeof header + header.length;
+    bytes_append(&link->arena, &link->queue, &header, sizeof header);
+    bytes_append(&link->arena, &link->queue, payload, header.length);
 }
 
 void link_send(struct link *link, enum frame_kind kind, uint32_t process, const void *payload, size_t length)
@@ -89,15 +73,16 @@ bool frame_pass(int socket, struct frame_header header, int descriptor)
 
 bool link_flush(struct link *link)
 {
-    while (link_backlog(link) > 0) {
-        const ssize_t wrote = write(link->fd, link->queue.items + link->sent, link_backlog(link));
+    byte_list *queue = &link->queue;
+    size_t sent = 0;
+    ssize_t wrote = 0;
 
-        if (wrote <= 0)
-            return wrote == 0 || errno == EAGAIN || errno == EINTR;
-        link->sent += (size_t)wrote;
-    }
-    link->sent = link->queue.count = 0;
-    return true;
+    while (sent < queue->count && (wrote = write(link->fd, queue->items + sent, queue->count - sent)) > 0)
+        sent += (size_t)wrote;
+    queue->count -= sent;
+    if (sent > 0)
+        memmove(queue->items, queue->items + sent, queue->count);
+    return wrote >= 0 || errno == EAGAIN || errno == EINTR;
 }
 
 /* The kernel ends a read after the bytes that came with a descriptor, so at most one comes at a time. */

@@ -6,13 +6,17 @@
 
 #include <poll.h>
 
+typedef LIST(char) byte_list;
+
+/* The list is always followed by a NUL, unless it has been shortened. */
+void bytes_append(struct arena *arena, byte_list *list, const void *bytes, size_t length);
+
 struct link {
     int fd;
     bool takes_descriptors; /* never set where the other end is hostile */
     int descriptor;         /* the last that came, until the frame that it belongs to takes it; or -1 */
-    struct arena arena, queue_arena;
-    LIST(char) queue; /* to be sent, from `sent` on */
-    size_t sent;
+    struct arena arena;
+    byte_list queue; /* what is yet to be sent */
     char *received;
     size_t start, end; /* of what has come, and is not yet taken */
 };
@@ -30,7 +34,6 @@ void link_send_pieces(struct link *link, uint32_t process, struct bytes whole);
 /* Sends a frame with a descriptor at once, so nothing may be queued for `socket`. Sets errno on failure. */
 MUST_CHECK bool frame_pass(int socket, struct frame_header header, int descriptor);
 
-size_t link_backlog(const struct link *link);
 struct pollfd link_interest(const struct link *link);
 
 /* Each is false once the other end is gone. Every whole frame is to be taken before more is received. */

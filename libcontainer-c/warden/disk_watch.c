@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unix_message.h"
 #include "libcontainer-c/linux/freezer_lock.h"
 #include "libcontainer-c/linux/process.h"
 
@@ -12,7 +13,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,13 +84,11 @@ static _Noreturn void become_watcher(struct arena *arena, struct disk_watcher *w
 static bool fork_watcher(struct arena *arena, struct disk_watcher *watcher, struct disk_watch *watch,
                          struct error *err)
 {
-    int ends[2];
+    OWNED_FD wardens = -1;
+    OWNED_FD watchers = -1;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-
-    OWNED_FD wardens = ends[0];
-    OWNED_FD watchers = ends[1];
+    if (!unix_pair(SOCK_SEQPACKET, &wardens, &watchers, err))
+        return false;
     watcher->channel = watchers;
 
     const pid_t pid = fork();

@@ -107,7 +107,7 @@ static void hear_through_bridge(struct arena *arena, int pairs[PAIRS][2], struct
         hear_as_proxy(proxy);
         delivered += count_bytes(pairs[OUTPUT][OURS]);
         require(delivered <= input.length && count_bytes(pairs[INPUT][OURS]) == 0);
-        require(link_backlog(&bridge.guest) <= 3 * input.length + MAX_FRAME_BYTES);
+        require(bridge.guest.queue.count <= 3 * input.length + MAX_FRAME_BYTES);
         FOR_EACH_IN_ARRAY (flow, route.flows)
             require(flow->held <= STREAM_WINDOW);
     }

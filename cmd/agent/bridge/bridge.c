@@ -77,7 +77,7 @@ static void list_interests(const struct bridge *bridge, struct pollfd *events)
 {
     events[CONTROL] = (struct pollfd){bridge->greeted ? bridge->control.fd : -1, POLLIN, 0};
     events[GUEST] = link_interest(&bridge->guest);
-    if (link_backlog(&bridge->guest) >= MAX_BACKLOG_BYTES)
+    if (bridge->guest.queue.count >= MAX_BACKLOG_BYTES)
         events[GUEST].events = POLLOUT;
     events += ROUTES;
     FOR_EACH (route, bridge->routes) {

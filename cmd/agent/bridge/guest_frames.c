@@ -43,7 +43,7 @@ static bool hear_for_route(struct bridge *bridge, struct route *route, const str
     /* An honest agent says too little to fill a socket. A proxy that is gone is noticed when it is read. */
     route->is_ready |= kind == FRAME_READY;
     link_send(&route->proxy, kind, 0, frame->payload, frame->header.length);
-    return !link_flush(&route->proxy) || link_backlog(&route->proxy) == 0;
+    return !link_flush(&route->proxy) || route->proxy.queue.count == 0;
 }
 
 /* A frame may have been under way when its process was dropped. */

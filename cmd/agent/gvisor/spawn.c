@@ -2,8 +2,9 @@
 #include "cmd/agent/gvisor/gvisor.h"
 
 #include "base/fd.h"
+#include "base/unix_message.h"
+#include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/credentials.h"
-#include "libcontainer-c/linux/scheduling.h"
 #include "libcontainer-c/protocol/messages.h"
 #include "spec/capabilities.h"
 
@@ -15,10 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -68,24 +67,15 @@ static bool lead_group(const struct process_spec *spec, int terminal, struct err
 /* A system call costs a lot in here, and to keep what the bounding set lacks anyway saves one each. */
 static void spare_absent_capabilities(struct arena *arena, struct capabilities *capabilities)
 {
-    static const char label[] = "\nCapBnd:\t";
     struct bytes status;
     struct error unread;
-    const char *found = file_read(arena, AT_FDCWD, "/proc/self/status", 1 << 16, &status, &unread)
-                            ? strstr(status.data, label)
-                            : NULL;
-    char *end = NULL;
-    const uint64_t held = found ? strtoull(found + strlen(label), &end, 16) : 0;
 
-    if (found && *end == '\n')
-        capabilities->bounding |= ~held;
-}
+    if (!file_read(arena, AT_FDCWD, "/proc/self/status", 1 << 16, &status, &unread))
+        return;
 
-/* The CPUs in here are gVisor's own, so the mask changes what programs count and not where they run. */
-static bool narrow_affinity(const struct setup *setup, struct error *err)
-{
-    return setup->share.cpus == 0 ||
-           affinity_set(arena_format(setup->arena, "0-%u", MIN(setup->share.cpus, CPU_SETSIZE) - 1), err);
+    const char *held = proc_status_field(arena, status.data, "\nCapBnd:\t");
+    if (strlen(held) == 16 && strspn(held, "0123456789abcdef") == 16)
+        capabilities->bounding |= ~strtoull(held, NULL, 16);
 }
 
 /* Linux keeps signals from pid 1 and gVisor does not. Without this, a root inside that sends one to the
@@ -133,7 +123,7 @@ static _Noreturn void become_workload(struct process *process, const struct chil
         !shield_reaper(spec, &err))
         message_fail(setup.channel, &err);
     spare_absent_capabilities(setup.arena, &setup.process->capabilities);
-    if (!workload_confine(&setup, &err) || !narrow_affinity(&setup, &err) ||
+    if (!workload_confine(&setup, &err) || !share_set_affinity(&setup, &err) ||
         !workload_run_start_hooks(&setup, &err))
         message_fail(setup.channel, &err);
     workload_become(&setup);
@@ -215,15 +205,11 @@ bool gvisor_spawn(struct agent *agent, struct process *process, struct error *er
     const struct process_spec *spec = &process->spec;
     CLEANUP(child_fds_close) struct child_fds fds = {-1, -1, -1};
     OWNED_FD until_confined = -1;
-    int ends[2];
 
     if ((spec->first && !begin_sandbox(agent, spec, &until_confined, err)) ||
-        (spec->config.process->terminal && !make_terminal(process, &fds, err)))
+        (spec->config.process->terminal && !make_terminal(process, &fds, err)) ||
+        !unix_pair(SOCK_SEQPACKET, &process->channel, &fds.channel, err))
         return false;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-    process->channel = ends[0];
-    fds.channel = ends[1];
 
     const pid_t pid = fork();
     if (pid == 0)

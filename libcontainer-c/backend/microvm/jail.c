@@ -138,37 +138,37 @@ static bool become_nobody(const struct setup *setup, struct error *err)
     return true;
 }
 
-static _Noreturn void serve_time(const struct setup *setup, const struct cell *cell,
-                                 const struct prisoner *prisoner)
+static _Noreturn void run_jailed(const struct setup *setup, const struct cell *cell,
+                                 const struct jailed *jailed)
 {
     struct error err;
 
     /* A core would hold the guest's memory. */
     if (((setsid() >= 0 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0) ||
          fail_errno(&err, "detach")) &&
-        keyring_leave_session(&err) && enter_cell(setup, cell, prisoner->role, &err) &&
-        (prisoner->role == ROLE_FILE_SERVER ? become_file_server(setup, &err) : become_nobody(setup, &err)))
-        program_become((const char *const *)strings_vector(setup->arena, prisoner->command), prisoner->fds,
-                       prisoner->fd_count);
-    dprintf(prisoner->fds[STDERR_FILENO], "%s\n", err.message);
+        keyring_leave_session(&err) && enter_cell(setup, cell, jailed->role, &err) &&
+        (jailed->role == ROLE_FILE_SERVER ? become_file_server(setup, &err) : become_nobody(setup, &err)))
+        program_become((const char *const *)strings_vector(setup->arena, jailed->command), jailed->fds,
+                       jailed->fd_count);
+    dprintf(jailed->fds[STDERR_FILENO], "%s\n", err.message);
     _exit(127);
 }
 
-int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err)
+int jail_start(const struct setup *setup, int jail, const struct jailed *jailed, struct error *err)
 {
     CLEANUP(cell_close) struct cell cell = {.root = tree_clone(jail, true, err), .tree = -1, .users = -1};
 
     if (cell.root < 0 ||
-        (prisoner->role == ROLE_FILE_SERVER && (cell.tree = tree_clone(setup->root, true, err)) < 0) ||
+        (jailed->role == ROLE_FILE_SERVER && (cell.tree = tree_clone(setup->root, true, err)) < 0) ||
         (cell.users = user_namespace_create_mirror(err)) < 0)
         return -1;
 
     const pid_t pid = fork();
     if (pid == 0)
-        serve_time(setup, &cell, prisoner);
+        run_jailed(setup, &cell, jailed);
 
     const int pidfd = pid < 0 ? -1 : pidfd_for(pid);
     if (pidfd < 0)
-        fail_errno(err, "start %s", prisoner->command.items[0]);
+        fail_errno(err, "start %s", jailed->command.items[0]);
     return pidfd;
 }

@@ -103,7 +103,7 @@ static bool start_processes(const struct setup *setup, int jail, const struct wi
     const int *vm_files = setup->launch->handles->vm_files.items;
     const int log = machine->log;
     const char *bridge = arena_format(setup->arena, "/proc/self/fd/%d", BRIDGE_BINARY);
-    const struct prisoner prisoners[] = {
+    const struct jailed processes[] = {
         [ROLE_VMM] =
             {vmm_command(setup->arena, setup->plan),
              (const int[]){
@@ -121,8 +121,8 @@ static bool start_processes(const struct setup *setup, int jail, const struct wi
              BRIDGE_DESCRIPTORS, ROLE_BRIDGE},
     };
 
-    for (size_t i = 0; i < COUNT_OF(prisoners); i++)
-        if ((machine->pidfds[i] = jail_start(setup, jail, &prisoners[i], err)) < 0)
+    for (size_t i = 0; i < COUNT_OF(processes); i++)
+        if ((machine->pidfds[i] = jail_start(setup, jail, &processes[i], err)) < 0)
             return false;
     return true;
 }

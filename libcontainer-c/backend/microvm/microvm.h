@@ -38,7 +38,7 @@ string_list file_server_command(struct arena *arena);
 /* Each takes the later ones with it when it ends. */
 enum role { ROLE_VMM, ROLE_FILE_SERVER, ROLE_BRIDGE };
 
-struct prisoner {
+struct jailed {
     string_list command;
     const int *fds; /* by the numbers that it is to have them at */
     size_t fd_count;
@@ -49,7 +49,7 @@ struct prisoner {
 int jail_build(int stage, struct error *err);
 
 /* Returns a pidfd, or -1. If the jail cannot be entered, the process says why on its stderr, and exits. */
-int jail_start(const struct setup *setup, int jail, const struct prisoner *prisoner, struct error *err);
+int jail_start(const struct setup *setup, int jail, const struct jailed *jailed, struct error *err);
 
 /* machine.c */
 MUST_CHECK bool machine_start(const struct setup *setup, int stage, struct machine *machine,

@@ -26,7 +26,7 @@ struct census {
     bool busy;
 };
 
-static char *field_of(struct arena *arena, const char *status, const char *label)
+char *proc_status_field(struct arena *arena, const char *status, const char *label)
 {
     const char *found = strstr(status, label);
     const char *value = found ? found + strlen(label) : "";
@@ -42,19 +42,19 @@ static void count_thread(struct census *census, const char *pid, const char *thr
     uint64_t user = 0;
 
     if (!file_read(census->arena, census->leftovers->proc, path, MAX_STATUS_BYTES, &status, &gone) ||
-        !number_parse_u64(field_of(census->arena, status.data, "\nUid:\t"), &user) ||
+        !number_parse_u64(proc_status_field(census->arena, status.data, "\nUid:\t"), &user) ||
         user == census->leftovers->own_user)
         return;
 
-    const char state = *field_of(census->arena, status.data, "\nState:\t");
+    const char state = *proc_status_field(census->arena, status.data, "\nState:\t");
     const size_t count = census->processes.count;
 
     /* R means running, and D waiting for a disk. */
     census->busy |= state == 'R' || state == 'D';
     if (state != 'Z' && (count == 0 || census->processes.items[count - 1].pid != pid))
         LIST_PUSH(census->arena, census->processes,
-                  (struct leftover){pid, field_of(census->arena, status.data, "\nPPid:\t"),
-                                    field_of(census->arena, status.data, "Name:\t")});
+                  (struct leftover){pid, proc_status_field(census->arena, status.data, "\nPPid:\t"),
+                                    proc_status_field(census->arena, status.data, "Name:\t")});
 }
 
 static void take_census(struct census *census)

@@ -4,7 +4,7 @@
  * of them is working. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/arena.h"
 
 enum { LEFTOVERS_INTERVAL_MS = 2 };
 
@@ -19,3 +19,6 @@ struct leftovers {
  * stderr. A process that sleeps may still have work to do, so unless all of them are servers, a wait status
  * of 0 becomes a failure. */
 bool leftovers_are_done(struct leftovers *leftovers, int *status);
+
+/* The first value after `label` in the text of a /proc/PID/status, or "" if there is none. */
+char *proc_status_field(struct arena *arena, const char *status, const char *label);

@@ -145,18 +145,13 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
 void workload_become(struct setup *setup)
 {
     struct reaper reaper = {.setup = setup};
-    sigset_t all;
     struct error err;
 
     if (!setup->plan->has_reaper)
         workload_execute(setup);
-    if (!take_name(setup, &err))
-        message_fail(setup->channel, &err);
-    sigfillset(&all);
 
-    const int signals =
-        sigprocmask(SIG_BLOCK, &all, NULL) < 0 ? -1 : signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0 && !fail_errno(&err, "signalfd"))
+    const int signals = take_name(setup, &err) ? signals_hold_all(&err) : -1;
+    if (signals < 0)
         message_fail(setup->channel, &err);
     reaper.command = process_run_child(start_command, setup, SIGCHLD);
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/signals.h"
 #include "base/text.h"
+#include "base/unix_message.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/protocol/command.h"
 #include "libcontainer-c/protocol/messages.h"
@@ -14,7 +16,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/utsname.h>
 #include <termios.h>
 #include <unistd.h>
@@ -100,17 +101,6 @@ static bool hand_over_stdio(const struct proxy *proxy, int control, struct error
     return true;
 }
 
-static bool make_pair(int type, int *ours, int *theirs, struct error *err)
-{
-    int ends[2];
-
-    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "socketpair");
-    *ours = ends[0];
-    *theirs = ends[1];
-    return true;
-}
-
 static bool request_process(struct proxy *proxy, int control, struct error *err)
 {
     const struct message message = {.kind = MESSAGE_EXIT_REPORT};
@@ -118,8 +108,8 @@ static bool request_process(struct proxy *proxy, int control, struct error *err)
     OWNED_FD wardens = -1;
     int ours = -1;
 
-    if (!make_pair(SOCK_STREAM, &ours, &agents, err) ||
-        !make_pair(SOCK_SEQPACKET, &proxy->exit_report, &wardens, err) ||
+    if (!unix_pair(SOCK_STREAM, &ours, &agents, err) ||
+        !unix_pair(SOCK_SEQPACKET, &proxy->exit_report, &wardens, err) ||
         !message_send(proxy->setup->channel, &message, wardens, err))
         return false;
     proxy->link = link_open(ours, false);
@@ -131,16 +121,6 @@ static bool request_process(struct proxy *proxy, int control, struct error *err)
     /* If the sandbox is gone already, the end of the link says so. */
     (void)!frame_pass(control, (struct frame_header){.kind = FRAME_CONNECT}, agents);
     return true;
-}
-
-static bool hold_signals(struct proxy *proxy, struct error *err)
-{
-    sigset_t all;
-
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    proxy->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    return proxy->signals >= 0 || fail_errno(err, "signalfd");
 }
 
 static bool settle_down(const struct proxy *proxy, struct error *err)
@@ -350,16 +330,17 @@ static _Noreturn void watch(struct proxy *proxy)
 
 void proxy_run(struct setup *setup, int control, const struct machine *machine)
 {
+    struct error err;
     struct proxy proxy = {
+        .signals = signals_hold_all(&err),
         .setup = setup,
         .machine = machine,
         .awaited = setup->process->args.count == 0 ? AWAIT_VACANT : AWAIT_READY,
         .boot_deadline_ms = machine && machine->boot_ms != NEVER ? clock_now_ms() + machine->boot_ms : NEVER,
         .memory_limit = setup->plan->microvm.memory,
     };
-    struct error err;
 
-    if (!hold_signals(&proxy, &err) || !request_process(&proxy, control, &err) || !settle_down(&proxy, &err))
+    if (proxy.signals < 0 || !request_process(&proxy, control, &err) || !settle_down(&proxy, &err))
         message_fail(setup->channel, &err);
     watch(&proxy);
 }
