@@ -5,12 +5,27 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 struct result {
     bool ok;
     struct error error;
 };
+
+pid_t result_fork(int *results, struct error *err)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_fd_errno(err, "pipe");
+
+    OWNED_FD reader = ends[0];
+    OWNED_FD writer = ends[1];
+    const pid_t pid = fork();
+    *results = fd_take(pid == 0 ? &writer : &reader);
+    return pid >= 0 ? pid : fail_fd_errno(err, "fork");
+}
 
 bool result_send(int fd, bool ok, const struct error *err)
 {

@@ -3,6 +3,11 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
+/* Forks, with a pipe from the child to the parent. Each gets its own end in `*results`. */
+MUST_CHECK pid_t result_fork(int *results, struct error *err);
+
 /* `err` is read only if the step failed. Its message is sent, but not its code. */
 bool result_send(int fd, bool ok, const struct error *err);
 

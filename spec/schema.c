@@ -59,6 +59,24 @@ void schema_encode(const struct schema *schema, const void *in, const char *key,
     schema->encode(schema, in, key, writer);
 }
 
+bool schema_parse(struct arena *arena, const char *name, struct bytes text, const struct schema *schema,
+                  void *out, struct error *err)
+{
+    const struct json *root = NULL;
+
+    memset(out, 0, schema->size);
+    return json_parse(arena, name, text, JSON_STRICT, &root, err) &&
+           schema_decode(schema, root, out, &(struct decoding){.arena = arena, .err = err});
+}
+
+struct bytes schema_format(struct arena *arena, const struct schema *schema, const void *in)
+{
+    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+
+    schema_encode(schema, in, NULL, writer);
+    return json_end(writer);
+}
+
 static void note_unsupported(struct decoding *decoding, enum unsupported_kind kind, const struct json *value)
 {
     size_t alike = 0;

@@ -90,6 +90,12 @@ MUST_CHECK bool schema_decode(const struct schema *schema, const struct json *va
 void schema_encode(const struct schema *schema, const void *in, const char *key, struct json_writer *writer);
 void schema_encode_members(const struct schema *schema, const void *in, struct json_writer *writer);
 
+/* Reads and writes a whole document of runcage's own, which is strict JSON on one line. `out` is zeroed
+ * first, and errors call the document `name`. */
+MUST_CHECK bool schema_parse(struct arena *arena, const char *name, struct bytes text,
+                             const struct schema *schema, void *out, struct error *err);
+struct bytes schema_format(struct arena *arena, const struct schema *schema, const void *in);
+
 extern const struct schema schema_bool, schema_string, schema_strings, schema_pairs;
 extern const struct schema schema_u32, schema_u64, schema_i64;
 extern const struct schema schema_maybe, schema_maybe_natural;

@@ -226,7 +226,6 @@ static bool hear_client(struct mcp_session *session)
 static bool take_facts(struct mcp_session *session, int file)
 {
     struct arena *arena = &session->facts_arena;
-    const struct json *root = NULL;
     struct bytes text;
     struct error err;
 
@@ -237,9 +236,7 @@ static bool take_facts(struct mcp_session *session, int file)
         (void)fflush(stdout);
     }
     return file_read_fd(arena, file, "the facts", JSON_MAX_BYTES, &text, &err) &&
-           json_parse(arena, "the facts", text, JSON_STRICT, &root, &err) &&
-           schema_decode(&tool_facts_schema, root, &session->facts,
-                         &(struct decoding){.arena = arena, .err = &err});
+           schema_parse(arena, "the facts", text, &tool_facts_schema, &session->facts, &err);
 }
 
 static bool hear_launcher(struct mcp_session *session)

@@ -57,18 +57,13 @@ static char *setting(struct arena *arena, const char *path)
 /* Runs an attempt in a child process, for what cannot be undone, such as entering a namespace. */
 static bool try_in_child(bool (*attempt)(struct error *err), struct error *err)
 {
-    int ends[2];
+    OWNED_FD results = -1;
+    const pid_t child = result_fork(&results, err);
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe");
-
-    OWNED_FD results = ends[0];
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(!result_send(ends[1], attempt(err), err));
-    fd_close(&ends[1]);
     if (child < 0)
-        return fail_errno(err, "fork");
+        return false;
+    if (child == 0)
+        _exit(!result_send(results, attempt(err), err));
 
     const bool worked = result_receive(results, "the process that tried", err);
     (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));

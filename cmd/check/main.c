@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/parts.h"
 #include "base/signals.h"
 #include "cmd/check/report.h"
 #include "libcontainer-c/linux/own_binary.h"
@@ -166,7 +167,8 @@ static bool prepare(struct arena *arena, const char *settings, struct inquiry *i
 
     inquiry->rules = admission_begin(arena, TO_CREATE);
     inquiry->findings.arena = arena;
-    return handover_parse(arena, settings, &check_settings_schema, &inquiry->settings, err) &&
+    return schema_parse(arena, "the settings", part_of_text(settings), &check_settings_schema,
+                        &inquiry->settings, err) &&
            fd_close_from(STDERR_FILENO + 1, -1, err) &&
            ((dup(STDERR_FILENO) >= 0 && signal(SIGCHLD, SIG_DFL) != SIG_ERR) || fail_errno(err, "prepare")) &&
            log_open(log->path, log->json ? LOG_JSON : LOG_TEXT, log->debug, err) &&

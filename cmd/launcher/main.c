@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/needed.h"
+#include "base/parts.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/warnings.h"
 #include "libcontainer-c/linux/cgroup.h"
@@ -151,7 +152,9 @@ static bool prepare(struct arena *arena, struct launcher *launcher, char **argv,
 {
     struct service_settings *settings = &launcher->settings;
 
-    if (!own_binary_protect(argv, err) || !service_settings_parse(arena, argv[1], settings, err) ||
+    if (!own_binary_protect(argv, err) ||
+        !schema_parse(arena, "the settings", part_of_text(argv[1]), &service_settings_schema, settings,
+                      err) ||
         !log_open(settings->log.path, settings->log.json ? LOG_JSON : LOG_TEXT, settings->log.debug, err))
         return false;
     if (runtime_is_rootless())

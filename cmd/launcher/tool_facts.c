@@ -48,7 +48,5 @@ int tool_facts_write(const struct launcher *launcher, struct error *err)
                       (struct pair){limit_key(limit)->name,
                                     arena_strdup(&arena, limit_format(limit, profile->limits[limit]).text)});
 
-    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
-    schema_encode(&tool_facts_schema, &facts, NULL, writer);
-    return file_in_memory("tool's description", json_end(writer), err);
+    return file_in_memory("tool's description", schema_format(&arena, &tool_facts_schema, &facts), err);
 }

@@ -21,7 +21,7 @@ static bool serve_mcp(struct call *call, struct error *err)
     if (flags->rootfs.count > 0)
         LIST_PUSH(call->arena, settings.bases,
                   (struct pair){DEFAULT_BASE, flags->rootfs.items[flags->rootfs.count - 1]});
-    return service_become(call->arena, &settings, err);
+    return handover_become(call->arena, "runcage-launcher", &service_settings_schema, &settings, err);
 }
 
 #define THIS struct mcp_flags

@@ -77,7 +77,7 @@ static bool serve(struct call *call, struct error *err)
            read_quantity("timeout", flags->timeout, UNIT_DURATION, 1, DAY_MS, &settings.timeout_ms, err) &&
            read_mode(flags->mode ? flags->mode : "600", &settings.socket_mode, err) &&
            read_bases(call->arena, flags->bases, &settings.bases, err) &&
-           service_become(call->arena, &settings, err);
+           handover_become(call->arena, "runcage-launcher", &service_settings_schema, &settings, err);
 }
 
 #define THIS struct serve_flags

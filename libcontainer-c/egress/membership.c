@@ -37,12 +37,9 @@ bool document_send(int connection, const struct schema *schema, const void *docu
                    struct error *err)
 {
     OWNED_ARENA arena = {0};
-    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
-
-    schema_encode(schema, document, NULL, writer);
-
-    const struct bytes text = json_end(writer);
+    const struct bytes text = schema_format(&arena, schema, document);
     const uint64_t length = text.length;
+
     return (set_timeout(connection, SO_SNDTIMEO) && unix_send(connection, &length, sizeof length, fd) &&
             fd_write_all(connection, text.data, text.length)) ||
            fail_errno(err, "talk to the gateway's supervisor");
@@ -51,8 +48,6 @@ bool document_send(int connection, const struct schema *schema, const void *docu
 bool document_receive(struct arena *arena, int connection, const struct schema *schema, void *document,
                       int *fd, struct error *err)
 {
-    struct decoding decoding = {.arena = arena, .err = err};
-    const struct json *root = NULL;
     uint64_t length = 0;
 
     errno = ECONNRESET;
@@ -63,6 +58,5 @@ bool document_receive(struct arena *arena, int connection, const struct schema *
     const struct bytes text = {arena_alloc(arena, length + 1, 1), length};
     if (TEMP_FAILURE_RETRY(recv(connection, text.data, length, MSG_WAITALL)) != (ssize_t)length)
         return fail_errno(err, "hear from the gateway's supervisor");
-    return json_parse(arena, "the supervisor's document", text, JSON_STRICT, &root, err) &&
-           schema_decode(schema, root, document, &decoding);
+    return schema_parse(arena, "the supervisor's document", text, schema, document, err);
 }

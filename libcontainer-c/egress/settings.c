@@ -25,19 +25,11 @@ static const struct schema settings_schema = {
 
 struct bytes gateway_settings_encode(struct arena *arena, const struct gateway_settings *settings)
 {
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-
-    schema_encode(&settings_schema, settings, NULL, writer);
-    return json_end(writer);
+    return schema_format(arena, &settings_schema, settings);
 }
 
 bool gateway_settings_parse(struct arena *arena, struct bytes text, struct gateway_settings *settings,
                             struct error *err)
 {
-    struct decoding decoding = {.arena = arena, .err = err};
-    const struct json *root = NULL;
-
-    *settings = (struct gateway_settings){0};
-    return json_parse(arena, "the gateway's settings", text, JSON_STRICT, &root, err) &&
-           schema_decode(&settings_schema, root, settings, &decoding);
+    return schema_parse(arena, "the gateway's settings", text, &settings_schema, settings, err);
 }

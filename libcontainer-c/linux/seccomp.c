@@ -339,11 +339,9 @@ static bool compile(struct arena *arena, const struct seccomp_profile *profile, 
 static struct digest cache_key(const struct seccomp_profile *profile)
 {
     OWNED_ARENA arena = {0};
-    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
     struct hasher hasher = hasher_begin();
 
-    schema_encode(&seccomp_profile_schema, profile, NULL, writer);
-    hasher_add_text(&hasher, json_end(writer).data);
+    hasher_add_text(&hasher, schema_format(&arena, &seccomp_profile_schema, profile).data);
     hasher_add_text(&hasher, arena_format(&arena, "%d " RUNCAGE_VERSION " %s %x", COMPILER_REVISION,
                                           seccomp_library_version(&arena), seccomp_arch_native()));
     return hasher_end(&hasher);

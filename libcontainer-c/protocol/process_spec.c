@@ -25,7 +25,6 @@ static const struct schema spec_schema = {
 
 struct bytes process_spec_pack(struct arena *arena, const struct process_spec *spec)
 {
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
     struct process_config process = *spec->config.process;
     struct process_spec bare = *spec;
     struct sandbox_spec sandbox = spec->sandbox ? *spec->sandbox : (struct sandbox_spec){0};
@@ -39,8 +38,7 @@ struct bytes process_spec_pack(struct arena *arena, const struct process_spec *s
     process.env = (string_list){0};
     bare.config.process = sandbox.config.process = &process;
     bare.sandbox = spec->sandbox ? &sandbox : NULL;
-    schema_encode(&spec_schema, &bare, NULL, writer);
-    parts[DOCUMENT] = json_end(writer);
+    parts[DOCUMENT] = schema_format(arena, &spec_schema, &bare);
     for (size_t i = 0; i < OWN_FILTERS; i++)
         parts[FIRST_OWN_FILTER + i] = spec->own_filters[i];
     return parts_pack(arena, (part_list){parts, PARTS, 0});
@@ -49,15 +47,11 @@ struct bytes process_spec_pack(struct arena *arena, const struct process_spec *s
 bool process_spec_unpack(struct arena *arena, struct bytes packed, struct process_spec *spec,
                          struct error *err)
 {
-    struct decoding decoding = {.arena = arena, .err = err};
-    const struct json *root = NULL;
     part_list parts;
 
-    *spec = (struct process_spec){0};
     if (!parts_unpack(arena, packed, &parts, err) ||
         (parts.count != PARTS && !fail(err, "not a process spec")) ||
-        !json_parse(arena, "the process spec", parts.items[DOCUMENT], JSON_STRICT, &root, err) ||
-        !schema_decode(&spec_schema, root, spec, &decoding))
+        !schema_parse(arena, "the process spec", parts.items[DOCUMENT], &spec_schema, spec, err))
         return false;
     spec->bundle_filter = parts.items[BUNDLE_FILTER];
     for (size_t i = 0; i < OWN_FILTERS; i++)

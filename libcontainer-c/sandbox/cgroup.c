@@ -84,11 +84,9 @@ static bool make_and_limit(struct sandbox *sandbox, struct error *err)
 static bool needs_cgroup(struct arena *arena, const struct sandbox_plan *plan)
 {
     struct resources limits = plan->config.resources;
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
 
     limits.devices = (device_rule_list){0};
-    schema_encode(&resources_schema, &limits, NULL, writer);
-    return plan->enforced || strcmp(json_end(writer).data, "{}\n") != 0;
+    return plan->enforced || strcmp(schema_format(arena, &resources_schema, &limits).data, "{}\n") != 0;
 }
 
 static bool do_without(struct sandbox *sandbox, struct error *err)

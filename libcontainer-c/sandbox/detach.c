@@ -72,20 +72,13 @@ static _Noreturn void become_warden(struct process *process, int results)
 
 bool process_detach(struct process *process, struct error *err)
 {
-    int ends[2];
+    OWNED_FD results = -1;
+    const pid_t warden = result_fork(&results, err);
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe");
-
-    OWNED_FD results = ends[0];
-    const pid_t warden = fork();
-    if (warden == 0) {
-        fd_close(&results);
-        become_warden(process, ends[1]);
-    }
-    fd_close(&ends[1]);
     if (warden < 0)
-        return fail_errno(err, "fork");
+        return false;
+    if (warden == 0)
+        become_warden(process, results);
     if (result_receive(results, "the container's warden", err))
         return true;
 

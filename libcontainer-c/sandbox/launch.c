@@ -84,7 +84,7 @@ static bool choose_ids(struct process *init, struct error *err)
 }
 
 /* Only an exec or an update reads the saved plan, so it is written while init is busy mounting. */
-static bool save_plan(struct process *init, struct error *err)
+bool process_save_plan(struct process *init, struct error *err)
 {
     return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
 }
@@ -214,7 +214,7 @@ static const struct lifecycle_step init_steps[] = {
     {record_pid, "its state could not be saved"},
     {watch_disk, "its scratch was past its limit, or could not be watched"},
     {begin_mounts, "its mounts or devices could not be made"},
-    {save_plan, "its plan could not be recorded"},
+    {process_save_plan, "its plan could not be recorded"},
     {network_seal_new, "its network could not be sealed"},
     {gateway_attach, "its gateway could not be attached"},
     {start_watchdog_early, "it could not be tied to its warden"},

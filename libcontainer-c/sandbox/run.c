@@ -7,7 +7,6 @@
 #include "hooks/hooks.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -41,20 +40,16 @@ static bool hear_of_poststart(struct process *init, pid_t helper, int results, s
 static bool run_poststart_hooks(struct process *init, struct error *err)
 {
     const pid_t warden = getpid();
-    int ends[2];
+    OWNED_FD results = -1;
 
     if (init->sandbox->container.record.hooks.at[HOOK_POSTSTART].count == 0)
         return true;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "pipe");
 
-    OWNED_FD results = ends[0];
-    const pid_t helper = fork();
-    if (helper == 0)
-        poststart_main(&init->sandbox->container, warden, ends[1]);
-    fd_close(&ends[1]);
+    const pid_t helper = result_fork(&results, err);
     if (helper < 0)
-        return fail_errno(err, "fork");
+        return false;
+    if (helper == 0)
+        poststart_main(&init->sandbox->container, warden, results);
 
     const bool ran = hear_of_poststart(init, helper, results, err);
     (void)TEMP_FAILURE_RETRY(waitpid(helper, NULL, 0));

@@ -137,6 +137,9 @@ MUST_CHECK bool process_take_steps(struct process *process, const struct lifecyc
  * ones. */
 MUST_CHECK bool secrets_hold(struct process *init, struct error *err);
 
+/* The step that saves the plan in force, which later execs and updates are judged by. */
+MUST_CHECK bool process_save_plan(struct process *init, struct error *err);
+
 /* The whole lifecycle in one call, for `run` and `once`. */
 
 /* Whether the command died of a Ctrl-C, and who else has heard of that. */

@@ -153,12 +153,6 @@ static bool supply_files(struct process *init, struct error *err)
            (secrets.count == 0 || supplies_write(mounts[WRITABLE_MOUNT_SECRETS], secrets, err));
 }
 
-/* An operator's `exec` or `update` goes by the saved plan. */
-static bool save_plan(struct process *init, struct error *err)
-{
-    return store_save_plan(&init->sandbox->container, init->launch.plan, init->sandbox->profile, err);
-}
-
 static bool send_command(struct process *init, struct error *err)
 {
     if (!backend_command(&init->launch, &init->child, err))
@@ -182,7 +176,7 @@ static const struct lifecycle_step steps[] = {
     {tighten_limits, "its limits could not be applied"},
     {supply_files, "its inputs or secrets could not be supplied"},
     {secrets_hold, "its secrets could not be held"},
-    {save_plan, "its plan could not be saved"},
+    {process_save_plan, "its plan could not be recorded"},
     {send_command, "its program was not found, or it could not be confined"},
     {fill_stdin, "its standard input could not be supplied"},
     {0},

@@ -1,9 +1,7 @@
 #include "libcontainer-c/session/handover.h"
 
-#include "base/parts.h"
 #include "libcontainer-c/linux/own_binary.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #define SAVED(key, member, schema) MEMBER(struct runtime, key, member, schema, OPTIONAL)
@@ -30,23 +28,10 @@ bool handover_become(struct arena *arena, const char *helper, const struct schem
                      const void *settings, struct error *err)
 {
     const char *program = own_helper_path(arena, helper, err);
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
+    const struct bytes text = schema_format(arena, schema, settings);
 
-    schema_encode(schema, settings, NULL, writer);
-
-    const struct bytes text = json_end(writer);
     if (!program)
         return false;
     execl(program, program, arena_strndup(arena, text.data, text.length - 1), NULL);
     return fail_errno(err, "exec %s", program);
-}
-
-bool handover_parse(struct arena *arena, const char *text, const struct schema *schema, void *settings,
-                    struct error *err)
-{
-    const struct json *root = NULL;
-
-    memset(settings, 0, schema->size);
-    return json_parse(arena, "the settings", part_of_text(text), JSON_STRICT, &root, err) &&
-           schema_decode(schema, root, settings, &(struct decoding){.arena = arena, .err = err});
 }

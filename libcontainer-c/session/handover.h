@@ -13,6 +13,3 @@ extern const struct schema runtime_schema, log_settings_schema;
 /* Returns only on failure. */
 MUST_CHECK bool handover_become(struct arena *arena, const char *helper, const struct schema *schema,
                                 const void *settings, struct error *err);
-
-MUST_CHECK bool handover_parse(struct arena *arena, const char *text, const struct schema *schema,
-                               void *settings, struct error *err);

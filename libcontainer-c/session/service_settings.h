@@ -16,9 +16,4 @@ struct service_settings {
     uint64_t timeout_ms; /* for a client to send a request, and to read the response */
 };
 
-/* Returns only on failure. */
-MUST_CHECK bool service_become(struct arena *arena, const struct service_settings *settings,
-                               struct error *err);
-
-MUST_CHECK bool service_settings_parse(struct arena *arena, const char *text,
-                                       struct service_settings *settings, struct error *err);
+extern const struct schema service_settings_schema;

@@ -32,15 +32,13 @@ static const char *file_of(const struct container *container, const struct prove
 static bool write_down(const struct container *container, const struct provenance *provenance,
                        const struct outcome *outcome, struct error *err)
 {
-    struct json_writer *writer = json_begin(container->arena, JSON_ONE_LINE);
     struct open_exec exec = {.provenance = *provenance, .outcome = outcome};
     const bool identified = process_identify(getpid(), &exec.warden, err);
 
     exec.provenance.decisions = (decision_list){0};
     exec.provenance.inputs = (hashed_list){0};
-    schema_encode(&open_exec_schema, &exec, NULL, writer);
 
-    const struct bytes text = json_end(writer);
+    const struct bytes text = schema_format(container->arena, &open_exec_schema, &exec);
     return identified && file_replace(container->directory, file_of(container, provenance), text.data,
                                       text.length, 0600, err);
 }
@@ -69,13 +67,10 @@ void open_exec_end(const struct container *container, const struct provenance *p
 static bool read_file(const struct container *container, const char *file, struct open_exec *exec,
                       struct error *err)
 {
-    struct decoding decoding = {.arena = container->arena, .err = err};
-    const struct json *root = NULL;
     struct bytes text;
 
     if (!file_read(container->arena, container->directory, file, JSON_MAX_BYTES, &text, err) ||
-        !json_parse(container->arena, file, text, JSON_STRICT, &root, err) ||
-        !schema_decode(&open_exec_schema, root, exec, &decoding))
+        !schema_parse(container->arena, file, text, &open_exec_schema, exec, err))
         return false;
     exec->provenance.exec = file + strlen(FILE_PREFIX);
     return true;

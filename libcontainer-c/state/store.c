@@ -227,10 +227,8 @@ static bool replace_record(int directory, struct bytes text)
 bool store_save(const struct container *container, struct error *err)
 {
     OWNED_ARENA arena = {0};
-    struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
 
-    schema_encode(&record_schema, &container->record, NULL, writer);
-    return replace_record(container->directory, json_end(writer)) ||
+    return replace_record(container->directory, schema_format(&arena, &record_schema, &container->record)) ||
            fail_errno(err, "%s: write " STATE_FILE, directory_path(container));
 }
 

@@ -187,7 +187,7 @@ static void read_messages(struct arena *arena, struct bytes input)
         require(gateway_settings_parse(arena, gateway_settings_encode(arena, &gateway), &gateway, &err));
         (void)!rules_parse(arena, &gateway, &rules, &err);
     }
-    (void)!service_settings_parse(arena, input.data, &service, &err);
+    (void)!schema_parse(arena, "the settings", input, &service_settings_schema, &service, &err);
     if (task_unpack(arena, input, &task, &err)) {
         check_task(arena, &task);
         require(task_unpack(arena, task_pack(arena, &task), &task, &err));
