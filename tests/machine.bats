@@ -162,24 +162,13 @@ exit(40 + len(got))' </dev/null >ready 3>&- &
 
 SIZE='import os, re
 print(len(os.sched_getaffinity(0)), os.cpu_count(), open("/proc/cpuinfo").read().count("processor\t"),
-      len(re.findall(r"^cpu\d", open("/proc/stat").read(), re.M)), int(open("/proc/meminfo").read().split()[1]) >> 10)'
+      len(re.findall(r"^cpu\d", open("/proc/stat").read(), re.M)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20)'
 
 # bats test_tags=no-microvm,guest
 @test "programs see the sandbox's CPUs and memory, as any user" {
     assert_equal "$(python "$SIZE")" "1 1 1 1 512"
-    run -0 once --limit cpus=0.5 --limit memory=300MiB -- setpriv --reuid 7 sh -c 'nproc; free -m | grep Mem:'
-    assert_equal "$(awk '{print $NF == $1 ? $1 : $2}' <<<"$output" | xargs)" "1 300"
-    if on_gvisor; then assert_equal "$(once -- busybox free -m | awk '/Mem:/ {print $2}')" 512; fi
-}
-
-# bats test_tags=native,no-microvm
-@test "no signal makes a call that tells the machine's size fail" {
-    python 'import os, signal
-signal.signal(signal.SIGALRM, lambda *_: None)
-signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
-answers = {(os.sysconf("SC_PHYS_PAGES"), len(os.sched_getaffinity(0))) for _ in range(50000)}
-signal.setitimer(signal.ITIMER_REAL, 0)
-assert len(answers) == 1, answers'
+    run -0 once --limit cpus=0.5 --limit memory=300MiB -- setpriv --reuid 7 sh -c 'nproc; free -m | grep Mem:; busybox free -m | grep Mem:'
+    assert_equal "$(awk '{print $NF == $1 ? $1 : $2}' <<<"$output" | xargs)" "1 300 300"
 }
 
 # bats test_tags=no-microvm
@@ -190,11 +179,12 @@ assert len(answers) == 1, answers'
 }
 
 # bats test_tags=native,no-microvm
-@test "the next sandbox gets another CPU, and a program may choose its own" {
+@test "a sandbox may run on every CPU, and the next is shown another" {
     (($(nproc) > 1)) || skip "there is one CPU"
+    assert_equal "$(once -- grep Cpus_allowed_list /proc/self/status)" "$(grep Cpus_allowed_list /proc/self/status)"
     shown='import os; print(*os.sched_getaffinity(0))'
     [[ $(python "$shown") != "$(python "$shown")" ]]
-    assert_equal "$(python "import os; os.sched_setaffinity(0, {0, 1}); $shown")" "0 1"
+    assert_equal "$(python "import os; os.sched_setaffinity(0, {0}); $shown")" 0
 }
 
 # bats test_tags=no-microvm

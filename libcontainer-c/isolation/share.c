@@ -13,16 +13,17 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Sandboxes take the host's CPUs in turn, so that they do not all run on the first. The order is that in
- * which their ranges of IDs were handed out. Inside gVisor the CPUs are not real ones. */
-static cpu_list share_cpus(const struct setup *setup, const struct bit_set *allowed)
+/* A program may pin its threads to the CPUs that it is shown, so sandboxes are shown the host's CPUs in turn.
+ * The order is that in which their ranges of IDs were handed out. Inside gVisor the CPUs are not real ones.
+ */
+cpu_list share_cpus(struct arena *arena, const struct setup *setup, const struct bit_set *allowed)
 {
     const id_mapping_list ids = setup->launch->ids.uids;
     const uint32_t turn = setup->plan->unique_ids ? ids.items[0].host_id / ids.items[0].size
                           : setup->rootless       ? (uint32_t)setup->state.pid
                                                   : 0;
 
-    return share_choose_cpus(setup->arena, allowed, setup->share.cpus, turn);
+    return share_choose_cpus(arena, allowed, setup->share.cpus, turn);
 }
 
 bool share_set_affinity(const struct setup *setup, struct error *err)
@@ -34,7 +35,7 @@ bool share_set_affinity(const struct setup *setup, struct error *err)
     if (!affinity_get(&allowed, err))
         return false;
 
-    const char *line = share_online(setup->arena, share_cpus(setup, &allowed));
+    const char *line = share_online(setup->arena, share_cpus(setup->arena, setup, &allowed));
     return affinity_set(arena_strndup(setup->arena, line, strcspn(line, "\n")), err);
 }
 
@@ -81,7 +82,7 @@ bool share_files(const struct setup *setup, pair_list *files, struct error *err)
     if (!model || !affinity_get(&allowed, err))
         return false;
 
-    const cpu_list cpus = share_cpus(setup, &allowed);
+    const cpu_list cpus = share_cpus(setup->arena, setup, &allowed);
     LIST_PUSH(arena, *files, (struct pair){"/proc/cpuinfo", share_cpuinfo(arena, cpus, model)});
     LIST_PUSH(arena, *files, (struct pair){"/proc/stat", share_stat(arena, cpus, boot_time())});
     LIST_PUSH(arena, *files, (struct pair){"/sys/devices/system/cpu/online", share_online(arena, cpus)});

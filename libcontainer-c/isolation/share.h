@@ -18,5 +18,15 @@ MUST_CHECK bool share_cover_files(const struct setup *setup, struct error *err);
  * limits. */
 MUST_CHECK bool share_change(struct setup *setup, struct share share, struct error *err);
 
-/* Sets the caller's CPU affinity to the CPUs that the files show. nproc and most languages count by it. */
+/* Chooses, out of `allowed`, the CPUs that the workload is shown. */
+cpu_list share_cpus(struct arena *arena, const struct setup *setup, const struct bit_set *allowed);
+
+/* For gVisor, whose CPUs are not real ones: sets the caller's CPU affinity to those that the files show. */
 MUST_CHECK bool share_set_affinity(const struct setup *setup, struct error *err);
+
+/* share_calls.c, for the native back end. From now on, when the caller or its children ask for the machine's
+ * size, the call waits until share_answer_call answers it on `*listener`. `*listener` stays -1 if there is no
+ * limit to show, or the kernel is too old. */
+MUST_CHECK bool share_intercept_calls(struct share share, int *listener, struct error *err);
+void share_answer_promptly(int listener);
+void share_answer_call(const struct setup *setup, int listener);

@@ -18,7 +18,7 @@ from stage import Failure, Stage, chosen, chosen_calls, read, records, require, 
 # The kernel cannot fail these, and nobody could go on without them.
 INFALLIBLE = set("""arch_prctl brk close exit exit_group getegid geteuid getgid getpid getppid gettid getuid rseq
     restart_syscall rt_sigaction rt_sigprocmask rt_sigreturn set_robust_list set_tid_address umask""".split())
-STATUS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Umask", "SigBlk", "SigIgn")
+STATUS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Umask", "SigBlk", "SigIgn", "Cpus_allowed")
 LIMITS = """pids.max memory.max memory.swap.max memory.oom.group cpu.max memory.limit_in_bytes memory.memsw.limit_in_bytes
     memory.kmem.tcp.limit_in_bytes memory.swappiness cpu.cfs_quota_us cpu.cfs_period_us devices.list""".split()
 
@@ -39,7 +39,6 @@ def describe(stage, pid):
     """Lines that differ from run to run only if the confinement does."""
     proc = f"/proc/{pid}"
     lines = [line for line in read(f"{proc}/status").splitlines() if line.startswith(STATUS)]
-    lines.append(f"{len(os.sched_getaffinity(pid))} CPUs")  # sandboxes take turns at which ones
     lines += read(f"{proc}/limits").splitlines() + read(f"{proc}/environ").split("\0")
     lines += [f"{name} {read(f'{proc}/{name}')}" for name in ("uid_map", "gid_map", "oom_score_adj")]
     lines += [f"leads its session: {os.getsid(pid) == pid}", f"in {os.readlink(f'{proc}/cwd')}"]

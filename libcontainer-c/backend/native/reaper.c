@@ -6,6 +6,7 @@
  * reaper exits, the kernel kills every other process in the sandbox. */
 #include "libcontainer-c/backend/native/native.h"
 
+#include "base/fd.h"
 #include "base/signals.h"
 #include "libcontainer-c/backend/native/leftovers.h"
 #include "libcontainer-c/isolation/share.h"
@@ -26,6 +27,7 @@ struct reaper {
     pid_t command; /* 0 once it has ended */
     int status;
     struct leftovers leftovers;
+    int listener; /* for the calls that ask how large the machine is; -1 for none */
 };
 
 static string_list copy_strings(struct arena *arena, string_list strings)
@@ -61,13 +63,13 @@ static bool take_name(struct setup *setup, struct error *err)
 /* The child shares the reaper's memory and descriptors until it executes the program. */
 static int start_command(void *argument)
 {
-    struct setup *setup = argument;
+    struct reaper *reaper = argument;
     struct error err;
 
-    if (!share_set_affinity(setup, &err))
-        message_fail(setup->channel, &err);
+    if (!share_intercept_calls(reaper->setup->share, &reaper->listener, &err))
+        message_fail(reaper->setup->channel, &err);
     signals_unblock();
-    workload_execute(setup);
+    workload_execute(reaper->setup);
 }
 
 /* Pid 1 cannot kill itself with a signal, so it tells the warden which signal ended the command. */
@@ -127,13 +129,17 @@ static void reap(struct reaper *reaper)
 static _Noreturn void watch(struct reaper *reaper, int signals)
 {
     for (;;) {
-        const int timeout = reaper->command ? -1 : LEFTOVERS_INTERVAL_MS;
+        struct pollfd events[] = {{signals, POLLIN, 0}, {reaper->listener, POLLIN, 0}};
         struct signalfd_siginfo caught;
 
-        if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, timeout) == 0 &&
+        if (poll(events, COUNT_OF(events), reaper->command ? -1 : LEFTOVERS_INTERVAL_MS) == 0 &&
             leftovers_are_done(&reaper->leftovers, &reaper->status))
             end_as(reaper, reaper->status);
-        if (read(signals, &caught, sizeof caught) != sizeof caught)
+        if (events[1].revents & POLLIN)
+            share_answer_call(reaper->setup, reaper->listener);
+        else if (events[1].revents)
+            fd_close(&reaper->listener);
+        if (!events[0].revents || read(signals, &caught, sizeof caught) != sizeof caught)
             continue;
         if (caught.ssi_signo == SIGCHLD)
             reap(reaper);
@@ -144,7 +150,7 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
 
 void workload_become(struct setup *setup)
 {
-    struct reaper reaper = {.setup = setup};
+    struct reaper reaper = {.setup = setup, .listener = -1};
     struct error err;
 
     if (!setup->plan->has_reaper)
@@ -153,12 +159,14 @@ void workload_become(struct setup *setup)
     const int signals = take_name(setup, &err) ? signals_hold_all(&err) : -1;
     if (signals < 0)
         message_fail(setup->channel, &err);
-    reaper.command = process_run_child(start_command, setup, SIGCHLD);
+    reaper.command = process_run_child(start_command, &reaper, SIGCHLD);
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))
         message_fail(setup->channel, &err);
 
     /* Errors are ignored: if the command has reported a failure, the warden may have stopped listening. */
     (void)!message_say(setup->channel, MESSAGE_STARTED, &err);
+
+    share_answer_promptly(reaper.listener);
 
     /* If the reaper kept stdin open, a writer would not notice when the command closes its input. */
     close(STDIN_FILENO);
