@@ -114,11 +114,11 @@ test-slow:
 	@contrib/packages.sh install build test
 	@contrib/packages.sh install deb slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash + upgrade guest compat ordinary mcp packaging debian microvm)
+	@tests/run.sh $(or $(ONLY),engines gvisor fuzz sanitized crash upgrade debian + guest cgroup2 compat ordinary mcp packaging microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow
-	@$(MAKE) --no-print-directory test-slow ONLY=microvm-shared
+	@$(MAKE) --no-print-directory test-slow ONLY="microvm-shared cgroup2-gvisor + cgroup2-rest"
 
 bench:
 	@contrib/packages.sh install build test bench

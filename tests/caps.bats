@@ -27,7 +27,7 @@ limits_of() {
     fi
 }
 
-# bats test_tags=guest,native
+# bats test_tags=native
 @test "missing limits are set, higher ones clamped, and lower ones kept" {
     create missing
     config '.linux.resources += {memory: {limit: 8000000000, swap: -1, disableOOMKiller: true}, cpu: {quota: 400000}, pids: {limit: -1}}'
@@ -60,7 +60,6 @@ limits_of() {
     assert_refused "expected a whole number"
 }
 
-# bats test_tags=guest
 @test "a busy loop ends at the wall time" {
     limit wallTime 300ms
     script 'printf unfinished >&2; probe spin 20'
@@ -78,7 +77,6 @@ limits_of() {
     assert_equal "$(receipt .ending)" exited
 }
 
-# bats test_tags=guest
 @test "a busy loop ends at the CPU time, counted over all processes, and a sleeper does not" {
     limit cpuTime 1s
     script 'probe spin 20 & probe spin 20'
@@ -89,7 +87,6 @@ limits_of() {
     runcage run c
 }
 
-# bats test_tags=guest
 @test "a memory hog ends the whole run, whether it is init or a child" {
     limit memory 32MiB
     for command in 'exec probe hog 200' 'probe hog 200; sleep 20'; do
@@ -102,7 +99,6 @@ limits_of() {
     assert_equal "$(receipt .capsHit)" "[]"
 }
 
-# bats test_tags=guest
 @test "an output flood is cut at the cap exactly" {
     args probe flood 1000000000
     assert_status 137 runcage run c >"$WORK/out" 2>"$WORK/err"
@@ -140,7 +136,6 @@ limits_of() {
     assert_equal "$(cat "$WORK/c.err")" "runcage: incomplete: output: it was cut at the limit of 10B (limits.output)"
 }
 
-# bats test_tags=guest
 @test "forks fail at the pids cap, which shows in capsHit" {
     args probe forks 300
     assert_equal "$(runcage run c)" 127
@@ -150,7 +145,6 @@ limits_of() {
     assert_nothing_left
 }
 
-# bats test_tags=guest
 @test "a fork bomb is held at the cap until its time is up" {
     limit wallTime 2s
     limit pids 32
@@ -160,7 +154,6 @@ limits_of() {
     assert_equal "$(receipt .capsHit)" '["pids","wallTime"]'
 }
 
-# bats test_tags=guest
 @test "a disk filler runs out of scratch, which all the writable places share" {
     limit scratch 4MiB
     script 'dd if=/dev/zero of=/tmp/a bs=1M count=3 && dd if=/dev/zero of=/workspace/b bs=1M count=3'
@@ -207,7 +200,6 @@ limits_of() {
     ((after - before < 256))
 }
 
-# bats test_tags=guest
 @test "the container dies with its warden, and delete writes the receipt" {
     args sleep 30
     start_detached c
@@ -238,7 +230,6 @@ limits_of() {
     done
 }
 
-# bats test_tags=guest
 @test "an occupied cgroup is refused, and its processes are left alone" {
     config '.linux.cgroupsPath = "/runcage-shared"'
     args sleep 30

@@ -15,11 +15,14 @@ is_test_host() {
     [[ $(findmnt -no SOURCE /run | tail -n 1) == runcage-test-host && $(describe) == "$(cat /run/test-host)" ]] 2>/dev/null
 }
 
-is_guest() { grep -qsw 'runcage\.test_guest' /proc/cmdline; }
+is_guest() {
+    local words
+    read -r words 2>/dev/null </proc/cmdline && [[ " $words " == *" runcage.test_guest "* ]]
+}
 
 if [[ ${1:-} == --describe ]]; then
     describe
-elif ! is_test_host && ! is_guest; then
+elif ! is_guest && ! is_test_host; then
     echo "Run this through tests/host.sh: it would change this machine's /etc, /run and /var." >&2
     exit 1
 fi

@@ -30,7 +30,6 @@ print(sales.sales.sum())' >result.json
     assert_nothing_left
 }
 
-# bats test_tags=guest
 @test "the base is the host's /usr, and is read-only" {
     run -3 once --env TOKEN=x://u:p@h -- sh -c 'echo $PWD $(id -un) $TOKEN $(cat); touch /usr/new /new; exit 3' <<<typed
     assert_equal "${lines[0]}" "/workspace root x://u:p@h typed"

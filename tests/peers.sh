@@ -7,6 +7,7 @@
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   debian       a minimal Debian 13 root, made with debootstrap
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
+#   jq           1.8 from conda-forge, which starts in a fifth of the time of Debian 12's; without micromamba, nothing
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   earlier      runcage itself, built from the last release's commit, or from the one in AGAINST
 #   arm64        the libraries that a cross build links with
@@ -112,6 +113,8 @@ fetch_debian-tools() {
 }
 
 fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,client}=1.34.3; }
+
+fetch_jq() { from_conda jq jq jq=1.8; }
 
 fetch_mcp() {
     ! cmp -s "$project/tests/service/package-lock.json" "$peers/mcp/node_modules/.request" || return 0

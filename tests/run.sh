@@ -91,7 +91,19 @@ suite_sanitized() {
 }
 
 suite_guest() {
-    tests/peers.sh engines kubernetes && tests/guest/boot.sh
+    tests/peers.sh engines kubernetes && tests/guest/boot.sh tests/guest/suite.sh systemd
+}
+
+suite_cgroup2() {
+    tests/guest/boot.sh tests/guest/suite.sh core
+}
+
+suite_cgroup2-gvisor() {
+    GUEST_SECONDS=7200 tests/guest/boot.sh tests/guest/suite.sh gvisor
+}
+
+suite_cgroup2-rest() {
+    GUEST_SECONDS=14400 tests/guest/boot.sh tests/guest/suite.sh rest
 }
 
 count() {

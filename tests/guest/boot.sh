@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Boots a guest with systemd, pure cgroup v2 and AppArmor, and runs tests in it; prints their TAP.
-# It needs no disk image: the distribution's kernel, a busybox initramfs, and the host's /usr shared
-# read-only. The guest has no network device. Arguments, if any, replace tests/guest/suite.sh.
+# It needs no disk image: the distribution's kernel, a busybox initramfs, and the host's /usr, /etc and this
+# project shared read-only. The guest has no network device.
+#   boot.sh COMMAND...    GUEST_SECONDS (2400) bounds the guest's life
 set -euo pipefail
 
 project=$(realpath "$(dirname "$0")/../..")
@@ -21,8 +22,7 @@ fetch_kernel() {
     local package
     package=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ {print $2; exit}')
     echo "# downloading $package"
-    rm -rf "$guest"
-    mkdir -p "$guest"
+    rm -rf "$guest/unpacked"
     (cd "$guest" && apt-get download -qq "$package" 2>/dev/null && dpkg -x ./*.deb unpacked && rm ./*.deb)
     [[ -e $guest/unpacked/lib ]] || ln -s usr/lib "$guest/unpacked/lib"
     depmod -b "$guest/unpacked" "${package#linux-image-}"
@@ -30,10 +30,9 @@ fetch_kernel() {
 }
 
 make_initramfs() {
-    local tree=$guest/initramfs version module order=0
+    local tree=$work/initramfs version module order=0
     version=$(ls "$guest/kernel/lib/modules")
-    rm -rf "$tree"
-    mkdir -p "$tree"/{bin,modules,etc}
+    mkdir -p "$tree"/{bin,modules}
     cp /bin/busybox "$tree/bin/"
     install -m 755 "$project/tests/guest/init.sh" "$tree/init"
     for module in $(modprobe -d "$guest/kernel" -S "$version" --show-depends -a virtio_pci 9pnet_virtio 9p overlay |
@@ -41,20 +40,30 @@ make_initramfs() {
         order=$((order + 1))
         xz -dcf "$module" >"$tree/modules/$((100 + order)).ko"
     done
-    cp -a /etc/{alternatives,ld.so.cache,os-release} "$tree/etc/"
     echo "$project" >"$tree/project"
     printf '%q ' "$@" >"$tree/command"
-    (cd "$tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$guest/initramfs.cpio"
+    (cd "$tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs.cpio"
 }
 
 share() { echo "local,path=$2,mount_tag=$1,security_model=none,readonly=on,multidevs=remap"; }
 
-[[ -e $guest/kernel ]] || fetch_kernel
-(($# > 0)) || set -- tests/guest/suite.sh
+# Two guests may run side by side.
+mkdir -p "$guest"
+{
+    flock 9
+    [[ -e $guest/kernel ]] || fetch_kernel
+} 9>"$guest/lock"
+"$project/tests/peers.sh" jq runsc
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
 make_initramfs "$@"
-timeout 2400 qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 3G -nodefaults -display none -no-reboot \
-    -kernel "$guest"/kernel/boot/vmlinuz-* -initrd "$guest/initramfs.cpio" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0 runcage.test_guest" \
-    -virtfs "$(share usr /usr)" -virtfs "$(share project "$project")" -virtfs "$(share kernel "$guest/kernel")" \
-    -serial "file:$guest/console.log" -serial stdio </dev/null | sed -u 's/\r$//' | tee "$guest/output.log"
-grep -qx '# guest status 0' "$guest/output.log"
+
+# QEMU keeps the code that it has translated by its address, so with random addresses it would translate each program
+# and its libraries anew at every start: hence norandmaps. Newer CPU models have features that are slow to emulate.
+# There is one CPU, because two spend their time waiting for each other while the host is busy.
+timeout "${GUEST_SECONDS:-2400}" qemu-system-x86_64 -accel tcg -cpu Nehalem -m 3G -nodefaults -display none -no-reboot \
+    -kernel "$guest"/kernel/boot/vmlinuz-* -initrd "$work/initramfs.cpio" \
+    -append "console=ttyS0 quiet panic=-1 mitigations=off audit=0 norandmaps init_on_alloc=0 no_timer_check runcage.test_guest" \
+    -virtfs "$(share usr /usr)" -virtfs "$(share etc /etc)" -virtfs "$(share project "$project")" -virtfs "$(share kernel "$guest/kernel")" \
+    -serial "file:$work/console.log" -serial stdio </dev/null | sed -u 's/\r$//' | tee "$work/output.log" || true
+grep -qx '# guest status 0' "$work/output.log" || { tail -n 20 "$work/console.log" | sed 's/^/# console: /' && exit 1; }

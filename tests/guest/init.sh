@@ -15,8 +15,16 @@ share() {
     mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 "$1" "$2"
 }
 
+# share_copy TAG DIRECTORY: the guest's changes stay in its memory.
+share_copy() {
+    share "$1" "/host/$1"
+    mkdir -p "/changes/$1/upper" "/changes/$1/work" "$2"
+    mount -t overlay -o "lowerdir=/host/$1,upperdir=/changes/$1/upper,workdir=/changes/$1/work" "$1" "$2"
+}
+
 project=$(cat /project)
-mkdir /new
+mkdir /new /changes
+mount -t tmpfs changes /changes
 mount -t tmpfs -o mode=755 root /new
 cd /new
 mkdir -p usr proc sys dev run tmp root home/user var/tmp var/log var/lib
@@ -29,16 +37,19 @@ share kernel /host/kernel
 mkdir -p /host/modules/lib/modules
 mount -t overlay -o lowerdir=/host/modules:/host/usr usr usr
 mount --bind /host/kernel/lib/modules usr/lib/modules
-share project "/new$project"
+share_copy project "/new$project"
 
-cp -a /etc etc
+# The host's settings for programs and libraries stay. Its services, users and mounts do not.
+share_copy etc etc
+for name in systemd pam.d runcage fstab passwd group shadow gshadow subuid subgid machine-id hosts resolv.conf; do rm -rf "etc/$name"; done
 mkdir -p etc/systemd/system etc/pam.d
 cat >etc/passwd <<END
 root:x:0:0::/root:/bin/sh
 messagebus:x:100:100::/:/bin/false
 user:x:1000:1000::/home/user:/bin/sh
+nobody:x:65534:65534::/nonexistent:/bin/false
 END
-printf '%s\n' root:x:0: tty:x:5: messagebus:x:100: user:x:1000: >etc/group
+printf '%s\n' root:x:0: tty:x:5: messagebus:x:100: user:x:1000: nogroup:x:65534: >etc/group
 echo user:100000:65536 | tee etc/subuid >etc/subgid
 echo 0123456789abcdef0123456789abcdef >etc/machine-id
 echo "127.0.0.1 localhost" >etc/hosts
@@ -56,7 +67,9 @@ DefaultDependencies=no
 Wants=dbus.socket dbus.service systemd-journald.service
 After=dbus.service
 [Service]
-Environment=TMPDIR=/var/tmp HOME=/root
+# Debian 12's jq compiles its library at every start, which under emulation would be most of a test's time.
+Environment=PATH=$project/build/peers/jq/bin:/usr/sbin:/usr/bin
+Environment=TMPDIR=/var/tmp HOME=/root PATIENCE=120 SLOWDOWN=20
 Delegate=yes
 TasksMax=2000
 OOMPolicy=continue
