@@ -14,9 +14,10 @@ MUST_CHECK bool filter_prepare(struct arena *arena, const struct seccomp_profile
 /* For a filter that notifies, `*listener` becomes the descriptor to hand to its agent; else -1. */
 MUST_CHECK bool filter_load(const struct filter *filter, int *listener, struct error *err);
 
-/* From now on, `call` fails with EPERM when its first argument is the int `command`. This filter does not
- * check the ABI, so on the host's kernel it could be bypassed and must not be relied on for security. */
-MUST_CHECK bool filter_out_command(int call, int command, struct error *err);
+/* Makes `call` fail with EPERM when its first argument is the int `first`. All else is judged as before, and
+ * an empty filter allows it. The refusal does not check the ABI, so on the host's kernel it could be bypassed
+ * and must not be relied on for security. */
+void filter_add_refusal(struct arena *arena, struct filter *filter, int call, int first);
 
 string_list seccomp_architectures(struct arena *arena);
 const char *seccomp_library_version(struct arena *arena);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,17 +23,20 @@ bool filter_load(const struct filter *filter, int *listener, struct error *err)
     return result >= 0 || fail_errno(err, "load the seccomp filter");
 }
 
-bool filter_out_command(int call, int command, struct error *err)
+void filter_add_refusal(struct arena *arena, struct filter *filter, int call, int first)
 {
-    const struct sock_filter program[] = {
+    const struct sock_filter refusal[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)command, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)first, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    int no_listener = -1;
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    const struct bytes rest =
+        filter->program.data ? filter->program : (struct bytes){(char *)&allow, sizeof allow};
 
-    return filter_load(&(struct filter){.program = {(char *)program, sizeof program}}, &no_listener, err);
+    filter->program =
+        (struct bytes){arena_alloc(arena, sizeof refusal + rest.length, 1), sizeof refusal + rest.length};
+    memcpy(mempcpy(filter->program.data, refusal, sizeof refusal), rest.data, rest.length);
 }

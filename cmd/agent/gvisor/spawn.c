@@ -6,10 +6,8 @@
 #include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/protocol/messages.h"
-#include "spec/capabilities.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
@@ -78,19 +76,15 @@ static void spare_absent_capabilities(struct arena *arena, struct capabilities *
         capabilities->bounding |= ~strtoull(held, NULL, 16);
 }
 
-/* Linux keeps signals from pid 1 and gVisor does not. Without this, a root inside that sends one to the
- * reaper would end its own sandbox. No other user can, and each filter slows every system call. */
-static bool shield_reaper(const struct process_spec *spec, struct error *err)
+/* Linux keeps signals from pid 1 and gVisor does not, so a root inside that sent one to the reaper would end
+ * its own sandbox. The refusals join a filter that is loaded anyway, since each load takes gVisor
+ * milliseconds. */
+static void shield_reaper(struct setup *setup)
 {
     static const int calls[] = {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo};
-    const struct capabilities *held = &spec->config.process->capabilities;
 
-    if (spec->has_reaper &&
-        ((held->bounding | held->permitted) & (CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETUID))))
-        FOR_EACH_IN_ARRAY (call, calls)
-            if (!filter_out_command(*call, 1, err))
-                return false;
-    return true;
+    FOR_EACH_IN_ARRAY (call, calls)
+        filter_add_refusal(setup->arena, &setup->own_filters[OWN_FILTERS - 1], *call, 1);
 }
 
 /* The environment is complete as it comes, and there is no keyring to leave. */
@@ -116,14 +110,14 @@ static _Noreturn void become_workload(struct process *process, const struct chil
     };
     struct error err;
 
+    if (spec->has_reaper)
+        shield_reaper(&setup);
+    spare_absent_capabilities(setup.arena, &setup.process->capabilities);
     if (!take_stdio(process->stdio, fds->terminal, &err) || !lead_group(spec, fds->terminal, &err) ||
         (spec->first &&
          (!populate_kernel_files(&spec->config, fds->terminal, &err) || !populate_share(&setup, &err))) ||
         (fds->terminal >= 0 && !keys_start_signaller(fds->terminal, fds->signaller, &err)) ||
-        !shield_reaper(spec, &err))
-        message_fail(setup.channel, &err);
-    spare_absent_capabilities(setup.arena, &setup.process->capabilities);
-    if (!workload_confine(&setup, &err) || !share_set_affinity(&setup, &err) ||
+        !workload_confine(&setup, &err) || !share_set_affinity(&setup, &err) ||
         !workload_run_start_hooks(&setup, &err))
         message_fail(setup.channel, &err);
     workload_become(&setup);

@@ -102,10 +102,13 @@ static string_list command_line(const struct setup *setup)
 /* Each time that it is loaded, an older runsc registers for a barrier that only its KVM platform uses, and
  * the kernel makes it wait for every CPU. A start loads it three times. If the call is refused, runsc warns
  * and goes on. */
-static bool spare_barrier_waits(const struct gvisor_plan *plan, struct error *err)
+static bool spare_barrier_waits(const struct setup *setup, struct error *err)
 {
-    return !plan->waits_for_barrier || plan->settings.platform == PLATFORM_KVM ||
-           filter_out_command(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, err);
+    struct filter filter = {0};
+
+    if (setup->plan->gvisor.waits_for_barrier && setup->plan->gvisor.settings.platform != PLATFORM_KVM)
+        filter_add_refusal(setup->arena, &filter, SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    return filter_load(&filter, &(int){-1}, err);
 }
 
 /* runsc takes the size of the machine from /proc/meminfo, since it is told to ignore cgroups. It can mount a
@@ -137,7 +140,7 @@ static _Noreturn void become_runsc(const struct setup *setup, const int fds[3])
     umask(022);
     if ((setsid() >= 0 && chdir("/") == 0) || fail_errno(&err, "detach"))
         if (users >= 0 && namespace_join(users, NS_USER, &err) && namespace_make(NS_MOUNT, &err) &&
-            show_memory_limit(setup, &err) && spare_barrier_waits(&setup->plan->gvisor, &err))
+            show_memory_limit(setup, &err) && spare_barrier_waits(setup, &err))
             program_become((const char *const *)strings_vector(setup->arena, command_line(setup)), fds, 3);
     dprintf(fds[STDERR_FILENO], "%s\n", err.message);
     _exit(127);
