@@ -29,7 +29,8 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 # Each folder of cmd/ with a program.mk is a program that the runtime starts, and no user does.
 include $(wildcard cmd/*/program.mk)
 HELPERS := $(patsubst cmd/%/main.c,$(BUILD)/libexec/runcage/runcage-%,$(filter-out cmd/runcage/%,$(wildcard cmd/*/main.c)))
-BUILT_HELPERS := $(if $(GUEST_LACKS),$(filter-out %-guest,$(HELPERS)),$(HELPERS))
+# The agent is static. Where an archive is missing, the rest of runcage is built all the same.
+BUILT_HELPERS := $(if $(MISSING_ARCHIVES),$(filter-out %-agent,$(HELPERS)),$(HELPERS))
 
 # These are built with the sanitizers for the unit tests. What they call comes from the library as it is.
 UNIT_SUBJECTS += $(addprefix libcontainer-c/,sandbox/process.c sandbox/status.c sandbox/wait.c warden/ending_rules.c)
@@ -46,7 +47,7 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 .DEFAULT_GOAL := all
 
 all: $(BUILD)/runcage $(PROFILE_LINKS) $(BUILT_HELPERS)
-	$(if $(GUEST_LACKS),@echo "Built without the gVisor back end: its static guest needs $(GUEST_LACKS:%=lib%.a)." >&2)
+	$(if $(MISSING_ARCHIVES),@echo "Built without the gVisor and microVM back ends: their static agent needs $(MISSING_ARCHIVES:%=lib%.a)." >&2)
 
 include contrib/packaging/packaging.mk
 include tests/instrumented.mk

@@ -1,9 +1,6 @@
 # Static, since it runs in whatever image the workload brings.
 $(BUILD)/libexec/runcage/runcage-agent: LIBS = -static -no-pie -s -Wl,--gc-sections -lyajl_s -lseccomp -lcap -lnettle
 
-# Where a system lacks one of these archives, the rest of runcage is built all the same.
-AGENT_LACKS = $(MISSING_ARCHIVES)
-
 # A microVM's image lies beside the helpers, where the runtime looks for it.
 GUEST_IMAGE := $(BUILD)/libexec/runcage/microvm-initrd
 
