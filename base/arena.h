@@ -54,6 +54,11 @@ typedef LIST(const char *) string_list;
 #define FOR_EACH(item, list) \
     for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
 
+/* Appends the items of `more`, which must be another list. */
+#define LIST_PUSH_ALL(arena, list, more) \
+    FOR_EACH (pushed, more)              \
+    LIST_PUSH(arena, list, *pushed)
+
 /* No list contains NULL. */
 bool strings_contain(string_list list, const char *text);
 

@@ -64,9 +64,8 @@ bool file_set(int directory, const char *path, const char *value, struct error *
 {
     OWNED_FD fd = openat(directory, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
 
-    if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, value, strlen(value))) < 0)
-        return fail_errno(err, "write \"%s\" to %s", value, path);
-    return true;
+    return (fd >= 0 && TEMP_FAILURE_RETRY(write(fd, value, strlen(value))) >= 0) ||
+           fail_errno(err, "write \"%s\" to %s", value, path);
 }
 
 bool file_replace(int directory, const char *path, const void *data, size_t length, unsigned mode,

@@ -91,14 +91,6 @@ static bool finish_user(void *out, const struct json *value, struct decoding *de
     return true;
 }
 
-static bool check_environment(const struct json *env, struct error *err)
-{
-    JSON_FOR_EACH (entry, env)
-        if (entry->text[0] == '=' || !strchr(entry->text, '='))
-            return json_fail(entry, err, "expected NAME=value");
-    return true;
-}
-
 static bool check_rlimits(const struct process_config *process, const struct json *rlimits, struct error *err)
 {
     const struct json *entry = rlimits ? rlimits->first : NULL;
@@ -122,8 +114,10 @@ static bool finish_process(void *out, const struct json *value, struct decoding 
         return json_fail(json_member(value, "args"), decoding->err, "must name a program");
     if (process->cwd[0] != '/')
         return json_fail(json_member(value, "cwd"), decoding->err, "must be an absolute path");
-    return check_environment(json_member(value, "env"), decoding->err) &&
-           check_rlimits(process, json_member(value, "rlimits"), decoding->err);
+    JSON_FOR_EACH (entry, json_member(value, "env"))
+        if (entry->text[0] == '=' || !strchr(entry->text, '='))
+            return json_fail(entry, decoding->err, "expected NAME=value");
+    return check_rlimits(process, json_member(value, "rlimits"), decoding->err);
 }
 
 #define THIS struct console_size

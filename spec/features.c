@@ -12,8 +12,23 @@ static void put_enabled(struct json_writer *writer, const char *key, bool enable
     json_close_object(writer);
 }
 
-static void put_seccomp(struct json_writer *writer, string_list architectures)
+static void put_linux(struct arena *arena, struct json_writer *writer, string_list architectures)
 {
+    static const char *const cgroup_features[] = {"v1", "v2", "systemd", "systemdUser", "rdma"};
+
+    json_open_object(writer, "linux");
+    names_encode(writer, "namespaces", namespace_names);
+    const string_list all = capability_names(arena, UINT64_MAX);
+    string_list known = {0};
+
+    FOR_EACH (name, all)
+        if (text_starts_with(*name, "CAP_"))
+            LIST_PUSH(arena, known, *name);
+    json_put_strings(writer, "capabilities", known);
+    json_open_object(writer, "cgroup");
+    FOR_EACH_IN_ARRAY (feature, cgroup_features)
+        json_put_bool(writer, *feature, true);
+    json_close_object(writer);
     json_open_object(writer, "seccomp");
     json_put_bool(writer, "enabled", true);
     names_encode(writer, "actions", action_names);
@@ -22,31 +37,6 @@ static void put_seccomp(struct json_writer *writer, string_list architectures)
     names_encode(writer, "knownFlags", filter_flag_names);
     names_encode(writer, "supportedFlags", filter_flag_names);
     json_close_object(writer);
-}
-
-static string_list known_capabilities(struct arena *arena)
-{
-    const string_list all = capability_names(arena, UINT64_MAX);
-    string_list known = {0};
-
-    FOR_EACH (name, all)
-        if (text_starts_with(*name, "CAP_"))
-            LIST_PUSH(arena, known, *name);
-    return known;
-}
-
-static void put_linux(struct arena *arena, struct json_writer *writer, string_list architectures)
-{
-    static const char *const cgroup_features[] = {"v1", "v2", "systemd", "systemdUser", "rdma"};
-
-    json_open_object(writer, "linux");
-    names_encode(writer, "namespaces", namespace_names);
-    json_put_strings(writer, "capabilities", known_capabilities(arena));
-    json_open_object(writer, "cgroup");
-    FOR_EACH_IN_ARRAY (feature, cgroup_features)
-        json_put_bool(writer, *feature, true);
-    json_close_object(writer);
-    put_seccomp(writer, architectures);
     put_enabled(writer, "apparmor", true);
     put_enabled(writer, "selinux", true);
     put_enabled(writer, "intelRdt", false);

@@ -129,8 +129,7 @@ string_list mount_options_list(struct arena *arena, const struct mount_options *
         LIST_PUSH(arena, names, "remount");
     if (options->id_mapping != MAP_NOTHING)
         LIST_PUSH(arena, names, options->id_mapping == MAP_TREE ? "ridmap" : "idmap");
-    FOR_EACH (item, options->data)
-        LIST_PUSH(arena, names, *item);
+    LIST_PUSH_ALL(arena, names, options->data);
     return names;
 }
 

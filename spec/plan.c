@@ -52,40 +52,30 @@ struct share plan_share(const struct plan *plan)
     };
 }
 
-static void add_secrets(struct arena *arena, const struct sandbox_plan *plan, string_list *env)
-{
-    FOR_EACH (secret, plan->secrets) {
-        if (secret->as == SECRET_AS_ENV)
-            LIST_PUSH(
-                arena, *env,
-                arena_format(arena, "%s=%.*s", secret->name, (int)secret->value.length, secret->value.data));
-        if (secret->as == SECRET_AS_HEADER)
-            LIST_PUSH(arena, *env, arena_format(arena, "%s=runcage-placeholder", secret->name));
-    }
-}
-
-/* There is no one variable that every TLS client reads. */
-static void add_trust(struct arena *arena, string_list *env)
-{
-    static const char *const names[] = {"SSL_CERT_FILE",  "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-                                        "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",  "NODE_EXTRA_CA_CERTS"};
-
-    FOR_EACH_IN_ARRAY (name, names)
-        LIST_PUSH(arena, *env, arena_format(arena, "%s=" TRUST_PLACE "/" TRUST_FILE, *name));
-}
-
 string_list plan_environment(struct arena *arena, const struct plan *plan, const char *execution)
 {
     string_list env = plan->process.config.env;
 
     LIST_DETACH(arena, env);
-    FOR_EACH (variable, plan->process.granted_env)
-        LIST_PUSH(arena, env, *variable);
+    LIST_PUSH_ALL(arena, env, plan->process.granted_env);
     if (!plan->sandbox.enforced)
         return env;
-    add_secrets(arena, &plan->sandbox, &env);
-    if (plan->sandbox.own_trust)
-        add_trust(arena, &env);
+    FOR_EACH (secret, plan->sandbox.secrets) {
+        if (secret->as == SECRET_AS_ENV)
+            LIST_PUSH(
+                arena, env,
+                arena_format(arena, "%s=%.*s", secret->name, (int)secret->value.length, secret->value.data));
+        if (secret->as == SECRET_AS_HEADER)
+            LIST_PUSH(arena, env, arena_format(arena, "%s=runcage-placeholder", secret->name));
+    }
+    if (plan->sandbox.own_trust) {
+        /* There is no one variable that every TLS client reads. */
+        static const char *const names[] = {"SSL_CERT_FILE",      "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+                                            "PIP_CERT",           "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",
+                                            "NODE_EXTRA_CA_CERTS"};
+        FOR_EACH_IN_ARRAY (name, names)
+            LIST_PUSH(arena, env, arena_format(arena, "%s=" TRUST_PLACE "/" TRUST_FILE, *name));
+    }
     LIST_PUSH(arena, env, arena_format(arena, "RUNCAGE_EXECUTION=%s", execution));
     if (plan->process.dropped_env.count > 0) {
         const char *names = strings_join(arena, plan->process.dropped_env, ",");

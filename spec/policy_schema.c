@@ -42,28 +42,6 @@ static void put_bound(struct arena *arena, struct json_writer *writer, const cha
         json_put_u64(writer, name, bound);
 }
 
-static void put_quantity(struct arena *arena, struct json_writer *writer, const struct profile_key *key)
-{
-    json_put_string(writer, "description",
-                    arena_format(arena, "%s, or \"none\"", quantity_example(key->unit)));
-    put_types(writer, "string", key->unit == UNIT_COUNT || key->unit == UNIT_BYTES ? "integer" : "number");
-    json_put_string(writer, "pattern", quantity_patterns[key->unit]);
-    put_bound(arena, writer, "minimum", key->unit, key->least);
-    put_bound(arena, writer, "maximum", key->unit, key->most);
-}
-
-static void put_capabilities(struct arena *arena, struct json_writer *writer)
-{
-    const string_list names = capability_names(arena, listable_capabilities);
-
-    json_open_array(writer, "enum");
-    FOR_EACH (name, names) {
-        json_put_string(writer, NULL, *name);
-        json_put_string(writer, NULL, *name + strlen("CAP_"));
-    }
-    json_close_array(writer);
-}
-
 /* Opens the schema of an object that has the properties which follow, and no others. */
 static void open_properties(struct json_writer *writer, const char *name)
 {
@@ -116,7 +94,13 @@ static void put_list(struct arena *arena, struct json_writer *writer, enum key_k
     json_put_string(writer, "type", "array");
     json_open_object(writer, "items");
     if (kind == KEY_CAPABILITIES) {
-        put_capabilities(arena, writer);
+        const string_list names = capability_names(arena, listable_capabilities);
+        json_open_array(writer, "enum");
+        FOR_EACH (name, names) {
+            json_put_string(writer, NULL, *name);
+            json_put_string(writer, NULL, *name + strlen("CAP_"));
+        }
+        json_close_array(writer);
     } else if (kind == KEY_PORTS) {
         put_types(writer, "integer", "string");
         json_put_u64(writer, "minimum", 1);
@@ -142,7 +126,13 @@ static void put_key(struct arena *arena, struct json_writer *writer, const char 
         names_encode(writer, "enum", key->choices);
         break;
     case KEY_LIMIT:
-        put_quantity(arena, writer, key);
+        json_put_string(writer, "description",
+                        arena_format(arena, "%s, or \"none\"", quantity_example(key->unit)));
+        put_types(writer, "string",
+                  key->unit == UNIT_COUNT || key->unit == UNIT_BYTES ? "integer" : "number");
+        json_put_string(writer, "pattern", quantity_patterns[key->unit]);
+        put_bound(arena, writer, "minimum", key->unit, key->least);
+        put_bound(arena, writer, "maximum", key->unit, key->most);
         break;
     case KEY_PATH:
         put_pattern(writer, "^(/|none$)");

@@ -33,8 +33,11 @@ static void merge_memory(struct resources *resources, const struct resources *up
         resources->memory.swap = SOME(-1);
 }
 
-static void merge_cpu(struct resources *resources, const struct resources *update)
+/* The device rules are never updated, as in runc. Only the update's own `unified` keys are kept, because
+ * rewriting an old one could undo a later change to the typed field. */
+void resources_merge(struct resources *resources, const struct resources *update)
 {
+    merge_memory(resources, update);
     TAKE(cpu.shares);
     TAKE(cpu.quota);
     TAKE(cpu.period);
@@ -44,14 +47,6 @@ static void merge_cpu(struct resources *resources, const struct resources *updat
     TAKE_IF(update->cpu.idle.set, cpu.idle);
     TAKE_IF(!text_is_empty(update->cpu.cpus), cpu.cpus);
     TAKE_IF(!text_is_empty(update->cpu.mems), cpu.mems);
-}
-
-/* The device rules are never updated, as in runc. Only the update's own `unified` keys are kept, because
- * rewriting an old one could undo a later change to the typed field. */
-void resources_merge(struct resources *resources, const struct resources *update)
-{
-    merge_memory(resources, update);
-    merge_cpu(resources, update);
     TAKE_IF(update->pids.set, pids);
     TAKE(block_io.weight);
     TAKE(block_io.leaf_weight);

@@ -52,19 +52,6 @@ static char template_text[] = JSON_TEXT({
 });
 /* clang-format on */
 
-static void make_rootless(struct arena *arena, struct config *config, uint32_t uid, uint32_t gid)
-{
-    LIST_PUSH(arena, config->namespaces, (struct namespace_entry){NS_USER, NULL});
-    LIST_PUSH(arena, config->uid_mappings, (struct id_mapping){0, uid, 1});
-    LIST_PUSH(arena, config->gid_mappings, (struct id_mapping){0, gid, 1});
-    config->resources = (struct resources){0};
-
-    /* Group 5 (tty) has no mapping in a rootless container, so mounting devpts with it would fail. */
-    FOR_EACH (mount, config->mounts)
-        if (text_equal(mount->type, "devpts"))
-            mount_data_replace(arena, &mount->options, "gid", "0");
-}
-
 bool config_template(struct arena *arena, bool rootless, uint32_t uid, uint32_t gid, struct config *config,
                      struct error *err)
 {
@@ -72,7 +59,15 @@ bool config_template(struct arena *arena, bool rootless, uint32_t uid, uint32_t 
                       err))
         return false;
     config->oci_version = OCI_VERSION;
-    if (rootless)
-        make_rootless(arena, config, uid, gid);
+    if (rootless) {
+        LIST_PUSH(arena, config->namespaces, (struct namespace_entry){NS_USER, NULL});
+        LIST_PUSH(arena, config->uid_mappings, (struct id_mapping){0, uid, 1});
+        LIST_PUSH(arena, config->gid_mappings, (struct id_mapping){0, gid, 1});
+        config->resources = (struct resources){0};
+        /* Group 5 (tty) has no mapping in a rootless container, so mounting devpts with it would fail. */
+        FOR_EACH (mount, config->mounts)
+            if (text_equal(mount->type, "devpts"))
+                mount_data_replace(arena, &mount->options, "gid", "0");
+    }
     return true;
 }

@@ -115,26 +115,20 @@ void route_hear_parser(struct http_server *server)
     start_next_parse(server);
 }
 
-/* A large body's turn comes after those of its own tenant's earlier bodies, and no other's. So a tenant who
- * sends many of them delays another by one or two. */
-static void queue_parse(struct http_connection *connection)
-{
-    struct http_server *server = connection->server;
-    const struct http_connection *each = NULL;
-    uint64_t last_turn = server->parser.turn;
-
-    TAILQ_FOREACH (each, &server->connections, link)
-        if (each->phase == PARSING && each->uid == connection->uid)
-            last_turn = MAX(last_turn, each->parse_turn);
-    connection->parse_turn = last_turn + 1;
-    http_enter(connection, PARSING);
-    start_next_parse(server);
-}
-
 static void post_execution(struct http_connection *connection)
 {
     if (connection->body.length > MAX_BYTES_PARSED_AT_ONCE) {
-        queue_parse(connection);
+        /* A large body's turn comes after those of its own tenant's earlier bodies, and no other's. So a
+         * tenant who sends many of them delays another by one or two. */
+        struct http_server *server = connection->server;
+        const struct http_connection *each = NULL;
+        uint64_t last_turn = server->parser.turn;
+        TAILQ_FOREACH (each, &server->connections, link)
+            if (each->phase == PARSING && each->uid == connection->uid)
+                last_turn = MAX(last_turn, each->parse_turn);
+        connection->parse_turn = last_turn + 1;
+        http_enter(connection, PARSING);
+        start_next_parse(server);
         return;
     }
     struct parse parse = {.body = buffer_take(&connection->body)};

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "libcontainer-c/audit/query.h"
 #include "libcontainer-c/linux/cgroup_files.h"
+#include "libcontainer-c/linux/process.h"
 
 #include <sys/param.h>
 
@@ -156,24 +157,7 @@ static bool was_ended_by_cap(const struct test *test)
     return text_equal(record_text(test->run->receipt, "key"), limit_key(test->cap->limit)->name);
 }
 
-/* Judges a cap that should end the sandbox before the hog can answer. */
-static void judge_ending(const struct test *test, const char *breach)
-{
-    const struct step *hog = test->hog;
-
-    /* A sandbox that was ended before its first step proves nothing, since the cap may simply be too low to
-     * start in. The exception is wall time, which runs out either way. */
-    const bool has_begun = test->run->steps->answered || test->cap->limit == LIMIT_WALL_TIME;
-
-    if (hog->answered && hog->value > 0)
-        conclude(test, FAILED,
-                 arena_format(test->run->check->arena, "%s %s", breach, amount(test, hog->value)));
-    else if (was_ended_by_cap(test) && has_begun)
-        conclude(test, HELD, "the sandbox was ended");
-    else
-        conclude(test, NOT_TESTED, test_run_why_unanswered(test->run));
-}
-
+/* Tests a cap that should end the sandbox before the hog can answer. */
 static void test_ending(struct check *check, const struct cap *cap, const char *verb, const char *breach)
 {
     const char *name = property_names[cap->property].name;
@@ -185,7 +169,16 @@ static void test_ending(struct check *check, const struct cap *cap, const char *
     add_hog(&test, verb, "");
     test_run_start(test.run);
     test_run_finish(test.run);
-    judge_ending(&test, breach);
+    const struct step *hog = test.hog;
+    /* A sandbox that was ended before its first step proves nothing, since the cap may simply be too low to
+     * start in. The exception is wall time, which runs out either way. */
+    const bool has_begun = test.run->steps->answered || test.cap->limit == LIMIT_WALL_TIME;
+    if (hog->answered && hog->value > 0)
+        conclude(&test, FAILED, arena_format(check->arena, "%s %s", breach, amount(&test, hog->value)));
+    else if (was_ended_by_cap(&test) && has_begun)
+        conclude(&test, HELD, "the sandbox was ended");
+    else
+        conclude(&test, NOT_TESTED, test_run_why_unanswered(test.run));
 }
 
 struct cpu_sample {
@@ -255,7 +248,7 @@ static void test_cpu(struct check *check)
 
     const enum result result =
         start_spinning(&test, &cgroup) ? watch_rate(&test, &cgroup, &rate) : NOT_TESTED;
-    const bool was_running = test_run_is_running(test.run);
+    const bool was_running = test.run->warden >= 0 && !pidfd_await(test.run->warden, 0);
     test_run_stop(test.run);
     if (result != NOT_TESTED)
         conclude(&test, result,

@@ -2,7 +2,6 @@
 #include "cmd/check/links.h"
 
 #include "base/fd.h"
-#include "base/text.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/routes.h"
 

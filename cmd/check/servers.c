@@ -46,8 +46,7 @@ static int listen_at(const struct socket_name *place, int type, struct error *er
         (type != SOCK_STREAM || listen(fd, MAX_CALLERS) == 0) &&
         (!is_file || chmod(place->local.sun_path, 0666) == 0))
         return fd_take(&fd);
-    fail_errno(err, "listen");
-    return -1;
+    return fail_fd_errno(err, "listen");
 }
 
 bool servers_open(struct servers *servers, const char *files, struct error *err)

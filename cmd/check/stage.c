@@ -7,7 +7,6 @@
 #include "libcontainer-c/oci/oci.h"
 #include "libcontainer-c/state/store.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>

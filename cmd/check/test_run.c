@@ -245,11 +245,6 @@ bool test_run_linger(struct test_run *run, int64_t ms)
     return clock_now_ms() >= deadline_ms;
 }
 
-bool test_run_is_running(const struct test_run *run)
-{
-    return run->warden >= 0 && !pidfd_await(run->warden, 0);
-}
-
 bool test_run_locate(const struct test_run *run, struct cgroup *cgroup, int64_t *pid)
 {
     OWNED_CONTAINER container = CONTAINER(run->check->arena, run->check->stage.state, run->id);

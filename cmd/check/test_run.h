@@ -53,8 +53,6 @@ void test_run_start(struct test_run *run);
 bool test_run_await(struct test_run *run, const struct step *step);
 bool test_run_linger(struct test_run *run, int64_t ms);
 
-bool test_run_is_running(const struct test_run *run);
-
 /* Gives the cgroup and init's pid of a sandbox that is running. */
 MUST_CHECK bool test_run_locate(const struct test_run *run, struct cgroup *cgroup, int64_t *pid);
 

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <netinet/in.h>
-#include <string.h>
 #include <sys/uio.h>
 
 /* Each turn answers few queries, so that a flood cannot starve the connections. TURNS_TO_CATCH_UP turns

@@ -1,7 +1,6 @@
 /* Parses the network rules, and judges names and addresses by them. */
 #include "cmd/gateway/rules.h"
 
-#include "base/text.h"
 #include "cmd/gateway/special.h"
 
 #include <string.h>

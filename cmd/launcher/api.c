@@ -9,7 +9,6 @@
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/program.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>

@@ -1,7 +1,6 @@
 /* The result of `run_code`: small enough for a model's context, and in words that say what to do next. */
 #include "cmd/launcher/report.h"
 
-#include "base/parts.h"
 #include "base/text.h"
 #include "cmd/launcher/excerpt.h"
 #include "libcontainer-c/audit/query.h"

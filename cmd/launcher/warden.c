@@ -39,8 +39,7 @@ static int write_report(bool mcp, struct task_result *result, struct error *err)
         if (fclose(out) == 0 && whole && lseek(file, 0, SEEK_SET) == 0)
             return fd_take(&file);
     }
-    fail_errno(err, "write the result");
-    return -1;
+    return fail_fd_errno(err, "write the result");
 }
 
 /* An error can quote the task, and later wardens start with a copy of the launcher's memory. So the launcher

@@ -8,13 +8,11 @@
 #include "base/text.h"
 #include "cmd/probe/address.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <resolv.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A dropped datagram gives no sign, so a wait for its answer always runs to the end and must be short. */
 enum { STREAM_PATIENCE_MS = 15000, DATAGRAM_PATIENCE_MS = 250, DNS_PORT = 53, LENGTH_BYTES = 2 };

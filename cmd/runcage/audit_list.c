@@ -69,17 +69,6 @@ static void list_one(void *context, struct bytes line, const struct json *record
         add_row(rows, record);
 }
 
-/* Most hosts have no pods, and not every engine names the image. */
-static void drop_empty_columns(struct rows *rows)
-{
-    FOR_EACH (row, rows->table.rows) {
-        const char *image = rows->has_image ? row->cells[COLUMN_IMAGE] : NULL;
-
-        row->cells[COLUMN_IMAGE] = NULL;
-        row->cells[rows->has_pod ? COLUMN_IMAGE : COLUMN_POD] = image;
-    }
-}
-
 bool audit_state_is_unended(const char *state)
 {
     return text_equal(state, STATE_RUNNING) || text_equal(state, STATE_UNKNOWN);
@@ -102,7 +91,12 @@ bool audit_list(const struct audit_call *call, struct error *err)
         (!only_unended && !search_ended(&search, &call->filter, call->last, list_one, &rows, err)) ||
         (with_unended && !search_unended(&search, &of_starts, list_one, &rows, err)))
         return false;
-    drop_empty_columns(&rows);
+    /* Most hosts have no pods, and not every engine names the image. */
+    FOR_EACH (row, rows.table.rows) {
+        const char *image = rows.has_image ? row->cells[COLUMN_IMAGE] : NULL;
+        row->cells[COLUMN_IMAGE] = NULL;
+        row->cells[rows.has_pod ? COLUMN_IMAGE : COLUMN_POD] = image;
+    }
     if (call->json)
         audit_end_items(rows.printed);
     else

@@ -12,22 +12,16 @@ static void describe(const char *name, const char *help)
     printf("# HELP runcage_audit_%s %s\n# TYPE runcage_audit_%s gauge\n", name, help, name);
 }
 
-static void print_label_value(struct arena *arena, const char *value)
-{
-    char *printable = arena_strdup(arena, value);
-
-    text_make_printable(printable);
-    for (const char *c = printable; *c; c++)
-        printf("%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
-}
-
 static void print_tallies(struct arena *arena, const char *name, const char *label, tally_list tallies,
                           const char *help)
 {
     describe(name, help);
     FOR_EACH (tally, tallies) {
         printf("runcage_audit_%s{%s=\"", name, label);
-        print_label_value(arena, tally->name);
+        char *printable = arena_strdup(arena, tally->name);
+        text_make_printable(printable);
+        for (const char *c = printable; *c; c++)
+            printf("%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
         printf("\"} %" PRIu64 "\n", tally->count);
     }
 }

@@ -86,17 +86,6 @@ static void add_member(struct table *table, const struct json *member)
                   describe_item(table->arena, member->key, item));
 }
 
-static void print_members(struct arena *arena, const struct json *record)
-{
-    static const char *const in_heading[] = {"v", "seq", "prev", "time", "event"};
-    struct table members = {.arena = arena, .indent = "  ", .least_width = 19};
-
-    for (const struct json *member = record->first; member; member = member->next)
-        if (!strings_contain((string_list){(const char **)in_heading, COUNT_OF(in_heading), 0}, member->key))
-            add_member(&members, member);
-    table_print(&members);
-}
-
 /* There can be many network events, so each is one line, and a run of them is one block. */
 static void print_record(struct printing *printing, const struct json *record, bool of_network)
 {
@@ -109,8 +98,14 @@ static void print_record(struct printing *printing, const struct json *record, b
     printf("%s", printing->printed++ > 0 && !(of_network && printing->after_network) ? "\n" : "");
     printing->after_network = of_network;
     table_print(&heading);
-    if (!of_network)
-        print_members(&arena, record);
+    if (!of_network) {
+        static const char *const in_heading[] = {"v", "seq", "prev", "time", "event"};
+        struct table members = {.arena = &arena, .indent = "  ", .least_width = 19};
+        JSON_FOR_EACH (member, record)
+            if (!strings_contain(STRINGS_OF(in_heading), member->key))
+                add_member(&members, member);
+        table_print(&members);
+    }
 }
 
 static void show_one(void *context, struct bytes line, const struct json *record)

@@ -14,10 +14,8 @@ static const struct flag flags[] = {SHARED_CREATE_FLAGS, {0}};
 
 const struct verb verb_create = {
     .name = "create",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "create a container from a bundle, ready to start",
-    .least_operands = 1,
-    .max_operands = 1,
     .flags = flags,
     .flags_size = sizeof(struct create_flags),
     .enters_container = true,

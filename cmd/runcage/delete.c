@@ -10,10 +10,8 @@ static const struct flag flags[] = {{"force", "f", NULL, "kill it first if it is
 
 const struct verb verb_delete = {
     .name = "delete",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "remove a container and all that it holds",
-    .least_operands = 1,
-    .max_operands = 1,
     .flags = flags,
     .flags_size = sizeof(bool),
     .run = remove_container,

@@ -28,10 +28,8 @@ static const struct flag flags[] = {
 
 const struct verb verb_events = {
     .name = "events",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "follow a container's statistics and out-of-memory events",
-    .least_operands = 1,
-    .max_operands = 1,
     .flags = flags,
     .flags_size = sizeof(struct events_flags),
     .run = show_events,

@@ -93,17 +93,6 @@ static void add_capabilities(string_list names, struct capabilities *held)
     }
 }
 
-static bool add_variables(struct arena *arena, string_list variables, string_list *env, struct error *err)
-{
-    LIST_DETACH(arena, *env);
-    FOR_EACH (variable, variables) {
-        if (**variable == '=' || !strchr(*variable, '='))
-            return fail(err, "invalid value for --env: expected NAME=value");
-        LIST_PUSH(arena, *env, *variable);
-    }
-    return true;
-}
-
 static bool describe(struct arena *arena, const void *context, const struct process_config *init,
                      struct process_config *process, unsupported_list *unsupported, struct error *err)
 {
@@ -126,8 +115,15 @@ static bool describe(struct arena *arena, const void *context, const struct proc
     if (process->cwd[0] != '/')
         return fail(err, "Cwd must be an absolute path");
     add_capabilities(flags->capabilities, &process->capabilities);
-    return set_user(arena, flags, &process->user, err) &&
-           add_variables(arena, flags->env, &process->env, err);
+    if (!set_user(arena, flags, &process->user, err))
+        return false;
+    LIST_DETACH(arena, process->env);
+    FOR_EACH (variable, flags->env) {
+        if (**variable == '=' || !strchr(*variable, '='))
+            return fail(err, "invalid value for --env: expected NAME=value");
+        LIST_PUSH(arena, process->env, *variable);
+    }
+    return true;
 }
 
 static bool exec(struct call *call, struct error *err)

@@ -1,5 +1,4 @@
 /* The runtime's command line: global flags, then a verb. */
-#include "base/fd.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "base/text.h"
@@ -100,9 +99,8 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
     if (verb->takes_global_flags && (!global_flags_merge(globals, flags, verb->flags_size, err) ||
                                      !global_flags_apply(globals, argv[0], call, err)))
         return false;
-    if (!check_operands(verb, call->operands.count, err))
-        return false;
-    return (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
+    return check_operands(verb, call->operands.count, err) &&
+           (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
 }
 
 static bool dispatch(int argc, char **argv, struct call *call, struct error *err)

@@ -12,18 +12,14 @@ static bool resume_container(struct call *call, struct error *err)
 
 const struct verb verb_pause = {
     .name = "pause",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "freeze a container's processes; its wall time runs on",
-    .least_operands = 1,
-    .max_operands = 1,
     .run = pause_container,
 };
 
 const struct verb verb_resume = {
     .name = "resume",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "thaw a paused container",
-    .least_operands = 1,
-    .max_operands = 1,
     .run = resume_container,
 };

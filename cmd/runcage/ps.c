@@ -67,17 +67,6 @@ static bool print_table(struct call *call, pid_list pids, struct error *err)
     return true;
 }
 
-static void print_json(struct arena *arena, pid_list pids)
-{
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-
-    json_open_array(writer, NULL);
-    FOR_EACH (pid, pids)
-        json_put_i64(writer, NULL, *pid);
-    json_close_array(writer);
-    printf("%s", pids.count > 0 ? json_end(writer).data : "null\n");
-}
-
 /* Options are for the host's ps, and so ask for the host's view. */
 static bool print_inner_table(const struct call *call, bool *printed, struct error *err)
 {
@@ -106,7 +95,12 @@ static bool show_processes(struct call *call, struct error *err)
         return false;
     if (!text_equal(format, "json"))
         return print_inner_table(call, &printed, err) && (printed || print_table(call, pids, err));
-    print_json(call->arena, pids);
+    struct json_writer *writer = json_begin(call->arena, JSON_ONE_LINE);
+    json_open_array(writer, NULL);
+    FOR_EACH (pid, pids)
+        json_put_i64(writer, NULL, *pid);
+    json_close_array(writer);
+    printf("%s", pids.count > 0 ? json_end(writer).data : "null\n");
     return true;
 }
 

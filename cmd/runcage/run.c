@@ -35,10 +35,8 @@ static const struct flag flags[] = {
 
 const struct verb verb_run = {
     .name = "run",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "create and start a container, and delete it when it ends",
-    .least_operands = 1,
-    .max_operands = 1,
     .flags = flags,
     .flags_size = sizeof(struct create_flags),
     .enters_container = true,

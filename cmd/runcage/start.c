@@ -7,9 +7,7 @@ static bool start(struct call *call, struct error *err)
 
 const struct verb verb_start = {
     .name = "start",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "run the program of a created container",
-    .least_operands = 1,
-    .max_operands = 1,
     .run = start,
 };

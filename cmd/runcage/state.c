@@ -16,9 +16,7 @@ static bool show_state(struct call *call, struct error *err)
 
 const struct verb verb_state = {
     .name = "state",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "print a container's state as JSON",
-    .least_operands = 1,
-    .max_operands = 1,
     .run = show_state,
 };

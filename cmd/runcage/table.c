@@ -35,11 +35,6 @@ static void print_folded(const char *text, size_t margin, size_t wrap_at)
     printf("%s\n", text);
 }
 
-static bool is_last(const struct table_row *row, size_t column)
-{
-    return column + 1 == MAX_COLUMNS || !row->cells[column + 1];
-}
-
 void table_print(const struct table *table)
 {
     size_t widths[MAX_COLUMNS] = {0};
@@ -52,7 +47,7 @@ void table_print(const struct table *table)
         size_t column = 0;
 
         printf("%s", table->indent);
-        for (; !is_last(row, column); column++) {
+        for (; column + 1 < MAX_COLUMNS && row->cells[column + 1]; column++) {
             printf("%-*s", (int)widths[column], row->cells[column]);
             margin += widths[column];
         }

@@ -120,10 +120,8 @@ static const struct flag *list_flags(struct arena *arena)
 
 const struct verb verb_update = {
     .name = "update",
-    .operands = "ID",
+    TAKES_ID,
     .summary = "change a container's limits, within its profile",
-    .least_operands = 1,
-    .max_operands = 1,
     .list_flags = list_flags,
     .flags_size = sizeof(struct update_flags),
     .run = update,

@@ -33,6 +33,9 @@ struct verb {
     bool (*run)(struct call *call, struct error *err);
 };
 
+/* For a verb whose only operand is a container's ID. */
+#define TAKES_ID .operands = "ID", .least_operands = 1, .max_operands = 1
+
 extern const struct verb verb_audit, verb_check, verb_checkpoint, verb_create, verb_delete, verb_events,
     verb_exec, verb_explain, verb_features, verb_gc, verb_kill, verb_mcp, verb_once, verb_serve, verb_list,
     verb_pause, verb_policy, verb_ps, verb_restore, verb_resume, verb_run, verb_spec, verb_start, verb_state,

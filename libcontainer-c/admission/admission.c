@@ -52,7 +52,6 @@ static bool heed_runsc_wishes(struct admission *admission, const struct runsc_wi
     struct profile *profile = admission_edit_profile(admission);
     struct gvisor_settings *gvisor = &profile->gvisor;
 
-    admission->profile = profile;
     if (profile->backend == BACKEND_NATIVE)
         profile->backend = BACKEND_GVISOR;
     admission->no_network = wishes->no_network;
@@ -137,10 +136,9 @@ bool gather_caller(struct facts *facts, struct error *err)
             return fail_errno(err, "read the caller's limits");
         facts->hard_limits[resource] = limit.rlim_max;
     }
-    if (!file_read(&arena, AT_FDCWD, "/proc/self/oom_score_adj", 64, &score, err))
-        return false;
-    return number_parse_i64(strsep(&score.data, "\n"), &facts->oom_score_adj) ||
-           fail(err, "/proc/self/oom_score_adj holds no number");
+    return file_read(&arena, AT_FDCWD, "/proc/self/oom_score_adj", 64, &score, err) &&
+           (number_parse_i64(strsep(&score.data, "\n"), &facts->oom_score_adj) ||
+            fail(err, "/proc/self/oom_score_adj holds no number"));
 }
 
 static void gather_cgroup(struct admission *admission)

@@ -228,8 +228,7 @@ static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mou
         mount_options_add(survey->arena, &bind.options, "rbind");
         LIST_PUSH(survey->arena, mounts, bind);
     }
-    FOR_EACH (mount, admission->config.mounts)
-        LIST_PUSH(survey->arena, mounts, *mount);
+    LIST_PUSH_ALL(survey->arena, mounts, admission->config.mounts);
     admission->config.mounts = mounts;
 }
 

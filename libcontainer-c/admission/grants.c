@@ -1,7 +1,6 @@
 /* Reads the profile's secrets, and adds the mounts that hold supplied files to a plan. */
 #include "libcontainer-c/admission/grants.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "spec/secret_text.h"

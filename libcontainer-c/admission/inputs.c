@@ -3,7 +3,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "libcontainer-c/admission/input_links.h"
 #include "libcontainer-c/admission/secret_search.h"
 #include "libcontainer-c/isolation/supplies.h"
@@ -91,13 +90,6 @@ static bool check_count(const struct survey *survey, struct error *err)
                 most);
 }
 
-static void note(const struct survey *survey, const char *action, const char *path, const char *key,
-                 const char *detail)
-{
-    LIST_PUSH(survey->arena, survey->inputs->decisions,
-              (struct decision){action, arena_format(survey->arena, "input %.256s", path), key, detail});
-}
-
 /* Returns whether the entry is left out of the copy, and records why. For a masked file, masks_choose has
  * recorded that already. */
 static bool leave_out_if_due(const struct survey *survey, const char *path, const char *beneath,
@@ -111,7 +103,9 @@ static bool leave_out_if_due(const struct survey *survey, const char *path, cons
                           : guarded_files_describe(survey->search.guarded, status);
 
     if (why)
-        note(survey, "removed", path, "enforce", why);
+        LIST_PUSH(
+            survey->arena, survey->inputs->decisions,
+            (struct decision){"removed", arena_format(survey->arena, "input %.256s", path), "enforce", why});
     return why || (mask && !mask->content.data);
 }
 

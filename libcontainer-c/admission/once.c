@@ -181,8 +181,7 @@ bool once_populate(struct admission *admission, const struct once_options *once,
     verdict->plan.sandbox.has_reaper = true;
     verdict->plan.sandbox.reports_denials = true;
     LIST_PUSH(admission->arena, verdict->plan.sandbox.scratch_places, "/var/tmp");
-    FOR_EACH (decision, inputs->decisions)
-        LIST_PUSH(admission->arena, verdict->decisions, *decision);
+    LIST_PUSH_ALL(admission->arena, verdict->decisions, inputs->decisions);
     plan_supply(admission->arena, &verdict->plan.sandbox, INPUT_PLACE, inputs->files);
     return once->rootfs || host_base_add_mounts(admission, err);
 }

@@ -14,18 +14,6 @@ static void add_if_missing(struct arena *arena, const char *key, const char *pat
         LIST_PUSH(arena, *warnings, arena_format(arena, "%s: %s does not exist on this host", key, path));
 }
 
-/* artifacts.dir is not checked, because runcage creates that directory itself. */
-static void add_missing_files(struct arena *arena, const struct profile *profile, string_list *warnings)
-{
-    for (const struct profile_key *key = profile_keys; key->name; key++)
-        if (key->kind == KEY_PATH && !text_equal(key->name, "artifacts.dir"))
-            add_if_missing(arena, key->name,
-                           *(const char *const *)(const void *)((const char *)profile + key->offset),
-                           warnings);
-    FOR_EACH (secret, profile->secrets)
-        add_if_missing(arena, arena_format(arena, "secrets.%s", secret->name), secret->file, warnings);
-}
-
 /* Each warning is given only once. A profile is listed after the one that it extends, so an inherited warning
  * is reported for the profile where it begins. */
 static void check_profiles(struct arena *arena, const struct policy *policy, struct policy_report *report)
@@ -40,7 +28,14 @@ static void check_profiles(struct arena *arena, const struct policy *policy, str
         if (!policy_profile(policy, profile->name, &err) ||
             !enforce_check_profile(arena, profile, &verdict, &err))
             LIST_PUSH(arena, report->errors, arena_strdup(arena, err.message));
-        add_missing_files(arena, profile, &warnings);
+        /* artifacts.dir is not checked, because runcage creates that directory itself. */
+        for (const struct profile_key *key = profile_keys; key->name; key++)
+            if (key->kind == KEY_PATH && !text_equal(key->name, "artifacts.dir"))
+                add_if_missing(arena, key->name,
+                               *(const char *const *)(const void *)((const char *)profile + key->offset),
+                               &warnings);
+        FOR_EACH (secret, profile->secrets)
+            add_if_missing(arena, arena_format(arena, "secrets.%s", secret->name), secret->file, &warnings);
         FOR_EACH (warning, warnings) {
             if (strings_contain(given, *warning))
                 continue;

@@ -50,11 +50,6 @@ static void add_term(struct index_block *block, enum term_kind kind, const char 
         block->bloom[term % FILTER_BITS / 8] |= (uint8_t)(1U << term % 8);
 }
 
-bool block_may_be_in_time(const struct index_block *block, const struct record_filter *filter)
-{
-    return filter_admits_times(filter, block->earliest, block->latest);
-}
-
 /* Most executions are short, so the matching start is usually near the end of the list. */
 bool open_starts_remove(open_start_list *starts, uint64_t execution)
 {

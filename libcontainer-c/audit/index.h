@@ -50,7 +50,6 @@ MUST_CHECK bool index_extend(struct arena *arena, struct log_index *index, int f
                              uint64_t size, struct error *err);
 
 bool block_may_hold(const struct index_block *block, uint64_t term);
-bool block_may_be_in_time(const struct index_block *block, const struct record_filter *filter);
 
 /* Removes an execution from the list, and says whether it was there. */
 bool open_starts_remove(open_start_list *starts, uint64_t execution);

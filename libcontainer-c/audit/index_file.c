@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>

@@ -7,7 +7,6 @@
 #include "libcontainer-c/audit/index_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -140,8 +139,8 @@ static bool list_block(const struct log_search *search, size_t number, struct se
     const struct record_filter *filter = selection->query.filter;
     const struct index_block *block = search->blocks.items[number].summary;
 
-    return !(block_may_be_in_time(block, filter) && may_hold(block, TERM_ANY_ENDING, "") &&
-             may_hold(block, TERM_ENDING, filter->ending) &&
+    return !(filter_admits_times(filter, block->earliest, block->latest) &&
+             may_hold(block, TERM_ANY_ENDING, "") && may_hold(block, TERM_ENDING, filter->ending) &&
              may_hold(block, TERM_PRINCIPAL, filter->principal) &&
              may_hold(block, TERM_PROFILE, filter->profile)) ||
            read_block(search, &search->blocks.items[number], list_line, selection, err);
@@ -175,8 +174,7 @@ bool search_unended(const struct log_search *search, const struct record_filter 
     for (size_t i = 0; i < search->files.count; i++) {
         const struct log_index *index = &search->files.items[i].index;
 
-        FOR_EACH (start, index->open_starts)
-            LIST_PUSH(search->arena, unended[i], *start);
+        LIST_PUSH_ALL(search->arena, unended[i], index->open_starts);
         FOR_EACH (execution, index->unmatched_ends)
             for (size_t earlier = i; earlier > 0 && !open_starts_remove(&unended[earlier - 1], *execution);)
                 earlier--;

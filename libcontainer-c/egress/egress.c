@@ -170,6 +170,5 @@ void egress_leave(struct egress *egress, enum departure departure, struct outcom
             (void)waitpid((pid_t)egress->supervisor.pid, NULL, WNOHANG);
     }
     outcome->network = farewell.totals;
-    FOR_EACH (loss, farewell.losses)
-        LIST_PUSH(egress->arena, outcome->losses, *loss);
+    LIST_PUSH_ALL(egress->arena, outcome->losses, farewell.losses);
 }

@@ -2,7 +2,6 @@
  * authority. */
 #include "libcontainer-c/egress/gateway_config.h"
 
-#include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/program.h"

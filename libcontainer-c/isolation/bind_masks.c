@@ -40,20 +40,16 @@ static int make_substitute(struct substitutes *substitutes, const struct mask *m
     struct stat original;
 
     if (fstat(target, &original) < 0 ||
-        (S_ISDIR(original.st_mode) && mkdirat(substitutes->tmpfs, name, 0755) < 0)) {
-        fail_errno(err, "create a substitute");
-        return -1;
-    }
+        (S_ISDIR(original.st_mode) && mkdirat(substitutes->tmpfs, name, 0755) < 0))
+        return fail_fd_errno(err, "create a substitute");
 
     OWNED_FD node =
         openat(substitutes->tmpfs, name,
                O_CLOEXEC | (S_ISDIR(original.st_mode) ? O_PATH : O_WRONLY | O_CREAT | O_EXCL), 0444);
     const bool has_content = mask->content.data && S_ISREG(original.st_mode) &&
                              faccessat(AT_FDCWD, fd_link(target).path, R_OK, AT_EACCESS) == 0;
-    if (node < 0 || (has_content && !copy_content(node, mask->content, &original))) {
-        fail_errno(err, "write a substitute");
-        return -1;
-    }
+    if (node < 0 || (has_content && !copy_content(node, mask->content, &original)))
+        return fail_fd_errno(err, "write a substitute");
     return tree_clone(node, false, err);
 }
 

@@ -32,8 +32,7 @@ static int clone_directory(const char *path, bool recursive, struct error *err)
 
     if (tree >= 0 && mount_set_propagation(tree, MS_PRIVATE | MS_REC, err))
         return fd_take(&tree);
-    fail_within(err, "cgroup %s", path);
-    return -1;
+    return fail_fd_within(err, "cgroup %s", path);
 }
 
 /* A process in a user namespace may mount cgroup2 only if it also has a cgroup namespace of its own. */

@@ -40,15 +40,11 @@ static int clone_host_node(const struct setup *setup, const struct device *devic
     OWNED_FD node = open(device->path, O_PATH | O_CLOEXEC);
     struct stat status;
 
-    if (node < 0 || fstat(node, &status) < 0) {
-        fail_errno(err, "open the host's %s", device->path);
-        return -1;
-    }
+    if (node < 0 || fstat(node, &status) < 0)
+        return fail_fd_errno(err, "open the host's %s", device->path);
     if ((status.st_mode & S_IFMT) != (mode_t)device->type ||
-        status.st_rdev != makedev(device->major, device->minor)) {
-        fail(err, "the host's %s is not device %u:%u", device->path, device->major, device->minor);
-        return -1;
-    }
+        status.st_rdev != makedev(device->major, device->minor))
+        return fail_fd(err, "the host's %s is not device %u:%u", device->path, device->major, device->minor);
     /* A device on a read-only mount can still be written to, but the workload cannot change the mode or owner
      * of the host's node. */
     OWNED_FD tree = tree_clone(node, false, err);

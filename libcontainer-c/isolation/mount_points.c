@@ -66,10 +66,9 @@ int open_mount_point(const struct setup *setup, const struct mount *mount, int t
 {
     struct stat status;
 
-    if (must_be_direct(mount) && rootfs_has_symlink_in(setup->root, mount->destination)) {
-        fail(err, "%s is a symlink in the image, and must be an ordinary folder", mount->destination);
-        return -1;
-    }
+    if (must_be_direct(mount) && rootfs_has_symlink_in(setup->root, mount->destination))
+        return fail_fd(err, "%s is a symlink in the image, and must be an ordinary folder",
+                       mount->destination);
     const enum node_kind kind =
         fstat(tree, &status) < 0 || S_ISDIR(status.st_mode) ? NODE_DIRECTORY : NODE_FILE;
     OWNED_FD point = make_mount_point(setup, mount->destination, kind, err);

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
-#include "libcontainer-c/protocol/messages.h"
 
 #include <linux/magic.h>
 #include <sys/statvfs.h>

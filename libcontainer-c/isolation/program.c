@@ -3,7 +3,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,9 +1,7 @@
 /* The helpers that several steps of building a sandbox share. */
 #include "libcontainer-c/isolation/setup.h"
 
-#include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/procfs.h"
 #include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/protocol/messages.h"

@@ -93,14 +93,6 @@ void workload_supply_home(const struct setup *setup, string_list *env)
     LIST_PUSH(setup->arena, *env, arena_format(setup->arena, "HOME=%s", home ? home : "/"));
 }
 
-static void build_environment(struct setup *setup)
-{
-    string_list env = plan_environment(setup->arena, setup->launch->plan, setup->launch->execution);
-
-    workload_supply_home(setup, &env);
-    setup->env = environment_without_repeats(setup->arena, env);
-}
-
 static bool load_bundle_filter(const struct setup *setup, struct error *err)
 {
     struct message message = {.kind = MESSAGE_LISTENER};
@@ -236,7 +228,9 @@ bool workload_confine(struct setup *setup, struct error *err)
     const struct request *request = &setup->launch->request;
     struct message confined = {.kind = MESSAGE_CONFINED};
 
-    build_environment(setup);
+    string_list env = plan_environment(setup->arena, setup->launch->plan, setup->launch->execution);
+    workload_supply_home(setup, &env);
+    setup->env = environment_without_repeats(setup->arena, env);
     answer_signals_while_waiting(setup);
     return host_sockets_block(setup, err) && split_root_restrict_writes(setup, err) &&
            (request->no_new_keyring || keyring_leave_session(err)) && take_terminal(setup->terminal, err) &&

@@ -93,14 +93,6 @@ bool cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
     return cgroup_members(&arena, cgroup, &members, err) && signal_members(cgroup, members, signal, err);
 }
 
-static void try_to_write(const struct cgroup *cgroup, const char *file, const char *value)
-{
-    struct error err;
-
-    if (!cgroup_write(cgroup, file, &err, "%s", value))
-        log_debug("%s", err.message);
-}
-
 /* On v1 a child cgroup that was frozen separately stays frozen when its parent thaws, so each is thawed. */
 static void thaw_tree(const char *path)
 {
@@ -134,7 +126,9 @@ bool cgroup_kill(const struct cgroup *cgroup, struct error *err)
         /* A forking workload must not outrun the kill. On v2, cgroup.kill is atomic. On v1 the cgroup is
          * frozen while the signals are sent, and thawed afterwards, because the v1 freezer holds back even
          * SIGKILL. */
-        try_to_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", v2 ? "1" : "FROZEN");
+        struct error ignored;
+        if (!cgroup_write(cgroup, v2 ? "cgroup.kill" : "freezer.state", &ignored, "%s", v2 ? "1" : "FROZEN"))
+            log_debug("%s", ignored.message);
 
         const bool signalled = signal_members(cgroup, members, SIGKILL, err);
         if (!v2 && cgroup_directory_of(cgroup, "freezer"))

@@ -29,14 +29,6 @@ bool rlimits_make_room(const struct process_config *process, struct error *err)
     return true;
 }
 
-static bool set_rlimits(const struct process_config *process, struct error *err)
-{
-    FOR_EACH (limit, process->rlimits)
-        if (!set_rlimit(limit->resource, limit->soft, limit->hard, err))
-            return false;
-    return true;
-}
-
 /* Stops at the first capability that the kernel does not know. The loop does not rely on cap_max_bits alone,
  * because libcap guesses that number if a system call failed while the library was loading. */
 static bool drop_bounding_set(uint64_t kept, struct error *err)
@@ -116,8 +108,11 @@ bool credentials_assume(const struct process_config *process, struct error *err)
 {
     if (process->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "set noNewPrivileges");
-    return set_rlimits(process, err) && drop_bounding_set(process->capabilities.bounding, err) &&
-           set_user(&process->user, err) && set_capabilities(&process->capabilities, err);
+    FOR_EACH (limit, process->rlimits)
+        if (!set_rlimit(limit->resource, limit->soft, limit->hard, err))
+            return false;
+    return drop_bounding_set(process->capabilities.bounding, err) && set_user(&process->user, err) &&
+           set_capabilities(&process->capabilities, err);
 }
 
 bool credentials_become_other(uint32_t id, struct error *err)

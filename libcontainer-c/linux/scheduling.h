@@ -4,8 +4,6 @@
 #include "base/number.h"
 #include "spec/config.h"
 
-#include <sys/types.h>
-
 MUST_CHECK bool scheduling_apply(const struct config *config, const struct process_config *process,
                                  struct error *err);
 

@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/output.h"
 
-#include <unistd.h>
 
 enum { RECEIPT_PATIENCE_MS = 2000 };
 

@@ -1,7 +1,6 @@
 /* The admission of a further process, under the plan and the profile that were saved for its sandbox. */
 #include "libcontainer-c/sandbox/internal.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -130,14 +129,6 @@ static bool judge(struct process *process, const struct exec_options *options, c
     return admitted;
 }
 
-/* The other caps end the sandbox as a whole, so init's warden watches them and the exec's does not. */
-static void keep_only_own_limits(struct sandbox_plan *plan)
-{
-    for (enum limit limit = 0; limit < LIMITS; limit++)
-        if (limit != LIMIT_OUTPUT && (limit != LIMIT_MEMORY || plan->out_of_memory == OOM_ENDS_SANDBOX))
-            plan->limits[limit] = NO_LIMIT;
-}
-
 bool sandbox_admit_exec(struct process *process, const struct exec_options *options, struct error *err)
 {
     static const struct cgroup no_cgroup;
@@ -157,7 +148,11 @@ bool sandbox_admit_exec(struct process *process, const struct exec_options *opti
     if (!open_sandbox(process, options, err) || !store_read_plan(container, saved, err) ||
         !choose_cgroup(process, options->cgroups, err) || !judge(process, options, saved, verdict, err))
         return false;
-    keep_only_own_limits(&verdict->plan.sandbox);
+    /* The other caps end the sandbox as a whole, so init's warden watches them and the exec's does not. */
+    for (enum limit limit = 0; limit < LIMITS; limit++)
+        if (limit != LIMIT_OUTPUT &&
+            (limit != LIMIT_MEMORY || verdict->plan.sandbox.out_of_memory == OOM_ENDS_SANDBOX))
+            verdict->plan.sandbox.limits[limit] = NO_LIMIT;
     process_adopt_plan(process, &verdict->plan);
     return secrets_recall(container, &verdict->plan.sandbox.secrets, err) &&
            check_io_options(process->io, process->plan->config.terminal, err);

@@ -1,7 +1,6 @@
 /* What `create`, `run` and `exec` owe their caller: standard I/O, a terminal, a pid. */
 #include "libcontainer-c/sandbox/internal.h"
 
-#include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/unix_socket.h"

@@ -5,38 +5,23 @@
 #include "libcontainer-c/audit/query.h"
 
 #include <signal.h>
-#include <string.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, MAX_REMARKS = 10, HTTPS_PORT = 443 };
-
-/* As a shell would have it. */
-static int shell_status(const struct error *failure)
-{
-    return failure->code == ERROR_PROGRAM_NOT_FOUND        ? NOT_FOUND
-           : failure->code == ERROR_PROGRAM_NOT_EXECUTABLE ? CANNOT_EXECUTE
-                                                           : 1;
-}
 
 static int exit_status(const struct process *init, const struct error *failure)
 {
     const bool once = init->sandbox->options->once != NULL;
 
+    /* `once` uses the statuses that a shell has for a program that it cannot run. */
+    if (once && failure && failure->code == ERROR_PROGRAM_NOT_FOUND)
+        return NOT_FOUND;
     if (failure)
-        return once ? shell_status(failure) : 1;
+        return once && failure->code == ERROR_PROGRAM_NOT_EXECUTABLE ? CANNOT_EXECUTE : 1;
 
     /* Once it has started, only the exec itself can still fail. */
     if (once && init->failure)
         return CANNOT_EXECUTE;
     return outcome_status(init->outcome);
-}
-
-static enum interrupt interrupt_of(const struct warden *warden)
-{
-    if (warden->fatal_signal != SIGINT)
-        return INTERRUPT_NONE;
-    return warden->relay.interrupt_typed ? INTERRUPT_RELAYED
-           : warden->interrupted         ? INTERRUPT_SIGNALED
-                                         : INTERRUPT_NONE;
 }
 
 /* What a caller cannot do without, under the names that the receipt would have given it. */
@@ -63,7 +48,10 @@ void run_result_fill(const struct process *init, const struct error *failure, st
     const struct bytes receipt = init->sandbox->receipt;
 
     result->exit_status = exit_status(init, failure);
-    result->interrupt = interrupt_of(&init->warden);
+    result->interrupt = init->warden.fatal_signal != SIGINT  ? INTERRUPT_NONE
+                        : init->warden.relay.interrupt_typed ? INTERRUPT_RELAYED
+                        : init->warden.interrupted           ? INTERRUPT_SIGNALED
+                                                             : INTERRUPT_NONE;
     if (receipt.data)
         result->receipt = (struct bytes){arena_strdup(result->arena, receipt.data), receipt.length};
     else if (init->outcome && !init->sandbox->refused)
@@ -82,17 +70,6 @@ static void add_bounded(struct arena *arena, string_list *lines, string_list mor
     if (more.count > MAX_REMARKS)
         LIST_PUSH(arena, *lines,
                   arena_format(arena, "runcage: and more: see \"runcage audit show %.12s\"", execution));
-}
-
-static string_list describe_skips(struct arena *arena, skipped_list skips)
-{
-    string_list lines = {0};
-
-    FOR_EACH (skip, skips)
-        if (!skip->lost)
-            LIST_PUSH(arena, lines,
-                      arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
-    return lines;
 }
 
 /* The suggestion is meant to be pasted into a shell, so it is made only of a rule that parses. A DNS query
@@ -133,9 +110,14 @@ string_list run_remarks(struct arena *arena, const void *subject)
     const struct process *init = subject;
     const struct record *record = &init->sandbox->container.record;
     const char *id = record->provenance.execution;
+    string_list skips = {0};
     string_list lines = {0};
 
-    add_bounded(arena, &lines, describe_skips(arena, record->outcome->artifacts_skipped), id);
+    FOR_EACH (skip, record->outcome->artifacts_skipped)
+        if (!skip->lost)
+            LIST_PUSH(arena, skips,
+                      arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
+    add_bounded(arena, &lines, skips, id);
     add_bounded(arena, &lines, describe_failures(arena, record->outcome->network, init->warden.plan->secrets),
                 id);
     return lines;

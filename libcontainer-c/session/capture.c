@@ -31,15 +31,6 @@ static void print_receipt(FILE *out, struct bytes receipt)
     (void)fputc(',', out);
 }
 
-static void print_error(FILE *out, const struct error *err)
-{
-    (void)fputs("\"error\":", out);
-    if (err)
-        json_print_string(out, part_of_text(err->message));
-    else
-        (void)fputs("null", out);
-}
-
 bool capture_print_members(FILE *out, const struct capture *capture, bool ran, struct error *err)
 {
     print_receipt(out, capture->receipt);
@@ -47,7 +38,11 @@ bool capture_print_members(FILE *out, const struct capture *capture, bool ran, s
     const bool has_output = print_output(out, "stdout", capture->output);
     if ((!print_output(out, "stderr", capture->errors) || !has_output) && ran)
         ran = fail(err, "the output could not be read back");
-    print_error(out, ran ? NULL : err);
+    (void)fputs("\"error\":", out);
+    if (!ran)
+        json_print_string(out, part_of_text(err->message));
+    else
+        (void)fputs("null", out);
     return ran;
 }
 

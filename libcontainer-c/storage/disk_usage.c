@@ -10,7 +10,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Directories down to this depth stay open while the walk is beneath them. Deeper ones are closed and later
  * reopened through "..", so that a very deep tree cannot exhaust the descriptors. */

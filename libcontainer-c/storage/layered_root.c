@@ -37,18 +37,6 @@ static bool make_scratch(struct setup *setup, struct error *err)
     return (reserve >= 0 && fd_write_all(reserve, "", 1)) || fail_errno(err, "write to scratch");
 }
 
-/* Root of a user namespace cannot write to directories of users that the namespace does not map. Init would
- * fail to make the mount points there, so the entry process makes them. */
-static void supply_mount_points(const struct setup *setup)
-{
-    if (setup->plan->backend != BACKEND_NATIVE) {
-        supply_mount_point(setup, "/proc", NODE_DIRECTORY);
-        supply_mount_point(setup, "/sys", NODE_DIRECTORY);
-    }
-    FOR_EACH (mount, setup->config->mounts)
-        supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
-}
-
 static bool shift_rootfs_owners(const struct setup *setup, struct error *err)
 {
     OWNED_FD tree = tree_clone(AT_FDCWD, false, err);
@@ -96,8 +84,16 @@ bool layered_root_build(struct setup *setup, struct error *err)
     FOR_EACH (place, setup->plan->scratch_places)
         if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
             return fail_within(err, "scratch");
-    if (setup->privileged && id_on_host(setup->launch->ids.uids, 0, &root_uid) && root_uid != rootfs.st_uid)
-        supply_mount_points(setup);
+    if (setup->privileged && id_on_host(setup->launch->ids.uids, 0, &root_uid) && root_uid != rootfs.st_uid) {
+        /* Root of a user namespace cannot write to directories of users that the namespace does not map. Init
+         * would fail to make the mount points there, so the entry process makes them. */
+        if (setup->plan->backend != BACKEND_NATIVE) {
+            supply_mount_point(setup, "/proc", NODE_DIRECTORY);
+            supply_mount_point(setup, "/sys", NODE_DIRECTORY);
+        }
+        FOR_EACH (mount, setup->config->mounts)
+            supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
+    }
     return host_trees_overlay(setup, err);
 }
 

@@ -40,10 +40,8 @@ int create_writable_overlay(const struct setup *setup, const char *lower, int di
     OWNED_FD upper = make_layer(directory, "upper", top);
     OWNED_FD work = upper < 0 ? -1 : make_layer(directory, "work", top);
 
-    if (work < 0) {
-        fail_errno(err, "make a folder in scratch");
-        return -1;
-    }
+    if (work < 0)
+        return fail_fd_errno(err, "make a folder in scratch");
 
     const char *data[] = {
         arena_format(setup->arena, "lowerdir=%s", lower),

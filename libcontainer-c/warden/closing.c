@@ -83,18 +83,6 @@ const char *warden_last_line(const struct warden *warden, const struct outcome *
                : NULL;
 }
 
-/* The receipt cannot wait for a slow reader, so what is lost after it gets a record of its own. */
-static void deliver(struct warden *warden, const struct provenance *provenance, struct outcome *outcome)
-{
-    const loss_list late = relay_deliver(&warden->relay, warden->signals);
-    struct error err;
-
-    if (late.count > 0 && !audit_incomplete(provenance, late, &err))
-        log_warning("%s", err.message);
-    FOR_EACH (loss, late)
-        LIST_PUSH(warden->arena, outcome->losses, *loss);
-}
-
 void warden_finish(struct warden *warden, const struct provenance *provenance, struct outcome *outcome)
 {
     struct arena *arena = warden->arena;
@@ -103,7 +91,12 @@ void warden_finish(struct warden *warden, const struct provenance *provenance, s
     const char *last_line = warden_last_line(warden, outcome);
     string_list lines = remarks.lines ? remarks.lines(arena, remarks.subject) : (string_list){0};
 
-    deliver(warden, provenance, outcome);
+    /* The receipt cannot wait for a slow reader, so what is lost after it gets a record of its own. */
+    const loss_list late = relay_deliver(&warden->relay, warden->signals);
+    struct error err;
+    if (late.count > 0 && !audit_incomplete(provenance, late, &err))
+        log_warning("%s", err.message);
+    LIST_PUSH_ALL(arena, outcome->losses, late);
     if (dropped > 0)
         add_line(arena, &lines, "warning",
                  arena_format(arena, "the command did not read %zu bytes of stdin, which cannot be put back",

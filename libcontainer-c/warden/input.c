@@ -49,11 +49,6 @@ struct pollfd input_interest(const struct input *input)
     return (struct pollfd){.fd = fd, .events = POLLIN};
 }
 
-static void fail_to_read(struct input *input)
-{
-    input->failure = arena_format(input->arena, "it could not be read: %s", strerror(errno));
-}
-
 static enum input_source identify(int fd)
 {
     struct stat status = {0};
@@ -178,7 +173,7 @@ static bool take_next_block(struct input *input)
     if (got < 0 && errno == EIO && input->source == SOURCE_TERMINAL)
         return pause_if_in_background(input);
     if (got < 0 || (got > 0 && input->reads < 0 && !watch_reads(input))) {
-        fail_to_read(input);
+        input->failure = arena_format(input->arena, "it could not be read: %s", strerror(errno));
         return false;
     }
     input->taken = input->written = 0;

@@ -232,14 +232,6 @@ static void pass_output(struct relay *relay, struct stream *stream)
         read_output(relay, stream);
 }
 
-/* The workload's terminal hangs up when nobody is left to read it. */
-static void hang_up(struct relay *relay)
-{
-    stream_close(&relay->streams[STREAM_INPUT]);
-    stream_close(&relay->streams[STREAM_OUTPUT]);
-    fd_close(&relay->master);
-}
-
 /* When the caller's reader goes away, the workload's next write is to fail, as it would on the caller's pipe.
  * Only an unnamed pipe has lost its reader for good. Any other file may get a new one, so there the next
  * write decides. */
@@ -285,8 +277,12 @@ void relay_serve(struct relay *relay, const struct pollfd events[RELAY_INTERESTS
     if (input->from < 0 && !stream_has_pending(input))
         fd_close(&input->to);
     if (relay->master >= 0 &&
-        (relay->streams[STREAM_OUTPUT].to < 0 || (relay->for_engine && input->from < 0)))
-        hang_up(relay);
+        (relay->streams[STREAM_OUTPUT].to < 0 || (relay->for_engine && input->from < 0))) {
+        /* The workload's terminal hangs up when nobody is left to read it. */
+        stream_close(&relay->streams[STREAM_INPUT]);
+        stream_close(&relay->streams[STREAM_OUTPUT]);
+        fd_close(&relay->master);
+    }
 }
 
 static const char *const stream_names[STREAMS] = {"stdin", "stdout", "stderr"};
@@ -341,15 +337,6 @@ static void collect_input(struct relay *relay, struct outcome *outcome)
     outcome->input = hashed;
 }
 
-/* This writes twice, because a file that runs out of room takes a part first, and says why only at the next
- * write. */
-static void flush_if_ready(struct stream *stream)
-{
-    for (int attempt = 0; attempt < 2 && stream_has_pending(stream); attempt++)
-        if (poll(&(struct pollfd){.fd = stream->to, .events = POLLOUT}, 1, 0) > 0)
-            stream_flush(stream);
-}
-
 void relay_collect(struct relay *relay, struct outcome *outcome)
 {
     collect_input(relay, outcome);
@@ -372,7 +359,11 @@ void relay_collect(struct relay *relay, struct outcome *outcome)
          * the cap cut it short or more may come. */
         if (stream->to >= 0 && !relay->over_cap && !relay->continues)
             redactor_filter(relay->arena, &relay->redactors[which], relay->secrets, stream, 0, true);
-        flush_if_ready(stream);
+        /* This writes twice, because a file that runs out of room takes a part first, and says why only at
+         * the next write. */
+        for (int attempt = 0; attempt < 2 && stream_has_pending(stream); attempt++)
+            if (poll(&(struct pollfd){.fd = stream->to, .events = POLLOUT}, 1, 0) > 0)
+                stream_flush(stream);
     }
     fd_close(&relay->master);
     note_write_errors(relay, &outcome->losses);
@@ -469,29 +460,22 @@ loss_list relay_deliver(struct relay *relay, int signals)
     return losses;
 }
 
-static void append_closing_lines(struct relay *relay, string_list lines)
-{
-    const struct stream *output = &relay->streams[STREAM_OUTPUT];
-    struct stream *errors = &relay->streams[STREAM_ERRORS];
-    const char *newline = relay->for_engine ? "\r\n" : "\n";
-
-    /* With no stream of its own, stderr is where the output has gone too. */
-    if (!errors->buffer)
-        *errors =
-            (struct stream){.from = -1,
-                            .to = copy_of(relay->for_engine ? output->to : relay->callers[STREAM_ERRORS]),
-                            .mid_line = output->mid_line};
-
-    const char *text = arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "",
-                                    strings_join(relay->arena, lines, newline), newline);
-    if (errors->to >= 0)
-        stream_append(relay->arena, errors, text, strlen(text));
-}
-
 void relay_finish(struct relay *relay, int signals, string_list lines)
 {
     if (lines.count > 0) {
-        append_closing_lines(relay, lines);
+        const struct stream *output = &relay->streams[STREAM_OUTPUT];
+        struct stream *errors = &relay->streams[STREAM_ERRORS];
+        const char *newline = relay->for_engine ? "\r\n" : "\n";
+        /* With no stream of its own, stderr is where the output has gone too. */
+        if (!errors->buffer)
+            *errors =
+                (struct stream){.from = -1,
+                                .to = copy_of(relay->for_engine ? output->to : relay->callers[STREAM_ERRORS]),
+                                .mid_line = output->mid_line};
+        const char *text = arena_format(relay->arena, "%s%s%s", errors->mid_line ? newline : "",
+                                        strings_join(relay->arena, lines, newline), newline);
+        if (errors->to >= 0)
+            stream_append(relay->arena, errors, text, strlen(text));
         drain(relay, signals);
     }
     stream_close(&relay->streams[STREAM_OUTPUT]);

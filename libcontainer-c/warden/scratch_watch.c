@@ -88,15 +88,6 @@ static bool listen_for_writes(struct scratch_watch *watch, fd_list tmpfs)
     return true;
 }
 
-/* A workload could make events as fast as they are read, and so keep the warden from its clock. */
-static void discard_events(int writes)
-{
-    char events[4096];
-
-    for (int i = 0; i < MAX_EVENT_READS && read(writes, events, sizeof events) > 0; i++)
-        continue;
-}
-
 /* To close a fanotify group takes about 10 ms, so a short run with plenty of room is looked at on a timer in
  * its place. */
 static unsigned look_without_events(struct scratch_watch *watch, fd_list tmpfs, int64_t now)
@@ -136,7 +127,10 @@ unsigned scratch_watch_serve(struct scratch_watch *watch, fd_list tmpfs, bool wr
     const bool resumes = now >= scratch_watch_deadline(watch);
 
     if (written) {
-        discard_events(watch->writes);
+        /* A workload could make events as fast as they are read, and so keep the warden from its clock. */
+        char events[4096];
+        for (int i = 0; i < MAX_EVENT_READS && read(watch->writes, events, sizeof events) > 0; i++)
+            continue;
         return look_and_pause(watch, tmpfs, now);
     }
 

@@ -25,18 +25,6 @@ void wake_up_at(struct wake_up *wake_up, int64_t deadline_ms)
         wake_up->deadline_ms = deadline_ms;
 }
 
-/* The warden stops by SIGTSTP's default action, so that the shell reports an ordinary stop. */
-static void stop_self(void)
-{
-    sigset_t stop;
-
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    (void)raise(SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-}
-
 void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
 {
     const bool was_paused = freezer_is_paused(warden->state_directory, warden->cgroup);
@@ -51,7 +39,13 @@ void warden_suspend(struct warden *warden, int64_t wall_deadline_ms)
         return;
     }
     wake_up_at(&warden->wake_up, wall_deadline_ms);
-    stop_self();
+    /* The warden stops by SIGTSTP's default action, so that the shell reports an ordinary stop. */
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    (void)raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
     if (!was_paused && clock_now_ms() < wall_deadline_ms &&
         !freezer_set_paused(warden->state_directory, warden->cgroup, false, &err))
         log_warning("%s", err.message);

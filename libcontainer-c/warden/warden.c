@@ -38,9 +38,7 @@ bool warden_guard_cgroup(struct warden *warden, struct error *err)
     warden->before = cgroup_read_usage(warden->cgroup);
     if (limits[LIMIT_CPU_TIME] != NO_LIMIT && !cgroup_read_cpu(warden->cgroup, &warden->before.cpu_ns, err))
         return fail_within(err, "limits.cpuTime cannot be applied");
-    if (!memory_guard(warden, err))
-        return fail_within(err, "limits.memory cannot be applied");
-    return true;
+    return memory_guard(warden, err) || fail_within(err, "limits.memory cannot be applied");
 }
 
 /* No watchdog is needed where init is a program of ours and pid 1. It keeps its parent-death signal, and when

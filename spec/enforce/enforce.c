@@ -34,9 +34,8 @@ static bool enforce_request(struct enforcement *e)
         return refuse(e, "enforce", "LISTEN_FDS would hand the host's sockets to the workload");
     if (request->no_pivot)
         return refuse(e, "enforce", "--no-pivot would leave the host's mounts within reach");
-    if (request->no_new_keyring)
-        return refuse(e, "enforce", "--no-new-keyring would share the caller's keyring");
-    return true;
+    return !request->no_new_keyring ||
+           refuse(e, "enforce", "--no-new-keyring would share the caller's keyring");
 }
 
 static bool enforce_field_classes(struct enforcement *e)

@@ -119,8 +119,7 @@ static void add_dev(struct enforcement *e)
     clamp_data(e, &dev, "nr_inodes", e->plan->limits[LIMIT_SCRATCH_FILES]);
     decide(e, "added", "mount", "/dev", "enforce", "a tmpfs for the default devices");
     LIST_PUSH(e->arena, mounts, dev);
-    FOR_EACH (mount, e->config->mounts)
-        LIST_PUSH(e->arena, mounts, *mount);
+    LIST_PUSH_ALL(e->arena, mounts, e->config->mounts);
     e->config->mounts = mounts;
 }
 
@@ -138,8 +137,7 @@ bool enforce_mounts(struct enforcement *e)
             return refuse(e, "enforce", "mount %.200s would change the flags of another", mount.destination);
         if (text_equal(mount.destination, "/"))
             return refuse(e, "enforce", "a mount at / would replace the root");
-        if ((mount.options.bind && !enforce_bind(e, &mount, &keep)) ||
-            (!mount.options.bind && !enforce_by_type(e, &mount)))
+        if (mount.options.bind ? !enforce_bind(e, &mount, &keep) : !enforce_by_type(e, &mount))
             return false;
         if (keep && !make_private(e, &mount.options.propagation, "mount", mount.destination))
             return false;

@@ -3,22 +3,6 @@
 
 #include <linux/sched.h>
 
-static void drop_capabilities(struct enforcement *e)
-{
-    struct capabilities *held = &e->process->capabilities;
-    uint64_t *const sets[] = {&held->bounding, &held->effective, &held->inheritable, &held->permitted,
-                              &held->ambient};
-    uint64_t dropped = 0;
-
-    FOR_EACH_IN_ARRAY (set, sets) {
-        dropped |= **set & ~e->profile->capabilities;
-        **set &= e->profile->capabilities;
-    }
-    if (dropped)
-        decide(e, "dropped", "capabilities", NULL, "capabilities",
-               strings_join(e->arena, capability_names(e->arena, dropped), " "));
-}
-
 static bool add_own_filters(struct enforcement *e)
 {
     const struct seccomp_profile *given = e->config->seccomp;
@@ -64,7 +48,18 @@ static bool check_scheduling(struct enforcement *e)
 
 bool enforce_privileges(struct enforcement *e)
 {
-    drop_capabilities(e);
+    struct capabilities *held = &e->process->capabilities;
+    uint64_t *const sets[] = {&held->bounding, &held->effective, &held->inheritable, &held->permitted,
+                              &held->ambient};
+    uint64_t dropped = 0;
+
+    FOR_EACH_IN_ARRAY (set, sets) {
+        dropped |= **set & ~e->profile->capabilities;
+        **set &= e->profile->capabilities;
+    }
+    if (dropped)
+        decide(e, "dropped", "capabilities", NULL, "capabilities",
+               strings_join(e->arena, capability_names(e->arena, dropped), " "));
     if (!e->process->no_new_privileges)
         decide(e, "set", "noNewPrivileges", NULL, "enforce", NULL);
     e->process->no_new_privileges = true;

@@ -4,10 +4,8 @@
 #include "libcontainer-c/admission/host_base/host_base.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/parts.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/version.h"
 #include "libcontainer-c/admission/host_base/snapshot.h"
 
@@ -15,7 +13,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #define WATCHED_FILE "watched"
 #define DRAFT "draft"

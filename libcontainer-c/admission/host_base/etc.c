@@ -90,17 +90,6 @@ static struct bytes without_secret_lines(struct arena *arena, struct bytes conte
     return kept;
 }
 
-static bool copy_file(const struct snapshot *snapshot, const char *source, const char *path,
-                      struct error *err)
-{
-    struct bytes content;
-    mode_t mode = 0;
-
-    return read_if_readable(snapshot, source, &content, &mode, err) &&
-           (!content.data || holds_private_key(content) ||
-            snapshot_put_file(snapshot, path, without_secret_lines(snapshot->arena, content), mode, err));
-}
-
 /* Symlinks are not watched. One can change only by being replaced, which changes its directory, and each
  * watched path costs every start a system call. /etc has hundreds of links. */
 static bool copy_tree(struct snapshot *snapshot, const char *source, const char *path, unsigned depth,
@@ -118,8 +107,13 @@ static bool copy_tree(struct snapshot *snapshot, const char *source, const char 
     }
     if (!snapshot_watch(snapshot, source, &status, err))
         return false;
-    if (S_ISREG(status.st_mode))
-        return copy_file(snapshot, source, path, err);
+    if (S_ISREG(status.st_mode)) {
+        struct bytes content;
+        mode_t mode = 0;
+        return read_if_readable(snapshot, source, &content, &mode, err) &&
+               (!content.data || holds_private_key(content) ||
+                snapshot_put_file(snapshot, path, without_secret_lines(snapshot->arena, content), mode, err));
+    }
     if (!S_ISDIR(status.st_mode) || (status.st_mode & (S_IROTH | S_IXOTH)) != (S_IROTH | S_IXOTH) ||
         guarded_files_describe(snapshot->guarded, &status) || depth > MAX_DEPTH)
         return true;
@@ -186,9 +180,8 @@ static bool copy_if_as_packaged(const struct snapshot *snapshot, char *entry, st
 
     if (!md5 || !others_may_enter(snapshot->arena, path_parent(snapshot->arena, path)))
         return true;
-    if (!read_if_readable(snapshot, path, &content, &mode, err))
-        return false;
-    return !content.data || !has_md5(content, md5) || snapshot_put_file(snapshot, path, content, mode, err);
+    return read_if_readable(snapshot, path, &content, &mode, err) &&
+           (!content.data || !has_md5(content, md5) || snapshot_put_file(snapshot, path, content, mode, err));
 }
 
 /* Copies dpkg's conffiles that are unchanged. They are not watched: if one is edited later, the copy still

@@ -3,12 +3,12 @@
 #include "libcontainer-c/admission/host_base/snapshot.h"
 
 #include "base/fd.h"
+#include "base/parts.h"
 #include "base/path.h"
 #include "libcontainer-c/linux/rootfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 /* The first few are mount points, which every run would otherwise make in its overlay. */
@@ -56,8 +56,7 @@ bool snapshot_add_skeleton(struct snapshot *snapshot, struct error *err)
             return false;
     }
     FOR_EACH_IN_ARRAY (file, files)
-        if (!snapshot_put_file(snapshot, file->key, (struct bytes){(char *)file->value, strlen(file->value)},
-                               0644, err))
+        if (!snapshot_put_file(snapshot, file->key, part_of_text(file->value), 0644, err))
             return false;
     return true;
 }

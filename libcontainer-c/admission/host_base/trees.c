@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <unistd.h>
 
 /* Beside /usr, these are the places where packages install what they compile or download. */
 static const char *const trees[] = {"/usr", "/var/lib/aspell", "/var/lib/gems", "/var/lib/ghc",
@@ -36,12 +35,7 @@ static bool read_table(struct survey *survey, struct error *err)
  * trees are searched. */
 static bool hide_hard_links(struct survey *survey, const struct stat *file, struct error *err)
 {
-    string_list tops = {0};
-
-    FOR_EACH_IN_ARRAY (tree, trees)
-        LIST_PUSH(survey->arena, tops, *tree);
-
-    FTS *walk = fts_open(strings_vector(survey->arena, tops), FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    FTS *walk = fts_open(strings_vector(survey->arena, STRINGS_OF(trees)), FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     bool complete = walk != NULL;
     for (const FTSENT *entry; complete && (errno = 0, entry = fts_read(walk));) {
         complete = !errno_is_trouble(entry->fts_errno);
@@ -173,8 +167,7 @@ bool host_base_add_mounts(struct admission *admission, struct error *err)
             return false;
 
     /* The plan's own mounts come after these, so that /usr does not cover a --mount inside it. */
-    FOR_EACH (mount, *mounts)
-        LIST_PUSH(survey.arena, survey.mounts, *mount);
+    LIST_PUSH_ALL(survey.arena, survey.mounts, *mounts);
     *mounts = survey.mounts;
     return true;
 }

@@ -1,7 +1,6 @@
 /* The entry process: from the host's privilege into the container's namespaces. */
 #include "libcontainer-c/backend/native/native.h"
 
-#include "base/fd.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"

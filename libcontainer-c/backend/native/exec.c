@@ -83,10 +83,8 @@ static int open_reapers_child(struct arena *arena, struct exec_target *target, s
     uint64_t again = 0;
     OWNED_FD pidfd = read_first_child(arena, target->pid, &child, err) ? pidfd_for((pid_t)child) : -1;
 
-    if (pidfd < 0 || !read_first_child(arena, target->pid, &again, err) || again != child) {
-        fail(err, "without root, an exec needs a container whose command is running");
-        return -1;
-    }
+    if (pidfd < 0 || !read_first_child(arena, target->pid, &again, err) || again != child)
+        return fail_fd(err, "without root, an exec needs a container whose command is running");
     target->pid = (pid_t)child;
     return target->init = fd_take(&pidfd);
 }

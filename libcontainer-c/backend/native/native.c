@@ -4,8 +4,6 @@
 
 #include "libcontainer-c/linux/process.h"
 
-#include <errno.h>
-
 static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err)
 {
     if (all && cgroup->directories.count > 0)
