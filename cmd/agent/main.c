@@ -118,7 +118,7 @@ static bool set_up(struct agent *agent, const char *place, struct error *err)
 /* When a microVM's init returns, its kernel panics and the machine stops. */
 int main(int argc, char **argv)
 {
-    static struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}}, .caps_due_ms = NEVER};
+    struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}}, .caps_due_ms = NEVER};
     const char *place = argc > 1 ? argv[argc - 1] : "";
     struct error err;
 
