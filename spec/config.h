@@ -76,7 +76,7 @@ struct mask {
     const char *path;     /* within the bind or the input */
     struct bytes content; /* the replacement content; NULL data means empty */
     bool writable;        /* true for a git log, to which a commit must be able to append */
-    const char *link;     /* the symlink whose name made it a secret; else NULL */
+    string_list links;    /* the symlinks that lead to it from the name that made it a secret */
 };
 
 typedef LIST(struct mask) mask_list;

@@ -36,8 +36,9 @@ enum mask_rule {
 
 /* A secret that was found in a directory. */
 struct secret_finding {
-    const char *path; /* within the directory; "" if the source is a file */
-    const char *link; /* the symlink whose name drew attention to it, if any */
+    const char *path;  /* within the directory; "" if the source is a file */
+    const char *link;  /* the symlink whose name drew attention to it, if any */
+    string_list links; /* that one, and the others in the tree on the way from it to the file */
     enum mask_rule rule;
     bool is_directory;
     struct bytes cleaned; /* one of git's files without its credentials */

@@ -76,14 +76,16 @@ READABLE='grep -rlsa made-up . | cut -c3- | LC_ALL=C sort | xargs'
 }
 
 @test "in a writable bind, a masked file cannot be moved out of the next search's reach, and other files move freely" {
-    put made-up a/b/.env home/.docker/config.json settings
+    put made-up a/b/.env home/.docker/config.json v1/settings
     put code a/b/file other/file
-    ln -s settings "$WORK/project/.env"
+    ln -s current/settings "$WORK/project/.env"
+    ln -s "$WORK/project/stable" "$WORK/project/current"
+    ln -s v1/ "$WORK/project/stable"
     project_policy '{writable: [$project]}'
     run -0 --separate-stderr in_bind 'mkdir -p 1/2/3/4
-        for name in a a/b home/.docker .env; do python3 -c "import os; os.rename(\"$name\", \"1/2/3/4/moved\")" || echo refused; done
+        for name in a a/b home/.docker .env current stable; do python3 -c "import os; os.rename(\"$name\", \"1/2/3/4/moved\")" || echo refused; done
         python3 -c "import os; os.rename(\"a/b/file\", \"file\"); os.link(\"file\", \"a/link\"); os.rename(\"other\", \"a/b/other\")"'
-    assert_equal "${lines[*]}" "refused refused refused refused"
+    assert_equal "${lines[*]}" "refused refused refused refused refused refused"
     assert_equal "$(cat "$WORK/project/a/b/other/file" "$WORK/project/a/link" | xargs)" "code code"
     assert_equal "$(in_bind "$READABLE")" ""
 }

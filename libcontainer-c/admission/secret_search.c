@@ -99,6 +99,20 @@ static bool add_finding(struct walk *walk, struct secret_finding finding, unsign
     return true;
 }
 
+/* Adds every symlink that resolving an absolute path passes through, up to the kernel's own limit of 40. */
+static void list_links(struct arena *arena, const char *path, string_list *links)
+{
+    for (; !text_equal(path, "/") && links->count < 40; path = path_parent(arena, path)) {
+        const char *link = fd_real_path(arena, path, O_NOFOLLOW);
+        char target[PATH_MAX] = "";
+
+        if (!link || strings_contain(*links, link) || readlink(link, target, sizeof target - 1) < 0)
+            continue;
+        LIST_PUSH(arena, *links, link);
+        list_links(arena, path_resolve(arena, path_parent(arena, link), target), links);
+    }
+}
+
 /* For a link such as `.env -> config/local`, the target is what must be masked. The link is followed as on
  * the host, since an absolute link may lead into the directory too. A target outside the directory is not
  * visible in the sandbox, and is ignored. */
@@ -117,11 +131,19 @@ static bool add_link_target(struct walk *walk, const char *link, enum mask_rule 
     const char *rest = path_within(real_path, walk->root_path);
     const bool is_template =
         mask_rule_for(walk->search->profile, "", path_leaf(real_path), false, OUTSIDE_GIT) == MASK_IF_TOKEN;
-    return text_is_empty(rest) ||
-           add_finding(walk,
-                       (struct secret_finding){
-                           .path = rest + 1, .link = link, .rule = is_template ? MASK_IF_TOKEN : rule},
-                       status.st_mode & S_IFMT, err);
+    if (text_is_empty(rest))
+        return true;
+
+    struct secret_finding finding = {
+        .path = rest + 1, .link = link, .rule = is_template ? MASK_IF_TOKEN : rule};
+    string_list links = {0};
+
+    LIST_PUSH(arena, finding.links, link);
+    list_links(arena, path_resolve(arena, walk->root_path, link), &links);
+    FOR_EACH (path, links)
+        if (!text_is_empty(rest = path_within(*path, walk->root_path)))
+            LIST_PUSH(arena, finding.links, rest + 1);
+    return add_finding(walk, finding, status.st_mode & S_IFMT, err);
 }
 
 static bool is_guarded(const struct walk *walk, int directory, const char *name)

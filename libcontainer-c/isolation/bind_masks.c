@@ -153,12 +153,12 @@ static bool pin(struct arena *arena, int copy, const char *path, struct error *e
 
 static void add_with_parents(struct arena *arena, string_list *paths, const char *path)
 {
-    for (; path && !text_equal(path, ".") && !strings_contain(*paths, path); path = path_parent(arena, path))
+    for (; !text_equal(path, ".") && !strings_contain(*paths, path); path = path_parent(arena, path))
         LIST_PUSH(arena, *paths, path);
 }
 
 /* The workload could hide a masked file from the next container's search: by renaming a directory above it,
- * or by removing the symlink that gives it a secret's name. The kernel refuses both for a mount point
+ * or by removing a symlink that gives it a secret's name. The kernel refuses both for a mount point
  * anywhere in the mount namespace. So these become mount points in a copy of the bind, which the bind itself
  * then covers. In the bind, they would make every rename and link across them fail with EXDEV. */
 bool bind_masks_pin_directories(const struct setup *setup, const struct mount *bind, int tree, int point,
@@ -170,7 +170,8 @@ bool bind_masks_pin_directories(const struct setup *setup, const struct mount *b
         return true;
     FOR_EACH (mask, bind->masks) {
         add_with_parents(setup->arena, &paths, path_parent(setup->arena, mask->path));
-        add_with_parents(setup->arena, &paths, mask->link);
+        FOR_EACH (link, mask->links)
+            add_with_parents(setup->arena, &paths, *link);
     }
     if (paths.count == 0)
         return true;

@@ -121,7 +121,7 @@ static void choose_for(struct choice *choice, const struct secret_finding *findi
     const char *in_git = hide_from_git(choice, finding);
     const bool is_log = finding->rule == MASK_GIT_LOG;
     LIST_PUSH(choice->arena, choice->masks,
-              (struct mask){finding->path, finding->cleaned, request->writable && is_log, finding->link});
+              (struct mask){finding->path, finding->cleaned, request->writable && is_log, finding->links});
     if (!guarded)
         note(choice, request->is_copy && !finding->cleaned.data ? "removed" : "masked", finding->path,
              arena_format(choice->arena, "%s%s%s" HOW_TO_SHOW, reasons[finding->rule], in_git,
