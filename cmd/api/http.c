@@ -51,7 +51,8 @@ static void check_head(struct http_connection *connection)
         check_room(connection, strtoull(length, NULL, 10));
 }
 
-/* libmicrohttpd calls this for the head, then for each piece of the body, and last with no piece. */
+/* libmicrohttpd calls this for the head, then for each piece of the body, which may be empty, and last with
+ * no piece. */
 static enum MHD_Result on_request(void *server, struct MHD_Connection *library, const char *path,
                                   const char *method, const char *version, const char *piece, size_t *length,
                                   void **context)
@@ -61,7 +62,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *library, 
     (void)server, (void)library, (void)version;
     if (connection->phase == READING_HEAD) {
         check_head(connection);
-    } else if (connection->phase == READING_BODY && *length == 0) {
+    } else if (connection->phase == READING_BODY && !piece) {
         route_request(connection, method, path);
     } else if (connection->phase == READING_BODY) {
         check_room(connection, *length);

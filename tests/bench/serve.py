@@ -94,9 +94,13 @@ def compare(profile, rounds, target):
 
 
 def footprint(server):
+    def of(pid):
+        memory = re.search(r"VmRSS:\s*(\d+)", open(f"/proc/{pid}/status").read())[1]
+        return f"{memory} KiB and {len(os.listdir(f'/proc/{pid}/fd'))} descriptors"
+
     settle(2)
-    memory = re.search(r"VmRSS:\s*(\d+)", open(f"/proc/{server.pid}/status").read())[1]
-    return f"{memory} KiB and {len(os.listdir(f'/proc/{server.pid}/fd'))} descriptors"
+    api = int(subprocess.check_output(["pgrep", "-P", str(server.pid), "-x", "runcage-api"]))
+    return f"launcher {of(server.pid)}, api program {of(api)}"
 
 
 def endure():
