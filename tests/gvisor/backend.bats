@@ -282,6 +282,17 @@ print(os.wait()[1])'
     assert_equal "$output $(receipt .ending)" "9 exited"
 }
 
+@test "an exec as root cannot kill the reaper of once either" {
+    runcage --profile agent-gvisor once -- sh -c 'echo up; exec sleep 60' >"$WORK/once.out" 3>&- &
+    local once=$!
+    eventually grep -q up "$WORK/once.out"
+    run -1 runcage exec "$(runcage list -q)" sh -c 'kill -9 1'
+    assert_contains "$output" "not permitted"
+    kill "$once"
+    wait "$once" || true
+    assert_equal "$(receipt .exitCode)" 143
+}
+
 @test "if the agent dies, the ending says so and does not blame memory" {
     args sleep 60
     start_detached c

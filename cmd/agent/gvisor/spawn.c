@@ -88,7 +88,8 @@ static void shield_reaper(struct setup *setup)
 }
 
 /* The environment is complete as it comes, and there is no keyring to leave. */
-static _Noreturn void become_workload(struct process *process, const struct child_fds *fds)
+static _Noreturn void become_workload(const struct gvisor *gvisor, struct process *process,
+                                      const struct child_fds *fds)
 {
     const struct process_spec *spec = &process->spec;
     const struct plan plan = plan_from_config(&spec->config);
@@ -110,7 +111,7 @@ static _Noreturn void become_workload(struct process *process, const struct chil
     };
     struct error err;
 
-    if (spec->has_reaper)
+    if (gvisor->reaper > 0)
         shield_reaper(&setup);
     spare_absent_capabilities(setup.arena, &setup.process->capabilities);
     if (!take_stdio(process->stdio, fds->terminal, &err) || !lead_group(spec, fds->terminal, &err) ||
@@ -207,7 +208,7 @@ bool gvisor_spawn(struct agent *agent, struct process *process, struct error *er
 
     const pid_t pid = fork();
     if (pid == 0)
-        become_workload(process, &fds);
+        become_workload(gvisor, process, &fds);
     if (pid < 0)
         return fail_errno(err, "fork inside gVisor");
     process->pid = pid;
