@@ -238,6 +238,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_equal "$(call /absent) $(call /v1/executions) $(header Allow)" "404 405 POST"
     # From release 1.0, libmicrohttpd does not answer what is not HTTP at all.
     if pkg-config --atleast-version=1.0 libmicrohttpd; then assert_equal "$(raw garbage)" closed; else assert_equal "$(raw garbage)" 400; fi
+    assert_equal "$(raw ambiguous)" "400 400 400"
     assert_equal "$(runcage list -q)" "$pooled"
     assert_equal "$(raw pipelined)" "200 200 200"
     assert_equal "$(raw pipelined-mistakes) $(raw half-closed)" "1000 200"

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
@@ -38,15 +39,31 @@ static void check_room(struct http_connection *connection, uint64_t more)
         refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS, TOO_MUCH_HELD);
 }
 
+/* Counts the headers that say where the body ends. An encoding other than "chunked" counts as too many. */
+static enum MHD_Result count_framings(void *count, enum MHD_ValueKind kind, const char *name,
+                                      const char *value)
+{
+    (void)kind;
+    if (strcasecmp(name, "Transfer-Encoding") == 0)
+        *(unsigned *)count += strcasecmp(value, "chunked") == 0 ? 1 : 2;
+    *(unsigned *)count += strcasecmp(name, "Content-Length") == 0;
+    return MHD_YES;
+}
+
+/* If the body's end were ambiguous, a proxy in front could see other requests than the server does. */
 static void check_head(struct http_connection *connection)
 {
     const char *length = MHD_lookup_connection_value(connection->library, MHD_HEADER_KIND, "Content-Length");
     const union MHD_ConnectionInfo *head =
         MHD_get_connection_info(connection->library, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
+    unsigned framings = 0;
 
+    (void)MHD_get_connection_values(connection->library, MHD_HEADER_KIND, count_framings, &framings);
     connection->phase = READING_BODY;
     if (head->header_size > MAX_HEAD_BYTES)
         refuse(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are larger than 16KiB");
+    else if (framings > 1)
+        refuse(connection, MHD_HTTP_BAD_REQUEST, "send either one Content-Length or a chunked body");
     else if (length)
         check_room(connection, strtoull(length, NULL, 10));
 }

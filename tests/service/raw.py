@@ -92,7 +92,16 @@ def half_closed():
     return statuses(client)
 
 
+def ambiguous():
+    """Says in two ways, or in an unknown one, where the body ends."""
+    headers = [b"Content-Length: 21", b"Transfer-Encoding: chunked", b"Transfer-Encoding: gzip"]
+    requests = [post(["true"], b"Connection: close\r\n%s\r\n" % header) for header in headers]
+    requests[1] = requests[1].replace(b"\r\n\r\n", b"\r\n\r\n15\r\n") + b"\r\n0\r\n\r\n"
+    return " ".join(statuses(connect(), request)[:3] for request in requests)
+
+
 manners = {
+    "ambiguous": ambiguous,
     "half-closed": half_closed,
     "pipelined-mistakes": lambda: statuses(connect(), ABSENT * 999 + ABSENT.replace(b"1.1", b"1.0")).count("404"),
     "many-large": many_large,
