@@ -143,23 +143,13 @@ static void ask_launcher(struct http_connection *connection, enum api_request_ki
     http_enter(connection, ASKING);
 }
 
-static void get_health(struct http_connection *connection)
-{
-    ask_launcher(connection, API_HEALTH);
-}
-
-static void get_metrics(struct http_connection *connection)
-{
-    ask_launcher(connection, API_METRICS);
-}
-
 static const struct {
     const char *method, *path, *content_type;
-    void (*serve)(struct http_connection *connection);
+    enum api_request_kind kind;
 } routes[] = {
-    {"POST", "/v1/executions", JSON_TYPE, post_execution},
-    {"GET", "/healthz", JSON_TYPE, get_health},
-    {"GET", "/metrics", "text/plain; version=0.0.4", get_metrics},
+    {"POST", "/v1/executions", JSON_TYPE, API_EXECUTE},
+    {"GET", "/healthz", JSON_TYPE, API_HEALTH},
+    {"GET", "/metrics", "text/plain; version=0.0.4", API_METRICS},
 };
 
 void route_request(struct http_connection *connection, const char *method, const char *path)
@@ -168,11 +158,13 @@ void route_request(struct http_connection *connection, const char *method, const
         if (!text_equal(route->path, path))
             continue;
         connection->content_type = route->content_type;
-        if (text_equal(route->method, method))
-            route->serve(connection);
-        else
+        if (!text_equal(route->method, method))
             http_respond_with_error(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
                                     (struct pair){"Allow", route->method}, "that method is not allowed here");
+        else if (route->kind == API_EXECUTE)
+            post_execution(connection);
+        else
+            ask_launcher(connection, route->kind);
         return;
     }
     http_respond_with_error(connection, MHD_HTTP_NOT_FOUND, (struct pair){0}, "there is no such path");
