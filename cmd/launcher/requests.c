@@ -65,6 +65,7 @@ static void finish(struct launcher *launcher, struct client_request *request,
 {
     struct counters *counters = &launcher->counters;
     struct client *client = request->client;
+    const size_t report_bytes = size_of(report); /* Once the api program has the file, it can change that. */
 
     counters->answered++;
     counters->answered_ms += (uint64_t)(clock_now_ms() - request->since_ms);
@@ -82,8 +83,8 @@ static void finish(struct launcher *launcher, struct client_request *request,
     free(request);
     start_all_that_may(launcher);
     if (client) {
-        client->undelivered_bytes += size_of(report);
-        client->tenant->held_bytes += size_of(report);
+        client->undelivered_bytes += report_bytes;
+        client->tenant->held_bytes += report_bytes;
     }
 }
 
