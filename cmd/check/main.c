@@ -11,7 +11,6 @@
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/session/check_settings.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

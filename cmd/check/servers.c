@@ -4,14 +4,12 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "cmd/probe/address.h"
 #include "libcontainer-c/linux/namespace.h"
 
 #include <arpa/inet.h>
 #include <resolv.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_MESSAGE_BYTES = 4096, PATIENCE_SECONDS = 10, MAX_TURNS = 64 };
 

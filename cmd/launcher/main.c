@@ -116,16 +116,6 @@ static bool watch_signals(struct launcher *launcher, struct error *err)
            fail_errno(err, "watch for signals");
 }
 
-/* An epoll instance would be shared with every forked warden. With poll, there is nothing to share. */
-static void make_loop(struct launcher *launcher)
-{
-    struct event_config *config = needed(event_config_new());
-
-    event_config_avoid_method(config, "epoll");
-    launcher->loop = needed(event_base_new_with_config(config));
-    event_config_free(config);
-}
-
 static bool add_base(struct arena *arena, struct launcher *launcher, const char *name, const char *directory,
                      struct error *err)
 {
@@ -164,7 +154,11 @@ static bool prepare(struct arena *arena, struct launcher *launcher, char **argv,
     launcher->queue =
         (struct queue){settings->concurrency, settings->per_tenant, .max_queued = settings->queue};
     TAILQ_INIT(&launcher->queue.tenants);
-    make_loop(launcher);
+    /* An epoll instance would be shared with every forked warden. With poll, there is nothing to share. */
+    struct event_config *config = needed(event_config_new());
+    event_config_avoid_method(config, "epoll");
+    launcher->loop = needed(event_base_new_with_config(config));
+    event_config_free(config);
     if (!load_rules(launcher, err) || !find_bases(arena, launcher, err) || !watch_signals(launcher, err) ||
         !cgroup_use_delegated("launcher", err))
         return false;

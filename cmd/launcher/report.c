@@ -11,13 +11,6 @@
 enum { SWELLING_IGNORED = 1024 };
 enum { MAX_LOSSES_IN_ERROR = 3 };
 
-/* The directory is the warden's own copy, which holds regular files alone. */
-bool artifact_read(struct arena *arena, const struct task_result *result, const struct hashed_file *artifact,
-                   struct bytes *content, struct error *err)
-{
-    return file_read(arena, result->artifacts, artifact->path, artifact->bytes, content, err);
-}
-
 bool is_text(struct bytes content)
 {
     return !memchr(content.data, '\0', content.length) && text_is_utf8(content.data, content.length);
@@ -53,7 +46,7 @@ static bool print_file(FILE *out, const struct task_result *result, const struct
     OWNED_ARENA arena = {0};
     struct bytes content;
 
-    if (!artifact_read(&arena, result, artifact, &content, err))
+    if (!file_read(&arena, result->artifacts, artifact->path, artifact->bytes, &content, err))
         return false;
     if (artifact != result->outcome->artifacts.items)
         (void)fputc(',', out);

@@ -138,8 +138,9 @@ static void add_file(struct summary *summary, const struct hashed_file *artifact
     struct shown_file file = {.name = short_line(arena, artifact->path), .bytes = artifact->bytes};
     struct bytes content = {0};
     struct error unread;
-    const bool read = artifact->bytes <= MAX_IMAGE_BYTES &&
-                      artifact_read(arena, summary->result, artifact, &content, &unread);
+    const bool read =
+        artifact->bytes <= MAX_IMAGE_BYTES &&
+        file_read(arena, summary->result->artifacts, artifact->path, artifact->bytes, &content, &unread);
     const bool png = read && text_starts_with(content.data, PNG_SIGNATURE);
 
     if (png && summary->images < MAX_IMAGES) {

@@ -11,7 +11,6 @@ MUST_CHECK bool gather_files(struct admission *admission, struct error *err);
 void bind_image_mounts(struct admission *admission);
 void gather_volumes(struct admission *admission, mount_table table);
 void gather_layer(struct admission *admission, mount_table table);
-void gather_places(struct admission *admission);
 void gather_namespaces(struct admission *admission);
 
 /* Records a gap. `err` holds why something could not be examined, and `fact` says what is therefore

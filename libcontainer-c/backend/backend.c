@@ -4,7 +4,6 @@
 
 #include "base/fd.h"
 #include "base/unix_message.h"
-#include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"

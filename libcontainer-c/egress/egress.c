@@ -47,8 +47,7 @@ static int listen_on(int type, uint16_t port, struct error *err)
         bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
         (type == SOCK_DGRAM || listen(fd, BACKLOG) == 0))
         return fd_take(&fd);
-    fail_errno(err, "listen for the gateway on port %u", port);
-    return -1;
+    return fail_fd_errno(err, "listen for the gateway on port %u", port);
 }
 
 static bool open_listeners(void *context, struct error *err)

@@ -76,12 +76,10 @@ int open_mount_point(const struct setup *setup, const struct mount *mount, int t
         return -1;
 
     /* Programs trust /proc, so only procfs may go there, and only the files listed above may be covered. */
-    const bool belongs =
-        text_equal(mount->destination, "/proc")
-            ? is_on_file_system(tree, PROC_SUPER_MAGIC)
-            : !is_on_file_system(point, PROC_SUPER_MAGIC) ||
-                  strings_contain((string_list){replaceable_in_proc, COUNT_OF(replaceable_in_proc), 0},
-                                  mount->destination);
+    const bool belongs = text_equal(mount->destination, "/proc")
+                             ? is_on_file_system(tree, PROC_SUPER_MAGIC)
+                             : !is_on_file_system(point, PROC_SUPER_MAGIC) ||
+                                   strings_contain(STRINGS_OF(replaceable_in_proc), mount->destination);
     if (!belongs)
         fail(err, "it cannot be mounted because it is inside /proc");
     return belongs && check_mount_point(setup->root, point, err) ? fd_take(&point) : -1;

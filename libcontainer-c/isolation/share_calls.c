@@ -5,10 +5,7 @@
  */
 #include "libcontainer-c/isolation/share.h"
 
-#include "libcontainer-c/linux/scheduling.h"
-
 #include <errno.h>
-#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>

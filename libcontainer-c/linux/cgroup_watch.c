@@ -89,8 +89,7 @@ void cgroup_reset_memory_alarm(const struct pollfd *alarm)
     char discarded[256];
 
     (void)lseek(alarm->fd, 0, SEEK_SET);
-    if (read(alarm->fd, discarded, sizeof discarded) < 0)
-        return;
+    (void)!read(alarm->fd, discarded, sizeof discarded);
 }
 
 bool cgroup_die_together(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err)

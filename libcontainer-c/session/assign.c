@@ -59,16 +59,6 @@ static bool check_inputs(const struct admission *admission, const struct task *t
     return fail(err, "refused by profile \"%s\": %s", admission->profile->name, verdict->refusal.reason);
 }
 
-static void hash_inputs(struct arena *arena, const struct task *task, struct provenance *provenance)
-{
-    FOR_EACH (file, task->files)
-        if (S_ISREG(file->mode))
-            LIST_PUSH(arena, provenance->inputs,
-                      (struct hashed_file){
-                          arena_format(arena, INPUT_PLACE "/%s", file->path), file->content.length,
-                          arena_strdup(arena, digest_of(file->content.data, file->content.length).hex)});
-}
-
 /* The task decides the process and the limits. All else follows from the profile and the base, and so is as
  * the sandbox was made. */
 static struct plan plan_for_task(const struct sandbox_plan *made, const struct plan *judged,
@@ -121,7 +111,12 @@ enum task_fate assign_admit(struct pooled_sandbox *pooled, const struct task *ta
     warden->relay.secrets = warden->artifacts.secrets = warden->egress.gateway_config.secrets = secrets;
     sandbox->container.record.annotations = sandbox->plan->config.annotations;
     provenance->decisions = verdict.decisions;
-    hash_inputs(arena, task, provenance);
+    FOR_EACH (file, task->files)
+        if (S_ISREG(file->mode))
+            LIST_PUSH(arena, provenance->inputs,
+                      (struct hashed_file){
+                          arena_format(arena, INPUT_PLACE "/%s", file->path), file->content.length,
+                          arena_strdup(arena, digest_of(file->content.data, file->content.length).hex)});
     return TASK_ENDED;
 }
 

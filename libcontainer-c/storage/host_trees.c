@@ -11,10 +11,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/fsuid.h>

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/unix_message.h"
 #include "libcontainer-c/linux/freezer_lock.h"
 #include "libcontainer-c/linux/process.h"

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "libcontainer-c/warden/ending_rules.h"
 #include "libcontainer-c/warden/network_wait.h"
-#include "libcontainer-c/warden/watchdog.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -147,7 +146,8 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
     if (!cgroup_kill(warden->cgroup, &err))
         outcome.teardown = arena_strdup(warden->arena, err.message);
-    watchdog_stop(warden->watchdog);
+    if (warden->watchdog >= 0)
+        pidfd_signal(warden->watchdog, SIGKILL);
     count_usage(warden, &outcome);
     fd_close(&warden->secrets);
     disk_watch_end(&warden->disk);

@@ -43,12 +43,6 @@ int watchdog_start(int init, const struct cgroup *cgroup, struct error *err)
     return watchdog;
 }
 
-void watchdog_stop(int watchdog)
-{
-    if (watchdog >= 0)
-        pidfd_signal(watchdog, SIGKILL);
-}
-
 void watchdog_reap(int *watchdog)
 {
     enum { DYING_MS = 1000 };

@@ -7,7 +7,6 @@
 /* `init` is a pidfd. Returns one for the watchdog, or -1. */
 int watchdog_start(int init, const struct cgroup *cgroup, struct error *err);
 
-/* Killing and reaping are two calls, so that the warden need not wait while the watchdog dies. Both accept
- * -1. */
-void watchdog_stop(int watchdog);
+/* Waits for a watchdog that has been killed, and accepts -1. The warden kills it earlier, so that it need not
+ * wait while the watchdog dies. */
 void watchdog_reap(int *watchdog);

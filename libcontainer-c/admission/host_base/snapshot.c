@@ -27,15 +27,10 @@ bool snapshot_watch(struct snapshot *snapshot, const char *path, struct stat *st
     return true;
 }
 
-static int make_parent(const struct snapshot *snapshot, const char *path, struct error *err)
-{
-    return rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_DIRECTORY, err);
-}
-
 bool snapshot_put_file(const struct snapshot *snapshot, const char *path, struct bytes content, mode_t mode,
                        struct error *err)
 {
-    OWNED_FD parent = make_parent(snapshot, path, err);
+    OWNED_FD parent = rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_DIRECTORY, err);
 
     if (parent < 0)
         return false;
@@ -48,7 +43,7 @@ bool snapshot_put_file(const struct snapshot *snapshot, const char *path, struct
 bool snapshot_put_link(const struct snapshot *snapshot, const char *path, const char *target,
                        struct error *err)
 {
-    OWNED_FD parent = make_parent(snapshot, path, err);
+    OWNED_FD parent = rootfs_make(snapshot->root, path_parent(snapshot->arena, path), NODE_DIRECTORY, err);
 
     return parent >= 0 && (symlinkat(target, parent, path_leaf(path)) == 0 || errno == EEXIST ||
                            fail_errno(err, "link %s in the base", path));
