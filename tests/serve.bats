@@ -398,6 +398,26 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     assert_nothing_left
 }
 
+@test "children that the launcher inherits do not cut its draining short or hold it up" {
+    mkfifo gate
+    launch_server bash -c 'for n in 1 2 3; do cat gate & done; exec "$@"' - runcage serve --socket "$SOCKET" --pool 0
+    post_as 0 running "$SLEEPER"
+    local client=$!
+    eventually has_events start
+    inherited() { [[ $(pgrep -cP "$SERVER_PID" -x cat) == "$1" ]]; }
+    eventually inherited 3
+    pkill -P "$SERVER_PID" -x cat
+    eventually inherited 0
+    kill "$SERVER_PID"
+    eventually test ! -e "$SOCKET"
+    runcage kill "$(jq -r .container "$AUDIT")" KILL
+    wait "$client"
+    eventually test ! -e "/proc/$SERVER_PID"
+    wait "$SERVER_PID"
+    SERVER_PID=
+    assert_equal "$(cat "$WORK/running")" 200
+}
+
 @test "when the server is killed, its sandboxes are killed and removed" {
     serve
     post_as 0 running "$SLEEPER"

@@ -69,7 +69,7 @@ static bool spawn(struct launcher *launcher, struct error *err)
     const pid_t pid = program_start((const char *const *)args, fds, COUNT_OF(fds), err);
     if (pid < 0)
         return false;
-    launcher->children++;
+    LIST_PUSH(launcher->arena, launcher->children, pid);
     fd_close(&theirs);
 
     /* The program has no client yet, so it can be trusted to answer or to exit. */

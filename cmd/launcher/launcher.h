@@ -61,6 +61,7 @@ struct pool {
 };
 
 struct launcher {
+    struct arena *arena;
     struct service_settings settings;
     struct event_base *loop;
     struct arena rules_arena;
@@ -68,8 +69,8 @@ struct launcher {
     struct queue queue;
     LIST(struct pool) pools; /* the default base's first */
     struct event *refill;
-    size_t children; /* the wardens, the sweepers and the api program */
-    bool draining;   /* it takes no new client, and exits when it has no child left */
+    pid_list children; /* the wardens, the sweepers and the api program */
+    bool draining;     /* it takes no new client, and exits when it has no child left */
 
     struct {
         pid_t pid; /* 0 while there is none */

@@ -63,12 +63,17 @@ static void drain(struct launcher *launcher)
     pools_discard(launcher);
 }
 
+/* The launcher can have children that it did not start: those of a shell that it replaced, or any orphan if
+ * it is pid 1. */
 static void reap(struct launcher *launcher)
 {
     bool warden_killed = false;
     int status = 0;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0; launcher->children--) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        for (size_t i = launcher->children.count; i-- > 0;)
+            if (launcher->children.items[i] == pid)
+                launcher->children.items[i] = launcher->children.items[--launcher->children.count];
         if (pid != launcher->api.pid)
             warden_killed |= status != 0;
         else if (!api_replace(launcher, status))
@@ -116,35 +121,34 @@ static bool watch_signals(struct launcher *launcher, struct error *err)
            fail_errno(err, "watch for signals");
 }
 
-static bool add_base(struct arena *arena, struct launcher *launcher, const char *name, const char *directory,
-                     struct error *err)
+static bool add_base(struct launcher *launcher, const char *name, const char *directory, struct error *err)
 {
     OWNED_FD found = directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    const char *rootfs = found < 0 ? NULL : fd_path(arena, found);
+    const char *rootfs = found < 0 ? NULL : fd_path(launcher->arena, found);
 
-    LIST_PUSH(arena, launcher->pools, (struct pool){.base = {name, rootfs}});
+    LIST_PUSH(launcher->arena, launcher->pools, (struct pool){.base = {name, rootfs}});
     return !directory || rootfs || fail_errno(err, "base \"%s\": open %s", name, directory);
 }
 
-static bool find_bases(struct arena *arena, struct launcher *launcher, struct error *err)
+static bool find_bases(struct launcher *launcher, struct error *err)
 {
     const pair_list bases = launcher->settings.bases;
 
-    if (!add_base(arena, launcher, DEFAULT_BASE, pairs_find(bases, DEFAULT_BASE), err))
+    if (!add_base(launcher, DEFAULT_BASE, pairs_find(bases, DEFAULT_BASE), err))
         return false;
     FOR_EACH (base, bases)
-        if (!text_equal(base->key, DEFAULT_BASE) && !add_base(arena, launcher, base->key, base->value, err))
+        if (!text_equal(base->key, DEFAULT_BASE) && !add_base(launcher, base->key, base->value, err))
             return false;
     return true;
 }
 
-static bool prepare(struct arena *arena, struct launcher *launcher, char **argv, struct error *err)
+static bool prepare(struct launcher *launcher, char **argv, struct error *err)
 {
     struct service_settings *settings = &launcher->settings;
 
     if (!own_binary_protect(argv, err) ||
-        !schema_parse(arena, "the settings", part_of_text(argv[1]), &service_settings_schema, settings,
-                      err) ||
+        !schema_parse(launcher->arena, "the settings", part_of_text(argv[1]), &service_settings_schema,
+                      settings, err) ||
         !log_open(settings->log.path, settings->log.json ? LOG_JSON : LOG_TEXT, settings->log.debug, err))
         return false;
     if (runtime_is_rootless())
@@ -159,7 +163,7 @@ static bool prepare(struct arena *arena, struct launcher *launcher, char **argv,
     event_config_avoid_method(config, "epoll");
     launcher->loop = needed(event_base_new_with_config(config));
     event_config_free(config);
-    if (!load_rules(launcher, err) || !find_bases(arena, launcher, err) || !watch_signals(launcher, err) ||
+    if (!load_rules(launcher, err) || !find_bases(launcher, err) || !watch_signals(launcher, err) ||
         !cgroup_use_delegated("launcher", err))
         return false;
     warn_of_listen(launcher->rules.profile);
@@ -177,7 +181,7 @@ static bool run(struct launcher *launcher, struct error *err)
         pools_refill(launcher);
     else
         drain(launcher);
-    while (!(launcher->draining && launcher->children == 0) && !event_base_got_break(launcher->loop))
+    while (!(launcher->draining && launcher->children.count == 0) && !event_base_got_break(launcher->loop))
         if (event_base_loop(launcher->loop, EVLOOP_ONCE) != 0)
             return fail_errno(err, "wait for events");
     return started && (!*launcher->api.failure.message || fail(err, "%s", launcher->api.failure.message));
@@ -186,10 +190,10 @@ static bool run(struct launcher *launcher, struct error *err)
 int main(int argc, char **argv)
 {
     OWNED_ARENA arena = {0};
-    struct launcher launcher = {.api.control = -1};
+    struct launcher launcher = {.arena = &arena, .api.control = -1};
     struct error err = {.message = "this program is started by \"runcage serve\" and \"runcage mcp\""};
 
-    if (argc == 2 && prepare(&arena, &launcher, argv, &err) && run(&launcher, &err))
+    if (argc == 2 && prepare(&launcher, argv, &err) && run(&launcher, &err))
         return 0;
     log_error("%s", err.message);
     return 1;

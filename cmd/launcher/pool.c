@@ -184,7 +184,7 @@ static struct forked_warden *fork_warden(struct launcher *launcher, struct pool 
         fail_errno(err, "start a warden");
         return NULL;
     }
-    launcher->children++;
+    LIST_PUSH(launcher->arena, launcher->children, pid);
 
     struct forked_warden *warden = needed(malloc(sizeof *warden));
     *warden = (struct forked_warden){.launcher = launcher, .pool = pool, .channel = fd_take(&ours)};
@@ -306,5 +306,6 @@ void pools_sweep(struct launcher *launcher)
         sweeper_main(launcher);
     if (pid < 0)
         log_warning("what dead wardens left is not removed: no process could be started");
-    launcher->children += pid > 0;
+    else
+        LIST_PUSH(launcher->arena, launcher->children, pid);
 }
