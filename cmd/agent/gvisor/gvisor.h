@@ -19,8 +19,9 @@ struct gvisor {
     int64_t pids_count, pids_interval_ms;
 
     /* The last kill for lack of memory. */
-    pid_t killed_exec;  /* that the victim descended from; 0 if none did */
-    int64_t settled_ms; /* until then, a request may have been sent before that kill */
+    pid_t killed_exec;     /* that the victim descended from; 0 if none did */
+    uint64_t killed_bytes; /* that the victim held */
+    int64_t settled_ms;    /* until then, a request may have been sent before that kill */
 };
 
 /* populate.c. The first is the agent's to do, and the others the first process's, in its pid namespace. */

@@ -9,7 +9,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-enum { SETTLING_MS = 100, MAX_ANCESTORS = 64 };
+enum { SETTLING_MS = 100, LATE_REQUEST_MS = 1000, SMALL_FRACTION = 8, MAX_ANCESTORS = 64 };
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_GROUP = 5, STAT_SESSION = 6, STAT_RESIDENT_PAGES = 24 };
@@ -90,9 +90,15 @@ void memory_kill_largest(struct agent *agent)
      * But a command such as `make -j` has several processes that grow at once. */
     if (clock_now_ms() < gvisor->settled_ms && (exec == 0 || exec != gvisor->killed_exec))
         return;
+
+    /* Nor is a shell to die after its much larger child, of a request that a busy host delivered late. */
+    if (exec == gvisor->killed_exec && clock_now_ms() < gvisor->settled_ms + LATE_REQUEST_MS && exec != 0 &&
+        victim.resident_bytes < gvisor->killed_bytes / SMALL_FRACTION)
+        return;
     if (victim.pid == 0 || kill(victim.pid, SIGKILL) < 0)
         return;
     gvisor->killed_exec = exec;
+    gvisor->killed_bytes = victim.resident_bytes;
     gvisor->settled_ms = clock_now_ms() + SETTLING_MS;
 
     /* A victim that an earlier exec left in the background belongs to no exec, so all that run are told. */
