@@ -57,7 +57,8 @@ print("reaped")'
 
 @test "killing what may have had work left fails the run, and killing a server does not" {
     run -1 once --artifacts out -- sh -c '(sleep 600; echo late >/output/file) &'
-    assert_contains "$output" "the status is 1, because that may have had work left"
+    assert_contains "$output" "incomplete: background jobs: they were killed in their sleep"
+    assert_equal "$(receipt '"\(.exitCode) \(.incomplete[].subject)"')" "0 background jobs"
     run -3 once -- sh -c '(sleep 600; echo late) & exit 3'
     run -0 once -- sh -c 'sleep 600 &'
     for address in 'AF_INET); s.bind(("127.0.0.1", 8000))' 'AF_UNIX); s.bind("/tmp/socket")'; do
@@ -70,7 +71,8 @@ print("reaped")'
 }
 
 @test "the wait for what a command leaves at work ends with the wall time, or a signal" {
-    spin='(while :; do :; done) & echo ready'
+    # The job says nothing until the command has been reaped, so that the signal cannot still be the command's.
+    spin='(while kill -0 $$; do :; done 2>/dev/null; echo ready; while :; do :; done) &'
     run -137 once --limit wallTime="$(by_backend 500ms 1s 10s)" -- sh -c "$spin"
     runcage once -- sh -c "$spin" </dev/null >ready 3>&- &
     eventually test -s ready

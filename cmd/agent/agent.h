@@ -90,6 +90,7 @@ void process_release(struct process *process);
 void process_hear_child(struct agent *agent, struct process *process);
 void process_reap_all(struct agent *agent);
 void process_report_cap(struct process *process, enum limit limit);
+void process_report_killed_jobs(struct process *process);
 void process_signal_group(const struct process *process, int signal);
 
 /* For a dead process: reports its end once its output is delivered. Returns when it is next due. */

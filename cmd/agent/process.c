@@ -46,6 +46,11 @@ void process_report_cap(struct process *process, enum limit limit)
     process->caps_hit |= 1U << limit;
 }
 
+void process_report_killed_jobs(struct process *process)
+{
+    report(process, FRAME_JOBS_KILLED, NULL, 0);
+}
+
 /* The host answers a failure by dropping the process. */
 static void report_failure(struct process *process, const struct error *err)
 {
@@ -161,6 +166,8 @@ void process_hear_child(struct agent *agent, struct process *process)
         report(process, FRAME_READY, &message.code, sizeof message.code);
     else if (message.kind == MESSAGE_SIGNALED)
         process->status = W_EXITCODE(0, (int)message.number);
+    else if (message.kind == MESSAGE_JOBS_KILLED)
+        process_report_killed_jobs(process);
     else if (message.kind == MESSAGE_NONE)
         fd_close(&process->channel);
 

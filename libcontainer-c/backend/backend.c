@@ -251,6 +251,8 @@ bool backend_exit_report(struct backend_child *child, struct exit_report *report
         if (message.kind == MESSAGE_OUT_OF_MEMORY) {
             report->caps_hit |= 1U << LIMIT_MEMORY;
             report->memory_limit = message.number;
+        } else if (message.kind == MESSAGE_JOBS_KILLED) {
+            report->jobs_killed = true;
         } else if (message.kind == MESSAGE_OUT_OF_PIDS) {
             report->caps_hit |= 1U << LIMIT_PIDS;
         } else {

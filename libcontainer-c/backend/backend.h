@@ -88,6 +88,7 @@ struct exit_report {
     int signal;            /* that ended the workload; or 0 */
     unsigned caps_hit;     /* a bit for each enum limit */
     uint64_t memory_limit; /* the one that was hit */
+    bool jobs_killed;      /* background jobs that may have had work left */
 };
 
 /* Once init has ended. Fails if the sandbox broke down. */

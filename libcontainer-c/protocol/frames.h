@@ -50,8 +50,9 @@ enum frame_kind {
     FRAME_FAILED,      /* a struct error, in place of any other report */
     FRAME_OUT_OF_MEMORY,
     FRAME_OUT_OF_PIDS,
-    FRAME_DRAINING, /* it is dead, and only the rest of its streams is still to come */
-    FRAME_EXITED,   /* the number is the status, as waitpid gives it */
+    FRAME_JOBS_KILLED, /* it left background jobs behind, which were killed and may have had work left */
+    FRAME_DRAINING,    /* it is dead, and only the rest of its streams is still to come */
+    FRAME_EXITED,      /* the number is the status, as waitpid gives it */
 
     /* Either way, for `stream`. A sender may have STREAM_WINDOW bytes under way that are not yet taken. */
     FRAME_DATA,

@@ -16,12 +16,13 @@ enum message_kind {
     MESSAGE_OPEN_MOUNT, /* with its ID */
     MESSAGE_SOCKETS_SHUT,
     MESSAGE_LISTENER,      /* with the number of the seccomp listener's descriptor */
-    MESSAGE_EXIT_REPORT,   /* with a descriptor, on which the next three or MESSAGE_FAILED may come */
+    MESSAGE_EXIT_REPORT,   /* with a descriptor, on which the next four or MESSAGE_FAILED may come */
     MESSAGE_OUT_OF_MEMORY, /* with the limit */
     MESSAGE_OUT_OF_PIDS,
+    MESSAGE_JOBS_KILLED, /* background jobs that may have had work left */
     MESSAGE_SIGNALED,    /* with the signal */
     MESSAGE_CONFINED,    /* with `code` */
-    MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for MESSAGE_SIGNALED */
+    MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for its exit report */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* with `error` */
     /* from the warden */

@@ -55,6 +55,7 @@ bool report_read(const struct frame *frame, enum awaited *awaited, struct report
         return read_error(frame, &report->error);
     case FRAME_OUT_OF_MEMORY:
     case FRAME_OUT_OF_PIDS:
+    case FRAME_JOBS_KILLED:
         return frame->header.length == 0;
     case FRAME_EXITED:
         return read_status(frame, report);

@@ -34,7 +34,7 @@ static void read_status(const struct warden *warden, struct ending_facts *facts)
 }
 
 /* Returns the memory limit that a guest's kernel ended the workload for, or 0. */
-static uint64_t read_exit_report(struct warden *warden, struct ending_facts *facts)
+static uint64_t read_exit_report(struct warden *warden, struct ending_facts *facts, loss_list *losses)
 {
     struct exit_report report;
     struct error err;
@@ -43,6 +43,11 @@ static uint64_t read_exit_report(struct warden *warden, struct ending_facts *fac
         facts->breakdown = arena_strdup(warden->arena, err.message);
     if (facts->signal == 0 && report.signal != 0 && facts->status == 128 + report.signal)
         facts->signal = report.signal;
+    if (report.jobs_killed)
+        LIST_PUSH(warden->arena, *losses,
+                  (struct loss){.subject = "background jobs",
+                                .reason = "they were killed in their sleep, and may have had work left: have "
+                                          "the command wait for them"});
     warden->caps_hit |= report.caps_hit;
     if (report.caps_hit & 1U << LIMIT_MEMORY)
         warden->memory.killed_ms = clock_now_ms();
@@ -140,8 +145,8 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
 
     read_status(warden, &facts);
 
-    const uint64_t guests_memory_limit = read_exit_report(warden, &facts);
     struct outcome outcome = {.exit_code = SOME(facts.status), .teardown = TEARDOWN_CLEAN};
+    const uint64_t guests_memory_limit = read_exit_report(warden, &facts, &outcome.losses);
     warden->fatal_signal = facts.signal;
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
     if (!cgroup_kill(warden->cgroup, &err))

@@ -32,9 +32,10 @@ static bool lingers(struct agent *agent)
 {
     struct leftovers *leftovers = &((struct gvisor *)agent->state)->leftovers;
 
-    if (leftovers->output >= 0 && WIFEXITED(agent->first->status) &&
-        !leftovers_are_done(leftovers, &agent->first->status))
+    if (leftovers->output >= 0 && WIFEXITED(agent->first->status) && !leftovers_are_done(leftovers))
         return true;
+    if (leftovers->output >= 0 && leftovers->had_work_left)
+        process_report_killed_jobs(agent->first);
     fd_close(&leftovers->output);
     fd_close(&leftovers->errors);
     return false;

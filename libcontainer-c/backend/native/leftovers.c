@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { IDLE_LOOKS = 25, MAX_NAMES = 5, MAX_STATUS_BYTES = 1 << 16, MAX_TABLE_BYTES = 1 << 20 };
@@ -164,7 +163,7 @@ static bool has_unfinished_job(const struct census *census)
     return false;
 }
 
-bool leftovers_are_done(struct leftovers *leftovers, int *status)
+bool leftovers_are_done(struct leftovers *leftovers)
 {
     OWNED_ARENA arena = {0};
     struct census census = {.arena = &arena, .leftovers = leftovers};
@@ -186,10 +185,6 @@ bool leftovers_are_done(struct leftovers *leftovers, int *status)
     char *list = strings_join(&arena, names, ", ");
     text_make_printable(list);
     dprintf(leftovers->errors, "runcage: warning: killed what the command left running: %s\n", list);
-    if (*status == 0 && has_unfinished_job(&census)) {
-        dprintf(leftovers->errors, "runcage: the status is 1, because that may have had work left: have the "
-                                   "command wait for it, or kill it\n");
-        *status = W_EXITCODE(1, 0);
-    }
+    leftovers->had_work_left = has_unfinished_job(&census);
     return true;
 }

@@ -13,12 +13,12 @@ struct leftovers {
     uint32_t own_user;   /* this user's processes are runcage's own; UINT32_MAX for none */
     int output, errors;  /* the workload's */
     unsigned idle_looks; /* how many calls in a row found no process working */
+    bool had_work_left;  /* at the end: a job other than a server was asleep, and may have had more to do */
 };
 
 /* Call this every LEFTOVERS_INTERVAL_MS until it returns true. The processes that are left then are named on
- * stderr. A process that sleeps may still have work to do, so unless all of them are servers, a wait status
- * of 0 becomes a failure. */
-bool leftovers_are_done(struct leftovers *leftovers, int *status);
+ * stderr. */
+bool leftovers_are_done(struct leftovers *leftovers);
 
 /* The first value after `label` in the text of a /proc/PID/status, or "" if there is none. */
 char *proc_status_field(struct arena *arena, const char *status, const char *label);

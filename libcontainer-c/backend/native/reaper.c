@@ -78,6 +78,8 @@ static _Noreturn void end_as(const struct reaper *reaper, int status)
     const struct message message = {.kind = MESSAGE_SIGNALED, .number = (uint64_t)WTERMSIG(status)};
     struct error unheard;
 
+    if (reaper->leftovers.had_work_left)
+        (void)!message_say(reaper->setup->channel, MESSAGE_JOBS_KILLED, &unheard);
     if (WIFEXITED(status))
         _exit(WEXITSTATUS(status));
     (void)!message_send(reaper->setup->channel, &message, -1, &unheard);
@@ -133,7 +135,7 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
         struct signalfd_siginfo caught;
 
         if (poll(events, COUNT_OF(events), reaper->command ? -1 : LEFTOVERS_INTERVAL_MS) == 0 &&
-            leftovers_are_done(&reaper->leftovers, &reaper->status))
+            leftovers_are_done(&reaper->leftovers))
             end_as(reaper, reaper->status);
         if (events[1].revents & POLLIN)
             share_answer_call(reaper->setup, reaper->listener);

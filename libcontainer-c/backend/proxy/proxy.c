@@ -28,7 +28,8 @@ struct proxy {
     int64_t boot_deadline_ms; /* NEVER once the agent has answered */
     int exit_report;          /* to the warden, once the set-up is over */
     int signals;
-    unsigned caps_hit;     /* a bit for each that the warden has been told of */
+    unsigned caps_hit; /* a bit for each that the warden has been told of */
+    bool jobs_killed;
     uint64_t memory_limit; /* the one inside */
 };
 
@@ -260,9 +261,15 @@ static void pass_report_on(struct proxy *proxy, const struct report *report)
     case FRAME_OUT_OF_PIDS:
         report_cap(proxy, report->kind == FRAME_OUT_OF_MEMORY ? LIMIT_MEMORY : LIMIT_PIDS);
         break;
+    case FRAME_JOBS_KILLED:
+        proxy->jobs_killed = true;
+        break;
     case FRAME_FAILED:
         give_up(proxy, &report->error);
     case FRAME_EXITED:
+        if (proxy->jobs_killed)
+            (void)!message_say(proxy->exit_report, MESSAGE_JOBS_KILLED, &err);
+
         /* The init of a pid namespace cannot die of its own signal, so the warden is told which it was. */
         message.kind = MESSAGE_SIGNALED;
         if (report->signal)
