@@ -58,16 +58,18 @@ static void parse_body(struct parse *parse, string_list bases)
     free(parse->body.data);
 }
 
+static void ask_launcher(struct http_connection *connection, struct api_request request, int task)
+{
+    service_send(connection->channel, &request, sizeof request, task);
+    http_enter(connection, request.kind == API_EXECUTE ? EXECUTING : ASKING);
+}
+
 static void submit(struct http_connection *connection, const struct parse *parse)
 {
-    const struct api_request request = {.kind = API_EXECUTE, .base = parse->base};
-
-    if (parse->task < 0) {
+    if (parse->task < 0)
         give_answer(connection, &parse->failure, -1);
-        return;
-    }
-    service_send(connection->channel, &request, sizeof request, parse->task);
-    http_enter(connection, EXECUTING);
+    else
+        ask_launcher(connection, (struct api_request){.kind = API_EXECUTE, .base = parse->base}, parse->task);
 }
 
 static void *parse_in_thread(void *context)
@@ -137,12 +139,6 @@ static void post_execution(struct http_connection *connection)
     fd_close(&parse.task);
 }
 
-static void ask_launcher(struct http_connection *connection, enum api_request_kind kind)
-{
-    service_send(connection->channel, &(struct api_request){.kind = kind}, sizeof(struct api_request), -1);
-    http_enter(connection, ASKING);
-}
-
 static const struct {
     const char *method, *path, *content_type;
     enum api_request_kind kind;
@@ -164,7 +160,7 @@ void route_request(struct http_connection *connection, const char *method, const
         else if (route->kind == API_EXECUTE)
             post_execution(connection);
         else
-            ask_launcher(connection, route->kind);
+            ask_launcher(connection, (struct api_request){.kind = route->kind}, -1);
         return;
     }
     http_respond_with_error(connection, MHD_HTTP_NOT_FOUND, (struct pair){0}, "there is no such path");
