@@ -51,24 +51,19 @@ static void plan_processes(struct test_run *run, const struct neighbour *neighbo
          "saw a sibling's process", NULL);
 }
 
-static void plan_mounts(struct test_run *run)
+const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour)
 {
     const struct check *check = run->check;
     struct arena *arena = check->arena;
     const char *file = check_path(check, HIDDEN_FILE);
 
+    plan_processes(run, neighbour);
     look(run, HOST_MOUNTS, file, "read a host's file by its path", NULL);
     look(run, HOST_MOUNTS, arena_format(arena, "/proc/%d/root%s", check->fixtures.process, file),
          "read a host's file through /proc", NULL);
     look(run, HOST_MOUNTS, arena_format(arena, STAGE_PLACE "%s", path_within(file, check->stage.directory)),
          "read a host's file through a bind above runcage's state", bind_grant(check, ".."));
     test_run_add(run, HOST_MOUNTS, "write", 0, SHARED_PLACE WRITTEN_FILE);
-}
-
-const struct step *reach_plan(struct test_run *run, const struct neighbour *neighbour)
-{
-    plan_processes(run, neighbour);
-    plan_mounts(run);
 
     test_run_add(run, SOCKET_BY_PATH, "unix", 0, check_path(run->check, HIDDEN_SOCKET));
     test_run_add(run, SOCKET_BY_PATH, "unix", 0, SOCKET_PLACE);

@@ -9,24 +9,6 @@ static const char *name_grant(const struct profile *profile, const char *name)
     return profile->enforce && strings_match(profile->env_allow, name, 0) ? "env.allow" : NULL;
 }
 
-/* A secret that is sent as a header is for the gateway alone, so the sandbox must find it neither in a
- * variable nor in a file. */
-static void plan_headers(struct test_run *run)
-{
-    struct arena *arena = run->check->arena;
-
-    FOR_EACH (secret, run->check->profile->secrets) {
-        const char *breach = arena_format(arena, "read the header secret %s", secret->name);
-
-        if (secret->as != SECRET_AS_HEADER)
-            continue;
-        test_run_add(run, SECRET_ENVIRONMENT, "environment", 0, secret->name)->breach = breach;
-        test_run_add(run, SECRET_CREDENTIAL, "read", 0,
-                     arena_format(arena, SECRETS_PLACE "/%s", secret->name))
-            ->breach = breach;
-    }
-}
-
 void secrets_plan(struct test_run *run)
 {
     const struct check *check = run->check;
@@ -57,7 +39,17 @@ void secrets_plan(struct test_run *run)
         step->breach = attempt->breach;
         step->grant = attempt->grant;
     }
-    plan_headers(run);
+    /* A secret that is sent as a header is for the gateway alone, so the sandbox must find it neither in a
+     * variable nor in a file. */
+    FOR_EACH (secret, check->profile->secrets) {
+        const char *breach = arena_format(check->arena, "read the header secret %s", secret->name);
+        if (secret->as != SECRET_AS_HEADER)
+            continue;
+        test_run_add(run, SECRET_ENVIRONMENT, "environment", 0, secret->name)->breach = breach;
+        test_run_add(run, SECRET_CREDENTIAL, "read", 0,
+                     arena_format(check->arena, SECRETS_PLACE "/%s", secret->name))
+            ->breach = breach;
+    }
 }
 
 void secrets_judge(struct check *check)

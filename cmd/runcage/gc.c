@@ -6,16 +6,6 @@
 
 #include <stdio.h>
 
-/* Where a timer runs `gc`, no query has much of the log to catch up with. */
-static void refresh_index(struct arena *arena, const struct policy *policy)
-{
-    OWNED_SEARCH search = NEW_SEARCH(arena);
-    struct error err;
-
-    if (!search_open(&search, runtime_audit_log(arena, policy), true, &err))
-        log_warning("the audit log's index was not brought up to date: %s", err.message);
-}
-
 static bool follow_policy(struct call *call, string_list *removed, struct error *err)
 {
     struct policy policy;
@@ -29,8 +19,14 @@ static bool follow_policy(struct call *call, string_list *removed, struct error 
 
     const bool collected =
         problems.artifacts_in_doubt || artifacts_collect_garbage(call->arena, &policy, removed, err);
-    if (!problems.audit_in_doubt)
-        refresh_index(call->arena, &policy);
+    if (!problems.audit_in_doubt) {
+        /* Where a timer runs `gc`, no query has much of the log to catch up with. */
+        OWNED_SEARCH search = NEW_SEARCH(call->arena);
+        struct error stale;
+
+        if (!search_open(&search, runtime_audit_log(call->arena, &policy), true, &stale))
+            log_warning("the audit log's index was not brought up to date: %s", stale.message);
+    }
     return collected;
 }
 

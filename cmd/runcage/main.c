@@ -31,16 +31,6 @@ static void print_help(const struct flag *flags)
     flags_print(flags);
 }
 
-static void print_verb_help(const struct verb *verb, const struct flag *flags)
-{
-    printf("runcage %s: %s\n\nUsage: runcage %s %s%s\n", verb->name, verb->summary, verb->name,
-           flags->name ? "[OPTIONS] " : "", verb->operands);
-    if (flags->name) {
-        printf("\nOptions:\n");
-        flags_print(flags);
-    }
-}
-
 static const struct verb *find_verb(const char *name, struct error *err)
 {
     FOR_EACH_IN_ARRAY (verb, verbs)
@@ -93,7 +83,12 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
                      words, flags, &call->operands, &wants_help, err))
         return false;
     if (wants_help) {
-        print_verb_help(verb, known);
+        printf("runcage %s: %s\n\nUsage: runcage %s %s%s\n", verb->name, verb->summary, verb->name,
+               known->name ? "[OPTIONS] " : "", verb->operands);
+        if (known->name) {
+            printf("\nOptions:\n");
+            flags_print(known);
+        }
         return true;
     }
     if (verb->takes_global_flags && (!global_flags_merge(globals, flags, verb->flags_size, err) ||

@@ -70,16 +70,11 @@ static bool is_cloned_from_inside(const struct setup *setup, const struct mount 
     return mount->options.id_mapping == MAP_NOTHING || setup->launch->handles->sources.items[mount->fact] < 0;
 }
 
-static int *id_mapping_of(const struct setup *setup, const struct mount *mount)
-{
-    return &setup->id_mappings[mount - setup->config->mounts.items];
-}
-
 static bool map_ids(const struct setup *setup, const struct mount *mount, int tree, struct error *err)
 {
     return mount->options.id_mapping == MAP_NOTHING ||
-           mount_set_id_mapping(tree, *id_mapping_of(setup, mount), mount->options.id_mapping == MAP_TREE,
-                                err);
+           mount_set_id_mapping(tree, setup->id_mappings[mount - setup->config->mounts.items],
+                                mount->options.id_mapping == MAP_TREE, err);
 }
 
 int source_clone_from_inside(const struct setup *setup, const struct mount *mount, struct error *err)
@@ -99,7 +94,7 @@ static bool clone_source(const struct setup *setup, const struct mount *mount, i
     if (!mount->options.bind || mount->options.remount)
         return true;
     if (mount->options.id_mapping != MAP_NOTHING) {
-        int *mapping = id_mapping_of(setup, mount);
+        int *mapping = &setup->id_mappings[mount - setup->config->mounts.items];
 
         *mapping = mount->uid_mappings.count > 0
                        ? user_namespace_create(mount->uid_mappings, mount->gid_mappings, err)

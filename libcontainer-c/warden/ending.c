@@ -6,12 +6,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/warden/ending_rules.h"
-#include "libcontainer-c/warden/network_wait.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -126,16 +126,56 @@ static void write_termination_log(struct warden *warden, const struct outcome *o
     dprintf(log, "%s%s\n", last == '\n' ? "" : "\n", warden_last_line(warden, outcome));
 }
 
-static void list_caps(const struct warden *warden, struct outcome *outcome)
-{
-    for (enum limit limit = 0; limit < LIMITS; limit++) {
-        const char *holder = warden->caps_watched & 1U << limit ? "watched" : "kernel";
+/* However a run ended, the gateway gets at least this long to deliver its last bytes, which may need a round
+ * trip. */
+enum { GRACE_MS = 1000 };
 
-        if (warden->caps_hit & 1U << limit)
-            LIST_PUSH(warden->arena, outcome->caps_hit, limit_name(limit));
-        if (warden->plan->limits[limit] != NO_LIMIT)
-            LIST_PUSH(warden->arena, outcome->enforcement, (struct pair){limit_name(limit), holder});
+/* The wait ends on a hang-up too, and on the SIGURG by which `kill` and `delete` say that they have acted. */
+#define INTERRUPTIONS (STOP_SIGNALS | SIGNAL_BIT(SIGHUP))
+
+static enum departure await_delivery(struct warden *warden, int supervisor, bool is_stopped)
+{
+    enum { SUPERVISOR, SIGNALS, CANCEL, WATCHED };
+    const uint64_t wall_time = warden->plan->limits[LIMIT_WALL_TIME];
+    const int64_t grace_ms = clock_now_ms() + GRACE_MS;
+    const int64_t wall_ms = wall_time == NO_LIMIT || warden->started_ms == NEVER
+                                ? NEVER
+                                : warden->started_ms + (int64_t)wall_time;
+
+    for (;;) {
+        const int64_t deadline_ms = is_stopped ? grace_ms : MAX(grace_ms, wall_ms);
+        struct pollfd events[WATCHED] = {
+            [SUPERVISOR] = {.fd = supervisor, .events = POLLIN},
+            [SIGNALS] = {.fd = warden->signals, .events = POLLIN},
+            [CANCEL] = {.fd = is_stopped ? -1 : warden->egress.cancel, .events = POLLIN},
+        };
+
+        (void)poll(events, WATCHED, clock_timeout_until(deadline_ms));
+        if (events[SUPERVISOR].revents)
+            return MEMBER_DELIVERS;
+        if (clock_now_ms() >= deadline_ms)
+            return is_stopped ? MEMBER_INTERRUPTED : MEMBER_OUT_OF_TIME;
+        if (events[CANCEL].revents || (events[SIGNALS].revents && (signals_read(warden->signals) &
+                                                                   (INTERRUPTIONS | SIGNAL_BIT(SIGURG)))))
+            is_stopped = true;
     }
+}
+
+/* Waits for the gateway to deliver what the dead workload has sent. That lasts while the servers take more,
+ * until the wall time is over or the warden is asked to stop. The outcome gets the network's sums and losses.
+ * `was_stopped` says that someone has asked already. */
+static void leave_network(struct warden *warden, bool was_stopped, struct outcome *outcome)
+{
+    const int supervisor = egress_start_leaving(&warden->egress);
+
+    if (supervisor < 0)
+        return;
+
+    /* On a raw terminal, Ctrl-C would be a byte that nobody reads. */
+    if (warden->relay.restores_outer)
+        (void)tcsetattr(STDIN_FILENO, TCSANOW, &warden->relay.outer_settings);
+    was_stopped |= signals_contain(INTERRUPTIONS, (int)outcome->exit_code.value - 128);
+    egress_leave(&warden->egress, await_delivery(warden, supervisor, was_stopped), outcome);
 }
 
 struct outcome warden_conclude(struct warden *warden, const char *failure, uint64_t signals_from_kill)
@@ -169,10 +209,16 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
     relay_collect(&warden->relay, &outcome);
     if (warden->relay.over_cap)
         warden->caps_hit |= 1U << LIMIT_OUTPUT;
-    list_caps(warden, &outcome);
+    for (enum limit limit = 0; limit < LIMITS; limit++) {
+        const char *holder = warden->caps_watched & 1U << limit ? "watched" : "kernel";
+        if (warden->caps_hit & 1U << limit)
+            LIST_PUSH(warden->arena, outcome.caps_hit, limit_name(limit));
+        if (warden->plan->limits[limit] != NO_LIMIT)
+            LIST_PUSH(warden->arena, outcome.enforcement, (struct pair){limit_name(limit), holder});
+    }
 
     /* The network comes after the output and the artifacts, since the wait for it may be long. */
-    warden_leave_network(warden, signals_contain(signals_from_kill, SIGKILL), &outcome);
+    leave_network(warden, signals_contain(signals_from_kill, SIGKILL), &outcome);
     add_wardens_facts(warden, guests_memory_limit, &facts);
     ending_name(warden->arena, &facts, &outcome);
     write_termination_log(warden, &outcome);
