@@ -68,7 +68,7 @@ Wants=dbus.socket dbus.service systemd-journald.service
 After=dbus.service
 [Service]
 # Debian 12's jq compiles its library at every start, which under emulation would be most of a test's time.
-Environment=PATH=$project/build/peers/jq/bin:/usr/sbin:/usr/bin
+Environment=PATH=$project/build/peers/jq/bin:/usr/sbin:/usr/bin:/sbin:/bin
 Environment=TMPDIR=/var/tmp HOME=/root PATIENCE=120 SLOWDOWN=20
 Delegate=yes
 TasksMax=2000
