@@ -235,7 +235,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     head -c 17M /dev/zero >large
     assert_equal "$(post @large) $(call /v1/executions --data-binary @large -H 'Transfer-Encoding: chunked' -H Expect:)" "413 413"
     assert_equal "$(call /v1/executions -d '{}' -H "Long: $(printf %020000d 0)")" 431
-    assert_equal "$(call /absent) $(call /v1/executions) $(header Allow)" "404 405 POST"
+    assert_equal "$(call /absent) $(call /healthz%00x) $(call /v1/executions) $(header Allow)" "404 404 405 POST"
     # From release 1.0, libmicrohttpd does not answer what is not HTTP at all.
     if pkg-config --atleast-version=1.0 libmicrohttpd; then assert_equal "$(raw garbage)" closed; else assert_equal "$(raw garbage)" 400; fi
     assert_equal "$(raw ambiguous)" "400 400 400"

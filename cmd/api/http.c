@@ -251,6 +251,13 @@ void http_step(struct http_server *server, bool wait)
     }
 }
 
+/* No route has an escape in it. Decoded, "/healthz%00x" would end at the NUL and pass for "/healthz". */
+static size_t keep_escapes(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context, (void)connection;
+    return strlen(text);
+}
+
 bool http_open(struct http_server *server, struct error *err)
 {
     TAILQ_INIT(&server->connections);
@@ -261,6 +268,7 @@ bool http_open(struct http_server *server, struct error *err)
         0, NULL, NULL, on_request, server,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LIBRARY_BUFFER_BYTES,
