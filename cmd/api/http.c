@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
