@@ -61,7 +61,7 @@ on_decoy() {
 
 @test "every benchmark asks for a test host before it does anything" {
     mkdir tests
-    cp -r "$PROJECT/tests/bench" "$GUARD" tests/
+    cp -r "$PROJECT"/tests/{bench,upgrade} "$GUARD" tests/
     echo 'microvm:' >Makefile
     install /bin/true tests/peers.sh
     install <(printf '#!/bin/sh\nexit 42\n') tests/host.sh

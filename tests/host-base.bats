@@ -134,6 +134,17 @@ print(socket.getservbyname("https"), socket.getprotobyname("tcp"), mimetypes.gue
     assert_equal "$(cat $LOCAL/public) $(find $LOCAL/made /usr/local/new 2>/dev/null)" "old "
 }
 
+@test "an overlay root starts where the host's /usr is itself an overlay, as in a container" {
+    mkdir $LOCAL/{lower,empty,merged}
+    echo old >$LOCAL/lower/public
+    mount -t overlay -o "lowerdir=$LOCAL/lower:$LOCAL/empty" overlay $LOCAL/merged
+    echo made-up-token >$LOCAL/token
+    secret_at $LOCAL/token '"root": "overlay"'
+    run -1 once -- sh -c "cat $LOCAL/merged/public; touch /usr/local/new && touch $LOCAL/merged/new"
+    assert_equal "${lines[0]}" old
+    assert_contains "${lines[1]}" "merged/new': Read-only file system"
+}
+
 @test "--mount shows a virtual environment at its own path, read-only and with no copy" {
     /usr/bin/python3 -m venv --without-pip "$WORK/venv"
     echo 'answer = 42' >"$(echo "$WORK"/venv/lib/*/site-packages)/made_up.py"

@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <linux/magic.h>
 
 /* Beside /usr, these are the places where packages install what they compile or download. */
 static const char *const trees[] = {"/usr", "/var/lib/aspell", "/var/lib/gems", "/var/lib/ghc",
@@ -114,7 +115,10 @@ static bool add_mount(struct survey *survey, const char *path, struct error *err
 
                           .sockets_shut = true,
                           .steady = true};
-    const bool writable = S_ISDIR(status.st_mode) && plan->unique_ids && !plan->config.root.readonly;
+
+    /* A writable tree takes two overlays, and the kernel stacks no more than two. */
+    const bool writable = S_ISDIR(status.st_mode) && plan->unique_ids && !plan->config.root.readonly &&
+                          !is_on_file_system(source, OVERLAYFS_SUPER_MAGIC);
 
     FOR_EACH (hidden, survey->hidden) {
         const char *rest = path_within(*hidden, path);
