@@ -137,7 +137,11 @@ bool enforce_mounts(struct enforcement *e)
             return refuse(e, "enforce", "mount %.200s would change the flags of another", mount.destination);
         if (text_equal(mount.destination, "/"))
             return refuse(e, "enforce", "a mount at / would replace the root");
-        if (mount.options.bind ? !enforce_bind(e, &mount, &keep) : !enforce_by_type(e, &mount))
+        if (mount.options.bind && !enforce_bind(e, &mount, &keep))
+            return false;
+
+        /* This is no `else`: enforce_bind may have replaced the bind with a tmpfs, which needs its cap. */
+        if (!mount.options.bind && !enforce_by_type(e, &mount))
             return false;
         if (keep && !make_private(e, &mount.options.propagation, "mount", mount.destination))
             return false;
