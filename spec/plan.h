@@ -27,7 +27,8 @@ struct granted_secret {
 
 typedef LIST(struct granted_secret) granted_list;
 
-/* Its content is given, or else is that of a file on the host, which must still have this hash. */
+/* A file that runcage puts into the sandbox. It holds either `content` or a copy of a file on the host, which
+ * must still have the hash `sha256` when it is copied. */
 struct supplied_file {
     const char *path;             /* within the mount */
     unsigned mode;                /* without permission bits, anyone may read it */
@@ -48,18 +49,32 @@ struct gvisor_plan {
     struct gvisor_settings settings;
     bool host_sockets;
     bool waits_for_barrier; /* this runsc registers for a memory barrier each time that it is loaded */
-    uint64_t max_capabilities, max_pids; /* that an exec or an update may come to ask for */
-    struct maybe pids;                   /* the limit in force */
+
+    /* The profile's ceilings: the most that a later exec or update may ask for. */
+    uint64_t max_capabilities, max_pids;
+
+    /* The container's current pids limit. It is kept so that an update that raises it can be refused: gVisor
+     * cannot raise the limit of running processes. */
+    struct maybe pids;
 };
 
 struct microvm_plan {
     struct microvm_settings settings;
-    uint64_t memory;      /* the limit that it was booted for, which no update can pass */
-    uint64_t ram;         /* that, and what the guest's kernel needs */
-    uint64_t host_memory; /* that, and QEMU's own and scratch: the cap on the host */
+
+    /* The workload's memory limit at boot. A microVM has a fixed size, so no update can go above it. */
+    uint64_t memory;
+
+    /* The guest's RAM: `memory`, plus what the guest's kernel needs. */
+    uint64_t ram;
+
+    /* The memory cap on the host: `ram`, plus room for QEMU itself and for scratch. */
+    uint64_t host_memory;
+
     struct maybe host_pids;
     bool networked;
-    mount_list kernel_mounts; /* the guest's to make, as are these */
+
+    /* These mounts and sysctls are applied inside the guest, and not on the host. */
+    mount_list kernel_mounts;
     pair_list sysctl;
 };
 
@@ -67,7 +82,7 @@ struct sandbox_plan {
     struct config config; /* its `process` is NULL: see struct process_plan */
     struct gvisor_plan gvisor;
     struct microvm_plan microvm;
-    uint64_t limits[LIMITS];    /* those in force, after the bundle has tightened them */
+    uint64_t limits[LIMITS];    /* the profile's limits, or the bundle's where those are lower */
     string_list scratch_places; /* writable, although the root is not; without symlinks */
     const char *layer_path;     /* with `writes_to_layer`: the host directory that takes the writes */
     enum backend backend;
@@ -87,7 +102,7 @@ struct sandbox_plan {
     /* The limits that `create` was sent, before they were lowered; NULL if the saved plan does not say. */
     const struct resources *requested;
 
-    /* The operator's own, which is never saved. */
+    /* These come from the operator, and are left out of the saved plan. */
     struct network_settings network;
     granted_list secrets;
     bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
@@ -97,7 +112,7 @@ struct sandbox_plan {
 struct process_plan {
     struct process_config config;
     bool supplies_home;      /* HOME is runcage's, so an exec of another user does not inherit it */
-    string_list dropped_env; /* the names */
+    string_list dropped_env; /* the names of the variables that were withheld */
 
     /* These are never saved, so an exec does not inherit them. */
     string_list granted_env; /* added by the operator or by runcage, and not judged */

@@ -13,14 +13,22 @@ enum message_kind {
     MESSAGE_TERMINAL, /* with a descriptor */
     MESSAGE_WRITABLE_MOUNT, /* with a descriptor */
     MESSAGE_MOUNTED,
-    MESSAGE_OPEN_MOUNT, /* with its ID */
-    MESSAGE_SOCKETS_SHUT,
-    MESSAGE_LISTENER,      /* with the number of the seccomp listener's descriptor */
-    MESSAGE_EXIT_REPORT,   /* with a descriptor, on which the next four or MESSAGE_FAILED may come */
-    MESSAGE_OUT_OF_MEMORY, /* with the limit */
-    MESSAGE_OUT_OF_PIDS,
-    MESSAGE_JOBS_KILLED, /* background jobs that may have had work left */
-    MESSAGE_SIGNALED,    /* with the signal */
+    MESSAGE_OPEN_MOUNT,   /* `number` is the ID of a mount whose sockets stay reachable */
+    MESSAGE_SOCKETS_SHUT, /* Landlock will block connections to sockets in some binds */
+
+    /* `number` is the seccomp listener's descriptor in the sender. The warden copies the descriptor out of
+     * that process, and answers MESSAGE_LISTENER_TAKEN. */
+    MESSAGE_LISTENER,
+
+    /* A proxy sends this with the descriptor of a second channel, which the warden reads when the process has
+     * ended. That channel carries the exit report, which says what an exit status cannot: any of the next
+     * four messages, or MESSAGE_FAILED. */
+    MESSAGE_EXIT_REPORT,
+    MESSAGE_OUT_OF_MEMORY, /* the workload hit its memory limit, which is in `number` */
+    MESSAGE_OUT_OF_PIDS,   /* the workload hit its pids limit */
+    MESSAGE_JOBS_KILLED,   /* background jobs were killed, and may have had work left */
+    MESSAGE_SIGNALED,      /* the signal in `number` ended the process */
+
     MESSAGE_CONFINED,    /* with `code` */
     MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for its exit report */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */

@@ -14,17 +14,23 @@ struct gauged_disk {
 
 enum disk_room { ROOM_ENOUGH, ROOM_BELOW_FLOOR, ROOM_BELOW_HALF_FLOOR };
 
+/* The caller resets `at_most` and `likely` after each count, and each reading then moves them. */
 struct disk_gauge {
     LIST(struct gauged_disk) disks;
     const struct cgroup *cgroup;
     uint64_t cpu_ns;
     int64_t ran_ms; /* when the workload was last seen to use a CPU */
 
-    /* The caller resets these two after each count, and each reading then moves them. */
-    struct disk_usage at_most; /* as if the workload made every write and no deletion */
-    struct disk_usage likely;  /* follows the disks' net change while the workload ran */
+    /* An upper bound on the workload's usage, as if it had made every write on the disks and no deletion. The
+     * disk watcher uses it to decide when the files must be counted again. */
+    struct disk_usage at_most;
 
-    enum disk_room room[DISK_RESOURCES]; /* on the fullest disk */
+    /* The best estimate of the workload's usage. It falls when the disks' usage falls, and rises by no more
+     * than the workload could have written in the CPU time that it used. The disk watcher relies on it when a
+     * count would come too late or cannot measure every file. */
+    struct disk_usage likely;
+
+    enum disk_room room[DISK_RESOURCES]; /* how the fullest disk's free space compares with its floor */
 };
 
 /* About the most that one CPU can write in a millisecond. */

@@ -10,16 +10,24 @@ enum { KILLED_STATUS = 128 + SIGKILL };
 
 struct ending_facts {
     int status; /* as a shell would give it */
-    int signal; /* that ended the process; 0 if it exited by itself */
+    int signal; /* the signal that ended the process; 0 if it exited by itself */
     bool started;
     const char *failure;        /* what went wrong in set-up; NULL if nothing did */
     const char *breakdown;      /* why the back end gave out before the workload ended; may be NULL */
     uint64_t signals_from_kill; /* bit N-1 for signal N, sent by `kill` or `delete` */
-    enum limit stopped_by;      /* the cap for which the warden killed it; LIMITS for none */
-    const char *stop_reason;    /* for that, where the cap's own figure does not say it all; may be NULL */
-    bool out_of_memory;         /* its status is KILLED_STATUS, and a kill for lack of memory explains that */
-    bool lost_watchdog;         /* the warden killed it because the watchdog had died */
-    bool output_cut;            /* it passed the output cap, and its status is runcage's to decide */
+    enum limit stopped_by;      /* the cap for which the warden killed the process; LIMITS for none */
+
+    /* If not NULL, this replaces the usual "limit reached" reason for the cap in `stopped_by`. It comes from
+     * the disk watcher. */
+    const char *stop_reason;
+
+    bool out_of_memory; /* the status is KILLED_STATUS because of a kill for lack of memory */
+    bool lost_watchdog; /* the warden killed the process because the watchdog had died */
+
+    /* The process wrote more than the output cap in a foreground run. It is then reported as killed, even if
+     * it exited first. This is false for a detached run, where the engine gets the true status. */
+    bool output_cut;
+
     uint64_t limits[LIMITS];
 };
 

@@ -30,14 +30,15 @@ enum { MAX_MACHINE_PROCESSES = 3 };
 
 /* The host's processes that run a guest's kernel. If one of them ends, the sandbox is gone. */
 struct machine {
-    int pidfds[MAX_MACHINE_PROCESSES]; /* -1 where there are fewer */
-    int log;                           /* their stdout and stderr */
-    int control;                       /* the agent's control link */
-    int64_t boot_ms;                   /* NEVER for no limit */
-    const char *if_late;
+    int pidfds[MAX_MACHINE_PROCESSES];  /* one for each process; unused entries are -1 */
+    int log;                            /* holds what runsc or QEMU writes to stdout and stderr */
+    int control;                        /* the agent's control link */
+    int64_t boot_ms;                    /* how long the boot may take; NEVER for no limit */
+    const char *if_late;                /* the error message for a boot that takes longer */
     const struct sandbox_spec *sandbox; /* NULL if the agent builds no sandbox of its own */
 
-    /* Until `started`, nothing of the workload's can have reached the log. */
+    /* Fills in `err` with why the machine died. `started` says whether the workload has started; until then,
+     * the log cannot hold anything that the workload wrote. */
     void (*explain_death)(const struct machine *machine, bool started, struct error *err);
 };
 
@@ -45,10 +46,10 @@ struct machine {
 const char *first_existing(const char *const *places);
 MUST_CHECK bool check_only_root_can_change(const char *path, struct stat *file, struct error *err);
 
-/* The part of that check which also suits a directory. */
+/* Does the part of check_only_root_can_change that also applies to a directory. */
 MUST_CHECK bool check_owner_and_mode(const char *path, const struct stat *file, struct error *err);
 
-/* In hexadecimal, or NULL. It is cached for that very file. */
+/* Returns the program's hash in hexadecimal, or NULL. The hash is cached until the file changes. */
 const char *program_sha256(struct arena *arena, const char *path, const struct stat *file, const char *cache,
                            struct error *err);
 
@@ -59,7 +60,8 @@ const char *program_version(struct arena *arena, const char *path, const struct 
 /* tree.c: the plan's files, as a guest is to find them. This takes init as far as the end of its hooks. */
 MUST_CHECK bool tree_build(struct setup *setup, int *stage, struct error *err);
 
-/* Once the machine's processes have their own copies of what they need. */
+/* Pivots into the container's root. Call it only once the machine's processes have their own copies of what
+ * they need from the host. */
 MUST_CHECK bool tree_enter(const struct setup *setup, int stage, struct error *err);
 
 /* Returns the new mount's root, or -1. `option` may be NULL. */
@@ -68,7 +70,8 @@ int tree_mount_at(int root, const char *path, const char *type, const char *opti
 /* Binds `source`, and all beneath it, at `path`. */
 MUST_CHECK bool tree_show(int root, const char *path, int source, struct error *err);
 
-/* proxy.c: has the agent start the plan's process, and ends as that does. `machine` is NULL for an exec. */
+/* proxy.c: has the agent start the plan's process, and exits as that process does. `machine` is NULL for an
+ * exec. */
 _Noreturn void proxy_run(struct setup *setup, int control, const struct machine *machine);
 
 /* requests.c: the entries of a back end that are the same wherever there is a proxy init. */
