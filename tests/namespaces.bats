@@ -38,7 +38,7 @@ join_pod_of() {
 }
 
 # bats test_tags=native
-@test "hooks, the workload and the warden have every CPU, though set-up keeps to some" {
+@test "hooks, the workload and the warden have every CPU" {
     (($(nproc) > 1)) || skip "there is one CPU"
     all=$(grep Cpus_allowed_list /proc/self/status)
     hook prestart "grep -h Cpus_allowed_list /proc/self/status /proc/\$(jq .pid)/status | uniq >$WORK/prestart"

@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/output.h"
 
-
 enum { RECEIPT_PATIENCE_MS = 2000 };
 
 struct stream_of_events {
