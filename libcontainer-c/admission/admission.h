@@ -21,15 +21,15 @@ struct gap {
 struct admission {
     struct arena *arena;
     enum purpose purpose;
-    const char *root; /* the state store's */
+    const char *root; /* the root directory of the state store */
     struct policy policy;
     const struct profile *profile;
     const char *bundle; /* absolute */
     const char *config_path;
-    const char *rootfs; /* its real path */
+    const char *rootfs; /* the real path of the root file system */
     bool systemd_cgroup;
     bool no_network;           /* runsc's --network=none: overrides the profile */
-    string_list ignored_flags; /* of runsc's, from the command line */
+    string_list ignored_flags; /* runsc's flags that were on the command line and have no effect */
     struct config config;
     struct facts facts;
     struct handles handles;
@@ -38,7 +38,7 @@ struct admission {
     int base_lock; /* keeps the host base from being removed; close it only when the sandbox has ended */
     string_list supervisors_members; /* the containers by which to reach a joined network's supervisor */
     struct verdict verdict;
-    const char *backend_version; /* NULL for the native one */
+    const char *backend_version; /* the back end's version; NULL for the native back end */
 };
 
 #define OWNED_ADMISSION CLEANUP(admission_close) struct admission

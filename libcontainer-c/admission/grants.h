@@ -6,7 +6,8 @@
 
 #define SECRETS_PLACE "/run/secrets"
 
-/* Reads the profile's secrets into the plan. Those that are files still have to be supplied. */
+/* Reads the profile's secrets into the plan. Secrets that the workload gets as files still have to be passed
+ * to plan_supply. */
 MUST_CHECK bool secrets_read(struct arena *arena, const struct profile *profile, struct sandbox_plan *plan,
                              struct error *err);
 struct supplied_files secret_files(struct arena *arena, const struct sandbox_plan *plan);

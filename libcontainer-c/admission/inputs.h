@@ -8,8 +8,8 @@
 struct inputs {
     struct supplied_files files;
     hashed_list hashes;
-    decision_list decisions; /* about what was left out of a directory, and links that lead out of it */
-    fd_list sources;         /* the caller's to close */
+    decision_list decisions; /* what was left out of a directory, and which links lead out of one */
+    fd_list sources;         /* descriptors of the inputs on the host, which the caller must close */
 };
 
 MUST_CHECK bool inputs_gather(const struct admission *admission, string_list paths, struct inputs *inputs,

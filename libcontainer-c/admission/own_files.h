@@ -11,7 +11,7 @@ string_list runtimes_own_paths(const struct admission *admission);
 struct guarded_file {
     struct stat status;
     enum guarded_kind kind;
-    bool unknown; /* it could not be examined, so every file is treated as if it were this one */
+    bool unknown; /* the file could not be examined, so every file is treated as if it were this one */
 };
 
 typedef LIST(struct guarded_file) guarded_files;

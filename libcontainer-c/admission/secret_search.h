@@ -8,8 +8,8 @@
 struct secret_search {
     struct arena *arena;
     const struct profile *profile;
-    unsigned max_depth;    /* of directories below the top; a git directory is searched to its end */
-    guarded_files guarded; /* to look for as well; this costs a stat for each entry */
+    unsigned max_depth; /* how many levels below the top to search; a git directory is searched to its end */
+    guarded_files guarded; /* guarded files to look for as well, at the cost of a stat for each entry */
     uint64_t names_left, directories_left, bytes_left;
     size_t repository_bytes_read;
     bool exhausted;

@@ -8,10 +8,10 @@
 #include "base/error.h"
 
 struct chain_head {
-    uint64_t seq; /* 0 where there is none yet */
+    uint64_t seq; /* the last record's number; 0 if there is no record yet */
     struct digest hash;
 };
 
-/* Call both with the log locked. `path` is for error messages. */
+/* Call head_read and head_write with the log locked. `path` is for error messages. */
 MUST_CHECK bool head_read(int fd, const char *path, struct chain_head *head, struct error *err);
 MUST_CHECK bool head_write(int fd, const char *path, const struct chain_head *head, struct error *err);

@@ -15,7 +15,7 @@ enum term_kind {
     TERM_CONTAINER_PREFIX,
     TERM_CONTAINER,
     TERM_NETWORK_OF_POD,
-    TERM_ANY_ENDING, /* its text is empty */
+    TERM_ANY_ENDING, /* matches a record with any ending; the term's text is empty */
     TERM_ENDING,
     TERM_PRINCIPAL,
     TERM_PROFILE,
@@ -27,7 +27,10 @@ uint64_t index_term(enum term_kind kind, const char *text);
 /* A block ends where the next begins. */
 struct index_block {
     uint64_t offset;
-    char earliest[32], latest[32]; /* the extremes, since the clock may have been set back */
+
+    /* The least and greatest time in the block, whose records are out of order if the clock was set back. */
+    char earliest[32], latest[32];
+
     uint8_t bloom[512];
 };
 
@@ -39,7 +42,7 @@ struct open_start {
 typedef LIST(struct open_start) open_start_list;
 
 struct log_index {
-    uint64_t bytes; /* how much of the file it covers */
+    uint64_t bytes; /* how much of the log file the index covers */
     LIST(struct index_block) blocks;
     open_start_list open_starts;   /* the `start` records that have no receipt in this file */
     LIST(uint64_t) unmatched_ends; /* hashed IDs of receipts whose `start` is in an earlier file */

@@ -22,7 +22,7 @@ struct log_snapshot {
     const char *path;
     rotated_files older;
     int current;   /* the current file, or -1; held open because it may be rotated at any time */
-    uint64_t size; /* of the current file */
+    uint64_t size; /* the current file's size when the snapshot was taken */
 };
 
 /* Where there is no log, the error's code is ENOENT. */

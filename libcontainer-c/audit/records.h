@@ -28,7 +28,7 @@ struct network_entry {
     uint64_t count, bytes_sent, bytes_received;
 };
 
-/* How the subject of a lost artifact begins. Its path follows. */
+/* The `subject` of a lost artifact is this prefix, followed by the artifact's path. */
 #define ARTIFACT_SUBJECT "artifact "
 
 /* Something that the workload produced, and that did not arrive whole. */
@@ -66,7 +66,7 @@ struct provenance {
     const char *code_sha256; /* NULL until init has computed it */
     decision_list decisions;
     hashed_list inputs;
-    string_list secrets; /* the names */
+    string_list secrets; /* the names of the granted secrets, without their values */
 };
 
 enum ending {

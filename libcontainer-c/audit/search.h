@@ -19,7 +19,7 @@ struct log_search {
     struct arena *arena;
     struct log_snapshot log;
     LIST(struct search_file) files;
-    LIST(struct search_block) blocks; /* of all files, in the log's order */
+    LIST(struct search_block) blocks; /* the blocks of all the files, in the log's order */
 };
 
 #define OWNED_SEARCH CLEANUP(search_close) struct log_search

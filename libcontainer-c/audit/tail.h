@@ -10,7 +10,7 @@ struct tail {
     bool torn;              /* the last line has no newline: its writer died, or the disk was full */
 };
 
-/* Both functions set errno on failure. */
+/* tail_read and tail_find set errno on failure. */
 MUST_CHECK bool tail_read(int fd, off_t size, struct tail *tail);
 
 /* Finds the last line whose number is `seq` or less. `found->seq` is 0 if there is none. */

@@ -7,7 +7,7 @@ struct verification {
     uint64_t records;
     uint64_t first_seq, last_seq;
     uint64_t torn_lines; /* partial lines from a crash or a full disk; the chain includes them */
-    struct digest head;  /* of the last whole record */
+    struct digest head;  /* the hash of the last whole record */
     uint64_t kept_seq;   /* the record that the head file names, or 0 if there is none */
     bool broken;         /* the log is damaged, as opposed to unreadable */
 };

@@ -11,10 +11,10 @@ struct egress {
     struct gateway_config gateway_config;
     int join_listener; /* a listener by which later containers join the supervisor; -1 for none */
     int idle_dns;      /* the DNS socket, while no supervisor has been started; -1 for none */
-    int connection;    /* to the supervisor; -1 for none */
+    int connection;    /* the socket that leads to the supervisor; -1 for none */
     int cancel;        /* borrowed; if readable, the wait for delivery is given up; -1 for none */
     struct process_id supervisor;
-    const char *certificate; /* of the supervisor's authority, or "" */
+    const char *certificate; /* the certificate of the supervisor's certificate authority, or "" */
     const char *unanswered;  /* why no supervisor could be started for a DNS query; may be NULL */
 };
 

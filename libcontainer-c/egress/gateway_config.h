@@ -7,8 +7,8 @@
 struct gateway_config {
     const char *program;
     struct gateway_settings settings; /* without what gateway_config_find_resolvers adds */
-    granted_list secrets;             /* all of the profile's, to keep them out of the log */
-    int resolver_file;                /* the container's resolv.conf; -1 if it has none */
+    granted_list secrets; /* all of the profile's secrets, so that they can be kept out of the log */
+    int resolver_file;    /* the container's resolv.conf; -1 if it has none */
 };
 
 /* Fills in the config from the profile, and from `gateway_config->secrets`, which the caller has set. It
@@ -19,7 +19,7 @@ MUST_CHECK bool gateway_config_build(struct arena *arena, const struct profile *
 /* The authority's certificate, or "". */
 const char *gateway_config_certificate(const struct gateway_config *gateway_config);
 
-/* The host's trust roots and network.caFile's, in PEM; or NULL. */
+/* Returns the host's trust roots and the certificates in network.caFile, in PEM; or NULL. */
 const char *trust_roots_read(struct arena *arena, const struct network_settings *network, struct error *err);
 
 /* resolvers.c. Fails if a resolver or the proxy is on the sandbox's own loopback, where the workload could

@@ -37,7 +37,7 @@ enum flush_order {
 
 struct credential {
     const char *name;
-    string_list hosts; /* rules */
+    string_list hosts; /* network rules for the destinations that get the credential */
     const char *header;
     const char *value; /* the header's whole value, with the key in it */
 };
@@ -46,8 +46,8 @@ struct gateway_settings {
     struct network_settings network; /* `resolvers` is what to use, and `ca_file` is not set */
     string_list search;              /* the domains that the workload's resolver may append to a name */
     const char *hosts;               /* the text of the uplink's hosts file; may be NULL */
-    const char *trust_roots;         /* PEM: the host's and network.caFile's; NULL without credentials */
-    const char *authority;           /* as GATEWAY_MAKE_AUTHORITY wrote it; NULL without credentials */
+    const char *trust_roots; /* the host's trust roots and network.caFile, in PEM; NULL without credentials */
+    const char *authority;   /* as GATEWAY_MAKE_AUTHORITY wrote it; NULL without credentials */
     LIST(struct credential) credentials;
 };
 
@@ -58,9 +58,9 @@ MUST_CHECK bool gateway_settings_parse(struct arena *arena, struct bytes text,
 /* Why a destination was denied, or why an allowed one was not reached. */
 enum network_reason {
     REASON_NONE,
-    REASON_NOT_ALLOWED,     /* no rule of network.allow */
-    REASON_DENY_RULE,       /* a rule of network.deny */
-    REASON_SPECIAL_ADDRESS, /* not public, and not in network.private */
+    REASON_NOT_ALLOWED,     /* no rule of network.allow matches */
+    REASON_DENY_RULE,       /* a rule of network.deny matches */
+    REASON_SPECIAL_ADDRESS, /* the address is not public, and not in network.private */
     REASON_INVALID_NAME,
     REASON_TOO_MANY_NAMES,
     REASON_TOO_MANY_CONNECTIONS,
@@ -68,7 +68,10 @@ enum network_reason {
     REASON_MALFORMED,   /* a TLS hello or an HTTP request that cannot be read, or can be read in two ways */
     REASON_UNRESOLVED,  /* the resolvers know no address */
     REASON_UNREACHABLE, /* the server or the proxy did not take the connection */
-    REASON_UNVERIFIED,  /* the server's certificate, where a credential was due */
+
+    /* The connection was due a credential, but the server's certificate failed verification. */
+    REASON_UNVERIFIED,
+
     REASON_GATEWAY_ENDED,
     REASONS,
 };
@@ -78,10 +81,14 @@ enum network_reason {
 enum loss_cause {
     LOSS_UNREACHED,
     LOSS_SERVER_ENDED,
-    LOSS_STALLED,        /* for STALL_SECONDS or more */
+    LOSS_STALLED,        /* the bytes did not move for STALL_SECONDS or more */
     LOSS_WORKLOAD_RESET, /* the workload's kernel dropped an unknown number of bytes */
-    LOSS_CUT_OFF,        /* by FLUSH_GIVE_UP with FLUSH_LAST */
-    LOSS_LEFT_BEHIND,    /* by FLUSH_GIVE_UP alone: the gateway goes on trying, for the pod */
+    LOSS_CUT_OFF,        /* the last member stopped waiting for the bytes (FLUSH_GIVE_UP with FLUSH_LAST) */
+
+    /* A member stopped waiting (FLUSH_GIVE_UP alone), but the gateway goes on trying, for the rest of the
+     * pod. */
+    LOSS_LEFT_BEHIND,
+
     LOSS_CAUSES,
 };
 
@@ -94,11 +101,15 @@ struct gateway_request {
         REQUEST_TRAFFIC, /* `host`, `port`, and the bytes since the last report */
         REQUEST_FLUSHED, /* all traffic so far has been reported; `bytes_sent` is 0 if it has settled */
         /* Answered with an errno, which is 0 for yes. */
-        REQUEST_ALLOWED,  /* `host`, `port`; if it could not be recorded, the connection must not be made */
-        REQUEST_DENIED,   /* `host`, `port` (0 for a DNS query), `reason` */
-        REQUEST_IS_OWN,   /* whether `address` is the host's own; ENOENT for no */
-        REQUEST_STREAM,   /* a socket on the uplink comes with the answer; `address` gives its family */
-        REQUEST_DATAGRAM, /* likewise. Both are non-blocking and not connected. */
+        REQUEST_ALLOWED, /* `host`, `port`; if it could not be recorded, the connection must not be made */
+        REQUEST_DENIED,  /* `host`, `port` (0 for a DNS query), `reason` */
+        REQUEST_IS_OWN,  /* whether `address` is the host's own; ENOENT for no */
+
+        /* Asks for a stream socket on the uplink, of the family of `address`. The socket comes with the
+         * answer, non-blocking and not connected. */
+        REQUEST_STREAM,
+
+        REQUEST_DATAGRAM, /* like REQUEST_STREAM, for a datagram socket */
         /* Not answered. */
         REQUEST_LOST, /* `host`, `port`, `cause`, and in `bytes_sent` how many bytes */
     } kind;
@@ -108,7 +119,7 @@ struct gateway_request {
     };
     struct address address;
     uint16_t port;
-    uint64_t bytes_sent, bytes_received; /* as the workload sees it */
+    uint64_t bytes_sent, bytes_received; /* sent by the workload, and received by the workload */
     char host[MAX_NAME_BYTES + 1];       /* a name or an address; empty for an invalid name */
 };
 

@@ -14,17 +14,20 @@ enum listener { LISTENER_DNS_UDP, LISTENER_DNS_TCP, LISTENER_CONNECTIONS, LISTEN
  * interrupted. */
 enum departure {
     MEMBER_STAYS,
-    MEMBER_DELIVERS, /* its workload is dead, and it waits for the workload's bytes to arrive */
+    MEMBER_DELIVERS, /* the member's workload is dead, and its warden waits for the sent bytes to arrive */
     MEMBER_OUT_OF_TIME,
     MEMBER_INTERRUPTED,
 };
 
 struct member {
     struct arena arena;
-    int connection;    /* to its warden, which sends an enum departure on it */
-    int join_listener; /* in its state directory, for further containers to join by; may be -1 */
+    int connection; /* the socket on which the member's warden sends an enum departure */
+
+    /* A socket in the member's state directory, by which further containers join; may be -1. */
+    int join_listener;
+
     struct provenance provenance;
-    network_list totals; /* since it joined */
+    network_list totals; /* the gateway's decisions and traffic since the member joined */
     loss_list losses;
     enum departure departure;
     bool awaits_delivery; /* a flush has found bytes on their way */
@@ -34,15 +37,15 @@ struct supervisor {
     struct arena arena;
     struct gateway_config gateway_config;
     int listeners[LISTENERS];
-    int diagnostics; /* for the gateway; may be -1 */
+    int diagnostics; /* the socket that the gateway gets as GATEWAY_DIAGNOSTICS; may be -1 */
     int hosts_routes;
     LIST(struct member) members; /* oldest first; decisions are logged in the oldest's name */
     network_list totals;
     enum { GATEWAY_DUE, GATEWAY_RUNNING, GATEWAY_GONE } phase;
     pid_t gateway;
     int requests, control;
-    bool is_settled;     /* as the gateway said at the latest flush */
-    int64_t flush_at_ms; /* NEVER unless a member is leaving */
+    bool is_settled;     /* at the latest flush, no closed connection had bytes left to deliver */
+    int64_t flush_at_ms; /* when to flush the gateway next; NEVER unless a member is leaving */
     int flush_pause_ms;
 };
 
@@ -66,7 +69,7 @@ struct greeting {
 };
 
 struct welcome {
-    const char *certificate; /* the authority's, or "" */
+    const char *certificate; /* the certificate of the gateway's certificate authority, or "" */
 };
 
 struct farewell {

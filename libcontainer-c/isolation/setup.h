@@ -47,12 +47,12 @@ struct setup {
     bool splits_root;
     LIST(struct private_target) private_targets;
     int user_namespace;
-    int cgroup_namespace; /* for an exec: the one that it has yet to join, or -1 */
+    int cgroup_namespace; /* for an exec: the cgroup namespace that it has yet to join, or -1 */
     int agent;            /* for an exec that has a proxy: the agent's control link */
     int scratch;
     int root;
 
-    /* Init uses these between mount_order_begin and mount_order_end. */
+    /* Init uses `renews_trees` and `parking` between mount_order_begin and mount_order_end. */
     bool renews_trees;
     int parking;
 
@@ -104,8 +104,8 @@ _Noreturn void workload_execute(struct setup *setup);
 /* settings.c: applies the settings that can be applied from this side. */
 MUST_CHECK bool settings_apply(const struct setup *setup, enum side side, struct error *err);
 
-/* supplies.c. The first returns a tmpfs that holds the mount's supplied files, or -1. The second must run
- * before mounts_finish makes those mounts read-only. */
+/* supplies.c. supplies_create returns a tmpfs that holds the mount's supplied files, or -1.
+ * supplies_send_writable_mounts must run before mounts_finish makes those mounts read-only. */
 int supplies_create(const struct setup *setup, const struct mount *mount, struct error *err);
 MUST_CHECK bool supplies_send_writable_mounts(const struct setup *setup, struct error *err);
 
@@ -117,8 +117,8 @@ MUST_CHECK bool sources_clone(struct setup *setup, struct error *err);
  * sources that lie within the rootfs. Returns the clone, or -1. */
 int source_clone_from_inside(const struct setup *setup, const struct mount *mount, struct error *err);
 
-/* split_root.c, in the order that they are taken. The second follows the pivot, and only if the root was
- * split. An exec takes the last step too. */
+/* split_root.c, in the order that the steps are taken. split_root_finish follows the pivot, and only if the
+ * root was split. An exec calls split_root_restrict_writes too. */
 MUST_CHECK bool split_root_bind_parts(struct setup *setup, struct error *err);
 MUST_CHECK bool split_root_finish(const struct setup *setup, struct error *err);
 MUST_CHECK bool split_root_restrict_writes(const struct setup *setup, struct error *err);
@@ -173,7 +173,7 @@ MUST_CHECK bool devices_bind_console(const struct setup *setup, struct error *er
 /* masks.c. `blank` is the file that covers a masked file; -1 means the container's /dev/null. */
 MUST_CHECK bool masks_apply(const struct setup *setup, int blank, struct error *err);
 
-/* bind_masks.c. The entry process takes the first step, once the sources are cloned. */
+/* bind_masks.c. The entry process calls bind_masks_open_private_targets, once the sources are cloned. */
 void bind_masks_open_private_targets(struct setup *setup);
 MUST_CHECK bool bind_masks_pin_directories(const struct setup *setup, const struct mount *bind, int tree,
                                            int point, struct error *err);

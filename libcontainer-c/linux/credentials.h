@@ -12,8 +12,8 @@ MUST_CHECK bool rlimits_make_room(const struct process_config *process, struct e
  * privilege that a later one gives up. */
 MUST_CHECK bool credentials_assume(const struct process_config *process, struct error *err);
 
-/* For the runtime's helper processes. The first switches to user and group `id` but keeps its capabilities.
- * The second drops all capabilities and sets no_new_privs. */
+/* For the runtime's helper processes. credentials_become_other switches to user and group `id` but keeps the
+ * capabilities. credentials_drop_capabilities drops them all and sets no_new_privs. */
 MUST_CHECK bool credentials_become_other(uint32_t id, struct error *err);
 MUST_CHECK bool credentials_drop_capabilities(struct error *err);
 

@@ -29,7 +29,7 @@ MUST_CHECK bool namespace_join_network(int fd, struct error *err);
 MUST_CHECK bool namespace_visit_network(int fd, bool (*visit)(void *context, struct error *err),
                                         void *context, struct error *err);
 
-/* Returns a descriptor, or -1. */
+/* Opens the caller's network namespace. Returns a descriptor, or -1. */
 int namespace_open_own_network(struct error *err);
 
 /* Acts on the caller's network namespace. */

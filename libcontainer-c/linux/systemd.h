@@ -7,7 +7,7 @@
 
 struct scope {
     const char *unit; /* NULL without systemd */
-    bool of_user;     /* the caller's own service manager, and not the system's */
+    bool of_user;     /* the scope belongs to the caller's own service manager, and not the system's */
 };
 
 /* Reads a linux.cgroupsPath of the form SLICE:PREFIX:NAME; NULL gives a default. */

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/unix_message.h"
 
-/* `path` is relative to `directory`, whose own path may be longer than a socket address can hold. Both return
- * -1 on failure. */
+/* `path` is relative to `directory`, whose own path may be longer than a socket address can hold. unix_listen
+ * and unix_connect return -1 on failure. */
 int unix_listen(int directory, const char *path, int type, struct error *err);
 int unix_connect(int directory, const char *path, struct error *err);
 

@@ -7,7 +7,8 @@
 MUST_CHECK bool container_create(const struct runtime *runtime, const struct create_options *options,
                                  struct error *err);
 
-/* With `notify_socket`, waits for a container that was created with one to say that it is ready. */
+/* With `notify_socket`, waits for the container to say that it is ready, if it was created with a
+ * NOTIFY_SOCKET. */
 MUST_CHECK bool container_start(const struct runtime *runtime, const char *id, const char *notify_socket,
                                 struct error *err);
 MUST_CHECK bool container_set_paused(const struct runtime *runtime, const char *id, bool paused,
@@ -24,8 +25,8 @@ MUST_CHECK bool container_exec(const struct runtime *runtime, const struct exec_
 MUST_CHECK bool container_processes(struct arena *arena, const struct runtime *runtime, const char *id,
                                     pid_list *pids, struct error *err);
 
-/* For a running container whose processes the host does not see: its own table of them, which is
- * untrusted text. For any other, `table->data` is NULL. */
+/* Fetches the guest's own table of processes, which is untrusted text, for a running container whose
+ * processes the host does not see. For any other container, `table->data` is NULL. */
 MUST_CHECK bool container_inner_processes(struct arena *arena, const struct runtime *runtime, const char *id,
                                           struct bytes *table, struct error *err);
 MUST_CHECK bool container_kill(const struct runtime *runtime, const char *id, int signal, bool all,

@@ -8,9 +8,9 @@ struct process_config command_of_plan(struct arena *arena, const struct plan *pl
 
 struct bytes command_pack(struct arena *arena, const struct process_config *process);
 
-/* Replaces those three, and leaves the rest of `process` alone. */
+/* Replaces the arguments, environment and rlimits of `process`, and leaves the rest alone. */
 MUST_CHECK bool command_unpack(struct arena *arena, struct bytes packed, struct process_config *process,
                                struct error *err);
 
-/* For a process that has no privilege left, so that none can rise. */
+/* Sets the calling process's rlimits. Call it with no privilege left, so that no hard limit can rise. */
 MUST_CHECK bool command_lower_limits(const struct process_config *process, struct error *err);

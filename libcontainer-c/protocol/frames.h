@@ -34,7 +34,7 @@ enum frame_kind {
                       payload is a struct share. Answered by FRAME_READY. */
     FRAME_START,   /* the number is whether a terminal turns "\n" into "\r\n". Answered by FRAME_STARTED. */
     FRAME_WINDOW,  /* the number is the terminal's rows << 16 | columns */
-    FRAME_SIGNAL,  /* for these three, the number is the signal */
+    FRAME_SIGNAL,  /* for FRAME_SIGNAL, FRAME_SIGNAL_GROUP and FRAME_SIGNAL_ALL, the number is the signal */
     FRAME_SIGNAL_GROUP,
     FRAME_SIGNAL_ALL,
     FRAME_LIMIT_PIDS,   /* the number is the sandbox's new limit, or -1 for none */
@@ -43,20 +43,27 @@ enum frame_kind {
     FRAME_DROP,         /* kills the process and forgets it */
 
     /* Reports, from the agent. */
-    FRAME_HELLO,       /* AGENT_GREETING, before all else on a serial line */
-    FRAME_READY,       /* confined and waiting to start; a struct digest of its code, empty if it has none */
-    FRAME_STARTED,     /* its program runs */
+    FRAME_HELLO, /* AGENT_GREETING, before all else on a serial line */
+
+    /* The process is confined and waits to start. The payload is a struct digest of its code, empty if it has
+     * none. */
+    FRAME_READY,
+
+    FRAME_STARTED,     /* the process has executed its program */
     FRAME_EXEC_FAILED, /* a struct error, in place of FRAME_STARTED */
     FRAME_FAILED,      /* a struct error, in place of any other report */
     FRAME_OUT_OF_MEMORY,
     FRAME_OUT_OF_PIDS,
-    FRAME_JOBS_KILLED, /* it left background jobs behind, which were killed and may have had work left */
-    FRAME_DRAINING,    /* it is dead, and only the rest of its streams is still to come */
-    FRAME_EXITED,      /* the number is the status, as waitpid gives it */
+
+    /* The process left background jobs behind, which were killed and may have had work left. */
+    FRAME_JOBS_KILLED,
+
+    FRAME_DRAINING, /* the process is dead, and only the rest of its streams is still to come */
+    FRAME_EXITED,   /* the number is the status, as waitpid gives it */
 
     /* Either way, for `stream`. A sender may have STREAM_WINDOW bytes under way that are not yet taken. */
     FRAME_DATA,
-    FRAME_END,   /* the sender has no more */
+    FRAME_END,   /* the sender has no more bytes for the stream */
     FRAME_TAKEN, /* the number is how many more bytes the receiver has passed on */
     FRAME_SHUT,  /* the receiver's reader has gone */
 };
@@ -65,7 +72,7 @@ enum { MAX_FRAME_BYTES = 32768, STREAM_WINDOW = 65536 };
 
 struct frame_header {
     uint8_t kind, stream;
-    uint16_t length; /* of the payload that follows */
+    uint16_t length; /* the length of the payload that follows the header */
     uint32_t process;
 };
 

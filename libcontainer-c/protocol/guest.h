@@ -3,7 +3,8 @@
 
 #include "libcontainer-c/protocol/frames.h"
 
-/* Where runsc shows the agent its own program, and the plan's /dev. Both are hidden once that is in place. */
+/* Where runsc shows the agent its own program, and the plan's /dev. Both places are hidden once the plan's
+ * /dev is mounted at /dev. */
 #define GUEST_AGENT_PLACE "/dev/" AGENT_PROGRAM
 #define GUEST_DEV_PLACE "/dev/runcage-dev"
 

@@ -14,18 +14,19 @@ void bytes_append(struct arena *arena, byte_list *list, const void *bytes, size_
 struct link {
     int fd;
     bool takes_descriptors; /* never set where the other end is hostile */
-    int descriptor;         /* the last that came, until the frame that it belongs to takes it; or -1 */
+    int descriptor; /* the last descriptor received, until the frame that it belongs to takes it; or -1 */
     struct arena arena;
     byte_list queue; /* what is yet to be sent */
     char *received;
-    size_t start, end; /* of what has come, and is not yet taken */
+    size_t start, end; /* the part of `received` that link_take has not yet taken */
 };
 
 /* Owns `fd`, and stops it from blocking. */
 struct link link_open(int fd, bool takes_descriptors);
 void link_close(struct link *link);
 
-/* These only queue. The last sends `whole` in frames of the kind FRAME_PIECE. */
+/* These four only queue frames, which link_flush sends. link_send_pieces splits `whole` into frames of the
+ * kind FRAME_PIECE. */
 void link_queue(struct link *link, struct frame_header header, const void *payload);
 void link_send(struct link *link, enum frame_kind kind, uint32_t process, const void *payload, size_t length);
 void link_send_number(struct link *link, enum frame_kind kind, uint32_t process, int64_t number);
@@ -36,7 +37,8 @@ MUST_CHECK bool frame_pass(int socket, struct frame_header header, int descripto
 
 struct pollfd link_interest(const struct link *link);
 
-/* Each is false once the other end is gone. Every whole frame is to be taken before more is received. */
+/* link_flush and link_receive return false once the other end is gone. Take every whole frame with link_take
+ * before receiving more. */
 MUST_CHECK bool link_flush(struct link *link);
 MUST_CHECK bool link_receive(struct link *link);
 

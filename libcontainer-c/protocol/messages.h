@@ -8,10 +8,14 @@
 
 enum message_kind {
     /* to the warden */
-    MESSAGE_SPAWNED,  /* with the pid, and a network namespace to seal if the entry process has made one */
-    MESSAGE_TMPFS,    /* with a descriptor */
-    MESSAGE_TERMINAL, /* with a descriptor */
-    MESSAGE_WRITABLE_MOUNT, /* with a descriptor */
+
+    /* `number` is the new process's pid. A network namespace to seal comes with it, if the entry process has
+     * made one. */
+    MESSAGE_SPAWNED,
+
+    MESSAGE_TMPFS,          /* with the descriptor of a tmpfs for the warden to watch */
+    MESSAGE_TERMINAL,       /* with the master side of the workload's terminal */
+    MESSAGE_WRITABLE_MOUNT, /* with a writable clone of a mount that the warden fills later */
     MESSAGE_MOUNTED,
     MESSAGE_OPEN_MOUNT,   /* `number` is the ID of a mount whose sockets stay reachable */
     MESSAGE_SOCKETS_SHUT, /* Landlock will block connections to sockets in some binds */
@@ -29,12 +33,12 @@ enum message_kind {
     MESSAGE_JOBS_KILLED,   /* background jobs were killed, and may have had work left */
     MESSAGE_SIGNALED,      /* the signal in `number` ended the process */
 
-    MESSAGE_CONFINED,    /* with `code` */
+    MESSAGE_CONFINED,    /* the process is confined and waits to start; `code` is the hash of its code */
     MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for its exit report */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
-    MESSAGE_EXEC_FAILED, /* with `error` */
+    MESSAGE_EXEC_FAILED, /* the program could not be executed, and `error` says why */
     /* from the warden */
-    MESSAGE_MOUNT, /* with the pid */
+    MESSAGE_MOUNT, /* tells the new process to go on; `number` is its pid as the warden sees it */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
     MESSAGE_COMMAND, /* with a file in memory: command_pack, and `share`. Answered by MESSAGE_CONFINED */

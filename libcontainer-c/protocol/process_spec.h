@@ -8,14 +8,14 @@
 struct sandbox_spec {
     struct config config;   /* the source of each bind is its own destination in the agent's tree */
     bool networked;         /* a microVM has a network device */
-    bool kills_one_process; /* when memory runs out, and not the whole sandbox */
+    bool kills_one_process; /* running out of memory kills one process, and not the whole sandbox */
 };
 
 struct process_spec {
     struct config config; /* only its process, domain name, startContainer hooks and masks */
     struct state state;
-    bool first;      /* it is the container's init or its only command, and not an exec */
-    bool has_reaper; /* a first process that is not to be pid 1 */
+    bool first;      /* the process is the container's init or its only command, and not an exec */
+    bool has_reaper; /* a reaper is pid 1, with this first process as its child */
     bool one_output; /* stdout and stderr are one pipe, which keeps their order */
     struct share share;
     struct bytes own_filters[OWN_FILTERS], bundle_filter; /* compiled; empty for none */

@@ -8,19 +8,19 @@
 /* What the host is waiting for. */
 enum awaited {
     AWAIT_VACANT,  /* FRAME_READY for a process that was spawned without arguments */
-    AWAIT_COMMAND, /* its own FRAME_COMMAND */
+    AWAIT_COMMAND, /* the host itself has yet to send FRAME_COMMAND */
     AWAIT_READY,   /* FRAME_READY with the hash of the code */
-    AWAIT_START,   /* its own FRAME_START */
+    AWAIT_START,   /* the host itself has yet to send FRAME_START */
     AWAIT_STARTED, /* FRAME_STARTED or FRAME_EXEC_FAILED */
     AWAIT_EXIT,
 };
 
 struct report {
     enum frame_kind kind;
-    struct digest code; /* of FRAME_READY */
-    struct error error; /* of FRAME_FAILED and FRAME_EXEC_FAILED */
-    int signal;         /* of FRAME_EXITED: what killed the process, or 0 */
-    int exit_status;    /* of FRAME_EXITED: as a shell would give it */
+    struct digest code; /* for FRAME_READY: the hash of the process's code */
+    struct error error; /* for FRAME_FAILED and FRAME_EXEC_FAILED: what went wrong */
+    int signal;         /* for FRAME_EXITED: the signal that killed the process, or 0 */
+    int exit_status;    /* for FRAME_EXITED: the status as a shell would give it */
 };
 
 /* Moves `awaited` on. False if the frame is malformed or out of turn; the agent is then not to be heard

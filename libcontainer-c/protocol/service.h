@@ -21,11 +21,12 @@ enum { MAX_TENANT_BYTES = 256 << 20 };
 #define TOO_MUCH_HELD "the server holds too much of this user's requests and responses"
 #define QUEUE_IS_FULL "too many executions are waiting"
 
-/* The launcher never waits for the api program, and drops a channel that is full. This many answers fit. */
+/* The launcher never waits for the api program, and drops a channel that is full. A channel has room for this
+ * many answers. */
 enum { MAX_UNANSWERED = 32 };
 
-/* It comes with the client's channel. Under `serve`, the first message on that is a byte with the client's
- * socket. */
+/* Announces a new client to the api program, and comes with the client's channel. Under `serve`, the first
+ * message on that channel is a byte with the client's socket. */
 struct api_client {
     uid_t uid;
     bool turned_away; /* the uid has too many connections; the socket comes in place of a channel */
@@ -38,20 +39,21 @@ struct api_request {
         API_EXECUTE, /* with a sealed file in memory, from task_pack */
         API_HEALTH,
         API_METRICS,
-        /* These two get no answer of their own. */
+        /* API_CANCEL and API_DELIVERED get no answer of their own. */
         API_CANCEL,    /* if the request `id` is still unanswered, it gets ANSWER_CANCELLED */
         API_DELIVERED, /* the client has read the last answer, which no longer counts as held */
     } kind;
     uint32_t id;
-    uint32_t base; /* its index among the api program's arguments */
+    uint32_t base; /* which base to run on, as an index into the api program's arguments */
 };
 
-/* It may come with a file in memory, which is the body of the response. */
+/* The launcher's answer to a request. It may come with a file in memory, which is the body of the
+ * response. */
 struct api_answer {
     enum api_answer_kind {
         ANSWER_DONE,
         ANSWER_MALFORMED,
-        ANSWER_REFUSED, /* by the profile */
+        ANSWER_REFUSED, /* the profile refuses the task */
         ANSWER_BUSY,
         ANSWER_FAILED,
         ANSWER_UNHEALTHY,
@@ -60,14 +62,14 @@ struct api_answer {
     } kind;
     uint32_t id;
     enum sandbox_start { NO_SANDBOX, COLD_START, WARM_START } start;
-    struct error error; /* why there is no file */
+    struct error error; /* what went wrong, if the answer comes without a file */
 };
 
 /* What the api program cannot find out for itself, and needs to describe the tool of `mcp`. */
 struct tool_facts {
-    string_list interpreters;  /* those of TOOL_INTERPRETERS that the base has */
+    string_list interpreters;  /* the programs among TOOL_INTERPRETERS that the base has */
     string_list allowed_hosts; /* the profile's network.allow */
-    pair_list limits;          /* those that the profile sets, by key, as text */
+    pair_list limits;          /* the limits that the profile sets, by key, as text */
 };
 
 #define TOOL_INTERPRETERS "python3", "node", "sh"

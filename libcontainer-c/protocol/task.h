@@ -3,13 +3,13 @@
 
 #include "spec/plan.h"
 
-/* All of it comes from a submitter, who can only tighten the profile; but for the principal. */
+/* Every member but `principal` comes from the client, who can only tighten the profile. */
 struct task {
     string_list args, env;
     pair_list limits;            /* by short name: "memory" */
     struct supplied_files files; /* with their content, and each directory before what is in it */
     struct bytes input;
-    const char *principal; /* verified */
+    const char *principal; /* the caller, as the launcher has identified it */
 };
 
 /* The api program builds a task with these, and task_unpack builds it with them again, so that a warden does

@@ -5,7 +5,7 @@
 
 #define EXEC_NOT_STARTED "it could not be started"
 
-/* process.c. It kills the process and, for init, all else in the sandbox. The result is always false. */
+/* process.c. Kills the process and, for init, all else in the sandbox. The result is always false. */
 bool process_kill(struct process *process, const char *failure);
 MUST_CHECK bool process_check_startable(const struct process *process, struct error *err);
 
@@ -25,8 +25,8 @@ void give_notices(const struct process *process, bool caller_has_left);
 /* artifact_directories.c */
 MUST_CHECK bool artifact_directory_open(struct process *init, struct error *err);
 
-/* cgroup.c, in the order that they are taken. The first only chooses what the record is to say. The last sets
- * the CPU quota of a sandbox that had a kernel to boot. */
+/* cgroup.c, in the order that the steps are taken. sandbox_choose_cgroup only chooses what the record is to
+ * say. sandbox_finish_limits sets the CPU quota of a sandbox that had a kernel to boot. */
 MUST_CHECK bool sandbox_choose_cgroup(struct sandbox *sandbox, struct error *err);
 MUST_CHECK bool sandbox_create_cgroup(struct process *init, struct error *err);
 MUST_CHECK bool sandbox_finish_limits(struct process *init, struct error *err);
@@ -44,8 +44,8 @@ MUST_CHECK bool secrets_recall(const struct container *container, granted_list *
 void notify_add_to_plan(struct sandbox *sandbox);
 MUST_CHECK bool notify_make_directory(struct process *init, struct error *err);
 
-/* receipt.c. The first two cannot fail a container, and only warn. The receipt is empty if none was written.
- */
+/* receipt.c. receipt_write and receipt_announce cannot fail a container, and only warn. The receipt is empty
+ * if none was written. */
 struct bytes receipt_write(struct container *container);
 void receipt_announce(const struct container *container, struct bytes receipt);
 

@@ -25,7 +25,10 @@ struct create_options {
     const char *id;
     const char *bundle;
     const struct once_options *once; /* in place of a bundle; may be NULL */
-    const struct admission *chosen;  /* one that got as far as its profile, in place of reading the policy */
+
+    /* An admission that has chosen its profile already, so that the policy is not read again; may be NULL. */
+    const struct admission *chosen;
+
     struct io_options io;
     struct request request;
     const char *listen_fd_names; /* may be NULL */
@@ -36,7 +39,7 @@ struct exec_options {
     const char *id;
     struct io_options io;
     unsigned preserved_fds;
-    string_list cgroups; /* beneath the container's */
+    string_list cgroups; /* the values of `exec --cgroup`: cgroups beneath the container's */
     bool ignore_paused;
 
     /* Fills in the process to run, given the container's own. */
@@ -55,10 +58,10 @@ struct sandbox {
     const struct create_options *options;
     struct admission admission;
     struct inputs inputs;
-    const char *slice;           /* under systemd */
+    const char *slice; /* the systemd slice that holds the container's scope, with the systemd driver */
     int cgroup_claim, ids_claim; /* locks, which keep other sandboxes out of this one's allocation */
     int start_socket;            /* where a detached warden waits for `start`; -1 for none */
-    bool refused;                /* the log has a refusal for it, in place of a receipt */
+    bool refused;                /* the audit log has a refusal for this sandbox, in place of a receipt */
     struct bytes receipt;
 };
 
@@ -72,7 +75,7 @@ struct process {
     struct backend_child child;
     struct warden warden;
     const char *failure;     /* the reason for an ending of "failed"; NULL while all is well */
-    struct outcome *outcome; /* once it has ended */
+    struct outcome *outcome; /* how the process ended; NULL until then */
 };
 
 /* Admission. The process points into the sandbox and into itself, so neither may be moved afterwards. */
@@ -129,7 +132,8 @@ struct lifecycle_step {
     const char *failure;
 };
 
-/* Stops at the first step that fails, and gives the process its words unless the step has set better ones. */
+/* Stops at the first step that fails, and copies that step's `failure` to the process, unless the step has
+ * set a more exact one. */
 MUST_CHECK bool process_take_steps(struct process *process, const struct lifecycle_step *steps,
                                    struct error *err);
 
@@ -150,11 +154,13 @@ enum interrupt {
 };
 
 struct run_result {
-    struct arena *arena; /* the caller's, for the receipt */
+    struct arena *arena; /* the caller sets this arena, in which `receipt` is allocated */
     int exit_status;
     enum interrupt interrupt;
-    struct bytes receipt; /* its line in the audit log or, if that could not be written, its chief fields;
-                             empty if the run was refused */
+
+    /* The receipt's line in the audit log or, if that could not be written, its chief fields. It is empty if
+     * the run was refused. */
+    struct bytes receipt;
 };
 
 /* A new ID for a sandbox of `once` that the calling process is to run. */
@@ -174,7 +180,8 @@ void run_result_fill(const struct process *init, const struct error *failure, st
  */
 enum status container_status(const struct container *container);
 
-/* If so, whatever is in a cgroup of its name now belongs to someone else. */
+/* Whether the container has ended with a clean teardown. If so, whatever is in a cgroup of its name now
+ * belongs to someone else. */
 bool container_has_cleanly_ended(const struct container *container);
 
 /* Returns once the container has no process left. */
@@ -187,7 +194,8 @@ MUST_CHECK bool container_remove(struct container *container, bool force, struct
 /* Logs the verdict's refusal, if it has one. A failure to log it is only a warning. */
 void refusal_log(const struct provenance *provenance, const struct verdict *verdict);
 
-/* NOTIFY_SOCKET. `*listener` stays as it is where there is nothing to pass on. */
+/* Listens on the container's NOTIFY_SOCKET, for messages to pass on to the service manager. `*listener` is
+ * left alone if the container or the caller has no such socket. */
 MUST_CHECK bool notify_listen(const struct container *container, const char *managers_socket, int *listener,
                               struct error *err);
 

@@ -9,17 +9,17 @@ struct pooled_sandbox {
     struct sandbox sandbox;
     struct once_options once;
     struct create_options options;
-    int stdio[3]; /* files in memory */
+    int stdio[3]; /* the workload's stdin, stdout and stderr, as files in memory */
     enum { POOLED_WAITING, POOLED_ENDED, POOLED_GONE } phase;
 
-    /* From assignment on. */
+    /* `task` and `plan` are set once a task is assigned. */
     const struct task *task;
     struct plan plan;
 };
 
-/* Puts the task through `enforce` and reads the secrets afresh. TASK_ENDED means that it may go on, and that
- * a new plan, the task's, is in force. */
+/* Puts the task through `enforce` and reads the secrets afresh. TASK_ENDED means here that the task may go
+ * on, and that a new plan, the task's, is in force. */
 enum task_fate assign_admit(struct pooled_sandbox *pooled, const struct task *task, struct error *err);
 
-/* Brings the sandbox in line with that plan. From here on a receipt is owed. */
+/* Brings the sandbox in line with the plan that assign_admit made. From here on a receipt is owed. */
 MUST_CHECK bool assign_apply(struct pooled_sandbox *pooled, struct error *err);

@@ -7,10 +7,11 @@
 
 struct capture {
     struct bytes receipt; /* may be empty */
-    int output, errors;   /* files; -1 for none */
+    int output, errors;   /* the files that hold the workload's stdout and stderr; -1 for none */
 };
 
-/* The object without its braces. Unless it `ran`, `err` comes in as the reason, and the call fails. */
+/* Prints the members of the result's JSON object, without the braces. If `ran` is false, the caller passes
+ * the reason in `err`, which is printed as `error`, and the call fails. */
 bool capture_print_members(FILE *out, const struct capture *capture, bool ran, struct error *err);
 
 /* `input` is the workload's stdin. The object goes to `out` whatever happens: the receipt's fields, as far

@@ -10,27 +10,28 @@
 /* A tree that sandboxes are made from. */
 struct base {
     const char *name;
-    const char *rootfs; /* NULL for that of `once` */
+    const char *rootfs; /* NULL for the host base, which is the default root of `once` */
 };
 
 struct task_result {
     enum task_fate {
         TASK_ENDED,    /* there is an outcome, even if only that the program was not found */
-        TASK_REFUSED,  /* by the profile */
-        TASK_FAILED,   /* by runcage's fault, or the host's */
+        TASK_REFUSED,  /* the profile refuses the task */
+        TASK_FAILED,   /* the task could not run, through a fault of runcage or the host */
         TASK_TOO_LATE, /* the sandbox is out of date, and nothing was done: another may take the task */
     } fate;
     bool ran;
-    struct error error; /* unless it ran */
+    struct error error; /* why the task did not run, if `ran` is false */
     const char *execution;
     struct capture capture;
     const struct outcome *outcome; /* may be NULL */
-    int artifacts;                 /* the directory that holds those that the outcome lists */
+    int artifacts;                 /* the directory that holds the artifacts that `outcome` lists */
 };
 
 struct pooled_sandbox;
 
-/* `chosen` is an admission that got as far as its profile. NULL on failure, with nothing left. */
+/* `chosen` is an admission that has chosen its profile already. On failure this returns NULL, and leaves
+ * nothing behind. */
 struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct runtime *runtime,
                                              const struct admission *chosen, const struct base *base,
                                              struct error *err);

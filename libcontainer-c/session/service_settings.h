@@ -7,13 +7,13 @@
 struct service_settings {
     struct runtime runtime;
     struct log_settings log;
-    bool mcp;           /* over standard I/O, and not HTTP */
-    const char *socket; /* NULL for one from systemd */
+    bool mcp;           /* serve MCP over standard I/O, and not HTTP on a socket */
+    const char *socket; /* the path to listen at; NULL if systemd passes the socket */
     uint64_t socket_mode;
     pair_list bases; /* from name to directory */
-    uint64_t pool;   /* for each base */
+    uint64_t pool;   /* how many sandboxes to keep ready for each base */
     uint64_t concurrency, per_tenant, queue;
-    uint64_t timeout_ms; /* for a client to send a request, and to read the response */
+    uint64_t timeout_ms; /* how long a client has to send a request, and to read the response */
 };
 
 extern const struct schema service_settings_schema;

@@ -4,11 +4,12 @@
 
 #include "libcontainer-c/state/store.h"
 
-/* An exec's two records, from its own warden. */
+/* These write an exec's `exec` and `exec-end` records. The exec's own warden calls them. */
 MUST_CHECK bool open_exec_begin(const struct container *container, const struct provenance *provenance,
                                 struct error *err);
 void open_exec_end(const struct container *container, const struct provenance *provenance,
                    const struct outcome *outcome);
 
-/* The container must be locked. A warden that is still alive after `patience_ms` is left to write its own. */
+/* Writes the `exec-end` records that are missing. The container must be locked. A warden that is still alive
+ * after `patience_ms` is left to write its own record. */
 MUST_CHECK bool open_execs_settle(const struct container *container, int64_t patience_ms, struct error *err);

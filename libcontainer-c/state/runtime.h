@@ -8,7 +8,7 @@ struct runsc_wishes {
     bool gvisor;
     bool no_network;
     bool no_directfs;
-    bool directfs; /* which only the policy can grant */
+    bool directfs; /* the caller asked for directfs, which only the policy can grant */
     enum gvisor_platform platform;
     string_list ignored;   /* flags that ask for something else than runcage does, as "--NAME=VALUE" */
     const char *debug_log; /* may be NULL */
@@ -36,10 +36,10 @@ const char *runtime_root(struct arena *arena, const struct runtime *runtime);
 const char *runtime_absolute(struct arena *arena, const char *path);
 const char *runtime_base(struct arena *arena);
 const char *runtime_cache(struct arena *arena);
-const char *runtime_users_policy(struct arena *arena); /* NULL for root */
+const char *runtime_users_policy(struct arena *arena); /* the user's own policy file; NULL for root */
 const char *runtime_audit_log(struct arena *arena, const struct policy *policy);
 
-/* The policy's, with the default paths filled in. */
+/* Returns the policy's audit settings, with the default paths filled in. */
 struct audit_settings runtime_audit_settings(struct arena *arena, const struct policy *policy);
 
 MUST_CHECK bool runtime_load_policy(struct arena *arena, const struct runtime *runtime, struct policy *policy,

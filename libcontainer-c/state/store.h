@@ -27,7 +27,7 @@ struct sealed_namespace {
 /* The supervisor of the container's network namespace, if that has a gateway. */
 struct supervisor_id {
     struct process_id process;
-    uint64_t namespace; /* its inode */
+    uint64_t namespace; /* the inode of the network namespace */
 };
 
 /* What the launch chose on the host, as against what admission decided. Each part is written down before it
@@ -52,18 +52,27 @@ struct record {
     const char *on_end; /* may be NULL */
     bool is_orphan;     /* no engine is going to delete it, so `gc` does once its warden is dead */
     struct process_id warden, init;
-    enum backend runs_on;       /* see plan_runs_on */
-    uint32_t secrets_fd;        /* the warden's descriptor for what was granted; 0 for none */
+    enum backend runs_on; /* see plan_runs_on */
+
+    /* The number of the warden's descriptor that holds the granted secrets, which an exec reads through
+     * /proc; 0 for none. */
+    uint32_t secrets_fd;
+
     const char *network_policy; /* see profile_network_policy */
     struct supervisor_id supervisor;
     struct allocation allocation;
-    bool shares_pids; /* it has no pid namespace of its own, so init's death does not take the other processes
-                         with it */
+
+    /* The container has no pid namespace of its own, so init's death does not take the other processes with
+     * it. */
+    bool shares_pids;
+
     struct socket_rules sockets;
     struct provenance provenance;
-    struct outcome *outcome; /* once it has ended */
+    struct outcome *outcome; /* how the container ended; NULL until then */
     bool receipt_written;
-    bool never_started; /* if so, `delete` does not fail for a receipt that finds no room in the log */
+
+    /* The container ended unstarted, so `delete` does not fail if its receipt finds no room in the log. */
+    bool never_started;
 };
 
 struct container {
@@ -72,7 +81,7 @@ struct container {
     const char *id;
     int directory;
     struct record record;
-    bool salvages;        /* where the record cannot be read, the one saved before it will do */
+    bool salvages;        /* if the record cannot be read, use the one that was saved before it */
     bool of_earlier_boot; /* the host has restarted, so the record names no process, cgroup, namespace or
                              mount any more */
 };
@@ -103,7 +112,7 @@ MUST_CHECK bool store_set_aside(const struct container *container, struct error 
 MUST_CHECK bool store_list_set_aside(struct arena *arena, const char *root, string_list *names,
                                      struct error *err);
 
-/* Opens and locks a container that has one of those names as its ID. */
+/* Opens and locks a container that was set aside. Its ID must be a name from store_list_set_aside. */
 MUST_CHECK bool store_open_set_aside(struct container *container, struct error *err);
 
 /* The ID maps of the record's allocation are saved and read with the plan. */
@@ -115,13 +124,13 @@ MUST_CHECK bool store_read_plan(struct container *container, struct saved_plan *
 /* Held while a container is being made, changed or removed. Reading needs no lock. */
 MUST_CHECK bool store_lock(const struct container *container, struct error *err);
 
-/* The same without waiting. The error's code is EWOULDBLOCK if another holds it. */
+/* Like store_lock, without waiting. The error's code is EWOULDBLOCK if another process holds the lock. */
 MUST_CHECK bool store_try_lock(const struct container *container, struct error *err);
 
 /* Held from judging who uses a namespace until the newcomer is written down. Failure is -1. */
 int store_lock_namespaces(const char *root, struct error *err);
 
-/* Releases either lock, also for the processes that inherited it. */
+/* Releases the lock of store_lock or of store_lock_namespaces, also for the processes that inherited it. */
 void store_unlock(int fd);
 
 MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *ids, struct error *err);
@@ -130,7 +139,8 @@ MUST_CHECK bool store_list(struct arena *arena, const char *root, string_list *i
 void store_note_signal(const struct container *container, int signal);
 uint64_t store_noted_signals(const struct container *container);
 
-/* These notes need no room on the disk. The first returns whether there may have been an attempt before. */
+/* These notes need no room on the disk. store_note_receipt_attempt returns whether there may have been an
+ * earlier attempt to write the receipt. */
 bool store_note_receipt_attempt(const struct container *container);
 void store_note_failed_teardown(const struct container *container);
 bool store_noted_failed_teardown(const struct container *container);

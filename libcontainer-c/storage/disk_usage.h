@@ -47,7 +47,7 @@ struct unlinked_search {
 MUST_CHECK bool disk_count_unlinked(struct disk_count *count, const struct unlinked_search *search,
                                     struct disk_usage *usage, struct error *err);
 
-/* Both kinds of count use these. The first asks `go_on`. The second remembers a file, and returns whether the
- * count meets it for the first time. */
+/* Helpers of disk_count_tree and disk_count_unlinked. disk_count_goes_on asks `go_on`. disk_count_is_new
+ * remembers a file, and returns whether the count meets it for the first time. */
 MUST_CHECK bool disk_count_goes_on(const struct disk_count *count, struct error *err);
 bool disk_count_is_new(struct disk_count *count, const struct statx *file);

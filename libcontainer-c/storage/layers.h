@@ -6,7 +6,8 @@
 
 #define NO_PRIVILEGED_FILES ((struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV})
 
-/* layered_root.c. Either sets `setup->root`: the first to an overlay, the second to the engine's layer. */
+/* layered_root.c. layered_root_build sets `setup->root` to an overlay, and engine_layer_clone sets it to the
+ * engine's layer. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
 MUST_CHECK bool engine_layer_clone(struct setup *setup, struct error *err);
 
@@ -20,8 +21,8 @@ MUST_CHECK bool host_trees_overlay(const struct setup *setup, struct error *err)
 MUST_CHECK bool shift_owners(const struct setup *setup, int tree, struct error *err);
 
 /* An overlay's top directory takes its owner and mode from the highest layer, so each new layer is made like
- * `top`, the top directory of the lowest. The last two make their layers in `directory`, and return a
- * descriptor or -1. */
+ * `top`, the top directory of the lowest. make_layer and create_writable_overlay make their layers in
+ * `directory`, and return a descriptor or -1. */
 MUST_CHECK bool read_top_owner(const struct setup *setup, int tree, struct stat *top, struct error *err);
 int make_layer(int directory, const char *name, const struct stat *top);
 int create_writable_overlay(const struct setup *setup, const char *lower, int directory,

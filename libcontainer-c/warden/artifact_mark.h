@@ -6,9 +6,9 @@
 
 struct marked {
     int fd;
-    int directory; /* the one that a file is in; for a directory, itself */
+    int directory; /* the directory that holds the file; for a directory, the directory itself */
     const char *name;
-    const char *sha256; /* of a file's content; NULL for a directory */
+    const char *sha256; /* the hash of a file's content; NULL for a directory */
 };
 
 /* Leaves the cause of a failure in errno. */
@@ -22,5 +22,5 @@ bool mark_is_absent(int fd);
  * before, or NULL. */
 void mark_settle(const struct marked *marked, const char *replaced, const struct artifact_request *request);
 
-/* For a directory that is to be removed. */
+/* Removes the mark of a directory that is about to be removed. */
 void mark_remove(const struct marked *marked);

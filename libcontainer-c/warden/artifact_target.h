@@ -8,22 +8,22 @@ struct target {
     const struct artifact_request *request;
     struct target *parent; /* NULL for the artifact directory itself */
     const char *name;
-    int fd;      /* -1 until it exists */
-    mode_t mode; /* that it is made with */
+    int fd;      /* -1 until the directory exists */
+    mode_t mode; /* the mode that the directory is made with */
 };
 
 /* Opens the directory if runcage made it. Fails if anything else has its name. */
 MUST_CHECK bool target_claim(struct target *target, struct error *err);
 
-/* Makes it, and those above it, unless it is open already. */
+/* Makes the directory and those above it, unless it is open already. */
 MUST_CHECK bool target_make(struct target *target, struct error *err);
 
 struct delivery {
     const char *name;
     int source;
     mode_t mode;
-    uint64_t bytes;     /* set by the copy */
-    struct digest hash; /* likewise */
+    uint64_t bytes;     /* the file's size, set by target_deliver */
+    struct digest hash; /* the hash of the file's content, set by target_deliver */
 };
 
 /* The file appears whole or not at all. It replaces nothing but an earlier artifact that is still as runcage

@@ -9,22 +9,23 @@
 
 struct artifact_request {
     int directory;         /* -1 for no artifacts */
-    const char *execution; /* its ID */
+    const char *execution; /* the execution's ID */
     enum artifact_destination {
         INTO_DIRECTORY,
-        INTO_SUBDIRECTORY, /* named for the execution, and made if there is anything to put there */
+        INTO_SUBDIRECTORY, /* a subdirectory named after the execution, made only if there is an artifact */
         INTO_RESPONSE, /* the directory is in memory, and only the files that the outcome lists get further */
     } destination;
     uid_t owner;
     gid_t group;
     uint64_t max_bytes, max_files;
-    granted_list secrets; /* which no artifact may hold, in its path or its content */
+    granted_list secrets; /* no artifact may hold one of these secrets, in its path or its content */
 };
 
-/* Fills in the outcome's artifacts. Whatever stays behind is among the skipped, and each file or symlink of
- * that is among the losses too. */
+/* Fills in the outcome's artifacts. Whatever stays behind is listed as skipped, and each skipped file or
+ * symlink is listed as a loss too. */
 void artifacts_hand_over(struct arena *arena, int output, const struct artifact_request *request,
                          struct outcome *outcome);
 
-/* In place of that, when /output cannot be read, or not safely. */
+/* Records all of /output as skipped and lost. Call it in place of artifacts_hand_over when /output cannot be
+ * read, or not safely. */
 void artifacts_withhold(struct arena *arena, const char *reason, struct outcome *outcome);

@@ -14,9 +14,11 @@ struct background {
     bool is_writing;
 };
 
-/* Between warden_watch and warden_conclude. */
+/* Waits a moment for the command's children to close its output, and returns the streams that are still open.
+ * Call it between warden_watch and warden_conclude. */
 struct background background_await(struct warden *warden);
 
-/* After warden_finish. The process that it starts ends with the last writer, or with the container. */
+/* Leaves a process behind to read the streams that are still open. That process ends with the last writer, or
+ * with the container. Call this after warden_finish. */
 void background_keep_reading(struct background *background, const struct warden *warden,
                              const struct provenance *provenance);

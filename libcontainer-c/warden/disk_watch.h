@@ -9,13 +9,13 @@
 
 struct disk_verdict {
     enum limit limit; /* LIMITS if no cap was passed */
-    char reason[256]; /* empty where the cap's own figure says it all */
+    char reason[256]; /* why the watcher killed the workload; empty if naming the cap is enough */
 };
 
 struct disk_watch {
     int channel; /* after the start, readable once there is a verdict; -1 for no watcher */
     int pidfd;
-    struct disk_verdict verdict; /* once the watch has ended */
+    struct disk_verdict verdict; /* set by disk_watch_end */
 };
 
 #define NO_DISK_WATCH ((struct disk_watch){.channel = -1, .pidfd = -1, .verdict.limit = LIMITS})

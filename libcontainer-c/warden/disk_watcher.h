@@ -16,14 +16,22 @@ struct disk_watcher {
     struct disk_gauge gauge;
 
     struct disk_usage cap;
-    struct disk_usage ceiling;       /* the cap, or just above what a restart found past it */
-    struct disk_usage floor_ceiling; /* NO_DISK_CAP while the host's disk has room */
+
+    /* The usage at which the workload is killed. It is the cap, or a little more than was found if a
+     * restarted container was past the cap already. */
+    struct disk_usage ceiling;
+
+    /* A further ceiling that applies while the host's disk is nearly full; NO_DISK_CAP while the disk has
+     * room. */
+    struct disk_usage floor_ceiling;
 
     int64_t gauged_ms, counted_ms, count_took_ms;
     uint64_t counted_cpu_ns;
     struct disk_usage likely_before_count;
     enum count_mode { WHILE_RUNNING, WHILE_FREEZING, WHILE_STILL } mode;
-    int doubtful_counts; /* in a row */
+
+    /* How many counts in a row were unreliable while the workload may have been over its cap. */
+    int doubtful_counts;
 
     struct disk_verdict verdict;
 };
@@ -36,8 +44,10 @@ static inline enum limit disk_limit(enum disk_resource resource)
 /* What a workload that may not grow still gets: enough for a shell to start and delete something. */
 extern const struct disk_usage disk_room_to_clean_up;
 
-/* Half of what a workload is promised not to overshoot by. */
+/* Returns half of the slack, which is the most by which a workload may overshoot its cap before it is
+ * killed. */
 int64_t disk_half_slack(const struct disk_watcher *watcher, enum disk_resource resource);
 
-/* Returns with a verdict, or without one when the workload is dead. With one, the cgroup may be frozen. */
+/* Watches until there is a verdict, or until the workload is dead. After a verdict, the cgroup may be left
+ * frozen. */
 void disk_watcher_run(struct disk_watcher *watcher);

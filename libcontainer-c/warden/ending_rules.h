@@ -9,7 +9,7 @@
 enum { KILLED_STATUS = 128 + SIGKILL };
 
 struct ending_facts {
-    int status; /* as a shell would give it */
+    int status; /* the exit status, as a shell would give it */
     int signal; /* the signal that ended the process; 0 if it exited by itself */
     bool started;
     const char *failure;        /* what went wrong in set-up; NULL if nothing did */

@@ -11,7 +11,7 @@
 #include <sys/types.h>
 
 enum input_source {
-    SOURCE_UNKNOWN, /* it has not been readable yet */
+    SOURCE_UNKNOWN, /* the caller's stdin has not been readable yet */
     SOURCE_PIPE,
     SOURCE_SOCKET,
     SOURCE_FILE,
@@ -23,7 +23,7 @@ enum input_source {
 
 struct input {
     struct arena *arena;
-    int from, to; /* its own; -1 once closed */
+    int from, to; /* the caller's stdin and the workload's pipe, both owned here; -1 once closed */
     enum input_source source;
     int reads;    /* a signalfd for SIGIO, which the kernel sends whenever the workload reads */
     int pause;    /* a timer, while the caller's terminal belongs to another job */
@@ -34,14 +34,15 @@ struct input {
     size_t taken, written, length;
 
     bool widened;
-    uint64_t bytes; /* all that the workload has read, and their hash */
+    uint64_t bytes; /* how many bytes the workload has read; `hasher` hashes the same bytes */
     struct hasher hasher;
     const char *failure; /* why the workload may not have got its input whole; or NULL */
 };
 
 #define NO_INPUT ((struct input){.from = -1, .to = -1, .reads = -1, .pause = -1})
 
-/* `callers` is borrowed. SIGIO must be blocked before the input is served, and in no other signalfd. */
+/* `callers` is the caller's stdin, which is borrowed. SIGIO must be blocked before the input is served, and
+ * in no other signalfd. */
 MUST_CHECK bool input_open(struct arena *arena, struct input *input, int callers, int *workloads_end,
                            struct error *err);
 
@@ -52,5 +53,6 @@ void input_serve(struct input *input);
 /* Consumes what the workload has read, and gives it the end of its input. */
 void input_close(struct input *input);
 
-/* Once it is closed: how many of the caller's bytes neither the workload nor the caller has. */
+/* Call this after input_close. Returns how many bytes were taken from the caller but never read by the
+ * workload. */
 size_t input_dropped(const struct input *input);

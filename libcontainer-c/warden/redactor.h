@@ -16,5 +16,6 @@ void redactor_filter(struct arena *arena, struct redactor *redactor, granted_lis
 const char *redact_text(struct arena *arena, granted_list secrets, const char *text);
 bool holds_secret(granted_list secrets, const char *bytes, size_t length);
 
-/* Leaves the file's offset alone. False if it cannot be read. */
+/* Sets `*found` if the file holds a secret, and leaves the file's offset alone. Returns false if the file
+ * cannot be read. */
 MUST_CHECK bool file_find_secret(granted_list secrets, int fd, bool *found);

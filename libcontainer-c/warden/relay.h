@@ -33,11 +33,11 @@ struct relay_caller {
 
 struct relay {
     struct arena *arena;
-    struct input input;             /* without a terminal */
-    struct stream streams[STREAMS]; /* the first only with a terminal */
+    struct input input;             /* relays stdin when there is no terminal */
+    struct stream streams[STREAMS]; /* STREAM_INPUT is used only with a terminal */
     bool watches_reader[STREAMS];
     bool detached;        /* the exit status goes to an engine, and is not ours to decide */
-    int callers[STREAMS]; /* borrowed */
+    int callers[STREAMS]; /* the caller's stdin, stdout and stderr; borrowed */
     bool active;          /* false if the workload has the caller's descriptors, or an engine its terminal */
     granted_list secrets;
     struct redactor redactors[STREAMS];
@@ -46,15 +46,18 @@ struct relay {
     bool over_cap;
     size_t
         unread; /* the bytes of input that were taken from the caller, and that the workload did not read */
-    bool gives_up; /* at the end, on a reader that reads nothing for a while */
+    bool gives_up; /* at the end, stop waiting for a reader that reads nothing for a while */
     bool gave_up;
     bool continues; /* another process goes on relaying after relay_finish; see background.h */
     struct remarks remarks;
 
-    /* With a terminal; -1 otherwise. */
-    int console;     /* the connection to --console-socket */
-    int master;      /* of the workload's terminal */
-    int held_open;   /* its other end, so that the master never reads as closed while the workload lives */
+    /* The descriptors below are -1 unless the workload has a terminal. */
+    int console; /* the connection to --console-socket */
+    int master;  /* the master side of the workload's terminal */
+
+    /* The terminal's slave side, so that `master` never reads as closed while the workload lives. */
+    int held_open;
+
     int outer;       /* the terminal whose size the workload's follows */
     bool for_engine; /* `outer` is ours, and the engine has its master */
     bool restores_outer;
@@ -96,5 +99,5 @@ void relay_collect(struct relay *relay, struct outcome *outcome);
  * `signals` has one that asks us to stop. */
 loss_list relay_deliver(struct relay *relay, int signals);
 
-/* Then writes these lines to stderr, and closes both streams. */
+/* Call this after relay_deliver. It writes `lines` to stderr, and closes stdout and stderr. */
 void relay_finish(struct relay *relay, int signals, string_list lines);

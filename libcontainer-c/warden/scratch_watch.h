@@ -12,7 +12,7 @@ struct scratch_watch {
     int64_t resume_ms; /* when the pause is over */
     int64_t started_ms, looked_ms;
     uint64_t least_free;  /* the fewest free blocks and inodes that were seen, all added up */
-    unsigned stale_looks; /* the looks since then */
+    unsigned stale_looks; /* how many looks there have been since `least_free` was last set */
 };
 
 /* Returns a bit for each enum limit that is reached now. */
@@ -21,7 +21,7 @@ unsigned scratch_look(fd_list tmpfs);
 /* From here on, writes wake the warden whenever they could have filled a tmpfs. */
 void scratch_watch_start(struct scratch_watch *watch, fd_list tmpfs);
 
-/* What to poll for, or -1, and for how long. */
+/* These return the descriptor to poll, or -1, and the deadline for that poll. */
 int scratch_watch_fd(const struct scratch_watch *watch);
 int64_t scratch_watch_deadline(const struct scratch_watch *watch);
 

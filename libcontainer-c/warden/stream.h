@@ -14,13 +14,15 @@ enum { STREAM_READ_BYTES = 65536 };
 enum { STREAM_BUSY_BYTES = 4 << 20, STREAM_PIPE_BYTES = 1 << 20 };
 
 struct stream {
-    int from, to; /* its own; -1 once closed */
+    int from, to; /* the source and the destination, which the stream owns; -1 once closed */
     char *buffer;
     size_t capacity, start, end;
     uint64_t filled;                                                    /* all that stream_fill has read */
     enum { PATH_UNTRIED, PATH_DIRECT, PATH_BLOCKED, PATH_NONE } direct; /* see stream_pass_directly */
-    bool mid_line;   /* the last byte written was no newline, or was not seen */
-    int write_error; /* the errno that closed it; 0 if there was none, or its reader just went away */
+    bool mid_line; /* the last byte written was no newline, or was not seen */
+
+    /* The errno of the write that closed the stream; 0 if none did, or the reader just went away. */
+    int write_error;
 };
 
 #define NO_STREAM ((struct stream){.from = -1, .to = -1})

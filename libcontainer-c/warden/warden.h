@@ -12,7 +12,7 @@
 #include "libcontainer-c/warden/relay.h"
 #include "libcontainer-c/warden/scratch_watch.h"
 
-/* See suspend.h. */
+/* The timer that continues a stopped warden at its deadline. See suspend.h. */
 struct wake_up {
     bool exists;
     timer_t timer;
@@ -29,26 +29,32 @@ struct warden {
     struct relay relay;
     struct artifact_request artifacts;
     struct egress egress;
-    int secrets;         /* held for execs; -1 for none */
-    int termination_log; /* a pod's; -1 for none */
+    int secrets;         /* a file in memory with the granted secrets, for execs to read; -1 for none */
+    int termination_log; /* the file for a Kubernetes container's termination message; -1 for none */
     int signals;
     int state_directory; /* borrowed, for the freezer's lock; -1 for an exec */
     int container;       /* for an exec: a pidfd of the init that it must not outlive */
     int watchdog;        /* a pidfd; -1 for none */
-    bool lost_watchdog;  /* it died, and the warden ended the run for that */
+    bool lost_watchdog;  /* the watchdog died, and the warden ended the run for that reason */
     struct memory_watch memory;
     struct disk_watch disk;
     struct wake_up wake_up;
-    struct cgroup_usage before; /* a cgroup that the caller made may have a past */
-    int64_t started_ms;         /* NEVER before the start */
+
+    /* The cgroup's counters before the run, which are not 0 if the caller has used the cgroup before. */
+    struct cgroup_usage before;
+
+    int64_t started_ms; /* NEVER before the start */
     int64_t cpu_check_ms;
     struct scratch_watch scratch;
-    struct maybe stuck_status; /* as waitpid would give it, of an init that cannot finish dying */
-    int fatal_signal;          /* that the command died of; 0 if it exited, or has not ended */
+    struct maybe stuck_status; /* the status of an init that cannot finish dying, as waitpid would give it */
+    int fatal_signal;          /* the signal that killed the command; 0 if it exited, or has not ended */
     bool interrupted;          /* the caller's terminal has sent SIGINT */
-    unsigned caps_hit;         /* a bit for each enum limit */
-    unsigned caps_watched; /* likewise: those that the warden watches because the kernel does not hold them */
-    enum limit stopped_by; /* LIMITS unless the warden has ended the run */
+    unsigned caps_hit;         /* a bit for each enum limit that the workload has hit */
+
+    /* A bit for each enum limit that the warden watches because the kernel does not enforce it. */
+    unsigned caps_watched;
+
+    enum limit stopped_by; /* the cap for which the warden ended the run; LIMITS for none */
 };
 
 #define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_child) \
@@ -77,10 +83,11 @@ struct warden {
 /* From here on, signals to this process are held, to be passed to the container. */
 MUST_CHECK bool warden_open(struct warden *warden, struct error *err);
 
-/* Starts to watch the cgroup's memory and CPU time. It must be limited, and nothing may run in it yet. */
+/* Starts to watch the cgroup's memory and CPU time. The cgroup must be limited, and nothing may run in it
+ * yet. */
 MUST_CHECK bool warden_guard_cgroup(struct warden *warden, struct error *err);
 
-/* Call this once there is an init, and before that may start. A second call does nothing. */
+/* Call this once there is an init, and before init may start its program. A second call does nothing. */
 MUST_CHECK bool warden_start_watchdog(struct warden *warden, struct error *err);
 
 void warden_start_clock(struct warden *warden);
@@ -89,11 +96,11 @@ void warden_start_clock(struct warden *warden);
 bool warden_watch(struct warden *warden, int fd);
 
 /* Once the process has ended: kills what is left and reads the counters. The process is not reaped, so that
- * its status passes to the engine. The other two arguments are as in struct ending_facts. */
+ * its status passes to the engine. `failure` and `signals_from_kill` are as in struct ending_facts. */
 struct outcome warden_conclude(struct warden *warden, const char *failure, uint64_t signals_from_kill);
 
-/* Delivers the rest of the output, and then a line for each cap that was hit and each loss. What is lost in
- * that gets an audit record of its own, and is added to the outcome. */
+/* Delivers the rest of the output, and then a line for each cap that was hit and each loss. Output that is
+ * lost during this delivery gets an audit record of its own, and is added to the outcome. */
 void warden_finish(struct warden *warden, const struct provenance *provenance, struct outcome *outcome);
 
 /* The line that says which cap ended the run; NULL if none did. */

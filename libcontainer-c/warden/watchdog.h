@@ -4,7 +4,7 @@
 
 #include "libcontainer-c/linux/cgroup.h"
 
-/* `init` is a pidfd. Returns one for the watchdog, or -1. */
+/* Starts the watchdog, and returns its pidfd or -1. `init` is a pidfd too. */
 int watchdog_start(int init, const struct cgroup *cgroup, struct error *err);
 
 /* Waits for a watchdog that has been killed, and accepts -1. The warden kills it earlier, so that it need not

@@ -13,7 +13,7 @@ struct inquiry {
     const struct admission *admission;
     mount_table table;
     enum engine engine;
-    const char *container_id; /* the engine's; NULL for ENGINE_OTHER */
+    const char *container_id; /* the engine's ID for the container; NULL for ENGINE_OTHER */
 };
 
 /* Whether the text has the form of the random IDs that engines give to containers and anonymous volumes. */
@@ -29,7 +29,8 @@ const char *outermost_match(struct arena *arena, const char *pattern, const char
 enum source_origin look_behind(const struct inquiry *inquiry, const char *top, const char *pattern,
                                enum source_origin origin);
 
-/* Each gives ORIGIN_HOST for what it does not recognise. `home` is the engine's top directory. */
+/* Each origin_in function says what kind of volume a bind's source is, and returns ORIGIN_HOST for a source
+ * that it does not recognise. `home` is the engine's top directory. */
 enum source_origin origin_in_pod(const struct inquiry *inquiry, const struct host_object *source);
 enum source_origin origin_in_containerd(const struct inquiry *inquiry, const struct host_object *source);
 enum source_origin origin_in_docker(const struct inquiry *inquiry, const char *home, const char *volume);

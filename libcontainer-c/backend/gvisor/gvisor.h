@@ -3,7 +3,7 @@
 
 #include "libcontainer-c/backend/proxy/proxy.h"
 
-/* What it keeps in the handles' `vm_files`. */
+/* Indexes into the handles' `vm_files`, which this back end's `prepare` opens. */
 enum { VM_FILES_AGENT };
 
 /* release.c. Finds runsc, and refuses one that is too old. */
@@ -19,10 +19,10 @@ MUST_CHECK bool stage_return_dev(const struct setup *setup, int stage, struct er
  * mounts than runsc can take, so that most binds are seen through it. */
 bool stage_root_is_shared(const struct sandbox_plan *plan);
 
-/* Whether gVisor itself has to refuse writes to the root. Where it does not cache, it takes a chmod or a
- * utimes that the host refused for done. */
+/* Whether gVisor itself has to refuse writes to the root. Where gVisor does not cache, it reports success for
+ * a chmod or a utimes that the host refused. */
 bool stage_root_is_read_only(const struct sandbox_plan *plan);
 
-/* runsc.c. Returns once it has a mount namespace of its own. */
+/* runsc.c. Starts runsc, and returns once runsc has a mount namespace of its own. */
 MUST_CHECK bool runsc_start(const struct setup *setup, int stage, mount_list shown, struct machine *runsc,
                             struct error *err);

@@ -9,7 +9,8 @@
 
 #include "libcontainer-c/backend/proxy/proxy.h"
 
-/* What it keeps in the handles' `vm_files`. The last is a detached mount, and is there for KVM alone. */
+/* Indexes into the handles' `vm_files`, which this back end's `prepare` opens. VM_FILES_DEVICES is a detached
+ * mount, and is there only with KVM. */
 enum { VM_FILES_BRIDGE, VM_FILES_KERNEL, VM_FILES_INITRD, VM_FILES_DEVICES };
 
 /* vm_files.c. Finds the programs and the guest's image. */
@@ -18,7 +19,7 @@ MUST_CHECK bool vm_files_gather(struct arena *arena, struct sandbox_plan *plan, 
 
 #define QEMUS_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
 
-/* Each is NULL if it is not installed. */
+/* These return the path of QEMU and of virtiofsd, or NULL if that program is not installed. */
 const char *vm_files_qemu(void);
 const char *vm_files_virtiofsd(void);
 
@@ -35,17 +36,17 @@ string_list file_server_command(struct arena *arena);
 /* jail.c */
 #define JAIL_TREE "/tree"
 
-/* Each takes the later ones with it when it ends. */
+/* The jailed processes. When one ends, those after it in this list end too. */
 enum role { ROLE_VMM, ROLE_FILE_SERVER, ROLE_BRIDGE };
 
 struct jailed {
     string_list command;
-    const int *fds; /* by the numbers that it is to have them at */
+    const int *fds; /* `fds[N]` becomes descriptor N of the jailed process */
     size_t fd_count;
     enum role role;
 };
 
-/* The root that all of them get a copy of, or -1. */
+/* Builds the root directory of which each jailed process gets a copy. Returns its descriptor, or -1. */
 int jail_build(int stage, struct error *err);
 
 /* Returns a pidfd, or -1. If the jail cannot be entered, the process says why on its stderr, and exits. */

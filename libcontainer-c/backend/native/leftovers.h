@@ -11,7 +11,7 @@ enum { LEFTOVERS_INTERVAL_MS = 2 };
 struct leftovers {
     int proc;            /* the sandbox's /proc */
     uint32_t own_user;   /* this user's processes are runcage's own; UINT32_MAX for none */
-    int output, errors;  /* the workload's */
+    int output, errors;  /* the workload's stdout and stderr */
     unsigned idle_looks; /* how many calls in a row found no process working */
     bool had_work_left;  /* at the end: a job other than a server was asleep, and may have had more to do */
 };

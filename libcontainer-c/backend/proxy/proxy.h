@@ -53,7 +53,7 @@ MUST_CHECK bool check_owner_and_mode(const char *path, const struct stat *file, 
 const char *program_sha256(struct arena *arena, const char *path, const struct stat *file, const char *cache,
                            struct error *err);
 
-/* The first line that `--version` gives, after `prefix`; or NULL. */
+/* Runs the program with `--version`, and returns what follows `prefix` on the first line, or NULL. */
 const char *program_version(struct arena *arena, const char *path, const struct stat *file,
                             const char *prefix, const char *cache, struct error *err);
 
