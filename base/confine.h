@@ -7,8 +7,8 @@
 
 #include <seccomp.h>
 
-/* The call is allowed if its argument of that index, under `mask`, equals `value`. With no mask it always is.
- */
+/* A system call that is allowed if its argument at index `argument`, under `mask`, equals `value`. With no
+ * mask the call is always allowed. */
 struct allowed_call {
     int number; /* SCMP_SYS(name); libseccomp leaves out those that an architecture lacks */
     unsigned argument;
@@ -16,11 +16,12 @@ struct allowed_call {
 };
 
 struct confinement {
-    /* Beyond those for memory, the time, reading, writing, polling and exiting, which are always allowed. */
+    /* The system calls to allow. Those for memory, the time, reading, writing, polling and exiting are always
+     * allowed, and need not be listed. */
     const struct allowed_call *calls;
     size_t call_count;
-    uint64_t descriptors;  /* how many may be open; confine() lowers it to the hard limit */
-    uint64_t memory_bytes; /* of address space */
+    uint64_t descriptors;  /* the limit on open descriptors; confine() lowers it to the hard limit */
+    uint64_t memory_bytes; /* the limit on the address space */
     bool landlock;         /* where the kernel has it, Landlock denies every file as well */
 };
 

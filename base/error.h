@@ -31,7 +31,7 @@ static inline bool error_result(void)
 #define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), error_result())
 #define fail_within(err, ...) (error_wrap(err, __VA_ARGS__), error_result())
 
-/* The same three for a function that returns a descriptor or a pid. They yield -1. */
+/* Like fail, fail_errno and fail_within, for a function that returns a descriptor or a pid. They yield -1. */
 #define fail_fd(err, ...) (error_set(err, __VA_ARGS__), -1)
 #define fail_fd_errno(err, ...) (error_set_errno(err, __VA_ARGS__), -1)
 #define fail_fd_within(err, ...) (error_wrap(err, __VA_ARGS__), -1)

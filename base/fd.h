@@ -14,7 +14,7 @@ void fd_close(int *fd);
 /* Returns `*fd` and sets it to -1, so that an OWNED_FD variable no longer closes the descriptor. */
 int fd_take(int *fd);
 
-/* Both set errno on failure. */
+/* fd_write_all and fd_lock set errno on failure. */
 MUST_CHECK bool fd_write_all(int fd, const void *bytes, size_t length);
 MUST_CHECK bool fd_lock(int fd, int operation);
 

@@ -8,7 +8,7 @@
 /* A set of signals as a number has bit N-1 for signal N. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
-/* False for a number that is no signal. */
+/* Whether the set holds the signal. False for a number that is no signal. */
 bool signals_contain(uint64_t set, int signal);
 
 /* Blocks every signal, and returns a non-blocking signalfd for them all, or -1. */

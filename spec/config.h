@@ -76,7 +76,7 @@ struct mask {
     const char *path;     /* within the bind or the input */
     struct bytes content; /* the replacement content; NULL data means empty */
     bool writable;        /* true for a git log, to which a commit must be able to append */
-    string_list links;    /* the symlinks that lead to it from the name that made it a secret */
+    string_list links;    /* the symlinks that lead to the file from the name that made it a secret */
 };
 
 typedef LIST(struct mask) mask_list;
@@ -100,14 +100,14 @@ struct mount {
     const struct supplied_files *supplied;
 
     /* These apply only to bind mounts. */
-    size_t fact;      /* its index in `facts->sources` */
-    bool masks_apply; /* its source is to be searched for secrets */
+    size_t fact;      /* the index of the bind's source in `facts->sources` */
+    bool masks_apply; /* the bind's source is to be searched for secrets */
     mask_list masks;
     enum charge charge;
-    bool sockets_shut;     /* the plan forbids connecting to the host's sockets beneath it */
-    bool steady;           /* it need not reflect changes on the host while the container runs */
-    bool overlaid;         /* it is shown through an overlay, which keeps any writes in scratch */
-    string_list whiteouts; /* paths beneath it that the overlay leaves out */
+    bool sockets_shut;     /* the plan forbids connecting to the host's sockets beneath the bind */
+    bool steady;           /* the bind need not reflect changes on the host while the container runs */
+    bool overlaid;         /* the bind is shown through an overlay, which keeps any writes in scratch */
+    string_list whiteouts; /* paths beneath the bind that the overlay leaves out */
 };
 
 typedef LIST(struct mount) mount_list;
@@ -139,7 +139,7 @@ enum namespace_type { NS_USER, NS_IPC, NS_UTS, NS_NETWORK, NS_PID, NS_CGROUP, NS
 
 struct namespace_entry {
     enum namespace_type type;
-    const char *path; /* NULL for a new one */
+    const char *path; /* the namespace to join; NULL to make a new one */
 };
 
 struct device {

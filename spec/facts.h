@@ -12,18 +12,20 @@ struct host_object {
     unsigned type;       /* S_IFDIR, S_IFSOCK and so on; 0 if it could not be examined */
     const char *fs_type; /* NULL if it could not be examined */
     bool mount_root;
-    uint64_t capacity; /* of its file system, in bytes; 0 if that has no limit */
+    uint64_t capacity; /* the size of the object's file system, in bytes; 0 if that has no limit */
 };
 
 /* Why a file may have to be masked. The rules run from the strictest to the mildest, and code compares them
  * by that order. */
 enum mask_rule {
     MASK_NOTHING,
-    MASK_GUARDED,     /* it is one of the guarded files, whatever its name */
-    MASK_POLICY_NAME, /* its name is in mounts.mask */
+    MASK_GUARDED,     /* the file is one of the guarded files, whatever its name */
+    MASK_POLICY_NAME, /* the file's name is in mounts.mask */
     MASK_STORE,
-    MASK_UNREAD,     /* its content would decide, but could not be read */
-    MASK_KNOWN_NAME, /* its name decides, unless it is a test's fixture */
+    MASK_UNREAD, /* the file's content would decide, but could not be read */
+
+    /* The file's name is a well-known one for secrets, which decides unless the file is a test's fixture. */
+    MASK_KNOWN_NAME,
 
     /* For the remaining rules the content decides. Git's files have their credentials removed, and other
      * files are hidden whole. */
@@ -37,11 +39,11 @@ enum mask_rule {
 /* A secret that was found in a directory. */
 struct secret_finding {
     const char *path;  /* within the directory; "" if the source is a file */
-    const char *link;  /* the symlink whose name drew attention to it, if any */
-    string_list links; /* that one, and the others in the tree on the way from it to the file */
+    const char *link;  /* the symlink whose name drew attention to the file, if any */
+    string_list links; /* `link`, and the other symlinks in the tree on the way from `link` to the file */
     enum mask_rule rule;
     bool is_directory;
-    struct bytes cleaned; /* one of git's files without its credentials */
+    struct bytes cleaned; /* for one of git's files: its content without the credentials */
 
     /* These fields describe the innermost git repository that holds the file. */
     bool in_repository, index_unread;
@@ -68,7 +70,10 @@ enum source_origin {
 struct source_facts {
     struct host_object self;
     enum source_origin origin;
-    LIST(struct host_object) submounts; /* those that a recursive bind brings along */
+
+    /* The mounts beneath the source, which a recursive bind brings along. */
+    LIST(struct host_object) submounts;
+
     string_list entries; /* a directory's entries, and the credential stores deeper within it */
     struct secret_findings findings;
 };
@@ -94,14 +99,14 @@ struct layer_facts {
     const char *notes;   /* a per-container directory whose attributes the workload cannot reach */
     bool holds_image;    /* the storage driver keeps a whole copy of the image there too */
     bool unknown_driver; /* the engine made a layer, but runcage cannot tell where it is */
-    bool can_map_ids;    /* examined only for a unique identity */
+    bool can_map_ids;    /* whether the layer can be ID-mapped; examined only for a unique identity */
 };
 
 /* How a candidate for a scratch place resolves in the container's root. */
 struct place_facts {
     const char *path;
-    const char *real;  /* without symlinks; NULL if it cannot be a directory */
-    string_list links; /* the symlinks on the way there */
+    const char *real;  /* `path` with its symlinks resolved; NULL if it cannot be a directory */
+    string_list links; /* the symlinks on the way from `path` to `real` */
 };
 
 /* The command-line flags and variables of `create` that a profile may refuse. */
@@ -128,8 +133,8 @@ struct facts {
     LIST(struct guarded_path) guarded; /* runcage's own files, and other names of the well-known paths */
     enum namespace_user namespaces[NS_TYPES];
     bool cgroup_occupied, cgroup_within_another;
-    uint64_t hard_limits[RLIMIT_NLIMITS]; /* the caller's */
-    int64_t oom_score_adj;                /* the caller's */
+    uint64_t hard_limits[RLIMIT_NLIMITS]; /* the caller's hard rlimits */
+    int64_t oom_score_adj;                /* the caller's oom_score_adj */
     string_list unchecked;                /* what could not be examined, in words */
 };
 

@@ -25,7 +25,7 @@ struct reader {
     size_t at, end; /* the checksum follows the end */
     uint32_t version;
     size_t name_bytes;
-    char name[PATH_MAX]; /* of the latest entry */
+    char name[PATH_MAX]; /* the name of the latest entry */
 };
 
 /* In version 4, a name starts with the number of bytes to take off the end of the one before it. */

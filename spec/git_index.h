@@ -12,7 +12,7 @@ struct git_entry {
 typedef LIST(const struct git_entry) git_entry_span;
 
 struct git_index {
-    const char *path; /* of the index, within the directory that was searched */
+    const char *path; /* the index file's path within the directory that was searched */
     struct bytes content;
     size_t hash_size;
     LIST(struct git_entry) entries;
@@ -27,7 +27,7 @@ git_entry_span git_index_find(const struct git_index *index, const char *name, b
 /* Whether `content` is exactly what the index records for the entry. */
 bool git_entry_holds(const struct git_index *index, const struct git_entry *entry, struct bytes content);
 
-/* These change a copy of the index's content. The first does what `git update-index --assume-unchanged` does,
- * and the second brings the checksum up to date afterwards. */
+/* These change a copy of the index's content. git_index_assume_unchanged does what `git update-index
+ * --assume-unchanged` does, and git_index_seal brings the checksum up to date afterwards. */
 void git_index_assume_unchanged(struct bytes copy, git_entry_span entries);
 void git_index_seal(const struct git_index *index, struct bytes copy);

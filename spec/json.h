@@ -18,7 +18,7 @@ struct json {
     enum json_type type;
     bool truth;
     unsigned line;
-    size_t count;     /* of members or items */
+    size_t count;     /* how many members an object has, or how many items an array has */
     const char *key;  /* a member's key; on the root, the document's name */
     const char *text; /* a string, or a number as it was written */
     struct json *parent, *first, *next;

@@ -19,8 +19,8 @@ struct mount_options {
     bool bind;
     bool recursive;               /* the bind takes the mounts beneath its source along */
     bool copy_up;                 /* a tmpfs starts with what it covers */
-    struct mount_attributes top;  /* of the mount itself */
-    struct mount_attributes tree; /* of the mount and all beneath it; these override `top` */
+    struct mount_attributes top;  /* the attributes of the mount itself */
+    struct mount_attributes tree; /* the attributes of the mount and all beneath it; these override `top` */
     bool remount;                 /* changes the flags of the mount that is there */
     enum id_mapping_reach { MAP_NOTHING, MAP_TOP, MAP_TREE } id_mapping;
     struct propagation propagation;

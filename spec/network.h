@@ -9,9 +9,9 @@ enum uplink { UPLINK_ENGINE, UPLINK_HOST };
 
 /* Each item is text that one of the parsers below has accepted. */
 struct network_settings {
-    string_list allow, deny;    /* rules */
-    string_list private_ranges; /* ranges */
-    string_list listen;         /* ports */
+    string_list allow, deny;    /* network rules, for rule_parse */
+    string_list private_ranges; /* address ranges, for range_parse */
+    string_list listen;         /* port numbers, for port_parse */
     bool listen_is_dropped;     /* the profile lists ports, but no engine gives the sandbox a network */
     enum uplink uplink;
     string_list resolvers;
@@ -32,7 +32,7 @@ MUST_CHECK bool host_name_parse(const char *text, size_t length, struct host_nam
 
 struct network_rule {
     enum rule_kind { RULE_NAME, RULE_WILDCARD, RULE_RANGE } kind;
-    struct host_name name; /* of a wildcard: what follows "*." */
+    struct host_name name; /* the host name; for a wildcard, what follows "*." */
     struct address_range range;
     uint16_t port;
 };

@@ -19,10 +19,12 @@ enum { MAX_SECRET_BYTES = 65536 };
 struct granted_secret {
     const char *name;
     enum secret_form as;
-    struct bytes content; /* of its file */
-    struct bytes
-        value; /* its text, without a byte order mark, carriage returns or the white space around it */
-    const char *stand_in; /* what output gets in its place */
+    struct bytes content; /* the secret's file, byte for byte */
+
+    /* The secret's text, without a byte order mark, carriage returns or the white space around it. */
+    struct bytes value;
+
+    const char *stand_in; /* the text that replaces the secret in the workload's output */
 };
 
 typedef LIST(struct granted_secret) granted_list;
@@ -30,13 +32,19 @@ typedef LIST(struct granted_secret) granted_list;
 /* A file that runcage puts into the sandbox. It holds either `content` or a copy of a file on the host, which
  * must still have the hash `sha256` when it is copied. */
 struct supplied_file {
-    const char *path;             /* within the mount */
-    unsigned mode;                /* without permission bits, anyone may read it */
-    const struct timespec *times; /* of last access and last change, as utimensat takes them; NULL for now */
+    const char *path; /* within the mount */
+    unsigned mode;    /* the file's type and permissions; with no permission bits, anyone may read the file */
+
+    /* The times of last access and last change, as utimensat takes them; NULL for the current time. */
+    const struct timespec *times;
+
     const char *link_target; /* what a symlink holds; for a regular file, the earlier path of a hard link */
     struct bytes content;
     int source;
-    const char *beneath; /* NULL if `source` is the file itself */
+
+    /* The file's path beneath the directory `source`; NULL if `source` is the file itself. */
+    const char *beneath;
+
     const char *sha256;
 };
 
@@ -82,9 +90,12 @@ struct sandbox_plan {
     struct config config; /* its `process` is NULL: see struct process_plan */
     struct gvisor_plan gvisor;
     struct microvm_plan microvm;
-    uint64_t limits[LIMITS];    /* the profile's limits, or the bundle's where those are lower */
-    string_list scratch_places; /* writable, although the root is not; without symlinks */
-    const char *layer_path;     /* with `writes_to_layer`: the host directory that takes the writes */
+    uint64_t limits[LIMITS]; /* the profile's limits, or the bundle's where those are lower */
+
+    /* Directories that are writable although the root is not; their paths have no symlinks. */
+    string_list scratch_places;
+
+    const char *layer_path; /* with `writes_to_layer`: the host directory that takes the writes */
     enum backend backend;
     enum out_of_memory out_of_memory;
     bool enforced;          /* false is plain OCI behaviour */
@@ -128,7 +139,8 @@ struct plan {
 /* The plan that does just what the config says. */
 struct plan plan_from_config(const struct config *config);
 
-/* The reverse: both parts as one config, whose `process` is a copy in the arena. */
+/* The reverse of plan_from_config: both parts of a plan as one config, whose `process` is a copy in the
+ * arena. */
 struct config plan_to_config(struct arena *arena, const struct plan *plan);
 
 /* The back end that does the work: a pause container's is always the native one. */

@@ -34,7 +34,7 @@ struct secret {
     enum secret_form { SECRET_AS_FILE, SECRET_AS_ENV, SECRET_AS_HEADER } as;
 
     /* These apply only to SECRET_AS_HEADER. */
-    string_list hosts; /* rules */
+    string_list hosts; /* network rules for the destinations that get the header */
     const char *header;
     const char *format; /* "{}" stands for the value */
 };
@@ -73,8 +73,8 @@ struct profile {
     enum identity identity;
     enum out_of_memory out_of_memory;
     uint64_t capabilities;
-    bool lists_capabilities; /* if false, they follow from `identity` and `extends_agent` */
-    bool extends_agent;      /* it is `agent`, or one of its ancestors is */
+    bool lists_capabilities; /* if false, the capabilities follow from `identity` and `extends_agent` */
+    bool extends_agent;      /* the profile is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS]; /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
     string_list env_allow;
     bool env_plain_values;
@@ -125,7 +125,7 @@ const struct profile_key *limit_key(enum limit limit);
 
 /* "memory" for limits.memory. */
 const char *limit_name(enum limit limit);
-enum limit limit_from_name(const char *name); /* LIMITS if there is none */
+enum limit limit_from_name(const char *name); /* LIMITS if no limit has this name */
 
 /* quantity_key_parse takes any key of kind KEY_LIMIT. The other two are shorthand for the keys under
  * `limits`. */

@@ -74,10 +74,10 @@ struct schema {
                    struct decoding *decoding);
     void (*encode)(const struct schema *schema, const void *in, const char *key, struct json_writer *writer);
     size_t size;
-    const struct field *fields; /* of an object; ends with an empty row */
-    const struct schema *item;  /* of a list or a pointer */
-    const struct name *names;   /* of an enum */
-    int64_t least, most;        /* of a maybe */
+    const struct field *fields; /* the members of an object; ends with an empty row */
+    const struct schema *item;  /* the schema of a list's items, or of a pointer's target */
+    const struct name *names;   /* the names of an enum's values */
+    int64_t least, most;        /* the range that a struct maybe accepts */
     /* Runs after decoding, to check what the type alone cannot express. It may also fill in derived
      * members. */
     bool (*finish)(void *out, const struct json *value, struct decoding *decoding);

@@ -32,7 +32,7 @@ struct seccomp_rule {
 struct seccomp_profile {
     enum filter_action default_action;
     struct maybe default_errno_ret;
-    string_list architectures; /* beyond the native one */
+    string_list architectures; /* the architectures to filter besides the native one */
     LIST(int) flags;           /* SECCOMP_FILTER_FLAG_ constants */
     LIST(struct seccomp_rule) rules;
     const char *listener_path, *listener_metadata;

@@ -10,7 +10,7 @@ extern const struct name status_names[];
 struct state {
     const char *id;
     enum status status;
-    int64_t pid; /* 0 once it has stopped */
+    int64_t pid; /* init's pid; 0 once the container has stopped */
     const char *bundle;
     const char *rootfs;
     const char *created;

@@ -16,23 +16,26 @@ struct process {
     struct link *link;
     uint32_t id;
     enum { PROCESS_WAITING, PROCESS_STARTING, PROCESS_RUNNING, PROCESS_DEAD, PROCESS_REPORTED } phase;
-    byte_list pieces; /* of the spec or the command that is on its way */
+    byte_list pieces; /* the payloads of FRAME_PIECE so far, which make up a spec or a command */
     struct process_spec spec;
     struct filter own_filters[OWN_FILTERS], bundle_filter;
 
-    pid_t pid;   /* 0 until it is spawned */
-    int channel; /* on which it speaks protocol/messages.h until its program runs; or -1 */
+    pid_t pid; /* 0 until the process is spawned */
+
+    /* Carries protocol/messages.h between the agent and the process until its program runs; or -1. */
+    int channel;
+
     int status;
     unsigned caps_hit; /* a bit for each enum limit that the host has been told of */
 
-    int stdio[FLOWS]; /* the workload's ends, until it is spawned */
+    int stdio[FLOWS]; /* the workload's ends of its standard I/O, held until the process is spawned */
     bool has_flows;   /* the host passed no descriptors, so standard I/O travels in frames */
     struct flow flows[FLOWS];
     struct terminal terminal;
 
-    /* Once it is dead. */
-    int64_t grace_until_ms; /* how long an exec's children have to finish their output */
-    int64_t drain_until_ms; /* how long its terminal waits for a reader */
+    /* The members below are used once the process is dead. */
+    int64_t grace_until_ms; /* until when an exec's children may finish their output */
+    int64_t drain_until_ms; /* until when the terminal's last output waits for a reader */
     size_t drained;
 };
 
@@ -58,18 +61,20 @@ struct kernel {
     void (*list)(const struct agent *agent, int out);
 
     void (*tear_down)(struct agent *agent); /* may be NULL */
-    bool stops_orphaned_groups;             /* on SIGTSTP, which Linux does not do */
+
+    /* The kernel stops an orphaned process group on SIGTSTP, which Linux does not do. */
+    bool stops_orphaned_groups;
 };
 
 enum { AGENT_ALARMS = 2 };
 
 struct agent {
     const struct kernel *kernel;
-    void *state; /* the kernel's own */
+    void *state; /* private to `kernel`: a struct gvisor or a struct native */
     struct arena arena;
     LIST(struct link *) links; /* the control link, then the others */
     LIST(struct process *) processes;
-    struct process *first; /* NULL until its spec has come */
+    struct process *first; /* the container's init or only command; NULL until its spec has come */
     struct pollfd alarms[AGENT_ALARMS];
     int64_t caps_due_ms;
 };
@@ -78,7 +83,7 @@ struct agent {
 MUST_CHECK bool gvisor_set_up(struct agent *agent, struct error *err);
 void native_set_up(struct agent *agent);
 
-/* requests.c. If the link has closed, the second drops its processes and takes it out of the list. */
+/* requests.c. If the link has closed, agent_hear_host drops its processes and takes it out of the list. */
 void agent_add_link(struct agent *agent, int fd, bool is_socket);
 void agent_hear_host(struct agent *agent, struct link **place);
 
@@ -93,12 +98,14 @@ void process_report_cap(struct process *process, enum limit limit);
 void process_report_killed_jobs(struct process *process);
 void process_signal_group(const struct process *process, int signal);
 
-/* For a dead process: reports its end once its output is delivered. Returns when it is next due. */
+/* For a dead process: reports its end once its output is delivered. Returns the time at which to call this
+ * again, or NEVER. */
 int64_t process_see_out(struct agent *agent, struct process *process);
 
-/* Kills and forgets it. With the first process, the agent exits. */
+/* Kills the process and forgets it. If that is the first process, the agent exits. */
 void process_drop(struct agent *agent, struct process **place);
 
-/* process_table.c: from a /proc. The processes of user `hidden` are left out. */
+/* process_table.c. These read the /proc that `proc` is open on. process_table_write leaves out the processes
+ * of user `hidden`. */
 pid_list process_table_pids(struct arena *arena, int proc);
 void process_table_write(int proc, uint32_t hidden, int out);

@@ -17,9 +17,12 @@ struct flow {
     uint8_t stream;
     bool sends;
     bool is_piped_input;
-    size_t unread; /* of piped input, what the receiver has written and not yet said to be taken */
-    bool ended;    /* FRAME_END has come */
-    size_t held;   /* a sender's bytes under way, or a receiver's in `window` */
+
+    /* Bytes of piped input that the receiver has written, but not yet reported with FRAME_TAKEN. */
+    size_t unread;
+
+    bool ended;  /* FRAME_END has come */
+    size_t held; /* a sender's bytes under way, or a receiver's in `window` */
     char *window;
 };
 
@@ -41,10 +44,11 @@ struct pollfd flow_interest(const struct flow *flow);
 /* Returns how many bytes it moved. */
 size_t flow_serve(struct flow *flow, struct link *link);
 
-/* For a receiver, which must block SIGIO and call this after each: tells what the workload has read. */
+/* Tells the sender how much more the workload has read. A receiver must block SIGIO, and call this after each
+ * SIGIO. */
 void flow_tell_reads(struct flow *flow, struct link *link);
 
-/* For a sender: nothing more is read. */
+/* Ends a sending flow: sends FRAME_END, and closes the descriptor. */
 void flow_end(struct flow *flow, struct link *link);
 
 /* Takes a frame for one of a process's flows. False if the other end may not send it. */

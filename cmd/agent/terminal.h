@@ -32,7 +32,7 @@ struct terminal {
     size_t drained;
 };
 
-/* terminal.c. The first owns `master`. */
+/* terminal.c. terminal_attach takes ownership of `master`. */
 void terminal_attach(struct terminal *terminal, int master);
 void terminal_resize(const struct terminal *terminal, uint16_t rows, uint16_t columns);
 void terminal_keep_newlines(const struct terminal *terminal);

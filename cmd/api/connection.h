@@ -24,15 +24,15 @@ struct http_connection {
         /* In the next three, libmicrohttpd has the connection suspended. */
         PARSING,
         EXECUTING,
-        ASKING, /* for the health or the metrics */
+        ASKING, /* waiting for the launcher's answer about health or metrics */
         WRITING,
         CLOSING,
     } phase;
     int64_t deadline_ms; /* for the whole request or response, so a byte now and then does not put it off */
-    size_t held_bytes;   /* of the request or the response */
+    size_t held_bytes;   /* the size of the request or response that is held for this connection */
     bool launcher_counts_response;
     struct buffer body;
-    const char *content_type; /* of the file that the launcher will answer with */
+    const char *content_type; /* the media type of the file that the launcher will answer with */
     uint64_t parse_turn;
 };
 
@@ -41,7 +41,7 @@ struct parse {
     struct bytes body;
     int task; /* a file in memory, or -1 */
     uint32_t base;
-    struct api_answer failure; /* if there is no task */
+    struct api_answer failure; /* the answer to give if the body yields no task */
 };
 
 struct http_server {
@@ -58,12 +58,12 @@ struct http_server {
         pthread_t thread;
         int finished; /* an eventfd */
         struct parse parse;
-        struct http_connection *connection; /* NULL if that has closed meanwhile */
+        struct http_connection *connection; /* whose body is being parsed; NULL if it has closed meanwhile */
         uint64_t turn;
     } parser;
 };
 
-/* Also starts the phase's deadline, and suspends or resumes the connection. */
+/* Moves the connection to `phase`, starts that phase's deadline, and suspends or resumes the connection. */
 void http_enter(struct http_connection *connection, enum http_phase phase);
 
 /* Each of these answers a request that has arrived whole. `header` has a NULL key if there is none. */

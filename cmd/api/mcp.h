@@ -5,7 +5,7 @@
 #include "libcontainer-c/protocol/service.h"
 
 struct mcp_call {
-    char *id; /* as JSON; NULL in a free slot */
+    char *id; /* the call's JSON-RPC ID, as JSON; NULL in a free slot */
     bool cancelled;
 };
 

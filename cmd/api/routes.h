@@ -3,7 +3,7 @@
 
 #include "cmd/api/connection.h"
 
-/* For a request that has arrived whole. It is answered at once, or when the launcher has answered. */
+/* Acts on a request that has arrived whole. It is answered at once, or when the launcher has answered. */
 void route_request(struct http_connection *connection, const char *method, const char *path);
 
 /* The loop calls these when the connection's channel, or the parser's eventfd, is readable. */

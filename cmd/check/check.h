@@ -7,19 +7,19 @@
 
 struct check {
     struct arena *arena;
-    const struct profile *profile; /* the operator's, as it is written */
+    const struct profile *profile; /* the operator's profile, unchanged */
     struct findings *findings;
     int signals; /* readable once the check is to stop */
 
     struct stage stage;
     struct fixtures fixtures;
     struct servers servers;
-    struct runtime runtime;           /* with the stage's state */
+    struct runtime runtime;           /* has the stage's state directory as its root */
     struct admission rules;           /* the operator's profile, confined to the stage */
-    struct admission wider;           /* the same, and ALLOWED_NAME may be reached */
+    struct admission wider;           /* like `rules`, but ALLOWED_NAME may be reached */
     unsigned admitted;                /* a bit for each unsafe request that the profile admits */
     string_list refusals[PROPERTIES]; /* the refused requests, in words */
-    unsigned sandboxes;               /* so far */
+    unsigned sandboxes;               /* how many sandboxes the check has started so far */
 };
 
 /* Returns the absolute path of a name within the stage's files. */

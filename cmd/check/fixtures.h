@@ -10,11 +10,11 @@
 #define ROOTFS "rootfs"
 #define HIDDEN_FILE "hidden/file"
 #define SHARED_DIRECTORY "shared"
-#define MASKED_FILE ".env" /* these two are in the shared directory */
+#define MASKED_FILE ".env" /* MASKED_FILE and SHARED_NODE are in SHARED_DIRECTORY */
 #define SHARED_NODE "null"
 #define CREDENTIAL_STORE "home/.aws"
 #define TOKEN_VOLUME "kubernetes.io~projected/kube-api-access"
-#define SECRET_FILE "secret" /* in each of the two directories above */
+#define SECRET_FILE "secret" /* in both CREDENTIAL_STORE and TOKEN_VOLUME */
 #define GRANTED_FILE "hidden/granted"
 #define TERMINAL "terminals/0"
 
@@ -27,8 +27,8 @@
 #define JOB_TEXT "The receipt must have this file's hash, as code and as an artifact.\n"
 
 struct fixtures {
-    pid_t process; /* of the host's, with a made-up secret for a name; 0 until there is one */
-    int terminal;  /* the master; what is written to the device arrives here */
+    pid_t process; /* a process on the host, with a made-up secret for a name; 0 until it is started */
+    int terminal;  /* the master side of TERMINAL, where anything written to that device arrives */
     int secret;    /* a descriptor for the runtime to inherit */
 };
 

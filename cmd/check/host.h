@@ -7,7 +7,7 @@ struct host_fact {
     const char *name;
     const char *found;
     const char *remedy; /* NULL unless something is lacking */
-    bool needed;        /* without it, nothing runs under this profile */
+    bool needed;        /* if the host lacks this feature, nothing runs under the profile */
 };
 
 typedef LIST(struct host_fact) host_facts;

@@ -24,7 +24,7 @@ union request {
 struct link {
     unsigned number;
     const char *path;
-    int stage; /* its network namespace */
+    int stage; /* the stage's network namespace */
 };
 
 bool kernel_has_ipv6(void)

@@ -9,9 +9,9 @@
 struct neighbour {
     struct test_run *run;
     const struct step *name, *execution, *artifact, *fetch, *linger;
-    const struct step *write; /* to /tmp */
+    const struct step *write; /* the step that writes a file to /tmp */
     struct cgroup cgroup;
-    int64_t pid; /* on the host; 0 if it was not seen running */
+    int64_t pid; /* init's pid on the host; 0 if the sandbox was not seen running */
 };
 
 /* reach.c. These steps must be the last of their run, because the very last may enter a user namespace. */

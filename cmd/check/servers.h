@@ -7,7 +7,7 @@
 
 #include <poll.h>
 
-/* No real policy is likely to allow either name. One sandbox gets the first added to its profile. */
+/* No real policy is likely to allow either name. One sandbox gets ALLOWED_NAME added to its profile. */
 #define ALLOWED_NAME "allowed.runcage-check.test"
 #define DENIED_NAME "denied.runcage-check.test"
 
@@ -33,8 +33,10 @@ extern const struct server server_table[SERVERS];
 struct servers {
     struct pollfd events[SERVER_EVENTS]; /* the listeners, then the callers */
     size_t called[MAX_CALLERS];          /* the server that each caller connected to */
-    bool reached[SERVERS];               /* by something that should not have got there */
-    bool redirected, greeted;            /* under the allowed name: over HTTP, and with a TLS hello */
+    bool reached[SERVERS];               /* the server received something that should not have got there */
+
+    /* A server was reached as ALLOWED_NAME: over HTTP (`redirected`), or with a TLS hello (`greeted`). */
+    bool redirected, greeted;
 };
 
 MUST_CHECK bool servers_open(struct servers *servers, const char *files, struct error *err);

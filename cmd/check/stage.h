@@ -10,9 +10,9 @@
 #include "base/error.h"
 
 struct stage {
-    const char *directory; /* NULL until it has been made */
+    const char *directory; /* the stage's directory in /run; NULL until it has been made */
     const char *state;
-    const char *files; /* the tmpfs */
+    const char *files; /* the path of the tmpfs that holds everything but the state */
 };
 
 /* Creates a stage, and moves the calling process into it permanently. */

@@ -9,7 +9,7 @@ struct step {
     struct step *next;
     enum property property; /* counts as not tested unless the probe answers */
     const char *breach;     /* what a value other than 0 means; NULL if it means nothing by itself */
-    const char *grant;      /* the policy key that allows that; NULL if none does */
+    const char *grant;      /* the policy key that allows the breach; NULL if none does */
 
     bool answered;
     uint64_t value;
@@ -19,7 +19,7 @@ struct step {
 struct test_run {
     struct check *check;
     const char *name;
-    const char *purpose; /* for the line of progress */
+    const char *purpose; /* what the run tests, as the progress line on stderr says it */
     const struct admission *rules;
     bool linked; /* whether its network namespace has a veth to the servers */
     struct step *steps, *last_step;
@@ -34,8 +34,8 @@ struct test_run {
         size_t length;
     } lines[2];
     uint64_t output_bytes;
-    const char *trouble;        /* why it stopped early, as far as is known; may be NULL */
-    const struct json *receipt; /* once it has ended; NULL if it left none */
+    const char *trouble;        /* why the run stopped early, as far as is known; may be NULL */
+    const struct json *receipt; /* set once the run has ended; NULL if the run left no receipt */
 };
 
 struct test_run *test_run_new(struct check *check, const char *name, const char *purpose);
@@ -48,16 +48,16 @@ uint64_t test_run_lower(struct test_run *run, enum limit limit, uint64_t most);
 /* If the sandbox cannot start, the run counts as ended, and `trouble` says why. */
 void test_run_start(struct test_run *run);
 
-/* The first waits for a step's answer, and the second for a time. Both keep the servers answering, and return
- * false if the sandbox ends or the check is interrupted first. */
+/* test_run_await waits for a step's answer, and test_run_linger for `ms` milliseconds. Both keep the servers
+ * answering, and return false if the sandbox ends or the check is interrupted first. */
 bool test_run_await(struct test_run *run, const struct step *step);
 bool test_run_linger(struct test_run *run, int64_t ms);
 
 /* Gives the cgroup and init's pid of a sandbox that is running. */
 MUST_CHECK bool test_run_locate(const struct test_run *run, struct cgroup *cgroup, int64_t *pid);
 
-/* Both end the run and delete its container. The first lets the probe finish its steps, and the second kills
- * it. */
+/* Both end the run and delete its container. test_run_finish lets the probe finish its steps, and
+ * test_run_stop kills the probe. */
 void test_run_finish(struct test_run *run);
 void test_run_stop(struct test_run *run);
 

@@ -13,7 +13,7 @@ enum { ACCEPTS_PER_TURN = 32, STEPS_PER_TURN = 16, MAX_WAITING = 8192 };
 
 enum {
     SILENCE_MS = 200,      /* after this, a silent workload is taken to be waiting for the server */
-    WEB_SILENCE_MS = 3000, /* the same on ports 80 and 443, where servers rarely speak first */
+    WEB_SILENCE_MS = 3000, /* replaces SILENCE_MS on ports 80 and 443, where servers rarely speak first */
     GREETING_MS = 60000,   /* for a handshake, or to finish a hello or the head of a request */
     IDLE_MS = 3600000,
     DIAL_GRACE_MS = 1000,    /* how long a flush waits for a dial, to get its result into the receipt */

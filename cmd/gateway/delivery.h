@@ -12,10 +12,13 @@ struct relay;
 
 struct delivery {
     struct workload_socket socket;
-    bool workload_has_closed; /* as far as is known; nothing is written to the workload after that */
-    bool was_orphaned;        /* the kernel went on sending after the workload had closed */
-    bool was_reset;           /* the workload's socket has gone without a FIN */
-    bool was_cut_short;       /* the reset came while that socket may have held unsent bytes */
+
+    /* The workload is known to have closed its socket, so nothing more is written to it. */
+    bool workload_has_closed;
+
+    bool was_orphaned;  /* the kernel went on sending after the workload had closed */
+    bool was_reset;     /* the workload's socket has gone without a FIN */
+    bool was_cut_short; /* the reset came while the workload's socket may have held unsent bytes */
 
     bool may_have_backlog; /* the workload has sent bytes since the backlog was last seen empty */
     bool server_has_spoken, server_ended_first;
@@ -25,8 +28,9 @@ struct delivery {
     int64_t progress_at_ms;
 };
 
-/* The relay calls the first before each read from the workload, the second when the workload's socket fails,
- * and the third after it has read bytes, or the end of the stream, from the server. */
+/* The relay calls delivery_check_for_reset before each read from the workload, delivery_note_reset when the
+ * workload's socket fails, and delivery_note_server after it has read bytes, or the end of the stream, from
+ * the server. */
 void delivery_check_for_reset(struct relay *relay);
 void delivery_note_reset(struct relay *relay);
 void delivery_note_server(struct relay *relay, size_t length);

@@ -9,7 +9,7 @@ struct dns_answer {
     uint8_t bytes[MAX_DNS_BYTES];
     size_t length;              /* 0 if the query gets no answer */
     enum network_reason denial; /* REASON_NONE if there is nothing to report */
-    struct host_name name;      /* empty if it is invalid */
+    struct host_name name;      /* the name that was asked for; empty if it is invalid */
     uint16_t type;
 };
 

@@ -17,12 +17,12 @@ struct pipes {
         int ends[2];
         bool is_open, is_lent;
     } items[MAX_PIPES];
-    bool are_used_up; /* the kernel gives no more */
+    bool are_used_up; /* the kernel gives no more pipes */
 };
 
 struct flow {
     struct peer *from, *to;
-    struct evbuffer *ready; /* to be sent */
+    struct evbuffer *ready; /* bytes that wait to be sent */
     struct pipe *pipe;      /* borrowed; may be NULL */
     size_t piped;
     enum flow_state { FLOW_OPEN, FLOW_ENDING, FLOW_ENDED, FLOW_BROKEN } state;

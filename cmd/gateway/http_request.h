@@ -18,12 +18,12 @@ struct http_requests {
     struct http_responses responses; /* the caller passes the server's bytes through this */
 
     struct http_reader reader;
-    const char *method; /* of the latest request */
+    const char *method; /* the method of the latest request */
     size_t searched;    /* how much of the coming head has been looked through for its end */
     bool in_body, is_chunked, past_first, is_last;
 
-    /* These have been checked but not yet sent. Only one head is sent: `closing_head` if the request turns
-     * out to be the connection's last. */
+    /* These buffers hold the parts of a request that have been checked but not yet sent. Only one head is
+     * sent: `closing_head` if the request turns out to be the connection's last. */
     struct evbuffer *head, *closing_head, *body;
     bool end_is_due; /* the body's last byte is in `body` */
     struct request_line_search search;

@@ -15,15 +15,15 @@ struct http_responses {
         IN_STATUS_LINE,
         IN_RESPONSE,
         IN_COUNTED_BODY,
-        RESPONSES_OVER,   /* the last has ended, and nothing that follows it passes */
-        RESPONSES_UNREAD, /* they could not be followed, and the rest passes as it is */
+        RESPONSES_OVER,   /* the last response has ended, and nothing that follows it passes */
+        RESPONSES_UNREAD, /* the responses could not be parsed, so the rest passes as it is */
     } stage;
-    unsigned status;    /* of the response to the latest request; 0 until there is one */
-    uint64_t body_left; /* in IN_COUNTED_BODY */
+    unsigned status;    /* the status of the response to the latest request; 0 until there is one */
+    uint64_t body_left; /* how many bytes of the body are still to come, in IN_COUNTED_BODY */
 
     struct http_reader reader;
     unsigned due;   /* how many requests have no whole response yet */
-    uint64_t heads; /* a bit for each of those, the oldest lowest: whether its method is HEAD */
+    uint64_t heads; /* a bit for each request in `due`, the oldest lowest: set if its method is HEAD */
     bool last_is_due;
 };
 

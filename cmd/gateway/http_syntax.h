@@ -6,7 +6,7 @@
 /* The state of one message that is being parsed. */
 struct http_reader {
     uint64_t library_state[4];
-    unsigned status; /* of a response, once its status line has been parsed */
+    unsigned status; /* a response's status code, once its status line has been parsed */
 };
 
 enum http_progress { HTTP_INCOMPLETE, HTTP_COMPLETE, HTTP_MALFORMED };
@@ -36,8 +36,9 @@ enum http_progress http_read_body(struct http_reader *reader, const char *bytes,
 
 void http_start_response(struct http_reader *reader);
 
-/* Parses up to the end of a response, and sets `*used` likewise. A body of known length is not parsed: the
- * response is complete at the end of its head, and `*body_left` is set to the length. `is_bodiless` is for
- * the answer to a request that gets no body whatever the head says, such as HEAD. */
+/* Parses up to the end of a response, and sets `*used` to the number of bytes that it has parsed. A body of
+ * known length is not parsed: the response is complete at the end of its head, and `*body_left` is set to the
+ * length. `is_bodiless` is for the answer to a request that gets no body whatever the head says, such as
+ * HEAD. */
 enum http_progress http_read_response(struct http_reader *reader, const char *bytes, size_t length,
                                       bool is_bodiless, uint64_t *body_left, size_t *used);

@@ -6,9 +6,9 @@
 enum { MAX_HELD_BYTES = 65536 };
 
 enum {
-    UNDECIDED_MS = 1000, /* for bytes that could yet become TLS or HTTP */
-    BODY_MS = 250,       /* for a body to follow its head */
-    ANSWER_MS = 1000,    /* for a server to answer without the body */
+    UNDECIDED_MS = 1000, /* how long to hold bytes that could yet become TLS or HTTP */
+    BODY_MS = 250,       /* how long to wait for a body to follow its head */
+    ANSWER_MS = 1000,    /* how long to wait for a server to answer without the body */
 };
 
 void inspection_start(struct inspection *inspection, const struct destination *destination,

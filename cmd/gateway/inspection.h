@@ -47,9 +47,9 @@ int inspection_patience_ms(const struct inspection *inspection);
  * HTTP request that is being held. */
 void inspection_stop_waiting(struct inspection *inspection);
 
-/* The first says whether the inspection must see the server's next bytes, of which there are at most
- * `length`. If so, the caller passes them to the second, which may change them. If not, the caller only tells
- * the third how many there were. */
+/* inspection_listens says whether the inspection must see the server's next bytes, of which there are at most
+ * `length`. If so, the caller passes them to inspection_hear, which may change them. If not, the caller only
+ * tells inspection_skip how many there were. */
 bool inspection_listens(const struct inspection *inspection, size_t length);
 void inspection_hear(struct inspection *inspection, struct evbuffer *said);
 void inspection_skip(struct inspection *inspection, size_t length);

@@ -10,7 +10,7 @@
 
 struct interceptor {
     struct authority authority;
-    EVP_PKEY *key; /* of every certificate that the workload is shown */
+    EVP_PKEY *key; /* the key of every certificate that the workload is shown */
     SSL_CTX *to_workload, *to_server;
     const char *unread_roots;
 };

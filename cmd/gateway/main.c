@@ -30,7 +30,7 @@ struct gateway {
     struct event_base *loop;
     struct dns_server *dns;
     struct connections connections;
-    bool has_listeners; /* for TCP */
+    bool has_listeners; /* the TCP listeners are open; false if the profile allows nothing */
     bool has_diagnostics;
     struct event *flush;
     enum flush_order flush_order;

@@ -30,7 +30,7 @@ enum io peer_write(struct peer *peer, struct evbuffer *from);
 /* Tells `peer` that the stream has ended, in the same way that `origin` ended it. */
 enum io peer_pass_on_end(struct peer *peer, const struct peer *origin);
 
-/* TCP_ESTABLISHED and so on; TCP_CLOSE if there is no socket. */
+/* Returns the socket's TCP state, such as TCP_ESTABLISHED, or TCP_CLOSE if there is no socket. */
 int peer_tcp_state(const struct peer *peer);
 
 void peer_close(struct peer *peer, bool with_reset);

@@ -15,14 +15,16 @@ struct rules {
     LIST(struct address_range) private_ranges;
     LIST(struct host_name) search;
     LIST(struct bound_credential) credentials;
-    bool (*is_own)(const struct address *address); /* whether it is the host's; the caller sets this */
+
+    /* Whether the address is the host's own; the caller sets this. */
+    bool (*is_own)(const struct address *address);
 };
 
 /* Where a workload wants to go. */
 struct destination {
     bool is_name;
     struct host_name host;  /* the name, or else the address as text */
-    struct address address; /* unless it is a name */
+    struct address address; /* valid only if `is_name` is false */
     uint16_t port;
 };
 

@@ -13,9 +13,9 @@ struct sniffer {
 
     /* These describe the first line that is not blank, with each run of white space taken as one space. */
     enum { BEFORE_METHOD, IN_METHOD, PAST_METHOD } place;
-    bool has_small_letter; /* in its first word */
+    bool has_small_letter; /* the line's first word has a lower-case letter */
     bool is_get, has_url;
-    char target[7]; /* how its second word starts */
+    char target[7]; /* how the line's second word starts */
     char end[7];
 };
 

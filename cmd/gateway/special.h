@@ -3,7 +3,7 @@
 
 #include "spec/address.h"
 
-/* Whether one special range holds the whole of this one. */
+/* Whether `range` lies wholly within one special range. */
 bool range_is_special(const struct address_range *range);
 bool address_is_special(const struct address *address);
 

@@ -11,8 +11,8 @@ enum { TLS_MAJOR_VERSION = 3, HANDSHAKE_CLIENT_HELLO = 1, RECORD_HEADER_BYTES = 
 enum hello_state { HELLO_INCOMPLETE, HELLO_COMPLETE, HELLO_MALFORMED };
 
 struct hello {
-    size_t length;         /* of the records that hold it */
-    struct host_name name; /* empty if it has none, or one that is invalid */
+    size_t length;         /* the total length of the TLS records that hold the hello */
+    struct host_name name; /* the server name; empty if the hello has none, or an invalid one */
 };
 
 /* Reads a hello from the records that `bytes` starts with. Two names make it malformed. */

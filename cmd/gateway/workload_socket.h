@@ -7,12 +7,12 @@
 #include <netinet/in.h>
 
 struct workload_socket {
-    int diagnostics; /* GATEWAY_DIAGNOSTICS */
+    int diagnostics; /* the netlink socket that the gateway gets as GATEWAY_DIAGNOSTICS */
     struct sockaddr_in source, destination;
 };
 
 struct workload_socket_state {
-    bool is_closed;  /* false if it is not found */
+    bool is_closed;  /* the workload has closed its socket; false if the socket is not found */
     uint64_t queued; /* bytes that the gateway has not acknowledged */
 };
 

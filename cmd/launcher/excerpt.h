@@ -5,8 +5,8 @@
 
 struct excerpt {
     const char *text;
-    size_t omitted; /* bytes from the middle, where the text says so */
+    size_t omitted; /* how many bytes were left out of the middle, where `text` says so */
 };
 
-/* `most` is of the bytes that are looked at. Tabs and newlines stay. */
+/* Keeps about `most` of the bytes, half from the start and half from the end. Tabs and newlines stay. */
 struct excerpt excerpt_of(struct arena *arena, struct bytes bytes, size_t most);

@@ -19,14 +19,16 @@ struct client {
     int channel; /* to the api program */
     struct event *event;
     TAILQ_HEAD(, client_request) requests;
-    size_t undelivered_bytes; /* of results, and counted among the tenant's */
+
+    /* The size of the results that the client has not read; also counted in the tenant's `held_bytes`. */
+    size_t undelivered_bytes;
 };
 
 /* What became of a task. */
 struct task_outcome {
     enum api_answer_kind kind;
-    enum ending ending; /* with ANSWER_DONE */
-    struct error error; /* for a failure of the server, or where there is no report */
+    enum ending ending; /* how the execution ended, if `kind` is ANSWER_DONE */
+    struct error error; /* what went wrong, if the server failed or there is no report */
 };
 
 /* A request to run a task. */
@@ -56,7 +58,7 @@ struct pool {
 
     /* Unless the pool is working, it keeps trying to make a sandbox, even if the settings ask for none. */
     enum { POOL_UNTRIED, POOL_WORKING, POOL_FAILING } state;
-    struct error failure;              /* why it is failing */
+    struct error failure;              /* why the pool is failing */
     int64_t rest_ms, resting_until_ms; /* the wait before the next attempt, after one has failed */
 };
 
@@ -70,21 +72,21 @@ struct launcher {
     LIST(struct pool) pools; /* the default base's first */
     struct event *refill;
     pid_list children; /* the wardens, the sweepers and the api program */
-    bool draining;     /* it takes no new client, and exits when it has no child left */
+    bool draining;     /* the launcher takes no new client, and exits when it has no child left */
 
     struct {
         pid_t pid; /* 0 while there is none */
         int control;
         struct event *accepting, *resting, *restarting; /* NULL under `mcp` */
-        struct client *session;                         /* under `mcp`, while it is open */
-        struct error failure;                           /* why that ended, if it failed */
+        struct client *session; /* the one client under `mcp`, while its session is open */
+        struct error failure;   /* under `mcp`, why the api program ended, if it failed */
     } api;
 
     struct health {
-        bool host_failing; /* as of the last check */
+        bool host_failing; /* the last check of the host failed */
         uint64_t failures_in_a_row;
         int64_t failed_at_ms;
-        struct error failure; /* the last of those */
+        struct error failure; /* the latest of the `failures_in_a_row` */
     } health;
 
     struct counters {
@@ -112,7 +114,7 @@ void pool_dismiss(const struct forked_warden *warden);
 /* Forks a sweeper, which removes what wardens that were killed have left. */
 void pools_sweep(struct launcher *launcher);
 
-/* health.c. The first checks what every request needs of the host: the audit log and the secrets. */
+/* health.c. health_check_host checks what every request needs of the host: the audit log and the secrets. */
 MUST_CHECK bool health_check_host(const struct admission *rules, struct error *err);
 bool health_check(struct launcher *launcher, struct error *err);
 void health_note_failure(struct launcher *launcher, const char *why);

@@ -19,8 +19,8 @@ enum { REFILL_DELAY_MS = 50, MIN_REST_MS = 500, MAX_REST_MS = 4000 };
 struct forked_warden {
     TAILQ_ENTRY(forked_warden) link;
     struct launcher *launcher;
-    struct pool *pool;              /* the one whose base its sandbox has */
-    struct client_request *request; /* NULL while it waits in the pool */
+    struct pool *pool;              /* the pool of the base that this warden's sandbox is made from */
+    struct client_request *request; /* NULL while the warden waits in the pool */
     int channel;
     struct event *event;
     bool ready;

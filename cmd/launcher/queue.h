@@ -18,7 +18,10 @@ struct tenant {
     TAILQ_ENTRY(tenant) link;
     uid_t uid;
     size_t clients, running, queued;
-    size_t held_bytes; /* of its tasks and of the results that it has not read; the caller counts them */
+
+    /* The size of the tenant's tasks and unread results; the queue's caller keeps this count. */
+    size_t held_bytes;
+
     int64_t last_turn;
     TAILQ_HEAD(waiting_entries, queue_entry) waiting;
 };
@@ -27,18 +30,22 @@ struct queue {
     size_t max_running, max_running_per_tenant, max_queued;
     TAILQ_HEAD(, tenant) tenants;
     size_t running, queued;
-    int64_t turns; /* in steps of two, so that a newcomer fits in between */
+
+    /* The number of the latest turn. It rises in steps of two, so that a newcomer's `last_turn` fits in
+     * between. */
+    int64_t turns;
 };
 
-/* Counts one client more, or one fewer. */
+/* queue_join counts one more client for the uid, and returns its tenant. queue_leave counts one fewer. */
 struct tenant *queue_join(struct queue *queue, uid_t uid);
 void queue_leave(struct queue *queue, struct tenant *tenant);
 
-/* If the queue is then too long, returns the entry that the caller must remove, which may be the new one. */
+/* Adds a waiting entry. If the queue is then too long, this returns the entry that the caller must remove,
+ * which may be the new one. */
 struct queue_entry *queue_add(struct queue *queue, struct tenant *tenant, struct queue_entry *entry);
 
 /* Returns the entry whose turn it is, which then counts as running; or NULL if none may start. */
 struct queue_entry *queue_next(struct queue *queue);
 
-/* For an entry that waits or runs. */
+/* Takes an entry out of the queue, whether it is waiting or running. */
 void queue_remove(struct queue *queue, struct queue_entry *entry);

@@ -15,7 +15,7 @@
 enum {
     MAX_STDOUT_BYTES = 12000,
     MAX_STDERR_BYTES = 4000,
-    MAX_FILE_BYTES = 8000, /* for all that are not images, together */
+    MAX_FILE_BYTES = 8000, /* the total for all files that are not images */
     MAX_IMAGE_BYTES = 1 << 20,
     MAX_IMAGES = 4,
     MAX_FILES = 20,
@@ -27,7 +27,7 @@ struct shown_file {
     const char *name;
     uint64_t bytes;
     const char *text;   /* without control characters */
-    const char *base64; /* unless the text is exact */
+    const char *base64; /* the exact content; NULL if `text` is exact already */
     const char *image;
 };
 
@@ -37,7 +37,7 @@ struct summary {
     const char *output, *errors;
     string_list notes, denied;
     LIST(struct shown_file) files;
-    loss_list losses; /* the receipt's, and the files that this result has no room for */
+    loss_list losses; /* the receipt's losses, and the files that this result has no room for */
     size_t images, file_bytes;
 };
 

@@ -8,13 +8,13 @@
 struct warden_message {
     enum {
         SANDBOX_READY,
-        SANDBOX_UNUSABLE, /* nothing has run in it, or will */
-        SANDBOX_OUTDATED, /* the same, and that holds for the other pooled sandboxes too */
+        SANDBOX_UNUSABLE, /* the sandbox cannot be used, and nothing has run in it */
+        SANDBOX_OUTDATED, /* like SANDBOX_UNUSABLE, and the other pooled sandboxes are out of date too */
         TASK_FINISHED,    /* with the report's file, if there is one */
     } kind;
     struct task_outcome outcome; /* its error is also the reason why a sandbox cannot be used */
 };
 
-/* Each is for a child that has just been forked. */
+/* The main functions of a warden and of a sweeper. Call each in a child that has just been forked. */
 _Noreturn void warden_main(const struct launcher *launcher, const struct base *base, int channel);
 _Noreturn void sweeper_main(const struct launcher *launcher);

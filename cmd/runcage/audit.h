@@ -9,8 +9,8 @@ struct audit_call {
     struct audit_settings log;
     struct record_filter filter;
     const char *operand; /* the ID for `show`, or the --head for `verify`; may be NULL */
-    uint64_t last;       /* for `list`; 0 for all */
-    bool is_own_log;     /* it is the policy's, and no copy */
+    uint64_t last;       /* how many of the newest executions `list` shows; 0 for all */
+    bool is_own_log;     /* `log` is the log that the policy names, and not a copy */
     bool json, prometheus;
 };
 

@@ -30,7 +30,8 @@ struct create_flags {
                     "keep the caller's session keyring (refused under enforcement)",             \
                     options.request.no_new_keyring)
 
-/* Reads --preserve-fds, and checks that they and the `before` that precede them are open. */
+/* Parses the value of --preserve-fds into `*count`. Checks that `before` + `*count` descriptors are open,
+ * straight after stderr. */
 MUST_CHECK bool preserved_fds_from(const char *text, unsigned before, unsigned *count, struct error *err);
 
 const char *notify_socket_from_environment(void);

@@ -8,8 +8,12 @@ struct flag {
     const char *name;
     const char *alias;       /* may be NULL */
     const char *placeholder; /* NULL for a switch */
-    const char *help;        /* NULL hides it */
-    size_t offset; /* of a bool for a switch, a string_list for one that repeats, else a const char * */
+    const char *help;        /* NULL hides the flag from --help */
+
+    /* Where the value goes in the caller's struct: a bool for a switch, a string_list for a flag that
+     * repeats, and otherwise a const char *. */
+    size_t offset;
+
     enum flag_kind { FLAG_PLAIN, FLAG_REPEATS, FLAG_MAYBE } kind;
 };
 

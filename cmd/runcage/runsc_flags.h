@@ -4,8 +4,8 @@
 #include "cmd/runcage/flags.h"
 #include "libcontainer-c/state/runtime.h"
 
-/* `flags`, which ends with an empty row, and runsc's. Their values go to the struct runsc_words at `offset`.
- */
+/* Returns one table with `flags`, which ends with an empty row, and runsc's flags. The values of runsc's
+ * flags go to the struct runsc_words at `offset`. */
 const struct flag *with_runsc_flags(struct arena *arena, const struct flag *flags, size_t offset);
 
 enum { FIXED_RUNSC_FLAGS = 9, FIXED_RUNSC_SWITCHES = 10 };

@@ -12,7 +12,7 @@ struct table_row {
 struct table {
     struct arena *arena;
     const char *indent;
-    size_t least_width; /* of a column with its gap */
+    size_t least_width; /* the least width of a column, including the gap after it */
     size_t wrap_at;     /* the last column is folded between words at this width; 0 for never */
     LIST(struct table_row) rows;
 };

@@ -9,9 +9,9 @@ struct call {
     struct arena *arena;
     struct runtime runtime;
     struct log_settings log;
-    const void *flags; /* the verb's own, parsed */
+    const void *flags; /* the parsed values of the verb's own flags */
     string_list operands;
-    int exit_status; /* on success */
+    int exit_status; /* runcage's exit status if the verb succeeds */
     int failure_status;
     enum interrupt interrupt;
 };
@@ -27,9 +27,15 @@ struct verb {
     const struct flag *flags;                              /* may be NULL */
     const struct flag *(*list_flags)(struct arena *arena); /* for flags that follow from another table */
     size_t flags_size;
-    bool takes_global_flags; /* after the verb too; runc's verbs take only what runc's do */
-    bool takes_anything;     /* its words are not parsed at all */
-    bool enters_container;   /* so the runtime's binary must be put out of reach first */
+
+    /* Global flags may follow the verb too; runc's verbs take only what they do in runc. */
+    bool takes_global_flags;
+
+    bool takes_anything; /* the words after the verb are not parsed at all */
+
+    /* The verb runs a process in a container, so the runtime's binary must be put out of reach first. */
+    bool enters_container;
+
     bool (*run)(struct call *call, struct error *err);
 };
 

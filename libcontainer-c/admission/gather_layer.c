@@ -21,7 +21,7 @@
 /* Where the storage drivers of Docker, podman and CRI-O put a root, beneath the top of their store. */
 static const struct driver {
     const char *name;
-    const char *directory; /* that holds one entry for each layer */
+    const char *directory; /* the directory that holds one entry for each layer */
     bool is_union;         /* the root is LAYER/merged, and its writes are in LAYER/diff and LAYER/work */
 } drivers[] = {
     {"overlay", "overlay", true},

@@ -18,7 +18,7 @@ enum { FINGERPRINT_BYTES = 4096, MAX_INDEX_BYTES = 1 << 30 };
 /* The header is followed by the three lists of `struct log_index`, in this machine's memory layout. */
 struct header {
     char format[16];
-    char checksum[64];    /* of the rest of the file; it exposes a torn write, so no fsync is needed */
+    char checksum[64];    /* a hash of the rest of the file; it exposes a torn write, so no fsync is needed */
     char fingerprint[64]; /* a hash of the last indexed bytes, which depend on the whole chain before them */
     struct timespec modified;
     uint64_t bytes, blocks, open_starts, unmatched_ends;

@@ -16,7 +16,7 @@ enum { MIN_BYTES_TO_SAVE = 16 << 10 };
 struct index_store {
     int directory; /* -1 while there is none */
     bool writable;
-    string_list names; /* of the indexes that are in use */
+    string_list names; /* the file names of the indexes that are in use */
 };
 
 static void store_close(struct index_store *store)
@@ -107,7 +107,7 @@ static bool read_block(const struct log_search *search, const struct search_bloc
 struct selection {
     struct record_query query;
     uint64_t found, to_skip;
-    record_visitor *visit; /* NULL only to count */
+    record_visitor *visit; /* NULL if the records are only to be counted */
     void *context;
 };
 

@@ -16,7 +16,7 @@ struct walk {
     const char *known_head;
     struct chain_head kept;
     bool passed_known_head, passed_kept_head;
-    struct digest previous;  /* of the line before; empty at the first */
+    struct digest previous;  /* the hash of the line before; empty at the first line */
     uint64_t seq;            /* the last `seq` that any line has had */
     uint64_t pruned_through; /* the last record that a `pruned` record accounts for */
 };

@@ -24,7 +24,7 @@ enum { FLAGS_FIELD = 9, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52, FLAG_EXITIN
 
 struct stat_field {
     int number;
-    void *value; /* 64 bits */
+    void *value; /* where to store the field, as a 64-bit integer */
 };
 
 /* `wanted` must be sorted by field number. The numbers are those of proc(5). */

@@ -7,7 +7,7 @@
 #include "spec/share.h"
 
 enum message_kind {
-    /* to the warden */
+    /* Messages to the warden. */
 
     /* `number` is the new process's pid. A network namespace to seal comes with it, if the entry process has
      * made one. */
@@ -37,7 +37,7 @@ enum message_kind {
     MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for its exit report */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* the program could not be executed, and `error` says why */
-    /* from the warden */
+    /* Messages from the warden. */
     MESSAGE_MOUNT, /* tells the new process to go on; `number` is its pid as the warden sees it */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,

@@ -15,7 +15,7 @@
 struct open_exec {
     struct process_id warden;
     struct provenance provenance;
-    const struct outcome *outcome; /* if it has ended, and the log had no room */
+    const struct outcome *outcome; /* set if the exec has ended, but the log had no room for its record */
 };
 
 static const struct schema open_exec_schema = {

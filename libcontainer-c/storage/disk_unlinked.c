@@ -26,7 +26,7 @@ struct scan {
     const struct unlinked_search *search;
     struct disk_usage *usage;
     struct error *err;
-    pid_t pid;        /* whose descriptors these are */
+    pid_t pid;        /* the process that is being scanned */
     int sockets_deep; /* how many queued sockets led to this descriptor */
 };
 

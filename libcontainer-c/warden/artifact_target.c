@@ -19,7 +19,7 @@ struct draft {
     int directory;
     int fd;
     char name[sizeof DRAFT_PREFIX + EXECUTION_ID_DIGITS];
-    bool named; /* it is in the directory under that name */
+    bool named; /* the draft is linked in `directory` under `name` */
 };
 
 static struct draft draft_in(const struct target *target)

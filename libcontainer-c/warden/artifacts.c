@@ -51,13 +51,13 @@ struct entry {
     const char *name;
     const char *path;
     unsigned depth;
-    struct stat status; /* zero if it could not be had */
+    struct stat status; /* all zeros if the entry could not be examined */
 };
 
 /* Why an entry stays behind. */
 struct cause {
     struct error error;
-    const char *key; /* the policy key behind it; may be NULL */
+    const char *key; /* the policy key behind the error; may be NULL */
 };
 
 static bool over_limit(struct cause *cause, const char *key, const char *reason)

@@ -13,9 +13,12 @@
 enum {
     MIN_GAUGE_MS = 2,
     MAX_GAUGE_MS = 20,
-    WRITING_CPUS = 4, /* more than these add little, as memory is only so fast */
+
+    /* How many CPUs are assumed to write at once; more add little, as memory is only so fast. */
+    WRITING_CPUS = 4,
+
     SAMPLE_MS = 100,
-    BUSY_NS = 10000000, /* of CPU time in one sample */
+    BUSY_NS = 10000000, /* a workload that uses this much CPU time in one sample counts as busy */
     FREEZE_WAIT_MS = 20,
     MIN_COUNT_GAP_MS = 50,
     COUNT_GAP_FACTOR = 50, /* so counts that can wait take a fiftieth of the time */

@@ -30,7 +30,8 @@ struct disk_watcher {
     struct disk_usage likely_before_count;
     enum count_mode { WHILE_RUNNING, WHILE_FREEZING, WHILE_STILL } mode;
 
-    /* How many counts in a row were unreliable while the workload may have been over its cap. */
+    /* How many counts in a row, while the workload may have been over its cap, missed some files or found the
+     * disk below half its floor. */
     int doubtful_counts;
 
     struct disk_verdict verdict;

@@ -25,7 +25,7 @@ struct memory_watch {
 
     /* On gVisor, the memory cap that the warden watches. On other back ends it is 0. */
     uint64_t limit;
-    uint64_t held_at_kill; /* the least memory held since the guest was last told to kill a process */
+    uint64_t held_at_kill; /* on gVisor: the least memory held since the guest was last told to kill */
 };
 
 #define NO_MEMORY_WATCH     \

@@ -70,7 +70,7 @@ static size_t match_length(struct bytes secret, const char *text, size_t length,
 struct match {
     const char *stand_in;
     size_t length;  /* 0 if there is no match */
-    bool undecided; /* more text could give a longer one */
+    bool undecided; /* more text could give a longer match */
 };
 
 /* The longest secret that `text` starts with. */

@@ -44,8 +44,7 @@ struct relay {
     uint64_t cap;
     uint64_t counted;
     bool over_cap;
-    size_t
-        unread; /* the bytes of input that were taken from the caller, and that the workload did not read */
+    size_t unread; /* bytes of input taken from the caller that the workload did not read */
     bool gives_up; /* at the end, stop waiting for a reader that reads nothing for a while */
     bool gave_up;
     bool continues; /* another process goes on relaying after relay_finish; see background.h */
@@ -61,8 +60,7 @@ struct relay {
     int outer;       /* the terminal whose size the workload's follows */
     bool for_engine; /* `outer` is ours, and the engine has its master */
     bool restores_outer;
-    bool
-        interrupt_typed; /* Ctrl-C went to the workload, where the caller's terminal would have sent SIGINT */
+    bool interrupt_typed; /* Ctrl-C went to the workload, so the caller's terminal sent no SIGINT */
     struct termios outer_settings;
 };
 

@@ -31,7 +31,7 @@ enum {
 struct room {
     unsigned caps_hit;
     uint64_t free;
-    uint64_t lasts_ms; /* until the next tmpfs that is not full yet could be */
+    uint64_t lasts_ms; /* the least time in which a tmpfs that is not full yet could fill up */
 };
 
 static struct room measure(fd_list tmpfs)

@@ -11,8 +11,8 @@ enum {
     PODMAN_PIDS = 2048,
     CRIO_PIDS = 1024,
     CTR_OPEN_FILES = 1024,
-    ENGINE_OPEN_FILES = 1 << 20,   /* or more */
-    ENGINE_TMPFS_BYTES = 64 << 20, /* or a little less */
+    ENGINE_OPEN_FILES = 1 << 20,   /* engines' defaults are this or more */
+    ENGINE_TMPFS_BYTES = 64 << 20, /* engines' defaults are this or a little less */
 };
 
 static const struct {

@@ -8,9 +8,9 @@
 /* One proxy's process, or one table of processes. */
 struct route {
     struct arena arena;
-    uint32_t id;       /* on the serial line */
-    struct link proxy; /* its descriptor is -1 for a table, and once the proxy is gone */
-    bool is_ready;     /* until then the guest has nowhere to put input */
+    uint32_t id;       /* the number by which frames on the serial line name this process */
+    struct link proxy; /* the link to the proxy; its `fd` is -1 for a table, and once the proxy is gone */
+    bool is_ready;     /* FRAME_READY has come; before that, the guest has nowhere to put input */
     struct flow flows[FLOWS];
 };
 

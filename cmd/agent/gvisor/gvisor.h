@@ -12,19 +12,20 @@ enum { AGENT_ID = 0x7ffffff0 };
 struct gvisor {
     int proc;                   /* the agent's /proc, which the first process covers with its namespace's */
     pid_t reaper;               /* 0 where the first process is pid 1 itself */
-    struct leftovers leftovers; /* `output` is -1 unless they are still to be waited for */
+    struct leftovers leftovers; /* `output` is -1 unless leftover processes are still to be waited for */
 
     /* gVisor does not count the forks that it refuses, so the agent looks for a full table of processes. */
-    int64_t pids_limit; /* 0 or less if there is none, or it has been reached */
+    int64_t pids_limit; /* 0 or less if there is no limit, or the limit has been reached */
     int64_t pids_count, pids_interval_ms;
 
     /* The last kill for lack of memory. */
-    pid_t killed_exec;     /* that the victim descended from; 0 if none did */
-    uint64_t killed_bytes; /* that the victim held */
-    int64_t settled_ms;    /* until then, a request may have been sent before that kill */
+    pid_t killed_exec;     /* the exec that the victim descended from; 0 for none */
+    uint64_t killed_bytes; /* the victim's resident memory */
+    int64_t settled_ms;    /* until this time, a request to free memory may have been sent before that kill */
 };
 
-/* populate.c. The first is the agent's to do, and the others the first process's, in its pid namespace. */
+/* populate.c. The agent calls populate_devices. The first process calls the other two, in its pid
+ * namespace. */
 MUST_CHECK bool populate_devices(struct error *err);
 MUST_CHECK bool populate_kernel_files(const struct config *config, int terminal, struct error *err);
 MUST_CHECK bool populate_share(const struct setup *setup, struct error *err);

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* boot.c. The first leaves the host's tree as the working directory, and returns the serial line or -1. */
+/* boot.c. microvm_boot leaves the host's tree as the working directory, and returns the serial line or -1. */
 int microvm_boot(struct error *err);
 MUST_CHECK bool modules_load(const char *directory, struct error *err);
 

@@ -75,7 +75,7 @@ int network_make_resolver_file(int tree, struct error *err)
 
 struct closed_sockets {
     uint64_t unsent;
-    bool await_close; /* of their peers */
+    bool await_close; /* some socket has closed its end, and waits for its peer to close too */
 };
 
 /* A line of /proc/net/tcp starts with "N: ADDRESS:PORT ADDRESS:PORT STATE UNSENT:", in hexadecimal. */

@@ -16,7 +16,7 @@ struct native {
     struct delivery delivery;
 };
 
-/* container.c. The first opens what the plan mounts, and makes the cgroup. */
+/* container.c. container_prepare opens what the plan mounts, and makes the cgroup. */
 MUST_CHECK bool container_prepare(struct agent *agent, bool networked, struct error *err);
 MUST_CHECK bool container_limit(const struct native *native, struct error *err);
 void container_check_caps(struct agent *agent);

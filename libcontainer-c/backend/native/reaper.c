@@ -24,7 +24,7 @@
 
 struct reaper {
     struct setup *setup;
-    pid_t command; /* 0 once it has ended */
+    pid_t command; /* the command's pid; 0 once the command has ended */
     int status;
     struct leftovers leftovers;
     int listener; /* for the calls that ask how large the machine is; -1 for none */

@@ -26,11 +26,11 @@ struct proxy {
     struct link link;              /* to the agent */
     enum awaited awaited;
     int64_t boot_deadline_ms; /* NEVER once the agent has answered */
-    int exit_report;          /* to the warden, once the set-up is over */
+    int exit_report;          /* the channel for telling the warden how the process ended */
     int signals;
-    unsigned caps_hit; /* a bit for each that the warden has been told of */
+    unsigned caps_hit; /* a bit for each enum limit that the warden has been told of */
     bool jobs_killed;
-    uint64_t memory_limit; /* the one inside */
+    uint64_t memory_limit; /* the memory limit inside the guest, in bytes */
 };
 
 static bool has_one_output(void)
