@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What runs in the guest. Emulation is slow, so CI runs only the first two, which hold the tests whose subject differs there.
+# What runs in the guest. Emulation is slow, so CI runs only the first three, which hold the tests whose subject differs there.
 #   suite.sh systemd     tests/guest, and those tests of the other files that are tagged "guest"
 #   suite.sh core        the files in `core` below
 #   suite.sh gvisor      the tests about gVisor
