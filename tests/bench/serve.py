@@ -103,8 +103,12 @@ def footprint(server):
     return f"launcher {of(server.pid)}, api program {of(api)}"
 
 
+def count_receipts():
+    return sum('"event":"end"' in line for name in glob.glob(AUDIT + "*") for line in open(name))
+
+
 def endure():
-    os.remove(AUDIT)
+    earlier = count_receipts()
     with serving("default") as server, ThreadPoolExecutor(CLIENTS) as clients:
         def send(count):
             return sum(clients.map(lambda _: succeeded(post("/bin/true")), range(count)))
@@ -115,7 +119,7 @@ def endure():
         good += send(REQUESTS - REQUESTS // 10)
         seconds = time.perf_counter() - start
         late = footprint(server)
-    receipts = sum('"event":"end"' in line for name in glob.glob(AUDIT + "*") for line in open(name))
+    receipts = count_receipts() - earlier
     left = glob.glob("/run/runcage/*") + [
         folder for folder, _, _ in os.walk("/sys/fs/cgroup") if os.path.basename(folder).startswith("runcage-")]
     print(f"{REQUESTS} requests from {CLIENTS} clients: {good} succeeded, {REQUESTS / seconds:.0f} a second, {receipts} receipts,"

@@ -132,7 +132,7 @@ def warden():
         # A page that the two share is not "private" to the kernel, but is the warden's all the same.
         alone = total([pid], "smaps_rollup", "Anonymous")
         yield row("a waiting warden's private memory", alone, 300, "KiB", "the target", 0.99)
-        yield row("the same with its tether", total(both, "smaps_rollup", "Pss_Anon"), alone, "KiB", "the warden alone")
+        yield row("the same with its watchdog", total(both, "smaps_rollup", "Pss_Anon"), alone, "KiB", "the warden alone")
         yield row("their wake-ups in 3 s", wake_ups() - before, 1, "", "one", 0)
 
 
