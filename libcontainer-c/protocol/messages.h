@@ -41,7 +41,12 @@ enum message_kind {
     MESSAGE_MOUNT, /* tells the new process to go on; `number` is its pid as the warden sees it */
     MESSAGE_CONFINE,
     MESSAGE_LISTENER_TAKEN,
-    MESSAGE_COMMAND, /* with a file in memory: command_pack, and `share`. Answered by MESSAGE_CONFINED */
+
+    /* Gives a pooled sandbox its command. The message comes with the descriptor of a file in memory, which
+     * holds the command as command_pack encodes it. The message's `share` field gives the memory and the
+     * number of CPUs that the command will see. The process answers MESSAGE_CONFINED. */
+    MESSAGE_COMMAND,
+
     MESSAGE_START,
     /* never sent: the other side has closed the channel */
     MESSAGE_NONE,
