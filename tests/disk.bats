@@ -35,7 +35,8 @@ is_freezing() {
         assert_equal "${lines[-1]}" "runcage: stopped: scratch limit of 16MiB reached (limits.scratch)"
         assert_equal "$(receipt '[.ending, .key, .capsHit, .enforcement.scratch, .enforcement.pids, .enforcement.wallTime]')" \
             '["scratch","limits.scratch",["scratch"],"watched","kernel","watched"]'
-        rm -f rootfs/tmp/"$kind".*
+        # The last three kinds leave a file too, if they are killed between making it and unlinking it.
+        rm -f rootfs/tmp/{"$kind",unlinked}.*
     done
     assert_nothing_left
 }
