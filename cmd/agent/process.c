@@ -78,7 +78,12 @@ static bool prepare_stdio(struct process *process, struct error *err)
         stdio[STDERR_FILENO] = fcntl(stdio[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
     if (stdio[STDIN_FILENO] < 0 || stdio[STDOUT_FILENO] < 0 || stdio[STDERR_FILENO] < 0)
         return fail(err, "the agent has no room for another process's descriptors");
-    if (process->has_flows || !process->spec.config.process->terminal)
+    if (!process->spec.config.process->terminal)
+        return true;
+
+    /* The streams begin in attach_terminal. Were the pipes read until then, their closing would end them. */
+    flows_close(process->flows);
+    if (process->has_flows)
         return true;
     process->terminal.outer = fcntl(stdio[STDIN_FILENO], F_DUPFD_CLOEXEC, 0);
     return fcntl(process->terminal.outer, F_SETFL, O_NONBLOCK) == 0 ||

@@ -93,7 +93,8 @@ guest_with() {
 
     run -5 runcage exec c sh -c 'cat; touch /data/x; exit 5' <<<typed
     assert_equal "$(sort <<<"$output" | xargs)" "touch: /data/x: Read-only file system typed"
-    assert_equal "$(runcage exec -t c tty </dev/null)" /dev/pts/0
+    # Several times, because the agent may hear of the terminal before or after the process has switched to it.
+    for _ in {1..10}; do assert_equal "$(runcage exec -t c tty </dev/null)" /dev/pts/0; done
     head -c 3000000 /dev/urandom >"$WORK/bytes"
     runcage exec c cat <"$WORK/bytes" >"$WORK/echoed"
     cmp "$WORK/bytes" "$WORK/echoed"
