@@ -118,6 +118,7 @@ struct sandbox_plan {
     granted_list secrets;
     bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
     bool has_reaper;      /* the command is not pid 1, and is shown its share of the host as the machine */
+    bool lasting;         /* init has no program and only reaps: the agent starts every other process */
 };
 
 struct process_plan {

@@ -10,6 +10,7 @@ struct once_options {
     string_list inputs, mounts, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
     bool terminal;
+    bool lasting; /* there are no arguments, and the sandbox waits for commands */
     bool pooled;  /* the arguments are a placeholder, and the artifacts stay in memory */
     bool remarks; /* end by saying on stderr which artifacts were skipped and what the network denied */
 };

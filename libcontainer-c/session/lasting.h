@@ -1,0 +1,40 @@
+/* A lasting sandbox runs as many commands as its owner asks for. There is no daemon: its warden holds it, and
+ * answers protocol/session.h on a socket in the state store. */
+#pragma once
+
+#include "libcontainer-c/protocol/session.h"
+#include "libcontainer-c/protocol/session_record.h"
+#include "libcontainer-c/sandbox/sandbox.h"
+
+struct lasting_options {
+    struct once_options once; /* without `args` */
+    struct session_settings settings;
+    const struct admission *chosen; /* as in struct create_options; may be NULL */
+};
+
+/* create.c. Leaves a warden behind that is not the caller's child, and returns once the sandbox takes
+ * requests. `refused` says whether a failure is the profile's refusal, whose key the message names. */
+MUST_CHECK bool lasting_create(struct arena *arena, const struct runtime *runtime,
+                               const struct lasting_options *options, struct session_record *record,
+                               bool *refused, struct error *err);
+
+/* directory.c. These see only the sandboxes whose warden is alive. */
+
+/* The newest first. */
+MUST_CHECK bool lasting_list(struct arena *arena, const struct runtime *runtime, session_record_list *records,
+                             struct error *err);
+
+/* Both fail with the code ENOENT if there is no such sandbox. lasting_read takes only a whole ID, and
+ * lasting_find also a name or an unambiguous prefix. */
+MUST_CHECK bool lasting_read(struct arena *arena, const struct runtime *runtime, const char *id,
+                             struct session_record *record, struct error *err);
+MUST_CHECK bool lasting_find(struct arena *arena, const struct runtime *runtime, const char *given,
+                             struct session_record *record, struct error *err);
+
+/* Returns a connection for one request, or -1. It does not wait for the warden. */
+int lasting_connect(const struct runtime *runtime, const char *id, struct error *err);
+
+/* Why a sandbox has ended, from its receipt: "it passed limits.wallTime of 8h". NULL if the log has no
+ * receipt for it. `tenant` may be NULL; otherwise only that tenant's sandboxes are looked for. */
+const char *lasting_explain_end(struct arena *arena, const struct runtime *runtime, const char *id,
+                                const char *tenant);
