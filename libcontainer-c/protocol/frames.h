@@ -11,6 +11,7 @@
  * Whatever comes from the agent is hostile: see report.h. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/version.h"
 
 #include <stdint.h>
@@ -18,7 +19,7 @@
 #define AGENT_PROGRAM "runcage-agent"
 
 /* Some payloads are structs as they lie in memory, so a microVM's image must match the host's runcage. */
-#define AGENT_GREETING "runcage " RUNCAGE_VERSION ", protocol 2"
+#define AGENT_GREETING "runcage " RUNCAGE_VERSION ", protocol 3"
 
 /* A "number" is an int64_t. A container outlives an upgrade of runcage, and `ps` must still reach its agent,
  * so the first two kinds keep their values. */
@@ -66,6 +67,10 @@ enum frame_kind {
     FRAME_END,   /* the sender has no more bytes for the stream */
     FRAME_TAKEN, /* the number is how many more bytes the receiver has passed on */
     FRAME_SHUT,  /* the receiver's reader has gone */
+
+    /* Requests for the commands and operations of backend/agent_link.h. */
+    FRAME_TEMPLATE, /* the pieces are the process spec that every FRAME_RUN starts from; not answered */
+    FRAME_RUN, /* the pieces are from run_request_pack. Answered by FRAME_READY with a struct run_ready. */
 };
 
 enum { MAX_FRAME_BYTES = 32768, STREAM_WINDOW = 65536 };
@@ -74,6 +79,11 @@ struct frame_header {
     uint8_t kind, stream;
     uint16_t length; /* the length of the payload that follows the header */
     uint32_t process;
+};
+
+struct run_ready {
+    struct digest code; /* empty for an operation */
+    uint32_t pid;       /* as the sandbox knows it */
 };
 
 struct frame {

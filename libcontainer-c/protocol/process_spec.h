@@ -25,3 +25,19 @@ struct process_spec {
 struct bytes process_spec_pack(struct arena *arena, const struct process_spec *spec);
 MUST_CHECK bool process_spec_unpack(struct arena *arena, struct bytes packed, struct process_spec *spec,
                                     struct error *err);
+
+/* A command or an operation, as far as it differs from the process spec that came with FRAME_TEMPLATE. */
+struct run_request {
+    string_list args; /* for an operation, its words from operation.h */
+    string_list env;  /* these override the template's variables, and HOME, USER and LOGNAME */
+    const char *user; /* a name or a number, perhaps with ":GROUP"; NULL for root */
+    const char *cwd;  /* a relative path, "~" and NULL start at the user's home */
+    bool is_operation;
+    bool terminal;
+    uint32_t rows, columns;
+    struct maybe max_file_bytes; /* lowers RLIMIT_FSIZE */
+};
+
+struct bytes run_request_pack(struct arena *arena, const struct run_request *request);
+MUST_CHECK bool run_request_unpack(struct arena *arena, struct bytes packed, struct run_request *request,
+                                   struct error *err);

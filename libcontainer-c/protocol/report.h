@@ -15,9 +15,18 @@ enum awaited {
     AWAIT_EXIT,
 };
 
+/* Why a process of FRAME_RUN did not start, as the code of an error. ERROR_PROGRAM_NOT_FOUND and
+ * ERROR_PROGRAM_NOT_EXECUTABLE can come too. Any other code is a fault of runcage or the host. */
+enum {
+    ERROR_NO_USER = ERROR_PROGRAM_NOT_EXECUTABLE + 1, /* the sandbox has no such user or group */
+    ERROR_NO_DIRECTORY,                               /* the working directory cannot be entered */
+    ERROR_NO_PIDS,                                    /* the sandbox is at its pids limit */
+};
+
 struct report {
     enum frame_kind kind;
     struct digest code; /* for FRAME_READY: the hash of the process's code */
+    uint32_t pid;       /* for FRAME_READY after FRAME_RUN: the pid as the sandbox knows it */
     struct error error; /* for FRAME_FAILED and FRAME_EXEC_FAILED: what went wrong */
     int signal;         /* for FRAME_EXITED: the signal that killed the process, or 0 */
     int exit_status;    /* for FRAME_EXITED: the status as a shell would give it */
