@@ -1,0 +1,12 @@
+/* The tables of E2B's routes. Each is defined in the file that serves it. */
+#pragma once
+
+#include "cmd/api/request.h"
+
+/* For requests that name no sandbox's port. */
+extern const struct route control_routes[];
+
+/* For requests to a sandbox's ENVD_PORT. */
+extern const struct route process_routes[];    /* /health and /process.Process/ */
+extern const struct route file_routes[];       /* /files */
+extern const struct route filesystem_routes[]; /* /filesystem.Filesystem/ */
