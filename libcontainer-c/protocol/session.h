@@ -22,7 +22,11 @@ enum session_kind {
 
     /* From the warden. */
     SESSION_STARTED, /* a uint32_t: the process's pid, as the sandbox knows it */
-    SESSION_STDOUT,  /* also a terminal's output, and the JSON that answers a question */
+
+    /* Also a terminal's output, and the JSON that answers a question. Only OPERATION_CONNECT sends an empty
+     * one, which says that the server has shut its sending side. */
+    SESSION_STDOUT,
+
     SESSION_STDERR,
     SESSION_END, /* a struct session_end */
 };
@@ -46,7 +50,7 @@ struct session_caller {
 enum session_ask {
     /* These three answer with SESSION_STARTED and the process's output, and their end is the process's. */
     ASK_RUN,
-    ASK_OPERATE, /* `args` is an operation from operation.h. It is killed when its connection closes. */
+    ASK_OPERATE, /* `args` is an operation from operation.h. */
     ASK_ATTACH,  /* to `pid`. What the process wrote while nobody was attached comes first. */
 
     /* These act on the process `pid`. */
@@ -87,7 +91,12 @@ struct session_request {
     bool has_stdin;        /* otherwise its standard input is at its end from the start */
     bool terminal;
     uint32_t rows, columns;
-    bool detached; /* the process lives on when this connection closes */
+    bool detached; /* the process lives on when this connection closes, and is otherwise killed with its group
+                    */
+
+    /* A command's end waits until its children have closed stdout and stderr too, unless a signal killed it.
+     * With this, it waits only for a moment. What they write later is read and discarded. */
+    bool leaves_background;
 };
 
 /* How a request ended. It holds no pointers, so it is sent as it is. */
@@ -107,6 +116,7 @@ struct session_end {
     } status;
     int32_t exit_code, signal; /* `signal` is 0 unless one killed the command */
     bool timed_out;            /* the command was killed at its own `timeout_ms` */
+    bool left_background;      /* a process still holds stdout or stderr, and what it writes is discarded */
     bool was_paused;           /* ASK_RESUME had something to resume */
     uint64_t dropped_bytes;    /* output that nobody was attached for, and that found no room to wait in */
     char ending[16];           /* for a command: its ending, as the audit log names it */

@@ -5,6 +5,12 @@
 
 enum { SESSION_RECORD_VERSION = 1, SESSION_ID_LENGTH = 20 };
 
+#define SESSION_ID_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789"
+
+/* These are in the sandbox's directory in the state store. */
+#define SESSION_FILE "session.json"
+#define SESSION_SOCKET "session.sock"
+
 /* What the creator chose, apart from the sandbox's limits, base, network and variables. */
 struct session_settings {
     const char *name;     /* may be NULL */

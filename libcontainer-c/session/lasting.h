@@ -20,6 +20,11 @@ MUST_CHECK bool lasting_create(struct arena *arena, const struct runtime *runtim
 
 /* directory.c. These see only the sandboxes whose warden is alive. */
 
+bool lasting_is_id(const char *text);
+
+/* The principal of a tenant's sandboxes, in the audit log. */
+const char *lasting_principal(struct arena *arena, const char *tenant);
+
 /* The newest first. */
 MUST_CHECK bool lasting_list(struct arena *arena, const struct runtime *runtime, session_record_list *records,
                              struct error *err);
@@ -31,10 +36,12 @@ MUST_CHECK bool lasting_read(struct arena *arena, const struct runtime *runtime,
 MUST_CHECK bool lasting_find(struct arena *arena, const struct runtime *runtime, const char *given,
                              struct session_record *record, struct error *err);
 
-/* Returns a connection for one request, or -1. It does not wait for the warden. */
+/* Returns a connection for one request, or -1, with the code ENOENT if there is no such sandbox. It does not
+ * wait for the warden. */
 int lasting_connect(const struct runtime *runtime, const char *id, struct error *err);
 
-/* Why a sandbox has ended, from its receipt: "it passed limits.wallTime of 8h". NULL if the log has no
- * receipt for it. `tenant` may be NULL; otherwise only that tenant's sandboxes are looked for. */
+/* explain_end.c. Why a sandbox has ended: "wall time limit of 8h reached (limits.wallTime)". NULL if the
+ * recent part of the log has no receipt for it. `tenant` may be NULL; otherwise only that tenant's sandboxes
+ * are looked for. */
 const char *lasting_explain_end(struct arena *arena, const struct runtime *runtime, const char *id,
                                 const char *tenant);
