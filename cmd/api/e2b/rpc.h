@@ -1,0 +1,63 @@
+/* The Connect protocol with JSON, as E2B's clients speak it. A call goes to one sandbox:
+ *
+ *     OWNED_RPC rpc = {.request = request};
+ *     if (rpc_accept(&rpc, &stat_schema, &message) && rpc_call(&rpc, &question, MAX_BYTES, &answer))
+ *         rpc_reply(&rpc, writer);
+ *
+ * When a function here returns false, the call is over: the client has its error, or has gone. */
+#pragma once
+
+#include "cmd/api/e2b/envd.h"
+#include "cmd/api/e2b/rpc_message.h"
+
+enum { MAX_RPC_MESSAGE_BYTES = 4 << 20 };
+
+struct rpc {
+    /* The route sets these. */
+    struct request *request;
+    bool streams;          /* requests and replies are frames */
+    const char *keepalive; /* the JSON that an idle stream sends; NULL for none */
+
+    /* rpc_open sets these. */
+    const char *user;    /* from the Authorization header, or else DEFAULT_USER */
+    uint64_t timeout_ms; /* from Connect-Timeout-Ms; 0 for none */
+    int64_t deadline_ms; /* when rpc_receive ends the call with deadline_exceeded; NEVER for none */
+    int warden;          /* a connection to the sandbox, for one request */
+
+    /* These are rpc.c's own. */
+    bool is_open, has_begun;
+    int64_t keepalive_interval_ms, keepalive_due_ms;
+};
+
+#define OWNED_RPC CLEANUP(rpc_close) struct rpc
+void rpc_close(struct rpc *rpc);
+
+/* Checks the headers and the access token, and connects to the sandbox. */
+MUST_CHECK bool rpc_open(struct rpc *rpc);
+
+/* rpc_open, and then reads the call's one request message into `out`, which the caller has zeroed. */
+MUST_CHECK bool rpc_accept(struct rpc *rpc, const struct schema *schema, void *out);
+
+/* Replaces `warden` by a new connection, for a call that has a second request for the sandbox. */
+MUST_CHECK bool rpc_reconnect(struct rpc *rpc);
+
+MUST_CHECK bool rpc_ask(struct rpc *rpc, const struct session_request *question);
+
+/* Waits for the warden's next message. Meanwhile it sends keepalives, and minds the deadline and the client.
+ * A SESSION_END is a message like any other, whatever its status. */
+MUST_CHECK bool rpc_receive(struct rpc *rpc, struct session_message *message);
+
+/* Asks, and waits for the end. Any status but SESSION_DONE fails the call, and so does an answer of more than
+ * `max_bytes`. `answer` gets all that came as SESSION_STDOUT, and may be NULL. */
+MUST_CHECK bool rpc_call(struct rpc *rpc, const struct session_request *question, size_t max_bytes,
+                         struct bytes *answer);
+
+/* Sends one message of a stream. The first makes the request endless. */
+MUST_CHECK bool rpc_send(struct rpc *rpc, struct bytes json);
+
+/* Each of these ends the call. rpc_reply ends `writer`, and sends {} if that is NULL. rpc_finish ends a
+ * stream well. The two that fail work at any point of any call, and return false. */
+void rpc_reply(struct rpc *rpc, struct json_writer *writer);
+void rpc_finish(struct rpc *rpc);
+bool rpc_fail(struct rpc *rpc, enum rpc_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+bool rpc_fail_with_end(struct rpc *rpc, const struct session_end *end);
