@@ -9,6 +9,8 @@
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   jq           1.8 from conda-forge, which starts in a fifth of the time of Debian 12's; without micromamba, nothing
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
+#   e2b          E2B's SDKs and a framework from npm, as tests/e2b/package-lock.json pins them, and Node 22 from
+#                conda-forge; without micromamba, the system's Node stands in
 #   earlier      runcage itself, built from the last release's commit, or from the one in AGAINST
 #   arm64        the libraries that a cross build links with
 set -euo pipefail
@@ -116,12 +118,20 @@ fetch_kubernetes() { from_conda kubernetes kubelet kubernetes-{server,node,clien
 
 fetch_jq() { from_conda jq jq jq=1.8; }
 
-fetch_mcp() {
-    ! cmp -s "$project/tests/service/package-lock.json" "$peers/mcp/node_modules/.request" || return 0
-    echo "# fetching the MCP SDK into build/peers with npm"
-    mkdir -p "$peers/mcp"
-    cp "$project"/tests/service/package{,-lock}.json "$peers/mcp"
-    (cd "$peers/mcp" && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.request)
+# from_npm FOLDER TEST-DIRECTORY
+from_npm() {
+    ! cmp -s "$project/tests/$2/package-lock.json" "$peers/$1/node_modules/.request" || return 0
+    echo "# fetching the packages of tests/$2 into build/peers with npm"
+    mkdir -p "$peers/$1"
+    cp "$project/tests/$2"/package{,-lock}.json "$peers/$1"
+    (cd "$peers/$1" && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.request)
+}
+
+fetch_mcp() { from_npm mcp service; }
+
+fetch_e2b() {
+    from_conda node node nodejs=22.22.3
+    PATH=$peers/node/bin:$PATH from_npm e2b e2b
 }
 
 fetch_earlier() {

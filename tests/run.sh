@@ -54,6 +54,10 @@ suite_mcp() {
     tests/peers.sh mcp && each_in_own_host tests/service/sdk.bats
 }
 
+suite_e2b() {
+    tests/e2b/run.sh
+}
+
 suite_packaging() {
     tests/peers.sh arm64 && each_in_own_host tests/packaging/*.bats
 }
