@@ -1,8 +1,9 @@
 /* The api program: the only one that reads what the clients of `serve` and `mcp` send. The launcher starts it
- * as "runcage-api mcp" or as "runcage-api serve TIMEOUT-MS BASE...", and it confines itself before it takes a
+ * as "runcage-api mcp" or as "runcage-api serve SETTINGS", and it confines itself before it takes a
  * client. libcontainer-c/protocol/service.h has what the two say to each other. */
 #include "base/log.h"
 #include "base/output.h"
+#include "base/parts.h"
 #include "base/text.h"
 #include "base/unix_message.h"
 #include "cmd/api/confinement.h"
@@ -52,12 +53,14 @@ static bool serve_mcp(struct error *err)
 int main(int argc, const char **argv)
 {
     struct error err = {.message = "this program is started by \"runcage serve\" and \"runcage mcp\""};
-    uint64_t timeout_ms = 0;
+    OWNED_ARENA arena = {0};
+    struct api_settings settings;
 
     if (argc == 2 && text_equal(argv[1], "mcp") && serve_mcp(&err))
         return 0;
-    if (argc > 3 && text_equal(argv[1], "serve") && number_parse_u64(argv[2], &timeout_ms) &&
-        serve_http((int64_t)timeout_ms, (string_list){argv + 3, (size_t)argc - 3, 0}, &err))
+    if (argc == 3 && text_equal(argv[1], "serve") &&
+        schema_parse(&arena, "the settings", part_of_text(argv[2]), &api_settings_schema, &settings, &err) &&
+        serve_http((int64_t)settings.timeout_ms, settings.bases, &err))
         return 0;
     if (!unix_send(API_CONTROL_FD, &err, sizeof err, -1))
         log_error("%s", err.message);

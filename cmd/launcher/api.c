@@ -10,7 +10,6 @@
 #include "libcontainer-c/linux/program.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -28,9 +27,11 @@ static string_list api_arguments(struct arena *arena, const struct launcher *lau
     LIST_PUSH(arena, args, launcher->settings.mcp ? "mcp" : "serve");
     if (launcher->settings.mcp)
         return args;
-    LIST_PUSH(arena, args, arena_format(arena, "%" PRIu64, launcher->settings.timeout_ms));
+
+    struct api_settings settings = {.timeout_ms = launcher->settings.timeout_ms};
     FOR_EACH (pool, launcher->pools)
-        LIST_PUSH(arena, args, pool->base.name);
+        LIST_PUSH(arena, settings.bases, pool->base.name);
+    LIST_PUSH(arena, args, schema_format(arena, &api_settings_schema, &settings).data);
     return args;
 }
 
