@@ -18,7 +18,7 @@ static size_t size_of(int file)
 /* Afterwards the request no longer belongs to a client. */
 static void answer(struct client_request *request, enum api_answer_kind kind, struct error error, int report)
 {
-    const struct api_answer message = {kind, request->id, request->start, error};
+    const struct api_answer message = {kind, request->id, request->start, .error = error};
     struct client *client = request->client;
 
     if (!client)

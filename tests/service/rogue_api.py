@@ -21,7 +21,7 @@ def task(*items, sealed=True):
 
 
 def ask(files, kind=EXECUTE, base=0):
-    socket.send_fds(channel, [struct.pack("III", kind, 0, base)], files)
+    socket.send_fds(channel, [struct.pack("III116x", kind, 0, base)], files)
     answer = channel.recv(4096)
     return ANSWERS[struct.unpack_from("I", answer)[0]] if answer else "closed"
 
