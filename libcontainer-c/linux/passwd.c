@@ -1,4 +1,4 @@
-/* Looks up a user's home directory in a passwd file. */
+/* Looks up users and groups by their numbers. */
 #include "libcontainer-c/linux/passwd.h"
 
 #include "base/fd.h"
@@ -10,9 +10,9 @@
 #include <string.h>
 
 enum { MAX_PASSWD_BYTES = 4 << 20 };
-enum { FIELD_UID = 2, FIELD_HOME = 5, FIELDS_NEEDED };
+enum field { FIELD_NAME = 0, FIELD_ID = 2, FIELD_HOME = 5, FIELDS_NEEDED };
 
-const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid)
+static const char *find_field(struct arena *arena, int root, const char *path, uint32_t id, enum field wanted)
 {
     OWNED_ARENA scratch = {0};
     struct error err;
@@ -27,10 +27,19 @@ const char *passwd_home(struct arena *arena, int root, const char *path, uint32_
 
         for (size_t i = 0; i < FIELDS_NEEDED; i++)
             fields[i] = strsep(&line, ":");
-        if (fields[FIELD_HOME] && number_parse_u64(fields[FIELD_UID], &found) && found == uid)
-            return *fields[FIELD_HOME] && strlen(fields[FIELD_HOME]) < PATH_MAX
-                       ? arena_strdup(arena, fields[FIELD_HOME])
-                       : NULL;
+        if (fields[FIELD_ID] && fields[wanted] && number_parse_u64(fields[FIELD_ID], &found) && found == id)
+            return *fields[wanted] && strlen(fields[wanted]) < PATH_MAX ? arena_strdup(arena, fields[wanted])
+                                                                        : NULL;
     }
     return NULL;
+}
+
+const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid)
+{
+    return find_field(arena, root, path, uid, FIELD_HOME);
+}
+
+const char *passwd_name(struct arena *arena, int root, const char *path, uint32_t id)
+{
+    return find_field(arena, root, path, id, FIELD_NAME);
 }

@@ -3,9 +3,9 @@
  * standard input and output carry the bytes, and so a sandbox's file never becomes a descriptor on the host.
  *
  * An operation is a list of words: its name, then what is shown beside it below. It runs as the sandbox's
- * root. The request's user owns what it makes, and a relative path or "~" starts at the request's working
- * directory. Its exit status is 0 or an errno, which its standard error explains in one line. Whatever it
- * writes is as hostile as the sandbox. */
+ * root. The request's user owns what it makes, a relative path starts at the request's working directory, and
+ * "~" at the user's home. Its exit status is 0 or an errno, which its standard error explains in one line.
+ * Whatever it writes is as hostile as the sandbox. */
 #pragma once
 
 #include "libcontainer-c/protocol/link.h"
