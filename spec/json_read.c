@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -156,6 +157,8 @@ static const char *copy_text(struct reader *reader, const char *text, size_t len
         fail_here(reader, "a string is not valid UTF-8");
     else
         return arena_strndup(reader->texts, text, length);
+    /* This tells a caller that the syntax was right, and only the text is refused. */
+    reader->err->code = EILSEQ;
     return NULL;
 }
 
