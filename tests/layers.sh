@@ -9,7 +9,7 @@ cd "$(dirname "$(realpath "$0")")/.."
 
 # Those of libcontainer-c go by their own name. Every row but the last two may use spec and base.
 allowed='
-cmd/runcage    oci session sandbox admission state audit linux
+cmd/runcage    oci session sandbox admission state audit linux protocol
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
 cmd/launcher   session sandbox admission state audit linux protocol
 cmd/api        protocol

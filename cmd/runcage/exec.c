@@ -168,6 +168,7 @@ const struct verb verb_exec = {
     .summary = "run another process in a container",
     .least_operands = 1,
     .max_operands = ANY_NUMBER,
+    .flag_order = FLAGS_FIRST,
     .flags = flags,
     .flags_size = sizeof(THIS),
     .enters_container = true,

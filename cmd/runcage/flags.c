@@ -81,7 +81,8 @@ bool flags_parse(struct arena *arena, const struct flag *flags, enum flag_order 
         }
         if (flags_ended || !text_equal(word, "--"))
             LIST_PUSH(arena, *operands, word);
-        flags_ended |= order == FLAGS_FIRST || text_equal(word, "--");
+        flags_ended |= order == FLAGS_FIRST || (order == FLAGS_AROUND_FIRST && operands->count > 1) ||
+                       text_equal(word, "--");
         words.items++;
         words.count--;
     }

@@ -17,7 +17,8 @@ struct flag {
     enum flag_kind { FLAG_PLAIN, FLAG_REPEATS, FLAG_MAYBE } kind;
 };
 
-enum flag_order { FLAGS_ANYWHERE, FLAGS_FIRST };
+/* Where flags end, if no "--" ends them before: nowhere, at the first operand, or at the second. */
+enum flag_order { FLAGS_ANYWHERE, FLAGS_FIRST, FLAGS_AROUND_FIRST };
 
 /* `flags` ends with an empty row. Sets `*wants_help` on --help or -h. */
 MUST_CHECK bool flags_parse(struct arena *arena, const struct flag *flags, enum flag_order order,

@@ -15,28 +15,45 @@
 #include <unistd.h>
 
 static const struct verb *const verbs[] = {
-    &verb_once,  &verb_create,   &verb_start,      &verb_run,     &verb_exec,   &verb_state, &verb_list,
-    &verb_ps,    &verb_events,   &verb_pause,      &verb_resume,  &verb_update, &verb_kill,  &verb_delete,
-    &verb_spec,  &verb_features, &verb_explain,    &verb_policy,  &verb_audit,  &verb_check, &verb_gc,
-    &verb_serve, &verb_mcp,      &verb_checkpoint, &verb_restore,
+    &verb_once,   &verb_sandbox, &verb_create,   &verb_start,      &verb_run,     &verb_exec,   &verb_state,
+    &verb_list,   &verb_ps,      &verb_events,   &verb_pause,      &verb_resume,  &verb_update, &verb_kill,
+    &verb_delete, &verb_spec,    &verb_features, &verb_explain,    &verb_policy,  &verb_audit,  &verb_check,
+    &verb_gc,     &verb_serve,   &verb_mcp,      &verb_checkpoint, &verb_restore, NULL,
 };
 
-static void print_help(const struct flag *flags)
+/* The word that selects the verb in its group. */
+static const char *last_word(const struct verb *verb)
 {
-    printf("runcage is an OCI runtime for code that nobody trusts.\n\nUsage: runcage [OPTIONS] VERB "
-           "[ARGUMENTS]\n\nVerbs:\n");
-    FOR_EACH_IN_ARRAY (verb, verbs)
-        printf("   %-10s %s\n", (*verb)->name, (*verb)->summary);
+    const char *space = strrchr(verb->name, ' ');
+
+    return space ? space + 1 : verb->name;
+}
+
+/* In these two, `group` is NULL for the program's own verbs. */
+static void print_help(const struct verb *group, const struct flag *flags)
+{
+    if (group)
+        printf("runcage %s: %s\n\nUsage: runcage %s VERB [ARGUMENTS]\n", group->name, group->summary,
+               group->name);
+    else
+        printf("runcage is an OCI runtime for code that nobody trusts.\n\nUsage: runcage [OPTIONS] VERB "
+               "[ARGUMENTS]\n");
+    printf("\nVerbs:\n");
+    for (const struct verb *const *verb = group ? group->verbs : verbs; *verb; verb++)
+        printf("   %-10s %s\n", last_word(*verb), (*verb)->summary);
+    if (group)
+        return;
     printf("\nOptions:\n");
     flags_print(flags);
 }
 
-static const struct verb *find_verb(const char *name, struct error *err)
+static const struct verb *find_verb(const struct verb *group, const char *name, struct error *err)
 {
-    FOR_EACH_IN_ARRAY (verb, verbs)
-        if (text_equal((*verb)->name, name))
+    for (const struct verb *const *verb = group ? group->verbs : verbs; *verb; verb++)
+        if (text_equal(last_word(*verb), name))
             return *verb;
-    fail(err, "unknown verb \"%s\" (see runcage --help)", name);
+    fail(err, "unknown verb \"%s\" (see runcage %s%s--help)", name, group ? group->name : "",
+         group ? " " : "");
     return NULL;
 }
 
@@ -72,6 +89,8 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
     size_t size = verb->flags_size;
     bool wants_help = false;
 
+    if (verb->failure_status != 0)
+        call->failure_status = verb->failure_status;
     if (verb->takes_global_flags)
         known = global_flags_append(call->arena, known, &size);
 
@@ -79,8 +98,7 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
     call->flags = flags;
     if (verb->takes_anything && !strings_contain(words, "--help"))
         return verb->run(call, err);
-    if (!flags_parse(call->arena, known, verb->max_operands == ANY_NUMBER ? FLAGS_FIRST : FLAGS_ANYWHERE,
-                     words, flags, &call->operands, &wants_help, err))
+    if (!flags_parse(call->arena, known, verb->flag_order, words, flags, &call->operands, &wants_help, err))
         return false;
     if (wants_help) {
         printf("runcage %s: %s\n\nUsage: runcage %s %s%s\n", verb->name, verb->summary, verb->name,
@@ -98,12 +116,30 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
            (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
 }
 
+static string_list without_first(string_list words)
+{
+    return (string_list){words.items + 1, words.count - 1, 0};
+}
+
+/* Takes the global flags that stand between a group's name and its verb from the front of `words`. */
+static bool take_group_flags(struct arena *arena, string_list *words, struct global_flags *globals,
+                             bool *wants_help, struct error *err)
+{
+    size_t size = 0;
+    const struct flag *known = global_flags_append(arena, &(struct flag){0}, &size);
+    void *values = arena_alloc(arena, 1, size);
+
+    return flags_parse(arena, known, FLAGS_FIRST, *words, values, words, wants_help, err) &&
+           global_flags_merge(globals, values, 0, err);
+}
+
 static bool dispatch(int argc, char **argv, struct call *call, struct error *err)
 {
     const struct flag *known = global_flags_list(call->arena);
     struct global_flags flags = {0};
     string_list words = {0};
     bool wants_help = false;
+    bool explains = false; /* the verb follows the word "help" */
 
     for (int i = 1; i < argc; i++)
         LIST_PUSH(call->arena, words, argv[i]);
@@ -116,15 +152,25 @@ static bool dispatch(int argc, char **argv, struct call *call, struct error *err
                             "\nspec: " OCI_VERSION "\n") > 0 ||
                fail_errno(err, "write");
 
-    const bool help_verb = words.count > 0 && text_equal(words.items[0], "help");
-    if (wants_help || words.count == (help_verb ? 1 : 0)) {
-        print_help(known);
-        return true;
+    for (const struct verb *group = NULL;;) {
+        const bool help_verb = words.count > 0 && text_equal(words.items[0], "help");
+
+        words = help_verb ? without_first(words) : words;
+        explains |= help_verb;
+        if (wants_help || words.count == 0) {
+            print_help(group, known);
+            return true;
+        }
+
+        const struct verb *verb = find_verb(group, words.items[0], err);
+        words = without_first(words);
+        if (!verb || (verb->verbs && !take_group_flags(call->arena, &words, &flags, &wants_help, err)))
+            return false;
+        if (!verb->verbs)
+            return call_verb(verb, explains ? (string_list){(const char *[]){"--help"}, 1, 0} : words, argv,
+                             &flags, call, err);
+        group = verb;
     }
-    const struct verb *verb = find_verb(words.items[help_verb], err);
-    const string_list rest = help_verb ? (string_list){(const char *[]){"--help"}, 1, 0}
-                                       : (string_list){words.items + 1, words.count - 1, 0};
-    return verb && call_verb(verb, rest, argv, &flags, call, err);
 }
 
 /* A user who has no session directory is led to root's, and "permission denied" alone would not say why. */

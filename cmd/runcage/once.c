@@ -1,4 +1,4 @@
-#include "cmd/runcage/verb.h"
+#include "cmd/runcage/once_flags.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -9,32 +9,18 @@
 #include <string.h>
 #include <unistd.h>
 
-struct once_flags {
-    struct once_options once;
-    string_list artifacts, rootfs; /* as lists, because a plain flag that is empty counts as absent */
-    bool json;
-};
-
-/* An empty path is most likely a variable that was not set. */
-static bool take_path(const char *flag, string_list given, const char **path, struct error *err)
-{
-    *path = given.count > 0 ? given.items[given.count - 1] : NULL;
-    return !*path || **path || fail(err, "--%s: the path is empty", flag);
-}
-
 static bool read_options(const struct call *call, struct once_options *once, struct error *err)
 {
     const struct once_flags *flags = call->flags;
 
-    *once = flags->once;
+    if (!once_flags_read(flags, once, err))
+        return false;
     once->args = call->operands;
     once->remarks = !flags->json;
 
     /* A terminal has one stream for both kinds of output, so it cannot serve if either is redirected. */
     once->terminal = !flags->json && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
-    return (*once->args.items[0] || fail(err, "the command's name is empty")) &&
-           take_path("artifacts", flags->artifacts, &once->artifacts, err) &&
-           take_path("rootfs", flags->rootfs, &once->rootfs, err);
+    return *once->args.items[0] || fail(err, "the command's name is empty");
 }
 
 /* Where the copy of a host's file is; NULL if it is in no input. */
@@ -122,20 +108,7 @@ static bool run_once(struct call *call, struct error *err)
 
 #define THIS struct once_flags
 static const struct flag flags[] = {
-    REPEATED_FLAG(THIS, "input", NULL, "PATH", "a file or directory to show, read-only, under /input",
-                  once.inputs),
-    REPEATED_FLAG(THIS, "mount", NULL, "PATH",
-                  "a file or directory to show, read-only, at its own path, with no copy", once.mounts),
-    REPEATED_FLAG(THIS, "artifacts", NULL, "DIR", "where to put the files that the command leaves in /output",
-                  artifacts),
-    REPEATED_FLAG(THIS, "env", NULL, "NAME=VALUE", "set a variable", once.env),
-    REPEATED_FLAG(THIS, "limit", NULL, "KEY=VALUE", "raise or lower one of the profile's limits: memory=1GiB",
-                  once.limits),
-    REPEATED_FLAG(THIS, "allow", NULL, "HOST:PORT", "let the command connect there: pypi.org:443",
-                  once.allow),
-    REPEATED_FLAG(THIS, "rootfs", NULL, "DIR",
-                  "the base (default: the host's /usr and the public part of its /etc)", rootfs),
-    FLAG(THIS, "principal", NULL, "NAME", "who asked, for the receipt", once.principal),
+    SHARED_ONCE_FLAGS,
     FLAG(THIS, "json", NULL, NULL, "print one object: the receipt, with stdout and stderr", json),
     {0},
 };
@@ -146,6 +119,7 @@ const struct verb verb_once = {
     .summary = "run one command in a fresh sandbox, with no bundle",
     .least_operands = 1,
     .max_operands = ANY_NUMBER,
+    .flag_order = FLAGS_FIRST,
     .flags = flags,
     .flags_size = sizeof(THIS),
     .enters_container = true,

@@ -112,6 +112,7 @@ const struct verb verb_ps = {
     .summary = "list a container's processes",
     .least_operands = 1,
     .max_operands = ANY_NUMBER,
+    .flag_order = FLAGS_FIRST,
     .flags = flags,
     .flags_size = sizeof(const char *),
     .run = show_processes,

@@ -16,17 +16,21 @@ struct call {
     enum interrupt interrupt;
 };
 
-/* As `max_operands`, it also ends the verb's flags at its first operand. */
 #define ANY_NUMBER SIZE_MAX
 
 struct verb {
-    const char *name;
+    const char *name; /* with its group's name in front, if it is in one: "sandbox exec" */
     const char *operands;
     const char *summary;
     size_t least_operands, max_operands;
     const struct flag *flags;                              /* may be NULL */
     const struct flag *(*list_flags)(struct arena *arena); /* for flags that follow from another table */
     size_t flags_size;
+    enum flag_order flag_order;
+    int failure_status; /* 0 means 1 */
+
+    /* For a group, which has nothing else but a name and a summary: its verbs, followed by NULL. */
+    const struct verb *const *verbs;
 
     /* Global flags may follow the verb too; runc's verbs take only what they do in runc. */
     bool takes_global_flags;
@@ -44,5 +48,5 @@ struct verb {
 
 extern const struct verb verb_audit, verb_check, verb_checkpoint, verb_create, verb_delete, verb_events,
     verb_exec, verb_explain, verb_features, verb_gc, verb_kill, verb_mcp, verb_once, verb_serve, verb_list,
-    verb_pause, verb_policy, verb_ps, verb_restore, verb_resume, verb_run, verb_spec, verb_start, verb_state,
-    verb_update;
+    verb_pause, verb_policy, verb_ps, verb_restore, verb_resume, verb_run, verb_sandbox, verb_spec,
+    verb_start, verb_state, verb_update;

@@ -57,13 +57,24 @@ static bool open_network(struct arena *arena, string_list allowed, struct networ
     return true;
 }
 
+bool once_check_variables(string_list env, struct error *err)
+{
+    FOR_EACH (variable, env)
+        if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
+            return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
+    return true;
+}
+
 /* The caller of `once` is the operator, so its flags may loosen the profile as well as tighten it. */
 static bool change_profile(struct admission *admission, const struct once_options *once, struct error *err)
 {
     struct profile *profile = admission_edit_profile(admission);
 
     if (!profile->enforce)
-        return fail(err, "once needs a profile that enforces, and \"%s\" does not", profile->name);
+        return fail(err, "%s needs a profile that enforces, and \"%s\" does not",
+                    once->lasting ? "a lasting sandbox" : "once", profile->name);
+    if (once->lasting && runtime_is_rootless())
+        return fail(err, "a lasting sandbox needs root, so use sudo");
     if (!runtime_is_rootless())
         profile->identity = IDENTITY_UNIQUE;
     profile_grant_root_inside(profile);
@@ -80,9 +91,8 @@ static bool change_profile(struct admission *admission, const struct once_option
     FOR_EACH (setting, once->limits)
         if (!apply_limit(admission->arena, *setting, profile, err))
             return false;
-    FOR_EACH (variable, once->env)
-        if (**variable == '=' || !strchr(*variable, '=') || text_starts_with(*variable, "RUNCAGE_"))
-            return fail(err, "--env: expected NAME=VALUE, with a name that does not start with RUNCAGE_");
+    if (!once_check_variables(once->env, err))
+        return false;
 
     /* The service gives this warning once when it starts, and not for each sandbox of its pool. */
     if (!once->pooled)
@@ -97,6 +107,10 @@ static void describe_process(struct arena *arena, const struct once_options *onc
 
     *process = (struct process_config){
         .terminal = once->terminal, .args = once->args, .cwd = "/workspace", .no_new_privileges = true};
+
+    /* A config must name a program. This name stands in the audit log, and nothing ever runs it. */
+    if (once->lasting)
+        LIST_PUSH(arena, process->args, "(sandbox)");
     LIST_PUSH(arena, process->env, "PATH=" DEFAULT_PATH);
     LIST_PUSH(arena, process->env, "HOME=/root");
     LIST_PUSH(arena, process->env, "USER=root");
@@ -172,12 +186,22 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     return config->root.path != NULL;
 }
 
-bool once_populate(struct admission *admission, const struct once_options *once, const struct inputs *inputs,
-                   struct error *err)
+static void make_lasting(struct arena *arena, const char *id, struct plan *plan)
+{
+    plan->sandbox.lasting = true;
+    plan->process.config.args = (string_list){0};
+    LIST_DETACH(arena, plan->process.granted_env);
+    LIST_PUSH(arena, plan->process.granted_env, arena_format(arena, "E2B_SANDBOX_ID=%s", id));
+}
+
+bool once_populate(struct admission *admission, const char *id, const struct once_options *once,
+                   const struct inputs *inputs, struct error *err)
 {
     struct verdict *verdict = &admission->verdict;
 
     verdict->plan.process.granted_env = once->env;
+    if (once->lasting)
+        make_lasting(admission->arena, id, &verdict->plan);
     verdict->plan.sandbox.has_reaper = true;
     verdict->plan.sandbox.reports_denials = true;
     LIST_PUSH(admission->arena, verdict->plan.sandbox.scratch_places, "/var/tmp");

@@ -5,6 +5,9 @@
 #include "libcontainer-c/admission/grants.h"
 #include "libcontainer-c/admission/inputs.h"
 
+/* The profile of a lasting sandbox whose creator names none. */
+#define LASTING_PROFILE "agent"
+
 struct once_options {
     string_list args;
     string_list inputs, mounts, env, limits, allow;
@@ -15,10 +18,13 @@ struct once_options {
     bool remarks; /* end by saying on stderr which artifacts were skipped and what the network denied */
 };
 
+/* Checks the values of --env. */
+MUST_CHECK bool once_check_variables(string_list env, struct error *err);
+
 /* Call this before admission_judge. It makes the config, and changes the profile as the flags say. */
 MUST_CHECK bool once_compose(struct admission *admission, const struct once_options *once,
                              struct inputs *inputs, struct error *err);
 
 /* Call this after admission_judge. It adds what the operator gives the sandbox, which is not judged. */
-MUST_CHECK bool once_populate(struct admission *admission, const struct once_options *once,
+MUST_CHECK bool once_populate(struct admission *admission, const char *id, const struct once_options *once,
                               const struct inputs *inputs, struct error *err);

@@ -11,8 +11,13 @@ static bool is_pooled(const struct create_options *options)
 
 static bool choose_profile(struct sandbox *sandbox, struct error *err)
 {
+    const struct once_options *once = sandbox->options->once;
+    struct runtime runtime = *sandbox->runtime;
+
+    if (once && once->lasting && !runtime.profile)
+        runtime.profile = LASTING_PROFILE;
     if (!sandbox->options->chosen)
-        return admission_choose_profile(&sandbox->admission, sandbox->runtime, err);
+        return admission_choose_profile(&sandbox->admission, &runtime, err);
     sandbox->admission = *sandbox->options->chosen;
     sandbox->admission.arena = sandbox->container.arena;
     return true;
@@ -81,7 +86,7 @@ static bool add_grants(struct sandbox *sandbox, struct error *err)
     const struct once_options *once = sandbox->options->once;
 
     if (!secrets_read(arena, admission->profile, &plan->sandbox, err) ||
-        (once && !once_populate(admission, once, &sandbox->inputs, err)))
+        (once && !once_populate(admission, sandbox->container.id, once, &sandbox->inputs, err)))
         return false;
     if (is_pooled(sandbox->options))
         leave_vacant(sandbox);

@@ -1,0 +1,15 @@
+#include "cmd/runcage/once_flags.h"
+
+/* An empty path is most likely a variable that was not set. */
+static bool take_path(const char *flag, string_list given, const char **path, struct error *err)
+{
+    *path = given.count > 0 ? given.items[given.count - 1] : NULL;
+    return !*path || **path || fail(err, "--%s: the path is empty", flag);
+}
+
+bool once_flags_read(const struct once_flags *flags, struct once_options *once, struct error *err)
+{
+    *once = flags->once;
+    return take_path("artifacts", flags->artifacts, &once->artifacts, err) &&
+           take_path("rootfs", flags->rootfs, &once->rootfs, err);
+}
