@@ -18,6 +18,9 @@
 /* The receipt waits no longer than this for a last count. */
 enum { LAST_COUNT_MS = 1000 };
 
+/* The warden's other work waits no longer than this for an answer. */
+enum { ANSWER_MS = 500 };
+
 /* A workload that was ended for a cap is past it when it is restarted. It may run so that it can clean up,
  * but only within the slack, or each restart would add to the overshoot. */
 static bool set_caps(struct disk_watcher *watcher, const uint64_t limits[LIMITS], struct error *err)
@@ -73,7 +76,7 @@ static _Noreturn void become_watcher(struct arena *arena, struct disk_watcher *w
         _exit(1);
 
     disk_watcher_run(watcher);
-    (void)send(watcher->channel, &watcher->verdict, sizeof watcher->verdict, MSG_NOSIGNAL);
+    disk_watcher_tell(watcher, true);
     if (watcher->verdict.limit != LIMITS &&
         !(cgroup_kill(cgroup, &err) && freezer_give_back(watcher->freezer_lock, cgroup, &err)))
         log_debug("%s", err.message);
@@ -107,10 +110,14 @@ bool disk_watch_begin(struct disk_watch *watch, const struct sandbox_plan *plan,
     OWNED_ARENA arena = {0};
     OWNED_DISK_PLACES places = {0};
     OWNED_FD lock = freezer_lock_create(state_directory, err);
-    struct unlinked_search search = {
-        .cgroup = cgroup, .overlay = plan->writes_to_layer, .own_sockets = plan->backend == BACKEND_NATIVE};
-    struct disk_watcher watcher = {
-        .places = &places, .search = &search, .freezer_lock = lock, .verdict.limit = LIMITS};
+    struct unlinked_search search = {.cgroup = cgroup,
+                                     .overlay = plan->writes_to_layer || plan->lasting,
+                                     .own_sockets = plan->backend == BACKEND_NATIVE};
+    struct disk_watcher watcher = {.places = &places,
+                                   .search = &search,
+                                   .freezer_lock = lock,
+                                   .verdict.limit = LIMITS,
+                                   .lasting = plan->lasting};
 
     if (lock < 0 || !disk_places_open(&arena, plan, layer, handles, &places, err) ||
         !disk_gauge_open(&arena, &places, cgroup, &watcher.gauge, err))
@@ -126,25 +133,52 @@ bool disk_watch_await(const struct disk_watch *watch, struct error *err)
            fail(err, "the disk watcher died");
 }
 
-void disk_watch_end(struct disk_watch *watch)
+bool disk_watch_hear(struct disk_watch *watch)
 {
-    OWNED_FD channel = fd_take(&watch->channel);
-    OWNED_FD pidfd = fd_take(&watch->pidfd);
-    struct disk_verdict said;
+    struct disk_news news;
     ssize_t length;
 
-    if (channel < 0)
+    /* If the workload never started, the byte that says that the watcher is ready comes first. */
+    while ((length = recv(watch->channel, &news, sizeof news, MSG_DONTWAIT)) > 0) {
+        if (length != sizeof news)
+            continue;
+        watch->state = news.state;
+        watch->verdict = news.verdict;
+        watch->heard_last = news.is_last;
+    }
+    return length < 0 && errno == EAGAIN && !watch->heard_last;
+}
+
+/* While one question is unanswered, the next is not waited for. */
+void disk_watch_ask(struct disk_watch *watch, enum disk_question question)
+{
+    const int64_t deadline_ms = clock_now_ms() + ANSWER_MS;
+    struct pollfd answer = {.fd = watch->channel, .events = POLLIN};
+
+    if (watch->channel < 0 ||
+        send(watch->channel, &(char){(char)question}, 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ||
+        watch->questions++ != watch->state.answers)
         return;
-    (void)shutdown(channel, SHUT_WR);
-    if (pidfd_await(pidfd, clock_now_ms() + LAST_COUNT_MS))
-        watch->verdict =
-            (struct disk_verdict){LIMIT_SCRATCH, "scratch could not be measured: its watcher died"};
-    else if (pidfd_signal(pidfd, SIGKILL))
+    while (watch->state.answers != watch->questions &&
+           poll(&answer, 1, clock_timeout_until(deadline_ms)) > 0 && disk_watch_hear(watch))
+        continue;
+}
+
+void disk_watch_end(struct disk_watch *watch)
+{
+    OWNED_FD pidfd = fd_take(&watch->pidfd);
+
+    if (watch->channel < 0)
+        return;
+    (void)shutdown(watch->channel, SHUT_WR);
+
+    const bool exited = pidfd_await(pidfd, clock_now_ms() + LAST_COUNT_MS);
+    if (!exited && pidfd_signal(pidfd, SIGKILL))
         (void)pidfd_await(pidfd, clock_now_ms() + LAST_COUNT_MS);
     (void)waitid(P_PIDFD, (id_t)pidfd, &(siginfo_t){0}, WEXITED | WNOHANG);
-
-    /* If the workload never started, the byte that says that the watcher is ready comes first. */
-    while ((length = recv(channel, &said, sizeof said, MSG_DONTWAIT)) > 0)
-        if (length == sizeof said)
-            watch->verdict = said;
+    disk_watch_hear(watch);
+    if (exited && !watch->heard_last)
+        watch->verdict =
+            (struct disk_verdict){LIMIT_SCRATCH, "scratch could not be measured: its watcher died"};
+    fd_close(&watch->channel);
 }

@@ -1,6 +1,7 @@
 /* The watched form of limits.scratch and limits.scratchFiles, for a layer and volumes on a disk.
  * The watcher is a process of its own, so that a long count holds up neither the warden's clock nor its
  * relay. It kills the cgroup when a cap is passed, or when the workload grows on a disk that is nearly full.
+ * A lasting sandbox is not killed for that: the watcher tells the warden that it is full.
  */
 #pragma once
 
@@ -12,10 +13,26 @@ struct disk_verdict {
     char reason[256]; /* why the watcher killed the workload; empty if naming the cap is enough */
 };
 
+/* What the watcher last said about a lasting sandbox. */
+struct disk_state {
+    uint64_t used_bytes; /* at the last count */
+    bool full;           /* nothing may grow until something is deleted */
+    bool at_floor;       /* it is full because the host's disk nearly is, although it is within its caps */
+    enum limit limit;    /* the cap that it passed last */
+
+    /* How often it has passed a cap, or has grown further while it was full. */
+    uint32_t overruns;
+
+    uint32_t answers; /* how many questions the watcher has answered */
+};
+
 struct disk_watch {
-    int channel; /* after the start, readable once there is a verdict; -1 for no watcher */
+    int channel; /* after the start, readable once there is a new state or a verdict; -1 for no watcher */
     int pidfd;
-    struct disk_verdict verdict; /* set by disk_watch_end */
+    uint32_t questions;
+    struct disk_state state;
+    bool heard_last;             /* the watcher has sent its last message */
+    struct disk_verdict verdict; /* complete after disk_watch_end */
 };
 
 #define NO_DISK_WATCH ((struct disk_watch){.channel = -1, .pidfd = -1, .verdict.limit = LIMITS})
@@ -29,5 +46,18 @@ MUST_CHECK bool disk_watch_begin(struct disk_watch *watch, const struct sandbox_
 /* The workload must not start before this has returned. */
 MUST_CHECK bool disk_watch_await(const struct disk_watch *watch, struct error *err);
 
-/* Fetches the verdict, once the channel is readable or the workload is dead. A second call does nothing. */
+/* Updates `state` from the channel. Returns false if the watcher has a verdict or has died. */
+bool disk_watch_hear(struct disk_watch *watch);
+
+enum disk_question {
+    DISK_IS_FULL, /* takes a count only if the sandbox may have become full, or may have ceased to be */
+    DISK_IS_USED, /* also takes one for `used_bytes`, unless counts are slow and the last is recent */
+};
+
+/* Brings `state` up to date. If a count takes long, this returns first, and the answer comes by the channel.
+ */
+void disk_watch_ask(struct disk_watch *watch, enum disk_question question);
+
+/* Fetches the verdict, once disk_watch_hear has returned false or the workload is dead. A second call does
+ * nothing. */
 void disk_watch_end(struct disk_watch *watch);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 enum {
     MIN_GAUGE_MS = 2,
@@ -23,6 +24,7 @@ enum {
     MIN_COUNT_GAP_MS = 50,
     COUNT_GAP_FACTOR = 50, /* so counts that can wait take a fiftieth of the time */
     MAX_DOUBTFUL_COUNTS = 3,
+    QUICK_COUNT_MS = 10, /* a count that takes no longer is made whenever the warden asks */
 };
 
 static const struct disk_usage min_slack = {{256 << 20, 8192}};
@@ -31,6 +33,10 @@ const struct disk_usage disk_room_to_clean_up = {{1 << 20, 64}};
 
 /* With the gauge this far past a cap, a count cannot wait. */
 static const struct disk_usage margin = {{16 << 20, 1024}};
+
+/* A lasting sandbox that gets this far past a cap, or a fifth of the cap if that is more, is ended. That
+ * leaves time to find the process that grows and to end it alone. */
+static const struct disk_usage min_last_resort = {{512 << 20, 65536}};
 
 int64_t disk_half_slack(const struct disk_watcher *watcher, enum disk_resource resource)
 {
@@ -44,16 +50,89 @@ static bool has_verdict(const struct disk_watcher *watcher)
 
 static int64_t ceiling(const struct disk_watcher *watcher, enum disk_resource resource)
 {
-    return MIN(watcher->ceiling.of[resource], watcher->floor_ceiling.of[resource]);
+    return watcher->state.full ? watcher->ceiling.of[resource]
+                               : MIN(watcher->ceiling.of[resource], watcher->floor_ceiling.of[resource]);
+}
+
+/* The workload may be frozen, so this never waits. A message that finds no room is no loss, because the next
+ * holds the whole state too. */
+void disk_watcher_tell(const struct disk_watcher *watcher, bool is_last)
+{
+    const struct disk_news news = {watcher->state, watcher->verdict, is_last};
+
+    (void)send(watcher->channel, &news, sizeof news, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Returns false once the workload or the warden is dead. */
+static bool take_questions(struct disk_watcher *watcher)
+{
+    char question;
+    ssize_t length;
+
+    while ((length = recv(watcher->channel, &question, 1, MSG_DONTWAIT)) > 0) {
+        watcher->questions++;
+        watcher->wants_count |= question == DISK_IS_USED;
+    }
+    return length < 0 && errno == EAGAIN;
+}
+
+static bool is_asked(const struct disk_watcher *watcher)
+{
+    return watcher->state.answers != watcher->questions;
+}
+
+static void answer(struct disk_watcher *watcher)
+{
+    if (!is_asked(watcher))
+        return;
+    watcher->state.answers = watcher->questions;
+    watcher->wants_count = false;
+    disk_watcher_tell(watcher, false);
 }
 
 static void condemn(struct disk_watcher *watcher, enum disk_resource resource)
 {
     watcher->verdict = (struct disk_verdict){.limit = disk_limit(resource)};
-    if (watcher->floor_ceiling.of[resource] < watcher->ceiling.of[resource])
+    if (watcher->floor_ceiling.of[resource] <
+        (watcher->lasting ? watcher->cap : watcher->ceiling).of[resource])
         text_format(watcher->verdict.reason, sizeof watcher->verdict.reason,
                     "it went on writing while the host's disk was nearly out of %s",
                     resource == DISK_BYTES ? "space" : "inodes");
+}
+
+/* A lasting sandbox that passes a cap becomes full, and the warden then stops it from growing. Its ceilings
+ * move up to just above what it has, so that any further growth is noticed as another overrun. */
+static void judge_lasting(struct disk_watcher *watcher, struct disk_usage usage)
+{
+    struct disk_state *state = &watcher->state;
+    const struct disk_state before = *state;
+    bool full = false;
+    bool grew = false;
+
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const int64_t allowed = MIN(watcher->cap.of[resource], watcher->floor_ceiling.of[resource]);
+        const int64_t excess = usage.of[resource] - allowed;
+
+        if (excess > MAX(allowed / 5, min_last_resort.of[resource]))
+            condemn(watcher, resource);
+        if (excess > 0 && !full) {
+            state->limit = disk_limit(resource);
+            state->at_floor = usage.of[resource] <= watcher->cap.of[resource];
+        }
+        full |= excess > 0;
+        grew |= usage.of[resource] > ceiling(watcher, resource);
+    }
+    state->full = full;
+    state->overruns += full && grew;
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
+        const int64_t just_above = usage.of[resource] + disk_room_to_clean_up.of[resource];
+
+        watcher->ceiling.of[resource] = !full  ? watcher->cap.of[resource]
+                                        : grew ? just_above
+                                               : MIN(watcher->ceiling.of[resource], just_above);
+    }
+    if (!has_verdict(watcher) && (full != before.full || state->overruns != before.overruns))
+        disk_watcher_tell(watcher, false);
 }
 
 /* A cap that cannot be watched does not hold, so a failure of the watch ends the workload. */
@@ -114,9 +193,13 @@ static void stop_runaway(struct disk_watcher *watcher)
     for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
         const int64_t likely = watcher->gauge.likely.of[resource];
 
-        if (likely > watcher->likely_before_count.of[resource] + margin.of[resource] &&
-            likely > MIN(watcher->cap.of[resource], ceiling(watcher, resource)) +
-                         disk_half_slack(watcher, resource))
+        if (likely <= watcher->likely_before_count.of[resource] + margin.of[resource] ||
+            likely <= MIN(watcher->cap.of[resource], ceiling(watcher, resource)) +
+                          disk_half_slack(watcher, resource))
+            continue;
+        if (watcher->lasting)
+            judge_lasting(watcher, watcher->gauge.likely);
+        else
             condemn(watcher, resource);
     }
 }
@@ -134,6 +217,11 @@ static bool count_goes_on(void *context)
         watcher->mode = WHILE_STILL;
     if (watcher->mode == WHILE_FREEZING)
         stop_runaway(watcher);
+
+    /* A count that only checks the gauge can be long, and the warden need not wait for it. */
+    if (watcher->mode == WHILE_RUNNING && !watcher->wants_count && take_questions(watcher) &&
+        !may_be_over(watcher))
+        answer(watcher);
 
     /* If the warden is dead, nobody else may be left to thaw the cgroup. */
     return !has_verdict(watcher) && poll(&(struct pollfd){.fd = watcher->channel}, 1, 0) == 0 &&
@@ -167,6 +255,8 @@ static bool count(struct disk_watcher *watcher, struct disk_usage *found, bool *
         gauge->likely.of[resource] =
             *doubtful ? MAX(found->of[resource], likely) : found->of[resource] + meanwhile;
     }
+    watcher->state.used_bytes = (uint64_t)found->of[DISK_BYTES];
+    watcher->likely_after_count = gauge->likely;
     watcher->counted_ms = clock_now_ms();
     watcher->count_took_ms = watcher->counted_ms - began_ms;
     watcher->counted_cpu_ns = gauge->cpu_ns;
@@ -199,13 +289,16 @@ static void count_and_judge(struct disk_watcher *watcher)
         return;
     watcher->gauge.at_most = watcher->gauge.likely;
     watcher->doubtful_counts = doubtful && may_be_over(watcher) ? watcher->doubtful_counts + 1 : 0;
+    if (watcher->doubtful_counts >= MAX_DOUBTFUL_COUNTS)
+        found = watcher->gauge.likely;
+    if (watcher->lasting)
+        judge_lasting(watcher, found);
     for (enum disk_resource resource = 0; resource < DISK_RESOURCES && !has_verdict(watcher); resource++) {
         const int64_t likely = watcher->gauge.likely.of[resource];
 
-        if ((watcher->doubtful_counts >= MAX_DOUBTFUL_COUNTS ? likely : found.of[resource]) >
-            ceiling(watcher, resource))
+        if (found.of[resource] > ceiling(watcher, resource))
             condemn(watcher, resource);
-        if (likely <= watcher->cap.of[resource])
+        if (likely <= watcher->cap.of[resource] && !watcher->state.full)
             watcher->ceiling.of[resource] = watcher->cap.of[resource];
         if (needs_floor_ceiling(watcher, resource))
             watcher->floor_ceiling.of[resource] = likely + disk_room_to_clean_up.of[resource];
@@ -238,20 +331,37 @@ static bool count_while_frozen(struct disk_watcher *watcher)
     return true;
 }
 
+/* Whether a full sandbox may have room again. Freezing it for a count costs it a little CPU time, so to count
+ * after any use of a CPU would never end. */
+static bool may_have_room(const struct disk_watcher *watcher, bool has_run)
+{
+    const struct disk_usage *likely = &watcher->gauge.likely;
+
+    return watcher->state.full && (has_run || is_asked(watcher) ||
+                                   likely->of[DISK_BYTES] < watcher->likely_after_count.of[DISK_BYTES] ||
+                                   likely->of[DISK_FILES] < watcher->likely_after_count.of[DISK_FILES]);
+}
+
 /* Returns whether a count is still owed. */
 static bool count_if_due(struct disk_watcher *watcher, bool idle)
 {
     const int64_t gap_ms = MAX(watcher->count_took_ms * COUNT_GAP_FACTOR, MIN_COUNT_GAP_MS);
+    const bool has_run = (int64_t)((watcher->gauge.cpu_ns - watcher->counted_cpu_ns) / 1000000) >= gap_ms;
+    const bool rested = clock_now_ms() >= watcher->counted_ms + gap_ms;
+    const bool wanted = watcher->wants_count && (rested || watcher->count_took_ms <= QUICK_COUNT_MS);
+    const bool has_room = may_have_room(watcher, has_run);
 
-    if (ms_until_urgent(watcher) >= 0 && !may_be_over(watcher) &&
-        (int64_t)((watcher->gauge.cpu_ns - watcher->counted_cpu_ns) / 1000000) >= gap_ms)
+    if (ms_until_urgent(watcher) >= 0 && !may_be_over(watcher) && !has_room && (has_run || wanted))
         count_while_running(watcher);
     if (has_verdict(watcher))
         return false;
+
+    const bool owed = has_room || may_be_over(watcher);
     if (ms_until_urgent(watcher) < 0 ||
-        (may_be_over(watcher) && clock_now_ms() >= watcher->counted_ms + (idle ? MIN_COUNT_GAP_MS : gap_ms)))
+        (owed &&
+         (rested || is_asked(watcher) || (idle && clock_now_ms() >= watcher->counted_ms + MIN_COUNT_GAP_MS))))
         return count_while_frozen(watcher) && may_be_over(watcher);
-    return may_be_over(watcher);
+    return owed;
 }
 
 /* Returns false once the workload is dead. Without an alarm, an idle workload is watched like a busy one. */
@@ -264,7 +374,7 @@ static bool wait_for_change(struct disk_watcher *watcher, bool may_sleep)
     (void)poll(events, COUNT_OF(events), sleeps ? -1 : (int)MAX(ms_until_urgent(watcher), MIN_GAUGE_MS));
     if (sleeps)
         cpu_alarm_clear(&watcher->alarm);
-    return events[0].revents == 0;
+    return events[0].revents == 0 || take_questions(watcher);
 }
 
 /* While the workload is nearly idle, as a gVisor with no work is, the watcher sleeps until the CPU alarm says
@@ -276,6 +386,7 @@ void disk_watcher_run(struct disk_watcher *watcher)
     bool idle = true;
     bool may_sleep = false;
 
+    watcher->state.used_bytes = (uint64_t)watcher->places->usage.of[DISK_BYTES];
     while (!has_verdict(watcher) && wait_for_change(watcher, may_sleep)) {
         read_gauge(watcher);
 
@@ -286,6 +397,7 @@ void disk_watcher_run(struct disk_watcher *watcher)
             sampled_cpu_ns = watcher->gauge.cpu_ns;
         }
         may_sleep = !count_if_due(watcher, idle) && idle;
+        answer(watcher);
     }
 
     /* A workload that passed a cap and ended at once has hit it all the same. */

@@ -10,7 +10,7 @@
 struct disk_watcher {
     const struct disk_places *places;
     const struct unlinked_search *search;
-    int channel; /* the warden shuts it down once the workload is dead */
+    int channel; /* brings the warden's questions; it is shut down once the workload is dead */
     int freezer_lock;
     struct cpu_alarm alarm;
     struct disk_gauge gauge;
@@ -35,6 +35,20 @@ struct disk_watcher {
     int doubtful_counts;
 
     struct disk_verdict verdict;
+
+    /* The rest is for a lasting sandbox. */
+    bool lasting;
+    struct disk_state state;
+    uint32_t questions;
+    bool wants_count;                     /* the warden has asked how much is used */
+    struct disk_usage likely_after_count; /* a gauge below this suggests that something was deleted */
+};
+
+/* Every message from the watcher but its first. */
+struct disk_news {
+    struct disk_state state;
+    struct disk_verdict verdict;
+    bool is_last;
 };
 
 static inline enum limit disk_limit(enum disk_resource resource)
@@ -48,6 +62,9 @@ extern const struct disk_usage disk_room_to_clean_up;
 /* Returns half of the slack, which is the most by which a workload may overshoot its cap before it is
  * killed. */
 int64_t disk_half_slack(const struct disk_watcher *watcher, enum disk_resource resource);
+
+/* Sends the warden the state and the verdict. */
+void disk_watcher_tell(const struct disk_watcher *watcher, bool is_last);
 
 /* Watches until there is a verdict, or until the workload is dead. After a verdict, the cgroup may be left
  * frozen. */
