@@ -11,6 +11,7 @@
 
 #define INPUT_PLACE "/input"
 #define OUTPUT_PLACE "/output"
+#define USER_HOME "/home/user"
 #define TRUST_PLACE "/run/runcage"
 #define TRUST_FILE "ca-bundle.pem"
 

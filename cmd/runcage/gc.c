@@ -30,25 +30,36 @@ static bool follow_policy(struct call *call, string_list *removed, struct error 
     return collected;
 }
 
-/* Trouble with one kind of garbage does not keep the other. */
+static bool collect_layers(struct call *call, string_list *removed, struct error *err)
+{
+    return layers_collect_garbage(call->arena, removed, err);
+}
+
+/* Trouble with one kind of garbage does not keep the others. The last failure is returned, and any earlier
+ * one is logged. */
 static bool collect(struct call *call, struct error *err)
 {
+    bool (*const collectors[])(struct call *, string_list *, struct error *) = {collect_layers,
+                                                                                follow_policy};
     string_list containers = {0};
     string_list directories = {0};
-    struct error with_directories;
-    const bool no_containers = containers_collect_garbage(call->arena, &call->runtime, &containers, err);
-    const bool no_directories = follow_policy(call, &directories, &with_directories);
+    bool collected = containers_collect_garbage(call->arena, &call->runtime, &containers, err);
 
+    FOR_EACH_IN_ARRAY (collector, collectors) {
+        struct error problem;
+
+        if ((*collector)(call, &directories, &problem))
+            continue;
+        if (!collected)
+            log_error("%s", err->message);
+        *err = problem;
+        collected = false;
+    }
     FOR_EACH (id, containers)
         printf("removed container %s\n", *id);
     FOR_EACH (path, directories)
         printf("removed %s\n", *path);
-    if (no_directories)
-        return no_containers;
-    if (!no_containers)
-        log_error("%s", err->message);
-    *err = with_directories;
-    return false;
+    return collected;
 }
 
 const struct verb verb_gc = {

@@ -189,6 +189,8 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
 static void make_lasting(struct arena *arena, const char *id, struct plan *plan)
 {
     plan->sandbox.lasting = true;
+    plan->sandbox.scratch_on_disk = true;
+    LIST_PUSH(arena, plan->sandbox.scratch_places, USER_HOME);
     plan->process.config.args = (string_list){0};
     LIST_DETACH(arena, plan->process.granted_env);
     LIST_PUSH(arena, plan->process.granted_env, arena_format(arena, "E2B_SANDBOX_ID=%s", id));

@@ -92,5 +92,5 @@ bool scratch_places_open(struct setup *setup, struct error *err)
             !scratch_place_is_nested(setup->plan, *place) &&
             !bind_onto_itself(setup, (size_t)(place - places.items), err))
             return fail_within(err, "scratch at %s", *place);
-    return !setup->plan->layered || report_tmpfs(setup, setup->scratch, err);
+    return !setup->plan->layered || setup->plan->lasting || report_tmpfs(setup, setup->scratch, err);
 }

@@ -9,6 +9,7 @@
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/seal.h"
 #include "libcontainer-c/state/open_execs.h"
+#include "libcontainer-c/storage/own_layer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,9 +70,11 @@ static bool remove_cgroup(const struct record *record, bool clean, struct error 
 static bool remove_resources(const struct container *container, struct error *err)
 {
     const bool clean = container_has_cleanly_ended(container);
+    const char *layer = container->record.allocation.layer;
 
     return (clean || container_stop(container, err)) && remove_cgroup(&container->record, clean, err) &&
-           remove_seal(container, err) && remove_mounts(&container->record, err);
+           remove_seal(container, err) && remove_mounts(&container->record, err) &&
+           (!layer || own_layer_remove(layer, err));
 }
 
 static bool report_failure(const struct container *container, const struct error *err)

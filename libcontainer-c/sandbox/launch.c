@@ -11,6 +11,7 @@
 #include "libcontainer-c/linux/unix_socket.h"
 #include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/state/open_execs.h"
+#include "libcontainer-c/storage/own_layer.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -28,6 +29,21 @@ static int open_termination_log(const struct admission *admission)
             return open(fd_link(admission->handles.sources.items[mount->fact]).path, O_RDWR | O_CLOEXEC);
     }
     return -1;
+}
+
+static bool choose_layer(struct sandbox *sandbox, struct error *err)
+{
+    struct container *container = &sandbox->container;
+
+    if (!sandbox->plan->lasting)
+        return true;
+
+    const char *store = runtime_layers(container->arena);
+    if (!store)
+        return fail(err, "there is no place for the sandbox's files: set HOME or XDG_STATE_HOME");
+    container->record.allocation.layer =
+        own_layer_path(container->arena, store, container->record.provenance.execution);
+    return true;
 }
 
 static bool write_first_record(struct process *init, struct error *err)
@@ -59,7 +75,15 @@ static bool write_first_record(struct process *init, struct error *err)
     }
     init->warden.termination_log = open_termination_log(admission);
     return process_identify(getpid(), &record->warden, err) && sandbox_choose_cgroup(sandbox, err) &&
-           store_save(container, err);
+           choose_layer(sandbox, err) && store_save(container, err);
+}
+
+static bool create_layer(struct process *init, struct error *err)
+{
+    struct sandbox *sandbox = init->sandbox;
+    const char *path = init->launch.own_layer = sandbox->container.record.allocation.layer;
+
+    return !path || (sandbox->layer_claim = own_layer_create(path, err)) >= 0;
 }
 
 /* A joined user namespace has the mappings that it has, whatever the config says. */
@@ -128,12 +152,14 @@ static bool record_pid(struct process *init, struct error *err)
 static bool watch_disk(struct process *init, struct error *err)
 {
     const struct admission *admission = &init->sandbox->admission;
+    const struct layer_facts own_layer = {.path = init->launch.own_layer};
     struct warden *warden = &init->warden;
 
     if (!warden->plan->scratch_on_disk)
         return true;
     warden->caps_watched |= 1U << LIMIT_SCRATCH | 1U << LIMIT_SCRATCH_FILES;
-    return disk_watch_begin(&warden->disk, warden->plan, &admission->facts.layer, &admission->handles,
+    return disk_watch_begin(&warden->disk, warden->plan,
+                            own_layer.path ? &own_layer : &admission->facts.layer, &admission->handles,
                             warden->cgroup, warden->state_directory, err);
 }
 
@@ -207,6 +233,7 @@ static const struct lifecycle_step init_steps[] = {
     {network_seal_joined, "its network could not be sealed"},
     {gateway_prepare, "its gateway could not be prepared"},
     {choose_ids, "its user IDs could not be mapped"},
+    {create_layer, "its layer could not be made"},
     {secrets_hold, "its secrets could not be held"},
     {notify_make_directory, "its NOTIFY_SOCKET could not be made"},
     {sandbox_create_cgroup, "its limits could not be applied"},

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/state/open_execs.h"
+#include "libcontainer-c/storage/own_layer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -123,6 +124,13 @@ bool containers_collect_garbage(struct arena *arena, const struct runtime *runti
             LIST_PUSH(arena, *removed, *id);
     }
     return collected;
+}
+
+bool layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err)
+{
+    const char *store = runtime_layers(arena);
+
+    return !store || own_layers_collect_garbage(arena, store, removed, err);
 }
 
 void orphans_glance(const struct runtime *runtime)

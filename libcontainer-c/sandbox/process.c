@@ -16,6 +16,7 @@ void sandbox_begin(struct sandbox *sandbox, struct process *process, struct aren
         .admission = admission_begin(arena, TO_CREATE),
         .cgroup_claim = -1,
         .ids_claim = -1,
+        .layer_claim = -1,
         .start_socket = -1,
     };
     *process = (struct process){

@@ -60,6 +60,7 @@ struct sandbox {
     struct inputs inputs;
     const char *slice; /* the systemd slice that holds the container's scope, with the systemd driver */
     int cgroup_claim, ids_claim; /* locks, which keep other sandboxes out of this one's allocation */
+    int layer_claim;             /* a lock, which keeps `gc` from a lasting sandbox's layer */
     int start_socket;            /* where a detached warden waits for `start`; -1 for none */
     bool refused;                /* the audit log has a refusal for this sandbox, in place of a receipt */
     struct bytes receipt;
@@ -208,6 +209,9 @@ bool notify_pass_on(int listener, const char *managers_socket, int64_t main_pid)
  * records that are owed. It goes on after a failure, and reports the last. */
 MUST_CHECK bool containers_collect_garbage(struct arena *arena, const struct runtime *runtime,
                                            string_list *removed, struct error *err);
+
+/* Removes the layers of lasting sandboxes that the state store has lost, as it does in a reboot. */
+MUST_CHECK bool layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err);
 
 /* Removes the directories in each profile's artifacts.dir that are older than its artifacts.keep. */
 MUST_CHECK bool artifacts_collect_garbage(struct arena *arena, const struct policy *policy,

@@ -75,6 +75,12 @@ const char *runtime_cache(struct arena *arena)
     return run_directory(arena, "runcage-cache");
 }
 
+const char *runtime_layers(struct arena *arena)
+{
+    return runtime_is_rootless() ? user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/layers")
+                                 : "/var/lib/runcage/layers";
+}
+
 const char *runtime_users_policy(struct arena *arena)
 {
     return user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");

@@ -75,6 +75,7 @@ static const struct schema record_schema = {
         SAVED("cgroup", allocation.cgroup, &cgroup_schema, OPTIONAL),
         SAVED("scope", allocation.scope, &scope_schema, OPTIONAL),
         SAVED("coveredMount", allocation.covered_mount, &schema_u64, OPTIONAL),
+        SAVED("layer", allocation.layer, &schema_string, OPTIONAL),
         SAVED("sharesPids", shares_pids, &schema_bool, OPTIONAL),
         SAVED("sockets", sockets, &sockets_schema, OPTIONAL),
         SAVED("sealedNamespace", allocation.sealed, &sealed_schema, OPTIONAL),
@@ -157,7 +158,7 @@ static void forget_earlier_boot(struct container *container)
         return;
     record->warden = record->init = (struct process_id){0};
     record->supervisor = (struct supervisor_id){0};
-    record->allocation = (struct allocation){0};
+    record->allocation = (struct allocation){.layer = record->allocation.layer};
 }
 
 bool store_reload(struct container *container, struct error *err)

@@ -38,6 +38,7 @@ struct allocation {
     struct scope scope;
     struct sealed_namespace sealed;
     uint64_t covered_mount; /* without a mount namespace: the mount that the rootfs was in */
+    const char *layer;      /* a lasting sandbox's own layer; otherwise NULL */
 };
 
 /* The content of state.json. While the warden lives, it alone writes this. */

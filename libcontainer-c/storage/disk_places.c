@@ -114,6 +114,8 @@ bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan, cons
     const struct disk_place in_layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,
                                         .is_layer = true};
 
+    if (plan->lasting && !add_place(arena, places, layer->path, in_layer, err))
+        return false;
     if (plan->writes_to_layer && (!add_place(arena, places, plan->layer_path, in_layer, err) ||
                                   (layer->work && !add_place(arena, places, layer->work, in_layer, err))))
         return false;

@@ -21,7 +21,8 @@ struct disk_places {
 
 #define OWNED_DISK_PLACES CLEANUP(disk_places_close) struct disk_places
 
-/* Opens and counts the plan's places. If the root is an engine's layer, the baselines outlast a restart. */
+/* Opens and counts the plan's places. If the root is an engine's layer, the baselines outlast a restart.
+ * For a lasting sandbox, `layer` names its own. */
 MUST_CHECK bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan,
                                  const struct layer_facts *layer, const struct handles *handles,
                                  struct disk_places *places, struct error *err);

@@ -14,20 +14,9 @@
 #include "libcontainer-c/linux/mount.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <sys/fsuid.h>
 #include <unistd.h>
 
 enum { NOBODY = 65534 };
-
-/* overlayfs accepts only layers that are attached somewhere. They go into the top of the scratch tmpfs, which
- * the workload cannot see. */
-static bool attach_layer(int tree, int directory, const char *name, struct error *err)
-{
-    OWNED_FD point = rootfs_make(directory, name, NODE_DIRECTORY, err);
-
-    return point >= 0 && tree_attach(tree, point, err);
-}
 
 /* The directories that are made above the whiteout take the place of the host's in the overlay, so they get
  * the owner of the tree's top directory. */
@@ -46,16 +35,6 @@ static bool add_whiteout(struct arena *arena, int layer, const char *path, const
     return true;
 }
 
-/* While root's file system user ID is another user's, root has no capabilities over files. */
-static bool access_files_as(uint32_t id, struct error *err)
-{
-    (void)setfsgid(id);
-    (void)setfsuid(id);
-    return (setgroups(0, NULL) == 0 && (gid_t)setfsgid((gid_t)-1) == id &&
-            (uid_t)setfsuid((uid_t)-1) == id) ||
-           fail(err, "could not access files as user and group %u", id);
-}
-
 static int create_public_view(const struct setup *setup, int whiteouts, int tree, struct error *err)
 {
     const char *data[] = {
@@ -71,7 +50,28 @@ static int create_public_view(const struct setup *setup, int whiteouts, int tree
     return access_files_as(0, err) ? fd_take(&view) : -1;
 }
 
-static bool overlay_tree(const struct setup *setup, const struct mount *mount, int *tree, struct error *err)
+/* The tree's upper layer is the directory of the same path in the root's, where the tree covers it. So one
+ * directory holds everything that the sandbox has written. */
+static int overlay_in_own_layer(const struct setup *setup, const struct mount *mount, int view, int own_layer,
+                                struct stat top, struct error *err)
+{
+    const char *upper = arena_format(setup->arena, "upper%s", mount->destination);
+    const struct upper_place place = {own_layer, upper, arena_format(setup->arena, "work-%zu", mount->fact)};
+    const struct id_mapping *range = setup->launch->ids.uids.items;
+
+    /* The tree's file system could not be ID-mapped, and the layer cannot hold its owner. */
+    if (top.st_uid < range->host_id)
+        top.st_uid = top.st_gid = range->host_id;
+    if (!access_files_as_sandbox_root(setup, err))
+        return -1;
+
+    OWNED_FD parent = rootfs_make(own_layer, path_parent(setup->arena, upper), NODE_DIRECTORY, err);
+    OWNED_FD overlay = parent < 0 ? -1 : create_writable_overlay(setup, fd_link(view).path, place, &top, err);
+    return overlay >= 0 && access_files_as_before(setup, err) ? fd_take(&overlay) : -1;
+}
+
+static bool overlay_tree(const struct setup *setup, const struct mount *mount, int own_layer, int *tree,
+                         struct error *err)
 {
     const bool writable = !mount_is_read_only(&mount->options);
     const char *name = arena_format(setup->arena, "tree-%zu", mount->fact);
@@ -93,16 +93,21 @@ static bool overlay_tree(const struct setup *setup, const struct mount *mount, i
     OWNED_FD view = create_public_view(setup, whiteouts, hosts, err);
     if (view < 0 || (writable && !attach_layer(view, directory, "public", err)))
         return false;
-    *tree =
-        writable ? create_writable_overlay(setup, fd_link(view).path, directory, &top, err) : fd_take(&view);
+    if (!writable)
+        *tree = fd_take(&view);
+    else if (own_layer >= 0)
+        *tree = overlay_in_own_layer(setup, mount, view, own_layer, top, err);
+    else
+        *tree = create_writable_overlay(setup, fd_link(view).path,
+                                        (struct upper_place){directory, "upper", "work"}, &top, err);
     return *tree >= 0;
 }
 
-bool host_trees_overlay(const struct setup *setup, struct error *err)
+bool host_trees_overlay(const struct setup *setup, int own_layer, struct error *err)
 {
     FOR_EACH (mount, setup->config->mounts)
         if (mount->overlaid &&
-            !overlay_tree(setup, mount, &setup->trees[mount - setup->config->mounts.items], err))
+            !overlay_tree(setup, mount, own_layer, &setup->trees[mount - setup->config->mounts.items], err))
             return fail_within(err, "lay an overlay over the host's %s", mount->source);
     return true;
 }

@@ -1,15 +1,18 @@
 /* Prepares the layer that the workload's writes to its root go into. That is either the layer that an engine
  * made for the container, or an overlay with the rootfs below and the scratch tmpfs above. With the overlay,
- * even mount points are made in the tmpfs, so the rootfs is never written. */
+ * even mount points are made in the tmpfs, so the rootfs is never written. A lasting sandbox has its own
+ * layer on disk in the place of the tmpfs. */
 #include "libcontainer-c/storage/layers.h"
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/linux/user_namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char *tmpfs_limit(struct arena *arena, const char *option, uint64_t limit)
@@ -69,6 +72,66 @@ static bool clone_if_new(struct setup *setup, const char *place, struct error *e
     return true;
 }
 
+/* The layer is ID-mapped, so that its files' owners do not depend on the range that this sandbox happens to
+ * have. That takes a rootfs that is mapped too, since a file could not be copied up with an owner from
+ * outside the range. Returns a descriptor or -1. */
+static int attach_own_layer(const struct setup *setup, const struct stat *rootfs, struct error *err)
+{
+    const uint32_t offset = setup->plan->unique_ids ? setup->launch->ids.uids.items[0].host_id : 0;
+    OWNED_FD directory = open(setup->launch->own_layer, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    OWNED_FD tree = directory < 0 ? fail_fd_errno(err, "open it") : tree_clone(directory, false, err);
+    struct stat top;
+
+    if (tree < 0 || (offset > 0 && rootfs->st_uid >= offset && !shift_owners(setup, tree, err)) ||
+        !attach_layer(tree, setup->scratch, "layer", err) || !read_top_owner(setup, tree, &top, err))
+        return -1;
+
+    const char *note = arena_format(setup->arena, "%u\n", offset);
+    return top.st_uid >= offset || file_replace(tree, "id-offset", note, strlen(note), 0600, err)
+               ? fd_take(&tree)
+               : -1;
+}
+
+static bool lay_over_rootfs(struct setup *setup, int directory, const struct stat *rootfs, struct error *err)
+{
+    setup->root =
+        create_writable_overlay(setup, ".", (struct upper_place){directory, "upper", "work"}, rootfs, err);
+    return setup->root >= 0 && mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err);
+}
+
+static bool build_in_memory(struct setup *setup, const struct stat *rootfs, struct error *err)
+{
+    if (!lay_over_rootfs(setup, setup->scratch, rootfs, err))
+        return fail_within(err, "lay scratch over the rootfs");
+    FOR_EACH (place, setup->plan->scratch_places)
+        if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
+            return fail_within(err, "scratch");
+    return host_trees_overlay(setup, -1, err);
+}
+
+/* The host's trees come before any lookup in the root, because they add directories to its upper layer behind
+ * the overlay's back. */
+static bool build_on_disk(struct setup *setup, const struct stat *rootfs, struct error *err)
+{
+    OWNED_FD layer = attach_own_layer(setup, rootfs, err);
+
+    if (layer < 0 || !access_files_as_sandbox_root(setup, err))
+        return fail_within(err, "the sandbox's layer %s", setup->launch->own_layer);
+    if (!lay_over_rootfs(setup, layer, rootfs, err))
+        return fail_within(
+            err,
+            "%s cannot hold an overlay's upper layer (it must be on a local file system such as "
+            "ext4, XFS or btrfs, and not on an overlay)",
+            path_parent(setup->arena, setup->launch->own_layer));
+    if (!access_files_as_before(setup, err) || !host_trees_overlay(setup, layer, err) ||
+        !access_files_as_sandbox_root(setup, err))
+        return false;
+    FOR_EACH (place, setup->plan->scratch_places)
+        if (!scratch_place_prepare(setup, *place, err))
+            return fail_within(err, "scratch");
+    return users_supply(setup, err) && access_files_as_before(setup, err);
+}
+
 bool layered_root_build(struct setup *setup, struct error *err)
 {
     struct stat rootfs;
@@ -77,13 +140,10 @@ bool layered_root_build(struct setup *setup, struct error *err)
     if ((setup->plan->unique_ids && !shift_rootfs_owners(setup, err)) ||
         !read_top_owner(setup, AT_FDCWD, &rootfs, err))
         return false;
-    if (!make_scratch(setup, err) ||
-        (setup->root = create_writable_overlay(setup, ".", setup->scratch, &rootfs, err)) < 0 ||
-        !mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err))
+    if (!make_scratch(setup, err))
         return fail_within(err, "lay scratch over the rootfs");
-    FOR_EACH (place, setup->plan->scratch_places)
-        if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
-            return fail_within(err, "scratch");
+    if (!(setup->plan->lasting ? build_on_disk : build_in_memory)(setup, &rootfs, err))
+        return false;
     if (setup->privileged && id_on_host(setup->launch->ids.uids, 0, &root_uid) && root_uid != rootfs.st_uid) {
         /* Root of a user namespace cannot write to directories of users that the namespace does not map. Init
          * would fail to make the mount points there, so the entry process makes them. */
@@ -94,7 +154,7 @@ bool layered_root_build(struct setup *setup, struct error *err)
         FOR_EACH (mount, setup->config->mounts)
             supply_mount_point(setup, mount->destination, mount_point_kind(setup, mount));
     }
-    return host_trees_overlay(setup, err);
+    return true;
 }
 
 /* The clone is private, because Docker mounts a container's volumes on its own mount of the layer in order to

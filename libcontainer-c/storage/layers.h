@@ -11,8 +11,12 @@
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
 MUST_CHECK bool engine_layer_clone(struct setup *setup, struct error *err);
 
-/* host_trees.c: replaces the clone of each mount that is `overlaid` with an overlay. */
-MUST_CHECK bool host_trees_overlay(const struct setup *setup, struct error *err);
+/* host_trees.c: replaces the clone of each mount that is `overlaid` with an overlay. `own_layer` takes the
+ * writes to those; with -1, the scratch tmpfs does. */
+MUST_CHECK bool host_trees_overlay(const struct setup *setup, int own_layer, struct error *err);
+
+/* users.c: gives a lasting sandbox's root the users `root` and `user`, their homes, and /workspace. */
+MUST_CHECK bool users_supply(const struct setup *setup, struct error *err);
 
 /* overlay.c */
 
@@ -21,9 +25,31 @@ MUST_CHECK bool host_trees_overlay(const struct setup *setup, struct error *err)
 MUST_CHECK bool shift_owners(const struct setup *setup, int tree, struct error *err);
 
 /* An overlay's top directory takes its owner and mode from the highest layer, so each new layer is made like
- * `top`, the top directory of the lowest. make_layer and create_writable_overlay make their layers in
- * `directory`, and return a descriptor or -1. */
+ * `top`, the top directory of the lowest. make_layer makes one in `directory`, and returns a descriptor or
+ * -1. */
 MUST_CHECK bool read_top_owner(const struct setup *setup, int tree, struct stat *top, struct error *err);
 int make_layer(int directory, const char *name, const struct stat *top);
-int create_writable_overlay(const struct setup *setup, const char *lower, int directory,
+
+/* Where a writable overlay's two directories are to be made. */
+struct upper_place {
+    int directory;
+    const char *upper, *work;
+};
+
+/* Returns a descriptor or -1. */
+int create_writable_overlay(const struct setup *setup, const char *lower, struct upper_place place,
                             const struct stat *top, struct error *err);
+
+/* overlayfs accepts only layers that are attached somewhere. They go into the scratch tmpfs, beneath
+ * `directory`, which the workload cannot see. */
+MUST_CHECK bool attach_layer(int tree, int directory, const char *name, struct error *err);
+
+/* Sets the IDs with which root creates and opens files. Unless they are 0, it has no capabilities over files.
+ */
+MUST_CHECK bool access_files_as(uint32_t id, struct error *err);
+
+/* For a lasting sandbox's own layer: files are created as the sandbox's root, but with the capabilities of
+ * the host's. An ID-mapped mount takes no file from a user whom it does not map, and an overlay writes as the
+ * user who created it. */
+MUST_CHECK bool access_files_as_sandbox_root(const struct setup *setup, struct error *err);
+MUST_CHECK bool access_files_as_before(const struct setup *setup, struct error *err);
