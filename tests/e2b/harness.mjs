@@ -41,8 +41,8 @@ function equip(name, exports) {
 
 const sdks = { new: equip('new', newest), old: equip('old', old) }
 
-function register(name, sdk, body) {
-  nodeTest(name, { timeout: 3 * PATIENCE_MS }, async (context) => {
+function register(name, sdk, body, options) {
+  nodeTest(name, { timeout: 3 * PATIENCE_MS, ...options }, async (context) => {
     context.after(async () => {
       const kills = created
       created = []
@@ -52,8 +52,8 @@ function register(name, sdk, body) {
   })
 }
 
-export function test(name, body) {
-  register(`${BACKEND}: ${name}`, sdks.new, body)
+export function test(name, body, options) {
+  register(`${BACKEND}: ${name}`, sdks.new, body, options)
 }
 
 export function sdkTest(name, body) {
