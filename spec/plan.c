@@ -40,7 +40,7 @@ struct share plan_share(const struct plan *plan)
 {
     const uint64_t memory = plan->sandbox.limits[LIMIT_MEMORY];
     const uint64_t millicpus = plan->sandbox.limits[LIMIT_CPUS];
-    const bool vacant = plan->process.config.args.count == 0;
+    const bool vacant = plan->process.config.args.count == 0 && !plan->sandbox.lasting;
 
     if (!plan->sandbox.has_reaper || plan->sandbox.backend == BACKEND_MICROVM)
         return (struct share){0};

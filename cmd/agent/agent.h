@@ -2,10 +2,11 @@
  *
  * It is the parent of each process, but stays outside their pid namespace, so the workload cannot name it. It
  * never waits for any one process: a forked child confines itself, and says on a channel how far it has got.
- * The agent ends when the host lets go of the first process. */
+ * The agent ends when the host lets go of the first process, or closes the control link. */
 #pragma once
 
 #include "cmd/agent/flow.h"
+#include "cmd/agent/spawner.h"
 #include "cmd/agent/terminal.h"
 #include "libcontainer-c/linux/cgroup.h"
 #include "libcontainer-c/linux/seccomp.h"
@@ -16,9 +17,17 @@ struct process {
     struct link *link;
     uint32_t id;
     enum { PROCESS_WAITING, PROCESS_STARTING, PROCESS_RUNNING, PROCESS_DEAD, PROCESS_REPORTED } phase;
-    byte_list pieces; /* the payloads of FRAME_PIECE so far, which make up a spec or a command */
-    struct process_spec spec;
-    struct filter own_filters[OWN_FILTERS], bundle_filter;
+    byte_list pieces;         /* the payloads of FRAME_PIECE so far, which make up a spec or a command */
+    struct process_spec spec; /* empty for a process of FRAME_RUN */
+    bool has_terminal;
+
+    /* For a process of FRAME_RUN. */
+    bool is_requested;
+    struct bytes packed_request;
+    struct run_request request;
+    int early_signal;      /* a signal that was asked for before the process had a pid */
+    bool killed_by_host;   /* so its SIGKILL is not the OOM killer's */
+    uint64_t kills_before; /* the OOM killer's count when it was spawned */
 
     pid_t pid; /* 0 until the process is spawned */
 
@@ -45,6 +54,15 @@ struct agent;
 struct kernel {
     /* Sets the process's `pid` and `channel`. */
     bool (*spawn)(struct agent *agent, struct process *process, struct error *err);
+
+    /* Does once, for the agent's `template`, all that its commands can share. */
+    bool (*adopt_template)(struct agent *agent, struct bytes packed, struct error *err);
+
+    /* Like `spawn`, for FRAME_RUN. It may leave `pid` for a MESSAGE_SPAWNED to tell. */
+    bool (*run)(struct agent *agent, struct process *process, struct error *err);
+
+    /* Signals every process of the workload but the reaper. */
+    void (*signal_workload)(const struct agent *agent, int signal);
 
     /* Acts on a request for a signal, for a limit or to free memory. */
     void (*obey)(struct agent *agent, struct process *process, enum frame_kind kind, int64_t number);
@@ -77,11 +95,17 @@ struct agent {
     struct process *first; /* the container's init or only command; NULL until its spec has come */
     struct pollfd alarms[AGENT_ALARMS];
     int64_t caps_due_ms;
+
+    /* For FRAME_RUN. */
+    struct process_spec template;
+    struct error unable; /* why nothing can be run; the message is empty once the template is adopted */
+    struct spawner spawner;
 };
 
-/* gvisor/gvisor.c and native/native.c. Each chooses the agent's kernel. */
+/* gvisor/gvisor.c, native/native.c and native/host.c. Each chooses the agent's kernel. */
 MUST_CHECK bool gvisor_set_up(struct agent *agent, struct error *err);
 void native_set_up(struct agent *agent);
+MUST_CHECK bool host_set_up(struct agent *agent, struct error *err);
 
 /* requests.c. If the link has closed, agent_hear_host drops its processes and takes it out of the list. */
 void agent_add_link(struct agent *agent, int fd, bool is_socket);
@@ -90,6 +114,7 @@ void agent_hear_host(struct agent *agent, struct link **place);
 /* process.c, in the order of a process's life. */
 struct process *process_add(struct agent *agent, struct link *link, uint32_t id);
 void process_spawn(struct agent *agent, struct process *process, struct bytes spec);
+void process_run(struct agent *agent, struct process *process, struct bytes request);
 void process_give_command(struct process *process, struct bytes command, struct share share);
 void process_release(struct process *process);
 void process_hear_child(struct agent *agent, struct process *process);
@@ -98,14 +123,22 @@ void process_report_cap(struct process *process, enum limit limit);
 void process_report_killed_jobs(struct process *process);
 void process_signal_group(const struct process *process, int signal);
 
+/* Acts on one of the three frames for a signal, for a process of FRAME_RUN. */
+void process_signal_requested(const struct agent *agent, struct process *process, enum frame_kind kind,
+                              int signal);
+
 /* For a dead process: reports its end once its output is delivered. Returns the time at which to call this
  * again, or NEVER. */
 int64_t process_see_out(struct agent *agent, struct process *process);
 
 /* Kills the process and forgets it. If that is the first process, the agent exits. */
 void process_drop(struct agent *agent, struct process **place);
+_Noreturn void agent_exit(struct agent *agent);
 
 /* process_table.c. These read the /proc that `proc` is open on. process_table_write leaves out the processes
  * of user `hidden`. */
 pid_list process_table_pids(struct arena *arena, int proc);
 void process_table_write(int proc, uint32_t hidden, int out);
+
+/* Signals all but pid 1, which need not be in the caller's pid namespace. This takes Linux itself. */
+void process_table_signal(int proc, int signal);

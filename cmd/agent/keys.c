@@ -32,6 +32,10 @@ static _Noreturn void signal_on_request(int terminal, int requests)
         /* Group 1 cannot be named, since "-1" is everyone; but it is ours, and our signals are blocked. */
         if (foreground > 0)
             kill(foreground == 1 ? 0 : -foreground, signal);
+
+        /* A hang-up is also for the shell that has put a job in the foreground. */
+        if (signal == SIGHUP && foreground != getpgrp())
+            kill(0, signal);
     }
     _exit(0);
 }
@@ -58,7 +62,7 @@ static void echo(const struct terminal *terminal, const struct termios *settings
                  size_t length)
 {
     if (settings->c_lflag & ECHO)
-        (void)!write(terminal->outer, bytes, length);
+        (void)!write(terminal->shown, bytes, length);
 }
 
 static bool continues_character(char byte)

@@ -1,6 +1,8 @@
 /* The agent's start and its event loop. Its one argument says where it runs:
  *
  *     native   on Linux. The control link is stdin, and the sandbox's root is the working directory.
+ *     host     on the host's kernel, beside a sandbox that the warden has built. The control link is stdin.
+ *     spawner  as the spawner of that agent
  *     microvm  as a microVM's init, which boots the machine and then goes on as `native` does
  *     gvisor   as the one program that runsc starts. The control link is stdin.
  *     bridge   on the host, where it stands in for a microVM's agent */
@@ -19,7 +21,7 @@
 #include <unistd.h>
 
 /* The table that is polled has these, then a row for each process, then the links. */
-enum { SIGNALS, ALARMS, PROCESSES = ALARMS + AGENT_ALARMS };
+enum { SIGNALS, SPAWNER, ALARMS, PROCESSES = ALARMS + AGENT_ALARMS };
 enum { CHANNEL, PUMPS, FIRST_FLOW = PUMPS + 2, ROW = FIRST_FLOW + FLOWS };
 
 /* Returns when there is next something to do that no descriptor announces. */
@@ -43,6 +45,7 @@ static int64_t send_reports(struct agent *agent)
 static void list_interests(const struct agent *agent, int signals, struct pollfd *events)
 {
     events[SIGNALS] = (struct pollfd){signals, POLLIN, 0};
+    events[SPAWNER] = (struct pollfd){agent->spawner.socket, POLLIN, 0};
     memcpy(&events[ALARMS], agent->alarms, sizeof agent->alarms);
     events += PROCESSES;
     FOR_EACH (place, agent->processes) {
@@ -89,6 +92,12 @@ static void serve_once(struct agent *agent, int signals)
     if (changed)
         process_reap_all(agent);
 
+    /* The spawner says nothing on its socket, so it has died, and no command could start any more. */
+    if (events[SPAWNER].revents) {
+        send_reports(agent);
+        agent_exit(agent);
+    }
+
     /* From the last, so that the link which takes the place of a closed one has had its turn. */
     for (size_t i = links; i-- > 0;)
         if (events[first_link + i].revents & ~POLLOUT)
@@ -104,13 +113,15 @@ static bool set_up(struct agent *agent, const char *place, struct error *err)
             return false;
         agent_add_link(agent, serial_line, false);
         link_send(agent->links.items[0], FRAME_HELLO, 0, AGENT_GREETING, strlen(AGENT_GREETING));
-    } else if (text_equal(place, "native") || text_equal(place, "gvisor")) {
+    } else if (text_equal(place, "native") || text_equal(place, "gvisor") || text_equal(place, "host")) {
         agent_add_link(agent, STDIN_FILENO, true);
     } else {
         return fail(err, "this program is for runcage to start");
     }
     if (text_equal(place, "gvisor"))
         return gvisor_set_up(agent, err);
+    if (text_equal(place, "host"))
+        return host_set_up(agent, err);
     native_set_up(agent);
     return true;
 }
@@ -118,12 +129,17 @@ static bool set_up(struct agent *agent, const char *place, struct error *err)
 /* When a microVM's init returns, its kernel panics and the machine stops. */
 int main(int argc, char **argv)
 {
-    struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}}, .caps_due_ms = NEVER};
+    struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}},
+                          .caps_due_ms = NEVER,
+                          .unable.message = "the agent has no template",
+                          .spawner = {.socket = -1, .kill_counter = -1}};
     const char *place = argc > 1 ? argv[argc - 1] : "";
     struct error err;
 
     if (text_equal(place, "bridge"))
         return bridge_main();
+    if (text_equal(place, "spawner"))
+        spawner_main();
 
     const int signals = signals_hold_all(&err);
     if (signals >= 0 && set_up(&agent, place, &err))

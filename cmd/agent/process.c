@@ -5,7 +5,9 @@
 #include "base/fd.h"
 #include "libcontainer-c/linux/terminal.h"
 #include "libcontainer-c/protocol/messages.h"
+#include "libcontainer-c/protocol/report.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -22,13 +24,14 @@ struct process *process_add(struct agent *agent, struct link *link, uint32_t id)
     struct arena arena = {0};
     struct process *process = arena_alloc(&arena, 1, sizeof *process);
 
-    *process = (struct process){.arena = arena,
-                                .link = link,
-                                .id = id,
-                                .channel = -1,
-                                .stdio = {-1, -1, -1},
-                                .flows = NO_FLOWS,
-                                .terminal = {.master = -1, .peer = -1, .outer = -1, .signaller = -1}};
+    *process =
+        (struct process){.arena = arena,
+                         .link = link,
+                         .id = id,
+                         .channel = -1,
+                         .stdio = {-1, -1, -1},
+                         .flows = NO_FLOWS,
+                         .terminal = {.master = -1, .peer = -1, .typed = -1, .shown = -1, .signaller = -1}};
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, so a process stays in place */
     LIST_PUSH(&agent->arena, agent->processes, process);
     return process;
@@ -51,11 +54,18 @@ void process_report_killed_jobs(struct process *process)
     report(process, FRAME_JOBS_KILLED, NULL, 0);
 }
 
+static void close_stdio(struct process *process)
+{
+    FOR_EACH_IN_ARRAY (fd, process->stdio)
+        fd_close(fd);
+}
+
 /* The host answers a failure by dropping the process. */
 static void report_failure(struct process *process, const struct error *err)
 {
     report(process, FRAME_FAILED, err, sizeof *err);
     fd_close(&process->channel);
+    close_stdio(process);
 }
 
 static bool prepare_stdio(struct process *process, struct error *err)
@@ -78,35 +88,31 @@ static bool prepare_stdio(struct process *process, struct error *err)
         stdio[STDERR_FILENO] = fcntl(stdio[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
     if (stdio[STDIN_FILENO] < 0 || stdio[STDOUT_FILENO] < 0 || stdio[STDERR_FILENO] < 0)
         return fail(err, "the agent has no room for another process's descriptors");
-    if (!process->spec.config.process->terminal)
+    if (!process->has_terminal)
         return true;
 
     /* The streams begin in attach_terminal. Were the pipes read until then, their closing would end them. */
     flows_close(process->flows);
     if (process->has_flows)
         return true;
-    process->terminal.outer = fcntl(stdio[STDIN_FILENO], F_DUPFD_CLOEXEC, 0);
-    return fcntl(process->terminal.outer, F_SETFL, O_NONBLOCK) == 0 ||
-           fail_errno(err, "keep the host's terminal");
-}
-
-/* The flags that only tune a filter are left out, since gVisor knows none of them. */
-static struct filter filter_of(struct bytes program)
-{
-    return program.length > 0 ? (struct filter){.program = program} : (struct filter){0};
+    process->terminal.typed = fcntl(stdio[STDIN_FILENO], F_DUPFD_CLOEXEC, 0);
+    process->terminal.shown = fcntl(stdio[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+    return (fcntl(process->terminal.typed, F_SETFL, O_NONBLOCK) == 0 &&
+            fcntl(process->terminal.shown, F_SETFL, O_NONBLOCK) == 0) ||
+           fail_errno(err, "keep the host's end of the terminal");
 }
 
 static bool spawn(struct agent *agent, struct process *process, struct bytes spec, struct error *err)
 {
+    if (!agent->kernel->spawn)
+        return fail(err, "this agent only runs commands and operations");
     if (!process_spec_unpack(&process->arena, spec, &process->spec, err))
         return false;
     if (process->spec.first && !agent->first)
         agent->first = process;
     else if (!agent->first || agent->first->pid <= 0 || agent->first->phase >= PROCESS_DEAD)
         return fail(err, "cannot exec in a stopped container");
-    for (size_t i = 0; i < OWN_FILTERS; i++)
-        process->own_filters[i] = filter_of(process->spec.own_filters[i]);
-    process->bundle_filter = filter_of(process->spec.bundle_filter);
+    process->has_terminal = process->spec.config.process->terminal;
     return prepare_stdio(process, err) && agent->kernel->spawn(agent, process, err);
 }
 
@@ -116,8 +122,41 @@ void process_spawn(struct agent *agent, struct process *process, struct bytes sp
 
     if (!spawn(agent, process, spec, &err))
         report_failure(process, &err);
-    FOR_EACH_IN_ARRAY (fd, process->stdio)
-        fd_close(fd);
+    close_stdio(process);
+}
+
+static bool run(struct agent *agent, struct process *process, struct error *err)
+{
+    if (!run_request_unpack(&process->arena, process->packed_request, &process->request, err))
+        return false;
+    process->has_terminal = process->request.terminal;
+    return prepare_stdio(process, err) && agent->kernel->run(agent, process, err);
+}
+
+void process_run(struct agent *agent, struct process *process, struct bytes request)
+{
+    struct error err = agent->unable;
+
+    process->is_requested = true;
+    process->packed_request = request;
+    if (*err.message || !run(agent, process, &err))
+        report_failure(process, &err);
+    if (process->pid > 0)
+        close_stdio(process);
+}
+
+/* A child that was killed at its birth may have been reaped before its pid was known. */
+static bool welcome_child(struct process *process, pid_t pid, struct error *err)
+{
+    if (process->pid > 0 || waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) < 0)
+        return fail(err, "the process was killed as it started");
+    process->pid = pid;
+    if (!spawner_equip_child(process->channel, process->stdio, process->packed_request, err))
+        return false;
+    close_stdio(process);
+    if (process->early_signal)
+        kill(pid, process->early_signal);
+    return true;
 }
 
 void process_give_command(struct process *process, struct bytes command, struct share share)
@@ -153,6 +192,30 @@ static bool attach_terminal(struct process *process, int master, struct error *e
     return process->terminal.peer >= 0;
 }
 
+static void report_ready(const struct process *process, const struct message *message)
+{
+    const struct run_ready ready = {message->code, (uint32_t)message->number};
+
+    if (process->is_requested)
+        report(process, FRAME_READY, &ready, sizeof ready);
+    else
+        report(process, FRAME_READY, &message->code, sizeof message->code);
+}
+
+static void report_start(struct process *process, struct message *message)
+{
+    struct error *error = &message->error;
+
+    process->phase = PROCESS_RUNNING;
+    if (message->kind != MESSAGE_EXEC_FAILED) {
+        report(process, FRAME_STARTED, NULL, 0);
+        return;
+    }
+    if (process->is_requested && !errno_is_trouble(error->code))
+        error->code = error->code == ENOENT ? ERROR_PROGRAM_NOT_FOUND : ERROR_PROGRAM_NOT_EXECUTABLE;
+    report(process, FRAME_EXEC_FAILED, error, sizeof *error);
+}
+
 /* A successful exec closes the channel. A reaper says MESSAGE_STARTED instead, and keeps the channel to tell
  * which signal killed its command, since pid 1 cannot die of that signal itself. */
 void process_hear_child(struct agent *agent, struct process *process)
@@ -162,27 +225,24 @@ void process_hear_child(struct agent *agent, struct process *process)
     OWNED_FD fd = -1;
 
     if (!message_receive(process->channel, &message, &fd, &err) ||
+        (message.kind == MESSAGE_SPAWNED && !welcome_child(process, (pid_t)message.number, &err)) ||
         (message.kind == MESSAGE_TERMINAL && !attach_terminal(process, fd_take(&fd), &err))) {
         agent->kernel->check_caps(agent);
         report_failure(process, &err);
         return;
     }
     if (message.kind == MESSAGE_CONFINED)
-        report(process, FRAME_READY, &message.code, sizeof message.code);
+        report_ready(process, &message);
     else if (message.kind == MESSAGE_SIGNALED)
         process->status = W_EXITCODE(0, (int)message.number);
     else if (message.kind == MESSAGE_JOBS_KILLED)
         process_report_killed_jobs(process);
     else if (message.kind == MESSAGE_NONE)
         fd_close(&process->channel);
-
-    const bool failed = message.kind == MESSAGE_EXEC_FAILED;
     if (process->phase == PROCESS_STARTING &&
-        (failed || message.kind == MESSAGE_STARTED || message.kind == MESSAGE_NONE)) {
-        report(process, failed ? FRAME_EXEC_FAILED : FRAME_STARTED, &message.error,
-               failed ? sizeof message.error : 0);
-        process->phase = PROCESS_RUNNING;
-    }
+        (message.kind == MESSAGE_EXEC_FAILED || message.kind == MESSAGE_STARTED ||
+         message.kind == MESSAGE_NONE))
+        report_start(process, &message);
 }
 
 /* A process leads a group only once it has got that far. */
@@ -190,6 +250,34 @@ void process_signal_group(const struct process *process, int signal)
 {
     if (process->pid > 0 && process->phase < PROCESS_DEAD && kill(-process->pid, signal) < 0)
         kill(process->pid, signal);
+}
+
+/* The kernel gives a dead leader's pid to nobody else while its group has a member. So if a process has that
+ * pid, the group is gone, and one of that number is someone else's. */
+static void signal_orphaned_group(pid_t leader, int signal)
+{
+    if (kill(leader, 0) < 0 && errno == ESRCH)
+        kill(-leader, signal);
+}
+
+void process_signal_requested(const struct agent *agent, struct process *process, enum frame_kind kind,
+                              int signal)
+{
+    const bool is_alive = process->phase < PROCESS_DEAD;
+
+    if (kind != FRAME_SIGNAL && kind != FRAME_SIGNAL_GROUP && kind != FRAME_SIGNAL_ALL)
+        return;
+    process->killed_by_host |= signal == SIGKILL && is_alive;
+    if (kind == FRAME_SIGNAL_ALL)
+        agent->kernel->signal_workload(agent, signal);
+    else if (process->pid == 0)
+        process->early_signal = process->killed_by_host ? SIGKILL : signal;
+    else if (is_alive && kind == FRAME_SIGNAL)
+        kill(process->pid, signal);
+    else if (is_alive)
+        process_signal_group(process, signal);
+    else if (kind == FRAME_SIGNAL_GROUP)
+        signal_orphaned_group(process->pid, signal);
 }
 
 static void note_death(struct agent *agent, struct process *process, int status)
@@ -200,8 +288,10 @@ static void note_death(struct agent *agent, struct process *process, int status)
     fd_close(&process->channel);
     process->status = process->status ? process->status : status;
     process->phase = PROCESS_DEAD;
-    process->drain_until_ms = clock_now_ms() + READER_PATIENCE_MS;
-    if (process != agent->first && process->terminal.master < 0)
+
+    /* The warden decides how long a command's output may wait for its reader, and for its children. */
+    process->drain_until_ms = process->is_requested ? NEVER : clock_now_ms() + READER_PATIENCE_MS;
+    if (process != agent->first && !process->is_requested && process->terminal.master < 0)
         process->grace_until_ms = clock_now_ms() + GRACE_MS;
     if (process->has_flows)
         report(process, FRAME_DRAINING, NULL, 0);
@@ -240,11 +330,28 @@ static void discard_rest(int output)
     _exit(0);
 }
 
+/* As pipes do, the streams of a process of FRAME_RUN stay open for the children that it left behind. */
+static bool drain_open_flows(struct process *process)
+{
+    bool delivered = true;
+
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct flow *flow = &process->flows[stream];
+
+        for (size_t moved = 1; moved > 0 && process->drained <= MAX_DRAINED_BYTES; process->drained += moved)
+            moved = flow_serve(flow, process->link);
+        delivered &= flow->held == 0;
+    }
+    return delivered;
+}
+
 /* Returns whether the host has passed on all that the process wrote. */
 static bool drain_flows(struct process *process, bool has_grace)
 {
     bool delivered = true;
 
+    if (process->is_requested && !process->has_terminal)
+        return drain_open_flows(process);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         struct flow *flow = &process->flows[stream];
 
@@ -265,6 +372,17 @@ static bool drain_flows(struct process *process, bool has_grace)
     return delivered;
 }
 
+/* A shell whose child was killed passes that status on. */
+static bool ran_out_of_memory(struct agent *agent, const struct process *process)
+{
+    const int status = process->status;
+    const bool was_killed =
+        WIFEXITED(status) ? WEXITSTATUS(status) == 128 + SIGKILL : WTERMSIG(status) == SIGKILL;
+
+    return process->is_requested && was_killed && !process->killed_by_host &&
+           spawner_claim_kill(&agent->spawner, process->kills_before);
+}
+
 int64_t process_see_out(struct agent *agent, struct process *process)
 {
     const int64_t now = clock_now_ms();
@@ -280,9 +398,18 @@ int64_t process_see_out(struct agent *agent, struct process *process)
         return process->drain_until_ms;
     terminal_close(&process->terminal);
     agent->kernel->check_caps(agent);
+    if (ran_out_of_memory(agent, process))
+        process_report_cap(process, LIMIT_MEMORY);
     link_send_number(process->link, FRAME_EXITED, process->id, process->status);
     process->phase = PROCESS_REPORTED;
     return NEVER;
+}
+
+void agent_exit(struct agent *agent)
+{
+    if (agent->kernel->tear_down)
+        agent->kernel->tear_down(agent);
+    exit(0);
 }
 
 void process_drop(struct agent *agent, struct process **place)
@@ -291,13 +418,11 @@ void process_drop(struct agent *agent, struct process **place)
     struct arena arena = process->arena;
 
     process_signal_group(process, SIGKILL);
-    if (process == agent->first) {
-        if (agent->kernel->tear_down)
-            agent->kernel->tear_down(agent);
-        exit(0);
-    }
-    FOR_EACH_IN_ARRAY (fd, process->stdio)
-        fd_close(fd);
+    if (process == agent->first)
+        agent_exit(agent);
+    for (int stream = STDOUT_FILENO; process->is_requested && stream <= STDERR_FILENO; stream++)
+        discard_rest(process->has_terminal ? -1 : process->flows[stream].fd);
+    close_stdio(process);
     fd_close(&process->channel);
     flows_close(process->flows);
     terminal_close(&process->terminal);

@@ -3,19 +3,14 @@
 
 #include "base/fd.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 void agent_add_link(struct agent *agent, int fd, bool is_socket)
 {
-    struct link opened = link_open(fd, is_socket);
-    struct link *link = arena_alloc(&opened.arena, 1, sizeof *link);
-
-    *link = opened;
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, since processes point to links */
-    LIST_PUSH(&agent->arena, agent->links, link);
+    LIST_PUSH(&agent->arena, agent->links, link_new(fd, is_socket));
 }
 
 /* The table goes to the descriptor that came with the request, or else travels as a stream. */
@@ -41,6 +36,23 @@ static struct bytes take_pieces(struct process *process)
     return whole;
 }
 
+/* An agent serves one warden, so only the first template counts. It outlives the process that brought it. */
+static void adopt_template(struct agent *agent, struct process **place)
+{
+    const struct bytes pieces = take_pieces(*place);
+    byte_list kept = {0};
+
+    if (!agent->template.config.process) {
+        bytes_append(&agent->arena, &kept, pieces.data, pieces.length);
+
+        const struct bytes packed = {kept.items, kept.count};
+        if (process_spec_unpack(&agent->arena, packed, &agent->template, &agent->unable) &&
+            agent->kernel->adopt_template(agent, packed, &agent->unable))
+            agent->unable = (struct error){0};
+    }
+    process_drop(agent, place);
+}
+
 static void hear_for_process(struct agent *agent, struct process **place, const struct frame *frame,
                              int64_t number)
 {
@@ -57,6 +69,12 @@ static void hear_for_process(struct agent *agent, struct process **place, const 
         break;
     case FRAME_SPAWN:
         process_spawn(agent, process, take_pieces(process));
+        break;
+    case FRAME_TEMPLATE:
+        adopt_template(agent, place);
+        break;
+    case FRAME_RUN:
+        process_run(agent, process, take_pieces(process));
         break;
     case FRAME_COMMAND:
         if (frame_holds(frame, &share, sizeof share))
@@ -86,7 +104,9 @@ static void hear_for_process(struct agent *agent, struct process **place, const 
         }
         break;
     default:
-        if (process->pid > 0)
+        if (process->is_requested)
+            process_signal_requested(agent, process, frame->header.kind, (int)number);
+        else if (process->pid > 0)
             agent->kernel->obey(agent, process, frame->header.kind, number);
     }
 }
@@ -135,10 +155,7 @@ void agent_hear_host(struct agent *agent, struct link **place)
         if (is_control || agent->processes.items[i]->link == link)
             process_drop(agent, &agent->processes.items[i]);
     if (is_control)
-        exit(0);
-
-    /* A copy, since the link lies in its own arena. */
-    struct link closing = *link;
-    link_close(&closing);
+        agent_exit(agent);
+    link_delete(link);
     *place = agent->links.items[--agent->links.count];
 }

@@ -16,8 +16,8 @@ void terminal_attach(struct terminal *terminal, int master)
 {
     (void)fcntl(master, F_SETFL, O_NONBLOCK);
     terminal->master = master;
-    terminal->input = (struct pump){.from = terminal->outer, .to = master};
-    terminal->output = (struct pump){.from = master, .to = terminal->outer};
+    terminal->input = (struct pump){.from = terminal->typed, .to = master};
+    terminal->output = (struct pump){.from = master, .to = terminal->shown};
 }
 
 /* gVisor tells nobody of a new size. */
@@ -39,7 +39,7 @@ void terminal_keep_newlines(const struct terminal *terminal)
 
 static bool is_pumped(const struct terminal *terminal)
 {
-    return terminal->master >= 0 && terminal->outer >= 0;
+    return terminal->master >= 0 && terminal->shown >= 0;
 }
 
 static struct pollfd interest_of(const struct pump *pump)
@@ -129,6 +129,7 @@ void terminal_close(struct terminal *terminal)
 {
     fd_close(&terminal->master);
     fd_close(&terminal->peer);
-    fd_close(&terminal->outer);
+    fd_close(&terminal->typed);
+    fd_close(&terminal->shown);
     fd_close(&terminal->signaller);
 }

@@ -1,5 +1,6 @@
 /* A process's terminal. It is one of the sandbox's own, because a host's has neither a name nor a size in
- * there. Where the host has passed its terminal as a descriptor, bytes are pumped between the two. */
+ * there. Where the host has passed descriptors, of its own terminal or of pipes, bytes are pumped to and from
+ * those. */
 #pragma once
 
 #include "base/error.h"
@@ -25,7 +26,8 @@ struct pump {
 struct terminal {
     int master;
     int peer;      /* keeps the terminal alive while the workload has it closed */
-    int outer;     /* the host's terminal */
+    int typed;     /* the host's descriptor from which input comes */
+    int shown;     /* the host's descriptor to which output goes */
     int signaller; /* a pipe to the process that signals the foreground, where the kernel does not */
     struct held_line held;
     struct pump input, output;

@@ -6,7 +6,6 @@
 #include "base/unix_message.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/linux/unix_socket.h"
-#include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/protocol/command.h"
 #include "libcontainer-c/protocol/messages.h"
 
@@ -71,24 +70,7 @@ static void dismiss_unannounced(const struct backend_child *child)
 bool backend_spawn(const struct launch *launch, struct backend_child *child, struct error *err)
 {
     OWNED_ARENA scratch = {0};
-    struct process_config process = launch->plan->process.config;
-    struct setup setup = {
-        .arena = &scratch,
-        .launch = launch,
-        .plan = &launch->plan->sandbox,
-        .config = &launch->plan->sandbox.config,
-        .process = &process,
-        .privileged = geteuid() == 0,
-        .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
-        .user_namespace = -1,
-        .cgroup_namespace = -1,
-        .scratch = -1,
-        .root = -1,
-        .state = launch->state,
-        .terminal = -1,
-        .share = plan_share(launch->plan),
-        .open_script = rootfs_read_regular,
-    };
+    struct setup setup = setup_for(&scratch, launch);
     const struct backend_kind *backend = backend_named(plan_runs_on(setup.plan));
 
     /* If a caller had left it ignored, our children's statuses would be thrown away. A child that has died

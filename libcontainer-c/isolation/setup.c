@@ -6,6 +6,34 @@
 #include "libcontainer-c/linux/user_namespace.h"
 #include "libcontainer-c/protocol/messages.h"
 
+#include <unistd.h>
+
+struct setup setup_for(struct arena *arena, const struct launch *launch)
+{
+    struct process_config *process = arena_alloc(arena, 1, sizeof *process);
+
+    *process = launch->plan->process.config;
+    return (struct setup){
+        .arena = arena,
+        .launch = launch,
+        .plan = &launch->plan->sandbox,
+        .config = &launch->plan->sandbox.config,
+        .process = process,
+        .channel = -1,
+        .privileged = geteuid() == 0,
+        .rootless = geteuid() != 0 || !in_hosts_user_namespace(),
+        .user_namespace = -1,
+        .cgroup_namespace = -1,
+        .pid_namespace = -1,
+        .scratch = -1,
+        .root = -1,
+        .state = launch->state,
+        .terminal = -1,
+        .share = plan_share(launch->plan),
+        .open_script = rootfs_read_regular,
+    };
+}
+
 /* Root of a new user namespace has no privilege over a namespace that existed before it. */
 enum side side_for(const struct setup *setup, enum namespace_type type)
 {

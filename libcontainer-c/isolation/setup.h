@@ -48,6 +48,7 @@ struct setup {
     LIST(struct private_target) private_targets;
     int user_namespace;
     int cgroup_namespace; /* for an exec: the cgroup namespace that it has yet to join, or -1 */
+    int pid_namespace;    /* for the spawner: the pid namespace that only its children enter, or -1 */
     int agent;            /* for an exec that has a proxy: the agent's control link */
     int scratch;
     int root;
@@ -64,10 +65,15 @@ struct setup {
     string_list env;
     const char *program; /* NULL for the idle process */
     script_opener *open_script;
+    bool is_requested;        /* the process is a command or an operation, which the agent was asked to run */
+    bool is_operation;        /* its arguments name no program */
     bool has_default_actions; /* no signal has a handler or is ignored, so none needs resetting */
 };
 
 /* setup.c */
+
+/* The state with which an entry process begins. It has no channel yet. */
+struct setup setup_for(struct arena *arena, const struct launch *launch);
 
 /* The side of the container's user namespace from which a step is taken. The entry process is outside until
  * it enters that namespace, and init is always inside. */
@@ -100,6 +106,9 @@ MUST_CHECK bool workload_await_confinement(const struct setup *setup, struct err
 MUST_CHECK bool workload_confine(struct setup *setup, struct error *err);
 MUST_CHECK bool workload_run_start_hooks(struct setup *setup, struct error *err);
 _Noreturn void workload_execute(struct setup *setup);
+
+/* For a process that does its work without workload_execute, which would load that filter. */
+MUST_CHECK bool workload_load_last_filter(const struct setup *setup, struct error *err);
 
 /* settings.c: applies the settings that can be applied from this side. */
 MUST_CHECK bool settings_apply(const struct setup *setup, enum side side, struct error *err);

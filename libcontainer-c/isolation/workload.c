@@ -13,6 +13,7 @@
 #include "libcontainer-c/linux/terminal.h"
 #include "libcontainer-c/protocol/command.h"
 #include "libcontainer-c/protocol/messages.h"
+#include "libcontainer-c/protocol/report.h"
 #include "spec/capabilities.h"
 
 #include <linux/capability.h>
@@ -136,20 +137,29 @@ static bool assume_credentials(const struct setup *setup, struct error *err)
     return credentials_assume(&process, err);
 }
 
-/* The working directory is tried as root first, since the user may lack permission, and then as the user,
- * since NFS may refuse root. The host's descriptors are closed by now, so a path through /proc/self/fd cannot
- * lead out of the container. */
+static bool fail_to_enter(const struct setup *setup, struct error *err)
+{
+    if (!setup->is_requested)
+        return fail_errno(err, "chdir to cwd (\"%s\") set in config.json failed", setup->process->cwd);
+    fail_errno(err, "the working directory \"%s\" cannot be entered", setup->process->cwd);
+    err->code = errno_is_trouble(err->code) ? err->code : ERROR_NO_DIRECTORY;
+    return false;
+}
+
+/* A config's working directory is tried as root first, since the user may lack permission, and then as the
+ * user, since NFS may refuse root. A request's is only ever entered as the user. The host's descriptors are
+ * closed by now, so a path through /proc/self/fd cannot lead out of the container. */
 static bool become_user_in_cwd(const struct setup *setup, struct error *err)
 {
     const struct process_config *process = setup->process;
-    const bool entered = chdir(process->cwd) == 0;
+    const bool entered = !setup->is_requested && chdir(process->cwd) == 0;
     char seen[PATH_MAX];
 
     umask(process->user.umask.set ? (mode_t)process->user.umask.value : 022);
     if (!load_bundle_filter_if_due(setup, BEFORE_CREDENTIALS, err) || !assume_credentials(setup, err))
         return false;
     if (!entered && chdir(process->cwd) < 0)
-        return fail_errno(err, "chdir to cwd (\"%s\") set in config.json failed", process->cwd);
+        return fail_to_enter(setup, err);
     if (syscall(SYS_getcwd, seen, sizeof seen) > 0 && seen[0] != '/')
         return fail(err, "the working folder is outside the container's root");
     return true;
@@ -183,7 +193,7 @@ static bool find_program(struct setup *setup, struct digest *code, struct error 
 {
     const struct process_config *process = setup->process;
 
-    if (setup->plan->idle || process->args.count == 0)
+    if (setup->plan->idle || setup->is_operation || process->args.count == 0)
         return true;
     setup->program = program_find(setup->arena, process->args.items[0], setup->env, err);
     if (setup->program)
@@ -210,7 +220,7 @@ static bool take_command_if_vacant(struct setup *setup, struct error *err)
     struct bytes packed;
     OWNED_FD file = -1;
 
-    if (process->args.count > 0)
+    if (process->args.count > 0 || setup->plan->lasting)
         return true;
     if (!message_receive(setup->channel, &message, &file, err) ||
         !message_require(&message, MESSAGE_COMMAND, err) ||
@@ -223,16 +233,24 @@ static bool take_command_if_vacant(struct setup *setup, struct error *err)
            message_send(setup->channel, &message, -1, err);
 }
 
+/* A lasting sandbox's init executes nothing and connects to nothing. It stays out of Landlock, which would
+ * keep it from writing the answers of share_calls.c into the processes of the spawner's domain. */
+static bool block_host_sockets(const struct setup *setup, struct error *err)
+{
+    return (setup->plan->lasting && !setup->launch->exec_target) || host_sockets_block(setup, err);
+}
+
 bool workload_confine(struct setup *setup, struct error *err)
 {
     const struct request *request = &setup->launch->request;
-    struct message confined = {.kind = MESSAGE_CONFINED};
+    struct message confined = {.kind = MESSAGE_CONFINED,
+                               .number = setup->is_requested ? (uint64_t)getpid() : 0};
 
     string_list env = plan_environment(setup->arena, setup->launch->plan, setup->launch->execution);
     workload_supply_home(setup, &env);
     setup->env = environment_without_repeats(setup->arena, env);
     answer_signals_while_waiting(setup);
-    return host_sockets_block(setup, err) && split_root_restrict_writes(setup, err) &&
+    return block_host_sockets(setup, err) && split_root_restrict_writes(setup, err) &&
            (request->no_new_keyring || keyring_leave_session(err)) && take_terminal(setup->terminal, err) &&
            fd_close_from(STDERR_FILENO + 1 + (int)(request->listen_fds + request->preserved_fds),
                          setup->channel, err) &&
@@ -243,9 +261,14 @@ bool workload_confine(struct setup *setup, struct error *err)
            message_await(setup->channel, MESSAGE_START, &confined, err);
 }
 
-static bool confine_start_hook(const void *setup, struct error *err)
+bool workload_load_last_filter(const struct setup *setup, struct error *err)
 {
     return load_bundle_filter_if_due(setup, BEFORE_EXEC, err);
+}
+
+static bool confine_start_hook(const void *setup, struct error *err)
+{
+    return workload_load_last_filter(setup, err);
 }
 
 /* If init has not loaded the bundle's seccomp filter yet, each hook loads the filter for itself. */
@@ -287,7 +310,7 @@ void workload_execute(struct setup *setup)
 
     if (setup->program)
         exec_warn_of_line_end(setup->program);
-    if (!load_bundle_filter_if_due(setup, BEFORE_EXEC, &err))
+    if (!workload_load_last_filter(setup, &err))
         message_fail(setup->channel, &err);
     if (!setup->program) {
         fd_close(&setup->channel);

@@ -31,7 +31,7 @@ bool rlimits_make_room(const struct process_config *process, struct error *err)
 
 /* Stops at the first capability that the kernel does not know. The loop does not rely on cap_max_bits alone,
  * because libcap guesses that number if a system call failed while the library was loading. */
-static bool drop_bounding_set(uint64_t kept, struct error *err)
+bool credentials_limit_bounding_set(uint64_t kept, struct error *err)
 {
     for (cap_value_t number = 0; number < 64; number++)
         if (!(kept & CAPABILITY(number)) && prctl(PR_CAPBSET_DROP, number, 0, 0, 0) < 0)
@@ -111,8 +111,8 @@ bool credentials_assume(const struct process_config *process, struct error *err)
     FOR_EACH (limit, process->rlimits)
         if (!set_rlimit(limit->resource, limit->soft, limit->hard, err))
             return false;
-    return drop_bounding_set(process->capabilities.bounding, err) && set_user(&process->user, err) &&
-           set_capabilities(&process->capabilities, err);
+    return credentials_limit_bounding_set(process->capabilities.bounding, err) &&
+           set_user(&process->user, err) && set_capabilities(&process->capabilities, err);
 }
 
 bool credentials_become_other(uint32_t id, struct error *err)

@@ -12,6 +12,9 @@ MUST_CHECK bool rlimits_make_room(const struct process_config *process, struct e
  * privilege that a later one gives up. */
 MUST_CHECK bool credentials_assume(const struct process_config *process, struct error *err);
 
+/* Drops all but `kept` from the bounding set. The capabilities that the caller holds stay. */
+MUST_CHECK bool credentials_limit_bounding_set(uint64_t kept, struct error *err);
+
 /* For the runtime's helper processes. credentials_become_other switches to user and group `id` but keeps the
  * capabilities. credentials_drop_capabilities drops them all and sets no_new_privs. */
 MUST_CHECK bool credentials_become_other(uint32_t id, struct error *err);

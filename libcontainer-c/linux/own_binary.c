@@ -54,6 +54,11 @@ static int sealed_copy_of(int binary, struct error *err)
     return fail_fd_errno(err, "copy it into memory");
 }
 
+static int protected_form_of(int binary, struct error *err)
+{
+    return (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
+}
+
 static bool switch_to_protected(int binary, char *const *argv, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -62,7 +67,7 @@ static bool switch_to_protected(int binary, char *const *argv, struct error *err
     if (!path)
         return fail_errno(err, "locate it");
 
-    OWNED_FD safe = (geteuid() == 0 ? read_only_mount_of : sealed_copy_of)(binary, err);
+    OWNED_FD safe = protected_form_of(binary, err);
     if (safe < 0)
         return false;
     if (setenv(PATH_VARIABLE, path, 1) == 0)
@@ -115,4 +120,15 @@ const char *own_helper_path(struct arena *arena, const char *name, struct error 
         return above;
     fail(err, "%s is missing, so runcage is not wholly installed", above);
     return NULL;
+}
+
+int own_helper_open_protected(const char *name, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = own_helper_path(&arena, name, err);
+    OWNED_FD binary = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+    if (binary < 0)
+        return path ? fail_fd_errno(err, "open %s", path) : -1;
+    return is_protected(binary) ? fd_take(&binary) : protected_form_of(binary, err);
 }

@@ -9,10 +9,19 @@
 #include <limits.h>
 #include <string.h>
 
-enum { MAX_PASSWD_BYTES = 4 << 20 };
-enum field { FIELD_NAME = 0, FIELD_ID = 2, FIELD_HOME = 5, FIELDS_NEEDED };
+bool passwd_next(char **text, struct passwd_line *line)
+{
+    for (char *rest; (rest = strsep(text, "\n"));) {
+        FOR_EACH_IN_ARRAY (field, line->fields)
+            *field = strsep(&rest, ":");
+        if (line->fields[FIELD_ID] && number_parse_u64(line->fields[FIELD_ID], &line->id))
+            return true;
+    }
+    return false;
+}
 
-static const char *find_field(struct arena *arena, int root, const char *path, uint32_t id, enum field wanted)
+static const char *find_field(struct arena *arena, int root, const char *path, uint32_t id,
+                              enum passwd_field wanted)
 {
     OWNED_ARENA scratch = {0};
     struct error err;
@@ -21,15 +30,11 @@ static const char *find_field(struct arena *arena, int root, const char *path, u
 
     if (fd < 0 || !file_read_fd(&scratch, fd, path, MAX_PASSWD_BYTES, &text, &err))
         return NULL;
-    for (char *line; (line = strsep(&text.data, "\n"));) {
-        const char *fields[FIELDS_NEEDED];
-        uint64_t found = 0;
+    for (struct passwd_line line; passwd_next(&text.data, &line);) {
+        const char *found = line.fields[wanted];
 
-        for (size_t i = 0; i < FIELDS_NEEDED; i++)
-            fields[i] = strsep(&line, ":");
-        if (fields[FIELD_ID] && fields[wanted] && number_parse_u64(fields[FIELD_ID], &found) && found == id)
-            return *fields[wanted] && strlen(fields[wanted]) < PATH_MAX ? arena_strdup(arena, fields[wanted])
-                                                                        : NULL;
+        if (found && line.id == id)
+            return *found && strlen(found) < PATH_MAX ? arena_strdup(arena, found) : NULL;
     }
     return NULL;
 }

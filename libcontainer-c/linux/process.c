@@ -158,15 +158,23 @@ bool pidfd_await(int pidfd, int64_t deadline_ms)
     return TEMP_FAILURE_RETRY(poll(&ended, 1, clock_timeout_until(deadline_ms))) > 0;
 }
 
-pid_t fork_sibling(int cgroup)
+static pid_t clone_into(int cgroup, struct clone_args arguments)
 {
-    struct clone_args arguments = {.flags = CLONE_PARENT};
-
     if (cgroup >= 0) {
         arguments.flags |= (uint64_t)CLONE_INTO_CGROUP;
         arguments.cgroup = (unsigned)cgroup;
     }
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+pid_t fork_child(int cgroup)
+{
+    return clone_into(cgroup, (struct clone_args){.exit_signal = SIGCHLD});
+}
+
+pid_t fork_sibling(int cgroup)
+{
+    return clone_into(cgroup, (struct clone_args){.flags = CLONE_PARENT});
 }
 
 pid_t process_run_child(int (*work)(void *argument), void *argument, int flags)

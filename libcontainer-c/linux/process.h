@@ -44,8 +44,9 @@ bool pidfd_queue(int pidfd, int signal, int value);
 /* Whether the process has ended by the deadline. */
 bool pidfd_await(int pidfd, int64_t deadline_ms);
 
-/* Like fork, but the new process is a child of the caller's parent. It starts in the cgroup whose descriptor
- * is `cgroup`, unless that is -1. */
+/* Like fork, but the new process starts in the cgroup whose descriptor is `cgroup`, unless that is -1. With
+ * fork_sibling it is a child of the caller's parent. */
+pid_t fork_child(int cgroup);
 pid_t fork_sibling(int cgroup);
 
 /* Runs `work` in a child that shares the caller's memory and descriptors, and returns the child's pid once it

@@ -18,9 +18,8 @@
 
 enum { MAX_ANSWER_BYTES = 16 << 20 };
 
-/* Makes `fds[N]` descriptor N. All are first copied above the target range, or one dup2 could overwrite the
- * source of a later one. */
-static bool renumber_descriptors(const int *fds, size_t count, struct error *err)
+/* All are first copied above the target range, or one dup2 could overwrite the source of a later one. */
+bool program_place_descriptors(const int *fds, size_t count, struct error *err)
 {
     OWNED_ARENA arena = {0};
     int *moved = arena_alloc(&arena, count, sizeof *moved);
@@ -41,7 +40,7 @@ void program_become(const char *const *args, const int *fds, size_t count)
     struct error err;
 
     signals_reset();
-    if (renumber_descriptors(fds, count, &err)) {
+    if (program_place_descriptors(fds, count, &err)) {
         execve(args[0], (char *const *)args, (char *const[]){NULL});
         fail_errno(&err, "exec %s", args[0]);
     }

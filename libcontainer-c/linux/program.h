@@ -6,6 +6,9 @@
 
 #include <sys/types.h>
 
+/* Makes `fds[N]` descriptor N, or closes that if `fds[N]` is -1, and closes all others. */
+MUST_CHECK bool program_place_descriptors(const int *fds, size_t count, struct error *err);
+
 /* Executes a program in a process that has just been forked. `fds[N]` becomes descriptor N, which is closed
  * if `fds[N]` is -1. `args` starts with the program's path and ends with NULL. */
 _Noreturn void program_become(const char *const *args, const int *fds, size_t count);

@@ -24,7 +24,26 @@ void link_close(struct link *link)
 {
     fd_close(&link->fd);
     fd_close(&link->descriptor);
+    FOR_EACH (queued, link->descriptors)
+        fd_close(&queued->fd);
+    link->descriptors.count = link->queue.count = 0;
     arena_free(&link->arena);
+}
+
+struct link *link_new(int fd, bool takes_descriptors)
+{
+    struct link opened = link_open(fd, takes_descriptors);
+    struct link *link = arena_alloc(&opened.arena, 1, sizeof *link);
+
+    *link = opened;
+    return link;
+}
+
+void link_delete(struct link *link)
+{
+    struct link copy = *link;
+
+    link_close(&copy);
 }
 
 struct pollfd link_interest(const struct link *link)
@@ -66,35 +85,69 @@ void link_send_pieces(struct link *link, uint32_t process, struct bytes whole)
         link_send(link, FRAME_PIECE, process, whole.data + at, MIN(whole.length - at, MAX_FRAME_BYTES));
 }
 
+void link_queue_descriptor(struct link *link, struct frame_header header, int descriptor)
+{
+    LIST_PUSH(&link->arena, link->descriptors, (struct queued_descriptor){link->queue.count, descriptor});
+    link_queue(link, header, NULL);
+}
+
 bool frame_pass(int socket, struct frame_header header, int descriptor)
 {
     return unix_send(socket, &header, sizeof header, descriptor);
+}
+
+/* Sends the bytes from `sent` up to the next descriptor, or that descriptor's frame if it is due. `*passed`
+ * counts the descriptors that have gone. */
+static ssize_t send_some(struct link *link, size_t sent, size_t *passed)
+{
+    struct queued_descriptor *next =
+        *passed < link->descriptors.count ? &link->descriptors.items[*passed] : NULL;
+    const char *bytes = link->queue.items + sent;
+
+    if (!next || next->at > sent)
+        return write(link->fd, bytes, (next ? next->at : link->queue.count) - sent);
+    if (!unix_send(link->fd, bytes, sizeof(struct frame_header), next->fd))
+        return -1;
+    fd_close(&next->fd);
+    ++*passed;
+    return sizeof(struct frame_header);
 }
 
 bool link_flush(struct link *link)
 {
     byte_list *queue = &link->queue;
     size_t sent = 0;
+    size_t passed = 0;
     ssize_t wrote = 0;
 
-    while (sent < queue->count && (wrote = write(link->fd, queue->items + sent, queue->count - sent)) > 0)
+    while (sent < queue->count && (wrote = send_some(link, sent, &passed)) > 0)
         sent += (size_t)wrote;
     queue->count -= sent;
     if (sent > 0)
         memmove(queue->items, queue->items + sent, queue->count);
+    link->descriptors.count -= passed;
+    for (size_t i = 0; i < link->descriptors.count; i++) {
+        link->descriptors.items[i] = link->descriptors.items[passed + i];
+        link->descriptors.items[i].at -= sent;
+    }
     return wrote >= 0 || errno == EAGAIN || errno == EINTR;
 }
 
-/* The kernel ends a read after the bytes that came with a descriptor, so at most one comes at a time. */
+/* The kernel ends a read after the bytes that came with a descriptor, so at most one comes at a time. It
+ * comes with the first byte of its frame. If the rest of that frame found no room, only that is read now. */
 bool link_receive(struct link *link)
 {
     memmove(link->received, link->received + link->start, link->end - link->start);
     link->end -= link->start;
     link->start = 0;
-    fd_close(&link->descriptor);
 
-    const ssize_t got = unix_receive(link->fd, link->received + link->end, RECEIVED_BYTES - link->end,
-                                     link->takes_descriptors ? &link->descriptor : NULL);
+    const bool completes = link->descriptor >= 0 && link->end > 0 && link->end < sizeof(struct frame_header);
+    if (!completes)
+        fd_close(&link->descriptor);
+
+    const size_t room = (completes ? sizeof(struct frame_header) : RECEIVED_BYTES) - link->end;
+    const ssize_t got = unix_receive(link->fd, link->received + link->end, room,
+                                     link->takes_descriptors && !completes ? &link->descriptor : NULL);
     if (got > 0)
         link->end += (size_t)got;
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));

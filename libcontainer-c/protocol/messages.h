@@ -21,7 +21,8 @@ enum message_kind {
     MESSAGE_SOCKETS_SHUT, /* Landlock will block connections to sockets in some binds */
 
     /* `number` is the seccomp listener's descriptor in the sender. The warden copies the descriptor out of
-     * that process, and answers MESSAGE_LISTENER_TAKEN. */
+     * that process, and answers MESSAGE_LISTENER_TAKEN. The spawner sends a lasting sandbox's reaper this
+     * message with the descriptor itself, if it has one, and gets the same answer. */
     MESSAGE_LISTENER,
 
     /* A proxy sends this with the descriptor of a second channel, which the warden reads when the process has
@@ -33,7 +34,10 @@ enum message_kind {
     MESSAGE_JOBS_KILLED,   /* background jobs were killed, and may have had work left */
     MESSAGE_SIGNALED,      /* the signal in `number` ended the process */
 
-    MESSAGE_CONFINED,    /* the process is confined and waits to start; `code` is the hash of its code */
+    /* The process is confined and waits to start. `code` is the hash of its code. For a command or an
+     * operation of the agent's, `number` is its pid as the sandbox knows it. */
+    MESSAGE_CONFINED,
+
     MESSAGE_STARTED,     /* from a reaper, which keeps the channel open for its exit report */
     MESSAGE_FAILED,      /* with `error`; may come in place of any other */
     MESSAGE_EXEC_FAILED, /* the program could not be executed, and `error` says why */
@@ -48,6 +52,8 @@ enum message_kind {
     MESSAGE_COMMAND,
 
     MESSAGE_START,
+    MESSAGE_STDIO, /* from the agent to a child of the spawner, with the next of its three descriptors */
+
     /* never sent: the other side has closed the channel */
     MESSAGE_NONE,
 };

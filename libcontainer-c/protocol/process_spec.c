@@ -3,6 +3,8 @@
 
 #include "base/parts.h"
 
+#include <string.h>
+
 enum { DOCUMENT, ARGS, ENV, BUNDLE_FILTER, FIRST_OWN_FILTER, PARTS = FIRST_OWN_FILTER + OWN_FILTERS };
 
 #define SPEC(key, member, schema) MEMBER(struct process_spec, key, member, schema, OPTIONAL)
@@ -20,7 +22,8 @@ static const struct schema spec_schema = {
         SPEC("bundle", state.bundle, &schema_string), SPEC("annotations", state.annotations, &schema_pairs),
         SPEC("oneOutput", one_output, &schema_bool), SPEC("first", first, &schema_bool),
         SPEC("cpus", share.cpus, &schema_u32), SPEC("memory", share.memory, &schema_u64),
-        SPEC("reaper", has_reaper, &schema_bool), SPEC("sandbox", sandbox, POINTER_TO(&sandbox_schema))),
+        SPEC("lasting", lasting, &schema_bool), SPEC("reaper", has_reaper, &schema_bool),
+        SPEC("sandbox", sandbox, POINTER_TO(&sandbox_schema))),
 };
 
 struct bytes process_spec_pack(struct arena *arena, const struct process_spec *spec)
@@ -59,4 +62,59 @@ bool process_spec_unpack(struct arena *arena, struct bytes packed, struct proces
     return (spec->config.process || fail(err, "the process spec has no process")) &&
            strings_unpack(arena, parts.items[ARGS], &spec->config.process->args, err) &&
            strings_unpack(arena, parts.items[ENV], &spec->config.process->env, err);
+}
+
+/* Both ends are of one release, so the numbers travel as they lie in memory. */
+struct request_numbers {
+    struct maybe max_file_bytes;
+    uint32_t rows, columns;
+    bool is_operation, terminal;
+};
+
+enum { REQUEST_NUMBERS, REQUEST_ARGS, REQUEST_ENV, REQUEST_USER, REQUEST_CWD, REQUEST_PARTS };
+
+struct bytes run_request_pack(struct arena *arena, const struct run_request *request)
+{
+    struct request_numbers *numbers = arena_alloc(arena, 1, sizeof *numbers);
+    struct bytes parts[REQUEST_PARTS] = {
+        [REQUEST_NUMBERS] = {(char *)numbers, sizeof *numbers},
+        [REQUEST_ARGS] = strings_pack(arena, request->args),
+        [REQUEST_ENV] = strings_pack(arena, request->env),
+        [REQUEST_USER] = part_of_text(request->user ? request->user : ""),
+        [REQUEST_CWD] = part_of_text(request->cwd ? request->cwd : ""),
+    };
+
+    /* One by one, so that the padding stays zero and shows nothing of the warden's memory. */
+    numbers->max_file_bytes.set = request->max_file_bytes.set;
+    numbers->max_file_bytes.value = request->max_file_bytes.value;
+    numbers->rows = request->rows;
+    numbers->columns = request->columns;
+    numbers->is_operation = request->is_operation;
+    numbers->terminal = request->terminal;
+    return parts_pack(arena, (part_list){parts, REQUEST_PARTS, 0});
+}
+
+bool run_request_unpack(struct arena *arena, struct bytes packed, struct run_request *request,
+                        struct error *err)
+{
+    struct request_numbers numbers;
+    part_list parts;
+
+    if (!parts_unpack(arena, packed, &parts, err))
+        return false;
+    if (parts.count != REQUEST_PARTS || parts.items[REQUEST_NUMBERS].length != sizeof numbers)
+        return fail(err, "not a request to run a process");
+    memcpy(&numbers, parts.items[REQUEST_NUMBERS].data, sizeof numbers);
+    *request = (struct run_request){
+        .user = parts.items[REQUEST_USER].length > 0 ? parts.items[REQUEST_USER].data : NULL,
+        .cwd = parts.items[REQUEST_CWD].length > 0 ? parts.items[REQUEST_CWD].data : NULL,
+        .is_operation = numbers.is_operation,
+        .terminal = numbers.terminal,
+        .rows = numbers.rows,
+        .columns = numbers.columns,
+        .max_file_bytes = numbers.max_file_bytes,
+    };
+    return strings_unpack(arena, parts.items[REQUEST_ARGS], &request->args, err) &&
+           strings_unpack(arena, parts.items[REQUEST_ENV], &request->env, err) &&
+           (request->args.count > 0 || fail(err, "the command is empty"));
 }

@@ -16,6 +16,7 @@ struct process_spec {
     struct state state;
     bool first;      /* the process is the container's init or its only command, and not an exec */
     bool has_reaper; /* a reaper is pid 1, with this first process as its child */
+    bool lasting;    /* this first process has no program, and is the reaper itself */
     bool one_output; /* stdout and stderr are one pipe, which keeps their order */
     struct share share;
     struct bytes own_filters[OWN_FILTERS], bundle_filter; /* compiled; empty for none */

@@ -6,15 +6,29 @@
 #include <string.h>
 #include <sys/wait.h>
 
-static bool read_code(const struct frame *frame, enum awaited *awaited, struct digest *code)
+static bool has_digits(const struct digest *code, size_t digits)
 {
-    const bool vacant = *awaited == AWAIT_VACANT;
-    const size_t digits = vacant ? 0 : sizeof code->hex - 1;
-
-    if ((!vacant && *awaited != AWAIT_READY) || !frame_holds(frame, code, sizeof *code))
-        return false;
-    *awaited = vacant ? AWAIT_COMMAND : AWAIT_START;
     return code->hex[digits] == '\0' && strspn(code->hex, "0123456789abcdef") == digits;
+}
+
+static bool read_ready(const struct frame *frame, enum awaited *awaited, struct report *report)
+{
+    const size_t digits = sizeof report->code.hex - 1;
+    struct run_ready ready;
+
+    if (*awaited == AWAIT_VACANT) {
+        *awaited = AWAIT_COMMAND;
+        return frame_holds(frame, &report->code, sizeof report->code) && has_digits(&report->code, 0);
+    }
+    if (*awaited != AWAIT_READY)
+        return false;
+    *awaited = AWAIT_START;
+    if (!frame_holds(frame, &ready, sizeof ready))
+        return frame_holds(frame, &report->code, sizeof report->code) && has_digits(&report->code, digits);
+    report->code = ready.code;
+    report->pid = ready.pid;
+    return ready.pid > 0 && ready.pid <= INT32_MAX &&
+           (has_digits(&ready.code, 0) || has_digits(&ready.code, digits));
 }
 
 static bool read_error(const struct frame *frame, struct error *error)
@@ -44,7 +58,7 @@ bool report_read(const struct frame *frame, enum awaited *awaited, struct report
     *report = (struct report){.kind = frame->header.kind};
     switch (report->kind) {
     case FRAME_READY:
-        return read_code(frame, awaited, &report->code);
+        return read_ready(frame, awaited, report);
     case FRAME_STARTED:
     case FRAME_EXEC_FAILED:
         if (*awaited != AWAIT_STARTED)

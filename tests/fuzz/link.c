@@ -26,8 +26,10 @@ static void check_report(const struct report *report, enum awaited before)
     const size_t length = strnlen(report->error.message, sizeof report->error.message);
 
     require(report->kind > FRAME_HELLO && report->kind <= FRAME_EXITED && report->kind != FRAME_DRAINING);
-    require(digits ==
-            (report->kind == FRAME_READY && before == AWAIT_READY ? sizeof report->code.hex - 1 : 0));
+    const bool has_code = report->kind == FRAME_READY && before == AWAIT_READY;
+
+    require(digits == (has_code ? sizeof report->code.hex - 1 : 0) || (digits == 0 && report->pid > 0));
+    require(report->pid == 0 || (has_code && report->pid <= INT32_MAX));
     require(strspn(report->code.hex, "0123456789abcdef") == digits);
     require(length < sizeof report->error.message &&
             is_harmless_text((struct bytes){(char *)report->error.message, length}));
@@ -81,8 +83,9 @@ static bool greet(struct bridge *bridge, int guest)
 static void hear_through_bridge(struct arena *arena, int pairs[PAIRS][2], struct proxy *proxy,
                                 struct bytes input)
 {
+    struct link client = link_open(fd_take(&pairs[PROXY][OURS]), true);
     struct route route = {.id = PROCESS_ID,
-                          .proxy = link_open(fd_take(&pairs[PROXY][OURS]), true),
+                          .client = &client,
                           .flows = {flow_sending(fd_take(&pairs[INPUT][HOSTS]), PROCESS_ID, STDIN_FILENO)}};
     struct bridge bridge = {.guest = link_open(fd_take(&pairs[GUEST][HOSTS]), false),
                             .routes = {&route, 1, 1},
@@ -112,7 +115,7 @@ static void hear_through_bridge(struct arena *arena, int pairs[PAIRS][2], struct
             require(flow->held <= STREAM_WINDOW);
     }
     flows_close(route.flows);
-    link_close(&route.proxy);
+    link_close(&client);
     link_close(&bridge.guest);
 }
 

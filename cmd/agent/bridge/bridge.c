@@ -1,4 +1,4 @@
-/* The bridge's event loop, and what comes from the proxies. */
+/* The bridge's event loop, and what comes from its clients, which are proxies and wardens. */
 #include "cmd/agent/bridge/bridge.h"
 
 #include "base/fd.h"
@@ -10,12 +10,16 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* A guest that does not read is not read either, so it cannot make the queue grow. */
-enum { MAX_BACKLOG_BYTES = 1 << 20 };
-
-/* The table that is polled has these, and then a row for each route. */
+/* The table that is polled has these, then a row of FLOWS for each route, then the clients. */
 enum { CONTROL, GUEST, ROUTES };
-enum { PROXY, FIRST_FLOW, ROW = FIRST_FLOW + FLOWS };
+
+static struct route *add_route(struct bridge *bridge, struct link *client, uint32_t clients_id)
+{
+    LIST_PUSH(&bridge->arena, bridge->routes,
+              (struct route){
+                  .id = ++bridge->last_id, .client = client, .clients_id = clients_id, .flows = NO_FLOWS});
+    return &bridge->routes.items[bridge->routes.count - 1];
+}
 
 static bool hear_control(struct bridge *bridge)
 {
@@ -24,39 +28,73 @@ static bool hear_control(struct bridge *bridge)
     if (!link_receive(&bridge->control))
         return false;
     while (link_take(&bridge->control, &frame) == LINK_FRAME) {
-        const bool lists = frame.header.kind == FRAME_LIST;
         const int passed = fd_take(&bridge->control.descriptor);
-        struct route route = {
-            .id = ++bridge->last_id, .proxy = link_open(lists ? -1 : passed, true), .flows = NO_FLOWS};
 
-        if (lists) {
-            route.flows[STDOUT_FILENO] = flow_receiving(&route.arena, passed, route.id, STDOUT_FILENO);
-            link_send(&bridge->guest, FRAME_LIST, route.id, NULL, 0);
+        if (frame.header.kind == FRAME_LIST) {
+            struct route *table = add_route(bridge, NULL, 0);
+
+            table->flows[STDOUT_FILENO] = flow_receiving(&table->arena, passed, table->id, STDOUT_FILENO);
+            link_send(&bridge->guest, FRAME_LIST, table->id, NULL, 0);
+        } else {
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, since routes point to
+             * links */
+            LIST_PUSH(&bridge->arena, bridge->clients, link_new(passed, true));
         }
-        LIST_PUSH(&bridge->arena, bridge->routes, route);
     }
     return true;
 }
 
-static void hear_proxy(struct bridge *bridge, struct route *route)
+static void abandon_route(struct route *route)
 {
+    route->client = NULL;
+    flows_close(route->flows);
+}
+
+/* Returns NULL for a frame about a process that has been dropped. */
+static struct route *route_for(struct bridge *bridge, struct link *client, const struct frame_header *header)
+{
+    FOR_EACH (route, bridge->routes)
+        if (route->client == client && route->clients_id == header->process)
+            return route;
+    return header->kind == FRAME_STDIO || header->kind == FRAME_PIECE
+               ? add_route(bridge, client, header->process)
+               : NULL;
+}
+
+static void pass_on(struct bridge *bridge, struct route *route, const struct frame *frame)
+{
+    const int stream = frame->header.stream;
+
+    if (frame->header.kind == FRAME_DROP)
+        abandon_route(route);
+    else if (frame->header.kind != FRAME_STDIO)
+        link_send(&bridge->guest, frame->header.kind, route->id, frame->payload, frame->header.length);
+    else if (stream == STDIN_FILENO)
+        route->flows[stream] = flow_sending(fd_take(&route->client->descriptor), route->id, stream);
+    else if (stream < FLOWS)
+        route->flows[stream] =
+            flow_receiving(&route->arena, fd_take(&route->client->descriptor), route->id, stream);
+}
+
+static void hear_client(struct bridge *bridge, struct link **place)
+{
+    struct link *client = *place;
     struct frame frame;
 
-    if (!link_receive(&route->proxy)) {
-        fd_close(&route->proxy.fd);
-        flows_close(route->flows);
-    }
-    while (link_take(&route->proxy, &frame) == LINK_FRAME) {
-        const int stream = frame.header.stream;
+    if (link_flush(client) && link_receive(client)) {
+        while (link_take(client, &frame) == LINK_FRAME) {
+            struct route *route = route_for(bridge, client, &frame.header);
 
-        if (frame.header.kind != FRAME_STDIO)
-            link_send(&bridge->guest, frame.header.kind, route->id, frame.payload, frame.header.length);
-        else if (stream == STDIN_FILENO)
-            route->flows[stream] = flow_sending(fd_take(&route->proxy.descriptor), route->id, stream);
-        else if (stream < FLOWS)
-            route->flows[stream] =
-                flow_receiving(&route->arena, fd_take(&route->proxy.descriptor), route->id, stream);
+            if (route)
+                pass_on(bridge, route, &frame);
+        }
+        return;
     }
+    FOR_EACH (route, bridge->routes)
+        if (route->client == client)
+            abandon_route(route);
+    link_delete(client);
+    *place = bridge->clients.items[--bridge->clients.count];
 }
 
 static void drop_finished_routes(struct bridge *bridge)
@@ -64,30 +102,33 @@ static void drop_finished_routes(struct bridge *bridge)
     for (size_t i = bridge->routes.count; i-- > 0;) {
         struct route *route = &bridge->routes.items[i];
 
-        if (route->proxy.fd >= 0 || route->flows[STDOUT_FILENO].fd >= 0)
+        if (route->client || route->flows[STDOUT_FILENO].fd >= 0)
             continue;
         link_send(&bridge->guest, FRAME_DROP, route->id, NULL, 0);
-        link_close(&route->proxy);
         arena_free(&route->arena);
         *route = bridge->routes.items[--bridge->routes.count];
     }
 }
 
+/* A guest that does not read is not read either, so it cannot make the queue grow. Nor are the clients. */
 static void list_interests(const struct bridge *bridge, struct pollfd *events)
 {
+    const bool is_behind = bridge->guest.queue.count >= MAX_BACKLOG_BYTES;
+
     events[CONTROL] = (struct pollfd){bridge->greeted ? bridge->control.fd : -1, POLLIN, 0};
     events[GUEST] = link_interest(&bridge->guest);
-    if (bridge->guest.queue.count >= MAX_BACKLOG_BYTES)
+    if (is_behind)
         events[GUEST].events = POLLOUT;
     events += ROUTES;
     FOR_EACH (route, bridge->routes) {
-        events[PROXY] = (struct pollfd){route->proxy.fd, POLLIN, 0};
         for (size_t i = 0; i < FLOWS; i++)
-            events[FIRST_FLOW + i] = flow_interest(&route->flows[i]);
+            events[i] = flow_interest(&route->flows[i]);
         if (!route->is_ready)
-            events[FIRST_FLOW + STDIN_FILENO].fd = -1;
-        events += ROW;
+            events[STDIN_FILENO].fd = -1;
+        events += FLOWS;
     }
+    FOR_EACH (client, bridge->clients)
+        *events++ = is_behind ? (struct pollfd){.fd = -1} : link_interest(*client);
 }
 
 static bool hear_guest(struct bridge *bridge)
@@ -105,20 +146,24 @@ static bool hear_guest(struct bridge *bridge)
 static bool serve_once(struct bridge *bridge)
 {
     OWNED_ARENA arena = {0};
-    const size_t count = ROUTES + ROW * bridge->routes.count;
+    const size_t first_client = ROUTES + FLOWS * bridge->routes.count;
+    const size_t count = first_client + bridge->clients.count;
     struct pollfd *events = arena_alloc(&arena, count, sizeof *events);
     const struct pollfd *row = &events[ROUTES];
 
     list_interests(bridge, events);
     (void)poll(events, count, -1);
     FOR_EACH (route, bridge->routes) {
-        if (row[PROXY].revents)
-            hear_proxy(bridge, route);
         for (size_t i = 0; i < FLOWS; i++)
-            if (row[FIRST_FLOW + i].revents)
+            if (row[i].revents)
                 flow_serve(&route->flows[i], &bridge->guest);
-        row += ROW;
+        row += FLOWS;
     }
+
+    /* From the last, so that the client which takes the place of a closed one has had its turn. */
+    for (size_t i = bridge->clients.count; i-- > 0;)
+        if (events[first_client + i].revents)
+            hear_client(bridge, &bridge->clients.items[i]);
     if (((events[GUEST].revents & ~POLLOUT) && !hear_guest(bridge)) ||
         (events[CONTROL].revents && !hear_control(bridge)))
         return false;

@@ -1,22 +1,27 @@
-/* The bridge stands in for a microVM's agent on the host. It joins the proxies' links onto the one serial
+/* The bridge stands in for a microVM's agent on the host. It joins its clients' links onto the one serial
  * line, and turns the descriptors that they pass into streams. It is the first to read what the guest says,
  * so it is jailed as QEMU is. */
 #pragma once
 
 #include "cmd/agent/flow.h"
 
-/* One proxy's process, or one table of processes. */
+/* One process of a proxy or a warden, or one table of processes. */
 struct route {
     struct arena arena;
-    uint32_t id;       /* the number by which frames on the serial line name this process */
-    struct link proxy; /* the link to the proxy; its `fd` is -1 for a table, and once the proxy is gone */
-    bool is_ready;     /* FRAME_READY has come; before that, the guest has nowhere to put input */
+    uint32_t id;         /* the number by which frames on the serial line name this process */
+    struct link *client; /* the link to its proxy or warden; NULL for a table, and once it is dropped */
+    uint32_t clients_id; /* the number by which frames on that link name it */
+    bool is_ready;       /* FRAME_READY has come; before that, the guest has nowhere to put input */
     struct flow flows[FLOWS];
 };
+
+/* The most that may wait to be sent on a link. */
+enum { MAX_BACKLOG_BYTES = 1 << 20 };
 
 struct bridge {
     struct arena arena;
     struct link control, guest;
+    LIST(struct link *) clients;
     LIST(struct route) routes;
     uint32_t last_id;
     bool greeted;

@@ -1,5 +1,5 @@
-/* What comes from the guest, all of which is hostile. It can reach only the processes that a proxy has sent.
- * Streams end here, and the proxy judges every other frame. */
+/* What comes from the guest, all of which is hostile. It can reach only the processes that a client has sent.
+ * Streams end here, and the client judges every other frame. */
 #include "cmd/agent/bridge/bridge.h"
 
 #include <fcntl.h>
@@ -37,13 +37,14 @@ static bool hear_for_route(struct bridge *bridge, struct route *route, const str
             (void)fcntl(route->flows[stream].fd, F_SETPIPE_SZ, WIDEST_PIPE_BYTES);
         return true;
     }
-    if (route->proxy.fd < 0)
+    if (!route->client)
         return true;
 
-    /* An honest agent says too little to fill a socket. A proxy that is gone is noticed when it is read. */
+    /* An honest agent says too little to fill the backlog. A client that is gone is noticed when it is read.
+     */
     route->is_ready |= kind == FRAME_READY;
-    link_send(&route->proxy, kind, 0, frame->payload, frame->header.length);
-    return !link_flush(&route->proxy) || route->proxy.queue.count == 0;
+    link_send(route->client, kind, route->clients_id, frame->payload, frame->header.length);
+    return !link_flush(route->client) || route->client->queue.count <= MAX_BACKLOG_BYTES;
 }
 
 /* A frame may have been under way when its process was dropped. */

@@ -8,6 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* It blocks every signal, and is reported to have died of this one. */
+static void end_lasting_init(struct process *init, int signal)
+{
+    init->status = W_EXITCODE(0, signal);
+    process_signal_group(init, SIGKILL);
+}
+
 static void obey(struct agent *agent, struct process *process, enum frame_kind kind, int64_t number)
 {
     const struct gvisor *gvisor = agent->state;
@@ -15,7 +22,9 @@ static void obey(struct agent *agent, struct process *process, enum frame_kind k
     const bool is_alive = process->phase < PROCESS_DEAD;
     const bool interrupts = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 
-    if (kind == FRAME_SIGNAL_ALL || (kind == FRAME_SIGNAL && is_alive))
+    if (process->spec.lasting && interrupts && (kind == FRAME_SIGNAL || kind == FRAME_SIGNAL_GROUP))
+        end_lasting_init(process, signal);
+    else if (kind == FRAME_SIGNAL_ALL || (kind == FRAME_SIGNAL && is_alive))
         kill(kind == FRAME_SIGNAL ? process->pid : -1, signal);
     else if (kind == FRAME_SIGNAL_GROUP && is_alive)
         process_signal_group(process, signal);
@@ -46,10 +55,24 @@ static void list(const struct agent *agent, int out)
     process_table_write(((const struct gvisor *)agent->state)->proc, AGENT_ID, out);
 }
 
+static void signal_workload(const struct agent *agent, int signal)
+{
+    OWNED_ARENA arena = {0};
+    const struct gvisor *gvisor = agent->state;
+    const pid_list all = process_table_pids(&arena, gvisor->proc);
+
+    FOR_EACH (pid, all)
+        if (*pid != getpid() && *pid != gvisor->reaper)
+            kill(*pid, signal);
+}
+
 bool gvisor_set_up(struct agent *agent, struct error *err)
 {
     static const struct kernel kernel = {
         .spawn = gvisor_spawn,
+        .adopt_template = gvisor_adopt_template,
+        .run = gvisor_run,
+        .signal_workload = signal_workload,
         .obey = obey,
         .check_caps = pids_check,
         .lingers = lingers,

@@ -15,7 +15,8 @@ struct gvisor {
     struct leftovers leftovers; /* `output` is -1 unless leftover processes are still to be waited for */
 
     /* gVisor does not count the forks that it refuses, so the agent looks for a full table of processes. */
-    int64_t pids_limit; /* 0 or less if there is no limit, or the limit has been reached */
+    int64_t pids_limit; /* 0 or less if there is no limit */
+    bool pids_ran_out;
     int64_t pids_count, pids_interval_ms;
 
     /* The last kill for lack of memory. */
@@ -32,11 +33,14 @@ MUST_CHECK bool populate_share(const struct setup *setup, struct error *err);
 
 /* spawn.c */
 MUST_CHECK bool gvisor_spawn(struct agent *agent, struct process *process, struct error *err);
+MUST_CHECK bool gvisor_adopt_template(struct agent *agent, struct bytes packed, struct error *err);
+MUST_CHECK bool gvisor_run(struct agent *agent, struct process *process, struct error *err);
 
-/* pids.c */
+/* pids.c. pids_admit says whether the limit leaves room for a process that the agent is about to fork. */
 void pids_watch(struct agent *agent, int64_t limit);
 void pids_lower(struct agent *agent, int64_t limit);
 void pids_check(struct agent *agent);
+bool pids_admit(struct agent *agent);
 
 /* memory.c */
 void memory_kill_largest(struct agent *agent);

@@ -103,6 +103,7 @@ void memory_kill_largest(struct agent *agent)
 
     /* A victim that an earlier exec left in the background belongs to no exec, so all that run are told. */
     FOR_EACH (process, agent->processes)
-        if (*process == owner || (exec == 0 && *process != agent->first && (*process)->pid > 0))
+        if (*process == owner ||
+            (exec == 0 && *process != agent->first && !(*process)->is_requested && (*process)->pid > 0))
             process_report_cap(*process, LIMIT_MEMORY);
 }

@@ -15,6 +15,7 @@ void pids_watch(struct agent *agent, int64_t limit)
     struct gvisor *gvisor = agent->state;
 
     gvisor->pids_limit = limit;
+    gvisor->pids_ran_out = false;
     gvisor->pids_count = 0;
     agent->caps_due_ms = 0;
 }
@@ -40,20 +41,44 @@ void pids_lower(struct agent *agent, int64_t limit)
     }
 }
 
+/* Without the agent and its reaper; -1 if it is not known. */
+static int64_t count_pids(const struct gvisor *gvisor)
+{
+    struct sysinfo system;
+
+    return sysinfo(&system) < 0 ? -1 : system.procs - (gvisor->reaper ? 2 : 1);
+}
+
+/* The workload's RLIMIT_NPROC does not bind the agent's own forks. */
+bool pids_admit(struct agent *agent)
+{
+    const struct gvisor *gvisor = agent->state;
+
+    if (gvisor->pids_limit > 0 && count_pids(gvisor) >= gvisor->pids_limit) {
+        process_report_cap(agent->first, LIMIT_PIDS);
+        return false;
+    }
+    agent->caps_due_ms =
+        MIN(agent->caps_due_ms, clock_now_ms() + MAX(gvisor->pids_interval_ms, MIN_INTERVAL_MS));
+    return true;
+}
+
 /* A new thread takes gVisor about a millisecond, so a count that is changing is looked at again when it could
  * first have reached the limit. One that stands still is looked at less and less often. */
 void pids_check(struct agent *agent)
 {
     struct gvisor *gvisor = agent->state;
-    struct sysinfo system;
 
     agent->caps_due_ms = NEVER;
-    if (gvisor->pids_limit <= 0 || sysinfo(&system) < 0)
+    if (gvisor->pids_limit <= 0 || gvisor->pids_ran_out)
         return;
 
-    const int64_t count = system.procs - (gvisor->reaper ? 2 : 1); /* without the agent and its reaper */
+    /* A lasting sandbox that is empty stays so until pids_admit is called. */
+    const int64_t count = count_pids(gvisor);
+    if (count < 0 || (count == 0 && agent->first->spec.lasting))
+        return;
     if (count >= gvisor->pids_limit) {
-        gvisor->pids_limit = 0;
+        gvisor->pids_ran_out = true;
         process_report_cap(agent->first, LIMIT_PIDS);
         return;
     }

@@ -1,8 +1,9 @@
-/* From a process spec to a confined child, by the routines that the native back end uses. */
+/* Forks the reaper and the workload's processes inside gVisor. */
 #include "cmd/agent/gvisor/gvisor.h"
 
 #include "base/fd.h"
 #include "base/unix_message.h"
+#include "cmd/agent/child.h"
 #include "libcontainer-c/isolation/share.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/protocol/messages.h"
@@ -43,23 +44,7 @@ static int open_script(int root, const char *path, struct error *err)
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && statfs(path, &system) == 0 &&
         system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC)
         return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    fail(err, "not a regular file");
-    return -1;
-}
-
-static bool take_stdio(const int stdio[FLOWS], int terminal, struct error *err)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (dup2(terminal >= 0 ? terminal : stdio[fd], fd) < 0)
-            return fail_errno(err, "set up descriptor %d", fd);
-    return true;
-}
-
-/* The leader of a session cannot call setpgid, as some programs do when they start. */
-static bool lead_group(const struct process_spec *spec, int terminal, struct error *err)
-{
-    return (!spec->has_reaper || terminal >= 0 ? setsid() : setpgid(0, 0)) >= 0 ||
-           fail_errno(err, "start a process group");
+    return fail_fd(err, "not a regular file");
 }
 
 /* A system call costs a lot in here, and to keep what the bounding set lacks anyway saves one each. */
@@ -79,69 +64,112 @@ static void spare_absent_capabilities(struct arena *arena, struct capabilities *
 /* Linux keeps signals from pid 1 and gVisor does not, so a root inside that sent one to the reaper would end
  * its own sandbox. The refusals join a filter that is loaded anyway, since each load takes gVisor
  * milliseconds. */
-static void shield_reaper(struct setup *setup)
+static void shield_reaper(struct arena *arena, struct process_spec *spec)
 {
     static const int calls[] = {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo};
+    struct filter last = filter_of(spec->own_filters[OWN_FILTERS - 1]);
 
     FOR_EACH_IN_ARRAY (call, calls)
-        filter_add_refusal(setup->arena, &setup->own_filters[OWN_FILTERS - 1], *call, 1);
+        filter_add_refusal(arena, &last, *call, 1);
+    spec->own_filters[OWN_FILTERS - 1] = last.program;
 }
 
-/* The environment is complete as it comes, and there is no keyring to leave. */
+static bool take_terminal(const struct setup *setup, const struct child_fds *fds, struct error *err)
+{
+    const uint32_t owner = setup->process->user.uid;
+
+    if (fds->terminal < 0)
+        return true;
+    return (fchown(fds->terminal, owner, (gid_t)-1) == 0 ||
+            fail_errno(err, "hand the terminal to user %u", owner)) &&
+           keys_start_signaller(fds->terminal, fds->signaller, err);
+}
+
 static _Noreturn void become_workload(const struct gvisor *gvisor, struct process *process,
                                       const struct child_fds *fds)
 {
-    const struct process_spec *spec = &process->spec;
-    const struct plan plan = plan_from_config(&spec->config);
-    struct setup setup = {
-        .arena = &process->arena,
-        .launch = &(struct launch){.plan = &plan, .request.no_new_keyring = true},
-        .plan = &plan.sandbox,
-        .config = &plan.sandbox.config,
-        .process = spec->config.process,
-        .channel = fds->channel,
-        .own_filters = {process->own_filters[0], process->own_filters[1]},
-        .bundle_filter = process->bundle_filter,
-        .root = -1,
-        .state = spec->state,
-        .terminal = -1,
-        .share = spec->share,
-        .open_script = open_script,
-        .has_default_actions = true,
-    };
+    struct process_spec *spec = &process->spec;
+    struct child child;
+    struct setup *setup = &child.setup;
     struct error err;
 
     if (gvisor->reaper > 0)
-        shield_reaper(&setup);
-    spare_absent_capabilities(setup.arena, &setup.process->capabilities);
-    if (!take_stdio(process->stdio, fds->terminal, &err) || !lead_group(spec, fds->terminal, &err) ||
+        shield_reaper(&process->arena, spec);
+    child_begin(&child, &process->arena, spec, fds->channel, -1, open_script);
+    spare_absent_capabilities(setup->arena, &setup->process->capabilities);
+    if (!child_take_stdio(process->stdio, fds->terminal, &err) ||
+        !child_lead_group(!spec->has_reaper || fds->terminal >= 0, &err) ||
         (spec->first &&
-         (!populate_kernel_files(&spec->config, fds->terminal, &err) || !populate_share(&setup, &err))) ||
-        (fds->terminal >= 0 && !keys_start_signaller(fds->terminal, fds->signaller, &err)) ||
-        !workload_confine(&setup, &err) || !share_set_affinity(&setup, &err) ||
-        !workload_run_start_hooks(&setup, &err))
-        message_fail(setup.channel, &err);
-    workload_become(&setup);
+         (!populate_kernel_files(&spec->config, fds->terminal, &err) || !populate_share(setup, &err))) ||
+        !take_terminal(setup, fds, &err) || !workload_confine(setup, &err) ||
+        !share_set_affinity(setup, &err) || !workload_run_start_hooks(setup, &err))
+        message_fail(setup->channel, &err);
+    workload_become(setup);
 }
 
-/* Pid 1 of the workload's namespace, where the command is not to be that. It only collects orphans. The
- * workload can name it, so it keeps no capability and none of the agent's links. */
-static _Noreturn void become_reaper(void)
+static _Noreturn void become_requested(const struct agent *agent, struct process *process,
+                                       const struct child_fds *fds)
 {
+    struct child child;
     struct error err;
+
+    child_begin(&child, &process->arena, &agent->template, fds->channel, -1, open_script);
+    if (!child_take_stdio(process->stdio, fds->terminal, &err) ||
+        !child_lead_group(fds->terminal >= 0, &err) || !child_take_request(&child, &process->request, &err) ||
+        !take_terminal(&child.setup, fds, &err))
+        message_fail(fds->channel, &err);
+    child_run_request(&child);
+}
+
+/* The workload can name the reaper, so it keeps no capability and none of the agent's links. `kept` may be
+ * -1.
+ */
+static bool give_up_all_but(int kept, struct error *err)
+{
+    return ((setuid(AGENT_ID) == 0 && prctl(PR_SET_NAME, "runcage-reaper", 0, 0, 0) == 0 &&
+             close(STDIN_FILENO) == 0) ||
+            fail_errno(err, "become the reaper")) &&
+           credentials_drop_capabilities(err) && fd_close_from(STDERR_FILENO + 1, kept, err);
+}
+
+/* The reaper is pid 1 of the workload's namespace, where the command is not to be that. It only collects
+ * orphans. */
+static _Noreturn void reap_orphans(void)
+{
     sigset_t children;
 
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    if (setuid(AGENT_ID) < 0 || !credentials_drop_capabilities(&err) ||
-        prctl(PR_SET_NAME, "runcage-reaper", 0, 0, 0) < 0 || close(STDIN_FILENO) < 0 ||
-        !fd_close_from(STDERR_FILENO + 1, -1, &err))
-        _exit(1);
     for (;;) {
         (void)sigwaitinfo(&children, NULL);
         while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
             continue;
     }
+}
+
+/* A lasting sandbox's first process makes the mounts and then is the reaper itself, since the workload could
+ * kill any other process. */
+static _Noreturn void become_lasting_init(struct process *process, int channel)
+{
+    struct child child;
+    struct message message;
+    struct error err;
+
+    child_begin(&child, &process->arena, &process->spec, channel, -1, open_script);
+    if (!populate_kernel_files(&process->spec.config, -1, &err) || !populate_share(&child.setup, &err) ||
+        !give_up_all_but(channel, &err) || !message_say(channel, MESSAGE_CONFINED, &err) ||
+        !message_await(channel, MESSAGE_START, &message, &err))
+        message_fail(channel, &err);
+    close(channel);
+    reap_orphans();
+}
+
+/* gVisor counts a root workload's processes together with all that the agent's user has forked. So the reaper
+ * is forked as another user, or it would take one of the workload's pids. */
+static pid_t fork_reaper(struct gvisor *gvisor)
+{
+    gvisor->reaper = setresuid(AGENT_ID + 1, AGENT_ID, AGENT_ID) < 0 ? -1 : fork();
+    return gvisor->reaper == 0 || setuid(AGENT_ID) == 0 ? gvisor->reaper : -1;
 }
 
 /* Every child from now on is born in the new pid namespace, from which the agent cannot be named.
@@ -157,24 +185,24 @@ static bool begin_sandbox(struct agent *agent, const struct process_spec *spec, 
             pids_watch(agent, (int64_t)limit->hard);
     if (unshare(CLONE_NEWPID) < 0)
         return fail_errno(err, "create a pid namespace inside gVisor");
-    if (!spec->has_reaper)
+    if (!spec->has_reaper || spec->lasting)
         return true;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "pipe");
     *until_confined = ends[0];
 
-    /* gVisor counts a root workload's processes together with all that the agent's user has forked. So the
-     * reaper is forked as another user, or it would take one of the workload's pids. */
-    gvisor->reaper = setresuid(AGENT_ID + 1, AGENT_ID, AGENT_ID) < 0 ? -1 : fork();
-    if (gvisor->reaper == 0)
-        become_reaper();
+    const pid_t reaper = fork_reaper(gvisor);
+    if (reaper == 0 && !give_up_all_but(-1, err))
+        _exit(1);
+    if (reaper == 0)
+        reap_orphans();
     fd_close(&ends[1]);
-    return (gvisor->reaper > 0 && setuid(AGENT_ID) == 0) || fail_errno(err, "start the reaper inside gVisor");
+    return reaper > 0 || fail_errno(err, "start the reaper inside gVisor");
 }
 
-static bool make_terminal(struct process *process, struct child_fds *fds, struct error *err)
+static bool make_terminal(struct process *process, struct console_size size, struct child_fds *fds,
+                          struct error *err)
 {
-    const struct process_config *config = process->spec.config.process;
     struct terminal *terminal = &process->terminal;
     unsigned number = 0;
     int ends[2];
@@ -186,12 +214,11 @@ static bool make_terminal(struct process *process, struct child_fds *fds, struct
             open(arena_format(&process->arena, "/dev/pts/%u", number), O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (fds->terminal < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "create a terminal inside gVisor");
-    terminal_resize(terminal, (uint16_t)config->console_size.height, (uint16_t)config->console_size.width);
+    terminal_resize(terminal, (uint16_t)size.height, (uint16_t)size.width);
     fds->signaller = ends[0];
     terminal->signaller = ends[1];
     (void)fcntl(terminal->signaller, F_SETFL, O_NONBLOCK);
-    return fchown(fds->terminal, config->user.uid, (gid_t)-1) == 0 ||
-           fail_errno(err, "hand the terminal to user %u", config->user.uid);
+    return true;
 }
 
 bool gvisor_spawn(struct agent *agent, struct process *process, struct error *err)
@@ -202,21 +229,59 @@ bool gvisor_spawn(struct agent *agent, struct process *process, struct error *er
     OWNED_FD until_confined = -1;
 
     if ((spec->first && !begin_sandbox(agent, spec, &until_confined, err)) ||
-        (spec->config.process->terminal && !make_terminal(process, &fds, err)) ||
+        (process->has_terminal && !make_terminal(process, spec->config.process->console_size, &fds, err)) ||
         !unix_pair(SOCK_SEQPACKET, &process->channel, &fds.channel, err))
         return false;
 
-    const pid_t pid = fork();
+    const pid_t pid = spec->lasting ? fork_reaper(gvisor) : fork();
+    if (pid == 0 && spec->lasting)
+        become_lasting_init(process, fds.channel);
     if (pid == 0)
         become_workload(gvisor, process, &fds);
     if (pid < 0)
         return fail_errno(err, "fork inside gVisor");
     process->pid = pid;
-    if (spec->has_reaper) {
+    if (spec->has_reaper && !spec->lasting) {
         /* The workload has not started, so it cannot prolong this wait. */
         (void)!read(until_confined, &(char){0}, 1);
         gvisor->leftovers.output = fd_take(&process->stdio[STDOUT_FILENO]);
         gvisor->leftovers.errors = fd_take(&process->stdio[STDERR_FILENO]);
     }
+    return true;
+}
+
+/* The agent needs none of the calls that the filters refuse once the first process has made the mounts. */
+bool gvisor_adopt_template(struct agent *agent, struct bytes packed, struct error *err)
+{
+    const struct gvisor *gvisor = agent->state;
+    struct child child;
+
+    (void)packed;
+    if (gvisor->reaper <= 0)
+        return fail(err, "the sandbox has no reaper");
+    shield_reaper(&agent->arena, &agent->template);
+    child_begin(&child, &agent->arena, &agent->template, -1, -1, open_script);
+    return share_set_affinity(&child.setup, err) && template_apply_shared(&agent->template, err);
+}
+
+bool gvisor_run(struct agent *agent, struct process *process, struct error *err)
+{
+    const struct console_size size = {.height = process->request.rows, .width = process->request.columns};
+    CLEANUP(child_fds_close) struct child_fds fds = {-1, -1, -1};
+
+    if (!pids_admit(agent)) {
+        *err = NO_PIDS_ERROR;
+        return false;
+    }
+    if ((process->has_terminal && !make_terminal(process, size, &fds, err)) ||
+        !unix_pair(SOCK_SEQPACKET, &process->channel, &fds.channel, err))
+        return false;
+
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_requested(agent, process, &fds);
+    if (pid < 0)
+        return fail_errno(err, "fork inside gVisor");
+    process->pid = pid;
     return true;
 }

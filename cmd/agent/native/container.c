@@ -136,7 +136,7 @@ void container_check_caps(struct agent *agent)
     /* The kernel does not say whose process it has killed, so every exec that runs is told. */
     FOR_EACH (process, agent->processes)
         if (has_killed && (*process == agent->first ||
-                           (native->plan.out_of_memory == OOM_ENDS_PROCESS &&
+                           (native->plan.out_of_memory == OOM_ENDS_PROCESS && !(*process)->is_requested &&
                             (*process)->phase > PROCESS_WAITING && (*process)->phase < PROCESS_REPORTED)))
             process_report_cap(*process, LIMIT_MEMORY);
     native->oom_kills = usage.oom_kills;
@@ -154,6 +154,10 @@ void container_tear_down(struct agent *agent)
     const struct native *native = agent->state;
     struct error err;
 
+    if (!agent->first)
+        return;
+    process_signal_group(agent->first, SIGKILL);
+    fd_close(&agent->spawner.socket);
     while (waitpid(-1, NULL, 0) > 0)
         continue;
     if (!cgroup_remove(&native->cgroup, false, &err))

@@ -1,10 +1,17 @@
 #include "cmd/agent/native/native.h"
 
 #include "base/fd.h"
+#include "base/unix_message.h"
+#include "cmd/agent/child.h"
 #include "libcontainer-c/backend/backend.h"
+#include "libcontainer-c/backend/native/native.h"
+#include "libcontainer-c/linux/cgroup_memory.h"
+#include "libcontainer-c/linux/process.h"
+#include "libcontainer-c/protocol/messages.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 enum { DELIVERY_CHECK_MS = 10 };
 
@@ -17,6 +24,7 @@ static bool build_sandbox(struct agent *agent, const struct process_spec *spec, 
     native->plan = plan_from_config(&spec->sandbox->config).sandbox;
     native->plan.out_of_memory = spec->sandbox->kills_one_process ? OOM_ENDS_PROCESS : OOM_ENDS_SANDBOX;
     native->plan.has_reaper = spec->has_reaper;
+    native->plan.lasting = spec->lasting;
     return container_prepare(agent, spec->sandbox->networked, err);
 }
 
@@ -35,18 +43,22 @@ static bool spawn(struct agent *agent, struct process *process, struct error *er
     plan.sandbox.config.hooks = spec->config.hooks;
     plan.sandbox.config.domainname = spec->config.domainname;
     plan.sandbox.has_reaper = spec->has_reaper;
+    plan.sandbox.lasting = spec->lasting;
 
     /* The CPUs that it names are the host's, and not a guest's. */
     plan.process.config.exec_cpu_affinity = (struct cpu_affinity){0};
 
+    const struct filter own_filters[OWN_FILTERS] = {filter_of(spec->own_filters[0]),
+                                                    filter_of(spec->own_filters[1])};
+    const struct filter bundle_filter = filter_of(spec->bundle_filter);
     struct launch launch = {
         .exec_target = first ? NULL : &native->init,
         .plan = &plan,
         .handles = first ? &native->handles : NULL,
         .cgroup = &native->cgroup,
         .state = spec->state,
-        .own_filters = process->own_filters,
-        .bundle_filter = &process->bundle_filter,
+        .own_filters = own_filters,
+        .bundle_filter = &bundle_filter,
         .stdio = {process->stdio[0], process->stdio[1], process->stdio[2]},
     };
     launch.state.rootfs = "/";
@@ -58,6 +70,63 @@ static bool spawn(struct agent *agent, struct process *process, struct error *er
         native->init = (struct exec_target){.init = fd_take(&child.pidfd), .pid = child.pid};
     fd_close(&child.pidfd);
     return spawned;
+}
+
+/* The agent stays out of the sandbox's namespaces, so a child enters them and forks the spawner. The spawner
+ * closes the channel once it is in place. */
+static _Noreturn void enter_for_spawner(struct setup *setup, int socket)
+{
+    struct error err;
+
+    if (!entry_prepare(setup, &err) || !exec_enter_beside(setup, &err))
+        message_fail(setup->channel, &err);
+
+    const pid_t spawner = fork_sibling(setup->cgroup_fds.birthplace);
+    if (spawner > 0)
+        _exit(0);
+    if (spawner < 0 ? fail_errno(&err, "start the spawner")
+                    : spawner_take_place(setup, &err) &&
+                          child_take_stdio((const int[]){socket, socket, socket}, -1, &err) &&
+                          fd_close_from(STDERR_FILENO + 1, -1, &err))
+        spawner_main();
+    message_fail(setup->channel, &err);
+}
+
+static bool adopt_template(struct agent *agent, struct bytes packed, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct native *native = agent->state;
+    const struct plan plan = {native->plan, {.config.rlimits = agent->template.config.process->rlimits}};
+    const struct launch launch = {.exec_target = &native->init, .plan = &plan, .cgroup = &native->cgroup};
+    struct setup setup = setup_for(&arena, &launch);
+    struct spawner *spawner = &agent->spawner;
+    struct message message;
+    OWNED_FD channel = -1;
+    OWNED_FD agents_end = -1;
+    OWNED_FD spawners_end = -1;
+
+    if (!agent->first || agent->first->pid <= 0)
+        return fail(err, "the sandbox is not running");
+    spawner->kill_counter = cgroup_open_kill_counter(&native->cgroup, err);
+    if (spawner->kill_counter < 0 || !unix_pair(SOCK_SEQPACKET, &agents_end, &spawners_end, err) ||
+        !unix_pair(SOCK_SEQPACKET, &channel, &setup.channel, err))
+        return false;
+
+    const pid_t entry = fork();
+    if (entry == 0)
+        enter_for_spawner(&setup, spawners_end);
+    fd_close(&setup.channel);
+    if (entry < 0 ? !fail_errno(err, "fork") : !message_receive(channel, &message, NULL, err))
+        return false;
+    spawner->socket = fd_take(&agents_end);
+    return spawner_send_template(spawner, packed, err);
+}
+
+bool native_run(struct agent *agent, struct process *process, struct error *err)
+{
+    process->kills_before = cgroup_count_kills(agent->spawner.kill_counter);
+    process->channel = spawner_ask(&agent->spawner, err);
+    return process->channel >= 0;
 }
 
 /* The host has promised the new limit already, so the sandbox does not go on without it. */
@@ -93,19 +162,35 @@ static bool lingers(struct agent *agent)
            network_is_delivering(&((struct native *)agent->state)->delivery);
 }
 
-/* From the sandbox's own /proc, so that the pids are those that the workload knows. */
-static void list(const struct agent *agent, int out)
+/* The sandbox's own /proc, in which the pids are those that the workload knows. */
+static int open_proc(const struct agent *agent)
 {
     OWNED_ARENA arena = {0};
-    OWNED_FD proc = open(arena_format(&arena, "/proc/%d/root/proc", agent->first->pid), O_PATH | O_CLOEXEC);
+
+    return open(arena_format(&arena, "/proc/%d/root/proc", agent->first->pid), O_PATH | O_CLOEXEC);
+}
+
+static void list(const struct agent *agent, int out)
+{
+    OWNED_FD proc = open_proc(agent);
 
     process_table_write(proc, UINT32_MAX, out);
+}
+
+static void signal_workload(const struct agent *agent, int signal)
+{
+    OWNED_FD proc = open_proc(agent);
+
+    process_table_signal(proc, signal);
 }
 
 void native_set_up(struct agent *agent)
 {
     static const struct kernel kernel = {
         .spawn = spawn,
+        .adopt_template = adopt_template,
+        .run = native_run,
+        .signal_workload = signal_workload,
         .obey = obey,
         .check_caps = container_check_caps,
         .lingers = lingers,

@@ -16,6 +16,9 @@ struct native {
     struct delivery delivery;
 };
 
+/* native.c: has the spawner start a process of FRAME_RUN. */
+MUST_CHECK bool native_run(struct agent *agent, struct process *process, struct error *err);
+
 /* container.c. container_prepare opens what the plan mounts, and makes the cgroup. */
 MUST_CHECK bool container_prepare(struct agent *agent, bool networked, struct error *err);
 MUST_CHECK bool container_limit(const struct native *native, struct error *err);

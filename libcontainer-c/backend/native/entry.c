@@ -20,7 +20,7 @@
 static const enum namespace_type plain_namespaces[] = {NS_IPC, NS_UTS, NS_NETWORK, NS_PID, NS_TIME};
 
 /* First, while the host's cache is within reach. */
-static bool prepare_filters(struct setup *setup, struct error *err)
+bool entry_prepare_filters(struct setup *setup, struct error *err)
 {
     const char *cache = setup->launch->cache;
     struct seccomp_profile own[OWN_FILTERS];
@@ -167,6 +167,12 @@ static bool fork_workload(struct setup *setup, void (*child_main)(struct setup *
                         network, err);
 }
 
+bool entry_prepare(struct setup *setup, struct error *err)
+{
+    return set_oom_score(setup, err) && rlimits_make_room(setup->process, err) &&
+           cgroup_open_fds(setup->arena, setup->launch->cgroup, &setup->cgroup_fds, err);
+}
+
 void entry_main(struct setup *setup, void (*child_main)(struct setup *setup))
 {
     int network = -1;
@@ -175,12 +181,10 @@ void entry_main(struct setup *setup, void (*child_main)(struct setup *setup))
     /* What is made for the container gets the mode that is asked for. */
     umask(0);
 
-    const bool entered = prepare_filters(setup, &err) && set_oom_score(setup, &err) &&
-                         rlimits_make_room(setup->process, &err) && take_stdio(setup, &err) &&
-                         cgroup_open_fds(setup->arena, setup->launch->cgroup, &setup->cgroup_fds, &err) &&
-                         (setup->launch->exec_target ? exec_enter : enter_new_container)(setup, &err) &&
-                         open_network_to_seal(setup, &network, &err) &&
-                         fork_workload(setup, child_main, network, &err);
+    const bool entered =
+        entry_prepare_filters(setup, &err) && take_stdio(setup, &err) && entry_prepare(setup, &err) &&
+        (setup->launch->exec_target ? exec_enter : enter_new_container)(setup, &err) &&
+        open_network_to_seal(setup, &network, &err) && fork_workload(setup, child_main, network, &err);
     if (!entered)
         message_fail(setup->channel, &err);
     _exit(0);

@@ -40,13 +40,14 @@ static bool set_affinity(const char *cpus, struct error *err)
  * namespace is joined later, once the process is in the cgroup. */
 static bool join_container(struct setup *setup, const struct exec_target *exec_target, struct error *err)
 {
+    const unsigned later = 1U << NS_CGROUP | (setup->pid_namespace >= 0 ? 1U << NS_PID : 0);
     const bool may_be_split = setup->plan->engine_may_write && setup->plan->backend == BACKEND_NATIVE;
     const bool own_mounts = config_makes_namespace(setup->config, NS_MOUNT) && !may_be_split;
     OWNED_FD root =
         own_mounts ? -1
                    : open(arena_format(setup->arena, "/proc/%d/root", exec_target->pid), O_PATH | O_CLOEXEC);
 
-    if (!namespace_join_process(exec_target->init, exec_target->pid, ~(1U << NS_CGROUP), err))
+    if (!namespace_join_process(exec_target->init, exec_target->pid, ~later, err))
         return false;
     if (!own_mounts && (fchdir(root) < 0 || chroot(".") < 0))
         return fail_errno(err, "enter the container's root");
@@ -64,6 +65,12 @@ static bool open_cgroup_namespace(struct setup *setup, pid_t pid, struct error *
     setup->cgroup_namespace = wanted ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     return !wanted || setup->cgroup_namespace >= 0 ||
            fail_errno(err, "open the container's cgroup namespace");
+}
+
+static bool open_pid_namespace(struct setup *setup, pid_t pid, struct error *err)
+{
+    setup->pid_namespace = open(arena_format(setup->arena, "/proc/%d/ns/pid", pid), O_RDONLY | O_CLOEXEC);
+    return setup->pid_namespace >= 0 || fail_errno(err, "open the container's pid namespace");
 }
 
 static bool read_first_child(struct arena *arena, pid_t parent, uint64_t *child, struct error *err)
@@ -89,7 +96,7 @@ static int open_reapers_child(struct arena *arena, struct exec_target *target, s
     return target->init = fd_take(&pidfd);
 }
 
-bool exec_enter(struct setup *setup, struct error *err)
+static bool enter(struct setup *setup, bool stays_beside, struct error *err)
 {
     const struct process_config *process = setup->process;
 
@@ -106,10 +113,22 @@ bool exec_enter(struct setup *setup, struct error *err)
     OWNED_FD child = goes_by_child ? open_reapers_child(setup->arena, &target, err) : -1;
     return (!goes_by_child || child >= 0) && set_labels(process, err) &&
            set_affinity(process->exec_cpu_affinity.initial, err) &&
-           open_cgroup_namespace(setup, target.pid, err) && join_container(setup, &target, err);
+           open_cgroup_namespace(setup, target.pid, err) &&
+           (!stays_beside || open_pid_namespace(setup, target.pid, err)) &&
+           join_container(setup, &target, err);
 }
 
-static bool enter_cgroup(const struct setup *setup, struct error *err)
+bool exec_enter(struct setup *setup, struct error *err)
+{
+    return enter(setup, false, err);
+}
+
+bool exec_enter_beside(struct setup *setup, struct error *err)
+{
+    return enter(setup, true, err);
+}
+
+bool exec_enter_cgroup(const struct setup *setup, struct error *err)
 {
     const struct cpu_affinity *affinity = &setup->process->exec_cpu_affinity;
 
@@ -124,7 +143,7 @@ static bool enter_cgroup(const struct setup *setup, struct error *err)
 
 bool exec_take_place(struct setup *setup, struct error *err)
 {
-    return workload_await_turn(setup, err) && enter_cgroup(setup, err) &&
+    return workload_await_turn(setup, err) && exec_enter_cgroup(setup, err) &&
            (!config_namespace(setup->config, NS_USER) || credentials_become_root(err));
 }
 

@@ -4,6 +4,8 @@
 
 #include "libcontainer-c/linux/process.h"
 
+#include <sys/param.h>
+
 static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool all, struct error *err)
 {
     if (all && cgroup->directories.count > 0)
@@ -11,8 +13,8 @@ static bool send_signal(int init, const struct cgroup *cgroup, int signal, bool 
     return pidfd_signal(init, signal) || fail_errno(err, "unable to signal init");
 }
 
-/* The reaper takes up one pid in the cgroup, so the limit is raised by one to leave the workload all of its
- * own. */
+/* The reaper takes up one pid in the cgroup and a lasting sandbox's spawner another, so the limit is raised
+ * to leave the workload all of its own. */
 static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_plan *plan, struct error *err)
 {
     enum { MAX_PIDS = 1 << 22 };
@@ -20,7 +22,7 @@ static bool limit(int init, const struct cgroup *cgroup, const struct sandbox_pl
 
     (void)init;
     if (plan->has_reaper && resources.pids.value > 0 && resources.pids.value < MAX_PIDS)
-        resources.pids.value++;
+        resources.pids.value = MIN(resources.pids.value + (plan->lasting ? 2 : 1), MAX_PIDS);
     return cgroup_limit(cgroup, &resources, err);
 }
 

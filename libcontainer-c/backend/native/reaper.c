@@ -3,7 +3,9 @@
  * orphan. Ordinary programs expect neither, so the command runs as the reaper's child.
  *
  * The reaper is confined like the workload. It is not dumpable, so the workload cannot trace it. When the
- * reaper exits, the kernel kills every other process in the sandbox. */
+ * reaper exits, the kernel kills every other process in the sandbox.
+ *
+ * A lasting sandbox's reaper has no command. It runs until the host ends it. */
 #include "libcontainer-c/backend/native/native.h"
 
 #include "base/fd.h"
@@ -53,7 +55,7 @@ static bool take_name(struct setup *setup, struct error *err)
     /* These strings may point into the command line that is about to be overwritten. */
     process->args = copy_strings(setup->arena, process->args);
     setup->env = copy_strings(setup->arena, setup->env);
-    setup->program = arena_strdup(setup->arena, setup->program);
+    setup->program = setup->program ? arena_strdup(setup->arena, setup->program) : NULL;
 
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
     strncpy((char *)(uintptr_t)layout.arg_start, name, layout.arg_end - layout.arg_start - 1);
@@ -86,6 +88,11 @@ static _Noreturn void end_as(const struct reaper *reaper, int status)
     _exit(128 + WTERMSIG(status));
 }
 
+static bool asks_to_end(int signal)
+{
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
 /* The command is in the reaper's process group, so a signal that the terminal or the workload sends to that
  * group has reached the command already. Only signals from the host are passed on. A signal that asks a job
  * to end goes to the command's whole group, as a terminal would send it. */
@@ -93,7 +100,7 @@ static void pass_on(const struct reaper *reaper, const struct signalfd_siginfo *
 {
     const int signal = (int)caught->ssi_signo;
     const bool from_host = caught->ssi_pid == 0 && caught->ssi_code != SI_KERNEL;
-    const bool ends_a_job = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+    const bool ends_a_job = asks_to_end(signal);
 
     /* Once the command has ended, such a signal cuts short the wait for the processes that it left
      * running. */
@@ -128,6 +135,14 @@ static void reap(struct reaper *reaper)
         end_as(reaper, reaper->status);
 }
 
+static void answer_calls(struct reaper *reaper, short events)
+{
+    if (events & POLLIN)
+        share_answer_call(reaper->setup, reaper->listener);
+    else if (events)
+        fd_close(&reaper->listener);
+}
+
 static _Noreturn void watch(struct reaper *reaper, int signals)
 {
     for (;;) {
@@ -137,16 +152,67 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
         if (poll(events, COUNT_OF(events), reaper->command ? -1 : LEFTOVERS_INTERVAL_MS) == 0 &&
             leftovers_are_done(&reaper->leftovers))
             end_as(reaper, reaper->status);
-        if (events[1].revents & POLLIN)
-            share_answer_call(reaper->setup, reaper->listener);
-        else if (events[1].revents)
-            fd_close(&reaper->listener);
+        answer_calls(reaper, events[1].revents);
         if (!events[0].revents || read(signals, &caught, sizeof caught) != sizeof caught)
             continue;
         if (caught.ssi_signo == SIGCHLD)
             reap(reaper);
         else
             pass_on(reaper, &caught);
+    }
+}
+
+/* The spawner has joined the sandbox, and starts nothing until it has the answer. */
+static bool meet_spawner(struct reaper *reaper, struct error *err)
+{
+    struct message message;
+
+    if (!message_receive(reaper->setup->channel, &message, &reaper->listener, err) ||
+        !message_require(&message, MESSAGE_LISTENER, err))
+        return false;
+    share_answer_promptly(reaper->listener);
+    return (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, "become non-dumpable")) &&
+           message_say(reaper->setup->channel, MESSAGE_LISTENER_TAKEN, err);
+}
+
+/* Only the kernel can give a signal the code SI_USER, and it then hides the pid of a sender on the host. */
+static void hear_signal_when_lasting(const struct reaper *reaper, int signals)
+{
+    struct signalfd_siginfo caught;
+
+    if (read(signals, &caught, sizeof caught) != sizeof caught)
+        return;
+    if (caught.ssi_code == SI_USER && caught.ssi_pid == 0 && asks_to_end((int)caught.ssi_signo))
+        end_as(reaper, W_EXITCODE(0, (int)caught.ssi_signo));
+    while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+        continue;
+}
+
+/* A user who is not root can join only the namespaces of a process that is dumpable. So the reaper is that
+ * until the spawner has come, which is before anything of the workload's runs. */
+static _Noreturn void only_reap(struct reaper *reaper, int signals)
+{
+    int awaited = reaper->setup->channel;
+    struct error err;
+
+    if (reaper->setup->rootless && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 &&
+        !fail_errno(&err, "let the agent join the sandbox"))
+        message_fail(reaper->setup->channel, &err);
+    if (!message_say(reaper->setup->channel, MESSAGE_STARTED, &err))
+        _exit(1);
+    for (;;) {
+        struct pollfd events[] = {{signals, POLLIN, 0}, {reaper->listener, POLLIN, 0}, {awaited, POLLIN, 0}};
+
+        /* It fails only if the workload has lowered the reaper's limits. */
+        if (poll(events, COUNT_OF(events), -1) < 0 && errno != EINTR)
+            _exit(1);
+        if (events[0].revents)
+            hear_signal_when_lasting(reaper, signals);
+        answer_calls(reaper, events[1].revents);
+        if (events[2].revents && !meet_spawner(reaper, &err))
+            message_fail(reaper->setup->channel, &err);
+        if (events[2].revents)
+            awaited = -1;
     }
 }
 
@@ -161,6 +227,8 @@ void workload_become(struct setup *setup)
     const int signals = take_name(setup, &err) ? signals_hold_all(&err) : -1;
     if (signals < 0)
         message_fail(setup->channel, &err);
+    if (setup->plan->lasting)
+        only_reap(&reaper, signals);
     reaper.command = process_run_child(start_command, &reaper, SIGCHLD);
     if (reaper.command < 0 && !fail_errno(&err, "start the command"))
         message_fail(setup->channel, &err);

@@ -58,6 +58,7 @@ static struct bytes pack_spec(const struct proxy *proxy)
         .first = proxy->machine != NULL,
         .one_output = has_one_output(),
         .has_reaper = setup->plan->has_reaper,
+        .lasting = setup->plan->lasting && proxy->machine,
         .share = setup->share,
         .own_filters = {setup->own_filters[0].program, setup->own_filters[1].program},
         .bundle_filter = setup->bundle_filter.program,
@@ -278,6 +279,10 @@ static void pass_report_on(struct proxy *proxy, const struct report *report)
     default:
         break;
     }
+
+    /* A lasting sandbox's init never gets a command. */
+    if (proxy->awaited == AWAIT_COMMAND && proxy->setup->plan->lasting)
+        proxy->awaited = AWAIT_START;
 
     /* The warden takes the end of the channel for the start, as it does natively. */
     if (proxy->awaited == AWAIT_EXIT)
