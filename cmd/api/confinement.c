@@ -20,7 +20,8 @@ static const struct allowed_call calls[] = {
     {.number = SCMP_SYS(pread64)},
     {.number = SCMP_SYS(sendfile)},
     {.number = SCMP_SYS(sendmsg)},
-    /* For the thread that parses large requests. */
+    /* For the connections' threads. */
+    {.number = SCMP_SYS(eventfd2)},
     {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},
     {.number = SCMP_SYS(exit)},
     {.number = SCMP_SYS(gettid)},

@@ -1,107 +1,83 @@
 #include "cmd/api/connection.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
-#include "base/needed.h"
-#include "base/text.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 
-static bool is_suspended_in(enum http_phase phase)
+bool http_is_stopping(const struct http_server *server)
 {
-    return phase == PARSING || phase == EXECUTING || phase == ASKING;
+    return server->stop_deadline_ms != NEVER;
 }
 
-void http_enter(struct http_connection *connection, enum http_phase phase)
+bool connection_is_tcp(const struct connection *connection)
 {
-    if (is_suspended_in(phase) && !is_suspended_in(connection->phase))
-        MHD_suspend_connection(connection->library);
-    if (!is_suspended_in(phase) && is_suspended_in(connection->phase)) {
-        MHD_resume_connection(connection->library);
-        connection->server->resumed = true;
+    return connection->uid == NO_UID;
+}
+
+int64_t connection_timeout(const struct connection *connection)
+{
+    return clock_now_ms() + (int64_t)connection->server->settings.timeout_ms;
+}
+
+bool connection_await(struct connection *connection, enum awaited awaited, int64_t deadline_ms)
+{
+    struct http_server *server = connection->server;
+
+    pthread_mutex_lock(&server->lock);
+
+    const bool is_open = !connection->is_cut;
+    if (is_open) {
+        connection->awaited = awaited;
+        connection->deadline_ms = deadline_ms;
     }
-    connection->phase = phase;
-    connection->deadline_ms =
-        is_suspended_in(phase) ? NEVER : clock_now_ms() + connection->server->timeout_ms;
+    if (deadline_ms < server->next_look_ms || http_is_stopping(server))
+        (void)eventfd_write(server->wake, 1);
+    pthread_mutex_unlock(&server->lock);
+    return is_open;
 }
 
-/* libmicrohttpd notices the shutdown and closes its copy of the socket. The launcher notices the end of the
- * channel. */
-void http_drop(struct http_connection *connection)
+void connection_set_on_stop(struct connection *connection, enum on_stop on_stop)
 {
-    (void)shutdown(connection->socket, SHUT_RDWR);
-    fd_close(&connection->channel);
-    http_enter(connection, CLOSING);
+    struct http_server *server = connection->server;
+
+    pthread_mutex_lock(&server->lock);
+    connection->on_stop = on_stop;
+    if (http_is_stopping(server))
+        (void)eventfd_write(server->wake, 1);
+    pthread_mutex_unlock(&server->lock);
 }
 
-static void respond(struct http_connection *connection, unsigned status, struct MHD_Response *response,
-                    const char *type, struct pair header)
+static bool would_block(const struct connection *connection, ssize_t result)
 {
-    const struct pair headers[] = {
-        header,
-        {"Content-Type", type},
-        {status == MHD_HTTP_TOO_MANY_REQUESTS ? "Retry-After" : NULL, "1"},
-        {connection->server->control < 0 ? "Connection" : NULL, "close"},
-    };
-    bool whole = true;
-
-    free(buffer_take(&connection->body).data);
-    FOR_EACH_IN_ARRAY (each, headers)
-        whole &= !each->key || MHD_add_response_header(response, each->key, each->value) == MHD_YES;
-    if (whole && MHD_queue_response(connection->library, status, response) == MHD_YES)
-        http_enter(connection, WRITING);
-    else
-        http_drop(connection);
-    MHD_destroy_response(response);
+    return connection->tls ? result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED
+                           : errno == EAGAIN || errno == EINTR;
 }
 
-/* The kernel sends the file, so a large result does not grow this process. The response owns `file`. */
-void http_respond_with_file(struct http_connection *connection, unsigned status, struct pair header, int file)
+bool connection_send(struct connection *connection, const void *bytes, size_t length)
 {
-    connection->held_bytes = (size_t)lseek(file, 0, SEEK_END);
-    connection->launcher_counts_response = true;
-    respond(connection, status, needed(MHD_create_response_from_fd64(connection->held_bytes, file)),
-            connection->content_type, header);
+    for (size_t done = 0; done < length;) {
+        const char *rest = (const char *)bytes + done;
+        const ssize_t sent = connection->tls ? gnutls_record_send(connection->tls, rest, length - done)
+                                             : send(connection->socket, rest, length - done, MSG_NOSIGNAL);
+
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (would_block(connection, sent))
+            (void)poll(&(struct pollfd){connection->socket, POLLOUT, 0}, 1, -1);
+        else
+            return false;
+    }
+    return true;
 }
 
-static struct bytes error_body(struct arena *arena, const char *message)
+ssize_t connection_receive(struct connection *connection, void *bytes, size_t room)
 {
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-    char *line = arena_strdup(arena, message);
+    const ssize_t got = connection->tls ? gnutls_record_recv(connection->tls, bytes, room)
+                                        : recv(connection->socket, bytes, room, 0);
 
-    text_make_printable(line);
-    json_open_object(writer, NULL);
-    json_put_string(writer, "error", line);
-    json_close_object(writer);
-    return json_end(writer);
-}
-
-void http_respond_with_error(struct http_connection *connection, unsigned status, struct pair header,
-                             const char *message)
-{
-    OWNED_ARENA arena = {0};
-    const struct bytes body = error_body(&arena, message);
-
-    connection->held_bytes = body.length;
-    respond(connection, status,
-            needed(MHD_create_response_from_buffer(body.length, body.data, MHD_RESPMEM_MUST_COPY)), JSON_TYPE,
-            header);
-}
-
-/* libmicrohttpd takes no response in the middle of a request, so this one goes straight to the socket. */
-void http_refuse(int socket, unsigned status, const char *message)
-{
-    OWNED_ARENA arena = {0};
-    const struct bytes body = error_body(&arena, message);
-    const char *response =
-        arena_format(&arena,
-                     "HTTP/1.1 %u %s\r\nContent-Type: " JSON_TYPE
-                     "\r\nContent-Length: %zu\r\n%sConnection: close\r\n\r\n%s",
-                     status, MHD_get_reason_phrase_for(status), body.length,
-                     status == MHD_HTTP_TOO_MANY_REQUESTS ? "Retry-After: 1\r\n" : "", body.data);
-
-    (void)!fd_write_all(socket, response, strlen(response));
-    (void)shutdown(socket, SHUT_WR);
+    if (got >= 0)
+        return got;
+    return would_block(connection, got) ? -1 : 0;
 }

@@ -1,79 +1,72 @@
-/* One client's connection to `serve`, which carries one request at a time, and the ways to answer on it. */
+/* One client's connection to `serve`. Its own thread serves its requests, one at a time, and the main thread
+ * ends it when a deadline passes. */
 #pragma once
 
-#include "cmd/api/buffer.h"
+#include "cmd/api/coroutine.h"
 #include "libcontainer-c/protocol/service.h"
 
+#include <gnutls/gnutls.h>
 #include <microhttpd.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
-#define JSON_TYPE "application/json"
+/* E2B's Python client reuses a connection for 300 seconds, and fails if the server closes it just then. */
+enum { TCP_IDLE_MS = 330000 };
 
-struct http_connection {
-    TAILQ_ENTRY(http_connection) link;
-    struct http_server *server;
-    uid_t uid;
-    int socket; /* libmicrohttpd has a copy of its own */
-    int channel;
-    struct MHD_Connection *library; /* NULL once libmicrohttpd has closed its copy */
-    enum http_phase {
-        IDLE,
-        READING_HEAD,
-        READING_BODY,
-        /* In the next three, libmicrohttpd has the connection suspended. */
-        PARSING,
-        EXECUTING,
-        ASKING, /* waiting for the launcher's answer about health or metrics */
-        WRITING,
-        CLOSING,
-    } phase;
-    int64_t deadline_ms; /* for the whole request or response, so a byte now and then does not put it off */
-    size_t held_bytes;   /* the size of the request or response that is held for this connection */
-    bool launcher_counts_response;
-    struct buffer body;
-    const char *content_type; /* the media type of the file that the launcher will answer with */
-    uint64_t parse_turn;
+/* What the server is waiting for the client to do. */
+enum awaited {
+    AWAIT_NEXT_REQUEST,
+    AWAIT_REST_OF_REQUEST, /* a client that is late with this gets 408 */
+    AWAIT_OTHER,
 };
 
-/* The body of a POST, on its way to becoming a task. */
-struct parse {
-    struct bytes body;
-    int task; /* a file in memory, or -1 */
-    uint32_t base;
-    struct api_answer failure; /* the answer to give if the body yields no task */
+/* What becomes of the current request when the service stops. */
+enum on_stop { STOP_AFTER_TIMEOUT, STOP_AT_ONCE, STOP_WHEN_DONE };
+
+struct connection {
+    TAILQ_ENTRY(connection) link;
+    struct http_server *server;
+    uid_t uid;
+    int socket, channel;
+    int library_socket; /* libmicrohttpd's own copy of `socket` */
+    atomic_bool has_e2b_errors;
+
+    /* These belong to the connection's thread. */
+    gnutls_session_t tls; /* NULL without TLS */
+    struct coroutine route;
+
+    /* The server's lock guards these. */
+    enum awaited awaited;
+    int64_t deadline_ms;
+    enum on_stop on_stop;
+    bool is_cut;  /* it serves no further request */
+    bool lingers; /* its thread has ended */
 };
 
 struct http_server {
-    int control; /* -1 once the launcher has asked the program to finish */
-    int64_t timeout_ms;
-    string_list bases;
-    struct MHD_Daemon *daemon;
-    bool resumed; /* libmicrohttpd must run again, and its descriptor does not show that */
-    TAILQ_HEAD(http_connections, http_connection) connections;
+    struct api_settings settings;
+    int control;
+    int wake; /* an eventfd that makes the main thread look at the connections again */
+    struct MHD_Daemon *unix_daemon, *tcp_daemon; /* one and the same, unless TCP has TLS */
+    _Atomic int64_t stop_deadline_ms;            /* NEVER until the launcher asks the program to finish */
 
-    /* The thread that parses large bodies, one at a time. */
-    struct {
-        bool busy;
-        pthread_t thread;
-        int finished; /* an eventfd */
-        struct parse parse;
-        struct http_connection *connection; /* whose body is being parsed; NULL if it has closed meanwhile */
-        uint64_t turn;
-    } parser;
+    pthread_mutex_t lock;
+    int64_t next_look_ms; /* when the main thread wakes by itself */
+    TAILQ_HEAD(, connection) connections;
 };
 
-/* Moves the connection to `phase`, starts that phase's deadline, and suspends or resumes the connection. */
-void http_enter(struct http_connection *connection, enum http_phase phase);
+bool http_is_stopping(const struct http_server *server);
+bool connection_is_tcp(const struct connection *connection);
 
-/* Each of these answers a request that has arrived whole. `header` has a NULL key if there is none. */
-void http_respond_with_file(struct http_connection *connection, unsigned status, struct pair header,
-                            int file);
-void http_respond_with_error(struct http_connection *connection, unsigned status, struct pair header,
-                             const char *message);
+/* The service's timeout from now, as a deadline. */
+int64_t connection_timeout(const struct connection *connection);
 
-/* Answers a request that has not arrived whole. The connection cannot be used any further. */
-void http_refuse(int socket, unsigned status, const char *message);
+/* Replaces the connection's deadline. Returns false if the connection has been cut. */
+bool connection_await(struct connection *connection, enum awaited awaited, int64_t deadline_ms);
+void connection_set_on_stop(struct connection *connection, enum on_stop on_stop);
 
-/* Ends the connection with no response, and with it whatever the launcher does for it. */
-void http_drop(struct http_connection *connection);
+/* These two bypass libmicrohttpd. connection_send blocks until it has sent all or the connection is cut.
+ * connection_receive never blocks: it returns 0 at the end, and -1 if nothing has come yet. */
+MUST_CHECK bool connection_send(struct connection *connection, const void *bytes, size_t length);
+ssize_t connection_receive(struct connection *connection, void *bytes, size_t room);

@@ -4,119 +4,38 @@
 #include "base/fd.h"
 #include "base/needed.h"
 #include "base/unix_message.h"
-#include "cmd/api/routes.h"
+#include "cmd/api/exchange.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
 /* libmicrohttpd refuses a head that does not fit its buffer itself, in HTML. The buffer is well above the
  * limit so that a head which is only somewhat too large gets an error in JSON. */
-enum { MAX_HEAD_BYTES = 16384, LIBRARY_BUFFER_BYTES = 131072 };
+enum { LIBRARY_BUFFER_BYTES = 131072 };
 
-static void refuse(struct http_connection *connection, unsigned status, const char *message)
+/* Routes have stacks of their own, so a thread's is only for libmicrohttpd and GnuTLS. */
+enum { THREAD_STACK_BYTES = 512 << 10 };
+
+enum { KEEPALIVE_IDLE_SECONDS = 60, KEEPALIVE_INTERVAL_SECONDS = 15 };
+
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+/* Only a connection's own thread may use its TLS session, so a client that speaks TLS is told nothing. */
+static void refuse(const struct http_server *server, uid_t uid, int socket, struct bytes response)
 {
-    http_refuse(connection->socket, status, message);
-    http_enter(connection, CLOSING);
-}
-
-/* A request with no body is always read, so that a tenant at the limit can still ask how the server is. */
-static void check_room(struct http_connection *connection, uint64_t more)
-{
-    const struct http_connection *each = NULL;
-    size_t held = 0;
-
-    TAILQ_FOREACH (each, &connection->server->connections, link)
-        held += each->uid == connection->uid ? each->held_bytes : 0;
-    if (more > JSON_MAX_BYTES - connection->body.length)
-        refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the body is larger than 16MiB");
-    else if (more > 0 && held + more > MAX_TENANT_BYTES)
-        refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS, TOO_MUCH_HELD);
-}
-
-/* Counts the headers that say where the body ends. An encoding other than "chunked" counts as too many. */
-static enum MHD_Result count_framings(void *count, enum MHD_ValueKind kind, const char *name,
-                                      const char *value)
-{
-    (void)kind;
-    if (strcasecmp(name, "Transfer-Encoding") == 0)
-        *(unsigned *)count += strcasecmp(value, "chunked") == 0 ? 1 : 2;
-    *(unsigned *)count += strcasecmp(name, "Content-Length") == 0;
-    return MHD_YES;
-}
-
-/* If the body's end were ambiguous, a proxy in front could see other requests than the server does. */
-static void check_head(struct http_connection *connection)
-{
-    const char *length = MHD_lookup_connection_value(connection->library, MHD_HEADER_KIND, "Content-Length");
-    const union MHD_ConnectionInfo *head =
-        MHD_get_connection_info(connection->library, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
-    unsigned framings = 0;
-
-    (void)MHD_get_connection_values(connection->library, MHD_HEADER_KIND, count_framings, &framings);
-    connection->phase = READING_BODY;
-    if (head->header_size > MAX_HEAD_BYTES)
-        refuse(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are larger than 16KiB");
-    else if (framings > 1)
-        refuse(connection, MHD_HTTP_BAD_REQUEST, "send either one Content-Length or a chunked body");
-    else if (length)
-        check_room(connection, strtoull(length, NULL, 10));
-}
-
-/* libmicrohttpd calls this for the head, then for each piece of the body, which may be empty, and last with
- * no piece. */
-static enum MHD_Result on_request(void *server, struct MHD_Connection *library, const char *path,
-                                  const char *method, const char *version, const char *piece, size_t *length,
-                                  void **context)
-{
-    struct http_connection *connection = *context;
-
-    (void)server, (void)library, (void)version;
-    if (connection->phase == READING_HEAD) {
-        check_head(connection);
-    } else if (connection->phase == READING_BODY && !piece) {
-        route_request(connection, method, path);
-    } else if (connection->phase == READING_BODY) {
-        check_room(connection, *length);
-        buffer_add(&connection->body, piece, *length);
-        connection->held_bytes += *length;
+    if (uid == NO_UID && server->settings.tls) {
+        (void)shutdown(socket, SHUT_RDWR);
+        return;
     }
-    *length = 0;
-    return connection->phase == CLOSING ? MHD_NO : MHD_YES;
-}
-
-/* What this returns is the context of the request's other callbacks. */
-static void *on_request_line(void *server, const char *target, struct MHD_Connection *library)
-{
-    struct http_connection *connection =
-        MHD_get_connection_info(library, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-
-    (void)server, (void)target;
-    if (connection->phase == IDLE)
-        http_enter(connection, READING_HEAD);
-    return connection;
-}
-
-static void on_request_end(void *server, struct MHD_Connection *library, void **context,
-                           enum MHD_RequestTerminationCode why)
-{
-    struct http_connection *connection = *context;
-
-    (void)server, (void)library, (void)why;
-    free(buffer_take(&connection->body).data);
-    connection->held_bytes = 0;
-    if (connection->launcher_counts_response)
-        service_send(connection->channel, &(struct api_request){.kind = API_DELIVERED},
-                     sizeof(struct api_request), -1);
-    connection->launcher_counts_response = false;
-    if (connection->phase == WRITING)
-        http_enter(connection, IDLE);
+    (void)!fd_write_all(socket, response.data, response.length);
+    (void)shutdown(socket, SHUT_WR);
 }
 
 /* A client that is still sending would get an error in place of its response if the socket were closed. So
@@ -124,65 +43,120 @@ static void on_request_end(void *server, struct MHD_Connection *library, void **
 static void on_connection(void *context, struct MHD_Connection *library, void **socket_context,
                           enum MHD_ConnectionNotificationCode event)
 {
-    const struct http_server *server = context;
+    struct http_server *server = context;
+    struct connection *connection = *socket_context;
 
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *socket_context = TAILQ_LAST(&server->connections, http_connections);
+    pthread_mutex_lock(&server->lock);
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        const int socket = MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
-    struct http_connection *connection = *socket_context;
-    connection->library = event == MHD_CONNECTION_NOTIFY_STARTED ? library : NULL;
-    http_enter(connection, connection->library ? IDLE : CLOSING);
+        TAILQ_FOREACH (connection, &server->connections, link)
+            if (connection->library_socket == socket)
+                break;
+        *socket_context = connection;
+    } else {
+        connection->lingers = true;
+        connection->deadline_ms = connection_timeout(connection);
+        (void)eventfd_write(server->wake, 1);
+    }
+    pthread_mutex_unlock(&server->lock);
 }
 
-static void connection_add(struct http_server *server, uid_t uid, int channel)
+/* Without the probes, the thread of an endless stream would outlive a client whose machine has vanished. */
+static void tune_tcp(int socket)
 {
-    struct http_connection *connection = needed(malloc(sizeof *connection));
-    const struct sockaddr unnamed = {.sa_family = AF_UNIX};
-
-    *connection = (struct http_connection){.server = server, .uid = uid, .socket = -1, .channel = channel};
-    TAILQ_INSERT_TAIL(&server->connections, connection, link);
-    (void)unix_receive(channel, &(char){0}, 1, &connection->socket);
-
-    /* Some releases of libmicrohttpd call on_connection only in the next run, which must therefore come while
-     * this connection is still the last in the list. */
-    const int copy = fcntl(connection->socket, F_DUPFD_CLOEXEC, 0);
-    if (copy >= 0 && MHD_add_connection(server->daemon, copy, &unnamed, sizeof unnamed) == MHD_YES)
-        (void)MHD_run(server->daemon);
+    (void)setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    (void)setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    (void)setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_SECONDS}, sizeof(int));
+    (void)setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
 }
 
-static void connection_free(struct http_connection *connection)
+/* The caller holds the lock. */
+static void connection_free(struct connection *connection)
 {
-    struct http_server *server = connection->server;
-
-    if (server->parser.connection == connection)
-        server->parser.connection = NULL;
-    TAILQ_REMOVE(&server->connections, connection, link);
+    TAILQ_REMOVE(&connection->server->connections, connection, link);
     fd_close(&connection->socket);
     fd_close(&connection->channel);
-    free(connection->body.data);
+    coroutine_free(&connection->route);
     free(connection);
+}
+
+/* It goes first in the list, where on_connection finds it ahead of an older one whose descriptor had the same
+ * number. */
+static void connection_add(struct http_server *server, uid_t uid, int channel)
+{
+    struct connection *connection = needed(calloc(1, sizeof *connection));
+    const struct sockaddr unnamed = {.sa_family = uid == NO_UID ? AF_INET : AF_UNIX};
+
+    connection->server = server;
+    connection->uid = uid;
+    connection->channel = channel;
+    connection->deadline_ms = connection_timeout(connection);
+    (void)unix_receive(channel, &(char){0}, 1, &connection->socket);
+    connection->library_socket = fcntl(connection->socket, F_DUPFD_CLOEXEC, 0);
+    if (connection_is_tcp(connection))
+        tune_tcp(connection->socket);
+    pthread_mutex_lock(&server->lock);
+    TAILQ_INSERT_HEAD(&server->connections, connection, link);
+    pthread_mutex_unlock(&server->lock);
+
+    struct MHD_Daemon *daemon = connection_is_tcp(connection) ? server->tcp_daemon : server->unix_daemon;
+    if (connection->library_socket >= 0 &&
+        MHD_add_connection(daemon, connection->library_socket, &unnamed, sizeof unnamed) == MHD_YES)
+        return;
+    pthread_mutex_lock(&server->lock);
+    connection_free(connection);
+    pthread_mutex_unlock(&server->lock);
 }
 
 static void hear_control(struct http_server *server)
 {
+    OWNED_ARENA arena = {0};
     OWNED_FD fd = -1;
     struct api_client client;
 
     if (unix_receive(server->control, &client, sizeof client, &fd) != sizeof client)
-        server->control = -1;
+        server->stop_deadline_ms = clock_now_ms() + (int64_t)server->settings.timeout_ms;
     else if (client.turned_away)
-        http_refuse(fd, MHD_HTTP_TOO_MANY_REQUESTS, "this user has too many connections");
+        refuse(server, client.uid, fd,
+               response_refusal(&arena, client.uid == NO_UID, MHD_HTTP_TOO_MANY_REQUESTS,
+                                "this user has too many connections"));
     else
         connection_add(server, client.uid, fd_take(&fd));
 }
 
-/* libmicrohttpd does not watch a suspended connection, so hang-ups are watched here. A client that only shuts
- * its sending side gives up its execution, but still gets a response that needs none or is on its way. */
-static short socket_events(const struct http_connection *connection)
+/* While the server stops, it still serves a request that has begun to arrive, but waits for no other. */
+static int64_t deadline_of(const struct connection *connection)
 {
-    if (!connection->library)
-        return POLLIN;
-    return connection->phase == ASKING || connection->phase == WRITING ? 0 : POLLRDHUP;
+    const struct http_server *server = connection->server;
+
+    if (!http_is_stopping(server) || (connection->is_cut && connection->deadline_ms == NEVER))
+        return connection->deadline_ms;
+    if (connection->lingers || connection->awaited == AWAIT_NEXT_REQUEST ||
+        connection->on_stop == STOP_AT_ONCE)
+        return 0;
+    if (connection->on_stop == STOP_WHEN_DONE)
+        return connection->deadline_ms;
+    return MIN(connection->deadline_ms, server->stop_deadline_ms);
+}
+
+/* The connection's thread notices the shutdown, wherever it waits. A client that gets a 408 has another
+ * timeout in which to read it. */
+static void cut(struct connection *connection)
+{
+    OWNED_ARENA arena = {0};
+
+    if (connection->awaited == AWAIT_REST_OF_REQUEST && connection->on_stop != STOP_AT_ONCE) {
+        refuse(connection->server, connection->uid, connection->socket,
+               response_refusal(&arena, connection->has_e2b_errors, MHD_HTTP_REQUEST_TIMEOUT,
+                                "the request did not arrive in time"));
+        connection->deadline_ms = connection_timeout(connection);
+    } else {
+        (void)shutdown(connection->socket, SHUT_RDWR);
+        connection->deadline_ms = NEVER;
+    }
+    connection->awaited = AWAIT_OTHER;
+    connection->is_cut = true;
 }
 
 /* Returns false once nothing more will come. */
@@ -194,87 +168,94 @@ static bool discard_input(int socket)
     return got > 0 || (got < 0 && errno == EAGAIN);
 }
 
-/* While the server finishes, it still serves a request that has begun to arrive, but waits for no other. */
-static void attend(struct http_connection *connection, short on_socket, short on_channel)
+typedef LIST(struct pollfd) poll_list;
+
+/* Ends the connections that are late or finished, and adds the sockets of those that linger to `fds`. Returns
+ * false if no connection is left. */
+static bool look_at_connections(struct arena *arena, struct http_server *server, poll_list *fds)
 {
-    const bool late = clock_now_ms() >= connection->deadline_ms;
-    const bool finishing = connection->server->control < 0;
+    const int64_t now_ms = clock_now_ms();
 
-    if (!connection->library) {
-        if (late || finishing || on_channel || !discard_input(connection->socket))
-            connection_free(connection);
-    } else if (late && (connection->phase == READING_HEAD || connection->phase == READING_BODY)) {
-        refuse(connection, MHD_HTTP_REQUEST_TIMEOUT, "the request did not arrive in time");
-    } else if (late || (on_socket & (socket_events(connection) | POLLHUP | POLLERR)) ||
-               (finishing && connection->phase == IDLE)) {
-        http_drop(connection);
-    } else if (on_channel) {
-        route_hear_launcher(connection);
-    }
-}
+    pthread_mutex_lock(&server->lock);
+    server->next_look_ms = NEVER;
 
-void http_step(struct http_server *server, bool wait)
-{
-    enum { CONTROL, PARSER, LIBRARY, FIRST_CONNECTION };
-    OWNED_ARENA arena = {0};
-    LIST(struct pollfd) fds = {0};
-    struct http_connection *connection = NULL;
-    MHD_UNSIGNED_LONG_LONG library_ms = 0;
+    struct connection *next = TAILQ_FIRST(&server->connections);
+    for (struct connection *connection = next; connection; connection = next) {
+        const bool is_late = now_ms >= deadline_of(connection);
 
-    /* libmicrohttpd has no timeouts of its own here, so it names one only when it has work left. */
-    int64_t until_ms =
-        wait && !server->resumed && MHD_get_timeout(server->daemon, &library_ms) == MHD_NO ? NEVER : 0;
-
-    LIST_PUSH(&arena, fds, (struct pollfd){server->control, POLLIN, 0});
-    LIST_PUSH(&arena, fds, (struct pollfd){server->parser.finished, POLLIN, 0});
-    LIST_PUSH(
-        &arena, fds,
-        (struct pollfd){MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0});
-    TAILQ_FOREACH (connection, &server->connections, link) {
-        LIST_PUSH(&arena, fds, (struct pollfd){connection->socket, socket_events(connection), 0});
-        LIST_PUSH(&arena, fds, (struct pollfd){connection->channel, POLLIN, 0});
-        until_ms = MIN(until_ms, connection->deadline_ms);
-    }
-    (void)poll(fds.items, fds.count, clock_timeout_until(until_ms));
-    server->resumed = false;
-    (void)MHD_run(server->daemon);
-    if (fds.items[PARSER].revents)
-        route_hear_parser(server);
-    if (fds.items[CONTROL].revents)
-        hear_control(server);
-
-    /* A connection that has just been added is last in the list, and has no entries in `fds`. */
-    struct http_connection *next = TAILQ_FIRST(&server->connections);
-    for (size_t i = FIRST_CONNECTION; i < fds.count; i += 2) {
-        connection = next;
         next = TAILQ_NEXT(connection, link);
-        attend(connection, fds.items[i].revents, fds.items[i + 1].revents);
+        if (connection->lingers && (is_late || !discard_input(connection->socket))) {
+            connection_free(connection);
+            continue;
+        }
+        if (connection->lingers)
+            LIST_PUSH(arena, *fds, (struct pollfd){connection->socket, POLLIN, 0});
+        else if (is_late)
+            cut(connection);
+        server->next_look_ms = MIN(server->next_look_ms, deadline_of(connection));
+    }
+
+    const bool any_left = !TAILQ_EMPTY(&server->connections);
+    pthread_mutex_unlock(&server->lock);
+    return any_left;
+}
+
+void http_run(struct http_server *server)
+{
+    enum { WAKE, CONTROL };
+
+    for (;;) {
+        OWNED_ARENA arena = {0};
+        const bool is_stopping = http_is_stopping(server);
+        poll_list fds = {0};
+
+        LIST_PUSH(&arena, fds, (struct pollfd){server->wake, POLLIN, 0});
+        LIST_PUSH(&arena, fds, (struct pollfd){is_stopping ? -1 : server->control, POLLIN, 0});
+        if (!look_at_connections(&arena, server, &fds) && is_stopping)
+            return;
+        (void)poll(fds.items, fds.count, clock_timeout_until(server->next_look_ms));
+        if (fds.items[WAKE].revents)
+            (void)eventfd_read(server->wake, &(eventfd_t){0});
+        if (fds.items[CONTROL].revents)
+            hear_control(server);
     }
 }
 
-/* No route has an escape in it. Decoded, "/healthz%00x" would end at the NUL and pass for "/healthz". */
-static size_t keep_escapes(void *context, struct MHD_Connection *connection, char *text)
+static struct MHD_Daemon *start_daemon(struct http_server *server, const struct tls_identity *identity)
 {
-    (void)context, (void)connection;
-    return strlen(text);
-}
+    const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                           MHD_USE_NO_LISTEN_SOCKET | MHD_USE_SUPPRESS_DATE_NO_CLOCK;
+    const struct MHD_OptionItem none[] = {{.option = MHD_OPTION_END}};
+    const struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, identity ? identity->certificate.data : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, identity ? identity->private_key.data : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, (char *)TLS_PRIORITIES},
+        {.option = MHD_OPTION_END},
+    };
 
-bool http_open(struct http_server *server, struct error *err)
-{
-    TAILQ_INIT(&server->connections);
-    server->parser.finished = eventfd(0, EFD_CLOEXEC);
     /* clang-format off */
-    server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_SUPPRESS_DATE_NO_CLOCK,
-        0, NULL, NULL, on_request, server,
+    return MHD_start_daemon(
+        identity ? flags | MHD_USE_TLS : flags, 0, NULL, NULL, exchange_continue, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
-        MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_URI_LOG_CALLBACK, exchange_begin, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LIBRARY_BUFFER_BYTES,
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_ARRAY, identity ? tls : none,
         MHD_OPTION_END);
     /* clang-format on */
-    return (server->parser.finished >= 0 && server->daemon) || fail_errno(err, "start the HTTP server");
+}
+
+bool http_open(struct http_server *server, const struct tls_identity *identity, struct error *err)
+{
+    TAILQ_INIT(&server->connections);
+    pthread_mutex_init(&server->lock, NULL);
+    server->stop_deadline_ms = NEVER;
+    server->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    server->unix_daemon = start_daemon(server, NULL);
+    server->tcp_daemon = identity ? start_daemon(server, identity) : server->unix_daemon;
+    return (server->wake >= 0 && server->unix_daemon && server->tcp_daemon) ||
+           fail_errno(err, "start the HTTP server");
 }

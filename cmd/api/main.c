@@ -11,30 +11,44 @@
 #include "cmd/api/mcp.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
+/* By default the C library keeps memory for each of many threads, and ever larger blocks once it has seen
+ * one. With these, the process shrinks again after a burst. */
+enum { MAX_MALLOC_ARENAS = 2, LEAST_MAPPED_BYTES = 256 << 10 };
+
 /* In a session of its own, the program does not get the Ctrl-C that asks the launcher to drain. */
-static bool become_ready(struct error *err)
+static bool confine_self(struct error *err)
 {
     struct confinement confinement = api_confinement();
 
     if (setsid() < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return fail_errno(err, "leave the launcher's session");
-    if (!confine(&confinement, err))
-        return fail_within(err, "confine the api program");
-    service_send(API_CONTROL_FD, &(struct error){0}, sizeof(struct error), -1);
-    return true;
+    return confine(&confinement, err) || fail_within(err, "confine the api program");
 }
 
-static bool serve_http(int64_t timeout_ms, string_list bases, struct error *err)
+static void report_ready(void)
 {
-    struct http_server server = {.control = API_CONTROL_FD, .timeout_ms = timeout_ms, .bases = bases};
+    service_send(API_CONTROL_FD, &(struct error){0}, sizeof(struct error), -1);
+}
 
-    if (!http_open(&server, err) || !become_ready(err))
+/* The server is static because libmicrohttpd's threads may use it until the process is gone. */
+static bool serve_http(struct arena *arena, const char *settings, struct error *err)
+{
+    static struct http_server server = {.control = API_CONTROL_FD};
+    struct tls_identity identity;
+
+    (void)mallopt(M_ARENA_MAX, MAX_MALLOC_ARENAS);
+    (void)mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+    if (!schema_parse(arena, "the settings", part_of_text(settings), &api_settings_schema, &server.settings,
+                      err) ||
+        (server.settings.tls && !tls_read_identity(arena, &identity, err)) || !confine_self(err) ||
+        !http_open(&server, server.settings.tls ? &identity : NULL, err))
         return false;
-    while (server.control >= 0 || !TAILQ_EMPTY(&server.connections))
-        http_step(&server, true);
+    report_ready();
+    http_run(&server);
     return true;
 }
 
@@ -43,7 +57,10 @@ static bool serve_mcp(struct error *err)
 {
     struct mcp_session session = {.control = API_CONTROL_FD};
 
-    if (!output_open(err) || !become_ready(err) || !mcp_open(&session, err))
+    if (!output_open(err) || !confine_self(err))
+        return false;
+    report_ready();
+    if (!mcp_open(&session, err))
         return false;
     while (mcp_step(&session, true))
         continue;
@@ -54,13 +71,10 @@ int main(int argc, const char **argv)
 {
     struct error err = {.message = "this program is started by \"runcage serve\" and \"runcage mcp\""};
     OWNED_ARENA arena = {0};
-    struct api_settings settings;
 
     if (argc == 2 && text_equal(argv[1], "mcp") && serve_mcp(&err))
         return 0;
-    if (argc == 3 && text_equal(argv[1], "serve") &&
-        schema_parse(&arena, "the settings", part_of_text(argv[2]), &api_settings_schema, &settings, &err) &&
-        serve_http((int64_t)settings.timeout_ms, settings.bases, &err))
+    if (argc == 3 && text_equal(argv[1], "serve") && serve_http(&arena, argv[2], &err))
         return 0;
     if (!unix_send(API_CONTROL_FD, &err, sizeof err, -1))
         log_error("%s", err.message);

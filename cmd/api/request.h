@@ -15,7 +15,7 @@ enum { ENVD_PORT = 49983 };
 
 /* The sandbox and port that a request names, in E2B's two headers or in the host name PORT-ID.DOMAIN. Nobody
  * has checked yet that the sandbox exists. */
-struct address {
+struct sandbox_port {
     const char *sandbox; /* lower-case letters and digits; NULL if the request names none */
     uint32_t port;
 };
@@ -28,12 +28,14 @@ struct request {
     const char *wildcard; /* what the "*" in the route's path stood for, decoded */
     pair_list headers;
     pair_list query; /* decoded once; a name without "=" has the value "" */
-    struct address address;
+    struct sandbox_port address;
     int channel;        /* to the launcher, for this connection alone */
     bool over_tcp;      /* otherwise it came over the Unix socket */
     const char *domain; /* from --domain; may be NULL */
     string_list bases;  /* the names of the service's bases, in the launcher's order */
-    struct connection *connection;
+
+    /* For whom a whole body is held. A route sets it from the launcher's answer before request_read_all. */
+    uint64_t tenant;
 };
 
 /* A table of routes ends with an entry of zeros. */
@@ -56,8 +58,8 @@ const char *request_query(const struct request *request, const char *name);
 /* The whole body, which must arrive within the service's timeout and counts among what the tenant holds. */
 MUST_CHECK bool request_read_all(struct request *request, size_t max_bytes, struct bytes *body);
 
-/* The next piece of a body of any length, valid until the next call and not followed by a NUL. An empty piece
- * is the end. The client may be silent for no longer than the service's timeout. */
+/* The next piece of a body of any length, valid until the next read or answer, and not followed by a NUL.
+ * An empty piece is the end. The client may be silent for no longer than the service's timeout. */
 MUST_CHECK bool request_read(struct request *request, struct bytes *piece);
 
 /* Marks an authenticated stream that has no end of its own, such as a command's output or a watch. Its client
