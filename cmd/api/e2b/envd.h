@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/api/request.h"
+#include "libcontainer-c/protocol/service.h"
 #include "libcontainer-c/protocol/session.h"
 
 #define DEFAULT_USER "user"
@@ -30,6 +31,9 @@ struct envd_failure {
 
 /* The one translation of a request's end into E2B's error. It covers the errno of a failed operation. */
 struct envd_failure envd_failure_of(struct arena *arena, const struct session_end *end);
+
+/* Likewise, of the launcher's refusal to open a sandbox. */
+struct envd_failure envd_failure_of_answer(struct arena *arena, const struct api_answer *answer);
 
 /* Returns a connection for one request to the sandbox that the request addresses and holds the access token
  * of, or -1. */

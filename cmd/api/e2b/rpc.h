@@ -8,9 +8,8 @@
 #pragma once
 
 #include "cmd/api/e2b/envd.h"
+#include "cmd/api/e2b/rpc_frames.h"
 #include "cmd/api/e2b/rpc_message.h"
-
-enum { MAX_RPC_MESSAGE_BYTES = 4 << 20 };
 
 struct rpc {
     /* The route sets these. */
@@ -27,6 +26,8 @@ struct rpc {
     /* These are rpc.c's own. */
     bool is_open, has_begun;
     int64_t keepalive_interval_ms, keepalive_due_ms;
+    struct rpc_frame_reader reader;
+    struct bytes unread;
 };
 
 #define OWNED_RPC CLEANUP(rpc_close) struct rpc
@@ -38,17 +39,27 @@ MUST_CHECK bool rpc_open(struct rpc *rpc);
 /* rpc_open, and then reads the call's one request message into `out`, which the caller has zeroed. */
 MUST_CHECK bool rpc_accept(struct rpc *rpc, const struct schema *schema, void *out);
 
+/* After rpc_open, reads the next of the messages that a client streams into `out`, or sets `has_ended`. */
+MUST_CHECK bool rpc_read_next(struct rpc *rpc, struct arena *arena, const struct schema *schema, void *out,
+                              bool *has_ended);
+
 /* Replaces `warden` by a new connection, for a call that has a second request for the sandbox. */
 MUST_CHECK bool rpc_reconnect(struct rpc *rpc);
 
 MUST_CHECK bool rpc_ask(struct rpc *rpc, const struct session_request *question);
 
-/* Waits for the warden's next message. Meanwhile it sends keepalives, and minds the deadline and the client.
- * A SESSION_END is a message like any other, whatever its status. */
+/* Waits for one of poll's `events` on `warden`. Meanwhile it sends keepalives, and minds the deadline and the
+ * client. */
+MUST_CHECK bool rpc_wait(struct rpc *rpc, short events);
+
+/* Waits likewise for the warden's next message. A SESSION_END is one like any other, whatever its status. */
 MUST_CHECK bool rpc_receive(struct rpc *rpc, struct session_message *message);
 
-/* Asks, and waits for the end. Any status but SESSION_DONE fails the call, and so does an answer of more than
+/* Waits for the end. Any status but SESSION_DONE fails the call, and so does an answer of more than
  * `max_bytes`. `answer` gets all that came as SESSION_STDOUT, and may be NULL. */
+MUST_CHECK bool rpc_collect(struct rpc *rpc, size_t max_bytes, struct bytes *answer);
+
+/* rpc_ask, then rpc_collect. */
 MUST_CHECK bool rpc_call(struct rpc *rpc, const struct session_request *question, size_t max_bytes,
                          struct bytes *answer);
 

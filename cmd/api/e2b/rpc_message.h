@@ -21,5 +21,10 @@ extern const struct schema rpc_u32;   /* a uint32_t */
 extern const struct schema rpc_bytes; /* a struct bytes, from base64; its `data` is NULL only if absent */
 extern const struct schema rpc_empty; /* a message without fields; it stores nothing */
 
-MUST_CHECK bool rpc_parse(struct arena *arena, struct bytes text, const struct schema *schema, void *out,
+/* Takes either alphabet, with or without padding. */
+MUST_CHECK bool rpc_decode_base64(struct arena *arena, const char *text, struct bytes *bytes);
+
+enum rpc_parsed { MESSAGE_ACCEPTED, MESSAGE_REFUSED, MESSAGE_NOT_JSON };
+
+enum rpc_parsed rpc_parse(struct arena *arena, struct bytes text, const struct schema *schema, void *out,
                           struct error *err);
