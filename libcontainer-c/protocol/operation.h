@@ -41,6 +41,14 @@
  * exits once the port has sent its last byte. */
 #define OPERATION_CONNECT "connect"
 
+/* WHY: keeps every process from writing to files, and kills the job that seems to have filled the disk. The
+ * warden asks for it when the sandbox has passed a scratch cap. */
+#define OPERATION_RESTRAIN "restrain"
+#define RESTRAIN_BYTES "bytes"
+#define RESTRAIN_FILES "files"
+#define RESTRAIN_AGAIN "again" /* the sandbox grows although it is restrained, so weaker evidence will do */
+#define RESTRAIN_NO_MORE "no-more" /* lets every process write again, and kills none */
+
 #define OPTION_MODE "mode="         /* the permission bits, in decimal */
 #define OPTION_TIME "time="         /* of the last change: SECONDS.NANOSECONDS, both whole numbers */
 #define OPTION_METADATA "metadata=" /* KEY=VALUE. A write replaces all of a file's metadata. */

@@ -29,6 +29,7 @@ static const struct kind {
     {OPERATION_LIST, operate_list, 2, 1, {0}},
     {OPERATION_WATCH, operate_watch, 1, 1, {OPTION_RECURSIVE, OPTION_ENTRIES, OPTION_NETWORK}},
     {OPERATION_CONNECT, operate_connect, 1, 0, {OPTION_ANNOUNCE, OPTION_HALF_CLOSE}},
+    {OPERATION_RESTRAIN, operate_restrain, 1, 0, {0}},
 };
 
 static bool resolve(const struct operation *operation, const char **path, struct error *err)

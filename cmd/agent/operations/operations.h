@@ -10,7 +10,7 @@
 struct operation {
     struct arena *arena;
     const struct operation_user *user;
-    const char *path;    /* the first operand, absolute and clean; for OPERATION_CONNECT, the port */
+    const char *path;    /* the first operand, absolute and clean; as it was given if it is no path */
     const char *operand; /* the second operand, if it has one */
 
     struct maybe mode;
@@ -51,7 +51,8 @@ MUST_CHECK bool operate_remove(const struct operation *operation, struct error *
 /* Gives what is at the operation's path its owner, and its mode and time if the operation names them. */
 MUST_CHECK bool attributes_apply(const struct operation *operation, struct error *err);
 
-/* move.c, watch.c and connect.c */
+/* move.c, watch.c, connect.c and growth.c */
 MUST_CHECK bool operate_move(const struct operation *operation, struct error *err);
 MUST_CHECK bool operate_watch(const struct operation *operation, struct error *err);
 MUST_CHECK bool operate_connect(const struct operation *operation, struct error *err);
+MUST_CHECK bool operate_restrain(const struct operation *operation, struct error *err);
