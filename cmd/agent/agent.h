@@ -6,7 +6,6 @@
 #pragma once
 
 #include "cmd/agent/flow.h"
-#include "cmd/agent/spawner.h"
 #include "cmd/agent/terminal.h"
 #include "libcontainer-c/linux/cgroup.h"
 #include "libcontainer-c/linux/seccomp.h"
@@ -27,7 +26,7 @@ struct process {
     struct run_request request;
     int early_signal;      /* a signal that was asked for before the process had a pid */
     bool killed_by_host;   /* so its SIGKILL is not the OOM killer's */
-    uint64_t kills_before; /* the OOM killer's count when it was spawned */
+    uint64_t kills_before; /* in a microVM: the OOM killer's count when it was spawned */
 
     pid_t pid; /* 0 until the process is spawned */
 
@@ -99,7 +98,7 @@ struct agent {
     /* For FRAME_RUN. */
     struct process_spec template;
     struct error unable; /* why nothing can be run; the message is empty once the template is adopted */
-    struct spawner spawner;
+    int spawner;         /* the socket of spawner.h; -1 where there is none */
 };
 
 /* gvisor/gvisor.c, native/native.c and native/host.c. Each chooses the agent's kernel. */

@@ -118,7 +118,8 @@ bool child_take_request(struct child *child, const struct run_request *request, 
         process->capabilities = (struct capabilities){.bounding = process->capabilities.bounding};
     process->args = request->args;
     process->env = compose_environment(child, request);
-    process->cwd = resolve_directory(setup->arena, child->login.home, request->cwd);
+    child->directory = resolve_directory(setup->arena, child->login.home, request->cwd);
+    process->cwd = request->is_operation ? "/" : child->directory;
     process->terminal = request->terminal;
     process->console_size = (struct console_size){.height = request->rows, .width = request->columns};
     if (request->max_file_bytes.set)
@@ -150,8 +151,9 @@ static _Noreturn void operate(struct child *child)
     if (!workload_load_last_filter(setup, &err))
         message_fail(setup->channel, &err);
     fd_close(&setup->channel);
-    _exit(operation_main(setup->arena, setup->process->args,
-                         &(struct operation_user){login->user.uid, login->user.gid, login->home}));
+    _exit(operation_main(
+        setup->arena, setup->process->args,
+        &(struct operation_user){login->user.uid, login->user.gid, login->home, child->directory}));
 }
 
 void child_run_request(struct child *child)

@@ -13,7 +13,10 @@ struct child {
     struct plan plan;
     struct launch launch;
     struct setup setup;
-    struct login login; /* the user of a request */
+
+    /* The user and the working directory that a request names. */
+    struct login login;
+    const char *directory;
 };
 
 /* The flags that only tune a filter are left out, since gVisor knows none of them. */

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cmd/agent/bridge/bridge.h"
 #include "cmd/agent/microvm/microvm.h"
+#include "cmd/agent/spawner.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -45,7 +46,7 @@ static int64_t send_reports(struct agent *agent)
 static void list_interests(const struct agent *agent, int signals, struct pollfd *events)
 {
     events[SIGNALS] = (struct pollfd){signals, POLLIN, 0};
-    events[SPAWNER] = (struct pollfd){agent->spawner.socket, POLLIN, 0};
+    events[SPAWNER] = (struct pollfd){agent->spawner, POLLIN, 0};
     memcpy(&events[ALARMS], agent->alarms, sizeof agent->alarms);
     events += PROCESSES;
     FOR_EACH (place, agent->processes) {
@@ -132,7 +133,7 @@ int main(int argc, char **argv)
     struct agent agent = {.alarms = {{.fd = -1}, {.fd = -1}},
                           .caps_due_ms = NEVER,
                           .unable.message = "the agent has no template",
-                          .spawner = {.socket = -1, .kill_counter = -1}};
+                          .spawner = -1};
     const char *place = argc > 1 ? argv[argc - 1] : "";
     struct error err;
 

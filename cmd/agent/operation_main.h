@@ -9,8 +9,9 @@
 struct operation_user {
     uint32_t uid, gid;
     const char *home;
+    const char *directory; /* the request's working directory, which need not exist */
 };
 
 /* Runs in place of a program, in a child that is confined as a command is, and returns its exit status. The
- * child is the sandbox's root, is in the request's working directory, and has only its standard I/O open. */
+ * child is the sandbox's root, is in "/", and has only its standard I/O open. */
 int operation_main(struct arena *arena, string_list words, const struct operation_user *user);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "cmd/agent/spawner.h"
 #include "libcontainer-c/linux/terminal.h"
 #include "libcontainer-c/protocol/messages.h"
 #include "libcontainer-c/protocol/report.h"
@@ -211,7 +212,7 @@ static void report_start(struct process *process, struct message *message)
         report(process, FRAME_STARTED, NULL, 0);
         return;
     }
-    if (process->is_requested && !errno_is_trouble(error->code))
+    if (process->is_requested && error->code != E2BIG && !errno_is_trouble(error->code))
         error->code = error->code == ENOENT ? ERROR_PROGRAM_NOT_FOUND : ERROR_PROGRAM_NOT_EXECUTABLE;
     report(process, FRAME_EXEC_FAILED, error, sizeof *error);
 }
@@ -372,17 +373,6 @@ static bool drain_flows(struct process *process, bool has_grace)
     return delivered;
 }
 
-/* A shell whose child was killed passes that status on. */
-static bool ran_out_of_memory(struct agent *agent, const struct process *process)
-{
-    const int status = process->status;
-    const bool was_killed =
-        WIFEXITED(status) ? WEXITSTATUS(status) == 128 + SIGKILL : WTERMSIG(status) == SIGKILL;
-
-    return process->is_requested && was_killed && !process->killed_by_host &&
-           spawner_claim_kill(&agent->spawner, process->kills_before);
-}
-
 int64_t process_see_out(struct agent *agent, struct process *process)
 {
     const int64_t now = clock_now_ms();
@@ -398,8 +388,6 @@ int64_t process_see_out(struct agent *agent, struct process *process)
         return process->drain_until_ms;
     terminal_close(&process->terminal);
     agent->kernel->check_caps(agent);
-    if (ran_out_of_memory(agent, process))
-        process_report_cap(process, LIMIT_MEMORY);
     link_send_number(process->link, FRAME_EXITED, process->id, process->status);
     process->phase = PROCESS_REPORTED;
     return NEVER;

@@ -3,14 +3,12 @@
 #include "base/fd.h"
 #include "base/unix_message.h"
 #include "cmd/agent/child.h"
-#include "libcontainer-c/linux/cgroup_memory.h"
 #include "libcontainer-c/protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,20 +22,20 @@ static bool send_packed(int channel, struct bytes packed, struct error *err)
     return file >= 0 && message_send(channel, &(struct message){.kind = MESSAGE_COMMAND}, file, err);
 }
 
-bool spawner_send_template(const struct spawner *spawner, struct bytes template, struct error *err)
+bool spawner_send_template(int spawner, struct bytes template, struct error *err)
 {
-    return (fcntl(spawner->socket, F_SETFL, O_NONBLOCK) == 0 || fail_errno(err, "reach the spawner")) &&
-           send_packed(spawner->socket, template, err);
+    return (fcntl(spawner, F_SETFL, O_NONBLOCK) == 0 || fail_errno(err, "reach the spawner")) &&
+           send_packed(spawner, template, err);
 }
 
-int spawner_ask(const struct spawner *spawner, struct error *err)
+int spawner_ask(int spawner, struct error *err)
 {
     OWNED_FD ours = -1;
     OWNED_FD childs = -1;
 
     if (!unix_pair(SOCK_SEQPACKET, &ours, &childs, err))
         return -1;
-    if (unix_send(spawner->socket, "", 1, childs))
+    if (unix_send(spawner, "", 1, childs))
         return fd_take(&ours);
     if (errno != EAGAIN)
         return fail_fd_errno(err, "reach the spawner");
@@ -52,16 +50,6 @@ bool spawner_equip_child(int channel, const int stdio[3], struct bytes request, 
         if (!message_send(channel, &(struct message){.kind = MESSAGE_STDIO}, stdio[stream], err))
             return false;
     return send_packed(channel, request, err);
-}
-
-bool spawner_claim_kill(struct spawner *spawner, uint64_t before)
-{
-    const uint64_t next = MAX(spawner->claimed_kills, before) + 1;
-
-    if (next > cgroup_count_kills(spawner->kill_counter))
-        return false;
-    spawner->claimed_kills = next;
-    return true;
 }
 
 static int receive_descriptor(int channel, enum message_kind kind, struct error *err)

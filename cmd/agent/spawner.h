@@ -9,27 +9,14 @@
 
 #include "base/file.h"
 
-#include <sys/types.h>
-
-/* The agent's end. */
-struct spawner {
-    int socket;       /* -1 where there is no spawner */
-    int kill_counter; /* from cgroup_open_kill_counter, or -1 */
-    uint64_t claimed_kills;
-};
-
-MUST_CHECK bool spawner_send_template(const struct spawner *spawner, struct bytes template,
-                                      struct error *err);
+/* `spawner` is the agent's end of the socket between the two. */
+MUST_CHECK bool spawner_send_template(int spawner, struct bytes template, struct error *err);
 
 /* Returns the agent's end of the new process's channel, or -1. */
-int spawner_ask(const struct spawner *spawner, struct error *err);
+int spawner_ask(int spawner, struct error *err);
 
 /* The answer to MESSAGE_SPAWNED. */
 MUST_CHECK bool spawner_equip_child(int channel, const int stdio[3], struct bytes request, struct error *err);
-
-/* Whether the OOM killer has had a victim, since its count was `before`, that no other process was taken for.
- * The kernel does not say whom it has killed, but one kill can end only one command. */
-bool spawner_claim_kill(struct spawner *spawner, uint64_t before);
 
 /* The spawner's own main function, for a process that has called spawner_take_place. Its stdin is the socket.
  */

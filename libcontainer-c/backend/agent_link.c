@@ -93,9 +93,12 @@ bool agent_connect(const struct launch *launch, const struct backend_child *init
     OWNED_FD agents = -1;
 
     *agent = NO_AGENT_LINK;
-    if (!pack_template(&arena, launch, &template, err) || !unix_pair(SOCK_STREAM, &ours, &agents, err) ||
-        !(is_native ? start_on_host(launch, init, agents, &agent->pid, err)
-                    : reach_through_proxy(init, agents, err)))
+    if (!pack_template(&arena, launch, &template, err) || !unix_pair(SOCK_STREAM, &ours, &agents, err))
+        return false;
+
+    const bool reached = is_native ? start_on_host(launch, init, agents, &agent->pid, err)
+                                   : reach_through_proxy(init, agents, err);
+    if (!reached && (launch->plan->sandbox.lasting || !pidfd_await(init->pidfd, clock_now_ms() + DYING_MS)))
         return false;
     agent->link = link_open(fd_take(&ours), false);
     link_send_pieces(&agent->link, 0, template);

@@ -12,7 +12,8 @@
  *   FRAME_EXITED may follow either, and may come in any phase.
  * - Each process leads a process group. FRAME_SIGNAL_GROUP reaches that group until FRAME_DROP, also after
  *   FRAME_EXITED. FRAME_SIGNAL_ALL reaches all of the workload, and names any process that is not dropped.
- * - FRAME_OUT_OF_MEMORY says that the process, or one that may be its child, was killed at the memory cap.
+ * - FRAME_OUT_OF_MEMORY says that a guest's kernel killed the process, or one that may be its child, at the
+ *   memory cap. On the native back end the warden reads the cgroup's count of kills instead.
  * - FRAME_DROP must end every agent_run. It kills the group of a process that still runs, and leaves alone
  *   what a finished one left in the background. Reports that were under way may still come, so a number must
  *   not be used again. Reports for an unknown number are to be ignored.
@@ -32,7 +33,8 @@ struct agent_link {
 
 /* Call it in the warden, once the sandbox's init has started: `launch` and `init` are the members `launch`
  * and `child` of that struct process. Init may be a lasting sandbox's or an ordinary command. Every process
- * is confined as the plan's is, and starts with the plan's variables. */
+ * is confined as the plan's is, and starts with the plan's variables. If an ordinary command has ended
+ * already, the link is closed from the start. */
 MUST_CHECK bool agent_connect(const struct launch *launch, const struct backend_child *init,
                               struct agent_link *agent, struct error *err);
 

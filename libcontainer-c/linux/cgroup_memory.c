@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 bool cgroup_die_singly(const struct cgroup *cgroup, struct pollfd *alarm, struct error *err)
 {
@@ -97,28 +96,4 @@ bool cgroup_open_level_alarm(const struct cgroup *cgroup, uint64_t level, uint64
         cgroup_read_number(cgroup, "memory.high", NULL, &high, &unlimited) && high != earlier && high < level;
     return (engines_is_lower || cgroup_write(cgroup, "memory.high", err, "%" PRIu64, level)) &&
            cgroup_open_memory_alarm(cgroup, alarm, err);
-}
-
-int cgroup_open_kill_counter(const struct cgroup *cgroup, struct error *err)
-{
-    OWNED_ARENA arena = {0};
-    const struct cgroup_directory *directory = cgroup_directory_of(cgroup, "memory");
-    const char *file = cgroup_is_v2(cgroup) ? "memory.events" : "memory.oom_control";
-
-    if (!directory)
-        return fail_fd(err, "the host has no memory cgroup controller");
-
-    const int counter = open(path_resolve(&arena, directory->path, file), O_RDONLY | O_CLOEXEC);
-    return counter >= 0 ? counter : fail_fd_errno(err, "open %s of %s", file, directory->path);
-}
-
-uint64_t cgroup_count_kills(int counter)
-{
-    static const char key[] = "\noom_kill ";
-    char text[512] = "";
-    uint64_t kills = 0;
-    char *line = pread(counter, text, sizeof text - 1, 0) > 0 ? strstr(text, key) : NULL;
-    char *rest = line ? line + strlen(key) : NULL;
-
-    return rest && number_parse_u64(strsep(&rest, "\n"), &kills) ? kills : 0;
 }

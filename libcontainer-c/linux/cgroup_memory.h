@@ -17,8 +17,3 @@ uint64_t cgroup_memory_held(const struct cgroup *cgroup);
  * cgroup_reset_memory_alarm. */
 MUST_CHECK bool cgroup_open_level_alarm(const struct cgroup *cgroup, uint64_t level, uint64_t earlier,
                                         struct pollfd *alarm, struct error *err);
-
-/* For a process that will have no path to the cgroup: opens the file that counts the OOM killer's victims, or
- * returns -1. cgroup_count_kills reads it afresh each time, and gives 0 if it cannot. */
-int cgroup_open_kill_counter(const struct cgroup *cgroup, struct error *err);
-uint64_t cgroup_count_kills(int counter);

@@ -22,7 +22,7 @@ enum message_kind {
 
     /* `number` is the seccomp listener's descriptor in the sender. The warden copies the descriptor out of
      * that process, and answers MESSAGE_LISTENER_TAKEN. The spawner sends a lasting sandbox's reaper this
-     * message with the descriptor itself, if it has one, and gets the same answer. */
+     * message with the descriptor itself, and gets no answer. */
     MESSAGE_LISTENER,
 
     /* A proxy sends this with the descriptor of a second channel, which the warden reads when the process has

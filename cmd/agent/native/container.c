@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -119,6 +120,21 @@ bool container_prepare(struct agent *agent, bool networked, struct error *err)
            add_devices(&agent->arena, native, err) && (!networked || add_network(&agent->arena, native, err));
 }
 
+/* One kill can end only one command, so each is taken as the reason for one SIGKILL. A shell whose child was
+ * killed passes that status on. */
+static void claim_kill(struct native *native, struct process *command)
+{
+    const int status = command->status;
+    const uint64_t next = MAX(native->claimed_kills, command->kills_before) + 1;
+
+    if (command->phase != PROCESS_DEAD || command->killed_by_host || command->caps_hit ||
+        next > native->oom_kills ||
+        (WIFEXITED(status) ? WEXITSTATUS(status) != 128 + SIGKILL : WTERMSIG(status) != SIGKILL))
+        return;
+    native->claimed_kills = next;
+    process_report_cap(command, LIMIT_MEMORY);
+}
+
 /* A hit is reported at once, since a cap of the host's may end a microVM at any moment. */
 void container_check_caps(struct agent *agent)
 {
@@ -140,6 +156,9 @@ void container_check_caps(struct agent *agent)
                             (*process)->phase > PROCESS_WAITING && (*process)->phase < PROCESS_REPORTED)))
             process_report_cap(*process, LIMIT_MEMORY);
     native->oom_kills = usage.oom_kills;
+    FOR_EACH (process, agent->processes)
+        if ((*process)->is_requested)
+            claim_kill(native, *process);
     if (usage.refused_forks > 0)
         process_report_cap(agent->first, LIMIT_PIDS);
 
@@ -157,7 +176,7 @@ void container_tear_down(struct agent *agent)
     if (!agent->first)
         return;
     process_signal_group(agent->first, SIGKILL);
-    fd_close(&agent->spawner.socket);
+    fd_close(&agent->spawner);
     while (waitpid(-1, NULL, 0) > 0)
         continue;
     if (!cgroup_remove(&native->cgroup, false, &err))

@@ -1,8 +1,9 @@
 /* The agent on the host's own kernel, beside a sandbox that the warden has built. It only runs commands and
  * operations. backend/native/host_agent.c has started it, and its spawner. */
-#include "cmd/agent/native/native.h"
+#include "cmd/agent/agent.h"
 
 #include "base/fd.h"
+#include "cmd/agent/spawner.h"
 #include "libcontainer-c/backend/native/native.h"
 #include "libcontainer-c/linux/credentials.h"
 
@@ -15,7 +16,13 @@
 
 static bool adopt_template(struct agent *agent, struct bytes packed, struct error *err)
 {
-    return spawner_send_template(&agent->spawner, packed, err);
+    return spawner_send_template(agent->spawner, packed, err);
+}
+
+static bool run(struct agent *agent, struct process *process, struct error *err)
+{
+    process->channel = spawner_ask(agent->spawner, err);
+    return process->channel >= 0;
 }
 
 /* The agent has the sandbox's root, so this is the sandbox's /proc. */
@@ -37,7 +44,7 @@ static void check_caps(struct agent *agent)
  * socket closes, and so does a child that still waits for its request. */
 static void tear_down(struct agent *agent)
 {
-    fd_close(&agent->spawner.socket);
+    fd_close(&agent->spawner);
     FOR_EACH (process, agent->processes) {
         process_signal_group(*process, SIGKILL);
         fd_close(&(*process)->channel);
@@ -51,7 +58,7 @@ bool host_set_up(struct agent *agent, struct error *err)
 {
     static const struct kernel kernel = {
         .adopt_template = adopt_template,
-        .run = native_run,
+        .run = run,
         .signal_workload = signal_workload,
         .check_caps = check_caps,
         .tear_down = tear_down,
@@ -62,7 +69,7 @@ bool host_set_up(struct agent *agent, struct error *err)
     };
 
     agent->kernel = &kernel;
-    agent->spawner = (struct spawner){.socket = AGENT_SPAWNER_FD, .kill_counter = AGENT_KILL_COUNTER_FD};
+    agent->spawner = AGENT_SPAWNER_FD;
     fd_limit_raise();
     return (prctl(PR_SET_NAME, AGENT_PROGRAM, 0, 0, 0) == 0 || fail_errno(err, "name the agent")) &&
            credentials_assume(&own, err);

@@ -3,9 +3,9 @@
 #include "base/fd.h"
 #include "base/unix_message.h"
 #include "cmd/agent/child.h"
+#include "cmd/agent/spawner.h"
 #include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/backend/native/native.h"
-#include "libcontainer-c/linux/cgroup_memory.h"
 #include "libcontainer-c/linux/process.h"
 #include "libcontainer-c/protocol/messages.h"
 
@@ -99,7 +99,6 @@ static bool adopt_template(struct agent *agent, struct bytes packed, struct erro
     const struct plan plan = {native->plan, {.config.rlimits = agent->template.config.process->rlimits}};
     const struct launch launch = {.exec_target = &native->init, .plan = &plan, .cgroup = &native->cgroup};
     struct setup setup = setup_for(&arena, &launch);
-    struct spawner *spawner = &agent->spawner;
     struct message message;
     OWNED_FD channel = -1;
     OWNED_FD agents_end = -1;
@@ -107,8 +106,7 @@ static bool adopt_template(struct agent *agent, struct bytes packed, struct erro
 
     if (!agent->first || agent->first->pid <= 0)
         return fail(err, "the sandbox is not running");
-    spawner->kill_counter = cgroup_open_kill_counter(&native->cgroup, err);
-    if (spawner->kill_counter < 0 || !unix_pair(SOCK_SEQPACKET, &agents_end, &spawners_end, err) ||
+    if (!unix_pair(SOCK_SEQPACKET, &agents_end, &spawners_end, err) ||
         !unix_pair(SOCK_SEQPACKET, &channel, &setup.channel, err))
         return false;
 
@@ -118,14 +116,14 @@ static bool adopt_template(struct agent *agent, struct bytes packed, struct erro
     fd_close(&setup.channel);
     if (entry < 0 ? !fail_errno(err, "fork") : !message_receive(channel, &message, NULL, err))
         return false;
-    spawner->socket = fd_take(&agents_end);
-    return spawner_send_template(spawner, packed, err);
+    agent->spawner = fd_take(&agents_end);
+    return spawner_send_template(agent->spawner, packed, err);
 }
 
-bool native_run(struct agent *agent, struct process *process, struct error *err)
+static bool run(struct agent *agent, struct process *process, struct error *err)
 {
-    process->kills_before = cgroup_count_kills(agent->spawner.kill_counter);
-    process->channel = spawner_ask(&agent->spawner, err);
+    process->kills_before = cgroup_read_oom_kills(&((struct native *)agent->state)->cgroup);
+    process->channel = spawner_ask(agent->spawner, err);
     return process->channel >= 0;
 }
 
@@ -189,7 +187,7 @@ void native_set_up(struct agent *agent)
     static const struct kernel kernel = {
         .spawn = spawn,
         .adopt_template = adopt_template,
-        .run = native_run,
+        .run = run,
         .signal_workload = signal_workload,
         .obey = obey,
         .check_caps = container_check_caps,

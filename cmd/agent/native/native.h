@@ -13,11 +13,9 @@ struct native {
     struct cgroup cgroup;
     struct exec_target init;
     uint64_t oom_kills;
+    uint64_t claimed_kills; /* the last of those that a process of FRAME_RUN was taken for */
     struct delivery delivery;
 };
-
-/* native.c: has the spawner start a process of FRAME_RUN. */
-MUST_CHECK bool native_run(struct agent *agent, struct process *process, struct error *err);
 
 /* container.c. container_prepare opens what the plan mounts, and makes the cgroup. */
 MUST_CHECK bool container_prepare(struct agent *agent, bool networked, struct error *err);

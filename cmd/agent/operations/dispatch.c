@@ -36,15 +36,12 @@ static bool resolve(const struct operation *operation, const char **path, struct
 {
     struct arena *arena = operation->arena;
     const char *given = *path;
-    char directory[PATH_MAX] = "/";
 
     if (!*given)
         return fail_as(err, EINVAL, "the path is empty");
     if (text_equal(given, "~") || text_starts_with(given, "~/"))
         given = arena_format(arena, "%s%s", operation->user->home, given + 1);
-    else if (*given != '/' && !getcwd(directory, sizeof directory))
-        return fail_errno(err, "find the working directory");
-    *path = path_clean(arena, path_resolve(arena, directory, given));
+    *path = path_clean(arena, path_resolve(arena, operation->user->directory, given));
     return strlen(*path) < PATH_MAX ||
            fail_as(err, ENAMETOOLONG, "the path is longer than %d bytes", PATH_MAX - 1);
 }

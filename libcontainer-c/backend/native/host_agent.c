@@ -12,7 +12,6 @@
 #include "base/signals.h"
 #include "base/unix_message.h"
 #include "libcontainer-c/isolation/share.h"
-#include "libcontainer-c/linux/cgroup_memory.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/linux/namespace.h"
 #include "libcontainer-c/linux/own_binary.h"
@@ -30,36 +29,26 @@
 
 /* What is opened while the host's paths are still within reach. */
 struct host_files {
-    int binary, null, kill_counter;
+    int binary, null;
 };
 
-static bool open_host_files(const struct setup *setup, struct host_files *files, struct error *err)
+static bool open_host_files(struct host_files *files, struct error *err)
 {
-    const bool counts_kills = setup->plan->limits[LIMIT_MEMORY] != NO_LIMIT;
-
     files->null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (files->null < 0)
         return fail_errno(err, "open /dev/null");
     files->binary = own_helper_open_protected(AGENT_PROGRAM, err);
-    if (files->binary < 0)
-        return false;
-    files->kill_counter = counts_kills ? cgroup_open_kill_counter(setup->launch->cgroup, err) : files->null;
-    return files->kill_counter >= 0;
+    return files->binary >= 0;
 }
 
 /* Returns only on failure. The channel closes when the program has started. */
 static bool execute_agent(struct setup *setup, const struct host_files *files, const char *role, int input,
                           int spawner, struct error *err)
 {
-    enum { BINARY = AGENT_KILL_COUNTER_FD + 1, CHANNEL };
+    enum { BINARY = AGENT_SPAWNER_FD + 1, CHANNEL };
     const int fds[] = {
-        [STDIN_FILENO] = input,
-        [STDOUT_FILENO] = files->null,
-        [STDERR_FILENO] = files->null,
-        [AGENT_SPAWNER_FD] = spawner,
-        [AGENT_KILL_COUNTER_FD] = spawner < 0 ? -1 : files->kill_counter,
-        [BINARY] = files->binary,
-        [CHANNEL] = setup->channel,
+        [STDIN_FILENO] = input,       [STDOUT_FILENO] = files->null, [STDERR_FILENO] = files->null,
+        [AGENT_SPAWNER_FD] = spawner, [BINARY] = files->binary,      [CHANNEL] = setup->channel,
     };
 
     if (!program_place_descriptors(fds, COUNT_OF(fds), err))
@@ -84,21 +73,20 @@ bool spawner_take_place(struct setup *setup, struct error *err)
 
 /* Every command inherits the filter that shows it the sandbox's share, and the reaper answers for them all.
  */
-static bool meet_reaper(const struct setup *setup, int reaper, struct error *err)
+static bool show_share(const struct setup *setup, int reaper, struct error *err)
 {
-    struct message message = {.kind = MESSAGE_LISTENER};
     OWNED_FD listener = -1;
 
     return reaper < 0 || (share_intercept_calls(setup->share, &listener, err) &&
-                          message_send(reaper, &message, listener, err) &&
-                          message_await(reaper, MESSAGE_LISTENER_TAKEN, &message, err));
+                          (listener < 0 ||
+                           message_send(reaper, &(struct message){.kind = MESSAGE_LISTENER}, listener, err)));
 }
 
 /* The session of its own keeps the caller's terminal from the commands. */
 static bool join_sandbox(struct setup *setup, struct host_files *files, struct error *err)
 {
     signals_reset();
-    return (setsid() >= 0 || fail_errno(err, "setsid")) && open_host_files(setup, files, err) &&
+    return (setsid() >= 0 || fail_errno(err, "setsid")) && open_host_files(files, err) &&
            entry_prepare(setup, err) && exec_enter_beside(setup, err);
 }
 
@@ -106,7 +94,7 @@ static bool join_sandbox(struct setup *setup, struct host_files *files, struct e
  * agent finds its link closed. */
 static bool become_agent(struct setup *setup, int link, int reaper, struct error *err)
 {
-    struct host_files files = {-1, -1, -1};
+    struct host_files files = {-1, -1};
     int agents_end = -1;
     int spawners_end = -1;
 
@@ -117,7 +105,7 @@ static bool become_agent(struct setup *setup, int link, int reaper, struct error
     if (spawner < 0)
         return fail_errno(err, "start a process in the sandbox's cgroup");
     if (spawner == 0)
-        return spawner_take_place(setup, err) && meet_reaper(setup, reaper, err) &&
+        return spawner_take_place(setup, err) && show_share(setup, reaper, err) &&
                execute_agent(setup, &files, "spawner", spawners_end, -1, err);
     return credentials_become_other(0, err) &&
            (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 ||

@@ -32,8 +32,8 @@ pid_t host_agent_start(const struct launch *launch, int link, int reaper, struct
 /* Takes a child of a process that has called exec_enter_beside as far as the spawner's own program. */
 MUST_CHECK bool spawner_take_place(struct setup *setup, struct error *err);
 
-/* The descriptors with which the agent starts on the host, besides its control link. */
-enum { AGENT_SPAWNER_FD = 3, AGENT_KILL_COUNTER_FD };
+/* Where the agent on the host finds its socket to the spawner. */
+enum { AGENT_SPAWNER_FD = 3 };
 
 /* reaper.c: executes the workload's program, as a child of the reaper if the plan has one. */
 _Noreturn void workload_become(struct setup *setup);

@@ -162,17 +162,16 @@ static _Noreturn void watch(struct reaper *reaper, int signals)
     }
 }
 
-/* The spawner has joined the sandbox, and starts nothing until it has the answer. */
-static bool meet_spawner(struct reaper *reaper, struct error *err)
+/* The spawner sends the listener of the filter that all commands inherit, if there is one. */
+static void take_listener(struct reaper *reaper)
 {
     struct message message;
+    struct error err;
 
-    if (!message_receive(reaper->setup->channel, &message, &reaper->listener, err) ||
-        !message_require(&message, MESSAGE_LISTENER, err))
-        return false;
+    if (!message_receive(reaper->setup->channel, &message, &reaper->listener, &err) ||
+        !message_require(&message, MESSAGE_LISTENER, &err))
+        message_fail(reaper->setup->channel, &err);
     share_answer_promptly(reaper->listener);
-    return (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, "become non-dumpable")) &&
-           message_say(reaper->setup->channel, MESSAGE_LISTENER_TAKEN, err);
 }
 
 /* Only the kernel can give a signal the code SI_USER, and it then hides the pid of a sender on the host. */
@@ -188,16 +187,11 @@ static void hear_signal_when_lasting(const struct reaper *reaper, int signals)
         continue;
 }
 
-/* A user who is not root can join only the namespaces of a process that is dumpable. So the reaper is that
- * until the spawner has come, which is before anything of the workload's runs. */
 static _Noreturn void only_reap(struct reaper *reaper, int signals)
 {
     int awaited = reaper->setup->channel;
     struct error err;
 
-    if (reaper->setup->rootless && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 &&
-        !fail_errno(&err, "let the agent join the sandbox"))
-        message_fail(reaper->setup->channel, &err);
     if (!message_say(reaper->setup->channel, MESSAGE_STARTED, &err))
         _exit(1);
     for (;;) {
@@ -209,10 +203,10 @@ static _Noreturn void only_reap(struct reaper *reaper, int signals)
         if (events[0].revents)
             hear_signal_when_lasting(reaper, signals);
         answer_calls(reaper, events[1].revents);
-        if (events[2].revents && !meet_spawner(reaper, &err))
-            message_fail(reaper->setup->channel, &err);
-        if (events[2].revents)
+        if (events[2].revents) {
+            take_listener(reaper);
             awaited = -1;
+        }
     }
 }
 
