@@ -15,6 +15,14 @@ int64_t clock_now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+uint64_t calendar_now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
 int clock_timeout_until(int64_t deadline_ms)
 {
     if (deadline_ms == NEVER)

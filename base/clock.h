@@ -8,6 +8,9 @@
 /* Milliseconds on the monotonic clock, which setting the system's date does not move. */
 int64_t clock_now_ms(void);
 
+/* Milliseconds since 1970. */
+uint64_t calendar_now_ms(void);
+
 /* Returns the time left until a deadline as a timeout for poll, which is -1 for NEVER. */
 int clock_timeout_until(int64_t deadline_ms);
 

@@ -35,6 +35,13 @@ static const struct schema input_schema = {
               MEMBER(struct hashed_input, "sha256", sha256, &schema_string, REQUIRED)),
 };
 
+#define SUM(key, member) MEMBER(struct work_totals, key, member, &schema_u64, REQUIRED)
+static const struct schema work_schema = {
+    OBJECT_OF(struct work_totals, SUM("commands", commands), SUM("filesIn", in.files),
+              SUM("bytesIn", in.bytes), SUM("filesOut", out.files), SUM("bytesOut", out.bytes)),
+};
+#undef SUM
+
 static const struct name verdict_names[] = {{"allowed", NETWORK_ALLOWED}, {"denied", NETWORK_DENIED}, {0}};
 
 #define SAVED(key, member, schema, presence) MEMBER(struct network_entry, key, member, schema, presence)
@@ -58,17 +65,10 @@ static const struct schema pod_schema = {
 };
 
 const struct name ending_names[] = {
-    {"exited", ENDING_EXITED},
-    {"signaled", ENDING_SIGNALED},
-    {"killed", ENDING_KILLED},
-    {"wall-time", ENDING_WALL_TIME},
-    {"cpu-time", ENDING_CPU_TIME},
-    {"memory", ENDING_MEMORY},
-    {"output", ENDING_OUTPUT},
-    {"scratch", ENDING_SCRATCH},
-    {"failed", ENDING_FAILED},
-    {"lost", ENDING_LOST},
-    {0},
+    {"exited", ENDING_EXITED},       {"signaled", ENDING_SIGNALED}, {"killed", ENDING_KILLED},
+    {"wall-time", ENDING_WALL_TIME}, {"cpu-time", ENDING_CPU_TIME}, {"memory", ENDING_MEMORY},
+    {"output", ENDING_OUTPUT},       {"scratch", ENDING_SCRATCH},   {"timeout", ENDING_TIMEOUT},
+    {"failed", ENDING_FAILED},       {"lost", ENDING_LOST},         {0},
 };
 
 #define SAVED(key, member, schema, presence) MEMBER(struct audit_settings, key, member, schema, presence)
@@ -95,6 +95,7 @@ const struct schema provenance_schema = {
               SAVED("kernelVersion", kernel_version, &schema_string, REQUIRED),
               SAVED("principal", principal, &schema_string, OPTIONAL),
               SAVED("principalVerified", principal_verified, &schema_bool, OPTIONAL),
+              SAVED("lasting", lasting, &schema_bool, OPTIONAL),
               SAVED("image", image, &schema_string, OPTIONAL), SAVED("pod", pod, &pod_schema, OPTIONAL),
               SAVED("backendVersion", backend_version, &schema_string, OPTIONAL),
               SAVED("rootfs", rootfs, &schema_string, REQUIRED),
@@ -119,6 +120,7 @@ const struct schema outcome_schema = {
               SAVED("peakMemoryBytes", peak_memory_bytes, &schema_maybe, OPTIONAL),
               SAVED("outputBytes", output_bytes, &schema_maybe, OPTIONAL),
               SAVED("stdin", input, POINTER_TO(&input_schema), OPTIONAL),
+              SAVED("work", work, POINTER_TO(&work_schema), OPTIONAL),
               SAVED("network", network, &network_schema, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_schema), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_schema), OPTIONAL),
@@ -186,6 +188,7 @@ struct entry {
     const struct outcome *outcome;
     const struct resources *resources;
     const struct network_entry *destination;
+    const struct transfer *transfer;
     const char *left;
     const loss_list *losses;
     bool with_decisions;
@@ -261,6 +264,8 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
     schema_encode(&network_schema, &outcome->network, "network", writer);
     schema_encode(LIST_OF(&hashed_schema), &outcome->artifacts, "artifacts", writer);
     schema_encode(LIST_OF(&skipped_schema), &outcome->artifacts_skipped, "artifactsSkipped", writer);
+    if (outcome->work)
+        schema_encode(&work_schema, outcome->work, "work", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 
@@ -336,6 +341,8 @@ static void put_exec(const struct entry *entry, struct json_writer *writer)
 
     if (!text_equal(exec->runcage_version, entry->container->runcage_version))
         put_versions(exec, writer);
+    if (exec->api_key)
+        json_put_string(writer, "apiKey", exec->api_key);
     put_command(exec, writer);
     FOR_EACH (decision, exec->decisions)
         if (!text_equal(decision->action, "set") && !has_decision(entry->container->decisions, decision))
@@ -380,6 +387,40 @@ static void put_exec_entry(const void *subject, struct json_writer *writer)
         put_exec(entry, writer);
 }
 
+static void put_transfer(const struct entry *entry, struct json_writer *writer)
+{
+    put_heading(entry, writer);
+    json_put_string(writer, "transfer", entry->transfer->id);
+    json_put_string(writer, "direction", entry->transfer->direction == TRANSFER_IN ? "in" : "out");
+}
+
+static void put_file(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+    OWNED_ARENA arena = {0};
+
+    put_transfer(entry, writer);
+    if (entry->provenance->api_key)
+        json_put_string(writer, "apiKey", entry->provenance->api_key);
+    json_put_string(writer, "path", bounded(&arena, entry->transfer->path));
+}
+
+static void put_file_end(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+    const struct transfer *transfer = entry->transfer;
+
+    put_transfer(entry, writer);
+    json_put_string(writer, "result",
+                    !transfer->sha256    ? "lost"
+                    : transfer->complete ? "complete"
+                                         : "failed");
+    if (!transfer->sha256)
+        return;
+    json_put_u64(writer, "bytes", transfer->bytes);
+    json_put_string(writer, "sha256", transfer->sha256);
+}
+
 static bool append(const struct entry *entry, enum record_version version, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -417,6 +458,22 @@ bool audit_exec(const struct provenance *provenance, const struct provenance *co
 bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome, struct error *err)
 {
     return append(ENTRY("exec-end", .outcome = outcome), EXEC_RECORD_VERSION, err);
+}
+
+bool audit_file(const struct provenance *provenance, const struct transfer *transfer, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    return chain_append(&arena, &provenance->log, RECORD_VERSION, put_file,
+                        ENTRY("file", .transfer = transfer), &(struct bytes){0}, err);
+}
+
+bool audit_file_end(const struct provenance *provenance, const struct transfer *transfer, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    return chain_append(&arena, &provenance->log, RECORD_VERSION, put_file_end,
+                        ENTRY("file-end", .transfer = transfer), &(struct bytes){0}, err);
 }
 
 bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)

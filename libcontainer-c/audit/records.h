@@ -57,7 +57,9 @@ struct provenance {
     const char *runcage_version, *kernel_version;
     const char *principal;   /* may be NULL */
     bool principal_verified; /* the kernel identified the principal; otherwise it is the caller's claim */
-    const char *image;       /* may be NULL */
+    bool lasting;            /* the receipt sums the sandbox's commands and files */
+    const char *api_key; /* for a command or a file: the ID of the key that asked; may be NULL; not saved */
+    const char *image;   /* may be NULL */
     struct pod pod;
     const char *backend_version; /* NULL if the back end is runcage's own */
     const char *rootfs;
@@ -78,6 +80,7 @@ enum ending {
     ENDING_MEMORY,
     ENDING_OUTPUT,
     ENDING_SCRATCH,
+    ENDING_TIMEOUT, /* of a lasting sandbox or of a command in one, as its caller set it */
     ENDING_FAILED,
     ENDING_LOST,
 };
@@ -90,6 +93,25 @@ struct hashed_input {
     const char *sha256;
 };
 
+/* A file that a client writes to a lasting sandbox, or reads from one. */
+struct transfer {
+    const char *id;
+    enum transfer_direction { TRANSFER_IN, TRANSFER_OUT } direction;
+    const char *path; /* as the client gave it; only for its start */
+
+    /* These are for its end, and describe the bytes that passed the warden. */
+    bool complete;
+    uint64_t bytes;
+    const char *sha256; /* NULL if the warden did not live to tell */
+};
+
+struct work_totals {
+    uint64_t commands;
+    struct transfer_totals {
+        uint64_t files, bytes;
+    } in, out;
+};
+
 /* How an execution ended. Figures that could not be measured are left unset. */
 struct outcome {
     enum ending ending;
@@ -100,6 +122,7 @@ struct outcome {
     pair_list enforcement; /* for each limit in force, "kernel" or "watched" */
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
     const struct hashed_input *input; /* NULL if stdin was a terminal, or was not relayed */
+    const struct work_totals *work;   /* NULL unless the sandbox was a lasting one */
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
@@ -134,6 +157,10 @@ MUST_CHECK bool audit_end(struct arena *arena, const struct provenance *provenan
 MUST_CHECK bool audit_exec(const struct provenance *provenance, const struct provenance *container,
                            struct error *err);
 MUST_CHECK bool audit_exec_end(const struct provenance *provenance, const struct outcome *outcome,
+                               struct error *err);
+MUST_CHECK bool audit_file(const struct provenance *provenance, const struct transfer *transfer,
+                           struct error *err);
+MUST_CHECK bool audit_file_end(const struct provenance *provenance, const struct transfer *transfer,
                                struct error *err);
 MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
                              struct error *err);

@@ -83,6 +83,8 @@ static bool start_supervisor(struct egress *egress, struct supervisor *superviso
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "socketpair");
 
+    supervisor->denials = egress->denials;
+
     OWNED_FD ours = ends[0];
     const pid_t pid = fork();
     if (pid == 0)

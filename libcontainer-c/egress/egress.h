@@ -13,6 +13,7 @@ struct egress {
     int idle_dns;      /* the DNS socket, while no supervisor has been started; -1 for none */
     int connection;    /* the socket that leads to the supervisor; -1 for none */
     int cancel;        /* borrowed; if readable, the wait for delivery is given up; -1 for none */
+    int denials;       /* where a supervisor that is started names each denied destination; -1 for none */
     struct process_id supervisor;
     const char *certificate; /* the certificate of the supervisor's certificate authority, or "" */
     const char *unanswered;  /* why no supervisor could be started for a DNS query; may be NULL */
@@ -23,6 +24,7 @@ struct egress {
                      .join_listener = -1,                \
                      .idle_dns = -1,                     \
                      .connection = -1,                   \
+                     .denials = -1,                      \
                      .cancel = -1})
 
 /* Joins the supervisor at the other end of `connection`, and takes ownership of that descriptor. */

@@ -136,8 +136,9 @@ static bool leave_parent(const struct supervisor *supervisor, int namespace, int
 {
     const int *listeners = supervisor->listeners;
     const int kept[] = {
-        listeners[0], listeners[1], listeners[2],     supervisor->gateway_config.resolver_file,
-        namespace,    connection,   log_descriptor(), supervisor->diagnostics};
+        listeners[0],       listeners[1], listeners[2],     supervisor->gateway_config.resolver_file,
+        namespace,          connection,   log_descriptor(), supervisor->diagnostics,
+        supervisor->denials};
 
     log_leave_stderr();
     return ((setsid() >= 0 && chdir("/") == 0 && prctl(PR_SET_NAME, "runcage-keeper", 0, 0, 0) == 0) ||

@@ -38,6 +38,7 @@ struct supervisor {
     struct gateway_config gateway_config;
     int listeners[LISTENERS];
     int diagnostics; /* the socket that the gateway gets as GATEWAY_DIAGNOSTICS; may be -1 */
+    int denials;     /* a datagram socket to a warden that wants to hear of each denial; may be -1 */
     int hosts_routes;
     LIST(struct member) members; /* oldest first; decisions are logged in the oldest's name */
     network_list totals;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/unix_message.h"
+#include "libcontainer-c/audit/query.h"
 #include "libcontainer-c/egress/totals.h"
 #include "libcontainer-c/linux/program.h"
 #include "libcontainer-c/linux/routes.h"
@@ -24,6 +25,16 @@
 
 enum { FLUSH_PATIENCE_MS = 3000, LOOPBACK_INDEX = 1 };
 
+/* This comes before the gateway is answered, so the warden has it by the time that the denied command ends.
+ */
+static void tell_of_denial(const struct supervisor *supervisor, const struct network_entry *entry)
+{
+    OWNED_ARENA arena = {0};
+    const char *destination = destination_text(&arena, entry->host, entry->port);
+
+    (void)send(supervisor->denials, destination, strlen(destination), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 /* Adds a decision or some traffic to the totals, and returns an errno. If an allowed connection cannot be
  * written to the audit log, it is taken out of the totals again, and the error tells the gateway not to
  * connect. */
@@ -38,6 +49,8 @@ static int note(struct supervisor *supervisor, const struct gateway_request *req
         supervisor->totals.items[entry - supervisor->totals.items].count--;
         return EIO;
     }
+    if (supervisor->denials >= 0 && entry->verdict == NETWORK_DENIED)
+        tell_of_denial(supervisor, entry);
     FOR_EACH (member, supervisor->members)
         totals_add(&member->arena, &member->totals, request);
     return 0;

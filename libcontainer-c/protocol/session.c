@@ -35,7 +35,7 @@ const struct schema metrics_list_schema = {CODEC(list, metrics_list), .item = &m
 struct request_numbers {
     uint64_t timeout_ms;
     uint32_t ask, pid, number, host_port, rows, columns;
-    uint8_t has_stdin, terminal, detached, leaves_background, unused[4];
+    uint8_t has_stdin, terminal, detached, leaves_background, to_group, unused[3];
 };
 
 enum { NUMBERS, ARGS, ENV, TAG, USER, CWD, PARTS };
@@ -53,6 +53,7 @@ struct bytes session_request_pack(struct arena *arena, const struct session_requ
         .has_stdin = request->has_stdin,
         .terminal = request->terminal,
         .detached = request->detached,
+        .to_group = request->to_group,
         .leaves_background = request->leaves_background,
     };
     struct bytes parts[PARTS] = {
@@ -99,6 +100,7 @@ bool session_request_unpack(struct arena *arena, struct bytes packed, struct ses
         .rows = numbers.rows,
         .columns = numbers.columns,
         .detached = numbers.detached != 0,
+        .to_group = numbers.to_group != 0,
         .leaves_background = numbers.leaves_background != 0,
     };
     return strings_unpack(arena, parts.items[ARGS], &request->args, err) &&
@@ -134,6 +136,7 @@ bool session_ask(int connection, const struct session_request *request, struct e
 
 void session_receive(int connection, struct session_message *message)
 {
+    struct session_started started = {0};
     ssize_t got = 0;
 
     /* A warden that closes with input unread leaves this error, once, ahead of its last messages. */
@@ -144,9 +147,12 @@ void session_receive(int connection, struct session_message *message)
     message->kind = got > 0 ? (enum session_kind)message->room[0] : SESSION_END;
     message->payload = (struct bytes){message->room + 1, got > 0 ? (size_t)got - 1 : 0};
     message->payload.data[message->payload.length] = '\0';
-    if (message->kind == SESSION_STARTED && message->payload.length == sizeof message->pid)
-        memcpy(&message->pid, message->payload.data, sizeof message->pid);
-    else if (message->kind == SESSION_END && message->payload.length == sizeof message->end)
+    if (message->kind == SESSION_STARTED && message->payload.length == sizeof started) {
+        memcpy(&started, message->payload.data, sizeof started);
+        message->pid = started.pid;
+        message->terminal = started.has_terminal != 0;
+    }
+    if (message->kind == SESSION_END && message->payload.length == sizeof message->end)
         memcpy(&message->end, message->payload.data, sizeof message->end);
     else if (message->kind == SESSION_END)
         message->end = (struct session_end){SESSION_SANDBOX_GONE, .error.message = "the sandbox has ended"};

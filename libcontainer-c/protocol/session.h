@@ -21,10 +21,10 @@ enum session_kind {
     SESSION_INPUT_END, /* closes the process's standard input */
 
     /* From the warden. */
-    SESSION_STARTED, /* a uint32_t: the process's pid, as the sandbox knows it */
+    SESSION_STARTED, /* a struct session_started */
 
-    /* Also a terminal's output, and the JSON that answers a question. Only OPERATION_CONNECT sends an empty
-     * one, which says that the server has shut its sending side. */
+    /* Also a terminal's output, and the JSON that answers a question. Only a connect with `half-close` sends
+     * an empty one, which says that the server has shut its sending side. */
     SESSION_STDOUT,
 
     SESSION_STDERR,
@@ -54,7 +54,8 @@ enum session_ask {
     ASK_ATTACH,  /* to `pid`. What the process wrote while nobody was attached comes first. */
 
     /* These act on the process `pid`. */
-    ASK_TAKE_OUTPUT, /* answers with what it wrote while nobody was attached, and does not wait for more */
+    ASK_TAKE_OUTPUT, /* answers at once with what it wrote while nobody was attached, and with its end if any
+                      */
     ASK_WRITE,       /* takes input until SESSION_INPUT_END, or until the client shuts its sending side */
     ASK_SIGNAL,      /* `number` is the signal */
     ASK_RESIZE,
@@ -82,6 +83,7 @@ struct session_request {
     uint32_t pid; /* 0 means the process that has `tag` */
     const char *tag;
     uint32_t number, host_port;
+    bool to_group;       /* ASK_SIGNAL reaches the process's whole group */
     uint64_t timeout_ms; /* for a process: when its whole process group is killed; 0 for never */
 
     /* The rest describes a process. */
@@ -97,6 +99,11 @@ struct session_request {
     /* A command's end waits until its children have closed stdout and stderr too, unless a signal killed it.
      * With this, it waits only for a moment. What they write later is read and discarded. */
     bool leaves_background;
+};
+
+struct session_started {
+    uint32_t pid; /* as the sandbox knows it */
+    uint32_t has_terminal;
 };
 
 /* How a request ended. It holds no pointers, so it is sent as it is. */
@@ -155,7 +162,8 @@ MUST_CHECK bool session_request_unpack(struct arena *arena, struct bytes packed,
 struct session_message {
     enum session_kind kind;
     struct bytes payload; /* points into `room` */
-    uint32_t pid;         /* of SESSION_STARTED */
+    uint32_t pid;         /* of SESSION_STARTED, as is `terminal` */
+    bool terminal;
     struct session_end end;
     char room[1 + MAX_SESSION_PAYLOAD + 1];
 };

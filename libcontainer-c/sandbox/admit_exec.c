@@ -16,6 +16,10 @@ static bool open_sandbox(struct process *process, const struct exec_options *opt
     if (!store_open(container, err))
         return false;
 
+    /* Its own warden counts its commands for the receipt. */
+    if (record->provenance.lasting)
+        return fail(err, "this is a lasting sandbox, so use \"runcage sandbox exec\"");
+
     const enum status status = container_status(container);
     *target = (struct exec_target){process_open(record->init), (pid_t)record->init.pid, record->sockets};
     if (target->init >= 0)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "hooks/hooks.h"
 #include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/audit/work.h"
 
 /* Whoever tried before may have been killed between the log and the state store. Only the log can tell
  * whether the receipt is there. */
@@ -36,6 +37,18 @@ struct bytes receipt_write(struct container *container)
     return receipt;
 }
 
+/* Without the sums the receipt is still written, since it matters more than they do. */
+static const struct work_totals *recount_work(const struct container *container)
+{
+    struct work_totals *totals = arena_alloc(container->arena, 1, sizeof *totals);
+    struct error err;
+
+    if (work_recount(&container->record.provenance, totals, &err))
+        return totals;
+    log_warning("%s", err.message);
+    return NULL;
+}
+
 static void write_down_loss(struct container *container)
 {
     struct record *record = &container->record;
@@ -52,6 +65,7 @@ static void write_down_loss(struct container *container)
         .reason = container->of_earlier_boot ? "the host was restarted" : "the warden died",
         .cpu_ms = {usage.cpu_ns > 0, (int64_t)(usage.cpu_ns / 1000000)},
         .peak_memory_bytes = {usage.peak_memory > 0, (int64_t)usage.peak_memory},
+        .work = record->provenance.lasting ? recount_work(container) : NULL,
         .teardown = dead ? TEARDOWN_CLEAN : arena_strdup(container->arena, err.message),
     };
 }

@@ -92,6 +92,7 @@ static bool wait_and_destroy(struct process *init, struct error *err)
 bool sandbox_run(const struct runtime *runtime, const struct create_options *options,
                  struct run_result *result, struct error *err)
 {
+    const struct companion *companion = options->companion;
     OWNED_ARENA arena = {0};
     struct sandbox sandbox;
     OWNED_PROCESS init;
@@ -101,7 +102,9 @@ bool sandbox_run(const struct runtime *runtime, const struct create_options *opt
     sandbox_begin(&sandbox, &init, &arena, runtime, options->id);
 
     const bool started = sandbox_admit(&init, options, err) && process_check_startable(&init, err) &&
-                         process_launch(&init, err) && start(&init, err);
+                         (!companion || companion->prepare(companion->context, &init, err)) &&
+                         process_launch(&init, err) && start(&init, err) &&
+                         (!companion || companion->accompany(companion->context, &init, err));
     if (!started)
         process_abandon(&init);
 

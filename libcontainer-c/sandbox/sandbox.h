@@ -21,6 +21,18 @@ struct io_options {
     const char *pid_file;
 };
 
+struct process;
+
+/* What the warden of a foreground run does besides watching it. */
+struct companion {
+    bool (*prepare)(void *context, struct process *init, struct error *err); /* before the launch */
+
+    /* This comes after the start. It keeps calling warden_watch, and returns when it has no more to do. */
+    bool (*accompany)(void *context, struct process *init, struct error *err);
+
+    void *context;
+};
+
 struct create_options {
     const char *id;
     const char *bundle;
@@ -29,6 +41,7 @@ struct create_options {
     /* An admission that has chosen its profile already, so that the policy is not read again; may be NULL. */
     const struct admission *chosen;
 
+    const struct companion *companion; /* for sandbox_run; may be NULL */
     struct io_options io;
     struct request request;
     const char *listen_fd_names; /* may be NULL */

@@ -62,6 +62,7 @@ static void add_wardens_facts(const struct warden *warden, uint64_t guests_memor
 
     facts->started = warden->started_ms != NEVER;
     facts->stopped_by = warden->stopped_by;
+    facts->stated = warden->stated;
     if (warden->stopped_by == disk->limit && !text_is_empty(disk->reason))
         facts->stop_reason = arena_strdup(warden->arena, disk->reason);
 
@@ -185,7 +186,8 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
 
     read_status(warden, &facts);
 
-    struct outcome outcome = {.exit_code = SOME(facts.status), .teardown = TEARDOWN_CLEAN};
+    struct outcome outcome = {
+        .exit_code = SOME(facts.status), .work = warden->work, .teardown = TEARDOWN_CLEAN};
     const uint64_t guests_memory_limit = read_exit_report(warden, &facts, &outcome.losses);
     warden->fatal_signal = facts.signal;
     outcome.wall_ms = SOME(warden->started_ms == NEVER ? 0 : clock_now_ms() - warden->started_ms);
@@ -218,7 +220,7 @@ struct outcome warden_conclude(struct warden *warden, const char *failure, uint6
     }
 
     /* The network comes after the output and the artifacts, since the wait for it may be long. */
-    leave_network(warden, signals_contain(signals_from_kill, SIGKILL), &outcome);
+    leave_network(warden, warden->stated.reason || signals_contain(signals_from_kill, SIGKILL), &outcome);
     add_wardens_facts(warden, guests_memory_limit, &facts);
     ending_name(warden->arena, &facts, &outcome);
     write_termination_log(warden, &outcome);

@@ -42,6 +42,10 @@ void ending_name(struct arena *arena, const struct ending_facts *facts, struct o
         /* This is the status that the caller gets, and not that of a process that was killed for the failure.
          */
         outcome->exit_code = SOME(facts->status == 255 ? 255 : 1);
+    } else if (facts->stated.reason) {
+        outcome->ending = facts->stated.ending;
+        outcome->reason = facts->stated.reason;
+        outcome->key = facts->stated.key;
     } else if (signal == SIGKILL && facts->stopped_by != LIMITS) {
         end_by_cap(arena, facts, facts->stopped_by, outcome);
         if (facts->stop_reason)

@@ -8,6 +8,13 @@
 
 enum { KILLED_STATUS = 128 + SIGKILL };
 
+/* An ending that the warden brought about for another reason than a cap. */
+struct stated_ending {
+    enum ending ending;
+    const char *reason; /* NULL if there is no such ending */
+    const char *key;    /* may be NULL */
+};
+
 struct ending_facts {
     int status; /* the exit status, as a shell would give it */
     int signal; /* the signal that ended the process; 0 if it exited by itself */
@@ -16,6 +23,7 @@ struct ending_facts {
     const char *breakdown;      /* why the back end gave out before the workload ended; may be NULL */
     uint64_t signals_from_kill; /* bit N-1 for signal N, sent by `kill` or `delete` */
     enum limit stopped_by;      /* the cap for which the warden killed the process; LIMITS for none */
+    struct stated_ending stated;
 
     /* If not NULL, this replaces the usual "limit reached" reason for the cap in `stopped_by`. It comes from
      * the disk watcher. */

@@ -91,17 +91,22 @@ static struct match longest_match(granted_list spellings, const char *text, size
     return longest;
 }
 
+void redactor_prepare(struct arena *arena, struct redactor *redactor)
+{
+    if (!redactor->held)
+        redactor->held = arena_alloc(arena, MAX_MATCH_BYTES + STREAM_READ_BYTES, 1);
+}
+
 void redactor_filter(struct arena *arena, struct redactor *redactor, granted_list secrets,
                      struct stream *stream, size_t fresh, bool at_end)
 {
     OWNED_ARENA scratch = {0};
-    size_t copied = 0;
+    size_t copied = redactor->shown;
     size_t at = 0;
 
     if (secrets.count == 0)
         return;
-    if (!redactor->held)
-        redactor->held = arena_alloc(arena, MAX_MATCH_BYTES + STREAM_READ_BYTES, 1);
+    redactor_prepare(arena, redactor);
 
     const granted_list spellings = spellings_of(&scratch, secrets);
     stream->end -= fresh;
@@ -113,15 +118,27 @@ void redactor_filter(struct arena *arena, struct redactor *redactor, granted_lis
         if (match.undecided && !at_end)
             break;
         if (match.length > 0) {
-            stream_append(arena, stream, redactor->held + copied, at - copied);
+            stream_append(arena, stream, redactor->held + copied, at - MIN(copied, at));
             stream_append(arena, stream, match.stand_in, strlen(match.stand_in));
             copied = at + match.length;
+            redactor->has_matched = true;
         }
         at += MAX(match.length, 1);
     }
-    stream_append(arena, stream, redactor->held + copied, at - copied);
+    stream_append(arena, stream, redactor->held + copied, at - MIN(copied, at));
+    redactor->shown = copied - MIN(copied, at);
     redactor->length -= at;
     memmove(redactor->held, redactor->held + at, redactor->length);
+}
+
+struct bytes redactor_show_start(struct redactor *redactor, granted_list secrets)
+{
+    const size_t before = redactor->shown;
+
+    redactor->shown = redactor->length;
+    FOR_EACH (secret, secrets)
+        redactor->shown = MIN(redactor->shown, secret->value.length / 4);
+    return (struct bytes){redactor->held + before, redactor->shown - before};
 }
 
 const char *redact_text(struct arena *arena, granted_list secrets, const char *text)

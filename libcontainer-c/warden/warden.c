@@ -88,6 +88,19 @@ static void kill_all(const struct warden *warden)
         log_warning("%s", err.message);
 }
 
+bool warden_is_ending(const struct warden *warden)
+{
+    return warden->stopped_by != LIMITS || warden->stated.reason;
+}
+
+void warden_end(struct warden *warden, struct stated_ending ending)
+{
+    if (warden_is_ending(warden))
+        return;
+    warden->stated = ending;
+    kill_all(warden);
+}
+
 static void stop(struct warden *warden, enum limit limit)
 {
     warden->caps_hit |= 1U << limit;
@@ -239,7 +252,7 @@ bool warden_watch(struct warden *warden, int fd)
             warden->lost_watchdog = true;
             kill_all(warden);
         }
-        if (events[DISK].revents) {
+        if (events[DISK].revents && !disk_watch_hear(&warden->disk)) {
             disk_watch_end(&warden->disk);
             stop(warden, warden->disk.verdict.limit);
         }
@@ -253,7 +266,7 @@ bool warden_watch(struct warden *warden, int fd)
         check_caps(warden, &events[MEMORY]);
         if (events[AWAITED].revents)
             return true;
-        if (nudged || warden->stopped_by != LIMITS)
+        if (nudged || warden_is_ending(warden))
             notice_stuck_dying(warden);
     }
     return false;

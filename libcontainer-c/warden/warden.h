@@ -8,6 +8,7 @@
 #include "libcontainer-c/egress/egress.h"
 #include "libcontainer-c/warden/artifacts.h"
 #include "libcontainer-c/warden/disk_watch.h"
+#include "libcontainer-c/warden/ending_rules.h"
 #include "libcontainer-c/warden/memory.h"
 #include "libcontainer-c/warden/relay.h"
 #include "libcontainer-c/warden/scratch_watch.h"
@@ -55,6 +56,9 @@ struct warden {
     unsigned caps_watched;
 
     enum limit stopped_by; /* the cap for which the warden ended the run; LIMITS for none */
+
+    struct stated_ending stated;    /* see warden_end */
+    const struct work_totals *work; /* for the receipt of a lasting sandbox; otherwise NULL */
 };
 
 #define NEW_WARDEN(in_arena, of_plan, of_cgroup, of_child) \
@@ -94,6 +98,11 @@ void warden_start_clock(struct warden *warden);
 
 /* Keeps watch until `fd` is readable (true) or init has ended (false). `fd` may be -1. */
 bool warden_watch(struct warden *warden, int fd);
+
+/* Kills the sandbox, and gives the receipt this ending. It does nothing to a sandbox that is ending already.
+ */
+void warden_end(struct warden *warden, struct stated_ending ending);
+bool warden_is_ending(const struct warden *warden);
 
 /* Once the process has ended: kills what is left and reads the counters. The process is not reaped, so that
  * its status passes to the engine. `failure` and `signals_from_kill` are as in struct ending_facts. */

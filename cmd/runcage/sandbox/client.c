@@ -103,14 +103,6 @@ bool pid_parse(const char *text, uint32_t *pid, struct error *err)
     return true;
 }
 
-uint64_t calendar_now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 const char *span_text(struct arena *arena, uint64_t from_ms, uint64_t to_ms)
 {
     const uint64_t seconds = to_ms > from_ms ? (to_ms - from_ms) / 1000 : 0;

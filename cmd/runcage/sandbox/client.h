@@ -32,9 +32,6 @@ const char *last_value(string_list values);
 MUST_CHECK bool timeout_parse(const char *text, uint64_t *ms, struct error *err);
 MUST_CHECK bool pid_parse(const char *text, uint32_t *pid, struct error *err);
 
-/* Milliseconds since 1970, as a session's record counts them. */
-uint64_t calendar_now_ms(void);
-
 /* The time between two moments, to the second and for a person to read: "45s", "12m03s", "7h59m". */
 const char *span_text(struct arena *arena, uint64_t from_ms, uint64_t to_ms);
 
