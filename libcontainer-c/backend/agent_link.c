@@ -70,8 +70,7 @@ static bool start_on_host(const struct launch *launch, const struct backend_chil
     struct launch joining = *launch;
 
     joining.exec_target = &(const struct exec_target){init->pidfd, init->pid, init->sockets};
-    *pid =
-        MAX(host_agent_start(&joining, link, launch->plan->sandbox.lasting ? init->exit_report : -1, err), 0);
+    *pid = host_agent_start(&joining, link, launch->plan->sandbox.lasting ? init->exit_report : -1, err);
     return *pid > 0;
 }
 
