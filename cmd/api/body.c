@@ -8,7 +8,7 @@
 
 static bool read_piece(struct exchange *exchange, int64_t deadline_ms, struct bytes *piece)
 {
-    if (exchange->response == THROUGH_LIBRARY)
+    if (exchange->response == THROUGH_LIBRARY && exchange->body != BODY_COMPLETE)
         return false;
     exchange->piece = (struct bytes){(char *)"", 0};
     if (exchange->body != BODY_COMPLETE)

@@ -13,6 +13,7 @@
 #define DIGITS "0123456789"
 #define ID_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyz"
 #define BLANKS " \t"
+#define API_KEY_PREFIX "e2b_"
 
 enum { MAX_ID_LENGTH = 63 }; /* as long as a label of a host name can be */
 
@@ -235,15 +236,22 @@ bool head_read_query(struct request *request, struct error *err)
     return true;
 }
 
-const char *head_api_key(const struct request *request)
+const char *head_bearer_key(const char *authorization)
 {
     static const char scheme[] = "Bearer ";
-    const char *key = request_header(request, "X-API-Key");
-    const char *authorization = request_header(request, "Authorization");
 
-    if (key || !authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
-        return key;
-    return head_trim(request->arena, authorization + strlen(scheme));
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return NULL;
+
+    const char *token = authorization + strlen(scheme) + strspn(authorization + strlen(scheme), BLANKS);
+    return text_starts_with(token, API_KEY_PREFIX) ? token : NULL;
+}
+
+const char *head_api_key(const struct request *request)
+{
+    const char *key = request_header(request, "X-API-Key");
+
+    return key ? key : head_bearer_key(request_header(request, "Authorization"));
 }
 
 struct bytes head_format(struct arena *arena, const char *first_line, pair_list headers)

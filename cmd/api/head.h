@@ -32,6 +32,9 @@ MUST_CHECK bool head_read_query(struct request *request, struct error *err);
 /* Decodes the percent escapes in `length` bytes of text. Returns NULL if one of them is a NUL. */
 char *head_unescape(struct arena *arena, const char *text, size_t length);
 
+/* The API key in the value of an Authorization header, or NULL if that has none or is NULL itself. */
+const char *head_bearer_key(const char *authorization);
+
 /* The API key in X-API-Key or after "Authorization: Bearer", or NULL. */
 const char *head_api_key(const struct request *request);
 
