@@ -3,7 +3,9 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/runcage/sandbox/ports.h"
 #include "libcontainer-c/session/capture.h"
+#include "libcontainer-c/session/publish.h"
 #include "spec/plan.h"
 
 #include <string.h>
@@ -86,11 +88,14 @@ static bool run_once(struct call *call, struct error *err)
 {
     const struct once_flags *flags = call->flags;
     struct once_options once;
-    const struct create_options options = {.id = once_container_id(call->arena), .once = &once};
+    struct create_options options = {.id = once_container_id(call->arena), .once = &once};
     struct run_result result = {.arena = call->arena};
+    forward_list ports;
 
-    if (!read_options(call, &once, err))
+    if (!read_options(call, &once, err) || !forwards_parse(call->arena, flags->publish, &ports, err))
         return false;
+    if (ports.count > 0)
+        options.companion = publish_ports(call->arena, ports.items, ports.count, forward_announce);
 
     const bool ran =
         flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout, &result, err)

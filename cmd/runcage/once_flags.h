@@ -23,6 +23,8 @@ struct once_flags {
         ONCE_FLAG("limit", "KEY=VALUE", "raise or lower one of the profile's limits: memory=1GiB",          \
                   once.limits),                                                                             \
         ONCE_FLAG("allow", "HOST:PORT", "let the sandbox connect there: pypi.org:443", once.allow),         \
+        ONCE_FLAG("publish", "[HOSTPORT:]PORT", "forward a port of the host's loopback to this one",        \
+                  publish),                                                                                 \
         ONCE_FLAG("rootfs", "DIR", "the base (default: the host's /usr and the public part of its /etc)",   \
                   rootfs),                                                                                  \
         FLAG(struct once_flags, "principal", NULL, "NAME", "who asked, for the receipt", once.principal)

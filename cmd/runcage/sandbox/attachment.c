@@ -136,7 +136,7 @@ static void follow_size(const struct attachment *attachment)
 static void pass_signal_on(struct link *link, const struct signalfd_siginfo *caught)
 {
     const int signal = (int)caught->ssi_signo;
-    const struct session_request request = {.ask = ASK_SIGNAL, .number = caught->ssi_signo};
+    const struct session_request request = {.ask = ASK_SIGNAL, .to_group = true, .number = caught->ssi_signo};
 
     if (!link->attachment->owns_command || !tell_command(link->attachment, request))
         die_of(link, signal);

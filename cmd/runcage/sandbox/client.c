@@ -29,8 +29,10 @@ const char *client_find(const struct call *call, const char *given, struct error
     }
     if (lasting_find(call->arena, &call->runtime, given, &record, err))
         return record.id;
-    if (err->code == ENOENT)
+    if (err->code == ENOENT) {
+        fail(err, "%s (\"runcage audit list\" shows those that have ended)", err->message);
         explain_end(call, given, err);
+    }
     return NULL;
 }
 

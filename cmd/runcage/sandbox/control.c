@@ -1,4 +1,5 @@
 /* The verbs that ask a sandbox's warden for one change: signal, pause, resume, timeout and destroy. */
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/signals.h"
@@ -10,7 +11,7 @@ static bool send_signal(struct call *call, struct error *err)
 {
     const char *name = call->operands.count > 2 ? call->operands.items[2] : "TERM";
     const int signal = signal_from_name(name);
-    struct session_request request = {.ask = ASK_SIGNAL, .number = (uint32_t)signal};
+    struct session_request request = {.ask = ASK_SIGNAL, .to_group = true, .number = (uint32_t)signal};
     struct session_end end;
 
     if (signal < 0)
@@ -92,7 +93,7 @@ static bool destroy(struct call *call, struct error *err)
 const struct verb verb_sandbox_signal = {
     .name = "sandbox signal",
     .operands = "ID PID [SIGNAL]",
-    .summary = "send a running command a signal (default: TERM)",
+    .summary = "send a command's process group a signal (default: TERM)",
     .least_operands = 2,
     .max_operands = 3,
     .takes_global_flags = true,

@@ -34,7 +34,20 @@ static void warn_if_timeout_is_lowered(uint64_t asked_ms, const struct session_r
                    quantity_format(asked_ms, UNIT_DURATION).text);
 }
 
-static bool announce(const struct call *call, struct session_record *record, struct error *err)
+static bool publish(const struct call *call, forward_list ports, struct session_record *record,
+                    struct error *err)
+{
+    FOR_EACH (port, ports) {
+        if (!forward_start(call, record->id, port, err))
+            return false;
+        LIST_PUSH(call->arena, record->forwards, *port);
+    }
+    FOR_EACH (port, ports)
+        forward_announce(port);
+    return true;
+}
+
+static bool print_sandbox(const struct call *call, const struct session_record *record, struct error *err)
 {
     const struct sandbox_create_flags *flags = call->flags;
 
@@ -49,17 +62,20 @@ static bool announce(const struct call *call, struct session_record *record, str
 
 static bool create(struct call *call, struct error *err)
 {
+    const struct sandbox_create_flags *flags = call->flags;
     struct lasting_options options;
+    forward_list ports;
     struct session_record record;
     struct session_end end;
     struct error second;
     bool refused = false;
 
-    if (!read_options(call->flags, &options, err) ||
+    if (!read_options(flags, &options, err) ||
+        !forwards_parse(call->arena, flags->shared.publish, &ports, err) ||
         !lasting_create(call->arena, &call->runtime, &options, &record, &refused, err))
         return false;
     warn_if_timeout_is_lowered(options.settings.timeout_ms, &record);
-    if (announce(call, &record, err))
+    if (publish(call, ports, &record, err) && print_sandbox(call, &record, err))
         return true;
     if (!client_call(call, record.id, &(struct session_request){.ask = ASK_DESTROY}, NULL, &end, &second))
         log_error("%s", second.message);

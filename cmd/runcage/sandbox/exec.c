@@ -78,7 +78,6 @@ static int begin(struct call *call, struct command *command, struct error *err)
     attachment->call = call;
     attachment->id = client_find(call, call->operands.items[0], err);
     attachment->sends_input = command->request.has_stdin;
-    attachment->terminal = command->request.terminal;
 
     OWNED_FD connection = attachment->id ? client_begin(call, attachment->id, &command->request, err) : -1;
     struct session_message message;
@@ -88,6 +87,7 @@ static int begin(struct call *call, struct command *command, struct error *err)
     session_receive(connection, &message);
     if (message.kind == SESSION_STARTED) {
         attachment->pid = message.pid;
+        attachment->terminal = message.terminal;
         attachment->connection = connection;
         return fd_take(&connection);
     }
@@ -160,7 +160,8 @@ static void print_remarks(const struct call *call, const struct attachment_resul
     if (*end->denied)
         log_error("denied %s (to allow a host: runcage sandbox create --allow HOST:PORT)", end->denied);
     if (has_reason && end->status == SESSION_DONE)
-        log_error("%s", end->error.message);
+        log_error("stopped: %s%s", end->error.message,
+                  *end->key ? arena_format(call->arena, " (%s)", end->key) : "");
 }
 
 /* This looks when the command has ended, since a program that writes to the pipe may be slow to start. */
@@ -270,9 +271,7 @@ static bool exec(struct call *call, struct error *err)
 static bool attach(struct call *call, struct error *err)
 {
     const struct exec_flags *flags = call->flags;
-    struct command command = {.request = {.ask = ASK_ATTACH,
-                                          .has_stdin = flags->interactive || flags->both,
-                                          .terminal = flags->terminal || flags->both}};
+    struct command command = {.request = {.ask = ASK_ATTACH, .has_stdin = flags->interactive}};
 
     return pid_parse(call->operands.items[1], &command.request.pid, err) &&
            run_streaming(call, &command, err);
@@ -280,13 +279,10 @@ static bool attach(struct call *call, struct error *err)
 
 #define THIS struct exec_flags
 
-/* Docker's users write the two switches as one word. */
-#define BOTH_SWITCHES FLAG(THIS, "it", "ti", NULL, NULL, both)
-
 static const struct flag exec_flags[] = {
     FLAG(THIS, "interactive", "i", NULL, "pass standard input on to the command", interactive),
     FLAG(THIS, "tty", "t", NULL, "give the command a terminal", terminal),
-    BOTH_SWITCHES,
+    FLAG(THIS, "it", "ti", NULL, NULL, both), /* Docker's users write the two switches as one word. */
     FLAG(THIS, "detach", "d", NULL, "print the command's pid, and leave it running", detach),
     REPEATED_FLAG(THIS, "timeout", NULL, "TIME", "kill the command's process group after this long", timeout),
     REPEATED_FLAG(THIS, "user", "u", "USER[:GROUP]", "a name or a number (default: root)", user),
@@ -311,11 +307,8 @@ const struct verb verb_sandbox_exec = {
 };
 
 static const struct flag attach_flags[] = {
-    FLAG(THIS, "interactive", "i", NULL, "pass standard input on, to a command that was started with -i",
-         interactive),
-    FLAG(THIS, "tty", "t", NULL, "be the terminal of a command that was started with -t; Ctrl-] leaves",
-         terminal),
-    BOTH_SWITCHES,
+    FLAG(THIS, "interactive", "i", NULL,
+         "pass standard input on; if the command has a terminal, Ctrl-] leaves", interactive),
     {0},
 };
 

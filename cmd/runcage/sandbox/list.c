@@ -1,4 +1,5 @@
 /* `sandbox list` and `sandbox show`. */
+#include "base/clock.h"
 #include "base/number.h"
 #include "cmd/runcage/sandbox/ports.h"
 #include "cmd/runcage/table.h"
@@ -70,7 +71,7 @@ static bool list(struct call *call, struct error *err)
 struct details {
     struct session_record record;
     command_list commands;
-    metrics_list metrics; /* only the sample of this moment */
+    const struct metrics_sample *usage; /* may be NULL */
 };
 
 static const char *usage_text(struct arena *arena, uint64_t used, uint64_t limit)
@@ -97,9 +98,9 @@ static void print_details(struct arena *arena, const struct details *details)
     TABLE_ADD(&table, "ends in", time_left(arena, record));
     TABLE_ADD(&table, "cpus",
               record->millicpus ? quantity_format(record->millicpus, UNIT_CPUS).text : "no limit");
-    FOR_EACH (sample, details->metrics) {
-        TABLE_ADD(&table, "memory", usage_text(arena, sample->memory_used, record->memory_bytes));
-        TABLE_ADD(&table, "disk", usage_text(arena, sample->disk_used, record->disk_bytes));
+    if (details->usage) {
+        TABLE_ADD(&table, "memory", usage_text(arena, details->usage->memory_used, record->memory_bytes));
+        TABLE_ADD(&table, "disk", usage_text(arena, details->usage->disk_used, record->disk_bytes));
     }
     TABLE_ADD(&table, "forwards", forwards_of(arena, record));
     table_print(&table);
@@ -126,29 +127,39 @@ static void print_details_json(struct arena *arena, struct details *details)
         command->env = (string_list){0};
     json_open_object(writer, NULL);
     schema_encode_members(&session_record_schema, &details->record, writer);
-    FOR_EACH (sample, details->metrics)
-        schema_encode(metrics_list_schema.item, sample, "usage", writer);
-    schema_encode(&command_list_schema, &details->commands, "commands", writer);
+    if (details->usage)
+        schema_encode(metrics_list_schema.item, details->usage, "usage", writer);
+    if (!details->record.paused)
+        schema_encode(&command_list_schema, &details->commands, "commands", writer);
     json_close_object(writer);
     print_json_line(json_end(writer));
+}
+
+/* A paused sandbox is not asked for its commands, since that would wake one that resumes on traffic. */
+static bool ask_for_details(const struct call *call, const char *id, struct details *details,
+                            struct error *err)
+{
+    const struct session_request record = {.ask = ASK_SHOW};
+    const struct session_request commands = {.ask = ASK_COMMANDS};
+    const struct session_request metrics = {.ask = ASK_METRICS};
+    metrics_list samples;
+
+    if (!client_query(call, id, &record, &session_record_schema, &details->record, err) ||
+        !client_query(call, id, &metrics, &metrics_list_schema, &samples, err))
+        return false;
+    details->usage = samples.count > 0 ? &samples.items[samples.count - 1] : NULL;
+    return details->record.paused ||
+           client_query(call, id, &commands, &command_list_schema, &details->commands, err);
 }
 
 static bool show(struct call *call, struct error *err)
 {
     const struct listing_flags *flags = call->flags;
     const char *id = client_find(call, call->operands.items[0], err);
-    struct details details;
+    struct details details = {0};
 
-    if (!id ||
-        !client_query(call, id, &(struct session_request){.ask = ASK_SHOW}, &session_record_schema,
-                      &details.record, err) ||
-        !client_query(call, id, &(struct session_request){.ask = ASK_COMMANDS}, &command_list_schema,
-                      &details.commands, err) ||
-        !client_query(call, id, &(struct session_request){.ask = ASK_METRICS}, &metrics_list_schema,
-                      &details.metrics, err))
+    if (!id || !ask_for_details(call, id, &details, err))
         return false;
-    if (details.metrics.count > 1)
-        details.metrics = (metrics_list){details.metrics.items + details.metrics.count - 1, 1, 0};
     if (flags->json) {
         print_details_json(call->arena, &details);
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool forward_parse(const char *text, struct port_forward *forward, struct error *err)
@@ -20,6 +21,25 @@ bool forward_parse(const char *text, struct port_forward *forward, struct error 
                     text);
     *forward = (struct port_forward){(uint32_t)host_port, (uint32_t)port};
     return true;
+}
+
+bool forwards_parse(struct arena *arena, string_list texts, forward_list *forwards, struct error *err)
+{
+    *forwards = (forward_list){0};
+    FOR_EACH (text, texts) {
+        struct port_forward forward;
+
+        if (!forward_parse(*text, &forward, err))
+            return fail_within(err, "--publish");
+        LIST_PUSH(arena, *forwards, forward);
+    }
+    return true;
+}
+
+void forward_announce(const struct port_forward *forward)
+{
+    (void)fprintf(stderr, "runcage: port %u is published at " FORWARD_ADDRESS "\n", forward->port,
+                  forward->host_port);
 }
 
 bool forward_start(const struct call *call, const char *id, struct port_forward *forward, struct error *err)
