@@ -85,17 +85,18 @@ static const char *resolve_directory(struct arena *arena, const char *home, cons
                                        : path_resolve(arena, home, cwd);
 }
 
-/* The limit comes last in the list, where it overrides the plan's. So it must not lie above that. */
+/* Only the soft limit is lowered, so that it can be lifted again without privilege. It comes last in the list,
+ * where it overrides the plan's. */
 static void lower_file_size(struct arena *arena, struct process_config *process, uint64_t most)
 {
-    struct rlimit inherited = {RLIM_INFINITY, RLIM_INFINITY};
+    struct rlimit now = {RLIM_INFINITY, RLIM_INFINITY};
 
-    (void)getrlimit(RLIMIT_FSIZE, &inherited);
-    most = MIN(most, inherited.rlim_cur);
+    (void)getrlimit(RLIMIT_FSIZE, &now);
     FOR_EACH (limit, process->rlimits)
         if (limit->resource == RLIMIT_FSIZE)
-            most = MIN(most, limit->soft);
-    LIST_PUSH(arena, process->rlimits, (struct process_limit){RLIMIT_FSIZE, most, most});
+            now = (struct rlimit){.rlim_cur = limit->soft, .rlim_max = limit->hard};
+    LIST_PUSH(arena, process->rlimits,
+              (struct process_limit){RLIMIT_FSIZE, .hard = now.rlim_max, .soft = MIN(most, now.rlim_cur)});
 }
 
 bool child_take_request(struct child *child, const struct run_request *request, struct error *err)

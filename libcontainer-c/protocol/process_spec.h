@@ -36,7 +36,7 @@ struct run_request {
     bool is_operation;
     bool terminal;
     uint32_t rows, columns;
-    struct maybe max_file_bytes; /* lowers RLIMIT_FSIZE */
+    struct maybe max_file_bytes; /* lowers the soft RLIMIT_FSIZE */
 };
 
 struct bytes run_request_pack(struct arena *arena, const struct run_request *request);
