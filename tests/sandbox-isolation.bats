@@ -22,6 +22,8 @@ agent_of() { pgrep -x -P "$(warden_of "$1")" runcage-agent; }
 spawner_of() { pgrep -x -P "$(agent_of "$1")" runcage-spawner; }
 field_of() { awk -v name="$2:" '$1 == name { print $NF }' "/proc/$1/status"; }
 counts() { [[ $(inside pgrep -cx "$1") == "$2" ]]; }
+is_empty() { [[ $(inside_sh 'exec ps -eo comm=' | xargs) == "runcage-reaper ps" ]]; }
+kill_all_inside() { eventually inside_sh 'kill -KILL -1; true' && eventually is_empty; }
 has_output() { [[ -s $1 ]]; }
 
 # bats test_tags=guest
@@ -42,22 +44,21 @@ has_output() { [[ -s $1 ]]; }
 }
 
 @test "the workload sees only the reaper beside itself, and signals to everyone end neither it nor the sandbox" {
-    run -0 inside sh -c 'exec ps -eo comm='
-    assert_equal "$(xargs <<<"$output")" "runcage-reaper ps"
+    is_empty
     runcage sandbox exec --detach "$ID" -- sleep 600
     inside_sh 'for signal in TERM INT HUP STOP KILL; do kill -$signal 1; kill -$signal -1; done 2>/dev/null; true'
-    eventually counts sleep 0
-    assert_equal "$(inside echo alive)" alive
+    eventually is_empty
 }
 
 # bats test_tags=native
 @test "commands can look into each other, but not into the reaper or an operation" {
-    mkfifo typed
-    runcage sandbox cp - "$ID:/tmp/slow" <typed 3>&- &
-    exec {typing}>typed
-    pid=$(runcage sandbox exec --detach "$ID" -- sleep 600 {typing}>&-)
+    pid=$(runcage sandbox exec --detach "$ID" -- sleep 600)
     inside_sh "cat /proc/$pid/environ >/dev/null && readlink /proc/$pid/fd/1 && kill $pid"
 
+    # A forwarded connection is an operation for as long as it is open.
+    inside /input/probe listen 127.0.0.1 8765
+    address=$(runcage sandbox forward "$ID" 8765)
+    exec {connection}<>"/dev/tcp/127.0.0.1/${address##*:}"
     eventually counts runcage-spawner 1
     for hidden in 1 "$(inside pgrep -x runcage-spawner)"; do
         for file in environ mem fd/0; do
@@ -65,25 +66,23 @@ has_output() { [[ -s $1 ]]; }
             assert_contains "$output" "Permission denied"
         done
     done
-    exec {typing}>&-
-    wait $!
+    exec {connection}>&-
+    kill_all_inside
 }
 
 # bats test_tags=native
 @test "a host's socket in a read-only mount is out of reach, and another command's is not" {
     (("$("$PROBE" landlock)" >= 9)) || skip "Landlock cannot shut sockets before Linux 7.1"
-    "$PROBE" unix-listen "$SHOWN/socket" >/dev/null 3>&- &
-    listener=$!
-    eventually is_listening_at "$SHOWN/socket"
+    "$PROBE" unix-listen "$SHOWN/socket" </dev/null
     chmod 666 "$SHOWN/socket"
     run inside /input/probe unix "$SHOWN/socket"
     "$PROBE" unix "$SHOWN/socket"
-    kill "$listener" || true
+    kill "$(pgrep -f "^$PROBE unix-listen $SHOWN/")"
     assert_equal "$output" EACCES
 
-    pid=$(runcage sandbox exec --detach "$ID" -- /input/probe unix-listen /tmp/own)
-    eventually inside /input/probe unix /tmp/own
-    inside kill "$pid" || true
+    inside /input/probe unix-listen /tmp/own
+    inside /input/probe unix /tmp/own
+    kill_all_inside
 }
 
 # bats test_tags=native,guest
@@ -112,12 +111,11 @@ has_output() { [[ -s $1 ]]; }
     assert_contains "$(<refusal)" limits.pids
     kill -TERM "$full"
     assert_status 143 wait "$full"
-    eventually inside_sh 'kill -KILL -1; true'
-    eventually counts probe 0
+    kill_all_inside
 }
 
 # bats test_tags=guest
-@test "a command that passes the memory cap ends alone, with the reason, however small its processes are" {
+@test "a command that passes the memory cap ends alone, with the reason" {
     bystander=$(runcage sandbox exec --detach "$ID" -- sleep 600)
     run -137 inside /input/probe hog 1024
     assert_contains "$output" limits.memory

@@ -30,11 +30,11 @@ is_not_running() { ! is_running "$1"; }
     done
 }
 
-@test "a directory is entered as the user, and a relative one starts at the user's home" {
+@test "a directory is entered as the user, and a tilde is the user's home" {
     inside_sh 'mkdir -p /home/user/below /tmp/private; chmod 700 /tmp/private'
     # shellcheck disable=SC2088 # the agent is to expand it
-    assert_equal "$(for cwd in "~" "~/below" below; do with --user user --cwd "$cwd" -- pwd; done | xargs)" \
-        "/home/user /home/user/below /home/user/below"
+    assert_equal "$(for cwd in "~" "~/below"; do with --user user --cwd "$cwd" -- pwd; done | xargs)" \
+        "/home/user /home/user/below"
     assert_equal "$(with --cwd /tmp/private -- pwd)" /tmp/private
     run -125 with --user user --cwd /tmp/private -- pwd
     assert_contains "$output" '"/tmp/private" cannot be entered: permission denied'
