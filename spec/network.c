@@ -95,6 +95,19 @@ bool rule_parse(const char *text, struct network_rule *rule, struct error *err)
            port_parse(colon + 1, &rule->port, err);
 }
 
+bool hosts_parse(const char *text, struct network_rule *hosts, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    *hosts = (struct network_rule){.kind = RULE_RANGE};
+    return range_parse(text, &hosts->range) || parse_host(&arena, text, hosts, err);
+}
+
+bool hosts_are_all(const struct network_rule *hosts)
+{
+    return hosts->kind == RULE_RANGE && hosts->range.prefix == 0 && hosts->range.first.family == ADDRESS_V4;
+}
+
 bool rule_covers_name(const struct network_rule *rule, const struct host_name *name)
 {
     const size_t length = strlen(name->text);
@@ -111,17 +124,21 @@ bool rule_covers_address(const struct network_rule *rule, const struct address *
     return rule->kind == RULE_RANGE && range_contains(&rule->range, address);
 }
 
-bool resolver_parse(const char *text, struct endpoint *resolver, struct error *err)
+bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *err)
 {
     struct network_rule rule;
 
-    resolver->port = DNS_PORT;
-    if (address_parse(text, &resolver->address))
-        return true;
     if (strchr(text, '/') || !rule_parse(text, &rule, err) || rule.kind != RULE_RANGE)
-        return fail(err, "expected an address, with or without a port: 192.0.2.1 or [2001:db8::1]:5353");
-    *resolver = (struct endpoint){rule.range.first, rule.port};
+        return fail(err, "expected an address and a port, such as 127.0.0.1:8080 or [::1]:8080");
+    *endpoint = (struct endpoint){rule.range.first, rule.port};
     return true;
+}
+
+bool resolver_parse(const char *text, struct endpoint *resolver, struct error *err)
+{
+    resolver->port = DNS_PORT;
+    return address_parse(text, &resolver->address) || endpoint_parse(text, resolver, err) ||
+           fail(err, "expected an address, with or without a port: 192.0.2.1 or [2001:db8::1]:5353");
 }
 
 bool proxy_parse(const char *text, struct network_rule *proxy, struct error *err)

@@ -17,6 +17,10 @@ struct network_settings {
     string_list resolvers;
     const char *proxy;   /* may be NULL */
     const char *ca_file; /* may be NULL */
+
+    /* Not from the policy: how a sandbox's creator has narrowed all of the above. Each item is for
+     * hosts_parse. What `deny_out` covers is denied, unless `allow_out` covers it too. */
+    string_list allow_out, deny_out;
 };
 
 enum { MAX_NAME_BYTES = 253 };
@@ -40,6 +44,13 @@ struct network_rule {
 /* Parses "name:443", "*.name.tld:443", "192.0.2.0/24:80", "192.0.2.1:80" or "[2001:db8::]/32:443". */
 MUST_CHECK bool rule_parse(const char *text, struct network_rule *rule, struct error *err);
 
+/* Parses a rule without a port: "name", "*.name.tld", "192.0.2.0/24" or "2001:db8::1". */
+MUST_CHECK bool hosts_parse(const char *text, struct network_rule *hosts, struct error *err);
+
+/* To E2B's clients this range stands for every destination, IPv6 and names included. */
+#define ALL_TRAFFIC "0.0.0.0/0"
+bool hosts_are_all(const struct network_rule *hosts);
+
 /* A wildcard stands for one or more whole labels. Neither function looks at the port. */
 bool rule_covers_name(const struct network_rule *rule, const struct host_name *name);
 bool rule_covers_address(const struct network_rule *rule, const struct address *address);
@@ -50,6 +61,9 @@ struct endpoint {
     struct address address;
     uint16_t port;
 };
+
+/* "192.0.2.1:80" or "[2001:db8::1]:80". */
+MUST_CHECK bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *err);
 
 /* "192.0.2.1", "2001:db8::1", "192.0.2.1:5353" or "[2001:db8::1]:5353". */
 MUST_CHECK bool resolver_parse(const char *text, struct endpoint *resolver, struct error *err);

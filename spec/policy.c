@@ -16,7 +16,8 @@ static char built_in_text[] = JSON_TEXT({
         "enforce": true,
         "limits": {
             "cpus": 1, "memory": "512MiB", "pids": 128, "openFiles": 1024, "wallTime": "60s",
-            "cpuTime": "none", "output": "10MiB", "scratch": "256MiB", "scratchFiles": 65536
+            "cpuTime": "none", "output": "10MiB", "scratch": "256MiB", "scratchFiles": 65536,
+            "sandboxes": 100
         },
         "env": {
             "allow": [

@@ -93,6 +93,7 @@ const struct profile_key profile_keys[] = {
     LIMIT(LIMIT_OUTPUT, "output", UNIT_BYTES, 0, MAX_BYTES),
     LIMIT(LIMIT_SCRATCH, "scratch", UNIT_BYTES, 1 << 14, MAX_BYTES),
     LIMIT(LIMIT_SCRATCH_FILES, "scratchFiles", UNIT_COUNT, 32, UINT32_MAX),
+    {KEY("limits.sandboxes", KEY_LIMIT, max_sandboxes), .unit = UNIT_COUNT, .most = 1 << 20},
     {KEY("enforce", KEY_FLAG, enforce)},
     {KEY("backend", KEY_CHOICE, backend), .choices = backend_names},
     {KEY("root", KEY_CHOICE, root), .choices = root_names},
@@ -116,6 +117,7 @@ const struct profile_key profile_keys[] = {
     {KEY("network.deny", KEY_TEXTS, network.deny), .check = check_rule},
     {KEY("network.private", KEY_TEXTS, network.private_ranges), .check = check_range},
     {KEY("network.listen", KEY_PORTS, network.listen), .check = check_port},
+    {KEY("network.publish", KEY_PORTS, published_ports), .check = check_port},
     {KEY("network.uplink", KEY_CHOICE, network.uplink), .choices = uplink_names},
     {KEY("network.resolvers", KEY_TEXTS, network.resolvers), .check = check_resolver},
     {KEY("network.proxy", KEY_TEXT, network.proxy), .check = check_proxy},
@@ -314,7 +316,8 @@ const char *profile_network_policy(struct arena *arena, const struct profile *pr
             LIST_PUSH(arena, keyed.secrets, *secret);
     json_open_object(writer, NULL);
     for (const struct profile_key *key = profile_keys; key->name; key++)
-        if (text_starts_with(key->name, "network.") || key->kind == KEY_SECRETS)
+        if ((text_starts_with(key->name, "network.") && !text_equal(key->name, "network.publish")) ||
+            key->kind == KEY_SECRETS)
             encode_key(arena, &keyed, key, key->name, writer);
     json_close_object(writer);
 

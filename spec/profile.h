@@ -73,9 +73,11 @@ struct profile {
     enum identity identity;
     enum out_of_memory out_of_memory;
     uint64_t capabilities;
-    bool lists_capabilities; /* if false, the capabilities follow from `identity` and `extends_agent` */
-    bool extends_agent;      /* the profile is `agent`, or one of its ancestors is */
-    uint64_t limits[LIMITS]; /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
+    bool lists_capabilities;     /* if false, the capabilities follow from `identity` and `extends_agent` */
+    bool extends_agent;          /* the profile is `agent`, or one of its ancestors is */
+    uint64_t limits[LIMITS];     /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
+    uint64_t max_sandboxes;      /* how many lasting sandboxes one tenant of the service may have at once */
+    string_list published_ports; /* a sandbox's ports that the service forwards without a token */
     string_list env_allow;
     bool env_plain_values;
     string_list mounts_writable, mounts_allow, mounts_mask, mounts_unmask;

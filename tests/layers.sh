@@ -11,7 +11,7 @@ cd "$(dirname "$(realpath "$0")")/.."
 allowed='
 cmd/runcage    oci session sandbox admission state audit linux protocol
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
-cmd/launcher   session sandbox admission state audit linux protocol
+cmd/launcher   session sandbox admission egress state audit linux protocol
 cmd/api        protocol
 cmd/gateway    egress linux
 cmd/agent      backend egress isolation linux protocol

@@ -14,9 +14,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* A tenant may have this many connections beyond one for each of its executions. */
-enum { MAX_IDLE_CONNECTIONS = 128 };
-
 static const struct timeval accept_rest = {.tv_usec = 10000}, restart_delay = {.tv_sec = 1};
 
 static string_list api_arguments(struct arena *arena, const struct launcher *launcher, const char *program)
@@ -28,7 +25,10 @@ static string_list api_arguments(struct arena *arena, const struct launcher *lau
     if (launcher->settings.mcp)
         return args;
 
-    struct api_settings settings = {.timeout_ms = launcher->settings.timeout_ms};
+    struct api_settings settings = {.timeout_ms = launcher->settings.timeout_ms,
+                                    .domain = launcher->settings.domain,
+                                    .tls = launcher->settings.tls_certificate != NULL,
+                                    .behind_proxy = launcher->settings.behind_proxy};
     FOR_EACH (pool, launcher->pools)
         LIST_PUSH(arena, settings.bases, pool->base.name);
     LIST_PUSH(arena, args, schema_format(arena, &api_settings_schema, &settings).data);
@@ -46,22 +46,35 @@ static bool receive_error(int control, struct error *err)
     return whole;
 }
 
+/* `path` is NULL without TLS. */
+static bool open_pem(const char *flag, const char *path, int *file, struct error *err)
+{
+    *file = path ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : -1;
+    return !path || *file >= 0 || fail_errno(err, "--%s %s", flag, path);
+}
+
 /* The program gets no environment, and does not get the launcher's stderr, which may be a file of the host.
  */
 static bool spawn(struct launcher *launcher, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    OWNED_FD certificate = -1;
+    OWNED_FD private_key = -1;
     int ends[2];
 
+    if (!open_pem("tls-cert", launcher->settings.tls_certificate, &certificate, err) ||
+        !open_pem("tls-key", launcher->settings.tls_key, &private_key, err))
+        return false;
     if (null < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "start the api program");
 
     OWNED_FD ours = ends[0];
     OWNED_FD theirs = ends[1];
     const bool mcp = launcher->settings.mcp;
-    const int fds[] = {mcp ? STDIN_FILENO : null, mcp ? STDOUT_FILENO : null,
-                       null, [API_CONTROL_FD] = theirs};
+    const int fds[] = {
+        mcp ? STDIN_FILENO : null, mcp ? STDOUT_FILENO : null,         null,
+        [API_CONTROL_FD] = theirs, [API_CERTIFICATE_FD] = certificate, [API_PRIVATE_KEY_FD] = private_key};
     const char *program = own_helper_path(&arena, "runcage-api", err);
     if (!program)
         return false;
@@ -86,11 +99,19 @@ static bool spawn(struct launcher *launcher, struct error *err)
 
 static const struct api_answer facts_message = {.kind = ANSWER_TOOL_FACTS};
 
+static bool watch_listeners(const struct launcher *launcher)
+{
+    bool all = true;
+
+    FOR_EACH (accepting, launcher->api.accepting)
+        all &= event_add(*accepting, NULL) == 0;
+    return all;
+}
+
 bool api_start(struct launcher *launcher, struct error *err)
 {
     if (!launcher->settings.mcp)
-        return spawn(launcher, err) &&
-               (event_add(launcher->api.accepting, NULL) == 0 || fail(err, "watch the socket"));
+        return spawn(launcher, err) && (watch_listeners(launcher) || fail(err, "watch the socket"));
 
     OWNED_FD facts = tool_facts_write(launcher, err);
     if (facts < 0 || !spawn(launcher, err))
@@ -114,38 +135,58 @@ void api_tell_of_reload(struct launcher *launcher)
         log_warning("the tool keeps its old description: %s", err.message);
 }
 
-/* Connections wait in the listener's backlog while the api program is behind or descriptors are short. */
-static void accept_client(int listener, short what, void *context)
+static void hand_over(struct launcher *launcher, uid_t uid, int *socket)
 {
-    struct launcher *launcher = context;
-    struct pollfd control = {launcher->api.control, POLLOUT, 0};
-    const bool has_room = poll(&control, 1, 0) == 1 && control.revents == POLLOUT;
-    OWNED_FD socket = has_room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
-    struct ucred peer;
+    struct tenant *tenant = queue_join(&launcher->queue, uid);
 
-    (void)what;
-    if (socket < 0) {
-        event_del(launcher->api.accepting);
-        event_add(launcher->api.resting, &accept_rest);
-    }
-    if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
-        return;
+    if (tenant_has_room(tenant)) {
+        struct client *client = client_open(launcher, uid, part_of_text("s"), *socket);
 
-    struct tenant *tenant = queue_join(&launcher->queue, peer.uid);
-    if (tenant->clients <= MAX_IDLE_CONNECTIONS + tenant->running + tenant->queued) {
-        (void)client_open(launcher, peer.uid, part_of_text("s"), socket);
+        if (client && launcher->settings.listen)
+            client->socket = fd_take(socket);
     } else {
         launcher->counters.turned_away++;
-        (void)!unix_send(control.fd, &(struct api_client){peer.uid, .turned_away = true},
-                         sizeof(struct api_client), socket);
+        (void)!unix_send(launcher->api.control, &(struct api_client){uid, .turned_away = true},
+                         sizeof(struct api_client), *socket);
     }
     queue_leave(&launcher->queue, tenant);
+}
+
+/* Connections wait in the listener's backlog while the api program is behind, descriptors are short, or there
+ * is no room for another stranger. */
+static void accept_client(struct launcher *launcher, int listener, bool over_tcp)
+{
+    struct pollfd control = {launcher->api.control, POLLOUT, 0};
+    const bool has_room = poll(&control, 1, 0) == 1 && control.revents == POLLOUT &&
+                          (!over_tcp || clients_make_room_for_stranger(launcher));
+    OWNED_FD socket = has_room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
+    struct ucred peer = {.uid = NO_UID};
+
+    if (socket < 0) {
+        event_del(event_base_get_running_event(launcher->loop));
+        event_add(launcher->api.resting, &accept_rest);
+    } else if (over_tcp ||
+               getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0) {
+        hand_over(launcher, peer.uid, &socket);
+    }
+}
+
+static void accept_local(int listener, short what, void *launcher)
+{
+    (void)what;
+    accept_client(launcher, listener, false);
+}
+
+static void accept_remote(int listener, short what, void *launcher)
+{
+    (void)what;
+    accept_client(launcher, listener, true);
 }
 
 static void accept_again(int fd, short what, void *launcher)
 {
     (void)fd, (void)what;
-    event_add(((struct launcher *)launcher)->api.accepting, NULL);
+    (void)watch_listeners(launcher);
 }
 
 static void restart(int fd, short what, void *context)
@@ -160,17 +201,23 @@ static void restart(int fd, short what, void *context)
     event_add(launcher->api.restarting, &restart_delay);
 }
 
+static bool add_listener(struct launcher *launcher, int listener, event_callback_fn accept)
+{
+    if (listener >= 0)
+        LIST_PUSH(launcher->arena, launcher->api.accepting,
+                  needed(event_new(launcher->loop, listener, EV_READ | EV_PERSIST, accept, launcher)));
+    return listener >= 0;
+}
+
 bool api_listen(struct launcher *launcher, struct error *err)
 {
-    const int listener = listener_open(launcher, err);
+    const struct service_settings *settings = &launcher->settings;
+    const bool local = settings->socket || !settings->listen || variable_names_own_pid("LISTEN_PID");
 
-    if (listener < 0)
-        return false;
-    launcher->api.accepting =
-        needed(event_new(launcher->loop, listener, EV_READ | EV_PERSIST, accept_client, launcher));
     launcher->api.resting = needed(evtimer_new(launcher->loop, accept_again, launcher));
     launcher->api.restarting = needed(evtimer_new(launcher->loop, restart, launcher));
-    return true;
+    return (!settings->listen || add_listener(launcher, tcp_listener_open(launcher, err), accept_remote)) &&
+           (!local || add_listener(launcher, listener_open(launcher, err), accept_local));
 }
 
 /* A socket from systemd stays in the file system, for the next server. */
@@ -179,12 +226,14 @@ void api_stop(struct launcher *launcher)
     (void)shutdown(launcher->api.control, SHUT_WR);
     if (launcher->settings.mcp)
         return;
-    event_del(launcher->api.accepting);
     event_del(launcher->api.resting);
     event_del(launcher->api.restarting);
     if (launcher->settings.socket)
         (void)unlink(launcher->settings.socket);
-    (void)close(event_get_fd(launcher->api.accepting));
+    FOR_EACH (accepting, launcher->api.accepting) {
+        event_del(*accepting);
+        (void)close(event_get_fd(*accepting));
+    }
 }
 
 /* The program's clients end by themselves, as their channels close. The session of `mcp` is not taken up by

@@ -54,16 +54,22 @@ static bool check_out_of_sight(const struct launcher *launcher, const char *path
     return fail_errno(err, "open the folder of socket %s", path);
 }
 
+bool variable_names_own_pid(const char *name)
+{
+    const char *text = getenv(name);
+    uint64_t pid = 0;
+
+    return text && number_parse_u64(text, &pid) && pid == (uint64_t)getpid();
+}
+
 static int adopt_systemds(const struct launcher *launcher, struct error *err)
 {
     struct sockaddr_storage name = {0};
     const struct sockaddr_un *address = (const void *)&name;
-    const char *pid = getenv("LISTEN_PID");
-    uint64_t meant_for = 0;
     int type = 0;
 
-    if (!pid || !number_parse_u64(pid, &meant_for) || meant_for != (uint64_t)getpid())
-        fail(err, "there is no socket to listen on: give --socket PATH");
+    if (!variable_names_own_pid("LISTEN_PID"))
+        fail(err, "there is no socket to listen on: give --socket PATH or --listen ADDRESS:PORT");
     else if (!text_equal(getenv("LISTEN_FDS"), "1") ||
              getsockname(SYSTEMDS_FIRST_FD, (struct sockaddr *)&name, &(socklen_t){sizeof name}) < 0 ||
              getsockopt(SYSTEMDS_FIRST_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 ||

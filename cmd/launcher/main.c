@@ -15,6 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { MAX_LOOKUPS = 16, MAX_WAITING_LOOKUPS = 4096 };
+
 /* What would fail every request is caught here, while there may still be an older policy to keep. */
 static bool load_rules(struct launcher *launcher, struct error *err)
 {
@@ -157,7 +159,11 @@ static bool prepare(struct launcher *launcher, char **argv, struct error *err)
     fd_limit_raise();
     launcher->queue =
         (struct queue){settings->concurrency, settings->per_tenant, .max_queued = settings->queue};
+    launcher->lookups = (struct queue){MAX_LOOKUPS, MAX_LOOKUPS / 2, .max_queued = MAX_WAITING_LOOKUPS};
     TAILQ_INIT(&launcher->queue.tenants);
+    TAILQ_INIT(&launcher->lookups.tenants);
+    TAILQ_INIT(&launcher->clients);
+    launcher->is_systemd_unit = variable_names_own_pid("SYSTEMD_EXEC_PID");
     /* An epoll instance would be shared with every forked warden. With poll, there is nothing to share. */
     struct event_config *config = needed(event_config_new());
     event_config_avoid_method(config, "epoll");

@@ -178,7 +178,7 @@ static struct forked_warden *fork_warden(struct launcher *launcher, struct pool 
     if (pid == 0) {
         /* A pool's failure has been logged already, and each new attempt would give the same warnings. */
         log_mute_warnings(pool->state == POOL_FAILING);
-        warden_main(launcher, &pool->base, theirs);
+        warden_main(launcher, pool, theirs);
     }
     if (pid < 0) {
         fail_errno(err, "start a warden");
@@ -217,7 +217,7 @@ bool pool_assign(struct launcher *launcher, struct client_request *request, stru
         if (!warden)
             return false;
         refill_after(launcher, REFILL_DELAY_MS);
-        if (unix_send(warden->channel, &request->entry.tenant->uid, sizeof(uid_t), request->task) ||
+        if (unix_send(warden->channel, &request->caller, sizeof request->caller, request->task) ||
             (!pooled && errno == EPIPE)) {
             leave_pool(warden);
             warden->request = request;

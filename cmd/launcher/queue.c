@@ -4,17 +4,17 @@
 
 #include <stdlib.h>
 
-struct tenant *queue_join(struct queue *queue, uid_t uid)
+struct tenant *queue_join(struct queue *queue, uint64_t id)
 {
     struct tenant *tenant = TAILQ_FIRST(&queue->tenants);
 
-    while (tenant && tenant->uid != uid)
+    while (tenant && tenant->id != id)
         tenant = TAILQ_NEXT(tenant, link);
     if (!tenant) {
         /* A newcomer goes just ahead of whoever had the last turn. If it went to the very front, two tenants
          * who keep leaving and coming back could starve a third. */
         tenant = needed(malloc(sizeof *tenant));
-        *tenant = (struct tenant){.uid = uid, .last_turn = queue->turns - 1};
+        *tenant = (struct tenant){.id = id, .last_turn = queue->turns - 1};
         TAILQ_INIT(&tenant->waiting);
         TAILQ_INSERT_TAIL(&queue->tenants, tenant, link);
     }

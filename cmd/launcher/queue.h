@@ -5,7 +5,6 @@
 #include "base/compiler.h"
 
 #include <sys/queue.h>
-#include <sys/types.h>
 
 struct queue_entry {
     TAILQ_ENTRY(queue_entry) link;
@@ -13,10 +12,10 @@ struct queue_entry {
     bool running;
 };
 
-/* Everyone with one uid. A tenant exists while it has a client or an entry. */
+/* Everyone with one uid, or with a key of one tenant. A tenant exists while it has a client or an entry. */
 struct tenant {
     TAILQ_ENTRY(tenant) link;
-    uid_t uid;
+    uint64_t id;
     size_t clients, running, queued;
 
     /* The size of the tenant's tasks and unread results; the queue's caller keeps this count. */
@@ -36,8 +35,8 @@ struct queue {
     int64_t turns;
 };
 
-/* queue_join counts one more client for the uid, and returns its tenant. queue_leave counts one fewer. */
-struct tenant *queue_join(struct queue *queue, uid_t uid);
+/* queue_join counts one more client for the tenant, and returns it. queue_leave counts one fewer. */
+struct tenant *queue_join(struct queue *queue, uint64_t id);
 void queue_leave(struct queue *queue, struct tenant *tenant);
 
 /* Adds a waiting entry. If the queue is then too long, this returns the entry that the caller must remove,

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/unix_message.h"
 #include "cmd/launcher/report.h"
 
@@ -9,14 +10,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Closes the launcher's descriptors, which include other clients' tasks, but for `channel`. In a session of
- * its own, the workload does not get a Ctrl-C that is meant for the launcher. */
-static bool leave_launcher(int channel, struct error *err)
+/* The launcher's descriptors include other clients' tasks. In a session of its own, the workload does not get
+ * a Ctrl-C that is meant for the launcher. */
+bool leave_launcher(int channel, int file, struct error *err)
 {
-    const int kept[] = {channel, log_descriptor()};
+    const int kept[] = {channel, file, log_descriptor()};
 
     return fd_close_all_but(kept, COUNT_OF(kept), err) && fd_point_at_null(STDIN_FILENO, err) &&
            fd_point_at_null(STDOUT_FILENO, err) && (setsid() >= 0 || fail_errno(err, "setsid"));
+}
+
+bool rules_for_profile(struct arena *arena, const struct launcher *launcher, const char *name,
+                       struct admission *rules, struct error *err)
+{
+    *rules = launcher->rules;
+    rules->arena = arena;
+    if (name && !text_equal(name, rules->profile->name))
+        rules->profile = policy_profile(&rules->policy, name, err);
+    return rules->profile ||
+           fail_within(err, "the API key's profile (a new one needs a reload of the server)");
 }
 
 static void tell(int channel, const struct warden_message *message, int report)
@@ -70,7 +82,7 @@ static bool receive_task(struct arena *arena, int channel, struct task *task, st
     OWNED_FD file = -1;
     struct error *err = &trouble->outcome.error;
     struct bytes packed;
-    uid_t caller = 0;
+    struct caller caller;
 
     if (unix_receive(channel, &caller, sizeof caller, &file) != sizeof caller || file < 0 ||
         lseek(file, 0, SEEK_SET) < 0)
@@ -81,18 +93,19 @@ static bool receive_task(struct arena *arena, int channel, struct task *task, st
         *trouble = (struct warden_message){TASK_FINISHED, {.kind = ANSWER_MALFORMED}};
         return fail(err, "the api program sent a task that is not valid");
     }
-    task->principal = arena_format(arena, "uid:%u", caller);
+    task->principal = caller_principal(arena, &caller);
     return true;
 }
 
-void warden_main(const struct launcher *launcher, const struct base *base, int channel)
+void warden_main(const struct launcher *launcher, const struct pool *pool, int channel)
 {
     struct arena arena = {0};
     struct warden_message trouble = {.kind = SANDBOX_UNUSABLE};
     struct error *err = &trouble.outcome.error;
+    struct admission rules;
     struct pooled_sandbox *sandbox =
-        leave_launcher(channel, err)
-            ? pooled_sandbox_create(&arena, &launcher->settings.runtime, &launcher->rules, base, err)
+        leave_launcher(channel, -1, err) && rules_for_profile(&arena, launcher, pool->profile, &rules, err)
+            ? pooled_sandbox_create(&arena, &launcher->settings.runtime, &rules, &pool->base, err)
             : NULL;
     struct task task;
     struct task_result result;
@@ -123,7 +136,7 @@ void sweeper_main(const struct launcher *launcher)
     string_list removed = {0};
     struct error err;
 
-    if (!leave_launcher(-1, &err) ||
+    if (!leave_launcher(-1, -1, &err) ||
         !containers_collect_garbage(&arena, &launcher->settings.runtime, &removed, &err))
         log_warning("%s", err.message);
     _exit(0);

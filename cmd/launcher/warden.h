@@ -1,5 +1,5 @@
 /* The life of a warden that the launcher has forked, and what the two say to each other. The launcher sends
- * the caller's uid with the task's file. When it shuts the channel, or dies, the warden kills whatever runs
+ * a `struct caller` with the task's file. When it shuts the channel, or dies, the warden kills whatever runs
  * and cleans up. */
 #pragma once
 
@@ -15,6 +15,13 @@ struct warden_message {
     struct task_outcome outcome; /* its error is also the reason why a sandbox cannot be used */
 };
 
+/* For any child of the launcher. Closes all of the launcher's descriptors but these two, which may be -1. */
+MUST_CHECK bool leave_launcher(int channel, int file, struct error *err);
+
+/* The policy in force, with the profile of this name or, for NULL, the service's own. */
+MUST_CHECK bool rules_for_profile(struct arena *arena, const struct launcher *launcher, const char *name,
+                                  struct admission *rules, struct error *err);
+
 /* The main functions of a warden and of a sweeper. Call each in a child that has just been forked. */
-_Noreturn void warden_main(const struct launcher *launcher, const struct base *base, int channel);
+_Noreturn void warden_main(const struct launcher *launcher, const struct pool *pool, int channel);
 _Noreturn void sweeper_main(const struct launcher *launcher);

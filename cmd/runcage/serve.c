@@ -7,11 +7,14 @@
 #include <unistd.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define NO_DOMAIN "runcage.invalid"
 
-enum { MAX_AT_ONCE = 1024, MAX_QUEUED = 65536, DAY_MS = 86400000 };
+enum { MAX_AT_ONCE = 1024, MAX_QUEUED = 65536, DAY_MS = 86400000, HTTPS_PORT = 443 };
 
 struct serve_flags {
     const char *socket, *mode, *pool, *concurrency, *per_tenant, *queue, *timeout;
+    const char *listen, *domain, *tls_certificate, *tls_key;
+    bool behind_proxy;
     string_list bases;
 };
 
@@ -52,6 +55,59 @@ static bool read_bases(struct arena *arena, string_list given, pair_list *bases,
     return true;
 }
 
+static bool is_loopback(const struct address *address)
+{
+    return address->family == ADDRESS_V4 ? address->bytes[0] == 127
+                                         : text_equal(address_format(address).text, "::1");
+}
+
+/* E2B's clients turn to E2B's own cloud if they are given no domain, so there always is one. Every name under
+ * "localhost" means loopback, and none under "invalid" means anything. */
+static bool choose_domain(struct arena *arena, const struct serve_flags *flags, const struct endpoint *place,
+                          const char **domain, struct error *err)
+{
+    const bool direct = !flags->behind_proxy && !(flags->tls_certificate && place->port == HTTPS_PORT);
+    const bool local = is_loopback(&place->address) && !flags->behind_proxy;
+    char *port = arena_strdup(arena, flags->domain ? flags->domain : local ? "localhost" : NO_DOMAIN);
+    const char *name = strsep(&port, ":");
+    struct host_name host;
+
+    if (!host_name_parse(name, strlen(name), &host) || (port && !port_parse(port, &(uint16_t){0}, err)))
+        return fail(err, "--domain %s: expected NAME or NAME:PORT, such as sandboxes.example.com",
+                    flags->domain);
+    *domain = port     ? arena_format(arena, "%s:%s", host.text, port)
+              : direct ? arena_format(arena, "%s:%u", host.text, place->port)
+                       : arena_strdup(arena, host.text);
+    return true;
+}
+
+static bool read_listen(struct arena *arena, const struct serve_flags *flags,
+                        struct service_settings *settings, struct error *err)
+{
+    const bool tls = flags->tls_certificate || flags->tls_key;
+    struct endpoint place;
+
+    if (!flags->listen)
+        return !(tls || flags->domain || flags->behind_proxy) ||
+               fail(err, "--domain, --tls-cert, --tls-key and --behind-proxy need --listen");
+    if (!endpoint_parse(flags->listen, &place, err))
+        return fail_within(err, "--listen %s", flags->listen);
+    if (tls && !(flags->tls_certificate && flags->tls_key))
+        return fail(err, "--tls-cert and --tls-key need each other");
+    if (tls && flags->behind_proxy)
+        return fail(err, "give either --tls-cert and --tls-key, or --behind-proxy");
+    if (!tls && !flags->behind_proxy && !is_loopback(&place.address))
+        return fail(err,
+                    "--listen %s would send API keys over the network in the clear: give --tls-cert and "
+                    "--tls-key, or --behind-proxy if a proxy in front does TLS, or listen on 127.0.0.1",
+                    flags->listen);
+    settings->listen = flags->listen;
+    settings->behind_proxy = flags->behind_proxy;
+    settings->tls_certificate = tls ? runtime_absolute(arena, flags->tls_certificate) : NULL;
+    settings->tls_key = tls ? runtime_absolute(arena, flags->tls_key) : NULL;
+    return choose_domain(arena, flags, &place, &settings->domain, err);
+}
+
 static bool serve(struct call *call, struct error *err)
 {
     const struct serve_flags *flags = call->flags;
@@ -61,7 +117,8 @@ static bool serve(struct call *call, struct error *err)
         .socket = flags->socket,
         .pool = 2,
         .concurrency = 2 * (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
-        .queue = 64,
+        .domain = NO_DOMAIN,
+        .queue = flags->listen ? 1024 : 64,
         .timeout_ms = 30000,
     };
 
@@ -75,6 +132,7 @@ static bool serve(struct call *call, struct error *err)
            read_quantity("queue", flags->queue, UNIT_COUNT, 0, MAX_QUEUED, &settings.queue, err) &&
            read_quantity("timeout", flags->timeout, UNIT_DURATION, 1, DAY_MS, &settings.timeout_ms, err) &&
            read_mode(flags->mode ? flags->mode : "600", &settings.socket_mode, err) &&
+           read_listen(call->arena, flags, &settings, err) &&
            read_bases(call->arena, flags->bases, &settings.bases, err) &&
            handover_become(call->arena, "runcage-launcher", &service_settings_schema, &settings, err);
 }
@@ -84,11 +142,18 @@ static const struct flag flags[] = {
     FLAG(THIS, "socket", NULL, "PATH", "the Unix socket to listen on (default: the one from systemd)",
          socket),
     FLAG(THIS, "socket-mode", NULL, "MODE", "who may call (default: 600)", mode),
+    FLAG(THIS, "listen", NULL, "ADDRESS:PORT", "also, or only, take API keys there, and answer E2B's API",
+         listen),
+    FLAG(THIS, "domain", NULL, "NAME", "PORT-ID.NAME leads to a sandbox's port (default: localhost)", domain),
+    FLAG(THIS, "tls-cert", NULL, "FILE", "the certificate chain for --listen, in PEM", tls_certificate),
+    FLAG(THIS, "tls-key", NULL, "FILE", "its private key, in PEM", tls_key),
+    FLAG(THIS, "behind-proxy", NULL, NULL, "a proxy in front does TLS, so listen without it", behind_proxy),
     REPEATED_FLAG(THIS, "base", NULL, "NAME=DIR", "a rootfs that a request may name", bases),
     FLAG(THIS, "pool", NULL, "N", "sandboxes kept ready for each base (default: 2)", pool),
-    FLAG(THIS, "concurrency", NULL, "N", "executions at once (default: two for each CPU)", concurrency),
-    FLAG(THIS, "per-tenant", NULL, "N", "of those, for one user (default: three quarters)", per_tenant),
-    FLAG(THIS, "queue", NULL, "N", "requests that may wait (default: 64)", queue),
+    FLAG(THIS, "concurrency", NULL, "N", "executions and creations at once (default: two for each CPU)",
+         concurrency),
+    FLAG(THIS, "per-tenant", NULL, "N", "of those, for one tenant (default: three quarters)", per_tenant),
+    FLAG(THIS, "queue", NULL, "N", "requests that may wait (default: 64; with --listen, 1024)", queue),
     FLAG(THIS, "timeout", NULL, "TIME", "to send a request, and to read a response (default: 30s)", timeout),
     {0},
 };
@@ -96,7 +161,7 @@ static const struct flag flags[] = {
 const struct verb verb_serve = {
     .name = "serve",
     .operands = "",
-    .summary = "run commands that are posted over HTTP, each in a fresh sandbox",
+    .summary = "offer sandboxes over HTTP: one for each posted command, or lasting ones by E2B's API",
     .flags = flags,
     .flags_size = sizeof(THIS),
     .takes_global_flags = true,

@@ -122,7 +122,8 @@ struct api_answer {
 
 /* What a client asks of a new lasting sandbox. It can only tighten its key's profile. */
 struct sandbox_request {
-    struct session_settings settings; /* the launcher ignores `name`, `tenant` and `public_ports` */
+    struct session_settings
+        settings; /* the launcher ignores `name`, `tenant`, `public_ports` and `fingerprint` */
     pair_list env;
     const char *idempotency_key; /* may be NULL */
     bool private_ports;          /* every port needs the traffic token, whatever network.publish says */

@@ -8,6 +8,7 @@ const struct schema session_settings_schema = {
               SETTING("pausesOnTimeout", pauses_on_timeout, &schema_bool),
               SETTING("resumesOnTraffic", resumes_on_traffic, &schema_bool),
               SETTING("publicPorts", public_ports, &schema_strings),
+              SETTING("fingerprint", fingerprint, &schema_string),
               SETTING("clientNotes", client_notes, &schema_string)),
 };
 

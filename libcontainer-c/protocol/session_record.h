@@ -21,6 +21,7 @@ struct session_settings {
     bool pauses_on_timeout;
     bool resumes_on_traffic;
     string_list public_ports; /* those of network.publish that the request left open */
+    const char *fingerprint;  /* by which the service knows a repeat of the request; may be NULL */
 
     /* JSON that the api program keeps with the sandbox, and that nothing else reads; may be NULL. */
     const char *client_notes;

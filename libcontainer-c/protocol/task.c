@@ -31,6 +31,8 @@ bool task_add_variable(struct arena *arena, struct task *task, struct pair varia
 {
     if (!*variable.key || strchr(variable.key, '='))
         return fail(err, "is no name for a variable");
+    if (text_starts_with(variable.key, "RUNCAGE_"))
+        return fail(err, "starts with RUNCAGE_, which is kept for runcage's own variables");
     return add_word(arena, &task->env, arena_format(arena, "%s=%s", variable.key, variable.value), err);
 }
 

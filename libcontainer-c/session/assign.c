@@ -1,7 +1,6 @@
 #include "libcontainer-c/session/assign.h"
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "libcontainer-c/isolation/supplies.h"
 #include "libcontainer-c/linux/tmpfs.h"
 
@@ -21,16 +20,12 @@ static bool same_secrets(granted_list a, granted_list b)
 }
 
 /* The task as a bundle would have put it. The arguments stay out, so that the task cannot pass for a pause
- * container, which has no wall time. */
+ * container, which has no wall time. So do the variables, which the caller has set on purpose. */
 static struct plan ask_for(const struct admission *admission, const struct task *task)
 {
     struct arena *arena = admission->arena;
     struct plan asked = plan_from_config(&admission->config);
-    struct process_config *process = &asked.process.config;
 
-    LIST_DETACH(arena, process->env);
-    FOR_EACH (variable, task->env)
-        LIST_PUSH(arena, process->env, *variable);
     LIST_DETACH(arena, asked.sandbox.config.annotations);
     FOR_EACH (limit, task->limits)
         LIST_PUSH(arena, asked.sandbox.config.annotations,
@@ -67,6 +62,7 @@ static struct plan plan_for_task(const struct sandbox_plan *made, const struct p
     struct plan plan = {*made, judged->process};
 
     plan.process.config.args = task->args;
+    plan.process.granted_env = task->env;
     memcpy(plan.sandbox.limits, judged->sandbox.limits, sizeof plan.sandbox.limits);
     plan.sandbox.config.resources = judged->sandbox.config.resources;
     plan.sandbox.config.annotations = judged->sandbox.config.annotations;
@@ -81,16 +77,12 @@ enum task_fate assign_admit(struct pooled_sandbox *pooled, const struct task *ta
     struct provenance *provenance = pooled->init.provenance;
     struct arena *arena = sandbox->container.arena;
     const struct plan asked = ask_for(&sandbox->admission, task);
-    struct facts facts = sandbox->admission.facts;
     struct verdict verdict;
 
-    /* A variable may name one of the task's files, whose directory is no part of the base or the config. */
-    LIST_DETACH(arena, facts.root.entries);
-    LIST_PUSH(arena, facts.root.entries, path_leaf(INPUT_PLACE));
     provenance->principal = task->principal;
     provenance->principal_verified = true;
     provenance_name_command(arena, task->args, provenance);
-    if (!enforce(arena, AT_CREATE, &asked, sandbox->profile, &facts, &verdict, err) ||
+    if (!enforce(arena, AT_CREATE, &asked, sandbox->profile, &sandbox->admission.facts, &verdict, err) ||
         !check_inputs(&sandbox->admission, task, &verdict, err)) {
         refusal_log(provenance, &verdict);
         return verdict.refusal.reason ? TASK_REFUSED : TASK_FAILED;

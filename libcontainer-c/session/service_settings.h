@@ -8,8 +8,12 @@ struct service_settings {
     struct runtime runtime;
     struct log_settings log;
     bool mcp;           /* serve MCP over standard I/O, and not HTTP on a socket */
-    const char *socket; /* the path to listen at; NULL if systemd passes the socket */
+    const char *socket; /* the path to listen at; NULL if systemd passes the socket, or there is none */
     uint64_t socket_mode;
+    const char *listen; /* ADDRESS:PORT; NULL if the service takes no TCP connections, and so no API keys */
+    const char *domain; /* as in struct api_settings */
+    const char *tls_certificate, *tls_key; /* NULL without TLS */
+    bool behind_proxy;
     pair_list bases; /* from name to directory */
     uint64_t pool;   /* how many sandboxes to keep ready for each base */
     uint64_t concurrency, per_tenant, queue;

@@ -40,7 +40,7 @@ static const char *run_all_after(struct queue_entry *running)
 
     queue_remove(&queue, running);
     while ((running = queue_next(&queue))) {
-        order = arena_format(&arena, "%s%u", order, running->tenant->uid);
+        order = arena_format(&arena, "%s%u", order, (unsigned)running->tenant->id);
         queue_remove(&queue, running);
     }
     return order;

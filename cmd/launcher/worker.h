@@ -1,0 +1,51 @@
+/* A worker is a child of the launcher that answers one request about lasting sandboxes, and exits. It does
+ * whatever may take long, or brings a client's bytes into memory: the launcher's own loop must do neither. */
+#pragma once
+
+#include "cmd/launcher/launcher.h"
+#include "libcontainer-c/session/lasting.h"
+
+/* What a worker sends to the launcher, with the answer's file or connection. */
+struct worker_message {
+    struct api_answer answer;
+    struct caller
+        caller; /* who has sent the request; for a link or a public port, only the worker finds that out */
+};
+
+struct worker {
+    struct arena *arena;
+    const struct launcher *launcher;
+    const struct client_request *request;
+    struct worker_message message;
+};
+
+/* Sets the answer's kind and error, and yields -1. */
+#define worker_fail(worker, answer_kind, ...) \
+    ((worker)->message.answer.kind = (answer_kind), fail_fd(&(worker)->message.answer.error, __VA_ARGS__))
+
+/* worker_io.c */
+
+/* Reads the request's file. It comes from the api program, so nothing in it can be relied on. */
+MUST_CHECK bool worker_read(struct worker *worker, const struct schema *schema, void *document);
+
+/* Returns a file in memory for the answer, or -1. */
+int worker_write(struct worker *worker, const struct schema *schema, const void *document);
+
+/* Puts the sandbox's tokens for the caller's key into the answer. */
+MUST_CHECK bool worker_give_tokens(struct worker *worker, const char *sandbox);
+
+MUST_CHECK bool worker_list_own(struct worker *worker, session_record_list *records);
+
+/* Each of these returns the answer's file or connection, or -1. The answer's kind is then ANSWER_FAILED,
+ * unless they have set another. */
+
+/* worker_create.c */
+int worker_create(struct worker *worker);
+
+/* worker_open.c */
+int worker_open(struct worker *worker);
+int worker_open_link(struct worker *worker);
+
+/* worker.c. Call it in a child that has just been forked. */
+_Noreturn void worker_main(const struct launcher *launcher, const struct client_request *request,
+                           int channel);
