@@ -142,6 +142,8 @@ bool disk_watch_hear(struct disk_watch *watch)
     while ((length = recv(watch->channel, &news, sizeof news, MSG_DONTWAIT)) > 0) {
         if (length != sizeof news)
             continue;
+        if (news.state.overruns != watch->state.overruns)
+            watch->overrun_ms = clock_now_ms();
         watch->state = news.state;
         watch->verdict = news.verdict;
         watch->heard_last = news.is_last;

@@ -31,6 +31,7 @@ struct disk_watch {
     int pidfd;
     uint32_t questions;
     struct disk_state state;
+    int64_t overrun_ms;          /* when the last overrun was heard of */
     bool heard_last;             /* the watcher has sent its last message */
     struct disk_verdict verdict; /* complete after disk_watch_end */
 };

@@ -67,8 +67,8 @@ void warden_start_clock(struct warden *warden)
     if (warden->plan->limits[LIMIT_CPU_TIME] != NO_LIMIT)
         warden->cpu_check_ms = warden->started_ms;
 
-    /* A user has only 128 fanotify groups, and an engine's many lasting containers would take them all. */
-    if (warden->plan->has_reaper)
+    /* A user has only 128 fanotify groups, and many long-lived sandboxes would take them all. */
+    if (warden->plan->has_reaper && !warden->plan->lasting)
         scratch_watch_start(&warden->scratch, warden->child->tmpfs);
 }
 
@@ -264,7 +264,7 @@ bool warden_watch(struct warden *warden, int fd)
         if (nudged && !memory_follow_limit(warden))
             stop(warden, LIMIT_MEMORY);
         check_caps(warden, &events[MEMORY]);
-        if (events[AWAITED].revents)
+        if (events[AWAITED].revents || (events[DISK].revents && warden->plan->lasting && fd >= 0))
             return true;
         if (nudged || warden_is_ending(warden))
             notice_stuck_dying(warden);

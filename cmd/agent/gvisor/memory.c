@@ -2,41 +2,13 @@
 #include "cmd/agent/gvisor/gvisor.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "cmd/agent/process_stat.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum { SETTLING_MS = 100, LATE_REQUEST_MS = 1000, SMALL_FRACTION = 8, MAX_ANCESTORS = 64 };
-
-/* The fields of /proc/PID/stat, as proc(5) numbers them. */
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_GROUP = 5, STAT_SESSION = 6, STAT_RESIDENT_PAGES = 24 };
-
-struct process_stat {
-    pid_t pid, parent, group, session;
-    uint64_t resident_bytes;
-};
-
-/* All but `pid` is 0 for a process that is gone. */
-static struct process_stat read_stat(int proc, pid_t pid)
-{
-    OWNED_ARENA arena = {0};
-    uint64_t fields[STAT_RESIDENT_PAGES + 1] = {0};
-    struct bytes text;
-    struct error gone;
-    char *rest = file_read(&arena, proc, arena_format(&arena, "%d/stat", pid), 1 << 16, &text, &gone)
-                     ? strrchr(text.data, ')')
-                     : NULL;
-
-    for (size_t field = STAT_STATE - 1; rest && field < COUNT_OF(fields); field++)
-        if (!number_parse_u64(strsep(&rest, " "), &fields[field]))
-            fields[field] = 0;
-    return (struct process_stat){pid, (pid_t)fields[STAT_PARENT], (pid_t)fields[STAT_GROUP],
-                                 (pid_t)fields[STAT_SESSION],
-                                 fields[STAT_RESIDENT_PAGES] * (uint64_t)getpagesize()};
-}
 
 static bool is_led_by(const struct process_stat *stat, const struct process *leader)
 {
@@ -51,7 +23,7 @@ static struct process *find_owner(const struct agent *agent, int proc, struct pr
         FOR_EACH (process, agent->processes)
             if (is_led_by(&stat, *process))
                 return *process;
-        stat = read_stat(proc, stat.parent);
+        stat = process_stat_read(proc, stat.parent);
     }
     return NULL;
 }
@@ -66,7 +38,7 @@ static struct process_stat choose_victim(const struct gvisor *gvisor, const stru
 
     (void)sysinfo(&machine);
     FOR_EACH (pid, all) {
-        const struct process_stat stat = read_stat(gvisor->proc, *pid);
+        const struct process_stat stat = process_stat_read(gvisor->proc, *pid);
         const uint64_t bias =
             is_led_by(&stat, first) ? 0 : machine.totalram * machine.mem_unit / 1000 * OOM_EXEC_BIAS;
 

@@ -92,6 +92,7 @@ static struct command *command_new(struct server *server, const struct session_r
         .grace_due_ms = NEVER,
         .show_held_ms = NEVER,
         .oom_kills_before = server->warden->memory.kills,
+        .overruns_before = server->warden->disk.state.overruns,
         .stopped_by = LIMITS,
     };
     TAILQ_INIT(&command->clients);
@@ -123,6 +124,7 @@ static void ask_agent(struct server *server, struct command *command, int stdio[
         .terminal = request->terminal,
         .rows = request->rows,
         .columns = request->columns,
+        .max_file_bytes = {.set = server->warden->disk.state.full, .value = 0},
     };
 
     agent_run(&server->agent, command->number, &run, stdio);
@@ -135,7 +137,7 @@ bool command_start(struct server *server, struct client *client, struct arena *a
     int stdio[3] = {-1, -1, -1};
 
     commands_forget(server);
-    if (!check_room(server, request_bytes, end))
+    if (client && !(check_room(server, request_bytes, end) && disk_admits(server, request, end)))
         return false;
 
     /* A denial from before now is not this command's. */
@@ -152,11 +154,13 @@ bool command_start(struct server *server, struct client *client, struct arena *a
     command->arena = *arena;
     *arena = (struct arena){0};
     command->provenance.api_key =
-        *client->caller.key ? arena_strdup(&command->arena, client->caller.key) : NULL;
+        client && *client->caller.key ? arena_strdup(&command->arena, client->caller.key) : NULL;
     server->held += command->request_bytes = request_bytes;
     if (!request->has_stdin && !request->terminal)
         command_close_input(server, command);
     ask_agent(server, command, stdio);
+    if (!client)
+        return true;
     client_join(client, command);
     client->hears_output = client->sends_input = true;
     client->owns_command = !request->detached;

@@ -131,9 +131,11 @@ void command_end(struct server *server, struct command *command)
     end->left_background = command->kind == COMMAND_PROGRAM && end->status == SESSION_DONE && !end->signal &&
                            !command_is_stopped(command) && !command->request.terminal &&
                            command_holds_output(command);
+    disk_note_end(server, command);
 
     struct outcome outcome = name_ending(server, command);
     describe(command, &outcome);
+    disk_explain_end(server, command);
     if (!command_record_end(server, command, &outcome, &err))
         refuse(end, SESSION_FAILED, "it has ended, but that could not be recorded: %s", err.message);
     tell_clients(command);

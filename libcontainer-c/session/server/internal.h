@@ -88,13 +88,19 @@ bool command_holds_output(const struct command *command);
 bool command_has_room(const struct command *command);
 void command_give_backlog(struct command *command, struct client *client);
 
+/* disk_full.c. disk_note_end comes before a command's ending is named, and disk_explain_end after. */
+MUST_CHECK bool disk_admits(struct server *server, const struct session_request *request,
+                            struct session_end *end);
+void disk_note_end(struct server *server, struct command *command);
+void disk_explain_end(const struct server *server, struct command *command);
+
 /* command_end.c */
 void command_end(struct server *server, struct command *command);
 
 /* Records the end of a command whose sandbox is ending. Its clients are told later. */
 void command_abandon(struct server *server, struct command *command);
 
-/* command.c */
+/* command.c. `client` is NULL for an operation that the warden needs itself. */
 MUST_CHECK bool command_start(struct server *server, struct client *client, struct arena *arena,
                               const struct session_request *request, struct session_end *end);
 
@@ -106,6 +112,9 @@ void command_free(struct server *server, struct command *command);
 /* Frees the ended commands that have been kept for long enough. */
 void commands_forget(struct server *server);
 struct command *command_find(struct server *server, const struct session_request *request);
+
+/* disk_restraint.c */
+void restraint_advance(struct server *server);
 
 /* reports.c: reads what the agent says. */
 void reports_hear(struct server *server);

@@ -217,6 +217,7 @@ static void tend(struct server *server)
     do
         commands_ms = tend_commands(server);
     while (tend_clients(server));
+    restraint_advance(server);
     tend_agent(server);
 
     const int64_t now = clock_now_ms();
@@ -264,12 +265,18 @@ void server_run(struct server *server)
 
     tend(server);
     while (is_serving(server) && warden_watch(server->warden, server->epoll)) {
-        for (int handled = 0;
+        int handled = 0;
+
+        for (;
              handled < EVENTS_IN_A_ROW && is_serving(server) && epoll_wait(server->epoll, &event, 1, 0) == 1;
              handled++) {
             handle(server, &event);
             tend(server);
         }
+
+        /* It was the disk watcher that had news. */
+        if (handled == 0)
+            tend(server);
     }
     end_without_agent(server);
     end_work(server);

@@ -86,6 +86,7 @@ struct command {
     /* What its ending is made from. */
     uint64_t signals_sent;
     uint64_t oom_kills_before;
+    uint32_t overruns_before;
     unsigned caps_hit;
     enum limit stopped_by;
     struct stated_ending stated;
@@ -115,6 +116,16 @@ struct metrics {
     uint64_t cpu_ns; /* at `sampled_ms` */
 };
 
+/* What has been done about a full disk, by way of OPERATION_RESTRAIN. */
+struct restraint {
+    uint32_t command; /* the number of the operation that is under way; 0 for none */
+    bool holds;       /* the last operation was to restrain, and not to let go */
+    bool has_failed;
+    uint32_t overruns;    /* how many of the disk watcher's have been dealt with */
+    uint32_t last_number; /* the server's, when the last operation began */
+    int64_t ended_ms;
+};
+
 enum { MAX_REVOKED_KEYS = 64 };
 
 struct server {
@@ -140,6 +151,7 @@ struct server {
     struct session_record record;
     struct lifetime lifetime;
     struct metrics metrics;
+    struct restraint restraint;
     struct work_totals totals;
     bool owes_records; /* the log had no room for the end of a command or a transfer */
     char revoked[MAX_REVOKED_KEYS][KEY_ID_BYTES]; /* a ring */
