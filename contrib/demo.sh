@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a job on a git repository and a few Python programs with `runcage once`, and shows their receipts.
+# Runs a job on a git repository and a few Python programs with `runcage once` and `runcage sandbox`, and shows their receipts.
 # The state, the audit log and the artifacts live in a temporary folder.
 set -euo pipefail
 
@@ -10,7 +10,7 @@ if ((EUID != 0)); then
 fi
 
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'runcage sandbox destroy demo >/dev/null || true; rm -rf "$work"' EXIT
 cd "$work"
 echo "{\"version\": 1, \"audit\": {\"path\": \"$work/audit.jsonl\", \"head\": \"$work/audit.head\"}}" >policy.json
 chmod 600 policy.json
@@ -62,6 +62,21 @@ show "The network is sealed" 1 'import socket; socket.create_connection(("api.ex
 show "The root is read-only" 1 'open("/backdoor", "w")'
 show "A memory hog meets its cap" 137 'hog = [b"x" * 2**20 for _ in range(1024)]'
 show "So does a program that never ends" 137 'import time; time.sleep(30)' --limit wallTime=1s
+
+# step WORD...: shows a command line of runcage's, and runs it.
+step() {
+    printf '$ runcage'
+    printf ' %s' "$@"
+    printf '\n'
+    runcage "$@"
+}
+
+printf '\n== A lasting sandbox keeps its files from one command to the next\n'
+step sandbox create --name demo --timeout 1m --input project
+step sandbox exec demo -- cp -a /input/project .
+step sandbox exec demo --cwd project -- make --always-make test
+step sandbox list
+step sandbox destroy demo
 
 printf '\n== Each run left a receipt\n$ runcage audit list\n'
 runcage audit list

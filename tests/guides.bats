@@ -49,6 +49,10 @@ follow() {
     follow docs/guides/run-a-command.md
 }
 
+@test "the guide to keeping a sandbox prints what it shows" {
+    follow docs/guides/keep-a-sandbox.md
+}
+
 @test "the guide to running under an engine prints what it shows" {
     local settings=$WORK/containers.conf
     # podman gets the shipped file, pointed at this build. The test host has no journal and no systemd,

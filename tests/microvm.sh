@@ -13,10 +13,13 @@ make --no-print-directory -s microvm || exit
 files=(tests/microvm/*.bats)
 if [[ $1 == shared ]]; then
     files=(tests/{caps,control,crash,credentials,egress,exec,hooks,host-base,identity,inputs,layer,lifecycle,machine,masks,mounts,once}.bats
-        tests/{policy,privileges,root,secret-files,secrets,serve,settings,stdio,terminal,workloads}.bats tests/engines/podman*.bats)
+        tests/{policy,privileges,publish,root,sandbox,secret-files,secrets,serve,settings,stdio,terminal,workloads}.bats tests/engines/podman*.bats)
 fi
 status=0
 for file in "${files[@]}"; do
     tests/host.sh env BACKEND=microvm BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure --filter-tags '!native,!no-microvm' "$file" || status=1
 done
+if [[ $1 == own ]]; then
+    tests/host.sh env BACKEND=microvm BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure --filter-tags microvm tests/sandbox.bats || status=1
+fi
 exit $status

@@ -21,18 +21,20 @@ _runcage_offer() {
 # _runcage_operand HELP INDEX: what the usage line has in that place.
 _runcage_operand() {
     local usage
-    usage=$(sed -n 's/^Usage: runcage [^ ]* \(\[OPTIONS\] \)\{0,1\}//p' <<<"$1")
-    if (($2 > 0)); then
+    usage=$(sed -n 's/^Usage: runcage [^ ]* \(\[OPTIONS\] \)\{0,1\}//p' <<<"${1/"Usage: runcage $group "/Usage: runcage }")
+    if (($2 > 0)) && [[ $usage != ID... ]]; then
         compopt -o default 2>/dev/null
     elif [[ $usage == ID* ]]; then
-        _runcage_offer "$("$program" "${root[@]}" list --quiet 2>/dev/null)"
+        _runcage_offer "$("$program" "${root[@]}" ${group:+"$group"} list --quiet 2>/dev/null)"
+    elif [[ $usage == SOURCE* ]]; then
+        compopt -o default 2>/dev/null
     else
         _runcage_offer "$(grep -ow '[a-z][a-z-]*' <<<"$usage")"
     fi
 }
 
 _runcage() {
-    local program=${1/#\~/$HOME} current=$2 help flags word verb='' awaited='' value='' root=() operands=0
+    local program=${1/#\~/$HOME} current=$2 help flags word group='' verb='' awaited='' value='' root=() operands=0
     COMPREPLY=()
     help=$("$program" --help 2>/dev/null) || return 0
     flags=$(_runcage_flags "$help")
@@ -49,7 +51,8 @@ _runcage() {
             operands=$((operands + 1))
         else
             verb=$word
-            help=$("$program" help "$verb" 2>/dev/null) || return 0
+            help=$("$program" help ${group:+"$group"} "$verb" 2>/dev/null) || return 0
+            if [[ $help == *$'\nVerbs:\n'* ]]; then group=$verb verb=; fi
             flags=$(_runcage_flags "$help")
         fi
     done

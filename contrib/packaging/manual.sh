@@ -12,17 +12,24 @@ flag_list() {
     echo
 }
 
-describe_program() {
+# describe_verbs [GROUP]
+describe_verbs() {
     local help verb
+    for verb in $("${runcage[@]}" help "$@" | awk '/^   [a-z]/ {print $1}'); do
+        help=$("${runcage[@]}" help "$@" "$verb")
+        printf '\n### %s\n\n%s\n' "$(sed -n 's/^Usage: //p' <<<"$help")" "$(sed -n '1s/^[^:]*: \(.*\)/\u\1./p' <<<"$help")"
+        flag_list "$help"
+        if grep -qx Verbs: <<<"$help"; then describe_verbs "$verb"; fi
+    done
+}
+
+describe_program() {
+    local help
     help=$("${runcage[@]}" --help)
     printf '# SYNOPSIS\n\n`%s`\n\n# OPTIONS\n' "$(sed -n 's/^Usage: //p' <<<"$help")"
     flag_list "$help"
     echo "# VERBS"
-    while read -r verb; do
-        help=$("${runcage[@]}" help "$verb")
-        printf '\n### %s\n\n%s\n' "$(sed -n 's/^Usage: //p' <<<"$help")" "$(sed -n '1s/^[^:]*: \(.*\)/\u\1./p' <<<"$help")"
-        flag_list "$help"
-    done < <(awk '/^   [a-z]/ {print $1}' <<<"$help")
+    describe_verbs
 }
 
 # Long cells make a table wider than a terminal, so each row becomes a definition of its first cell.

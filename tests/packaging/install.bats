@@ -114,6 +114,7 @@ assert_does_its_job() {
         assert_contains "$section" "runcage $verb"
         for flag in $(flags_of "$verb"); do assert_contains "$section" " $flag"; done
     done
+    assert_contains "$page" "runcage sandbox exec [OPTIONS] ID"
     assert_contains "$(man --local-file /usr/local/share/man/man5/runcage-policy.5)" limits.wallTime
     assert_contains "$(man --local-file /usr/local/share/man/man1/runcage-check.1)" socket-abstract
 }
@@ -128,6 +129,10 @@ assert_does_its_job() {
     in_clone install
     assert_equal "$(offers '')" "$(verbs | xargs)"
     for verb in $(verbs); do assert_equal "$(offers "$verb" -)" "$(flags_of "$verb" | awk '{printf "%s ", $1}')--help"; done
+    assert_equal "$(offers sandbox de) $(offers sandbox exec --det)" "destroy --detach"
+    id=$(runcage sandbox create 3>&-)
+    assert_equal "$(offers sandbox exec -i '') $(offers sandbox destroy other '')" "$id $id"
+    runcage sandbox destroy "$id"
     assert_equal "$(offers --profile list pau) $(offers --debug audit ve) $(offers --pol)" "pause verify --policy"
     assert_equal "$(offers policy '')" "check schema"
     assert_equal "$(offers --profile '')" ""
