@@ -7,7 +7,7 @@
 load helpers
 load sandbox
 
-setup_file() { share_sandbox --name box --env GREETING=hello --limit output=32MiB; }
+setup_file() { share_sandbox --name box --env GREETING=hello --allow allowed.example.test:80; }
 setup() { use_shared_sandbox; }
 teardown() { runcage sandbox list -q | grep -vx "$SHARED_ID" | xargs -r runcage sandbox destroy; }
 teardown_file() { teardown_sandboxes; }
@@ -110,6 +110,8 @@ is_not_running() { ! is_running "$1"; }
 }
 
 @test "the hosts that a command was denied are named" {
+    run -0 inside getent hosts allowed.example.test
+    assert_lacks "$output" runcage
     run -2 inside getent hosts denied.example.test
     assert_contains "$output" "runcage: denied denied.example.test"
 }
@@ -206,7 +208,6 @@ is_not_running() { ! is_running "$1"; }
     sandbox timeout "$ID" 100ms
     assert_status 125 wait $!
     assert_contains "$(<said)" timeout
-    eventually test -e out/cargo.txt
     eventually test ! -e "/run/runcage/$ID"
     assert_equal "$(<out/cargo.txt) $(receipt '.container + " " + .principal')" "cargo $ID me"
 }

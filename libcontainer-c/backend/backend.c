@@ -189,11 +189,13 @@ bool backend_command(const struct launch *launch, struct backend_child *child, s
 /* Without an engine's layer, the places are in the upper directory of the scratch tmpfs, which is the first
  * tmpfs that init reports. */
 int backend_open_scratch(const struct backend_child *child, const struct sandbox_plan *plan,
-                         const char *place)
+                         const char *own_layer, const char *place)
 {
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     OWNED_ARENA arena = {0};
 
+    if (own_layer)
+        return open(arena_format(&arena, "%s/upper%s", own_layer, place), flags);
     if (plan->writes_to_layer)
         return open(arena_format(&arena, "%s%s", plan->layer_path, place), flags);
     return child->tmpfs.count == 0

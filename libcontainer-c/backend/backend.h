@@ -78,9 +78,9 @@ MUST_CHECK bool backend_confine(struct arena *arena, const struct launch *launch
 MUST_CHECK bool backend_command(const struct launch *launch, struct backend_child *child, struct error *err);
 
 /* Opens a scratch place once the workload is dead, to read what it wrote. Returns a directory's descriptor,
- * or -1. */
+ * or -1. `own_layer` is a lasting sandbox's layer, and otherwise NULL. */
 int backend_open_scratch(const struct backend_child *child, const struct sandbox_plan *plan,
-                         const char *place);
+                         const char *own_layer, const char *place);
 
 /* Tells the child to execute its program, and does not wait. Once `channel` is readable, backend_start_result
  * says whether the program started. */

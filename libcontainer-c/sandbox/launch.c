@@ -83,6 +83,7 @@ static bool create_layer(struct process *init, struct error *err)
     struct sandbox *sandbox = init->sandbox;
     const char *path = init->launch.own_layer = sandbox->container.record.allocation.layer;
 
+    init->warden.artifacts.own_layer = path;
     return !path || (sandbox->layer_claim = own_layer_create(path, err)) >= 0;
 }
 

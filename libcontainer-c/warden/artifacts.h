@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 struct artifact_request {
+    const char *own_layer; /* the layer that holds a lasting sandbox's /output; otherwise NULL */
     int directory;         /* -1 for no artifacts */
     const char *execution; /* the execution's ID */
     enum artifact_destination {

@@ -105,7 +105,8 @@ static void hand_over_artifacts(const struct warden *warden, struct outcome *out
         return;
     }
 
-    OWNED_FD output = backend_open_scratch(warden->child, warden->plan, OUTPUT_PLACE);
+    OWNED_FD output =
+        backend_open_scratch(warden->child, warden->plan, warden->artifacts.own_layer, OUTPUT_PLACE);
     struct error err;
     if (output >= 0) {
         artifacts_hand_over(warden->arena, output, &warden->artifacts, outcome);
