@@ -47,6 +47,16 @@ static void rest(struct server *server, struct command *command)
     command->rest_until_ms = lifetime_clock(server) + DISCARD_REST_MS;
 }
 
+/* Backlogs get only half of the warden's room, so that they cannot keep new commands from starting. After a gap
+ * nothing is added until a client has taken what came before it. */
+static bool backlog_has_room(const struct server *server, struct command *command, size_t length)
+{
+    command->backlog_is_cut = (command->backlog_is_cut && command->backlog.first) ||
+                              command->backlog.size + length > MAX_BACKLOG_BYTES ||
+                              server->held + length > MAX_HELD_BYTES / 2;
+    return !command->backlog_is_cut;
+}
+
 /* An outbox is empty here, except at the end of a command whose client has stopped reading. */
 static void pass_on(struct server *server, struct command *command, int stream, const char *bytes,
                     size_t length)
@@ -66,7 +76,7 @@ static void pass_on(struct server *server, struct command *command, int stream, 
             client_send(client, kind, bytes, length);
         is_heard |= client->phase != CLIENT_GONE;
     }
-    if (!is_heard && !server_is_full && command->backlog.size + length <= MAX_BACKLOG_BYTES) {
+    if (!is_heard && backlog_has_room(server, command, length)) {
         queue_push(&command->backlog, kind, bytes, length);
     } else if (!is_heard || is_dropped) {
         command->end.dropped_bytes += length;

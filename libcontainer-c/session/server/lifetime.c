@@ -85,10 +85,11 @@ bool lifetime_set_timeout(struct server *server, uint64_t timeout_ms, struct err
 static uint64_t time_left(const struct server *server)
 {
     const struct lifetime *lifetime = &server->lifetime;
+    const int64_t now = clock_now_ms();
 
     return server->record.paused            ? lifetime->left_ms
            : lifetime->deadline_ms == NEVER ? FOREVER_MS
-                                            : (uint64_t)MAX(lifetime->deadline_ms - clock_now_ms(), 0);
+                                            : (uint64_t)MAX(lifetime->deadline_ms - now, 0);
 }
 
 static bool freeze(struct server *server, struct error *err)

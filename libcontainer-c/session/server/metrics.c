@@ -21,8 +21,9 @@ static struct metrics_sample measure(const struct server *server, uint64_t *cpu_
     const uint64_t capacity_us = (uint64_t)MAX(clock_now_ms() - since_ms, 1) * 1000 * cpus;
     const uint64_t in_use = cgroup_memory_in_use(cgroup);
     const uint64_t held = cgroup_memory_held(cgroup);
+    const struct cgroup_usage usage = cgroup_read_usage(cgroup);
 
-    *cpu_ns = MAX(cgroup_read_usage(cgroup).cpu_ns, before_ns);
+    *cpu_ns = MAX(usage.cpu_ns, before_ns);
     return (struct metrics_sample){
         .time_ms = calendar_now_ms(),
         .cpus = (uint32_t)cpus,

@@ -23,10 +23,22 @@ static enum session_status status_for(int code)
     }
 }
 
+static void announce_start(struct command *command)
+{
+    struct client *client = NULL;
+
+    command->phase = COMMAND_RUNNING;
+    TAILQ_FOREACH (client, &command->clients, of_command)
+        client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
+}
+
+/* A command that was killed this early has an ending like any other, which a client expects after its start. */
 static void fail_to_start(struct server *server, struct command *command, const struct error *why)
 {
     struct session_end *end = &command->end;
 
+    if (command_is_stopped(command) && command->phase == COMMAND_STARTING)
+        announce_start(command);
     if (!command_is_stopped(command)) {
         refuse(end, status_for(why->code), "%s",
                redact_text(&command->arena, server->warden->plan->secrets, why->message));
@@ -51,15 +63,6 @@ static void release(struct server *server, struct command *command, const struct
     command->started.pid = report->pid;
     command->awaited = AWAIT_STARTED;
     link_send_number(&server->agent.link, FRAME_START, command->number, 1);
-}
-
-static void announce_start(struct command *command)
-{
-    struct client *client = NULL;
-
-    command->phase = COMMAND_RUNNING;
-    TAILQ_FOREACH (client, &command->clients, of_command)
-        client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
 }
 
 static void note_exit(struct server *server, struct command *command, const struct report *report)

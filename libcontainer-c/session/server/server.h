@@ -74,6 +74,7 @@ struct command {
     struct queue typed; /* input that the pipe had no room for */
     struct output outputs[2];
     struct queue backlog;
+    bool backlog_is_cut;
     struct hasher content; /* of a program's input, or of the file that is transferred */
     uint64_t content_bytes, output_bytes;
     bool is_recorded; /* the audit log has its start, and is owed its end */
