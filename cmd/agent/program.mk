@@ -12,7 +12,7 @@ microvm:
 	@contrib/packages.sh install build microvm
 	@$(PARALLEL) all $(GUEST_IMAGE)
 
-# Unlike the tests' other tools, this one runs on the host and speaks the protocol through the library.
-$(BUILD)/tools/agent_client: $(call objects_of,tests/tools/agent_client.c) $(BUILD)/library.a
+# Unlike the tests' other tools, these run on the host and speak a protocol through the library.
+$(BUILD)/tools/agent_client $(BUILD)/tools/session_client: $(BUILD)/tools/%: $(BUILD)/objects/tests/tools/%.o $(BUILD)/library.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBS) -o $@

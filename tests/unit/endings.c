@@ -59,6 +59,9 @@ static const struct row {
     {"killed 143 -: ended by signal 15 from kill or delete",
      .facts = {DIED_OF(SIGTERM), BY_KILL(SIGTERM), .output_cut = true}},
 
+    {"timeout 137 -: its timeout of 1s ran out",
+     .facts = {DIED_OF(SIGKILL), .out_of_memory = true,
+               .stated = {ENDING_TIMEOUT, "its timeout of 1s ran out"}}},
     {"failed 1 backend: runsc died", .facts = {EXITED(1), .breakdown = "runsc died"}},
     {"killed 137 -: ended by signal 9 from kill or delete",
      .facts = {EXITED(137), BY_KILL(SIGKILL), .breakdown = "runsc died"}},

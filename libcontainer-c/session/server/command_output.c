@@ -47,8 +47,8 @@ static void rest(struct server *server, struct command *command)
     command->rest_until_ms = lifetime_clock(server) + DISCARD_REST_MS;
 }
 
-/* Backlogs get only half of the warden's room, so that they cannot keep new commands from starting. After a gap
- * nothing is added until a client has taken what came before it. */
+/* Backlogs get only half of the warden's room, so that they cannot keep new commands from starting. After a
+ * gap nothing is added until a client has taken what came before it. */
 static bool backlog_has_room(const struct server *server, struct command *command, size_t length)
 {
     command->backlog_is_cut = (command->backlog_is_cut && command->backlog.first) ||

@@ -32,7 +32,8 @@ static void announce_start(struct command *command)
         client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
 }
 
-/* A command that was killed this early has an ending like any other, which a client expects after its start. */
+/* A command that was killed this early has an ending like any other, which a client expects after its start.
+ */
 static void fail_to_start(struct server *server, struct command *command, const struct error *why)
 {
     struct session_end *end = &command->end;
