@@ -95,7 +95,7 @@ ending_of() { jq -rc "select(.event == \"end\" and .container == \"$ID\") | [.en
     inside_sh 'echo kept >file'
     detach 'exec sleep 312' >/dev/null
     assert_status 137 inside yes >flood 2>said
-    assert_equal "$(wc -c <flood) $(tail -n 1 said)" "4194304 runcage: output limit of 4MiB reached"
+    assert_equal "$(wc -c <flood) $(tail -n 1 said)" "4194304 runcage: stopped: output limit of 4MiB reached (limits.output)"
     assert_equal "$(inside head -c 4194304 /dev/zero | wc -c)" 4194304
     run -137 exec_json box -- tail /dev/zero
     assert_equal "$(jq -c '[.ending, .key, .reason]' <<<"$output")" '["memory","limits.memory","memory limit of 256MiB reached"]'

@@ -35,7 +35,7 @@ const struct schema metrics_list_schema = {CODEC(list, metrics_list), .item = &m
 struct request_numbers {
     uint64_t timeout_ms;
     uint32_t ask, pid, number, host_port, rows, columns;
-    uint8_t has_stdin, terminal, detached, leaves_background, to_group, unused[3];
+    uint8_t has_stdin, terminal, detached, leaves_background, to_group, unattached, unused[2];
 };
 
 enum { NUMBERS, ARGS, ENV, TAG, USER, CWD, PARTS };
@@ -53,6 +53,7 @@ struct bytes session_request_pack(struct arena *arena, const struct session_requ
         .has_stdin = request->has_stdin,
         .terminal = request->terminal,
         .detached = request->detached,
+        .unattached = request->unattached,
         .to_group = request->to_group,
         .leaves_background = request->leaves_background,
     };
@@ -100,6 +101,7 @@ bool session_request_unpack(struct arena *arena, struct bytes packed, struct ses
         .rows = numbers.rows,
         .columns = numbers.columns,
         .detached = numbers.detached != 0,
+        .unattached = numbers.unattached != 0,
         .to_group = numbers.to_group != 0,
         .leaves_background = numbers.leaves_background != 0,
     };

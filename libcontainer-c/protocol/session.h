@@ -93,8 +93,10 @@ struct session_request {
     bool has_stdin;        /* otherwise its standard input is at its end from the start */
     bool terminal;
     uint32_t rows, columns;
-    bool detached; /* the process lives on when this connection closes, and is otherwise killed with its group
-                    */
+
+    /* With `detached`, the process lives on when this connection closes, and is otherwise killed with its group.
+     * With `unattached` too, the request ends at SESSION_STARTED, and all output waits for ASK_ATTACH. */
+    bool detached, unattached;
 
     /* A command's end waits until its children have closed stdout and stderr too, unless a signal killed it.
      * With this, it waits only for a moment. What they write later is read and discarded. */

@@ -46,6 +46,7 @@ static bool describe_process(const struct call *call, struct session_request *re
         .has_stdin = flags->interactive || flags->both,
         .terminal = flags->terminal || flags->both,
         .detached = flags->detach,
+        .unattached = flags->detach,
         .leaves_background = !flags->detach,
     };
     if (request->terminal) {

@@ -23,13 +23,17 @@ static enum session_status status_for(int code)
     }
 }
 
+/* Until now, nobody could attach but the client that asked for it. */
 static void announce_start(struct command *command)
 {
-    struct client *client = NULL;
+    struct client *client = TAILQ_FIRST(&command->clients);
 
     command->phase = COMMAND_RUNNING;
-    TAILQ_FOREACH (client, &command->clients, of_command)
-        client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
+    if (!client)
+        return;
+    client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
+    if (command->request.unattached && !command_is_stopped(command))
+        client_answer(client, &(struct session_end){.status = SESSION_DONE});
 }
 
 /* A command that was killed this early has an ending like any other, which a client expects after its start.

@@ -32,6 +32,8 @@ static bool check_process(const struct session_request *request, struct error *e
         return fail(err, "an operation needs a path or a port");
     if (kind != COMMAND_PROGRAM && kind != COMMAND_OTHER && request->detached)
         return fail(err, "a transfer cannot be detached");
+    if (request->unattached && !request->detached)
+        return fail(err, "only a detached process can start unattached");
     return once_check_variables(request->env, err) && check_size(request, err) &&
            check_length("the tag", request->tag, MAX_WORD_BYTES, err) &&
            check_length("the user's name", request->user, MAX_WORD_BYTES, err) &&
