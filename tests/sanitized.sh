@@ -12,7 +12,9 @@ export RUNCAGE_TEST_BUILD=build/asan TEST_HOST_SECONDS=${TEST_HOST_SECONDS:-1500
 # tests/instrumented/reports.c has the other end.
 reports=/run/sanitizer-reports
 clear_reports() { install -m 666 /dev/null $reports && truncate -s 1M $reports; }
-read_reports() { tail -c +9 $reports | tr -d '\0'; }
+
+# The api program's coroutines make ASan print a notice, which is no finding.
+read_reports() { tail -c +9 $reports | tr -d '\0' | sed "/WARNING: ASan doesn't fully support makecontext/d"; }
 
 # The runtime runs from a mount that has no name, so a frame's file may not say which program it was.
 explain_reports() {

@@ -196,14 +196,15 @@ static struct api_credential credential_in(const struct request *request)
 }
 
 /* Returns a connection to the warden, on which the operation has been asked for, or -1. */
-static int connect_to_port(struct request *request, struct api_credential credential)
+static int connect_to_port(struct request *request, bool *is_authenticated)
 {
     const char *words[] = {OPERATION_CONNECT, arena_format(request->arena, "%u", request->address.port)};
     const struct session_request question = {ASK_OPERATE, .args = STRINGS_OF(words), .has_stdin = true};
     struct api_answer answer;
-    OWNED_FD warden = launcher_open(request->channel, credential, request->address.sandbox,
+    OWNED_FD warden = launcher_open(request->channel, credential_in(request), request->address.sandbox,
                                     (uint16_t)request->address.port, &answer);
 
+    *is_authenticated = warden >= 0 && answer.is_authenticated;
     if (warden < 0 && answer.kind == ANSWER_UNAUTHENTICATED)
         respond_error(request, MHD_HTTP_FORBIDDEN, "%s", answer.error.message);
     else if (warden < 0)
@@ -221,8 +222,8 @@ void proxy_serve(struct request *request)
         respond_error(request, MHD_HTTP_NOT_IMPLEMENTED, "CONNECT is not passed to a sandbox's port");
         return;
     }
-    const struct api_credential credential = credential_in(request);
-    OWNED_FD warden = connect_to_port(request, credential);
+    bool is_authenticated = false;
+    OWNED_FD warden = connect_to_port(request, &is_authenticated);
     if (warden < 0)
         return;
 
@@ -230,7 +231,7 @@ void proxy_serve(struct request *request)
     proxy->request = request;
     proxy->connection = exchange_of(request)->connection;
     proxy->warden = warden;
-    proxy->is_authenticated = credential.kind != CREDENTIAL_NONE;
+    proxy->is_authenticated = is_authenticated;
     port_response_begin(&proxy->response, request, (struct port_response_sink){take_head, take_body, proxy});
     carry(proxy);
     if (proxy->response.progress == RESPONSE_COMPLETE)

@@ -15,6 +15,7 @@ int sandbox_open(const struct launcher *launcher, const char *sandbox, const str
     OWNED_FD warden = lasting_connect(&launcher->settings.runtime, sandbox, err);
     struct session_caller introduction = {rights, .port = port};
 
+    answer->is_authenticated = *caller->key.id != '\0';
     text_format(introduction.key, sizeof introduction.key, "%s", caller->key.id);
     if (warden >= 0 && (session_send(warden, SESSION_CALLER, &introduction, sizeof introduction) ||
                         fail_errno(err, "send to the warden of sandbox %s", sandbox)))

@@ -114,6 +114,7 @@ struct api_answer {
     /* For API_IDENTIFY and API_OPEN: a number that stands for the caller's tenant, by which the api program
      * counts what it holds. It is the uid for a caller that has only that, and else larger than any uid. */
     uint64_t tenant;
+    bool is_authenticated; /* for API_OPEN; a public port opens with a wrong credential too */
 
     /* For API_CREATE and API_OPEN, if the credential is an API key. */
     struct token access_token, traffic_token;
