@@ -24,7 +24,7 @@ static void open_session(void)
     require(pipe2(ends, O_NONBLOCK) == 0 && dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);
     client = ends[1];
     mock_pair(SOCK_SEQPACKET, &control, &session.control);
-    channel = mock_add_client(control, (struct bytes){(char *)&message, sizeof message}, facts);
+    channel = mock_add_client(control, 0, (struct bytes){(char *)&message, sizeof message}, facts);
     require(mcp_open(&session, &err));
 }
 

@@ -16,14 +16,14 @@ void mock_pair(int type, int *ours, int *theirs)
     *theirs = ends[1];
 }
 
-int mock_add_client(int control, struct bytes first_message, int first_file)
+int mock_add_client(int control, uid_t uid, struct bytes first_message, int first_file)
 {
     OWNED_FD theirs = -1;
     int ours = -1;
 
     mock_pair(SOCK_SEQPACKET, &ours, &theirs);
     require(unix_send(ours, first_message.data, first_message.length, first_file));
-    require(unix_send(control, &(struct api_client){0}, sizeof(struct api_client), theirs));
+    require(unix_send(control, &(struct api_client){.uid = uid}, sizeof(struct api_client), theirs));
     return ours;
 }
 
@@ -73,6 +73,8 @@ bool mock_answer(int channel)
         return false;
 
     struct api_answer answer = {ANSWER_UNHEALTHY, request.id, .error.message = "there is no launcher"};
+    if (request.kind == API_IDENTIFY)
+        answer.kind = ANSWER_DONE;
     if (request.kind == API_EXECUTE) {
         answer.kind = ANSWER_REFUSED;
         fail(&answer.error, "%s", hash_task(file).hex);

@@ -9,9 +9,10 @@
 void mock_pair(int type, int *ours, int *theirs);
 
 /* Hands over a new client, with the message and file that go ahead on its channel. Returns the channel. */
-int mock_add_client(int control, struct bytes first_message, int first_file);
+int mock_add_client(int control, uid_t uid, struct bytes first_message, int first_file);
 
-/* Answers what the channel holds: a task is checked and refused with its hash. False if it held nothing. */
+/* Answers what the channel holds: every key is good, a task is checked and refused with its hash, and all
+ * else fails. False if it held nothing. */
 bool mock_answer(int channel);
 
 /* What a warden relies on. It makes the task's files as root, in their order. */
