@@ -31,3 +31,8 @@ assert_cgroup_is_gone() { assert_equal "$(find /sys/fs/cgroup -maxdepth 2 -name 
     assert_contains "${lines[4]}" 'failed: exec: "sh": executable file not found'
     assert_cgroup_is_gone
 }
+
+@test "the end of a terminal's input hangs it up" {
+    run -0 agent 'exec sleep 600' 'hang-up echo ready; exec sleep 600' 'signal 15'
+    assert_equal "${lines[*]}" "signaled 129 signaled 143"
+}

@@ -127,13 +127,15 @@ has_output() { [[ -s $1 ]]; }
 
 # bats test_tags=native
 @test "the sandbox ends when its agent or its spawner dies, and they die with the warden" {
+    local ours=() ids=()
     for victim in agent_of spawner_of warden_of; do
         new_sandbox
         runcage sandbox exec --detach "$ID" -- sleep 600
-        ours=("$(agent_of "$ID")" "$(spawner_of "$ID")" "$(pgrep -x -P "$(agent_of "$ID")" sleep)")
+        ids+=("$ID")
+        ours+=("$(agent_of "$ID")" "$(spawner_of "$ID")" "$(pgrep -x -P "$(agent_of "$ID")" sleep)")
         kill -KILL "$($victim "$ID")"
-        eventually has_ended
-        for process in "${ours[@]}"; do eventually is_gone "$process"; done
     done
+    for id in "${ids[@]}"; do eventually has_ended "$id"; done
+    for process in "${ours[@]}"; do eventually is_gone "$process"; done
     runcage gc
 }

@@ -81,6 +81,10 @@ static bool prepare_stdio(struct process *process, struct error *err)
 
         if (pipe2(ends, O_CLOEXEC) < 0)
             return fail_errno(err, "pipe");
+
+        /* A program reopens its pipes as /dev/stdout, and a request's user is not known yet. */
+        if (process->is_requested)
+            (void)fchmod(ends[0], 0666);
         stdio[stream] = ends[input ? 0 : 1];
         process->flows[stream] = input ? flow_receiving(&process->arena, ends[1], process->id, stream)
                                        : flow_sending(ends[0], process->id, stream);

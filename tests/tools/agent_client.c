@@ -2,8 +2,9 @@
  * directory.
  *
  * FIRST is a shell script, which becomes the sandbox's first process. The steps are taken in turn while it
- * runs: "ps", "signal NUMBER" for the first process, "terminal SCRIPT" with a line typed at it, or a script.
- * All processes share one link, and the client prints how each ended. */
+ * runs: "ps", "signal NUMBER" for the first process, "terminal SCRIPT" with a line typed at it, "hang-up
+ * SCRIPT" at a terminal that hangs up once it shows something, or a script. All processes share one link, and
+ * the client prints how each ended. */
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/protocol/process_spec.h"
@@ -118,6 +119,10 @@ static void take_step(uint32_t id, const char *step)
         fd_close(&agents);
         check(fd_write_all(ours, "typed\n", 6), "type");
         print_to_end(ours);
+        finish(id);
+    } else if (text_starts_with(step, "hang-up ")) {
+        start(id, strchr(step, ' '), agents);
+        check(read(ours, &(char){0}, 1) == 1 && shutdown(ours, SHUT_WR) == 0, "hang up");
         finish(id);
     } else {
         start(id, step, -1);

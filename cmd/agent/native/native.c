@@ -1,6 +1,7 @@
 #include "cmd/agent/native/native.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "base/unix_message.h"
 #include "cmd/agent/child.h"
 #include "cmd/agent/spawner.h"
@@ -78,6 +79,7 @@ static _Noreturn void enter_for_spawner(struct setup *setup, int socket)
 {
     struct error err;
 
+    signals_reset();
     if (!entry_prepare(setup, &err) || !exec_enter_beside(setup, &err))
         message_fail(setup->channel, &err);
 
