@@ -3,6 +3,7 @@
 #include "spec/autorun.h"
 
 #include "base/arena.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -166,6 +167,21 @@ const char *autorun_reason(const char *path, const char *opening)
         for (const char *const *pattern = row->patterns; *pattern && applies(row, opening); pattern++)
             if (matches(&arena, *pattern, folded))
                 return row->reason;
+    return NULL;
+}
+
+/* A link gives what it leads to a second name, so it may stand neither for a pattern's file nor for any
+ * directory on the way to that. */
+const char *autorun_link_reason(const char *path)
+{
+    OWNED_ARENA arena = {0};
+    const char *folded = fold(&arena, path);
+
+    FOR_EACH_IN_ARRAY (row, table)
+        for (const char *const *pattern = row->patterns; *pattern && row->reason; pattern++)
+            for (const char *start = *pattern; !text_equal(start, "."); start = path_parent(&arena, start))
+                if (matches(&arena, start, folded))
+                    return row->reason;
     return NULL;
 }
 

@@ -14,6 +14,9 @@ enum { AUTORUN_OPENING_BYTES = 64 };
  * named, but not about those that the user chose. */
 const char *autorun_reason(const char *path, const char *opening);
 
+/* Likewise for a symlink, wherever it leads. */
+const char *autorun_link_reason(const char *path);
+
 /* The mode that a workload's file or directory gets on the host, before the umask. It is never setuid or
  * setgid, and gives the group and others no access unless they could read the file inside the sandbox. */
 mode_t autorun_safe_mode(mode_t mode);

@@ -1,62 +1,17 @@
 #include "libcontainer-c/warden/artifact_target.h"
 
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "libcontainer-c/warden/artifact_mark.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#define DRAFT_PREFIX ".runcage-draft-"
 #define NOT_OURS "runcage did not put there"
 
 enum { MAX_ATTEMPTS = 64 };
-
-/* A file or directory that is not yet under its final name. */
-struct draft {
-    int directory;
-    int fd;
-    char name[sizeof DRAFT_PREFIX + EXECUTION_ID_DIGITS];
-    bool named; /* the draft is linked in `directory` under `name` */
-};
-
-static struct draft draft_in(const struct target *target)
-{
-    struct draft draft = {.directory = target->fd, .fd = -1};
-
-    text_format(draft.name, sizeof draft.name, DRAFT_PREFIX "%s", target->request->execution);
-    return draft;
-}
-
-static void draft_discard(struct draft *draft)
-{
-    if (draft->named && unlinkat(draft->directory, draft->name, 0) < 0)
-        (void)unlinkat(draft->directory, draft->name, AT_REMOVEDIR);
-    fd_close(&draft->fd);
-}
-
-#define OWNED_DRAFT CLEANUP(draft_discard) struct draft
-
-/* Fails with EEXIST if the name is taken and `replace` is false. No lock is held, since anyone who can read
- * the directory could keep that for ever. NFS cannot rename without replacing: there, the caller's look at
- * the name just before has to do. */
-static bool draft_publish(struct draft *draft, const char *name, bool replace)
-{
-    const int directory = draft->directory;
-
-    if (!draft->named) {
-        if (linkat(AT_FDCWD, fd_link(draft->fd).path, directory, replace ? draft->name : name,
-                   AT_SYMLINK_FOLLOW) < 0)
-            return false;
-        if (!replace)
-            return true;
-    }
-    draft->named = renameat2(directory, draft->name, directory, name, replace ? 0 : RENAME_NOREPLACE) < 0 &&
-                   (errno != EINVAL || renameat(directory, draft->name, directory, name) < 0);
-    return !draft->named;
-}
 
 static int open_directory(int parent, const char *name)
 {
@@ -91,7 +46,7 @@ bool target_make(struct target *target, struct error *err)
         return true;
 
     const struct artifact_request *request = target->request;
-    OWNED_DRAFT draft = draft_in(target->parent);
+    OWNED_DRAFT draft = draft_in(target->parent->fd, request->execution);
     draft.named = mkdirat(draft.directory, draft.name, target->mode) == 0;
     draft.fd = draft.named ? open_directory(draft.directory, draft.name) : -1;
 
@@ -108,22 +63,11 @@ bool target_make(struct target *target, struct error *err)
     return overtaken && target_claim(target, err) && target->fd >= 0;
 }
 
-/* A file with no name vanishes if runcage is killed, but not every file system can make one. A network file
- * system may report a failed write only when a descriptor is closed. */
 static bool draft_fill(struct draft *draft, struct delivery *delivery, const struct artifact_request *request)
 {
-    draft->fd = openat(draft->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, delivery->mode);
-    if (draft->fd < 0 && errno == EOPNOTSUPP) {
-        draft->fd =
-            openat(draft->directory, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, delivery->mode);
-        draft->named = draft->fd >= 0;
-    }
-    if (draft->fd < 0 || fchown(draft->fd, request->owner, request->group) < 0 ||
-        !digest_copy(delivery->source, draft->fd, &delivery->bytes, &delivery->hash))
-        return false;
-
-    const int copy = fcntl(draft->fd, F_DUPFD_CLOEXEC, 0);
-    return copy >= 0 && close(copy) == 0;
+    return draft_create_file(draft, delivery->mode) &&
+           fchown(draft->fd, request->owner, request->group) == 0 &&
+           digest_copy(delivery->source, draft->fd, &delivery->bytes, &delivery->hash) && draft_flush(draft);
 }
 
 /* What has an artifact's name on the host. */
@@ -183,7 +127,7 @@ bool target_deliver(struct target *target, struct delivery *delivery, struct err
     if (!target_make(target, err))
         return false;
 
-    OWNED_DRAFT draft = draft_in(target);
+    OWNED_DRAFT draft = draft_in(target->fd, target->request->execution);
     if (!draft_fill(&draft, delivery, target->request))
         return fail_errno(err, "it could not be written");
 

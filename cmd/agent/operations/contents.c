@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -92,6 +93,25 @@ bool operate_read(const struct operation *operation, struct error *err)
            fail_as(err, ESTALE, "%s changed while it was being read", path);
 }
 
+/* The file that is being written. */
+static struct {
+    int file;
+    const char *new_path; /* NULL if the file was there before */
+} unfinished;
+
+/* A part of the file could pass for the whole, and would keep a full disk full. */
+static void discard_unfinished(void)
+{
+    (void)!(unfinished.new_path ? unlink(unfinished.new_path) : ftruncate(unfinished.file, 0));
+}
+
+static void give_up(int number)
+{
+    (void)number;
+    discard_unfinished();
+    _exit(ECANCELED);
+}
+
 /* The mode is set before the bytes come, or others could read a private file meanwhile. */
 static bool fill(const struct operation *operation, int file, struct error *err)
 {
@@ -111,17 +131,26 @@ bool operate_write(const struct operation *operation, struct error *err)
     const char *path = operation->path;
     struct stat status;
     const bool is_new = lstat(path, &status) < 0;
+    sigset_t held;
 
+    sigemptyset(&held);
+    sigaddset(&held, SIGTERM);
     if (is_new && !parents_make(operation, path, err))
         return false;
 
+    /* The warden sends SIGTERM if the client goes away before the file's end. */
+    (void)sigprocmask(SIG_BLOCK, &held, NULL);
     OWNED_FD file = open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, &status, err);
     if (file < 0)
         return false;
-    if (fill(operation, file, err))
-        return entry_print(path, err);
+    unfinished.file = file;
+    unfinished.new_path = is_new ? path : NULL;
+    (void)signal(SIGTERM, give_up);
+    (void)sigprocmask(SIG_UNBLOCK, &held, NULL);
 
-    /* A part of the file could pass for the whole, and would keep a full disk full. */
-    (void)!(is_new ? unlink(path) : ftruncate(file, 0));
-    return false;
+    const bool filled = fill(operation, file, err);
+    (void)signal(SIGTERM, SIG_IGN);
+    if (!filled)
+        discard_unfinished();
+    return filled && entry_print(path, err);
 }

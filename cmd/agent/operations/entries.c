@@ -57,8 +57,10 @@ bool entry_read(struct arena *arena, const char *path, struct file_entry *entry,
 {
     struct stat status;
 
-    if (lstat(path, &status) < 0)
+    if (lstat(path, &status) < 0) {
+        errno = errno == ENOTDIR ? ENOENT : errno;
         return fail_errno(err, "stat %s", path);
+    }
     *entry = (struct file_entry){
         .path = path,
         .mode = status.st_mode,

@@ -4,6 +4,9 @@
 #include "cmd/runcage/sandbox/verbs.h"
 #include "libcontainer-c/session/lasting.h"
 
+/* Where the verbs' relative paths start. */
+#define WORKSPACE "/workspace"
+
 /* Returns the whole ID for an ID, a name or an unambiguous prefix, or NULL. If the sandbox has ended, the
  * error says why. */
 const char *client_find(const struct call *call, const char *given, struct error *err);

@@ -18,8 +18,6 @@
 /* Docker's statuses, of which the last two are also a shell's. */
 enum { OWN_FAILURE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127, SIGNALED = 128 };
 
-#define WORKSPACE "/workspace"
-
 struct exec_flags {
     bool interactive, terminal, both, detach, json;
     string_list timeout, user, cwd, env;
