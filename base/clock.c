@@ -48,17 +48,22 @@ struct timestamp clock_timestamp(void)
 
 struct timestamp clock_timestamp_ago(int64_t ms)
 {
-    struct timestamp stamp;
     struct timespec now;
-    struct tm date;
 
     clock_gettime(CLOCK_REALTIME, &now);
     now.tv_nsec -= ms % 1000 * 1000000;
     now.tv_sec -= ms / 1000 + (now.tv_nsec < 0);
     now.tv_nsec += now.tv_nsec < 0 ? 1000000000 : 0;
-    gmtime_r(&now.tv_sec, &date);
+    return clock_timestamp_at(now);
+}
 
-    const size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &date);
-    text_format(stamp.text + length, sizeof stamp.text - length, ".%09ldZ", now.tv_nsec);
+struct timestamp clock_timestamp_at(struct timespec time)
+{
+    struct timestamp stamp;
+    struct tm date;
+
+    gmtime_r(&time.tv_sec, &date);
+    text_format(stamp.text, sizeof stamp.text, "%04d-%02d-%02dT%02d:%02d:%02d.%09ldZ", date.tm_year + 1900,
+                date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec, time.tv_nsec);
     return stamp;
 }

@@ -3,6 +3,8 @@
 
 #include "base/compiler.h"
 
+#include <time.h>
+
 #define NEVER INT64_MAX
 
 /* Milliseconds on the monotonic clock, which setting the system's date does not move. */
@@ -30,3 +32,6 @@ struct timestamp {
 /* The current time, or the time `ms` milliseconds ago, in RFC 3339 format with nanoseconds, in UTC. */
 struct timestamp clock_timestamp(void);
 struct timestamp clock_timestamp_ago(int64_t ms);
+
+/* Likewise for a time in the years 1 to 9999. */
+struct timestamp clock_timestamp_at(struct timespec time);

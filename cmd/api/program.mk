@@ -1,4 +1,4 @@
-LIBRARIES_api = $(shell $(PKG_CONFIG) --libs libmicrohttpd gnutls) -lhttp_parser -pthread
+LIBRARIES_api = $(shell $(PKG_CONFIG) --libs libmicrohttpd gnutls zlib) -lhttp_parser -pthread
 
 # The api program is not linked with the whole library, so a call to anything privileged fails to build.
 $(BUILD)/unprivileged.a: $(call objects_of,$(PURE_SOURCES) $(call sources_in,libcontainer-c/protocol))
