@@ -108,7 +108,7 @@ void stream_process_events(struct rpc *rpc, const struct session_request *questi
             return;
         }
         if (message->kind == SESSION_STARTED) {
-            output = question->terminal ? "pty" : "stdout";
+            output = message->terminal ? "pty" : "stdout";
             is_open = send_start(rpc, message->pid);
         } else {
             is_open = send_data(rpc, message->kind == SESSION_STDERR ? "stderr" : output, message->payload);
