@@ -41,7 +41,7 @@ ending_of() { jq -rc "select(.event == \"end\" and .container == \"$ID\") | [.en
     mkfifo unread
     exec 7<>unread
     ask tag=stuck run yes >unread 3>&- 7>&- &
-    ask tag=timed timeout=200 run yes >unread 3>&- 7>&- &
+    ask tag=timed timeout=200 terminal=1 run yes >unread 3>&- 7>&- &
     eventually is_listed stuck
     assert_equal "$(inside echo other)" other
     has_timed_out() { [[ $(ask tag=timed attach 2>&1 >/dev/null) == "its timeout of 200ms ran out" ]]; }

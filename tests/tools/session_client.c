@@ -1,8 +1,8 @@
 /* session_client ID [NAME=VALUE...] ASK [WORD...]: asks a lasting sandbox's warden for what no verb does.
  *
- * The options are rights, key and port for a caller; tag, pid, number, timeout and detached for the request;
- * `input=end` or `input=cut` to send standard input with or without its end; and `fault` for a wrong opening.
- * Output goes to stdout, and a failure to stderr. The exit status is that of enum session_status. */
+ * The options are rights, key and port for a caller; tag, pid, number, timeout, terminal and detached for the
+ * request; `input=end` or `input=cut` to send standard input with or without its end; and `fault` for a wrong
+ * opening. Output goes to stdout, and a failure to stderr. The exit status is that of enum session_status. */
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/unix_message.h"
@@ -127,6 +127,7 @@ int main(int argc, char **argv)
         .number = number_of("number"),
         .timeout_ms = number_of("timeout"),
         .detached = number_of("detached"),
+        .terminal = number_of("terminal"),
         .has_stdin = pairs_find(options, "input") != NULL,
     };
     const int connection = lasting_connect(&(struct runtime){0}, argv[1], &err);

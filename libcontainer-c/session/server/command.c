@@ -212,8 +212,11 @@ int64_t command_advance(struct server *server, struct command *command)
                    (struct stated_ending){ENDING_FAILED, "its agent did not confirm the kill of a command",
                                           "backend"});
 
+    /* The agent may confirm a kill only after the last of the output, so a slow client must not hold that up.
+     */
+    const bool may_read = command->kill_due_ms != NEVER || command_has_room(command);
     const bool rests = now < command->rest_until_ms;
-    const bool is_read = command->phase != COMMAND_STARTING && !rests && command_has_room(command);
+    const bool is_read = command->phase != COMMAND_STARTING && !rests && may_read;
     FOR_EACH_IN_ARRAY (output, command->outputs)
         source_watch(server->epoll, &output->pipe, is_read ? EPOLLIN : 0);
     source_watch(server->epoll, &command->input, command->typed.first ? EPOLLOUT : 0);

@@ -70,7 +70,7 @@ static void pass_on(struct server *server, struct command *command, int stream, 
     TAILQ_FOREACH (client, &command->clients, of_command) {
         if (!client->hears_output || client->phase == CLIENT_GONE)
             continue;
-        if (server_is_full && client->outbox.first)
+        if (client->outbox.first && (server_is_full || client->outbox.size > MAX_OUTBOX_BYTES))
             is_dropped = true;
         else
             client_send(client, kind, bytes, length);

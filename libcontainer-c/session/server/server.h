@@ -19,6 +19,7 @@ enum {
     MAX_CLIENTS = 1024,
     MAX_FORWARDS = 64,
     MAX_BACKLOG_BYTES = 1 << 20, /* for each command */
+    MAX_OUTBOX_BYTES = 4 << 20,  /* for each client: a backlog, and what two pipes can hold */
     MAX_HELD_BYTES = 64 << 20,   /* requests, backlogs and outboxes together */
 };
 
