@@ -37,6 +37,20 @@ ending_of() { jq -rc "select(.event == \"end\" and .container == \"$ID\") | [.en
     assert_equal "$output" "sandbox request made-up"
 }
 
+@test "short commands that run side by side all succeed, and leave the warden no descriptor" {
+    local warden clients=() before
+    warden=$(warden_of "$ID")
+    descriptors() { find "/proc/$warden/fd" -mindepth 1 | wc -l; }
+    is_as_before() { (($(descriptors) <= before)); }
+    before=$(descriptors)
+    for _ in 1 2 3 4; do
+        for ((round = 0; round < ${COMMAND_ROUNDS:-10}; round++)); do inside true || exit; done 3>&- &
+        clients+=($!)
+    done
+    for client in "${clients[@]}"; do wait "$client"; done
+    eventually is_as_before
+}
+
 @test "a client that never reads holds up only its own command, which a timeout or a kill still ends" {
     mkfifo unread
     exec 7<>unread

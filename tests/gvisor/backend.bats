@@ -446,3 +446,14 @@ END
     assert_equal "$(stat -c %a "${own[@]}" | xargs)" "600 600 600"
     assert_equal "$(xargs <"${own[1]}")" "given given given"
 }
+
+@test "a lasting sandbox ends if its agent does not confirm a kill" {
+    local id pid
+    id=$(runcage --profile agent-gvisor sandbox create 3>&-)
+    pid=$(runcage sandbox exec --detach "$id" -- sleep 300 </dev/null)
+    kill -STOP "$(sentry)"
+    runcage sandbox signal "$id" "$pid" KILL
+    PATIENCE=60 eventually test ! -e "/run/runcage/$id"
+    assert_equal "$(receipt '[.ending, .reason]')" '["failed","its agent did not confirm the kill of a command"]'
+    assert_nothing_left
+}

@@ -70,11 +70,14 @@ static void release(struct server *server, struct command *command, const struct
     link_send_number(&server->agent.link, FRAME_START, command->number, 1);
 }
 
+/* A short program can be dead before the agent has seen it start. */
 static void note_exit(struct server *server, struct command *command, const struct report *report)
 {
     command->end.exit_code = report->exit_status;
     command->end.signal = report->signal;
     command->kill_due_ms = NEVER;
+    if (command->awaited == AWAIT_STARTED)
+        announce_start(command);
     if (command->phase == COMMAND_STARTING)
         fail_to_start(server, command, &(struct error){.message = "the process died before it could start"});
     else

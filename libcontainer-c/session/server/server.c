@@ -7,6 +7,7 @@
 #include "libcontainer-c/linux/unix_socket.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -18,6 +19,9 @@ enum { SPARE_CLIENTS = 64 };
 
 /* The agent's link closes a moment before init is dead, which then has a better reason to give. */
 enum { AGENT_GRACE_MS = 1000 };
+
+/* Roughly what a running command takes, and the load from which it is worth giving memory back. */
+enum { COMMAND_BYTES = 16384, BURST_BYTES = 512 << 10 };
 
 enum { EVENTS_IN_A_ROW = 16, FAREWELL_MS = 1000 };
 
@@ -164,17 +168,32 @@ static bool tend_clients(struct server *server)
     return has_left;
 }
 
+/* The allocator would keep what a burst of work took, between the few things that outlast it. */
+static void give_memory_back(struct server *server, size_t running)
+{
+    const size_t load = running * COMMAND_BYTES + server->held;
+
+    server->peak_load = MAX(server->peak_load, load);
+    if (server->peak_load < BURST_BYTES || load > server->peak_load / 4)
+        return;
+    malloc_trim(0);
+    server->peak_load = load;
+}
+
 /* Returns the next deadline on the monotonic clock. */
 static int64_t tend_commands(struct server *server)
 {
     struct command *command = NULL;
     int64_t due_ms = NEVER;
+    size_t running = 0;
 
     TAILQ_FOREACH (command, &server->commands, of_server) {
         const int64_t its_ms = command_advance(server, command);
 
         due_ms = MIN(due_ms, its_ms);
+        running += command->phase != COMMAND_ENDED;
     }
+    give_memory_back(server, running);
     return due_ms == NEVER || server->record.paused ? NEVER : due_ms + server->lifetime.paused_total_ms;
 }
 
@@ -259,25 +278,28 @@ static void end_work(struct server *server)
         log_warning("%s", err.message);
 }
 
-void server_run(struct server *server)
+/* There may be no event, if it was the disk watcher that had news. */
+static void serve_events(struct server *server)
 {
     struct epoll_event event;
 
-    tend(server);
-    while (is_serving(server) && warden_watch(server->warden, server->epoll)) {
-        int handled = 0;
+    for (int handled = 0; handled < EVENTS_IN_A_ROW && is_serving(server); handled++) {
+        const bool has_event = epoll_wait(server->epoll, &event, 1, 0) == 1;
 
-        for (;
-             handled < EVENTS_IN_A_ROW && is_serving(server) && epoll_wait(server->epoll, &event, 1, 0) == 1;
-             handled++) {
+        if (has_event)
             handle(server, &event);
+        if (has_event || handled == 0)
             tend(server);
-        }
-
-        /* It was the disk watcher that had news. */
-        if (handled == 0)
-            tend(server);
+        if (!has_event)
+            return;
     }
+}
+
+void server_run(struct server *server)
+{
+    tend(server);
+    while (is_serving(server) && warden_watch(server->warden, server->epoll))
+        serve_events(server);
     end_without_agent(server);
     end_work(server);
 }

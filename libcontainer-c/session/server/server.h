@@ -149,6 +149,7 @@ struct server {
     TAILQ_HEAD(, forward) forwards;
     size_t client_count;
     size_t held; /* see MAX_HELD_BYTES */
+    size_t peak_load;
 
     struct session_record record;
     struct lifetime lifetime;
