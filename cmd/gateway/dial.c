@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "cmd/gateway/proxy.h"
 #include "cmd/gateway/socket_address.h"
+#include "cmd/gateway/special.h"
 #include "cmd/gateway/supervisor.h"
 
 #include <errno.h>
@@ -48,8 +49,17 @@ static void on_proxy_reply(int fd, short what, void *dial)
         give_up(dial, REASON_UNREACHABLE);
 }
 
+static bool leads_to_api(const struct dial *dial, const struct address *address)
+{
+    struct address inner;
+
+    return supervisor_is_api(address, dial->destination->port) ||
+           (address_unwrap(address, &inner) && leads_to_api(dial, &inner));
+}
+
 static void try_next_address(struct dial *dial);
 
+/* The API is asked about once more, since its server may have started while the connection was being made. */
 static void on_connected(int fd, short what, void *context)
 {
     struct dial *dial = context;
@@ -58,6 +68,8 @@ static void on_connected(int fd, short what, void *context)
 
     if (!(what & EV_WRITE) || getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0 || error != 0)
         try_next_address(dial);
+    else if (!dial->dialer->proxy && leads_to_api(dial, &dial->candidates.items[dial->tried - 1]))
+        give_up(dial, REASON_OWN_API);
     else if (!dial->dialer->proxy)
         succeed(dial);
     else if (proxy_ask_for_tunnel(fd, dial->destination))
@@ -94,6 +106,18 @@ static void record_and_connect(struct dial *dial)
         give_up(dial, REASON_NONE);
 }
 
+static enum network_reason judge_resolved(const struct dial *dial, const struct address *address)
+{
+    const struct rules *rules = dial->dialer->rules;
+    const enum network_reason reason = rules_judge_resolved(rules, address, dial->destination->port);
+
+    if (reason != REASON_NONE)
+        return reason;
+    if (rules_narrow_out(rules, &dial->destination->host, address))
+        return REASON_NARROWED;
+    return leads_to_api(dial, address) ? REASON_OWN_API : REASON_NONE;
+}
+
 static void on_resolved(void *context, const struct addresses *found)
 {
     struct dial *dial = context;
@@ -106,7 +130,7 @@ static void on_resolved(void *context, const struct addresses *found)
         return;
     }
     for (size_t i = 0; i < found->count; i++) {
-        reason = rules_judge_resolved(dial->dialer->rules, &found->items[i], dial->destination->port);
+        reason = judge_resolved(dial, &found->items[i]);
         if (reason == REASON_NONE)
             dial->candidates.items[dial->candidates.count++] = found->items[i];
     }
@@ -122,6 +146,10 @@ void dial_start(struct dial *dial)
 
     dial->fd = -1;
     dial->lookup = (struct lookup){.done = on_resolved, .context = dial};
+    if (!dial->destination->is_name && leads_to_api(dial, &dial->destination->address)) {
+        give_up(dial, REASON_OWN_API);
+        return;
+    }
     if (proxy ? proxy->kind == RULE_NAME : dial->destination->is_name) {
         resolver_look_up(dial->dialer->resolver, proxy ? &proxy->name : &dial->destination->host,
                          &dial->lookup);

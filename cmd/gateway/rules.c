@@ -5,12 +5,15 @@
 
 #include <string.h>
 
-static bool parse_list(struct arena *arena, string_list texts, rule_list *list, struct error *err)
+typedef bool rule_parser(const char *text, struct network_rule *rule, struct error *err);
+
+static bool parse_list(struct arena *arena, string_list texts, rule_parser *parse, rule_list *list,
+                       struct error *err)
 {
     FOR_EACH (text, texts) {
         struct network_rule rule;
 
-        if (!rule_parse(*text, &rule, err))
+        if (!parse(*text, &rule, err))
             return false;
         LIST_PUSH(arena, *list, rule);
     }
@@ -37,12 +40,14 @@ bool rules_parse(struct arena *arena, const struct gateway_settings *settings, s
 
         if (strpbrk(credential->value, "\r\n"))
             return fail(err, "secret %s has a line break, so it cannot be a header", credential->name);
-        if (!parse_list(arena, credential->hosts, &bound.hosts, err))
+        if (!parse_list(arena, credential->hosts, rule_parse, &bound.hosts, err))
             return false;
         LIST_PUSH(arena, rules->credentials, bound);
     }
-    return parse_list(arena, settings->network.allow, &rules->allow, err) &&
-           parse_list(arena, settings->network.deny, &rules->deny, err);
+    return parse_list(arena, settings->network.allow, rule_parse, &rules->allow, err) &&
+           parse_list(arena, settings->network.deny, rule_parse, &rules->deny, err) &&
+           parse_list(arena, settings->network.allow_out, hosts_parse, &rules->allow_out, err) &&
+           parse_list(arena, settings->network.deny_out, hosts_parse, &rules->deny_out, err);
 }
 
 static bool covers(const struct network_rule *rule, const struct destination *destination)
@@ -60,6 +65,22 @@ static bool any_covers(rule_list list, const struct destination *destination)
     return false;
 }
 
+/* An IPv6 address that wraps an IPv4 one leads to that, so a range that denies the one denies the other. */
+bool rules_narrow_out(const struct rules *rules, const struct host_name *name, const struct address *address)
+{
+    struct address inner;
+    const bool wraps = address && address_unwrap(address, &inner);
+
+    FOR_EACH (hosts, rules->allow_out)
+        if ((name && rule_covers_name(hosts, name)) || (address && rule_covers_address(hosts, address)))
+            return false;
+    FOR_EACH (hosts, rules->deny_out)
+        if (hosts_are_all(hosts) || (address && rule_covers_address(hosts, address)) ||
+            (wraps && rule_covers_address(hosts, &inner)))
+            return true;
+    return false;
+}
+
 enum network_reason rules_judge_lookup(const struct rules *rules, const struct host_name *name)
 {
     struct destination destination = {.is_name = true, .host = *name};
@@ -67,7 +88,7 @@ enum network_reason rules_judge_lookup(const struct rules *rules, const struct h
     FOR_EACH (rule, rules->allow) {
         destination.port = rule->port;
         if (covers(rule, &destination) && !any_covers(rules->deny, &destination))
-            return REASON_NONE;
+            return rules_narrow_out(rules, name, NULL) ? REASON_NARROWED : REASON_NONE;
     }
     FOR_EACH (rule, rules->deny)
         if (rule_covers_name(rule, name))
@@ -98,6 +119,9 @@ enum network_reason rules_judge_destination(const struct rules *rules, const str
         return REASON_DENY_RULE;
     if (!any_covers(rules->allow, destination))
         return REASON_NOT_ALLOWED;
+    if (destination->is_name ? rules_narrow_out(rules, &destination->host, NULL)
+                             : rules_narrow_out(rules, NULL, &destination->address))
+        return REASON_NARROWED;
     if (destination->is_name || is_named_on_purpose(rules, destination))
         return REASON_NONE;
     return rules_judge_resolved(rules, &destination->address, destination->port);

@@ -12,6 +12,7 @@ struct bound_credential {
 
 struct rules {
     rule_list allow, deny;
+    rule_list allow_out, deny_out; /* these have no ports */
     LIST(struct address_range) private_ranges;
     LIST(struct host_name) search;
     LIST(struct bound_credential) credentials;
@@ -39,6 +40,10 @@ enum network_reason rules_judge_destination(const struct rules *rules, const str
  * private network. */
 enum network_reason rules_judge_resolved(const struct rules *rules, const struct address *address,
                                          uint16_t port);
+
+/* Whether the sandbox's creator has denied a destination. It has a name or an address or, once the name is
+ * resolved, both; what it lacks is NULL. This only ever takes away from what the profile allows. */
+bool rules_narrow_out(const struct rules *rules, const struct host_name *name, const struct address *address);
 
 /* Whether an allow rule names exactly this host, and not only by a wildcard. */
 bool rules_spell_out(const struct rules *rules, const struct host_name *name);

@@ -86,6 +86,12 @@ bool supervisor_is_own(const struct address *address)
     return ask(&(struct gateway_request){.kind = REQUEST_IS_OWN, .address = *address}, NULL) != ENOENT;
 }
 
+bool supervisor_is_api(const struct address *address, uint16_t port)
+{
+    return ask(&(struct gateway_request){.kind = REQUEST_IS_API, .address = *address, .port = port}, NULL) !=
+           ENOENT;
+}
+
 int supervisor_open_socket(enum address_family family, int type)
 {
     const struct gateway_request request = {.kind = type == SOCK_STREAM ? REQUEST_STREAM : REQUEST_DATAGRAM,

@@ -15,6 +15,7 @@ void supervisor_report_flushed(bool is_settled);
 
 /* Whether the address is one of the host's own. If the supervisor cannot tell, the answer is yes. */
 bool supervisor_is_own(const struct address *address);
+bool supervisor_is_api(const struct address *address, uint16_t port);
 
 /* A socket on the uplink, of type SOCK_STREAM or SOCK_DGRAM; or -1 with errno set. */
 int supervisor_open_socket(enum address_family family, int type);

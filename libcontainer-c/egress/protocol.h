@@ -72,6 +72,8 @@ enum network_reason {
     /* The connection was due a credential, but the server's certificate failed verification. */
     REASON_UNVERIFIED,
 
+    REASON_NARROWED, /* the profile allows it, but the sandbox's creator has not */
+    REASON_OWN_API,  /* runcage's API listens there */
     REASON_GATEWAY_ENDED,
     REASONS,
 };
@@ -104,6 +106,7 @@ struct gateway_request {
         REQUEST_ALLOWED, /* `host`, `port`; if it could not be recorded, the connection must not be made */
         REQUEST_DENIED,  /* `host`, `port` (0 for a DNS query), `reason` */
         REQUEST_IS_OWN,  /* whether `address` is the host's own; ENOENT for no */
+        REQUEST_IS_API,  /* whether runcage's API listens at `address` and `port`; ENOENT for no */
 
         /* Asks for a stream socket on the uplink, of the family of `address`. The socket comes with the
          * answer, non-blocking and not connected. */

@@ -13,14 +13,15 @@ static const struct schema credential_schema = {
 
 #define SAVED(key, member, schema) MEMBER(struct gateway_settings, key, member, schema, OPTIONAL)
 static const struct schema settings_schema = {
-    OBJECT_OF(struct gateway_settings, SAVED("allow", network.allow, &schema_strings),
-              SAVED("deny", network.deny, &schema_strings),
-              SAVED("private", network.private_ranges, &schema_strings),
-              SAVED("resolvers", network.resolvers, &schema_strings),
-              SAVED("proxy", network.proxy, &schema_string), SAVED("search", search, &schema_strings),
-              SAVED("hosts", hosts, &schema_string), SAVED("trustRoots", trust_roots, &schema_string),
-              SAVED("authority", authority, &schema_string),
-              SAVED("credentials", credentials, LIST_OF(&credential_schema))),
+    OBJECT_OF(
+        struct gateway_settings, SAVED("allow", network.allow, &schema_strings),
+        SAVED("deny", network.deny, &schema_strings), SAVED("allowOut", network.allow_out, &schema_strings),
+        SAVED("denyOut", network.deny_out, &schema_strings),
+        SAVED("private", network.private_ranges, &schema_strings),
+        SAVED("resolvers", network.resolvers, &schema_strings), SAVED("proxy", network.proxy, &schema_string),
+        SAVED("search", search, &schema_strings), SAVED("hosts", hosts, &schema_string),
+        SAVED("trustRoots", trust_roots, &schema_string), SAVED("authority", authority, &schema_string),
+        SAVED("credentials", credentials, LIST_OF(&credential_schema))),
 };
 
 struct bytes gateway_settings_encode(struct arena *arena, const struct gateway_settings *settings)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/unix_message.h"
 #include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/egress/api_ports.h"
 #include "libcontainer-c/egress/totals.h"
 #include "libcontainer-c/linux/program.h"
 #include "libcontainer-c/linux/routes.h"
@@ -182,6 +183,18 @@ static int is_own(const struct supervisor *supervisor, const struct address *add
     return !route_is_local(supervisor->hosts_routes, address, &local, &unknown) || local ? 0 : ENOENT;
 }
 
+/* A connection to the unspecified address goes to loopback, though no route says so. */
+static int is_api(const struct supervisor *supervisor, const struct gateway_request *request)
+{
+    static const struct address unspecified;
+
+    if (!api_port_is_marked(request->port))
+        return ENOENT;
+    return memcmp(request->address.bytes, unspecified.bytes, sizeof unspecified.bytes) == 0
+               ? 0
+               : is_own(supervisor, &request->address);
+}
+
 static bool is_valid(const struct gateway_request *request)
 {
     static const char host_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789-_.:";
@@ -223,6 +236,7 @@ static bool answer(struct supervisor *supervisor, struct gateway_request *reques
 
     const struct gateway_answer answer = {
         request->kind == REQUEST_IS_OWN   ? is_own(supervisor, &request->address)
+        : request->kind == REQUEST_IS_API ? is_api(supervisor, request)
         : request->kind >= REQUEST_STREAM ? open_socket(supervisor, request, &opened)
                                           : note(supervisor, request)};
 

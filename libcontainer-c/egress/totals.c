@@ -25,6 +25,8 @@ static const struct network_entry meanings[REASONS] = {
     [REASON_OTHER_NAME] = DENIED("the TLS server name or the HTTP host does not agree", NULL),
     [REASON_MALFORMED] = DENIED("a malformed or ambiguous request", NULL),
     [REASON_UNVERIFIED] = DENIED("the server's certificate could not be verified", "network.caFile"),
+    [REASON_NARROWED] = DENIED("the sandbox was created with a denyOut that covers it", NULL),
+    [REASON_OWN_API] = DENIED("no sandbox may reach runcage's API", NULL),
     [REASON_GATEWAY_ENDED] = DENIED("the gateway ended, so the network is shut", NULL),
     [REASON_UNRESOLVED] = {.verdict = NETWORK_ALLOWED, .reason = "the resolvers gave no address"},
     [REASON_UNREACHABLE] = {.verdict = NETWORK_ALLOWED, .reason = "the server could not be reached"},
