@@ -9,7 +9,6 @@
 
 #include <string.h>
 
-#pragma weak control_routes
 #pragma weak process_routes
 #pragma weak file_routes
 #pragma weak filesystem_routes
@@ -106,7 +105,7 @@ void router_serve(struct request *request)
             exchange->connection->has_e2b_errors = true;
         if (request->address.sandbox && request->address.port != ENVD_PORT)
             proxy_serve(request);
-        else
+        else if (request->address.sandbox || !request->over_tcp || !control_refuse_missing_feature(request))
             serve_route(request);
     }
 }

@@ -16,8 +16,8 @@ static int explain_absence(struct worker *worker, const char *sandbox)
                                                 worker->message.caller.key.tenant)
                           : NULL;
 
-    return worker_fail(worker, ANSWER_NO_SANDBOX, "The sandbox was not found%s%s",
-                       why ? ": it has ended: " : "", why ? why : "");
+    return worker_fail(worker, ANSWER_NO_SANDBOX, "%s%s", why ? "it has ended: " : "there is no such sandbox",
+                       why ? why : "");
 }
 
 static int connect_to(struct worker *worker, const char *sandbox, enum session_rights rights)

@@ -1,5 +1,7 @@
 #include "libcontainer-c/protocol/session_record.h"
 
+#include <string.h>
+
 #define SETTING(key, member, schema) MEMBER(struct session_settings, key, member, schema, OPTIONAL)
 const struct schema session_settings_schema = {
     OBJECT_OF(struct session_settings, SETTING("name", name, &schema_string),
@@ -35,3 +37,11 @@ const struct schema session_record_schema = {
 
 const struct schema session_record_list_schema = {CODEC(list, session_record_list),
                                                   .item = &session_record_schema};
+
+int session_record_compare(const void *left, const void *right)
+{
+    const struct session_record *a = left;
+    const struct session_record *b = right;
+
+    return a->started_ms == b->started_ms ? strcmp(a->id, b->id) : a->started_ms < b->started_ms ? 1 : -1;
+}

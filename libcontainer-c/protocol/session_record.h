@@ -44,4 +44,7 @@ struct session_record {
 
 typedef LIST(struct session_record) session_record_list;
 
+/* The order of a listing, for qsort: the newest first. */
+int session_record_compare(const void *left, const void *right);
+
 extern const struct schema session_settings_schema, session_record_schema, session_record_list_schema;

@@ -67,14 +67,6 @@ bool lasting_read(struct arena *arena, const struct runtime *runtime, const char
             fail(err, "a later release of runcage made the sandbox %s", id));
 }
 
-static int newest_first(const void *left, const void *right)
-{
-    const struct session_record *a = left;
-    const struct session_record *b = right;
-
-    return a->started_ms == b->started_ms ? strcmp(a->id, b->id) : a->started_ms < b->started_ms ? 1 : -1;
-}
-
 bool lasting_list(struct arena *arena, const struct runtime *runtime, session_record_list *records,
                   struct error *err)
 {
@@ -92,7 +84,7 @@ bool lasting_list(struct arena *arena, const struct runtime *runtime, session_re
             return fail_within(err, "sandbox %s", *id);
     }
     if (records->count > 1)
-        qsort(records->items, records->count, sizeof *records->items, newest_first);
+        qsort(records->items, records->count, sizeof *records->items, session_record_compare);
     return true;
 }
 

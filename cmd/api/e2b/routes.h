@@ -6,6 +6,9 @@
 /* For requests that name no sandbox's port. */
 extern const struct route control_routes[];
 
+/* Answers a request for one of E2B's control routes that runcage lacks. Returns false for any other path. */
+bool control_refuse_missing_feature(struct request *request);
+
 /* For requests to a sandbox's ENVD_PORT. */
 extern const struct route process_routes[];    /* /health and /process.Process/ */
 extern const struct route file_routes[];       /* /files */
