@@ -24,12 +24,25 @@ void command_signal(struct server *server, struct command *command, int signal, 
         command->kill_due_ms = MIN(command->kill_due_ms, lifetime_clock(server) + KILL_PATIENCE_MS);
 }
 
+/* An upload is first asked to end, so that it removes the part of its file that it has written. If it does
+ * not, its timeout leads here again. */
+static void kill_group(struct server *server, struct command *command)
+{
+    const bool asks = command->kind == COMMAND_UPLOAD && !signals_contain(command->signals_sent, SIGTERM);
+
+    command_signal(server, command, asks ? SIGTERM : SIGKILL, true);
+    if (asks)
+        command->timeout_ms = lifetime_clock(server) + KILL_PATIENCE_MS;
+}
+
 void command_stop(struct server *server, struct command *command, struct stated_ending ending)
 {
-    if (command->phase == COMMAND_ENDED || command_is_stopped(command))
+    if (command->phase == COMMAND_ENDED ||
+        (command_is_stopped(command) && signals_contain(command->signals_sent, SIGKILL)))
         return;
-    command->stated = ending;
-    command_signal(server, command, SIGKILL, true);
+    if (!command_is_stopped(command))
+        command->stated = ending;
+    kill_group(server, command);
 }
 
 void command_stop_at_cap(struct server *server, struct command *command, enum limit limit)
@@ -39,5 +52,5 @@ void command_stop_at_cap(struct server *server, struct command *command, enum li
     if (command->phase == COMMAND_ENDED || command_is_stopped(command))
         return;
     command->stopped_by = limit;
-    command_signal(server, command, SIGKILL, true);
+    kill_group(server, command);
 }
