@@ -44,7 +44,9 @@ static string_list list_reasons(struct arena *arena, const struct session_end *e
 {
     string_list reasons = {0};
 
-    if (*end->error.message)
+    if (*end->error.message && *end->key && !strstr(end->error.message, end->key))
+        LIST_PUSH(arena, reasons, arena_format(arena, "%s (%s)", end->error.message, end->key));
+    else if (*end->error.message)
         LIST_PUSH(arena, reasons, end->error.message);
     if (has_failed && *end->denied)
         LIST_PUSH(arena, reasons, arena_format(arena, "the network policy denied %s", end->denied));
@@ -60,9 +62,7 @@ static bool send_end(struct rpc *rpc, const struct session_end *end)
 {
     struct arena *arena = rpc->request->arena;
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-
-    /* A command can exit with 0 just after it has passed a cap. Its output is cut, so that is no success. */
-    const bool has_exited = end->signal == 0 && (end->exit_code != 0 || !*end->error.message);
+    const bool has_exited = end->signal == 0;
     const bool has_failed = !has_exited || end->exit_code != 0;
     const char *status = describe_status(arena, end);
     const string_list reasons = list_reasons(arena, end, has_failed);
