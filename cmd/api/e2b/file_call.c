@@ -1,7 +1,5 @@
 #include "cmd/api/e2b/file_call.h"
 
-#include "base/parts.h"
-
 void file_call_close(struct file_call *call)
 {
     rpc_close(&call->rpc);
@@ -49,24 +47,4 @@ bool file_call_next(struct file_call *call, struct arena *arena, const struct sc
     }
     return schema_parse(arena, "the sandbox's answer", line, schema, out, &err) ||
            rpc_fail(rpc, RPC_INTERNAL, "%s", err.message);
-}
-
-bool file_call_begin_list(struct file_call *call, const char *key)
-{
-    struct request *request = call->rpc.request;
-
-    call->list = (struct held_body){.request = request, .type = JSON_TYPE};
-    return held_body_add(&call->list, part_of_text(arena_format(request->arena, "{\"%s\":[", key)));
-}
-
-bool file_call_list_item(struct file_call *call, struct json_writer *writer)
-{
-    return held_body_add(&call->list, part_of_text(call->listed++ > 0 ? "," : "")) &&
-           held_body_add(&call->list, json_end(writer));
-}
-
-void file_call_end_list(struct file_call *call)
-{
-    if (held_body_add(&call->list, part_of_text("]}\n")))
-        held_body_end(&call->list);
 }

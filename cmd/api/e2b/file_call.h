@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cmd/api/e2b/file_access.h"
-#include "cmd/api/e2b/held_body.h"
 #include "cmd/api/e2b/rpc.h"
 
 struct file_call {
@@ -12,8 +11,6 @@ struct file_call {
 
     struct operation_lines lines;
     struct session_message *message; /* the last one received */
-    struct held_body list;           /* the reply, for a call that answers with a list */
-    size_t listed;
 };
 
 #define OWNED_FILE_CALL CLEANUP(file_call_close) struct file_call
@@ -28,11 +25,6 @@ MUST_CHECK bool file_call_ask(struct file_call *call);
 /* Decodes the next line into `out`, or sets `*has_ended` if the warden has ended its answer well. */
 MUST_CHECK bool file_call_next(struct file_call *call, struct arena *arena, const struct schema *schema,
                                void *out, bool *has_ended);
-
-/* These make the reply {"KEY": [ITEM...]}, of any length. file_call_list_item ends its writer. */
-MUST_CHECK bool file_call_begin_list(struct file_call *call, const char *key);
-MUST_CHECK bool file_call_list_item(struct file_call *call, struct json_writer *writer);
-void file_call_end_list(struct file_call *call);
 
 /* watches.c */
 void watch_directory(struct request *request);

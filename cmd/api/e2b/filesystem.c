@@ -1,8 +1,10 @@
 /* E2B's Filesystem service, apart from its watches. */
 #include "cmd/api/e2b/file_call.h"
 
+#include "base/parts.h"
 #include "base/text.h"
 #include "cmd/api/e2b/file_json.h"
+#include "cmd/api/e2b/held_body.h"
 #include "cmd/api/e2b/routes.h"
 
 #include <sys/param.h>
@@ -76,9 +78,12 @@ static void move_path(struct request *request)
         reply_with_entry(&call);
 }
 
-static bool list_entries(struct file_call *call)
+/* The reply is written an entry at a time, since a listing may be of any length. */
+static bool list_entries(struct file_call *call, struct held_body *body)
 {
-    for (;;) {
+    if (!held_body_add(body, part_of_text("{\"entries\":[")))
+        return false;
+    for (const char *separator = "";; separator = ",") {
         OWNED_ARENA arena = {0};
         struct file_entry entry;
         bool has_ended = false;
@@ -86,11 +91,11 @@ static bool list_entries(struct file_call *call)
         if (!file_call_next(call, &arena, &file_entry_schema, &entry, &has_ended))
             return false;
         if (has_ended)
-            return true;
+            return held_body_add(body, part_of_text("]}\n"));
 
         struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
         entry_put(writer, NULL, &entry);
-        if (!file_call_list_item(call, writer))
+        if (!held_body_add(body, part_of_text(separator)) || !held_body_add(body, json_end(writer)))
             return false;
     }
 }
@@ -98,6 +103,7 @@ static bool list_entries(struct file_call *call)
 static void list_directory(struct request *request)
 {
     OWNED_FILE_CALL call = {.rpc.request = request};
+    struct held_body body = {.request = request, .type = JSON_TYPE};
     struct paths asked = {0};
 
     file_call_add_word(&call, OPERATION_LIST);
@@ -105,8 +111,8 @@ static void list_directory(struct request *request)
         !file_call_add_path(&call, text_is_empty(asked.path) ? "~" : asked.path))
         return;
     file_call_add_word(&call, arena_format(request->arena, "%u", MAX(asked.depth, 1)));
-    if (file_call_ask(&call) && file_call_begin_list(&call, "entries") && list_entries(&call))
-        file_call_end_list(&call);
+    if (file_call_ask(&call) && list_entries(&call, &body))
+        held_body_end(&body);
 }
 
 #define SERVICE "/filesystem.Filesystem/"

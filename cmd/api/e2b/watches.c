@@ -8,13 +8,20 @@
 #include "base/text.h"
 #include "cmd/api/e2b/file_json.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/random.h>
 
 #define WATCHER_PREFIX "watcher-"
+#define LOST_EVENTS "the watcher was not asked for its events in time, and some are lost"
 
-enum { MAX_WATCHER_ID_BYTES = 64, REST_OF_LINE_MS = 10, MAX_POLLS_FOR_REST = 500 };
+enum {
+    MAX_WATCHER_ID_BYTES = 64,
+    MAX_EVENTS_BYTES = 4 << 20,
+    REST_OF_LINE_MS = 10,
+    MAX_POLLS_FOR_REST = 500
+};
 
 struct watch {
     const char *path;
@@ -61,24 +68,16 @@ static bool start_watch(struct file_call *call, const char *tag)
             rpc_fail(rpc, RPC_INTERNAL, "the watch did not start"));
 }
 
-static bool next_change(struct file_call *call, struct arena *arena, struct file_event *event,
-                        bool *has_ended)
-{
-    return file_call_next(call, arena, &file_event_schema, event, has_ended) &&
-           (*has_ended || event->change != CHANGE_STARTED ||
-            rpc_fail(&call->rpc, RPC_INTERNAL, "the watch started twice"));
-}
-
 static bool stream_next_change(struct file_call *call)
 {
     OWNED_ARENA arena = {0};
     struct file_event event;
     bool has_ended = false;
 
-    if (!next_change(call, &arena, &event, &has_ended))
+    if (!file_call_next(call, &arena, &file_event_schema, &event, &has_ended))
         return false;
-    if (has_ended)
-        return rpc_fail(&call->rpc, RPC_INTERNAL, "the watch has ended by itself");
+    if (has_ended || event.change == CHANGE_STARTED)
+        return rpc_fail(&call->rpc, RPC_INTERNAL, "the watch has broken down");
 
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
     json_open_object(writer, NULL);
@@ -121,6 +120,11 @@ void watcher_create(struct request *request)
     rpc_reply(&call.rpc, writer);
 }
 
+static bool no_such_watcher(struct rpc *rpc, const char *id)
+{
+    return rpc_fail(rpc, RPC_NOT_FOUND, "there is no watcher \"%.80s\"", id);
+}
+
 /* The prefix keeps these calls away from a command that has a tag. */
 static bool accept_watcher(struct rpc *rpc, struct session_request *question)
 {
@@ -130,39 +134,43 @@ static bool accept_watcher(struct rpc *rpc, struct session_request *question)
         return false;
     question->tag = asked.id;
     return (text_starts_with(asked.id, WATCHER_PREFIX) && strlen(asked.id) <= MAX_WATCHER_ID_BYTES) ||
-           rpc_fail(rpc, RPC_NOT_FOUND, "there is no watcher \"%.80s\"", asked.id);
+           no_such_watcher(rpc, asked.id);
 }
 
-static bool list_waiting_changes(struct file_call *call)
+/* Adds what waits in the warden to `text`. A watcher that was removed is known there for a while yet. */
+static bool take_waiting(struct rpc *rpc, const struct session_request *question,
+                         struct session_message *message, byte_list *text)
 {
-    for (;;) {
-        OWNED_ARENA arena = {0};
-        struct file_event event;
-        bool has_ended = false;
+    const struct session_end *end = &message->end;
 
-        if (!next_change(call, &arena, &event, &has_ended))
+    if (!rpc_ask(rpc, question))
+        return false;
+    do {
+        if (!rpc_receive(rpc, message))
             return false;
-        if (has_ended)
-            return call->message->end.dropped_bytes == 0 ||
-                   rpc_fail(&call->rpc, RPC_RESOURCE_EXHAUSTED,
-                            "the watcher was not asked for its events in time, and some are lost");
+        if (text->count > MAX_EVENTS_BYTES)
+            return rpc_fail(rpc, RPC_RESOURCE_EXHAUSTED, LOST_EVENTS);
+        if (message->kind == SESSION_STDOUT)
+            bytes_append(rpc->request->arena, text, message->payload.data, message->payload.length);
+    } while (message->kind != SESSION_END);
 
-        struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
-        event_put(writer, NULL, &event);
-        if (!file_call_list_item(call, writer))
-            return false;
-    }
+    if (end->status == SESSION_NO_PROCESS ||
+        (end->status == SESSION_OPERATION && end->error.code == ECANCELED))
+        return no_such_watcher(rpc, question->tag);
+    if (end->status != SESSION_DONE)
+        return rpc_fail_with_end(rpc, end);
+    return end->dropped_bytes == 0 || rpc_fail(rpc, RPC_RESOURCE_EXHAUSTED, LOST_EVENTS);
 }
 
 /* The warden may hold only the start of the last event. That is taken now, so this call must get the rest. */
-static bool take_changes(struct file_call *call, const struct session_request *question)
+static bool take_whole_events(struct rpc *rpc, const struct session_request *question, byte_list *text)
 {
-    struct rpc *rpc = &call->rpc;
+    struct session_message *message = arena_alloc(rpc->request->arena, 1, sizeof *message);
 
     for (int polls = 0; polls < MAX_POLLS_FOR_REST; polls++) {
-        if (!rpc_ask(rpc, question) || !list_waiting_changes(call))
+        if (!take_waiting(rpc, question, message, text))
             return false;
-        if (call->lines.taken == call->lines.pending.count)
+        if (text->count == 0 || text->items[text->count - 1] == '\n')
             return true;
         if (request_wait(rpc->request, -1, 0, clock_now_ms() + REST_OF_LINE_MS) == WAIT_ABANDONED ||
             !rpc_reconnect(rpc))
@@ -171,21 +179,56 @@ static bool take_changes(struct file_call *call, const struct session_request *q
     return rpc_fail(rpc, RPC_INTERNAL, "the watcher has stopped in the middle of an event");
 }
 
-void watcher_get_events(struct request *request)
+static void reply_with_events(struct rpc *rpc, char *text)
 {
-    OWNED_FILE_CALL call = {.rpc.request = request};
-    struct session_request question = {.ask = ASK_TAKE_OUTPUT};
+    struct json_writer *writer = json_begin(rpc->request->arena, JSON_ONE_LINE);
+    struct error err = {.message = "the watch started twice"};
 
-    if (accept_watcher(&call.rpc, &question) && file_call_begin_list(&call, "events") &&
-        take_changes(&call, &question))
-        file_call_end_list(&call);
+    json_open_object(writer, NULL);
+    json_open_array(writer, "events");
+    while (!text_is_empty(text)) {
+        OWNED_ARENA arena = {0};
+        struct file_event event;
+
+        if (!schema_parse(&arena, "the sandbox's answer", part_of_text(strsep(&text, "\n")),
+                          &file_event_schema, &event, &err) ||
+            event.change == CHANGE_STARTED) {
+            rpc_fail(rpc, RPC_INTERNAL, "%s", err.message);
+            return;
+        }
+        event_put(writer, NULL, &event);
+    }
+    json_close_array(writer);
+    json_close_object(writer);
+    rpc_reply(rpc, writer);
 }
 
+void watcher_get_events(struct request *request)
+{
+    OWNED_RPC rpc = {.request = request};
+    struct session_request question = {.ask = ASK_TAKE_OUTPUT};
+    byte_list text = {0};
+
+    if (accept_watcher(&rpc, &question) && take_whole_events(&rpc, &question, &text))
+        reply_with_events(&rpc, text.items);
+}
+
+/* Attaching to the watcher waits for its end, so that the client's next call finds it gone. */
 void watcher_remove(struct request *request)
 {
     OWNED_RPC rpc = {.request = request};
     struct session_request question = {.ask = ASK_SIGNAL, .number = SIGKILL};
 
-    if (accept_watcher(&rpc, &question) && rpc_call(&rpc, &question, 0, NULL))
-        rpc_reply(&rpc, NULL);
+    if (!accept_watcher(&rpc, &question) || !rpc_call(&rpc, &question, 0, NULL))
+        return;
+
+    struct session_message *message = arena_alloc(request->arena, 1, sizeof *message);
+    if (!rpc_reconnect(&rpc) ||
+        !rpc_ask(&rpc, &(struct session_request){.ask = ASK_ATTACH, .tag = question.tag}))
+        return;
+    do
+        if (!rpc_receive(&rpc, message))
+            return;
+    while (message->kind != SESSION_END);
+    rpc_reply(&rpc, NULL);
 }
