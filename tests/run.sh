@@ -55,7 +55,14 @@ suite_mcp() {
 }
 
 suite_e2b() {
-    tests/e2b/run.sh
+    local status=0
+    tests/e2b/run.sh || status=1
+    each_in_own_host tests/e2b/readme.bats || status=1
+    return $status
+}
+
+suite_e2b-load() {
+    LOAD_CLIENTS=100 LOAD_SANDBOXES=200 LOAD_COMMANDS=20000 BACKENDS=native tests/e2b/run.sh load
 }
 
 suite_packaging() {
@@ -104,6 +111,10 @@ suite_cgroup2() {
 
 suite_cgroup2-gvisor() {
     GUEST_SECONDS=7200 tests/guest/boot.sh tests/guest/suite.sh gvisor
+}
+
+suite_cgroup2-e2b() {
+    tests/peers.sh e2b && tests/guest/boot.sh tests/guest/suite.sh e2b
 }
 
 suite_cgroup2-rest() {

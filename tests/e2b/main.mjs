@@ -1,7 +1,12 @@
 // Runs the named test files, or all of them, in one process and against one server.
 import { readdirSync } from 'node:fs'
 
-const named = process.argv.slice(2).map((name) => `${name}.test.mjs`)
-const all = readdirSync(import.meta.dirname).filter((file) => file.endsWith('.test.mjs'))
+const SUFFIX = '.test.mjs'
+const named = process.argv.slice(2)
+const skipped = (process.env.SKIPPED ?? '').split(' ')
+const all = readdirSync(import.meta.dirname)
+  .filter((file) => file.endsWith(SUFFIX))
+  .map((file) => file.slice(0, -SUFFIX.length))
+const chosen = named.length > 0 ? named : all.filter((name) => !skipped.includes(name))
 
-await Promise.all((named.length > 0 ? named : all).map((file) => import(`./${file}`)))
+await Promise.all(chosen.map((name) => import(`./${name}${SUFFIX}`)))

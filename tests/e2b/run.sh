@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Tests E2B's API with the unmodified SDKs, and prints TAP.
 #   run.sh [NAME...]    runs tests/e2b/NAME.test.mjs, by default all of them, in a test host for each back end
-# BACKENDS ("native gvisor") and SDKS ("new old") narrow the run, and ONLY_TESTS is a pattern for the tests' names.
+# BACKENDS ("native gvisor") and SDKS ("new old") narrow the run, SKIPPED lists NAMEs to leave out, and ONLY_TESTS is a
+# pattern for the tests' names.
 set -euo pipefail
 
 self=$(realpath "$0")
 here=$(dirname "$self")
-export PROJECT=${here%/tests/e2b}
 
 if ! "$here/../guard.sh" 2>/dev/null; then
     "$here/../peers.sh" e2b

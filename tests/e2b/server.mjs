@@ -1,5 +1,4 @@
-// The shared server, and the machine that it runs on. Tests reach that machine only through `host`, because it
-// may be the emulated guest.
+// The shared server, and the machine that it runs on.
 import { execFile } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# What runs in the guest. Emulation is slow, so CI runs only the first three, which hold the tests whose subject differs there.
+# What runs in the guest. Emulation is slow, so CI runs all but the last, which hold the tests whose subject differs there.
 #   suite.sh systemd     tests/guest, and those tests of the other files that are tagged "guest"
 #   suite.sh core        the files in `core` below
 #   suite.sh gvisor      the tests about gVisor
+#   suite.sh e2b         the routes of E2B's API, with the newest SDK
 #   suite.sh rest        every other file of behaviour tests
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -24,6 +25,7 @@ systemd)
     ;;
 core) exec "${in_host[@]}" "${bats[@]}" "${core[@]}" ;;
 gvisor) exec "${in_host[@]}" BACKEND=gvisor "${bats[@]}" tests/gvisor/backend.bats ;;
+e2b) exec "${in_host[@]}" SDKS=new SKIPPED="framework load" tests/e2b/run.sh ;;
 rest) exec "${in_host[@]}" "${bats[@]}" "${rest[@]}" tests/engines ;;
 *) echo "There is no suite $1." >&2 && exit 2 ;;
 esac
