@@ -17,7 +17,7 @@ if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then virtiofsd=; fi
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config go-md2man=go-md2man libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
              libmnl-dev nettle-dev libsystemd-dev
-             libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev libmicrohttpd-dev zlib1g-dev"
+             libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev libmicrohttpd-dev libgnutls28-dev zlib1g-dev"
     [deb]="dpkg-dev"
     [demo]="jq=jq python3 git"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3

@@ -37,7 +37,7 @@ static struct bytes format_head(struct arena *arena, unsigned status, pair_list 
 }
 
 /* Chooses the response's path. Returns false if there is to be none. */
-static bool begin_response(struct exchange *exchange, const char *type)
+static bool begin_response(struct exchange *exchange, const char *type, bool must_be_direct)
 {
     if (exchange->response != UNANSWERED)
         return false;
@@ -45,7 +45,7 @@ static bool begin_response(struct exchange *exchange, const char *type)
     /* The whole body has come, so libmicrohttpd's last call is next, and the connection can stay open. */
     if (exchange->body == BODY_ARRIVING && exchange->body_received == exchange->body_length)
         exchange_yield(exchange, AWAIT_OTHER, connection_timeout(exchange->connection));
-    exchange->response = exchange->body == BODY_ARRIVING ? DIRECT : THROUGH_LIBRARY;
+    exchange->response = must_be_direct || exchange->body == BODY_ARRIVING ? DIRECT : THROUGH_LIBRARY;
     if (type)
         respond_header(&exchange->request, "Content-Type", type);
     if (exchange->response == DIRECT || http_is_stopping(exchange->connection->server))
@@ -102,7 +102,7 @@ void respond(struct request *request, unsigned status, const char *type, struct 
 {
     struct exchange *exchange = exchange_of(request);
 
-    if (!begin_response(exchange, type))
+    if (!begin_response(exchange, type, false))
         return;
     tenant_hold_anyway(request->tenant, body.length);
     if (exchange->response == THROUGH_LIBRARY)
@@ -121,7 +121,7 @@ void respond_with_file(struct request *request, unsigned status, const char *typ
     OWNED_FD owned = file;
     const size_t size = (size_t)lseek(file, 0, SEEK_END);
 
-    if (begin_response(exchange, type) && exchange->response == THROUGH_LIBRARY) {
+    if (begin_response(exchange, type, false) && exchange->response == THROUGH_LIBRARY) {
         tenant_hold_anyway(request->tenant, size);
         queue(exchange, status, needed(MHD_create_response_from_fd64(size, fd_take(&owned))));
         tenant_release(request->tenant, size);
@@ -199,7 +199,10 @@ bool stream_begin(struct request *request, unsigned status, const char *type, ui
 {
     struct exchange *exchange = exchange_of(request);
 
-    if (!begin_response(exchange, type))
+    /* libmicrohttpd 0.9.75 ends an unknown length with a last chunk even where there must be no body, as for
+     * HEAD. A client would take that chunk for the start of the next response. */
+    if (!begin_response(exchange, type,
+                        length == UNKNOWN_LENGTH && !head_response_has_body(request->method, status)))
         return false;
     if (exchange->response == DIRECT)
         return begin_directly(exchange, status, length);

@@ -9,10 +9,6 @@
 
 #include <string.h>
 
-#pragma weak process_routes
-#pragma weak file_routes
-#pragma weak filesystem_routes
-
 enum { MAX_HEAD_BYTES = 16384 };
 
 enum audience { FOR_OWN_CLIENTS, FOR_E2B_CONTROL, FOR_ENVD_PORT };
@@ -55,7 +51,7 @@ static bool matches_path(struct request *request, const char *pattern)
 static const struct route *find_route(struct request *request, string_list *methods)
 {
     FOR_EACH_IN_ARRAY (table, tables) {
-        for (const struct route *route = table->routes; route && route->serve; route++) {
+        for (const struct route *route = table->routes; route->serve; route++) {
             if (!is_reachable(request, table->audience, route) || !matches_path(request, route->path))
                 continue;
             exchange_of(request)->connection->has_e2b_errors = table->audience != FOR_OWN_CLIENTS;
@@ -85,27 +81,40 @@ static void serve_route(struct request *request)
     }
 }
 
-void router_serve(struct request *request)
+/* The Unix socket has only runcage's own routes, and so no addresses. */
+static bool accept_head(struct request *request)
 {
-    struct exchange *exchange = exchange_of(request);
     struct error err;
 
-    if (text_starts_with(request->path, "/v1/"))
-        exchange->connection->has_e2b_errors = false;
-    if (exchange->head_bytes > MAX_HEAD_BYTES) {
+    if (exchange_of(request)->head_bytes > MAX_HEAD_BYTES) {
         respond_error(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are larger than 16KiB");
-    } else if (!head_check(request, &err)) {
-        /* Nobody can tell where a malformed request ends and the next begins. */
-        respond_header(request, "Connection", "close");
-        respond_error(request, MHD_HTTP_BAD_REQUEST, "%s", err.message);
-    } else if (request->over_tcp && !head_read_address(request, &err)) {
-        respond_error(request, MHD_HTTP_BAD_REQUEST, "%s", err.message);
-    } else {
-        if (request->address.sandbox)
-            exchange->connection->has_e2b_errors = true;
-        if (request->address.sandbox && request->address.port != ENVD_PORT)
-            proxy_serve(request);
-        else if (request->address.sandbox || !request->over_tcp || !control_refuse_missing_feature(request))
-            serve_route(request);
+        return false;
     }
+    if (head_check(request, &err) && (!request->over_tcp || head_read_address(request, &err)))
+        return true;
+
+    /* Nobody can tell where a malformed request ends and the next begins. */
+    respond_header(request, "Connection", "close");
+    respond_error(request, MHD_HTTP_BAD_REQUEST, "%s", err.message);
+    return false;
+}
+
+void router_serve(struct request *request)
+{
+    struct connection *connection = exchange_of(request)->connection;
+
+    if (text_starts_with(request->path, "/v1/"))
+        connection->has_e2b_errors = false;
+    if (!accept_head(request))
+        return;
+    if (!request->address.sandbox) {
+        if (!request->over_tcp || !control_refuse_missing_feature(request))
+            serve_route(request);
+        return;
+    }
+    connection->has_e2b_errors = true;
+    if (request->address.port == ENVD_PORT)
+        serve_route(request);
+    else
+        proxy_serve(request);
 }
