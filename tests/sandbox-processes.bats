@@ -58,8 +58,18 @@ is_not_running() { ! is_running "$1"; }
     runcage --profile agent once -- echo hashed </dev/null
     hash=$(receipt .codeSha256)
     [[ $hash =~ ^[0-9a-f]{64}$ ]]
+    records=$(grep -c "$hash" "$AUDIT")
     inside echo hashed
-    assert_contains "$(tail -n 2 "$AUDIT")" "$hash"
+    (($(grep -c "$hash" "$AUDIT") > records))
+}
+
+@test "a timeout kills a process group whose leader has exited, and a finished command's jobs live on" {
+    inside_sh 'sleep 605 >/dev/null 2>&1 &'
+    run -137 with --timeout 300ms -- sh -c 'sleep 606 & exit 0'
+    assert_contains "$output" "its timeout of 300ms"
+    eventually is_not_running "sleep 606"
+    eventually is_running "sleep 605"
+    inside pkill -xf "sleep 605"
 }
 
 @test "a shell at a terminal has job control, and a hang-up ends it and its jobs" {

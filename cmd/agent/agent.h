@@ -60,9 +60,6 @@ struct kernel {
     /* Like `spawn`, for FRAME_RUN. It may leave `pid` for a MESSAGE_SPAWNED to tell. */
     bool (*run)(struct agent *agent, struct process *process, struct error *err);
 
-    /* Signals every process of the workload but the reaper. */
-    void (*signal_workload)(const struct agent *agent, int signal);
-
     /* Acts on a request for a signal, for a limit or to free memory. */
     void (*obey)(struct agent *agent, struct process *process, enum frame_kind kind, int64_t number);
 
@@ -122,9 +119,8 @@ void process_report_cap(struct process *process, enum limit limit);
 void process_report_killed_jobs(struct process *process);
 void process_signal_group(const struct process *process, int signal);
 
-/* Acts on one of the three frames for a signal, for a process of FRAME_RUN. */
-void process_signal_requested(const struct agent *agent, struct process *process, enum frame_kind kind,
-                              int signal);
+/* Sends a process of FRAME_RUN, or its group, a signal. */
+void process_signal_requested(struct process *process, bool to_group, int signal);
 
 /* For a dead process: reports its end once its output is delivered. Returns the time at which to call this
  * again, or NEVER. */
@@ -138,6 +134,3 @@ _Noreturn void agent_exit(struct agent *agent);
  * of user `hidden`. */
 pid_list process_table_pids(struct arena *arena, int proc);
 void process_table_write(int proc, uint32_t hidden, int out);
-
-/* Signals all but pid 1, which need not be in the caller's pid namespace. This takes Linux itself. */
-void process_table_signal(int proc, int signal);

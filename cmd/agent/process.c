@@ -265,23 +265,18 @@ static void signal_orphaned_group(pid_t leader, int signal)
         kill(-leader, signal);
 }
 
-void process_signal_requested(const struct agent *agent, struct process *process, enum frame_kind kind,
-                              int signal)
+void process_signal_requested(struct process *process, bool to_group, int signal)
 {
     const bool is_alive = process->phase < PROCESS_DEAD;
 
-    if (kind != FRAME_SIGNAL && kind != FRAME_SIGNAL_GROUP && kind != FRAME_SIGNAL_ALL)
-        return;
     process->killed_by_host |= signal == SIGKILL && is_alive;
-    if (kind == FRAME_SIGNAL_ALL)
-        agent->kernel->signal_workload(agent, signal);
-    else if (process->pid == 0)
+    if (process->pid == 0)
         process->early_signal = process->killed_by_host ? SIGKILL : signal;
-    else if (is_alive && kind == FRAME_SIGNAL)
-        kill(process->pid, signal);
-    else if (is_alive)
+    else if (is_alive && to_group)
         process_signal_group(process, signal);
-    else if (kind == FRAME_SIGNAL_GROUP)
+    else if (is_alive)
+        kill(process->pid, signal);
+    else if (to_group)
         signal_orphaned_group(process->pid, signal);
 }
 

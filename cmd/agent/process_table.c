@@ -1,12 +1,8 @@
-/* The workload's processes, from a /proc inside the sandbox: the table that `ps` shows, and signals for all.
- */
+/* The table that `ps` shows, from a /proc inside the sandbox. */
 #include "cmd/agent/agent.h"
 
-#include "base/fd.h"
 #include "libcontainer-c/backend/native/leftovers.h"
-#include "libcontainer-c/linux/process.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,18 +49,4 @@ void process_table_write(int proc, uint32_t hidden, int out)
     dprintf(out, "%-10s %6s %6s %s\n", "UID", "PID", "PPID", "CMD");
     FOR_EACH (pid, all)
         describe(proc, *pid, hidden, out);
-}
-
-/* A process's directory serves as a pidfd. */
-void process_table_signal(int proc, int signal)
-{
-    OWNED_ARENA arena = {0};
-    const pid_list all = process_table_pids(&arena, proc);
-
-    FOR_EACH (pid, all) {
-        OWNED_FD process = openat(proc, arena_format(&arena, "%d", *pid), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-        if (*pid != 1)
-            pidfd_signal(process, signal);
-    }
 }

@@ -57,9 +57,10 @@ static void hear_for_process(struct agent *agent, struct process **place, const 
                              int64_t number)
 {
     struct process *process = *place;
+    const enum frame_kind kind = frame->header.kind;
     struct share share;
 
-    switch ((enum frame_kind)frame->header.kind) {
+    switch (kind) {
     case FRAME_STDIO:
         if (frame->header.stream < FLOWS)
             process->stdio[frame->header.stream] = fd_take(&process->link->descriptor);
@@ -104,10 +105,10 @@ static void hear_for_process(struct agent *agent, struct process **place, const 
         }
         break;
     default:
-        if (process->is_requested)
-            process_signal_requested(agent, process, frame->header.kind, (int)number);
-        else if (process->pid > 0)
-            agent->kernel->obey(agent, process, frame->header.kind, number);
+        if (process->is_requested && (kind == FRAME_SIGNAL || kind == FRAME_SIGNAL_GROUP))
+            process_signal_requested(process, kind == FRAME_SIGNAL_GROUP, (int)number);
+        else if (!process->is_requested && process->pid > 0)
+            agent->kernel->obey(agent, process, kind, number);
     }
 }
 

@@ -11,7 +11,7 @@
  * - FRAME_FAILED or FRAME_EXEC_FAILED says why the process did not start: see the codes in report.h. A
  *   FRAME_EXITED may follow either, and may come in any phase.
  * - Each process leads a process group. FRAME_SIGNAL_GROUP reaches that group until FRAME_DROP, also after
- *   FRAME_EXITED. FRAME_SIGNAL_ALL reaches all of the workload, and names any process that is not dropped.
+ *   FRAME_EXITED.
  * - FRAME_OUT_OF_MEMORY says that a guest's kernel killed the process, or one that may be its child, at the
  *   memory cap. On the native back end the warden reads the cgroup's count of kills instead.
  * - FRAME_DROP must end every agent_run. It kills the group of a process that still runs, and leaves alone

@@ -88,7 +88,7 @@ void link_send_pieces(struct link *link, uint32_t process, struct bytes whole)
 void link_queue_descriptor(struct link *link, struct frame_header header, int descriptor)
 {
     LIST_PUSH(&link->arena, link->descriptors, (struct queued_descriptor){link->queue.count, descriptor});
-    link_queue(link, header, NULL);
+    bytes_append(&link->arena, &link->queue, &header, sizeof header);
 }
 
 bool frame_pass(int socket, struct frame_header header, int descriptor)

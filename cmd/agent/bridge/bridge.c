@@ -36,8 +36,7 @@ static bool hear_control(struct bridge *bridge)
             table->flows[STDOUT_FILENO] = flow_receiving(&table->arena, passed, table->id, STDOUT_FILENO);
             link_send(&bridge->guest, FRAME_LIST, table->id, NULL, 0);
         } else {
-            /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, since routes point to
-             * links */
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers, for routes to share */
             LIST_PUSH(&bridge->arena, bridge->clients, link_new(passed, true));
         }
     }

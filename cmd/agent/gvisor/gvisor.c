@@ -55,24 +55,12 @@ static void list(const struct agent *agent, int out)
     process_table_write(((const struct gvisor *)agent->state)->proc, AGENT_ID, out);
 }
 
-static void signal_workload(const struct agent *agent, int signal)
-{
-    OWNED_ARENA arena = {0};
-    const struct gvisor *gvisor = agent->state;
-    const pid_list all = process_table_pids(&arena, gvisor->proc);
-
-    FOR_EACH (pid, all)
-        if (*pid != getpid() && *pid != gvisor->reaper)
-            kill(*pid, signal);
-}
-
 bool gvisor_set_up(struct agent *agent, struct error *err)
 {
     static const struct kernel kernel = {
         .spawn = gvisor_spawn,
         .adopt_template = gvisor_adopt_template,
         .run = gvisor_run,
-        .signal_workload = signal_workload,
         .obey = obey,
         .check_caps = pids_check,
         .lingers = lingers,

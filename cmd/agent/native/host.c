@@ -7,7 +7,6 @@
 #include "libcontainer-c/backend/native/native.h"
 #include "libcontainer-c/linux/credentials.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -23,15 +22,6 @@ static bool run(struct agent *agent, struct process *process, struct error *err)
 {
     process->channel = spawner_ask(agent->spawner, err);
     return process->channel >= 0;
-}
-
-/* The agent has the sandbox's root, so this is the sandbox's /proc. */
-static void signal_workload(const struct agent *agent, int signal)
-{
-    OWNED_FD proc = open("/proc", O_PATH | O_CLOEXEC);
-
-    (void)agent;
-    process_table_signal(proc, signal);
 }
 
 /* The warden watches the caps itself. */
@@ -59,7 +49,6 @@ bool host_set_up(struct agent *agent, struct error *err)
     static const struct kernel kernel = {
         .adopt_template = adopt_template,
         .run = run,
-        .signal_workload = signal_workload,
         .check_caps = check_caps,
         .tear_down = tear_down,
     };

@@ -162,26 +162,13 @@ static bool lingers(struct agent *agent)
            network_is_delivering(&((struct native *)agent->state)->delivery);
 }
 
-/* The sandbox's own /proc, in which the pids are those that the workload knows. */
-static int open_proc(const struct agent *agent)
-{
-    OWNED_ARENA arena = {0};
-
-    return open(arena_format(&arena, "/proc/%d/root/proc", agent->first->pid), O_PATH | O_CLOEXEC);
-}
-
+/* From the sandbox's own /proc, so that the pids are those that the workload knows. */
 static void list(const struct agent *agent, int out)
 {
-    OWNED_FD proc = open_proc(agent);
+    OWNED_ARENA arena = {0};
+    OWNED_FD proc = open(arena_format(&arena, "/proc/%d/root/proc", agent->first->pid), O_PATH | O_CLOEXEC);
 
     process_table_write(proc, UINT32_MAX, out);
-}
-
-static void signal_workload(const struct agent *agent, int signal)
-{
-    OWNED_FD proc = open_proc(agent);
-
-    process_table_signal(proc, signal);
 }
 
 void native_set_up(struct agent *agent)
@@ -190,7 +177,6 @@ void native_set_up(struct agent *agent)
         .spawn = spawn,
         .adopt_template = adopt_template,
         .run = run,
-        .signal_workload = signal_workload,
         .obey = obey,
         .check_caps = container_check_caps,
         .lingers = lingers,
