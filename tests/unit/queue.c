@@ -13,7 +13,7 @@ static void begin(size_t max_running, size_t max_running_per_tenant, size_t max_
 static struct queue_entry *surplus;
 
 /* As a client that connects, sends one request and is then forgotten. `surplus` is what found no room. */
-static struct queue_entry *add(uid_t uid)
+static struct queue_entry *add(uint64_t uid)
 {
     struct queue_entry *entry = arena_alloc(&arena, 1, sizeof *entry);
     struct tenant *tenant = queue_join(&queue, uid);
@@ -25,7 +25,7 @@ static struct queue_entry *add(uid_t uid)
     return entry;
 }
 
-static struct queue_entry *add_and_start(uid_t uid)
+static struct queue_entry *add_and_start(uint64_t uid)
 {
     struct queue_entry *entry = add(uid);
 
@@ -65,7 +65,7 @@ TEST(waiting_tenants_take_turns_however_many_requests_each_has)
 
     struct queue_entry *first = add_and_start(1);
     for (const char *uid = "111223"; *uid; uid++)
-        add((uid_t)(*uid - '0'));
+        add((uint64_t)(*uid - '0'));
     assert_string_equal(run_all_after(first), "231211");
 }
 
@@ -162,7 +162,7 @@ TEST(under_random_traffic_the_limits_hold_and_no_place_is_left_unused)
         surplus = NULL;
         if (*slot)
             queue_remove(&queue, *slot);
-        *slot = *slot ? NULL : add((uid_t)pick(4));
+        *slot = *slot ? NULL : add((uint64_t)pick(4));
         while (queue_next(&queue))
             continue;
         FOR_EACH_IN_ARRAY (entry, live) {
