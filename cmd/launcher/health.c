@@ -9,6 +9,7 @@
 #include "libcontainer-c/audit/chain.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 /* A load balancer sends nothing to a server that is unhealthy, so no success would ever clear the count of
  * failed requests. It therefore also expires. */
@@ -24,14 +25,26 @@ static bool check_room(struct arena *arena, const char *log, struct error *err)
     return trial < 0 || fd_write_all(trial, record, sizeof record) || fail_errno(err, "audit log %s", log);
 }
 
+/* The values are wiped, since the wardens of other profiles start with a copy of the launcher's memory. */
+static bool check_secrets(struct arena *arena, const struct profile *profile, struct error *err)
+{
+    struct sandbox_plan plan = {.enforced = true};
+    const bool readable = secrets_read(arena, profile, &plan, err);
+
+    FOR_EACH (secret, plan.secrets) {
+        explicit_bzero(secret->content.data, secret->content.length);
+        explicit_bzero(secret->value.data, secret->value.length);
+    }
+    return readable;
+}
+
 bool health_check_host(const struct admission *rules, struct error *err)
 {
     OWNED_ARENA arena = {0};
     const struct audit_settings log = runtime_audit_settings(&arena, &rules->policy);
 
     return chain_check(log.path, err) && check_room(&arena, log.path, err) &&
-           chain_check_head(log.head, err) &&
-           secrets_read(&arena, rules->profile, &(struct sandbox_plan){.enforced = true}, err);
+           chain_check_head(log.head, err) && check_secrets(&arena, rules->profile, err);
 }
 
 static bool check_host(struct launcher *launcher, struct error *err)

@@ -6,8 +6,12 @@
 #include "cmd/launcher/warden.h"
 #include "spec/narrowing.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* Every listing reads the settings of every sandbox. */
 enum { MAX_SETTINGS_BYTES = 65536 };
@@ -79,37 +83,76 @@ static bool compose(struct worker *worker, const struct sandbox_request *asked, 
            choose_settings(worker, asked, rules->profile, &options->settings);
 }
 
-static const struct session_record *find_earlier(session_record_list own, const char *fingerprint)
+/* What a tenant has at present. */
+struct census {
+    bool is_complete;
+    size_t count;
+    char earlier[SESSION_ID_LENGTH + 1]; /* the sandbox with the request's idempotency key; empty for none */
+    struct error error;
+};
+
+static _Noreturn void take_census_and_exit(struct worker *worker, const char *fingerprint,
+                                           struct census *census)
 {
+    session_record_list own;
+
+    census->is_complete = worker_list_own(worker, &own);
+    census->error = worker->message.answer.error;
+    census->count = own.count;
     FOR_EACH (record, own)
         if (fingerprint && record->settings.fingerprint &&
             strncmp(record->settings.fingerprint, fingerprint, strlen(fingerprint) / 2) == 0)
-            return record;
-    return NULL;
+            text_format(census->earlier, sizeof census->earlier, "%s", record->id);
+    _exit(0);
+}
+
+/* A child reads the records, or else the new warden would start with every tenant's metadata in its memory.
+ */
+static bool take_census(struct worker *worker, const char *fingerprint, struct census *census)
+{
+    struct error *err = &worker->message.answer.error;
+    struct census *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const pid_t pid = shared == MAP_FAILED ? -1 : fork();
+    int status = -1;
+
+    if (pid == 0)
+        take_census_and_exit(worker, fingerprint, shared);
+    if (pid < 0)
+        return fail_errno(err, "count the tenant's sandboxes");
+    (void)TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    *census = *shared;
+    (void)munmap(shared, sizeof *shared);
+    return (status == 0 && census->is_complete) ||
+           fail(err, "count the tenant's sandboxes: %s",
+                status == 0 ? census->error.message : "the process died");
 }
 
 /* A sandbox that another worker has just made counts twice, as reserved and as alive. So close to the limit,
  * the count is repeated once the others have finished. */
-static bool count_own(struct worker *worker, const struct quota *quota, uint64_t limit,
-                      session_record_list *own)
+static bool count_own(struct worker *worker, const struct quota *quota, const struct lasting_options *options,
+                      struct census *census)
 {
+    const char *fingerprint = options->settings.fingerprint;
     struct error *err = &worker->message.answer.error;
     uint64_t reserved = 0;
 
-    if (!quota_begin(quota, &reserved, err) || !worker_list_own(worker, own))
+    if (!quota_begin(quota, &reserved, err) || !take_census(worker, fingerprint, census))
         return false;
-    return reserved == 0 || own->count + reserved < limit ||
-           (quota_await_others(quota, err) && worker_list_own(worker, own));
+    return reserved == 0 || census->count + reserved < options->chosen->profile->max_sandboxes ||
+           (quota_await_others(quota, err) && take_census(worker, fingerprint, census));
 }
 
-static bool replay(struct worker *worker, const struct session_record *earlier, const char *fingerprint,
+static bool replay(struct worker *worker, const char *earlier, const char *fingerprint,
                    struct session_record *record)
 {
-    *record = *earlier;
-    worker->message.answer.replayed = true;
-    if (text_equal(earlier->settings.fingerprint, fingerprint))
+    struct error *err = &worker->message.answer.error;
+
+    if (!lasting_read(worker->arena, &worker->launcher->settings.runtime, earlier, record, err))
+        return fail_as(worker, err->code == ENOENT ? ANSWER_NO_SANDBOX : ANSWER_FAILED);
+    if (text_equal(record->settings.fingerprint, fingerprint))
         return true;
-    fail(&worker->message.answer.error, "this Idempotency-Key has been used for another request");
+    fail(err, "this Idempotency-Key has been used for another request");
     return fail_as(worker, ANSWER_MALFORMED);
 }
 
@@ -120,17 +163,15 @@ static bool create_within_quota(struct worker *worker, const char *idempotency_k
     struct runtime runtime = worker->launcher->settings.runtime;
     struct error *err = &worker->message.answer.error;
     OWNED_QUOTA quota = {.file = -1};
-    session_record_list own;
+    struct census own;
     bool refused = false;
 
     if (!quota_open(&quota, worker->message.caller.tenant, err) ||
         (idempotency_key && !quota_lock_name(&quota, idempotency_key, err)) ||
-        !count_own(worker, &quota, profile->max_sandboxes, &own))
+        !count_own(worker, &quota, options, &own))
         return false;
-
-    const struct session_record *earlier = find_earlier(own, options->settings.fingerprint);
-    if (earlier)
-        return replay(worker, earlier, options->settings.fingerprint, record);
+    if (*own.earlier)
+        return replay(worker, own.earlier, options->settings.fingerprint, record);
     if (own.count >= profile->max_sandboxes) {
         fail(err,
              "refused by profile \"%s\": the tenant has %zu sandboxes, and may have %" PRIu64

@@ -118,7 +118,6 @@ struct api_answer {
 
     /* For API_CREATE and API_OPEN, if the credential is an API key. */
     struct token access_token, traffic_token;
-    bool replayed; /* API_CREATE found the sandbox that an earlier request with its `idempotency_key` made */
 };
 
 /* What a client asks of a new lasting sandbox. It can only tighten its key's profile. */

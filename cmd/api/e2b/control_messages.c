@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #include <sys/param.h>
-#include <time.h>
 
 /* The SDKs choose which calls and fields to use by this. */
 #define ENVD_VERSION "0.6.4"
@@ -141,14 +140,9 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
 
 static void put_date(struct json_writer *writer, const char *key, uint64_t ms)
 {
-    struct timestamp stamp;
-    struct tm date;
+    const struct timespec time = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
 
-    gmtime_r(&(time_t){(time_t)(ms / 1000)}, &date);
-
-    const size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &date);
-    text_format(stamp.text + length, sizeof stamp.text - length, ".%03uZ", (unsigned)(ms % 1000));
-    json_put_string(writer, key, stamp.text);
+    json_put_string(writer, key, clock_timestamp_at(time).text);
 }
 
 static void put_sandbox(struct json_writer *writer, const struct session_record *record, const char *domain,
