@@ -21,9 +21,9 @@ SLEEPER='{"command": ["sleep", "50"]}'
 
 @test "a warm sandbox takes a command, stdin, files and variables, and returns the receipt with the artifacts" {
     serve
-    execute_warm 'cat - $FILE; echo $TASK_A $RUNCAGE_DROPPED_ENV; cp /input/b /output; mkdir /output/d; echo hi >/output/d/t; touch /input/new; exit 3' \
-        '{stdin: "typed\n", files: {"in/a.txt": {text: "text\n"}, b: {base64: "AP8A"}}, env: {TASK_A: "a", FILE: "/input/in/a.txt", OTHER: "b"}}'
-    assert_equal "$(body '[.stdout, .exitCode, .files, .error]')" '["typed\ntext\na OTHER\n",3,{"b":{"base64":"AP8A"},"d/t":{"text":"hi\n"}},null]'
+    execute_warm 'cat - $FILE; echo $TASK_A $API_TOKEN $RUNCAGE_DROPPED_ENV; cp /input/b /output; mkdir /output/d; echo hi >/output/d/t; touch /input/new; exit 3' \
+        '{stdin: "typed\n", files: {"in/a.txt": {text: "text\n"}, b: {base64: "AP8A"}}, env: {TASK_A: "a", FILE: "/input/in/a.txt", API_TOKEN: "made-up"}}'
+    assert_equal "$(body '[.stdout, .exitCode, .files, .error]')" '["typed\ntext\na made-up\n",3,{"b":{"base64":"AP8A"},"d/t":{"text":"hi\n"}},null]'
     assert_contains "$(body .stderr)" "cannot touch"
     assert_equal "$(body '.inputs[0] | .path + " " + .sha256')" "/input/in/a.txt $(echo text | sha256sum | cut -d' ' -f1)"
     assert_equal "$(body 'del(.files, .stdout, .stderr, .error)')" "$(receipt .)"
@@ -223,7 +223,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     local pooled request name
     pooled=$(runcage list -q)
     for request in '' '{' '[]' '{}' '{"command": []}' '{"command": [""]}' '{"command": "true"}' '{"command": ["a\u0000"]}' \
-        '{"command": ["true"], "command": ["true"]}' '{"command": ["true"], '{'"env": {"A=B": ""}','"stdin": 1','"limits": {"memroy": 1}'}'}' \
+        '{"command": ["true"], "command": ["true"]}' '{"command": ["true"], '{'"env": {"A=B": ""}','"env": {"RUNCAGE_A": ""}','"stdin": 1','"limits": {"memroy": 1}'}'}' \
         '{"command": ["true"], '{'"limits": {"pids": "few"}','"files": {"a": {}}','"files": {"a": {"base64": "A"}}'}'}' \
         '{"command": ["true"], "files": {"a": {"text": ""}, "a/b": {"text": ""}}}'; do
         assert_equal "$(post "$request") $request" "400 $request"

@@ -17,11 +17,16 @@ teardown() {
 cgroup_of() { echo "/sys/fs/cgroup$(cut -d: -f3 "/proc/$1/cgroup")"; }
 launcher() { systemctl show -P MainPID runcage-serve.service; }
 
-@test "the service's sandboxes stay inside its unit's cgroup, through a reload and a restart, and go with it" {
-    sed "s|^ExecStart=runcage serve|ExecStart=$RUNCAGE serve --pool 1 --base default=$PWD/rootfs|" \
+# install_units FLAG...
+install_units() {
+    sed "s|^ExecStart=runcage serve|ExecStart=$RUNCAGE serve $* --base default=$PWD/rootfs|" \
         "$PROJECT/contrib/packaging/runcage-serve.service" >/etc/systemd/system/runcage-serve.service
     cp "$PROJECT/contrib/packaging/runcage-serve.socket" /etc/systemd/system/
     systemctl daemon-reload
+}
+
+@test "the service's sandboxes stay inside its unit's cgroup, through a reload and a restart, and go with it" {
+    install_units --pool 1
     systemctl start runcage-serve.socket
     execute_warm 'cat /sys/fs/cgroup/memory.max'
     assert_equal "$(body .stdout)" 536870912
@@ -42,5 +47,24 @@ launcher() { systemctl show -P MainPID runcage-serve.service; }
     assert_equal "$(cgroup_of "$(launcher)")" "$UNIT/launcher"
     systemctl stop runcage-serve.socket runcage-serve.service
     [[ ! -e $UNIT ]]
+    assert_nothing_left
+}
+
+@test "a lasting sandbox has a scope of its own, and outlives a restart of the unit" {
+    local key id
+    key=$(runcage key create --tenant acme)
+    with_key() { curl -sf -H "X-API-Key: $key" "http://127.0.0.1:3000$1" "${@:2}"; }
+    install_units --pool 0 --listen 127.0.0.1:3000
+    systemctl start runcage-serve.service
+    eventually is_serving
+    id=$(with_key /v2/sandboxes -d '{"templateID": "base", "timeout": 3600}' | jq -r .sandboxID)
+    assert_contains "$(cgroup_of "$(warden_of "$id")")" "$id.scope"
+
+    systemctl restart runcage-serve.service
+    eventually is_serving
+    assert_equal "$(runcage sandbox exec "$id" -- echo alive)" alive
+    with_key "/sandboxes/$id" -X DELETE
+    runcage key revoke "$key"
+    systemctl stop runcage-serve.socket runcage-serve.service
     assert_nothing_left
 }

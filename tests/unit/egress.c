@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/gateway/dns_message.h"
 #include "cmd/gateway/special.h"
+#include "spec/narrowing.h"
 
 #include <arpa/nameser.h>
 
@@ -68,6 +69,49 @@ static void assert_special(const char *addresses, bool expected)
         if (address_is_special(&address) != expected)
             fail_msg("%s is misjudged", *text);
     }
+}
+
+static void given_narrowed(const char *allow, const char *allow_out, const char *deny_out)
+{
+    struct profile profile = {.name = "test", .network.allow = words(allow)};
+    bool refused = false;
+
+    assert_true(profile_narrow_network(&profile, words(allow_out), words(deny_out), &refused, &err));
+    assert_true(rules_parse(&arena, &(struct gateway_settings){.network = profile.network}, &rules, &err));
+    rules.is_own = is_own;
+}
+
+TEST(allow_out_beats_deny_out_and_opens_nothing_that_the_profile_keeps_shut)
+{
+    given_narrowed("0.0.0.0/0:80 [::/0]:80", "8.8.8.8 10.0.0.2", "8.8.0.0/16");
+    assert_int_equal(plain("8.8.8.8"), REASON_NONE);
+    assert_int_equal(plain("9.9.9.9"), REASON_NONE);
+    assert_int_equal(plain("8.8.4.4"), REASON_NARROWED);
+    assert_int_equal(plain("64:ff9b::808:404"), REASON_NARROWED);
+    assert_int_equal(plain("10.0.0.2"), REASON_SPECIAL_ADDRESS);
+    assert_int_equal(plain("2600::1"), REASON_NONE);
+
+    given_narrowed("0.0.0.0/0:80 [::/0]:80", "8.8.8.8", ALL_TRAFFIC);
+    assert_int_equal(plain("8.8.8.8"), REASON_NONE);
+    assert_int_equal(plain("2600::1"), REASON_NARROWED);
+}
+
+static bool is_beyond_profile(const char *allow, const char *hosts)
+{
+    struct profile profile = {.name = "test", .network.allow = words(allow)};
+    bool refused = false;
+
+    return !profile_narrow_network(&profile, words(hosts), words(ALL_TRAFFIC), &refused, &err) && refused;
+}
+
+TEST(allow_out_may_name_only_what_one_rule_of_the_profile_covers_whole)
+{
+    assert_false(is_beyond_profile("*.a.test:443 8.8.0.0/16:53", "*.a.test *.b.a.test B.a.test 8.8.8.0/24"));
+    assert_true(is_beyond_profile("*.a.test:443", "a.test"));
+    assert_true(is_beyond_profile("b.a.test:443", "*.b.a.test"));
+    assert_true(is_beyond_profile("*.b.a.test:443", "*.a.test"));
+    assert_true(is_beyond_profile("8.8.0.0/16:53", "8.8.0.0/15"));
+    assert_true(is_beyond_profile("0.0.0.0/0:443", "a.test"));
 }
 
 TEST(special_ranges_are_special_to_their_edges)
@@ -229,6 +273,8 @@ TEST(a_damaged_query_gets_no_address_for_a_denied_name)
 }
 
 SUITE(egress, CASE(special_ranges_are_special_to_their_edges),
+      CASE(allow_out_beats_deny_out_and_opens_nothing_that_the_profile_keeps_shut),
+      CASE(allow_out_may_name_only_what_one_rule_of_the_profile_covers_whole),
       CASE(ipv4_wrapped_in_ipv6_is_special_even_if_it_is_public),
       CASE(a_name_reaches_a_special_or_own_address_only_through_network_private),
       CASE(a_listed_wrapper_is_judged_by_what_it_wraps),
