@@ -89,6 +89,8 @@ is_not_running() { ! is_running "$1"; }
     run -0 --separate-stderr sandbox exec box -- wc -c <data
     assert_equal "$output" 0
     assert_contains "$stderr" "to pass it on: -i"
+    run -0 sandbox exec -it --timeout 90s box -- sh -c 'echo " has $(wc -c) bytes"' < <(printf abc)
+    assert_contains "$output" "has 3 bytes"
     run -0 sandbox exec -i box -- head -c 0 </dev/zero
     assert_equal "$output" ""
 }
@@ -104,9 +106,18 @@ is_not_running() { ! is_running "$1"; }
 
 # bats test_tags=guest,microvm
 @test "a timeout ends the command with its children, and the last line says so" {
-    run -137 --separate-stderr sandbox exec --timeout 200ms box -- sh -c 'sleep 301 & sleep 301' </dev/null
-    assert_contains "${stderr_lines[-1]}" "200ms"
+    run -137 sandbox exec --timeout 200ms box -- sh -c 'printf unfinished; sleep 301 & sleep 301' </dev/null
+    assert_equal "${lines[-1]}" "runcage: stopped: its timeout of 200ms ran out"
     eventually is_not_running 'sleep 301'
+}
+
+# bats test_tags=native
+@test "a command that passes a cap ends alone, and the last line names the cap" {
+    new_sandbox --limit output=1KiB
+    inside touch kept
+    run -137 inside yes
+    assert_equal "${lines[-1]}" "runcage: stopped: output limit of 1KiB reached (limits.output)"
+    inside test -e kept
 }
 
 @test "the hosts that a command was denied are named" {

@@ -30,11 +30,13 @@ struct link {
     struct attachment_result *result;
     int signals, output_ended;
     bool is_raw, has_left;
+    bool streams_meet; /* stdout and stderr are the same file */
     struct termios cooked;
 
     enum { INPUT_AWAITED, INPUT_HELD, INPUT_CLOSED } input;
     char *block;
-    size_t length; /* of the held block; 0 stands for the end of the input */
+    size_t length;
+    bool input_ends; /* after the block */
 
     /* It goes up before and after each write, so it is odd during one. */
     atomic_uint write_count;
@@ -71,7 +73,7 @@ static bool write_message(struct link *link, const struct session_message *messa
         result->unwritable = is_error ? "stderr" : "stdout";
     }
     link->write_count++;
-    if (is_error || attachment->terminal)
+    if (is_error || link->streams_meet)
         result->mid_line = bytes.data[bytes.length - 1] != '\n';
     return result->ending != ATTACHMENT_UNWRITABLE;
 }
@@ -184,6 +186,16 @@ static void heed_keys(struct link *link)
     (void)shutdown(link->attachment->connection, SHUT_RDWR);
 }
 
+/* A terminal cannot be closed for input alone, so the end of piped input is typed. In the middle of a line
+ * Ctrl-D only ends that line, and a second one is needed. */
+static void type_end_of_file(struct link *link)
+{
+    const bool mid_line = link->length > 0 && link->block[link->length - 1] != '\n';
+
+    link->length = !link->attachment->terminal || link->is_raw ? 0 : mid_line ? 2 : 1;
+    memset(link->block, CEOF, link->length);
+}
+
 static void read_input(struct link *link)
 {
     const ssize_t got = read(STDIN_FILENO, link->block, MAX_SESSION_PAYLOAD);
@@ -194,7 +206,11 @@ static void read_input(struct link *link)
     /* A terminal that has hung up ends its input with EIO. */
     if (got < 0 && errno != EIO)
         link->result->read_error = errno;
-    link->length = got > 0 ? (size_t)got : 0;
+    link->input_ends = got <= 0;
+    if (link->input_ends)
+        type_end_of_file(link);
+    else
+        link->length = (size_t)got;
     link->input = INPUT_HELD;
     if (link->is_raw)
         heed_keys(link);
@@ -203,11 +219,12 @@ static void read_input(struct link *link)
 /* Sending fails only if the warden has closed the connection, and its last message then says why. */
 static void send_input(struct link *link)
 {
+    const int connection = link->attachment->connection;
     const bool sent =
-        session_send(link->attachment->connection, link->length > 0 ? SESSION_INPUT : SESSION_INPUT_END,
-                     link->block, link->length);
+        (link->length == 0 || session_send(connection, SESSION_INPUT, link->block, link->length)) &&
+        (!link->input_ends || session_send(connection, SESSION_INPUT_END, NULL, 0));
 
-    link->input = sent && link->length > 0 ? INPUT_AWAITED : INPUT_CLOSED;
+    link->input = sent && !link->input_ends ? INPUT_AWAITED : INPUT_CLOSED;
 }
 
 static void serve_until_output_ends(struct link *link)
@@ -255,6 +272,14 @@ static int hold_signals(bool terminal)
     return signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+static bool are_same_file(int first, int second)
+{
+    struct stat statuses[2];
+
+    return fstat(first, &statuses[0]) == 0 && fstat(second, &statuses[1]) == 0 &&
+           same_file(&statuses[0], &statuses[1]);
+}
+
 bool attachment_run(const struct attachment *attachment, struct attachment_result *result, struct error *err)
 {
     OWNED_FD signals = hold_signals(attachment->terminal);
@@ -263,6 +288,7 @@ bool attachment_run(const struct attachment *attachment, struct attachment_resul
                         .result = result,
                         .signals = signals,
                         .output_ended = output_ended,
+                        .streams_meet = are_same_file(attachment->output, attachment->errors),
                         .input = attachment->sends_input ? INPUT_AWAITED : INPUT_CLOSED,
                         .stop_check_ms = NEVER};
     pthread_t writer;

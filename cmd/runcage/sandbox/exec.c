@@ -18,6 +18,9 @@
 /* Docker's statuses, of which the last two are also a shell's. */
 enum { OWN_FAILURE = 125, CANNOT_EXECUTE = 126, NOT_FOUND = 127, SIGNALED = 128 };
 
+#define IGNORED_INPUT \
+    "the command did not get the waiting input (to pass it on: -i; if it is not meant to: </dev/null)"
+
 struct exec_flags {
     bool interactive, terminal, both, detach, json;
     string_list timeout, user, cwd, env;
@@ -141,37 +144,54 @@ static bool conclude(struct call *call, const struct command *command, struct er
     return true;
 }
 
-/* The reason for the ending comes last, where a caller that shows only the last line finds it. */
-static void print_remarks(const struct call *call, const struct attachment_result *result)
-{
-    const struct session_end *end = &result->end;
-    const string_list losses = list_losses(call->arena, result);
-    const bool has_reason = *end->error.message && result->ending == ATTACHMENT_ENDED;
-
-    if (result->mid_line && (losses.count > 0 || end->left_background || *end->denied || has_reason ||
-                             result->ending == ATTACHMENT_LEFT))
-        (void)fputc('\n', stderr);
-    if (end->left_background)
-        log_notice("a background process still holds the command's output, and what it writes is discarded "
-                   "(to keep it: >FILE 2>&1, or --detach)");
-    FOR_EACH (loss, losses)
-        log_error("incomplete: %s", *loss);
-    if (*end->denied)
-        log_error("denied %s (to allow a host: runcage sandbox create --allow HOST:PORT)", end->denied);
-    if (has_reason && end->status == SESSION_DONE)
-        log_error("stopped: %s%s", end->error.message,
-                  *end->key ? arena_format(call->arena, " (%s)", end->key) : "");
-}
-
-/* This looks when the command has ended, since a program that writes to the pipe may be slow to start. */
-static void warn_of_unread_input(const struct command *command)
+static bool input_is_waiting(void)
 {
     int waiting = 0;
 
-    if (!command->request.has_stdin && !isatty(STDIN_FILENO) &&
-        ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
-        log_notice("the command did not get the input that is waiting (to pass it on: -i; to say that it is "
-                   "not meant: </dev/null)");
+    return !isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
+}
+
+/* This is asked when the command has ended, since a program that writes to the pipe may be slow to start. */
+static bool input_was_ignored(const struct command *command)
+{
+    return command->attachment.owns_command && !command->request.has_stdin && input_is_waiting();
+}
+
+/* The reason for the ending comes last, where a caller that shows only the last line finds it. */
+static string_list list_remarks(struct arena *arena, const struct command *command)
+{
+    const struct session_end *end = &command->result.end;
+    const string_list losses = list_losses(arena, &command->result);
+    string_list remarks = {0};
+
+    if (input_was_ignored(command))
+        LIST_PUSH(arena, remarks, "warning: " IGNORED_INPUT);
+    if (end->left_background)
+        LIST_PUSH(arena, remarks,
+                  "warning: a background process still holds the command's output, and what it writes is "
+                  "discarded (to keep it: >FILE 2>&1, or --detach)");
+    FOR_EACH (loss, losses)
+        LIST_PUSH(arena, remarks, arena_format(arena, "incomplete: %s", *loss));
+    if (*end->denied)
+        LIST_PUSH(arena, remarks,
+                  arena_format(arena, "denied %s (to allow a host: runcage sandbox create --allow HOST:PORT)",
+                               end->denied));
+    if (*end->error.message && end->status == SESSION_DONE)
+        LIST_PUSH(arena, remarks,
+                  arena_format(arena, "stopped: %s%s", end->error.message,
+                               *end->key ? arena_format(arena, " (%s)", end->key) : ""));
+    return remarks;
+}
+
+static void print_remarks(struct arena *arena, const struct command *command)
+{
+    const struct attachment_result *result = &command->result;
+    const string_list remarks = list_remarks(arena, command);
+
+    if (result->mid_line && (remarks.count > 0 || result->end.status != SESSION_DONE))
+        (void)fputc('\n', stderr);
+    FOR_EACH (remark, remarks)
+        log_error("%s", *remark);
 }
 
 static bool run_streaming(struct call *call, struct command *command, struct error *err)
@@ -182,9 +202,7 @@ static bool run_streaming(struct call *call, struct command *command, struct err
     command->attachment.errors = STDERR_FILENO;
     if (connection < 0 || !attachment_run(&command->attachment, &command->result, err))
         return false;
-    if (command->attachment.owns_command)
-        warn_of_unread_input(command);
-    print_remarks(call, &command->result);
+    print_remarks(call->arena, command);
     return conclude(call, command, err);
 }
 
@@ -234,7 +252,8 @@ static bool run_captured(struct call *call, struct command *command, struct erro
     bool ran = connection >= 0 && attachment_run(&command->attachment, &command->result, err) &&
                conclude(call, command, err);
 
-    warn_of_unread_input(command);
+    if (input_was_ignored(command))
+        log_notice(IGNORED_INPUT);
     printf("{");
     ran = capture_print_members(stdout, &(struct capture){describe_end(call, command, ran), output, errors},
                                 ran, err);
@@ -249,6 +268,9 @@ static bool run_detached(struct call *call, struct command *command, struct erro
 
     if (connection < 0)
         return false;
+    if (input_is_waiting())
+        log_notice("a detached command does not get the waiting input (to pass it on: start it with -i, and "
+                   "use sandbox attach -i)");
     if (flags->json)
         printf("{\"sandbox\":\"%s\",\"pid\":%u}\n", command->attachment.id, command->attachment.pid);
     else

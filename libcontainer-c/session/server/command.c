@@ -18,6 +18,9 @@ enum { BACKGROUND_GRACE_MS = 1000 };
  * many, and are rarely asked for again. */
 enum { KEPT_MS = 30000, MAX_KEPT_HEARD = 64, MAX_KEPT = 1024 };
 
+/* Whoever detached a long job may come back for its result at any time, so the latest few are kept on. */
+enum { MAX_KEPT_UNCLAIMED = 16 };
+
 static size_t size_of_strings(string_list strings)
 {
     size_t size = 0;
@@ -225,10 +228,14 @@ int64_t command_advance(struct server *server, struct command *command)
     return MIN(MIN(due_ms, command->show_held_ms), rests ? command->rest_until_ms : NEVER);
 }
 
-static bool is_kept(const struct command *command, int64_t now)
+/* `unclaimed` counts those that are kept past their time. */
+static bool is_kept(const struct command *command, int64_t now, size_t *unclaimed)
 {
-    return (command->kind == COMMAND_PROGRAM || command->request.detached) && command->started.pid > 0 &&
-           now - command->ended_ms < KEPT_MS;
+    const bool is_program = command->kind == COMMAND_PROGRAM;
+    const bool is_unclaimed = is_program && command->request.detached && !command->was_heard;
+
+    return (is_program || command->request.detached) && command->started.pid > 0 &&
+           (now - command->ended_ms < KEPT_MS || (is_unclaimed && ++*unclaimed <= MAX_KEPT_UNCLAIMED));
 }
 
 /* This is done when a client asks for something, and not by a timer, so that an idle warden never wakes. */
@@ -237,11 +244,12 @@ void commands_forget(struct server *server)
     const int64_t now = clock_now_ms();
     size_t kept = 0;
     size_t heard = 0;
+    size_t unclaimed = 0;
 
     for (struct command *command = TAILQ_FIRST(&server->commands), *next = NULL; command; command = next) {
         next = TAILQ_NEXT(command, of_server);
-        if (!is_active(command) &&
-            (!is_kept(command, now) || (command->was_heard && ++heard > MAX_KEPT_HEARD) || ++kept > MAX_KEPT))
+        if (!is_active(command) && (!is_kept(command, now, &unclaimed) ||
+                                    (command->was_heard && ++heard > MAX_KEPT_HEARD) || ++kept > MAX_KEPT))
             command_free(server, command);
     }
 }
@@ -260,7 +268,7 @@ struct command *command_find(struct server *server, const struct session_request
             continue;
         if (command->phase != COMMAND_ENDED)
             return command;
-        if (!ended && is_kept(command, clock_now_ms()))
+        if (!ended && is_kept(command, clock_now_ms(), &(size_t){0}))
             ended = command;
     }
     return ended;
