@@ -1,4 +1,4 @@
-/* Looks up users and groups by their numbers. */
+/* Splits the lines of passwd and group files, and looks up a user's home directory. */
 #include "libcontainer-c/linux/passwd.h"
 
 #include "base/fd.h"
@@ -20,8 +20,7 @@ bool passwd_next(char **text, struct passwd_line *line)
     return false;
 }
 
-static const char *find_field(struct arena *arena, int root, const char *path, uint32_t id,
-                              enum passwd_field wanted)
+const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid)
 {
     OWNED_ARENA scratch = {0};
     struct error err;
@@ -31,20 +30,10 @@ static const char *find_field(struct arena *arena, int root, const char *path, u
     if (fd < 0 || !file_read_fd(&scratch, fd, path, MAX_PASSWD_BYTES, &text, &err))
         return NULL;
     for (struct passwd_line line; passwd_next(&text.data, &line);) {
-        const char *found = line.fields[wanted];
+        const char *found = line.fields[FIELD_HOME];
 
-        if (found && line.id == id)
+        if (found && line.id == uid)
             return *found && strlen(found) < PATH_MAX ? arena_strdup(arena, found) : NULL;
     }
     return NULL;
-}
-
-const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid)
-{
-    return find_field(arena, root, path, uid, FIELD_HOME);
-}
-
-const char *passwd_name(struct arena *arena, int root, const char *path, uint32_t id)
-{
-    return find_field(arena, root, path, id, FIELD_NAME);
 }

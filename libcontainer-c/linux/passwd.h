@@ -29,6 +29,3 @@ bool passwd_next(char **text, struct passwd_line *line);
 /* Returns the user's home directory, or NULL if the file is missing, is not a regular file, is too large, or
  * has no such user. */
 const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid);
-
-/* Likewise the name that has this number, in a passwd file or a group file. */
-const char *passwd_name(struct arena *arena, int root, const char *path, uint32_t id);

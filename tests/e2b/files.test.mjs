@@ -58,6 +58,8 @@ test('an upload may be gzip, and replaces the metadata', async (sdk) => {
 
   const written = await sandbox.files.write(path, text, { gzip: true, metadata: { Author: 'a=b', none: '' } })
   assert.deepEqual(written.metadata, { author: 'a=b', none: '' })
+  await output(sandbox, `mv ${path} ${path}.moved`)
+  assert.deepEqual((await sandbox.files.rename(`${path}.moved`, path)).metadata, written.metadata)
   assert.deepEqual((await sandbox.files.getInfo(path)).metadata, written.metadata)
   assert.equal(await sandbox.files.read(path, { gzip: true }), text)
 

@@ -102,7 +102,19 @@ TEST(the_directory_that_the_user_chose_is_context_and_is_not_itself_judged)
     assert_false(is_withheld("/home/user/.results", ".any", ""));
 }
 
-SUITE(autorun, CASE(what_starts_programs_is_withheld_at_any_depth),
+TEST(a_link_may_not_stand_for_a_directory_on_the_way_to_what_is_withheld)
+{
+    static const char *const withheld[] = {"/p/.vscode", "/p/.GIT",         "/p/.config", "/p/.config/git",
+                                           "/p/.github", "/p/.git/objects", "/p/HEAD",    "/p/.envrc"};
+
+    FOR_EACH_IN_ARRAY (path, withheld)
+        assert_non_null(autorun_link_reason(*path));
+    assert_null(autorun_link_reason("/p/node_modules/.bin/tool"));
+    assert_null(autorun_link_reason("/p/config"));
+}
+
+SUITE(autorun, CASE(a_link_may_not_stand_for_a_directory_on_the_way_to_what_is_withheld),
+      CASE(what_starts_programs_is_withheld_at_any_depth),
       CASE(no_spelling_that_a_file_system_takes_for_the_same_gets_through),
       CASE(ordinary_files_and_a_repositorys_history_are_let_through),
       CASE(a_head_is_withheld_only_where_it_would_make_a_repository),

@@ -121,7 +121,7 @@ static bool fill(const struct operation *operation, int file, struct error *err)
         return fail_errno(err, "change the mode of %s", path);
     if (!contents_copy(STDIN_FILENO, file))
         return fail_errno(err, "write %s", path);
-    return metadata_replace(path, operation->metadata, err) && attributes_apply(operation, err);
+    return attributes_apply(operation, err) && metadata_replace(path, operation->metadata, err);
 }
 
 /* The file is written in place, as by cp and by E2B, so that its hard links, and programs that have it open

@@ -1,10 +1,10 @@
 /* Describes files, one at a time or a directory's worth. */
 #include "cmd/agent/operations/operations.h"
 
-#include "base/fd.h"
 #include "base/number.h"
 #include "base/output.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "libcontainer-c/linux/passwd.h"
 
 #include <errno.h>
@@ -24,16 +24,23 @@ struct known_names {
 
 static struct known_names users = {.file = "/etc/passwd"}, groups = {.file = "/etc/group"};
 
+static const char *look_up(struct arena *arena, const char *file, uint32_t id)
+{
+    struct bytes text = small_file_read(arena, file, MAX_PASSWD_BYTES);
+
+    for (struct passwd_line line; passwd_next(&text.data, &line);)
+        if (line.id == id && *line.fields[FIELD_NAME])
+            return line.fields[FIELD_NAME];
+    return arena_format(arena, "%u", id);
+}
+
 static const char *name_for(struct arena *arena, struct known_names *known, uint32_t id)
 {
     struct known_name *place = &known->names[id % COUNT_OF(known->names)];
 
     if (!*place->name || place->id != id) {
-        OWNED_FD root = open("/", O_PATH | O_CLOEXEC);
-        const char *name = passwd_name(arena, root, known->file, id);
-
         place->id = id;
-        (void)snprintf(place->name, sizeof place->name, "%s", name ? name : arena_format(arena, "%u", id));
+        text_format(place->name, sizeof place->name, "%s", look_up(arena, known->file, id));
     }
     return arena_strdup(arena, place->name);
 }

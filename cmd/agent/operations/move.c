@@ -53,14 +53,14 @@ static bool copy_tree(const char *from, const char *to, struct error *err)
                                                                     : mknod(to, mode, status.st_rdev) == 0);
     if (!made)
         return fail_errno(err, "copy %s", from);
-    if ((S_ISDIR(mode) && !copy_children(from, to, err)) ||
-        (!S_ISLNK(mode) && !metadata_replace(to, entry.metadata, err)))
+    if (S_ISDIR(mode) && !copy_children(from, to, err))
         return false;
-    return (lchown(to, status.st_uid, status.st_gid) == 0 &&
-            (S_ISLNK(mode) || chmod(to, mode & ALLPERMS) == 0) &&
-            utimensat(AT_FDCWD, to, (struct timespec[]){status.st_atim, status.st_mtim},
-                      AT_SYMLINK_NOFOLLOW) == 0) ||
-           fail_errno(err, "copy the attributes of %s", from);
+
+    const struct timespec times[] = {status.st_atim, status.st_mtim};
+    if (lchown(to, status.st_uid, status.st_gid) < 0 || (!S_ISLNK(mode) && chmod(to, mode & ALLPERMS) < 0) ||
+        utimensat(AT_FDCWD, to, times, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail_errno(err, "copy the attributes of %s", from);
+    return S_ISLNK(mode) || metadata_replace(to, entry.metadata, err);
 }
 
 /* The copy gets the destination's name only once it is whole, and the source goes only after that. */

@@ -31,7 +31,13 @@ MUST_CHECK bool operate_stat(const struct operation *operation, struct error *er
 MUST_CHECK bool operate_list(const struct operation *operation, struct error *err);
 
 /* metadata.c */
+
+/* Its `data` is NULL if the file cannot be read at once, as a FIFO cannot. */
+struct bytes small_file_read(struct arena *arena, const char *path, size_t most);
+
 pair_list metadata_read(struct arena *arena, const char *path);
+
+/* Call it after the last change to the file's bytes and time. */
 MUST_CHECK bool metadata_replace(const char *path, pair_list metadata, struct error *err);
 
 /* contents.c */
