@@ -298,3 +298,12 @@ bool inputs_gather(const struct admission *admission, string_list paths, struct 
             return false;
     return true;
 }
+
+int inputs_open_file(const struct supplied_file *file, struct error *err)
+{
+    if (file->content.data)
+        return file_in_memory("input", file->content, err);
+
+    const int source = supplies_open_source(file, err);
+    return source >= 0 ? source : fail_fd_errno(err, "read input %s", file->path);
+}

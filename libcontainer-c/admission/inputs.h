@@ -14,3 +14,6 @@ struct inputs {
 
 MUST_CHECK bool inputs_gather(const struct admission *admission, string_list paths, struct inputs *inputs,
                               struct error *err);
+
+/* Opens what a gathered regular file holds, which for a masked one is its substitute. Returns -1 on failure. */
+int inputs_open_file(const struct supplied_file *file, struct error *err);

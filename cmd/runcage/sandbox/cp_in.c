@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/inputs.h"
-#include "libcontainer-c/isolation/supplies.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -67,11 +66,9 @@ static bool write_file(struct copy *copy, string_list words, const struct suppli
                        struct error *err)
 {
     struct error why;
-    OWNED_FD source =
-        file->content.data ? file_in_memory("file", file->content, &why) : supplies_open_source(file, &why);
+    OWNED_FD source = inputs_open_file(file, &why);
 
     if (source < 0) {
-        fail_errno(&why, "open %s", file->path);
         copy_report(copy, &why);
         return true;
     }
