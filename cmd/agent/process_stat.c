@@ -30,6 +30,7 @@ struct process_stat process_stat_read(int proc, pid_t pid)
     char *rest = file_read(&arena, proc, arena_format(&arena, "%d/stat", pid), 1 << 16, &text, &gone)
                      ? strrchr(text.data, ')')
                      : NULL;
+    const char *state = rest && rest[1] ? rest + 2 : "";
 
     for (size_t field = STAT_STATE - 1; rest && field < COUNT_OF(fields); field++)
         if (!number_parse_u64(strsep(&rest, " "), &fields[field]))
@@ -39,6 +40,7 @@ struct process_stat process_stat_read(int proc, pid_t pid)
         .parent = (pid_t)fields[STAT_PARENT],
         .group = (pid_t)fields[STAT_GROUP],
         .session = (pid_t)fields[STAT_SESSION],
+        .state = *state,
         .resident_bytes = fields[STAT_RESIDENT_PAGES] * (uint64_t)getpagesize(),
         .user_time = fields[STAT_USER_TIME] + fields[STAT_CHILDRENS_USER_TIME],
         .system_time = fields[STAT_SYSTEM_TIME] + fields[STAT_CHILDRENS_SYSTEM_TIME],

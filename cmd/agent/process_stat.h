@@ -6,6 +6,7 @@
 
 struct process_stat {
     pid_t pid, parent, group, session;
+    char state; /* the letter that `ps` shows */
     uint64_t resident_bytes;
 
     /* These are in clock ticks. The first two include the children that the process has reaped. */

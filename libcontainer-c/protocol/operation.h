@@ -41,13 +41,11 @@
  * exits once the port has sent its last byte. */
 #define OPERATION_CONNECT "connect"
 
-/* WHY: keeps every process from writing to files, and kills the job that seems to have filled the disk. The
- * warden asks for it when the sandbox has passed a scratch cap. */
+/* Keeps every process from writing to files until its input ends. The warden runs it while the sandbox is
+ * past a scratch cap, and sends it a byte for each overrun, on which it kills the job that seems to be
+ * filling the disk. */
 #define OPERATION_RESTRAIN "restrain"
-#define RESTRAIN_BYTES "bytes"
-#define RESTRAIN_FILES "files"
-#define RESTRAIN_AGAIN "again" /* the sandbox grows although it is restrained, so weaker evidence will do */
-#define RESTRAIN_NO_MORE "no-more" /* lets every process write again, and kills none */
+enum { OVERRUN_BYTES = 'b', OVERRUN_FILES = 'f' };
 
 #define OPTION_MODE "mode="         /* the permission bits, in decimal */
 #define OPTION_TIME "time="         /* of the last change: SECONDS.NANOSECONDS, both whole numbers */

@@ -184,5 +184,7 @@ bool container_remove(struct container *container, bool force, struct error *err
 
 bool sandbox_destroy(struct sandbox *sandbox, struct error *err)
 {
+    OWNED_FD layer_claim = fd_take(&sandbox->layer_claim);
+
     return store_lock(&sandbox->container, err) && container_destroy(&sandbox->container, err);
 }

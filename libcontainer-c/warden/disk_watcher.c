@@ -124,13 +124,9 @@ static void judge_lasting(struct disk_watcher *watcher, struct disk_usage usage)
     }
     state->full = full;
     state->overruns += full && grew;
-    for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
-        const int64_t just_above = usage.of[resource] + disk_room_to_clean_up.of[resource];
-
-        watcher->ceiling.of[resource] = !full  ? watcher->cap.of[resource]
-                                        : grew ? just_above
-                                               : MIN(watcher->ceiling.of[resource], just_above);
-    }
+    for (enum disk_resource resource = 0; resource < DISK_RESOURCES && (!full || grew); resource++)
+        watcher->ceiling.of[resource] =
+            full ? usage.of[resource] + disk_room_to_clean_up.of[resource] : watcher->cap.of[resource];
     if (!has_verdict(watcher) && (full != before.full || state->overruns != before.overruns))
         disk_watcher_tell(watcher, false);
 }
@@ -356,10 +352,12 @@ static bool count_if_due(struct disk_watcher *watcher, bool idle)
     if (has_verdict(watcher))
         return false;
 
+    /* A full sandbox that waits for its disk while it deletes looks idle, and must not be frozen all the
+     * time. */
+    const bool is_free =
+        idle && !watcher->state.full && clock_now_ms() >= watcher->counted_ms + MIN_COUNT_GAP_MS;
     const bool owed = has_room || may_be_over(watcher);
-    if (ms_until_urgent(watcher) < 0 ||
-        (owed &&
-         (rested || is_asked(watcher) || (idle && clock_now_ms() >= watcher->counted_ms + MIN_COUNT_GAP_MS))))
+    if (ms_until_urgent(watcher) < 0 || (owed && (rested || is_asked(watcher) || is_free)))
         return count_while_frozen(watcher) && may_be_over(watcher);
     return owed;
 }

@@ -29,7 +29,7 @@ static const struct kind {
     {OPERATION_LIST, operate_list, 2, 1, {0}},
     {OPERATION_WATCH, operate_watch, 1, 1, {OPTION_RECURSIVE, OPTION_ENTRIES, OPTION_NETWORK}},
     {OPERATION_CONNECT, operate_connect, 1, 0, {OPTION_ANNOUNCE, OPTION_HALF_CLOSE}},
-    {OPERATION_RESTRAIN, operate_restrain, 1, 0, {0}},
+    {OPERATION_RESTRAIN, operate_restrain, 0, 0, {0}},
 };
 
 static bool resolve(const struct operation *operation, const char **path, struct error *err)
@@ -106,7 +106,7 @@ static bool run(struct operation *operation, string_list words, struct error *er
             kind = known;
     if (!kind)
         return fail_as(err, EINVAL, "there is no such operation");
-    operation->path = words.items[1];
+    operation->path = kind->operands > 0 ? words.items[1] : NULL;
     operation->operand = kind->operands > 1 ? words.items[2] : NULL;
     for (size_t i = 1 + kind->operands; i < words.count; i++)
         if (!read_option(kind, words.items[i], operation))

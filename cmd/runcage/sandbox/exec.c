@@ -178,8 +178,8 @@ static string_list list_remarks(struct arena *arena, const struct command *comma
                                end->denied));
     if (*end->error.message && end->status == SESSION_DONE)
         LIST_PUSH(arena, remarks,
-                  arena_format(arena, "stopped: %s%s", end->error.message,
-                               *end->key ? arena_format(arena, " (%s)", end->key) : ""));
+                  arena_format(arena, "%s%s%s", text_equal(end->ending, "exited") ? "" : "stopped: ",
+                               end->error.message, *end->key ? arena_format(arena, " (%s)", end->key) : ""));
     return remarks;
 }
 

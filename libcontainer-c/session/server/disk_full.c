@@ -73,10 +73,6 @@ void disk_note_end(struct server *server, struct command *command)
     if (command->kind == COMMAND_PORT || command->kind == COMMAND_DOWNLOAD)
         return;
     disk_watch_ask(&server->warden->disk, DISK_IS_FULL);
-
-    /* What grew before the culprit was killed is no reason to look for another. */
-    if (command->number == server->restraint.command && !command_is_stopped(command))
-        server->restraint.overruns = state->overruns;
     if (command->kind != COMMAND_PROGRAM || command->end.status != SESSION_DONE ||
         !has_failed_for_room(server, command))
         return;

@@ -120,12 +120,10 @@ struct metrics {
 
 /* What has been done about a full disk, by way of OPERATION_RESTRAIN. */
 struct restraint {
-    uint32_t command; /* the number of the operation that is under way; 0 for none */
-    bool holds;       /* the last operation was to restrain, and not to let go */
-    bool has_failed;
-    uint32_t overruns;    /* how many of the disk watcher's have been dealt with */
+    uint32_t command;     /* the number of the operation that is under way; 0 for none */
+    bool must_let_go;     /* processes may be restrained */
+    uint32_t overruns;    /* how many of the disk watcher's it has been told of */
     uint32_t last_number; /* the server's, when the last operation began */
-    int64_t ended_ms;
 };
 
 enum { MAX_REVOKED_KEYS = 64 };
