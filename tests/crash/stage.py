@@ -186,7 +186,7 @@ class Stage:
     def check_records(self):
         events = self.new_events()
         self.audited += sum(map(len, self.new_lines()))
-        seen = collections.Counter((event["event"], event.get("exec") or event["execution"]) for event in events)
+        seen = collections.Counter((event["event"], event.get("exec") or event.get("execution")) for event in events)
         for (event, name), count in seen.items():
             closing = {"start": "end", "exec": "exec-end"}.get(event)
             require(not closing or seen[closing, name] == 1, f"{event} {name} has {seen[closing, name]} {closing} records")
