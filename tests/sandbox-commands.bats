@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The warden of a lasting sandbox: commands side by side, their caps, secrets, time and callers' rights.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 load sandbox

@@ -16,7 +16,7 @@ enum { BACKGROUND_GRACE_MS = 1000 };
 
 /* An ended command is kept for a client that lost its connection. Those whose end somebody has heard are
  * many, and are rarely asked for again. */
-enum { KEPT_MS = 30000, MAX_KEPT_HEARD = 64, MAX_KEPT = 1024 };
+enum { MAX_KEPT_HEARD = 64, MAX_KEPT = 1024 };
 
 /* Whoever detached a long job may come back for its result at any time, so the latest few are kept on. */
 enum { MAX_KEPT_UNCLAIMED = 16 };
@@ -238,7 +238,6 @@ static bool is_kept(const struct command *command, int64_t now, size_t *unclaime
            (now - command->ended_ms < KEPT_MS || (is_unclaimed && ++*unclaimed <= MAX_KEPT_UNCLAIMED));
 }
 
-/* This is done when a client asks for something, and not by a timer, so that an idle warden never wakes. */
 void commands_forget(struct server *server)
 {
     const int64_t now = clock_now_ms();

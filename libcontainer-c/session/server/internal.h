@@ -109,6 +109,8 @@ MUST_CHECK bool command_start(struct server *server, struct client *client, stru
 int64_t command_advance(struct server *server, struct command *command);
 void command_free(struct server *server, struct command *command);
 
+enum { KEPT_MS = 30000 };
+
 /* Frees the ended commands that have been kept for long enough. */
 void commands_forget(struct server *server);
 struct command *command_find(struct server *server, const struct session_request *request);

@@ -70,12 +70,24 @@ static void release(struct server *server, struct command *command, const struct
     link_send_number(&server->agent.link, FRAME_START, command->number, 1);
 }
 
+/* A command that dies with its sandbox is left running here, so that its clients get the sandbox's ending. */
+static bool sandbox_is_dying(const struct server *server)
+{
+    const struct backend_child *init = server->warden->child;
+    int status = 0;
+
+    return signals_contain(store_noted_signals(&server->init->sandbox->container), SIGKILL) ||
+           pidfd_await(init->pidfd, 0) || process_is_exiting(init->pid, &status);
+}
+
 /* A short program can be dead before the agent has seen it start. */
 static void note_exit(struct server *server, struct command *command, const struct report *report)
 {
     command->end.exit_code = report->exit_status;
     command->end.signal = report->signal;
     command->kill_due_ms = NEVER;
+    if (report->signal == SIGKILL && sandbox_is_dying(server))
+        return;
     if (command->awaited == AWAIT_STARTED)
         announce_start(command);
     if (command->phase == COMMAND_STARTING)

@@ -20,8 +20,8 @@ enum { SPARE_CLIENTS = 64 };
 /* The agent's link closes a moment before init is dead, which then has a better reason to give. */
 enum { AGENT_GRACE_MS = 1000 };
 
-/* Roughly what a running command takes, and the load from which it is worth giving memory back. */
-enum { COMMAND_BYTES = 16384, BURST_BYTES = 512 << 10 };
+/* Roughly what a command takes, and the load from which it is worth giving memory back. */
+enum { COMMAND_BYTES = 8192, BURST_BYTES = 1 << 20 };
 
 enum { EVENTS_IN_A_ROW = 16, FAREWELL_MS = 1000 };
 
@@ -168,16 +168,33 @@ static bool tend_clients(struct server *server)
     return has_left;
 }
 
-/* The allocator would keep what a burst of work took, between the few things that outlast it. */
-static void give_memory_back(struct server *server, size_t running)
+/* Ended commands are forgotten at a client's next request, so that an idle warden never wakes. Only after a
+ * burst are there enough of them to be worth a timer, and the allocator is then told to give their memory
+ * back. Returns when to call this again. */
+static int64_t tend_memory(struct server *server, int64_t now)
 {
-    const size_t load = running * COMMAND_BYTES + server->held;
+    const struct command *command = NULL;
+    size_t load = server->held;
+    size_t kept = 0;
+    int64_t forget_ms = 0;
 
+    TAILQ_FOREACH (command, &server->commands, of_server) {
+        load += COMMAND_BYTES;
+        if (command->phase == COMMAND_ENDED && !command_holds_output(command)) {
+            kept++;
+            forget_ms = MAX(forget_ms, command->ended_ms + KEPT_MS);
+        }
+    }
     server->peak_load = MAX(server->peak_load, load);
-    if (server->peak_load < BURST_BYTES || load > server->peak_load / 4)
-        return;
-    malloc_trim(0);
-    server->peak_load = load;
+    if (server->peak_load >= BURST_BYTES && load <= server->peak_load / 4) {
+        malloc_trim(0);
+        server->peak_load = load;
+    }
+    if (kept * COMMAND_BYTES < BURST_BYTES)
+        return NEVER;
+    if (now >= forget_ms)
+        commands_forget(server);
+    return forget_ms;
 }
 
 /* Returns the next deadline on the monotonic clock. */
@@ -185,15 +202,12 @@ static int64_t tend_commands(struct server *server)
 {
     struct command *command = NULL;
     int64_t due_ms = NEVER;
-    size_t running = 0;
 
     TAILQ_FOREACH (command, &server->commands, of_server) {
         const int64_t its_ms = command_advance(server, command);
 
         due_ms = MIN(due_ms, its_ms);
-        running += command->phase != COMMAND_ENDED;
     }
-    give_memory_back(server, running);
     return due_ms == NEVER || server->record.paused ? NEVER : due_ms + server->lifetime.paused_total_ms;
 }
 
@@ -241,7 +255,8 @@ static void tend(struct server *server)
 
     const int64_t now = clock_now_ms();
     const int64_t listeners_ms = tend_listeners(server, now);
-    set_timer(server, MIN(MIN(commands_ms, listeners_ms), server->lifetime.deadline_ms), now);
+    const int64_t memory_ms = tend_memory(server, now);
+    set_timer(server, MIN(MIN(commands_ms, listeners_ms), MIN(memory_ms, server->lifetime.deadline_ms)), now);
 }
 
 static bool is_serving(const struct server *server)
@@ -350,7 +365,7 @@ void server_close(struct server *server, const struct error *trouble)
     struct client *client = NULL;
 
     fd_close(&server->presence);
-    while (server->listener.fd >= 0 && server->client_count < 2 * MAX_CLIENTS &&
+    while (server->listener.fd >= 0 && server->client_count < (size_t)2 * MAX_CLIENTS &&
            client_accept(server, server->listener.fd))
         continue;
     TAILQ_FOREACH (client, &server->clients, of_server) {
