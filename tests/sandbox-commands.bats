@@ -54,11 +54,13 @@ ending_of() { jq -rc "select(.event == \"end\" and .container == \"$ID\") | [.en
 @test "a client that never reads holds up only its own command, which a timeout or a kill still ends" {
     mkfifo unread
     exec 7<>unread
-    ask tag=stuck run yes >unread 3>&- 7>&- &
-    ask tag=timed timeout=200 terminal=1 run yes >unread 3>&- 7>&- &
+    ask tag=stuck terminal=1 run yes >unread 3>&- 7>&- &
+    ask tag=timed timeout=200 run yes >unread 2>early 3>&- 7>&- &
     eventually is_listed stuck
     assert_equal "$(inside echo other)" other
-    has_timed_out() { [[ $(ask tag=timed attach 2>&1 >/dev/null) == "its timeout of 200ms ran out" ]]; }
+
+    # On a slow host the timeout can come before the start, and its own client then hears of that.
+    has_timed_out() { [[ $(cat early && ask tag=timed attach 2>&1 >/dev/null) == *"its timeout of 200ms ran out"* ]]; }
     eventually has_timed_out
     ask tag=stuck number=9 signal
     eventually is_unlisted stuck
