@@ -13,6 +13,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
@@ -221,6 +222,14 @@ void http_run(struct http_server *server)
     }
 }
 
+/* The router decodes the target, and a sandbox's port gets it as it is. Left to itself, libmicrohttpd 1.0
+ * would refuse some escapes. */
+static size_t keep_escapes(void *unused, struct MHD_Connection *library, char *text)
+{
+    (void)unused, (void)library;
+    return strlen(text);
+}
+
 static struct MHD_Daemon *start_daemon(struct http_server *server, const struct tls_identity *identity)
 {
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
@@ -238,6 +247,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, const struct 
         identity ? flags | MHD_USE_TLS : flags, 0, NULL, NULL, exchange_continue, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, exchange_begin, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LIBRARY_BUFFER_BYTES,
