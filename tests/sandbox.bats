@@ -2,7 +2,7 @@
 # The verbs of `runcage sandbox`, from a script and at a terminal. Most tests share one sandbox.
 # Those about the command line alone are tagged "native", since the back end plays no part in them.
 # CI runs those tagged "guest" on cgroup v2 too, and those tagged "microvm" on the emulated microVM.
-# shellcheck disable=SC2016,SC2034,SC2154,SC2030,SC2031
+# shellcheck disable=SC2016,SC2034,SC2154,SC2030,SC2031,SC2094
 
 load helpers
 load sandbox
