@@ -1,10 +1,10 @@
 // /files and the Filesystem service, apart from watches.
 import { createHash, randomBytes, randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { request } from 'node:http'
 import { gzipSync } from 'node:zlib'
-import { AUDIT, SERVER_URL, addressing, assert, envd, eventually, host, http, keys, sdkTest, test, unary } from './harness.mjs'
+import { AUDIT, PATIENCE_MS, SERVER_URL, addressing, assert, envd, eventually, host, http, keys, sdkTest, test, unary } from './harness.mjs'
 
 const BIG_FILE_BYTES = Number(process.env.BIG_FILE_BYTES || 24 << 20)
 const MAX_GROWTH_KIB = 8 << 10
@@ -159,7 +159,7 @@ test('malformed paths, forms and encodings get a 4xx with the cause, and leave n
     [415, /Content-Type/, () => upload(sandbox, path, 'text', { 'Content-Type': 'text/plain' })],
     [415, /"br"/, () => upload(sandbox, path, 'text', { 'Content-Encoding': 'br' })],
     [400, /gzip/, () => upload(sandbox, path, 'text', { 'Content-Encoding': 'gzip' })],
-    [400, /too early/, () => upload(sandbox, path, gzipSync('text').subarray(0, -4), { 'Content-Encoding': 'gzip' })],
+    [400, /too early/, () => upload(sandbox, `${path}.cut`, gzipSync('text').subarray(0, -4), { 'Content-Encoding': 'gzip' })],
     [400, /4096/, () => upload(sandbox, path, 'text', { 'X-Metadata-Key': 'v'.repeat(4096) })],
     [400, /boundary/, () => form('text', { 'Content-Type': 'multipart/form-data' })],
     [400, /no file/, () => form('--B--\r\n')],
@@ -177,7 +177,7 @@ test('malformed paths, forms and encodings get a 4xx with the cause, and leave n
     assert.equal(reply.status, status, `${send}: ${reply.text}`)
     assert.match(reply.json.message, cause, `${send}`)
   }
-  await eventually(async () => !(await sandbox.files.exists(path)))
+  for (const begun of [path, `${path}.cut`]) await eventually(async () => !(await sandbox.files.exists(begun)))
 
   // Python and Go put a backslash before a quote or a backslash.
   const escaped = await form(`preamble\r\n${part(`name=file; filename="${path}\\"\\\\"`, 'text')}--B--`)
@@ -224,6 +224,9 @@ test('a big file goes in and comes out with the same hash, in flat memory', asyn
   const holders = await host('pgrep -x runcage-api; jq .warden.pid "/run/runcage/$1/state.json"', sandbox.sandboxId)
   const peaks = () => holders.split('\n').map((pid) => Number(readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1]))
   const [sent, received] = [createHash('sha256'), createHash('sha256')]
+
+  // This resets a process's peak, which an earlier test may have raised.
+  for (const pid of holders.split('\n')) writeFileSync(`/proc/${pid}/clear_refs`, '5')
   const before = peaks()
 
   function* pieces() {
@@ -241,4 +244,4 @@ test('a big file goes in and comes out with the same hash, in flat memory', asyn
   assert.equal(received.digest('hex'), hash)
   assert.equal(await host('jq -r --arg hash "$1" "select(.sha256 == \\$hash) | .direction" "$2"', hash, AUDIT), 'in\nout')
   peaks().forEach((peak, i) => assert.ok(peak - before[i] < MAX_GROWTH_KIB, `a peak grew from ${before[i]} to ${peak} KiB`))
-})
+}, { timeout: 3 * PATIENCE_MS + Math.ceil(BIG_FILE_BYTES / 2000) })

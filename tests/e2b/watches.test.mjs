@@ -1,6 +1,7 @@
 // Watches of a directory, as a stream and as the watchers that Python's synchronous SDK polls.
 import { randomUUID } from 'node:crypto'
-import { assert, eventually, sdkTest, startServer, stopServer, test, unary } from './harness.mjs'
+import { readFileSync } from 'node:fs'
+import { BACKEND, assert, eventually, sdkTest, startServer, stopServer, test, unary } from './harness.mjs'
 
 const call = (sandbox, name, message) => unary(sandbox, `filesystem.Filesystem/${name}`, message)
 
@@ -43,8 +44,8 @@ test('a recursive watch follows directories that are new or moved, and gives ent
   const { top, events, handle, after } = await watch(sandbox, { recursive: true, includeEntry: true, allowNetworkMounts: true })
 
   await after('printf 123 >old/file', 'write old/file')
-  const { entry } = events.find(({ type }) => type === 'write')
-  assert.deepEqual([entry.path, entry.size, entry.owner], [`${top}/old/file`, 3, 'user'])
+  const { entry } = await eventually(() => events.find(({ type, entry }) => type === 'write' && entry.size === 3))
+  assert.deepEqual([entry.path, entry.owner], [`${top}/old/file`, 'user'])
 
   await after('mkdir -p new/er && touch new/er/file', 'create new/er/file')
   await after('mv new moved', 'create moved/er/file')
@@ -88,3 +89,19 @@ test('a watcher that has lost events says so', async (sdk) => {
   assert.equal(error.code, 'resource_exhausted')
   await call(sandbox, 'RemoveWatcher', watcher)
 })
+
+// gVisor's queue of events has no limit.
+test('a watch ends with an error once the kernel has dropped events', async (sdk) => {
+  const sandbox = await sdk.create()
+  const top = await directoryIn(sandbox)
+  const room = Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8'))
+  const { promise: exit, resolve: onExit } = Promise.withResolvers()
+
+  // The watch is the newest of runcage's processes in the sandbox. While it is stopped, it takes no events.
+  await sandbox.files.watchDir(top, () => {}, { onExit, timeoutMs: 0 })
+  await sandbox.commands.run(
+    `watch=$(pgrep -n runcage); kill -STOP $watch; for i in $(seq ${room}); do echo >&3; echo >&4; done 3>a 4>b; kill -CONT $watch`,
+    { cwd: top, user: 'root' },
+  )
+  assert.match((await exit).message, /some are lost/)
+}, { skip: BACKEND !== 'native' })
