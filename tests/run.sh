@@ -62,7 +62,8 @@ suite_e2b() {
 }
 
 suite_e2b-load() {
-    LOAD_CLIENTS=100 LOAD_SANDBOXES=200 LOAD_COMMANDS=20000 BACKENDS=native tests/e2b/run.sh load
+    LOAD_CLIENTS=100 LOAD_SANDBOXES=200 LOAD_COMMANDS=20000 BACKENDS=native tests/e2b/run.sh load &&
+        BIG_FILE_BYTES=$((2 << 30)) ONLY_TESTS="a big file" tests/e2b/run.sh files
 }
 
 suite_packaging() {
