@@ -29,7 +29,7 @@ last_transfer() { jq -rcs "map(select(.event == \"file-end\")) | last | $1" "$AU
 @test "a tree goes in and comes out with its names, bytes, modes, times and links" {
     mkdir -p tree/{deep/er,empty,private} tree/many
     head -c 300000 /dev/urandom >tree/deep/er/random
-    for name in 'a b' $'line\nbreak' $'\xff\xfe' '100%41' -rf 'ü"\' '~' 'c:d'; do echo "$name" >"tree/$name"; done
+    for name in 'a b' $'line\nbreak' $'\xff\xfe' '100%41' -rf 'ü\"' '~' 'c:d'; do echo "$name" >"tree/$name"; done
     for name in $(seq "${CP_FILES:-12}"); do echo "$name" >"tree/many/$name"; done
     : >tree/nothing
     install -m 755 /dev/null tree/program
