@@ -11,8 +11,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define OPERANDS "create --tenant NAME [--profile NAME] | list [--json] | revoke ID"
-
 /* A warden that is stuck must not keep the others from hearing of a revocation. */
 static const struct timeval warden_patience = {.tv_sec = 10};
 
@@ -21,13 +19,21 @@ struct key_flags {
     bool json;
 };
 
-static bool create(struct call *call, const char *tenant, struct error *err)
+static bool check_root(struct error *err)
 {
+    return !runtime_is_rootless() || fail(err, "only root can use the store of keys, so use sudo");
+}
+
+static bool create(struct call *call, struct error *err)
+{
+    const struct key_flags *flags = call->flags;
     const char *name = call->runtime.profile ? call->runtime.profile : "agent";
     struct policy policy;
     struct api_key key;
 
-    if (!runtime_load_policy(call->arena, &call->runtime, &policy, err))
+    if (!flags->tenant)
+        return fail(err, "say whose key it is, with --tenant NAME");
+    if (!check_root(err) || !runtime_load_policy(call->arena, &call->runtime, &policy, err))
         return false;
 
     const struct profile *profile = policy_profile(&policy, name, err);
@@ -37,7 +43,7 @@ static bool create(struct call *call, const char *tenant, struct error *err)
         return fail(err, "a key needs a profile that enforces, and \"%s\" does not", name);
 
     const struct audit_settings log = runtime_audit_settings(call->arena, &policy);
-    const char *text = key_create(call->arena, &log, tenant, name, &key, err);
+    const char *text = key_create(call->arena, &log, flags->tenant, name, &key, err);
     if (text)
         printf("%s\n", text);
     return text != NULL;
@@ -70,13 +76,14 @@ static void print_table(struct arena *arena, api_key_list keys)
     table_print(&table);
 }
 
-static bool list(struct call *call, bool json, struct error *err)
+static bool list(struct call *call, struct error *err)
 {
+    const struct key_flags *flags = call->flags;
     api_key_list keys;
 
-    if (!keys_list(call->arena, &keys, err))
+    if (!check_root(err) || !keys_list(call->arena, &keys, err))
         return false;
-    (json ? print_json : print_table)(call->arena, keys);
+    (flags->json ? print_json : print_table)(call->arena, keys);
     return true;
 }
 
@@ -130,12 +137,12 @@ static bool close_streams(struct call *call, const struct api_key *key, struct e
 }
 
 /* The key goes first, so that neither a broken policy nor a full log can keep it valid. */
-static bool revoke_key(struct call *call, const char *given, struct error *err)
+static bool revoke_key(struct call *call, struct error *err)
 {
     struct policy policy;
     struct api_key key;
 
-    if (!find(call->arena, given, &key, err) || !key_remove(&key, err))
+    if (!check_root(err) || !find(call->arena, call->operands.items[0], &key, err) || !key_remove(&key, err))
         return false;
 
     const bool closed = close_streams(call, &key, err);
@@ -149,37 +156,49 @@ static bool revoke_key(struct call *call, const char *given, struct error *err)
     return fail(err, "key %s is revoked, but that could not be logged: %s", key.id, why.message);
 }
 
-static bool key(struct call *call, struct error *err)
-{
-    const struct key_flags *flags = call->flags;
-    const string_list words = call->operands;
-
-    if (runtime_is_rootless())
-        return fail(err, "key needs root");
-    if (text_equal(words.items[0], "create") && words.count == 1 && flags->tenant && !flags->json)
-        return create(call, flags->tenant, err);
-    if (text_equal(words.items[0], "list") && words.count == 1 && !flags->tenant)
-        return list(call, flags->json, err);
-    if (text_equal(words.items[0], "revoke") && words.count == 2 && !flags->tenant && !flags->json)
-        return revoke_key(call, words.items[1], err);
-    return fail(err, "expected: key " OPERANDS);
-}
-
-static const struct flag flags[] = {
+static const struct flag create_flags[] = {
     FLAG(struct key_flags, "tenant", NULL, "NAME", "whose key it is; one tenant's keys share its sandboxes",
          tenant),
+    {0},
+};
+
+static const struct flag list_flags[] = {
     FLAG(struct key_flags, "json", NULL, NULL, "print JSON", json),
     {0},
 };
 
-const struct verb verb_key = {
-    .name = "key",
-    .operands = OPERANDS,
-    .summary = "make, list and revoke the API keys of serve --listen",
-    .least_operands = 1,
-    .max_operands = 2,
-    .flags = flags,
+static const struct verb verb_key_create = {
+    .name = "key create",
+    .operands = "",
+    .summary = "make a key with the profile of --profile (default: agent), and print it once",
+    .flags = create_flags,
     .flags_size = sizeof(struct key_flags),
     .takes_global_flags = true,
-    .run = key,
+    .run = create,
+};
+
+static const struct verb verb_key_list = {
+    .name = "key list",
+    .operands = "",
+    .summary = "list the keys, by their IDs",
+    .flags = list_flags,
+    .flags_size = sizeof(struct key_flags),
+    .takes_global_flags = true,
+    .run = list,
+};
+
+static const struct verb verb_key_revoke = {
+    .name = "key revoke",
+    TAKES_ID,
+    .summary = "end a key, with its tokens, links and open streams",
+    .takes_global_flags = true,
+    .run = revoke_key,
+};
+
+static const struct verb *const verbs[] = {&verb_key_create, &verb_key_list, &verb_key_revoke, NULL};
+
+const struct verb verb_key = {
+    .name = "key",
+    .summary = "make, list and revoke the API keys of serve --listen",
+    .verbs = verbs,
 };
