@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/api/coroutine.h"
+#include "cmd/api/request.h"
 #include "libcontainer-c/protocol/service.h"
 
 #include <gnutls/gnutls.h>
@@ -47,6 +48,7 @@ struct connection {
 struct http_server {
     struct api_settings settings;
     int control;
+    void (*serve)(struct request *request);
     int wake; /* an eventfd that makes the main thread look at the connections again */
     struct MHD_Daemon *unix_daemon, *tcp_daemon; /* one and the same, unless TCP has TLS */
     _Atomic int64_t stop_deadline_ms;            /* NEVER until the launcher asks the program to finish */

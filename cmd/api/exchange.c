@@ -5,7 +5,6 @@
 #include "base/needed.h"
 #include "base/text.h"
 #include "cmd/api/head.h"
-#include "cmd/api/router.h"
 #include "cmd/api/tenants.h"
 
 #include <errno.h>
@@ -61,17 +60,18 @@ static void take_head(struct exchange *exchange, const char *method, const char 
     exchange->body_length = head_body_length(request);
 }
 
-static void run_route(void *request)
+static void run_route(void *context)
 {
-    router_serve(request);
-    respond_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the server gave no answer");
+    struct exchange *exchange = context;
+
+    exchange->connection->server->serve(&exchange->request);
 }
 
 static void start_route(struct exchange *exchange)
 {
     exchange->is_over = !connection_await(exchange->connection, AWAIT_OTHER, NEVER);
     if (!exchange->is_over)
-        coroutine_start(&exchange->connection->route, run_route, &exchange->request);
+        coroutine_start(&exchange->connection->route, run_route, exchange);
 }
 
 /* libmicrohttpd calls this for the head, then for each piece of the body, and last with no piece. It closes
@@ -117,7 +117,7 @@ void exchange_end(void *unused, struct MHD_Connection *library, void **context,
     struct connection *connection = exchange->connection;
     exchange->is_over = true;
     coroutine_resume(&connection->route);
-    request_free_body(&exchange->request);
+    free(exchange->whole_body.data);
     tenant_release(exchange->request.tenant, exchange->held_bytes);
     arena_free(&exchange->arena);
     free(exchange);

@@ -5,6 +5,7 @@
 #include "base/needed.h"
 #include "base/unix_message.h"
 #include "cmd/api/exchange.h"
+#include "cmd/api/router.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -262,6 +263,7 @@ bool http_open(struct http_server *server, const struct tls_identity *identity, 
 {
     TAILQ_INIT(&server->connections);
     pthread_mutex_init(&server->lock, NULL);
+    server->serve = router_serve;
     server->stop_deadline_ms = NEVER;
     server->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     server->unix_daemon = start_daemon(server, NULL);

@@ -93,8 +93,8 @@ static bool step(struct proxy *proxy, short client_events, short warden_events, 
 {
     /* A WebSocket's client may close while its last frames are still to be read. */
     const short hang_up = proxy->response.progress == RESPONSE_SWITCHED ? 0 : POLLRDHUP;
-    struct pollfd fds[] = {{proxy->connection->socket, client_events | hang_up, 0},
-                           {proxy->warden, warden_events | POLLIN, 0}};
+    struct pollfd fds[] = {{proxy->connection->socket, (short)(client_events | hang_up), 0},
+                           {proxy->warden, (short)(warden_events | POLLIN), 0}};
     const long ready =
         TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), proxy->is_authenticated ? -1 : TCP_IDLE_MS));
 

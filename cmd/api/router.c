@@ -99,7 +99,7 @@ static bool accept_head(struct request *request)
     return false;
 }
 
-void router_serve(struct request *request)
+static void dispatch(struct request *request)
 {
     struct connection *connection = exchange_of(request)->connection;
 
@@ -117,4 +117,11 @@ void router_serve(struct request *request)
         serve_route(request);
     else
         proxy_serve(request);
+}
+
+/* The error does nothing if the route has answered, as it should have. */
+void router_serve(struct request *request)
+{
+    dispatch(request);
+    respond_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the server gave no answer");
 }
