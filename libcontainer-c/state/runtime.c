@@ -81,6 +81,12 @@ const char *runtime_layers(struct arena *arena)
                                  : "/var/lib/runcage/layers";
 }
 
+const char *runtime_images(struct arena *arena)
+{
+    return runtime_is_rootless() ? user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/images")
+                                 : "/var/lib/runcage/images";
+}
+
 const char *runtime_users_policy(struct arena *arena)
 {
     return user_path(arena, "XDG_CONFIG_HOME", ".config", "runcage/policy.json");
