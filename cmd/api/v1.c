@@ -12,9 +12,6 @@
 #include <errno.h>
 #include <poll.h>
 
-/* A body of up to this size is parsed at once, and a larger one waits for its turn. */
-enum { MAX_BYTES_PARSED_AT_ONCE = 65536 };
-
 static struct api_credential key_of(const struct request *request)
 {
     return credential_of(CREDENTIAL_KEY, head_api_key(request));

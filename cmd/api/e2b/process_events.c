@@ -58,7 +58,7 @@ static string_list list_reasons(struct arena *arena, const struct session_end *e
     return reasons;
 }
 
-static bool send_end(struct rpc *rpc, const struct session_end *end)
+static void send_end(struct rpc *rpc, const struct session_end *end)
 {
     struct arena *arena = rpc->request->arena;
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
@@ -81,7 +81,7 @@ static bool send_end(struct rpc *rpc, const struct session_end *end)
     json_close_object(writer);
     json_close_object(writer);
     json_close_object(writer);
-    return rpc_send(rpc, json_end(writer));
+    rpc_reply(rpc, writer);
 }
 
 static void end_stream(struct rpc *rpc, const struct session_request *question, const struct session_end *end)
@@ -92,8 +92,8 @@ static void end_stream(struct rpc *rpc, const struct session_request *question, 
         rpc_fail_with_end(rpc, end);
     else if (end->timed_out && question->ask == ASK_RUN)
         rpc_fail(rpc, RPC_DEADLINE_EXCEEDED, "%s", strings_join(arena, list_reasons(arena, end, true), "; "));
-    else if (send_end(rpc, end))
-        rpc_finish(rpc);
+    else
+        send_end(rpc, end);
 }
 
 void stream_process_events(struct rpc *rpc, const struct session_request *question)

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/parts.h"
+#include "cmd/api/tenants.h"
 #include "libcontainer-c/protocol/link.h"
 
 #include <inttypes.h>
@@ -35,44 +36,48 @@ static const struct {
     [RPC_INTERNAL] = {"internal", 500},
 };
 
-static bool send_frame(struct rpc *rpc, enum rpc_frame_flag flag, struct bytes json)
+static bool send_frames(struct rpc *rpc, struct bytes frames)
 {
-    OWNED_ARENA arena = {0};
-    const struct bytes frame = rpc_frame_pack(&arena, flag, json);
     const bool is_first = !rpc->has_begun;
 
     rpc->has_begun = true;
     rpc->keepalive_due_ms = clock_now_ms() + rpc->keepalive_interval_ms;
     return (!is_first || stream_begin(rpc->request, 200, STREAM_TYPE, UNKNOWN_LENGTH)) &&
-           stream_write(rpc->request, frame.data, frame.length);
+           stream_write(rpc->request, frames.data, frames.length);
 }
 
-static void send_last_frame(struct rpc *rpc, struct bytes json)
+/* `message` may be empty. It goes out in one write with the last frame, so that the client wakes only once.
+ */
+static void end_stream(struct rpc *rpc, struct bytes message, struct bytes last)
 {
-    if (send_frame(rpc, RPC_FRAME_LAST, json))
+    struct arena *arena = rpc->request->arena;
+    const struct bytes frames[] = {rpc_frame_pack(arena, RPC_FRAME_PLAIN, message),
+                                   rpc_frame_pack(arena, RPC_FRAME_LAST, last)};
+    byte_list both = {0};
+
+    for (size_t i = message.length > 0 ? 0 : 1; i < COUNT_OF(frames); i++)
+        bytes_append(arena, &both, frames[i].data, frames[i].length);
+    if (send_frames(rpc, (struct bytes){both.items, both.count}))
         stream_end(rpc->request);
 }
 
 bool rpc_send(struct rpc *rpc, struct bytes json)
 {
+    OWNED_ARENA arena = {0};
+
     if (!rpc->has_begun)
         request_make_endless(rpc->request);
-    return send_frame(rpc, RPC_FRAME_PLAIN, json);
-}
-
-void rpc_finish(struct rpc *rpc)
-{
-    send_last_frame(rpc, part_of_text("{}"));
+    return send_frames(rpc, rpc_frame_pack(&arena, RPC_FRAME_PLAIN, json));
 }
 
 void rpc_reply(struct rpc *rpc, struct json_writer *writer)
 {
     const struct bytes json = writer ? json_end(writer) : part_of_text("{}");
 
-    if (!rpc->streams)
+    if (rpc->streams)
+        end_stream(rpc, json, part_of_text("{}"));
+    else
         respond(rpc->request, 200, JSON_TYPE, json);
-    else if (send_frame(rpc, RPC_FRAME_PLAIN, json))
-        rpc_finish(rpc);
 }
 
 static struct bytes format_error(struct arena *arena, struct envd_failure failure, bool is_last_frame)
@@ -106,7 +111,7 @@ static bool fail_with(struct rpc *rpc, struct envd_failure failure)
     if (failure.code == RPC_UNAVAILABLE && !rpc->has_begun)
         envd_respond_failure(rpc->request, failure);
     else if (rpc->streams && rpc->is_open)
-        send_last_frame(rpc, format_error(rpc->request->arena, failure, true));
+        end_stream(rpc, part_of_text(""), format_error(rpc->request->arena, failure, true));
     else
         refuse(rpc, failure.status, failure.code, failure.message);
     return false;
@@ -192,8 +197,16 @@ static bool read_user(struct rpc *rpc)
     return true;
 }
 
+static void release_all_but(struct rpc *rpc, size_t kept_bytes)
+{
+    if (rpc->held_bytes > kept_bytes)
+        tenant_release(rpc->request->tenant, rpc->held_bytes - kept_bytes);
+    rpc->held_bytes = kept_bytes;
+}
+
 void rpc_close(struct rpc *rpc)
 {
+    release_all_but(rpc, 0);
     if (rpc->is_open)
         fd_close(&rpc->warden);
 }
@@ -218,8 +231,14 @@ bool rpc_open(struct rpc *rpc)
 static bool parse(struct rpc *rpc, struct arena *arena, struct bytes text, const struct schema *schema,
                   void *out)
 {
+    const bool takes_turn = text.length > MAX_BYTES_PARSED_AT_ONCE;
     struct error err;
+
+    if (takes_turn)
+        tenant_take_turn(rpc->request->tenant);
     const enum rpc_parsed parsed = rpc_parse(arena, text, schema, out, &err);
+    if (takes_turn)
+        tenant_end_turn(rpc->request->tenant);
 
     if (parsed == MESSAGE_NOT_JSON)
         return refuse(rpc, 400, RPC_INVALID_ARGUMENT, err.message);
@@ -271,11 +290,15 @@ bool rpc_read_next(struct rpc *rpc, struct arena *arena, const struct schema *sc
     enum rpc_frame_result result = RPC_FRAME_PARTIAL;
     struct bytes message;
 
+    release_all_but(rpc, rpc->unread.length);
     *has_ended = false;
     while (!*has_ended &&
            (result = rpc_frame_take(arena, &rpc->reader, &rpc->unread, &message)) == RPC_FRAME_PARTIAL) {
         if (!request_read(rpc->request, &rpc->unread))
             return false;
+        if (!tenant_hold(rpc->request->tenant, rpc->unread.length))
+            return rpc_fail(rpc, RPC_RESOURCE_EXHAUSTED, TOO_MUCH_HELD);
+        rpc->held_bytes += rpc->unread.length;
         *has_ended = rpc->unread.length == 0;
     }
     if (result == RPC_FRAME_WHOLE)

@@ -28,6 +28,7 @@ struct rpc {
     int64_t keepalive_interval_ms, keepalive_due_ms;
     struct rpc_frame_reader reader;
     struct bytes unread;
+    size_t held_bytes; /* of a streamed message, counted among what the tenant holds */
 };
 
 #define OWNED_RPC CLEANUP(rpc_close) struct rpc
@@ -66,9 +67,8 @@ MUST_CHECK bool rpc_call(struct rpc *rpc, const struct session_request *question
 /* Sends one message of a stream. The first makes the request endless. */
 MUST_CHECK bool rpc_send(struct rpc *rpc, struct bytes json);
 
-/* Each of these ends the call. rpc_reply ends `writer`, and sends {} if that is NULL. rpc_finish ends a
- * stream well. The two that fail work at any point of any call, and return false. */
+/* Each of these ends the call. rpc_reply ends `writer`, and sends {} if that is NULL. The two that
+ * fail work at any point of any call, and return false. */
 void rpc_reply(struct rpc *rpc, struct json_writer *writer);
-void rpc_finish(struct rpc *rpc);
 bool rpc_fail(struct rpc *rpc, enum rpc_code code, const char *format, ...) PRINTF_LIKE(3, 4);
 bool rpc_fail_with_end(struct rpc *rpc, const struct session_end *end);

@@ -6,12 +6,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <nettle/base64.h>
-#include <pthread.h>
 #include <string.h>
-
-/* A tree can be thirty times as large as its text, so large messages are parsed one at a time. */
-enum { LARGE_MESSAGE_BYTES = 128 << 10 };
-static pthread_mutex_t large_message_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_snake_case_of(const char *key, const char *camel)
 {
@@ -127,19 +122,12 @@ const struct schema rpc_empty = {.decode = rpc_decode_message, .fields = (const 
 enum rpc_parsed rpc_parse(struct arena *arena, struct bytes text, const struct schema *schema, void *out,
                           struct error *err)
 {
-    const bool is_large = text.length > LARGE_MESSAGE_BYTES;
-    enum rpc_parsed parsed = MESSAGE_REFUSED;
+    OWNED_ARENA tree = {0};
     const struct json *root = NULL;
-    struct arena tree = {0};
 
-    if (is_large)
-        pthread_mutex_lock(&large_message_lock);
     if (!json_parse_apart(arena, &tree, "request", text, JSON_STRICT, &root, err))
-        parsed = err->code == EILSEQ ? MESSAGE_REFUSED : MESSAGE_NOT_JSON;
-    else if (schema_decode(schema, root, out, &(struct decoding){.arena = arena, .err = err}))
-        parsed = MESSAGE_ACCEPTED;
-    arena_free(&tree);
-    if (is_large)
-        pthread_mutex_unlock(&large_message_lock);
-    return parsed;
+        return err->code == EILSEQ ? MESSAGE_REFUSED : MESSAGE_NOT_JSON;
+    if (!schema_decode(schema, root, out, &(struct decoding){.arena = arena, .err = err}))
+        return MESSAGE_REFUSED;
+    return MESSAGE_ACCEPTED;
 }
