@@ -9,11 +9,12 @@ const ROUNDS = Number(process.env.ROUNDS)
 const CALLS = 50
 
 // Node is slow to start a process, which would raise the floor. So Python starts the bare shells, and times them.
+// They get the locale that a command has.
 const TIME_SHELLS = `/usr/bin/python3 -ISc '
 import os, time
 for _ in range(${CALLS}):
     start = time.perf_counter()
-    os.waitpid(os.posix_spawn("/bin/bash", ["bash", "-l", "-c", "true"], {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}), 0)
+    os.waitpid(os.posix_spawn("/bin/bash", ["bash", "-l", "-c", "true"], {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent", "LANG": "C.UTF-8"}), 0)
     print(1000 * (time.perf_counter() - start))'`
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]

@@ -69,6 +69,15 @@ test('a tag stands for a pid, numbers may be strings, and an idle stream gets ke
   assertError(await call(sandbox, 'SendSignal', { ...tagged, signal: 'SIGNAL_SIGKILL' }), 404, 'not_found', /./)
 })
 
+test('a field may be named in snake_case, but not under both of its names', async (sdk) => {
+  const sandbox = await sdk.shared()
+  const remove = (message) => unary(sandbox, 'filesystem.Filesystem/RemoveWatcher', message)
+  const { watcherId } = (await unary(sandbox, 'filesystem.Filesystem/CreateWatcher', { path: '/tmp' })).json
+
+  assertError(await remove({ watcherId, watcher_id: watcherId }), 400, 'invalid_argument', /watcher_id.*both/)
+  assert.equal((await remove({ watcher_id: watcherId })).status, 200)
+})
+
 test("Start's deadline kills the command's whole group, and Connect's kills nothing", async (sdk) => {
   const sandbox = await sdk.shared()
   const deadline = { 'Connect-Timeout-Ms': '300' }

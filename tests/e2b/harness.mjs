@@ -41,7 +41,10 @@ function equip(name, exports) {
 
 const sdks = { new: equip('new', newest), old: equip('old', old) }
 
-function register(name, sdk, body, options) {
+const registered = []
+const register = (...test) => registered.push(test)
+
+function start(name, sdk, body, options) {
   nodeTest(name, { timeout: 3 * PATIENCE_MS, ...options }, async (context) => {
     context.after(async () => {
       const kills = created
@@ -61,4 +64,9 @@ export function sdkTest(name, body) {
     register(`${BACKEND}, ${version} SDK: ${name}`, sdks[version], body)
 }
 
-before(setUpServer)
+/** node:test starts on the first test at once, and may take a file that is slow to load for the end of the run. So it
+ * gets them all together. */
+export function startTests() {
+  before(setUpServer)
+  for (const test of registered) start(...test)
+}

@@ -1,5 +1,6 @@
 // Runs the named test files, or all of them, in one process and against one server.
 import { readdirSync } from 'node:fs'
+import { startTests } from './harness.mjs'
 
 const SUFFIX = '.test.mjs'
 const named = process.argv.slice(2)
@@ -9,4 +10,5 @@ const all = readdirSync(import.meta.dirname)
   .map((file) => file.slice(0, -SUFFIX.length))
 const chosen = named.length > 0 ? named : all.filter((name) => !skipped.includes(name))
 
-await Promise.all(chosen.map((name) => import(`./${name}${SUFFIX}`)))
+for (const name of chosen) await import(`./${name}${SUFFIX}`)
+startTests()

@@ -10,10 +10,17 @@ here=$(dirname "$self")
 
 if ! "$here/../guard.sh" 2>/dev/null; then
     "$here/../peers.sh" e2b
-    status=0
+    # The tests wait more than they work, so the back ends run side by side.
+    results=$(mktemp -d)
+    trap 'rm -r "$results"' EXIT
     for backend in ${BACKENDS:-native gvisor}; do
-        "$here/../host.sh" env BACKEND="$backend" SDKS="${SDKS:-}" ONLY_TESTS="${ONLY_TESTS:-}" "$self" "$@" || status=1
+        "$here/../host.sh" env BACKEND="$backend" SDKS="${SDKS:-}" SKIPPED="${SKIPPED:-}" ONLY_TESTS="${ONLY_TESTS:-}" \
+            "$self" "$@" &>"$results/$backend" &
+        hosts+=($!)
     done
+    status=0
+    for host in "${hosts[@]}"; do wait "$host" || status=1; done
+    cat "$results"/*
     exit $status
 fi
 
