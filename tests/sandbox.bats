@@ -14,7 +14,7 @@ teardown_file() { teardown_sandboxes; }
 
 sandbox() { runcage sandbox "$@" 3>&-; }
 is_running() { inside pgrep -f "^$1\$" >/dev/null; }
-is_not_running() { ! is_running "$1"; }
+is_not_running() { assert_status 1 is_running "$1" 2>/dev/null; }
 
 # bats test_tags=guest,microvm
 @test "files stay from one command to the next, which start in /workspace as root under the profile agent" {
