@@ -254,7 +254,7 @@ os.execvpe("runcage", ["runcage", "serve"], os.environ | {"LISTEN_FDS": "1", "LI
     done
 }
 
-@test "a large request, which is parsed in a thread, is served or rejected like a small one" {
+@test "a large request, which waits for its turn to be parsed, is served or rejected like a small one" {
     serve --base small=rootfs
     eventually pool_has 1 small
     head -c 3M /dev/urandom >data
