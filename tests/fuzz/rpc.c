@@ -50,7 +50,7 @@ void fuzz_one(struct arena *arena, struct bytes input)
     FOR_EACH (message, messages) {
         const struct bytes frame = rpc_frame_pack(arena, RPC_FRAME_PLAIN, *message);
 
-        require_same(frame, (struct bytes){input.data + offset, frame.length});
+        require(memcmp(frame.data, input.data + offset, frame.length) == 0);
         offset += frame.length;
         read_message(arena, *message);
     }
