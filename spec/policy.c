@@ -17,7 +17,7 @@ static char built_in_text[] = JSON_TEXT({
         "limits": {
             "cpus": 1, "memory": "512MiB", "pids": 128, "openFiles": 1024, "wallTime": "60s",
             "cpuTime": "none", "output": "10MiB", "scratch": "256MiB", "scratchFiles": 65536,
-            "sandboxes": 100
+            "sandboxes": 100, "storage": "20GiB"
         },
         "env": {
             "allow": [

@@ -94,6 +94,7 @@ const struct profile_key profile_keys[] = {
     LIMIT(LIMIT_SCRATCH, "scratch", UNIT_BYTES, 1 << 14, MAX_BYTES),
     LIMIT(LIMIT_SCRATCH_FILES, "scratchFiles", UNIT_COUNT, 32, UINT32_MAX),
     {KEY("limits.sandboxes", KEY_LIMIT, max_sandboxes), .unit = UNIT_COUNT, .most = 1 << 20},
+    {KEY("limits.storage", KEY_LIMIT, max_storage), .unit = UNIT_BYTES, .most = MAX_BYTES},
     {KEY("enforce", KEY_FLAG, enforce)},
     {KEY("backend", KEY_CHOICE, backend), .choices = backend_names},
     {KEY("root", KEY_CHOICE, root), .choices = root_names},

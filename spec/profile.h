@@ -77,6 +77,7 @@ struct profile {
     bool extends_agent;          /* the profile is `agent`, or one of its ancestors is */
     uint64_t limits[LIMITS];     /* in bytes, milliseconds, thousandths of a CPU, or a plain count */
     uint64_t max_sandboxes;      /* how many lasting sandboxes one tenant of the service may have at once */
+    uint64_t max_storage;        /* how many bytes of snapshots and images one tenant may keep */
     string_list published_ports; /* a sandbox's ports that the service forwards without a token */
     string_list env_allow;
     bool env_plain_values;

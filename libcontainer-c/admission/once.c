@@ -26,10 +26,10 @@ static bool apply_limit(struct arena *arena, const char *setting, struct profile
     if (!value)
         return fail(err, "--limit %s: expected KEY=VALUE", setting);
     for (const struct profile_key *key = profile_keys; key->name; key++) {
-        /* `gc` reads artifacts.keep from the policy later, and only the service reads limits.sandboxes, so a
-         * flag could have no effect on them. */
+        /* `gc` reads artifacts.keep from the policy later, and the other two bind a tenant and not one
+         * sandbox, so a flag could have no effect on them. */
         if (key->kind != KEY_LIMIT || text_equal(key->name, "artifacts.keep") ||
-            text_equal(key->name, "limits.sandboxes"))
+            text_equal(key->name, "limits.sandboxes") || text_equal(key->name, "limits.storage"))
             continue;
         if (text_equal(short_name(key->name), nearest.word))
             return quantity_key_parse(key, value, (void *)((char *)profile + key->offset), err) ||

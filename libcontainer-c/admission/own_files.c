@@ -18,6 +18,9 @@ string_list runtimes_own_paths(const struct admission *admission)
     LIST_PUSH(arena, paths, log.path);
     LIST_PUSH(arena, paths, log.head);
     LIST_PUSH(arena, paths, index_directory_path(arena, log.path));
+    /* Root's images are beneath one of the well-known paths. */
+    if (runtime_is_rootless() && runtime_images(arena))
+        LIST_PUSH(arena, paths, runtime_images(arena));
     FOR_EACH (profile, admission->policy.profiles) {
         if (profile->artifacts.dir)
             LIST_PUSH(arena, paths, profile->artifacts.dir);

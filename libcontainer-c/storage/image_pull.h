@@ -12,7 +12,7 @@ MUST_CHECK bool image_pull(struct arena *arena, const struct image_store *store,
                            struct image *image, struct error *err);
 
 /* A request's pull, once the caller has checked images.allow. It uses nothing of the operator's, and connects
- * to a special address only if one of the profile's network rules names it, as the gateway does. The image
+ * to a special address only if the profile's network.private has it, as the gateway does. The image
  * belongs to `tenant` and counts towards the profile's limits.storage. */
 MUST_CHECK bool image_pull_for_tenant(struct arena *arena, const struct image_store *store,
                                       const char *reference, const char *tenant,

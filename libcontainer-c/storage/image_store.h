@@ -56,6 +56,7 @@ MUST_CHECK bool image_store_open(struct arena *arena, const char *path, struct i
 void image_store_close(struct image_store *store);
 
 const char *image_kind_name(enum image_kind kind);
+MUST_CHECK bool image_name_check(const char *name, struct error *err);
 
 /* Finds the tenant's image of that name, or else the operator's, and holds its layers. A name that is not
  * found as it stands is tried as a reference: "python" is "docker.io/library/python:latest". Fails with the
@@ -73,7 +74,7 @@ enum image_naming { IMAGE_NEW, IMAGE_REPLACE };
 
 /* Records an image whose layers the caller holds. It is on disk when this returns. Fails with the code EEXIST
  * if the name is taken and `naming` is IMAGE_NEW, and with EDQUOT if the owner would then keep more than
- * `storage_limit` bytes (limits.storage, or NO_LIMIT). After a failure, close the store and call
+ * `storage_limit` bytes (a profile's max_storage, or NO_LIMIT). After a failure, close the store and call
  * image_store_collect_garbage to free the new layers. */
 MUST_CHECK bool image_save(struct arena *arena, const struct image_store *store, struct image *image,
                            enum image_naming naming, uint64_t storage_limit, struct error *err);
@@ -103,9 +104,10 @@ MUST_CHECK bool layer_size(const struct image_store *store, const char *id, uint
 
 /* A layer in the making. */
 struct layer_draft {
-    const char *directory; /* holds `tree`, and may be used for temporary files; NULL once it is committed */
-    const char *tree;      /* an empty directory, to be filled or replaced by a rename */
-    const char *id; /* random, unless the caller sets it to a SHA-256 of the content before the commit */
+    const char
+        *directory;   /* holds `tree`, and all that is in it stays with the layer; NULL after the commit */
+    const char *tree; /* an empty directory, to be filled or replaced by a rename */
+    const char *id;   /* random, unless the caller sets it to a SHA-256 of the content before the commit */
 };
 
 #define OWNED_LAYER_DRAFT CLEANUP(layer_discard) struct layer_draft
