@@ -31,21 +31,6 @@ static int open_termination_log(const struct admission *admission)
     return -1;
 }
 
-static bool choose_layer(struct sandbox *sandbox, struct error *err)
-{
-    struct container *container = &sandbox->container;
-
-    if (!sandbox->plan->lasting)
-        return true;
-
-    const char *store = runtime_layers(container->arena);
-    if (!store)
-        return fail(err, "there is no place for the sandbox's files: set HOME or XDG_STATE_HOME");
-    container->record.allocation.layer =
-        own_layer_path(container->arena, store, container->record.provenance.execution);
-    return true;
-}
-
 static bool write_first_record(struct process *init, struct error *err)
 {
     struct sandbox *sandbox = init->sandbox;
@@ -73,9 +58,11 @@ static bool write_first_record(struct process *init, struct error *err)
         record->allocation.sealed =
             (struct sealed_namespace){config_namespace(config, NS_NETWORK)->path, status.st_ino};
     }
+    if (sandbox->plan->lasting)
+        record->allocation.layer = own_layer_path(container->arena, record->provenance.execution);
     init->warden.termination_log = open_termination_log(admission);
     return process_identify(getpid(), &record->warden, err) && sandbox_choose_cgroup(sandbox, err) &&
-           choose_layer(sandbox, err) && store_save(container, err);
+           store_save(container, err);
 }
 
 static bool create_layer(struct process *init, struct error *err)

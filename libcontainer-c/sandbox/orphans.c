@@ -128,9 +128,7 @@ bool containers_collect_garbage(struct arena *arena, const struct runtime *runti
 
 bool layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err)
 {
-    const char *store = runtime_layers(arena);
-
-    return !store || own_layers_collect_garbage(arena, store, removed, err);
+    return runtime_is_rootless() || own_layers_collect_garbage(arena, removed, err);
 }
 
 void orphans_glance(const struct runtime *runtime)

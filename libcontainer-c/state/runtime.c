@@ -75,12 +75,6 @@ const char *runtime_cache(struct arena *arena)
     return run_directory(arena, "runcage-cache");
 }
 
-const char *runtime_layers(struct arena *arena)
-{
-    return runtime_is_rootless() ? user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/layers")
-                                 : "/var/lib/runcage/layers";
-}
-
 const char *runtime_images(struct arena *arena)
 {
     return runtime_is_rootless() ? user_path(arena, "XDG_STATE_HOME", ".local/state", "runcage/images")

@@ -36,7 +36,6 @@ const char *runtime_root(struct arena *arena, const struct runtime *runtime);
 const char *runtime_absolute(struct arena *arena, const char *path);
 const char *runtime_base(struct arena *arena);
 const char *runtime_cache(struct arena *arena);
-const char *runtime_layers(struct arena *arena);       /* NULL for a user who has no home */
 const char *runtime_images(struct arena *arena);       /* likewise */
 const char *runtime_users_policy(struct arena *arena); /* the user's own policy file; NULL for root */
 const char *runtime_audit_log(struct arena *arena, const struct policy *policy);

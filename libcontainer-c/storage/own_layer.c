@@ -14,7 +14,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define FORMAT "v1"
+#define STORE "/var/lib/runcage/layers/v1"
 
 static int open_directory(int parent, const char *name)
 {
@@ -29,32 +29,28 @@ static int open_locked(const char *path, int operation)
     return directory >= 0 && fd_lock(directory, operation) ? fd_take(&directory) : -1;
 }
 
-const char *own_layer_path(struct arena *arena, const char *store, const char *execution)
+const char *own_layer_path(struct arena *arena, const char *execution)
 {
-    return arena_format(arena, "%s/" FORMAT "/%s", store, execution);
+    return arena_format(arena, STORE "/%s", execution);
 }
 
-/* The lock on the parent keeps `gc` from finding the layer before it is locked itself. */
+/* The lock on the store keeps `gc` from finding the layer before it is locked itself. */
 int own_layer_create(const char *path, struct error *err)
 {
-    OWNED_ARENA arena = {0};
-    const char *parent = path_parent(&arena, path);
-
-    if (!directory_make(parent, 0700, err))
+    if (!directory_make(STORE, 0700, err))
         return -1;
 
-    OWNED_FD all = open_locked(parent, LOCK_SH);
+    OWNED_FD all = open_locked(STORE, LOCK_SH);
     const int layer = all < 0 || mkdir(path, 0700) < 0 ? -1 : open_locked(path, LOCK_EX);
     return layer >= 0 ? layer : fail_fd_errno(err, "create the sandbox's layer %s", path);
 }
 
-/* A rootless caller owns every directory, but may have taken away its own permissions. */
 static bool move_to_top(int top, int parent, const struct dirent64 *entry)
 {
     char name[32];
 
     text_format(name, sizeof name, "removed-%" PRIu64, (uint64_t)entry->d_ino);
-    return fchmodat(parent, entry->d_name, 0700, 0) == 0 && renameat(parent, entry->d_name, top, name) == 0;
+    return renameat(parent, entry->d_name, top, name) == 0;
 }
 
 static bool clear_directory(int top, int directory, bool *found_any);
@@ -71,7 +67,7 @@ static bool remove_entry(int top, int parent, const struct dirent64 *entry)
     if (parent != top)
         return move_to_top(top, parent, entry);
 
-    OWNED_FD directory = fchmodat(top, entry->d_name, 0700, 0) < 0 ? -1 : open_directory(top, entry->d_name);
+    OWNED_FD directory = open_directory(top, entry->d_name);
     return directory >= 0 && clear_directory(top, directory, &(bool){false});
 }
 
@@ -110,26 +106,24 @@ bool own_layer_remove(const char *path, struct error *err)
 }
 
 /* Returns the lock of a layer that had none, or -1 with errno set. */
-static int seize(const char *parent, const char *path)
+static int seize(const char *path)
 {
-    OWNED_FD all = open_locked(parent, LOCK_EX);
+    OWNED_FD all = open_locked(STORE, LOCK_EX);
 
     return all < 0 ? -1 : open_locked(path, LOCK_EX | LOCK_NB);
 }
 
-bool own_layers_collect_garbage(struct arena *arena, const char *store, string_list *removed,
-                                struct error *err)
+bool own_layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err)
 {
-    const char *parent = path_resolve(arena, store, FORMAT);
     string_list names;
     struct error unlisted;
     bool collected = true;
 
-    if (!directory_list(arena, AT_FDCWD, parent, LIST_DIRECTORIES, &names, &unlisted))
+    if (!directory_list(arena, AT_FDCWD, STORE, LIST_DIRECTORIES, &names, &unlisted))
         return unlisted.code == ENOENT || fail(err, "%s", unlisted.message);
     FOR_EACH (name, names) {
-        const char *path = path_resolve(arena, parent, *name);
-        OWNED_FD lock = seize(parent, path);
+        const char *path = path_resolve(arena, STORE, *name);
+        OWNED_FD lock = seize(path);
 
         if (lock < 0 && (errno == EWOULDBLOCK || errno == ENOENT))
             continue;

@@ -1,9 +1,9 @@
-/* A lasting sandbox's own layer: the directory on disk that takes all its writes.
+/* A lasting sandbox's own layer: the directory on disk that takes all its writes. It is
+ * /var/lib/runcage/layers/v1/EXECUTION, and holds:
  *
- *     STORE/v1/EXECUTION/upper      an overlay's upper layer for the whole root, the host's /usr included
- *     STORE/v1/EXECUTION/work*      overlayfs's work directories
- *     STORE/v1/EXECUTION/id-offset  exists only if the owners in `upper` are not the sandbox's own IDs, and
- * says how much higher they are
+ *     upper      an overlay's upper layer for the whole root, the host's /usr included
+ *     work*      overlayfs's work directories
+ *     id-offset  if the owners in `upper` are not the sandbox's own IDs: how much higher they are
  *
  * "v1" is the format's version. The warden holds a lock on the directory, so a layer that nobody has locked
  * is garbage, even if a reboot has emptied the state store. */
@@ -12,7 +12,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-const char *own_layer_path(struct arena *arena, const char *store, const char *execution);
+const char *own_layer_path(struct arena *arena, const char *execution);
 
 /* Returns the descriptor that holds the lock, or -1. */
 int own_layer_create(const char *path, struct error *err);
@@ -21,5 +21,4 @@ int own_layer_create(const char *path, struct error *err);
 MUST_CHECK bool own_layer_remove(const char *path, struct error *err);
 
 /* Removes the layers that nobody has locked. It goes on after a failure, and reports the last. */
-MUST_CHECK bool own_layers_collect_garbage(struct arena *arena, const char *store, string_list *removed,
-                                           struct error *err);
+MUST_CHECK bool own_layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err);

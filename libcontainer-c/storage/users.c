@@ -70,8 +70,7 @@ static const struct entry *find_name(const struct database *database, const char
     return NULL;
 }
 
-/* A rootless sandbox maps only the ID 0, so there `user` is another name for that. */
-static uint32_t choose_id(struct arena *arena, const struct database *database, id_mapping_list mapped)
+static uint32_t choose_id(struct arena *arena, const struct database *database)
 {
     bool *taken = arena_alloc(arena, LAST_USER_ID + 1, sizeof *taken);
     uint32_t id = FIRST_USER_ID;
@@ -81,7 +80,7 @@ static uint32_t choose_id(struct arena *arena, const struct database *database, 
             taken[entry->id] = true;
     while (id < LAST_USER_ID && taken[id])
         id++;
-    return id_on_host(mapped, id, &(uint32_t){0}) ? id : 0;
+    return id;
 }
 
 static void add_line(struct arena *arena, struct database *database, const char *line)
@@ -127,9 +126,8 @@ static struct entry add_entries(const struct setup *setup, struct database *user
     if (known)
         return *known;
 
-    const struct entry user = {.id = choose_id(&scratch, users, setup->launch->ids.uids),
-                               .group =
-                                   group ? group->id : choose_id(&scratch, groups, setup->launch->ids.gids)};
+    const struct entry user = {.id = choose_id(&scratch, users),
+                               .group = group ? group->id : choose_id(&scratch, groups)};
     add_line(arena, users, arena_format(arena, "user:*:%u:%u::" USER_HOME ":%s", user.id, user.group, shell));
     if (!group)
         add_line(arena, groups, arena_format(arena, "user:x:%u:", user.group));

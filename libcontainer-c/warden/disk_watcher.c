@@ -297,7 +297,8 @@ static void count_and_judge(struct disk_watcher *watcher)
         if (likely <= watcher->cap.of[resource] && !watcher->state.full)
             watcher->ceiling.of[resource] = watcher->cap.of[resource];
         if (needs_floor_ceiling(watcher, resource))
-            watcher->floor_ceiling.of[resource] = likely + disk_room_to_clean_up.of[resource];
+            watcher->floor_ceiling.of[resource] =
+                (watcher->lasting ? found.of[resource] : likely) + disk_room_to_clean_up.of[resource];
     }
 }
 
