@@ -119,7 +119,7 @@ test-slow:
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow
-	@$(MAKE) --no-print-directory test-slow ONLY="e2b-load microvm-shared + cgroup2-rest"
+	@$(MAKE) --no-print-directory test-slow ONLY="e2b-load crash-full microvm-shared + cgroup2-rest"
 
 bench:
 	@contrib/packages.sh install build test bench

@@ -94,6 +94,10 @@ suite_crash() {
     each_in_own_host tests/crash/*.bats
 }
 
+suite_crash-full() {
+    CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats
+}
+
 suite_fuzz() {
     tests/fuzz/replay.sh
 }

@@ -21,7 +21,7 @@ teardown() {
 as_user() { runcage sandbox exec --user user "$ID" -- "$@" </dev/null; }
 layer() { jq -r .layer "/run/runcage/$ID/state.json"; }
 upper() { echo "$(layer)/upper"; }
-last_exec() { jq -rcs "map(select(.event == \"exec-end\")) | last | $1" $AUDIT; }
+last_exec() { jq -rcs "map(select(.event == \"exec-end\")) | last | $1" "$AUDIT"; }
 is_running() { inside pgrep -f "^$1" >/dev/null; }
 has_stopped() { ! is_running "$1"; }
 can_write() { inside_sh 'echo some >probe && rm probe' 2>/dev/null; }
@@ -132,8 +132,8 @@ for i in range(40000):
 
 @test "a sandbox stops growing before the host's disk is full, and goes on once that has room" {
     mount -t tmpfs -o size=200m,mode=700 small $LAYERS
-    new_sandbox
     fallocate -l 191M $LAYERS/other
+    new_sandbox
     for _ in 1 2 3 4; do inside_sh 'head -c 1M /dev/zero >>some' || break; done
     run ! inside_sh 'echo more >>some'
     assert_contains "$output" "the host's disk is nearly full"
