@@ -103,8 +103,8 @@ static bool watch_listeners(const struct launcher *launcher)
 {
     bool all = true;
 
-    FOR_EACH (accepting, launcher->api.accepting)
-        all &= event_add(*accepting, NULL) == 0;
+    FOR_EACH (listener, launcher->api.listeners)
+        all &= event_add(listener->accepting, NULL) == 0;
     return all;
 }
 
@@ -204,8 +204,9 @@ static void restart(int fd, short what, void *context)
 static bool add_listener(struct launcher *launcher, int listener, event_callback_fn accept)
 {
     if (listener >= 0)
-        LIST_PUSH(launcher->arena, launcher->api.accepting,
-                  needed(event_new(launcher->loop, listener, EV_READ | EV_PERSIST, accept, launcher)));
+        LIST_PUSH(launcher->arena, launcher->api.listeners,
+                  (struct api_listener){
+                      needed(event_new(launcher->loop, listener, EV_READ | EV_PERSIST, accept, launcher))});
     return listener >= 0;
 }
 
@@ -230,9 +231,9 @@ void api_stop(struct launcher *launcher)
     event_del(launcher->api.restarting);
     if (launcher->settings.socket)
         (void)unlink(launcher->settings.socket);
-    FOR_EACH (accepting, launcher->api.accepting) {
-        event_del(*accepting);
-        (void)close(event_get_fd(*accepting));
+    FOR_EACH (listener, launcher->api.listeners) {
+        event_del(listener->accepting);
+        (void)close(event_get_fd(listener->accepting));
     }
 }
 

@@ -81,6 +81,10 @@ struct client_request {
                      const struct task_outcome *outcome, int report);
 };
 
+struct api_listener {
+    struct event *accepting;
+};
+
 struct launcher {
     struct arena *arena;
     struct service_settings settings;
@@ -99,7 +103,7 @@ struct launcher {
     struct {
         pid_t pid; /* 0 while there is none */
         int control;
-        LIST(struct event *) accepting;     /* one for each listener */
+        LIST(struct api_listener) listeners;
         struct event *resting, *restarting; /* NULL under `mcp` */
         struct client *session;             /* the one client under `mcp`, while its session is open */
         struct error failure;               /* under `mcp`, why the api program ended, if it failed */
