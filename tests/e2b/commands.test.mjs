@@ -129,11 +129,9 @@ sdkTest('a terminal has its size, follows a resize, takes keys, and can be recon
 
   const second = await pty.connect(first.pid, after)
   await pty.resize(first.pid, { cols: 50, rows: 20 })
-  await type('sh -c \'echo "<$(stty size)>"; exec sleep 600\'\n')
+  await type(`exec sh -c 'trap "exit 7" INT; echo "<$(stty size)>"; while :; do sleep 0.1; done'\n`)
   await after.shows('<20 50>')
   await type('\x03')
-  await after.shows('^C')
-  await type('exit 7\n')
   await assert.rejects(second.wait(), { exitCode: 7 })
 })
 
