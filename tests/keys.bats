@@ -101,6 +101,17 @@ remote_script() { remote "$1" /v1/executions -d "$(jq -nc --arg script "$2" '{co
     assert_equal "$(remote_script "$second" true) $(remote_script "$first" true)" "401 200"
 }
 
+@test "a template names one of the server's bases" {
+    local key id
+    key=$(runcage key create --tenant acme)
+    touch rootfs/marker
+    listen --base small=rootfs
+    assert_equal "$(remote "$key" /v2/sandboxes -d '{"templateID": "small"}') $(body '[.templateID, .domain]')" '201 ["small","localhost:3000"]'
+    id=$(body .sandboxID)
+    runcage sandbox exec "$id" -- ls /marker
+    assert_equal "$(remote "$key" "/sandboxes/$id" -X DELETE) $(receipt .image.name)" "204 small"
+}
+
 @test "connections that show no key cannot crowd out one that has, or keep a new one out" {
     local key
     key=$(runcage key create --tenant acme)

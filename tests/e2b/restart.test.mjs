@@ -32,7 +32,7 @@ test('a sandbox ends at its timeout while the server is down', async (sdk) => {
   await reconnect(await sdk.shared())
 })
 
-test('a key of a new profile works after SIGHUP, and a template names one of the bases', async (sdk) => {
+test('a key of a new profile works after SIGHUP', async (sdk) => {
   await host(`policy=$(jq '.profiles.later = {extends: "agent", limits: {cpus: 1}}' /etc/runcage/policy.json); echo "$policy" >/etc/runcage/policy.json`)
   const key = await newKey('later', 'later')
   const create = () => control('POST', '/v2/sandboxes', { key, body: { templateID: 'default' } })

@@ -11,8 +11,9 @@ const probe = (id, key) =>
     ),
   )
 
-const atPort = (sandbox, token) =>
-  http('GET', '/', { headers: { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': '9', 'E2B-Traffic-Access-Token': token } })
+/** Nothing listens in the sandbox, so whoever is let through gets 502. */
+const atPort = (sandbox, token, port = 9) =>
+  http('GET', '/', { headers: { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': port, 'E2B-Traffic-Access-Token': token } })
 
 test("another tenant's sandbox, or the operator's, looks like none, also after it has ended", async (sdk) => {
   const sandbox = await sdk.create()
@@ -37,6 +38,14 @@ test('a token opens only its own sandbox, and a traffic token only its ports', a
   assert.deepEqual(await Promise.all([token, ...wrong].map(health)), [204, ...wrong.map(() => 401)])
   assert.equal((await control('GET', `/sandboxes/${ours.sandboxId}`, { key: token })).status, 401)
   assert.deepEqual([(await atPort(ours, ours.trafficAccessToken)).status, (await atPort(ours, theirs.trafficAccessToken)).status], [502, 403])
+})
+
+test('a port in network.publish needs no token, unless the create forbids that', async (sdk) => {
+  const apiKey = await newKey('publisher', 'publishing')
+  const open = await sdk.create({ apiKey })
+  const shut = await sdk.create({ apiKey, network: { allowPublicTraffic: false } })
+  const replies = [atPort(open, undefined, 8080), atPort(open), atPort(shut, undefined, 8080), atPort(shut, shut.trafficAccessToken, 8080)]
+  assert.deepEqual((await Promise.all(replies)).map(({ status }) => status), [502, 403, 403, 502])
 })
 
 test('limits.sandboxes holds for creates at the same time, and for each tenant apart', async (sdk) => {
