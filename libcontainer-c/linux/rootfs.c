@@ -50,9 +50,14 @@ bool rootfs_has_symlink_in(int root, const char *path)
     return fd < 0 && errno == ELOOP;
 }
 
+int rootfs_open_plainly(int root, const char *path, unsigned flags)
+{
+    return resolve(root, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
 int rootfs_open_listing(int root, const char *path)
 {
-    return resolve(root, path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    return rootfs_open_plainly(root, path, O_RDONLY | O_DIRECTORY);
 }
 
 bool rootfs_is_left_by(int root, const char *path)

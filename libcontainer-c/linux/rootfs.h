@@ -11,7 +11,8 @@ int rootfs_open(int root, const char *path, struct error *err);
 
 bool rootfs_has_symlink_in(int root, const char *path);
 
-/* Opens a directory for reading, and refuses any symlink on the way. Sets errno on failure. */
+/* These refuse any symlink on the way, and set errno on failure. The second opens a directory for reading. */
+int rootfs_open_plainly(int root, const char *path, unsigned flags);
 int rootfs_open_listing(int root, const char *path);
 
 /* Whether a symlink on the way is absolute, or climbs above the root. */

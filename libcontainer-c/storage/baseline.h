@@ -11,11 +11,12 @@
 #include "base/file.h"
 
 #include <sys/stat.h>
+#include <sys/types.h>
 
 #define BASELINE_MAGIC "runcage-base-v1"
 
-/* The directories of the host's that the entries come from. Only a linked git worktree has the last two, which
- * the sandbox sees at the paths in baseline_source_places. The host has a mere file at `.git` then. */
+/* The directories of the host's that the entries come from. Only a linked git worktree has the last two,
+ * which the sandbox sees at the paths in baseline_source_places. The host has a mere file at `.git` then. */
 enum baseline_source { SOURCE_PROJECT, SOURCE_WORKTREE, SOURCE_REPOSITORY, BASELINE_SOURCES };
 
 extern const char *const baseline_source_places[BASELINE_SOURCES];
@@ -69,6 +70,8 @@ const char *baseline_name(const struct baseline *baseline, const struct baseline
 const char *baseline_path(struct arena *arena, const struct baseline *baseline,
                           const struct baseline_entry *entry);
 
+uint32_t baseline_count_children(const struct baseline *baseline, const struct baseline_entry *directory);
+
 /* Both return NULL if there is no such entry. They do return hidden ones, and follow no link. */
 const struct baseline_entry *baseline_child(const struct baseline *baseline,
                                             const struct baseline_entry *directory, const char *name);
@@ -88,6 +91,9 @@ struct baseline_sources {
     int directories[BASELINE_SOURCES];
 };
 
+#define NO_BASELINE_SOURCES ((struct baseline_sources){{-1, -1, -1}})
+
+/* A source that is gone is no failure: all its files have changed. */
 MUST_CHECK bool baseline_sources_open(const struct baseline *baseline, struct baseline_sources *sources,
                                       struct error *err);
 void baseline_sources_close(struct baseline_sources *sources);

@@ -12,7 +12,8 @@
 
 #include "libcontainer-c/storage/baseline.h"
 
-/* These lie in a sandbox's own layer. The baseline never changes, so a snapshot can keep a hard link to it. */
+/* These lie in a sandbox's own layer. The baseline never changes, so a snapshot can keep a hard link to it.
+ */
 #define PROJECT_DIRECTORY "project"
 #define PROJECT_UPPER PROJECT_DIRECTORY "/upper"
 #define PROJECT_BASELINE PROJECT_DIRECTORY "/baseline"
