@@ -40,7 +40,7 @@ struct session_caller {
         RIGHTS_DOWNLOAD, /* OPERATION_READ, for a signed link */
         RIGHTS_UPLOAD,   /* OPERATION_WRITE, for a signed link */
         RIGHTS_WORK,     /* commands, operations and ASK_HEALTH, for the sandbox's token */
-        RIGHTS_OWNER,    /* all but ASK_FORWARD, ASK_STOP_FORWARD and ASK_REVOKE, for an API key */
+        RIGHTS_OWNER,    /* all but forwards, ASK_APPLY and ASK_REVOKE, for an API key */
         RIGHTS_OPERATOR,
     } rights;
     uint32_t port;
@@ -72,11 +72,24 @@ enum session_ask {
     ASK_FORWARD,      /* from the host's loopback port `host_port`, or from any if 0, to the port `number` */
     ASK_STOP_FORWARD, /* from `host_port` */
 
+    /* These are about the project, and work on a paused sandbox too. SESSION_STDERR brings a line for each
+     * thing that was left out, and `exit_code` is CHANGES_INCOMPLETE if one of them matters. */
+    ASK_DIFF,  /* `number` is a set of enum diff_part, and SESSION_STDOUT brings those parts in that order */
+    ASK_APPLY, /* all but the paths in `args`; SESSION_STDOUT brings a line that sums it */
+
     ASK_HEALTH,  /* succeeds if the sandbox runs, and wakes one that resumes on traffic */
     ASK_DESTROY, /* answers with the receipt, once the sandbox is gone */
     ASK_REVOKE,  /* closes the connections of the API key `tag`, and refuses its later ones */
     SESSION_ASKS,
 };
+
+enum diff_part {
+    DIFF_FILES = 1 << 0, /* a line for each file */
+    DIFF_SUM = 1 << 1,   /* one line: "2 files changed, 3 insertions(+), 1 deletion(-)", or "no changes" */
+    DIFF_PATCH = 1 << 2, /* the sandbox's own bytes, which need not be UTF-8 */
+};
+
+enum { CHANGES_INCOMPLETE = 3 };
 
 struct session_request {
     enum session_ask ask;

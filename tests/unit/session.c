@@ -39,7 +39,8 @@ TEST(a_token_works_a_key_owns_and_only_the_operator_forwards_and_revokes)
 
         assert_int_equal(may(RIGHTS_WORK, &request), ask <= ASK_COMMANDS || ask == ASK_HEALTH);
         assert_int_equal(may(RIGHTS_OWNER, &request),
-                         ask != ASK_FORWARD && ask != ASK_STOP_FORWARD && ask != ASK_REVOKE);
+                         ask != ASK_FORWARD && ask != ASK_STOP_FORWARD && ask != ASK_REVOKE &&
+                             ask != ASK_APPLY);
         assert_true(may(RIGHTS_OPERATOR, &request));
         assert_false(may(RIGHTS_OPERATOR + 1, &request));
     }

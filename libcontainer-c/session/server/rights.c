@@ -40,6 +40,7 @@ static enum session_rights least_rights_for(enum session_ask ask)
     case ASK_PAUSE:
     case ASK_RESUME:
     case ASK_SET_TIMEOUT:
+    case ASK_DIFF:
     case ASK_DESTROY:
         return RIGHTS_OWNER;
     default:
