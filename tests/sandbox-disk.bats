@@ -28,6 +28,7 @@ can_write() { inside_sh 'echo some >probe && rm probe' 2>/dev/null; }
 cannot_write() { ! can_write; }
 
 @test "all writes go to one directory that only root can reach, with the sandbox's own IDs" {
+    printf '6.3\n%s\n' "$(uname -r)" | sort -CV || skip "this kernel cannot ID-map a tmpfs, which the base and the layer are on here"
     inside_sh 'echo kept | tee /workspace/a /tmp/a /root/a /etc/a /usr/bin/a >/dev/null && chown 12:34 /tmp/a'
     assert_equal "$(cd "$(upper)" && cat workspace/a tmp/a root/a etc/a usr/bin/a | uniq -c | xargs)" "5 kept"
     assert_equal "$(cd "$(upper)" && stat -c %u:%g tmp/a usr/bin/a home/user | xargs)" "12:34 0:0 1000:1000"

@@ -162,7 +162,7 @@ static void look_at_process(struct search *search, const struct job_member *memb
     look_at_files(search, suspect, pid);
 }
 
-static short await_input(int timeout_ms)
+static int await_input(int timeout_ms)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
 
