@@ -94,7 +94,8 @@ test('bodies stream both ways at once', async (sdk) => {
 test('a server may refuse an upload that never ends', async (sdk) => {
   const upload = request(`${SERVER_URL}/refuse`, { method: 'POST', headers: toPort(await sharedServer(sdk)), agent: false })
   const block = Buffer.alloc(65536)
-  new Readable({ read() { this.push(block) } }).pipe(upload.on('error', () => {}))
+  // Without a turn of the event loop between blocks, Node would not read for as long as the server keeps up.
+  new Readable({ read() { setImmediate(() => this.push(block)) } }).pipe(upload.on('error', () => {}))
   const [response] = await once(upload, 'response')
   upload.destroy()
   assert.equal(response.statusCode, 413)
