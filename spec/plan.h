@@ -15,6 +15,10 @@
 #define TRUST_PLACE "/run/runcage"
 #define TRUST_FILE "ca-bundle.pem"
 
+/* What a sandbox without a bundle has in /etc/hostname and /etc/hosts. */
+#define OWN_HOSTNAME_FILE "runcage\n"
+#define OWN_HOSTS_FILE "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"
+
 enum { MAX_SECRET_BYTES = 65536 };
 
 struct granted_secret {
@@ -87,6 +91,14 @@ struct microvm_plan {
     pair_list sysctl;
 };
 
+/* The layers that lie between the rootfs and the sandbox's own writes. */
+struct image_plan {
+    const char *store;  /* the directory that has them all; NULL if the sandbox has no image */
+    string_list layers; /* directories, relative to `store`, the highest first */
+    bool stands_alone;  /* the rootfs is an empty directory, and only a place to mount on */
+    bool is_foreign;    /* it was made elsewhere, so its host names and its resolver do not hold here */
+};
+
 struct sandbox_plan {
     struct config config; /* its `process` is NULL: see struct process_plan */
     struct gvisor_plan gvisor;
@@ -109,6 +121,7 @@ struct sandbox_plan {
     bool sealed;            /* no network but loopback, and what `network` allows */
     bool own_trust;         /* runcage supplies the trust roots, at TRUST_PLACE */
     bool filtered;          /* runcage's own seccomp filters apply */
+    bool sudo;              /* setuid programs work, in the sandbox's own user namespace */
     bool idle;              /* a pod's pause container: runcage's idle loop runs in place of a program */
 
     /* The limits that `create` was sent, before they were lowered; NULL if the saved plan does not say. */
@@ -117,6 +130,7 @@ struct sandbox_plan {
     /* These come from the operator, and are left out of the saved plan. */
     struct network_settings network;
     granted_list secrets;
+    struct image_plan image;
     bool reports_denials; /* there is a gateway to answer DNS even if nothing is allowed */
     bool has_reaper;      /* the command is not pid 1, and is shown its share of the host as the machine */
     bool lasting;         /* init has no program and only reaps: the agent starts every other process */

@@ -56,6 +56,7 @@ static char built_in_text[] = JSON_TEXT({
         "enforce": true,
         "root": "overlay",
         "outOfMemory": "process",
+        "sudo": true,
         "limits": {
             "cpus": 2, "memory": "4GiB", "pids": 1024, "openFiles": 65536, "wallTime": "8h",
             "output": "1GiB", "scratch": "10GiB", "scratchFiles": 1000000

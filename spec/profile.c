@@ -48,6 +48,14 @@ static bool check_range(const char *text, struct error *err)
            fail(err, "expected a range in canonical form, such as 10.0.0.0/8 or fd00::/8, or one address");
 }
 
+/* A pattern is matched against a whole reference, so one such as "python" would never match. */
+static bool check_image_pattern(const char *text, struct error *err)
+{
+    return *text == '*' || strchr(text, '/') ||
+           fail(err,
+                "expected a pattern that starts with the registry, such as \"docker.io/library/python:*\"");
+}
+
 static bool check_port(const char *text, struct error *err)
 {
     return port_parse(text, &(uint16_t){0}, err);
@@ -101,6 +109,8 @@ const struct profile_key profile_keys[] = {
     {KEY("identity", KEY_CHOICE, identity), .choices = identity_names},
     {KEY("outOfMemory", KEY_CHOICE, out_of_memory), .choices = out_of_memory_names},
     {KEY("capabilities", KEY_CAPABILITIES, capabilities)},
+    {KEY("sudo", KEY_FLAG, sudo)},
+    {KEY("images.allow", KEY_TEXTS, images_allow), .check = check_image_pattern},
     {KEY("env.allow", KEY_NAME_PATTERNS, env_allow)},
     {KEY("env.plainValues", KEY_FLAG, env_plain_values)},
     {KEY("mounts.volumes", KEY_CHOICE, volumes), .choices = volumes_names},

@@ -79,6 +79,8 @@ struct profile {
     uint64_t max_sandboxes;      /* how many lasting sandboxes one tenant of the service may have at once */
     uint64_t max_storage;        /* how many bytes of snapshots and images one tenant may keep */
     string_list published_ports; /* a sandbox's ports that the service forwards without a token */
+    string_list images_allow;    /* patterns of the references that a request may pull */
+    bool sudo;
     string_list env_allow;
     bool env_plain_values;
     string_list mounts_writable, mounts_allow, mounts_mask, mounts_unmask;

@@ -40,6 +40,7 @@ static const struct schema saved_plan_schema = {
               SAVED("sealed", plan.sandbox.sealed, &schema_bool, REQUIRED),
               SAVED("ownTrust", plan.sandbox.own_trust, &schema_bool, OPTIONAL),
               SAVED("filtered", plan.sandbox.filtered, &schema_bool, REQUIRED),
+              SAVED("sudo", plan.sandbox.sudo, &schema_bool, OPTIONAL),
               SAVED("idle", plan.sandbox.idle, &schema_bool, REQUIRED),
               SAVED("droppedEnv", plan.process.dropped_env, &schema_strings, OPTIONAL),
               SAVED("requested", plan.sandbox.requested, POINTER_TO(&resources_schema), OPTIONAL),

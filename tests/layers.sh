@@ -11,7 +11,7 @@ cd "$(dirname "$(realpath "$0")")/.."
 allowed='
 cmd/runcage    oci session sandbox admission state audit linux protocol
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
-cmd/launcher   session sandbox admission egress state audit linux protocol
+cmd/launcher   session sandbox admission egress state storage audit linux protocol
 cmd/api        protocol
 cmd/gateway    egress linux
 cmd/agent      backend egress isolation linux protocol
@@ -19,7 +19,7 @@ cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
 session        sandbox admission warden backend egress state isolation audit linux protocol
 sandbox        admission warden backend egress state isolation storage audit linux protocol hooks
-admission      backend state isolation audit linux
+admission      backend state isolation storage audit linux
 warden         backend egress isolation storage audit linux
 backend        isolation storage linux protocol hooks
 egress         audit linux

@@ -1,7 +1,7 @@
 /* A forked child's way from a process spec to its program, by the routines that the native back end uses. */
 #pragma once
 
-#include "cmd/agent/user.h"
+#include "libcontainer-c/isolation/login.h"
 #include "libcontainer-c/protocol/process_spec.h"
 #include "libcontainer-c/protocol/report.h"
 

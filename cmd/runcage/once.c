@@ -53,7 +53,7 @@ static bool is_shown(struct arena *arena, const struct once_options *once, const
     FOR_EACH (mount, once->mounts)
         if (path_within(path, path_clean(arena, runtime_absolute(arena, *mount))))
             return true;
-    return !once->rootfs && path_within(path, "/usr");
+    return !once->rootfs && !once->image && path_within(path, "/usr");
 }
 
 static const char *advice_for(struct arena *arena, const struct once_options *once, const char *program)
@@ -64,7 +64,7 @@ static const char *advice_for(struct arena *arena, const struct once_options *on
 
     if (copy)
         return arena_format(arena, "inputs are under " INPUT_PLACE ", so run %s", copy);
-    if (!file || !strchr(program, '/'))
+    if (!file || !strchr(program, '/') || (once->image && path_within(file, "/usr")))
         return NULL;
     if (!is_shown(arena, once, given) || !is_shown(arena, once, file))
         return arena_format(arena, "to show it: --mount %s%s",

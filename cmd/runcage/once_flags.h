@@ -6,7 +6,7 @@
 /* A verb with more flags has this as the first member of its own struct. */
 struct once_flags {
     struct once_options once;
-    string_list artifacts, rootfs; /* as lists, because a plain flag that is empty counts as absent */
+    string_list artifacts, rootfs, image; /* as lists, because a plain flag that is empty counts as absent */
     string_list publish;
     bool json;
 };
@@ -27,6 +27,9 @@ struct once_flags {
                   publish),                                                                                 \
         ONCE_FLAG("rootfs", "DIR", "the base (default: the host's /usr and the public part of its /etc)",   \
                   rootfs),                                                                                  \
+        ONCE_FLAG("image", "REF", "the base: a stored image or snapshot, or an image to pull", image),      \
+        FLAG(struct once_flags, "no-sudo", NULL, NULL, "switch the profile's sudo off", once.no_sudo),      \
         FLAG(struct once_flags, "principal", NULL, "NAME", "who asked, for the receipt", once.principal)
 
+/* This also pulls the image, if the store lacks it. */
 MUST_CHECK bool once_flags_read(const struct once_flags *flags, struct once_options *once, struct error *err);

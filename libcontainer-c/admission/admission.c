@@ -16,8 +16,13 @@
 
 struct admission admission_begin(struct arena *arena, enum purpose purpose)
 {
-    struct admission admission = {
-        .arena = arena, .purpose = purpose, .handles.rootfs = -1, .namespaces_lock = -1, .base_lock = -1};
+    struct admission admission = {.arena = arena,
+                                  .purpose = purpose,
+                                  .handles.rootfs = -1,
+                                  .namespaces_lock = -1,
+                                  .base_lock = -1,
+                                  .images = NO_IMAGE_STORE,
+                                  .image_view = -1};
 
     FOR_EACH_IN_ARRAY (fd, admission.handles.namespaces)
         *fd = -1;
@@ -29,6 +34,7 @@ void admission_close(struct admission *admission)
     store_unlock(admission->namespaces_lock);
     fd_close(&admission->namespaces_lock);
     fd_close(&admission->handles.rootfs);
+    fd_close(&admission->image_view);
     FOR_EACH (fd, admission->handles.vm_files)
         fd_close(fd);
     FOR_EACH (fd, admission->handles.sources)

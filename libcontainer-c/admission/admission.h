@@ -5,6 +5,7 @@
 
 #include "libcontainer-c/backend/backend.h"
 #include "libcontainer-c/state/runtime.h"
+#include "libcontainer-c/storage/image_store.h"
 #include "spec/enforce.h"
 
 enum purpose {
@@ -36,6 +37,13 @@ struct admission {
     LIST(struct gap) gaps;
     int namespaces_lock;
     int base_lock; /* keeps the host base from being removed; close it only when the sandbox has ended */
+
+    /* The image that the sandbox runs on; its name is NULL if there is none. The store holds its layers, and
+     * is closed together with `base_lock`. The view shows its files, and is -1 without an image. */
+    struct image image;
+    struct image_store images;
+    int image_view;
+
     string_list supervisors_members; /* the containers by which to reach a joined network's supervisor */
     struct verdict verdict;
     const char *backend_version; /* the back end's version; NULL for the native back end */

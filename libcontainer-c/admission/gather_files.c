@@ -233,6 +233,11 @@ static void adopt_rootfs_mounts(const struct survey *survey, uint64_t rootfs_mou
     admission->config.mounts = mounts;
 }
 
+static int root_as_seen(const struct admission *admission)
+{
+    return admission->image_view >= 0 ? admission->image_view : admission->handles.rootfs;
+}
+
 /* Finds the user's home directory. podman binds a passwd file of its own over the image's, so a bind at
  * /etc/passwd takes precedence. */
 static void gather_home(struct admission *admission)
@@ -245,7 +250,7 @@ static void gather_home(struct admission *admission)
         admission->facts.home = passwd_home(
             admission->arena, host, admission->facts.sources.items[passwd->fact].self.names.items[0], uid);
     else if (admission->handles.rootfs >= 0)
-        admission->facts.home = passwd_home(admission->arena, admission->handles.rootfs, "/etc/passwd", uid);
+        admission->facts.home = passwd_home(admission->arena, root_as_seen(admission), "/etc/passwd", uid);
     else if (uid == 0)
         admission->facts.home = "/root";
 }
@@ -263,8 +268,7 @@ static void gather_places(struct admission *admission)
 
         if (!*path || **path != '/' || admission->handles.rootfs < 0)
             continue;
-        place.real =
-            rootfs_locate_directory(admission->arena, admission->handles.rootfs, *path, &place.links);
+        place.real = rootfs_locate_directory(admission->arena, root_as_seen(admission), *path, &place.links);
         if (!place.real && errno_is_trouble(errno) && !fail_errno(&err, "examine %.200s in the root", *path))
             note_unexamined(admission, NULL, "where the scratch places are", &err);
         LIST_PUSH(admission->arena, admission->facts.places, place);

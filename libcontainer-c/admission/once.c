@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/admission/host_base/host_base.h"
+#include "libcontainer-c/admission/image.h"
 #include "libcontainer-c/admission/warnings.h"
 #include "spec/limit_names.h"
 #include "spec/template.h"
@@ -81,6 +82,9 @@ static bool change_profile(struct admission *admission, const struct once_option
         profile->identity = IDENTITY_UNIQUE;
     profile_grant_root_inside(profile);
 
+    /* A pooled sandbox is made before its request, which so could not switch `sudo` off. */
+    profile->sudo &= !once->no_sudo && !once->pooled;
+
     /* The profile is saved for `exec` and `update`, which run in another working directory, so the path must
      * be absolute. */
     if (once->artifacts)
@@ -107,8 +111,7 @@ static void describe_process(struct arena *arena, const struct once_options *onc
 {
     const char *term = once->terminal ? getenv("TERM") : NULL;
 
-    *process = (struct process_config){
-        .terminal = once->terminal, .args = once->args, .cwd = "/workspace", .no_new_privileges = true};
+    *process = (struct process_config){.terminal = once->terminal, .args = once->args, .cwd = "/workspace"};
 
     /* A config must name a program. This name stands in the audit log, and nothing ever runs it. */
     if (once->lasting)
@@ -155,6 +158,22 @@ static bool add_mount(struct arena *arena, const char *given, struct config *con
     return true;
 }
 
+static bool choose_base(struct admission *admission, const struct once_options *once, struct error *err)
+{
+    struct config *config = &admission->config;
+
+    config->root = (struct root){.path = once->rootfs};
+    if (!once->image)
+        return once->rootfs || (config->root.path = host_base_prepare(admission, err));
+    if (!image_base_prepare(admission, once->image_tenant, once->image, err))
+        return false;
+
+    const char *workdir = image_base_workdir(admission->arena, &admission->image);
+    if (workdir)
+        config->process->cwd = workdir;
+    return once->lasting || image_base_choose_user(admission, err);
+}
+
 bool once_compose(struct admission *admission, const struct once_options *once, struct inputs *inputs,
                   struct error *err)
 {
@@ -179,13 +198,13 @@ bool once_compose(struct admission *admission, const struct once_options *once, 
     describe_process(arena, once, config->process);
     config->process->capabilities.bounding = config->process->capabilities.permitted =
         config->process->capabilities.effective = admission->profile->capabilities;
-    config->root = (struct root){.path = once->rootfs ? once->rootfs : host_base_prepare(admission, err)};
+    config->process->no_new_privileges = !admission->profile->sudo;
     if (once->principal)
         LIST_PUSH(arena, config->annotations, (struct pair){"io.runcage.principal", once->principal});
 
     /* There is no bundle; a relative rootfs is taken from the working directory. */
     admission->bundle = runtime_absolute(arena, ".");
-    return config->root.path != NULL;
+    return choose_base(admission, once, err);
 }
 
 static void make_lasting(struct arena *arena, const char *id, struct plan *plan)
@@ -204,6 +223,8 @@ bool once_populate(struct admission *admission, const char *id, const struct onc
     struct verdict *verdict = &admission->verdict;
 
     verdict->plan.process.granted_env = once->env;
+    if (once->image)
+        image_base_populate(admission);
     if (once->lasting)
         make_lasting(admission->arena, id, &verdict->plan);
     verdict->plan.sandbox.has_reaper = true;
@@ -211,5 +232,7 @@ bool once_populate(struct admission *admission, const char *id, const struct onc
     LIST_PUSH(admission->arena, verdict->plan.sandbox.scratch_places, "/var/tmp");
     LIST_PUSH_ALL(admission->arena, verdict->decisions, inputs->decisions);
     plan_supply(admission->arena, &verdict->plan.sandbox, INPUT_PLACE, inputs->files);
-    return once->rootfs || host_base_add_mounts(admission, err);
+
+    const bool on_host_base = once->image ? admission->image.bottom == BOTTOM_HOST_BASE : !once->rootfs;
+    return !on_host_base || host_base_add_mounts(admission, err);
 }

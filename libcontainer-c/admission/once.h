@@ -12,6 +12,12 @@ struct once_options {
     string_list args;
     string_list inputs, mounts, env, limits, allow;
     const char *rootfs, *artifacts, *principal; /* each may be NULL */
+
+    /* A stored image or snapshot in place of `rootfs`, or NULL. It is looked for among the images of
+     * `image_tenant`, and then among the operator's. */
+    const char *image, *image_tenant;
+
+    bool no_sudo; /* switches the profile's `sudo` off */
     bool terminal;
     bool lasting; /* there are no arguments, and the sandbox waits for commands */
     bool pooled;  /* the arguments are a placeholder, and the artifacts stay in memory */

@@ -97,6 +97,7 @@ const struct schema provenance_schema = {
               SAVED("principalVerified", principal_verified, &schema_bool, OPTIONAL),
               SAVED("lasting", lasting, &schema_bool, OPTIONAL),
               SAVED("image", image, &schema_string, OPTIONAL), SAVED("pod", pod, &pod_schema, OPTIONAL),
+              SAVED("imageDigest", image_digest, &schema_string, OPTIONAL),
               SAVED("backendVersion", backend_version, &schema_string, OPTIONAL),
               SAVED("rootfs", rootfs, &schema_string, REQUIRED),
               SAVED("program", program, &schema_string, REQUIRED),
@@ -222,6 +223,8 @@ static void put_provenance(const struct provenance *from, struct json_writer *wr
         json_put_bool(writer, "principalVerified", true);
     json_open_object(writer, "image");
     json_put_string(writer, "name", from->image);
+    if (from->image_digest)
+        json_put_string(writer, "digest", from->image_digest);
     json_put_string(writer, "rootfs", from->rootfs);
     json_close_object(writer);
     put_command(from, writer);

@@ -60,6 +60,7 @@ struct provenance {
     bool lasting;            /* the receipt sums the sandbox's commands and files */
     const char *api_key; /* for a command or a file: the ID of the key that asked; may be NULL; not saved */
     const char *image;   /* may be NULL */
+    const char *image_digest; /* set only for an image of runcage's own store */
     struct pod pod;
     const char *backend_version; /* NULL if the back end is runcage's own */
     const char *rootfs;

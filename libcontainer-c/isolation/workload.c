@@ -126,14 +126,17 @@ static bool load_bundle_filter_if_due(const struct setup *setup, enum filter_mom
 }
 
 /* The reaper keeps CAP_KILL and CAP_SYS_PTRACE, so that it can still reach a command that has become another
- * user. They are not added to the bounding set, so the command loses them at execve. */
+ * user. Under `sudo`, the filters that are yet to be loaded take CAP_SYS_ADMIN. None of these is added to the
+ * bounding set, so the command loses them at execve. */
 static bool assume_credentials(const struct setup *setup, struct error *err)
 {
     const uint64_t reapers = setup->plan->has_reaper ? CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SYS_PTRACE) : 0;
     struct process_config process = *setup->process;
+    const uint64_t loaders =
+        setup->plan->filtered && !process.no_new_privileges ? CAPABILITY(CAP_SYS_ADMIN) : 0;
 
-    process.capabilities.permitted |= reapers;
-    process.capabilities.effective |= reapers;
+    process.capabilities.permitted |= reapers | loaders;
+    process.capabilities.effective |= reapers | loaders;
     return credentials_assume(&process, err);
 }
 

@@ -27,6 +27,8 @@ const struct schema session_record_schema = {
         RECORD("profile", profile, &schema_string, REQUIRED),
         RECORD("backend", backend, &schema_string, REQUIRED),
         RECORD("settings", settings, &session_settings_schema, ALWAYS_WRITTEN),
+        RECORD("image", image, &schema_string, OPTIONAL), RECORD("user", user, &schema_string, OPTIONAL),
+        RECORD("workdir", workdir, &schema_string, OPTIONAL),
         RECORD("paused", paused, &schema_bool, ALWAYS_WRITTEN),
         RECORD("startedMs", started_ms, &schema_u64, REQUIRED),
         RECORD("endMs", end_ms, &schema_u64, OPTIONAL), RECORD("millicpus", millicpus, &schema_u64, OPTIONAL),

@@ -7,6 +7,9 @@ enum { SESSION_RECORD_VERSION = 1, SESSION_ID_LENGTH = 20 };
 
 #define SESSION_ID_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789"
 
+/* In place of a request's user: the image's USER, or else `user`. No user can have this name. */
+#define DEFAULT_USER ":"
+
 /* These are in the sandbox's directory in the state store. */
 #define SESSION_FILE "session.json"
 #define SESSION_SOCKET "session.sock"
@@ -36,6 +39,7 @@ struct session_record {
     const char *id; /* lower-case letters and digits; also its ID in the state store */
     const char *execution, *profile, *backend;
     struct session_settings settings;
+    const char *image, *user, *workdir; /* its image's name, USER and WORKDIR; each may be NULL */
     bool paused;
     uint64_t started_ms, end_ms;                  /* since 1970; `end_ms` is 0 if it has no end */
     uint64_t millicpus, memory_bytes, disk_bytes; /* its limits; 0 for none */

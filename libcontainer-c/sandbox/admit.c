@@ -39,6 +39,10 @@ static bool judge(struct sandbox *sandbox, struct error *err)
     provenance->backend = admission->profile->backend;
     provenance->backend_version = admission->backend_version;
     provenance->rootfs = admission->rootfs;
+    if (admission->image.name) {
+        provenance->image = admission->image.name;
+        provenance->image_digest = admission->image.digest;
+    }
     provenance->decisions = admission->verdict.decisions;
 
     /* Nobody has asked for a pooled sandbox, and a pool that is refused tries again and again. */

@@ -38,6 +38,7 @@ void process_close(struct process *process)
 
     admission_close(&sandbox->admission);
     fd_close(&sandbox->admission.base_lock);
+    image_store_close(&sandbox->admission.images);
     store_close(&sandbox->container);
     FOR_EACH (source, sandbox->inputs.sources)
         fd_close(source);

@@ -105,6 +105,16 @@ static string_list describe_failures(struct arena *arena, network_list network, 
     return lines;
 }
 
+/* A package manager blames "Read-only file system", and cannot know what decided that. */
+static bool failed_to_install(struct arena *arena, const struct process *init)
+{
+    static const char *const installers[] = {"* install *", "*apt* update*", "*apk add *", "*dpkg -i *"};
+    const struct sandbox_plan *plan = init->sandbox->plan;
+
+    return plan->image.store && plan->config.root.readonly && exit_status(init, NULL) != 0 &&
+           strings_match(STRINGS_OF(installers), strings_join(arena, init->plan->config.args, " "), 0);
+}
+
 string_list run_remarks(struct arena *arena, const void *subject)
 {
     const struct process *init = subject;
@@ -117,6 +127,12 @@ string_list run_remarks(struct arena *arena, const void *subject)
         if (!skip->lost)
             LIST_PUSH(arena, skips,
                       arena_format(arena, "warning: artifact %s was skipped: %s", skip->path, skip->reason));
+    if (failed_to_install(arena, init))
+        LIST_PUSH(arena, lines,
+                  arena_format(arena,
+                               "runcage: the image is read-only under profile \"%s\" (to install into it: "
+                               "--profile agent, or \"root\": \"overlay\")",
+                               record->provenance.profile));
     add_bounded(arena, &lines, skips, id);
     add_bounded(arena, &lines, describe_failures(arena, record->outcome->network, init->warden.plan->secrets),
                 id);

@@ -56,13 +56,15 @@ static bool check_inputs(const struct admission *admission, const struct task *t
 
 /* The task decides the process and the limits. All else follows from the profile and the base, and so is as
  * the sandbox was made. */
-static struct plan plan_for_task(const struct sandbox_plan *made, const struct plan *judged,
+static struct plan plan_for_task(struct arena *arena, const struct plan *made, const struct plan *judged,
                                  const struct task *task)
 {
-    struct plan plan = {*made, judged->process};
+    struct plan plan = {made->sandbox, judged->process};
 
     plan.process.config.args = task->args;
-    plan.process.granted_env = task->env;
+    plan.process.granted_env = made->process.granted_env;
+    LIST_DETACH(arena, plan.process.granted_env);
+    LIST_PUSH_ALL(arena, plan.process.granted_env, task->env);
     memcpy(plan.sandbox.limits, judged->sandbox.limits, sizeof plan.sandbox.limits);
     plan.sandbox.config.resources = judged->sandbox.config.resources;
     plan.sandbox.config.annotations = judged->sandbox.config.annotations;
@@ -88,7 +90,7 @@ enum task_fate assign_admit(struct pooled_sandbox *pooled, const struct task *ta
         return verdict.refusal.reason ? TASK_REFUSED : TASK_FAILED;
     }
     pooled->task = task;
-    pooled->plan = plan_for_task(sandbox->plan, &verdict.plan, task);
+    pooled->plan = plan_for_task(arena, &sandbox->admission.verdict.plan, &verdict.plan, task);
     if (!secrets_read(arena, sandbox->profile, &pooled->plan.sandbox, err))
         return TASK_FAILED;
 

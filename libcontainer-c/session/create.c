@@ -157,7 +157,8 @@ static _Noreturn void warden_main(const struct runtime *runtime, const struct la
         !claim_name(sandbox.container.root, asked->settings.name, &name_claim, &err) ||
         !sandbox_admit(&init, &options, &err))
         tell_of_failure(&init, results, &err);
-    init.provenance->image = once.rootfs ? asked->settings.template : NULL;
+    if (once.rootfs)
+        init.provenance->image = asked->settings.template;
     if (!server_open(&server, &init, &err) || !process_launch(&init, &err) || !process_start(&init, &err) ||
         !server_connect(&server, &err) || !server_listen(&server, &asked->settings, &err) ||
         !tell_of_success(&server, results, &err))

@@ -23,13 +23,14 @@ struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct r
     struct pooled_sandbox *pooled = arena_alloc(arena, 1, sizeof *pooled);
     struct process *init = &pooled->init;
 
-    pooled->once = (struct once_options){.rootfs = base->rootfs, .pooled = true};
+    pooled->once = (struct once_options){.rootfs = base->rootfs, .image = base->image, .pooled = true};
     LIST_PUSH(arena, pooled->once.args, "-");
     pooled->options = (struct create_options){
         .id = once_container_id(arena), .once = &pooled->once, .chosen = chosen, .io.stdio = pooled->stdio};
     sandbox_begin(&pooled->sandbox, init, arena, runtime, pooled->options.id);
     if (make_stdio(pooled, err) && sandbox_admit(init, &pooled->options, err) && process_launch(init, err)) {
-        init->provenance->image = base->rootfs ? base->name : NULL;
+        if (base->rootfs)
+            init->provenance->image = base->name;
         return pooled;
     }
     pooled_sandbox_destroy(pooled);

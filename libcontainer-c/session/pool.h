@@ -10,7 +10,7 @@
 /* A tree that sandboxes are made from. */
 struct base {
     const char *name;
-    const char *rootfs; /* NULL for the host base, which is the default root of `once` */
+    const char *rootfs, *image; /* both are NULL for the host base, which is the default root of `once` */
 };
 
 struct task_result {

@@ -70,6 +70,11 @@ const char *runtime_base(struct arena *arena)
     return run_directory(arena, "runcage-bases");
 }
 
+const char *runtime_empty_root(struct arena *arena)
+{
+    return run_directory(arena, "runcage-empty");
+}
+
 const char *runtime_cache(struct arena *arena)
 {
     return run_directory(arena, "runcage-cache");

@@ -35,6 +35,7 @@ bool runtime_may_lack_cgroups(const struct runtime *runtime);
 const char *runtime_root(struct arena *arena, const struct runtime *runtime);
 const char *runtime_absolute(struct arena *arena, const char *path);
 const char *runtime_base(struct arena *arena);
+const char *runtime_empty_root(struct arena *arena);
 const char *runtime_cache(struct arena *arena);
 const char *runtime_images(struct arena *arena);       /* likewise */
 const char *runtime_users_policy(struct arena *arena); /* the user's own policy file; NULL for root */

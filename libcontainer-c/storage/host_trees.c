@@ -50,6 +50,15 @@ static int create_public_view(const struct setup *setup, int whiteouts, int tree
     return access_files_as(0, err) ? fd_take(&view) : -1;
 }
 
+/* A snapshot's layers hold what was written to the tree at the tree's own path. */
+static int overlay_view(const struct setup *setup, const struct mount *mount, int view,
+                        const struct upper_place *place, const struct stat *top, struct error *err)
+{
+    return setup->plan->image.layers.count > 0
+               ? create_image_overlay(setup, mount->destination, view, place, top, err)
+               : create_writable_overlay(setup, fd_link(view).path, *place, top, err);
+}
+
 /* The tree's upper layer is the directory of the same path in the root's, where the tree covers it. So one
  * directory holds everything that the sandbox has written. */
 static int overlay_in_own_layer(const struct setup *setup, const struct mount *mount, int view, int own_layer,
@@ -66,7 +75,7 @@ static int overlay_in_own_layer(const struct setup *setup, const struct mount *m
         return -1;
 
     OWNED_FD parent = rootfs_make(own_layer, path_parent(setup->arena, upper), NODE_DIRECTORY, err);
-    OWNED_FD overlay = parent < 0 ? -1 : create_writable_overlay(setup, fd_link(view).path, place, &top, err);
+    OWNED_FD overlay = parent < 0 ? -1 : overlay_view(setup, mount, view, &place, &top, err);
     return overlay >= 0 && access_files_as_before(setup, err) ? fd_take(&overlay) : -1;
 }
 
@@ -91,15 +100,18 @@ static bool overlay_tree(const struct setup *setup, const struct mount *mount, i
             return false;
 
     OWNED_FD view = create_public_view(setup, whiteouts, hosts, err);
-    if (view < 0 || (writable && !attach_layer(view, directory, "public", err)))
+    const bool is_covered = writable || setup->plan->image.layers.count > 0;
+    if (view < 0 || (is_covered && !attach_layer(view, directory, "public", err)))
         return false;
-    if (!writable)
+    if (!is_covered)
         *tree = fd_take(&view);
+    else if (!writable)
+        *tree = create_image_overlay(setup, mount->destination, view, NULL, &top, err);
     else if (own_layer >= 0)
         *tree = overlay_in_own_layer(setup, mount, view, own_layer, top, err);
     else
-        *tree = create_writable_overlay(setup, fd_link(view).path,
-                                        (struct upper_place){directory, "upper", "work"}, &top, err);
+        *tree =
+            overlay_view(setup, mount, view, &(struct upper_place){directory, "upper", "work"}, &top, err);
     return *tree >= 0;
 }
 

@@ -61,7 +61,8 @@ static bool clone_if_new(struct setup *setup, const char *place, struct error *e
     OWNED_FD below = rootfs_open(rootfs, place, err);
     if (below < 0 && errno_is_trouble(err->code))
         return false;
-    if (below < 0 && err->code == ENOENT && setup->plan->has_reaper && setup->config->root.readonly) {
+    if (below < 0 && err->code == ENOENT && setup->plan->has_reaper && setup->config->root.readonly &&
+        setup->plan->image.layers.count == 0) {
         OWNED_FD above = rootfs_open(setup->scratch, arena_format(setup->arena, "upper%s", place), err);
 
         tree = above < 0 ? -1 : tree_clone(above, false, err);
@@ -94,9 +95,22 @@ static int attach_own_layer(const struct setup *setup, const struct stat *rootfs
 
 static bool lay_over_rootfs(struct setup *setup, int directory, const struct stat *rootfs, struct error *err)
 {
-    setup->root =
-        create_writable_overlay(setup, ".", (struct upper_place){directory, "upper", "work"}, rootfs, err);
-    return setup->root >= 0 && mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err);
+    const struct image_plan *image = &setup->plan->image;
+    const struct upper_place place = {directory, "upper", "work"};
+    const bool has_bottom = image->layers.count > 0 && !image->stands_alone;
+    OWNED_FD bottom = has_bottom ? open(".", O_PATH | O_CLOEXEC) : -1;
+
+    if (has_bottom && bottom < 0)
+        return fail_errno(err, "open the rootfs");
+    setup->root = image->layers.count > 0 ? create_image_overlay(setup, "", bottom, &place, rootfs, err)
+                                          : create_writable_overlay(setup, ".", place, rootfs, err);
+    return setup->root >= 0 && mount_set_attributes(setup->root, ROOT_ATTRIBUTES(setup->plan), false, err);
+}
+
+static bool supply_names(const struct setup *setup, struct error *err)
+{
+    return !setup->plan->image.is_foreign || (access_files_as_sandbox_root(setup, err) &&
+                                              names_supply(setup, err) && access_files_as_before(setup, err));
 }
 
 static bool build_in_memory(struct setup *setup, const struct stat *rootfs, struct error *err)
@@ -106,7 +120,7 @@ static bool build_in_memory(struct setup *setup, const struct stat *rootfs, stru
     FOR_EACH (place, setup->plan->scratch_places)
         if (!scratch_place_prepare(setup, *place, err) || !clone_if_new(setup, *place, err))
             return fail_within(err, "scratch");
-    return host_trees_overlay(setup, -1, err);
+    return supply_names(setup, err) && host_trees_overlay(setup, -1, err);
 }
 
 /* The host's trees come before any lookup in the root, because they add directories to its upper layer behind
@@ -124,7 +138,7 @@ static bool build_on_disk(struct setup *setup, const struct stat *rootfs, struct
             "ext4, XFS or btrfs, and not on an overlay)",
             path_parent(setup->arena, setup->launch->own_layer));
     if (!access_files_as_before(setup, err) || !host_trees_overlay(setup, layer, err) ||
-        !access_files_as_sandbox_root(setup, err))
+        !supply_names(setup, err) || !access_files_as_sandbox_root(setup, err))
         return false;
     FOR_EACH (place, setup->plan->scratch_places)
         if (!scratch_place_prepare(setup, *place, err))
@@ -142,6 +156,12 @@ bool layered_root_build(struct setup *setup, struct error *err)
         return false;
     if (!make_scratch(setup, err))
         return fail_within(err, "lay scratch over the rootfs");
+    if (setup->plan->image.layers.count > 0 && !attach_image(setup, err))
+        return fail_within(err, "mount the image");
+
+    /* The empty rootfs may lie on a file system that could not be ID-mapped. */
+    if (setup->plan->image.stands_alone && setup->plan->unique_ids)
+        rootfs.st_uid = rootfs.st_gid = setup->launch->ids.uids.items[0].host_id;
     if (!(setup->plan->lasting ? build_on_disk : build_in_memory)(setup, &rootfs, err))
         return false;
     if (setup->privileged && id_on_host(setup->launch->ids.uids, 0, &root_uid) && root_uid != rootfs.st_uid) {
@@ -162,7 +182,7 @@ bool layered_root_build(struct setup *setup, struct error *err)
 bool engine_layer_clone(struct setup *setup, struct error *err)
 {
     setup->root = tree_clone(AT_FDCWD, false, err);
-    return (setup->root >= 0 && mount_set_attributes(setup->root, NO_PRIVILEGED_FILES, false, err) &&
+    return (setup->root >= 0 && mount_set_attributes(setup->root, ROOT_ATTRIBUTES(setup->plan), false, err) &&
             mount_set_propagation(setup->root, MS_PRIVATE, err) &&
             (!setup->plan->unique_ids ||
              mount_set_id_mapping(setup->root, setup->user_namespace, false, err))) ||

@@ -6,6 +6,10 @@
 
 #define NO_PRIVILEGED_FILES ((struct mount_attributes){.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV})
 
+/* The root of a sandbox that may use `sudo` honours the setuid bit. */
+#define ROOT_ATTRIBUTES(plan) \
+    ((plan)->sudo ? (struct mount_attributes){.set = MOUNT_ATTR_NODEV} : NO_PRIVILEGED_FILES)
+
 /* layered_root.c. layered_root_build sets `setup->root` to an overlay, and engine_layer_clone sets it to the
  * engine's layer. */
 MUST_CHECK bool layered_root_build(struct setup *setup, struct error *err);
@@ -17,6 +21,9 @@ MUST_CHECK bool host_trees_overlay(const struct setup *setup, int own_layer, str
 
 /* users.c: gives a lasting sandbox's root the users `root` and `user`, their homes, and /workspace. */
 MUST_CHECK bool users_supply(const struct setup *setup, struct error *err);
+
+/* names.c: replaces a foreign image's /etc/hosts, /etc/hostname and /etc/resolv.conf, in the upper layer. */
+MUST_CHECK bool names_supply(const struct setup *setup, struct error *err);
 
 /* overlay.c */
 
@@ -39,6 +46,14 @@ struct upper_place {
 /* Returns a descriptor or -1. */
 int create_writable_overlay(const struct setup *setup, const char *lower, struct upper_place place,
                             const struct stat *top, struct error *err);
+
+/* Makes the plan's image ready for create_image_overlay, once there is a scratch tmpfs. */
+MUST_CHECK bool attach_image(const struct setup *setup, struct error *err);
+
+/* Lays the directory `place` of the image's layers ("" for their roots) over `bottom`, which may be -1. The
+ * overlay is read-only if `upper` is NULL. Returns a descriptor or -1. */
+int create_image_overlay(const struct setup *setup, const char *place, int bottom,
+                         const struct upper_place *upper, const struct stat *top, struct error *err);
 
 /* overlayfs accepts only layers that are attached somewhere. They go into the scratch tmpfs, beneath
  * `directory`, which the workload cannot see. */

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/storage/stack.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,10 @@
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+/* These lie in the scratch tmpfs. */
+#define IMAGE_STORE_POINT "images"
+#define OVERLAY_POINT "overlay"
 
 bool shift_owners(const struct setup *setup, int tree, struct error *err)
 {
@@ -71,19 +76,29 @@ bool access_files_as_before(const struct setup *setup, struct error *err)
     return !setup->plan->unique_ids || access_files_as(0, err);
 }
 
-int create_writable_overlay(const struct setup *setup, const char *lower, struct upper_place place,
-                            const struct stat *top, struct error *err)
+/* The two directories stay open in `made` for as long as the options name them. */
+static bool make_upper(const struct setup *setup, struct upper_place place, const struct stat *top,
+                       fd_list *made, string_list *options, struct error *err)
 {
     OWNED_FD upper = make_layer(place.directory, place.upper, top);
     OWNED_FD work = upper < 0 ? -1 : make_layer(place.directory, place.work, top);
 
     if (work < 0)
-        return fail_fd_errno(err, "make a folder in scratch");
+        return fail_errno(err, "make a folder in scratch");
+    LIST_PUSH(setup->arena, *options, arena_format(setup->arena, "upperdir=%s", fd_link(upper).path));
+    LIST_PUSH(setup->arena, *options, arena_format(setup->arena, "workdir=%s", fd_link(work).path));
+    LIST_PUSH(setup->arena, *made, fd_take(&upper));
+    LIST_PUSH(setup->arena, *made, fd_take(&work));
 
+    /* Unmounting a layer on disk would otherwise sync the host's whole file system. */
+    if (setup->plan->lasting)
+        LIST_PUSH(setup->arena, *options, "volatile");
+    return true;
+}
+
+static string_list common_options(const struct setup *setup)
+{
     const char *data[] = {
-        arena_format(setup->arena, "lowerdir=%s", lower),
-        arena_format(setup->arena, "upperdir=%s", fd_link(upper).path),
-        arena_format(setup->arena, "workdir=%s", fd_link(work).path),
         /* redirect_dir lets the image's directories be renamed, but needs the host's privilege. */
         setup->rootless ? "userxattr" : "redirect_dir=on",
         "index=off",
@@ -91,10 +106,61 @@ int create_writable_overlay(const struct setup *setup, const char *lower, struct
         /* xino gives a directory the same inode number in stat and in a listing. The kernel logs a line for
          * each such mount, so it is on only where it matters. */
         setup->plan->has_reaper && !setup->config->root.readonly ? "xino=on" : "xino=off",
-        /* This last one is for a layer on disk, whose unmount would otherwise sync the host's whole file
-           system. */
-        "volatile",
     };
-    const string_list options = {data, COUNT_OF(data) - !setup->plan->lasting, 0};
-    return tree_create("overlay", "runcage", with_mount_label(setup, options), err);
+    string_list options = with_mount_label(setup, STRINGS_OF(data));
+
+    LIST_DETACH(setup->arena, options);
+    return options;
+}
+
+int create_writable_overlay(const struct setup *setup, const char *lower, struct upper_place place,
+                            const struct stat *top, struct error *err)
+{
+    OWNED_STACK made = {0};
+    string_list options = common_options(setup);
+
+    LIST_PUSH(setup->arena, options, arena_format(setup->arena, "lowerdir=%s", lower));
+    return make_upper(setup, place, top, &made, &options, err)
+               ? tree_create("overlay", "runcage", options, err)
+               : -1;
+}
+
+/* One ID-mapped mount of the whole store serves all the layers. */
+bool attach_image(const struct setup *setup, struct error *err)
+{
+    const char *path = setup->plan->image.store;
+    OWNED_FD store = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    OWNED_FD tree = store < 0 ? fail_fd_errno(err, "open %s", path) : tree_clone(store, false, err);
+
+    if (tree >= 0 && setup->plan->unique_ids &&
+        !mount_set_id_mapping(tree, setup->user_namespace, false, err))
+        return fail_within(
+            err, "%s must be on a file system that can be ID-mapped, such as ext4, XFS or btrfs", path);
+    return tree >= 0 && attach_layer(tree, setup->scratch, IMAGE_STORE_POINT, err) &&
+           (mkdirat(setup->scratch, OVERLAY_POINT, 0700) == 0 || fail_errno(err, "make a folder in scratch"));
+}
+
+int create_image_overlay(const struct setup *setup, const char *place, int bottom,
+                         const struct upper_place *upper, const struct stat *top, struct error *err)
+{
+    struct arena *arena = setup->arena;
+    OWNED_FD store = rootfs_open(setup->scratch, IMAGE_STORE_POINT, err);
+    OWNED_STACK layers = {0};
+    OWNED_STACK made = {0};
+    string_list options = common_options(setup);
+    const char *point = arena_format(arena, "%s/" OVERLAY_POINT, fd_link(setup->scratch).path);
+
+    if (store < 0 || !stack_open(arena, store, &setup->plan->image, place, &layers, err) ||
+        (upper && !make_upper(setup, *upper, top, &made, &options, err)))
+        return -1;
+
+    fd_list all = layers;
+    LIST_DETACH(arena, all);
+    if (bottom >= 0)
+        LIST_PUSH(arena, all, bottom);
+    if (!upper && all.count == 1)
+        return tree_clone(bottom, false, err);
+
+    OWNED_FD overlay = stack_mount(all, options, point, err);
+    return overlay >= 0 && mount_detach(point, err) ? fd_take(&overlay) : -1;
 }

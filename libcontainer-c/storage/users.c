@@ -100,15 +100,15 @@ static bool write_database(const struct setup *setup, const struct database *dat
 }
 
 /* The host base's /usr is not mounted in the root yet, so it is looked at separately. */
-static const char *choose_shell(const struct setup *setup)
+static bool has_program(const struct setup *setup, const char *path)
 {
     struct error absent;
-    OWNED_FD bash = rootfs_open(setup->root, "/bin/bash", &absent);
+    OWNED_FD program = rootfs_open(setup->root, path, &absent);
 
     FOR_EACH (mount, setup->config->mounts)
-        if (bash < 0 && text_equal(mount->destination, "/usr"))
-            bash = rootfs_open(setup->trees[mount - setup->config->mounts.items], "/bin/bash", &absent);
-    return bash >= 0 ? "/bin/bash" : "/bin/sh";
+        if (program < 0 && text_equal(mount->destination, "/usr"))
+            program = rootfs_open(setup->trees[mount - setup->config->mounts.items], path, &absent);
+    return program >= 0;
 }
 
 static struct entry add_entries(const struct setup *setup, struct database *users, struct database *groups)
@@ -117,7 +117,7 @@ static struct entry add_entries(const struct setup *setup, struct database *user
     struct arena *arena = setup->arena;
     const struct entry *known = find_name(users, "user");
     const struct entry *group = find_name(groups, "user");
-    const char *shell = choose_shell(setup);
+    const char *shell = has_program(setup, "/bin/bash") ? "/bin/bash" : "/bin/sh";
 
     if (!find_name(users, "root"))
         add_line(arena, users, arena_format(arena, "root:*:0:0:root:/root:%s", shell));
@@ -149,6 +149,28 @@ static bool hand_over(const struct setup *setup, const char *path, struct entry 
             fail_errno(err, "hand %s to it", path));
 }
 
+static bool write_if_absent(const struct setup *setup, const char *path, const char *text, struct error *err)
+{
+    OWNED_FD directory = rootfs_make(setup->root, path_parent(setup->arena, path), NODE_DIRECTORY, err);
+
+    return directory >= 0 &&
+           (faccessat(directory, path_leaf(path), F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0 ||
+            file_replace(directory, path_leaf(path), text, strlen(text), 0440, err));
+}
+
+/* The rule is there even if sudo is not, for when that is installed. The main file is written only for the
+ * host's sudo, whose own is not shown: a package would stop to ask about a file that it finds in place. */
+static bool allow_sudo(const struct setup *setup, struct error *err)
+{
+    static const char main_file[] =
+        "Defaults secure_path=\"" DEFAULT_PATH "\"\nroot ALL=(ALL:ALL) ALL\n#includedir /etc/sudoers.d\n";
+    static const char rule[] = "Defaults env_keep += \"SSL_CERT_FILE *_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO "
+                               "NODE_EXTRA_CA_CERTS\"\nuser ALL=(ALL:ALL) NOPASSWD: ALL\n";
+
+    return write_if_absent(setup, "/etc/sudoers.d/runcage", rule, err) &&
+           (!has_program(setup, "/bin/sudo") || write_if_absent(setup, "/etc/sudoers", main_file, err));
+}
+
 /* Anyone may write in /workspace, because a profile can leave root without CAP_DAC_OVERRIDE. It is not
  * sticky, so each user can replace what the other has put there. */
 bool users_supply(const struct setup *setup, struct error *err)
@@ -160,7 +182,8 @@ bool users_supply(const struct setup *setup, struct error *err)
         const struct entry user = add_entries(setup, &users, &groups);
 
         if (write_database(setup, &users, err) && write_database(setup, &groups, err) &&
-            hand_over(setup, USER_HOME, user, 0755, err) && hand_over(setup, "/workspace", user, 0777, err))
+            (!setup->plan->sudo || allow_sudo(setup, err)) && hand_over(setup, USER_HOME, user, 0755, err) &&
+            hand_over(setup, "/workspace", user, 0777, err))
             return true;
     }
     return fail_within(err, "add the user \"user\" to the base");

@@ -46,6 +46,25 @@ static bool check_scheduling(struct enforcement *e)
            refuse(e, "enforce", "process.scheduler asks for a negative nice value");
 }
 
+/* A setuid program gains only what the bounding set holds, and only in the sandbox's own user namespace. It
+ * would gain nothing in gVisor, whose kernel ignores the bit, or in a microVM, whose root is shared nosuid.
+ */
+static void choose_new_privileges(struct enforcement *e)
+{
+    const bool wanted = e->profile->sudo && e->plan->unique_ids && !e->plan->idle;
+    const bool is_native = e->plan->backend == BACKEND_NATIVE;
+
+    if (e->process->no_new_privileges)
+        return;
+    if (wanted && is_native) {
+        e->plan->sudo = true;
+        return;
+    }
+    decide(e, "set", "noNewPrivileges", NULL, wanted ? "backend" : "enforce",
+           wanted ? "setuid programs work only on the native back end" : NULL);
+    e->process->no_new_privileges = true;
+}
+
 bool enforce_privileges(struct enforcement *e)
 {
     struct capabilities *held = &e->process->capabilities;
@@ -60,8 +79,6 @@ bool enforce_privileges(struct enforcement *e)
     if (dropped)
         decide(e, "dropped", "capabilities", NULL, "capabilities",
                strings_join(e->arena, capability_names(e->arena, dropped), " "));
-    if (!e->process->no_new_privileges)
-        decide(e, "set", "noNewPrivileges", NULL, "enforce", NULL);
-    e->process->no_new_privileges = true;
+    choose_new_privileges(e);
     return check_scheduling(e) && add_own_filters(e);
 }

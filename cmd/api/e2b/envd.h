@@ -5,8 +5,6 @@
 #include "libcontainer-c/protocol/service.h"
 #include "libcontainer-c/protocol/session.h"
 
-#define DEFAULT_USER "user"
-
 /* Those of Connect's error codes that runcage gives. */
 enum rpc_code {
     RPC_INVALID_ARGUMENT,

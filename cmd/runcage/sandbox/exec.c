@@ -36,14 +36,14 @@ struct command {
 static bool describe_process(const struct call *call, struct session_request *request, struct error *err)
 {
     const struct exec_flags *flags = call->flags;
-    const char *cwd = flags->cwd.count > 0 ? last_value(flags->cwd) : WORKSPACE;
+    const char *cwd = flags->cwd.count > 0 ? last_value(flags->cwd) : ".";
     const char *term = getenv("TERM");
 
     *request = (struct session_request){
         .ask = ASK_RUN,
         .args = {call->operands.items + 1, call->operands.count - 1, 0},
         .user = last_value(flags->user),
-        .cwd = *cwd == '~' ? cwd : path_resolve(call->arena, WORKSPACE, cwd),
+        .cwd = cwd,
         .has_stdin = flags->interactive || flags->both,
         .terminal = flags->terminal || flags->both,
         .detached = flags->detach,
@@ -73,6 +73,21 @@ static bool fail_as_told(struct call *call, const struct command *command, struc
 }
 
 /* Returns the connection once the warden has reported the command as started, or -1. */
+static bool resolve_directory(const struct call *call, struct command *command, struct error *err)
+{
+    const char *cwd = command->request.cwd;
+    struct session_record record;
+
+    if (*cwd == '~' || *cwd == '/')
+        return true;
+    if (!lasting_read(call->arena, &call->runtime, command->attachment.id, &record, err))
+        return false;
+
+    const char *start = record.workdir ? record.workdir : WORKSPACE;
+    command->request.cwd = text_equal(cwd, ".") ? start : path_resolve(call->arena, start, cwd);
+    return true;
+}
+
 static int begin(struct call *call, struct command *command, struct error *err)
 {
     struct attachment *attachment = &command->attachment;
@@ -81,7 +96,9 @@ static int begin(struct call *call, struct command *command, struct error *err)
     attachment->id = client_find(call, call->operands.items[0], err);
     attachment->sends_input = command->request.has_stdin;
 
-    OWNED_FD connection = attachment->id ? client_begin(call, attachment->id, &command->request, err) : -1;
+    OWNED_FD connection = attachment->id && resolve_directory(call, command, err)
+                              ? client_begin(call, attachment->id, &command->request, err)
+                              : -1;
     struct session_message message;
 
     if (connection < 0)
@@ -306,8 +323,10 @@ static const struct flag exec_flags[] = {
     FLAG(THIS, "it", "ti", NULL, NULL, both), /* Docker's users write the two switches as one word. */
     FLAG(THIS, "detach", "d", NULL, "print the command's pid, and leave it running", detach),
     REPEATED_FLAG(THIS, "timeout", NULL, "TIME", "kill the command's process group after this long", timeout),
-    REPEATED_FLAG(THIS, "user", "u", "USER[:GROUP]", "a name or a number (default: root)", user),
-    REPEATED_FLAG(THIS, "cwd", "w", "DIR", "the working directory (default: " WORKSPACE ")", cwd),
+    REPEATED_FLAG(THIS, "user", "u", "USER[:GROUP]",
+                  "a name or a number (default: the image's USER, or root)", user),
+    REPEATED_FLAG(THIS, "cwd", "w", "DIR",
+                  "the working directory (default: the image's WORKDIR, or " WORKSPACE ")", cwd),
     REPEATED_FLAG(THIS, "env", "e", "NAME=VALUE", "set a variable", env),
     FLAG(THIS, "json", NULL, NULL, "print one object: how the command ended, with stdout and stderr", json),
     {0},

@@ -30,8 +30,8 @@ static const struct pair files[] = {
     /* A mounted repository keeps its owner, who is not the workload, and git would refuse it for that. */
     {"etc/gitconfig", "[safe]\n\tdirectory = *\n"},
     {"etc/group", "root:x:0:\ndaemon:x:1:\nbin:x:2:\ntty:x:5:\nusers:x:100:\nnogroup:x:65534:\n"},
-    {"etc/hostname", "runcage\n"},
-    {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"},
+    {"etc/hostname", OWN_HOSTNAME_FILE},
+    {"etc/hosts", OWN_HOSTS_FILE},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"},
     {"etc/passwd", "root:*:0:0:root:/root:/bin/sh\ndaemon:*:1:1:daemon:/:/bin/false\n"
                    "bin:*:2:2:bin:/:/bin/false\nnobody:*:65534:65534:nobody:/:/bin/false\n"},

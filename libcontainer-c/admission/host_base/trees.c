@@ -96,6 +96,21 @@ static bool is_hidden(const struct survey *survey, const char *path)
     return false;
 }
 
+/* Whether a snapshot's layers hold writes to this tree. */
+static bool has_writes_in_image(const struct survey *survey, const char *path)
+{
+    const struct image_plan *image = &survey->admission->verdict.plan.sandbox.image;
+    struct stat status;
+
+    FOR_EACH (layer, image->layers) {
+        const char *written = arena_format(survey->arena, "%s/%s%s", image->store, *layer, path);
+
+        if (lstat(written, &status) == 0 ? S_ISDIR(status.st_mode) : errno_is_trouble(errno))
+            return true;
+    }
+    return false;
+}
+
 static bool add_mount(struct survey *survey, const char *path, struct error *err)
 {
     struct admission *admission = survey->admission;
@@ -127,9 +142,9 @@ static bool add_mount(struct survey *survey, const char *path, struct error *err
             !strings_contain(mount.whiteouts, rest))
             LIST_PUSH(survey->arena, mount.whiteouts, rest);
     }
-    mount.overlaid = writable || mount.whiteouts.count > 0;
+    mount.overlaid = writable || mount.whiteouts.count > 0 || has_writes_in_image(survey, path);
     mount_options_add(survey->arena, &mount.options,
-                      writable         ? "bind,nosuid,nodev"
+                      writable         ? (plan->sudo ? "bind,nodev" : "bind,nosuid,nodev")
                       : mount.overlaid ? "bind,ro,nosuid,nodev"
                                        : "rbind,rro,rnosuid,rnodev");
     LIST_PUSH(survey->arena, admission->handles.sources, fd_take(&source));

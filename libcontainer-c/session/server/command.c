@@ -115,14 +115,25 @@ void command_free(struct server *server, struct command *command)
     free(command);
 }
 
+/* An operation that names no user is root's, whatever the image says. */
+static const char *choose_user(const struct server *server, const struct command *command)
+{
+    const char *asked = command->request.user;
+    const char *images = server->record.user;
+
+    if (text_equal(asked, DEFAULT_USER))
+        return images ? images : "user";
+    return asked || command->kind != COMMAND_PROGRAM ? asked : images;
+}
+
 static void ask_agent(struct server *server, struct command *command, int stdio[3])
 {
     const struct session_request *request = &command->request;
     const struct run_request run = {
         .args = request->args,
         .env = request->env,
-        .user = request->user,
-        .cwd = request->cwd,
+        .user = choose_user(server, command),
+        .cwd = request->cwd ? request->cwd : server->record.workdir,
         .is_operation = command->kind != COMMAND_PROGRAM,
         .terminal = request->terminal,
         .rows = request->rows,

@@ -2,6 +2,8 @@
 #include "libcontainer-c/session/server/internal.h"
 
 #include "base/log.h"
+#include "base/text.h"
+#include "libcontainer-c/admission/image.h"
 #include "libcontainer-c/linux/freezer_lock.h"
 
 #include <sys/param.h>
@@ -56,6 +58,7 @@ static uint64_t limit_or_zero(const struct server *server, enum limit limit)
 bool lifetime_begin(struct server *server, const struct session_settings *settings, struct error *err)
 {
     const struct provenance *provenance = server->init->provenance;
+    const struct admission *admission = &server->init->sandbox->admission;
 
     server->record = (struct session_record){
         .version = SESSION_RECORD_VERSION,
@@ -64,6 +67,9 @@ bool lifetime_begin(struct server *server, const struct session_settings *settin
         .profile = provenance->profile,
         .backend = name_of(backend_names, (int)provenance->backend),
         .settings = *settings,
+        .image = admission->image.name,
+        .user = text_is_empty(admission->image.user) ? NULL : admission->image.user,
+        .workdir = image_base_workdir(admission->arena, &admission->image),
         .started_ms = calendar_now_ms() - (uint64_t)(clock_now_ms() - server->warden->started_ms),
         .millicpus = limit_or_zero(server, LIMIT_CPUS),
         .memory_bytes = limit_or_zero(server, LIMIT_MEMORY),

@@ -1,4 +1,4 @@
-#include "cmd/agent/user.h"
+#include "libcontainer-c/isolation/login.h"
 
 #include "base/fd.h"
 #include "base/number.h"

@@ -1,5 +1,5 @@
-/* Finds a request's user in the sandbox's own /etc/passwd and /etc/group, which the workload may have
- * written. */
+/* Finds a request's or an image's user in the sandbox's own /etc/passwd and /etc/group, which the workload
+ * may have written. */
 #pragma once
 
 #include "libcontainer-c/isolation/setup.h"
