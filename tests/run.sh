@@ -12,9 +12,9 @@ suite_unit() {
     CMOCKA_MESSAGE_OUTPUT=TAP build/unit && CMOCKA_MESSAGE_OUTPUT=TAP build/unit-sanitized
 }
 
-in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --print-output-on-failure "$@"; }
+in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --timing --print-output-on-failure "$@"; }
 
-with_servers=(tests/{credentials,delivery,egress,gateway-supervisor,host-base,machine,mcp,network,serve}.bats tests/engines)
+with_servers=(tests/{credentials,delivery,egress,gateway-supervisor,host-base,machine,mcp,network,serve,keys,publish,sandbox*}.bats tests/engines)
 
 suite_behaviour() {
     local file files=()
@@ -27,20 +27,20 @@ suite_servers() {
 }
 
 suite_compat() {
-    tests/peers.sh && tests/host.sh env BATS_TEST_TIMEOUT=300 bats --tap --print-output-on-failure tests/compat
+    tests/peers.sh && tests/host.sh env BATS_TEST_TIMEOUT=300 bats --tap --timing --print-output-on-failure tests/compat
 }
 
 # These install things and start daemons, so each file gets a host of its own.
 each_in_own_host() {
     local file status=0
     for file; do
-        tests/host.sh env BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure "$file" || status=1
+        tests/host.sh env BATS_TEST_TIMEOUT=600 bats --tap --timing --print-output-on-failure "$file" || status=1
     done
     return $status
 }
 
 suite_ordinary() {
-    local bats=(env BATS_TEST_TIMEOUT=600 bats --tap --print-output-on-failure) status=0
+    local bats=(env BATS_TEST_TIMEOUT=600 bats --tap --timing --print-output-on-failure) status=0
     tests/host.sh "${bats[@]}" tests/ordinary || status=1
     tests/host.sh env BACKEND=gvisor "${bats[@]}" --filter-tags '!native' tests/ordinary || status=1
     return $status
@@ -137,15 +137,16 @@ if [[ $1 == total ]]; then
 fi
 
 run_in_turn() {
-    local suite result
+    local suite result began
     for suite; do
-        result=build/results/$suite.tap
+        result=build/results/$suite.tap began=$SECONDS
         # A suite that dies without naming a failed test has failed all the same, and so has one that skipped everything.
         if ! "suite_$suite" </dev/null 2>&1 | tee "$result" && ! grep -q '^not ok ' "$result"; then
             echo "not ok - the $suite suite did not finish" | tee -a "$result"
         elif ! grep -q '^not ok ' "$result" && ! count "$result" >/dev/null; then
             echo "not ok - the $suite suite passed no test" | tee -a "$result"
         fi
+        echo "# the $suite suite took $((SECONDS - began)) s" | tee -a "$result"
     done
 }
 
