@@ -51,7 +51,7 @@ static bool check_range(const char *text, struct error *err)
 /* A pattern is matched against a whole reference, so one such as "python" would never match. */
 static bool check_image_pattern(const char *text, struct error *err)
 {
-    return *text == '*' || strchr(text, '/') ||
+    return text_equal(text, "*") || strchr(text, '/') ||
            fail(err,
                 "expected a pattern that starts with the registry, such as \"docker.io/library/python:*\"");
 }

@@ -27,7 +27,7 @@ unsigned launcher_status(const struct api_answer *answer)
     static const unsigned statuses[ANSWER_TOOL_FACTS + 1] = {
         [ANSWER_DONE] = 200,       [ANSWER_MALFORMED] = 400,  [ANSWER_UNAUTHENTICATED] = 401,
         [ANSWER_REFUSED] = 403,    [ANSWER_NO_SANDBOX] = 404, [ANSWER_BUSY] = 429,
-        [ANSWER_OVER_LIMIT] = 429, [ANSWER_UNHEALTHY] = 503,
+        [ANSWER_OVER_LIMIT] = 429, [ANSWER_UNHEALTHY] = 503,  [ANSWER_NO_TEMPLATE] = 404,
     };
 
     return statuses[answer->kind] ? statuses[answer->kind] : 500;

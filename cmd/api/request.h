@@ -25,7 +25,7 @@ struct request {
     const char *method;
     const char *target;   /* the path and query, as they were sent */
     const char *path;     /* without the query, and with its escapes */
-    const char *wildcard; /* what the "*" in the route's path stood for, decoded */
+    const char *wildcard; /* what the last "*" in the route's path stood for, decoded */
     pair_list headers;
     pair_list query; /* decoded once; a name without "=" has the value "" */
     struct sandbox_port address;
@@ -41,7 +41,7 @@ struct request {
 /* A table of routes ends with an entry of zeros. */
 struct route {
     const char *method;
-    const char *path; /* one of its segments may be "*" */
+    const char *path; /* any of its segments may be "*" */
     void (*serve)(struct request *request);
     bool address_is_optional; /* for a route of envd's port that a signed link reaches, with no address */
 };

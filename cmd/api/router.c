@@ -32,19 +32,20 @@ static bool is_reachable(const struct request *request, enum audience audience, 
 /* The path is compared with its escapes, so that "/healthz%00x" or "%2F" cannot pass for something else. */
 static bool matches_path(struct request *request, const char *pattern)
 {
-    const char *star = strchr(pattern, '*');
+    const char *path = request->path;
 
     request->wildcard = NULL;
-    if (!star)
-        return text_equal(request->path, pattern);
-    if (strncmp(request->path, pattern, (size_t)(star - pattern)) != 0)
-        return false;
+    for (const char *star; (star = strchr(pattern, '*')); pattern = star + 1) {
+        if (strncmp(path, pattern, (size_t)(star - pattern)) != 0)
+            return false;
+        path += star - pattern;
 
-    const char *segment = request->path + (star - pattern);
-    const size_t length = strcspn(segment, "/");
-    if (length > 0 && text_equal(segment + length, star + 1))
-        request->wildcard = head_unescape(request->arena, segment, length);
-    return request->wildcard != NULL;
+        const size_t length = strcspn(path, "/");
+        if (length == 0 || !(request->wildcard = head_unescape(request->arena, path, length)))
+            return false;
+        path += length;
+    }
+    return text_equal(path, pattern);
 }
 
 /* If there is no route, `methods` has those that the path does take. */

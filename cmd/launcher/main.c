@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -125,10 +126,16 @@ static bool watch_signals(struct launcher *launcher, struct error *err)
 
 static bool add_base(struct launcher *launcher, const char *name, const char *directory, struct error *err)
 {
+    if (directory && text_starts_with(directory, IMAGE_BASE)) {
+        LIST_PUSH(launcher->arena, launcher->pools,
+                  (struct pool){.base = {name, .image = directory + strlen(IMAGE_BASE)}});
+        return true;
+    }
+
     OWNED_FD found = directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     const char *rootfs = found < 0 ? NULL : fd_path(launcher->arena, found);
 
-    LIST_PUSH(launcher->arena, launcher->pools, (struct pool){.base = {name, rootfs}});
+    LIST_PUSH(launcher->arena, launcher->pools, (struct pool){.base = {name, .rootfs = rootfs}});
     return !directory || rootfs || fail_errno(err, "base \"%s\": open %s", name, directory);
 }
 

@@ -3,17 +3,17 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "libcontainer-c/admission/image.h"
 #include "libcontainer-c/linux/rootfs.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 /* The base of `once` has the host's /usr alone, so a link that leads out of that leads nowhere. */
-static bool base_has(const struct base *base, const char *name)
+static bool root_has(int root, bool is_hosts, const char *search_path, const char *name)
 {
     OWNED_ARENA arena = {0};
-    OWNED_FD root = open(base->rootfs ? base->rootfs : "/", O_PATH | O_CLOEXEC);
-    char *rest = arena_strdup(&arena, DEFAULT_PATH);
+    char *rest = arena_strdup(&arena, search_path ? search_path : DEFAULT_PATH);
 
     for (const char *directory; (directory = strsep(&rest, ":"));) {
         struct error absent;
@@ -21,11 +21,25 @@ static bool base_has(const struct base *base, const char *name)
         OWNED_FD program = rootfs_open(root, path_resolve(&arena, directory, name), &absent);
         const char *path = program < 0 ? NULL : fd_path(&arena, program);
 
-        if (path && (base->rootfs || path_within(path, "/usr")) && fstat(program, &status) == 0 &&
+        if (path && (!is_hosts || path_within(path, "/usr")) && fstat(program, &status) == 0 &&
             S_ISREG(status.st_mode) && (status.st_mode & 0111))
             return true;
     }
     return false;
+}
+
+static bool base_has(const struct base *base, const char *name)
+{
+    OWNED_ARENA arena = {0};
+    struct image image = {.bottom = BOTTOM_HOST_BASE};
+    struct error absent;
+    OWNED_FD view = base->image ? image_base_open(&arena, base->image, &image, &absent) : -1;
+    OWNED_FD root =
+        image.bottom == BOTTOM_HOST_BASE ? open(base->rootfs ? base->rootfs : "/", O_PATH | O_CLOEXEC) : -1;
+    const char *search_path = environment_find(image.env, "PATH");
+
+    return (view >= 0 && root_has(view, false, search_path, name)) ||
+           (root >= 0 && root_has(root, !base->rootfs, search_path, name));
 }
 
 int tool_facts_write(const struct launcher *launcher, struct error *err)

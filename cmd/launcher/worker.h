@@ -42,6 +42,21 @@ MUST_CHECK bool worker_list_own(struct worker *worker, session_record_list *reco
 /* worker_create.c */
 int worker_create(struct worker *worker);
 
+/* Creates a sandbox for the caller, under its key's profile and within its tenant's quota. */
+MUST_CHECK bool worker_start_sandbox(struct worker *worker, const struct sandbox_request *asked,
+                                     struct session_record *record);
+
+/* worker_image.c */
+
+/* The name in the store of E2B's "NAME:TAG", in which the tag "default" is the same as none. */
+const char *template_stored_name(struct arena *arena, const char *template);
+
+/* Finds the tenant's or the operator's image, or else pulls it if the profile's images.allow permits. A name
+ * that is neither gets ANSWER_REFUSED if it is surely a reference, and else ANSWER_NO_TEMPLATE. */
+MUST_CHECK bool worker_find_image(struct worker *worker, const struct profile *profile,
+                                  const struct image_store *store, const char *name, bool is_reference,
+                                  struct image *image);
+
 /* worker_open.c */
 int worker_open(struct worker *worker);
 int worker_open_link(struct worker *worker);

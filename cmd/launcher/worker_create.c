@@ -66,6 +66,27 @@ static bool choose_variables(struct worker *worker, pair_list asked, string_list
     return true;
 }
 
+static bool choose_base(struct worker *worker, const struct sandbox_request *asked,
+                        const struct profile *profile, struct once_options *once)
+{
+    const struct base *base = &worker->request->pool->base;
+    OWNED_IMAGE_STORE store = NO_IMAGE_STORE;
+    struct image image;
+
+    if (!asked->image) {
+        once->rootfs = base->rootfs;
+        once->image = base->image;
+        return true;
+    }
+    if (!image_store_open(worker->arena, runtime_images(worker->arena), &store,
+                          &worker->message.answer.error) ||
+        !worker_find_image(worker, profile, &store, asked->image, false, &image))
+        return false;
+    once->image = image.name;
+    once->image_tenant = image.tenant;
+    return true;
+}
+
 static bool compose(struct worker *worker, const struct sandbox_request *asked, struct admission *rules,
                     struct lasting_options *options)
 {
@@ -77,10 +98,11 @@ static bool compose(struct worker *worker, const struct sandbox_request *asked, 
     if (!profile_narrow_network(admission_edit_profile(rules), asked->allow_out, asked->deny_out, &refused,
                                 err))
         return fail_as(worker, refused ? ANSWER_REFUSED : ANSWER_MALFORMED);
-    *options = (struct lasting_options){
-        .once = {.rootfs = worker->request->pool->base.rootfs, .lasting = true}, .chosen = rules};
+    *options =
+        (struct lasting_options){.once = {.lasting = true, .no_sudo = asked->no_sudo}, .chosen = rules};
     return choose_variables(worker, asked->env, &options->once.env) &&
-           choose_settings(worker, asked, rules->profile, &options->settings);
+           choose_settings(worker, asked, rules->profile, &options->settings) &&
+           choose_base(worker, asked, rules->profile, &options->once);
 }
 
 /* What a tenant has at present. */
@@ -185,22 +207,29 @@ static bool create_within_quota(struct worker *worker, const char *idempotency_k
            fail_as(worker, refused ? ANSWER_REFUSED : ANSWER_FAILED);
 }
 
+bool worker_start_sandbox(struct worker *worker, const struct sandbox_request *asked,
+                          struct session_record *record)
+{
+    struct lasting_options options;
+    struct admission rules;
+
+    if (!compose(worker, asked, &rules, &options))
+        return false;
+
+    /* systemd kills all that is left in a unit when it restarts, so the sandbox gets a scope of its own. */
+    rules.systemd_cgroup |= worker->launcher->is_systemd_unit;
+    return create_within_quota(worker, asked->idempotency_key, &options, record);
+}
+
 /* The tokens are derived last, so that the warden does not start with a copy of them or of the key's secret.
  */
 int worker_create(struct worker *worker)
 {
     struct sandbox_request asked;
-    struct lasting_options options;
     struct session_record record;
-    struct admission rules;
 
-    if (!worker_read(worker, &sandbox_request_schema, &asked) || !compose(worker, &asked, &rules, &options))
-        return -1;
-
-    /* systemd kills all that is left in a unit when it restarts, so the sandbox gets a scope of its own. */
-    rules.systemd_cgroup |= worker->launcher->is_systemd_unit;
-    return create_within_quota(worker, asked.idempotency_key, &options, &record) &&
-                   worker_give_tokens(worker, record.id)
+    return worker_read(worker, &sandbox_request_schema, &asked) &&
+                   worker_start_sandbox(worker, &asked, &record) && worker_give_tokens(worker, record.id)
                ? worker_write(worker, &session_record_schema, &record)
                : -1;
 }

@@ -1,7 +1,9 @@
 #include "cmd/runcage/verb.h"
 
+#include "libcontainer-c/admission/image.h"
+
 struct mcp_flags {
-    string_list rootfs; /* a list, because a plain flag that is empty counts as absent */
+    string_list rootfs, image; /* as lists, because a plain flag that is empty counts as absent */
     bool cold;
 };
 
@@ -21,6 +23,16 @@ static bool serve_mcp(struct call *call, struct error *err)
     if (flags->rootfs.count > 0)
         LIST_PUSH(call->arena, settings.bases,
                   (struct pair){DEFAULT_BASE, flags->rootfs.items[flags->rootfs.count - 1]});
+    if (flags->image.count > 0) {
+        const char *image = flags->image.items[flags->image.count - 1];
+
+        if (flags->rootfs.count > 0)
+            return fail(err, "give either --image or --rootfs");
+        if (!image_base_obtain(image, err))
+            return fail_within(err, "--image");
+        LIST_PUSH(call->arena, settings.bases,
+                  (struct pair){DEFAULT_BASE, arena_format(call->arena, IMAGE_BASE "%s", image)});
+    }
     return handover_become(call->arena, "runcage-launcher", &service_settings_schema, &settings, err);
 }
 
@@ -28,6 +40,8 @@ static bool serve_mcp(struct call *call, struct error *err)
 static const struct flag flags[] = {
     REPEATED_FLAG(THIS, "rootfs", NULL, "DIR", "the base (default: the host's /usr and a small /etc)",
                   rootfs),
+    REPEATED_FLAG(THIS, "image", NULL, "REF", "the base: a stored image or snapshot, or an image to pull",
+                  image),
     FLAG(THIS, "cold", NULL, NULL, "keep no sandbox ready", cold),
     {0},
 };

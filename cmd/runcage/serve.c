@@ -1,6 +1,7 @@
 #include "cmd/runcage/verb.h"
 
 #include "base/text.h"
+#include "libcontainer-c/admission/image.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -38,6 +39,19 @@ static bool read_mode(const char *text, uint64_t *mode, struct error *err)
     return true;
 }
 
+/* A word that names no directory is an image. It is pulled only if it has a tag or a digest, or else a
+ * mistyped directory would be fetched from a registry. */
+static bool read_base(struct arena *arena, const char *given, const char **base, struct error *err)
+{
+    *base = given;
+    if (*given == '/' || *given == '.' || access(given, F_OK) == 0)
+        return true;
+    if (!strpbrk(given, ":@") && !image_base_is_stored(given))
+        return true;
+    *base = arena_format(arena, IMAGE_BASE "%s", given);
+    return image_base_obtain(given, err);
+}
+
 static bool read_bases(struct arena *arena, string_list given, pair_list *bases, struct error *err)
 {
     FOR_EACH (text, given) {
@@ -50,7 +64,11 @@ static bool read_bases(struct arena *arena, string_list given, pair_list *bases,
                 *text);
         if (pairs_find(*bases, name))
             return fail(err, "--base: two are named %s", name);
-        LIST_PUSH(arena, *bases, (struct pair){name, directory});
+
+        struct pair base = {.key = name};
+        if (!read_base(arena, directory, &base.value, err))
+            return fail_within(err, "--base %s", name);
+        LIST_PUSH(arena, *bases, base);
     }
     return true;
 }
@@ -148,7 +166,7 @@ static const struct flag flags[] = {
     FLAG(THIS, "tls-cert", NULL, "FILE", "the certificate chain for --listen, in PEM", tls_certificate),
     FLAG(THIS, "tls-key", NULL, "FILE", "its private key, in PEM", tls_key),
     FLAG(THIS, "behind-proxy", NULL, NULL, "a proxy in front does TLS, so listen without it", behind_proxy),
-    REPEATED_FLAG(THIS, "base", NULL, "NAME=DIR", "a rootfs that a request may name", bases),
+    REPEATED_FLAG(THIS, "base", NULL, "NAME=DIR|IMAGE", "a base that a request may name", bases),
     FLAG(THIS, "pool", NULL, "N", "sandboxes kept ready for each base (default: 2)", pool),
     FLAG(THIS, "concurrency", NULL, "N", "executions and creations at once (default: two for each CPU)",
          concurrency),

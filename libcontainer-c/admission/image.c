@@ -10,28 +10,26 @@
 #include <errno.h>
 #include <string.h>
 
-static struct image_plan plan_layers(const struct admission *admission)
+static struct image_plan plan_layers(struct arena *arena, const struct image_store *store,
+                                     const struct image *image)
 {
-    const struct image *image = &admission->image;
-    struct image_plan plan = {.store = admission->images.path,
+    struct image_plan plan = {.store = store->path,
                               .stands_alone = image->bottom == BOTTOM_NOTHING,
                               .is_foreign = image->kind == IMAGE_PULLED || image->kind == IMAGE_IMPORTED};
 
     for (size_t i = image->layers.count; i-- > 0;) {
-        const char *tree = layer_tree(admission->arena, &admission->images, image->layers.items[i]);
+        const char *tree = layer_tree(arena, store, image->layers.items[i]);
 
-        LIST_PUSH(admission->arena, plan.layers, tree + strlen(plan.store) + 1);
+        LIST_PUSH(arena, plan.layers, tree + strlen(plan.store) + 1);
     }
     return plan;
 }
 
-static const char *prepare_bottom(struct admission *admission, struct error *err)
+/* For any bottom but the host base. */
+static const char *prepare_bottom(struct arena *arena, const struct image *image, struct error *err)
 {
-    const struct image *image = &admission->image;
-    const char *empty = runtime_empty_root(admission->arena);
+    const char *empty = runtime_empty_root(arena);
 
-    if (image->bottom == BOTTOM_HOST_BASE)
-        return host_base_prepare(admission, err);
     if (image->bottom == BOTTOM_ROOTFS)
         return image->rootfs || fail(err, "its record names no rootfs") ? image->rootfs : NULL;
 
@@ -57,8 +55,10 @@ bool image_base_prepare(struct admission *admission, const char *tenant, const c
         !image_find(arena, &admission->images, tenant, name, &admission->image, err))
         return false;
 
-    const struct image_plan plan = plan_layers(admission);
-    const char *bottom = admission->config.root.path = prepare_bottom(admission, err);
+    const struct image_plan plan = plan_layers(arena, &admission->images, &admission->image);
+    const char *bottom = admission->config.root.path = admission->image.bottom == BOTTOM_HOST_BASE
+                                                           ? host_base_prepare(admission, err)
+                                                           : prepare_bottom(arena, &admission->image, err);
     const char *home = environment_find(admission->image.env, "HOME");
 
     if (!bottom || (admission->image_view = stack_view(&plan, bottom, runtime_is_rootless(), err)) < 0)
@@ -110,7 +110,7 @@ void image_base_populate(struct admission *admission)
     struct verdict *verdict = &admission->verdict;
     string_list env = {0};
 
-    verdict->plan.sandbox.image = plan_layers(admission);
+    verdict->plan.sandbox.image = plan_layers(admission->arena, &admission->images, &admission->image);
     FOR_EACH (variable, admission->image.env) {
         if (**variable != '=' && strchr(*variable, '=') && !text_starts_with(*variable, "RUNCAGE_"))
             LIST_PUSH(admission->arena, env, *variable);
@@ -121,6 +121,30 @@ void image_base_populate(struct admission *admission)
                                     "those that are malformed, or whose name starts with RUNCAGE_"});
     LIST_PUSH_ALL(admission->arena, env, verdict->plan.process.granted_env);
     verdict->plan.process.granted_env = env;
+}
+
+int image_base_open(struct arena *arena, const char *name, struct image *image, struct error *err)
+{
+    OWNED_IMAGE_STORE store = NO_IMAGE_STORE;
+
+    if (!image_store_open(arena, runtime_images(arena), &store, err) ||
+        !image_find(arena, &store, NULL, name, image, err))
+        return -1;
+
+    const struct image_plan plan = plan_layers(arena, &store, image);
+    const char *bottom = prepare_bottom(arena, image, err);
+    return bottom ? stack_view(&plan, bottom, runtime_is_rootless(), err) : -1;
+}
+
+bool image_base_is_stored(const char *name)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_IMAGE_STORE store = NO_IMAGE_STORE;
+    struct image image;
+    struct error absent;
+
+    return image_store_open(&arena, runtime_images(&arena), &store, &absent) &&
+           image_find(&arena, &store, NULL, name, &image, &absent);
 }
 
 bool image_base_obtain(const char *name, struct error *err)

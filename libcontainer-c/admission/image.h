@@ -17,5 +17,10 @@ const char *image_base_workdir(struct arena *arena, const struct image *image);
 /* Adds the layers and the image's ENV to an admitted plan. */
 void image_base_populate(struct admission *admission);
 
+/* Returns a read-only view of one of the operator's images, or -1. It lacks what the host base would add. */
+int image_base_open(struct arena *arena, const char *name, struct image *image, struct error *err);
+
+bool image_base_is_stored(const char *name);
+
 /* Pulls a reference with the operator's credentials, unless the store has an image of that name. */
 MUST_CHECK bool image_base_obtain(const char *name, struct error *err);

@@ -103,8 +103,9 @@ struct api_answer {
         ANSWER_UNHEALTHY,
         ANSWER_CANCELLED,
         ANSWER_UNAUTHENTICATED, /* the credential is missing, wrong or revoked, or the link has expired */
-        ANSWER_NO_SANDBOX, /* the caller has no such sandbox; if it once had, the error says how it ended */
-        ANSWER_OVER_LIMIT, /* the tenant has limits.sandboxes already */
+        ANSWER_NO_SANDBOX,  /* the caller has no such sandbox; if it once had, the error says how it ended */
+        ANSWER_OVER_LIMIT,  /* the tenant has limits.sandboxes already */
+        ANSWER_NO_TEMPLATE, /* nor such a template, snapshot or build */
         ANSWER_TOOL_FACTS, /* unasked, with `tool_facts_schema` as JSON: when `mcp` starts, and on a reload */
     } kind;
     uint32_t id;
@@ -123,7 +124,9 @@ struct api_answer {
 /* What a client asks of a new lasting sandbox. It can only tighten its key's profile. */
 struct sandbox_request {
     struct session_settings
-        settings; /* the launcher ignores `name`, `tenant`, `public_ports` and `fingerprint` */
+        settings;      /* the launcher ignores `name`, `tenant`, `public_ports` and `fingerprint` */
+    const char *image; /* in place of the request's base: a stored image or snapshot, or one to pull */
+    bool no_sudo;
     pair_list env;
     const char *idempotency_key; /* may be NULL */
     bool private_ports;          /* every port needs the traffic token, whatever network.publish says */

@@ -4,6 +4,8 @@
 #include "libcontainer-c/protocol/service.h"
 #include "libcontainer-c/session/handover.h"
 
+#define IMAGE_BASE "image:"
+
 struct service_settings {
     struct runtime runtime;
     struct log_settings log;
@@ -14,8 +16,9 @@ struct service_settings {
     const char *domain; /* as in struct api_settings */
     const char *tls_certificate, *tls_key; /* NULL without TLS */
     bool behind_proxy;
-    pair_list bases; /* from name to directory */
-    uint64_t pool;   /* how many sandboxes to keep ready for each base */
+    pair_list
+        bases;     /* from name to directory, or to IMAGE_BASE and the name of one of the operator's images */
+    uint64_t pool; /* how many sandboxes to keep ready for each base */
     uint64_t concurrency, per_tenant, queue;
     uint64_t timeout_ms; /* how long a client has to send a request, and to read the response */
 };

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/parts.h"
 #include "base/text.h"
+#include "cmd/api/e2b/control.h"
 #include "cmd/api/e2b/control_messages.h"
 #include "cmd/api/e2b/listing.h"
 #include "cmd/api/head.h"
@@ -21,21 +22,21 @@ enum { MAX_BODY_BYTES = 256 << 10, DEFAULT_TIMEOUT = 300, OLDER_DEFAULT_TIMEOUT 
 #define NOT_FOUND "The sandbox was not found: "
 
 /* The newer SDKs repeat a request that gets a 429 or some 5xx, unless they are told that it is no use. */
-static bool refuse(struct request *request, unsigned status, const char *message)
+bool control_refuse(struct request *request, unsigned status, const char *message)
 {
     respond_header(request, "Should-Retry", "false");
     respond_error(request, status, "%s", message);
     return false;
 }
 
-static bool refuse_as_launcher(struct request *request, const struct api_answer *answer)
+bool control_refuse_as_launcher(struct request *request, const struct api_answer *answer)
 {
     const char *message = answer->error.message;
 
     if (answer->kind == ANSWER_NO_SANDBOX)
         message = arena_format(request->arena, NOT_FOUND "%s", message);
     if (answer->kind != ANSWER_BUSY && answer->kind != ANSWER_UNHEALTHY)
-        return refuse(request, launcher_status(answer), message);
+        return control_refuse(request, launcher_status(answer), message);
     respond_error(request, launcher_status(answer), "%s", message);
     return false;
 }
@@ -44,52 +45,54 @@ static bool refuse_as_warden(struct request *request, const struct session_end *
 {
     switch (end->status) {
     case SESSION_SANDBOX_GONE:
-        return refuse(request, 404, arena_format(request->arena, NOT_FOUND "%s", end->error.message));
+        return control_refuse(request, 404, arena_format(request->arena, NOT_FOUND "%s", end->error.message));
     case SESSION_PAUSED:
-        return refuse(request, 409, end->error.message);
+        return control_refuse(request, 409, end->error.message);
     case SESSION_FORBIDDEN:
-        return refuse(request, 403, end->error.message);
+        return control_refuse(request, 403, end->error.message);
     case SESSION_OVER_LIMIT:
         respond_error(request, 429, "%s", end->error.message);
         return false;
     default:
-        return refuse(request, end->status == SESSION_INVALID ? 400 : 500, end->error.message);
+        return control_refuse(request, end->status == SESSION_INVALID ? 400 : 500, end->error.message);
     }
 }
 
-static struct api_credential key_of(const struct request *request)
+struct api_credential control_key(const struct request *request)
 {
     return credential_of(CREDENTIAL_KEY, head_api_key(request));
 }
 
-static bool identify(struct request *request)
+bool control_identify(struct request *request)
 {
     struct api_answer answer;
 
-    if (!launcher_identify(request->channel, key_of(request), &answer))
-        return refuse_as_launcher(request, &answer);
+    if (!launcher_identify(request->channel, control_key(request), &answer))
+        return control_refuse_as_launcher(request, &answer);
     request->tenant = answer.tenant;
     return true;
 }
 
 static bool refuse_parameter(struct request *request, const char *name)
 {
-    return refuse(request, 400,
-                  arena_format(request->arena, "runcage does not know the parameter \"%.80s\"", name));
+    return control_refuse(
+        request, 400, arena_format(request->arena, "runcage does not know the parameter \"%.80s\"", name));
 }
 
-static bool check_no_query(struct request *request)
+bool control_check_no_query(struct request *request)
 {
     return request->query.count == 0 || refuse_parameter(request, request->query.items[0].key);
 }
 
-static bool read_body(struct request *request, const struct schema *schema, void *out)
+bool control_read_body(struct request *request, const struct schema *schema, void *out)
 {
     struct bytes body;
     struct error err;
 
-    return identify(request) && request_read_all(request, MAX_BODY_BYTES, &body) && check_no_query(request) &&
-           (control_parse(request->arena, body, schema, out, &err) || refuse(request, 400, err.message));
+    return control_identify(request) && request_read_all(request, MAX_BODY_BYTES, &body) &&
+           control_check_no_query(request) &&
+           (control_parse(request->arena, body, schema, out, &err) ||
+            control_refuse(request, 400, err.message));
 }
 
 /* What the launcher and the warden have said about the sandbox in the request's path. */
@@ -120,13 +123,14 @@ static bool hear_warden(struct request *request, int warden, struct reply *reply
 
 static bool ask(struct request *request, struct session_request question, struct reply *reply)
 {
-    OWNED_FD warden = launcher_open(request->channel, key_of(request), request->wildcard, 0, &reply->tokens);
+    OWNED_FD warden =
+        launcher_open(request->channel, control_key(request), request->wildcard, 0, &reply->tokens);
     struct error err;
 
     if (warden < 0)
-        return refuse_as_launcher(request, &reply->tokens);
+        return control_refuse_as_launcher(request, &reply->tokens);
     if (!session_ask(warden, &question, &err))
-        return refuse(request, 500, err.message);
+        return control_refuse(request, 500, err.message);
     return hear_warden(request, warden, reply);
 }
 
@@ -135,7 +139,7 @@ static bool decode(struct request *request, const struct reply *reply, const str
     struct error err;
 
     return schema_parse(request->arena, "the warden's answer", reply->text, schema, out, &err) ||
-           refuse(request, 500, err.message);
+           control_refuse(request, 500, err.message);
 }
 
 static void respond_with_nothing(struct request *request)
@@ -151,19 +155,13 @@ static void respond_with_sandbox(struct request *request, unsigned status,
 }
 
 /* A base that the operator has named wins over E2B's two names for the default one. */
-static bool find_base(struct request *request, const char *template, uint32_t *base)
+bool control_find_base(const struct request *request, const char *template, uint32_t *base)
 {
     for (*base = 0; *base < request->bases.count; ++*base)
         if (text_equal(request->bases.items[*base], template))
             return true;
     *base = 0;
-    return text_equal(template, "base") || text_equal(template, "code-interpreter-v1") ||
-           refuse(
-               request, 404,
-               arena_format(request->arena,
-                            "template \"%.80s\" was not found: runcage builds no templates or snapshots, and "
-                            "has base, code-interpreter-v1 and the names given to serve --base",
-                            template));
+    return text_equal(template, "base") || text_equal(template, "code-interpreter-v1");
 }
 
 static bool is_older_route(const struct request *request)
@@ -178,21 +176,25 @@ static void create_sandbox(struct request *request)
     struct api_answer answer;
     uint32_t base = 0;
 
-    if (!read_body(request, &new_sandbox_schema, &body) || !find_base(request, body.template, &base))
+    if (!control_read_body(request, &new_sandbox_schema, &body))
         return;
 
     struct sandbox_request asked = control_translate(
         request->arena, &body, is_older_route(request) ? OLDER_DEFAULT_TIMEOUT : DEFAULT_TIMEOUT);
     const char *idempotency_key = request_header(request, "Idempotency-Key");
 
+    if (!control_find_base(request, body.template, &base))
+        asked.image = body.template;
+
     /* The header need not be UTF-8, which JSON must. */
     if (!text_is_empty(idempotency_key))
         asked.idempotency_key =
             arena_strdup(request->arena, digest_of(idempotency_key, strlen(idempotency_key)).hex);
-    if (launcher_create(request->arena, request->channel, key_of(request), base, &asked, &record, &answer))
+    if (launcher_create(request->arena, request->channel, control_key(request), base, &asked, &record,
+                        &answer))
         respond_with_sandbox(request, 201, &record, &answer);
     else
-        refuse_as_launcher(request, &answer);
+        control_refuse_as_launcher(request, &answer);
 }
 
 /* The older route shows only running sandboxes, and has no pages. */
@@ -204,12 +206,12 @@ static void list_sandboxes(struct request *request)
     struct api_answer answer;
     session_record_list all;
 
-    if (!launcher_list(request->arena, request->channel, key_of(request), &all, &answer)) {
-        refuse_as_launcher(request, &answer);
+    if (!launcher_list(request->arena, request->channel, control_key(request), &all, &answer)) {
+        control_refuse_as_launcher(request, &answer);
         return;
     }
     if (!listing_parse(request->arena, request->query, &listing, &answer.error)) {
-        refuse(request, 400, answer.error.message);
+        control_refuse(request, 400, answer.error.message);
         return;
     }
     const session_record_list page = listing_select(request->arena, &listing, all, &next_token);
@@ -235,7 +237,7 @@ static void get_sandbox(struct request *request)
     struct session_record record;
     struct reply reply;
 
-    if (!check_no_query(request) || !show(request, &reply, &record))
+    if (!control_check_no_query(request) || !show(request, &reply, &record))
         return;
 
     struct json_writer *writer = json_begin(request->arena, JSON_ONE_LINE);
@@ -247,7 +249,7 @@ static void kill_sandbox(struct request *request)
 {
     struct reply reply;
 
-    if (check_no_query(request) && ask(request, (struct session_request){.ask = ASK_DESTROY}, &reply))
+    if (control_check_no_query(request) && ask(request, (struct session_request){.ask = ASK_DESTROY}, &reply))
         respond_with_nothing(request);
 }
 
@@ -262,7 +264,7 @@ static void set_timeout(struct request *request)
     struct sandbox_change body;
     struct reply reply;
 
-    if (read_body(request, &timeout_schema, &body) &&
+    if (control_read_body(request, &timeout_schema, &body) &&
         ask(request, with_timeout(ASK_SET_TIMEOUT, body.timeout, 0), &reply))
         respond_with_nothing(request);
 }
@@ -272,7 +274,7 @@ static void pause_sandbox(struct request *request)
     struct sandbox_change body;
     struct reply reply;
 
-    if (read_body(request, &pause_schema, &body) &&
+    if (control_read_body(request, &pause_schema, &body) &&
         ask(request, (struct session_request){.ask = ASK_PAUSE}, &reply))
         respond_with_nothing(request);
 }
@@ -283,7 +285,7 @@ static void connect_to_sandbox(struct request *request)
     struct sandbox_change body;
     struct reply reply;
 
-    if (read_body(request, &connect_schema, &body) &&
+    if (control_read_body(request, &connect_schema, &body) &&
         ask(request, with_timeout(ASK_RESUME, body.timeout, DEFAULT_TIMEOUT), &reply) &&
         decode(request, &reply, &session_record_schema, &record))
         respond_with_sandbox(request, reply.end.was_paused ? 201 : 200, &record, &reply.tokens);
@@ -296,12 +298,12 @@ static void resume_sandbox(struct request *request)
     struct sandbox_change body;
     struct reply reply;
 
-    if (!read_body(request, &resume_schema, &body) || !show(request, &reply, &record))
+    if (!control_read_body(request, &resume_schema, &body) || !show(request, &reply, &record))
         return;
     if (!record.paused)
-        refuse(request, 409, "the sandbox is running already");
+        control_refuse(request, 409, "the sandbox is running already");
     else if (body.auto_pause && *body.auto_pause != record.settings.pauses_on_timeout)
-        refuse(request, 400, "autoPause: runcage cannot change this after the sandbox is created");
+        control_refuse(request, 400, "autoPause: runcage cannot change this after the sandbox is created");
     else if (ask(request, with_timeout(ASK_RESUME, body.timeout, OLDER_DEFAULT_TIMEOUT), &reply))
         respond_with_sandbox(request, 201, &record, &reply.tokens);
 }
@@ -312,8 +314,8 @@ static bool read_period(struct request *request, uint64_t *start, uint64_t *end)
         if (!text_equal(given->key, "start") && !text_equal(given->key, "end"))
             return refuse_parameter(request, given->key);
         if (!number_parse_u64(given->value, text_equal(given->key, "start") ? start : end))
-            return refuse(request, 400,
-                          arena_format(request->arena, "%s: expected seconds since 1970", given->key));
+            return control_refuse(
+                request, 400, arena_format(request->arena, "%s: expected seconds since 1970", given->key));
     }
     return true;
 }
@@ -380,9 +382,9 @@ bool control_refuse_missing_feature(struct request *request)
     FOR_EACH_IN_ARRAY (missing, missing_features) {
         if (fnmatch(missing->pattern, request->path, FNM_PATHNAME | FNM_LEADING_DIR) != 0)
             continue;
-        if (identify(request))
-            refuse(request, 501,
-                   arena_format(request->arena, "runcage does not support %s", missing->feature));
+        if (control_identify(request))
+            control_refuse(request, 501,
+                           arena_format(request->arena, "runcage does not support %s", missing->feature));
         return true;
     }
     return false;

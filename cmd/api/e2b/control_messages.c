@@ -21,8 +21,8 @@ static const struct field *find_field(const struct field *field, const char *key
 
 /* An unknown field is refused even if it is false or empty, since "allowSomething": false would be a limit
  * that its sender counts on. */
-static bool decode_strictly(const struct schema *schema, const struct json *value, void *out,
-                            struct decoding *decoding)
+bool control_decode_strictly(const struct schema *schema, const struct json *value, void *out,
+                             struct decoding *decoding)
 {
     if (!json_expect(value, JSON_OBJECT, decoding->err))
         return false;
@@ -53,10 +53,7 @@ static bool decode_only_true(const struct schema *schema, const struct json *val
 static const struct schema only_true = {.decode = decode_only_true};
 
 /* clang-format off */
-#define STRICT_OBJECT(type, ...) .decode = decode_strictly, .size = sizeof(type), FIELDS(__VA_ARGS__)
 #define ONLY_TRUE(key) {key, &only_true, .class = CLASS_PASS}
-#define ONLY_EMPTY(key) {key, .class = CLASS_PASS}
-#define NEVER_SUPPORTED(key) {key, .class = CLASS_REFUSE}
 /* clang-format on */
 #define SECONDS MAYBE_BETWEEN(0, INT32_MAX)
 #define MAYBE_FLAG POINTER_TO(&schema_bool)
@@ -126,6 +123,7 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
                      .pauses_on_timeout = body->auto_pause,
                      .resumes_on_traffic = body->auto_resume.enabled,
                      .client_notes = schema_format(arena, &notes_schema, body).data},
+        .no_sudo = text_equal(pairs_find(body->metadata, "io.runcage.sudo"), "false"),
         .env = body->env,
         .private_ports = is_false(body->network.allows_public_traffic),
         .allow_out = body->network.allow_out,

@@ -4,6 +4,16 @@
 #include "libcontainer-c/protocol/service.h"
 #include "libcontainer-c/protocol/session.h"
 
+/* The decoder of a STRICT_OBJECT, which refuses by name a field that it does not know or cannot honour. */
+bool control_decode_strictly(const struct schema *schema, const struct json *value, void *out,
+                             struct decoding *decoding);
+
+/* clang-format off */
+#define STRICT_OBJECT(type, ...) .decode = control_decode_strictly, .size = sizeof(type), FIELDS(__VA_ARGS__)
+#define ONLY_EMPTY(key) {key, .class = CLASS_PASS}
+#define NEVER_SUPPORTED(key) {key, .class = CLASS_REFUSE}
+/* clang-format on */
+
 /* A flag that may be absent is a pointer. */
 
 struct e2b_network {

@@ -1,0 +1,83 @@
+/* Decides which image a request's template is, and whether the request may pull it. */
+#include "cmd/launcher/worker.h"
+
+#include "base/text.h"
+#include "libcontainer-c/storage/image_pull.h"
+#include "spec/image_reference.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#define DEFAULT_TAG ":default"
+
+const char *template_stored_name(struct arena *arena, const char *template)
+{
+    return text_ends_with(template, DEFAULT_TAG)
+               ? arena_strndup(arena, template, strlen(template) - strlen(DEFAULT_TAG))
+               : template;
+}
+
+/* The registry is matched by itself, or else a pattern for all of one domain's hosts would also match another
+ * registry's repository that is named like such a host. */
+static bool is_allowed(struct arena *arena, string_list patterns, const struct image_reference *reference)
+{
+    const char *rest = reference->full + strlen(reference->registry) + 1;
+
+    FOR_EACH (pattern, patterns) {
+        char *path = arena_strdup(arena, *pattern);
+        const char *registry = strsep(&path, "/");
+
+        if (fnmatch(registry, reference->registry, 0) == 0 && (!path || fnmatch(path, rest, 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool pull(struct worker *worker, const struct profile *profile, const struct image_store *store,
+                 const char *reference, struct image *image)
+{
+    struct api_answer *answer = &worker->message.answer;
+
+    if ((void)profile, image_find(worker->arena, store, NULL, reference, image, &answer->error))
+        return true;
+    if (answer->error.code == ENOENT)
+        answer->kind = ANSWER_NO_TEMPLATE;
+    else if (answer->error.code == EDQUOT || answer->error.code == EACCES || answer->error.code == EPERM)
+        answer->kind = ANSWER_REFUSED;
+    return false;
+}
+
+bool worker_find_image(struct worker *worker, const struct profile *profile, const struct image_store *store,
+                       const char *name, bool is_reference, struct image *image)
+{
+    struct arena *arena = worker->arena;
+    struct error *err = &worker->message.answer.error;
+    const char *tenant = worker->message.caller.key.tenant;
+    const char *stored = template_stored_name(arena, name);
+    struct image_reference reference;
+
+    if (image_find(arena, store, tenant, name, image, err) ||
+        (err->code == ENOENT && stored != name && image_find(arena, store, tenant, stored, image, err)))
+        return true;
+    if (err->code != ENOENT)
+        return false;
+
+    const bool parses = image_reference_parse(arena, name, &reference, err);
+    if (parses && is_allowed(arena, profile->images_allow, &reference))
+        return pull(worker, profile, store, reference.full, image);
+    if (!parses && is_reference)
+        worker->message.answer.kind = ANSWER_MALFORMED;
+    else if (parses && (is_reference || (stored == name && strpbrk(name, "/:@"))))
+        (void)worker_fail(
+            worker, ANSWER_REFUSED,
+            "refused by profile \"%s\": %.200s is not stored, and may not be pulled (images.allow)",
+            profile->name, reference.full);
+    else
+        (void)worker_fail(
+            worker, ANSWER_NO_TEMPLATE,
+            "template \"%.80s\" was not found: it is no base of this server, no stored image or "
+            "snapshot, and nothing that images.allow lets the key pull",
+            name);
+    return false;
+}
