@@ -2,7 +2,7 @@
 #include "base/confine.h"
 
 #include "base/fd.h"
-#include "base/file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,16 +55,31 @@ static bool make_nobody_available(struct error *err)
            file_set(AT_FDCWD, "/proc/self/gid_map", gid_map, err);
 }
 
+static bool supply_files(const struct confinement *confinement, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    FOR_EACH (file, confinement->files)
+        if (!directory_make(path_parent(&arena, file->path), 0755, err) ||
+            !file_replace(AT_FDCWD, file->path, file->content.data, file->content.length, 0444, err))
+            return false;
+    return mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL) == 0 ||
+           fail_errno(err, "make the root read-only");
+}
+
 /* The new root is first mounted on /proc, because that directory is sure to exist. Pivoting onto "." stacks
  * the old root on top of it, from where it is detached. */
-static bool leave_network_and_files(struct error *err)
+static bool leave_network_and_files(const struct confinement *confinement, struct error *err)
 {
-    if (unshare(CLONE_NEWNET | CLONE_NEWNS) < 0)
+    const bool empty = confinement->files.count == 0;
+
+    if (unshare((confinement->keeps_network ? 0 : CLONE_NEWNET) | CLONE_NEWNS) < 0)
         return fail_errno(err, "create a network and a mount namespace");
-    return (mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL) == 0 &&
-            mount("empty", "/proc", "tmpfs", MS_RDONLY, NULL) == 0 && chdir("/proc") == 0 &&
-            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 && chdir("/") == 0) ||
-           fail_errno(err, "enter an empty root");
+    if (mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL) < 0 ||
+        mount("empty", "/proc", "tmpfs", empty ? MS_RDONLY : 0, NULL) < 0 || chdir("/proc") < 0 ||
+        syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(err, "enter an empty root");
+    return empty || supply_files(confinement, err);
 }
 
 static bool limit_resource(__rlimit_resource_t resource, uint64_t *wanted, struct error *err)
@@ -168,13 +183,18 @@ static bool filter_calls(const struct confinement *confinement, struct error *er
     return result == 0 || fail_errno(err, "load the seccomp filter");
 }
 
+bool confine_in_place(struct confinement *confinement, pid_t parent, struct error *err)
+{
+    return limit_resource(RLIMIT_NOFILE, &confinement->descriptors, err) &&
+           limit_resource(RLIMIT_AS, &confinement->memory_bytes, err) &&
+           limit_resource(RLIMIT_CORE, &(uint64_t){0}, err) && die_with(parent, err) &&
+           (!confinement->landlock || deny_all_files(err)) && filter_calls(confinement, err);
+}
+
 bool confine(struct confinement *confinement, struct error *err)
 {
     const pid_t parent = getppid();
 
-    return make_nobody_available(err) && leave_network_and_files(err) &&
-           limit_resource(RLIMIT_NOFILE, &confinement->descriptors, err) &&
-           limit_resource(RLIMIT_AS, &confinement->memory_bytes, err) &&
-           limit_resource(RLIMIT_CORE, &(uint64_t){0}, err) && become_nobody(err) && die_with(parent, err) &&
-           (!confinement->landlock || deny_all_files(err)) && filter_calls(confinement, err);
+    return make_nobody_available(err) && leave_network_and_files(confinement, err) && become_nobody(err) &&
+           confine_in_place(confinement, parent, err);
 }

@@ -3,9 +3,10 @@
  * that it has or is given. It dies with its parent. */
 #pragma once
 
-#include "base/error.h"
+#include "base/file.h"
 
 #include <seccomp.h>
+#include <sys/types.h>
 
 /* A system call that is allowed if its argument at index `argument`, under `mask`, equals `value`. With no
  * mask the call is always allowed. */
@@ -13,6 +14,11 @@ struct allowed_call {
     int number; /* SCMP_SYS(name); libseccomp leaves out those that an architecture lacks */
     unsigned argument;
     uint64_t mask, value;
+};
+
+struct given_file {
+    const char *path; /* absolute */
+    struct bytes content;
 };
 
 struct confinement {
@@ -23,6 +29,14 @@ struct confinement {
     uint64_t descriptors;  /* the limit on open descriptors; confine() lowers it to the hard limit */
     uint64_t memory_bytes; /* the limit on the address space */
     bool landlock;         /* where the kernel has it, Landlock denies every file as well */
+
+    /* For a program that makes its own connections: it stays in the network, and has these files to read. */
+    bool keeps_network;
+    LIST(struct given_file) files;
 };
 
 MUST_CHECK bool confine(struct confinement *confinement, struct error *err);
+
+/* Only the limits, the filter and the death with `parent`, for a program that has given itself a root and a
+ * user, and has set no_new_privs. */
+MUST_CHECK bool confine_in_place(struct confinement *confinement, pid_t parent, struct error *err);

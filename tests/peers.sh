@@ -5,6 +5,7 @@
 #                conda-forge; without micromamba, the system's podman stands in
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
+#   registry     the distribution's docker-registry
 #   debian       a minimal Debian 13 root, made with debootstrap
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   jq           1.8 from conda-forge, which starts in a fifth of the time of Debian 12's; without micromamba, nothing
@@ -68,6 +69,8 @@ fetch_engines() {
     from_apt etcd "$(dpkg --print-architecture)" download etcd-server
     from_conda podman podman podman=5.8.2
 }
+
+fetch_registry() { from_apt registry "$(dpkg --print-architecture)" download docker-registry; }
 
 fetch_runsc() {
     local suite=

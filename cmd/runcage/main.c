@@ -15,10 +15,11 @@
 #include <unistd.h>
 
 static const struct verb *const verbs[] = {
-    &verb_once,   &verb_sandbox, &verb_create,   &verb_start,   &verb_run,        &verb_exec,    &verb_state,
-    &verb_list,   &verb_ps,      &verb_events,   &verb_pause,   &verb_resume,     &verb_update,  &verb_kill,
-    &verb_delete, &verb_spec,    &verb_features, &verb_explain, &verb_policy,     &verb_audit,   &verb_check,
-    &verb_gc,     &verb_serve,   &verb_key,      &verb_mcp,     &verb_checkpoint, &verb_restore, NULL,
+    &verb_once,    &verb_sandbox, &verb_image,      &verb_create,  &verb_start,  &verb_run,
+    &verb_exec,    &verb_state,   &verb_list,       &verb_ps,      &verb_events, &verb_pause,
+    &verb_resume,  &verb_update,  &verb_kill,       &verb_delete,  &verb_spec,   &verb_features,
+    &verb_explain, &verb_policy,  &verb_audit,      &verb_check,   &verb_gc,     &verb_serve,
+    &verb_key,     &verb_mcp,     &verb_checkpoint, &verb_restore, NULL,
 };
 
 /* The word that selects the verb in its group. */

@@ -47,6 +47,6 @@ struct verb {
 #define TAKES_ID .operands = "ID", .least_operands = 1, .max_operands = 1
 
 extern const struct verb verb_audit, verb_check, verb_checkpoint, verb_create, verb_delete, verb_events,
-    verb_exec, verb_explain, verb_features, verb_gc, verb_key, verb_kill, verb_mcp, verb_once, verb_serve,
-    verb_list, verb_pause, verb_policy, verb_ps, verb_restore, verb_resume, verb_run, verb_sandbox, verb_spec,
-    verb_start, verb_state, verb_update;
+    verb_exec, verb_explain, verb_features, verb_gc, verb_image, verb_key, verb_kill, verb_mcp, verb_once,
+    verb_serve, verb_list, verb_pause, verb_policy, verb_ps, verb_restore, verb_resume, verb_run,
+    verb_sandbox, verb_spec, verb_start, verb_state, verb_update;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "libcontainer-c/state/open_execs.h"
+#include "libcontainer-c/storage/image_store.h"
 #include "libcontainer-c/storage/own_layer.h"
 
 #include <dirent.h>
@@ -128,7 +129,12 @@ bool containers_collect_garbage(struct arena *arena, const struct runtime *runti
 
 bool layers_collect_garbage(struct arena *arena, string_list *removed, struct error *err)
 {
-    return runtime_is_rootless() || own_layers_collect_garbage(arena, removed, err);
+    const bool own = runtime_is_rootless() || own_layers_collect_garbage(arena, removed, err);
+    struct error problem;
+
+    return (image_store_collect_garbage(arena, runtime_images(arena), removed, &problem) ||
+            fail(err, "%s", problem.message)) &&
+           own;
 }
 
 void orphans_glance(const struct runtime *runtime)

@@ -6,10 +6,19 @@
 #include "libcontainer-c/storage/image_store.h"
 #include "spec/profile.h"
 
+/* An image that would take more is refused. */
+#define DEFAULT_IMAGE_BYTES (UINT64_C(32) << 30)
+#define DEFAULT_IMAGE_FILES 2000000
+
+struct image_options {
+    uint64_t max_bytes, max_files; /* 0 for the default */
+    bool plain_http;               /* without this, only a registry on loopback may lack TLS */
+};
+
 /* The operator's pull. It uses the caller's Docker credentials, certificates and proxy, and draws a progress
  * bar if stderr is a terminal. */
 MUST_CHECK bool image_pull(struct arena *arena, const struct image_store *store, const char *reference,
-                           struct image *image, struct error *err);
+                           struct image_options options, struct image *image, struct error *err);
 
 /* A request's pull, once the caller has checked images.allow. It uses nothing of the operator's, and connects
  * to a special address only if the profile's network.private has it, as the gateway does. The image
@@ -20,4 +29,5 @@ MUST_CHECK bool image_pull_for_tenant(struct arena *arena, const struct image_st
 
 /* Imports a `docker save` archive, an OCI layout or a plain tar as the operator's. "-" is stdin. */
 MUST_CHECK bool image_import(struct arena *arena, const struct image_store *store, const char *path,
-                             const char *name, struct image *image, struct error *err);
+                             const char *name, struct image_options options, struct image *image,
+                             struct error *err);

@@ -1,0 +1,3 @@
+# It judges addresses by the gateway's own rules.
+$(BUILD)/libexec/runcage/runcage-image: $(call objects_of,$(addprefix cmd/gateway/,rules.c socket_address.c special.c))
+LIBRARIES_image = $(BUILD)/library.a $(shell $(PKG_CONFIG) --libs libarchive libcurl) -pthread
