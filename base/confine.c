@@ -93,9 +93,11 @@ static bool limit_resource(__rlimit_resource_t resource, uint64_t *wanted, struc
            fail_errno(err, "set a resource limit");
 }
 
-static bool become_nobody(struct error *err)
+static bool become_nobody(bool reads_files, struct error *err)
 {
-    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    const uint32_t kept = reads_files ? CAP_TO_MASK(CAP_DAC_READ_SEARCH) : 0;
+    const struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = kept, .permitted = kept}};
 
     /* EINVAL marks the first capability that the kernel does not know. */
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
@@ -105,8 +107,8 @@ static bool become_nobody(struct error *err)
 
     /* The process holds CAP_SETGID, so EPERM means a user namespace in which groups may not be changed. */
     return ((setgroups(0, NULL) == 0 || errno == EPERM) && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-            setresuid(NOBODY, NOBODY, NOBODY) == 0 &&
-            syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, none) ==
+            (!kept || prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0) && setresuid(NOBODY, NOBODY, NOBODY) == 0 &&
+            syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, 0}, sets) ==
                 0 &&
             prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0) ||
            fail_errno(err, "become nobody");
@@ -120,9 +122,9 @@ static bool die_with(pid_t parent, struct error *err)
     return getppid() == parent || fail(err, "the parent process has ended");
 }
 
-/* The ruleset handles every right of Landlock's first version and grants none. Unlike the empty root, it also
- * holds for a directory that the process is handed as a descriptor. */
-static bool deny_all_files(struct error *err)
+/* The ruleset handles every right of Landlock's first version and grants none but reading in `readable`.
+ * Unlike the empty root, it also holds for a directory that the process is handed as a descriptor. */
+static bool deny_files(const struct confinement *confinement, struct error *err)
 {
     const struct landlock_ruleset_attr handled = {.handled_access_fs =
                                                       (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
@@ -130,6 +132,14 @@ static bool deny_all_files(struct error *err)
 
     if (ruleset < 0 && (errno == ENOSYS || errno == EOPNOTSUPP))
         return true;
+    for (size_t i = 0; ruleset >= 0 && i < confinement->readable_count; i++) {
+        const struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE,
+                                                        confinement->readable[i]};
+
+        if (rule.parent_fd >= 0 &&
+            syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+            return fail_errno(err, "allow a directory with Landlock");
+    }
     return (ruleset >= 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
            fail_errno(err, "deny all files with Landlock");
 }
@@ -188,13 +198,13 @@ bool confine_in_place(struct confinement *confinement, pid_t parent, struct erro
     return limit_resource(RLIMIT_NOFILE, &confinement->descriptors, err) &&
            limit_resource(RLIMIT_AS, &confinement->memory_bytes, err) &&
            limit_resource(RLIMIT_CORE, &(uint64_t){0}, err) && die_with(parent, err) &&
-           (!confinement->landlock || deny_all_files(err)) && filter_calls(confinement, err);
+           (!confinement->landlock || deny_files(confinement, err)) && filter_calls(confinement, err);
 }
 
 bool confine(struct confinement *confinement, struct error *err)
 {
     const pid_t parent = getppid();
 
-    return make_nobody_available(err) && leave_network_and_files(confinement, err) && become_nobody(err) &&
-           confine_in_place(confinement, parent, err);
+    return make_nobody_available(err) && leave_network_and_files(confinement, err) &&
+           become_nobody(confinement->readable_count > 0, err) && confine_in_place(confinement, parent, err);
 }

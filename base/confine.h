@@ -33,6 +33,11 @@ struct confinement {
     /* For a program that makes its own connections: it stays in the network, and has these files to read. */
     bool keeps_network;
     LIST(struct given_file) files;
+
+    /* Directories in which it may read every file, whoever owns it; -1 stands for none. It keeps
+     * CAP_DAC_READ_SEARCH for that, and Landlock makes an exception for them. */
+    const int *readable;
+    size_t readable_count;
 };
 
 MUST_CHECK bool confine(struct confinement *confinement, struct error *err);

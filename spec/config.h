@@ -101,6 +101,7 @@ struct mount {
 
     /* These apply only to bind mounts. */
     size_t fact;      /* the index of the bind's source in `facts->sources` */
+    bool only_judged; /* the source is a project's: it is judged, and the bind is then dropped */
     bool masks_apply; /* the bind's source is to be searched for secrets */
     mask_list masks;
     enum charge charge;

@@ -15,6 +15,7 @@ cmd/launcher   session sandbox admission egress state storage audit linux protoc
 cmd/api        protocol
 cmd/gateway    egress linux
 cmd/agent      backend egress isolation linux protocol
+cmd/project    storage
 cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
 session        sandbox admission warden backend egress state isolation audit linux protocol

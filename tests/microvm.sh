@@ -13,7 +13,7 @@ make --no-print-directory -s microvm || exit
 files=(tests/microvm/*.bats)
 if [[ $1 == shared ]]; then
     files=(tests/{caps,control,crash,credentials,egress,exec,hooks,host-base,identity,inputs,layer,lifecycle,machine,masks,mounts,once}.bats
-        tests/{policy,privileges,publish,root,sandbox,sandbox-disk,sandbox-files,sandbox-isolation,sandbox-processes,secret-files,secrets,serve,settings,stdio,terminal,workloads}.bats tests/engines/podman*.bats)
+        tests/{policy,privileges,publish,root,sandbox,sandbox-disk,sandbox-files,sandbox-isolation,sandbox-processes,secret-files,secrets,serve,settings,stdio,terminal,workloads,workspace}.bats tests/engines/podman*.bats)
 fi
 status=0
 for file in "${files[@]}"; do

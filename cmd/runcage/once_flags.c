@@ -22,6 +22,9 @@ static bool take_image(string_list given, struct once_options *once, struct erro
 bool once_flags_read(const struct once_flags *flags, struct once_options *once, struct error *err)
 {
     *once = flags->once;
-    return take_path("artifacts", flags->artifacts, &once->artifacts, err) &&
+    if (flags->workspace.count > 1)
+        return fail(err, "--workspace: a sandbox has only one (to show more, read-only: --mount)");
+    return take_path("workspace", flags->workspace, &once->workspace, err) &&
+           take_path("artifacts", flags->artifacts, &once->artifacts, err) &&
            take_path("rootfs", flags->rootfs, &once->rootfs, err) && take_image(flags->image, once, err);
 }

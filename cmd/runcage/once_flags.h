@@ -7,6 +7,7 @@
 struct once_flags {
     struct once_options once;
     string_list artifacts, rootfs, image; /* as lists, because a plain flag that is empty counts as absent */
+    string_list workspace;
     string_list publish;
     bool json;
 };
@@ -18,6 +19,8 @@ struct once_flags {
     ONCE_FLAG("input", "PATH", "a file or directory to show, read-only, under /input", once.inputs),        \
         ONCE_FLAG("mount", "PATH", "a file or directory to show, read-only, at its own path, with no copy", \
                   once.mounts),                                                                             \
+        ONCE_FLAG("workspace", "DIR", "a directory to show at /workspace; writes do not reach it",          \
+                  workspace),                                                                               \
         ONCE_FLAG("artifacts", "DIR", "where to put the files that are left in /output", artifacts),        \
         ONCE_FLAG("env", "NAME=VALUE", "set a variable", once.env),                                         \
         ONCE_FLAG("limit", "KEY=VALUE", "raise or lower one of the profile's limits: memory=1GiB",          \

@@ -26,14 +26,16 @@ struct repository {
 struct reader {
     struct arena *arena;
     int root;
+    const int *top_git_directory;
     size_t *bytes_read;
 };
 
-static bool read_file(struct reader *reader, const char *path, struct bytes *content, struct error *err)
+static bool read_file(struct reader *reader, int root, const char *path, struct bytes *content,
+                      struct error *err)
 {
     err->code = 0;
 
-    OWNED_FD fd = rootfs_read_regular(reader->root, path, err);
+    OWNED_FD fd = rootfs_read_regular(root, path, err);
     if (fd < 0 || !file_read_fd(reader->arena, fd, path, MAX_READ_BYTES - *reader->bytes_read, content, err))
         return false;
     *reader->bytes_read += content->length;
@@ -53,15 +55,17 @@ static bool open_index(struct reader *reader, struct repository *repository, str
     struct arena *arena = reader->arena;
     const char *directory = path_resolve(arena, repository->work_tree, ".git");
     struct bytes pointer = {0};
+    const int *apart = repository->work_tree[1] ? NULL : reader->top_git_directory;
 
-    if (!read_file(reader, directory, &pointer, err) && errno_is_trouble(err->code))
+    if (!apart && !read_file(reader, reader->root, directory, &pointer, err) && errno_is_trouble(err->code))
         return false;
 
     const char *target = git_file_target(pointer);
     if (target)
         directory = path_resolve(arena, repository->work_tree, target);
     repository->index.path = path_clean(arena, path_resolve(arena, directory, "index")) + 1;
-    if (read_file(reader, repository->index.path, &repository->index.content, err)) {
+    if (read_file(reader, apart ? *apart : reader->root, apart ? "index" : repository->index.path,
+                  &repository->index.content, err)) {
         repository->state = git_index_parse(arena, &repository->index) ? INDEX_READ : INDEX_UNREADABLE;
         return true;
     }
@@ -85,7 +89,7 @@ static bool examine_finding(struct reader *reader, struct repository *repository
     finding->tracked = git_index_find(finding->index, name, finding->is_directory);
     if (finding->is_directory || finding->tracked.count != 1)
         return true;
-    if (!read_file(reader, finding->path, &content, err))
+    if (!read_file(reader, reader->root, finding->path, &content, err))
         return !errno_is_trouble(err->code);
     finding->committed = git_entry_holds(finding->index, finding->tracked.items, content);
     return true;
@@ -112,10 +116,10 @@ static struct repository *find_nearest(repository_list repositories, const char 
     return nearest;
 }
 
-bool repositories_examine(struct arena *arena, int root, string_list work_trees, size_t *bytes_read,
-                          struct secret_findings *findings, struct error *err)
+bool repositories_examine(struct arena *arena, int root, const int *top_git_directory, string_list work_trees,
+                          size_t *bytes_read, struct secret_findings *findings, struct error *err)
 {
-    struct reader reader = {.arena = arena, .root = root};
+    struct reader reader = {.arena = arena, .root = root, .top_git_directory = top_git_directory};
     repository_list repositories = {0};
 
     reader.bytes_read = bytes_read;

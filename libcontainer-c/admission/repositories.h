@@ -9,6 +9,8 @@
 const char *git_file_target(struct bytes content);
 
 /* `work_trees` are the directories within `root` that have a .git, with "" for `root` itself. The caller
- * carries `bytes_read` from call to call, so that one limit bounds them all. */
-MUST_CHECK bool repositories_examine(struct arena *arena, int root, string_list work_trees,
-                                     size_t *bytes_read, struct secret_findings *findings, struct error *err);
+ * carries `bytes_read` from call to call, so that one limit bounds them all. `top_git_directory` is NULL, or
+ * the descriptor of a directory that is to be shown as the .git of `root`. */
+MUST_CHECK bool repositories_examine(struct arena *arena, int root, const int *top_git_directory,
+                                     string_list work_trees, size_t *bytes_read,
+                                     struct secret_findings *findings, struct error *err);

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "libcontainer-c/admission/repositories.h"
 #include "libcontainer-c/linux/rootfs.h"
-#include "spec/masks.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,25 +21,12 @@ enum { MAX_BIND_NAMES = 1000000, MAX_BIND_DIRECTORIES = 100000, MAX_BIND_BYTES =
  * *.key too. */
 enum { MAX_FILE_BYTES = 16 << 20, MAX_KEY_BYTES = 1 << 20 };
 
-struct directory {
-    const char *path; /* within the source; "" for its top */
-    unsigned depth;
-    enum git_place place;
-};
-
-struct entry {
-    const char *name;
-    unsigned type; /* S_IFDIR and so on */
-};
-
-typedef LIST(struct entry) entry_list;
-
 struct walk {
     struct secret_search *search;
     int root;
     const char *root_path;
     struct secret_findings *findings;
-    LIST(struct directory) queue;
+    LIST(struct search_directory) queue;
     string_list work_trees; /* the directories that have a .git */
 };
 
@@ -155,15 +141,17 @@ static bool is_guarded(const struct walk *walk, int directory, const char *name)
 }
 
 /* `python -m venv .env` is common, and makes a directory that holds no secret. */
-static bool is_virtual_environment(int directory, const struct entry *entry)
+static bool is_virtual_environment(int directory, const struct search_entry *entry)
 {
     return entry->type == S_IFDIR && text_equal(entry->name, ".env") &&
            (has_entry(directory, ".env/pyvenv.cfg") || has_entry(directory, ".env/conda-meta"));
 }
 
-static void enqueue(struct walk *walk, const struct directory *parent, int fd, const char *name)
+static void enqueue(struct walk *walk, const struct search_directory *parent, int fd,
+                    const struct search_entry *entry, bool is_masked)
 {
-    struct directory inner = {.depth = parent->depth + 1, .place = parent->place};
+    const char *name = entry->name;
+    struct search_directory inner = {.depth = parent->depth + 1, .place = parent->place, .tag = entry->tag};
 
     if (parent->place == OUTSIDE_GIT && text_equal(name, ".git"))
         inner.place = IN_GIT_DIRECTORY;
@@ -173,26 +161,28 @@ static void enqueue(struct walk *walk, const struct directory *parent, int fd, c
     /* `objects` and `refs` are the bulk of a repository and hold no settings, so they are skipped. */
     const bool is_bulk = parent->place == IN_GIT_DIRECTORY &&
                          (text_equal(name, "objects") || text_equal(name, "refs")) && has_entry(fd, "HEAD");
-    if (is_bulk || (inner.place == OUTSIDE_GIT && inner.depth > walk->search->max_depth))
+    inner.only_observed = parent->only_observed || is_bulk || is_masked;
+    if ((inner.only_observed && !walk->search->observer.listed) ||
+        (inner.place == OUTSIDE_GIT && inner.depth > walk->search->max_depth))
         return;
     inner.path = join(walk->search->arena, parent->path, name);
     LIST_PUSH(walk->search->arena, walk->queue, inner);
 }
 
-static bool examine_entry(struct walk *walk, const struct directory *directory, int fd, const char *real_path,
-                          const struct entry *entry, struct error *err)
+static bool examine_entry(struct walk *walk, const struct search_directory *directory, int fd,
+                          const char *real_path, const struct search_entry *entry, struct error *err)
 {
     struct arena *arena = walk->search->arena;
-    const enum mask_rule rule = is_guarded(walk, fd, entry->name) ? MASK_GUARDED
-                                : is_virtual_environment(fd, entry)
+    const enum mask_rule rule = entry->is_guarded || is_guarded(walk, fd, entry->name) ? MASK_GUARDED
+                                : directory->only_observed || is_virtual_environment(fd, entry)
                                     ? MASK_NOTHING
                                     : mask_rule_for(walk->search->profile, real_path, entry->name,
                                                     entry->type == S_IFDIR, directory->place);
 
     if (text_equal(entry->name, ".git"))
         LIST_PUSH(arena, walk->work_trees, directory->path);
-    if (rule == MASK_NOTHING && entry->type == S_IFDIR)
-        enqueue(walk, directory, fd, entry->name);
+    if (rule != MASK_GUARDED && entry->type == S_IFDIR)
+        enqueue(walk, directory, fd, entry, rule != MASK_NOTHING);
     if (rule == MASK_NOTHING)
         return true;
 
@@ -210,7 +200,7 @@ static void close_listing(DIR **listing)
 
 /* Stops early if the limit is reached, but never in the top directory. A failure's cause is left in errno. */
 static bool read_entries(struct arena *arena, struct secret_search *search, DIR *listing, bool is_top,
-                         entry_list *entries)
+                         search_entry_list *entries)
 {
     for (const struct dirent *entry; errno = 0, (entry = readdir(listing));) {
         struct stat status = {.st_mode = DTTOIF(entry->d_type)};
@@ -225,14 +215,15 @@ static bool read_entries(struct arena *arena, struct secret_search *search, DIR 
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
             return false;
         LIST_PUSH(arena, *entries,
-                  (struct entry){arena_strdup(arena, entry->d_name), status.st_mode & S_IFMT});
+                  (struct search_entry){.name = arena_strdup(arena, entry->d_name),
+                                        .type = status.st_mode & S_IFMT});
     }
     return errno == 0;
 }
 
 /* Recognises a git directory by its entries, because a bare repository, or the source itself, can have any
  * name. */
-static bool is_git_directory(entry_list entries)
+static bool is_git_directory(search_entry_list entries)
 {
     unsigned signs = 0;
 
@@ -256,18 +247,22 @@ static bool note_unlisted(struct walk *walk, const char *path, struct error *err
     return true;
 }
 
-static bool search_directory(struct walk *walk, struct directory directory, struct error *err)
+static bool search_directory(struct walk *walk, struct search_directory directory, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_FD opened = rootfs_open_listing(walk->root, *directory.path ? directory.path : ".");
     CLEANUP(close_listing) DIR *listing = opened < 0 ? NULL : fdopendir(opened);
     const int fd = listing ? fd_take(&opened) : -1;
-    entry_list entries = {0};
+    search_entry_list entries = {0};
 
     if (!listing || !read_entries(&arena, walk->search, listing, directory.depth == 0, &entries))
         return note_unlisted(walk, directory.path, err);
     if (directory.place == OUTSIDE_GIT && is_git_directory(entries))
         directory.place = IN_GIT_DIRECTORY;
+
+    const struct search_observer observer = walk->search->observer;
+    if (observer.listed && !observer.listed(observer.context, &directory, fd, &entries, err))
+        return false;
 
     const char *real_path = *directory.path ? join(&arena, walk->root_path, directory.path) : walk->root_path;
     FOR_EACH (entry, entries)
@@ -282,9 +277,10 @@ static bool search_tree(struct walk *walk, struct error *err)
 {
     struct secret_search *search = walk->search;
 
-    LIST_PUSH(search->arena, walk->queue, (struct directory){.path = ""});
+    search->top.path = "";
+    LIST_PUSH(search->arena, walk->queue, search->top);
     for (size_t next = 0; next < walk->queue.count; next++) {
-        const struct directory directory = walk->queue.items[next];
+        const struct search_directory directory = walk->queue.items[next];
 
         search->exhausted |= next > 0 && search->directories_left == 0;
         search->directories_left -= search->directories_left > 0;
@@ -347,8 +343,8 @@ bool secret_search_run(struct secret_search *search, int source, const char *pat
     if (!search_tree(&walk, err))
         return false;
     sort_findings(findings);
-    return repositories_examine(search->arena, source, walk.work_trees, &search->repository_bytes_read,
-                                findings, err);
+    return repositories_examine(search->arena, source, search->top_git_directory, walk.work_trees,
+                                &search->repository_bytes_read, findings, err);
 }
 
 bool secret_search_binds(struct admission *admission, bool *found, struct error *err)

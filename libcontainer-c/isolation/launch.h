@@ -48,8 +48,9 @@ struct launch {
     struct request request;
     struct state state; /* given to the hooks that run inside the container */
     const char *execution;
-    const char *own_layer; /* the directory that takes a lasting sandbox's writes; otherwise NULL */
-    const char *cache;     /* the directory that holds compiled seccomp filters */
+    const char *own_layer;         /* the directory that takes a lasting sandbox's writes; otherwise NULL */
+    const struct project *project; /* NULL unless the sandbox has one (storage/project.h) */
+    const char *cache;             /* the directory that holds compiled seccomp filters */
 
     /* In a guest, these are the filters that the host has compiled from the plan. Elsewhere they are NULL. */
     const struct filter *own_filters, *bundle_filter;

@@ -90,7 +90,8 @@ static bool add_grants(struct sandbox *sandbox, struct error *err)
     const struct once_options *once = sandbox->options->once;
 
     if (!secrets_read(arena, admission->profile, &plan->sandbox, err) ||
-        (once && !once_populate(admission, sandbox->container.id, once, &sandbox->inputs, err)))
+        (once && !(once_populate(admission, sandbox->container.id, once, &sandbox->inputs, err) &&
+                   project_populate(admission, &sandbox->admitted_project, err))))
         return false;
     if (is_pooled(sandbox->options))
         leave_vacant(sandbox);
@@ -106,6 +107,13 @@ static bool add_grants(struct sandbox *sandbox, struct error *err)
     provenance->decisions = admission->verdict.decisions;
     warn_of_decisions(arena, &admission->verdict, !once);
     return true;
+}
+
+static bool compose(struct sandbox *sandbox, const struct once_options *once, struct error *err)
+{
+    return once_compose(&sandbox->admission, once, &sandbox->inputs, err) &&
+           project_compose(&sandbox->admission, once->workspace, &once->project_origin,
+                           &sandbox->admitted_project, err);
 }
 
 bool sandbox_admit(struct process *init, const struct create_options *options, struct error *err)
@@ -125,7 +133,7 @@ bool sandbox_admit(struct process *init, const struct create_options *options, s
     init->launch.cgroup = init->warden.cgroup = &record->allocation.cgroup;
     process_adopt_plan(init, &admission->verdict.plan);
     return container_id_check(options->id, err) && choose_profile(sandbox, err) &&
-           (options->once ? once_compose(admission, options->once, &sandbox->inputs, err)
+           (options->once ? compose(sandbox, options->once, err)
                           : admission_read_bundle(admission, options->bundle, err)) &&
            provenance_begin(admission->arena, &admission->config, &record->provenance, err) &&
            judge(sandbox, err) && check_io_options(init->io, init->plan->config.terminal, err) &&

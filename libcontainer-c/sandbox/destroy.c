@@ -186,5 +186,6 @@ bool sandbox_destroy(struct sandbox *sandbox, struct error *err)
 {
     OWNED_FD layer_claim = fd_take(&sandbox->layer_claim);
 
+    project_close(sandbox);
     return store_lock(&sandbox->container, err) && container_destroy(&sandbox->container, err);
 }

@@ -37,6 +37,11 @@ MUST_CHECK bool gateway_prepare(struct process *init, struct error *err);
 MUST_CHECK bool network_seal_new(struct process *init, struct error *err);
 MUST_CHECK bool gateway_attach(struct process *init, struct error *err);
 
+/* project.c, in the order that the steps are taken. They do nothing for a sandbox without a project. */
+MUST_CHECK bool project_start(struct process *init, struct error *err);
+MUST_CHECK bool project_open_upper(struct process *init, struct error *err);
+void project_close(struct sandbox *sandbox);
+
 /* held_secrets.c */
 MUST_CHECK bool secrets_recall(const struct container *container, granted_list *secrets, struct error *err);
 

@@ -14,6 +14,7 @@ void sandbox_begin(struct sandbox *sandbox, struct process *process, struct aren
         .runtime = runtime,
         .container = CONTAINER(arena, runtime_root(arena, runtime), id),
         .admission = admission_begin(arena, TO_CREATE),
+        .admitted_project = NO_ADMITTED_PROJECT,
         .cgroup_claim = -1,
         .ids_claim = -1,
         .layer_claim = -1,
@@ -39,6 +40,7 @@ void process_close(struct process *process)
     admission_close(&sandbox->admission);
     fd_close(&sandbox->admission.base_lock);
     image_store_close(&sandbox->admission.images);
+    project_close(sandbox);
     store_close(&sandbox->container);
     FOR_EACH (source, sandbox->inputs.sources)
         fd_close(source);

@@ -71,7 +71,9 @@ struct sandbox {
     const struct create_options *options;
     struct admission admission;
     struct inputs inputs;
-    const char *slice; /* the systemd slice that holds the container's scope, with the systemd driver */
+    struct admitted_project admitted_project;
+    struct project *project; /* NULL if it has none, and before the launch */
+    const char *slice;       /* the systemd slice that holds the container's scope, with the systemd driver */
     int cgroup_claim, ids_claim; /* locks, which keep other sandboxes out of this one's allocation */
     int layer_claim;             /* a lock, which keeps `gc` from a lasting sandbox's layer */
     int start_socket;            /* where a detached warden waits for `start`; -1 for none */

@@ -22,7 +22,8 @@ enum baseline_source { SOURCE_PROJECT, SOURCE_WORKTREE, SOURCE_REPOSITORY, BASEL
 extern const char *const baseline_source_places[BASELINE_SOURCES];
 
 enum baseline_flag {
-    /* The sandbox does not see it: a secret, a socket, a device or a FIFO. No children are recorded. */
+    /* The sandbox does not see it: a secret, a socket, a device or a FIFO. Nor does it see
+     * anything beneath. */
     BASELINE_HIDDEN = 1 << 0,
 
     /* The sandbox sees `content`, which is not what the host's file holds. */
@@ -33,6 +34,9 @@ enum baseline_flag {
 
     /* A git object. Its name fixes its content, and git touches it without changing that. */
     BASELINE_OBJECT = 1 << 3,
+
+    /* Any other file in a git directory, outside the directory of objects. */
+    BASELINE_GIT_STATE = 1 << 4,
 
     /* Nothing that a sandbox writes at or beneath such a path counts as a change. */
     BASELINE_MASKED = BASELINE_HIDDEN | BASELINE_SUBSTITUTE,

@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "libcontainer-c/storage/project.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,13 +109,24 @@ static bool add_place(struct arena *arena, struct disk_places *places, const cha
     return true;
 }
 
+/* A project's baseline lies in the sandbox's own layer, but the workload did not write it. */
+static struct disk_place own_layer_place(struct arena *arena, const char *layer)
+{
+    struct disk_place place = {.charge = CHARGE_ALL, .is_layer = true};
+    struct stat status;
+
+    if (stat(path_resolve(arena, layer, PROJECT_BASELINE), &status) == 0)
+        place.baseline.of[DISK_BYTES] = status.st_blocks * S_BLKSIZE;
+    return place;
+}
+
 bool disk_places_open(struct arena *arena, const struct sandbox_plan *plan, const struct layer_facts *layer,
                       const struct handles *handles, struct disk_places *places, struct error *err)
 {
     const struct disk_place in_layer = {.charge = plan->layer_holds_image ? CHARGE_GROWTH : CHARGE_ALL,
                                         .is_layer = true};
 
-    if (plan->lasting && !add_place(arena, places, layer->path, in_layer, err))
+    if (plan->lasting && !add_place(arena, places, layer->path, own_layer_place(arena, layer->path), err))
         return false;
     if (plan->writes_to_layer && (!add_place(arena, places, plan->layer_path, in_layer, err) ||
                                   (layer->work && !add_place(arena, places, layer->work, in_layer, err))))

@@ -19,6 +19,9 @@ MUST_CHECK bool engine_layer_clone(struct setup *setup, struct error *err);
  * writes to those; with -1, the scratch tmpfs does. */
 MUST_CHECK bool host_trees_overlay(const struct setup *setup, int own_layer, struct error *err);
 
+/* project_mount.c: sets the tree of the mount at PROJECT_PLACE. It follows layered_root_build. */
+MUST_CHECK bool project_mount(const struct setup *setup, struct error *err);
+
 /* users.c: gives a lasting sandbox's root the users `root` and `user`, their homes, and /workspace. */
 MUST_CHECK bool users_supply(const struct setup *setup, struct error *err);
 
@@ -46,6 +49,10 @@ struct upper_place {
 /* Returns a descriptor or -1. */
 int create_writable_overlay(const struct setup *setup, const char *lower, struct upper_place place,
                             const struct stat *top, struct error *err);
+
+/* The same for any number of layers, the highest first. The overlay is read-only if `upper` is NULL. */
+int create_stacked_overlay(const struct setup *setup, fd_list layers, const struct upper_place *upper,
+                           const struct stat *top, struct error *err);
 
 /* Makes the plan's image ready for create_image_overlay, once there is a scratch tmpfs. */
 MUST_CHECK bool attach_image(const struct setup *setup, struct error *err);

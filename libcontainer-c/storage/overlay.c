@@ -136,8 +136,23 @@ bool attach_image(const struct setup *setup, struct error *err)
         !mount_set_id_mapping(tree, setup->user_namespace, false, err))
         return fail_within(
             err, "%s must be on a file system that can be ID-mapped, such as ext4, XFS or btrfs", path);
-    return tree >= 0 && attach_layer(tree, setup->scratch, IMAGE_STORE_POINT, err) &&
-           (mkdirat(setup->scratch, OVERLAY_POINT, 0700) == 0 || fail_errno(err, "make a folder in scratch"));
+    return tree >= 0 && attach_layer(tree, setup->scratch, IMAGE_STORE_POINT, err);
+}
+
+int create_stacked_overlay(const struct setup *setup, fd_list layers, const struct upper_place *upper,
+                           const struct stat *top, struct error *err)
+{
+    OWNED_STACK made = {0};
+    string_list options = common_options(setup);
+    const char *point = arena_format(setup->arena, "%s/" OVERLAY_POINT, fd_link(setup->scratch).path);
+
+    if (mkdirat(setup->scratch, OVERLAY_POINT, 0700) < 0 && errno != EEXIST)
+        return fail_fd_errno(err, "make a folder in scratch");
+    if (upper && !make_upper(setup, *upper, top, &made, &options, err))
+        return -1;
+
+    OWNED_FD overlay = stack_mount(layers, options, point, err);
+    return overlay >= 0 && mount_detach(point, err) ? fd_take(&overlay) : -1;
 }
 
 int create_image_overlay(const struct setup *setup, const char *place, int bottom,
@@ -146,21 +161,14 @@ int create_image_overlay(const struct setup *setup, const char *place, int botto
     struct arena *arena = setup->arena;
     OWNED_FD store = rootfs_open(setup->scratch, IMAGE_STORE_POINT, err);
     OWNED_STACK layers = {0};
-    OWNED_STACK made = {0};
-    string_list options = common_options(setup);
-    const char *point = arena_format(arena, "%s/" OVERLAY_POINT, fd_link(setup->scratch).path);
 
-    if (store < 0 || !stack_open(arena, store, &setup->plan->image, place, &layers, err) ||
-        (upper && !make_upper(setup, *upper, top, &made, &options, err)))
+    if (store < 0 || !stack_open(arena, store, &setup->plan->image, place, &layers, err))
         return -1;
 
     fd_list all = layers;
     LIST_DETACH(arena, all);
     if (bottom >= 0)
         LIST_PUSH(arena, all, bottom);
-    if (!upper && all.count == 1)
-        return tree_clone(bottom, false, err);
-
-    OWNED_FD overlay = stack_mount(all, options, point, err);
-    return overlay >= 0 && mount_detach(point, err) ? fd_take(&overlay) : -1;
+    return !upper && all.count == 1 ? tree_clone(bottom, false, err)
+                                    : create_stacked_overlay(setup, all, upper, top, err);
 }

@@ -12,6 +12,8 @@
 
 #include "libcontainer-c/storage/baseline.h"
 
+#define PROJECT_PLACE "/workspace"
+
 /* These lie in a sandbox's own layer. The baseline never changes, so a snapshot can keep a hard link to it.
  */
 #define PROJECT_DIRECTORY "project"
@@ -32,4 +34,7 @@ struct project {
     /* The upper layer's directory. It can be read from when the mounts are made until the sandbox is
      * destroyed, and so also after the workload has ended. */
     int upper;
+
+    pid_t server;
+    int server_link; /* for the entry process: see project_server.h */
 };

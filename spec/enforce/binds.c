@@ -188,6 +188,13 @@ bool enforce_bind(struct enforcement *e, struct mount *mount, bool *keep)
     /* Such sources hold no host files, only what an image brought or what the workload wrote itself. */
     const bool is_own = source->origin == ORIGIN_OWN_VOLUME || source->origin == ORIGIN_IMAGE;
 
+    if (mount->only_judged) {
+        *keep = false;
+        return exempt ||
+               (is_engine_secret(&source->self)
+                    ? refuse(e, "mounts.allow", "mount %.300s is a secret", source->self.names.items[0])
+                    : check_source(e, source));
+    }
     if (!exempt && !is_own) {
         *keep = !remove_if_secret(e, mount, source);
         if (!*keep)

@@ -35,7 +35,7 @@ make_initramfs() {
     mkdir -p "$tree"/{bin,modules}
     cp /bin/busybox "$tree/bin/"
     install -m 755 "$project/tests/guest/init.sh" "$tree/init"
-    for module in $(modprobe -d "$guest/kernel" -S "$version" --show-depends -a virtio_pci 9pnet_virtio 9p overlay |
+    for module in $(modprobe -d "$guest/kernel" -S "$version" --show-depends -a virtio_pci 9pnet_virtio 9p overlay fuse |
         awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
         order=$((order + 1))
         xz -dcf "$module" >"$tree/modules/$((100 + order)).ko"

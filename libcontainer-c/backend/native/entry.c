@@ -139,6 +139,7 @@ static bool enter_new_container(struct setup *setup, struct error *err)
     return find_user_namespace(setup, err) &&
            (setup->privileged ? prepare_as_root : prepare_as_user)(setup, err) &&
            (!setup->plan->layered || layered_root_build(setup, err)) &&
+           (!setup->launch->project || project_mount(setup, err)) &&
            (!setup->plan->writes_to_layer || engine_layer_clone(setup, err)) && join_namespaces(setup, err) &&
            enter_user_namespace(setup, err) && make_namespaces(setup, err);
 }

@@ -1,0 +1,1 @@
+LIBRARIES_project = $(shell $(PKG_CONFIG) --libs fuse3)
