@@ -26,6 +26,7 @@ void *exchange_begin(void *unused, const char *target, struct MHD_Connection *li
                                          .target = arena_strdup(&exchange->arena, target ? target : ""),
                                          .channel = connection->channel,
                                          .over_tcp = connection_is_tcp(connection),
+                                         .is_https = settings->tls || settings->behind_proxy,
                                          .domain = settings->domain,
                                          .bases = settings->bases,
                                          .tenant = connection->uid};

@@ -105,6 +105,29 @@ bool launcher_list(struct arena *arena, int channel, struct api_credential key, 
            receive_document(arena, channel, &session_record_list_schema, records, answer);
 }
 
+bool launcher_template(struct arena *arena, int channel, struct api_credential key, uint32_t base,
+                       const struct template_request *asked, struct template_answer *result,
+                       struct api_answer *answer)
+{
+    const struct api_request request = {API_TEMPLATE, .base = base, .credential = key};
+
+    return send_request(channel, &request, &template_request_schema, asked, answer) &&
+           receive_document(arena, channel, &template_answer_schema, result, answer);
+}
+
+int launcher_upload(int channel, const char *token, const struct template_request *asked,
+                    struct api_answer *answer)
+{
+    struct api_request request = {API_UPLOAD, .credential = credential_of(CREDENTIAL_ACCESS_TOKEN, token)};
+    OWNED_FD connection = -1;
+
+    upload_subject(asked->files_hash, asked->expiry, request.sandbox);
+    return send_request(channel, &request, &template_request_schema, asked, answer) &&
+                   receive_answer(channel, answer, &connection)
+               ? fd_take(&connection)
+               : -1;
+}
+
 /* Text that cannot be an ID is sent as "-", which the launcher answers as it does any unknown ID. */
 static int open_sandbox(int channel, struct api_request request, const char *sandbox,
                         const struct signed_link *link, struct api_answer *answer)

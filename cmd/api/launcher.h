@@ -5,6 +5,7 @@
 #pragma once
 
 #include "libcontainer-c/protocol/service.h"
+#include "libcontainer-c/protocol/template.h"
 
 /* `shown` is the header's value, or NULL if the client sent none, which gives CREDENTIAL_NONE. An API key is
  * hashed here. A token that is too long becomes one that cannot be right. */
@@ -23,6 +24,14 @@ MUST_CHECK bool launcher_create(struct arena *arena, int channel, struct api_cre
                                 struct api_answer *answer);
 MUST_CHECK bool launcher_list(struct arena *arena, int channel, struct api_credential key,
                               session_record_list *records, struct api_answer *answer);
+
+MUST_CHECK bool launcher_template(struct arena *arena, int channel, struct api_credential key, uint32_t base,
+                                  const struct template_request *asked, struct template_answer *result,
+                                  struct api_answer *answer);
+
+/* Returns a blocking connection to the receiver of an upload, or -1. `token` is the URL's, or NULL. */
+int launcher_upload(int channel, const char *token, const struct template_request *asked,
+                    struct api_answer *answer);
 
 /* Returns a blocking connection to the sandbox's warden, which is good for one request of session.h, or -1.
  *

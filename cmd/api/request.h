@@ -31,6 +31,7 @@ struct request {
     struct sandbox_port address;
     int channel;        /* to the launcher, for this connection alone */
     bool over_tcp;      /* otherwise it came over the Unix socket */
+    bool is_https;      /* the client speaks TLS, to runcage or to a proxy in front */
     const char *domain; /* from --domain; may be NULL */
     string_list bases;  /* the names of the service's bases, in the launcher's order */
 

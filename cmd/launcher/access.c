@@ -15,7 +15,7 @@ static bool takes_credential(const struct api_request *request)
     case CREDENTIAL_KEY:
         return true;
     case CREDENTIAL_ACCESS_TOKEN:
-        return request->kind == API_OPEN;
+        return request->kind == API_OPEN || request->kind == API_UPLOAD;
     case CREDENTIAL_TRAFFIC_TOKEN:
         return request->kind == API_OPEN && request->port != 0;
     default:
@@ -36,8 +36,9 @@ static __attribute__((noinline)) bool identify(const struct launcher *launcher,
 static const char *what_is_lacking(const struct client *client, const struct api_request *request)
 {
     const bool shown = request->credential.kind != CREDENTIAL_NONE;
-    const bool for_sandboxes =
-        request->kind == API_CREATE || request->kind == API_LIST || request->kind == API_OPEN;
+    const bool for_sandboxes = request->kind == API_CREATE || request->kind == API_LIST ||
+                               request->kind == API_TEMPLATE || request->kind == API_UPLOAD ||
+                               request->kind == API_OPEN;
 
     if (request->kind == API_HEALTH || request->kind == API_OPEN_LINK ||
         (request->kind == API_OPEN && request->port != 0))
@@ -46,6 +47,8 @@ static const char *what_is_lacking(const struct client *client, const struct api
         return for_sandboxes ? "this server takes no API keys: it was started without --listen" : NULL;
     if (request->credential.kind == CREDENTIAL_KEY)
         return "the API key is unknown, or has been revoked";
+    if (request->kind == API_UPLOAD)
+        return "the upload's URL is not valid, or its API key has been revoked";
     if (request->kind == API_OPEN)
         return shown ? "the access token is not this sandbox's, or its API key has been revoked"
                      : "this needs the sandbox's access token in X-Access-Token, or an API key in X-API-Key";
@@ -97,7 +100,8 @@ static bool open_by_token(const struct client *client, const struct api_request 
 static void dispatch(struct client *client, const struct api_request *request, const struct caller *caller,
                      int *file)
 {
-    const bool has_token = *caller->key.id && request->credential.kind != CREDENTIAL_KEY;
+    const bool has_token =
+        request->kind == API_OPEN && *caller->key.id && request->credential.kind != CREDENTIAL_KEY;
 
     if (request->kind == API_IDENTIFY)
         service_send(client->channel,

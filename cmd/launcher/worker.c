@@ -16,6 +16,10 @@ static int answer(struct worker *worker)
     case API_LIST:
         return worker_list_own(worker, &records) ? worker_write(worker, &session_record_list_schema, &records)
                                                  : -1;
+    case API_TEMPLATE:
+        return worker_template(worker);
+    case API_UPLOAD:
+        return worker_upload(worker);
     case API_OPEN_LINK:
         return worker_open_link(worker);
     default:

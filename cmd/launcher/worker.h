@@ -57,6 +57,10 @@ MUST_CHECK bool worker_find_image(struct worker *worker, const struct profile *p
                                   const struct image_store *store, const char *name, bool is_reference,
                                   struct image *image);
 
+/* templates/requests.c */
+int worker_template(struct worker *worker);
+int worker_upload(struct worker *worker);
+
 /* worker_open.c */
 int worker_open(struct worker *worker);
 int worker_open_link(struct worker *worker);

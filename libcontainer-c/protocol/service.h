@@ -74,11 +74,16 @@ struct api_request {
         API_METRICS,
         API_IDENTIFY, /* only checks the credential */
 
-        /* A client may have only one of these four unanswered. Their files are sealed and in memory. */
+        /* A client may have only one of these unanswered. Their files are sealed and in memory. */
         API_CREATE,    /* with `struct sandbox_request`; the answer has `struct session_record` */
         API_LIST,      /* the answer has the tenant's `session_record_list` */
         API_OPEN,      /* the answer has a connection to the warden of `sandbox`, in place of a file */
         API_OPEN_LINK, /* likewise, with `struct signed_link`; `sandbox` may be empty */
+        API_TEMPLATE,  /* with `struct template_request`; the answer has `struct template_answer` */
+
+        /* With `struct template_request`, and an access token for `sandbox`, which is its upload_subject. The
+         * answer has a connection that takes SESSION_INPUT and gives SESSION_END. */
+        API_UPLOAD,
 
         /* API_CANCEL and API_DELIVERED get no answer of their own. */
         API_CANCEL,    /* if the request `id` is still unanswered, it gets ANSWER_CANCELLED */

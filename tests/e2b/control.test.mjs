@@ -147,8 +147,7 @@ test('a field or route that runcage cannot honour is refused by name, and not re
     [501, 'snapshots', control('GET', '/snapshots')],
     [501, 'fork', control('POST', `${path}/fork`)],
     [501, 'network', control('PUT', `${path}/network`)],
-    [501, 'templates', control('GET', '/templates/aliases/a')],
-    [501, 'templates', control('POST', '/v3/templates')],
+    [501, 'tags', control('POST', '/templates/tags')],
     [501, 'volumes', control('GET', '/volumes')],
   ]
   for (const [status, name, pending] of refusals) {

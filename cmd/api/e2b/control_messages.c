@@ -136,7 +136,7 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
     return asked;
 }
 
-static void put_date(struct json_writer *writer, const char *key, uint64_t ms)
+void control_put_date(struct json_writer *writer, const char *key, uint64_t ms)
 {
     const struct timespec time = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
 
@@ -190,8 +190,8 @@ void control_put_detail(struct json_writer *writer, const struct session_record 
 {
     json_open_object(writer, NULL);
     put_sandbox(writer, record, domain, tokens);
-    put_date(writer, "startedAt", record->started_ms);
-    put_date(writer, "endAt", record->end_ms ? record->end_ms : LATEST_DATE_MS);
+    control_put_date(writer, "startedAt", record->started_ms);
+    control_put_date(writer, "endAt", record->end_ms ? record->end_ms : LATEST_DATE_MS);
     json_put_u64(writer, "cpuCount", (record->millicpus + 999) / 1000);
     json_put_u64(writer, "memoryMB", record->memory_bytes >> 20);
     json_put_u64(writer, "diskSizeMB", record->disk_bytes >> 20);
@@ -211,7 +211,7 @@ void control_put_metric(struct json_writer *writer, const struct metrics_sample 
 
     text_format(percent, sizeof percent, "%u.%u", sample->cpu_permille / 10, sample->cpu_permille % 10);
     json_open_object(writer, NULL);
-    put_date(writer, "timestamp", sample->time_ms);
+    control_put_date(writer, "timestamp", sample->time_ms);
     json_put_u64(writer, "timestampUnix", sample->time_ms / 1000);
     json_put_u64(writer, "cpuCount", sample->cpus);
     json_put_number(writer, "cpuUsedPct", percent);

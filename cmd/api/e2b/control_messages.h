@@ -53,6 +53,8 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
 struct bytes control_format_sandbox(struct arena *arena, const struct session_record *record,
                                     const char *domain, const struct api_answer *tokens);
 
+void control_put_date(struct json_writer *writer, const char *key, uint64_t ms);
+
 /* `tokens` is NULL in a listing. */
 void control_put_detail(struct json_writer *writer, const struct session_record *record, const char *domain,
                         const struct api_answer *tokens);
