@@ -108,15 +108,26 @@ teardown_file() { teardown_sandboxes; }
     local before
     before=$(fingerprint main)
     run -0 --separate-stderr once_in tree 'git status --porcelain; test ! -e .env; git remote get-url origin
-        echo more >>notes; git -c user.name=a -c user.email=a@example.test commit -qam second
-        git checkout -qb other; git checkout -q topic; git log --format=%s'
-    assert_equal "${lines[*]}" "https://example.test/project second first"
+        echo more >>notes; git add -A; git -c user.name=a -c user.email=a@example.test commit -qam second
+        git checkout -qb other; git checkout -q topic; git log --format=%s; git diff --name-only HEAD^'
+    assert_equal "${lines[*]}" "https://example.test/project second first notes"
+    assert_decision added project "$WORK/main/.git" limits.scratch
     assert_equal "$(fingerprint main)" "$before"
 
     # The repository does not list this copy, so it is not shown to it.
     cp -a tree copy
     run -0 once_in copy 'test -f .git'
     assert_contains "$output" "git may not work"
+}
+
+# bats test_tags=native
+@test "mounts.allow shows a masked directory, and a link with a secret's name hides its target" {
+    mkdir -p allowed/{one,two}/.aws
+    echo made-up | tee allowed/{one,two}/.aws/settings >allowed/local
+    ln -s local allowed/.env
+    jq -n --arg path "$WORK/allowed/one" '{version: 1, profiles: {default: {mounts: {allow: [$path]}}}}' >allow.json
+    run -0 --separate-stderr runcage --policy allow.json once --workspace allowed -- find . -type f </dev/null
+    assert_equal "$output" ./one/.aws/settings
 }
 
 @test "sockets, FIFOs and devices are left out, and a mount beneath the directory is shown" {

@@ -103,6 +103,17 @@ bool project_compose(struct admission *admission, const char *directory, const s
     return true;
 }
 
+/* The descriptor is the one that was judged, wherever the path may lead by now. */
+static void take_source(struct admission *admission, struct admitted_project *project,
+                        enum baseline_source source)
+{
+    const char *subject = arena_format(admission->arena, "project %s", project->paths[source]);
+
+    project->sources.directories[source] = fd_take(&admission->handles.sources.items[project->facts[source]]);
+    LIST_PUSH(admission->arena, admission->verdict.decisions,
+              (struct decision){"added", subject, "limits.scratch", "writes stay in the sandbox"});
+}
+
 bool project_populate(struct admission *admission, struct admitted_project *project, struct error *err)
 {
     struct mount mount = {.destination = PROJECT_PLACE, .type = "overlay", .source = "project"};
@@ -111,8 +122,7 @@ bool project_populate(struct admission *admission, struct admitted_project *proj
         return true;
     for (enum baseline_source source = 0; source < BASELINE_SOURCES; source++)
         if (project->paths[source])
-            project->sources.directories[source] =
-                fd_take(&admission->handles.sources.items[project->facts[source]]);
+            take_source(admission, project, source);
     if (project->lacks_repository)
         LIST_PUSH(admission->arena, admission->verdict.decisions,
                   (struct decision){"kept", "path " PROJECT_PLACE "/.git", "mounts.mask",
