@@ -33,7 +33,7 @@ assert_broken() {
     assert_equal "$(listed --since 1h --until "$(date -u +%F)")|$(listed --until 1h)|$(listed --since 2999-01-01T00:00Z)" "fine plain slow open||"
     assert_equal "$(listed --since "$(receipt .time)")|$(listed --until "$(receipt .time)")" "slow open|fine plain slow"
     run -1 runcage audit verify --head ''
-    for option in --since={yesterday,2030,2026-99-99,2027-02-29,2026-01-01T24:00,2026-01-01T00:00:00.} --ending=timeout --head=abc; do run -1 runcage audit list "$option"; done
+    for option in --since={yesterday,2030,2026-99-99,2027-02-29,2026-01-01T24:00,2026-01-01T00:00:00.} --ending=late --head=abc; do run -1 runcage audit list "$option"; done
 }
 
 @test "show gives all of one execution, by its ID, the start of that, or its container" {
