@@ -77,7 +77,7 @@ struct facts plain_facts(struct config *config)
 
 extern const struct suite base_suite, json_suite, config_suite, policy_suite, enforce_suite, property_suite,
     network_suite, egress_suite, inspection_suite, rules_suite, features_suite, autorun_suite, masks_suite,
-    variables_suite, queue_suite, endings_suite, lifecycle_suite, link_suite, session_suite;
+    variables_suite, queue_suite, endings_suite, lifecycle_suite, link_suite, baseline_suite, session_suite;
 
 int main(void)
 {
@@ -85,7 +85,7 @@ int main(void)
         &base_suite,     &json_suite,      &config_suite, &policy_suite,     &enforce_suite,
         &property_suite, &network_suite,   &egress_suite, &inspection_suite, &rules_suite,
         &features_suite, &autorun_suite,   &masks_suite,  &variables_suite,  &queue_suite,
-        &endings_suite,  &lifecycle_suite, &link_suite,   &session_suite};
+        &endings_suite,  &lifecycle_suite, &link_suite,   &baseline_suite,   &session_suite};
     const char *seed = getenv("RUNCAGE_TEST_SEED");
     OWNED_ARENA lasting = {0};
     LIST(struct CMUnitTest) tests = {0};
