@@ -6,6 +6,7 @@
 #   kubernetes   1.34 from conda-forge; without micromamba, nothing
 #   runsc        the newest that the distribution has, which for Debian 12 is in its backports
 #   registry     the distribution's docker-registry
+#   sudo         the distribution's sudo, unpacked
 #   debian       a minimal Debian 13 root, made with debootstrap
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   jq           1.8 from conda-forge, which starts in a fifth of the time of Debian 12's; without micromamba, nothing
@@ -71,6 +72,12 @@ fetch_engines() {
 }
 
 fetch_registry() { from_apt registry "$(dpkg --print-architecture)" download docker-registry; }
+
+# The setuid bit is not to be left on a program of the host's. The tests give it back in their images.
+fetch_sudo() {
+    from_apt sudo "$(dpkg --print-architecture)" download sudo
+    chmod u-s "$peers/sudo/usr/bin/sudo"
+}
 
 fetch_runsc() {
     local suite=

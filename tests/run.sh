@@ -71,7 +71,7 @@ suite_packaging() {
 }
 
 suite_debian() {
-    tests/peers.sh debian-tools && each_in_own_host tests/debian/*.bats
+    tests/peers.sh debian-tools sudo && each_in_own_host tests/debian/*.bats
 }
 
 suite_upgrade() {

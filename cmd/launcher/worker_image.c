@@ -39,7 +39,8 @@ static bool pull(struct worker *worker, const struct profile *profile, const str
 {
     struct api_answer *answer = &worker->message.answer;
 
-    if ((void)profile, image_find(worker->arena, store, NULL, reference, image, &answer->error))
+    if (image_pull_for_tenant(worker->arena, store, reference, worker->message.caller.key.tenant, profile,
+                              image, &answer->error))
         return true;
     if (answer->error.code == ENOENT)
         answer->kind = ANSWER_NO_TEMPLATE;

@@ -154,5 +154,7 @@ bool image_base_obtain(const char *name, struct error *err)
     struct image image;
 
     return image_store_open(&arena, runtime_images(&arena), &store, err) &&
-           image_find(&arena, &store, NULL, name, &image, err);
+           (image_find(&arena, &store, NULL, name, &image, err) ||
+            (err->code == ENOENT &&
+             image_pull(&arena, &store, name, (struct image_options){0}, &image, err)));
 }

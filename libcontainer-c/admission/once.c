@@ -168,6 +168,10 @@ static bool choose_base(struct admission *admission, const struct once_options *
     if (!image_base_prepare(admission, once->image_tenant, once->image, err))
         return false;
 
+    /* Whoever brings a project means to work in it. */
+    if (once->workspace && admission->image.workdir)
+        admission->image.workdir = "/workspace";
+
     const char *workdir = image_base_workdir(admission->arena, &admission->image);
     if (workdir)
         config->process->cwd = workdir;

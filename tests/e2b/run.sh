@@ -9,7 +9,7 @@ self=$(realpath "$0")
 here=$(dirname "$self")
 
 if ! "$here/../guard.sh" 2>/dev/null; then
-    "$here/../peers.sh" e2b
+    "$here/../peers.sh" e2b registry
     # The tests wait more than they work, so the back ends run side by side.
     results=$(mktemp -d)
     trap 'rm -r "$results"' EXIT

@@ -170,7 +170,8 @@ static void check_process(struct arena *arena, const struct process_config *proc
 {
     const struct capabilities *held = &process->capabilities;
 
-    require(process->no_new_privileges);
+    require(process->no_new_privileges ||
+            (profile->sudo && profile->identity == IDENTITY_UNIQUE && profile->backend == BACKEND_NATIVE));
     require(!((held->bounding | held->effective | held->permitted | held->inheritable | held->ambient) &
               ~profile->capabilities));
     require(!process->oom_score_adj.set ||

@@ -145,7 +145,9 @@ static void assert_plan_within(const struct plan *plan, const struct profile *pr
     const struct capabilities *held = &process->capabilities;
 
     assert_true(plan->sandbox.enforced && plan->sandbox.sealed && plan->sandbox.filtered &&
-                plan->sandbox.layered && process->no_new_privileges);
+                plan->sandbox.layered);
+    assert_true(process->no_new_privileges ||
+                (profile->sudo && plan->sandbox.unique_ids && plan->sandbox.backend == BACKEND_NATIVE));
     assert_true(plan->sandbox.config.root.readonly || profile->root == ROOT_OVERLAY);
     assert_non_null(config_namespace(&plan->sandbox.config, NS_NETWORK));
     assert_int_equal(

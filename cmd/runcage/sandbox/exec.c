@@ -72,13 +72,12 @@ static bool fail_as_told(struct call *call, const struct command *command, struc
     return client_fail(call, command->attachment.id, end, err);
 }
 
-/* Returns the connection once the warden has reported the command as started, or -1. */
 static bool resolve_directory(const struct call *call, struct command *command, struct error *err)
 {
     const char *cwd = command->request.cwd;
     struct session_record record;
 
-    if (*cwd == '~' || *cwd == '/')
+    if (!cwd || *cwd == '~' || *cwd == '/')
         return true;
     if (!lasting_read(call->arena, &call->runtime, command->attachment.id, &record, err))
         return false;
@@ -88,6 +87,7 @@ static bool resolve_directory(const struct call *call, struct command *command, 
     return true;
 }
 
+/* Returns the connection once the warden has reported the command as started, or -1. */
 static int begin(struct call *call, struct command *command, struct error *err)
 {
     struct attachment *attachment = &command->attachment;
