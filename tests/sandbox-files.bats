@@ -150,6 +150,33 @@ read_while() {
     exec {writer}>&-
 }
 
+# The pipes on the way hold less than this sends, so the operation has begun to write when the client dies.
+@test "an upload whose client dies leaves the old file as it was" {
+    in_here 'echo old >kept'
+    mkfifo input
+    runcage sandbox cp - "box:$HERE/kept" <input 3>&- &
+    local client=$! writer
+    exec {writer}>input
+    head -c 6M /dev/zero >&$writer
+    kill "$client"
+    has_failed() { [[ $(last_transfer '[.direction, .result, .bytes > 2000000]') == '["in","failed",true]' ]]; }
+    eventually has_failed
+    exec {writer}>&-
+    assert_equal "$(in_here 'ls -A; cat kept' | xargs)" "kept old"
+}
+
+@test "a small file is overwritten in place, and a large one is replaced, with its mode and through a symlink" {
+    in_here 'echo first >file && chmod 750 file && ln file twin && ln -s file link'
+    for text in much-longer short ""; do
+        printf %s "$text" | copy - "box:$HERE/link"
+        assert_equal "$(in_here 'cat twin')" "$text"
+    done
+    echo small | copy - "box:$HERE/link"
+    head -c 1500000 /dev/urandom | tee large | copy - "box:$HERE/link"
+    copy "box:$HERE/file" - | cmp - large
+    assert_equal "$(in_here 'ls -A; stat -c %a file; readlink link; cat twin' | xargs)" "file link twin 750 file small"
+}
+
 @test "a FIFO, a device or a mistake fails at once, with its cause" {
     in_here 'mkfifo fifo && touch file'
     mkdir tree

@@ -15,8 +15,8 @@
  * EINVAL for a FIFO, socket or device, and with ESTALE if those bytes changed meanwhile. */
 #define OPERATION_READ "read"
 
-/* PATH [mode=] [time=] [metadata=]...: fills a regular file from its input, in place, and writes its entry.
- * Like the next three, it makes missing parents. If it fails midway, it keeps none of what it wrote. */
+/* PATH [mode=] [time=] [metadata=]...: fills a regular file from its input, and writes its entry. Like the
+ * next three, it makes missing parents. If it fails midway, the file is as it was before. */
 #define OPERATION_WRITE "write"
 
 /* PATH [mode=] [time=] [existing]: writes the new directory's entry. Fails with EEXIST if the directory is
