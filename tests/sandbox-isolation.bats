@@ -139,3 +139,15 @@ has_output() { [[ -s $1 ]]; }
     for process in "${ours[@]}"; do eventually is_gone "$process"; done
     runcage gc
 }
+
+# The kernel charges them to the owner of the user namespace. Using up root's would disturb the machine that runs the test.
+# bats test_tags=native,guest
+@test "a sandbox's inotify instances count against a user of its own, and not against the host's root" {
+    local agent owner
+    agent=$(agent_of "$ID")
+    owner=$(/usr/bin/python3 -c 'import fcntl, sys
+NS_GET_OWNER_UID = 0xb704
+print(int.from_bytes(fcntl.ioctl(0, NS_GET_OWNER_UID, bytes(4)), sys.byteorder))' <"/proc/$agent/ns/user")
+    assert_equal "$owner" "$(field_of "$agent" Uid)"
+    ((owner > 0))
+}

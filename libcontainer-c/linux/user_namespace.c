@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <sched.h>
 #include <spawn.h>
 #include <string.h>
@@ -100,9 +101,18 @@ static void holder_stop(struct namespace_holder *holder)
 
 #define OWNED_HOLDER CLEANUP(holder_stop) struct namespace_holder
 
-static _Noreturn void hold_namespace(int existing, int parent)
+/* A namespace belongs to the effective user that makes it. The capabilities are kept, since a host may allow
+ * only the privileged to make one. */
+static bool enter_new(uid_t owner)
 {
-    int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) : unshare(CLONE_NEWUSER)) == 0 ? 0 : errno;
+    return (owner == geteuid() ||
+            (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) == 0 && seteuid(owner) == 0)) &&
+           unshare(CLONE_NEWUSER) == 0;
+}
+
+static _Noreturn void hold_namespace(int existing, uid_t owner, int parent)
+{
+    int result = (existing >= 0 ? setns(existing, CLONE_NEWUSER) == 0 : enter_new(owner)) ? 0 : errno;
 
     /* The /proc files of a non-dumpable process belong to root, so a rootless parent could not write the
      * maps. */
@@ -111,8 +121,8 @@ static _Noreturn void hold_namespace(int existing, int parent)
     _exit(!fd_write_all(parent, &result, sizeof result) || read(parent, &result, 1) < 0);
 }
 
-/* `existing` is -1 for a new namespace. */
-static bool holder_start(struct namespace_holder *holder, int existing, struct error *err)
+/* `existing` is -1 for a new namespace, which `owner` gets. */
+static bool holder_start(struct namespace_holder *holder, int existing, uid_t owner, struct error *err)
 {
     int ends[2] = {-1, -1};
     int result = ECHILD;
@@ -121,7 +131,7 @@ static bool holder_start(struct namespace_holder *holder, int existing, struct e
     holder->socket = ends[0];
     if (holder->pid == 0) {
         fd_close(&holder->socket);
-        hold_namespace(existing, ends[1]);
+        hold_namespace(existing, owner, ends[1]);
     }
     fd_close(&ends[1]);
     if (holder->pid > 0 && TEMP_FAILURE_RETRY(read(holder->socket, &result, sizeof result)) >= 0)
@@ -137,23 +147,28 @@ static int exit_at_once(void *nothing)
 
 /* The host's root can use a cheaper holder: a vfork-style child that exits at once. Its /proc files last
  * until it is reaped, but only the host's root may open them. */
-static bool holder_start_in_new(struct namespace_holder *holder, struct error *err)
+static bool holder_start_in_new(struct namespace_holder *holder, uid_t owner, struct error *err)
 {
-    if (geteuid() != 0 || !in_hosts_user_namespace())
-        return holder_start(holder, -1, err);
+    if (owner != 0 || !in_hosts_user_namespace())
+        return holder_start(holder, -1, owner, err);
     holder->pid = process_run_child(exit_at_once, NULL, CLONE_NEWUSER);
     return holder->pid > 0 || fail_errno(err, "create a user namespace");
 }
 
-int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
+int user_namespace_create_for(uint32_t owner, id_mapping_list uids, id_mapping_list gids, struct error *err)
 {
     OWNED_ARENA arena = {0};
     OWNED_HOLDER holder = {.socket = -1};
 
-    if (!holder_start_in_new(&holder, err) || !write_map(holder.pid, 'u', uids, err) ||
+    if (!holder_start_in_new(&holder, owner, err) || !write_map(holder.pid, 'u', uids, err) ||
         !write_map(holder.pid, 'g', gids, err))
         return -1;
     return namespace_open(arena_format(&arena, "/proc/%d/ns/user", holder.pid), NS_USER, err);
+}
+
+int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err)
+{
+    return user_namespace_create_for(geteuid(), uids, gids, err);
 }
 
 static bool read_map(struct arena *arena, pid_t pid, char kind, id_mapping_list *mappings, struct error *err)
@@ -192,7 +207,7 @@ bool user_namespace_read_maps(struct arena *arena, int fd, id_mapping_list *uids
 {
     OWNED_HOLDER holder = {.socket = -1};
 
-    return holder_start(&holder, fd, err) && read_map(arena, holder.pid, 'u', uids, err) &&
+    return holder_start(&holder, fd, 0, err) && read_map(arena, holder.pid, 'u', uids, err) &&
            read_map(arena, holder.pid, 'g', gids, err);
 }
 

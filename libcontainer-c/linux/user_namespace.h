@@ -7,6 +7,10 @@
  * Returns -1 on failure. */
 int user_namespace_create(id_mapping_list uids, id_mapping_list gids, struct error *err);
 
+/* Like user_namespace_create, but the namespace belongs to `owner`, which takes privilege unless that is the
+ * caller. The kernel charges what is used inside, such as inotify instances, to the owner's quotas. */
+int user_namespace_create_for(uint32_t owner, id_mapping_list uids, id_mapping_list gids, struct error *err);
+
 /* Like user_namespace_create, with every ID of the caller's namespace mapped to itself. */
 int user_namespace_create_mirror(struct error *err);
 

@@ -70,6 +70,17 @@ static bool take_stdio(const struct setup *setup, struct error *err)
     return true;
 }
 
+/* If the host's root owned a lasting sandbox's namespace, one tenant could use up the inotify instances that
+ * all other sandboxes and the host's services share. */
+static int create_user_namespace(const struct setup *setup, struct error *err)
+{
+    const id_mapping_list uids = setup->launch->ids.uids;
+    const bool owns_itself = setup->plan->lasting && setup->plan->unique_ids;
+
+    return owns_itself ? user_namespace_create_for(uids.items[0].host_id, uids, setup->launch->ids.gids, err)
+                       : user_namespace_create(uids, setup->launch->ids.gids, err);
+}
+
 static bool find_user_namespace(struct setup *setup, struct error *err)
 {
     const struct config *config = setup->config;
@@ -78,7 +89,7 @@ static bool find_user_namespace(struct setup *setup, struct error *err)
         return setup->privileged || fail(err, "rootless container requires user namespaces");
     setup->user_namespace = setup->launch->handles->namespaces[NS_USER];
     if (setup->user_namespace < 0)
-        setup->user_namespace = user_namespace_create(setup->launch->ids.uids, setup->launch->ids.gids, err);
+        setup->user_namespace = create_user_namespace(setup, err);
     return setup->user_namespace >= 0;
 }
 
