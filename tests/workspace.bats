@@ -43,7 +43,6 @@ setup() { use_shared_sandbox; }
 teardown() { :; }
 teardown_file() { teardown_sandboxes; }
 
-# bats test_tags=guest
 @test "secrets are absent at any depth, and git sees no change, as root or as user" {
     run -0 inside_sh 'ls -A . a/b/c/d/e/f/g'
     assert_contains "$output" notes
