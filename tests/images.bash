@@ -48,3 +48,10 @@ debian_tar() {
         --exclude=./usr/share/{doc,locale,man}/* -cf /var/tmp/debian.tar .
     echo /var/tmp/debian.tar
 }
+
+# python_tests MODULE.CLASS: from tests/images.
+python_tests() {
+    can_unpack_images || skip "this kernel cannot ID-map a tmpfs"
+    RUNCAGE=$BUILD/runcage TENANT_PULL=$BUILD/tools/tenant_pull PYTHONPATH=$PROJECT/tests/images \
+        /usr/bin/python3 -BS -W ignore -m unittest "$@"
+}

@@ -16,6 +16,12 @@
 #elif defined(__aarch64__)
 #define ARCHITECTURE "arm64"
 #define BASE_VARIANT "v8"
+#elif defined(__riscv)
+#define ARCHITECTURE "riscv64"
+#define BASE_VARIANT "rva20u64"
+#elif defined(__powerpc64__)
+#define ARCHITECTURE "ppc64le"
+#define BASE_VARIANT "power8"
 #else
 #error "The name that registries give this architecture is not known."
 #endif

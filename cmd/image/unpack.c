@@ -129,7 +129,8 @@ static bool write_entry(struct unpacker *unpacker, struct archive_entry *entry, 
     int status;
 
     fit_owners(unpacker, entry);
-    archive_entry_set_pathname(entry, path);
+    /* libarchive would not set the mode of "/". */
+    archive_entry_set_pathname(entry, text_equal(path, "/") ? "." : path);
     if (archive_write_header(unpacker->disk, entry) != ARCHIVE_OK)
         return fail_in_archive(unpacker->disk, err);
     while ((status = archive_read_data_block(unpacker->tar, &piece, &length, &offset)) == ARCHIVE_OK)
