@@ -115,11 +115,11 @@ test-slow:
 	@contrib/packages.sh install build test
 	@contrib/packages.sh install deb slow microvm instrumented
 	@$(PARALLEL) test-programs
-	@tests/run.sh $(or $(ONLY),engines gvisor e2b fuzz sanitized crash upgrade debian + guest cgroup2 cgroup2-gvisor cgroup2-e2b compat ordinary mcp packaging microvm)
+	@tests/run.sh $(or $(ONLY),engines gvisor e2b fuzz sanitized crash upgrade debian + guest cgroup2 cgroup2-gvisor cgroup2-e2b compat ordinary images mcp packaging microvm)
 
 test-all: test
 	@$(MAKE) --no-print-directory test-slow
-	@$(MAKE) --no-print-directory test-slow ONLY="e2b-load crash-full microvm-shared + cgroup2-rest"
+	@$(MAKE) --no-print-directory test-slow ONLY="e2b-load crash-full images-full microvm-shared + cgroup2-rest"
 
 bench:
 	@contrib/packages.sh install build test bench

@@ -65,8 +65,9 @@ ifeq ($(WATCHER),asan)
 REPORTING := $(BUILD)/runcage $(BUILD)/canary $(filter-out $(STATIC_HELPERS),$(HELPERS))
 $(REPORTING): $(call objects_of,tests/instrumented/reports.c)
 $(REPORTING): LINK += -Wl,--wrap=__asan_handle_no_return
-$(BUILD)/libexec/runcage/runcage-gateway: $(call objects_of,tests/instrumented/address_space.c)
-$(BUILD)/libexec/runcage/runcage-gateway: LINK += -Wl,--wrap=setrlimit
+LIMITED := $(addprefix $(BUILD)/libexec/runcage/runcage-,gateway image)
+$(LIMITED): $(call objects_of,tests/instrumented/address_space.c)
+$(LIMITED): LINK += -Wl,--wrap=setrlimit
 
 $(BUILD)/canary: $(call objects_of,tests/instrumented/canary.c) $(BUILD)/library.a
 	@$(LINK) $^ $(LIBS) -o $@

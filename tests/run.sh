@@ -98,6 +98,14 @@ suite_crash-full() {
     CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats
 }
 
+suite_images() {
+    tests/peers.sh registry && each_in_own_host tests/images/*.bats
+}
+
+suite_images-full() {
+    tests/peers.sh registry && IMAGE_KILLS=300 in_one_host --filter kills tests/images
+}
+
 suite_fuzz() {
     tests/fuzz/replay.sh
 }

@@ -19,6 +19,9 @@
 #define MAX_MEMORY (UINT64_C(2) << 30)
 enum { MAX_DESCRIPTORS = 128 };
 
+/* Newer C libraries use this call, which older headers lack. Its number is the same on every architecture. */
+enum { FCHMODAT2 = 452 };
+
 /* clang-format off */
 #define CALL(name) {.number = SCMP_SYS(name)}
 /* clang-format on */
@@ -58,11 +61,12 @@ static const struct allowed_call fetcher_calls[] = {
 };
 
 static const struct allowed_call unpacker_calls[] = {
-    READING_CALLS, CALL(openat),   CALL(fcntl),     CALL(ftruncate), CALL(umask),     CALL(geteuid),
-    CALL(getegid), CALL(access),   CALL(faccessat), CALL(mkdir),     CALL(mkdirat),   CALL(mknodat),
-    CALL(link),    CALL(linkat),   CALL(symlink),   CALL(symlinkat), CALL(unlink),    CALL(unlinkat),
-    CALL(rmdir),   CALL(chown),    CALL(lchown),    CALL(fchown),    CALL(fchownat),  CALL(chmod),
-    CALL(fchmod),  CALL(fchmodat), CALL(utimensat), CALL(setxattr),  CALL(lsetxattr), CALL(fsetxattr),
+    READING_CALLS,   CALL(openat),   CALL(fcntl),           CALL(ftruncate), CALL(umask),    CALL(geteuid),
+    CALL(getegid),   CALL(access),   CALL(faccessat),       CALL(mkdir),     CALL(mkdirat),  CALL(mknodat),
+    CALL(link),      CALL(linkat),   CALL(symlink),         CALL(symlinkat), CALL(unlink),   CALL(unlinkat),
+    CALL(rmdir),     CALL(chown),    CALL(lchown),          CALL(fchown),    CALL(fchownat), CALL(chmod),
+    CALL(fchmod),    CALL(fchmodat), {.number = FCHMODAT2}, CALL(utimensat), CALL(setxattr), CALL(lsetxattr),
+    CALL(fsetxattr),
 };
 
 struct confinement reader_confinement(void)
