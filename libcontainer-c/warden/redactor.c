@@ -11,6 +11,24 @@
 /* A match may be twice as long as its secret and this much more, for line ends and indentation. */
 enum { MAX_ADDED_BYTES = 4096, MAX_MATCH_BYTES = 4 * MAX_SECRET_BYTES, SEARCH_STEP_BYTES = 1 << 20 };
 
+/* How a string is shown by JSON or by Python's repr, which escapes no double quote. Empty if that is no
+ * different. */
+static struct bytes escaped(struct arena *arena, struct bytes value, bool as_json)
+{
+    static const char letters[256] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    struct bytes spelling = {arena_alloc(arena, value.length, 2), 0};
+
+    for (const char *at = value.data; at < value.data + value.length; at++) {
+        const char letter = letters[(unsigned char)*at];
+        const bool is_escaped = letter && (as_json || letter != '"');
+
+        if (is_escaped)
+            spelling.data[spelling.length++] = '\\';
+        spelling.data[spelling.length++] = *(is_escaped ? &letter : at);
+    }
+    return spelling.length > value.length ? spelling : (struct bytes){0};
+}
+
 /* A UTF-16 file shows its secret when it is printed undecoded, too. */
 static granted_list spellings_of(struct arena *arena, granted_list secrets)
 {
@@ -20,6 +38,11 @@ static granted_list spellings_of(struct arena *arena, granted_list secrets)
         struct granted_secret raw = *secret;
 
         LIST_PUSH(arena, spellings, *secret);
+        for (int as_json = 0; as_json < 2; as_json++) {
+            raw.value = escaped(arena, secret->value, as_json);
+            if (raw.value.length > 0)
+                LIST_PUSH(arena, spellings, raw);
+        }
         if (!secret_has_utf16_mark(secret->content))
             continue;
 
