@@ -24,14 +24,14 @@ declare -A groups=(
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
             runsc curl openssl ca-certificates python3-pip python3-jsonschema python3-prometheus-client dnsmasq-base time libfaketime
             media-types netbase tzdata"
-    [slow]="crun npm=npm golang-github-opencontainers-specs-dev
+    [slow]="crun npm=npm python3-ipython golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
             lib$python-testsuite debootstrap autoconf automake libtool default-jdk-headless"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
     [microvm]="qemu-system-x86 $virtiofsd cpio kmod xz-utils"
-    [bench]="crun runc bubblewrap linux-perf"
-    [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck"
+    [bench]="crun runc bubblewrap linux-perf python3-ipykernel"
+    [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck flake8=flake8 mypy=mypy"
 )
 
 is_present() {

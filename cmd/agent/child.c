@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/agent/context/context.h"
 #include "cmd/agent/operation_main.h"
 #include "libcontainer-c/linux/credentials.h"
 #include "libcontainer-c/protocol/messages.h"
@@ -85,8 +86,8 @@ static const char *resolve_directory(struct arena *arena, const char *home, cons
                                        : path_resolve(arena, home, cwd);
 }
 
-/* Only the soft limit is lowered, so that it can be lifted again without privilege. It comes last in the list,
- * where it overrides the plan's. */
+/* Only the soft limit is lowered, so that it can be lifted again without privilege. It comes last in the
+ * list, where it overrides the plan's. */
 static void lower_file_size(struct arena *arena, struct process_config *process, uint64_t most)
 {
     struct rlimit now = {RLIM_INFINITY, RLIM_INFINITY};
@@ -112,6 +113,7 @@ bool child_take_request(struct child *child, const struct run_request *request, 
         return false;
     setup->is_requested = true;
     setup->is_operation = request->is_operation;
+    child->is_context = request->is_context;
     child->login.user.umask = process->user.umask;
     if (!request->is_operation)
         process->user = child->login.user;
@@ -162,7 +164,7 @@ void child_run_request(struct child *child)
     struct setup *setup = &child->setup;
     struct error err;
 
-    if (workload_confine(setup, &err)) {
+    if (workload_confine(setup, &err) && (!child->is_context || context_fork_kernel(setup, &err))) {
         if (setup->is_operation)
             operate(child);
         workload_execute(setup);

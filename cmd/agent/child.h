@@ -17,6 +17,7 @@ struct child {
     /* The user and the working directory that a request names. */
     struct login login;
     const char *directory;
+    bool is_context;
 };
 
 /* The flags that only tune a filter are left out, since gVisor knows none of them. */

@@ -1,6 +1,17 @@
 # Static, since it runs in whatever image the workload brings.
 $(BUILD)/libexec/runcage/runcage-agent: LIBS = -static -no-pie -s -Wl,--gc-sections -lyajl_s -lseccomp -lcap -lnettle
 
+# The assembler embeds the kernels, so the compiler's list of dependencies lacks them.
+$(BUILD)/objects/cmd/agent/context/directory.o: $(wildcard cmd/agent/context/kernels/*.*)
+
+lint: lint-kernels
+.PHONY: lint-kernels
+lint-kernels:
+	@contrib/packages.sh install build test lint
+	@echo "kernels"; cd cmd/agent/context/kernels && flake8 --max-line-length 120 . && shellcheck kernel.sh && \
+		mypy --strict --ignore-missing-imports --follow-imports skip --allow-subclassing-any --cache-dir /dev/null . && \
+		for script in *.cjs; do node --check $$script || exit; done
+
 # A microVM's image lies beside the helpers, where the runtime looks for it.
 GUEST_IMAGE := $(BUILD)/libexec/runcage/microvm-initrd
 

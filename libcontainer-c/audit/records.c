@@ -463,6 +463,24 @@ bool audit_exec_end(const struct provenance *provenance, const struct outcome *o
     return append(ENTRY("exec-end", .outcome = outcome), EXEC_RECORD_VERSION, err);
 }
 
+static void put_cell(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+
+    put_heading(entry, writer);
+    if (entry->provenance->api_key)
+        json_put_string(writer, "apiKey", entry->provenance->api_key);
+    json_put_string(writer, "codeSha256", entry->provenance->code_sha256);
+}
+
+bool audit_cell_start(const struct provenance *provenance, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    return chain_append(&arena, &provenance->log, RECORD_VERSION, put_cell, ENTRY("cell"), &(struct bytes){0},
+                        err);
+}
+
 bool audit_file(const struct provenance *provenance, const struct transfer *transfer, struct error *err)
 {
     OWNED_ARENA arena = {0};

@@ -163,6 +163,9 @@ MUST_CHECK bool audit_file(const struct provenance *provenance, const struct tra
                            struct error *err);
 MUST_CHECK bool audit_file_end(const struct provenance *provenance, const struct transfer *transfer,
                                struct error *err);
+
+/* `provenance` is that of the context's exec, with the hash of the cell's code. */
+MUST_CHECK bool audit_cell_start(const struct provenance *provenance, struct error *err);
 MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
                              struct error *err);
 MUST_CHECK bool audit_network(const struct provenance *provenance, const struct network_entry *destination,

@@ -68,7 +68,7 @@ bool process_spec_unpack(struct arena *arena, struct bytes packed, struct proces
 struct request_numbers {
     struct maybe max_file_bytes;
     uint32_t rows, columns;
-    bool is_operation, terminal;
+    bool is_operation, is_context, terminal;
 };
 
 enum { REQUEST_NUMBERS, REQUEST_ARGS, REQUEST_ENV, REQUEST_USER, REQUEST_CWD, REQUEST_PARTS };
@@ -90,6 +90,7 @@ struct bytes run_request_pack(struct arena *arena, const struct run_request *req
     numbers->rows = request->rows;
     numbers->columns = request->columns;
     numbers->is_operation = request->is_operation;
+    numbers->is_context = request->is_context;
     numbers->terminal = request->terminal;
     return parts_pack(arena, (part_list){parts, REQUEST_PARTS, 0});
 }
@@ -109,6 +110,7 @@ bool run_request_unpack(struct arena *arena, struct bytes packed, struct run_req
         .user = parts.items[REQUEST_USER].length > 0 ? parts.items[REQUEST_USER].data : NULL,
         .cwd = parts.items[REQUEST_CWD].length > 0 ? parts.items[REQUEST_CWD].data : NULL,
         .is_operation = numbers.is_operation,
+        .is_context = numbers.is_context,
         .terminal = numbers.terminal,
         .rows = numbers.rows,
         .columns = numbers.columns,

@@ -34,6 +34,7 @@ struct run_request {
     const char *user; /* a name or a number, perhaps with ":GROUP"; NULL for root */
     const char *cwd;  /* a relative path, "~" and NULL start at the user's home */
     bool is_operation;
+    bool is_context; /* `args` names only a language's program, as in cell.h */
     bool terminal;
     uint32_t rows, columns;
     struct maybe max_file_bytes; /* lowers the soft RLIMIT_FSIZE */

@@ -77,6 +77,19 @@ enum session_ask {
     ASK_DIFF,  /* `number` is a set of enum diff_part, and SESSION_STDOUT brings those parts in that order */
     ASK_APPLY, /* all but the paths in `args`; SESSION_STDOUT brings a line that sums it */
 
+    /* These are for the code interpreter. `tag` is a context's ID. */
+    ASK_CONTEXT_START, /* for the language `args[0]`, with `user` and `cwd`; an existing one only if it has
+                          died */
+    ASK_CONTEXT_RESTART,
+    ASK_CONTEXT_REMOVE,
+    ASK_CONTEXTS, /* answers with each one's ID, language and directory, from strings_pack */
+
+    /* Runs the code `args[0]` with `env`, as the cell `number`. SESSION_STARTED says that it is queued, and
+     * from its turn on the context's output follows, which cell.h describes. SESSION_INPUT_END interrupts it.
+     * The turn lasts until the client closes, or shuts its sending side to be told what was denied. Any other
+     * end is the context's. */
+    ASK_CELL,
+
     ASK_HEALTH,  /* succeeds if the sandbox runs, and wakes one that resumes on traffic */
     ASK_DESTROY, /* answers with the receipt, once the sandbox is gone */
     ASK_REVOKE,  /* closes the connections of the API key `tag`, and refuses its later ones */
@@ -107,8 +120,9 @@ struct session_request {
     bool terminal;
     uint32_t rows, columns;
 
-    /* With `detached`, the process lives on when this connection closes, and is otherwise killed with its group.
-     * With `unattached` too, the request ends at SESSION_STARTED, and all output waits for ASK_ATTACH. */
+    /* With `detached`, the process lives on when this connection closes, and is otherwise killed with its
+     * group. With `unattached` too, the request ends at SESSION_STARTED, and all output waits for ASK_ATTACH.
+     */
     bool detached, unattached;
 
     /* A command's end waits until its children have closed stdout and stderr too, unless a signal killed it.

@@ -93,7 +93,7 @@ static bool list_commands(struct ask *ask)
     command_list commands = {0};
 
     TAILQ_FOREACH_REVERSE (command, &ask->server->commands, command_queue, of_server)
-        if (command->kind == COMMAND_PROGRAM &&
+        if (command->kind == COMMAND_PROGRAM && !command->context &&
             (command->phase == COMMAND_RUNNING || command->phase == COMMAND_EXITED))
             LIST_PUSH(ask->arena, commands,
                       (struct command_summary){command->started.pid, command->request.args,
@@ -103,6 +103,26 @@ static bool list_commands(struct ask *ask)
     if (ask->server->held + json.length > MAX_HELD_BYTES)
         return refuse(&ask->end, SESSION_OVER_LIMIT, "the warden has no room for the list of commands");
     return answer_with(ask, json);
+}
+
+static bool start_context(struct ask *ask)
+{
+    return context_start(ask->server, ask->client, ask->request, &ask->end);
+}
+
+static bool remove_context(struct ask *ask)
+{
+    return context_retire(ask->server, ask->request->tag, &ask->end);
+}
+
+static bool list_contexts(struct ask *ask)
+{
+    return answer_with(ask, contexts_describe(ask->arena, ask->server));
+}
+
+static bool run_cell(struct ask *ask)
+{
+    return context_take_cell(ask->server, ask->client, ask->request, &ask->end);
 }
 
 static bool give_metrics(struct ask *ask)
@@ -215,6 +235,11 @@ static const struct handling {
     [ASK_SET_TIMEOUT] = {.serve = set_timeout},
     [ASK_FORWARD] = {.serve = start_forward},
     [ASK_STOP_FORWARD] = {.serve = stop_forward},
+    [ASK_CONTEXT_START] = {.serve = start_context, .is_work = true},
+    [ASK_CONTEXT_RESTART] = {.serve = start_context, .is_work = true},
+    [ASK_CONTEXT_REMOVE] = {.serve = remove_context, .is_work = true},
+    [ASK_CONTEXTS] = {.serve = list_contexts, .is_work = true},
+    [ASK_CELL] = {.serve = run_cell, .is_work = true, .stays = true},
     [ASK_HEALTH] = {.is_work = true},
     [ASK_DESTROY] = {.serve = destroy},
     [ASK_REVOKE] = {.serve = revoke_key},

@@ -23,7 +23,8 @@ struct client *client_accept(struct server *server, int listener)
     struct client *client = needed(malloc(sizeof *client));
     *client = (struct client){.socket = {SOURCE_CLIENT, fd, client, 0},
                               .caller.rights = RIGHTS_OPERATOR,
-                              .outbox.held = &server->held};
+                              .outbox.held = &server->held,
+                              .cell.held = &server->held};
     TAILQ_INSERT_TAIL(&server->clients, client, of_server);
     server->client_count++;
     return client;
@@ -46,6 +47,7 @@ void client_part(struct client *client)
 void client_free(struct server *server, struct client *client)
 {
     client_part(client);
+    queue_clear(&client->cell);
     queue_clear(&client->outbox);
     source_close(server->epoll, &client->socket);
     TAILQ_REMOVE(&server->clients, client, of_server);

@@ -104,7 +104,9 @@ static void hear_input(struct server *server, struct client *client)
 
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (got == 0 || (got == 1 && header && message[0] == SESSION_INPUT_END))
+    if (client->has_cell && got >= 0)
+        cell_hear(server, client, got == 0);
+    else if (got == 0 || (got == 1 && header && message[0] == SESSION_INPUT_END))
         end_input(server, client, got > 0 || client->is_forwarded);
     else if (got < 0 || got == sizeof message || (header && message[0] != SESSION_INPUT))
         client->phase = CLIENT_GONE;

@@ -111,6 +111,7 @@ void command_free(struct server *server, struct command *command)
     queue_clear(&command->backlog);
     arena_free(&command->arena);
     TAILQ_REMOVE(&server->commands, command, of_server);
+    arena_free(&command->context_arena);
     free(command->tag);
     free(command);
 }
@@ -135,6 +136,7 @@ static void ask_agent(struct server *server, struct command *command, int stdio[
         .user = choose_user(server, command),
         .cwd = request->cwd ? request->cwd : server->record.workdir,
         .is_operation = command->kind != COMMAND_PROGRAM,
+        .is_context = request->ask == ASK_CONTEXT_START,
         .terminal = request->terminal,
         .rows = request->rows,
         .columns = request->columns,
@@ -217,6 +219,8 @@ int64_t command_advance(struct server *server, struct command *command)
     const int64_t now = lifetime_clock(server);
     if (now >= command->timeout_ms)
         time_out(server, command);
+    if (command->context)
+        cell_advance(server, command);
     if (now >= command->show_held_ms)
         command_show_echo(server, command);
     if (command->phase == COMMAND_EXITED)
@@ -239,11 +243,17 @@ int64_t command_advance(struct server *server, struct command *command)
     return MIN(MIN(due_ms, command->show_held_ms), rests ? command->rest_until_ms : NEVER);
 }
 
+bool command_is_listed_context(const struct command *command)
+{
+    return command->context && command->context->id && command->end.status == SESSION_DONE;
+}
+
 /* `unclaimed` counts those that are kept past their time. */
 static bool is_kept(const struct command *command, int64_t now, size_t *unclaimed)
 {
     const bool is_program = command->kind == COMMAND_PROGRAM;
-    const bool is_unclaimed = is_program && command->request.detached && !command->was_heard;
+    const bool is_unclaimed =
+        is_program && !command->context && command->request.detached && !command->was_heard;
 
     return (is_program || command->request.detached) && command->started.pid > 0 &&
            (now - command->ended_ms < KEPT_MS || (is_unclaimed && ++*unclaimed <= MAX_KEPT_UNCLAIMED));
@@ -258,6 +268,8 @@ void commands_forget(struct server *server)
 
     for (struct command *command = TAILQ_FIRST(&server->commands), *next = NULL; command; command = next) {
         next = TAILQ_NEXT(command, of_server);
+        if (command_is_listed_context(command))
+            continue;
         if (!is_active(command) && (!is_kept(command, now, &unclaimed) ||
                                     (command->was_heard && ++heard > MAX_KEPT_HEARD) || ++kept > MAX_KEPT))
             command_free(server, command);
@@ -272,7 +284,7 @@ struct command *command_find(struct server *server, const struct session_request
 
     commands_forget(server);
     TAILQ_FOREACH (command, &server->commands, of_server) {
-        if (command->phase == COMMAND_STARTING ||
+        if (command->phase == COMMAND_STARTING || command->context ||
             (command->kind != COMMAND_PROGRAM && !command->request.detached) ||
             (request->pid ? command->started.pid != request->pid : !text_equal(command->tag, request->tag)))
             continue;

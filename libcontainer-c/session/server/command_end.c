@@ -112,7 +112,7 @@ static void tell_clients(struct command *command)
         const bool all_was_written = !command->typed.first;
 
         command->was_heard |= client->hears_output && client->phase != CLIENT_GONE;
-        if (client->hears_output)
+        if (client->hears_output || client->has_cell)
             client_answer(client, &command->end);
         else if (all_was_written && client->phase != CLIENT_GONE)
             client_part(client);

@@ -20,7 +20,7 @@ static void lose_input(struct server *server, struct command *command)
     command_close_input(server, command);
     for (struct client *client = TAILQ_FIRST(&command->clients), *next = NULL; client; client = next) {
         next = TAILQ_NEXT(client, of_command);
-        if (!client->hears_output)
+        if (!client->hears_output && !client->has_cell)
             client_answer(client, &end);
     }
 }

@@ -3,6 +3,7 @@
 #include "libcontainer-c/session/server/internal.h"
 
 #include "base/text.h"
+#include "libcontainer-c/protocol/cell.h"
 #include "libcontainer-c/protocol/operation.h"
 
 #include <errno.h>
@@ -136,6 +137,20 @@ static void filter(struct server *server, struct command *command, int stream, c
         command->show_held_ms = redactor->length > 0 ? lifetime_clock(server) + ECHO_DELAY_MS : NEVER;
 }
 
+/* Where a context's relay has cut a cell's output, what is held back may be the start of a secret too. */
+static void filter_cells(struct server *server, struct command *command, int stream, const char *bytes,
+                         size_t length, bool at_end)
+{
+    const char *cut = memmem(bytes, length, (char[]){(char)MARK, CODE_LIMIT}, 2);
+    const size_t before = cut ? (size_t)(cut - bytes) : 0;
+
+    if (cut) {
+        filter(server, command, stream, bytes, before, false);
+        command->outputs[stream].redactor.length = 0;
+    }
+    filter(server, command, stream, bytes + before, length - before, at_end);
+}
+
 void command_show_echo(struct server *server, struct command *command)
 {
     const struct bytes shown =
@@ -178,9 +193,10 @@ size_t command_read_output(struct server *server, struct command *command, int s
         return (size_t)got;
     }
 
-    const size_t allowed = (size_t)MIN((uint64_t)got, cap - command->output_bytes);
+    const size_t allowed =
+        (size_t)MIN((uint64_t)got, cap - (command->output_bytes - command->output_of_earlier_cells));
     command->output_bytes += allowed;
-    filter(server, command, stream, bytes, allowed, false);
+    (command->context ? filter_cells : filter)(server, command, stream, bytes, allowed, false);
     if (allowed < (size_t)got)
         command_stop_at_cap(server, command, LIMIT_OUTPUT);
     return (size_t)got;

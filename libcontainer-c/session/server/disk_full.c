@@ -81,6 +81,16 @@ void disk_note_end(struct server *server, struct command *command)
         ENDING_SCRATCH, describe_cap(&command->arena, server, state->limit), limit_key(state->limit)->name};
 }
 
+void disk_explain_if_full(const struct server *server, struct session_end *end)
+{
+    const struct disk_state *state = &server->warden->disk.state;
+    OWNED_ARENA arena = {0};
+
+    if (state->full)
+        fail(&end->error, "no file can be written until some are deleted: %s (%s)",
+             describe_cap(&arena, server, state->limit), limit_key(state->limit)->name);
+}
+
 void disk_explain_end(const struct server *server, struct command *command)
 {
     const struct disk_state *state = &server->warden->disk.state;
@@ -89,8 +99,7 @@ void disk_explain_end(const struct server *server, struct command *command)
     if (command->kind == COMMAND_UPLOAD && end->status == SESSION_OPERATION &&
         (end->error.code == EFBIG || saw_overrun(server, command)))
         fail_for_room(server, state->overruns > 0 ? state->limit : LIMIT_SCRATCH, end);
-    if (command->kind == COMMAND_PROGRAM && state->full && !*end->error.message &&
+    if (command->kind == COMMAND_PROGRAM && !*end->error.message &&
         (end->exit_code != 0 || saw_overrun(server, command)))
-        fail(&end->error, "no file can be written until some are deleted: %s (%s)",
-             describe_cap(&command->arena, server, state->limit), limit_key(state->limit)->name);
+        disk_explain_if_full(server, end);
 }

@@ -93,12 +93,21 @@ MUST_CHECK bool disk_admits(struct server *server, const struct session_request 
                             struct session_end *end);
 void disk_note_end(struct server *server, struct command *command);
 void disk_explain_end(const struct server *server, struct command *command);
+void disk_explain_if_full(const struct server *server, struct session_end *end);
 
 /* command_end.c */
 void command_end(struct server *server, struct command *command);
 
 /* Records the end of a command whose sandbox is ending. Its clients are told later. */
 void command_abandon(struct server *server, struct command *command);
+
+/* cell.c */
+MUST_CHECK bool cell_queue(struct server *server, struct command *command, struct client *client,
+                           const struct session_request *request, struct session_end *end);
+void cell_advance(struct server *server, struct command *command);
+
+/* For the client whose turn it is, which either interrupts its cell or has finished with it. */
+void cell_hear(struct server *server, struct client *client, bool has_finished);
 
 /* command.c. `client` is NULL for an operation that the warden needs itself. */
 MUST_CHECK bool command_start(struct server *server, struct client *client, struct arena *arena,
@@ -111,9 +120,20 @@ void command_free(struct server *server, struct command *command);
 
 enum { KEPT_MS = 30000 };
 
+/* A context is kept, also when it has died, until it is removed or replaced, or fails to start. */
+bool command_is_listed_context(const struct command *command);
+
 /* Frees the ended commands that have been kept for long enough. */
 void commands_forget(struct server *server);
 struct command *command_find(struct server *server, const struct session_request *request);
+
+/* context.c */
+MUST_CHECK bool context_start(struct server *server, struct client *client,
+                              const struct session_request *request, struct session_end *end);
+MUST_CHECK bool context_retire(struct server *server, const char *id, struct session_end *end);
+struct bytes contexts_describe(struct arena *arena, const struct server *server);
+MUST_CHECK bool context_take_cell(struct server *server, struct client *client,
+                                  const struct session_request *request, struct session_end *end);
 
 /* disk_restraint.c */
 void restraint_advance(struct server *server);

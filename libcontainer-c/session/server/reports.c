@@ -29,7 +29,7 @@ static void announce_start(struct command *command)
     struct client *client = TAILQ_FIRST(&command->clients);
 
     command->phase = COMMAND_RUNNING;
-    if (!client)
+    if (!client || client->has_cell)
         return;
     client_send(client, SESSION_STARTED, &command->started, sizeof command->started);
     if (command->request.unattached && !command_is_stopped(command))

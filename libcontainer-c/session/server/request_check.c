@@ -20,6 +20,14 @@ static bool check_size(const struct session_request *request, struct error *err)
            fail(err, "a terminal has at most %d rows and columns", UINT16_MAX);
 }
 
+static bool check_names(const struct session_request *request, struct error *err)
+{
+    return once_check_variables(request->env, err) &&
+           check_length("the tag", request->tag, MAX_WORD_BYTES, err) &&
+           check_length("the user's name", request->user, MAX_WORD_BYTES, err) &&
+           check_length("the working directory", request->cwd, PATH_MAX - 1, err);
+}
+
 static bool check_process(const struct session_request *request, struct error *err)
 {
     const enum command_kind kind = command_kind_of(request);
@@ -34,10 +42,7 @@ static bool check_process(const struct session_request *request, struct error *e
         return fail(err, "a transfer cannot be detached");
     if (request->unattached && !request->detached)
         return fail(err, "only a detached process can start unattached");
-    return once_check_variables(request->env, err) && check_size(request, err) &&
-           check_length("the tag", request->tag, MAX_WORD_BYTES, err) &&
-           check_length("the user's name", request->user, MAX_WORD_BYTES, err) &&
-           check_length("the working directory", request->cwd, PATH_MAX - 1, err);
+    return check_size(request, err) && check_names(request, err);
 }
 
 bool request_check(const struct session_request *request, struct error *err)
@@ -46,6 +51,11 @@ bool request_check(const struct session_request *request, struct error *err)
     case ASK_RUN:
     case ASK_OPERATE:
         return check_process(request, err);
+    case ASK_CONTEXT_START:
+        return (request->tag || fail(err, "the context has no ID")) && check_names(request, err);
+    case ASK_CELL:
+        return (request->args.count == 1 || fail(err, "a cell is one piece of code")) &&
+               check_names(request, err);
     case ASK_SIGNAL:
         return (request->number > 0 && request->number < NSIG) ||
                fail(err, "%u is not a signal", request->number);

@@ -2,6 +2,7 @@
 #include "libcontainer-c/session/server/internal.h"
 
 #include "base/text.h"
+#include "libcontainer-c/protocol/cell.h"
 #include "libcontainer-c/protocol/operation.h"
 
 enum command_kind command_kind_of(const struct session_request *request)
@@ -33,6 +34,11 @@ static enum session_rights least_rights_for(enum session_ask ask)
     case ASK_SIGNAL:
     case ASK_RESIZE:
     case ASK_COMMANDS:
+    case ASK_CONTEXT_START:
+    case ASK_CONTEXT_RESTART:
+    case ASK_CONTEXT_REMOVE:
+    case ASK_CONTEXTS:
+    case ASK_CELL:
     case ASK_HEALTH:
         return RIGHTS_WORK;
     case ASK_METRICS:
@@ -49,7 +55,7 @@ static enum session_rights least_rights_for(enum session_ask ask)
 }
 
 /* A link or a port's token is good for one plain operation. It cannot leave a process behind, or one with a
- * tag that another client would find. */
+ * tag that another client would find. The interpreter's port also manages contexts, but runs no cell. */
 bool rights_allow(const struct session_caller *caller, const struct session_request *request)
 {
     const enum command_kind kind = command_kind_of(request);
@@ -57,6 +63,8 @@ bool rights_allow(const struct session_caller *caller, const struct session_requ
 
     switch (caller->rights) {
     case RIGHTS_PORT:
+        if (request->ask >= ASK_CONTEXT_START && request->ask <= ASK_CONTEXTS)
+            return caller->port == INTERPRETER_PORT;
         return is_plain && kind == COMMAND_PORT && names_port(request, caller->port);
     case RIGHTS_DOWNLOAD:
         return is_plain && kind == COMMAND_DOWNLOAD;

@@ -37,6 +37,9 @@ struct client {
     } phase;
     struct queue outbox;
     struct command *command;
+    bool has_cell; /* it has asked for one */
+    uint32_t cell_id;
+    struct queue cell; /* the bytes that follow its order, in one chunk, until its turn comes */
     bool is_forwarded; /* a TCP connection, which carries bare bytes in place of messages */
     bool hears_output, sends_input;
     bool owns_command; /* the command is killed if this client goes */
@@ -47,6 +50,14 @@ TAILQ_HEAD(client_list, client);
 struct output {
     struct source pipe;
     struct redactor redactor;
+};
+
+/* What it takes to start a context of the code interpreter again. */
+struct context {
+    const char *id; /* NULL once it has been removed or replaced */
+    const struct language *language;
+    const char *user, *cwd;
+    bool owes_abandon; /* the relay has been given a cell, and not yet been told that its client has left */
 };
 
 /* A process that a client has asked for: a program, or an operation of the agent's. */
@@ -63,6 +74,8 @@ struct command {
     uint32_t number; /* on the link to the agent */
     struct session_started started;
     char *tag;
+    struct context *context; /* NULL unless it is a context of the code interpreter */
+    struct arena context_arena;
     enum awaited awaited;
 
     /* The arena is freed at the end, and with it all that these three point to. */
@@ -78,8 +91,9 @@ struct command {
     bool backlog_is_cut;
     struct hasher content; /* of a program's input, or of the file that is transferred */
     uint64_t content_bytes, output_bytes;
-    bool is_recorded; /* the audit log has its start, and is owed its end */
-    bool was_heard;   /* a client has been told of its end */
+    uint64_t output_of_earlier_cells; /* in a context, the output cap counts for each cell */
+    bool is_recorded;                 /* the audit log has its start, and is owed its end */
+    bool was_heard;                   /* a client has been told of its end */
 
     /* These are on the clock of lifetime_clock. */
     int64_t started_ms, timeout_ms, kill_due_ms, grace_due_ms, rest_until_ms, show_held_ms;
