@@ -11,20 +11,25 @@
 
 enum { MAX_HEAD_BYTES = 16384 };
 
-enum audience { FOR_OWN_CLIENTS, FOR_E2B_CONTROL, FOR_ENVD_PORT };
+enum audience { FOR_OWN_CLIENTS, FOR_E2B_CONTROL, FOR_ENVD_PORT, FOR_INTERPRETER_PORT };
 
 static const struct route_table {
     const struct route *routes;
     enum audience audience;
 } tables[] = {
-    {own_routes, FOR_OWN_CLIENTS},   {control_routes, FOR_E2B_CONTROL}, {template_routes, FOR_E2B_CONTROL},
-    {process_routes, FOR_ENVD_PORT}, {file_routes, FOR_ENVD_PORT},      {filesystem_routes, FOR_ENVD_PORT},
+    {own_routes, FOR_OWN_CLIENTS},
+    {control_routes, FOR_E2B_CONTROL},
+    {template_routes, FOR_E2B_CONTROL},
+    {process_routes, FOR_ENVD_PORT},
+    {file_routes, FOR_ENVD_PORT},
+    {filesystem_routes, FOR_ENVD_PORT},
+    {interpreter_routes, FOR_INTERPRETER_PORT},
 };
 
 static bool is_reachable(const struct request *request, enum audience audience, const struct route *route)
 {
     if (request->address.sandbox)
-        return audience == FOR_ENVD_PORT;
+        return audience == (request->address.port == ENVD_PORT ? FOR_ENVD_PORT : FOR_INTERPRETER_PORT);
     return audience == FOR_OWN_CLIENTS ||
            (request->over_tcp && (audience == FOR_E2B_CONTROL || route->address_is_optional));
 }
@@ -114,7 +119,7 @@ static void dispatch(struct request *request)
         return;
     }
     connection->has_e2b_errors = true;
-    if (request->address.port == ENVD_PORT)
+    if (request->address.port == ENVD_PORT || interpreter_takes(request))
         serve_route(request);
     else
         proxy_serve(request);

@@ -58,7 +58,7 @@ static bool decode_variables(const struct schema *schema, const struct json *val
     return true;
 }
 
-static const struct schema variables_schema = {.decode = decode_variables, .size = sizeof(string_list)};
+const struct schema variables_schema = {.decode = decode_variables, .size = sizeof(string_list)};
 
 #define CONFIG(key, member, schema, presence) MEMBER(struct process_config, key, member, schema, presence)
 static const struct schema config_schema = {

@@ -3,6 +3,9 @@
 
 #include "cmd/api/e2b/rpc_message.h"
 
+/* A string_list of NAME=VALUE, from an object. */
+extern const struct schema variables_schema;
+
 /* Exactly one of the two is set. */
 struct process_selector {
     uint32_t pid;

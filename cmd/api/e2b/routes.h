@@ -14,3 +14,7 @@ bool control_refuse_missing_feature(struct request *request);
 extern const struct route process_routes[];    /* /health and /process.Process/ */
 extern const struct route file_routes[];       /* /files */
 extern const struct route filesystem_routes[]; /* /filesystem.Filesystem/ */
+
+/* For /execute and /contexts on the code interpreter's port. Its other paths go to the sandbox. */
+extern const struct route interpreter_routes[];
+bool interpreter_takes(const struct request *request);

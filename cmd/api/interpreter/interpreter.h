@@ -17,8 +17,11 @@ struct interpreter {
     int (*open)(void *caller, struct session_end *end);
     void *caller;
 
-    /* Who runs a new context, and where unless it names a directory. As in struct session_request. */
+    /* Who runs a new context, and where unless it names a directory. As in struct session_request, except
+     * that a `cwd` of NULL is the image's WORKDIR, or else /home/user. */
     const char *user, *cwd;
+
+    uint64_t tenant; /* for whom a result is held while it arrives, as in tenants.h */
 };
 
 struct context {
@@ -67,7 +70,8 @@ enum result_format {
     RESULT_FORMATS,
 };
 
-/* All text is valid UTF-8 that is followed by a NUL, but may hold NULs too. It lasts only for the callback. */
+/* All text is valid UTF-8 that is followed by a NUL, but may hold NULs too. It lasts only for the callback.
+ */
 struct cell_event {
     enum cell_event_kind {
         CELL_ACCEPTED, /* comes first: the context exists, though it may still be busy with other cells */
@@ -75,7 +79,7 @@ struct cell_event {
         CELL_STDOUT,   /* `text` */
         CELL_STDERR,   /* `text` */
         CELL_RESULT,   /* `formats` and `is_main` */
-        CELL_ERROR,    /* `name`, `text` and `traceback`; also for a cap that was hit, or the context's death */
+        CELL_ERROR, /* `name`, `text` and `traceback`; also for a cap that was hit, or the context's death */
     } kind;
     uint32_t count;
     struct bytes text, name, traceback;
