@@ -16,16 +16,16 @@ if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then virtiofsd=; fi
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config go-md2man=go-md2man libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
-             libmnl-dev nettle-dev libsystemd-dev libfuse3-dev
+             libmnl-dev nettle-dev libsystemd-dev libfuse3-dev libarchive-dev libcurl4-gnutls-dev
              libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev libmicrohttpd-dev libgnutls28-dev zlib1g-dev"
     [deb]="dpkg-dev"
     [demo]="jq=jq python3 git"
     [test]="bats=bats jq=jq libcmocka-dev busybox-static iproute2 nftables util-linux procps strace python3
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
             runsc curl openssl ca-certificates python3-pip python3-jsonschema python3-prometheus-client dnsmasq-base time libfaketime
-            media-types netbase tzdata"
+            media-types netbase tzdata zstd"
     [slow]="crun npm=npm python3-ipython golang-github-opencontainers-specs-dev
-            qemu-system-x86 cpio kmod xz-utils zstd systemd dbus dbus-user-session libpam-systemd apparmor uidmap
+            qemu-system-x86 cpio kmod xz-utils systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
             lib$python-testsuite debootstrap autoconf automake libtool default-jdk-headless"
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"

@@ -156,7 +156,7 @@ static bool look_in(struct arena *arena, const char *directory, const char *regi
     if (strspn(text.data, " \t\r\n") == text.length)
         return true;
     if (!json_parse(arena, path, text, JSON_WITH_REPEATS, &config, err) || config->type != JSON_OBJECT)
-        return fail(err, "%s is not a JSON object", path);
+        return fail(err, "%s is not valid JSON, or holds no object", path);
 
     /* An empty name for one registry turns the general helper off. */
     const struct json *own = entry_for(member_of(config, "credHelpers"), registry);
