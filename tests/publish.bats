@@ -61,3 +61,19 @@ listening() { ss -Hltn | awk '{print $4}' | sort | xargs; }
     run -0 --separate-stderr runcage once --publish 18002:80 -- echo ran
     assert_equal "$output" ran
 }
+
+# bats test_tags=native,bulk
+@test "connections to a port cannot take all the places that commands need" {
+    new_sandbox --publish 18003:8000
+    runcage sandbox exec --detach "$ID" -- python3 -ISc 'import socket
+listener, held = socket.create_server(("127.0.0.1", 8000)), []
+open("listening", "w").close()
+while True: held.append(listener.accept()[0]); held[-1].send(b"+")'
+    eventually inside test -e listening
+    run -0 /usr/bin/python3 -ISc 'import contextlib, socket, subprocess, sys
+held = []
+with contextlib.suppress(ConnectionResetError):
+    while len(held) < 600 and (port := socket.create_connection(("127.0.0.1", 18003))).recv(1): held.append(port)
+subprocess.run(["runcage", "sandbox", "exec", sys.argv[1], "--", "echo", str(len(held))], stdin=subprocess.DEVNULL, check=True)' "$ID"
+    assert_equal "$output" 448
+}

@@ -21,6 +21,10 @@ enum { MAX_KEPT_HEARD = 64, MAX_KEPT = 1024 };
 /* Whoever detached a long job may come back for its result at any time, so the latest few are kept on. */
 enum { MAX_KEPT_UNCLAIMED = 16 };
 
+/* Anyone may connect to a public port, and must not be able to keep the sandbox's owner from running
+ * commands. */
+enum { MAX_PORT_CONNECTIONS = MAX_COMMANDS - 64 };
+
 static size_t size_of_strings(string_list strings)
 {
     size_t size = 0;
@@ -35,13 +39,20 @@ static bool is_active(const struct command *command)
     return command->phase != COMMAND_ENDED || command_holds_output(command);
 }
 
-static bool check_room(const struct server *server, size_t request_bytes, struct session_end *end)
+static bool check_room(const struct server *server, enum command_kind kind, size_t request_bytes,
+                       struct session_end *end)
 {
     const struct command *command = NULL;
     size_t active = 0;
+    size_t to_ports = 0;
 
-    TAILQ_FOREACH (command, &server->commands, of_server)
+    TAILQ_FOREACH (command, &server->commands, of_server) {
         active += is_active(command);
+        to_ports += is_active(command) && command->kind == COMMAND_PORT;
+    }
+    if (kind == COMMAND_PORT && to_ports >= MAX_PORT_CONNECTIONS)
+        return refuse(end, SESSION_OVER_LIMIT, "the sandbox's ports have %d connections already",
+                      MAX_PORT_CONNECTIONS);
     if (active >= MAX_COMMANDS)
         return refuse(end, SESSION_OVER_LIMIT,
                       "the sandbox runs %d commands, transfers and connections already", MAX_COMMANDS);
@@ -153,7 +164,8 @@ bool command_start(struct server *server, struct client *client, struct arena *a
     int stdio[3] = {-1, -1, -1};
 
     commands_forget(server);
-    if (client && !(check_room(server, request_bytes, end) && disk_admits(server, request, end)))
+    if (client && !(check_room(server, command_kind_of(request), request_bytes, end) &&
+                    disk_admits(server, request, end)))
         return false;
 
     /* A denial from before now is not this command's. */
