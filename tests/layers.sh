@@ -18,7 +18,7 @@ cmd/agent      backend egress isolation linux protocol
 cmd/project    storage
 cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
-session        sandbox admission warden backend egress state isolation audit linux protocol
+session        sandbox admission warden backend egress state isolation storage audit linux protocol
 sandbox        admission warden backend egress state isolation storage audit linux protocol hooks
 admission      backend state isolation storage audit linux
 warden         backend egress isolation storage audit linux

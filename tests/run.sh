@@ -71,7 +71,7 @@ suite_packaging() {
 }
 
 suite_debian() {
-    tests/peers.sh debian-tools sudo && each_in_own_host tests/debian/*.bats
+    tests/peers.sh debian-tools sudo registry e2b && each_in_own_host tests/debian/*.bats
 }
 
 suite_upgrade() {
@@ -95,7 +95,9 @@ suite_crash() {
 }
 
 suite_crash-full() {
-    CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats
+    CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats &&
+        CRASH_KILLS=100 each_in_own_host tests/crash/snapshots.bats &&
+        tests/host.sh env SNAPSHOT_SEED=2 SNAPSHOT_ROUNDS=200 bats --tap -f "random edits" tests/snapshots.bats
 }
 
 suite_images() {

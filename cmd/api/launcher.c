@@ -25,9 +25,10 @@ struct api_credential credential_of(enum credential_kind kind, const char *shown
 unsigned launcher_status(const struct api_answer *answer)
 {
     static const unsigned statuses[ANSWER_TOOL_FACTS + 1] = {
-        [ANSWER_DONE] = 200,       [ANSWER_MALFORMED] = 400,  [ANSWER_UNAUTHENTICATED] = 401,
-        [ANSWER_REFUSED] = 403,    [ANSWER_NO_SANDBOX] = 404, [ANSWER_BUSY] = 429,
-        [ANSWER_OVER_LIMIT] = 429, [ANSWER_UNHEALTHY] = 503,  [ANSWER_NO_TEMPLATE] = 404,
+        [ANSWER_DONE] = 200,        [ANSWER_MALFORMED] = 400,  [ANSWER_UNAUTHENTICATED] = 401,
+        [ANSWER_REFUSED] = 403,     [ANSWER_NO_SANDBOX] = 404, [ANSWER_BUSY] = 429,
+        [ANSWER_OVER_LIMIT] = 429,  [ANSWER_UNHEALTHY] = 503,  [ANSWER_PARKED] = 409,
+        [ANSWER_NO_TEMPLATE] = 404,
     };
 
     return statuses[answer->kind] ? statuses[answer->kind] : 500;
@@ -96,6 +97,23 @@ bool launcher_create(struct arena *arena, int channel, struct api_credential key
 
     return send_request(channel, &request, &sandbox_request_schema, asked, answer) &&
            receive_document(arena, channel, &session_record_schema, record, answer);
+}
+
+bool launcher_revive(struct arena *arena, int channel, struct api_credential key,
+                     const struct sandbox_request *asked, struct session_record *record,
+                     struct api_answer *answer)
+{
+    return send_request(channel, &(struct api_request){API_REVIVE, .credential = key},
+                        &sandbox_request_schema, asked, answer) &&
+           receive_document(arena, channel, &session_record_schema, record, answer);
+}
+
+bool launcher_list_snapshots(struct arena *arena, int channel, struct api_credential key,
+                             snapshot_list *snapshots, struct api_answer *answer)
+{
+    return send_request(channel, &(struct api_request){API_SNAPSHOTS, .credential = key}, NULL, NULL,
+                        answer) &&
+           receive_document(arena, channel, &snapshot_list_schema, snapshots, answer);
 }
 
 bool launcher_list(struct arena *arena, int channel, struct api_credential key, session_record_list *records,

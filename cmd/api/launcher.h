@@ -5,6 +5,7 @@
 #pragma once
 
 #include "libcontainer-c/protocol/service.h"
+#include "libcontainer-c/protocol/snapshot.h"
 #include "libcontainer-c/protocol/template.h"
 
 /* `shown` is the header's value, or NULL if the client sent none, which gives CREDENTIAL_NONE. An API key is
@@ -24,6 +25,12 @@ MUST_CHECK bool launcher_create(struct arena *arena, int channel, struct api_cre
                                 struct api_answer *answer);
 MUST_CHECK bool launcher_list(struct arena *arena, int channel, struct api_credential key,
                               session_record_list *records, struct api_answer *answer);
+
+MUST_CHECK bool launcher_revive(struct arena *arena, int channel, struct api_credential key,
+                                const struct sandbox_request *asked, struct session_record *record,
+                                struct api_answer *answer);
+MUST_CHECK bool launcher_list_snapshots(struct arena *arena, int channel, struct api_credential key,
+                                        snapshot_list *snapshots, struct api_answer *answer);
 
 MUST_CHECK bool launcher_template(struct arena *arena, int channel, struct api_credential key, uint32_t base,
                                   const struct template_request *asked, struct template_answer *result,

@@ -17,13 +17,10 @@ static const struct route_table {
     const struct route *routes;
     enum audience audience;
 } tables[] = {
-    {own_routes, FOR_OWN_CLIENTS},
-    {control_routes, FOR_E2B_CONTROL},
-    {template_routes, FOR_E2B_CONTROL},
-    {process_routes, FOR_ENVD_PORT},
-    {file_routes, FOR_ENVD_PORT},
-    {filesystem_routes, FOR_ENVD_PORT},
-    {interpreter_routes, FOR_INTERPRETER_PORT},
+    {own_routes, FOR_OWN_CLIENTS},      {control_routes, FOR_E2B_CONTROL},
+    {template_routes, FOR_E2B_CONTROL}, {snapshot_routes, FOR_E2B_CONTROL},
+    {process_routes, FOR_ENVD_PORT},    {file_routes, FOR_ENVD_PORT},
+    {filesystem_routes, FOR_ENVD_PORT}, {interpreter_routes, FOR_INTERPRETER_PORT},
 };
 
 static bool is_reachable(const struct request *request, enum audience audience, const struct route *route)

@@ -37,6 +37,7 @@ static const char *what_is_lacking(const struct client *client, const struct api
 {
     const bool shown = request->credential.kind != CREDENTIAL_NONE;
     const bool for_sandboxes = request->kind == API_CREATE || request->kind == API_LIST ||
+                               request->kind == API_REVIVE || request->kind == API_SNAPSHOTS ||
                                request->kind == API_TEMPLATE || request->kind == API_UPLOAD ||
                                request->kind == API_OPEN;
 

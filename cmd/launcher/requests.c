@@ -162,7 +162,7 @@ static bool is_valid(const struct client *client, const struct api_request *aske
     if (asked->base >= client->launcher->pools.count ||
         (asked->kind != API_EXECUTE && !TAILQ_EMPTY(&client->requests)))
         return false;
-    if (asked->kind == API_LIST || asked->kind == API_OPEN)
+    if (asked->kind == API_LIST || asked->kind == API_SNAPSHOTS || asked->kind == API_OPEN)
         return file < 0;
     return is_sealed(file) && size_of(file) <= MAX_TASK_BYTES;
 }
@@ -184,8 +184,9 @@ void request_submit(struct client *client, const struct api_request *asked, cons
                     int *task)
 {
     struct launcher *launcher = client->launcher;
-    struct queue *queue =
-        asked->kind == API_EXECUTE || asked->kind == API_CREATE ? &launcher->queue : &launcher->lookups;
+    struct queue *queue = asked->kind == API_EXECUTE || asked->kind == API_CREATE || asked->kind == API_REVIVE
+                              ? &launcher->queue
+                              : &launcher->lookups;
 
     if (!is_valid(client, asked, *task)) {
         client_refuse(client, asked->id, ANSWER_FAILED, "no valid task arrived");

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "cmd/launcher/warden.h"
+#include "libcontainer-c/session/revival.h"
 
 #include <unistd.h>
 
@@ -14,12 +15,19 @@ static int answer(struct worker *worker)
     case API_CREATE:
         return worker_create(worker);
     case API_LIST:
-        return worker_list_own(worker, &records) ? worker_write(worker, &session_record_list_schema, &records)
-                                                 : -1;
+        return worker_list_own(worker, &records) &&
+                       parked_list(worker->arena, worker->message.caller.key.tenant, &records,
+                                   &worker->message.answer.error)
+                   ? worker_write(worker, &session_record_list_schema, &records)
+                   : -1;
     case API_TEMPLATE:
         return worker_template(worker);
     case API_UPLOAD:
         return worker_upload(worker);
+    case API_REVIVE:
+        return worker_revive(worker);
+    case API_SNAPSHOTS:
+        return worker_list_snapshots(worker);
     case API_OPEN_LINK:
         return worker_open_link(worker);
     default:

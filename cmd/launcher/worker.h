@@ -46,6 +46,15 @@ int worker_create(struct worker *worker);
 MUST_CHECK bool worker_start_sandbox(struct worker *worker, const struct sandbox_request *asked,
                                      struct session_record *record);
 
+/* The same, for options that have chosen `rules`. `idempotency_key` may be NULL. */
+MUST_CHECK bool worker_start_composed(struct worker *worker, const char *idempotency_key,
+                                      struct admission *rules, const struct lasting_options *options,
+                                      struct session_record *record);
+
+/* worker_snapshots.c */
+int worker_revive(struct worker *worker);
+int worker_list_snapshots(struct worker *worker);
+
 /* worker_image.c */
 
 /* The name in the store of E2B's "NAME:TAG", in which the tag "default" is the same as none. */

@@ -98,8 +98,10 @@ static bool compose(struct worker *worker, const struct sandbox_request *asked, 
     if (!profile_narrow_network(admission_edit_profile(rules), asked->allow_out, asked->deny_out, &refused,
                                 err))
         return fail_as(worker, refused ? ANSWER_REFUSED : ANSWER_MALFORMED);
-    *options =
-        (struct lasting_options){.once = {.lasting = true, .no_sudo = asked->no_sudo}, .chosen = rules};
+    *options = (struct lasting_options){.once = {.lasting = true, .no_sudo = asked->no_sudo},
+                                        .chosen = rules,
+                                        .allow_out = asked->allow_out,
+                                        .deny_out = asked->deny_out};
     return choose_variables(worker, asked->env, &options->once.env) &&
            choose_settings(worker, asked, rules->profile, &options->settings) &&
            choose_base(worker, asked, rules->profile, &options->once);
@@ -207,18 +209,22 @@ static bool create_within_quota(struct worker *worker, const char *idempotency_k
            fail_as(worker, refused ? ANSWER_REFUSED : ANSWER_FAILED);
 }
 
+/* systemd kills all that is left in a unit when it restarts, so the sandbox gets a scope of its own. */
+bool worker_start_composed(struct worker *worker, const char *idempotency_key, struct admission *rules,
+                           const struct lasting_options *options, struct session_record *record)
+{
+    rules->systemd_cgroup |= worker->launcher->is_systemd_unit;
+    return create_within_quota(worker, idempotency_key, options, record);
+}
+
 bool worker_start_sandbox(struct worker *worker, const struct sandbox_request *asked,
                           struct session_record *record)
 {
     struct lasting_options options;
     struct admission rules;
 
-    if (!compose(worker, asked, &rules, &options))
-        return false;
-
-    /* systemd kills all that is left in a unit when it restarts, so the sandbox gets a scope of its own. */
-    rules.systemd_cgroup |= worker->launcher->is_systemd_unit;
-    return create_within_quota(worker, asked->idempotency_key, &options, record);
+    return compose(worker, asked, &rules, &options) &&
+           worker_start_composed(worker, asked->idempotency_key, &rules, &options, record);
 }
 
 /* The tokens are derived last, so that the warden does not start with a copy of them or of the key's secret.

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "libcontainer-c/session/revival.h"
 
 #include <errno.h>
 #include <time.h>
@@ -11,6 +12,16 @@
 /* For a caller whose tenant is known. */
 static int explain_absence(struct worker *worker, const char *sandbox)
 {
+    const struct api_request *asked = &worker->request->asked;
+    struct sandbox_recipe recipe;
+
+    if (lasting_is_id(sandbox) &&
+        parked_read(worker->arena, worker->message.caller.key.tenant, sandbox, &recipe, &(struct error){0}))
+        return worker_fail(worker,
+                           asked->credential.kind == CREDENTIAL_KEY && asked->port == 0 ? ANSWER_PARKED
+                                                                                        : ANSWER_NO_SANDBOX,
+                           "the sandbox is paused, and only its files are kept: connect starts it again");
+
     const char *why = lasting_is_id(sandbox)
                           ? lasting_explain_end(worker->arena, &worker->launcher->settings.runtime, sandbox,
                                                 worker->message.caller.key.tenant)

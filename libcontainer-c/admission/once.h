@@ -18,9 +18,8 @@ struct once_options {
      * `image_tenant`, and then among the operator's. */
     const char *image, *image_tenant;
 
-    bool no_sudo;                         /* switches the profile's `sudo` off */
-    const char *workspace;                /* the project's directory; may be NULL */
-    struct project_origin project_origin; /* a snapshot's project, which takes the place of `workspace` */
+    bool no_sudo;          /* switches the profile's `sudo` off */
+    const char *workspace; /* the project's directory; may be NULL */
     bool terminal;
     bool lasting; /* there are no arguments, and the sandbox waits for commands */
     bool pooled;  /* the arguments are a placeholder, and the artifacts stay in memory */

@@ -14,8 +14,9 @@ const struct schema api_settings_schema = {
 #define ASKED(key, member, schema) MEMBER(struct sandbox_request, key, member, schema, OPTIONAL)
 const struct schema sandbox_request_schema = {
     OBJECT_OF(struct sandbox_request, ASKED("settings", settings, &session_settings_schema),
-              ASKED("image", image, &schema_string), ASKED("noSudo", no_sudo, &schema_bool),
-              ASKED("env", env, &schema_pairs), ASKED("idempotencyKey", idempotency_key, &schema_string),
+              ASKED("image", image, &schema_string), ASKED("ancestor", ancestor, &schema_string),
+              ASKED("noSudo", no_sudo, &schema_bool), ASKED("env", env, &schema_pairs),
+              ASKED("idempotencyKey", idempotency_key, &schema_string),
               ASKED("privatePorts", private_ports, &schema_bool),
               ASKED("allowOut", allow_out, &schema_strings), ASKED("denyOut", deny_out, &schema_strings)),
 };

@@ -77,6 +77,8 @@ struct api_request {
         /* A client may have only one of these unanswered. Their files are sealed and in memory. */
         API_CREATE,    /* with `struct sandbox_request`; the answer has `struct session_record` */
         API_LIST,      /* the answer has the tenant's `session_record_list` */
+        API_REVIVE,    /* like API_CREATE, for a request with an `ancestor` */
+        API_SNAPSHOTS, /* the answer has the tenant's `snapshot_list` */
         API_OPEN,      /* the answer has a connection to the warden of `sandbox`, in place of a file */
         API_OPEN_LINK, /* likewise, with `struct signed_link`; `sandbox` may be empty */
         API_TEMPLATE,  /* with `struct template_request`; the answer has `struct template_answer` */
@@ -111,6 +113,7 @@ struct api_answer {
         ANSWER_NO_SANDBOX,  /* the caller has no such sandbox; if it once had, the error says how it ended */
         ANSWER_OVER_LIMIT,  /* the tenant has limits.sandboxes already */
         ANSWER_NO_TEMPLATE, /* nor such a template, snapshot or build */
+        ANSWER_PARKED,      /* the sandbox is paused, and has no warden until API_REVIVE starts it */
         ANSWER_TOOL_FACTS, /* unasked, with `tool_facts_schema` as JSON: when `mcp` starts, and on a reload */
     } kind;
     uint32_t id;
@@ -131,6 +134,11 @@ struct sandbox_request {
     struct session_settings
         settings;      /* the launcher ignores `name`, `tenant`, `public_ports` and `fingerprint` */
     const char *image; /* in place of the request's base: a stored image or snapshot, or one to pull */
+
+    /* The sandbox to fork, which gets the files of the snapshot `image`, or without that the parked one to
+     * resume. Of all else, only a `settings.timeout_ms` that is not 0 counts then. */
+    const char *ancestor;
+
     bool no_sudo;
     pair_list env;
     const char *idempotency_key; /* may be NULL */

@@ -90,6 +90,13 @@ enum session_ask {
      * end is the context's. */
     ASK_CELL,
 
+    /* Keeps the sandbox's files as the snapshot `tag`, or under a new name if that is NULL. `number` is 0 or
+     * SNAPSHOT_REPLACE. It answers with a struct snapshot_summary in JSON, once the snapshot is on disk. */
+    ASK_SNAPSHOT,
+    ASK_PARK,      /* keeps the files for a later resumption, and then acts like ASK_DESTROY */
+    ASK_RECIPE,    /* answers with a struct sandbox_recipe, in JSON; only for the operator, like the next */
+    ASK_HAND_OVER, /* acts like ASK_DESTROY, for a rewind; see session/succession.h */
+
     ASK_HEALTH,  /* succeeds if the sandbox runs, and wakes one that resumes on traffic */
     ASK_DESTROY, /* answers with the receipt, once the sandbox is gone */
     ASK_REVOKE,  /* closes the connections of the API key `tag`, and refuses its later ones */

@@ -3,6 +3,7 @@
 
 #include "libcontainer-c/admission/warnings.h"
 #include "libcontainer-c/audit/chain.h"
+#include "libcontainer-c/storage/snapshot.h"
 
 static bool is_pooled(const struct create_options *options)
 {
@@ -111,9 +112,16 @@ static bool add_grants(struct sandbox *sandbox, struct error *err)
 
 static bool compose(struct sandbox *sandbox, const struct once_options *once, struct error *err)
 {
-    return once_compose(&sandbox->admission, once, &sandbox->inputs, err) &&
-           project_compose(&sandbox->admission, once->workspace, &once->project_origin,
-                           &sandbox->admitted_project, err);
+    struct admission *admission = &sandbox->admission;
+
+    if (!once_compose(admission, once, &sandbox->inputs, err))
+        return false;
+    sandbox->project_origin =
+        snapshot_project_origin(admission->arena, &admission->images, &admission->image);
+    if (sandbox->project_origin.baseline && once->workspace)
+        return fail(err, "--workspace: the snapshot \"%s\" has a project of its own", admission->image.name);
+    return project_compose(admission, once->workspace, &sandbox->project_origin, &sandbox->admitted_project,
+                           err);
 }
 
 bool sandbox_admit(struct process *init, const struct create_options *options, struct error *err)

@@ -20,9 +20,14 @@ bool sandbox_choose_cgroup(struct sandbox *sandbox, struct error *err)
     struct record *record = &container->record;
     const char *path = sandbox->plan->config.cgroups_path;
 
+    /* A scope lasts as long as the warden that is in it. */
+    const char *name = sandbox->options->reuses_id ? arena_format(container->arena, "%s-%.8s", container->id,
+                                                                  record->provenance.execution)
+                                                   : container->id;
+
     if (sandbox->runtime->systemd_cgroup)
-        return scope_name(container->arena, path, container->id, runtime_is_rootless(),
-                          &record->allocation.scope, &sandbox->slice, err);
+        return scope_name(container->arena, path, name, runtime_is_rootless(), &record->allocation.scope,
+                          &sandbox->slice, err);
     if (!path)
         path =
             arena_format(container->arena, "runcage-%.64s-%.8s", container->id, record->provenance.execution);

@@ -32,7 +32,7 @@ static bool keep_baseline(struct sandbox *sandbox, const char *layer, struct err
 {
     struct arena *arena = sandbox->container.arena;
     struct admitted_project *admitted = &sandbox->admitted_project;
-    const char *inherited = sandbox->options->once->project_origin.baseline;
+    const char *inherited = sandbox->project_origin.baseline;
     const char *path = path_resolve(arena, layer, PROJECT_BASELINE);
 
     if (!directory_make(path_parent(arena, path), 0700, err))
@@ -74,8 +74,7 @@ bool project_start(struct process *init, struct error *err)
         return true;
 
     struct project *project = arena_alloc(sandbox->container.arena, 1, sizeof *project);
-    *project = (struct project){
-        .layers = sandbox->options->once->project_origin.layers, .upper = -1, .server_link = -1};
+    *project = (struct project){.layers = sandbox->project_origin.layers, .upper = -1, .server_link = -1};
     init->launch.project = sandbox->project = project;
 
     const bool started = (!init->launch.own_layer || keep_baseline(sandbox, init->launch.own_layer, err)) &&

@@ -36,6 +36,7 @@ struct companion {
 struct create_options {
     const char *id;
     const char *bundle;
+    bool reuses_id;                  /* an earlier sandbox had this ID, and its warden may still be alive */
     const struct once_options *once; /* in place of a bundle; may be NULL */
 
     /* An admission that has chosen its profile already, so that the policy is not read again; may be NULL. */
@@ -71,6 +72,7 @@ struct sandbox {
     const struct create_options *options;
     struct admission admission;
     struct inputs inputs;
+    struct project_origin project_origin; /* what the snapshot that it starts from has kept of a project */
     struct admitted_project admitted_project;
     struct project *project; /* NULL if it has none, and before the launch */
     const char *slice;       /* the systemd slice that holds the container's scope, with the systemd driver */

@@ -5,7 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/unix_message.h"
-#include "libcontainer-c/session/server/server.h"
+#include "libcontainer-c/session/succession.h"
+#include "libcontainer-c/storage/own_layer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,13 +105,27 @@ static bool tell_of_success(const struct server *server, int results, struct err
             fail_errno(err, "answer the sandbox's creator"));
 }
 
-static _Noreturn void tell_of_failure(struct process *init, int results, const struct error *err)
+/* `predecessor` is the connection to the warden of a sandbox that has ended to be rewound, or -1. */
+static _Noreturn void tell_of_failure(struct process *init, int predecessor, int results,
+                                      const struct error *err)
 {
-    const struct creation_result result = {init->sandbox->admission.verdict.refusal.reason != NULL, *err};
+    struct creation_result result = {init->sandbox->admission.verdict.refusal.reason != NULL, *err};
 
     process_abandon(init);
+    if (predecessor >= 0)
+        succession_give_up(predecessor, init->sandbox->container.id, &result.error);
     (void)send(results, &result, sizeof result, MSG_NOSIGNAL);
     _exit(1);
+}
+
+/* A paused sandbox costs only memory, so its wall time is no reason to take its files too. */
+static void park_if_due(const struct server *server)
+{
+    struct error err, unrecorded;
+
+    if (server->record.paused && server->warden->stopped_by == LIMIT_WALL_TIME && server->successor < 0 &&
+        !server_park(server, &err) && !audit_teardown(server->init->provenance, err.message, &unrecorded))
+        log_error("sandbox %s: %s", server->record.id, err.message);
 }
 
 /* The name is free and the sandbox is gone before any client hears of the end. */
@@ -123,13 +138,51 @@ static _Noreturn void serve_and_destroy(struct server *server, int *name_claim)
     malloc_trim(0);
     server_run(server);
     process_wait(init);
+    park_if_due(server);
+
+    /* The claim on the layer lasts until this process exits. */
+    if (server->successor >= 0) {
+        init->sandbox->container.record.allocation.layer = NULL;
+        (void)fd_take(&init->sandbox->layer_claim);
+    }
 
     const bool clean = sandbox_settle_receipt(init->sandbox, &err) && sandbox_destroy(init->sandbox, &err);
     if (!clean)
         log_error("sandbox %s: %s", server->record.id, err.message);
     fd_close(name_claim);
     server_close(server, clean ? NULL : &err);
+    if (server->successor >= 0) {
+        succession_await(server);
+        if (!own_layer_remove(init->launch.own_layer, &err))
+            log_error("sandbox %s: %s", server->record.id, err.message);
+    }
     _exit(!clean);
+}
+
+static string_list absolute_paths(struct arena *arena, string_list paths)
+{
+    string_list absolute = {0};
+
+    FOR_EACH (path, paths)
+        LIST_PUSH(arena, absolute, runtime_absolute(arena, *path));
+    return absolute;
+}
+
+static struct sandbox_recipe write_recipe(struct arena *arena, const struct runtime *runtime,
+                                          const struct lasting_options *asked)
+{
+    struct sandbox_recipe recipe = {.version = RECIPE_VERSION,
+                                    .policy =
+                                        runtime->policy ? runtime_absolute(arena, runtime->policy) : NULL,
+                                    .systemd_cgroup = runtime->systemd_cgroup,
+                                    .once = asked->once,
+                                    .allow_out = asked->allow_out,
+                                    .deny_out = asked->deny_out};
+
+    recipe.once.inputs = absolute_paths(arena, asked->once.inputs);
+    recipe.once.mounts = absolute_paths(arena, asked->once.mounts);
+    recipe.once.artifacts = asked->once.artifacts ? runtime_absolute(arena, asked->once.artifacts) : NULL;
+    return recipe;
 }
 
 static _Noreturn void warden_main(const struct runtime *runtime, const struct lasting_options *asked,
@@ -139,13 +192,17 @@ static _Noreturn void warden_main(const struct runtime *runtime, const struct la
     const char *tenant = asked->settings.tenant;
     struct arena arena = {0};
     struct once_options once = asked->once;
-    const struct create_options options = {
-        .id = id, .once = &once, .chosen = asked->chosen, .io.stdio = no_stdio};
+    const struct create_options options = {.id = id,
+                                           .reuses_id = asked->descent >= DESCENT_RESUMPTION,
+                                           .once = &once,
+                                           .chosen = asked->chosen,
+                                           .io.stdio = no_stdio};
     struct sandbox sandbox;
     struct process init;
     struct server server;
     struct error err;
-    int name_claim = -1;
+    const bool rewinds = asked->descent == DESCENT_REWIND;
+    int name_claim = -1, predecessor = -1;
 
     sandbox_begin(&sandbox, &init, &arena, runtime, id);
     once.lasting = true;
@@ -153,16 +210,27 @@ static _Noreturn void warden_main(const struct runtime *runtime, const struct la
     once.principal = tenant ? lasting_principal(&arena, tenant) : once.principal;
     sandbox.container.record.provenance.principal_verified = tenant != NULL;
     sandbox.container.record.provenance.lasting = true;
-    if (!leave_creator(results, &err) ||
+
+    /* A rewind ends the old sandbox only when nothing speaks against the new one. */
+    if (!leave_creator(results, &err) || (rewinds && !sandbox_admit(&init, &options, &err)) ||
+        (rewinds && (predecessor = succession_begin(runtime, id, &err)) < 0) ||
         !claim_name(sandbox.container.root, asked->settings.name, &name_claim, &err) ||
-        !sandbox_admit(&init, &options, &err))
-        tell_of_failure(&init, results, &err);
+        (!rewinds && !sandbox_admit(&init, &options, &err)))
+        tell_of_failure(&init, predecessor, results, &err);
     if (once.rootfs)
         init.provenance->image = asked->settings.template;
     if (!server_open(&server, &init, &err) || !process_launch(&init, &err) || !process_start(&init, &err) ||
         !server_connect(&server, &err) || !server_listen(&server, &asked->settings, &err) ||
-        !tell_of_success(&server, results, &err))
-        tell_of_failure(&init, results, &err);
+        (rewinds && !succession_restore(&server, asked->ancestor, &err)))
+        tell_of_failure(&init, predecessor, results, &err);
+
+    /* From here on a rewind stands, even if nobody is left to hear of it. */
+    const struct sandbox_recipe recipe = write_recipe(&arena, runtime, asked);
+    server.recipe = &recipe;
+    succession_confirm(predecessor);
+    fd_close(&predecessor);
+    if (!tell_of_success(&server, results, &err) && !rewinds)
+        tell_of_failure(&init, -1, results, &err);
     fd_close(&results);
     serve_and_destroy(&server, &name_claim);
 }
@@ -193,6 +261,9 @@ bool lasting_create(struct arena *arena, const struct runtime *runtime, const st
     if (!check_settings(&options->settings, err) || !choose_id(id, err) ||
         !unix_pair(SOCK_SEQPACKET, &ours, &theirs, err))
         return false;
+
+    if (options->descent == DESCENT_RESUMPTION || options->descent == DESCENT_REWIND)
+        text_format(id, sizeof id, "%s", options->ancestor->record.id);
 
     /* The process in between exits at once, so that the warden is not the caller's child. */
     const pid_t parent = fork();

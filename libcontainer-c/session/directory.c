@@ -92,12 +92,17 @@ bool lasting_find(struct arena *arena, const struct runtime *runtime, const char
                   struct session_record *record, struct error *err)
 {
     session_record_list records;
-    size_t matches = 0;
 
     if (lasting_is_id(given))
         return lasting_read(arena, runtime, given, record, err);
-    if (!lasting_list(arena, runtime, &records, err))
-        return false;
+    return lasting_list(arena, runtime, &records, err) && lasting_choose(records, given, record, err);
+}
+
+bool lasting_choose(session_record_list records, const char *given, struct session_record *record,
+                    struct error *err)
+{
+    size_t matches = 0;
+
     FOR_EACH (candidate, records) {
         if (text_equal(candidate->settings.name, given)) {
             *record = *candidate;

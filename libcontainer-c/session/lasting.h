@@ -5,11 +5,18 @@
 #include "libcontainer-c/protocol/session.h"
 #include "libcontainer-c/protocol/session_record.h"
 #include "libcontainer-c/sandbox/sandbox.h"
+#include "libcontainer-c/session/recipe.h"
+
+/* How a sandbox stems from an earlier one (revival.h). The last two keep its ID. */
+enum descent { DESCENT_NONE, DESCENT_FORK, DESCENT_RESUMPTION, DESCENT_REWIND };
 
 struct lasting_options {
     struct once_options once; /* without `args` */
     struct session_settings settings;
-    const struct admission *chosen; /* as in struct create_options; may be NULL */
+    const struct admission *chosen;  /* as in struct create_options; may be NULL */
+    string_list allow_out, deny_out; /* how the network of `chosen` has been narrowed, for the recipe */
+    enum descent descent;
+    const struct sandbox_recipe *ancestor; /* NULL for DESCENT_NONE */
 };
 
 /* create.c. Leaves a warden behind that is not the caller's child, and returns once the sandbox takes
@@ -35,6 +42,10 @@ MUST_CHECK bool lasting_read(struct arena *arena, const struct runtime *runtime,
                              struct session_record *record, struct error *err);
 MUST_CHECK bool lasting_find(struct arena *arena, const struct runtime *runtime, const char *given,
                              struct session_record *record, struct error *err);
+
+/* What lasting_find does, among the given records. */
+MUST_CHECK bool lasting_choose(session_record_list records, const char *given, struct session_record *record,
+                               struct error *err);
 
 /* Returns a connection for one request, or -1, with the code ENOENT if there is no such sandbox. It does not
  * wait for the warden. */

@@ -78,7 +78,8 @@ static bool record_size(int directory, struct error *err)
     const char *size =
         arena_format(&arena, "%" PRId64, usage.of[DISK_BYTES] + usage.of[DISK_FILES] * BYTES_PER_INODE);
     OWNED_FD file = openat(directory, "size", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return (file >= 0 && fd_write_all(file, size, strlen(size))) || fail_errno(err, "record a layer's size");
+    return (file >= 0 && fd_write_all(file, size, strlen(size)) && fsync(file) == 0) ||
+           fail_errno(err, "record a layer's size");
 }
 
 static bool publish(const struct image_store *store, struct layer_draft *draft, struct error *err)
@@ -104,7 +105,8 @@ bool layer_commit(const struct image_store *store, struct layer_draft *draft, st
 
     if (directory < 0)
         return fail_errno(err, "open %s", draft->directory);
-    if (!record_size(directory, err) || (syncfs(directory) < 0 && !fail_errno(err, "sync a layer")) ||
+    if (!record_size(directory, err) ||
+        ((draft->is_synced ? fsync : syncfs)(directory) < 0 && !fail_errno(err, "sync a layer")) ||
         !publish(store, draft, err))
         return false;
     layer_discard(draft);

@@ -114,7 +114,13 @@ bool image_find(struct arena *arena, const struct image_store *store, const char
     const char *path = locate(arena, store, tenant, name, err);
     if (!path && tenant && err->code == ENOENT)
         path = locate(arena, store, NULL, name, err);
-    return path && read_record(arena, path, image, err) && hold_layers(arena, store, locked, image, err);
+    if (!path || !read_record(arena, path, image, err))
+        return false;
+
+    /* A snapshot has whatever its sandbox was working on, so not even the operator's are shared. */
+    if (tenant && !image->tenant && image->kind == IMAGE_SNAPSHOT)
+        return no_such_image(name, err);
+    return hold_layers(arena, store, locked, image, err);
 }
 
 static int newest_first(const void *a, const void *b)

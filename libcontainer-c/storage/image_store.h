@@ -22,7 +22,7 @@ enum image_bottom { BOTTOM_NOTHING, BOTTOM_HOST_BASE, BOTTOM_ROOTFS };
 
 struct image {
     const char *name;
-    const char *tenant; /* NULL for the operator, whose images every tenant may use */
+    const char *tenant; /* NULL for the operator, whose images, but not snapshots, every tenant may use */
     enum image_kind kind;
     const char *digest;  /* "sha256:HEX"; image_save derives one from the layers if this is NULL */
     uint64_t created_ms; /* since 1970; image_save takes the present if this is 0 */
@@ -108,6 +108,7 @@ struct layer_draft {
         *directory;   /* holds `tree`, and all that is in it stays with the layer; NULL after the commit */
     const char *tree; /* an empty directory, to be filled or replaced by a rename */
     const char *id;   /* random, unless the caller sets it to a SHA-256 of the content before the commit */
+    bool is_synced;   /* the caller has synced all that it has written, so the file system need not be */
 };
 
 #define OWNED_LAYER_DRAFT CLEANUP(layer_discard) struct layer_draft

@@ -123,6 +123,15 @@ static bool build_in_memory(struct setup *setup, const struct stat *rootfs, stru
     return supply_names(setup, err) && host_trees_overlay(setup, -1, err);
 }
 
+/* A snapshot's directories keep the owners and modes that its sandbox gave them. */
+static bool is_kept(const struct setup *setup, const char *place)
+{
+    const struct image_plan *image = &setup->plan->image;
+    OWNED_FD directory = image->store && !image->is_foreign ? rootfs_open_listing(setup->root, place) : -1;
+
+    return directory >= 0;
+}
+
 /* The host's trees come before any lookup in the root, because they add directories to its upper layer behind
  * the overlay's back. */
 static bool build_on_disk(struct setup *setup, const struct stat *rootfs, struct error *err)
@@ -141,7 +150,7 @@ static bool build_on_disk(struct setup *setup, const struct stat *rootfs, struct
         !supply_names(setup, err) || !access_files_as_sandbox_root(setup, err))
         return false;
     FOR_EACH (place, setup->plan->scratch_places)
-        if (!scratch_place_prepare(setup, *place, err))
+        if (!is_kept(setup, *place) && !scratch_place_prepare(setup, *place, err))
             return fail_within(err, "scratch");
     return users_supply(setup, err) && access_files_as_before(setup, err);
 }

@@ -179,11 +179,15 @@ bool users_supply(const struct setup *setup, struct error *err)
     struct database groups = {.path = "/etc/group"};
 
     if (read_database(setup, &users, err) && read_database(setup, &groups, err)) {
+        /* A snapshot has the two directories as its sandbox left them. */
+        const bool is_kept =
+            setup->plan->image.store && !setup->plan->image.is_foreign && find_name(&users, "user");
         const struct entry user = add_entries(setup, &users, &groups);
 
         if (write_database(setup, &users, err) && write_database(setup, &groups, err) &&
-            (!setup->plan->sudo || allow_sudo(setup, err)) && hand_over(setup, USER_HOME, user, 0755, err) &&
-            hand_over(setup, "/workspace", user, 0777, err))
+            (!setup->plan->sudo || allow_sudo(setup, err)) &&
+            (is_kept || (hand_over(setup, USER_HOME, user, 0755, err) &&
+                         hand_over(setup, "/workspace", user, 0777, err))))
             return true;
     }
     return fail_within(err, "add the user \"user\" to the base");

@@ -141,11 +141,7 @@ test('a field or route that runcage cannot honour is refused by name, and not re
     [400, 'templateID', control('POST', '/v2/sandboxes')],
     [400, 'request', control('POST', '/v2/sandboxes', { body: '{' })],
     [404, 'my-template', create({ templateID: 'my-template' })],
-    [400, 'memory', control('POST', `${path}/pause`, { body: { memory: false } })],
     [400, 'memory', control('POST', `/v2${path}/connect`, { body: { memory: false } })],
-    [501, 'snapshots', control('POST', `${path}/snapshots`)],
-    [501, 'snapshots', control('GET', '/snapshots')],
-    [501, 'fork', control('POST', `${path}/fork`)],
     [501, 'network', control('PUT', `${path}/network`)],
     [501, 'tags', control('POST', '/templates/tags')],
     [501, 'volumes', control('GET', '/volumes')],
@@ -155,5 +151,4 @@ test('a field or route that runcage cannot honour is refused by name, and not re
     assert.deepEqual([reply.status, reply.json.code, reply.headers['should-retry']], [status, status, 'false'], reply.text)
     assert.ok(reply.json.message.includes(name), reply.text)
   }
-  await assert.rejects(sdk.Sandbox.createSnapshot(path.split('/')[2]), /does not support snapshots/)
 })

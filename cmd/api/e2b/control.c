@@ -51,6 +51,8 @@ static bool refuse_as_warden(struct request *request, const struct session_end *
     case SESSION_FORBIDDEN:
         return control_refuse(request, 403, end->error.message);
     case SESSION_OVER_LIMIT:
+        if (text_equal(end->key, "limits.storage"))
+            return control_refuse(request, 403, end->error.message);
         respond_error(request, 429, "%s", end->error.message);
         return false;
     default:
@@ -73,7 +75,7 @@ bool control_identify(struct request *request)
     return true;
 }
 
-static bool refuse_parameter(struct request *request, const char *name)
+bool control_refuse_parameter(struct request *request, const char *name)
 {
     return control_refuse(
         request, 400, arena_format(request->arena, "runcage does not know the parameter \"%.80s\"", name));
@@ -81,7 +83,7 @@ static bool refuse_parameter(struct request *request, const char *name)
 
 bool control_check_no_query(struct request *request)
 {
-    return request->query.count == 0 || refuse_parameter(request, request->query.items[0].key);
+    return request->query.count == 0 || control_refuse_parameter(request, request->query.items[0].key);
 }
 
 bool control_read_body(struct request *request, const struct schema *schema, void *out)
@@ -97,6 +99,7 @@ bool control_read_body(struct request *request, const struct schema *schema, voi
 
 /* What the launcher and the warden have said about the sandbox in the request's path. */
 struct reply {
+    bool may_be_parked; /* the caller will answer the client if the sandbox is parked */
     struct api_answer tokens;
     struct session_end end;
     struct bytes text;
@@ -121,6 +124,11 @@ static bool hear_warden(struct request *request, int warden, struct reply *reply
     return message->end.status == SESSION_DONE || refuse_as_warden(request, &message->end);
 }
 
+static bool is_parked(const struct reply *reply)
+{
+    return reply->may_be_parked && reply->tokens.kind == ANSWER_PARKED;
+}
+
 static bool ask(struct request *request, struct session_request question, struct reply *reply)
 {
     OWNED_FD warden =
@@ -128,7 +136,7 @@ static bool ask(struct request *request, struct session_request question, struct
     struct error err;
 
     if (warden < 0)
-        return control_refuse_as_launcher(request, &reply->tokens);
+        return !is_parked(reply) && control_refuse_as_launcher(request, &reply->tokens);
     if (!session_ask(warden, &question, &err))
         return control_refuse(request, 500, err.message);
     return hear_warden(request, warden, reply);
@@ -140,6 +148,22 @@ static bool decode(struct request *request, const struct reply *reply, const str
 
     return schema_parse(request->arena, "the warden's answer", reply->text, schema, out, &err) ||
            control_refuse(request, 500, err.message);
+}
+
+bool control_query(struct request *request, struct session_request question, const struct schema *schema,
+                   void *out)
+{
+    struct reply reply = {0};
+
+    return ask(request, question, &reply) && decode(request, &reply, schema, out);
+}
+
+bool control_remove_snapshot(struct request *request, const char *name, struct api_answer *answer)
+{
+    struct template_answer result;
+
+    return launcher_template(request->arena, request->channel, control_key(request), 0,
+                             &(struct template_request){TEMPLATE_REMOVE, .name = name}, &result, answer);
 }
 
 static void respond_with_nothing(struct request *request)
@@ -226,30 +250,58 @@ static void list_sandboxes(struct request *request)
     respond(request, 200, JSON_TYPE, json_end(writer));
 }
 
+static bool show_parked(struct request *request, struct session_record *record)
+{
+    struct api_answer answer;
+    session_record_list all;
+
+    if (!launcher_list(request->arena, request->channel, control_key(request), &all, &answer))
+        return control_refuse_as_launcher(request, &answer);
+    FOR_EACH (listed, all) {
+        *record = *listed;
+        if (text_equal(listed->id, request->wildcard))
+            return true;
+    }
+    return control_refuse(request, 404, NOT_FOUND "it has been killed");
+}
+
 static bool show(struct request *request, struct reply *reply, struct session_record *record)
 {
-    return ask(request, (struct session_request){.ask = ASK_SHOW}, reply) &&
-           decode(request, reply, &session_record_schema, record);
+    reply->may_be_parked = true;
+    return ask(request, (struct session_request){.ask = ASK_SHOW}, reply)
+               ? decode(request, reply, &session_record_schema, record)
+               : is_parked(reply) && show_parked(request, record);
 }
 
 static void get_sandbox(struct request *request)
 {
     struct session_record record;
-    struct reply reply;
+    struct reply reply = {0};
 
     if (!control_check_no_query(request) || !show(request, &reply, &record))
         return;
 
     struct json_writer *writer = json_begin(request->arena, JSON_ONE_LINE);
-    control_put_detail(writer, &record, request->domain, &reply.tokens);
+    control_put_detail(writer, &record, request->domain, is_parked(&reply) ? NULL : &reply.tokens);
     respond(request, 200, JSON_TYPE, json_end(writer));
+}
+
+static bool kill_parked(struct request *request)
+{
+    struct api_answer answer;
+
+    return control_remove_snapshot(
+               request, arena_format(request->arena, PARKED_PREFIX "%s", request->wildcard), &answer) ||
+           control_refuse_as_launcher(request, &answer);
 }
 
 static void kill_sandbox(struct request *request)
 {
-    struct reply reply;
+    struct reply reply = {.may_be_parked = true};
 
-    if (control_check_no_query(request) && ask(request, (struct session_request){.ask = ASK_DESTROY}, &reply))
+    if (control_check_no_query(request) &&
+        (ask(request, (struct session_request){.ask = ASK_DESTROY}, &reply) ||
+         (is_parked(&reply) && kill_parked(request))))
         respond_with_nothing(request);
 }
 
@@ -262,7 +314,7 @@ static struct session_request with_timeout(enum session_ask kind, struct maybe t
 static void set_timeout(struct request *request)
 {
     struct sandbox_change body;
-    struct reply reply;
+    struct reply reply = {0};
 
     if (control_read_body(request, &timeout_schema, &body) &&
         ask(request, with_timeout(ASK_SET_TIMEOUT, body.timeout, 0), &reply))
@@ -272,23 +324,38 @@ static void set_timeout(struct request *request)
 static void pause_sandbox(struct request *request)
 {
     struct sandbox_change body;
-    struct reply reply;
+    struct reply reply = {0};
 
     if (control_read_body(request, &pause_schema, &body) &&
-        ask(request, (struct session_request){.ask = ASK_PAUSE}, &reply))
+        ask(request, (struct session_request){.ask = body.memory && !*body.memory ? ASK_PARK : ASK_PAUSE},
+            &reply))
         respond_with_nothing(request);
+}
+
+static void resume(struct request *request, struct session_request question)
+{
+    const struct sandbox_request asked = {.ancestor = request->wildcard,
+                                          .settings.timeout_ms = question.timeout_ms};
+    struct reply reply = {.may_be_parked = true};
+    struct session_record record;
+    struct api_answer answer;
+
+    if (ask(request, question, &reply) && decode(request, &reply, &session_record_schema, &record))
+        respond_with_sandbox(request, reply.end.was_paused ? 201 : 200, &record, &reply.tokens);
+    if (!is_parked(&reply))
+        return;
+    if (launcher_revive(request->arena, request->channel, control_key(request), &asked, &record, &answer))
+        respond_with_sandbox(request, 201, &record, &answer);
+    else
+        control_refuse_as_launcher(request, &answer);
 }
 
 static void connect_to_sandbox(struct request *request)
 {
-    struct session_record record;
     struct sandbox_change body;
-    struct reply reply;
 
-    if (control_read_body(request, &connect_schema, &body) &&
-        ask(request, with_timeout(ASK_RESUME, body.timeout, DEFAULT_TIMEOUT), &reply) &&
-        decode(request, &reply, &session_record_schema, &record))
-        respond_with_sandbox(request, reply.end.was_paused ? 201 : 200, &record, &reply.tokens);
+    if (control_read_body(request, &connect_schema, &body))
+        resume(request, with_timeout(ASK_RESUME, body.timeout, DEFAULT_TIMEOUT));
 }
 
 /* The route that connect has replaced. */
@@ -296,7 +363,7 @@ static void resume_sandbox(struct request *request)
 {
     struct session_record record;
     struct sandbox_change body;
-    struct reply reply;
+    struct reply reply = {0};
 
     if (!control_read_body(request, &resume_schema, &body) || !show(request, &reply, &record))
         return;
@@ -304,15 +371,15 @@ static void resume_sandbox(struct request *request)
         control_refuse(request, 409, "the sandbox is running already");
     else if (body.auto_pause && *body.auto_pause != record.settings.pauses_on_timeout)
         control_refuse(request, 400, "autoPause: runcage cannot change this after the sandbox is created");
-    else if (ask(request, with_timeout(ASK_RESUME, body.timeout, OLDER_DEFAULT_TIMEOUT), &reply))
-        respond_with_sandbox(request, 201, &record, &reply.tokens);
+    else
+        resume(request, with_timeout(ASK_RESUME, body.timeout, OLDER_DEFAULT_TIMEOUT));
 }
 
 static bool read_period(struct request *request, uint64_t *start, uint64_t *end)
 {
     FOR_EACH (given, request->query) {
         if (!text_equal(given->key, "start") && !text_equal(given->key, "end"))
-            return refuse_parameter(request, given->key);
+            return control_refuse_parameter(request, given->key);
         if (!number_parse_u64(given->value, text_equal(given->key, "start") ? start : end))
             return control_refuse(
                 request, 400, arena_format(request->arena, "%s: expected seconds since 1970", given->key));
@@ -325,7 +392,7 @@ static void get_metrics(struct request *request)
     uint64_t start = 0;
     uint64_t end = UINT64_MAX;
     metrics_list samples;
-    struct reply reply;
+    struct reply reply = {0};
 
     if (!read_period(request, &start, &end) ||
         !ask(request, (struct session_request){.ask = ASK_METRICS}, &reply) ||
@@ -362,9 +429,6 @@ const struct route control_routes[] = {
 static const struct {
     const char *pattern, *feature;
 } missing_features[] = {
-    {"/sandboxes/*/snapshots", "snapshots"},
-    {"/snapshots", "snapshots"},
-    {"/sandboxes/*/fork", "fork"},
     {"/sandboxes/*/network", "changing a sandbox's network after it is created"},
     {"/sandboxes/*/refreshes", "refreshes (use timeout)"},
     {"/sandboxes/*/logs", "logs"},

@@ -47,7 +47,7 @@ static bool decode_only_true(const struct schema *schema, const struct json *val
     return value->truth ||
            json_fail(value, decoding->err, "runcage does not support false: %s",
                      text_equal(value->key, "secure") ? "a sandbox always needs its access token"
-                                                      : "a pause always keeps the sandbox's memory");
+                                                      : "only pause can drop a sandbox's memory");
 }
 
 static const struct schema only_true = {.decode = decode_only_true};
@@ -85,7 +85,8 @@ const struct schema new_sandbox_schema = {
 #define TIMEOUT(presence) MEMBER(struct sandbox_change, "timeout", timeout, SECONDS, presence)
 const struct schema connect_schema = {
     STRICT_OBJECT(struct sandbox_change, TIMEOUT(OPTIONAL), ONLY_TRUE("memory"))};
-const struct schema pause_schema = {STRICT_OBJECT(struct sandbox_change, ONLY_TRUE("memory"))};
+const struct schema pause_schema = {STRICT_OBJECT(
+    struct sandbox_change, MEMBER(struct sandbox_change, "memory", memory, MAYBE_FLAG, OPTIONAL))};
 const struct schema timeout_schema = {STRICT_OBJECT(struct sandbox_change, TIMEOUT(REQUIRED))};
 const struct schema resume_schema = {
     STRICT_OBJECT(struct sandbox_change, TIMEOUT(OPTIONAL), ONLY_TRUE("memory"),
@@ -143,8 +144,8 @@ void control_put_date(struct json_writer *writer, const char *key, uint64_t ms)
     json_put_string(writer, key, clock_timestamp_at(time).text);
 }
 
-static void put_sandbox(struct json_writer *writer, const struct session_record *record, const char *domain,
-                        const struct api_answer *tokens)
+void control_put_sandbox(struct json_writer *writer, const struct session_record *record, const char *domain,
+                         const struct api_answer *tokens)
 {
     json_put_string(writer, "sandboxID", record->id);
     json_put_string(writer, "templateID", record->settings.template);
@@ -163,7 +164,7 @@ struct bytes control_format_sandbox(struct arena *arena, const struct session_re
     struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
 
     json_open_object(writer, NULL);
-    put_sandbox(writer, record, domain, tokens);
+    control_put_sandbox(writer, record, domain, tokens);
     json_close_object(writer);
     return json_end(writer);
 }
@@ -189,7 +190,7 @@ void control_put_detail(struct json_writer *writer, const struct session_record 
                         const struct api_answer *tokens)
 {
     json_open_object(writer, NULL);
-    put_sandbox(writer, record, domain, tokens);
+    control_put_sandbox(writer, record, domain, tokens);
     control_put_date(writer, "startedAt", record->started_ms);
     control_put_date(writer, "endAt", record->end_ms ? record->end_ms : LATEST_DATE_MS);
     json_put_u64(writer, "cpuCount", (record->millicpus + 999) / 1000);

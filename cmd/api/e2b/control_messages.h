@@ -36,7 +36,7 @@ struct new_sandbox {
 /* The body of connect, resume, pause and timeout. Each schema admits only the fields of its route. */
 struct sandbox_change {
     struct maybe timeout;
-    const bool *auto_pause;
+    const bool *auto_pause, *memory;
 };
 
 extern const struct schema new_sandbox_schema, connect_schema, resume_schema, pause_schema, timeout_schema;
@@ -49,7 +49,9 @@ MUST_CHECK bool control_parse(struct arena *arena, struct bytes body, const stru
 struct sandbox_request control_translate(struct arena *arena, const struct new_sandbox *body,
                                          int64_t default_timeout);
 
-/* What create and connect answer with. */
+/* What create and connect answer with: its members, and the whole. */
+void control_put_sandbox(struct json_writer *writer, const struct session_record *record, const char *domain,
+                         const struct api_answer *tokens);
 struct bytes control_format_sandbox(struct arena *arena, const struct session_record *record,
                                     const char *domain, const struct api_answer *tokens);
 

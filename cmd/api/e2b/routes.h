@@ -5,7 +5,7 @@
 
 /* For requests that name no sandbox's port. */
 extern const struct route control_routes[];
-extern const struct route template_routes[];
+extern const struct route template_routes[], snapshot_routes[];
 
 /* Answers a request for one of E2B's control routes that runcage lacks. Returns false for any other path. */
 bool control_refuse_missing_feature(struct request *request);

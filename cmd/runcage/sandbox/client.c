@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "libcontainer-c/session/revival.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,6 +19,15 @@ static void explain_end(const struct call *call, const char *given, struct error
         fail(err, "sandbox %s has ended: %s", given, reason);
 }
 
+bool client_find_parked(const struct call *call, const char *given, struct session_record *record)
+{
+    session_record_list parked = {0};
+    struct error err;
+
+    return *given && !lasting_find(call->arena, &call->runtime, given, record, &err) && err.code == ENOENT &&
+           parked_list(call->arena, NULL, &parked, &err) && lasting_choose(parked, given, record, &err);
+}
+
 const char *client_find(const struct call *call, const char *given, struct error *err)
 {
     struct session_record record;
@@ -29,7 +39,10 @@ const char *client_find(const struct call *call, const char *given, struct error
     }
     if (lasting_find(call->arena, &call->runtime, given, &record, err))
         return record.id;
-    if (err->code == ENOENT) {
+    if (client_find_parked(call, given, &record)) {
+        fail(err, "sandbox %s is paused, and only its files are kept (to go on: runcage sandbox resume %s)",
+             record.id, record.id);
+    } else if (err->code == ENOENT) {
         fail(err, "%s (\"runcage audit list\" shows those that have ended)", err->message);
         explain_end(call, given, err);
     }

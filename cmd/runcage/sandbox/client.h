@@ -11,6 +11,9 @@
  * error says why. */
 const char *client_find(const struct call *call, const char *given, struct error *err);
 
+/* Finds a parked sandbox that `given` names, unless it names a live one. */
+bool client_find_parked(const struct call *call, const char *given, struct session_record *record);
+
 /* The next three take a whole ID. */
 
 /* Sends the request, and returns the connection to read the answer from, or -1. */

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/signals.h"
 #include "cmd/runcage/sandbox/client.h"
+#include "libcontainer-c/session/revival.h"
 
 #include <signal.h>
 
@@ -33,8 +34,26 @@ static bool pause_sandbox(struct call *call, struct error *err)
                   end.status == SESSION_PAUSED);
 }
 
+static bool resume_parked(const struct call *call, const struct session_record *parked, struct error *err)
+{
+    const char *tenant = parked->settings.tenant, *name = parked_name(call->arena, parked->id);
+    struct session_record record;
+    struct sandbox_recipe recipe;
+
+    if (!parked_read(call->arena, tenant, parked->id, &recipe, err) ||
+        !lasting_revive(call->arena, &call->runtime, &recipe, name, DESCENT_RESUMPTION, &record, err))
+        return false;
+    log_notice("sandbox %s has started again with its files, but without its processes", record.id);
+    return lasting_remove_snapshot(tenant, name, err);
+}
+
 static bool resume_sandbox(struct call *call, struct error *err)
 {
+    struct session_record parked;
+
+    if (client_find_parked(call, call->operands.items[0], &parked))
+        return resume_parked(call, &parked, err);
+
     const char *id = client_find(call, call->operands.items[0], err);
     struct session_end end;
 
@@ -67,6 +86,11 @@ struct destroy_flags {
 static bool destroy_one(const struct call *call, const char *given, struct error *err)
 {
     const struct destroy_flags *flags = call->flags;
+    struct session_record parked;
+
+    if (client_find_parked(call, given, &parked))
+        return lasting_remove_snapshot(parked.settings.tenant, parked_name(call->arena, parked.id), err);
+
     const char *id = client_find(call, given, err);
     struct session_end end;
     struct bytes receipt;
@@ -113,6 +137,7 @@ const struct verb verb_sandbox_resume = {
     TAKES_ID,
     .summary = "let a paused sandbox go on",
     .takes_global_flags = true,
+    .enters_container = true,
     .run = resume_sandbox,
 };
 

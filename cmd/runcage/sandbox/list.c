@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "cmd/runcage/sandbox/ports.h"
 #include "cmd/runcage/table.h"
+#include "libcontainer-c/session/revival.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -55,7 +56,8 @@ static bool list(struct call *call, struct error *err)
 
     if (flags->json && flags->quiet)
         return fail(err, "--json and --quiet exclude each other");
-    if (!lasting_list(call->arena, &call->runtime, &records, err))
+    if (!lasting_list(call->arena, &call->runtime, &records, err) ||
+        !parked_list(call->arena, NULL, &records, err))
         return false;
     if (flags->quiet) {
         FOR_EACH (record, records)

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 /* Requests would otherwise pile up for an agent that has stopped reading. */
@@ -184,6 +185,34 @@ static bool destroy(struct ask *ask)
     return true;
 }
 
+static bool order_snapshot(struct ask *ask)
+{
+    return snapshots_order(ask->client, ask->request, &ask->end.error) || fail_with(ask, SESSION_INVALID);
+}
+
+static bool give_recipe(struct ask *ask)
+{
+    struct bytes text;
+
+    return recipe_describe(ask->arena, ask->server, false, &text, &ask->end.error)
+               ? answer_with(ask, text)
+               : fail_with(ask, SESSION_INVALID);
+}
+
+static bool hand_over(struct ask *ask)
+{
+    struct server *server = ask->server;
+
+    if (server->copier.channel.fd >= 0)
+        return refuse(&ask->end, SESSION_INVALID, "a snapshot of the sandbox is being taken: try again");
+    server->successor = fcntl(ask->client->socket.fd, F_DUPFD_CLOEXEC, 0);
+    if (server->successor < 0)
+        return refuse(&ask->end, SESSION_FAILED, "the sandbox's warden has no descriptor left");
+    ask->client->phase = CLIENT_DESTROYING;
+    warden_end(server->warden, (struct stated_ending){ENDING_KILLED, "it was rewound to a snapshot", NULL});
+    return true;
+}
+
 static bool check_key(const struct server *server, const char *key, struct session_end *end)
 {
     FOR_EACH_IN_ARRAY (revoked, server->revoked)
@@ -240,6 +269,10 @@ static const struct handling {
     [ASK_CONTEXT_REMOVE] = {.serve = remove_context, .is_work = true},
     [ASK_CONTEXTS] = {.serve = list_contexts, .is_work = true},
     [ASK_CELL] = {.serve = run_cell, .is_work = true, .stays = true},
+    [ASK_SNAPSHOT] = {.serve = order_snapshot, .stays = true},
+    [ASK_PARK] = {.serve = order_snapshot, .stays = true},
+    [ASK_RECIPE] = {.serve = give_recipe},
+    [ASK_HAND_OVER] = {.serve = hand_over},
     [ASK_HEALTH] = {.is_work = true},
     [ASK_DESTROY] = {.serve = destroy},
     [ASK_REVOKE] = {.serve = revoke_key},

@@ -52,6 +52,7 @@ void client_free(struct server *server, struct client *client)
     source_close(server->epoll, &client->socket);
     TAILQ_REMOVE(&server->clients, client, of_server);
     server->client_count--;
+    free(client->snapshot);
     free(client);
 }
 

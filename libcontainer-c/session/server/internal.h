@@ -30,8 +30,16 @@ void client_part(struct client *client);
 
 /* lifetime.c */
 
-/* Milliseconds on a clock that stands still while the sandbox is paused. */
+/* Milliseconds on a clock that stands still while the sandbox is paused or held. */
 int64_t lifetime_clock(const struct server *server);
+bool lifetime_is_frozen(const struct server *server);
+
+/* Keeps the sandbox frozen, whatever pauses and resumptions come, until as many calls have released it. */
+MUST_CHECK bool lifetime_hold(struct server *server, struct error *err);
+void lifetime_release(struct server *server);
+
+uint64_t lifetime_left(const struct server *server);
+struct session_record lifetime_record(struct arena *arena, const struct server *server);
 
 /* Each of these saves the record. */
 MUST_CHECK bool lifetime_begin(struct server *server, const struct session_settings *settings,
@@ -47,6 +55,20 @@ MUST_CHECK bool lifetime_wake(struct server *server, struct session_end *end);
 
 /* Ends or pauses the sandbox, if its timeout has come. */
 void lifetime_check(struct server *server);
+
+/* snapshot_take.c. A byte is sent to `copied`, unless that is -1, once the sandbox may write again. */
+MUST_CHECK bool snapshot_take(struct arena *arena, const struct server *server,
+                              const struct snapshot_order *order, int copied,
+                              struct snapshot_summary *summary, struct error *err);
+MUST_CHECK bool recipe_describe(struct arena *arena, const struct server *server, bool as_parked,
+                                struct bytes *text, struct error *err);
+
+/* snapshots.c. snapshots_order only puts the client in line, and snapshots_advance starts the next copier. */
+MUST_CHECK bool snapshots_order(struct client *client, const struct session_request *request,
+                                struct error *err);
+void snapshots_advance(struct server *server);
+void snapshots_hear(struct server *server);
+void snapshots_end(struct server *server);
 
 /* metrics.c */
 void metrics_note_activity(struct server *server);

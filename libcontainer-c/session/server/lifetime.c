@@ -11,20 +11,32 @@
 /* A timeout this long never comes, and sums with it cannot overflow. */
 #define FOREVER_MS (UINT64_C(1) << 48)
 
+bool lifetime_is_frozen(const struct server *server)
+{
+    return server->record.paused || server->lifetime.holds > 0;
+}
+
 int64_t lifetime_clock(const struct server *server)
 {
     const struct lifetime *lifetime = &server->lifetime;
 
-    return (server->record.paused ? lifetime->paused_ms : clock_now_ms()) - lifetime->paused_total_ms;
+    return (lifetime_is_frozen(server) ? lifetime->paused_ms : clock_now_ms()) - lifetime->paused_total_ms;
 }
 
-struct bytes lifetime_describe(struct arena *arena, const struct server *server)
+struct session_record lifetime_record(struct arena *arena, const struct server *server)
 {
     struct session_record record = server->record;
     const struct forward *forward = NULL;
 
     TAILQ_FOREACH (forward, &server->forwards, of_server)
         LIST_PUSH(arena, record.forwards, forward->ports);
+    return record;
+}
+
+struct bytes lifetime_describe(struct arena *arena, const struct server *server)
+{
+    const struct session_record record = lifetime_record(arena, server);
+
     return schema_format(arena, &session_record_schema, &record);
 }
 
@@ -88,7 +100,7 @@ bool lifetime_set_timeout(struct server *server, uint64_t timeout_ms, struct err
     return lifetime_save(server, err);
 }
 
-static uint64_t time_left(const struct server *server)
+uint64_t lifetime_left(const struct server *server)
 {
     const struct lifetime *lifetime = &server->lifetime;
     const int64_t now = clock_now_ms();
@@ -98,13 +110,46 @@ static uint64_t time_left(const struct server *server)
                                             : (uint64_t)MAX(lifetime->deadline_ms - now, 0);
 }
 
+static bool set_state(struct server *server, bool paused, unsigned holds, struct error *err)
+{
+    struct lifetime *lifetime = &server->lifetime;
+    const bool frozen = paused || holds > 0;
+
+    if (frozen != lifetime_is_frozen(server)) {
+        if (!freezer_set_paused(server->warden->state_directory, server->warden->cgroup, frozen, err))
+            return false;
+        if (frozen)
+            lifetime->paused_ms = clock_now_ms();
+        else
+            lifetime->paused_total_ms += clock_now_ms() - lifetime->paused_ms;
+    }
+    server->record.paused = paused;
+    lifetime->holds = holds;
+    return true;
+}
+
+bool lifetime_hold(struct server *server, struct error *err)
+{
+    return set_state(server, server->record.paused, server->lifetime.holds + 1, err);
+}
+
+void lifetime_release(struct server *server)
+{
+    struct error err;
+
+    if (set_state(server, server->record.paused, server->lifetime.holds - 1, &err))
+        return;
+    log_error("%s", err.message);
+    warden_end(server->warden, (struct stated_ending){ENDING_FAILED, "it could not be thawed", NULL});
+}
+
 static bool freeze(struct server *server, struct error *err)
 {
-    if (!freezer_set_paused(server->warden->state_directory, server->warden->cgroup, true, err))
+    const uint64_t left_ms = lifetime_left(server);
+
+    if (!set_state(server, true, server->lifetime.holds, err))
         return false;
-    server->lifetime.left_ms = time_left(server);
-    server->lifetime.paused_ms = clock_now_ms();
-    server->record.paused = true;
+    server->lifetime.left_ms = left_ms;
     end_after(server, clock_now_ms(), FOREVER_MS);
     return true;
 }
@@ -114,20 +159,22 @@ bool lifetime_pause(struct server *server, struct error *err)
     return freeze(server, err) && lifetime_save(server, err);
 }
 
+bool lifetime_inherit(struct server *server, uint64_t left_ms, bool paused, struct error *err)
+{
+    end_after(server, clock_now_ms(), left_ms);
+    return paused ? lifetime_pause(server, err) : lifetime_save(server, err);
+}
+
 /* A sandbox that paused at its timeout has none of it left, and gets a whole one again. */
 bool lifetime_resume(struct server *server, uint64_t least_ms, struct error *err)
 {
     struct lifetime *lifetime = &server->lifetime;
-    const uint64_t left_ms = time_left(server);
+    const uint64_t left_ms = lifetime_left(server);
 
     if (!server->record.paused && least_ms <= left_ms)
         return true;
-    if (server->record.paused) {
-        if (!freezer_set_paused(server->warden->state_directory, server->warden->cgroup, false, err))
-            return false;
-        lifetime->paused_total_ms += clock_now_ms() - lifetime->paused_ms;
-        server->record.paused = false;
-    }
+    if (!set_state(server, false, lifetime->holds, err))
+        return false;
     if (least_ms > left_ms)
         lifetime->timeout_ms = least_ms;
     end_after(server, clock_now_ms(), least_ms > left_ms || left_ms == 0 ? lifetime->timeout_ms : left_ms);

@@ -47,6 +47,8 @@ static enum session_rights least_rights_for(enum session_ask ask)
     case ASK_RESUME:
     case ASK_SET_TIMEOUT:
     case ASK_DIFF:
+    case ASK_SNAPSHOT:
+    case ASK_PARK:
     case ASK_DESTROY:
         return RIGHTS_OWNER;
     default:

@@ -35,6 +35,8 @@ bool server_open(struct server *server, struct process *init, struct error *err)
         .link = {.kind = SOURCE_AGENT, .fd = -1},
         .denials = {.kind = SOURCE_DENIALS, .fd = -1},
         .listener = {.kind = SOURCE_LISTENER, .fd = -1},
+        .copier.channel = {.kind = SOURCE_COPIER, .fd = -1},
+        .successor = -1,
         .timer_ms = NEVER,
         .presence = -1,
         .agent = NO_AGENT_LINK,
@@ -120,6 +122,9 @@ static void handle(struct server *server, const struct epoll_event *event)
         break;
     case SOURCE_DENIALS:
         denials_hear(server);
+        break;
+    case SOURCE_COPIER:
+        snapshots_hear(server);
         break;
     case SOURCE_LISTENER:
         accept_client(server);
@@ -208,7 +213,7 @@ static int64_t tend_commands(struct server *server)
 
         due_ms = MIN(due_ms, its_ms);
     }
-    return due_ms == NEVER || server->record.paused ? NEVER : due_ms + server->lifetime.paused_total_ms;
+    return due_ms == NEVER || lifetime_is_frozen(server) ? NEVER : due_ms + server->lifetime.paused_total_ms;
 }
 
 static int64_t tend_listeners(struct server *server, int64_t now)
@@ -247,6 +252,7 @@ static void tend(struct server *server)
     int64_t commands_ms = NEVER;
 
     lifetime_check(server);
+    snapshots_advance(server);
     do
         commands_ms = tend_commands(server);
     while (tend_clients(server));
@@ -316,6 +322,7 @@ void server_run(struct server *server)
     while (is_serving(server) && warden_watch(server->warden, server->epoll))
         serve_events(server);
     end_without_agent(server);
+    snapshots_end(server);
     end_work(server);
 }
 

@@ -7,7 +7,9 @@
 
 #include "libcontainer-c/backend/agent_link.h"
 #include "libcontainer-c/protocol/session_record.h"
+#include "libcontainer-c/protocol/snapshot.h"
 #include "libcontainer-c/sandbox/sandbox.h"
+#include "libcontainer-c/session/recipe.h"
 #include "libcontainer-c/session/server/queue.h"
 #include "libcontainer-c/session/server/source.h"
 
@@ -23,6 +25,12 @@ enum {
     MAX_HELD_BYTES = 64 << 20,   /* requests, backlogs and outboxes together */
 };
 
+struct snapshot_order {
+    char name[MAX_SNAPSHOT_NAME + 1];
+    bool replaces, parks;
+    bool is_under_way;
+};
+
 struct client {
     TAILQ_ENTRY(client) of_server, of_command;
     struct source socket;
@@ -36,6 +44,7 @@ struct client {
         CLIENT_GONE,
     } phase;
     struct queue outbox;
+    struct snapshot_order *snapshot; /* the one that it waits for, in place of a command; may be NULL */
     struct command *command;
     bool has_cell; /* it has asked for one */
     uint32_t cell_id;
@@ -117,7 +126,8 @@ struct forward {
 
 struct lifetime {
     int64_t deadline_ms; /* on the monotonic clock; NEVER if the wall time comes first, and while paused */
-    int64_t paused_ms;   /* when the present pause began */
+    int64_t paused_ms;   /* when the present pause or hold began */
+    unsigned holds;      /* see lifetime_hold */
     int64_t paused_total_ms;
     uint64_t left_ms;    /* while paused: what was left of the timeout */
     uint64_t timeout_ms; /* as it was last set */
@@ -138,6 +148,13 @@ struct restraint {
     bool must_let_go;     /* processes may be restrained */
     uint32_t overruns;    /* how many of the disk watcher's it has been told of */
     uint32_t last_number; /* the server's, when the last operation began */
+};
+
+/* The child that is making a snapshot. */
+struct copier {
+    struct source channel; /* closed while there is none */
+    pid_t pid;
+    bool holds, parks;
 };
 
 enum { MAX_REVOKED_KEYS = 64 };
@@ -164,6 +181,9 @@ struct server {
     size_t peak_load;
 
     struct session_record record;
+    const struct sandbox_recipe *recipe; /* NULL unless the sandbox is a lasting one */
+    struct copier copier;
+    int successor; /* the connection that has asked for ASK_HAND_OVER, or -1 */
     struct lifetime lifetime;
     struct metrics metrics;
     struct restraint restraint;
@@ -188,6 +208,12 @@ void server_run(struct server *server);
 
 /* Tells the clients how the sandbox ended. `trouble` is why it could not be destroyed, or NULL. */
 void server_close(struct server *server, const struct error *trouble);
+
+/* snapshot_take.c. Parks a sandbox that has no processes left. */
+MUST_CHECK bool server_park(const struct server *server, struct error *err);
+
+/* lifetime.c. Sets what is left of the timeout, but not its length, and may pause the sandbox. */
+MUST_CHECK bool lifetime_inherit(struct server *server, uint64_t left_ms, bool paused, struct error *err);
 
 /* forwards.c. A `host_port` of 0 is replaced by the port that the kernel chose. */
 MUST_CHECK bool forward_add(struct server *server, struct port_forward *ports, struct error *err);

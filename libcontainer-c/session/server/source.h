@@ -10,6 +10,7 @@ struct source {
         SOURCE_TIMER,
         SOURCE_AGENT,
         SOURCE_DENIALS,
+        SOURCE_COPIER,
         SOURCE_LISTENER,
         SOURCE_FORWARD, /* `owner` is a struct forward */
         SOURCE_CLIENT,  /* `owner` is a struct client */
