@@ -50,6 +50,13 @@ save_all_ways() {
     assert_equal "$output" "  [secret key],[secret key],[secret key],made-up-first other"
 }
 
+@test "a secret is hidden when JSON or repr has escaped it" {
+    printf 'made-up-"first"\nmade-up-second\n' >"$WORK/key"
+    grant key:file
+    run -0 once -- printf '%s,' 'made-up-\"first\"\nmade-up-second' 'made-up-"first"\nmade-up-second' 'made-up-"first"\nother'
+    assert_equal "$output" '[secret key],[secret key],made-up-"first"\nother,'
+}
+
 @test "no artifact holds a secret that was read as text, wherever in the file it lies" {
     printf '\xef\xbb\xbfmade-up-first\r\nmade-up-second\r\n' >"$WORK/key"
     grant key:file

@@ -99,17 +99,18 @@ pandas.DataFrame({"n": [1.5, None], "day": pandas.to_datetime(["2024-01-02", Non
 })
 
 test('figures come as images, with the data of their charts', async (sdk) => {
-  const { results } = await run(await shared(sdk), `import datetime, matplotlib.pyplot as plt
+  const { results } = await run(await shared(sdk), `import datetime, pandas, matplotlib.pyplot as plt
 plt.plot([1, 2], [3, 4], label="up"); plt.axhline(3); plt.title("One"); plt.xlabel("Time (s)"); plt.show()
 figure, axes = plt.subplots(2, 3); axes = axes.flat; figure.suptitle("Many")
 axes[0].scatter([datetime.date(2024, 1, 2)], ["b"])
 axes[1].bar(["a", "b"], [5, 6], label="g")
 axes[2].pie([1, 3], labels=["x", "y"])
 axes[3].boxplot([[1, 2, 3, 4, 5, 6, 7, 8, 50]]); axes[3].set_xticks([1], ["p"])
-axes[4].barh(["h"], [7]);`)
-  assert.deepEqual(results.map((result) => decoded(result.png).slice(1, 4)), ['PNG', 'PNG'])
+axes[4].barh(["h"], [7])
+pandas.Series([8], pandas.date_range("2024-03-04", periods=1)).plot(ax=axes[5]); plt.figure().gca();`)
+  assert.deepEqual(results.map((result) => decoded(result.png).slice(1, 4)), ['PNG', 'PNG', 'PNG'])
 
-  const [line, many] = results.map((result) => result.chart)
+  const [line, many, empty] = results.map((result) => result.chart)
   assert.deepEqual([line.type, line.title, line.x_label, line.x_unit, line.x_scale], ['line', 'One', 'Time (s)', 's', 'linear'])
   assert.deepEqual(line.elements, [{ label: 'up', points: [[1, 3], [2, 4]] }])
   assert.equal(line.x_ticks.length, line.x_tick_labels.length)
@@ -120,8 +121,9 @@ axes[4].barh(["h"], [7]);`)
     ['pie', [{ label: 'x', angle: 90, radius: 1 }, { label: 'y', angle: 270, radius: 1 }]],
     ['box_and_whisker', [{ label: 'p', min: 1, first_quartile: 3, median: 5, third_quartile: 7, max: 8, outliers: [50] }]],
     ['bar', [{ label: 'h', group: 'Group 0', value: 7 }]],
-    ['unknown', []],
+    ['line', [{ label: 'Line 0', points: [['2024-03-04T00:00:00', 8]] }]],
   ])
+  assert.equal(empty.type, 'unknown')
 })
 
 test("IPython's syntax and displays work", async (sdk) => {
@@ -129,6 +131,7 @@ test("IPython's syntax and displays work", async (sdk) => {
   assert.equal(stdout(await run(sandbox, 'word = "hi"\n!echo {word}\n%matplotlib inline')), 'hi\n')
   assert.equal((await run(sandbox, 'lines = !echo one\nlines[0]')).text, 'one')
   assert.equal(stdout(await run(sandbox, '%%writefile /tmp/magic\ntext')), 'Writing /tmp/magic\n')
+  assert.equal((await sandbox.runCode('exit(2)')).error.name, 'SystemExit')
   const { results } = await run(sandbox, 'from IPython.display import *\ndisplay(Markdown("*m*"))\nHTML("<i>")')
   assert.deepEqual([results[0].markdown, results[1].html], ['*m*', '<i>'])
 })
@@ -138,6 +141,8 @@ test('JavaScript keeps state, awaits, imports and declares again', async (sdk) =
   const js = (code) => run(sandbox, code, { language: 'js' })
   await js('const a = 1, { b } = { b: 2 }\nlet c\nclass K { v = sum() }\nfunction sum() { return a + b }')
   assert.equal((await js('const a = await Promise.resolve(10)\nfor (var i of [1, 2]) c = i\nnew K().v + c + i')).text, '16')
+  assert.deepEqual((await js('{ a }')).results[0].json, { a: 10 })
+  assert.equal((await js('"use strict"; typeof (function () { return this })()')).text, 'undefined')
   const imported = await js(`import path, { join } from 'node:path'
 const { sep } = await import('path');
 [join('a', 'b'), path.sep, sep, typeof require('fs').readFileSync]`)
@@ -187,7 +192,7 @@ print("warned", file=sys.stderr); display(7); raise KeyError`, {
 test("a client's hang-up interrupts its cell, and the state stays", async (sdk) => {
   const sandbox = await shared(sdk)
   const endless = {
-    python: ['while True: pass', 'await __import__("asyncio").sleep(999)', '__import__("subprocess").run(["sleep", "999"])'],
+    python: ['while True: pass', 'try:\n    while True: pass\nexcept KeyboardInterrupt:\n    while True: pass', 'await __import__("asyncio").sleep(999)', '__import__("subprocess").run(["sleep", "999"])'],
     javascript: [
       'for (;;);',
       'await new Promise((resolve) => setTimeout(resolve)); for (;;);',
@@ -223,6 +228,7 @@ test('a cell that misbehaves does not disturb the next', async (sdk) => {
       exit: 'exit(3)',
       others: [
         'import os, sys\nsys.stdout.close(); sys.stderr = None; os.closerange(0, 999)',
+        'import io\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)',
         'os.fork()',
         'import subprocess\nnoise = subprocess.Popen("while sleep 0.01; do echo noise; done", shell=True)',
       ],
@@ -332,6 +338,9 @@ raise ValueError(secret)`
   assert.match(decoded(png), /^<.+>$/)
   assert.equal(Object.keys(json).length, 1)
   assert.ok(!(JSON.stringify(execution) + decoded(png)).includes(SECRET))
+
+  const denied = await sandbox.runCode('import socket; socket.getaddrinfo("other.test", 443)')
+  assert.match(denied.error.traceback, /the network policy denied other\.test/)
 
   const hash = createHash('sha256').update(code).digest('hex')
   const records = readFileSync(AUDIT, 'utf8').trim().split('\n').map((line) => JSON.parse(line))

@@ -25,6 +25,10 @@ enum { PIECE_BYTES = 16384, MAX_OLD_PIPES = 128 };
  */
 enum { LINGER_MS = 10, LITTLE_BYTES = 4096 };
 
+/* A signal can fall between a shell's check for it and the start of its next command. So an interrupted cell
+ * is interrupted again this often, but only while it holds up another. */
+enum { INSIST_MS = 1000 };
+
 /* The part of limits.output that is kept for the relay's own messages. */
 enum { RESERVED_BYTES = 256 };
 
@@ -41,7 +45,7 @@ struct relay {
     struct cell running, waiting; /* one is absent if its `unsent.data` is NULL */
     uint32_t count;
     bool is_after_mark, is_in_message; /* where the kernel's events stand */
-    int64_t linger_until_ms;
+    int64_t linger_until_ms, interrupted_ms;
     int old_pipes[MAX_OLD_PIPES]; /* of earlier cells, the oldest first */
     size_t old_count;
 };
@@ -69,6 +73,7 @@ static void announce(int stream, enum field_code code, const char *text)
 /* Until the kernel is armed, the signal would be lost, or would kill a kernel that is still starting. */
 static void interrupt(struct relay *relay)
 {
+    relay->interrupted_ms = clock_now_ms();
     relay->running.wants_interrupt = !relay->running.is_armed;
     if (!relay->running.is_armed)
         return;
@@ -303,6 +308,12 @@ static bool has_died(struct relay *relay, int *status)
     return true;
 }
 
+static int64_t when_to_insist(const struct relay *relay)
+{
+    return relay->waiting.unsent.data && relay->running.unsent.data ? relay->interrupted_ms + INSIST_MS
+                                                                    : NEVER;
+}
+
 enum { ORDERS, DEATHS, EVENTS, CELLS, OUTPUT, ERRORS, OLD_PIPES };
 
 static void await_work(const struct relay *relay, struct pollfd *polled)
@@ -321,7 +332,7 @@ static void await_work(const struct relay *relay, struct pollfd *polled)
     for (size_t i = 0; i < relay->old_count; i++)
         polled[OLD_PIPES + i] = (struct pollfd){relay->old_pipes[i], POLLIN, 0};
 
-    const int timeout_ms = lingers ? (int)MAX(relay->linger_until_ms - clock_now_ms(), 0) : -1;
+    const int timeout_ms = clock_timeout_until(MIN(relay->linger_until_ms, when_to_insist(relay)));
     if (poll(polled, OLD_PIPES + relay->old_count, timeout_ms) < 0 && errno != EINTR)
         give_up("the context cannot wait for its program");
 }
@@ -343,6 +354,8 @@ int relay_serve(struct kernel *kernel)
             copy_output(&relay);
         if (polled[EVENTS].revents)
             hear_events(&relay);
+        if (clock_now_ms() >= when_to_insist(&relay))
+            interrupt(&relay);
         if (polled[ORDERS].revents)
             hear_order(&relay);
         if (!relay.running.unsent.data && relay.waiting.unsent.data)

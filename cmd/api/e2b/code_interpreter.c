@@ -17,7 +17,7 @@
 #include <poll.h>
 #include <time.h>
 
-enum { KEEPALIVE_MS = 5000, MAX_EXECUTE_BYTES = 3 << 20, MAX_CREATE_BYTES = 16384 };
+enum { KEEPALIVE_MS = 5000, BUFFER_BYTES = 1 << 17, MAX_EXECUTE_BYTES = 3 << 20, MAX_CREATE_BYTES = 16384 };
 
 /* One request, and its way to the sandbox. */
 struct visit {
@@ -176,6 +176,7 @@ static bool send_event(void *caller, const struct cell_event *event)
     case CELL_ACCEPTED:
         request_make_endless(visit->request);
         visit->out = needed(fopencookie(visit->request, "w", (cookie_io_functions_t){.write = write_stream}));
+        (void)setvbuf(visit->out, arena_alloc(visit->request->arena, BUFFER_BYTES, 1), _IOFBF, BUFFER_BYTES);
         visit->keepalive_ms = clock_now_ms() + KEEPALIVE_MS;
         return stream_begin(visit->request, 200, "application/x-ndjson", UNKNOWN_LENGTH);
     case CELL_BEGUN:

@@ -26,7 +26,7 @@ class Script {
     this.code = code
     this.edits = []
     this.names = []
-    this.prologue = ''
+    this.prologue = ';' // so that the cell's own "use strict" is no directive of the function around it
   }
 
   replace(start, end, text) {
@@ -100,8 +100,18 @@ class Script {
   }
 }
 
+/** As at Node's prompt, a cell such as `{ a: 1 }` is an object and not a block. */
+function bracketIfObject(code) {
+  try {
+    return /^\s*\{[^]*\}\s*$/.test(code) && acorn.parse(`(${code})`, OPTIONS) ? `(${code})` : code
+  } catch {
+    return code
+  }
+}
+
 /** The script's value is an async function of the kernel's helpers, which returns the last expression. */
-exports.rewrite = (code) => {
+exports.rewrite = (cell) => {
+  const code = bracketIfObject(cell)
   const program = acorn.parse(code, OPTIONS)
   const script = new Script(code)
   for (const node of program.body) script.rewriteStatement(node, program)
@@ -122,5 +132,5 @@ exports.rewrite = (code) => {
   const declared = script.names.length > 0 ? `var ${script.names};` : ''
   const strict = program.body.some((node) => node.directive === 'use strict') ? "'use strict';" : ''
   const helpers = HELPERS.filter((name) => !script.names.includes(name))
-  return `${declared}(async ({ ${helpers} }) => {${strict}${script.prologue}\n${script}\n})`
+  return `${strict}${declared}(async ({ ${helpers} }) => {${script.prologue}\n${script}\n})`
 }

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any, Dict
 
 from matplotlib import category, dates
@@ -14,8 +15,19 @@ from runcage_display import MAX_VALUES
 Chart = Dict[str, Any]
 
 
+def counts_periods(axis: Any) -> bool:
+    """pandas plots a regular time series by the numbers of its periods."""
+    return type(axis.get_major_locator()).__name__ == "TimeSeries_DateLocator"
+
+
+def date_at(axis: Any, position: float) -> Any:
+    if counts_periods(axis):
+        return sys.modules["pandas"].Period(ordinal=int(position), freq=axis.axes.freq).to_timestamp()
+    return dates.num2date(position)
+
+
 def scale_of(axis: Any) -> str:
-    if isinstance(axis.get_major_locator(), dates.DateLocator):
+    if isinstance(axis.get_major_locator(), dates.DateLocator) or counts_periods(axis):
         return "datetime"
     if isinstance(axis.units, category.UnitData):
         return "categorical"
@@ -29,13 +41,13 @@ def values_on(axis: Any, positions: Any) -> list[Any]:
         raise ValueError(f"it has more than {MAX_VALUES} values")
     scale = scale_of(axis)
     if scale == "datetime":
-        return [dates.num2date(number).isoformat() if number == number else None for number in numbers]
+        return [date_at(axis, number).isoformat() if number == number else None for number in numbers]
     names = tick_names(axis) if scale == "categorical" else {}
     return [names.get(number, number) for number in numbers]
 
 
 def tick_labels(axis: Any) -> list[str]:
-    return list(axis.get_major_formatter().format_ticks(axis.get_majorticklocs()))
+    return [str(label) for label in axis.get_major_formatter().format_ticks(axis.get_majorticklocs())]
 
 
 def tick_names(axis: Any) -> dict[float, str]:
@@ -64,7 +76,7 @@ def describe_labels(axes: Any) -> Chart:
 
 
 def describe_points(axes: Any, kind: str, series: list[tuple[str, Any]]) -> Chart:
-    chart = {"type": kind, **describe_labels(axes)}
+    chart: Chart = {"type": kind, **describe_labels(axes)}
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         chart[f"{name}_scale"] = scale_of(axis)
         chart[f"{name}_ticks"] = values_on(axis, axis.get_majorticklocs())

@@ -86,7 +86,10 @@ def to_plain(value: Any) -> Any:
 def describe_table(table: Any) -> Bundle:
     if table.size > MAX_VALUES:
         return {OMITTED: f"data: the table has more than {MAX_VALUES} values"}
-    return {TABLE: {name: to_plain(column.tolist()) for name, column in table.items()}}
+    columns: dict[str, Any] = {}
+    for index, (name, column) in enumerate(table.items()):
+        columns[f"{name}.{index}" if str(name) in columns else str(name)] = to_plain(column.tolist())
+    return {TABLE: columns}
 
 
 def describe_picture(picture: Any) -> Bundle:

@@ -37,7 +37,7 @@ def describe(figure: Any) -> runcage_display.Bundle:
 def show(*_: object, **__: object) -> None:
     """Shows and closes all open figures that have anything in them. This is what `plt.show()` calls."""
     try:
-        for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num):
+        for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: int(manager.num)):
             if len(manager.canvas.figure.get_children()) > 1:
                 runcage_display.display(manager.canvas.figure)
     finally:

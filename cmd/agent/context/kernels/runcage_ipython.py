@@ -56,7 +56,9 @@ def start() -> None:
     variables = dict(vars(main))
     Shell.instance(config=config, user_module=main, ipython_dir=runcage_wire.DIRECTORY, display_pub_class=Publisher)
 
-    # IPython has set names of its own, such as In and Out, which an earlier cell may have had a use for.
+    # IPython has set names of its own. An earlier cell may have had a use for In or Out, and its exit is a terminal's.
+    for name in ("exit", "quit"):
+        del vars(main)[name]
     vars(main).update(variables)
 
 

@@ -63,6 +63,8 @@ def open_streams() -> None:
             os.dup2(opened, fd)
             os.close(opened)
         os.set_inheritable(fd, True)
+        # A cell's own wrapper around the stream closes that when it is dropped, so it has to go first.
+        setattr(sys, name, None)
         if not is_usable(getattr(sys, f"__{name}__", None)):
             raw = io.FileIO(fd, "w" if fd else "r", closefd=False)
             setattr(sys, f"__{name}__", io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
@@ -219,7 +221,7 @@ def main() -> None:
     sys.modules["__main__"] = user_module
     sys.argv = [""]
     sys.path[:] = ["", *(path for path in sys.path if path != wire.DIRECTORY), wire.DIRECTORY]
-    sys.meta_path.insert(0, ImportWatcher())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, ImportWatcher())
     vars(builtins).update(input=refuse_input, display=runcage_display.display)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[attr-defined]
