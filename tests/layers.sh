@@ -9,13 +9,14 @@ cd "$(dirname "$(realpath "$0")")/.."
 
 # Those of libcontainer-c go by their own name. Every row but the last two may use spec and base.
 allowed='
-cmd/runcage    oci session sandbox admission state audit linux protocol
+cmd/runcage    oci session sandbox admission state storage audit linux protocol
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
 cmd/launcher   session sandbox admission egress state storage audit linux protocol
 cmd/api        protocol
 cmd/gateway    egress linux
 cmd/agent      backend egress isolation linux protocol
 cmd/project    storage
+cmd/image      cmd/gateway linux protocol
 cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
 session        sandbox admission warden backend egress state isolation storage audit linux protocol
@@ -25,7 +26,7 @@ warden         backend egress isolation storage audit linux
 backend        isolation storage linux protocol hooks
 egress         audit linux
 state          isolation audit linux
-storage        isolation linux
+storage        isolation linux protocol
 isolation      linux protocol hooks
 audit          linux
 linux

@@ -253,7 +253,7 @@ bool job_fetch(struct arena *arena, const struct image_job *job, struct error *e
     if (job->for_tenant)
         alarm(MAX_TENANT_PULL_S);
     if (!image_reference_parse(arena, job->name, &registry.reference, err) ||
-        !http_open(&registry.client, job, registry.reference.registry, err) ||
+        !http_client_open(&registry.client, job, registry.reference.registry, err) ||
         !get_top_manifest(&registry, &response, err))
         return false;
 

@@ -124,8 +124,8 @@ static bool gather_files(struct http_client *client, const struct image_job *job
     return true;
 }
 
-bool http_open(struct http_client *client, const struct image_job *job, const char *registry,
-               struct error *err)
+bool http_client_open(struct http_client *client, const struct image_job *job, const char *registry,
+                      struct error *err)
 {
     struct confinement confinement = fetcher_confinement();
 

@@ -15,8 +15,8 @@ struct http_client {
 };
 
 /* Reads what TLS and name resolution need, and then confines the process. */
-MUST_CHECK bool http_open(struct http_client *client, const struct image_job *job, const char *registry,
-                          struct error *err);
+MUST_CHECK bool http_client_open(struct http_client *client, const struct image_job *job,
+                                 const char *registry, struct error *err);
 
 struct http_request {
     const char *url;

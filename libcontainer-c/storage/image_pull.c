@@ -224,8 +224,13 @@ bool image_pull_for_tenant(struct arena *arena, const struct image_store *store,
     struct image_reference parsed;
     uint64_t room;
 
-    if (!image_reference_parse(arena, reference, &parsed, err) ||
-        !image_store_room(store, tenant, profile->max_storage, &room, err))
+    if (!image_reference_parse(arena, reference, &parsed, err))
+        return false;
+
+    /* Side by side, each of a tenant's pulls could fill all its room, and each would fetch the same layers.
+     */
+    OWNED_FD turn = image_owner_lock(store, tenant, err);
+    if (turn < 0 || !image_store_room(store, tenant, profile->max_storage, &room, err))
         return false;
 
     const struct image_job job = {JOB_FETCH,

@@ -58,6 +58,19 @@ static const char *record_path(struct arena *arena, const struct image_store *st
                         digest_of(name, strlen(name)).hex);
 }
 
+int image_owner_lock(const struct image_store *store, const char *tenant, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const char *path = owner_directory(&arena, store, tenant);
+
+    if (!directory_make(path, 0700, err))
+        return -1;
+
+    OWNED_FD directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory >= 0 && fd_lock(directory, LOCK_EX) ? fd_take(&directory)
+                                                         : fail_fd_errno(err, "lock %s", path);
+}
+
 static bool read_record(struct arena *arena, const char *path, struct image *image, struct error *err)
 {
     OWNED_ARENA scratch = {0};
@@ -341,9 +354,8 @@ bool image_save(struct arena *arena, const struct image_store *store, struct ima
         err->code = EEXIST;
         return false;
     }
-    return locked >= 0 && hold_layers(&scratch, store, locked, image, err) &&
-           check_limits(&scratch, store, image, storage_limit, err) &&
-           write_record(&scratch, path, text, err);
+    return locked >= 0 && check_limits(&scratch, store, image, storage_limit, err) &&
+           hold_layers(&scratch, store, locked, image, err) && write_record(&scratch, path, text, err);
 }
 
 /* The removal is synced before any layer can go, so that a power failure brings back no record without its

@@ -212,8 +212,7 @@ class Store(StoreTest):
             self.image("remove", "test")
             self.assertEqual(self.run_program("runcage", "gc"), "")
             self.assertEqual(sandbox.communicate(b"\n")[0], b"world")
-        until(lambda: self.run_program("runcage", "gc"))
-        self.assert_store_is_empty()
+        self.assert_gc_empties_store()
 
     def test_gc_removes_no_layer_while_a_record_is_damaged(self):
         tree = self.import_tar(HELLO)

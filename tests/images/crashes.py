@@ -62,8 +62,7 @@ class Crashes(StoreTest):
                 self.assertEqual(present, arguments is not remove)
             if present:
                 self.image(*remove)
-            self.run_program("runcage", "gc")
-            self.assert_store_is_empty()
+            self.assert_gc_empties_store()
 
     def test_writers_race_each_other_and_gc(self):
         def write(arguments, name):

@@ -12,6 +12,7 @@ setup_file() {
     echo 'ada:$2y$04$kqtqkISp43EysENDZTJHFuvunRRT1Ur4VbLl0eNbWeMTKHnMa2OKm' >/var/tmp/registry.htpasswd
     start_registry
     start_registry 127.0.0.1:5001 REGISTRY_HTTP_TLS_{CERTIFICATE=/var/tmp/registry.crt,KEY=/var/tmp/registry.key}
+    start_registry 127.0.0.1:5003 REGISTRY_HTTP_TLS_{CERTIFICATE=/var/tmp/registry.crt,KEY=/var/tmp/registry.key,CLIENTCAS='[/var/tmp/registry.crt]'}
     start_registry 127.0.0.1:5002 REGISTRY_AUTH_HTPASSWD_{REALM=tests,PATH=/var/tmp/registry.htpasswd}
 }
 

@@ -1,5 +1,6 @@
 """Pulls from docker-registry, and from a mock for what a real registry does only now and then."""
 import base64
+import concurrent.futures
 import http.server
 import json
 import os
@@ -15,6 +16,7 @@ from oci import Image, digest
 from support import STORE, StoreTest, contents, entry, helpers_of, tar
 
 PLAIN, WITH_TLS, WITH_LOGIN = "127.0.0.1:5000", "registry.test:5001", "127.0.0.1:5002"
+WITH_CLIENT_TLS = "registry.test:5003"
 CERTIFICATE = pathlib.Path("/var/tmp/registry.crt")
 AUTH = base64.b64encode(b"ada:made:up").decode()
 NOISE = os.urandom(200_000)
@@ -89,11 +91,12 @@ class PullTest(StoreTest):
         self.addCleanup(path.write_bytes, path.read_bytes() if path.exists() else b"")
         path.write_text(content)
 
-    def trust_registry(self):
-        directory = pathlib.Path("/etc/docker/certs.d", WITH_TLS)
+    def trust_registry(self, host=WITH_TLS):
+        directory = pathlib.Path("/etc/docker/certs.d", host)
         directory.mkdir(parents=True)
         self.addCleanup(shutil.rmtree, directory)
         shutil.copy(CERTIFICATE, directory / "ca.crt")
+        return directory
 
 
 def with_tokens(request, realm=None):
@@ -124,6 +127,13 @@ class Real(PullTest):
         del self.environment["SSL_CERT_FILE"]
         self.trust_registry()
         self.assert_pulls(f"{WITH_TLS}/tool:1")
+
+    def test_a_client_certificate_is_shown(self):
+        directory = self.trust_registry(WITH_CLIENT_TLS)
+        self.assert_refused("runcage: pull", "pull", f"{WITH_CLIENT_TLS}/tool:1")
+        shutil.copy(CERTIFICATE, directory / "client.cert")
+        shutil.copy(CERTIFICATE.with_suffix(".key"), directory / "client.key")
+        self.assert_pulls(f"{WITH_CLIENT_TLS}/tool:1")
 
     def test_only_loopback_may_lack_tls_unasked(self):
         subprocess.run(["ip", "address", "replace", "192.0.2.1/32", "dev", "lo"], check=True)
@@ -299,6 +309,12 @@ class Tenants(PullTest):
         self.assertEqual(len(registry.downloads()), 2)
         self.pull_for("b", registry.reference)
         self.assertEqual([len(registry.downloads()), len(os.listdir(STORE / "layers"))], [4, 2])
+
+    def test_pulls_at_the_same_time_fetch_a_layer_once(self):
+        registry = self.mock()
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            list(pool.map(self.pull_for, "aaaa", [registry.reference] * 4))
+        self.assertEqual(len(registry.downloads()), 2)
 
     def test_limits_storage_bounds_each_tenant_and_the_operators_layers_are_free(self):
         one, other = self.mock(), self.mock(image=Image([tar(entry("other", NOISE))]))

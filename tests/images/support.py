@@ -105,12 +105,17 @@ class StoreTest(unittest.TestCase):
     def assert_store_is_empty(self):
         self.assertEqual([*STORE.glob("layers/*"), *STORE.glob("staging/*"), *STORE.glob("records/*/*.json")], [])
 
+    def assert_gc_empties_store(self):
+        """A killed process's children may hold its layers for a moment longer."""
+        until(lambda: (self.run_program("runcage", "gc"), not [*STORE.glob("layers/*"), *STORE.glob("staging/*")])[1])
+        self.assert_store_is_empty()
+
     def assert_refused(self, reason, *arguments, **options):
         self.assertIn(reason, self.image(*arguments, status=1, **options))
         self.assert_store_is_empty()
 
     def assert_confined(self, pid):
-        until(lambda: status_of(pid)["Seccomp"] == ["2"])
+        until(lambda: status_of(pid)["Seccomp_filters"] != status_of("self")["Seccomp_filters"])
         status = status_of(pid)
         self.assertNotIn("0", status["Uid"] + status["Gid"] + status["Groups"])
         self.assertEqual(status["NoNewPrivs"], ["1"])
