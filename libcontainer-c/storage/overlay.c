@@ -13,7 +13,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* These lie in the scratch tmpfs. */
+/* These lie in the scratch tmpfs, out of the workload's sight. Each overlay is mounted on top of the one
+ * before and is left there, since an unmount would make the start wait for the kernel. */
 #define IMAGE_STORE_POINT "images"
 #define OVERLAY_POINT "overlay"
 

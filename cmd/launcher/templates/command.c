@@ -40,7 +40,7 @@ static void take_output(struct step_output *output, const struct session_message
         const bool ends = byte == '\n' || byte == '\r' || byte == '\0';
 
         if (!ends)
-            line->text[line->length++] = byte == '\t' ? ' ' : byte;
+            line->text[line->length++] = (char)(byte == '\t' ? ' ' : byte);
         if (ends || line->length == MAX_LINE_BYTES)
             end_line(output, line);
     }
