@@ -128,3 +128,15 @@ gained() { runcage "$@" -- /setuid-grep -E '^(Uid|CapEff):' /proc/self/status </
     wait "$server"
     assert_contains "$answer" 'of-the-image\n/srv/app'
 }
+
+@test "a snapshot's renames and deletions hold, also in the host's /usr and under a read-only root" {
+    new_sandbox
+    inside_sh 'mv /etc/ssl /etc/moved; rm /usr/bin/yes; echo new >/usr/new'
+    runcage sandbox snapshot "$ID" changed
+    local profile
+    for profile in default agent; do
+        run -0 runcage --profile $profile once --image changed -- sh -c '
+            test -d /etc/moved/certs && ! test -e /etc/ssl && ! test -e /usr/bin/yes && cat /usr/new'
+        assert_equal "$output" new
+    done
+}

@@ -49,17 +49,33 @@ static bool pull(struct worker *worker, const struct profile *profile, const str
     return false;
 }
 
+/* The operator's snapshots hold the operator's own work, so a tenant gets one only as a base of the service.
+ */
+bool worker_find_stored_image(struct worker *worker, const struct image_store *store, const char *name,
+                              struct image *image)
+{
+    struct error *err = &worker->message.answer.error;
+    const char *tenant = worker->message.caller.key.tenant;
+    const char *stored = template_stored_name(worker->arena, name);
+    const bool found = image_find(worker->arena, store, tenant, name, image, err) ||
+                       (err->code == ENOENT && stored != name &&
+                        image_find(worker->arena, store, tenant, stored, image, err));
+
+    if (found ? image->tenant || image->kind != IMAGE_SNAPSHOT : err->code != ENOENT)
+        return found;
+    fail(err, "template \"%.80s\" was not found", name);
+    err->code = ENOENT;
+    return false;
+}
+
 bool worker_find_image(struct worker *worker, const struct profile *profile, const struct image_store *store,
                        const char *name, bool is_reference, struct image *image)
 {
     struct arena *arena = worker->arena;
     struct error *err = &worker->message.answer.error;
-    const char *tenant = worker->message.caller.key.tenant;
-    const char *stored = template_stored_name(arena, name);
     struct image_reference reference;
 
-    if (image_find(arena, store, tenant, name, image, err) ||
-        (err->code == ENOENT && stored != name && image_find(arena, store, tenant, stored, image, err)))
+    if (worker_find_stored_image(worker, store, name, image))
         return true;
     if (err->code != ENOENT)
         return false;
@@ -69,7 +85,7 @@ bool worker_find_image(struct worker *worker, const struct profile *profile, con
         return pull(worker, profile, store, reference.full, image);
     if (!parses && is_reference)
         worker->message.answer.kind = ANSWER_MALFORMED;
-    else if (parses && (is_reference || (stored == name && strpbrk(name, "/:@"))))
+    else if (parses && (is_reference || (!text_ends_with(name, DEFAULT_TAG) && strpbrk(name, "/:@"))))
         (void)worker_fail(
             worker, ANSWER_REFUSED,
             "refused by profile \"%s\": %.200s is not stored, and may not be pulled (images.allow)",

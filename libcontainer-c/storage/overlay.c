@@ -152,8 +152,7 @@ int create_stacked_overlay(const struct setup *setup, fd_list layers, const stru
     if (upper && !make_upper(setup, *upper, top, &made, &options, err))
         return -1;
 
-    OWNED_FD overlay = stack_mount(layers, options, point, err);
-    return overlay >= 0 && mount_detach(point, err) ? fd_take(&overlay) : -1;
+    return stack_mount(layers, options, point, err);
 }
 
 int create_image_overlay(const struct setup *setup, const char *place, int bottom,

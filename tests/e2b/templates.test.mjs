@@ -1,5 +1,5 @@
 // Images as templates, and template builds.
-import { assert, control, eventually, host, http, keys, newKey, sdkTest, test } from './harness.mjs'
+import { assert, control, eventually, host, http, keys, newKey, sdkTest, startServer, stopServer, test } from './harness.mjs'
 
 const CONTEXT = '/var/tmp/template-context'
 const withImages = (script, ...args) => host(`PROJECT=$PWD; . tests/rootfs.bash; . tests/images.bash; ${script}`, ...args)
@@ -37,6 +37,15 @@ test("an operator's image is a template, with its USER, WORKDIR and ENV", async 
   assert.equal((await sandbox.files.write('note', 'a')).path, '/note')
   assert.equal((await control('DELETE', '/templates/small')).status, 404)
   assert.equal(await sdk.Template.exists('small'), true)
+})
+
+test("an operator's snapshot is no template, unless it is made a base", async (sdk, context) => {
+  await host('id=$(runcage sandbox create); runcage sandbox exec $id -- touch /kept; runcage sandbox snapshot $id mine; runcage sandbox destroy $id')
+  assert.equal((await create('mine')).status, 404)
+  assert.equal(await sdk.Template.exists('mine'), false)
+  await stopServer()
+  await startServer('--base', 'offered=mine')
+  assert.equal(await out(await start(sdk, context, 'offered'), 'ls /kept'), '/kept')
 })
 
 test('a request switches sudo off by its metadata', async (sdk) => {

@@ -116,6 +116,7 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
                                          int64_t default_timeout)
 {
     const int64_t timeout = body->timeout.set ? body->timeout.value : default_timeout;
+    const char *sudo = pairs_find(body->metadata, "io.runcage.sudo");
     struct sandbox_request asked = {
         .settings = {.template = body->template,
                      .metadata = body->metadata,
@@ -124,7 +125,7 @@ struct sandbox_request control_translate(struct arena *arena, const struct new_s
                      .pauses_on_timeout = body->auto_pause,
                      .resumes_on_traffic = body->auto_resume.enabled,
                      .client_notes = schema_format(arena, &notes_schema, body).data},
-        .no_sudo = text_equal(pairs_find(body->metadata, "io.runcage.sudo"), "false"),
+        .no_sudo = sudo && !text_equal(sudo, "true"),
         .env = body->env,
         .private_ports = is_false(body->network.allows_public_traffic),
         .allow_out = body->network.allow_out,
