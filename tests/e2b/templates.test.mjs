@@ -1,10 +1,14 @@
 // Images as templates, and template builds.
-import { assert, control, eventually, host, http, keys, newKey, sdkTest, startServer, stopServer, test } from './harness.mjs'
+import { BACKEND, assert, control, eventually, host, http, keys, newKey, sdkTest, startServer, stopServer, test } from './harness.mjs'
 
 const CONTEXT = '/var/tmp/template-context'
 const withImages = (script, ...args) => host(`PROJECT=$PWD; . tests/rootfs.bash; . tests/images.bash; ${script}`, ...args)
 const out = async (sandbox, command) => (await sandbox.commands.run(command)).stdout.trim().split(/\s+/).join(' ')
 const create = (templateID, key) => control('POST', '/v2/sandboxes', { key, body: { templateID } })
+
+// What only the service decides is tested on one back end, and so is the older SDK.
+const serviceTest = BACKEND === 'native' ? test : () => {}
+const buildTest = BACKEND === 'native' ? sdkTest : test
 
 let prepared
 const prepare = () =>
@@ -39,7 +43,7 @@ test("an operator's image is a template, with its USER, WORKDIR and ENV", async 
   assert.equal(await sdk.Template.exists('small'), true)
 })
 
-test("an operator's snapshot is no template, unless it is made a base", async (sdk, context) => {
+serviceTest("an operator's snapshot is no template, unless it is made a base", async (sdk, context) => {
   await host('id=$(runcage sandbox create); runcage sandbox exec $id -- touch /kept; runcage sandbox snapshot $id mine; runcage sandbox destroy $id')
   assert.equal((await create('mine')).status, 404)
   assert.equal(await sdk.Template.exists('mine'), false)
@@ -48,13 +52,13 @@ test("an operator's snapshot is no template, unless it is made a base", async (s
   assert.equal(await out(await start(sdk, context, 'offered'), 'ls /kept'), '/kept')
 })
 
-test('a request switches sudo off by its metadata', async (sdk) => {
-  const flag = 'grep NoNewPrivs /proc/self/status || echo NoNewPrivs: 1'
+serviceTest('a request switches sudo off by its metadata', async (sdk) => {
+  const flag = 'grep NoNewPrivs /proc/self/status'
   assert.equal(await out(await sdk.create({ metadata: { 'io.runcage.sudo': 'false' } }), flag), 'NoNewPrivs: 1')
-  if (process.env.BACKEND === 'native') assert.equal(await out(await sdk.shared(), flag), 'NoNewPrivs: 0')
+  assert.equal(await out(await sdk.shared(), flag), 'NoNewPrivs: 0')
 })
 
-test('a request pulls only what images.allow permits, and the image is its tenant\'s', async (sdk) => {
+serviceTest('a request pulls only what images.allow permits, and the image is its tenant\'s', async (sdk) => {
   await withImages(`start_registry; push_image team/tool:1 '{}' $(busybox_tar); push_image other/tool:1 '{}' $(busybox_tar)`)
   const key = await newKey('puller', 'pulling')
   for (const [name, asker] of [['127.0.0.1:5000/other/tool:1', key], ['127.0.0.1:5000/team/tool:1', keys.main]]) {
@@ -68,7 +72,7 @@ test('a request pulls only what images.allow permits, and the image is its tenan
   assert.equal((await create('127.0.0.1:5000/team/tool:1', keys.main)).status, 403)
 })
 
-sdkTest('a build runs each kind of step, and a second one reuses those that are unchanged', async (sdk, context) => {
+buildTest('a build runs each kind of step, and a second one reuses those that are unchanged', async (sdk, context) => {
   await prepare()
   const name = `built-${sdk.name}`
   const recipe = (last) =>
@@ -96,7 +100,7 @@ sdkTest('a build runs each kind of step, and a second one reuses those that are 
   assert.equal(await out(await start(sdk, context, name), 'cat /last unique'), `second ${await out(first, 'cat unique')}`)
 })
 
-test('templates, builds and uploads belong to one tenant, and go with their template', async (sdk, context) => {
+serviceTest('templates, builds and uploads belong to one tenant, and go with their template', async (sdk, context) => {
   await prepare()
   const as = (tenant) => ({ apiKey: keys[tenant] })
   const recipe = () => sdk.Template({ fileContextPath: CONTEXT }).fromBaseImage().copy('src/*.js', '/usr/local/share/', { user: 'root' })
@@ -111,20 +115,21 @@ test('templates, builds and uploads belong to one tenant, and go with their temp
   assert.doesNotMatch(others, /CACHED/)
 
   assert.equal((await control('DELETE', '/templates/private', { key: keys.granted })).status, 204)
-  assert.equal((await create('private:v1', keys.granted)).status, 404)
+  assert.equal(await sdk.Template.exists('private:v1', as('granted')), false)
   assert.equal(await host(`runcage image list --json | jq '[.[] | select(.tenant == "granted" and .kind == "built")] | length'`), '0')
 })
 
 test('a failed step says why, and leaves neither a template nor a sandbox', async (sdk) => {
+  const options = { apiKey: keys.granted }
   const failing = sdk.Template().fromBaseImage().runCmd('getent hosts example.test; echo "no such package" >&2; exit 3')
-  await assert.rejects(build(sdk, failing, 'failed'), /step 1 \(RUN .*\) failed: it exited with status 3: no such package.*denied example\.test/)
+  await assert.rejects(build(sdk, failing, 'failed', options), /step 1 \(RUN .*\) failed: it exited with status 3: no such package.*denied example\.test/)
   await assert.rejects(build(sdk, sdk.Template().fromImage('127.0.0.1:5000/absent'), 'failed'), /images\.allow/)
-  assert.equal(await sdk.Template.exists('failed'), false)
-  const left = await sdk.Sandbox.list().nextItems()
+  assert.equal(await sdk.Template.exists('failed', options), false)
+  const left = await sdk.Sandbox.list(options).nextItems()
   assert.deepEqual(left.filter(({ metadata }) => metadata['io.runcage.build']), [])
 })
 
-test('what a build cannot honour is refused by name', async () => {
+serviceTest('what a build cannot honour is refused by name', async () => {
   const { json } = await control('POST', '/v3/templates', { body: { name: 'refused' } })
   const path = `/templates/refused/builds/${json.buildID}`
   const start = (body, key) => control('POST', `/v2${path}`, { body, key })
@@ -151,7 +156,7 @@ test('what a build cannot honour is refused by name', async () => {
   assert.deepEqual(reason, { step: '1', message: 'step 1 (COPY a) failed: its files have not been uploaded' })
 })
 
-test('an upload needs its own URL, and counts towards limits.storage', async () => {
+serviceTest('an upload needs its own URL, and counts towards limits.storage', async () => {
   const key = await newKey('uploader', 'smallStorage')
   const link = async (hash) => (await control('GET', `/templates/a/files/${hash.repeat(64)}`, { key })).json
   const put = (url, body) => http('PUT', url.replace(/^http:\/\/[^/]*/, ''), { body })

@@ -164,6 +164,7 @@ static bool save_as(struct builder *builder, const char *name)
     builder->image.name = name;
     builder->image.tenant = work->tenant;
     builder->image.kind = IMAGE_BUILT;
+    builder->image.sandbox = builder->image.details = NULL;
     builder->image.created_ms = 0;
     return image_save(work->arena, &work->store, &builder->image, IMAGE_REPLACE, work->profile->max_storage,
                       work->err);
@@ -176,7 +177,7 @@ static bool keep_result(struct builder *builder, const char *name)
     const char *taken = arena_format(work->arena, "build-%s", builder->build->state.build);
     struct error second;
 
-    if (!ask_warden(builder, open_sandbox(builder), &(struct session_request){ASK_SHOW, .tag = taken}))
+    if (!ask_warden(builder, open_sandbox(builder), &(struct session_request){ASK_SNAPSHOT, .tag = taken}))
         return false;
     builder->has_result =
         image_find(work->arena, &work->store, work->tenant, taken, &builder->image, work->err) &&

@@ -55,9 +55,7 @@ static bool find(struct template_work *work, struct template_answer *result)
     struct image image;
 
     (void)result;
-    return image_find(work->arena, &work->store, work->tenant, template_stored_name(work->arena, name),
-                      &image, work->err) ||
-           fail_to_find(work);
+    return worker_find_stored_image(work->worker, &work->store, name, &image) || fail_to_find(work);
 }
 
 /* A template's bare name stands for all its tags. */

@@ -21,7 +21,9 @@ static const char run_script[] = "[ -x /bin/bash ] && exec /bin/bash -c \"$1\"; 
 static const char copy_script[] =
     "set -e; source=$1 destination=$2 owner=$3 mode=$4\n"
     "unpacked=$(mktemp -d); trap 'rm -rf \"$unpacked\"' EXIT\n"
-    "mkdir \"$unpacked/files\"; cat >\"$unpacked/archive\"; tar -xopf \"$unpacked/archive\" -C "
+    "mkdir \"$unpacked/files\"; cat >\"$unpacked/archive\"\n"
+    "zipped=; if gzip -t <\"$unpacked/archive\" 2>/dev/null; then zipped=z; fi\n"
+    "tar -xop${zipped}f \"$unpacked/archive\" -C "
     "\"$unpacked/files\"\n"
     "source=$unpacked/files/$source\n"
     "case $owner in *:*) ;; *) owner=$owner:$(id -g \"$owner\" 2>/dev/null || echo \"$owner\") ;; esac\n"
