@@ -16,7 +16,7 @@ if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then virtiofsd=; fi
 # Each entry is PACKAGE, or PACKAGE=COMMAND where a command from anywhere else will do as well.
 declare -A groups=(
     [build]="gcc=cc pkg-config=pkg-config go-md2man=go-md2man libc6-dev libyajl-dev libseccomp-dev libcap-dev libmount-dev
-             libmnl-dev nettle-dev libsystemd-dev libfuse3-dev libarchive-dev libcurl4-gnutls-dev
+             libmnl-dev nettle-dev libgit2-dev libsystemd-dev libfuse3-dev libarchive-dev libcurl4-gnutls-dev
              libevent-dev libc-ares-dev libssl-dev libhttp-parser-dev libmicrohttpd-dev libgnutls28-dev zlib1g-dev"
     [deb]="dpkg-dev"
     [demo]="jq=jq python3 git"

@@ -13,7 +13,13 @@
 #include <sys/param.h>
 
 enum { HEADER_BYTES = 12, STAT_BYTES = 40, FLAGS_BYTES = 2, EXTENSION_HEADER_BYTES = 8 };
-enum { FLAG_ASSUME_UNCHANGED = 0x8000, FLAG_EXTENDED = 0x4000, FLAG_NAME_LENGTH = 0xfff };
+enum { MODE_AT = 24, MODE_BYTES = 4 };
+enum {
+    FLAG_ASSUME_UNCHANGED = 0x8000,
+    FLAG_EXTENDED = 0x4000,
+    FLAG_STAGE = 0x3000,
+    FLAG_NAME_LENGTH = 0xfff
+};
 
 /* Version 4 stores each name as a difference from the previous one, so a small hostile file could expand to a
  * huge amount of text. An entry takes at least 64 bytes, so this bound allows names of 256 bytes on
@@ -171,4 +177,35 @@ void git_index_seal(const struct git_index *index, struct bytes copy)
     const size_t end = copy.length - index->hash_size;
 
     hash(index, (struct bytes){copy.data, 0}, (struct bytes){copy.data, end}, (uint8_t *)copy.data + end);
+}
+
+struct digest git_index_digest(const struct git_index *index)
+{
+    struct hasher hasher = hasher_begin();
+
+    FOR_EACH (entry, index->entries) {
+        const uint8_t *flags = (const uint8_t *)index->content.data + entry->flags_at;
+        const uint8_t *hash = flags - index->hash_size;
+
+        hasher_add_text(&hasher, entry->name);
+        hasher_add(&hasher, hash - STAT_BYTES + MODE_AT, MODE_BYTES);
+        hasher_add(&hasher, hash, index->hash_size);
+        hasher_add(&hasher, &(unsigned){READ_UINT16(flags) & FLAG_STAGE}, sizeof(unsigned));
+    }
+    return hasher_end(&hasher);
+}
+
+void git_index_assume_as(struct git_index *index, const struct git_index *model)
+{
+    const uint8_t flag = FLAG_ASSUME_UNCHANGED >> CHAR_BIT;
+
+    FOR_EACH (entry, index->entries) {
+        const git_entry_span models = git_index_find(model, entry->name, false);
+        uint8_t *flags = (uint8_t *)index->content.data + entry->flags_at;
+
+        *flags &= (uint8_t)~flag;
+        if (models.count > 0)
+            *flags |= (uint8_t)model->content.data[models.items->flags_at] & flag;
+    }
+    git_index_seal(index, index->content);
 }

@@ -2,6 +2,7 @@
  * repository usable. The format is that of gitformat-index(5), versions 2 to 4, with SHA-1 or SHA-256. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/file.h"
 
 struct git_entry {
@@ -26,6 +27,12 @@ git_entry_span git_index_find(const struct git_index *index, const char *name, b
 
 /* Whether `content` is exactly what the index records for the entry. */
 bool git_entry_holds(const struct git_index *index, const struct git_entry *entry, struct bytes content);
+
+/* A hash of what is staged: each entry's name, mode, content and merge stage. */
+struct digest git_index_digest(const struct git_index *index);
+
+/* Changes the index's own content, so that just those files are assumed unchanged that `model` says are. */
+void git_index_assume_as(struct git_index *index, const struct git_index *model);
 
 /* These change a copy of the index's content. git_index_assume_unchanged does what `git update-index
  * --assume-unchanged` does, and git_index_seal brings the checksum up to date afterwards. */

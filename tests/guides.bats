@@ -53,6 +53,10 @@ follow() {
     follow docs/guides/keep-a-sandbox.md
 }
 
+@test "the guide to working on a project prints what it shows" {
+    follow docs/guides/work-on-a-project.md
+}
+
 @test "the guide to running under an engine prints what it shows" {
     local settings=$WORK/containers.conf
     # podman gets the shipped file, pointed at this build. The test host has no journal and no systemd,

@@ -5,7 +5,7 @@ set -uo pipefail
 
 cd "$(dirname "$(realpath "$0")")/.." || exit
 bats=(env BATS_TEST_TIMEOUT=300 bats --tap --timing --print-output-on-failure)
-shared=(tests/{artifacts,audit-index,caps,control,crash,credentials,delivery,disk,egress,exec,hooks,host-base,identity,image-run,inputs,gateway-supervisor,layer,lifecycle,machine,masks,mounts,once}.bats
+shared=(tests/{artifacts,audit-index,caps,changes,control,crash,credentials,delivery,disk,egress,exec,hooks,host-base,identity,image-run,inputs,gateway-supervisor,layer,lifecycle,machine,masks,mounts,once}.bats
     tests/{mistakes,policy,privileges,publish,root,sandbox,sandbox-disk,sandbox-files,sandbox-commands,sandbox-isolation,sandbox-processes,scratch-full,secret-files,secrets,serve,settings,snapshots,stdio,terminal,workloads,workspace}.bats tests/engines/podman*.bats)
 status=0
 

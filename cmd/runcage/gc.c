@@ -35,12 +35,17 @@ static bool collect_layers(struct call *call, string_list *removed, struct error
     return layers_collect_garbage(call->arena, removed, err);
 }
 
+static bool collect_applies(struct call *call, string_list *removed, struct error *err)
+{
+    return applies_collect_garbage(call->arena, runtime_images(call->arena), removed, err);
+}
+
 /* Trouble with one kind of garbage does not keep the others. The last failure is returned, and any earlier
  * one is logged. */
 static bool collect(struct call *call, struct error *err)
 {
-    bool (*const collectors[])(struct call *, string_list *, struct error *) = {collect_layers,
-                                                                                follow_policy};
+    bool (*const collectors[])(struct call *, string_list *,
+                               struct error *) = {collect_layers, collect_applies, follow_policy};
     string_list containers = {0};
     string_list directories = {0};
     bool collected = containers_collect_garbage(call->arena, &call->runtime, &containers, err);

@@ -3,13 +3,37 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/runcage/sandbox/changes.h"
 #include "cmd/runcage/sandbox/ports.h"
 #include "libcontainer-c/session/capture.h"
 #include "libcontainer-c/session/publish.h"
 #include "spec/plan.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+struct own_flags {
+    struct once_flags shared;
+    string_list patch;
+    bool apply;
+};
+
+/* The file is opened before the command runs, so that no work is spent on a patch that has nowhere to go. */
+static bool open_patch(const struct own_flags *flags, const struct once_options *once, int *patch,
+                       struct error *err)
+{
+    if ((flags->apply || flags->patch.count > 0) && !once->workspace && !once->image)
+        return fail(err, "--%s needs --workspace", flags->apply ? "apply" : "patch");
+    if (flags->patch.count + flags->apply > 1)
+        return fail(err, "give either --apply or one --patch");
+    if (flags->patch.count == 0)
+        return true;
+    *patch = open(flags->patch.items[0], O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666);
+    if (*patch >= 0 && isatty(*patch))
+        return fail(err, "--patch: a terminal would act on the sandbox's bytes, so name a file");
+    return *patch >= 0 || fail_errno(err, "--patch: open \"%s\"", flags->patch.items[0]);
+}
 
 static bool read_options(const struct call *call, struct once_options *once, struct error *err)
 {
@@ -90,10 +114,14 @@ static bool run_once(struct call *call, struct error *err)
     struct once_options once;
     struct create_options options = {.id = once_container_id(call->arena), .once = &once};
     struct run_result result = {.arena = call->arena};
+    const struct own_flags *own = call->flags;
+    OWNED_FD patch = -1;
     forward_list ports;
 
-    if (!read_options(call, &once, err) || !forwards_parse(call->arena, flags->publish, &ports, err))
+    if (!read_options(call, &once, err) || !forwards_parse(call->arena, flags->publish, &ports, err) ||
+        !open_patch(own, &once, &patch, err))
         return false;
+    options.changes = &(struct changes_wish){patch, own->apply};
     if (ports.count > 0)
         options.companion = publish_ports(call->arena, ports.items, ports.count, forward_announce);
 
@@ -101,6 +129,8 @@ static bool run_once(struct call *call, struct error *err)
         flags->json ? container_run_captured(&call->runtime, &options, STDIN_FILENO, stdout, &result, err)
                     : sandbox_run(&call->runtime, &options, &result, err);
 
+    FOR_EACH (line, result.change_lines)
+        tell(*line);
     if (!ran)
         add_advice(call->arena, &once, err);
 
@@ -114,6 +144,10 @@ static bool run_once(struct call *call, struct error *err)
 #define THIS struct once_flags
 static const struct flag flags[] = {
     SHARED_ONCE_FLAGS,
+    REPEATED_FLAG(struct own_flags, "patch", NULL, "FILE",
+                  "write the changes in /workspace there, as a patch", patch),
+    FLAG(struct own_flags, "apply", NULL, NULL, "apply them to the directory, if the command succeeds",
+         apply),
     FLAG(THIS, "json", NULL, NULL, "print one object: the receipt, with stdout and stderr", json),
     {0},
 };
@@ -126,7 +160,7 @@ const struct verb verb_once = {
     .max_operands = ANY_NUMBER,
     .flag_order = FLAGS_FIRST,
     .flags = flags,
-    .flags_size = sizeof(THIS),
+    .flags_size = sizeof(struct own_flags),
     .enters_container = true,
     .takes_global_flags = true,
     .run = run_once,

@@ -35,6 +35,11 @@ static const struct schema input_schema = {
               MEMBER(struct hashed_input, "sha256", sha256, &schema_string, REQUIRED)),
 };
 
+static const struct schema changes_schema = {
+    OBJECT_OF(struct applied_changes, MEMBER(struct applied_changes, "count", count, &schema_u64, REQUIRED),
+              MEMBER(struct applied_changes, "sha256", sha256, &schema_string, REQUIRED)),
+};
+
 #define SUM(key, member) MEMBER(struct work_totals, key, member, &schema_u64, REQUIRED)
 static const struct schema work_schema = {
     OBJECT_OF(struct work_totals, SUM("commands", commands), SUM("filesIn", in.files),
@@ -122,6 +127,7 @@ const struct schema outcome_schema = {
               SAVED("outputBytes", output_bytes, &schema_maybe, OPTIONAL),
               SAVED("stdin", input, POINTER_TO(&input_schema), OPTIONAL),
               SAVED("work", work, POINTER_TO(&work_schema), OPTIONAL),
+              SAVED("changes", changes, POINTER_TO(&changes_schema), OPTIONAL),
               SAVED("network", network, &network_schema, OPTIONAL),
               SAVED("artifacts", artifacts, LIST_OF(&hashed_schema), OPTIONAL),
               SAVED("artifactsSkipped", artifacts_skipped, LIST_OF(&skipped_schema), OPTIONAL),
@@ -190,6 +196,8 @@ struct entry {
     const struct resources *resources;
     const struct network_entry *destination;
     const struct transfer *transfer;
+    const struct applied_changes *changes;
+    const char *directory; /* of `changes` */
     const char *left;
     const loss_list *losses;
     bool with_decisions;
@@ -269,6 +277,8 @@ static void put_rest_of_receipt(const struct provenance *provenance, const struc
     schema_encode(LIST_OF(&skipped_schema), &outcome->artifacts_skipped, "artifactsSkipped", writer);
     if (outcome->work)
         schema_encode(&work_schema, outcome->work, "work", writer);
+    if (outcome->changes)
+        schema_encode(&changes_schema, outcome->changes, "changes", writer);
     json_put_string(writer, "teardown", outcome->teardown);
 }
 
@@ -424,6 +434,15 @@ static void put_file_end(const void *subject, struct json_writer *writer)
     json_put_string(writer, "sha256", transfer->sha256);
 }
 
+static void put_apply(const void *subject, struct json_writer *writer)
+{
+    const struct entry *entry = subject;
+
+    put_heading(entry, writer);
+    json_put_string(writer, "workspace", entry->directory);
+    schema_encode(&changes_schema, entry->changes, "changes", writer);
+}
+
 static bool append(const struct entry *entry, enum record_version version, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -495,6 +514,15 @@ bool audit_file_end(const struct provenance *provenance, const struct transfer *
 
     return chain_append(&arena, &provenance->log, RECORD_VERSION, put_file_end,
                         ENTRY("file-end", .transfer = transfer), &(struct bytes){0}, err);
+}
+
+bool audit_apply(const struct provenance *provenance, const char *directory,
+                 const struct applied_changes *changes, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+
+    return chain_append(&arena, &provenance->log, RECORD_VERSION, put_apply,
+                        ENTRY("apply", .directory = directory, .changes = changes), &(struct bytes){0}, err);
 }
 
 bool audit_update(const struct provenance *provenance, const struct resources *resources, struct error *err)

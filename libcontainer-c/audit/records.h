@@ -113,6 +113,12 @@ struct work_totals {
     } in, out;
 };
 
+/* The paths in a project's directory that were changed on the host, and a hash of what they became. */
+struct applied_changes {
+    uint64_t count;
+    const char *sha256;
+};
+
 /* How an execution ended. Figures that could not be measured are left unset. */
 struct outcome {
     enum ending ending;
@@ -122,8 +128,9 @@ struct outcome {
     string_list caps_hit;
     pair_list enforcement; /* for each limit in force, "kernel" or "watched" */
     struct maybe wall_ms, cpu_ms, peak_memory_bytes, output_bytes;
-    const struct hashed_input *input; /* NULL if stdin was a terminal, or was not relayed */
-    const struct work_totals *work;   /* NULL unless the sandbox was a lasting one */
+    const struct hashed_input *input;      /* NULL if stdin was a terminal, or was not relayed */
+    const struct work_totals *work;        /* NULL unless the sandbox was a lasting one */
+    const struct applied_changes *changes; /* NULL unless there was an apply */
     network_list network;
     hashed_list artifacts;
     skipped_list artifacts_skipped;
@@ -166,6 +173,8 @@ MUST_CHECK bool audit_file_end(const struct provenance *provenance, const struct
 
 /* `provenance` is that of the context's exec, with the hash of the cell's code. */
 MUST_CHECK bool audit_cell_start(const struct provenance *provenance, struct error *err);
+MUST_CHECK bool audit_apply(const struct provenance *provenance, const char *directory,
+                            const struct applied_changes *changes, struct error *err);
 MUST_CHECK bool audit_update(const struct provenance *provenance, const struct resources *resources,
                              struct error *err);
 MUST_CHECK bool audit_network(const struct provenance *provenance, const struct network_entry *destination,

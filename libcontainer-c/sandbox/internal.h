@@ -42,6 +42,9 @@ MUST_CHECK bool project_start(struct process *init, struct error *err);
 MUST_CHECK bool project_open_upper(struct process *init, struct error *err);
 void project_close(struct sandbox *sandbox);
 
+/* changes.c. It comes between the outcome of an init that has a project, and its receipt. */
+void changes_conclude(struct process *init);
+
 /* held_secrets.c */
 MUST_CHECK bool secrets_recall(const struct container *container, granted_list *secrets, struct error *err);
 

@@ -66,6 +66,7 @@ static void write_down_loss(struct container *container)
         .cpu_ms = {usage.cpu_ns > 0, (int64_t)(usage.cpu_ns / 1000000)},
         .peak_memory_bytes = {usage.peak_memory > 0, (int64_t)usage.peak_memory},
         .work = record->provenance.lasting ? recount_work(container) : NULL,
+        .changes = changes_applied(container->arena, container->directory),
         .teardown = dead ? TEARDOWN_CLEAN : arena_strdup(container->arena, err.message),
     };
 }

@@ -52,6 +52,8 @@ void run_result_fill(const struct process *init, const struct error *failure, st
                         : init->warden.relay.interrupt_typed ? INTERRUPT_RELAYED
                         : init->warden.interrupted           ? INTERRUPT_SIGNALED
                                                              : INTERRUPT_NONE;
+    FOR_EACH (line, init->sandbox->change_lines)
+        LIST_PUSH(result->arena, result->change_lines, arena_strdup(result->arena, *line));
     if (receipt.data)
         result->receipt = (struct bytes){arena_strdup(result->arena, receipt.data), receipt.length};
     else if (init->outcome && !init->sandbox->refused)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "libcontainer-c/admission/once.h"
+#include "libcontainer-c/changes/changes.h"
 #include "libcontainer-c/state/store.h"
 #include "libcontainer-c/warden/warden.h"
 
@@ -33,6 +34,12 @@ struct companion {
     void *context;
 };
 
+/* What becomes of the changes that a foreground run has made in its project. */
+struct changes_wish {
+    int patch; /* where to write them; -1 for nowhere */
+    bool apply;
+};
+
 struct create_options {
     const char *id;
     const char *bundle;
@@ -42,7 +49,8 @@ struct create_options {
     /* An admission that has chosen its profile already, so that the policy is not read again; may be NULL. */
     const struct admission *chosen;
 
-    const struct companion *companion; /* for sandbox_run; may be NULL */
+    const struct companion *companion;  /* for sandbox_run; may be NULL */
+    const struct changes_wish *changes; /* likewise; NULL discards them without a word */
     struct io_options io;
     struct request request;
     const char *listen_fd_names; /* may be NULL */
@@ -81,6 +89,7 @@ struct sandbox {
     int start_socket;            /* where a detached warden waits for `start`; -1 for none */
     bool refused;                /* the audit log has a refusal for this sandbox, in place of a receipt */
     struct bytes receipt;
+    string_list change_lines; /* for the caller: what became of the changes in the project */
 };
 
 struct process {
@@ -162,6 +171,9 @@ MUST_CHECK bool secrets_hold(struct process *init, struct error *err);
 /* The step that saves the plan in force, which later execs and updates are judged by. */
 MUST_CHECK bool process_save_plan(struct process *init, struct error *err);
 
+/* Begins a diff or an apply of the sandbox's project, in its warden or in a child of that. */
+struct review sandbox_review(struct arena *arena, const struct process *init);
+
 /* The whole lifecycle in one call, for `run` and `once`. */
 
 /* Whether the command died of a Ctrl-C, and who else has heard of that. */
@@ -175,6 +187,7 @@ struct run_result {
     struct arena *arena; /* the caller sets this arena, in which `receipt` is allocated */
     int exit_status;
     enum interrupt interrupt;
+    string_list change_lines; /* as in struct sandbox */
 
     /* The receipt's line in the audit log or, if that could not be written, its chief fields. It is empty if
      * the run was refused. */

@@ -15,6 +15,8 @@ static void record_init_ending(struct process *init)
     struct sandbox *sandbox = init->sandbox;
     struct container *container = &sandbox->container;
 
+    if (sandbox->project)
+        changes_conclude(init);
     container->record.outcome = init->outcome;
     container->record.receipt_written |= sandbox->refused;
     container->record.never_started = init->warden.started_ms == NEVER;

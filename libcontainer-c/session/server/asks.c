@@ -178,6 +178,11 @@ static bool stop_forward(struct ask *ask)
                : fail_with(ask, SESSION_INVALID);
 }
 
+static bool review(struct ask *ask)
+{
+    return reviews_start(ask->server, ask->client, ask->request, &ask->end);
+}
+
 static bool destroy(struct ask *ask)
 {
     ask->client->phase = CLIENT_DESTROYING;
@@ -273,6 +278,8 @@ static const struct handling {
     [ASK_PARK] = {.serve = order_snapshot, .stays = true},
     [ASK_RECIPE] = {.serve = give_recipe},
     [ASK_HAND_OVER] = {.serve = hand_over},
+    [ASK_DIFF] = {.serve = review},
+    [ASK_APPLY] = {.serve = review},
     [ASK_HEALTH] = {.is_work = true},
     [ASK_DESTROY] = {.serve = destroy},
     [ASK_REVOKE] = {.serve = revoke_key},

@@ -70,6 +70,12 @@ void snapshots_advance(struct server *server);
 void snapshots_hear(struct server *server);
 void snapshots_end(struct server *server);
 
+/* reviews.c */
+MUST_CHECK bool reviews_start(struct server *server, struct client *client,
+                              const struct session_request *request, struct session_end *end);
+void reviews_hear(struct server *server, struct reviewer *reviewer);
+void reviews_end(struct server *server);
+
 /* metrics.c */
 void metrics_note_activity(struct server *server);
 struct bytes metrics_describe(struct arena *arena, struct server *server);

@@ -123,6 +123,9 @@ static void handle(struct server *server, const struct epoll_event *event)
     case SOURCE_DENIALS:
         denials_hear(server);
         break;
+    case SOURCE_REVIEWER:
+        reviews_hear(server, source->owner);
+        break;
     case SOURCE_COPIER:
         snapshots_hear(server);
         break;
@@ -322,6 +325,7 @@ void server_run(struct server *server)
     while (is_serving(server) && warden_watch(server->warden, server->epoll))
         serve_events(server);
     end_without_agent(server);
+    reviews_end(server);
     snapshots_end(server);
     end_work(server);
 }

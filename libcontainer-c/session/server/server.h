@@ -157,6 +157,16 @@ struct copier {
     bool holds, parks;
 };
 
+/* A child of the warden that makes a diff or an apply. */
+struct reviewer {
+    struct source channel;
+    pid_t pid;  /* 0 for none */
+    bool holds; /* the sandbox is frozen for it */
+    bool applies;
+};
+
+enum { MAX_REVIEWERS = 4 };
+
 enum { MAX_REVOKED_KEYS = 64 };
 
 struct server {
@@ -183,6 +193,7 @@ struct server {
     struct session_record record;
     const struct sandbox_recipe *recipe; /* NULL unless the sandbox is a lasting one */
     struct copier copier;
+    struct reviewer reviewers[MAX_REVIEWERS];
     int successor; /* the connection that has asked for ASK_HAND_OVER, or -1 */
     struct lifetime lifetime;
     struct metrics metrics;

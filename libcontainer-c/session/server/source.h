@@ -11,6 +11,7 @@ struct source {
         SOURCE_AGENT,
         SOURCE_DENIALS,
         SOURCE_COPIER,
+        SOURCE_REVIEWER, /* `owner` is a struct reviewer */
         SOURCE_LISTENER,
         SOURCE_FORWARD, /* `owner` is a struct forward */
         SOURCE_CLIENT,  /* `owner` is a struct client */

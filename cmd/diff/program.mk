@@ -1,0 +1,1 @@
+LIBRARIES_diff = $(shell $(PKG_CONFIG) --libs libgit2)
