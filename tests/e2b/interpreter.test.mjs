@@ -192,7 +192,7 @@ print("warned", file=sys.stderr); display(7); raise KeyError`, {
 test("a client's hang-up interrupts its cell, and the state stays", async (sdk) => {
   const sandbox = await shared(sdk)
   const endless = {
-    python: ['while True: pass', 'try:\n    while True: pass\nexcept KeyboardInterrupt:\n    while True: pass', 'await __import__("asyncio").sleep(999)', '__import__("subprocess").run(["sleep", "999"])'],
+    python: ['while True: pass', 'import time\ntry: time.sleep(999)\nexcept KeyboardInterrupt: time.sleep(999)', 'await __import__("asyncio").sleep(999)', '__import__("subprocess").run(["sleep", "999"])'],
     javascript: [
       'for (;;);',
       'await new Promise((resolve) => setTimeout(resolve)); for (;;);',
@@ -282,6 +282,7 @@ test('a context that dies says why, and a result has a limit', async (sdk) => {
   const next = await run(sandbox, '1', { context })
   assert.deepEqual([next.text, next.executionCount], ['1', 1])
   assert.match(next.logs.stderr[0], /state is lost: it was killed by SIGKILL/)
+  assert.equal((await run(sandbox, `import glob; glob.glob("/dev/shm/.runcage-context-${relay}-*")`, { context })).text, '[]')
   await sandbox.removeCodeContext(context)
 })
 

@@ -3,19 +3,22 @@
 #include "cmd/agent/context/context.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define PARENT "/dev/shm/"
+
 /* The relay's pid and a random word follow. */
-#define PREFIX "/dev/shm/.runcage-context-"
+#define PREFIX ".runcage-context-"
 
 #define SOURCES(EACH)                          \
     EACH(python_kernel, "runcage_kernel.py")   \
@@ -29,10 +32,10 @@
     EACH(node_breaker, "breaker.cjs")          \
     EACH(bash_kernel, "kernel.sh")
 
-#define EMBED(symbol, name)                                    \
-    __asm__(".pushsection .rodata\n" #symbol "_source:\n"      \
-            ".incbin \"cmd/agent/context/kernels/" name "\"\n" \
-            ".byte 0\n.popsection");                           \
+#define EMBED(symbol, name)                                                          \
+    __asm__(".pushsection .rodata\n.globl " #symbol "_source\n" #symbol "_source:\n" \
+            ".incbin \"cmd/agent/context/kernels/" name "\"\n"                       \
+            ".byte 0\n.popsection");                                                 \
     extern const char symbol##_source[] __attribute__((visibility("hidden")));
 SOURCES(EMBED)
 
@@ -54,20 +57,24 @@ void kernel_remove_directory(const char *path)
 }
 
 /* A relay that was killed has left its directory behind. */
-static void remove_orphans(void)
+static void remove_orphans(struct arena *arena)
 {
-    glob_t found = {0};
+    DIR *listing = opendir(PARENT);
 
-    if (glob(PREFIX "*", GLOB_NOSORT, NULL, &found) != 0)
+    if (!listing)
         return;
-    for (char **path = found.gl_pathv; *path; path++) {
-        const pid_t relay = (pid_t)strtol(*path + strlen(PREFIX), NULL, 10);
+    for (const struct dirent *entry; (entry = readdir(listing));) {
         struct stat status;
 
-        if (lstat(*path, &status) == 0 && status.st_uid == geteuid() && kill(relay, 0) < 0 && errno == ESRCH)
-            kernel_remove_directory(*path);
+        if (!text_starts_with(entry->d_name, PREFIX))
+            continue;
+
+        const char *path = arena_format(arena, PARENT "%s", entry->d_name);
+        const pid_t relay = (pid_t)strtol(entry->d_name + strlen(PREFIX), NULL, 10);
+        if (lstat(path, &status) == 0 && status.st_uid == geteuid() && kill(relay, 0) < 0 && errno == ESRCH)
+            kernel_remove_directory(path);
     }
-    globfree(&found);
+    closedir(listing);
 }
 
 /* In a sandbox whose disk is full no file may grow, yet a context must start, if only to delete some. */
@@ -112,8 +119,8 @@ bool kernel_make_outlets(struct kernel *kernel, struct error *err)
 
 bool kernel_make_directory(struct arena *arena, struct kernel *kernel, struct error *err)
 {
-    remove_orphans();
-    kernel->path = mkdtemp(arena_format(arena, PREFIX "%d-XXXXXX", getpid()));
+    remove_orphans(arena);
+    kernel->path = mkdtemp(arena_format(arena, PARENT PREFIX "%d-XXXXXX", getpid()));
     kernel->directory = kernel->path ? open(kernel->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (kernel->directory < 0)
         return fail_errno(err, "make the context's directory in /dev/shm");
