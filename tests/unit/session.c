@@ -1,6 +1,7 @@
 /* The parts of a lasting sandbox's server that touch no system: rights, checks, queues and the redactor. */
 #include "tests/unit/unit.h"
 
+#include "libcontainer-c/protocol/cell.h"
 #include "libcontainer-c/protocol/operation.h"
 #include "libcontainer-c/session/server/internal.h"
 
@@ -37,12 +38,26 @@ TEST(a_token_works_a_key_owns_and_only_the_operator_forwards_and_revokes)
     for (enum session_ask ask = 0; ask < SESSION_ASKS; ask++) {
         const struct session_request request = {.ask = ask};
 
-        assert_int_equal(may(RIGHTS_WORK, &request), ask <= ASK_COMMANDS || ask == ASK_HEALTH);
-        assert_int_equal(may(RIGHTS_OWNER, &request),
-                         ask != ASK_FORWARD && ask != ASK_STOP_FORWARD && ask != ASK_REVOKE &&
-                             ask != ASK_APPLY);
+        assert_int_equal(may(RIGHTS_WORK, &request), ask <= ASK_COMMANDS || ask == ASK_HEALTH ||
+                                                         (ask >= ASK_CONTEXT_START && ask <= ASK_CELL));
+        assert_int_equal(may(RIGHTS_OWNER, &request), ask != ASK_FORWARD && ask != ASK_STOP_FORWARD &&
+                                                          ask != ASK_REVOKE && ask != ASK_APPLY);
         assert_true(may(RIGHTS_OPERATOR, &request));
         assert_false(may(RIGHTS_OPERATOR + 1, &request));
+    }
+}
+
+TEST(the_interpreters_port_manages_contexts_but_runs_no_cell)
+{
+    const struct session_caller caller = {.rights = RIGHTS_PORT, .port = INTERPRETER_PORT};
+
+    for (enum session_ask ask = 0; ask < SESSION_ASKS; ask++) {
+        const struct session_request request = {.ask = ask};
+
+        assert_int_equal(rights_allow(&caller, &request),
+                         ask == ASK_CONTEXT_START || ask == ASK_CONTEXT_RESTART ||
+                             ask == ASK_CONTEXT_REMOVE || ask == ASK_CONTEXTS);
+        assert_false(may(RIGHTS_PORT, &request));
     }
 }
 
@@ -129,6 +144,7 @@ TEST(a_quiet_terminal_shows_what_was_typed_but_never_most_of_a_secret)
 
 SUITE(session, CASE(a_link_or_a_port_token_is_good_for_one_operation),
       CASE(a_token_works_a_key_owns_and_only_the_operator_forwards_and_revokes),
+      CASE(the_interpreters_port_manages_contexts_but_runs_no_cell),
       CASE(a_request_that_makes_no_sense_is_refused_with_its_cause),
       CASE(queues_keep_their_order_and_share_one_count),
       CASE(a_quiet_terminal_shows_what_was_typed_but_never_most_of_a_secret));
