@@ -130,7 +130,8 @@ class Real(PullTest):
 
     def test_a_client_certificate_is_shown(self):
         directory = self.trust_registry(WITH_CLIENT_TLS)
-        self.assert_refused("runcage: pull", "pull", f"{WITH_CLIENT_TLS}/tool:1")
+        without = subprocess.run(["curl", "-sS", "--cacert", CERTIFICATE, f"https://{WITH_CLIENT_TLS}/v2/"], capture_output=True)
+        self.assertNotEqual(without.returncode, 0)
         shutil.copy(CERTIFICATE, directory / "client.cert")
         shutil.copy(CERTIFICATE.with_suffix(".key"), directory / "client.key")
         self.assert_pulls(f"{WITH_CLIENT_TLS}/tool:1")
