@@ -9,7 +9,7 @@ cd "$(dirname "$(realpath "$0")")/.."
 
 # Those of libcontainer-c go by their own name. Every row but the last two may use spec and base.
 allowed='
-cmd/runcage    oci session sandbox admission state storage audit linux protocol
+cmd/runcage    oci session sandbox admission changes state storage audit linux protocol
 cmd/check      cmd/gateway cmd/probe cmd/runcage oci session sandbox admission backend egress state audit linux
 cmd/launcher   session sandbox admission egress state storage audit linux protocol
 cmd/api        protocol
@@ -17,11 +17,13 @@ cmd/gateway    egress linux
 cmd/agent      backend egress isolation linux protocol
 cmd/project    storage
 cmd/image      cmd/gateway linux protocol
+cmd/diff       protocol
 cmd/probe
 oci            sandbox admission warden backend egress state isolation audit linux protocol hooks
-session        sandbox admission warden backend egress state isolation storage audit linux protocol
-sandbox        admission warden backend egress state isolation storage audit linux protocol hooks
+session        sandbox admission changes warden backend egress state isolation storage audit linux protocol
+sandbox        admission changes warden backend egress state isolation storage audit linux protocol hooks
 admission      backend state isolation storage audit linux
+changes        warden storage audit linux protocol
 warden         backend egress isolation storage audit linux
 backend        isolation storage linux protocol hooks
 egress         audit linux
