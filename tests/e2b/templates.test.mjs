@@ -129,6 +129,17 @@ test('a failed step says why, and leaves neither a template nor a sandbox', asyn
   assert.deepEqual(left.filter(({ metadata }) => metadata['io.runcage.build']), [])
 })
 
+serviceTest('a build outlasts a restart of the server, and counts as a sandbox of its tenant', async (sdk) => {
+  const waiting = sdk.Template().fromBaseImage().runCmd('until [ -e /tmp/go ]; do sleep 0.02; done')
+  const info = await sdk.Template.buildInBackground(waiting, 'patient', { cpuCount: 1 })
+  const { sandboxId } = await eventually(async () => (await sdk.Sandbox.list({ query: { metadata: { 'io.runcage.build': info.buildId } } }).nextItems())[0])
+  await stopServer()
+  await startServer()
+  assert.equal((await sdk.Template.getBuildStatus(info)).status, 'building')
+  await host('runcage sandbox exec --detach $1 -- touch /tmp/go', sandboxId)
+  await eventually(async () => (await sdk.Template.getBuildStatus(info)).status === 'ready')
+})
+
 serviceTest('what a build cannot honour is refused by name', async () => {
   const { json } = await control('POST', '/v3/templates', { body: { name: 'refused' } })
   const path = `/templates/refused/builds/${json.buildID}`
