@@ -1,14 +1,10 @@
 #!/usr/bin/env bats
-# Snapshots, rewinds and forks of lasting sandboxes, and sandboxes that are kept at their wall time.
+# Snapshots, rewinds and forks of lasting sandboxes. The slower tests are in crash/.
+# shellcheck disable=SC2016
 
 load helpers
 load sandbox
 load snapshots
-
-# bats test_tags=bulk
-@test "after random edits, rewind gives exactly the tree that each snapshot was taken of" {
-    /usr/bin/python3 -BIS "$BATS_TEST_DIRNAME/snapshots/rewinds.py" "${SNAPSHOT_SEED:-1}" "${SNAPSHOT_ROUNDS:-$(by_backend 22 3)}" 3>&-
-}
 
 @test "a fork has its parent's files, variables, limits and inputs, and neither sees the other's later writes" {
     echo given >input
@@ -23,7 +19,9 @@ load snapshots
     assert_equal "$(inside_sh 'cat file /usr/local/tool /tmp/file /input/input; echo $COLOR' | xargs)" "old tool temporary given green"
     assert_equal "$(inside stat -c %a .)" 711
     assert_equal "$(inside stat -c '%h %u:%g %a %Y' link)" "2 1000:7 4750 86400"
-    assert_equal "$(inside_sh 'stat -c %s sparse; test $(stat -c %b sparse) -lt 999 && ! test -e /usr/bin/yes && echo holes' | xargs)" "1073741828 holes"
+    assert_equal "$(inside stat -c %s sparse)" 1073741828
+    assert_equal "$(find /var/lib/runcage/images -name sparse -printf '%b\n' | awk '{print $1 < 999}')" 1
+    run ! inside test -e /usr/bin/yes
     assert_equal "$(shown '[.id, .memoryBytes, (.commands | length)]')" "[\"$fork\",314572800,0]"
     inside_sh 'echo child >only'
     ID=parent
@@ -89,7 +87,6 @@ load snapshots
     assert_contains " 0 1 " " $(runcage once --image "$name" -- sh -c 'echo $(($(wc -l <a) - $(wc -l <z)))') "
 }
 
-# bats test_tags=native
 @test "a later snapshot stores only what has changed, also by a write through a mapping" {
     new_sandbox
     inside_sh 'head -c 4M /dev/zero >big; echo 0 >mapped; mkfifo go done'
@@ -103,22 +100,9 @@ load snapshots
     runcage sandbox snapshot "$ID" first
     inside_sh 'printf 2 >go; cat done; echo small >small'
     runcage sandbox snapshot "$ID" second
-    assert_equal "$(cd "$(snapshot_tree second)" && find . -type f | sort | xargs)" "./workspace/mapped ./workspace/small"
+    # gVisor keeps files open, and in the test host's tmpfs an open file may always have changed.
+    ! on_native || assert_equal "$(cd "$(snapshot_tree second)" && find . -type f | sort | xargs)" "./workspace/mapped ./workspace/small"
     assert_equal "$(runcage once --image second -- sh -c 'cat mapped; wc -c <big' | xargs)" "2 4194304"
-}
-
-# bats test_tags=native
-@test "a tree that is deeper than any path, or has links out of it, is copied as it is" {
-    new_sandbox
-    inside /usr/bin/python3 -IS -c 'if 1:
-        import os
-        os.symlink("/var/lib", "out")
-        for _ in range(2100):
-            os.mkdir("dd")
-            os.chdir("dd")
-        open("bottom", "w").close()'
-    ID=$(runcage sandbox fork "$ID" 3>&-)
-    assert_equal "$(inside_sh 'readlink out; find dd -name bottom -printf %d' | xargs)" "/var/lib 2100"
 }
 
 @test "a snapshot that would hold a granted secret is refused, and names the file" {
@@ -170,24 +154,4 @@ load snapshots
     assert_equal "$status" 3
     assert_contains "$output" "large has changed on the host"
     assert_equal "$(inside_sh 'cat edited; ls' | xargs) $(cat project/edited)" "second edited large new host"
-}
-
-# bats test_tags=native,bulk
-@test "a paused sandbox is kept at its wall time, until it is resumed or destroyed" {
-    # A loaded machine can take longer than a short wall time to get as far as the pause.
-    for wall_time in 1s 5s 25s; do
-        new_sandbox --name box --env COLOR=green --limit wallTime=$wall_time
-        if inside_sh 'echo kept >file' && runcage sandbox pause box; then break; fi
-        eventually has_ended
-    done
-    is_parked() { [[ ! -e /run/runcage/$ID ]]; }
-    eventually is_parked
-    assert_equal "$(receipt .key)" limits.wallTime
-    assert_equal "$(runcage sandbox list --json | jq -c 'map([.id, .paused])')" "[[\"$ID\",true]]"
-    run inside true
-    assert_contains "$output" "runcage sandbox resume $ID"
-    assert_equal "$(runcage once --image "paused/$ID" -- cat file)" kept
-    runcage sandbox destroy box
-    has_ended
-    assert_equal "$(snapshot_names)" ""
 }

@@ -1,6 +1,5 @@
 """`rewinds.py SEED ROUNDS`: edits a sandbox, snapshots it and rewinds it at random, and compares its trees."""
 import difflib
-import glob
 import json
 import os
 import pathlib
@@ -11,6 +10,7 @@ import sys
 seed, rounds = sys.argv[1], int(sys.argv[2])
 chance = random.Random(seed)
 program = pathlib.Path(__file__).with_name("tree.py").read_text()
+editor = (pathlib.Path(__file__).parent.parent / "edits.py").read_text()
 
 
 def sandbox(*words):
@@ -23,6 +23,16 @@ def tree(*words):
     return sandbox("exec", box, "--", "/usr/bin/python3", "-IS", "-c", program, *words, os.getenv("BACKEND", "")).splitlines()
 
 
+def move_things(number):
+    for top in ("/workspace", "/usr/local/src"):
+        sandbox("exec", "--cwd", top, box, "--", "/usr/bin/python3", "-IS", "-c", editor, "edit", str(int(seed) * 1000 + number), "10")
+
+
+def layers(name):
+    records = (json.loads(path.read_text()) for path in pathlib.Path("/var/lib/runcage/images/v1/records").glob("*/*.json"))
+    return next(len(record["layers"]) for record in records if record["name"] == name)
+
+
 def rewind(name):
     sandbox("rewind", box, name)
     difference = list(difflib.unified_diff(trees[name], tree("show"), lineterm=""))
@@ -31,14 +41,20 @@ def rewind(name):
 
 box = sandbox("create").strip()
 trees = {}
+
+# While nothing moves, each snapshot adds a layer, until they are merged.
+for number in range(17):
+    trees[f"still-{number}"] = tree("edit", f"{seed} still {number}", "80" if number == 0 else "12")
+    sandbox("snapshot", box, f"still-{number}")
+assert layers("still-15") == 16 and layers("still-16") <= 10
+rewind("still-15")
+rewind("still-16")
+
 for number in range(rounds):
-    name = f"round-{number}"
-    trees[name] = tree("edit", f"{seed} {number}", "80" if number == 0 else "12")
-    sandbox("snapshot", box, name)
-    # Until the first rewind no directory has a redirect, and so the layers pile up until they are merged.
-    if number >= rounds * 4 // 5 or number == 17:
-        rewind(name if number == 17 else chance.choice(list(trees)))
-for name in list(trees)[-3:] + chance.sample(list(trees), rounds // 4):
-    rewind(name)
-records = [json.loads(pathlib.Path(path).read_text()) for path in glob.glob("/var/lib/runcage/images/v1/records/*/*.json")]
-assert max(len(record["layers"]) for record in records if record["name"] == f"round-{min(rounds - 1, 17)}") <= 16
+    move_things(number)
+    trees[f"moved-{number}"] = tree("edit", f"{seed} {number}", "6")
+    sandbox("snapshot", box, f"moved-{number}")
+    if number % 2:
+        rewind(f"moved-{number}")
+    if number % 4 == 3:
+        rewind(chance.choice(list(trees)))

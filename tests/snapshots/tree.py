@@ -1,4 +1,5 @@
-"""Runs inside a sandbox. `edit SEED COUNT` makes random edits, and both it and `show` then describe the trees."""
+"""Runs inside a sandbox. `edit SEED COUNT` makes the edits that ../edits.py lacks, of owners, times and attributes,
+among others that move nothing. Both it and `show` then describe the trees."""
 import hashlib
 import os
 import random
@@ -41,13 +42,11 @@ def edit(chance):
     edits = [
         (5, lambda: write(new, "xb", data)),
         (5, lambda: os.mkdir(new)),
-        (4, lambda: os.rename(old, new)),
         (1, lambda: remove(old)),
         (1, lambda: (remove(old), os.mkdir(old))),
         (1, lambda: (remove(old), write(old, "xb", data))),
         (2, lambda: write(file, "r+b", data, chance.choice([0, 7, 99999]))),
         (1, lambda: os.symlink(chance.choice(NAMES), new)),
-        (1, lambda: os.link(file, new)),
         (1, lambda: os.path.islink(old) or os.chmod(old, chance.randrange(0o10000))),
         (1, lambda: os.lchown(old, chance.randrange(2000), chance.randrange(2000))),
         (1, lambda: os.utime(old, (0, chance.randrange(10**9)), follow_symlinks=False)),
@@ -56,7 +55,7 @@ def edit(chance):
     try:
         chance.choices([action for _, action in edits], [weight for weight, _ in edits])[0]()
     except OSError:
-        pass  # Many edits make no sense, such as moving a directory into itself.
+        pass  # Many edits make no sense, such as making a file that exists.
 
 
 def describe(path):

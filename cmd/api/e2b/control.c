@@ -121,7 +121,7 @@ static bool hear_warden(struct request *request, int warden, struct reply *reply
     } while (message->kind != SESSION_END);
     reply->text = part_of_text(strings_join(request->arena, pieces, ""));
     reply->end = message->end;
-    return message->end.status == SESSION_DONE || refuse_as_warden(request, &message->end);
+    return true;
 }
 
 static bool is_parked(const struct reply *reply)
@@ -129,7 +129,7 @@ static bool is_parked(const struct reply *reply)
     return reply->may_be_parked && reply->tokens.kind == ANSWER_PARKED;
 }
 
-static bool ask(struct request *request, struct session_request question, struct reply *reply)
+static bool ask_once(struct request *request, struct session_request question, struct reply *reply)
 {
     OWNED_FD warden =
         launcher_open(request->channel, control_key(request), request->wildcard, 0, &reply->tokens);
@@ -140,6 +140,16 @@ static bool ask(struct request *request, struct session_request question, struct
     if (!session_ask(warden, &question, &err))
         return control_refuse(request, 500, err.message);
     return hear_warden(request, warden, reply);
+}
+
+/* A sandbox that has ended while it was being asked may have been parked. */
+static bool ask(struct request *request, struct session_request question, struct reply *reply)
+{
+    if (!ask_once(request, question, reply) ||
+        (reply->may_be_parked && reply->end.status == SESSION_SANDBOX_GONE &&
+         !ask_once(request, question, reply)))
+        return false;
+    return reply->end.status == SESSION_DONE || refuse_as_warden(request, &reply->end);
 }
 
 static bool decode(struct request *request, const struct reply *reply, const struct schema *schema, void *out)
