@@ -102,7 +102,8 @@ class Editor:
     def move(self, source):
         target = self.place()
         if not target.startswith(source + b"/"):
-            os.rename(source, target)
+            # overlayfs moves no lower directory whose path is over 256 bytes. Like mv, this then copies it.
+            shutil.move(os.fsdecode(source), os.fsdecode(target))
 
     def rename(self):
         self.move(self.pick())

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Snapshots, rewinds and forks of lasting sandboxes. The slower tests are in crash/.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 load sandbox

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The slow tests of snapshots. SNAPSHOT_SEED chooses other random edits, and SNAPSHOT_ROUNDS how many rounds of them.
+# shellcheck disable=SC2030,SC2031
 
 load ../helpers
 load ../sandbox
