@@ -63,6 +63,11 @@ make_project() {
     assert_equal "$(edits_in project tree)" "$before"
     assert_equal "$(ls outside)" ""
 
+    mv project moved && ln -s outside project
+    run -1 runcage sandbox apply "$ID"
+    assert_contains "$output" "now leads through a symlink"
+    rm project && mv moved project
+
     run -0 runcage sandbox apply --except notes --except new --except gone --except sub "$ID"
     assert_equal "$output" "applied 2 changes to $WORK/project"
     assert_equal "$(cat project/fine project/notes project/src/code | xargs)" "inside host 1 2 3 4"
@@ -153,6 +158,15 @@ make_project() {
     run -3 /usr/bin/script -qec "runcage sandbox diff $ID" /dev/null </dev/null
     assert_contains "$output" '+\x1b[2Jtext'
     assert_lacks "$output" $'\e'
+}
+
+# bats test_tags=native
+@test "git takes a binary file whose mode alone changes, also in a directory whose name ends in a space" {
+    mkdir -p 'project/odd '
+    printf '\0\1' >'project/odd /tool'
+    once_in 'chmod +x */tool' --patch changes.patch
+    git -C project apply ../changes.patch
+    [[ -x 'project/odd /tool' ]]
 }
 
 @test "a diff sees one moment, while a command keeps renaming" {

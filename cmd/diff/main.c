@@ -5,10 +5,12 @@
 #include "base/arena.h"
 #include "base/confine.h"
 #include "base/fd.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <git2.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -34,6 +36,19 @@ static void free_patch(git_patch **patch)
     git_patch_free(*patch);
 }
 
+/* Git cannot split a first line whose paths hold " /", unless they are quoted. libgit2 has left them bare
+ * only if they need no escapes. */
+static bool write_patch(const git_buf *text, const char *path)
+{
+    OWNED_ARENA arena = {0};
+    const bool must_quote = strstr(path, " /") && text_starts_with(text->ptr, "diff --git a/");
+    const char *rest = must_quote ? strchrnul(text->ptr, '\n') : text->ptr;
+    const char *first = must_quote ? arena_format(&arena, "diff --git \"a/%s\" \"b/%s\"", path, path) : "";
+
+    return fd_write_all(STDOUT_FILENO, first, strlen(first)) &&
+           fd_write_all(STDOUT_FILENO, rest, text->size - (size_t)(rest - text->ptr));
+}
+
 /* libgit2 gives every buffer the mode of a plain file, and prints whatever the delta says. */
 static bool print_patch(git_patch *patch, const struct diff_request *request, struct error *err)
 {
@@ -47,7 +62,7 @@ static bool print_patch(git_patch *patch, const struct diff_request *request, st
                                            : GIT_DELTA_MODIFIED;
     if (git_patch_to_buf(&text, patch) < 0)
         return fail_in_library(err);
-    return fd_write_all(STDOUT_FILENO, text.ptr, text.size) || fail_errno(err, "write the patch");
+    return write_patch(&text, delta->new_file.path) || fail_errno(err, "write the patch");
 }
 
 static bool compare(const struct diff_request *request, struct error *err)

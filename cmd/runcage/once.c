@@ -23,7 +23,7 @@ struct own_flags {
 static bool open_patch(const struct own_flags *flags, const struct once_options *once, int *patch,
                        struct error *err)
 {
-    if ((flags->apply || flags->patch.count > 0) && !once->workspace && !once->image)
+    if ((flags->apply || flags->patch.count > 0) && !once->workspace)
         return fail(err, "--%s needs --workspace", flags->apply ? "apply" : "patch");
     if (flags->patch.count + flags->apply > 1)
         return fail(err, "give either --apply or one --patch");

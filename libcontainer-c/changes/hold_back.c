@@ -82,6 +82,8 @@ static const char *git_verdict(const struct survey *survey, const struct change 
 
     if (S_ISLNK(change->after.mode))
         return "git would write through a symlink in its directory";
+    if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
+        return "";
     if (head && head->before.mode && !head->after.mode)
         return "an apply removes no repository";
     if (text_starts_with(part, "objects/") && change->before.mode && !text_starts_with(part, "objects/info/"))

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/changes/steps.h"
+#include "libcontainer-c/linux/rootfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,13 +78,21 @@ static bool parse(struct journal *journal, struct bytes text, struct error *err)
     return true;
 }
 
+/* The paths had no links when they were recorded. One that has appeared since would lead the apply elsewhere.
+ */
 static bool open_roots(struct journal *journal, struct error *err)
 {
+    OWNED_FD host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
     for (size_t source = 0; source < BASELINE_SOURCES; source++) {
         const char *path = journal->root_paths[source];
 
-        if (!text_is_empty(path) &&
-            (journal->roots[source] = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 && errno != ENOENT)
+        if (text_is_empty(path))
+            continue;
+        journal->roots[source] = rootfs_open_plainly(host, path, O_PATH | O_DIRECTORY);
+        if (journal->roots[source] < 0 && errno == ELOOP)
+            return fail(err, "%s now leads through a symlink", path);
+        if (journal->roots[source] < 0 && errno != ENOENT)
             return fail_errno(err, "open %s", path);
     }
     return true;
