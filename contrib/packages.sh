@@ -24,7 +24,7 @@ declare -A groups=(
             python3-numpy python3-pandas python3-matplotlib nodejs git podman conmon catatonit containernetworking-plugins iptables runc
             runsc curl openssl ca-certificates python3-pip python3-jsonschema python3-prometheus-client dnsmasq-base time libfaketime
             media-types netbase tzdata zstd"
-    [slow]="crun npm=npm python3-ipython golang-github-opencontainers-specs-dev
+    [slow]="crun npm=npm python3-ipython python3-openpyxl golang-github-opencontainers-specs-dev
             qemu-system-x86 cpio kmod xz-utils systemd dbus dbus-user-session libpam-systemd apparmor uidmap
             man-db libdevmapper1.02.1 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
             lib$python-testsuite debootstrap autoconf automake libtool default-jdk-headless"

@@ -4,30 +4,7 @@
 
 load helpers
 load service/service
-
-start_mcp() {
-    mkfifo "$WORK"/{to,from}
-    runcage mcp "$@" <"$WORK/to" >"$WORK/from" 2>"$WORK/server.log" 3>&- &
-    MCP_PID=$!
-    exec {TO}>"$WORK/to" {FROM}<"$WORK/from"
-}
-
-stop_mcp() {
-    [[ -n ${MCP_PID:-} ]] || return 0
-    exec {TO}>&-
-    wait "$MCP_PID"
-    MCP_PID=
-}
-
-teardown() {
-    stop_mcp
-    teardown_bundle
-}
-
-say() { echo "$1" >&"$TO"; }
-hear() { read -r -t 60 REPLY <&"$FROM"; }
-reply() { jq -rc "$1" <<<"$REPLY"; }
-ask() { say "{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"$1\", \"params\": ${2:-{\}}}" && hear; }
+load service/mcp
 
 # submit ID LANGUAGE CODE [MORE-ARGUMENTS]
 submit() {
@@ -36,6 +13,16 @@ submit() {
 }
 
 run_code() { submit 1 "$@" && hear; }
+
+# Kills a `sleep` among the descendants of a process, and fails if there is none.
+end_sleep_below() {
+    local child
+    for child in $(pgrep -P "$1"); do
+        if [[ $(cat "/proc/$child/comm") == sleep ]]; then kill "$child" && return; fi
+        ! end_sleep_below "$child" || return 0
+    done
+    return 1
+}
 
 @test "the tool lists the base's languages and the profile's limits, and says when those change" {
     policy '{"default": {"limits": {"memory": "300MiB"}}}'
@@ -65,12 +52,15 @@ run_code() { submit 1 "$@" && hear; }
     assert_contains "$(reply '.result.content[0].text')" "The program exited with status 1."
     assert_contains "$(reply '.result.content[0].text')" ZeroDivisionError
     run_code sh 'cd /output; cp /input/p a.png; echo no >b.png; head -c 3 /dev/zero >c; seq 9999 >d; ln -s /etc/passwd e' '{files: {p: {base64: "iVBORw0KGgoA"}}}'
-    assert_equal "$(reply '.result.content[1:]')" '[{"type":"image","mimeType":"image/png","data":"iVBORw0KGgoA"}]'
-    assert_equal "$(reply .result.structuredContent.files)" \
+    assert_equal "$(reply '.result.content[1]')" '{"type":"image","mimeType":"image/png","data":"iVBORw0KGgoA"}'
+    assert_equal "$(reply '.result | [.content[2:][] | .type, .name, .size]')" '["resource_link","c",3,"resource_link","d",48888]'
+    assert_equal "$(reply '.result.structuredContent.files | del(.[].uri)')" \
         '[{"name":"a.png","bytes":9},{"name":"b.png","bytes":3,"text":"no\n"},{"name":"c","bytes":3,"base64":"AAAA"},{"name":"d","bytes":48888}]'
-    assert_contains "$(reply '.result.content[0].text')" "The content of /output/d is left out"
+    assert_contains "$(reply '.result.content[0].text')" "/output/d (48888 bytes, kept as the resource runcage://"
     assert_contains "$(reply '.result.content[0].text')" "/output/e was not returned: it is not a regular file"
     assert_equal "$(reply .result.structuredContent.execution)" "$(receipt .execution)"
+    read_resource "$(reply '.result.content[3].uri')"
+    assert_equal "$(reply '.result.contents[0].text')" "$(seq 9999)"
 }
 
 @test "output is cut with a note, and holds nothing that a terminal acts on" {
@@ -79,6 +69,8 @@ run_code() { submit 1 "$@" && hear; }
     assert_equal "$(reply '.result.structuredContent.stderr | tojson')" '"red c�\té\nover\nwritten\n"'
     assert_equal "$(reply '.result.structuredContent.stdout | [length < 12100, .[:4], .[-7:], test("\\[... 576895 bytes left out")]')" '[true,"1\n2\n","100000\n",true]'
     assert_contains "$(reply '.result.content[0].text')" "stdout was cut: 576895 of its 588895 bytes"
+    use run_code "$(reply '{fetch: .result.content[1].uri, offset: 588882}')"
+    assert_equal "$(text)" $'99999\n100000'
 }
 
 @test "a cap and a denied host are told in words" {
@@ -141,9 +133,14 @@ run_code() { submit 1 "$@" && hear; }
     assert_equal "$(reply '[.id, .error.code]')" '[null,-32700]'
     say '[]' && hear
     assert_equal "$(reply .error.code)" -32600
-    head -c 17M /dev/zero >&"$TO" && say '' && hear
+    say '{"params": {"id": 1, "code": "\"}, \u0000"}, "jsonrpc": "2.0", "method": "ping", "id": "a\u0000"}' && hear
+    assert_equal "$(reply '[.id, .error.code]')" '["a\u0000",-32700]'
+    say '{"jsonrpc": "2.0", "id": 4, "method": "ping", "params": {"code": "\ud800"}}' && hear
+    assert_equal "$(reply .id)" 4
+    { printf '{"params": "' && head -c 17M /dev/zero; } >&"$TO" && say '", "id": 5}' && hear
+    assert_equal "$(reply .id)" 5
     assert_contains "$REPLY" "larger than 16MiB"
-    ask resources/list
+    ask prompts/list
     assert_equal "$(reply .error.code)" -32601
     ask tools/call '{"name": "other"}'
     assert_equal "$(reply .error.code)" -32602
@@ -164,9 +161,60 @@ run_code() { submit 1 "$@" && hear; }
     run_code sh 'cd /output; echo ran; touch .envrc kept'
     assert_equal "$(reply '.result | [.isError, (.structuredContent | .exitCode, .stdout, .files[].name, .incomplete)]')" \
         '[true,0,"ran\n","kept",[{"subject":"artifact .envrc","reason":"a shell would run it"}]]'
-    run_code sh 'cd /output; head -c 3M /dev/zero | tr "\0" "\1" | tee 00 >&2; touch $(seq 10 29)'
-    assert_equal "$(reply '.result | [.isError, .structuredContent.incomplete[].subject]')" '[true,"artifact 00","artifact 29"]'
+}
+
+@test "large and surplus files are resources, in parts that a client takes, and reach --artifacts as the user's" {
+    SUDO_UID=1234 SUDO_GID=1234 start_mcp --artifacts saved/here
+    run_code sh 'cd /output; head -c 6M /dev/zero >"0 #"; echo end >>"0 #"; touch $(seq 10 29)'
+    assert_equal "$(reply '.result | [.isError, (.content[1:][] | .name, .size)]')" \
+        '[false,"0 # (part 1 of 2)",6291456,"0 # (part 2 of 2)",4,"29",0]'
     ((${#REPLY} < 4000))
+    read_resource "$(reply '.result.content[2].uri')"
+    assert_equal "$(reply '.result.contents[0].text')" end
+    ask resources/list
+    assert_equal "$(reply '.result.resources | length')" 3
+    read_resource runcage://absent
+    assert_equal "$(reply .error.code)" -32002
+    assert_equal "$(stat -c '%u %s' "saved/here/$(receipt .execution)/0 #")" "1234 6291460"
+    assert_equal "$(receipt .principal)" uid:1234
+    ask initialize '{"protocolVersion": "2024-11-05"}'
+    run_code sh 'seq 9999 >/output/long'
+    assert_equal "$(reply '.result | [.content[].type, (.structuredContent.files[0].uri | type)]')" '["text","string"]'
+}
+
+@test "a long call sends progress, returns what it has, and can be fetched to its end" {
+    start_mcp --answer-within 100ms
+    ask tools/call '{"name": "run_code", "_meta": {"progressToken": "p"}, "arguments": {"language": "sh", "code": "echo early; sleep 50; echo late"}}'
+    assert_equal "$(reply '[.method, .params.progressToken]')" '["notifications/progress","p"]'
+    while [[ $(reply .id) == null ]]; do hear; done
+    local again
+    again=$(reply '{fetch: .result.structuredContent.fetch}')
+    until [[ $(reply .result.structuredContent.stdout) == early ]]; do
+        assert_equal "$(reply .result.structuredContent.ending)" running
+        use run_code "$again"
+    done
+    eventually end_sleep_below "$MCP_PID"
+    while [[ $(reply .result.structuredContent.ending) == running ]]; do use run_code "$again"; done
+    assert_equal "$(reply '.result | [.isError, .structuredContent.stdout]')" '[false,"early\nlate\n"]'
+    use run_code "$again"
+    assert_contains "$(text)" "there is no such call"
+}
+
+@test "the stateless revision needs no initialize, and tells a subscriber of a reload" {
+    start_mcp --cold
+    local meta='"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}'
+    ask server/discover "{$meta}"
+    assert_equal "$(reply '.result | [.resultType, .supportedVersions[0], .ttlMs]')" '["complete","2026-07-28",0]'
+    ask tools/list "{$meta}"
+    assert_equal "$(reply '.result | [.resultType, .cacheScope, .tools[].name]')" '["complete","private","run_code"]'
+    assert_contains "$(reply '.result.tools[0].description')" pandas
+    ask tools/list "{${meta/2026/2099}}"
+    assert_equal "$(reply '.error | [.code, .data.requested, .data.supported[0]]')" '[-32022,"2099-07-28","2026-07-28"]'
+    ask subscriptions/listen "{$meta, \"notifications\": {\"toolsListChanged\": true}}"
+    assert_equal "$(reply .params.notifications)" '{"toolsListChanged":true}'
+    kill -HUP "$MCP_PID"
+    hear
+    assert_equal "$(reply '[.method, .params._meta[]]')" '["notifications/tools/list_changed",1]'
 }
 
 @test "with no sandbox to be had it does not start, and later each call says why until that is mended" {

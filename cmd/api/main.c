@@ -8,7 +8,7 @@
 #include "base/unix_message.h"
 #include "cmd/api/confinement.h"
 #include "cmd/api/http.h"
-#include "cmd/api/mcp.h"
+#include "cmd/api/mcp/server.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -18,6 +18,12 @@
 /* By default the C library keeps memory for each of many threads, and ever larger blocks once it has seen
  * one. With these, the process shrinks again after a burst. */
 enum { MAX_MALLOC_ARENAS = 2, LEAST_MAPPED_BYTES = 256 << 10 };
+
+static void limit_malloc(void)
+{
+    (void)mallopt(M_ARENA_MAX, MAX_MALLOC_ARENAS);
+    (void)mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+}
 
 /* In a session of its own, the program does not get the Ctrl-C that asks the launcher to drain. */
 static bool confine_self(struct error *err)
@@ -40,8 +46,7 @@ static bool serve_http(struct arena *arena, const char *settings, struct error *
     static struct http_server server = {.control = API_CONTROL_FD};
     struct tls_identity identity;
 
-    (void)mallopt(M_ARENA_MAX, MAX_MALLOC_ARENAS);
-    (void)mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+    limit_malloc();
     if (!schema_parse(arena, "the settings", part_of_text(settings), &api_settings_schema, &server.settings,
                       err) ||
         (server.settings.tls && !tls_read_identity(arena, &identity, err)) || !confine_self(err) ||
@@ -55,14 +60,15 @@ static bool serve_http(struct arena *arena, const char *settings, struct error *
 /* A client that goes away without reading its last answers is no failure. */
 static bool serve_mcp(struct error *err)
 {
-    struct mcp_session session = {.control = API_CONTROL_FD};
+    static struct mcp_server server = {.control = API_CONTROL_FD};
 
+    limit_malloc();
     if (!output_open(err) || !confine_self(err))
         return false;
     report_ready();
-    if (!mcp_open(&session, err))
+    if (!mcp_open(&server, err))
         return false;
-    while (mcp_step(&session, true))
+    while (mcp_step(&server, true))
         continue;
     return output_flush(err) || err->code == EPIPE;
 }

@@ -6,8 +6,11 @@
 #include "base/parts.h"
 #include "base/text.h"
 #include "base/unix_message.h"
+#include "cmd/launcher/session_worker.h"
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/program.h"
+#include "libcontainer-c/protocol/mcp.h"
+#include "libcontainer-c/sandbox/artifact_directories.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -63,7 +66,9 @@ static bool spawn(struct launcher *launcher, struct error *err)
     OWNED_FD private_key = -1;
     int ends[2];
 
-    if (!open_pem("tls-cert", launcher->settings.tls_certificate, &certificate, err) ||
+    OWNED_FD session = launcher->settings.session ? session_worker_start(launcher, err) : -1;
+    if ((launcher->settings.session && session < 0) ||
+        !open_pem("tls-cert", launcher->settings.tls_certificate, &certificate, err) ||
         !open_pem("tls-key", launcher->settings.tls_key, &private_key, err))
         return false;
     if (null < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
@@ -74,7 +79,8 @@ static bool spawn(struct launcher *launcher, struct error *err)
     const bool mcp = launcher->settings.mcp;
     const int fds[] = {
         mcp ? STDIN_FILENO : null, mcp ? STDOUT_FILENO : null,         null,
-        [API_CONTROL_FD] = theirs, [API_CERTIFICATE_FD] = certificate, [API_PRIVATE_KEY_FD] = private_key};
+        [API_CONTROL_FD] = theirs, [API_CERTIFICATE_FD] = certificate, [API_PRIVATE_KEY_FD] = private_key,
+        [API_SESSION_FD] = session};
     const char *program = own_helper_path(&arena, "runcage-api", err);
     if (!program)
         return false;
@@ -116,8 +122,8 @@ bool api_start(struct launcher *launcher, struct error *err)
     OWNED_FD facts = tool_facts_write(launcher, err);
     if (facts < 0 || !spawn(launcher, err))
         return false;
-    launcher->api.session =
-        client_open(launcher, getuid(), (struct bytes){(char *)&facts_message, sizeof facts_message}, facts);
+    launcher->api.session = client_open(launcher, callers_uid(),
+                                        (struct bytes){(char *)&facts_message, sizeof facts_message}, facts);
     return launcher->api.session || fail_errno(err, "open the session");
 }
 
@@ -127,6 +133,10 @@ void api_tell_of_reload(struct launcher *launcher)
 
     if (!launcher->api.session)
         return;
+    if (launcher->settings.session) {
+        log_notice("the session keeps the policy that it was started with");
+        return;
+    }
 
     OWNED_FD facts = tool_facts_write(launcher, &err);
     if (facts >= 0)

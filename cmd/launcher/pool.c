@@ -150,6 +150,13 @@ static void hear_warden(int channel, short what, void *context)
         note_ready(warden);
         return;
     }
+    if (message.kind == TASK_STREAM) {
+        if (request && request->client)
+            service_send(request->client->channel,
+                         &(struct api_answer){message.outcome.kind, .id = request->asked.id},
+                         sizeof(struct api_answer), report);
+        return;
+    }
     if (!warden->ready)
         note_unmade(launcher, warden->pool, message.outcome.error.message);
     else if (!request)

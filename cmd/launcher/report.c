@@ -1,20 +1,15 @@
 #include "cmd/launcher/report.h"
 
+#include "base/excerpt.h"
 #include "base/parts.h"
 #include "base/text.h"
 
-#include <nettle/base64.h>
 #include <string.h>
 #include <sys/stat.h>
 
 /* A short file stays text whatever is in it. */
 enum { SWELLING_IGNORED = 1024 };
 enum { MAX_LOSSES_IN_ERROR = 3 };
-
-bool is_text(struct bytes content)
-{
-    return !memchr(content.data, '\0', content.length) && text_is_utf8(content.data, content.length);
-}
 
 /* JSON takes six bytes for a control character, and at most two for any other byte of UTF-8. So only text
  * that is dense with control characters can more than double. */
@@ -30,14 +25,6 @@ static bool swells_as_text(struct bytes content)
             added += strlen("\\u0000") - length;
     }
     return added > content.length + SWELLING_IGNORED;
-}
-
-const char *base64_of(struct arena *arena, struct bytes content)
-{
-    char *text = arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(content.length) + 1, 1);
-
-    base64_encode_raw(text, content.length, (const uint8_t *)content.data);
-    return text;
 }
 
 static bool print_file(FILE *out, const struct task_result *result, const struct hashed_file *artifact,

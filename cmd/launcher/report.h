@@ -5,9 +5,6 @@
 
 void report_for_http(FILE *out, struct task_result *result);
 
-/* tool_result.c. The result of a call of the tool, for a task that ran. */
-void report_for_mcp(FILE *out, const struct task_result *result);
-
-/* Whether the content is UTF-8 without a NUL, which is what a request's "text" can carry too. */
-bool is_text(struct bytes content);
-const char *base64_of(struct arena *arena, struct bytes content);
+/* tool_result.c. The result of a call of the tool, for a task that ran, as protocol/mcp.h describes it.
+ * `artifacts` is the directory of --artifacts, or NULL. */
+void report_for_mcp(FILE *out, const struct task_result *result, const char *artifacts);

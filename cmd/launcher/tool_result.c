@@ -1,24 +1,21 @@
 /* The result of `run_code`: small enough for a model's context, and in words that say what to do next. */
 #include "cmd/launcher/report.h"
 
+#include "base/excerpt.h"
+#include "base/parts.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "cmd/launcher/excerpt.h"
 #include "libcontainer-c/audit/query.h"
+#include "libcontainer-c/protocol/mcp.h"
+#include "libcontainer-c/sandbox/artifact_directories.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
-
 enum {
-    MAX_STDOUT_BYTES = 12000,
-    MAX_STDERR_BYTES = 4000,
-    MAX_FILE_BYTES = 8000, /* the total for all files that are not images */
-    MAX_IMAGE_BYTES = 1 << 20,
-    MAX_IMAGES = 4,
-    MAX_FILES = 20,
+    MAX_FILE_BYTES = 8000, /* the total for all files whose content is in the result, but for images */
     MAX_REMARKS = 5,
     MAX_LOSSES_TOLD = 20,
 };
@@ -28,7 +25,8 @@ struct shown_file {
     uint64_t bytes;
     const char *text;   /* without control characters */
     const char *base64; /* the exact content; NULL if `text` is exact already */
-    const char *image;
+    const char *image, *image_type;
+    const char *uri; /* NULL unless it is a resource */
 };
 
 struct summary {
@@ -39,6 +37,9 @@ struct summary {
     LIST(struct shown_file) files;
     loss_list losses; /* the receipt's losses, and the files that this result has no room for */
     size_t images, file_bytes;
+    part_list parts; /* of the report */
+    size_t resource_bytes;
+    const char *copies; /* the directory that has a copy of every file; NULL for none */
 };
 
 #define NOTE(summary, ...) \
@@ -88,7 +89,7 @@ static void tell_network(struct summary *summary)
         if (entry->verdict != NETWORK_DENIED && entry->reason && unreached++ < MAX_REMARKS)
             NOTE(summary, "%s is allowed, but could not be reached: %s.", host,
                  short_line(arena, entry->reason));
-        if (entry->verdict == NETWORK_DENIED && summary->denied.count < MAX_FILES &&
+        if (entry->verdict == NETWORK_DENIED && summary->denied.count < MAX_SHOWN_FILES &&
             !strings_contain(summary->denied, host))
             LIST_PUSH(arena, summary->denied, host);
     }
@@ -100,7 +101,25 @@ static void tell_network(struct summary *summary)
              strings_join(arena, summary->denied, ", "));
 }
 
-/* The output is mapped and not read, since only its two ends are looked at. */
+static bool has_room(const struct summary *summary, uint64_t bytes)
+{
+    return bytes <= MAX_CALL_RESOURCE_BYTES - summary->resource_bytes &&
+           summary->parts.count / PARTS_PER_RESOURCE < MAX_CALL_RESOURCES;
+}
+
+/* `content` must last as long as the summary. Returns the URI. */
+static const char *add_resource(struct summary *summary, const char *name, struct bytes content)
+{
+    const char *uri = resource_uri(summary->arena, summary->result->execution, name);
+
+    LIST_PUSH(summary->arena, summary->parts, part_of_text(uri));
+    LIST_PUSH(summary->arena, summary->parts, part_of_text(path_leaf(name)));
+    LIST_PUSH(summary->arena, summary->parts, content);
+    summary->resource_bytes += content.length;
+    return uri;
+}
+
+/* The output is mapped and not read, since it may be too large to hold twice. The warden exits soon after. */
 static const char *read_stream(struct summary *summary, const char *name, int file, size_t most)
 {
     struct stat status = {0};
@@ -116,49 +135,85 @@ static const char *read_stream(struct summary *summary, const char *name, int fi
         }
         return "";
     }
-    const struct excerpt excerpt = excerpt_of(summary->arena, (struct bytes){bytes, length}, most);
-    (void)munmap(bytes, length);
-    if (excerpt.omitted > 0)
-        NOTE(summary,
-             "%s was cut: %zu of its %zu bytes are left out of the middle. Print less, or a summary.", name,
-             excerpt.omitted, length);
+    const struct bytes whole = {bytes, length};
+    const struct excerpt excerpt = excerpt_of(summary->arena, whole, most);
+    if (excerpt.omitted == 0)
+        return excerpt.text;
+    NOTE(summary, "%s was cut: %zu of its %zu bytes are left out of the middle.", name, excerpt.omitted,
+         length);
+    if (has_room(summary, length))
+        NOTE(summary, "To read all of %s, call run_code with just {\"fetch\": \"%s\"}.", name,
+             add_resource(summary, arena_format(summary->arena, "%s.txt", name), whole));
+    else
+        LIST_PUSH(summary->arena, summary->losses,
+                  (struct loss){.subject = name, .reason = "it is too large to keep as a resource"});
     return excerpt.text;
 }
 
-static void leave_out(struct summary *summary, const char *name)
+static void leave_out(struct summary *summary, const char *name, const char *reason)
 {
-    LIST_PUSH(summary->arena, summary->losses,
-              (struct loss){.subject = arena_format(summary->arena, ARTIFACT_SUBJECT "%s", name),
-                            .reason = "the result has no room for it"});
+    if (!summary->copies)
+        LIST_PUSH(summary->arena, summary->losses,
+                  (struct loss){.subject = arena_format(summary->arena, ARTIFACT_SUBJECT "%s", name),
+                                .reason = reason});
+}
+
+/* Returns whether the result has all that a client needs of the file. */
+static bool show_content(struct summary *summary, struct shown_file *file, struct bytes content)
+{
+    struct arena *arena = summary->arena;
+
+    file->image_type = image_type_of(content);
+    if (file->image_type && content.length <= MAX_SHOWN_IMAGE_BYTES && summary->images < MAX_SHOWN_IMAGES) {
+        file->image = base64_of(arena, content);
+        summary->images++;
+    } else if (!file->image_type && content.length <= MAX_FILE_BYTES - summary->file_bytes) {
+        file->text = is_text(content) ? excerpt_of(arena, content, SIZE_MAX).text : NULL;
+        file->base64 = text_equal(file->text, content.data) ? NULL : base64_of(arena, content);
+        summary->file_bytes += content.length;
+    }
+    return file->image || file->text;
 }
 
 static void add_file(struct summary *summary, const struct hashed_file *artifact)
 {
     struct arena *arena = summary->arena;
     struct shown_file file = {.name = short_line(arena, artifact->path), .bytes = artifact->bytes};
-    struct bytes content = {0};
-    struct error unread;
-    const bool read =
-        artifact->bytes <= MAX_IMAGE_BYTES &&
-        file_read(arena, summary->result->artifacts, artifact->path, artifact->bytes, &content, &unread);
-    const bool png = read && text_starts_with(content.data, PNG_SIGNATURE);
+    const bool is_listed = summary->files.count < MAX_SHOWN_FILES;
+    struct error unread = {.message = "a call may leave 1000 resources, of 128MiB in all"};
+    struct bytes content;
 
-    if (png && summary->images < MAX_IMAGES) {
-        file.image = base64_of(arena, content);
-        summary->images++;
-    } else if (read && !png && content.length <= MAX_FILE_BYTES - summary->file_bytes) {
-        file.text = is_text(content) ? excerpt_of(arena, content, SIZE_MAX).text : NULL;
-        file.base64 = text_equal(file.text, content.data) ? NULL : base64_of(arena, content);
-        summary->file_bytes += content.length;
-    } else {
-        NOTE(summary,
-             "The content of /output/%s is left out: a result has room for %d PNG images of 1MiB, and %d "
-             "bytes of "
-             "other files.",
-             file.name, MAX_IMAGES, MAX_FILE_BYTES);
-        leave_out(summary, file.name);
+    if (!has_room(summary, artifact->bytes) ||
+        !file_read(arena, summary->result->artifacts, artifact->path, artifact->bytes, &content, &unread)) {
+        leave_out(summary, file.name, short_line(arena, unread.message));
+        if (is_listed)
+            NOTE(summary, "The content of /output/%s is left out: %s.", file.name,
+                 short_line(arena, unread.message));
+    } else if (!is_listed || !show_content(summary, &file, content)) {
+        file.uri = add_resource(summary, arena_format(arena, "output/%s", artifact->path), content);
     }
-    LIST_PUSH(arena, summary->files, file);
+    if (is_listed)
+        LIST_PUSH(arena, summary->files, file);
+}
+
+static void copy_files(struct summary *summary, const char *directory)
+{
+    const struct task_result *result = summary->result;
+    struct arena *arena = summary->arena;
+    struct outcome copied;
+    struct error err;
+
+    if (!artifacts_copy(arena, result->artifacts, directory, result->execution, &copied, &err))
+        LIST_PUSH(arena, copied.losses,
+                  (struct loss){.subject = "--artifacts", .reason = arena_strdup(arena, err.message)});
+    LIST_PUSH_ALL(arena, summary->losses, copied.losses);
+    if (copied.losses.count > 0) {
+        NOTE(summary, "Not every file was saved on the host: %s.",
+             short_line(arena, loss_describe(arena, copied.losses.items)));
+        return;
+    }
+    summary->copies = path_resolve(arena, directory, result->execution);
+    NOTE(summary, "The user finds the files of /output in %s.", summary->copies);
 }
 
 static void tell_unreturned(struct summary *summary, const char *path, const char *reason)
@@ -190,14 +245,11 @@ static void add_files(struct summary *summary)
     size_t told = 0;
 
     FOR_EACH (artifact, outcome->artifacts)
-        if (summary->files.count < MAX_FILES)
-            add_file(summary, artifact);
-        else
-            leave_out(summary, artifact->path);
-    if (outcome->artifacts.count > MAX_FILES)
-        NOTE(summary, "%zu more files are left out, from /output/%s on: a result has room for %d.",
-             outcome->artifacts.count - MAX_FILES,
-             short_line(summary->arena, outcome->artifacts.items[MAX_FILES].path), MAX_FILES);
+        add_file(summary, artifact);
+    if (outcome->artifacts.count > MAX_SHOWN_FILES)
+        NOTE(summary, "%zu more files, from /output/%s on, are listed only among the server's resources.",
+             outcome->artifacts.count - MAX_SHOWN_FILES,
+             short_line(summary->arena, outcome->artifacts.items[MAX_SHOWN_FILES].path));
     FOR_EACH (skip, outcome->artifacts_skipped)
         if (!skip->lost && told++ < MAX_REMARKS)
             tell_unreturned(summary, skip->path, skip->reason);
@@ -216,8 +268,11 @@ static const char *in_words(const struct summary *summary)
         LIST_PUSH(arena, parts, arena_format(arena, "stderr:\n%s", summary->errors));
     FOR_EACH (file, summary->files)
         LIST_PUSH(arena, parts,
-                  arena_format(arena, "/output/%s (%" PRIu64 " bytes%s)%s%s", file->name, file->bytes,
-                               file->image ? ", attached as an image" : "", file->text ? ":\n" : "",
+                  arena_format(arena, "/output/%s (%" PRIu64 " bytes%s%s)%s%s", file->name, file->bytes,
+                               file->image ? ", attached as an image"
+                               : file->uri ? ", kept as the resource "
+                                           : "",
+                               file->uri ? file->uri : "", file->text ? ":\n" : "",
                                file->text ? file->text : ""));
     return strings_join(arena, parts, "\n\n");
 }
@@ -234,7 +289,7 @@ static void put_content(const struct summary *summary, struct json_writer *write
             continue;
         json_open_object(writer, NULL);
         json_put_string(writer, "type", "image");
-        json_put_string(writer, "mimeType", "image/png");
+        json_put_string(writer, "mimeType", file->image_type);
         json_put_string(writer, "data", file->image);
         json_close_object(writer);
     }
@@ -278,6 +333,8 @@ static void put_structure(const struct summary *summary, struct json_writer *wri
             json_put_string(writer, "text", file->text);
         if (file->base64)
             json_put_string(writer, "base64", file->base64);
+        if (file->uri)
+            json_put_string(writer, "uri", file->uri);
         json_close_object(writer);
     }
     json_close_array(writer);
@@ -285,17 +342,20 @@ static void put_structure(const struct summary *summary, struct json_writer *wri
     json_close_object(writer);
 }
 
-void report_for_mcp(FILE *out, const struct task_result *result)
+void report_for_mcp(FILE *out, const struct task_result *result, const char *artifacts)
 {
     OWNED_ARENA arena = {0};
     struct summary summary = {.arena = &arena, .result = result};
     struct json_writer *writer = json_begin(&arena, JSON_ONE_LINE);
 
+    LIST_PUSH(&arena, summary.parts, (struct bytes){0}); /* The JSON comes first, and is known last. */
     tell_ending(&summary);
     tell_losses(&summary);
     tell_network(&summary);
-    summary.output = read_stream(&summary, "stdout", result->capture.output, MAX_STDOUT_BYTES);
-    summary.errors = read_stream(&summary, "stderr", result->capture.errors, MAX_STDERR_BYTES);
+    summary.output = read_stream(&summary, "stdout", result->capture.output, MAX_SHOWN_STDOUT_BYTES);
+    summary.errors = read_stream(&summary, "stderr", result->capture.errors, MAX_SHOWN_STDERR_BYTES);
+    if (artifacts && result->outcome->artifacts.count > 0)
+        copy_files(&summary, artifacts);
     add_files(&summary);
     json_open_object(writer, NULL);
     put_content(&summary, writer);
@@ -304,5 +364,8 @@ void report_for_mcp(FILE *out, const struct task_result *result)
                   result->outcome->ending != ENDING_EXITED || result->outcome->exit_code.value != 0 ||
                       summary.losses.count > 0);
     json_close_object(writer);
-    json_print_text(out, json_end(writer));
+    summary.parts.items[0] = json_end(writer);
+
+    const struct bytes report = parts_pack(&arena, summary.parts);
+    (void)fwrite(report.data, 1, report.length, out);
 }

@@ -36,14 +36,15 @@ static void tell(int channel, const struct warden_message *message, int report)
     service_send(channel, message, sizeof *message, report);
 }
 
-static int write_report(bool mcp, struct task_result *result, struct error *err)
+static int write_report(const struct service_settings *settings, struct task_result *result,
+                        struct error *err)
 {
     OWNED_FD file = memfd_create("report", MFD_CLOEXEC);
     FILE *out = file < 0 ? NULL : fdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "w");
 
     if (out) {
-        if (mcp)
-            report_for_mcp(out, result);
+        if (settings->mcp)
+            report_for_mcp(out, result, settings->artifacts);
         else
             report_for_http(out, result);
 
@@ -56,12 +57,12 @@ static int write_report(bool mcp, struct task_result *result, struct error *err)
 
 /* An error can quote the task, and later wardens start with a copy of the launcher's memory. So the launcher
  * is given the error only if it is the server's own failure, or if there is no report to carry it. */
-static void report_result(bool mcp, struct task_result *result, int channel)
+static void report_result(const struct service_settings *settings, struct task_result *result, int channel)
 {
     static const enum api_answer_kind kinds[] = {
         [TASK_ENDED] = ANSWER_DONE, [TASK_REFUSED] = ANSWER_REFUSED, [TASK_FAILED] = ANSWER_FAILED};
     struct warden_message message = {TASK_FINISHED, {.kind = kinds[result->fate]}};
-    const bool has_report = !mcp || result->ran;
+    const bool has_report = !settings->mcp || result->ran;
 
     if (result->fate == TASK_FAILED)
         log_error("%s", result->error.message);
@@ -70,7 +71,7 @@ static void report_result(bool mcp, struct task_result *result, int channel)
     if (result->outcome)
         message.outcome.ending = result->outcome->ending;
 
-    OWNED_FD report = has_report ? write_report(mcp, result, &message.outcome.error) : -1;
+    OWNED_FD report = has_report ? write_report(settings, result, &message.outcome.error) : -1;
     if (has_report && report < 0)
         message.outcome.kind = ANSWER_FAILED;
     tell(channel, &message, report);
@@ -97,6 +98,14 @@ static bool receive_task(struct arena *arena, int channel, struct task *task, st
     return true;
 }
 
+/* With this, the api program can show what a long call has printed so far. It may only read the file. */
+static void share_stream(int channel, enum api_answer_kind kind, int file)
+{
+    OWNED_FD view = open(fd_link(file).path, O_RDONLY | O_CLOEXEC);
+
+    tell(channel, &(struct warden_message){TASK_STREAM, {.kind = kind}}, view);
+}
+
 void warden_main(const struct launcher *launcher, const struct pool *pool, int channel)
 {
     struct arena arena = {0};
@@ -118,11 +127,15 @@ void warden_main(const struct launcher *launcher, const struct pool *pool, int c
     tell(channel, &(struct warden_message){.kind = SANDBOX_READY}, -1);
     if ((pooled_sandbox_await(sandbox, channel) || fail(err, "the sandbox died while it waited")) &&
         receive_task(&arena, channel, &task, &trouble)) {
+        if (launcher->settings.mcp) {
+            share_stream(channel, ANSWER_STDOUT, pooled_sandbox_stream(sandbox, STDOUT_FILENO));
+            share_stream(channel, ANSWER_STDERR, pooled_sandbox_stream(sandbox, STDERR_FILENO));
+        }
         pooled_sandbox_run(sandbox, &task, channel, &result);
         if (result.fate == TASK_TOO_LATE)
             tell(channel, &(struct warden_message){SANDBOX_OUTDATED, {.error = result.error}}, -1);
         else
-            report_result(launcher->settings.mcp, &result, channel);
+            report_result(&launcher->settings, &result, channel);
     } else {
         tell(channel, &trouble, -1);
     }

@@ -10,6 +10,7 @@ struct warden_message {
         SANDBOX_READY,
         SANDBOX_UNUSABLE, /* the sandbox cannot be used, and nothing has run in it */
         SANDBOX_OUTDATED, /* like SANDBOX_UNUSABLE, and the other pooled sandboxes are out of date too */
+        TASK_STREAM,      /* under `mcp`: with the file of the output that `outcome.kind` names */
         TASK_FINISHED,    /* with the report's file, if there is one */
     } kind;
     struct task_outcome outcome; /* its error is also the reason why a sandbox cannot be used */

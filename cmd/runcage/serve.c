@@ -1,6 +1,7 @@
 #include "cmd/runcage/verb.h"
 
 #include "base/text.h"
+#include "cmd/runcage/flag_quantity.h"
 #include "libcontainer-c/admission/image.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define NO_DOMAIN "runcage.invalid"
 
-enum { MAX_AT_ONCE = 1024, MAX_QUEUED = 65536, DAY_MS = 86400000, HTTPS_PORT = 443 };
+enum { MAX_AT_ONCE = 1024, MAX_QUEUED = 65536, HTTPS_PORT = 443 };
 
 struct serve_flags {
     const char *socket, *mode, *pool, *concurrency, *per_tenant, *queue, *timeout;
@@ -20,14 +21,6 @@ struct serve_flags {
 };
 
 /* `*value` holds the default. */
-static bool read_quantity(const char *flag, const char *text, enum unit unit, uint64_t least, uint64_t most,
-                          uint64_t *value, struct error *err)
-{
-    return !text || (quantity_parse(text, unit, value) && *value >= least && *value <= most) ||
-           fail(err, "--%s %s: expected %s to %s", flag, text, quantity_format(least, unit).text,
-                quantity_format(most, unit).text);
-}
-
 static bool read_mode(const char *text, uint64_t *mode, struct error *err)
 {
     const char *digits = text + (strlen(text) == 4 && text[0] == '0');
@@ -140,15 +133,15 @@ static bool serve(struct call *call, struct error *err)
         .timeout_ms = 30000,
     };
 
-    if (!read_quantity("concurrency", flags->concurrency, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.concurrency,
+    if (!flag_quantity("concurrency", flags->concurrency, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.concurrency,
                        err))
         return false;
     settings.per_tenant = settings.concurrency - settings.concurrency / 4;
-    return read_quantity("per-tenant", flags->per_tenant, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.per_tenant,
+    return flag_quantity("per-tenant", flags->per_tenant, UNIT_COUNT, 1, MAX_AT_ONCE, &settings.per_tenant,
                          err) &&
-           read_quantity("pool", flags->pool, UNIT_COUNT, 0, MAX_AT_ONCE, &settings.pool, err) &&
-           read_quantity("queue", flags->queue, UNIT_COUNT, 0, MAX_QUEUED, &settings.queue, err) &&
-           read_quantity("timeout", flags->timeout, UNIT_DURATION, 1, DAY_MS, &settings.timeout_ms, err) &&
+           flag_quantity("pool", flags->pool, UNIT_COUNT, 0, MAX_AT_ONCE, &settings.pool, err) &&
+           flag_quantity("queue", flags->queue, UNIT_COUNT, 0, MAX_QUEUED, &settings.queue, err) &&
+           flag_quantity("timeout", flags->timeout, UNIT_DURATION, 1, DAY_MS, &settings.timeout_ms, err) &&
            read_mode(flags->mode ? flags->mode : "600", &settings.socket_mode, err) &&
            read_listen(call->arena, flags, &settings, err) &&
            read_bases(call->arena, flags->bases, &settings.bases, err) &&

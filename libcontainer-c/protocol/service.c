@@ -33,6 +33,11 @@ const struct schema tool_facts_schema = {
     OBJECT_OF(struct tool_facts,
               MEMBER(struct tool_facts, "interpreters", interpreters, &schema_strings, OPTIONAL),
               MEMBER(struct tool_facts, "allowedHosts", allowed_hosts, &schema_strings, OPTIONAL),
+              MEMBER(struct tool_facts, "programs", programs, &schema_strings, OPTIONAL),
+              MEMBER(struct tool_facts, "pythonPackages", python_packages, &schema_strings, OPTIONAL),
+              MEMBER(struct tool_facts, "isSession", is_session, &schema_bool, OPTIONAL),
+              MEMBER(struct tool_facts, "hasProject", has_project, &schema_bool, OPTIONAL),
+              MEMBER(struct tool_facts, "answerWithinMs", answer_within_ms, &schema_u64, OPTIONAL),
               MEMBER(struct tool_facts, "limits", limits, &schema_pairs, OPTIONAL)),
 };
 

@@ -114,6 +114,8 @@ struct api_answer {
         ANSWER_OVER_LIMIT,  /* the tenant has limits.sandboxes already */
         ANSWER_NO_TEMPLATE, /* nor such a template, snapshot or build */
         ANSWER_PARKED,      /* the sandbox is paused, and has no warden until API_REVIVE starts it */
+        ANSWER_STDOUT, /* under `mcp`, these two come ahead of a task's answer, with the file that grows */
+        ANSWER_STDERR,
         ANSWER_TOOL_FACTS, /* unasked, with `tool_facts_schema` as JSON: when `mcp` starts, and on a reload */
     } kind;
     uint32_t id;
@@ -159,9 +161,12 @@ enum { MAX_SANDBOX_REQUEST_BYTES = 1 << 20 };
 
 /* What the api program cannot find out for itself, and needs to describe the tool of `mcp`. */
 struct tool_facts {
-    string_list interpreters;  /* the programs among TOOL_INTERPRETERS that the base has */
-    string_list allowed_hosts; /* the profile's network.allow */
-    pair_list limits;          /* the limits that the profile sets, by key, as text */
+    string_list interpreters;              /* the programs among TOOL_INTERPRETERS that the base has */
+    string_list allowed_hosts;             /* the profile's network.allow */
+    string_list programs, python_packages; /* those of a fixed list that the base has */
+    bool is_session, has_project;
+    uint64_t answer_within_ms;
+    pair_list limits; /* the limits that the profile sets, by key, as text */
 };
 
 #define TOOL_INTERPRETERS "python3", "node", "sh"

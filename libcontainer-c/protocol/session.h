@@ -39,7 +39,7 @@ struct session_caller {
         RIGHTS_PORT,     /* OPERATION_CONNECT to `port`, and nothing else */
         RIGHTS_DOWNLOAD, /* OPERATION_READ, for a signed link */
         RIGHTS_UPLOAD,   /* OPERATION_WRITE, for a signed link */
-        RIGHTS_WORK,     /* commands, operations and ASK_HEALTH, for the sandbox's token */
+        RIGHTS_WORK,     /* commands, operations, ASK_DIFF and ASK_HEALTH, for the sandbox's token */
         RIGHTS_OWNER,    /* all but forwards, ASK_APPLY and ASK_REVOKE, for an API key */
         RIGHTS_OPERATOR,
     } rights;

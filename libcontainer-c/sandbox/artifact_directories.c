@@ -1,10 +1,11 @@
 /* The directories that artifacts go to: opened before anything runs, and cleared of old ones by `gc`. */
-#include "libcontainer-c/sandbox/internal.h"
+#include "libcontainer-c/sandbox/artifact_directories.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "libcontainer-c/linux/mount.h"
+#include "libcontainer-c/sandbox/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,13 +15,22 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Under sudo, the caller is whoever called sudo. */
 static uint32_t callers_id(const char *variable, uint32_t own)
 {
     const char *text = geteuid() == 0 ? getenv(variable) : NULL;
     uint64_t id = 0;
 
     return text && number_parse_u64(text, &id) && id < UINT32_MAX ? (uint32_t)id : own;
+}
+
+uid_t callers_uid(void)
+{
+    return callers_id("SUDO_UID", geteuid());
+}
+
+static gid_t callers_gid(void)
+{
+    return callers_id("SUDO_GID", getegid());
 }
 
 /* Every directory that has to be made on the way gets the request's owner. Failure is -1, with errno set. */
@@ -44,6 +54,41 @@ static int open_or_make(const char *path, unsigned mode, const struct artifact_r
     return fd_take(&directory);
 }
 
+static bool open_destination(const char *path, unsigned mode, struct artifact_request *request,
+                             struct error *err)
+{
+    request->directory = open_or_make(path, mode, request);
+    return (request->directory >= 0 && faccessat(request->directory, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
+           fail_errno(err, "artifact directory %s cannot be written", path);
+}
+
+bool artifacts_prepare_directory(const char *path, struct error *err)
+{
+    struct artifact_request request = {.owner = callers_uid(), .group = callers_gid()};
+    const bool is_open = open_destination(path, 0755, &request, err);
+
+    fd_close(&request.directory);
+    return is_open;
+}
+
+bool artifacts_copy(struct arena *arena, int from, const char *path, const char *execution,
+                    struct outcome *copied, struct error *err)
+{
+    struct artifact_request request = {.execution = execution,
+                                       .destination = INTO_SUBDIRECTORY,
+                                       .owner = callers_uid(),
+                                       .group = callers_gid(),
+                                       .max_bytes = NO_LIMIT,
+                                       .max_files = NO_LIMIT};
+    const bool is_open = open_destination(path, 0755, &request, err);
+
+    *copied = (struct outcome){0};
+    if (is_open)
+        artifacts_hand_over(arena, from, &request, copied);
+    fd_close(&request.directory);
+    return is_open;
+}
+
 bool artifact_directory_open(struct process *init, struct error *err)
 {
     const struct artifact_settings *settings = &init->sandbox->profile->artifacts;
@@ -57,8 +102,8 @@ bool artifact_directory_open(struct process *init, struct error *err)
     *request = (struct artifact_request){
         .execution = init->provenance->execution,
         .destination = callers_own ? INTO_DIRECTORY : INTO_SUBDIRECTORY,
-        .owner = callers_own ? callers_id("SUDO_UID", geteuid()) : geteuid(),
-        .group = callers_own ? callers_id("SUDO_GID", getegid()) : getegid(),
+        .owner = callers_own ? callers_uid() : geteuid(),
+        .group = callers_own ? callers_gid() : getegid(),
         .max_bytes = settings->max_bytes,
         .max_files = settings->max_files,
         .secrets = init->sandbox->plan->secrets,
@@ -71,9 +116,7 @@ bool artifact_directory_open(struct process *init, struct error *err)
             tree_create("tmpfs", "artifacts", (string_list){(const char *[]){"size=0"}, 1, 0}, err);
         return request->directory >= 0;
     }
-    request->directory = open_or_make(path, callers_own ? 0755 : 0700, request);
-    return (request->directory >= 0 && faccessat(request->directory, ".", W_OK | X_OK, AT_EACCESS) == 0) ||
-           fail_errno(err, "artifact directory %s cannot be written", path);
+    return open_destination(path, callers_own ? 0755 : 0700, request, err);
 }
 
 static bool remove_tree(int parent, const char *name, struct error *err)

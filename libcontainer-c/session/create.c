@@ -119,17 +119,20 @@ static _Noreturn void tell_of_failure(struct process *init, int predecessor, int
 }
 
 /* A paused sandbox costs only memory, so its wall time is no reason to take its files too. */
-static void park_if_due(const struct server *server)
+static void keep_files_if_due(const struct server *server, const char *keep_as)
 {
+    const bool parks = server->record.paused && server->warden->stopped_by == LIMIT_WALL_TIME;
     struct error err, unrecorded;
 
-    if (server->record.paused && server->warden->stopped_by == LIMIT_WALL_TIME && server->successor < 0 &&
-        !server_park(server, &err) && !audit_teardown(server->init->provenance, err.message, &unrecorded))
+    if (server->successor >= 0 ||
+        (keep_as ? server_rescue(server, keep_as, &err) : !parks || server_park(server, &err)))
+        return;
+    if (!audit_teardown(server->init->provenance, err.message, &unrecorded))
         log_error("sandbox %s: %s", server->record.id, err.message);
 }
 
 /* The name is free and the sandbox is gone before any client hears of the end. */
-static _Noreturn void serve_and_destroy(struct server *server, int *name_claim)
+static _Noreturn void serve_and_destroy(struct server *server, const char *keep_as, int *name_claim)
 {
     struct process *init = server->init;
     struct error err;
@@ -138,7 +141,7 @@ static _Noreturn void serve_and_destroy(struct server *server, int *name_claim)
     malloc_trim(0);
     server_run(server);
     process_wait(init);
-    park_if_due(server);
+    keep_files_if_due(server, keep_as);
 
     /* The claim on the layer lasts until this process exits. */
     if (server->successor >= 0) {
@@ -232,7 +235,7 @@ static _Noreturn void warden_main(const struct runtime *runtime, const struct la
     if (!tell_of_success(&server, results, &err) && !rewinds)
         tell_of_failure(&init, -1, results, &err);
     fd_close(&results);
-    serve_and_destroy(&server, &name_claim);
+    serve_and_destroy(&server, asked->keep_as, &name_claim);
 }
 
 static bool hear_of_creation(struct arena *arena, int results, struct session_record *record, bool *refused,

@@ -17,6 +17,10 @@ struct lasting_options {
     string_list allow_out, deny_out; /* how the network of `chosen` has been narrowed, for the recipe */
     enum descent descent;
     const struct sandbox_recipe *ancestor; /* NULL for DESCENT_NONE */
+
+    /* If the sandbox has a project, and ends without being asked to, it is saved as this snapshot. May be
+     * NULL. */
+    const char *keep_as;
 };
 
 /* create.c. Leaves a warden behind that is not the caller's child, and returns once the sandbox takes

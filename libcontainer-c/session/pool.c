@@ -42,6 +42,11 @@ bool pooled_sandbox_await(struct pooled_sandbox *pooled, int fd)
     return warden_watch(&pooled->init.warden, fd);
 }
 
+int pooled_sandbox_stream(const struct pooled_sandbox *pooled, int number)
+{
+    return pooled->stdio[number];
+}
+
 static bool wait_unless_cancelled(struct process *init, int cancel, struct error *err)
 {
     init->warden.egress.cancel = cancel;

@@ -39,6 +39,9 @@ struct pooled_sandbox *pooled_sandbox_create(struct arena *arena, const struct r
 /* Keeps watch until `fd` is readable (true) or the sandbox has died. */
 bool pooled_sandbox_await(struct pooled_sandbox *pooled, int fd);
 
+/* The file that collects what the task writes to STDOUT_FILENO or STDERR_FILENO. It is the sandbox's. */
+int pooled_sandbox_stream(const struct pooled_sandbox *pooled, int number);
+
 /* Returns once the receipt is written. The execution is killed if `cancel` becomes readable. The result's
  * descriptors are the sandbox's. */
 void pooled_sandbox_run(struct pooled_sandbox *pooled, const struct task *task, int cancel,

@@ -10,5 +10,8 @@ const struct schema service_settings_schema = {
               SAVED("tlsKey", tls_key, &schema_string), SAVED("behindProxy", behind_proxy, &schema_bool),
               SAVED("bases", bases, &schema_pairs), SAVED("pool", pool, &schema_u64),
               SAVED("concurrency", concurrency, &schema_u64), SAVED("perTenant", per_tenant, &schema_u64),
-              SAVED("queue", queue, &schema_u64), SAVED("timeoutMs", timeout_ms, &schema_u64)),
+              SAVED("session", session, &schema_bool), SAVED("workspace", workspace, &schema_string),
+              SAVED("artifacts", artifacts, &schema_string),
+              SAVED("answerWithinMs", answer_within_ms, &schema_u64), SAVED("queue", queue, &schema_u64),
+              SAVED("timeoutMs", timeout_ms, &schema_u64)),
 };

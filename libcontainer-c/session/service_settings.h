@@ -21,6 +21,11 @@ struct service_settings {
     uint64_t pool; /* how many sandboxes to keep ready for each base */
     uint64_t concurrency, per_tenant, queue;
     uint64_t timeout_ms; /* how long a client has to send a request, and to read the response */
+
+    /* Only for `mcp`. */
+    bool session;                      /* its tools share one lasting sandbox */
+    const char *workspace, *artifacts; /* absolute paths; each may be NULL */
+    uint64_t answer_within_ms;
 };
 
 extern const struct schema service_settings_schema;

@@ -2,22 +2,25 @@
 #include "tests/fuzz/support/service.h"
 
 #include "base/fd.h"
-#include "cmd/api/mcp.h"
+#include "cmd/api/mcp/server.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 MUTATE_AS_JSON
 
 /* A process has one session, which ends with it. So this one lasts, and each input ends with a newline. */
-static struct mcp_session session;
+static struct mcp_server session;
 static int client = -1, channel;
 
 static void open_session(void)
 {
     static struct api_answer message = {.kind = ANSWER_TOOL_FACTS};
-    OWNED_FD facts = file_in_memory("facts", part_of_text(JSON_TEXT({"interpreters" : ["sh"]})), &err);
+    OWNED_FD facts = file_in_memory(
+        "facts", part_of_text(JSON_TEXT({"interpreters" : ["sh"], "answerWithinMs" : 86400000})), &err);
     int control = -1;
     int ends[2];
 
@@ -26,6 +29,22 @@ static void open_session(void)
     mock_pair(SOCK_SEQPACKET, &control, &session.control);
     channel = mock_add_client(control, 0, (struct bytes){(char *)&message, sizeof message}, facts);
     require(mcp_open(&session, &err));
+}
+
+/* Every request has had its answer. What the client could still come back for must not reach the next input.
+ */
+static void forget_conversation(void)
+{
+    FOR_EACH_IN_ARRAY (call, session.peer.calls.slots) {
+        require(!call->asker.id && (call->number == 0 || call->is_finished));
+        call->is_cancelled = true;
+    }
+    (void)calls_tend(&session.peer.calls);
+    session.peer.calls.count = 0;
+    FOR_EACH_IN_ARRAY (listener, session.peer.listeners) {
+        free(*listener);
+        *listener = NULL;
+    }
 }
 
 static struct bytes converse(struct arena *arena, part_list pieces)
@@ -38,17 +57,20 @@ static struct bytes converse(struct arena *arena, part_list pieces)
         require(fd_write_all(client, piece->data, piece->length) && mcp_step(&session, false));
     while (mock_answer(channel))
         require(mcp_step(&session, false));
-    FOR_EACH_IN_ARRAY (call, session.calls)
-        require(!call->id);
+    forget_conversation();
     return printing_end(arena);
 }
 
-static void check_response(struct arena *arena, const char *line)
+/* An ID goes back as it came, and so may hold an escape that the parser refuses. */
+static void check_response(struct arena *arena, char *line)
 {
     const struct json *root = NULL;
 
+    for (char *escape = line; (escape = strstr(escape, "\\u"));)
+        escape[1] = '/';
     require(json_parse(arena, "a response", part_of_text(line), JSON_STRICT, &root, &err));
-    require(json_member(root, "id") && !json_member(root, "result") != !json_member(root, "error"));
+    if (!json_member(root, "method"))
+        require(json_member(root, "id") && !json_member(root, "result") != !json_member(root, "error"));
 }
 
 void fuzz_one(struct arena *arena, struct bytes input)
@@ -57,6 +79,6 @@ void fuzz_one(struct arena *arena, struct bytes input)
 
     require_same(responses, converse(arena, split_up(arena, input)));
     require(is_harmless_text(responses));
-    for (const char *line; *(line = strsep(&responses.data, "\n"));)
+    for (char *line; *(line = strsep(&responses.data, "\n"));)
         check_response(arena, line);
 }

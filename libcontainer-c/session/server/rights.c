@@ -39,6 +39,7 @@ static enum session_rights least_rights_for(enum session_ask ask)
     case ASK_CONTEXT_REMOVE:
     case ASK_CONTEXTS:
     case ASK_CELL:
+    case ASK_DIFF:
     case ASK_HEALTH:
         return RIGHTS_WORK;
     case ASK_METRICS:
@@ -46,7 +47,6 @@ static enum session_rights least_rights_for(enum session_ask ask)
     case ASK_PAUSE:
     case ASK_RESUME:
     case ASK_SET_TIMEOUT:
-    case ASK_DIFF:
     case ASK_SNAPSHOT:
     case ASK_PARK:
     case ASK_DESTROY:

@@ -223,6 +223,9 @@ void server_close(struct server *server, const struct error *trouble);
 /* snapshot_take.c. Parks a sandbox that has no processes left. */
 MUST_CHECK bool server_park(const struct server *server, struct error *err);
 
+/* Likewise saves it as a snapshot, if it has a project and no client has asked for its end. */
+MUST_CHECK bool server_rescue(const struct server *server, const char *name, struct error *err);
+
 /* lifetime.c. Sets what is left of the timeout, but not its length, and may pause the sandbox. */
 MUST_CHECK bool lifetime_inherit(struct server *server, uint64_t left_ms, bool paused, struct error *err);
 

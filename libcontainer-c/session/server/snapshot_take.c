@@ -104,11 +104,28 @@ bool snapshot_take(struct arena *arena, const struct server *server, const struc
     return true;
 }
 
-bool server_park(const struct server *server, struct error *err)
+static bool keep_files(const struct server *server, const struct snapshot_order *order, struct error *err)
 {
     OWNED_ARENA arena = {0};
     struct snapshot_summary summary;
 
-    return snapshot_take(&arena, server, &(struct snapshot_order){.parks = true}, -1, &summary, err) ||
+    return snapshot_take(&arena, server, order, -1, &summary, err) ||
            fail_within(err, "the sandbox's files could not be kept");
+}
+
+bool server_park(const struct server *server, struct error *err)
+{
+    return keep_files(server, &(struct snapshot_order){.parks = true}, err);
+}
+
+bool server_rescue(const struct server *server, const char *name, struct error *err)
+{
+    struct snapshot_order order = {.replaces = true};
+    const struct client *client = NULL;
+
+    TAILQ_FOREACH (client, &server->clients, of_server)
+        if (client->phase == CLIENT_DESTROYING)
+            return true;
+    text_format(order.name, sizeof order.name, "%s", name);
+    return !server->init->sandbox->project || keep_files(server, &order, err);
 }

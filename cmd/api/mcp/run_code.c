@@ -1,9 +1,12 @@
-#include "cmd/api/tool.h"
+#include "cmd/api/mcp/run_code.h"
 
-#include "base/needed.h"
+#include "base/fd.h"
 #include "base/parts.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/unix_message.h"
+#include "cmd/api/mcp/arguments.h"
+#include "cmd/api/mcp/description.h"
 #include "cmd/api/task_json.h"
 
 /* Python is unbuffered, or what it had printed would be lost when a limit ends it. */
@@ -18,6 +21,8 @@ static const struct language {
 /* clang-format off */
 static const char other_arguments[] = JSON_TEXT({
     "code": {"type": "string", "description": "The whole program. Print what you want to see."},
+    "fetch": {"type": "string", "description": "In place of a program: a runcage:// URI from an earlier result, to wait for a call that still runs or to read a long text."},
+    "offset": {"type": "integer", "minimum": 0, "description": "With fetch: the byte of the text to start at."},
     "stdin": {"type": "string", "description": "The program's standard input."},
     "files": {
         "type": "object",
@@ -34,7 +39,8 @@ static const char output_schema[] = JSON_TEXT({
     "type": "object",
     "properties": {
         "execution": {"type": "string", "description": "Its ID in the audit log."},
-        "ending": {"type": "string", "description": "exited, or what else ended it."},
+        "ending": {"type": "string", "description": "exited, what else ended it, or running."},
+        "fetch": {"type": "string", "description": "The URI of a call that still runs."},
         "exitCode": {"type": "integer"},
         "stdout": {"type": "string"},
         "stderr": {"type": "string"},
@@ -43,7 +49,7 @@ static const char output_schema[] = JSON_TEXT({
         "files": {"type": "array", "items": {
             "type": "object",
             "properties": {"name": {"type": "string"}, "bytes": {"type": "integer"},
-                           "text": {"type": "string"}, "base64": {"type": "string"}},
+                           "text": {"type": "string"}, "base64": {"type": "string"}, "uri": {"type": "string"}},
             "required": ["name", "bytes"]
         }},
         "incomplete": {"type": "array", "description": "What the program produced that did not arrive.", "items": {
@@ -52,7 +58,7 @@ static const char output_schema[] = JSON_TEXT({
             "required": ["subject", "reason"]
         }}
     },
-    "required": ["execution", "ending", "exitCode", "stdout", "stderr", "notes", "deniedHosts", "files", "incomplete"]
+    "required": ["stdout", "stderr", "notes"]
 });
 /* clang-format on */
 
@@ -66,69 +72,17 @@ static string_list languages_of(struct arena *arena, const struct tool_facts *fa
     return names;
 }
 
-static const char *describe_limits(struct arena *arena, pair_list limits)
-{
-    static const char *const words[LIMITS] = {
-        [LIMIT_CPUS] = "CPUs",
-        [LIMIT_MEMORY] = "memory",
-        [LIMIT_PIDS] = "processes and threads",
-        [LIMIT_OPEN_FILES] = "open files",
-        [LIMIT_WALL_TIME] = "wall time",
-        [LIMIT_CPU_TIME] = "CPU time",
-        [LIMIT_OUTPUT] = "printed output",
-        [LIMIT_SCRATCH] = "disk space",
-        [LIMIT_SCRATCH_FILES] = "files on disk",
-    };
-    string_list parts = {0};
-
-    for (enum limit limit = 0; limit < LIMITS; limit++) {
-        const char *value = pairs_find(limits, limit_key(limit)->name);
-
-        if (value)
-            LIST_PUSH(arena, parts, arena_format(arena, "%s %s", words[limit], value));
-    }
-    return parts.count > 0 ? strings_join(arena, parts, ", ") : "none";
-}
-
 static const char *describe(struct arena *arena, const struct tool_facts *facts)
 {
-    const char *network = "There is no network, so nothing can be downloaded or installed.";
-
-    if (facts->allowed_hosts.count > 0)
-        network = arena_format(arena, "The network reaches only %s.",
-                               strings_join(arena, facts->allowed_hosts, ", "));
     return arena_format(
         arena,
         "Runs a program in a fresh sandbox, and returns what it printed and the files that it wrote to "
-        "/output. PNG files there come back as images. Nothing is kept from one call to the next: no file, "
-        "variable or process. The files that you pass are in /input. The working folder is /workspace; it, "
-        "/tmp and /output are writable. Long output is cut in the middle, so print summaries. %s Limits: %s.",
-        network, describe_limits(arena, facts->limits));
-}
-
-void json_put_tree(struct json_writer *writer, const char *key, const struct json *value)
-{
-    const bool object = value->type == JSON_OBJECT;
-
-    if (object || value->type == JSON_ARRAY) {
-        (object ? json_open_object : json_open_array)(writer, key);
-        for (const struct json *inner = value->first; inner; inner = inner->next)
-            json_put_tree(writer, object ? inner->key : NULL, inner);
-        (object ? json_close_object : json_close_array)(writer);
-    } else if (value->type == JSON_BOOL) {
-        json_put_bool(writer, key, value->truth);
-    } else {
-        (value->type == JSON_NUMBER ? json_put_number : json_put_string)(writer, key, value->text);
-    }
-}
-
-static const struct json *parse_own(struct arena *arena, const char *text)
-{
-    const struct json *root = NULL;
-    struct error err;
-
-    return needed(json_parse(arena, "a schema", part_of_text(text), JSON_STRICT, &root, &err) ? (void *)root
-                                                                                              : NULL);
+        "/output. PNG and JPEG files there come back as images, and large or binary files as resources. "
+        "Nothing is kept from one call to the next: no file, variable or process. The files that you pass "
+        "are "
+        "in /input. The working folder is /workspace; it, /tmp and /output are writable. Long output is cut "
+        "in the middle, so print summaries. Give either \"language\" and \"code\", or \"fetch\". %s",
+        describe_sandbox(arena, facts));
 }
 
 static void put_input_schema(struct arena *arena, const struct tool_facts *facts, struct json_writer *writer)
@@ -144,17 +98,16 @@ static void put_input_schema(struct arena *arena, const struct tool_facts *facts
          argument = argument->next)
         json_put_tree(writer, argument->key, argument);
     json_close_object(writer);
-    json_put_strings(writer, "required", (string_list){(const char *[]){"language", "code"}, 2, 0});
     json_put_bool(writer, "additionalProperties", false);
     json_close_object(writer);
 }
 
-void tool_describe(const struct tool_facts *facts, struct json_writer *writer)
+void run_code_describe(const struct tool_facts *facts, struct json_writer *writer)
 {
     OWNED_ARENA arena = {0};
 
     json_open_object(writer, NULL);
-    json_put_string(writer, "name", TOOL_NAME);
+    json_put_string(writer, "name", RUN_CODE);
     json_put_string(writer, "title", "Run code in a sandbox");
     json_put_string(writer, "description", describe(&arena, facts));
     put_input_schema(&arena, facts, writer);
@@ -177,8 +130,8 @@ static const struct language *find_language(struct arena *arena, const struct to
 }
 
 /* The code is a file, so that it may be of any size, and an error in it quotes the line. */
-bool tool_read_call(struct arena *arena, const struct tool_facts *facts, const struct json *arguments,
-                    struct task *task, struct error *err)
+static bool read_task(struct arena *arena, const struct tool_facts *facts, const struct json *arguments,
+                      struct task *task, struct error *err)
 {
     static const char *const keys[] = {"language", "code", "stdin", "files", NULL};
     const struct json *code = json_member(arguments, "code");
@@ -200,20 +153,75 @@ bool tool_read_call(struct arena *arena, const struct tool_facts *facts, const s
            task_read_inputs(arena, arguments, task, err);
 }
 
-struct bytes tool_failure(struct arena *arena, const char *message)
+static bool fetch(struct calls *calls, const struct asker *asker, const struct json *arguments,
+                  struct error *err)
 {
-    struct json_writer *writer = json_begin(arena, JSON_ONE_LINE);
-    char *line = arena_strdup(arena, message);
+    static const char *const keys[] = {"fetch", "offset", NULL};
+    struct fetch asked = {text_of(arguments, "fetch"), .wait_seconds = INT32_MAX};
 
-    text_make_printable(line);
-    json_open_object(writer, NULL);
-    json_open_array(writer, "content");
-    json_open_object(writer, NULL);
-    json_put_string(writer, "type", "text");
-    json_put_string(writer, "text", line);
-    json_close_object(writer);
-    json_close_array(writer);
-    json_put_bool(writer, "isError", true);
-    json_close_object(writer);
-    return json_end(writer);
+    return check_members(arguments, keys, err) && (asked.uri || fail(err, "\"fetch\" must be a string")) &&
+           argument_number(arguments, "offset", &asked.offset, err) && calls_fetch(calls, asker, &asked, err);
+}
+
+bool run_code_call(struct calls *calls, const struct asker *asker, const struct json *arguments,
+                   struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    struct task task;
+
+    if (json_member(arguments, "fetch"))
+        return fetch(calls, asker, arguments, err);
+    if (!read_task(&arena, calls->facts, arguments, &task, err))
+        return false;
+
+    OWNED_FD file = file_in_memory("task", task_pack(&arena, &task), err);
+    const struct call *call = file < 0 ? NULL : call_begin(calls, asker, err);
+    if (call)
+        service_send(calls->channel,
+                     &(struct api_request){API_EXECUTE, .id = (uint32_t)(call - calls->slots)},
+                     sizeof(struct api_request), file);
+    return call != NULL;
+}
+
+static bool read_report(struct reply *reply, int file, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const struct json *result = NULL;
+    struct bytes packed;
+    part_list parts;
+
+    if (!file_read_fd(&arena, file, "the result", MAX_CALL_RESOURCE_BYTES + 2 * JSON_MAX_BYTES, &packed,
+                      err) ||
+        !parts_unpack(&arena, packed, &parts, err) ||
+        (parts.count == 0 && !fail(err, "the result is empty")) ||
+        !json_parse(&reply->arena, "the result", parts.items[0], JSON_STRICT, &result, err))
+        return false;
+    reply->from_warden = result;
+    for (size_t at = 1; at + PARTS_PER_RESOURCE <= parts.count; at += PARTS_PER_RESOURCE) {
+        const struct bytes *resource = &parts.items[at];
+
+        resources_add(resource[RESOURCE_URI].data, resource[RESOURCE_NAME].data, resource[RESOURCE_CONTENT]);
+        if (reply->links.count < MAX_SHOWN_FILES + STREAMS)
+            reply_link(reply,
+                       (struct resource_link){arena_strdup(&reply->arena, resource[RESOURCE_URI].data),
+                                              arena_strdup(&reply->arena, resource[RESOURCE_NAME].data),
+                                              resource[RESOURCE_CONTENT].length});
+    }
+    return true;
+}
+
+void run_code_hear(struct calls *calls, struct api_answer *answer, int *file)
+{
+    struct call *call = &calls->slots[answer->id];
+
+    if (answer->kind == ANSWER_STDOUT || answer->kind == ANSWER_STDERR) {
+        int *kept = &call->files[answer->kind == ANSWER_STDOUT ? STREAM_OUTPUT : STREAM_ERRORS];
+
+        fd_close(kept);
+        *kept = fd_take(file);
+        return;
+    }
+    if (*file < 0 || !read_report(&call->reply, *file, &answer->error))
+        reply_fail(&call->reply, answer->error.message);
+    call_finish(call);
 }

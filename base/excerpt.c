@@ -1,7 +1,8 @@
-#include "cmd/launcher/excerpt.h"
+#include "base/excerpt.h"
 
 #include "base/text.h"
 
+#include <nettle/base64.h>
 #include <string.h>
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
@@ -42,7 +43,7 @@ static const char *clean(struct arena *arena, const char *text, size_t available
     return cleaned;
 }
 
-static size_t start_of_character(struct bytes bytes, size_t at)
+size_t start_of_character(struct bytes bytes, size_t at)
 {
     for (int back = 0; back < 3 && at > 0 && (bytes.data[at] & 0xc0) == 0x80; back++)
         at--;
@@ -61,4 +62,17 @@ struct excerpt excerpt_of(struct arena *arena, struct bytes bytes, size_t most)
                                          clean(arena, bytes.data, head), tail - head,
                                          clean(arena, bytes.data + tail, bytes.length - tail)),
                             tail - head};
+}
+
+bool is_text(struct bytes content)
+{
+    return !memchr(content.data, '\0', content.length) && text_is_utf8(content.data, content.length);
+}
+
+const char *base64_of(struct arena *arena, struct bytes content)
+{
+    char *text = arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(content.length) + 1, 1);
+
+    base64_encode_raw(text, content.length, (const uint8_t *)content.data);
+    return text;
 }

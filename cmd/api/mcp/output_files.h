@@ -1,0 +1,7 @@
+/* Hands over the files in a session's /output. */
+#pragma once
+
+#include "cmd/api/mcp/calls.h"
+
+/* Adds to the call's result each file that is new or has changed since it was last handed over. */
+void output_files_collect(struct call *call);
