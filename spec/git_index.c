@@ -204,7 +204,7 @@ void git_index_assume_as(struct git_index *index, const struct git_index *model)
         uint8_t *flags = (uint8_t *)index->content.data + entry->flags_at;
 
         *flags &= (uint8_t)~flag;
-        if (models.count > 0)
+        if (models.items)
             *flags |= (uint8_t)model->content.data[models.items->flags_at] & flag;
     }
     git_index_seal(index, index->content);

@@ -20,6 +20,16 @@ make_project() {
     echo notes >project/notes
 }
 
+# patch_copy ID: makes "patched", the project with the patch applied by git.
+patch_copy() {
+    rm -rf patched
+    cp -a project patched
+    # No patch can remove an empty directory, which may be where a file belongs now.
+    find patched -mindepth 1 -type d -empty -delete
+    runcage sandbox diff "$1" >changes.patch 2>notes
+    git -C patched apply --whitespace=nowarn ../changes.patch
+}
+
 # bats test_tags=guest
 @test "after random edits, the patch and the apply both give the tree that is seen inside, also a second time" {
     local seed step first=${CHANGES_SEED:-1}
@@ -30,12 +40,7 @@ make_project() {
         new_sandbox --workspace project
         for step in 1 2; do
             edits_inside edit "$seed$step" 40
-            rm -rf patched
-            cp -a project patched
-            # No patch can remove an empty directory, which may be where a file belongs now.
-            find patched -mindepth 1 -type d -empty -delete
-            runcage sandbox diff "$ID" >changes.patch 2>notes
-            git -C patched apply --whitespace=nowarn ../changes.patch
+            patch_copy "$ID"
             diff <(edits_inside git-tree) <(edits_in patched git-tree)
             runcage sandbox apply "$ID"
             diff <(edits_inside tree) <(edits_in project tree)
@@ -43,6 +48,39 @@ make_project() {
         assert_equal "$(runcage sandbox diff --stat "$ID")" "no changes"
         runcage sandbox destroy "$ID"
     done
+}
+
+@test "the same holds over the layers of several snapshots, for the sandbox and for a snapshot of it" {
+    local seed step first=${CHANGES_SEED:-1}
+    for ((seed = first; seed < first + ${CHANGES_ROUNDS:-1}; seed++)); do
+        echo "seed $seed"
+        rm -rf project
+        random_project project "$seed"
+        new_sandbox --workspace project
+        for step in 1 2 3; do
+            edits_inside edit "$seed$step" 20
+            runcage sandbox snapshot "$ID" "layers-$seed-$step"
+            if ((step == 2)); then runcage sandbox rewind "$ID" "layers-$seed-$step" 3>&-; fi
+        done
+        patch_copy "$ID"
+        diff <(edits_inside git-tree) <(edits_in patched git-tree)
+        runcage sandbox apply "layers-$seed-3"
+        diff <(edits_inside tree) <(edits_in project tree)
+        runcage sandbox destroy "$ID"
+    done
+}
+
+@test "a file whose old content the host has overwritten is named, by diff and by apply" {
+    make_project
+    head -c 1100000 /dev/zero >project/large
+    new_sandbox --workspace project
+    inside_sh 'echo inside >>large'
+    run -0 runcage sandbox diff "$ID"
+    echo host >>project/large
+    run -3 runcage sandbox diff "$ID"
+    assert_equal "$output" "runcage: not in the patch: large: it has changed on the host"
+    run -1 runcage sandbox apply "$ID"
+    assert_contains "$output" "conflict: large"
 }
 
 @test "an apply refuses by name what the host has changed, made, removed or turned into a link, and changes nothing" {
