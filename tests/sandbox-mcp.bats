@@ -90,7 +90,7 @@ teardown() {
     runcage kill "$(runcage sandbox list --json | jq -r '.[0].id')" KILL
     eventually has_no_sandbox
     use run_command '{"command": "cat notes; echo second >notes"}'
-    assert_contains "$(outcome)" "false The last sandbox has ended ("
+    assert_contains "$(outcome)" "false The last sandbox has ended: "
     assert_contains "$(text)" $'stdout:\nold'
     assert_contains "$(runcage sandbox diff "$(kept)")" +first
     kill -9 "$MCP_PID"

@@ -66,13 +66,16 @@ static void tell_of_changes(const char *where, const char *name, struct error *n
 static void note_end(struct held_sandbox *held, struct error *news)
 {
     const char *why = lasting_explain_end(&held->arena, &held->launcher->settings.runtime, held->id, NULL);
+    struct error kept = {0};
 
-    log_notice("the sandbox has ended: %s", why ? why : "its warden has died");
-    fail(news, "Its variables, processes and files are gone.");
+    if (!why)
+        why = "its warden has died";
+    log_notice("the sandbox has ended: %s", why);
     if (has_snapshot(held))
-        tell_of_changes("as the snapshot", held->name, news);
-    fail_within(news, "The last sandbox has ended (%s), and a new one takes its place",
-                why ? why : "its warden has died");
+        tell_of_changes("as the snapshot", held->name, &kept);
+    fail(news,
+         "The last sandbox has ended: %s. Its variables, processes and files are not in the new one. %s", why,
+         kept.message);
     forget_sandbox(held);
 }
 
