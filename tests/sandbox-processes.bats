@@ -96,6 +96,19 @@ is_not_running() { ! is_running "$1"; }
     eventually is_not_running "sleep 60[24]"
 }
 
+# bats test_tags=no-microvm
+@test "a shell's foreground job ends when the shell is killed" {
+    pid=$(runcage sandbox exec --detach -it "$ID" -- bash --norc -ic 'sleep 605; true' </dev/null)
+    eventually is_running "sleep 605"
+    inside kill -KILL "$pid"
+    eventually is_not_running "sleep 605"
+}
+
+# bats test_tags=no-microvm
+@test "one write that is larger than a pipe arrives whole" {
+    assert_equal "$(inside python3 -c 'print("x" * 900000)' | wc -c)" 900001
+}
+
 @test "a terminal's last output arrives, and a request of a megabyte starts among small ones" {
     assert_equal "$(with -t -- seq 30000 | tail -n 1)" $'30000\r'
     local word words=() starts=()

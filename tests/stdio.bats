@@ -157,7 +157,8 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     if on_microvm; then return; fi
     mkfifo gone
     exec {gone}<>gone
-    once -- sh -c 'trap "" PIPE; echo first; read -r _; sleep 0.1; echo second 2>/dev/null || exit 7' <gone |
+    local until_unread='import select; poll = select.poll(); poll.register(1, 0); poll.poll()'
+    runcage once -- sh -c 'trap "" PIPE; echo first; read -r _; python3 -c "$0"; echo second 2>/dev/null || exit 7' "$until_unread" <gone |
         { read -r _ && exec <&- && echo >&"$gone"; }
     assert_equal "$(receipt '[.exitCode, .incomplete]')" '[7,[]]'
 }

@@ -5,6 +5,7 @@
  * The agent ends when the host lets go of the first process, or closes the control link. */
 #pragma once
 
+#include "cmd/agent/conduit.h"
 #include "cmd/agent/flow.h"
 #include "cmd/agent/terminal.h"
 #include "libcontainer-c/linux/cgroup.h"
@@ -45,6 +46,7 @@ struct process {
     int64_t grace_until_ms; /* until when an exec's children may finish their output */
     int64_t drain_until_ms; /* until when the terminal's last output waits for a reader */
     size_t drained;
+    bool is_cut_short; /* the host wants its end, and will not wait for the rest of its output */
 };
 
 struct agent;
@@ -88,6 +90,7 @@ struct agent {
     struct arena arena;
     LIST(struct link *) links; /* the control link, then the others */
     LIST(struct process *) processes;
+    conduit_list conduits;
     struct process *first; /* the container's init or only command; NULL until its spec has come */
     struct pollfd alarms[AGENT_ALARMS];
     int64_t caps_due_ms;

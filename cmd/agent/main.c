@@ -21,7 +21,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* The table that is polled has these, then a row for each process, then the links. */
+/* The table that is polled has these, then a row for each process, then the links, then the conduits. */
 enum { SIGNALS, SPAWNER, ALARMS, PROCESSES = ALARMS + AGENT_ALARMS };
 enum { CHANNEL, PUMPS, FIRST_FLOW = PUMPS + 2, ROW = FIRST_FLOW + FLOWS };
 
@@ -58,6 +58,8 @@ static void list_interests(const struct agent *agent, int signals, struct pollfd
     }
     FOR_EACH (link, agent->links)
         *events++ = link_interest(*link);
+    for (size_t i = 0; i < agent->conduits.count; i++)
+        conduit_interests(&agent->conduits.items[i], &events[CONDUIT_EVENTS * i]);
 }
 
 /* The output of a dead process is read by process_see_out, which counts it. */
@@ -77,10 +79,15 @@ static void serve_once(struct agent *agent, int signals)
     const int64_t due = send_reports(agent);
     const size_t first_link = PROCESSES + ROW * agent->processes.count;
     const size_t links = agent->links.count;
-    struct pollfd *events = arena_alloc(&arena, first_link + links, sizeof *events);
+    const size_t first_conduit = first_link + links;
+    const size_t count = first_conduit + CONDUIT_EVENTS * agent->conduits.count;
+    struct pollfd *events = arena_alloc(&arena, count, sizeof *events);
 
     list_interests(agent, signals, events);
-    (void)poll(events, first_link + links, clock_timeout_until(due));
+    (void)poll(events, count, clock_timeout_until(due));
+    for (size_t i = 0; i < agent->conduits.count; i++)
+        conduit_serve(&agent->conduits.items[i], &events[first_conduit + CONDUIT_EVENTS * i]);
+    conduits_forget_ended(&agent->conduits);
 
     /* Any other signal only wakes the loop, as SIGIO does when the workload has read its input. The caps
      * come before the reaping, since a dead process counts towards the pids limit until then. */

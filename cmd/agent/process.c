@@ -289,6 +289,10 @@ static void note_death(struct agent *agent, struct process *process, int status)
     process->status = process->status ? process->status : status;
     process->phase = PROCESS_DEAD;
 
+    /* Linux hangs up on a terminal's foreground job when the session's leader dies, and gVisor does not. */
+    if (process->is_requested && process->terminal.signaller >= 0)
+        keys_signal(&process->terminal, SIGHUP);
+
     /* The warden decides how long a command's output may wait for its reader, and for its children. */
     process->drain_until_ms = process->is_requested ? NEVER : clock_now_ms() + READER_PATIENCE_MS;
     if (process != agent->first && !process->is_requested && process->terminal.master < 0)
@@ -383,6 +387,11 @@ int64_t process_see_out(struct agent *agent, struct process *process)
         process->drain_until_ms = now + READER_PATIENCE_MS;
         return clock_now_ms() + agent->kernel->linger_interval_ms;
     }
+    if (!conduits_drain(agent->conduits, process)) {
+        if (!process->is_cut_short)
+            return NEVER;
+        process->status = W_EXITCODE(0, SIGKILL);
+    }
     if (!terminal_drain(&process->terminal) && now < process->drain_until_ms)
         return process->drain_until_ms;
     terminal_close(&process->terminal);
@@ -409,6 +418,7 @@ void process_drop(struct agent *agent, struct process **place)
         agent_exit(agent);
     for (int stream = STDOUT_FILENO; process->is_requested && stream <= STDERR_FILENO; stream++)
         discard_rest(process->has_terminal ? -1 : process->flows[stream].fd);
+    conduits_disown(agent->conduits, process);
     close_stdio(process);
     fd_close(&process->channel);
     flows_close(process->flows);

@@ -432,6 +432,10 @@ END
     exec 7>&-
 }
 
+@test "one write that is larger than a pipe arrives whole, which unbuffered Python counts on" {
+    assert_equal "$(runcage once -- python3 -c 'print("x" * 900000)' </dev/null | wc -c)" 900001
+}
+
 @test "the caller's own files keep their modes when they are standard input, output and error" {
     local own=("$WORK"/own.{in,out,err})
     (umask 077 && echo given >"${own[0]}" && touch "${own[@]}")

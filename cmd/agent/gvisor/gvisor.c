@@ -22,6 +22,8 @@ static void obey(struct agent *agent, struct process *process, enum frame_kind k
     const bool is_alive = process->phase < PROCESS_DEAD;
     const bool interrupts = signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 
+    if (kind == FRAME_SIGNAL || kind == FRAME_SIGNAL_GROUP || kind == FRAME_SIGNAL_ALL)
+        process->is_cut_short |= signal == SIGKILL;
     if (process->spec.lasting && interrupts && (kind == FRAME_SIGNAL || kind == FRAME_SIGNAL_GROUP))
         end_lasting_init(process, signal);
     else if (kind == FRAME_SIGNAL_ALL || (kind == FRAME_SIGNAL && is_alive))

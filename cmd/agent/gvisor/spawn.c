@@ -74,12 +74,25 @@ static void shield_reaper(struct arena *arena, struct process_spec *spec)
     spec->own_filters[OWN_FILTERS - 1] = last.program;
 }
 
-static bool take_terminal(const struct setup *setup, const struct child_fds *fds, struct error *err)
+/* A program reopens its output as /dev/stdout, and gVisor's pipes can change their owner but not their mode.
+ */
+static void take_output(const struct setup *setup)
+{
+    struct stat status;
+
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fstat(stream, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_uid == AGENT_ID)
+            (void)!fchown(stream, setup->process->user.uid, (gid_t)-1);
+}
+
+static bool take_streams(const struct setup *setup, const struct child_fds *fds, struct error *err)
 {
     const uint32_t owner = setup->process->user.uid;
 
-    if (fds->terminal < 0)
+    if (fds->terminal < 0) {
+        take_output(setup);
         return true;
+    }
     return (fchown(fds->terminal, owner, (gid_t)-1) == 0 ||
             fail_errno(err, "hand the terminal to user %u", owner)) &&
            keys_start_signaller(fds->terminal, fds->signaller, err);
@@ -101,7 +114,7 @@ static _Noreturn void become_workload(const struct gvisor *gvisor, struct proces
         !child_lead_group(!spec->has_reaper || fds->terminal >= 0, &err) ||
         (spec->first &&
          (!populate_kernel_files(&spec->config, fds->terminal, &err) || !populate_share(setup, &err))) ||
-        !take_terminal(setup, fds, &err) || !workload_confine(setup, &err) ||
+        !take_streams(setup, fds, &err) || !workload_confine(setup, &err) ||
         !share_set_affinity(setup, &err) || !workload_run_start_hooks(setup, &err))
         message_fail(setup->channel, &err);
     workload_become(setup);
@@ -116,7 +129,7 @@ static _Noreturn void become_requested(const struct agent *agent, struct process
     child_begin(&child, &process->arena, &agent->template, fds->channel, -1, open_script);
     if (!child_take_stdio(process->stdio, fds->terminal, &err) ||
         !child_lead_group(fds->terminal >= 0, &err) || !child_take_request(&child, &process->request, &err) ||
-        !take_terminal(&child.setup, fds, &err))
+        !take_streams(&child.setup, fds, &err))
         message_fail(fds->channel, &err);
     child_run_request(&child);
 }
@@ -221,6 +234,21 @@ static bool make_terminal(struct process *process, struct console_size size, str
     return true;
 }
 
+/* Two streams that share a pipe on the host share one here too, which keeps their order. */
+static bool make_conduits(struct agent *agent, struct process *process, struct error *err)
+{
+    int *stdio = process->stdio;
+
+    if (process->has_terminal || process->spec.lasting || process->request.is_operation)
+        return true;
+    if (!conduits_add(&agent->arena, &agent->conduits, process, &stdio[STDOUT_FILENO], err))
+        return false;
+    if (!process->spec.one_output)
+        return conduits_add(&agent->arena, &agent->conduits, process, &stdio[STDERR_FILENO], err);
+    return dup3(stdio[STDOUT_FILENO], stdio[STDERR_FILENO], O_CLOEXEC) >= 0 ||
+           fail_errno(err, "join stderr to stdout");
+}
+
 bool gvisor_spawn(struct agent *agent, struct process *process, struct error *err)
 {
     struct gvisor *gvisor = agent->state;
@@ -230,6 +258,7 @@ bool gvisor_spawn(struct agent *agent, struct process *process, struct error *er
 
     if ((spec->first && !begin_sandbox(agent, spec, &until_confined, err)) ||
         (process->has_terminal && !make_terminal(process, spec->config.process->console_size, &fds, err)) ||
+        !make_conduits(agent, process, err) ||
         !unix_pair(SOCK_SEQPACKET, &process->channel, &fds.channel, err))
         return false;
 
@@ -274,6 +303,7 @@ bool gvisor_run(struct agent *agent, struct process *process, struct error *err)
         return false;
     }
     if ((process->has_terminal && !make_terminal(process, size, &fds, err)) ||
+        !make_conduits(agent, process, err) ||
         !unix_pair(SOCK_SEQPACKET, &process->channel, &fds.channel, err))
         return false;
 
