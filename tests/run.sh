@@ -98,6 +98,7 @@ suite_crash-full() {
     CRASH_KILLS=300 CHANGES_ROUNDS=30 each_in_own_host tests/crash/apply.bats tests/changes.bats || return
     CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats &&
         CRASH_KILLS=100 each_in_own_host tests/crash/snapshots.bats &&
+        GVISOR_FORKS=50 each_in_own_host tests/debian/forks.bats &&
         tests/host.sh env SNAPSHOT_SEED=2 SNAPSHOT_ROUNDS=200 bats --tap -f "random edits" tests/crash/rewinds.bats
 }
 

@@ -8,7 +8,8 @@ const run = async (sandbox, command) => (await sandbox.commands.run(command, { u
 const builder = await Sandbox.create(template, patient)
 await run(builder, install)
 const parent = await Sandbox.create((await builder.createSnapshot(patient)).snapshotId, patient)
-const forks = await parent.fork({ count: Number(count), ...patient })
+const forks = []
+while (forks.length < count) forks.push(...(await parent.fork({ count: Math.min(count - forks.length, 20), ...patient })))
 
 for (const [index, fork] of forks.entries()) {
   if (fork instanceof Error) throw fork

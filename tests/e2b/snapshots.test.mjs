@@ -33,7 +33,7 @@ test('snapshots are named, replaced and paged, and a request for memory is refus
   for (const [route, body, word] of [
     ['snapshots', { memory: true }, 'memory'],
     ['fork', { memory: true }, 'memory'],
-    ['fork', { count: 101 }, 'count'],
+    ['fork', { count: 21 }, 'count'],
     ['snapshots', { name: `paused/${sandboxId}` }, 'paused'],
   ]) {
     const reply = await post(route, body)

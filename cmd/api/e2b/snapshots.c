@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_FORKS = 100 };
+enum { MAX_FORKS = 20 };
 
 struct snapshot_message {
     const char *name;
