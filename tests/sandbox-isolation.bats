@@ -114,6 +114,21 @@ has_output() { [[ -s $1 ]]; }
     kill_all_inside
 }
 
+# bats test_tags=native
+@test "a command that fails at the pids limit, or outlives a child that is killed for memory, is told of the cap" {
+    run -3 inside python3 -c 'import os, threading
+threading.stack_size(1 << 18)
+try:
+    for _ in range(100): threading.Thread(target=threading.Event().wait, daemon=True).start()
+except RuntimeError:
+    os._exit(3)'
+    assert_contains "$output" limits.pids
+    run -0 inside_sh '/input/probe hog 1024 | cat'
+    assert_contains "$output" "a process was killed (limits.memory)"
+    run -1 inside false
+    assert_equal "$output" ""
+}
+
 # bats test_tags=guest
 @test "a command that passes the memory cap ends alone, with the reason" {
     bystander=$(runcage sandbox exec --detach "$ID" -- sleep 600)

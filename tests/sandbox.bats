@@ -75,6 +75,13 @@ is_not_running() { assert_status 1 is_running "$1" 2>/dev/null; }
 }
 
 # bats test_tags=native
+@test "a wrong number of arguments is answered with those that the verb takes" {
+    run -1 runcage sandbox timeout "$ID"
+    assert_contains "$output" "ID TIME"
+    run -1 runcage sandbox create --timeout 5 minutes
+    assert_contains "$output" 'takes only flags, and "minutes" is none'
+}
+
 @test "the group and each of its verbs have help" {
     verbs=$(runcage sandbox | awk '/^   [a-z]/ {print $1}')
     assert_contains "$verbs" $'create\nexec'

@@ -45,7 +45,8 @@ static void end(struct conduit *conduit)
     fd_close(&conduit->from);
     fd_close(&conduit->to);
     free(conduit->bytes);
-    *conduit = (struct conduit){.from = -1, .to = -1};
+    conduit->bytes = NULL;
+    conduit->start = conduit->end = conduit->owed = 0;
 }
 
 static void fill(struct conduit *conduit)

@@ -69,16 +69,21 @@ static bool check_process(struct error *err)
            fail(err, "runcage must not be installed setuid or with file capabilities");
 }
 
-static bool check_operands(const struct verb *verb, size_t count, struct error *err)
+static bool check_operands(const struct verb *verb, string_list operands, struct error *err)
 {
-    if (count >= verb->least_operands && count <= verb->max_operands)
+    if (operands.count >= verb->least_operands && operands.count <= verb->max_operands)
         return true;
+    if (verb->max_operands == 0)
+        return fail(err, "\"%s\" takes only flags, and \"%.80s\" is none (see runcage %s --help)", verb->name,
+                    operands.items[0], verb->name);
     if (verb->max_operands == ANY_NUMBER)
-        return fail(err, "\"%s\" requires a minimum of %zu argument(s)", verb->name, verb->least_operands);
+        return fail(err, "\"%s\" requires a minimum of %zu argument(s): %s", verb->name, verb->least_operands,
+                    verb->operands);
     if (verb->least_operands == verb->max_operands)
-        return fail(err, "\"%s\" requires exactly %zu argument(s)", verb->name, verb->least_operands);
-    return fail(err, "\"%s\" requires %zu to %zu arguments", verb->name, verb->least_operands,
-                verb->max_operands);
+        return fail(err, "\"%s\" requires exactly %zu argument(s): %s", verb->name, verb->least_operands,
+                    verb->operands);
+    return fail(err, "\"%s\" requires %zu to %zu arguments: %s", verb->name, verb->least_operands,
+                verb->max_operands, verb->operands);
 }
 
 static bool call_verb(const struct verb *verb, string_list words, char *const *argv,
@@ -113,7 +118,7 @@ static bool call_verb(const struct verb *verb, string_list words, char *const *a
     if (verb->takes_global_flags && (!global_flags_merge(globals, flags, verb->flags_size, err) ||
                                      !global_flags_apply(globals, argv[0], call, err)))
         return false;
-    return check_operands(verb, call->operands.count, err) &&
+    return check_operands(verb, call->operands, err) &&
            (!verb->enters_container || own_binary_protect(argv, err)) && verb->run(call, err);
 }
 

@@ -112,6 +112,9 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 /* How many of the cgroup's processes the OOM killer has killed. */
 uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup);
 
+/* How many processes and threads could not start at the cgroup's pids limit. */
+uint64_t cgroup_read_refused_forks(const struct cgroup *cgroup);
+
 /* Returns UINT64_MAX if there is no limit. */
 uint64_t cgroup_memory_limit(const struct cgroup *cgroup);
 uint64_t cgroup_memory_in_use(const struct cgroup *cgroup);

@@ -30,6 +30,11 @@ static uint64_t counter(const struct cgroup *cgroup, const char *file, const cha
     return value;
 }
 
+uint64_t cgroup_read_refused_forks(const struct cgroup *cgroup)
+{
+    return counter(cgroup, "pids.events", "max");
+}
+
 uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup)
 {
     return counter(cgroup, cgroup_is_v2(cgroup) ? "memory.events" : "memory.oom_control", "oom_kill");
@@ -41,7 +46,7 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
     struct cgroup_usage usage = {
         .peak_memory = counter(cgroup, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL),
         .oom_kills = cgroup_read_oom_kills(cgroup),
-        .refused_forks = counter(cgroup, "pids.events", "max"),
+        .refused_forks = cgroup_read_refused_forks(cgroup),
     };
     struct error err;
 

@@ -49,9 +49,11 @@ sdkTest('at its timeout a sandbox pauses if it was asked to, and traffic wakes i
   assert.deepEqual((await sandbox.getInfo()).lifecycle, { onTimeout: 'pause', autoResume: true })
   await sandbox.setTimeout(0)
   await eventually(async () => (await sandbox.getInfo()).state === 'paused')
-  await sandbox.setTimeout(HOUR_MS)
+  const asleep = Date.now()
   assert.equal((await sandbox.commands.run('echo awake')).stdout, 'awake\n')
-  assert.equal((await sandbox.getInfo()).state, 'running')
+  const { state, endAt } = await sandbox.getInfo()
+  assert.equal(state, 'running')
+  assert.ok(endAt - asleep > 290_000, 'it stays awake for five minutes, however short its timeout was')
 })
 
 test('the routes that Python uses have its statuses and fields, and an ended sandbox says why', async () => {

@@ -52,8 +52,9 @@ static int64_t count_pids(const struct gvisor *gvisor)
 /* The workload's RLIMIT_NPROC does not bind the agent's own forks. */
 bool pids_admit(struct agent *agent)
 {
-    const struct gvisor *gvisor = agent->state;
+    struct gvisor *gvisor = agent->state;
 
+    gvisor->pids_ran_out = false;
     if (gvisor->pids_limit > 0 && count_pids(gvisor) >= gvisor->pids_limit) {
         process_report_cap(agent->first, LIMIT_PIDS);
         return false;
@@ -80,6 +81,10 @@ void pids_check(struct agent *agent)
     if (count >= gvisor->pids_limit) {
         gvisor->pids_ran_out = true;
         process_report_cap(agent->first, LIMIT_PIDS);
+        FOR_EACH (process, agent->processes)
+            if ((*process)->is_requested &&
+                ((*process)->phase == PROCESS_RUNNING || (*process)->phase == PROCESS_DEAD))
+                process_report_cap(*process, LIMIT_PIDS);
         return;
     }
 

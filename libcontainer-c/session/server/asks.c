@@ -292,7 +292,7 @@ static bool find_command(struct ask *ask, const struct handling *handling)
     ask->command = command_find(ask->server, request);
     if (ask->command && (handling->names == NAMES_ANY || ask->command->phase != COMMAND_ENDED))
         return true;
-    return request->pid ? refuse(&ask->end, SESSION_NO_PROCESS, "no process has the pid %u", request->pid)
+    return request->pid ? refuse(&ask->end, SESSION_NO_PROCESS, "no command has the pid %u", request->pid)
                         : refuse(&ask->end, SESSION_NO_PROCESS, "no process has that tag");
 }
 

@@ -109,6 +109,10 @@ static struct command *command_new(struct server *server, const struct session_r
         .overruns_before = server->warden->disk.state.overruns,
         .stopped_by = LIMITS,
     };
+    if (command->kind == COMMAND_PROGRAM) {
+        command->oom_kills_before = cgroup_read_oom_kills(server->warden->cgroup);
+        command->refused_forks_before = cgroup_read_refused_forks(server->warden->cgroup);
+    }
     TAILQ_INIT(&command->clients);
     TAILQ_INSERT_HEAD(&server->commands, command, of_server);
     return command;

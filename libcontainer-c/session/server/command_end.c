@@ -30,6 +30,35 @@ static bool ran_out_of_memory(struct server *server, struct command *command)
     return true;
 }
 
+/* The host's kernel counts these for the whole sandbox, so every command that was running is told. */
+static void note_survived_caps(const struct server *server, struct command *command)
+{
+    const struct cgroup *cgroup = server->warden->cgroup;
+
+    if (command->kind != COMMAND_PROGRAM)
+        return;
+    if (cgroup_read_oom_kills(cgroup) > MAX(server->oom_kills_claimed, command->oom_kills_before))
+        command->caps_hit |= 1U << LIMIT_MEMORY;
+    if (cgroup_read_refused_forks(cgroup) > command->refused_forks_before)
+        command->caps_hit |= 1U << LIMIT_PIDS;
+}
+
+/* A program sees a refused fork, and may get over it. But the death of a child can go unnoticed, as it does
+ * at the start of a pipeline. */
+static void explain_survived_caps(struct command *command)
+{
+    struct session_end *end = &command->end;
+
+    if (command->kind != COMMAND_PROGRAM || *end->error.message || command->signals_sent)
+        return;
+    if (command->caps_hit & 1U << LIMIT_MEMORY)
+        fail(&end->error, "memory limit reached, and a process was killed (%s)",
+             limit_key(LIMIT_MEMORY)->name);
+    else if (command->caps_hit & 1U << LIMIT_PIDS && end->exit_code != 0)
+        fail(&end->error, "process limit reached, past which no process or thread can start (%s)",
+             limit_key(LIMIT_PIDS)->name);
+}
+
 /* A command that exits by itself just before it is killed is still reported as killed, so that its caller is
  * told the same whoever wins that race. */
 static struct outcome name_ending(struct server *server, struct command *command)
@@ -55,6 +84,7 @@ static struct outcome name_ending(struct server *server, struct command *command
     };
     memcpy(facts.limits, server->warden->plan->limits, sizeof facts.limits);
     ending_name(&command->arena, &facts, &outcome);
+    note_survived_caps(server, command);
     for (enum limit limit = 0; limit < LIMITS; limit++)
         if (command->caps_hit & 1U << limit)
             LIST_PUSH(&command->arena, outcome.caps_hit, limit_name(limit));
@@ -136,6 +166,7 @@ void command_end(struct server *server, struct command *command)
     struct outcome outcome = name_ending(server, command);
     describe(command, &outcome);
     disk_explain_end(server, command);
+    explain_survived_caps(command);
     if (!command_record_end(server, command, &outcome, &err))
         refuse(end, SESSION_FAILED, "it has ended, but that could not be recorded: %s", err.message);
     tell_clients(command);

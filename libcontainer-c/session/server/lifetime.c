@@ -11,6 +11,9 @@
 /* A timeout this long never comes, and sums with it cannot overflow. */
 #define FOREVER_MS (UINT64_C(1) << 48)
 
+/* As at E2B. With a shorter timeout, the work that woke the sandbox would soon be frozen again. */
+#define LEAST_AWAKE_MS UINT64_C(300000)
+
 bool lifetime_is_frozen(const struct server *server)
 {
     return server->record.paused || server->lifetime.holds > 0;
@@ -187,7 +190,7 @@ bool lifetime_wake(struct server *server, struct session_end *end)
         return true;
     if (!server->record.settings.resumes_on_traffic)
         return refuse(end, SESSION_PAUSED, "the sandbox is paused");
-    if (lifetime_resume(server, server->lifetime.timeout_ms, &end->error))
+    if (lifetime_resume(server, MAX(server->lifetime.timeout_ms, LEAST_AWAKE_MS), &end->error))
         return true;
     end->status = SESSION_FAILED;
     return false;

@@ -110,7 +110,7 @@ struct command {
 
     /* What its ending is made from. */
     uint64_t signals_sent;
-    uint64_t oom_kills_before;
+    uint64_t oom_kills_before, refused_forks_before;
     uint32_t overruns_before;
     unsigned caps_hit;
     enum limit stopped_by;
