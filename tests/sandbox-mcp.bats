@@ -84,6 +84,21 @@ teardown() {
     assert_equal "$(cat "$WORK/server.log")" ""
 }
 
+@test "cells that are sent at once run in order, and a reset first hands over what is left in /output" {
+    start_mcp --session
+    local number
+    for number in {1..12}; do
+        say '{"jsonrpc": "2.0", "id": '"$number"', "method": "tools/call", "params": {"name": "run_cell", "arguments": {"code": "seen = globals().get(\"seen\", []) + ['"$number"']"}}}'
+    done
+    for number in {1..12}; do hear; done
+    use run_cell '{"code": "print(end=\"order\"); seen"}'
+    assert_contains "$(text)" $'order\n[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]'
+    runcage sandbox exec "$(runcage sandbox list --json | jq -r '.[0].id')" -- sh -c 'echo late >/output/late.txt'
+    use reset
+    read_resource "$(reply '.result.content[1].uri')"
+    assert_equal "$(reply '.result.contents[0].text')" late
+}
+
 @test "changes outlast a sandbox that dies and a server that is killed, and the next call says why" {
     start_on_project
     use run_command '{"command": "echo first >notes"}'

@@ -104,7 +104,7 @@ static void end_sandbox(struct held_sandbox *held, struct error *news)
                 return;
             }
             log_error("no snapshot could be made: %s", end.error.message);
-            tell_of_changes("in the paused sandbox", held->name, news);
+            tell_of_changes("until its wall time in the paused sandbox", held->name, news);
             forget_sandbox(held);
             return;
         }

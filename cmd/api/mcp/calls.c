@@ -17,6 +17,9 @@
 
 enum { MAX_STREAM_BYTES = 16 << 20, PROGRESS_EVERY_MS = 5000 };
 
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t queue_moved = PTHREAD_COND_INITIALIZER;
+
 static bool is_finished(struct call *call)
 {
     pthread_mutex_lock(&call->lock);
@@ -97,11 +100,40 @@ struct call *call_begin(struct calls *calls, const struct asker *asker, struct e
     return call;
 }
 
+static void set_place(struct call *call, uint32_t number)
+{
+    pthread_mutex_lock(&queue_lock);
+    call->calls->queue[call - call->calls->slots] = number;
+    pthread_cond_broadcast(&queue_moved);
+    pthread_mutex_unlock(&queue_lock);
+}
+
+void call_join_queue(struct call *call)
+{
+    set_place(call, call->number);
+}
+
+void call_leave_queue(struct call *call)
+{
+    set_place(call, 0);
+}
+
+/* Calls that join later have higher numbers, so one pass is enough. */
+void call_await_turn(struct call *call)
+{
+    pthread_mutex_lock(&queue_lock);
+    FOR_EACH_IN_ARRAY (number, call->calls->queue)
+        while (*number != 0 && *number < call->number)
+            pthread_cond_wait(&queue_moved, &queue_lock);
+    pthread_mutex_unlock(&queue_lock);
+}
+
 /* The main thread may reuse the slot as soon as the lock is free. */
 void call_finish(struct call *call)
 {
     const int wake = call->calls->wake;
 
+    call_leave_queue(call);
     pthread_mutex_lock(&call->lock);
     call->is_finished = true;
     pthread_mutex_unlock(&call->lock);
@@ -147,6 +179,16 @@ void call_add_output(struct call *call, enum stream stream, struct bytes bytes)
         call->dropped_bytes += buffer->length - HEAD_BYTES - TAIL_BYTES;
         buffer->length = HEAD_BYTES + TAIL_BYTES;
     }
+    pthread_mutex_unlock(&call->lock);
+}
+
+void call_end_line(struct call *call, enum stream stream)
+{
+    struct buffer *buffer = &call->streams[stream];
+
+    pthread_mutex_lock(&call->lock);
+    if (buffer->length > 0 && buffer->data[buffer->length - 1] != '\n')
+        buffer_add(buffer, "\n", 1);
     pthread_mutex_unlock(&call->lock);
 }
 

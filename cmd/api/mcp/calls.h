@@ -48,14 +48,22 @@ struct calls {
     int wake;    /* an eventfd that becomes readable when a thread has finished */
     uint32_t count;
     struct call slots[MAX_UNANSWERED];
+    uint32_t queue[MAX_UNANSWERED]; /* for each slot, its call's number while that is queued, or 0 */
 };
 
 /* Returns NULL if too many are under way. */
 struct call *call_begin(struct calls *calls, const struct asker *asker, struct error *err);
 void call_start_thread(struct call *call, void (*work)(struct call *call), const struct json *arguments);
 
-/* Any thread may call these four. */
+/* Threads start in any order, yet cells must reach their contexts in the order of their requests. So the main
+ * thread queues a cell, and its own thread waits until all earlier ones have left, or finished. */
+void call_join_queue(struct call *call);
+void call_await_turn(struct call *call);
+void call_leave_queue(struct call *call);
+
+/* Any thread may call these five. */
 void call_add_output(struct call *call, enum stream stream, struct bytes bytes);
+void call_end_line(struct call *call, enum stream stream);
 void call_add_file(struct call *call, const char *name, struct bytes content);
 void call_finish(struct call *call);
 

@@ -100,7 +100,7 @@ static bool take_entries(struct collection *collection, struct error *err)
     return true;
 }
 
-void output_files_collect(struct call *call)
+size_t output_files_collect(struct call *call)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     static struct versions known;
@@ -109,7 +109,7 @@ void output_files_collect(struct call *call)
     struct error err;
 
     if (call->sandbox == 0 || call->is_cancelled)
-        return;
+        return 0;
     pthread_mutex_lock(&turn);
     if (!take_entries(&collection, &err))
         call_note(call, FAILURE, OUTPUT_DIRECTORY " could not be listed: %s.", err.message);
@@ -121,4 +121,5 @@ void output_files_collect(struct call *call)
     arena_free(&known.arena);
     known = collection.now;
     pthread_mutex_unlock(&turn);
+    return collection.postponed;
 }

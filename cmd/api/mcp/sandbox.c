@@ -11,6 +11,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static _Atomic uint32_t latest;
+
+uint32_t sandbox_latest(void)
+{
+    return latest;
+}
+
 /* Returns the connection that came with the answer, or -1. */
 static int ask_launcher(struct call *call, enum mcp_request_kind kind, struct mcp_answer *answer)
 {
@@ -22,6 +29,7 @@ static int ask_launcher(struct call *call, enum mcp_request_kind kind, struct mc
     if (!unix_send(API_SESSION_FD, &request, sizeof request, -1) ||
         unix_receive(API_SESSION_FD, answer, sizeof *answer, &connection) != sizeof *answer)
         *answer = (struct mcp_answer){.error.message = "the session's worker has died: restart the server"};
+    latest = answer->sandbox;
     pthread_mutex_unlock(&turn);
     if (*answer->news.message)
         call_note(call, REMARK, "%s", answer->news.message);

@@ -10,6 +10,9 @@
  * if there is none, and notes why the last has ended. Its later ones go only to that same sandbox. */
 int sandbox_connect(void *call, struct session_end *end);
 
+/* The number of the last sandbox that was started, or 0. */
+uint32_t sandbox_latest(void);
+
 void sandbox_reset(struct call *call);
 
 /* Waits until the connection is readable. Returns false, once, if the call is asked to stop. */

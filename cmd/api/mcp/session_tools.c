@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "cmd/api/mcp/arguments.h"
 #include "cmd/api/mcp/description.h"
-#include "cmd/api/mcp/sandbox.h"
 #include "cmd/api/mcp/session_work.h"
 
 #include <sys/param.h>
@@ -22,7 +21,8 @@ struct session_tool {
 static const struct session_tool tools[] = {
     {"run_cell", "Run a cell",
      "Runs code as a notebook does: variables, imports and files last from one call to the next. Returns what "
-     "the cell printed, the value of its last expression, and its figures as images.",
+     "the cell printed, the value of its last expression, and its figures as images. What a process that it "
+     "leaves in the background prints later is discarded.",
      JSON_TEXT("required": ["code"], "properties": {
          "code": {"type": "string"},
          "language": {"type": "string", "description": "python (the default), javascript (with node) or bash. Each has a state of its own."}
@@ -57,7 +57,7 @@ static const struct session_tool tools[] = {
     {"reset", "Start afresh",
      "Ends the sandbox with all its variables, processes and files. The next call gets a new one. Changes to "
      "the user's files are first put aside for the user.",
-     JSON_TEXT("properties": {}), .work = sandbox_reset},
+     JSON_TEXT("properties": {}), .work = work_reset},
     {"fetch", "Fetch the rest",
      "Takes a runcage:// URI from an earlier result. For a call that still runs, waits and returns its new "
      "output. For a long text, returns a page.",
@@ -146,6 +146,8 @@ bool session_tool_call(const struct session_tool *tool, struct calls *calls, con
         return false;
     if (argument_is_true(arguments, "background"))
         call->answer_at_ms = MIN(call->answer_at_ms, call->started_ms + BACKGROUND_ANSWER_MS);
+    if (tool->work == work_run_cell)
+        call_join_queue(call);
     call->arena = *arena;
     *arena = (struct arena){0};
     call_start_thread(call, tool->work, arguments);

@@ -17,9 +17,9 @@ enum { MAX_READ_BYTES = 64 << 20 };
 
 static void add_line(struct call *call, enum stream stream, struct bytes text)
 {
+    call_end_line(call, stream);
     call_add_output(call, stream, text);
-    if (text.length > 0 && text.data[text.length - 1] != '\n')
-        call_add_output(call, stream, part_of_text("\n"));
+    call_end_line(call, stream);
 }
 
 /* A value is shown in one form. A table's HTML says no more than its text does. */
@@ -59,6 +59,8 @@ static void add_result(struct call *call, const struct bytes formats[RESULT_FORM
 
 static bool report_event(void *call, const struct cell_event *event)
 {
+    if (event->kind == CELL_ACCEPTED)
+        call_leave_queue(call);
     if (event->kind == CELL_STDOUT || event->kind == CELL_STDERR)
         call_add_output(call, event->kind == CELL_STDOUT ? STREAM_OUTPUT : STREAM_ERRORS, event->text);
     if (event->kind == CELL_RESULT)
@@ -98,6 +100,7 @@ void work_run_cell(struct call *call)
                               .caller = call};
     struct session_end end = {0};
 
+    call_await_turn(call);
     if (cell_run(&interpreter, &cell, &end))
         call_note(call, REMARK, "The cell has ended.");
     else
@@ -178,6 +181,16 @@ void work_write_file(struct call *call)
     else
         call_note(call, REMARK, "Wrote %zu bytes to %.200s.", exchange.input.length, path);
     output_files_collect(call);
+}
+
+/* A process in the background may have written to /output since the last call. */
+void work_reset(struct call *call)
+{
+    call->sandbox = sandbox_latest();
+    if (output_files_collect(call) == 0)
+        sandbox_reset(call);
+    else
+        call_note(call, FAILURE, "The sandbox was not reset, since those would be lost. Call reset again.");
 }
 
 void work_show_changes(struct call *call)

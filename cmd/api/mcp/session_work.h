@@ -7,4 +7,5 @@ void work_run_cell(struct call *call);
 void work_run_command(struct call *call);
 void work_read_file(struct call *call);
 void work_write_file(struct call *call);
+void work_reset(struct call *call);
 void work_show_changes(struct call *call);
