@@ -11,6 +11,10 @@ const vm = require('vm')
 const { Worker } = require('worker_threads')
 const { rewrite } = require('./rewrite.cjs')
 
+// A cell may give these names other meanings, as with `function process() {}`.
+const { Array, Atomics, Buffer, Error, JSON, Math, Object, Promise, String, Symbol, SyntaxError } = globalThis
+const { clearTimeout, parseInt, process, setImmediate } = globalThis
+
 const MARK = '\xff'
 const QUOTE = `${MARK}"`
 const STREAMS = ['/dev/null', `${__dirname}/stdout`, `${__dirname}/stderr`]
@@ -38,6 +42,7 @@ const EXTRA_CODE = 'm'
 const running = new Int32Array(new SharedArrayBuffer(4)) // the number of the cell that runs, as in breaker.cjs
 const interrupted = new Set()
 let variablesBefore = []
+let missedError // the last one that was thrown while no cell ran
 
 const send = (message) => fs.writeFileSync(`${__dirname}/events`, message, 'latin1')
 const sendFields = (fields) => send(`${fields.map(([code, content]) => MARK + code + content).join('')}${MARK}\n`)
@@ -50,7 +55,7 @@ function isJson(value, depth = 0) {
 
 /** All forms of a value, by media type. An object gives its own as it does for Deno's Jupyter kernel. */
 function describe(value) {
-  const bundle = { 'text/plain': typeof value === 'string' ? value : util.inspect(value) }
+  const bundle = { 'text/plain': typeof value === 'string' ? value : util.inspect(value, { depth: 8 }) }
   const own = value && value[Symbol.for('Jupyter.display')]
   if (own) return { ...bundle, ...own.call(value) }
   if (value && typeof value === 'object' && isJson(value) && JSON.stringify(value).length < 4 << 20)
@@ -81,7 +86,7 @@ class Exit extends Error {
 
 const sources = new Map()
 
-function describeError(thrown) {
+function describeError(thrown, depth = 0) {
   if (!(thrown instanceof Error)) return ['Error', util.inspect(thrown), `Uncaught ${util.inspect(thrown)}`]
   const isOwn = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || /node:|<anonymous>\)$/.test(line))
   const withSource = (line) => {
@@ -90,7 +95,8 @@ function describeError(thrown) {
     return source ? `${line.replace(/(>:\d+):\d+/, '$1')}\n        ${source.trim()}` : line
   }
   const lines = String(thrown.stack).split('\n').filter((line) => !isOwn(line))
-  return [thrown.name, thrown.message, lines.map(withSource).join('\n')]
+  const cause = thrown.cause !== undefined && depth < 8 ? `\nCaused by: ${describeError(thrown.cause, depth + 1)[2]}` : ''
+  return [thrown.name, thrown.message, lines.map(withSource).join('\n') + cause]
 }
 
 /** Ends the cell, unless something else has done so already. */
@@ -133,6 +139,13 @@ function makeStream(fd) {
   return Object.assign(new Writable({ write }), { fd })
 }
 
+/** Some of Node's global names, such as `crypto`, would ignore an assignment. */
+function makeAssignable(name) {
+  const property = Object.getOwnPropertyDescriptor(globalThis, name)
+  if (property?.configurable && !property.writable)
+    Object.defineProperty(globalThis, name, { value: globalThis[name], writable: true })
+}
+
 function compile(code, filename) {
   let script
   try {
@@ -141,7 +154,8 @@ function compile(code, filename) {
     if (error.loc) error.stack = `SyntaxError: ${error.message}\n    at ${filename}:${error.loc.line}:1`
     throw error
   }
-  return vm.runInThisContext(script, { filename, lineOffset: -1, importModuleDynamically: undefined })
+  script.names.forEach(makeAssignable)
+  return vm.runInThisContext(script.text, { filename, lineOffset: -1, importModuleDynamically: undefined })
 }
 
 // A script cannot import, but a module can, and finds packages from its own directory on.
@@ -179,6 +193,24 @@ function guardTimers() {
   return Object.fromEntries(Object.keys(TIMERS).map((name) => [name, choose(name)]))
 }
 
+const countPending = () => process.getActiveResourcesInfo().filter((kind) => /^(Timeout|FSReq)/.test(kind)).length
+
+/** Says so if the cell leaves work undone, since nothing else would explain why its output is missing. */
+function succeed(number, pendingBefore) {
+  if (running[0] === number && countPending() > pendingBefore)
+    warn('the cell has ended before its timers or file operations: await them to see what they print')
+  finish(number)
+}
+
+function warn(text) {
+  fs.writeFileSync(STREAMS[2], `runcage: ${text}\n`)
+}
+
+function noteUncaught(error) {
+  if (running[0] === 0) missedError = error
+  fail(running[0], error)
+}
+
 async function run(text) {
   const [first, ...variables] = text.slice(0, -2).split('\0')
   const number = parseInt(first)
@@ -192,11 +224,15 @@ async function run(text) {
   Atomics.store(running, 0, number)
   send(`${MARK}A`)
   try {
+    const [missed, pending] = [missedError, countPending()]
+    missedError = undefined
+    if (missed !== undefined) warn(`an error was thrown since the last cell:\n${describeError(missed)[2]}`)
+
     const value = await compile(code, `<cell ${number}>`)(helpersFor(number))
     if (value !== undefined && running[0] === number) publish(describe(value), true)
 
     // Promises that have been settled already get to run their callbacks, or to be found unhandled.
-    setImmediate(finish, number)
+    setImmediate(succeed, number, pending)
   } catch (error) {
     fail(number, error)
   }
@@ -233,6 +269,6 @@ breaker.on('message', (number) => {
   finish(number, ['Interrupt', 'the cell was interrupted', ''])
 })
 process.on('SIGINT', () => {})
-process.on('uncaughtException', (error) => fail(running[0], error))
+process.on('uncaughtException', noteUncaught)
 prepareGlobals()
 listen()

@@ -4,6 +4,9 @@
 
 const acorn = require('internal/deps/acorn/acorn/dist/acorn')
 
+// A cell may give these names other meanings.
+const { JSON, Object } = globalThis
+
 const OPTIONS = { ecmaVersion: 'latest', allowAwaitOutsideFunction: true, allowImportExportEverywhere: true }
 
 const HELPERS = ['$import', '$export', '$define', '$guard', 'setTimeout', 'setInterval']
@@ -109,7 +112,8 @@ function bracketIfObject(code) {
   }
 }
 
-/** The script's value is an async function of the kernel's helpers, which returns the last expression. */
+/** Returns the script and the names that it declares. The script's value is an async function of the kernel's helpers,
+ * which returns the last expression. */
 exports.rewrite = (cell) => {
   const code = bracketIfObject(cell)
   const program = acorn.parse(code, OPTIONS)
@@ -132,5 +136,5 @@ exports.rewrite = (cell) => {
   const declared = script.names.length > 0 ? `var ${script.names};` : ''
   const strict = program.body.some((node) => node.directive === 'use strict') ? "'use strict';" : ''
   const helpers = HELPERS.filter((name) => !script.names.includes(name))
-  return `${strict}${declared}(async ({ ${helpers} }) => {${script.prologue}\n${script}\n})`
+  return { text: `${strict}${declared}(async ({ ${helpers} }) => {${script.prologue}\n${script}\n})`, names: script.names }
 }

@@ -40,6 +40,15 @@ class Shell(InteractiveShell):
         shell = "/bin/bash" if os.path.exists("/bin/bash") else None
         self.user_ns["_exit_code"] = subprocess.call(self.var_expand(cmd, depth=1), shell=True, executable=shell)
 
+    def showtraceback(self, *arguments: Any, **options: Any) -> None:
+        """Magics such as `%%time` and `%run` call this with what they have caught, which has to fail the cell."""
+        error = sys.exc_info()[1]
+        if error:
+            raise error
+        super().showtraceback(*arguments, **options)
+
+    showsyntaxerror = showtraceback
+
     def enable_gui(self, gui: str | None = None) -> None:
         """There is no screen."""
 

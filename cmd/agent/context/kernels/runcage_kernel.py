@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import codeop
 import contextlib
 import functools
 import importlib.machinery
@@ -25,6 +26,10 @@ STREAMS = (("stdin", os.devnull), ("stdout", f"{wire.DIRECTORY}/stdout"), ("stde
 
 user_module = types.ModuleType("__main__")
 own_pid = os.getpid()
+
+# It remembers what the cells have imported from __future__.
+compiler: Any = codeop.Compile()
+compiler.flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
 class ImportWatcher:
@@ -91,10 +96,17 @@ def variables_set(variables: dict[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def parse(code: str, name: str) -> ast.Module:
+def text_after(statement: ast.stmt, code: str) -> bytes:
+    """The rest of the statement's last line."""
+    return code.encode().splitlines()[(statement.end_lineno or 0) - 1][statement.end_col_offset:]
+
+
+def parse(code: str, name: str) -> tuple[ast.Module, bool]:
+    """Also returns whether a semicolon ends the cell, which in Jupyter keeps the last expression from being shown."""
     linecache.cache[name] = (len(code), None, [line + "\n" for line in code.split("\n")], name)
     try:
-        return ast.parse(code, name)
+        tree = ast.parse(code, name)
+        return tree, bool(tree.body) and text_after(tree.body[-1], code).lstrip().startswith(b";")
     except SyntaxError as error:
         mistake = error
     lines = [line.strip() for line in code.split("\n")]
@@ -104,7 +116,7 @@ def parse(code: str, name: str) -> ast.Module:
     )
     if may_be_ipython and importlib.util.find_spec("IPython"):
         importlib.import_module("IPython")
-        return ast.parse(sys.modules["runcage_ipython"].translate(code), name)
+        return ast.parse(sys.modules["runcage_ipython"].translate(code), name), code.rstrip().endswith(";")
     if (mistake.text or "").lstrip().startswith(("!", "%")):
         mistake.msg += " (this is IPython's syntax, and the sandbox has no IPython)"
     raise mistake
@@ -136,16 +148,14 @@ def evaluate(compiled: types.CodeType) -> object:
 
 
 def execute(cell: wire.Cell) -> None:
-    """As in Jupyter, a semicolon at the end keeps the last expression from being shown."""
     name = f"{CELL_PREFIX}{cell.number}>"
-    tree = parse(cell.code, name)
-    last = tree.body[-1] if tree.body and not cell.code.rstrip().endswith(";") else None
-    options: dict[str, Any] = {"flags": ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, "dont_inherit": True}
+    tree, is_quiet = parse(cell.code, name)
+    last = tree.body[-1] if tree.body and not is_quiet else None
     expression = None
     if isinstance(last, ast.Expr):
         tree.body.pop()
-        expression = compile(ast.Expression(last.value), name, "eval", **options)
-    evaluate(compile(tree, name, "exec", **options))
+        expression = compiler(ast.Expression(last.value), name, "eval")
+    evaluate(compiler(tree, name, "exec"))
     value = evaluate(expression) if expression else None
     if value is not None and os.getpid() == own_pid:
         vars(user_module)["_"] = value
