@@ -47,6 +47,7 @@ static bool restrict_addresses(struct http_client *client, const struct image_jo
         return false;
     rules->is_own = is_own;
     client->rules = rules;
+    client->proxy = job->proxy;
     return true;
 }
 
@@ -147,24 +148,68 @@ struct transfer {
     char explanation[CURL_ERROR_SIZE];
 };
 
+/* Reads the host and port of the URL that libcurl has come to, after any redirects. */
+static bool find_destination(CURL *curl, struct destination *destination)
+{
+    CURLU *parts = curl_url();
+    const char *url = NULL;
+    char *host = NULL, *port = NULL;
+
+    curl_easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &url);
+
+    bool found = parts && url && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                 curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+                 curl_url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                 port_parse(port, &destination->port, &(struct error){0});
+    if (found) {
+        host[strcspn(host, "]")] = '\0';
+        destination->is_name = host_name_parse(host, strlen(host), &destination->host);
+        found = destination->is_name || address_parse(host + (*host == '['), &destination->address);
+    }
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(parts);
+    return found;
+}
+
+static bool refuse(const char *host, enum network_reason reason, struct error *err)
+{
+    fail(err, "a request's pull may not reach %s, which is %s", host,
+         reason == REASON_DENY_RULE ? "in network.deny"
+                                    : "a special address that network.private does not list");
+    err->code = EACCES;
+    return false;
+}
+
+/* As in the gateway, a proxy is the operator's choice, and it is the one to resolve a name. So behind a proxy
+ * only an address that the URL spells out is judged. */
+static bool judge_connection(const struct http_client *client, const struct endpoint *peer, struct error *err)
+{
+    struct destination destination = {0};
+
+    if (!find_destination(client->curl, &destination))
+        return fail(err, "the registry named a host that is neither a name nor an address");
+    if (destination.is_name && rules_judge_destination(client->rules, &destination) == REASON_DENY_RULE)
+        return refuse(destination.host.text, REASON_DENY_RULE, err);
+    if (client->proxy && destination.is_name)
+        return true;
+
+    const struct address *address = client->proxy ? &destination.address : &peer->address;
+    const enum network_reason reason = rules_judge_resolved(client->rules, address, destination.port);
+    return reason == REASON_NONE || refuse(address_format(address).text, reason, err);
+}
+
 /* Every connection passes here with the very address that it will use, whichever redirect, realm or DNS
- * answer led to it. */
+ * answer led to it. A tunnel through a proxy serves one host and port, so each of those passes too. */
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
 {
     struct transfer *transfer = context;
-    const struct endpoint endpoint = endpoint_of(&to->addr);
-    const enum network_reason reason =
-        rules_judge_resolved(transfer->client->rules, &endpoint.address, endpoint.port);
+    const struct endpoint peer = endpoint_of(&to->addr);
 
     (void)purpose;
-    if (reason == REASON_NONE)
-        return socket(to->family, to->socktype, to->protocol);
-    fail(&transfer->objection, "a request's pull may not reach %s, which is %s",
-         address_format(&endpoint.address).text,
-         reason == REASON_DENY_RULE ? "in network.deny"
-                                    : "a special address that network.private does not list");
-    transfer->objection.code = EACCES;
-    return CURL_SOCKET_BAD;
+    return judge_connection(transfer->client, &peer, &transfer->objection)
+               ? socket(to->family, to->socktype, to->protocol)
+               : CURL_SOCKET_BAD;
 }
 
 static bool spool(struct transfer *transfer, long status, const char *data, size_t length)
@@ -227,6 +272,10 @@ static void set_client_options(const struct http_client *client)
     if (client->has_client_certificate) {
         curl_easy_setopt(curl, CURLOPT_SSLCERT, CERTIFICATE_FILE);
         curl_easy_setopt(curl, CURLOPT_SSLKEY, KEY_FILE);
+    }
+    if (client->proxy) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, client->proxy);
+        curl_easy_setopt(curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
     }
     if (client->rules)
         curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);

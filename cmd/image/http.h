@@ -11,6 +11,7 @@ struct http_client {
     CURL *curl;
     bool plain;                /* http: URLs are allowed */
     const struct rules *rules; /* NULL for the operator, who may reach any address */
+    const char *proxy;         /* a request's network.proxy, or NULL */
     bool has_client_certificate;
 };
 

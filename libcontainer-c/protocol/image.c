@@ -14,8 +14,8 @@ const struct schema image_job_schema = {OBJECT_OF(
     struct image_job, JOB(kind, ENUM_OF(job_kinds)), JOB(name, &schema_string), JOB(max_bytes, &schema_u64),
     JOB(max_files, &schema_u64), JOB(environment, &schema_strings), JOB(login, &registry_login_schema),
     JOB(plain_http, &schema_bool), JOB(for_tenant, &schema_bool), JOB(deny, &schema_strings),
-    JOB(private_ranges, &schema_strings), JOB(ca_file, &schema_string), JOB(is_directory, &schema_bool),
-    JOB(tree, &schema_string), JOB(first_id, &schema_u32))};
+    JOB(private_ranges, &schema_strings), JOB(ca_file, &schema_string), JOB(proxy, &schema_string),
+    JOB(is_directory, &schema_bool), JOB(tree, &schema_string), JOB(first_id, &schema_u32))};
 
 static const struct schema layer_schema = {OBJECT_OF(
     struct described_layer, MEMBER(struct described_layer, "diffId", diff_id, &schema_string, OPTIONAL))};

@@ -35,8 +35,8 @@ struct image_job {
     struct registry_login login;
     bool plain_http;
     bool for_tenant;
-    string_list deny, private_ranges; /* these and `ca_file` are from the tenant's profile */
-    const char *ca_file;
+    string_list deny, private_ranges; /* these and the next two are from the tenant's profile */
+    const char *ca_file, *proxy;
 
     bool is_directory; /* JOB_READ has no input, and asks for files with IMAGE_OPEN */
 

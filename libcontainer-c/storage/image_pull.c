@@ -240,7 +240,8 @@ bool image_pull_for_tenant(struct arena *arena, const struct image_store *store,
                                   .for_tenant = true,
                                   .deny = profile->network.deny,
                                   .private_ranges = profile->network.private_ranges,
-                                  .ca_file = profile->network.ca_file};
+                                  .ca_file = profile->network.ca_file,
+                                  .proxy = profile->network.proxy};
     *image = (struct image){.name = parsed.full, .tenant = tenant, .kind = IMAGE_PULLED};
     return acquire(&(struct acquisition){arena, store, job, -1, profile->max_storage, image}, err) ||
            fail_within(err, "pull %s", parsed.full);

@@ -28,7 +28,7 @@ class Mock(http.server.ThreadingHTTPServer):
 
     def __init__(self, image, intercept, address):
         super().__init__((address, 0), Handler)
-        self.image, self.intercept, self.requests = image, intercept, []
+        self.image, self.intercept, self.requests, self.tunnels = image, intercept, [], []
         self.host = f"{address}:{self.server_port}"
         self.reference = f"{self.host}/team/tool:1"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -66,6 +66,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(200, self.content)
 
     do_POST = do_GET
+
+    def do_CONNECT(self):
+        """As a proxy, it answers in the name of whichever host is asked for."""
+        self.server.tunnels.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+        self.handle()
 
 
 class PullTest(StoreTest):
@@ -286,6 +293,24 @@ class Tenants(PullTest):
             self.assertEqual(inner.requests, [])
             self.pull_for("a", reference, "127.0.0.0/8", "::ffff:0.0.0.0/96")
             self.assertNotEqual(inner.requests, [])
+
+    def test_no_redirect_leads_to_a_name_in_network_deny(self):
+        inner = self.mock()
+        self.replace_file("/etc/hosts", "127.0.0.1 inner.test\n")
+        outer = self.mock(lambda r: r.reply(307, Location=f"http://inner.test:{inner.server_port}{r.path}"))
+        self.environment["NETWORK_DENY"] = f"inner.test:{inner.server_port}"
+        self.assertIn("inner.test, which is in network.deny", self.pull_for("a", outer.reference, status=1))
+        self.assertEqual(inner.requests, [])
+        del self.environment["NETWORK_DENY"]
+        self.pull_for("a", outer.reference)
+
+    def test_network_proxy_carries_the_pull_and_addresses_are_still_judged(self):
+        proxy = self.mock(lambda r: r.headers["Host"] == "localhost:9" and r.reply(307, Location=f"http://127.0.0.2:9{r.path}"))
+        self.environment["NETWORK_PROXY"] = proxy.host
+        self.assertIn("may not reach 127.0.0.2", self.pull_for("a", "localhost:9/tool:1", status=1))
+        self.assertEqual(set(proxy.tunnels), {"localhost:9"})
+        self.pull_for("a", "localhost:9/tool:1", "127.0.0.2/32")
+        self.assertEqual(set(proxy.tunnels), {"localhost:9", "127.0.0.2:9"})
 
     def test_nothing_of_the_operators_is_used(self):
         Image([FIRST, SECOND]).push(f"{PLAIN}/tool:1")
