@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <sys/param.h>
 #include <sys/statfs.h>
@@ -17,6 +18,30 @@ const struct disk_usage disk_write_rate = {{8 << 20, 250}};
  * this. */
 static const struct disk_usage max_floor = {{1 << 30, 100000}};
 
+static enum disk_room room_on(const struct statfs *status, enum disk_resource resource)
+{
+    const bool in_bytes = resource == DISK_BYTES;
+    const int64_t size = in_bytes ? (int64_t)status->f_blocks * status->f_frsize : (int64_t)status->f_files;
+    const int64_t available =
+        in_bytes ? (int64_t)status->f_bavail * status->f_frsize : (int64_t)status->f_ffree;
+    const int64_t floor = MIN(size / 20, max_floor.of[resource]);
+
+    return available >= floor       ? ROOM_ENOUGH
+           : available >= floor / 2 ? ROOM_BELOW_FLOOR
+                                    : ROOM_BELOW_HALF_FLOOR;
+}
+
+bool disk_check_floor(int fd, struct error *err)
+{
+    struct statfs status;
+
+    if (fstatfs(fd, &status) < 0)
+        return fail_errno(err, "read the disk's free space");
+    errno = ENOSPC;
+    return (room_on(&status, DISK_BYTES) == ROOM_ENOUGH && room_on(&status, DISK_FILES) == ROOM_ENOUGH) ||
+           fail_errno(err, "the rest of the disk is kept for the host");
+}
+
 /* `max_written_ms` is the longest that the workload can have spent writing since the last reading. */
 static bool read_disk(struct disk_gauge *gauge, struct gauged_disk *disk, int64_t max_written_ms,
                       struct error *err)
@@ -29,15 +54,11 @@ static bool read_disk(struct disk_gauge *gauge, struct gauged_disk *disk, int64_
     const int64_t block = status.f_frsize;
     const struct disk_usage size = {{(int64_t)status.f_blocks * block, (int64_t)status.f_files}};
     const struct disk_usage unused = {{(int64_t)status.f_bfree * block, (int64_t)status.f_ffree}};
-    const struct disk_usage available = {{(int64_t)status.f_bavail * block, (int64_t)status.f_ffree}};
 
     for (enum disk_resource resource = 0; resource < DISK_RESOURCES; resource++) {
         const int64_t change = size.of[resource] - unused.of[resource] - disk->used.of[resource];
         const int64_t max_written = max_written_ms * disk_write_rate.of[resource];
-        const int64_t floor = disk->keeps_floor ? MIN(size.of[resource] / 20, max_floor.of[resource]) : 0;
-        const enum disk_room room = available.of[resource] >= floor       ? ROOM_ENOUGH
-                                    : available.of[resource] >= floor / 2 ? ROOM_BELOW_FLOOR
-                                                                          : ROOM_BELOW_HALF_FLOOR;
+        const enum disk_room room = disk->keeps_floor ? room_on(&status, resource) : ROOM_ENOUGH;
 
         /* A fall in usage also raises the upper bound, because another process's deletion may hide what the
          * workload wrote at the same time. */

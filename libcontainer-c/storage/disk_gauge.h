@@ -39,3 +39,6 @@ extern const struct disk_usage disk_write_rate;
 MUST_CHECK bool disk_gauge_open(struct arena *arena, const struct disk_places *places,
                                 const struct cgroup *cgroup, struct disk_gauge *gauge, struct error *err);
 MUST_CHECK bool disk_gauge_read(struct disk_gauge *gauge, struct error *err);
+
+/* Fails with the code ENOSPC if the disk that holds this file has less free than the floor. */
+MUST_CHECK bool disk_check_floor(int fd, struct error *err);

@@ -7,6 +7,7 @@
 #include "libcontainer-c/linux/own_binary.h"
 #include "libcontainer-c/linux/program.h"
 #include "libcontainer-c/linux/rootfs.h"
+#include "libcontainer-c/storage/disk_gauge.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,7 +45,7 @@ bool image_helper_start(struct image_helper *helper, const struct image_job *job
     const pid_t pid = program_start((const char *const[]){path, NULL}, fds, COUNT_OF(fds), err);
     if (pid > 0)
         *helper = (struct image_helper){pid, fd_take(&ours), fd_take(&result),
-                                        .directory = job->is_directory ? input : -1};
+                                        .directory = job->is_directory ? input : -1, .spool = spool};
     return pid > 0;
 }
 
@@ -103,6 +104,8 @@ bool image_helper_await(struct image_helper *helper, struct unpack_totals *total
             return true;
         }
         if (message.kind == IMAGE_PROGRESS) {
+            if (!disk_check_floor(helper->spool, err))
+                return false;
             if (helper->label)
                 draw_progress(helper->label, &message);
         } else if (message.kind != IMAGE_OPEN || helper->directory < 0) {

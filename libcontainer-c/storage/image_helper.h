@@ -9,6 +9,7 @@ struct image_helper {
     pid_t pid; /* 0 for none */
     int channel, result;
     int directory;     /* borrowed: where IMAGE_OPEN may open files, or -1 */
+    int spool;         /* borrowed: a file on the store's disk, or -1 */
     const char *label; /* what the progress bar calls the work; NULL for no bar */
 };
 

@@ -8,6 +8,7 @@
 #include "base/unix_message.h"
 #include "libcontainer-c/linux/rootfs.h"
 #include "libcontainer-c/linux/user_namespace.h"
+#include "libcontainer-c/storage/disk_gauge.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,8 +53,11 @@ static bool mark_opaque(const char *tree, struct bytes packed, struct error *err
     return true;
 }
 
-/* Returns whether the unpacker took it all. */
-static bool relay(int from, int to, struct digest *hash)
+enum relayed { RELAYED_ALL, RELAY_NOT_TAKEN, RELAY_FAILED };
+
+/* `disk` is a file on the store's disk. Only RELAY_FAILED sets the error, since an unpacker that stops
+ * reading says why. */
+static enum relayed relay(int from, int to, int disk, struct digest *hash, struct error *err)
 {
     OWNED_ARENA arena = {0};
     enum { PIECE = 256 << 10 };
@@ -61,14 +65,16 @@ static bool relay(int from, int to, struct digest *hash)
     struct hasher hasher = hasher_begin();
 
     for (ssize_t length; (length = TEMP_FAILURE_RETRY(read(from, buffer, PIECE))) > 0;) {
+        if (!disk_check_floor(disk, err))
+            return RELAY_FAILED;
         hasher_add(&hasher, buffer, (size_t)length);
         for (ssize_t sent = 0, step; sent < length; sent += step)
             if ((step = TEMP_FAILURE_RETRY(send(to, buffer + sent, (size_t)(length - sent), MSG_NOSIGNAL))) <
                 0)
-                return false;
+                return RELAY_NOT_TAKEN;
     }
     *hash = hasher_end(&hasher);
-    return shutdown(to, SHUT_WR) == 0;
+    return shutdown(to, SHUT_WR) == 0 ? RELAYED_ALL : RELAY_NOT_TAKEN;
 }
 
 /* Returns a socket on which the layer's tar arrives, or -1. */
@@ -129,13 +135,14 @@ static bool fill(struct unpacking *unpacking, int tar, const char *tree, struct 
     if (input < 0)
         return false;
 
-    const bool relayed = relay(tar, input, hash);
-    if ((relayed && !image_helper_await(unpacking->source, NULL, err)) ||
+    const enum relayed relayed = relay(tar, input, unpacking->source->spool, hash, err);
+    if (relayed == RELAY_FAILED ||
+        (relayed == RELAYED_ALL && !image_helper_await(unpacking->source, NULL, err)) ||
         !image_helper_await(&unpacker, &totals, err) || !image_helper_result(&arena, &unpacker, &opaque, err))
         return false;
     image_helper_stop(&unpacker);
     add_totals(unpacking, &totals);
-    return (relayed || fail(err, "the unpacker left part of the layer unread")) &&
+    return (relayed == RELAYED_ALL || fail(err, "the unpacker left part of the layer unread")) &&
            (claim < 0 || mark_opaque(tree, opaque, err));
 }
 

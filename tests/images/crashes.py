@@ -97,3 +97,15 @@ class Crashes(StoreTest):
         self.image("remove", "kept")
         self.image(*self.writers[0])
         self.assertTrue(self.assert_whole())
+
+    def test_a_floor_of_free_space_is_left_to_the_host(self):
+        STORE.parent.mkdir(parents=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=700,size=100m", "store", STORE.parent], check=True)
+        self.addCleanup(subprocess.run, ["umount", STORE.parent], check=True)
+        with open(STORE.parent / "filler", "wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, 96 << 20)
+            for writer in self.writers:
+                self.assertIn("kept for the host", self.image(*writer, status=1))
+            filler.truncate(90 << 20)
+        self.image(*self.writers[0])
+        self.assertTrue(self.assert_whole())
