@@ -53,6 +53,14 @@ teardown_file() {
     assert_equal "$(receipt '.image | keys')" '["name","rootfs"]'
 }
 
+@test "an image's USER can edit a project, and an image alone has no changes to apply" {
+    mkdir -m 700 project
+    new_sandbox --image app --workspace project
+    assert_equal "$(inside_sh 'echo 1 >file; stat -c %u . file' | xargs)" "1234 1234"
+    run -1 runcage once --image app --apply -- true
+    assert_contains "$output" "--apply needs --workspace"
+}
+
 @test "an image's own resolver and host names are replaced" {
     run -0 --separate-stderr runcage once --image app --allow allowed.test:443 -- sh -c 'cat /etc/resolv.conf; hostname -i; ! nslookup example.test >/dev/null 2>&1'
     assert_equal "$(xargs <<<"$output")" "nameserver 127.0.0.1 127.0.1.1"

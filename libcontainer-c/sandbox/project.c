@@ -74,7 +74,10 @@ bool project_start(struct process *init, struct error *err)
         return true;
 
     struct project *project = arena_alloc(sandbox->container.arena, 1, sizeof *project);
-    *project = (struct project){.layers = sandbox->project_origin.layers, .upper = -1, .server_link = -1};
+    *project = (struct project){.layers = sandbox->project_origin.layers,
+                                .upper = -1,
+                                .server_link = -1,
+                                .image_user = sandbox->admission.image.user};
     init->launch.project = sandbox->project = project;
 
     const bool started = (!init->launch.own_layer || keep_baseline(sandbox, init->launch.own_layer, err)) &&

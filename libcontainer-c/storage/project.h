@@ -36,5 +36,6 @@ struct project {
     int upper;
 
     pid_t server;
-    int server_link; /* for the entry process: see project_server.h */
+    int server_link;        /* for the entry process: see project_server.h */
+    const char *image_user; /* the USER of the sandbox's image; may be NULL or empty */
 };

@@ -3,7 +3,9 @@
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/text.h"
 #include "base/unix_message.h"
+#include "libcontainer-c/isolation/login.h"
 #include "libcontainer-c/linux/mount.h"
 #include "libcontainer-c/storage/project.h"
 #include "libcontainer-c/storage/project_server.h"
@@ -17,14 +19,28 @@
 
 enum { MISC_MAJOR = 10, FUSE_MINOR = 229, MAX_SETTINGS_BYTES = 1 << 20 };
 
-/* In a lasting sandbox the files are `user`'s, to whom users_supply has handed the directory that they cover.
- */
+/* Leaves `owner` alone for root, and for a user who is not there, as whom no command could start anyway. */
+static bool find_image_user(const struct setup *setup, struct project_owner *owner)
+{
+    const char *name = setup->launch->project->image_user;
+    const struct setup lookup = {
+        .arena = setup->arena, .root = setup->root, .open_script = rootfs_read_regular};
+    struct login login;
+
+    if (text_is_empty(name) || !user_find(&lookup, name, &login, &(struct error){0}) || login.user.uid == 0)
+        return false;
+    *owner = (struct project_owner){login.user.uid, login.user.gid};
+    return true;
+}
+
+/* The files are the workload's. In a lasting sandbox whose image names no USER other than root, they are
+ * `user`'s, to whom users_supply has handed the directory that they cover. */
 static bool choose_owner(const struct setup *setup, struct project_owner *owner, struct error *err)
 {
     struct stat covered;
 
     *owner = (struct project_owner){setup->process->user.uid, setup->process->user.gid};
-    if (!setup->plan->lasting)
+    if (!setup->plan->lasting || find_image_user(setup, owner))
         return ids_on_host(setup, &owner->uid, &owner->gid, err);
 
     OWNED_FD place = rootfs_open(setup->root, PROJECT_PLACE, err);
