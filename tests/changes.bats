@@ -106,6 +106,9 @@ patch_copy() {
     assert_contains "$output" "now leads through a symlink"
     rm project && mv moved project
 
+    run -1 runcage sandbox apply --except notes --except new --except gone --except sub --except fien "$ID"
+    assert_contains "$output" "nothing was applied: --except fien: neither"
+
     run -0 runcage sandbox apply --except notes --except new --except gone --except sub "$ID"
     assert_equal "$output" "applied 2 changes to $WORK/project"
     assert_equal "$(cat project/fine project/notes project/src/code | xargs)" "inside host 1 2 3 4"
@@ -172,9 +175,10 @@ patch_copy() {
         assert_equal "$(git -C $directory log -1 --format=%s)$(git -C $directory status --porcelain)" $directory
         assert_equal "$(git -C $directory ls-files -v .env)" "H .env"
     done
-    inside_sh 'echo run-me >.git/hooks/pre-commit; git config core.fsmonitor run-me; ln -s /etc/passwd .git/refs/heads/link'
+    inside_sh 'echo run-me >.git/hooks/pre-commit; git config core.fsmonitor run-me; ln -s /etc/passwd .git/refs/heads/link
+               echo /run-me >.git/objects/info/alternates'
     run -3 runcage sandbox apply "$ID"
-    for name in hooks/pre-commit config refs/heads/link; do assert_contains "$output" "held back: .git/$name:"; done
+    for name in hooks/pre-commit config refs/heads/link objects/info/alternates; do assert_contains "$output" "held back: .git/$name:"; done
     run -1 grep -r run-me project/.git
     inside rm -rf .git
     run -3 runcage sandbox apply "$ID"
@@ -257,6 +261,9 @@ while True: os.rename("a/ball", "z/ball"); os.rename("z/ball", "a/ball")' 3>&-
     assert_contains "$output" "either --apply or one --patch"
     run -1 once_in 'echo ran' --patch missing/changes.patch
     assert_lacks "$output" ran
+    ln -s project/notes link.patch
+    run -1 once_in true --patch link.patch
+    assert_contains "$output $(cat project/notes)" "is a symlink, so remove it or name another file notes"
     new_sandbox
     run -1 runcage sandbox diff "$ID"
     assert_contains "$output" "has no project"

@@ -9,6 +9,7 @@
 #include "libcontainer-c/session/publish.h"
 #include "spec/plan.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,10 +30,17 @@ static bool open_patch(const struct own_flags *flags, const struct once_options 
         return fail(err, "give either --apply or one --patch");
     if (flags->patch.count == 0)
         return true;
-    *patch = open(flags->patch.items[0], O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666);
+
+    /* The file is often in the project, where an earlier sandbox may have left a symlink of that name. Those
+     * in /dev are the shell's names for descriptors. */
+    const char *path = flags->patch.items[0];
+    const int follow = text_starts_with(path, "/dev/") || text_starts_with(path, "/proc/") ? 0 : O_NOFOLLOW;
+    *patch = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC | follow, 0666);
+    if (*patch < 0 && errno == ELOOP)
+        return fail(err, "--patch: \"%s\" is a symlink, so remove it or name another file", path);
     if (*patch >= 0 && isatty(*patch))
         return fail(err, "--patch: a terminal would act on the sandbox's bytes, so name a file");
-    return *patch >= 0 || fail_errno(err, "--patch: open \"%s\"", flags->patch.items[0]);
+    return *patch >= 0 || fail_errno(err, "--patch: open \"%s\"", path);
 }
 
 static bool read_options(const struct call *call, struct once_options *once, struct error *err)

@@ -84,6 +84,8 @@ static const char *git_verdict(const struct survey *survey, const struct change 
         return "git would write through a symlink in its directory";
     if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
         return "";
+    if (text_starts_with(part, "objects/info/") && text_ends_with(part, "alternates"))
+        return "it would lend git the objects of another repository on the host";
     if (head && head->before.mode && !head->after.mode)
         return "an apply removes no repository";
     if (text_starts_with(part, "objects/") && change->before.mode && !text_starts_with(part, "objects/info/"))
@@ -97,6 +99,20 @@ static bool is_excepted(const char *path, string_list except)
         if (path_within(path, *given))
             return true;
     return false;
+}
+
+/* After a typing mistake, the very file that was to be left alone would be applied. */
+static bool check_exception(struct survey *survey, const char *path, struct error *err)
+{
+    const struct host_place place = host_place_of(survey->baseline, path);
+    struct version host;
+    struct node inside;
+
+    if (!view_find(survey->arena, survey, path, &inside, err) ||
+        !version_find(survey->host.directories[place.source], place.path, &host, &(struct stat){0}, err))
+        return false;
+    return inside.version.mode || host.mode || baseline_find(survey->baseline, path) ||
+           changes_find(survey->changes, path) || fail(err, "neither the project nor the sandbox has it");
 }
 
 /* Returns why the change stays behind, "" if that is not worth a word, or NULL. */
@@ -149,6 +165,9 @@ bool hold_back(struct survey *survey, string_list except, struct error *err)
     change_list passed = {0};
     bool any_secret = false;
 
+    FOR_EACH (path, except)
+        if (!check_exception(survey, *path, err))
+            return fail_within(err, "--except %s", path_for_people(survey, *path));
     FOR_EACH (change, survey->changes) {
         struct content *content = &contents[change - survey->changes.items];
 

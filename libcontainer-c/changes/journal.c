@@ -82,14 +82,12 @@ static bool parse(struct journal *journal, struct bytes text, struct error *err)
  */
 static bool open_roots(struct journal *journal, struct error *err)
 {
-    OWNED_FD host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-
     for (size_t source = 0; source < BASELINE_SOURCES; source++) {
         const char *path = journal->root_paths[source];
 
         if (text_is_empty(path))
             continue;
-        journal->roots[source] = rootfs_open_plainly(host, path, O_PATH | O_DIRECTORY);
+        journal->roots[source] = rootfs_open_host_directory(path);
         if (journal->roots[source] < 0 && errno == ELOOP)
             return fail(err, "%s now leads through a symlink", path);
         if (journal->roots[source] < 0 && errno != ENOENT)

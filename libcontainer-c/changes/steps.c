@@ -99,15 +99,10 @@ bool step_take(const struct journal *journal, const struct step *step, struct er
     return is_the_same(staged.directory, staged.name, &step->fingerprint) || fail_as_changed(err);
 }
 
-static bool is_absent(int code)
-{
-    return code == ENOENT || code == ENOTDIR || code == ELOOP;
-}
-
 bool step_take_back(const struct journal *journal, const struct step *step, struct error *err)
 {
     if (step->kind == STEP_CHMOD)
-        return change_mode(journal, step, step->fingerprint.mode) || is_absent(errno) ||
+        return change_mode(journal, step, step->fingerprint.mode) || rootfs_found_nothing(errno) ||
                fail_errno(err, "its mode cannot be put back");
 
     const struct staged_name staged =
@@ -116,7 +111,7 @@ bool step_take_back(const struct journal *journal, const struct step *step, stru
         return true;
 
     OWNED_FD parent = open_parent(journal, step);
-    if (parent < 0 && !is_absent(errno))
+    if (parent < 0 && !rootfs_found_nothing(errno))
         return fail_errno(err, "its directory cannot be opened");
     if (step->kind == STEP_TAKE)
         return parent < 0

@@ -44,7 +44,8 @@ static bool lock_project(struct survey *survey, int operation, struct error *err
     if (top < 0 && operation == LOCK_SH)
         return true;
     if (top < 0)
-        return fail(err, "%s is gone", baseline_source_path(survey->baseline, SOURCE_PROJECT));
+        return fail(err, "%s is gone, or now leads through a symlink",
+                    baseline_source_path(survey->baseline, SOURCE_PROJECT));
     survey->lock = project_lock(top, operation, err);
     return survey->lock >= 0;
 }

@@ -43,18 +43,13 @@ static int locate(int root, const char *path)
     return root < 0 ? -1 : rootfs_open_plainly(root, *path ? path : ".", O_PATH | O_NOFOLLOW);
 }
 
-static bool is_absent(int code)
-{
-    return code == ENOENT || code == ENOTDIR || code == ELOOP;
-}
-
 bool version_find(int root, const char *path, struct version *version, struct stat *status, struct error *err)
 {
     OWNED_FD found = locate(root, path);
 
     *version = (struct version){0};
     *status = (struct stat){0};
-    if (found < 0 ? !is_absent(errno) : fstat(found, status) < 0)
+    if (found < 0 ? !rootfs_found_nothing(errno) : fstat(found, status) < 0)
         return fail_errno(err, "it cannot be examined");
 
     /* A hard link takes no room, and a hole takes none either. */
@@ -70,7 +65,7 @@ static int open_content(const struct version *version)
     OWNED_FD found = locate(version->root, version->path);
     struct stat status;
 
-    if (found < 0 ? !is_absent(errno) : fstat(found, &status) < 0)
+    if (found < 0 ? !rootfs_found_nothing(errno) : fstat(found, &status) < 0)
         return -1;
     errno = ESTALE;
     if (found < 0 || ((status.st_mode ^ version->mode) & S_IFMT) || (uint64_t)status.st_size != version->size)

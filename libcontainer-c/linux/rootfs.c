@@ -60,6 +60,18 @@ int rootfs_open_listing(int root, const char *path)
     return rootfs_open_plainly(root, path, O_RDONLY | O_DIRECTORY);
 }
 
+int rootfs_open_host_directory(const char *path)
+{
+    OWNED_FD root = open("/", O_PATH | O_CLOEXEC);
+
+    return root < 0 ? -1 : rootfs_open_plainly(root, path, O_PATH | O_DIRECTORY);
+}
+
+bool rootfs_found_nothing(int code)
+{
+    return code == ENOENT || code == ENOTDIR || code == ELOOP;
+}
+
 bool rootfs_is_left_by(int root, const char *path)
 {
     OWNED_FD fd = resolve(root, path, O_PATH, RESOLVE_BENEATH);

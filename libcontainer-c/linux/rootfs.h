@@ -15,6 +15,12 @@ bool rootfs_has_symlink_in(int root, const char *path);
 int rootfs_open_plainly(int root, const char *path, unsigned flags);
 int rootfs_open_listing(int root, const char *path);
 
+/* The same for a directory's absolute path on the host. Returns an O_PATH descriptor. */
+int rootfs_open_host_directory(const char *path);
+
+/* Whether the errno of one of those means that nothing is at the path, or that a symlink is in the way. */
+bool rootfs_found_nothing(int code);
+
 /* Whether a symlink on the way is absolute, or climbs above the root. */
 bool rootfs_is_left_by(int root, const char *path);
 

@@ -11,11 +11,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-static bool is_gone(int code)
-{
-    return code == ENOENT || code == ENOTDIR || code == ELOOP;
-}
-
+/* The paths had no symlink in them when they were recorded. One that has appeared since, perhaps through
+ * another sandbox's apply, would lead this sandbox's changes into a directory that it was never given. */
 bool baseline_sources_open(const struct baseline *baseline, struct baseline_sources *sources,
                            struct error *err)
 {
@@ -23,8 +20,8 @@ bool baseline_sources_open(const struct baseline *baseline, struct baseline_sour
     for (enum baseline_source source = 0; source < BASELINE_SOURCES; source++) {
         const char *path = baseline_source_path(baseline, source);
 
-        sources->directories[source] = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (sources->directories[source] < 0 && !is_gone(errno)) {
+        sources->directories[source] = rootfs_open_host_directory(path);
+        if (sources->directories[source] < 0 && !rootfs_found_nothing(errno)) {
             baseline_sources_close(sources);
             return fail_errno(err, "open %s", path);
         }
@@ -64,7 +61,7 @@ static bool check_is_recorded(int file, const struct baseline_entry *entry)
 {
     struct stat status;
 
-    if (file < 0 ? !is_gone(errno) : fstat(file, &status) < 0)
+    if (file < 0 ? !rootfs_found_nothing(errno) : fstat(file, &status) < 0)
         return false;
     errno = ESTALE;
     return file >= 0 && baseline_matches(entry, &status);
