@@ -118,6 +118,7 @@ test-slow:
 	@tests/run.sh $(or $(ONLY),engines gvisor e2b fuzz sanitized crash upgrade debian + guest cgroup2 cgroup2-gvisor cgroup2-e2b compat ordinary images mcp packaging microvm)
 
 test-all: test
+	@$(MAKE) --no-print-directory lint ANALYZER_DEPTH=
 	@$(MAKE) --no-print-directory test-slow
 	@$(MAKE) --no-print-directory test-slow ONLY="e2b-load crash-full images-full microvm-shared + cgroup2-rest"
 
@@ -126,13 +127,16 @@ bench:
 	@$(PARALLEL) all $(TOOLS)
 	@for benchmark in $(or $(ONLY:%=tests/bench/%.sh),$(wildcard tests/bench/*.sh)); do $$benchmark || exit; done
 
+# A few functions with many paths take most of the analyzer's time. `make test-all` lets it go to its usual depth.
+ANALYZER_DEPTH = -Xclang -analyzer-config -Xclang max-nodes=25000
+
 lint:
 	@contrib/packages.sh install build test lint
 	@echo "clang-format"; clang-format --dry-run --Werror $(C_FILES)
 	@echo "shellcheck"; shellcheck -x $(SHELL_FILES)
 	@echo "layers"; $(PARALLEL) all && tests/layers.sh $(BUILD)/objects
 	@echo "clang-tidy"; printf '%s\n' $(filter %.c,$(C_FILES)) | \
-		xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) 2>/dev/null' clang-tidy
+		xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) $(ANALYZER_DEPTH) 2>/dev/null' clang-tidy
 
 format:
 	clang-format -i $(C_FILES)

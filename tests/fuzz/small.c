@@ -1,12 +1,12 @@
 /* The small parsers. Each is given every input. */
 #include "tests/fuzz/support/service.h"
 
+#include "base/excerpt.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/signals.h"
-#include "cmd/api/tool.h"
+#include "cmd/api/mcp/message.h"
 #include "cmd/gateway/rules.h"
-#include "cmd/launcher/excerpt.h"
 #include "cmd/runcage/flags.h"
 #include "libcontainer-c/egress/gateway_config.h"
 #include "libcontainer-c/linux/passwd.h"

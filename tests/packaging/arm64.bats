@@ -9,7 +9,7 @@ unset MAKEFLAGS MAKELEVEL
 
 setup_file() {
     PKG_CONFIG_LIBDIR=$SYSROOT/usr/lib/aarch64-linux-gnu/pkgconfig PKG_CONFIG_SYSROOT_DIR=$SYSROOT \
-        make -C "$PROJECT" -s -j"$(nproc)" BUILD=/var/tmp/arm64 CC="aarch64-linux-gnu-gcc --sysroot=$SYSROOT" AR=aarch64-linux-gnu-ar \
+        make -C "$PROJECT" -s -j"$(nproc)" BUILD=/var/tmp/arm64 CFLAGS=-Og CC="aarch64-linux-gnu-gcc --sysroot=$SYSROOT" AR=aarch64-linux-gnu-ar \
         EMULATOR=qemu-aarch64 DESTDIR=/var/tmp/stage install /var/tmp/arm64/unit >/dev/null
 }
 
