@@ -9,6 +9,9 @@ VERSION=$(sed -n 's/^#define RUNCAGE_VERSION "\(.*\)"/\1/p' "$PROJECT/base/versi
 PATH=/usr/local/bin:/usr/bin:/usr/sbin
 unset MAKEFLAGS MAKELEVEL
 
+# The subject here is the packaging, and with this its two builds are quicker.
+export CFLAGS=-Og
+
 # A repository of the working tree as it is now, committed or not.
 setup_file() {
     mkdir -p $SOURCES/origin /var/tmp/usr/{upper,work}
