@@ -57,9 +57,6 @@ int worker_list_snapshots(struct worker *worker);
 
 /* worker_image.c */
 
-/* The name in the store of E2B's "NAME:TAG", in which the tag "default" is the same as none. */
-const char *template_stored_name(struct arena *arena, const char *template);
-
 /* Fails with the code ENOENT if the caller may use no stored image of that name. */
 MUST_CHECK bool worker_find_stored_image(struct worker *worker, const struct image_store *store,
                                          const char *name, struct image *image);

@@ -2,21 +2,13 @@
 #include "cmd/launcher/worker.h"
 
 #include "base/text.h"
+#include "libcontainer-c/protocol/template.h"
 #include "libcontainer-c/storage/image_pull.h"
 #include "spec/image_reference.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
-
-#define DEFAULT_TAG ":default"
-
-const char *template_stored_name(struct arena *arena, const char *template)
-{
-    return text_ends_with(template, DEFAULT_TAG)
-               ? arena_strndup(arena, template, strlen(template) - strlen(DEFAULT_TAG))
-               : template;
-}
 
 /* The registry is matched by itself, or else a pattern for all of one domain's hosts would also match another
  * registry's repository that is named like such a host. */

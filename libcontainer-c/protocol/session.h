@@ -100,6 +100,7 @@ enum session_ask {
     ASK_HEALTH,  /* succeeds if the sandbox runs, and wakes one that resumes on traffic */
     ASK_DESTROY, /* answers with the receipt, once the sandbox is gone */
     ASK_REVOKE,  /* closes the connections of the API key `tag`, and refuses its later ones */
+    ASK_OWN,     /* has the sandbox destroyed when this connection closes; only for the operator */
     SESSION_ASKS,
 };
 

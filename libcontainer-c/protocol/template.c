@@ -3,6 +3,8 @@
 #include "base/digest.h"
 #include "base/text.h"
 
+#include <string.h>
+
 const struct name step_names[] = {{"RUN", STEP_RUN},         {"COPY", STEP_COPY}, {"ENV", STEP_ENV},
                                   {"WORKDIR", STEP_WORKDIR}, {"USER", STEP_USER}, {0}};
 const struct name build_status_names[] = {{"waiting", BUILD_WAITING},
@@ -10,13 +12,9 @@ const struct name build_status_names[] = {{"waiting", BUILD_WAITING},
                                           {"ready", BUILD_READY},
                                           {"error", BUILD_ERROR},
                                           {0}};
-static const struct name ask_names[] = {NAMED(TEMPLATE_FIND),
-                                        NAMED(TEMPLATE_REMOVE),
-                                        NAMED(TEMPLATE_REGISTER),
-                                        NAMED(TEMPLATE_FIND_UPLOAD),
-                                        NAMED(TEMPLATE_START),
-                                        NAMED(TEMPLATE_STATUS),
-                                        {0}};
+static const struct name ask_names[] = {
+    NAMED(TEMPLATE_FIND),        NAMED(TEMPLATE_REMOVE), NAMED(TEMPLATE_REMOVE_ONE), NAMED(TEMPLATE_REGISTER),
+    NAMED(TEMPLATE_FIND_UPLOAD), NAMED(TEMPLATE_START),  NAMED(TEMPLATE_STATUS),     {0}};
 
 #define STEP(key, member, schema) MEMBER(struct build_step, key, member, schema, OPTIONAL)
 static const struct schema step_schema = {
@@ -50,6 +48,12 @@ const struct schema template_answer_schema = {
               ANSWER("step", step, &schema_string), ANSWER("log", log, LIST_OF(&build_entry_schema)),
               ANSWER("present", present, &schema_bool), ANSWER("expiry", expiry, &schema_u64)),
 };
+
+const char *template_stored_name(struct arena *arena, const char *name)
+{
+    return text_ends_with(name, DEFAULT_TAG) ? arena_strndup(arena, name, strlen(name) - strlen(DEFAULT_TAG))
+                                             : name;
+}
 
 void upload_subject(const char *files_hash, uint64_t expiry, char subject[SESSION_ID_LENGTH + 1])
 {

@@ -8,6 +8,12 @@ enum { MAX_BUILD_STEPS = 200, MAX_TEMPLATE_TAGS = 16, MAX_UPLOAD_BYTES = 1 << 30
 
 #define UPLOAD_TOO_LARGE "the files of one COPY may take 1GiB as an archive"
 
+#define DEFAULT_TAG ":default"
+
+/* The name in the store of E2B's "NAME:TAG", in which the tag "default" is the same as none. NULL stays NULL.
+ */
+const char *template_stored_name(struct arena *arena, const char *name);
+
 struct build_step {
     enum step_kind { STEP_RUN, STEP_COPY, STEP_ENV, STEP_WORKDIR, STEP_USER } kind;
     string_list args;
@@ -28,6 +34,7 @@ struct template_request {
     enum template_ask {
         TEMPLATE_FIND,        /* `name` */
         TEMPLATE_REMOVE,      /* `name` */
+        TEMPLATE_REMOVE_ONE,  /* just the image `name`: no tags of it, and no uploads or kept steps */
         TEMPLATE_REGISTER,    /* `name`, `tags` and the three sizes; answers with `build` */
         TEMPLATE_FIND_UPLOAD, /* `files_hash`; answers with `present`, `expiry` and an access token */
         TEMPLATE_START,       /* `build` and `recipe` */

@@ -100,6 +100,39 @@ buildTest('a build runs each kind of step, and a second one reuses those that ar
   assert.equal(await out(await start(sdk, context, name), 'cat /last unique'), `second ${await out(first, 'cat unique')}`)
 })
 
+serviceTest("a Dockerfile's variables are replaced, and a template starts from another", async (sdk, context) => {
+  await prepare()
+  const template = () => sdk.Template({ fileContextPath: CONTEXT })
+  const dockerfile = [
+    'FROM small',
+    'ENV APP=/app WHO=user',
+    'ENV A=${UNSET:-d${APP}} B=x${APP:+:${APP}}${UNSET:+:${UNSET}} C=${APP:-no}$UNSET',
+    'WORKDIR $APP',
+    'COPY --chown=$WHO one.txt ${APP}/new/',
+    'USER $WHO',
+  ]
+  await build(sdk, template().fromDockerfile(dockerfile.join('\n')), 'lower')
+  await build(sdk, template().fromTemplate('lower').copy('one.txt', 'new/\\$id').runCmd('echo $APP >new/app'), 'upper')
+  assert.equal(
+    await out(await start(sdk, context, 'upper'), 'id -un; pwd; echo $A $B $C; cat new/app; stat -c %n:%U new/*'),
+    'user /app d/app x:/app /app /app new/$id:user new/app:user new/one.txt:user',
+  )
+  await assert.rejects(build(sdk, template().fromTemplate('lower').copy('one.txt', '$id'), 'upper'), /COPY: no ENV has set \$id/)
+  await assert.rejects(build(sdk, template().fromTemplate('lower').setEnvs({ A: '${APP%p}' }), 'upper'), /ENV A: "\$\{" must start/)
+})
+
+serviceTest('skipCache runs a step again and outdates all that was built on it, while a fork outdates nothing', async (sdk) => {
+  const base = () => sdk.Template().fromBaseImage()
+  const rest = (template) => template.runCmd('echo >>log # skipped')
+  const marks = async (template) => (await build(sdk, template, 'skipping')).match(/(?<=^\[.*\] )\w+/gm).join(' ')
+  await assert.rejects(marks(rest(base()).runCmd('echo >>log').runCmd('false')), /step 3/)
+  const [fork] = await (await sdk.create()).fork()
+  await fork.kill()
+  assert.equal(await marks(rest(base()).runCmd('echo >>log')), 'CACHED CACHED')
+  assert.equal(await marks(rest(base().skipCache())), 'RUN')
+  assert.equal(await marks(rest(base()).runCmd('echo >>log')), 'CACHED RUN')
+})
+
 serviceTest('templates, builds and uploads belong to one tenant, and go with their template', async (sdk, context) => {
   await prepare()
   const as = (tenant) => ({ apiKey: keys[tenant] })
@@ -138,6 +171,20 @@ serviceTest('a build outlasts a restart of the server, and counts as a sandbox o
   assert.equal((await sdk.Template.getBuildStatus(info)).status, 'building')
   await host('runcage sandbox exec --detach $1 -- touch /tmp/go', sandboxId)
   await eventually(async () => (await sdk.Template.getBuildStatus(info)).status === 'ready')
+})
+
+serviceTest("a killed builder's sandbox ends, and its build has failed", async (sdk) => {
+  const info = await sdk.Template.buildInBackground(sdk.Template().fromBaseImage().runCmd('touch /tmp/runs; sleep 1000'), 'killed', { cpuCount: 1 })
+  const find = async () => (await sdk.Sandbox.list({ query: { metadata: { 'io.runcage.build': info.buildId } } }).nextItems())[0]
+  const { sandboxId } = await eventually(find)
+  await host(
+    `runcage sandbox exec $1 -- sh -c 'until [ -e /tmp/runs ]; do sleep 0.02; done'
+    kill -KILL $(find /proc/[0-9]*/fd -lname "*/builds/v1/*/$2" 2>/dev/null | cut -d/ -f3)`,
+    sandboxId,
+    info.buildId,
+  )
+  await eventually(async () => !(await find()))
+  assert.match((await eventually(async () => (await sdk.Template.getBuildStatus(info)).reason)).message, /interrupted/)
 })
 
 serviceTest('what a build cannot honour is refused by name', async () => {

@@ -40,9 +40,9 @@ TEST(a_token_works_a_key_owns_and_only_the_operator_forwards_and_revokes)
 
         assert_int_equal(may(RIGHTS_WORK, &request), ask <= ASK_COMMANDS || ask == ASK_HEALTH ||
                                                          (ask >= ASK_CONTEXT_START && ask <= ASK_CELL));
-        assert_int_equal(may(RIGHTS_OWNER, &request), ask != ASK_FORWARD && ask != ASK_STOP_FORWARD &&
-                                                          ask != ASK_REVOKE && ask != ASK_APPLY &&
-                                                          ask != ASK_RECIPE && ask != ASK_HAND_OVER);
+        assert_int_equal(may(RIGHTS_OWNER, &request),
+                         ask != ASK_FORWARD && ask != ASK_STOP_FORWARD && ask != ASK_REVOKE &&
+                             ask != ASK_APPLY && ask != ASK_RECIPE && ask != ASK_HAND_OVER && ask != ASK_OWN);
         assert_true(may(RIGHTS_OPERATOR, &request));
         assert_false(may(RIGHTS_OPERATOR + 1, &request));
     }

@@ -173,7 +173,7 @@ bool control_remove_snapshot(struct request *request, const char *name, struct a
     struct template_answer result;
 
     return launcher_template(request->arena, request->channel, control_key(request), 0,
-                             &(struct template_request){TEMPLATE_REMOVE, .name = name}, &result, answer);
+                             &(struct template_request){TEMPLATE_REMOVE_ONE, .name = name}, &result, answer);
 }
 
 static void respond_with_nothing(struct request *request)

@@ -8,7 +8,6 @@
 #include "cmd/api/e2b/listing.h"
 #include "cmd/api/launcher.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 enum { MAX_FORKS = 20 };
@@ -33,13 +32,6 @@ static bool read_message(struct request *request, const struct schema *schema, s
             control_refuse(request, 400,
                            "memory: runcage does not support true: its snapshots and forks hold a sandbox's "
                            "files, and not its running processes"));
-}
-
-/* In E2B's names, the tag "default" is the same as none. */
-static const char *stored_name(struct arena *arena, const char *name)
-{
-    return text_ends_with(name, ":default") ? arena_strndup(arena, name, (size_t)(strrchr(name, ':') - name))
-                                            : name;
 }
 
 static bool take(struct request *request, const char *name, struct snapshot_summary *summary)
@@ -76,7 +68,7 @@ static void create_snapshot(struct request *request)
     if (!read_message(request, &snapshot_schema, &body))
         return;
 
-    const char *name = stored_name(request->arena, body.name);
+    const char *name = template_stored_name(request->arena, body.name);
     if ((name && !check_name(request, name)) || !take(request, name, &summary))
         return;
 
@@ -103,7 +95,7 @@ static bool parse_query(struct request *request, struct list_query *listing)
 static void list_snapshots(struct request *request)
 {
     const char *sandbox = pairs_find(request->query, "sandboxID");
-    const char *name = stored_name(request->arena, pairs_find(request->query, "name"));
+    const char *name = template_stored_name(request->arena, pairs_find(request->query, "name"));
     struct list_query listing = {.limit = MAX_PAGE_LENGTH};
     session_record_list keys = {0};
     const char *next_token = NULL;

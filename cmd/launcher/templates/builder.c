@@ -31,6 +31,7 @@ struct builder {
     size_t reused;             /* how many steps `image` holds at the start */
     bool has_result;
     const char *sandbox; /* NULL until a step needs one */
+    int ownership;       /* stays open, so that the sandbox ends even if this process is killed */
 };
 
 static bool find_base(struct builder *builder)
@@ -95,6 +96,12 @@ static bool plan_steps(struct builder *builder)
     return true;
 }
 
+/* A kept step records this as its `details`. It is of no use once the step before it has run again. */
+static const char *last_result(const struct builder *builder)
+{
+    return builder->has_result ? builder->image.digest : NULL;
+}
+
 static bool find_reusable(struct builder *builder)
 {
     const struct template_work *work = builder->work;
@@ -108,6 +115,8 @@ static bool find_reusable(struct builder *builder)
             continue;
         if (!image_find(work->arena, &work->store, work->tenant, planned->snapshot, &kept, work->err))
             return work->err->code == ENOENT;
+        if (builder->has_result && !text_equal(kept.details, last_result(builder)))
+            break;
         builder->image = kept;
         builder->has_result = true;
         builder->reused = (size_t)(planned - builder->steps.items) + 1;
@@ -129,7 +138,9 @@ static bool start_sandbox(struct builder *builder)
     if (!worker_start_sandbox(work->worker, &asked, &record))
         return false;
     builder->sandbox = record.id;
-    return true;
+    builder->ownership = lasting_connect(&work->worker->launcher->settings.runtime, record.id, work->err);
+    return builder->ownership >= 0 &&
+           session_ask(builder->ownership, &(struct session_request){.ask = ASK_OWN}, work->err);
 }
 
 static int open_sandbox(struct builder *builder)
@@ -157,14 +168,15 @@ static bool ask_warden(const struct builder *builder, int connection, const stru
     return false;
 }
 
-static bool save_as(struct builder *builder, const char *name)
+static bool save_as(struct builder *builder, const char *name, const char *details)
 {
     const struct template_work *work = builder->work;
 
     builder->image.name = name;
     builder->image.tenant = work->tenant;
     builder->image.kind = IMAGE_BUILT;
-    builder->image.sandbox = builder->image.details = NULL;
+    builder->image.sandbox = NULL;
+    builder->image.details = details;
     builder->image.created_ms = 0;
     return image_save(work->arena, &work->store, &builder->image, IMAGE_REPLACE, work->profile->max_storage,
                       work->err);
@@ -175,13 +187,14 @@ static bool keep_result(struct builder *builder, const char *name)
 {
     const struct template_work *work = builder->work;
     const char *taken = arena_format(work->arena, "build-%s", builder->build->state.build);
+    const char *beneath = last_result(builder);
     struct error second;
 
     if (!ask_warden(builder, open_sandbox(builder), &(struct session_request){ASK_SNAPSHOT, .tag = taken}))
         return false;
     builder->has_result =
         image_find(work->arena, &work->store, work->tenant, taken, &builder->image, work->err) &&
-        save_as(builder, name);
+        save_as(builder, name, beneath);
     if (!image_remove(&work->store, work->tenant, taken, &second))
         log_warning("%s", second.message);
     return builder->has_result;
@@ -234,7 +247,8 @@ static bool publish(struct builder *builder)
     builder->image.workdir = builder->context.workdir;
     builder->image.digest = NULL;
     FOR_EACH (tag, state->tags)
-        if (!save_as(builder, template_stored_name(arena, arena_format(arena, "%s:%s", state->name, *tag))))
+        if (!save_as(builder, template_stored_name(arena, arena_format(arena, "%s:%s", state->name, *tag)),
+                     NULL))
             return false;
     return true;
 }
@@ -263,7 +277,7 @@ static void free_storage(const struct builder *builder)
 /* The sandbox has gone before the result is saved, so that a client that sees the result can count on it. */
 void builder_main(struct template_work *work, struct build *build)
 {
-    struct builder builder = {.work = work, .build = build};
+    struct builder builder = {.work = work, .build = build, .ownership = -1};
 
     log_leave_stderr();
     (void)!fd_point_at_null(STDERR_FILENO, work->err);

@@ -82,6 +82,14 @@ static bool remove_template(struct template_work *work, struct template_answer *
            fail_as(work, ANSWER_NO_TEMPLATE);
 }
 
+static bool remove_one(struct template_work *work, struct template_answer *result)
+{
+    const char *name = work->asked.name ? work->asked.name : "";
+
+    (void)result;
+    return image_remove(&work->store, work->tenant, name, work->err) || fail_to_find(work);
+}
+
 static bool check_word(const char *what, const char *word, struct error *err)
 {
     return (*word && *word != '.' && strlen(word) <= MAX_WORD_LENGTH &&
@@ -204,6 +212,7 @@ int worker_template(struct worker *worker)
     static bool (*const answers[])(struct template_work *, struct template_answer *) = {
         [TEMPLATE_FIND] = find,
         [TEMPLATE_REMOVE] = remove_template,
+        [TEMPLATE_REMOVE_ONE] = remove_one,
         [TEMPLATE_REGISTER] = register_build,
         [TEMPLATE_FIND_UPLOAD] = find_upload,
         [TEMPLATE_START] = start,

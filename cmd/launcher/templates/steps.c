@@ -7,11 +7,7 @@
 
 #include <string.h>
 
-#define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define BUILD_USER "user"
-
-/* References to variables could otherwise double a value at every step. */
-enum { MAX_VALUE_BYTES = 32768 };
 
 /* It is no login shell, since /etc/profile would replace the PATH that ENV has set. */
 static const char run_script[] = "[ -x /bin/bash ] && exec /bin/bash -c \"$1\"; exec /bin/sh -c \"$1\"";
@@ -23,8 +19,7 @@ static const char copy_script[] =
     "unpacked=$(mktemp -d); trap 'rm -rf \"$unpacked\"' EXIT\n"
     "mkdir \"$unpacked/files\"; cat >\"$unpacked/archive\"\n"
     "zipped=; if gzip -t <\"$unpacked/archive\" 2>/dev/null; then zipped=z; fi\n"
-    "tar -xop${zipped}f \"$unpacked/archive\" -C "
-    "\"$unpacked/files\"\n"
+    "tar -xop${zipped}f \"$unpacked/archive\" -C \"$unpacked/files\"\n"
     "source=$unpacked/files/$source\n"
     "case $owner in *:*) ;; *) owner=$owner:$(id -g \"$owner\" 2>/dev/null || echo \"$owner\") ;; esac\n"
     "chown -Rh -- \"$owner\" \"$source\"\n"
@@ -74,38 +69,6 @@ bool recipe_check(const struct recipe *recipe, struct error *err)
     return true;
 }
 
-static const char *value_of(string_list env, const char *name)
-{
-    const char *value = environment_find(env, name);
-
-    return value ? value : text_equal(name, "PATH") ? DEFAULT_PATH : "";
-}
-
-/* Replaces $NAME and ${NAME}. "\$" is a dollar sign. Returns NULL if the result is too long. */
-static const char *expand(struct arena *arena, string_list env, const char *text)
-{
-    OWNED_ARENA scratch = {0};
-    string_list pieces = {0};
-
-    for (size_t total = 0; *text;) {
-        const bool is_escaped = text_starts_with(text, "\\$");
-        const bool has_braces = text_starts_with(text, "${");
-        const char *name = text + 1 + has_braces;
-        const size_t length = *text == '$' ? strspn(name, VARIABLE_CHARACTERS) : 0;
-        const bool is_reference = length > 0 && (!has_braces || name[length] == '}');
-        const size_t plain = 1 + strcspn(text + is_escaped + 1, "$\\");
-        const char *piece = is_reference ? value_of(env, arena_strndup(&scratch, name, length))
-                                         : arena_strndup(&scratch, text + is_escaped, plain);
-
-        total += strlen(piece);
-        if (total > MAX_VALUE_BYTES)
-            return NULL;
-        LIST_PUSH(&scratch, pieces, piece);
-        text = is_reference ? name + length + has_braces : text + is_escaped + plain;
-    }
-    return strings_join(arena, pieces, "");
-}
-
 static bool set_variables(struct arena *arena, string_list args, string_list *env, struct error *err)
 {
     const string_list before = *env;
@@ -113,10 +76,12 @@ static bool set_variables(struct arena *arena, string_list args, string_list *en
 
     LIST_DETACH(arena, *env);
     for (size_t i = 0; i < args.count; i += 2) {
-        const char *value = expand(arena, before, args.items[i + 1]);
+        const char *value = variables_expand(arena, before, args.items[i + 1], UNSET_IS_EMPTY, err);
 
-        total += value ? strlen(value) : 0;
-        if (!value || total > MAX_VALUE_BYTES)
+        if (!value)
+            return fail_within(err, "ENV %.80s", args.items[i]);
+        total += strlen(value);
+        if (total > MAX_EXPANDED_BYTES)
             return fail(err, "the values of one ENV may take 32KiB together");
         LIST_PUSH(arena, *env, arena_format(arena, "%s=%s", args.items[i], value));
     }
@@ -151,16 +116,26 @@ static const char *without_pattern(struct arena *arena, const char *source)
                       wildcard ? arena_strndup(arena, source, slash ? (size_t)(slash - source) : 0) : source);
 }
 
-bool step_translate(struct arena *arena, const struct build_step *step, struct step_context *context,
-                    struct session_request *request, struct error *err)
+/* RUN's shell replaces its own variables, and the SDK has taken the source of a COPY as it stands. A file
+ * may well have a "$" in its name, so it would be lost unnoticed if a variable that is not set were empty. */
+static bool expand_arguments(struct arena *arena, string_list env, struct build_step *step, struct error *err)
+{
+    LIST_DETACH(arena, step->args);
+    for (size_t i = step->kind == STEP_COPY; step->kind != STEP_RUN && i < step->args.count; i++) {
+        step->args.items[i] = variables_expand(arena, env, step->args.items[i], UNSET_IS_ERROR, err);
+        if (!step->args.items[i])
+            return fail_within(err, "%s", name_of(step_names, (int)step->kind));
+    }
+    return check_step(step, err);
+}
+
+static void compose_request(struct arena *arena, const struct build_step *step, struct step_context *context,
+                            struct session_request *request)
 {
     const char *first = step->args.items[0];
     const char *user = context->user ? context->user : BUILD_USER;
     const char *directory = context->workdir ? context->workdir : USER_HOME;
 
-    *request = (struct session_request){0};
-    if (step->kind == STEP_ENV)
-        return set_variables(arena, step->args, &context->env, err);
     if (step->kind == STEP_RUN) {
         *request = script_request(arena, run_script, argument(step, 1, user), (string_list){&first, 1, 0});
         request->env = context->env;
@@ -182,5 +157,18 @@ bool step_translate(struct arena *arena, const struct build_step *step, struct s
         LIST_PUSH(arena, request->args, context->workdir);
         LIST_PUSH(arena, request->args, OPTION_EXISTING);
     }
+}
+
+bool step_translate(struct arena *arena, const struct build_step *step, struct step_context *context,
+                    struct session_request *request, struct error *err)
+{
+    struct build_step expanded = *step;
+
+    *request = (struct session_request){0};
+    if (step->kind == STEP_ENV)
+        return set_variables(arena, step->args, &context->env, err);
+    if (!expand_arguments(arena, context->env, &expanded, err))
+        return false;
+    compose_request(arena, &expanded, context, request);
     return true;
 }

@@ -74,6 +74,18 @@ _Noreturn void upload_receive(struct template_work *work, int connection);
  * need them. */
 MUST_CHECK bool cache_prune(const struct template_work *work, const char *own, struct error *err);
 
+/* variables.c */
+
+/* References to variables could otherwise double a value at every step. */
+enum { MAX_EXPANDED_BYTES = 32768 };
+
+enum unset_variable { UNSET_IS_EMPTY, UNSET_IS_ERROR };
+
+/* Replaces $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD}. "\$" is a dollar sign. Returns NULL on failure.
+ */
+const char *variables_expand(struct arena *arena, string_list env, const char *text,
+                             enum unset_variable unset, struct error *err);
+
 /* steps.c: what each step means. It does no I/O. */
 
 /* What the steps so far have set. */

@@ -190,6 +190,13 @@ static bool destroy(struct ask *ask)
     return true;
 }
 
+static bool own(struct ask *ask)
+{
+    ask->client->phase = CLIENT_WORKING;
+    ask->client->owns_sandbox = true;
+    return true;
+}
+
 static bool order_snapshot(struct ask *ask)
 {
     return snapshots_order(ask->client, ask->request, &ask->end.error) || fail_with(ask, SESSION_INVALID);
@@ -283,6 +290,7 @@ static const struct handling {
     [ASK_HEALTH] = {.is_work = true},
     [ASK_DESTROY] = {.serve = destroy},
     [ASK_REVOKE] = {.serve = revoke_key},
+    [ASK_OWN] = {.serve = own},
 };
 
 static bool find_command(struct ask *ask, const struct handling *handling)

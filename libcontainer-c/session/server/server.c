@@ -170,6 +170,8 @@ static bool tend_clients(struct server *server)
         if (client->command && client->owns_command)
             command_stop(server, client->command,
                          (struct stated_ending){ENDING_KILLED, "its client went away", NULL});
+        if (client->owns_sandbox)
+            warden_end(server->warden, (struct stated_ending){ENDING_KILLED, "its owner went away", NULL});
         has_left |= client->command != NULL;
         client_free(server, client);
     }

@@ -52,6 +52,7 @@ struct client {
     bool is_forwarded; /* a TCP connection, which carries bare bytes in place of messages */
     bool hears_output, sends_input;
     bool owns_command; /* the command is killed if this client goes */
+    bool owns_sandbox; /* and here the whole sandbox is */
 };
 
 TAILQ_HEAD(client_list, client);
