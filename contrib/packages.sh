@@ -31,7 +31,7 @@ declare -A groups=(
     [instrumented]="clang=clang libclang-rt-dev llvm=llvm-symbolizer"
     [microvm]="qemu-system-x86 $virtiofsd cpio kmod xz-utils"
     [bench]="crun runc bubblewrap linux-perf python3-ipykernel"
-    [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck flake8=flake8 mypy=mypy"
+    [lint]="clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck flake8=flake8 mypy=mypy npm=npm"
 )
 
 is_present() {

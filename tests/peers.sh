@@ -10,6 +10,7 @@
 #   debian       a minimal Debian 13 root, made with debootstrap
 #   debian-tools a copy of that root, with what it takes to build runcage and run each back end
 #   jq           1.8 from conda-forge, which starts in a fifth of the time of Debian 12's; without micromamba, nothing
+#   eslint       from npm, as tests/eslint/package-lock.json pins it
 #   mcp          the official MCP SDK from npm, as tests/service/package-lock.json pins it
 #   e2b          E2B's SDKs and a framework from npm, as tests/e2b/package-lock.json pins them, and Node 22 from
 #                conda-forge; without micromamba, the system's Node stands in
@@ -136,6 +137,8 @@ from_npm() {
     cp "$project/tests/$2"/package{,-lock}.json "$peers/$1"
     (cd "$peers/$1" && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.request)
 }
+
+fetch_eslint() { from_npm eslint eslint; }
 
 fetch_mcp() { from_npm mcp service; }
 

@@ -9,8 +9,9 @@ lint: lint-kernels
 lint-kernels:
 	@contrib/packages.sh install build test lint
 	@echo "kernels"; cd cmd/agent/context/kernels && flake8 --max-line-length 120 . && shellcheck kernel.sh && \
-		mypy --strict --ignore-missing-imports --follow-imports skip --allow-subclassing-any --cache-dir /dev/null . && \
-		for script in *.cjs; do node --check $$script || exit; done
+		mypy --strict --ignore-missing-imports --follow-imports skip --allow-subclassing-any --cache-dir /dev/null .
+	@echo "eslint"; tests/peers.sh eslint && NODE_PATH=build/peers/eslint/node_modules \
+		build/peers/eslint/node_modules/.bin/eslint --config tests/eslint/config.cjs cmd tests
 
 # A microVM's image lies beside the helpers, where the runtime looks for it.
 GUEST_IMAGE := $(BUILD)/libexec/runcage/microvm-initrd
