@@ -37,6 +37,21 @@ function toInterpreter(sandbox, method, path, headers, body) {
   return http(method, path, { headers: { ...address, ...headers }, body: body && JSON.stringify(body) })
 }
 
+/** Runs a cell until the first event of that type. */
+async function hangUpAt(type, sandbox, cell) {
+  const response = await fetch(`${process.env.E2B_SANDBOX_URL}/execute`, {
+    method: 'POST',
+    headers: { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': '49999', 'X-Access-Token': sandbox.envdAccessToken },
+    body: JSON.stringify(cell),
+  })
+  let heard = ''
+  for await (const piece of response.body) {
+    heard += Buffer.from(piece)
+    if (heard.includes(`"${type}"`)) return
+  }
+  assert.fail(`no ${type} in ${heard}`)
+}
+
 test('a Python cell keeps state, and gives its output and last expression', async (sdk) => {
   const sandbox = await shared(sdk)
   const first = await run(sandbox, 'import ctypes, os, sys\nx = 1')
@@ -99,6 +114,13 @@ pandas.DataFrame({"n": [1.5, None], "day": pandas.to_datetime(["2024-01-02", Non
   assert.deepEqual(table.data, { n: [1.5, null], day: ['2024-01-02T00:00:00', null] })
   assert.match(table.html, /<table/)
   assert.deepEqual((await run(sandbox, '{"k": [1]}')).results[0].json, { k: [1] })
+})
+
+test('the results of forked processes do not run into each other', async (sdk) => {
+  const { results } = await run(await shared(sdk), `import multiprocessing
+def show(letter): display(letter * 300_000)
+with multiprocessing.Pool(4) as pool: pool.map(show, "abcd")`)
+  assert.deepEqual(results.map(({ text }) => text === text[0].repeat(300_000) && text[0]).sort(), [...'abcd'])
 })
 
 test('figures come as images, with the data of their charts', async (sdk) => {
@@ -231,12 +253,7 @@ test("a client's hang-up interrupts its cell, and the state stays", async (sdk) 
   for (const language of LANGUAGES) {
     await remember(sandbox, language)
     for (const code of endless[language]) {
-      const response = await fetch(`${process.env.E2B_SANDBOX_URL}/execute`, {
-        method: 'POST',
-        headers: { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': '49999', 'X-Access-Token': sandbox.envdAccessToken },
-        body: JSON.stringify({ code: `${say[language]}\n${code}`, language }),
-      })
-      for await (const piece of response.body) if (Buffer.from(piece).includes('stdout')) break
+      await hangUpAt('stdout', sandbox, { code: `${say[language]}\n${code}`, language })
       await assertUndisturbed(sandbox, language)
     }
   }
@@ -246,7 +263,8 @@ test("a client's hang-up interrupts its cell, and the state stays", async (sdk) 
   await assertUndisturbed(sandbox, 'python')
 })
 
-test('a cell that misbehaves does not disturb the next', async (sdk) => {
+test('a cell that misbehaves disturbs neither the next nor the keepalives of a silent one', async (sdk) => {
+  const silent = hangUpAt('keepalive', await shared(sdk), { code: 'sleep 999', language: 'bash' })
   const sandbox = await withProfile(sdk, 'tight')
   const cells = {
     python: {
@@ -294,6 +312,7 @@ test('a cell that misbehaves does not disturb the next', async (sdk) => {
   assert.equal(starved.error.name, 'ContextEnded')
   assert.match(starved.error.value, /started again.*limits\.memory/)
   assert.equal((await sandbox.runCode('kept')).error.name, 'NameError')
+  await silent
 })
 
 test('a context that dies says why, and a result has a limit', async (sdk) => {

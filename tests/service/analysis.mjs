@@ -58,7 +58,7 @@ print(hashlib.sha256(open("/output/totals.xlsx", "rb").read()).hexdigest())`;
 const saved = await cell(saving);
 const link = saved.find((item) => item.type === "resource_link");
 assert.match(link.mimeType, /spreadsheetml/);
-assert.deepEqual((await client.listResources()).resources.map((resource) => resource.uri), [link.uri]);
+assert.deepEqual((await client.listResources()).resources.map((resource) => resource.name), ["totals.xlsx", "figure.png"]);
 const { contents } = await client.readResource({ uri: link.uri });
 const digest = createHash("sha256").update(Buffer.from(contents[0].blob, "base64")).digest("hex");
 assert.ok(textOf(saved).includes(digest));

@@ -47,6 +47,7 @@ static const char *keep(struct reply *reply, const char *name, struct bytes cont
     return uri;
 }
 
+/* An image is a resource too, since nobody may ever fetch this reply. */
 void reply_add_file(struct reply *reply, const char *name, struct bytes content)
 {
     OWNED_ARENA scratch = {0};
@@ -54,7 +55,8 @@ void reply_add_file(struct reply *reply, const char *name, struct bytes content)
 
     if (type && content.length <= MAX_SHOWN_IMAGE_BYTES && reply->images.count < MAX_SHOWN_IMAGES) {
         LIST_PUSH(&reply->arena, reply->images, (struct pair){type, base64_of(&reply->arena, content)});
-        reply_note(reply, "%.200s is attached as an image.", name);
+        reply_note(reply, "%.200s is attached as an image, and is the resource %s", name,
+                   resources_add_new(&scratch, name, content));
     } else if (reply->links.count < MAX_SHOWN_FILES) {
         reply_note(reply, "%.200s (%zu bytes) is the resource %s", name, content.length,
                    keep(reply, name, content));

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import _thread
+import fcntl
 import math
 import os
 from typing import Iterable, NamedTuple
@@ -59,6 +60,8 @@ def send(message: bytes) -> None:
         interrupts.is_deferred = _thread.get_ident() == _main_thread
         try:
             with open(f"{DIRECTORY}/events", "wb") as events:
+                # Processes that a cell has forked may display at the same time. Closing the pipe unlocks it.
+                fcntl.lockf(events, fcntl.LOCK_EX)
                 events.write(message)
         finally:
             interrupts.is_deferred = False
