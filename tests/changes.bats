@@ -158,6 +158,27 @@ patch_copy() {
     assert_equal "$(cat project/.env) $(stat -c %a project/tool)" "TOKEN=made-up-masked 755"
 }
 
+# bats test_tags=native
+@test "a secret that is only in a commit, loose or packed, keeps the commits behind" {
+    make_project
+    git init -qb main project
+    echo $SECRET >token
+    sandbox_policy '{"agent": {"secrets": {"TOKEN": {"file": "'"$WORK"'/token", "as": "env"}}}}'
+    new_sandbox --workspace project
+    inside_sh "seq 500 >list; git add -A; $GIT_INSIDE commit -qm loose; echo 1 >>list; $GIT_INSIDE commit -qam packed; git repack -q"
+    runcage sandbox apply "$ID"
+    inside_sh "echo \$TOKEN >leak; git add leak; $GIT_INSIDE commit -qm leak; rm leak"
+    for step in true 'git repack -qad'; do
+        inside_sh "$step"
+        run -3 runcage sandbox apply "$ID"
+        assert_contains "$output" "held back: .git/refs/heads/main: a new git object holds a secret"
+    done
+    run -1 runcage --profile agent once --workspace project --apply -- sh -c 'echo $TOKEN | git hash-object -w --stdin'
+    assert_contains "$output" "could not be kept: a commit holds a granted secret"
+    assert_equal "$(git -C project log --format=%s | xargs)" "packed loose"
+    assert_lacks "$(git -C project cat-file --batch-all-objects --batch | tr -d '\0')" $SECRET
+}
+
 @test "commits come out, of a linked worktree too, but hooks, settings and the removal of .git do not" {
     make_project
     echo 'TOKEN=made-up-tracked' >project/.env

@@ -6,6 +6,7 @@
 #include "base/confine.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "cmd/diff/objects.h"
 
 #include <errno.h>
 #include <git2.h>
@@ -65,6 +66,11 @@ static bool print_patch(git_patch *patch, const struct diff_request *request, st
     return write_patch(&text, delta->new_file.path) || fail_errno(err, "write the patch");
 }
 
+static bool answer(struct diff_counts counts, struct error *err)
+{
+    return fd_write_all(STDIN_FILENO, &counts, sizeof counts) || fail_errno(err, "answer");
+}
+
 static bool compare(const struct diff_request *request, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -78,6 +84,8 @@ static bool compare(const struct diff_request *request, struct error *err)
     if (!receive(path, request->path_length) || !receive(before, request->length_before) ||
         !receive(after, request->length_after))
         return fail(err, "the request was cut short");
+    if (request->wants_objects)
+        return answer((struct diff_counts){.is_binary = !objects_inflate(after, request->length_after)}, err);
 
     if (git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION) < 0)
         return fail_in_library(err);
@@ -92,8 +100,7 @@ static bool compare(const struct diff_request *request, struct error *err)
 
     const struct diff_counts counts = {(uint32_t)insertions, (uint32_t)deletions,
                                        git_patch_get_delta(patch)->flags & GIT_DIFF_FLAG_BINARY};
-    return (!request->wants_patch || print_patch(patch, request, err)) &&
-           (fd_write_all(STDIN_FILENO, &counts, sizeof counts) || fail_errno(err, "answer"));
+    return (!request->wants_patch || print_patch(patch, request, err)) && answer(counts, err);
 }
 
 static bool serve(struct error *err)

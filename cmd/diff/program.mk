@@ -1,1 +1,1 @@
-LIBRARIES_diff = $(shell $(PKG_CONFIG) --libs libgit2)
+LIBRARIES_diff = $(shell $(PKG_CONFIG) --libs libgit2 zlib)

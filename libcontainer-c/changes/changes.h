@@ -24,7 +24,8 @@ struct review {
     /* What was left out, in lines that are safe to print. These are filled in on failure too. */
     string_list notes;
     size_t unlisted_notes;
-    bool incomplete; /* it was more than git's own notes, or than what no patch can carry */
+    bool incomplete;          /* it was more than git's own notes, or than what no patch can carry */
+    bool secret_is_committed; /* an apply has found one in a git object */
 };
 
 /* For a person: `notes`, and a last line if there were too many. */

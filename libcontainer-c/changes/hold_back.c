@@ -117,7 +117,7 @@ static bool check_exception(struct survey *survey, const char *path, struct erro
 
 /* Returns why the change stays behind, "" if that is not worth a word, or NULL. */
 static const char *verdict(const struct survey *survey, const struct change *change,
-                           const struct content *content, bool any_secret)
+                           const struct content *content, const char *for_all_of_git)
 {
     const char *part = git_part(survey->baseline, change->path);
     const char *reason = content->has_secret ? "it holds a secret" : NULL;
@@ -127,10 +127,7 @@ static const char *verdict(const struct survey *survey, const struct change *cha
     if (!reason)
         reason = autorun_verdict(survey, change, content->opening);
 
-    /* Git compresses its objects, so a search cannot find a secret in them. */
-    if (!reason && part && any_secret)
-        reason = "a commit may hold the secret that another file does";
-    return reason;
+    return !reason && part ? for_all_of_git : reason;
 }
 
 static bool is_git_note(const struct survey *survey, const char *path)
@@ -163,7 +160,9 @@ bool hold_back(struct survey *survey, string_list except, struct error *err)
     OWNED_ARENA arena = {0};
     struct content *contents = arena_alloc(&arena, survey->changes.count + 1, sizeof *contents);
     change_list passed = {0};
-    bool any_secret = false;
+
+    /* A ref or an index is of no use without the objects that it names, so they stay behind together. */
+    const char *for_all_of_git = NULL;
 
     FOR_EACH (path, except)
         if (!check_exception(survey, *path, err))
@@ -173,8 +172,11 @@ bool hold_back(struct survey *survey, string_list except, struct error *err)
 
         if (!examine(survey, change, content, err))
             return fail_within(err, "%s", path_for_people(survey, change->path));
-        any_secret |= content->has_secret;
+        if (content->has_secret)
+            for_all_of_git = "a commit may hold the secret that another file does";
     }
+    if (!git_objects_search(survey, &for_all_of_git, err))
+        return false;
     FOR_EACH (path, survey->masked)
         if (!is_excepted(*path, except))
             note(survey, is_git_note(survey, *path) ? NOTE_MINOR : NOTE_MAJOR, *path, HELD_BACK,
@@ -183,7 +185,8 @@ bool hold_back(struct survey *survey, string_list except, struct error *err)
         if (is_excepted(change->path, except))
             continue;
 
-        const char *reason = verdict(survey, change, &contents[change - survey->changes.items], any_secret);
+        const char *reason =
+            verdict(survey, change, &contents[change - survey->changes.items], for_all_of_git);
         if (reason) {
             note_verdict(survey, change, reason);
             continue;

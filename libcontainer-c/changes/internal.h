@@ -130,5 +130,9 @@ void survey_release(const struct survey *survey);
 void survey_close(struct survey *survey);
 #define OWNED_SURVEY CLEANUP(survey_close) struct survey
 
+/* patch.c: has the diff program decompress the new git objects. Unless `*reason` is set already, it is set if
+ * one of them holds a granted secret or cannot be searched. */
+MUST_CHECK bool git_objects_search(struct survey *survey, const char **reason, struct error *err);
+
 /* hold_back.c: takes the changes that must not reach the host out of the survey's list, and notes each. */
 MUST_CHECK bool hold_back(struct survey *survey, string_list except, struct error *err);

@@ -10,6 +10,7 @@
 #include "libcontainer-c/warden/redactor.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -30,6 +31,7 @@ struct differ {
     pid_t pid; /* 0 until the diff program is needed */
     int socket, errors;
     uint64_t insertions, deletions;
+    bool wants_objects; /* then the "patch" gets what an object file holds */
 };
 
 /* One side of a file's part of the patch. */
@@ -93,7 +95,8 @@ static bool ask_program(struct differ *differ, const char *path, struct side bef
                                          (uint32_t)strlen(path),
                                          (uint32_t)before.content.length,
                                          (uint32_t)after.content.length,
-                                         differ->diff->patch >= 0};
+                                         differ->diff->patch >= 0,
+                                         differ->wants_objects};
     struct diff_counts counts;
 
     if (!before.mode && !after.mode)
@@ -108,7 +111,8 @@ static bool ask_program(struct differ *differ, const char *path, struct side bef
         return fail_as_program(differ, err);
     *sum = (struct diff_counts){sum->insertions + counts.insertions, sum->deletions + counts.deletions,
                                 sum->is_binary || counts.is_binary};
-    return !request.wants_patch || lseek(differ->diff->patch, 0, SEEK_CUR) <= MAX_PATCH_BYTES ||
+    return !request.wants_patch || request.wants_objects ||
+           lseek(differ->diff->patch, 0, SEEK_CUR) <= MAX_PATCH_BYTES ||
            fail(err, "the patch is larger than 512MiB (an apply has no such limit)");
 }
 
@@ -256,6 +260,55 @@ bool changes_diff(struct review *review, bool with_patch, struct diff *diff, str
     diff->count = survey.changes.count + survey.masked.count + review->incomplete;
     diff->sum = sum_up(&differ, directories, in_git);
     return !with_patch || lseek(diff->patch, 0, SEEK_SET) == 0 || fail_errno(err, "rewind the patch");
+}
+
+/* An object that the host has is never replaced, and git reads none of its own temporary files. */
+static bool is_new_object_file(const struct survey *survey, const struct change *change)
+{
+    const char *part = git_part(survey->baseline, change->path);
+
+    return part && S_ISREG(change->after.mode) && !change->after.entry &&
+           (fnmatch("objects/\?\?/[0-9a-f]*", part, 0) == 0 || fnmatch("objects/pack/*.pack", part, 0) == 0);
+}
+
+static bool search_object_file(struct differ *differ, struct change *change, const char **reason,
+                               struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    const int content = differ->diff->patch;
+    struct side file = {.mode = S_IFREG};
+    struct diff_counts counts = {.is_binary = is_too_large(&change->after)};
+    bool found = false;
+
+    if (ftruncate(content, 0) < 0 || lseek(content, 0, SEEK_SET) < 0)
+        return fail_errno(err, "empty a file in memory");
+    if (!counts.is_binary && !(version_load(&arena, differ->survey, &change->after, &file.content, err) &&
+                               ask_program(differ, change->path, (struct side){0}, file, &counts, err)))
+        return false;
+    if (!file_find_secret(differ->survey->review->secrets, content, &found))
+        return fail_errno(err, "search it");
+    differ->survey->review->secret_is_committed = found;
+    *reason = found              ? "a new git object holds a secret"
+              : counts.is_binary ? "a new git object is too large or too damaged to search for secrets"
+                                 : NULL;
+    return true;
+}
+
+bool git_objects_search(struct survey *survey, const char **reason, struct error *err)
+{
+    OWNED_DIFF diff = NO_DIFF;
+    CLEANUP(differ_close)
+    struct differ differ = {survey, &diff, .socket = -1, .errors = -1, .wants_objects = true};
+
+    if (survey->review->secrets.count == 0)
+        return true;
+    if ((diff.patch = memfd_create("objects", MFD_CLOEXEC)) < 0)
+        return fail_errno(err, "make a file in memory");
+    FOR_EACH (change, survey->changes)
+        if (!*reason && is_new_object_file(survey, change) &&
+            !search_object_file(&differ, change, reason, err))
+            return fail_within(err, "%s", path_for_people(survey, change->path));
+    return true;
 }
 
 void diff_close(struct diff *diff)

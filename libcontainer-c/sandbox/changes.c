@@ -113,7 +113,12 @@ static void fulfil(struct process *init, const struct changes_wish *wish)
         say(init, *line);
     if (is_wanted && (!done || review.incomplete)) {
         lose(init, done ? "some were left out" : err.message);
-        keep_work(init);
+
+        /* A snapshot's own search would miss it, and the apply of a snapshot would let it out. */
+        if (review.secret_is_committed)
+            say(init, "the changes could not be kept: a commit holds a granted secret");
+        else
+            keep_work(init);
     }
     if (!diff.sum)
         say(init, done ? fate : arena_format(arena, "the changes could not be counted: %s", err.message));
