@@ -137,21 +137,22 @@ load snapshots
 }
 
 @test "a project's changes are in its snapshots, and a file that the host has changed since is named" {
-    mkdir project
+    mkdir -p project/{emptied,gone}
     echo host >project/edited
     echo host >project/removed
-    head -c 40M /dev/zero >project/large
+    truncate -s 40M project/large project/{emptied,gone}/large
     new_sandbox --workspace project
-    inside_sh 'echo first >edited; rm removed'
+    inside_sh 'echo first >edited; rm -r removed emptied gone; mkdir emptied'
     runcage sandbox snapshot "$ID" one
     inside_sh 'echo second >edited; mkdir new'
     runcage sandbox snapshot "$ID" two
     runcage sandbox rewind "$ID" one 3>&-
-    assert_equal "$(inside_sh 'cat edited; ls' | xargs)" "first edited large"
+    assert_equal "$(inside_sh 'cat edited; ls' | xargs)" "first edited emptied large"
 
-    echo more >>project/large
+    echo more | tee -a project/large project/{emptied,gone}/large
     run runcage sandbox rewind "$ID" two 3>&-
     assert_equal "$status" 3
     assert_contains "$output" "large has changed on the host"
-    assert_equal "$(inside_sh 'cat edited; ls' | xargs) $(cat project/edited)" "second edited large new host"
+    assert_equal "$(grep -c "has changed" <<<"$output")" 1
+    assert_equal "$(inside_sh 'cat edited; ls' | xargs) $(cat project/edited)" "second edited emptied large new host"
 }

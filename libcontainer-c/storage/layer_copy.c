@@ -336,6 +336,22 @@ bool layer_copy_run(struct arena *arena, struct layer_copy *copy, const char *so
     return check_links(&walk, err) && own_layer_remove(links, err);
 }
 
+bool layer_hides(const char *tree, const char *path, bool counts_directories)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_FD directory = open(tree, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char *rest = arena_strdup(&arena, path + strspn(path, "/")), *name = strsep(&rest, "/");
+    char opaque[PATH_MAX + 1];
+
+    for (; rest; name = strsep(&rest, "/")) {
+        if (!step_into(&directory, name))
+            return counts_directories && (errno == ENOTDIR || errno == ELOOP);
+        if (counts_directories && read_mark(directory, OPAQUE, opaque) && text_equal(opaque, "y"))
+            return true;
+    }
+    return fstatat(directory, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool layer_copy_sync(const struct layer_copy *copy, bool *synced, struct error *err)
 {
     *synced = !copy->has_more_unsynced;

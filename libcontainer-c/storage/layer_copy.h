@@ -38,6 +38,10 @@ struct layer_copy {
 MUST_CHECK bool layer_copy_run(struct arena *arena, struct layer_copy *copy, const char *source,
                                const char *directory, struct error *err);
 
+/* Whether a layer has something in place of what lies at `path` beneath it. With `counts_directories`, it is
+ * enough that a directory on the way has been removed or replaced. */
+bool layer_hides(const char *tree, const char *path, bool counts_directories);
+
 /* Sets `*synced` to false, and does nothing, if the copy has too many files. */
 MUST_CHECK bool layer_copy_sync(const struct layer_copy *copy, bool *synced, struct error *err);
 void layer_copy_close(struct layer_copy *copy);

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "libcontainer-c/linux/rootfs.h"
 #include "spec/profile.h"
 
 #include <errno.h>
@@ -241,15 +240,20 @@ struct project_origin snapshot_project_origin(struct arena *arena, const struct 
     return origin;
 }
 
-static bool is_covered(string_list layers, const char *path)
+static bool has_redirects(struct arena *arena, const struct image_store *store, string_list ids)
 {
-    FOR_EACH (tree, layers) {
-        OWNED_FD layer = open(*tree, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        OWNED_FD file = layer < 0 ? -1 : rootfs_open(layer, path, &(struct error){0});
-
-        if (file >= 0)
+    FOR_EACH (id, ids)
+        if (access(beside_tree(arena, store, *id, MERGEABLE), F_OK) < 0)
             return true;
-    }
+    return false;
+}
+
+/* A directory that has gone from its place may have been moved, and then still shows the host's files. */
+static bool is_covered(string_list layers, bool has_moves, const char *path)
+{
+    FOR_EACH (tree, layers)
+        if (layer_hides(*tree, path, !has_moves))
+            return true;
     return false;
 }
 
@@ -258,6 +262,7 @@ bool snapshot_list_stale(struct arena *arena, const struct image_store *store, c
 {
     const struct project_origin origin = snapshot_project_origin(arena, store, image);
     CLEANUP(baseline_close) struct baseline baseline = {0};
+    const bool has_moves = has_redirects(arena, store, image->project_layers);
     string_list changed = {0};
 
     *paths = (string_list){0};
@@ -265,7 +270,7 @@ bool snapshot_list_stale(struct arena *arena, const struct image_store *store, c
                              baseline_list_stale(arena, &baseline, &changed, err)))
         return false;
     FOR_EACH (path, changed)
-        if (!is_covered(origin.layers, *path))
+        if (!is_covered(origin.layers, has_moves, *path))
             LIST_PUSH(arena, *paths, arena_strdup(arena, *path));
     return true;
 }

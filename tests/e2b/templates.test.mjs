@@ -1,5 +1,6 @@
 // Images as templates, and template builds.
-import { BACKEND, assert, control, eventually, host, http, keys, newKey, sdkTest, startServer, stopServer, test } from './harness.mjs'
+import { request } from 'node:http'
+import { BACKEND, SERVER_URL, assert, control, eventually, host, http, keys, newKey, sdkTest, startServer, stopServer, test } from './harness.mjs'
 
 const CONTEXT = '/var/tmp/template-context'
 const withImages = (script, ...args) => host(`PROJECT=$PWD; . tests/rootfs.bash; . tests/images.bash; ${script}`, ...args)
@@ -229,4 +230,21 @@ serviceTest('an upload needs its own URL, and counts towards limits.storage', as
   assert.equal(refused.status, 413)
   assert.match(refused.json.message, /limits\.storage/)
   assert.equal((await link('b')).present, false)
+})
+
+serviceTest('an upload that waits for its turn ends with its client', async () => {
+  const { url } = (await control('GET', `/templates/a/files/${'c'.repeat(64)}`)).json
+  const receivers = (count) =>
+    eventually(async () => (await host(`{ find /proc/[0-9]*/fd -lname '*.uploads' 2>/dev/null || true; } | wc -l`)) === `${count}`)
+  const begin = async (count) => {
+    const upload = request(url.replace(/^http:\/\/[^/]*/, SERVER_URL), { method: 'PUT', agent: false }).on('error', () => {})
+    upload.write('x')
+    await receivers(count)
+    return upload
+  }
+  const slow = await begin(1)
+  const waiting = await begin(2)
+  waiting.destroy()
+  await receivers(1)
+  assert.equal((await new Promise((resolve) => slow.on('response', resolve).end())).statusCode, 200)
 })

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ enum {
     MAX_LOG_BYTES = 4 << 20,
     MAX_ENTRIES_AT_ONCE = 100,
     ID_LENGTH = 16,
+    LOCK_AGAIN_MS = 20,
     WAITING_MS = 3600000, /* for how long a build that has not been started counts as under way */
 };
 
@@ -33,19 +35,29 @@ static const char *tenants_directory(const struct template_work *work)
                         digest_of(work->tenant, strlen(work->tenant)).hex);
 }
 
-static int lock_directory(const char *path, struct error *err)
+static int open_directory(const char *path, struct error *err)
 {
     if (!directory_make(path, 0700, err))
         return -1;
 
-    OWNED_FD directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return directory >= 0 && fd_lock(directory, LOCK_EX) ? fd_take(&directory)
-                                                         : fail_fd_errno(err, "lock %s", path);
+    const int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory >= 0 ? directory : fail_fd_errno(err, "open %s", path);
 }
 
-int builds_lock_uploads(const struct template_work *work)
+/* If a wait outlasted its sender, then behind one slow upload a client could leave any number of processes.
+ */
+int builds_lock_uploads(const struct template_work *work, int sender)
 {
-    return lock_directory(arena_format(work->arena, "%s.uploads", tenants_directory(work)), work->err);
+    OWNED_FD directory =
+        open_directory(arena_format(work->arena, "%s.uploads", tenants_directory(work)), work->err);
+
+    while (directory >= 0 && !fd_lock(directory, LOCK_EX | LOCK_NB)) {
+        if (errno != EWOULDBLOCK)
+            return fail_fd_errno(work->err, "lock the tenant's uploads");
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = sender}, 1, LOCK_AGAIN_MS)) != 0)
+            return fail_fd(work->err, "the upload broke off");
+    }
+    return fd_take(&directory);
 }
 
 void build_close(struct build *build)
@@ -151,9 +163,10 @@ static bool make_room(const struct template_work *work)
 
 bool build_create(struct template_work *work, struct build *build)
 {
-    OWNED_FD all = lock_directory(tenants_directory(work), work->err);
+    OWNED_FD all = open_directory(tenants_directory(work), work->err);
 
-    if (all < 0 || !make_room(work))
+    if (all < 0 || !(fd_lock(all, LOCK_EX) || fail_errno(work->err, "lock the tenant's builds")) ||
+        !make_room(work))
         return false;
     for (uint64_t number = calendar_now_ms();; number++) {
         build->state.build = arena_format(work->arena, "%0*" PRIx64, ID_LENGTH, number);

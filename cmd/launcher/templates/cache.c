@@ -71,7 +71,7 @@ static bool copy_input(const struct template_work *work, int connection, int fil
 static bool store_upload(struct template_work *work, int connection)
 {
     const uint64_t limit = work->profile->max_storage;
-    OWNED_FD turn = builds_lock_uploads(work);
+    OWNED_FD turn = builds_lock_uploads(work, connection);
     OWNED_LAYER_DRAFT draft = {0};
     uint64_t room = 0;
 

@@ -57,8 +57,9 @@ MUST_CHECK bool build_read_log(struct template_work *work, struct build *build);
 /* Whether another of the tenant's builds runs, or may be about to. `own` may be NULL. */
 bool builds_are_under_way(const struct template_work *work, const char *own);
 
-/* Returns a lock that only one of the tenant's uploads has at a time, or -1. It waits. */
-int builds_lock_uploads(const struct template_work *work);
+/* Returns a lock that only one of the tenant's uploads has at a time, or -1. It waits until the socket
+ * `sender` hangs up. */
+int builds_lock_uploads(const struct template_work *work, int sender);
 
 /* cache.c: uploads and steps. */
 
