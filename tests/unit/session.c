@@ -39,6 +39,7 @@ TEST(a_token_works_a_key_owns_and_only_the_operator_forwards_and_revokes)
         const struct session_request request = {.ask = ask};
 
         assert_int_equal(may(RIGHTS_WORK, &request), ask <= ASK_COMMANDS || ask == ASK_HEALTH ||
+                                                         ask == ASK_DIFF ||
                                                          (ask >= ASK_CONTEXT_START && ask <= ASK_CELL));
         assert_int_equal(may(RIGHTS_OWNER, &request),
                          ask != ASK_FORWARD && ask != ASK_STOP_FORWARD && ask != ASK_REVOKE &&
