@@ -65,7 +65,7 @@ ifeq ($(WATCHER),asan)
 REPORTING := $(BUILD)/runcage $(BUILD)/canary $(filter-out $(STATIC_HELPERS),$(HELPERS))
 $(REPORTING): $(call objects_of,tests/instrumented/reports.c)
 $(REPORTING): LINK += -Wl,--wrap=__asan_handle_no_return
-LIMITED := $(addprefix $(BUILD)/libexec/runcage/runcage-,gateway image)
+LIMITED := $(addprefix $(BUILD)/libexec/runcage/runcage-,gateway image diff)
 $(LIMITED): $(call objects_of,tests/instrumented/address_space.c)
 $(LIMITED): LINK += -Wl,--wrap=setrlimit
 

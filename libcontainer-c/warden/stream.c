@@ -22,7 +22,7 @@ struct stream stream_between(struct arena *arena, int from, int to)
 
 void stream_reserve(struct arena *arena, struct stream *stream, size_t room)
 {
-    if (stream->capacity - stream->end >= room)
+    if (stream->buffer && stream->capacity - stream->end >= room)
         return;
     stream->capacity = 2 * stream->end + room;
 

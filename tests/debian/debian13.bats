@@ -13,7 +13,8 @@ setup_file() {
     mkdir $ROOT/src $ROOT/etc/runcage
     tar -C "$PROJECT" --exclude ./build --exclude ./.git -c . | tar -C $ROOT/src --no-same-owner -x
     for folder in proc sys dev; do mount --rbind /$folder $ROOT/$folder; done
-    for folder in run tmp var/tmp; do mount -t tmpfs scratch $ROOT/$folder; done
+    mkdir -p $ROOT/var/lib/runcage
+    for folder in run tmp var/tmp var/lib/runcage; do mount -t tmpfs scratch $ROOT/$folder; done
 }
 
 setup() { :; }
