@@ -115,6 +115,9 @@ uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup);
 /* How many processes and threads could not start at the cgroup's pids limit. */
 uint64_t cgroup_read_refused_forks(const struct cgroup *cgroup);
 
+/* Counts threads and zombies too. Returns 0 if the number cannot be read. */
+uint64_t cgroup_read_tasks(const struct cgroup *cgroup);
+
 /* Returns UINT64_MAX if there is no limit. */
 uint64_t cgroup_memory_limit(const struct cgroup *cgroup);
 uint64_t cgroup_memory_in_use(const struct cgroup *cgroup);

@@ -35,6 +35,11 @@ uint64_t cgroup_read_refused_forks(const struct cgroup *cgroup)
     return counter(cgroup, "pids.events", "max");
 }
 
+uint64_t cgroup_read_tasks(const struct cgroup *cgroup)
+{
+    return counter(cgroup, "pids.current", NULL);
+}
+
 uint64_t cgroup_read_oom_kills(const struct cgroup *cgroup)
 {
     return counter(cgroup, cgroup_is_v2(cgroup) ? "memory.events" : "memory.oom_control", "oom_kill");

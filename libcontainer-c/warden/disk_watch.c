@@ -157,6 +157,7 @@ void disk_watch_ask(struct disk_watch *watch, enum disk_question question)
     const int64_t deadline_ms = clock_now_ms() + ANSWER_MS;
     struct pollfd answer = {.fd = watch->channel, .events = POLLIN};
 
+    watch->said_at_rest = false;
     if (watch->channel < 0 ||
         send(watch->channel, &(char){(char)question}, 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ||
         watch->questions++ != watch->state.answers)
@@ -164,6 +165,18 @@ void disk_watch_ask(struct disk_watch *watch, enum disk_question question)
     while (watch->state.answers != watch->questions &&
            poll(&answer, 1, clock_timeout_until(deadline_ms)) > 0 && disk_watch_hear(watch))
         continue;
+}
+
+/* The end of a rest must never be lost. A rest is announced only while the channel has room for more, and any
+ * later message ends it. */
+void disk_watch_set_at_rest(struct disk_watch *watch, bool at_rest)
+{
+    const char notice = at_rest ? DISK_AT_REST : DISK_AT_WORK;
+    struct pollfd room = {.fd = watch->channel, .events = POLLOUT};
+
+    if (watch->channel >= 0 && at_rest != watch->said_at_rest && (!at_rest || poll(&room, 1, 0) > 0) &&
+        send(watch->channel, &notice, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
+        watch->said_at_rest = at_rest;
 }
 
 void disk_watch_end(struct disk_watch *watch)

@@ -30,6 +30,7 @@ struct disk_watch {
     int channel; /* after the start, readable once there is a new state or a verdict; -1 for no watcher */
     int pidfd;
     uint32_t questions;
+    bool said_at_rest; /* the last thing that the watcher was sent is DISK_AT_REST */
     struct disk_state state;
     int64_t overrun_ms;          /* when the last overrun was heard of */
     bool heard_last;             /* the watcher has sent its last message */
@@ -58,6 +59,11 @@ enum disk_question {
 /* Brings `state` up to date. If a count takes long, this returns first, and the answer comes by the channel.
  */
 void disk_watch_ask(struct disk_watch *watch, enum disk_question question);
+
+/* Says whether a lasting sandbox on Linux itself is at rest: no command or operation runs or is starting. If
+ * none has left a process behind either, nothing can write, and the watcher sleeps even without a CPU alarm.
+ * So this must be called with false before anything is started. */
+void disk_watch_set_at_rest(struct disk_watch *watch, bool at_rest);
 
 /* Fetches the verdict, once disk_watch_hear has returned false or the workload is dead. A second call does
  * nothing. */

@@ -25,6 +25,7 @@ enum {
     COUNT_GAP_FACTOR = 50, /* so counts that can wait take a fiftieth of the time */
     MAX_DOUBTFUL_COUNTS = 3,
     QUICK_COUNT_MS = 10, /* a count that takes no longer is made whenever the warden asks */
+    OWN_PROCESSES = 2,   /* a lasting sandbox's reaper and spawner; it ends if either does */
 };
 
 static const struct disk_usage min_slack = {{256 << 20, 8192}};
@@ -70,7 +71,9 @@ static bool take_questions(struct disk_watcher *watcher)
     ssize_t length;
 
     while ((length = recv(watcher->channel, &question, 1, MSG_DONTWAIT)) > 0) {
-        watcher->questions++;
+        watcher->at_rest = question == DISK_AT_REST;
+        watcher->deserted = false;
+        watcher->questions += question != DISK_AT_REST && question != DISK_AT_WORK;
         watcher->wants_count |= question == DISK_IS_USED;
     }
     return length < 0 && errno == EAGAIN;
@@ -363,15 +366,23 @@ static bool count_if_due(struct disk_watcher *watcher, bool idle)
     return owed;
 }
 
-/* Returns false once the workload is dead. Without an alarm, an idle workload is watched like a busy one. */
+/* The kernel's counter is read, because a process that keeps forking could slip through a list of members. */
+static bool is_deserted(const struct disk_watcher *watcher)
+{
+    return watcher->at_rest && cgroup_read_tasks(watcher->search->cgroup) == OWN_PROCESSES;
+}
+
+/* Returns false once the workload is dead. Without an alarm, an idle workload is watched like a busy one,
+ * unless it has no process at all. */
 static bool wait_for_change(struct disk_watcher *watcher, bool may_sleep)
 {
-    const bool sleeps = may_sleep && cpu_alarm_set(&watcher->alarm);
+    const bool has_alarm = may_sleep && !watcher->deserted && cpu_alarm_set(&watcher->alarm);
+    const bool sleeps = has_alarm || (may_sleep && watcher->deserted);
     struct pollfd events[] = {{.fd = watcher->channel, .events = POLLIN},
-                              {.fd = sleeps ? watcher->alarm.fd : -1, .events = POLLIN}};
+                              {.fd = has_alarm ? watcher->alarm.fd : -1, .events = POLLIN}};
 
     (void)poll(events, COUNT_OF(events), sleeps ? -1 : (int)MAX(ms_until_urgent(watcher), MIN_GAUGE_MS));
-    if (sleeps)
+    if (has_alarm)
         cpu_alarm_clear(&watcher->alarm);
     return events[0].revents == 0 || take_questions(watcher);
 }
@@ -387,6 +398,8 @@ void disk_watcher_run(struct disk_watcher *watcher)
 
     watcher->state.used_bytes = (uint64_t)watcher->places->usage.of[DISK_BYTES];
     while (!has_verdict(watcher) && wait_for_change(watcher, may_sleep)) {
+        /* This comes first, so that the gauge has all that the last process wrote. */
+        watcher->deserted = is_deserted(watcher);
         read_gauge(watcher);
 
         const bool busy = watcher->gauge.cpu_ns - sampled_cpu_ns >= BUSY_NS;

@@ -40,9 +40,14 @@ struct disk_watcher {
     bool lasting;
     struct disk_state state;
     uint32_t questions;
+    bool at_rest;                         /* the warden's last message was DISK_AT_REST */
+    bool deserted;                        /* since then, only runcage's own processes were found in it */
     bool wants_count;                     /* the warden has asked how much is used */
     struct disk_usage likely_after_count; /* a gauge below this suggests that something was deleted */
 };
+
+/* What the warden sends besides an `enum disk_question`. These get no answer. */
+enum disk_notice { DISK_AT_REST = DISK_IS_USED + 1, DISK_AT_WORK };
 
 /* Every message from the watcher but its first. */
 struct disk_news {

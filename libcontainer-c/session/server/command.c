@@ -190,6 +190,7 @@ bool command_start(struct server *server, struct client *client, struct arena *a
     server->held += command->request_bytes = request_bytes;
     if (!request->has_stdin && !request->terminal)
         command_close_input(server, command);
+    disk_watch_set_at_rest(&server->warden->disk, false);
     ask_agent(server, command, stdio);
     if (!client)
         return true;

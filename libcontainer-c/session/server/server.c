@@ -242,6 +242,19 @@ static void tend_agent(struct server *server)
                  link_interest(link).events & POLLOUT ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
+/* On other backends the cgroup's processes are not the workload's, so their number says nothing. */
+static void tend_disk_watcher(struct server *server)
+{
+    const struct sandbox_plan *plan = server->warden->plan;
+    const struct command *command = NULL;
+
+    TAILQ_FOREACH (command, &server->commands, of_server)
+        if (command->phase != COMMAND_ENDED)
+            return;
+    if (plan->lasting && plan->backend == BACKEND_NATIVE)
+        disk_watch_set_at_rest(&server->warden->disk, true);
+}
+
 static void set_timer(struct server *server, int64_t due_ms, int64_t now)
 {
     const int64_t wait_ms = due_ms == NEVER ? 0 : MAX(due_ms - now, 1);
@@ -263,6 +276,7 @@ static void tend(struct server *server)
     while (tend_clients(server));
     restraint_advance(server);
     tend_agent(server);
+    tend_disk_watcher(server);
 
     const int64_t now = clock_now_ms();
     const int64_t listeners_ms = tend_listeners(server, now);
