@@ -15,9 +15,12 @@
 #define TRUST_PLACE "/run/runcage"
 #define TRUST_FILE "ca-bundle.pem"
 
-/* What a sandbox without a bundle has in /etc/hostname and /etc/hosts. */
+/* What a sandbox without a bundle has in /etc/hostname and /etc/hosts. The host name is also listed in its
+ * IPv6 form, or a lookup that tries IPv6 first would go on to the gateway and be denied. */
 #define OWN_HOSTNAME_FILE "runcage\n"
-#define OWN_HOSTS_FILE "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n"
+#define OWN_HOSTS_FILE                                                                   \
+    "127.0.0.1 localhost\n127.0.1.1 runcage\n::1 localhost ip6-localhost ip6-loopback\n" \
+    "::ffff:127.0.1.1 runcage\n"
 
 enum { MAX_SECRET_BYTES = 65536 };
 

@@ -62,8 +62,8 @@ teardown_file() {
 }
 
 @test "an image's own resolver and host names are replaced" {
-    run -0 --separate-stderr runcage once --image app --allow allowed.test:443 -- sh -c 'cat /etc/resolv.conf; hostname -i; ! nslookup example.test >/dev/null 2>&1'
-    assert_equal "$(xargs <<<"$output")" "nameserver 127.0.0.1 127.0.1.1"
+    run -0 --separate-stderr runcage once --image app --allow allowed.test:443 -- sh -c 'cat /etc/resolv.conf; hostname -i; grep ^::ffff /etc/hosts; ! nslookup example.test >/dev/null 2>&1'
+    assert_equal "$(xargs <<<"$output")" "nameserver 127.0.0.1 127.0.1.1 ::ffff:127.0.1.1 runcage"
     assert_contains "$stderr" "denied example.test"
 }
 

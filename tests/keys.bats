@@ -65,7 +65,7 @@ remote_script() { remote "$1" /v1/executions -d "$(jq -nc --arg script "$2" '{co
     key=$(runcage key create --tenant acme)
     run -1 runcage serve --listen 0.0.0.0:3000
     assert_contains "$output" "give --tls-cert and --tls-key, or --behind-proxy"
-    for flags in "--listen localhost:3000" "--listen 127.0.0.1" "--behind-proxy" "--listen $ADDRESS --tls-cert /none" \
+    for flags in "--listen example.test:3000" "--listen 127.0.0.1" "--behind-proxy" "--listen $ADDRESS --tls-cert /none" \
         "--listen $ADDRESS --domain a/b" "--listen $ADDRESS --tls-cert /none --tls-key /none"; do
         # shellcheck disable=SC2086
         run -1 runcage serve --pool 0 $flags
@@ -105,7 +105,7 @@ remote_script() { remote "$1" /v1/executions -d "$(jq -nc --arg script "$2" '{co
     local key id
     key=$(runcage key create --tenant acme)
     touch rootfs/marker
-    listen --base small=rootfs
+    serve --pool 0 --listen localhost:3000 --base small=rootfs
     assert_equal "$(remote "$key" /v2/sandboxes -d '{"templateID": "small"}') $(body '[.templateID, .domain]')" '201 ["small","localhost:3000"]'
     id=$(body .sandboxID)
     runcage sandbox exec "$id" -- ls /marker

@@ -145,7 +145,7 @@ while len(held) < 256:
     inside_sh 'head -c 65530 /dev/zero >clean; cp clean /root/dirty; echo $TOKEN >>/root/dirty'
     assert_equal "$(ask operate read /workspace/clean | wc -c)" 65530
     assert_status $FORBIDDEN ask operate read /root/dirty >got 2>said
-    assert_contains "$(<said)" "granted secret"
+    assert_contains "$(<said)" "/root/dirty holds a granted secret"
     assert_equal "$(tr -d '\0' <got)" ""
 }
 

@@ -27,6 +27,30 @@ has_stopped() { ! is_running "$1"; }
 can_write() { inside_sh 'echo some >probe && rm probe' 2>/dev/null; }
 cannot_write() { ! can_write; }
 
+# The CPU alarm needs the v2 tree or a perf_event hierarchy, so those are hidden where the host can do without them.
+new_sandbox_without_alarm() {
+    ID=$(unshare -m sh -c 'umount /sys/fs/cgroup/unified /sys/fs/cgroup/perf_event 2>/dev/null; exec runcage sandbox create --limit scratch=8MiB' 3>&-)
+}
+
+# bats test_tags=native
+@test "the watcher of a sandbox with no process sleeps even without a CPU alarm, and wakes for the next command" {
+    new_sandbox_without_alarm
+    watcher=$(pgrep -P "$(warden_of "$ID")" -x runcage-disk)
+    is_asleep() { [[ $(grep ctxt "/proc/$watcher/status") == "$(sleep 0.2 && grep ctxt "/proc/$watcher/status")" ]]; }
+    inside true
+    eventually is_asleep
+
+    # Only a watcher that is awake can stop this writer, since no command ends meanwhile.
+    run ! inside_sh 'head -c 16M /dev/zero >big; for i in $(seq 400); do echo more >>big || exit; sleep 0.05; done'
+    assert_contains "$output" limits.scratch
+}
+
+@test "a copy that cannot fit names the flag of create that would allow it" {
+    truncate -s 9M "$BATS_TEST_TMPDIR/big"
+    run -1 runcage sandbox cp "$BATS_TEST_TMPDIR/big" "$ID:"
+    assert_contains "$output" "create the sandbox with --limit scratch=9MiB"
+}
+
 @test "all writes go to one directory that only root can reach, with the sandbox's own IDs" {
     printf '6.3\n%s\n' "$(uname -r)" | sort -CV || skip "this kernel cannot ID-map a tmpfs, which the base and the layer are on here"
     inside_sh 'echo kept | tee /workspace/a /tmp/a /root/a /etc/a /usr/bin/a >/dev/null && chown 12:34 /tmp/a'

@@ -80,7 +80,7 @@ last_transfer() { jq -rcs "map(select(.event == \"file-end\")) | last | $1" "$AU
     echo KEY=made-up >project/.env
     echo code >project/main.py
     run -0 copy project "box:$HERE/project"
-    assert_contains "$output" .env
+    assert_contains "$output" "left out project/.env"
     assert_equal "$(in_here 'ls -A project')" main.py
 
     run -1 copy "$SHARED_WORK/token" "box:$HERE/"

@@ -130,6 +130,8 @@ is_not_running() { assert_status 1 is_running "$1" 2>/dev/null; }
 @test "the hosts that a command was denied are named" {
     run -0 inside getent hosts allowed.example.test
     assert_lacks "$output" runcage
+    run -0 inside_sh 'getent hosts "$(hostname)" && getent ahosts "$(hostname)"'
+    assert_lacks "$output" denied
     run -2 inside getent hosts denied.example.test
     assert_contains "$output" "runcage: denied denied.example.test"
 }

@@ -4,12 +4,18 @@
 #include "libcontainer-c/protocol/service.h"
 
 #include <gnutls/gnutls.h>
+#include <string.h>
 
 enum { MAX_PEM_BYTES = 1 << 20 };
 
 static gnutls_datum_t datum_of(struct bytes pem)
 {
     return (gnutls_datum_t){(unsigned char *)pem.data, (unsigned)pem.length};
+}
+
+static bool holds(struct bytes pem, const char *label)
+{
+    return memmem(pem.data, pem.length, label, strlen(label)) != NULL;
 }
 
 /* libmicrohttpd would only say that it cannot start. */
@@ -24,6 +30,9 @@ static bool check_identity(const struct tls_identity *identity, struct error *er
         result = gnutls_certificate_set_x509_key_mem(trial, &certificate, &private_key, GNUTLS_X509_FMT_PEM);
         gnutls_certificate_free_credentials(trial);
     }
+    if (result < 0 && holds(identity->certificate, "PRIVATE KEY-----") &&
+        holds(identity->private_key, "CERTIFICATE-----") && !holds(identity->private_key, "PRIVATE KEY-----"))
+        return fail(err, "--tls-cert names a private key and --tls-key a certificate: swap them");
     return result >= 0 ||
            fail(err,
                 "--tls-cert and --tls-key must be a certificate and its unencrypted key, both in PEM: %s",

@@ -101,7 +101,10 @@ static bool read_listen(struct arena *arena, const struct serve_flags *flags,
     if (!flags->listen)
         return !(tls || flags->domain || flags->behind_proxy) ||
                fail(err, "--domain, --tls-cert, --tls-key and --behind-proxy need --listen");
-    if (!endpoint_parse(flags->listen, &place, err))
+    settings->listen = text_starts_with(flags->listen, "localhost:")
+                           ? arena_format(arena, "127.0.0.1%s", strchr(flags->listen, ':'))
+                           : flags->listen;
+    if (!endpoint_parse(settings->listen, &place, err))
         return fail_within(err, "--listen %s", flags->listen);
     if (tls && !(flags->tls_certificate && flags->tls_key))
         return fail(err, "--tls-cert and --tls-key need each other");
@@ -112,7 +115,6 @@ static bool read_listen(struct arena *arena, const struct serve_flags *flags,
                     "--listen %s would send API keys over the network in the clear: give --tls-cert and "
                     "--tls-key, or --behind-proxy if a proxy in front does TLS, or listen on 127.0.0.1",
                     flags->listen);
-    settings->listen = flags->listen;
     settings->behind_proxy = flags->behind_proxy;
     settings->tls_certificate = tls ? runtime_absolute(arena, flags->tls_certificate) : NULL;
     settings->tls_key = tls ? runtime_absolute(arena, flags->tls_key) : NULL;

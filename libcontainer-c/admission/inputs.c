@@ -74,9 +74,11 @@ static bool check_size(const struct survey *survey, uint64_t bytes, struct error
 
     return bytes <= most ||
            fail(err,
-                "the inputs come to %" PRIu64 " bytes, more than limits.scratch of %s (to allow it: --limit "
+                "the files come to %" PRIu64 " bytes, more than limits.scratch of %s (to allow it: %s "
                 "scratch=%" PRIu64 "MiB)",
-                bytes, limit_format(LIMIT_SCRATCH, most).text, (bytes - 1) / MIB + 1);
+                bytes, limit_format(LIMIT_SCRATCH, most).text,
+                survey->inputs->for_lasting ? "create the sandbox with --limit" : "--limit",
+                (bytes - 1) / MIB + 1);
 }
 
 static bool check_count(const struct survey *survey, struct error *err)
@@ -85,9 +87,8 @@ static bool check_count(const struct survey *survey, struct error *err)
 
     return (survey->inputs->files.count <= most && !survey->search.exhausted) ||
            fail(err,
-                "the inputs have more files and folders than limits.scratchFiles of %" PRIu64
-                " (to allow it: --limit scratchFiles=N)",
-                most);
+                "there are more files and folders than limits.scratchFiles of %" PRIu64 " (to allow it: %s)",
+                most, survey->inputs->for_lasting ? "raise that in the profile" : "--limit scratchFiles=N");
 }
 
 /* Returns whether the entry is left out of the copy, and records why. For a masked file, masks_choose has

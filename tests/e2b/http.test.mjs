@@ -109,6 +109,8 @@ test('TLS carries routes, ports and WebSockets, and needs a certificate that fit
   await assert.rejects(host('runcage serve --listen 127.0.0.1:3443 --pool 0 "$@"', ...identity('ca.key')), {
     stderr: /--tls-cert and --tls-key must be .* do not match/,
   })
+  const swapped = ['--tls-cert', `${directory}/server.key`, '--tls-key', `${directory}/server.pem`]
+  await assert.rejects(host('runcage serve --listen 127.0.0.1:3443 --pool 0 "$@"', ...swapped), { stderr: /swap them/ })
   await serveBeside(context, ...identity('server.key'))
 
   const options = { host: '127.0.0.1', port: 3443, servername: 'api.sandbox.test', ca: readFileSync(`${directory}/ca.pem`) }

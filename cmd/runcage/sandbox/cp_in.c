@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool await_end(struct copy *copy, int connection, const void *subject, struct error *err)
@@ -127,6 +128,14 @@ static bool send_tree(struct copy *copy, const char *top, struct supplied_files 
     return copy_finish_all(copy, err);
 }
 
+/* Admission calls each path an input, which is the word of `once --input`. */
+static const char *without_input_word(const char *subject)
+{
+    static const char word[] = "input ";
+
+    return text_starts_with(subject, word) ? subject + strlen(word) : subject;
+}
+
 /* Searches by the sandbox's profile, and by the size that its disk was given. */
 static bool gather(const struct copy *copy, struct inputs *inputs, struct error *err)
 {
@@ -146,7 +155,8 @@ static bool gather(const struct copy *copy, struct inputs *inputs, struct error 
     if (!inputs_gather(&admission, (string_list){&source, 1, 0}, inputs, err))
         return false;
     FOR_EACH (decision, inputs->decisions)
-        log_warning("%s %s%s%s", decision->action, decision->subject, decision->detail ? ": " : "",
+        log_warning("%s %s%s%s", text_equal(decision->action, "removed") ? "left out" : decision->action,
+                    without_input_word(decision->subject), decision->detail ? ": " : "",
                     decision->detail ? decision->detail : "");
     return true;
 }
@@ -159,7 +169,7 @@ static void inputs_close(struct inputs *inputs)
 
 bool copy_in(struct copy *copy, struct error *err)
 {
-    CLEANUP(inputs_close) struct inputs inputs = {0};
+    CLEANUP(inputs_close) struct inputs inputs = {.for_lasting = true};
     struct file_entry there = {0};
 
     if (text_equal(copy->source, "-"))

@@ -106,6 +106,18 @@ static void deliver(struct server *server, struct command *command, int stream, 
     pass_on(server, command, stream, bytes, length);
 }
 
+/* A download's path is named, without any secret that the path itself may hold. */
+static void stop_for_secret(struct server *server, struct command *command)
+{
+    const string_list words = command->request.args;
+    const char *reason = "it holds a granted secret, which may not leave";
+
+    if (command->kind == COMMAND_DOWNLOAD && words.count > 1 && !command_is_stopped(command))
+        reason = arena_format(&command->arena, "%.200s holds a granted secret, which may not leave",
+                              redact_text(&command->arena, server->warden->plan->secrets, words.items[1]));
+    command_stop(server, command, (struct stated_ending){ENDING_KILLED, reason, "secrets"});
+}
+
 /* A file must arrive as it is or not at all, so an operation whose output holds a secret fails. A port's
  * traffic is not searched, since holding bytes back would stall a conversation. */
 static void filter(struct server *server, struct command *command, int stream, const char *bytes,
@@ -128,9 +140,7 @@ static void filter(struct server *server, struct command *command, int stream, c
     stream_append(&arena, &text, bytes, length);
     redactor_filter(&arena, redactor, secrets, &text, length, at_end);
     if (redactor->has_matched && command->kind != COMMAND_PROGRAM && stream == OUTPUT)
-        command_stop(server, command,
-                     (struct stated_ending){ENDING_KILLED, "it holds a granted secret, which may not leave",
-                                            "secrets"});
+        stop_for_secret(server, command);
     else
         deliver(server, command, stream, text.buffer, text.end);
     if (command->request.terminal)
