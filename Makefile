@@ -47,7 +47,7 @@ SHELL_FILES = .ci/run $(shell find contrib tests -name '*.sh' -o -name '*.bash' 
 .DEFAULT_GOAL := all
 
 all: $(BUILD)/runcage $(PROFILE_LINKS) $(BUILT_HELPERS)
-	$(if $(MISSING_ARCHIVES),@echo "Built without the gVisor and microVM back ends: their static agent needs $(MISSING_ARCHIVES:%=lib%.a)." >&2)
+	$(if $(MISSING_ARCHIVES),@echo "Built without lasting sandboxes and the gVisor and microVM back ends: their static agent needs $(MISSING_ARCHIVES:%=lib%.a)." >&2)
 
 include contrib/packaging/packaging.mk
 include tests/instrumented.mk

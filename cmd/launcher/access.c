@@ -29,8 +29,7 @@ static __attribute__((noinline)) bool identify(const struct launcher *launcher,
                                                struct error *err)
 {
     return !launcher->settings.listen || !takes_credential(request) ||
-           credential_check(&request->credential, request->sandbox, caller, err) || err->code == ENOENT ||
-           err->code == EKEYREVOKED;
+           credential_check(&request->credential, request->sandbox, caller, err) || err->code == ENOENT;
 }
 
 /* Returns what a caller without a valid credential lacks for this request, or NULL if it may go on. */
@@ -118,7 +117,7 @@ static void dispatch(struct client *client, const struct api_request *request, c
 void access_decide(struct client *client, struct api_request *request, int *file)
 {
     struct caller caller = {.tenant = client->uid};
-    struct error err = {0};
+    struct error err;
 
     request->credential.value.text[TOKEN_LENGTH] = request->sandbox[SESSION_ID_LENGTH] = '\0';
 
@@ -131,11 +130,7 @@ void access_decide(struct client *client, struct api_request *request, int *file
         log_error("%s", err.message);
         client_refuse(client, request->id, ANSWER_FAILED, "the key store could not be read");
     } else if (lacking) {
-        struct api_answer answer = {ANSWER_UNAUTHENTICATED, .id = request->id};
-
-        fail(&answer.error, "%s", lacking);
-        answer.error.code = err.code == EKEYREVOKED ? EKEYREVOKED : 0;
-        service_send(client->channel, &answer, sizeof answer, -1);
+        client_refuse(client, request->id, ANSWER_UNAUTHENTICATED, lacking);
     } else if (caller.tenant != STRANGERS && !client_adopt(client, &caller)) {
         client_refuse(client, request->id, ANSWER_BUSY, TOO_MANY_CONNECTIONS);
     } else {

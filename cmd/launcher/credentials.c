@@ -76,12 +76,8 @@ static bool check_token(const struct api_credential *credential, const char *san
     struct token right;
 
     memcpy(id, credential->value.text, KEY_ID_LENGTH);
-    if (!key_read(id, key, err) || !token_derive(key, credential->kind, sandbox, &right, err)) {
-        /* A revoked key leaves nothing behind, so a whole token that names no key is taken for one's. */
-        if (err->code == ENOENT && strspn(credential->value.text, "0123456789abcdef") == TOKEN_LENGTH)
-            err->code = EKEYREVOKED;
+    if (!key_read(id, key, err) || !token_derive(key, credential->kind, sandbox, &right, err))
         return false;
-    }
     if (memeql_sec(&right, &credential->value, sizeof right))
         return true;
     fail(err, "the token is wrong");

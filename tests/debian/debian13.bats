@@ -55,7 +55,7 @@ in_debian() {
     assert_equal "$(linked)" libc
     in_debian sh -ec 'make -s uninstall; rm /usr/lib/*/libyajl_s.a /usr/lib/*/libnettle.a build/runcage build/libexec/runcage/runcage-*'
     run -0 in_debian make -s -j2 install
-    assert_contains "$output" "Built without the gVisor and microVM back ends: their static agent needs libyajl_s.a libnettle.a."
+    assert_contains "$output" "Built without lasting sandboxes and the gVisor and microVM back ends: their static agent needs libyajl_s.a libnettle.a."
     assert_equal "$(linked)" "libc libnettle libyajl"
     assert_equal "$(in_debian /usr/local/bin/runcage once -- echo loaded)" loaded
     run -1 in_debian runcage --profile gvisor once -- true

@@ -82,7 +82,6 @@ sdkTest("revoking a key ends its tokens, links and streams at once, and not thos
 
   await host('runcage key revoke "$1"', revoked)
   assert.deepEqual(await statuses(lost), [401, 403, 401])
-  await assert.rejects(lost.commands.run('true'), /API key has been revoked/)
   assert.equal((await control('GET', '/v2/sandboxes', { key: revoked })).status, 401)
   await cut
   assert.deepEqual(await statuses(good), [204, 502, 200])

@@ -76,11 +76,7 @@ struct envd_failure envd_failure_of(struct arena *arena, const struct session_en
 
 struct envd_failure envd_failure_of_answer(struct arena *arena, const struct api_answer *answer)
 {
-    struct envd_failure failure = translate(arena, by_answer, (int)answer->kind, answer->error.message);
-
-    if (answer->kind == ANSWER_UNAUTHENTICATED && answer->error.code == EKEYREVOKED)
-        failure.code = RPC_KEY_REVOKED;
-    return failure;
+    return translate(arena, by_answer, (int)answer->kind, answer->error.message);
 }
 
 int envd_open(struct request *request, struct envd_failure *failure)

@@ -25,7 +25,6 @@ static const struct {
 } codes[] = {
     [RPC_INVALID_ARGUMENT] = {"invalid_argument", 400},
     [RPC_UNAUTHENTICATED] = {"unauthenticated", 401},
-    [RPC_KEY_REVOKED] = {"unauthenticated", 401},
     [RPC_PERMISSION_DENIED] = {"permission_denied", 403},
     [RPC_NOT_FOUND] = {"not_found", 404},
     [RPC_ALREADY_EXISTS] = {"already_exists", 409},
@@ -111,7 +110,7 @@ static bool fail_with(struct rpc *rpc, struct envd_failure failure)
     /* At E2B it is a proxy that says that the sandbox is gone, and it knows nothing of Connect. */
     if (failure.code == RPC_UNAVAILABLE && !rpc->has_begun)
         envd_respond_failure(rpc->request, failure);
-    else if (rpc->streams && (rpc->is_open || failure.code == RPC_KEY_REVOKED))
+    else if (rpc->streams && rpc->is_open)
         end_stream(rpc, part_of_text(""), format_error(rpc->request->arena, failure, true));
     else
         refuse(rpc, failure.status, failure.code, failure.message);
