@@ -172,9 +172,18 @@ patch_copy() {
         inside_sh "$step"
         run -3 runcage sandbox apply "$ID"
         assert_contains "$output" "held back: .git/refs/heads/main: a new git object holds a secret"
+        run -1 runcage sandbox snapshot "$ID" leaky
+        assert_contains "$output" "a new git object holds a secret"
     done
-    run -1 runcage --profile agent once --workspace project --apply -- sh -c 'echo $TOKEN | git hash-object -w --stdin'
-    assert_contains "$output" "could not be kept: a commit holds a granted secret"
+    inside_sh 'git reset -q --hard HEAD^; git reflog expire --expire=now --all; git gc -q --prune=now'
+    runcage sandbox snapshot "$ID" pruned
+    run -1 runcage --profile agent once --workspace project --apply -- sh -c 'echo $TOKEN | git hash-object -w --stdin
+        echo work >work; echo $TOKEN >>notes; touch src/$TOKEN; ln -s $TOKEN link; exit 1'
+    assert_contains "$output" "secret out: all changes in the project's .git, /workspace/link, /workspace/notes, /workspace/src/"
+    assert_lacks "$output" $SECRET
+    runcage sandbox apply "$(grep -om1 'changes-[0-9a-f]*' <<<"$output")"
+    assert_equal "$(listing) $(cat project/notes)" "list notes src src/code work notes"
+    run -1 grep -r $SECRET /var/lib/runcage/images
     assert_equal "$(git -C project log --format=%s | xargs)" "packed loose"
     assert_lacks "$(git -C project cat-file --batch-all-objects --batch | tr -d '\0')" $SECRET
 }
@@ -282,6 +291,11 @@ while True: os.rename("a/ball", "z/ball"); os.rename("z/ball", "a/ball")' 3>&-
     assert_contains "$output" "either --apply or one --patch"
     run -1 once_in 'echo ran' --patch missing/changes.patch
     assert_lacks "$output" ran
+    seq 1000 | tee earlier >changes.patch
+    run -1 once_in true --patch changes.patch --input missing
+    cmp earlier changes.patch
+    once_in true --patch changes.patch
+    [[ ! -s changes.patch ]]
     ln -s project/notes link.patch
     run -1 once_in true --patch link.patch
     assert_contains "$output $(cat project/notes)" "is a symlink, so remove it or name another file notes"

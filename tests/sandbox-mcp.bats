@@ -113,3 +113,17 @@ teardown() {
     eventually has_no_sandbox
     assert_contains "$(runcage sandbox diff "$(kept | tail -1)")" +second
 }
+
+# bats test_tags=native
+@test "a granted secret costs a session's snapshot only the file that holds it" {
+    echo made-up-token-7f3a9c >"$WORK/token"
+    policy '{"agent": {"secrets": {"TOKEN": {"file": "'"$WORK"'/token", "as": "env"}}}}'
+    start_on_project --profile agent
+    use run_command '{"command": "echo new >notes; echo $TOKEN >leak; ln leak twin"}'
+    use reset
+    assert_contains "$(text)" "secret out: /workspace/leak, /workspace/twin"
+    grep -q "secret out: /workspace/leak" "$WORK/server.log"
+    grep -q "secret out: /workspace/leak" "$AUDIT"
+    runcage sandbox apply "$(kept)"
+    assert_equal "$(cat "$WORK"/project/*)" new
+}

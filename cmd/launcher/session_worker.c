@@ -8,6 +8,7 @@
 #include "cmd/launcher/warden.h"
 #include "libcontainer-c/protocol/mcp.h"
 #include "libcontainer-c/protocol/operation.h"
+#include "libcontainer-c/protocol/snapshot.h"
 #include "libcontainer-c/sandbox/artifact_directories.h"
 #include "libcontainer-c/session/lasting.h"
 #include "libcontainer-c/storage/image_store.h"
@@ -98,7 +99,9 @@ static void end_sandbox(struct held_sandbox *held, struct error *news)
     struct session_end end;
 
     if (has_changes(held)) {
-        if (!ask_warden(held, (struct session_request){ASK_SNAPSHOT, .tag = held->name}, NULL, &end)) {
+        if (!ask_warden(held,
+                        (struct session_request){ASK_SNAPSHOT, .tag = held->name, .number = SNAPSHOT_SALVAGE},
+                        NULL, &end)) {
             if (end.status == SESSION_SANDBOX_GONE) {
                 note_end(held, news);
                 return;
@@ -109,6 +112,10 @@ static void end_sandbox(struct held_sandbox *held, struct error *news)
             return;
         }
         tell_of_changes("as the snapshot", held->name, news);
+        if (*end.error.message) {
+            log_warning("%s", end.error.message);
+            fail(news, "%s Note: %s.", news->message, end.error.message);
+        }
     }
     if (!ask_warden(held, (struct session_request){.ask = ASK_DESTROY}, NULL, &end))
         log_error("destroy the sandbox %s: %s", held->name, end.error.message);

@@ -20,7 +20,8 @@ struct own_flags {
     bool apply;
 };
 
-/* The file is opened before the command runs, so that no work is spent on a patch that has nowhere to go. */
+/* The file is opened before the command runs, so that no work is spent on a patch that has nowhere to go.
+ * It keeps its content until the command has run. */
 static bool open_patch(const struct own_flags *flags, const struct once_options *once, int *patch,
                        struct error *err)
 {
@@ -35,7 +36,7 @@ static bool open_patch(const struct own_flags *flags, const struct once_options 
      * in /dev are the shell's names for descriptors. */
     const char *path = flags->patch.items[0];
     const int follow = text_starts_with(path, "/dev/") || text_starts_with(path, "/proc/") ? 0 : O_NOFOLLOW;
-    *patch = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC | follow, 0666);
+    *patch = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | follow, 0666);
     if (*patch < 0 && errno == ELOOP)
         return fail(err, "--patch: \"%s\" is a symlink, so remove it or name another file", path);
     if (*patch >= 0 && isatty(*patch))

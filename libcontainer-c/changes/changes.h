@@ -24,8 +24,7 @@ struct review {
     /* What was left out, in lines that are safe to print. These are filled in on failure too. */
     string_list notes;
     size_t unlisted_notes;
-    bool incomplete;          /* it was more than git's own notes, or than what no patch can carry */
-    bool secret_is_committed; /* an apply has found one in a git object */
+    bool incomplete; /* it was more than git's own notes, or than what no patch can carry */
 };
 
 /* For a person: `notes`, and a last line if there were too many. */
@@ -43,6 +42,9 @@ void diff_close(struct diff *diff);
 #define NO_DIFF ((struct diff){.patch = -1})
 
 MUST_CHECK bool changes_diff(struct review *review, bool with_patch, struct diff *diff, struct error *err);
+
+/* Sets `*reason` if a new git object holds a granted secret, or cannot be searched for one. */
+MUST_CHECK bool changes_search_objects(struct review *review, const char **reason, struct error *err);
 
 struct apply_options {
     const char *store;                   /* runtime_images(), beside whose layers the journals are kept */

@@ -287,7 +287,6 @@ static bool search_object_file(struct differ *differ, struct change *change, con
         return false;
     if (!file_find_secret(differ->survey->review->secrets, content, &found))
         return fail_errno(err, "search it");
-    differ->survey->review->secret_is_committed = found;
     *reason = found              ? "a new git object holds a secret"
               : counts.is_binary ? "a new git object is too large or too damaged to search for secrets"
                                  : NULL;
@@ -309,6 +308,14 @@ bool git_objects_search(struct survey *survey, const char **reason, struct error
             !search_object_file(&differ, change, reason, err))
             return fail_within(err, "%s", path_for_people(survey, change->path));
     return true;
+}
+
+bool changes_search_objects(struct review *review, const char **reason, struct error *err)
+{
+    OWNED_SURVEY survey;
+
+    return survey_open(&survey, review, LOCK_SH, err) && survey_list_changes(&survey, err) &&
+           git_objects_search(&survey, reason, err);
 }
 
 void diff_close(struct diff *diff)

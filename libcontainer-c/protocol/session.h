@@ -90,8 +90,9 @@ enum session_ask {
      * end is the context's. */
     ASK_CELL,
 
-    /* Keeps the sandbox's files as the snapshot `tag`, or under a new name if that is NULL. `number` is 0 or
-     * SNAPSHOT_REPLACE. It answers with a struct snapshot_summary in JSON, once the snapshot is on disk. */
+    /* Keeps the sandbox's files as the snapshot `tag`, or under a new name if that is NULL. `number` is 0,
+     * SNAPSHOT_REPLACE or SNAPSHOT_SALVAGE. It answers with a struct snapshot_summary in JSON, once the
+     * snapshot is on disk. */
     ASK_SNAPSHOT,
     ASK_PARK,      /* keeps the files for a later resumption, and then acts like ASK_DESTROY */
     ASK_RECIPE,    /* answers with a struct sandbox_recipe, in JSON; only for the operator, like the next */

@@ -3,8 +3,11 @@
 
 #include "spec/schema.h"
 
-/* For the `number` of ASK_SNAPSHOT: the snapshot takes the place of one with the same name. */
-enum { SNAPSHOT_REPLACE = 1 };
+/* For the `number` of ASK_SNAPSHOT. */
+enum {
+    SNAPSHOT_REPLACE = 1, /* the snapshot takes the place of one with the same name */
+    SNAPSHOT_SALVAGE = 2, /* it leaves out what holds a granted secret, and the end's message names that */
+};
 
 /* With a sandbox's ID, this names the snapshot in which the sandbox is parked: it is paused, and has neither
  * processes nor a warden. */

@@ -4,9 +4,10 @@
 #include "base/digest.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "libcontainer-c/storage/snapshot.h"
+#include "libcontainer-c/sandbox/snapshot_secrets.h"
 #include "libcontainer-c/warden/redactor.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 struct review sandbox_review(struct arena *arena, const struct process *init)
@@ -33,11 +34,6 @@ static void lose(struct process *init, const char *reason)
     LIST_PUSH(arena, init->outcome->losses, (struct loss){"changes", arena_strdup(arena, reason), NULL});
 }
 
-static bool is_granted(const void *secrets, const char *bytes, size_t length)
-{
-    return holds_secret(*(const granted_list *)secrets, bytes, length);
-}
-
 /* The layers go with the sandbox, so work that did not reach the user is kept as a snapshot. */
 static void keep_work(struct process *init)
 {
@@ -54,19 +50,29 @@ static void keep_work(struct process *init)
         .project.upper = arena_format(arena, "%s/.", fd_link(sandbox->project->upper).path),
         .baseline = &sandbox->project->baseline,
         .storage_limit = NO_LIMIT,
-        .rules = {.is_secret = secrets->count > 0 ? is_granted : NULL, .context = secrets},
         .store = NO_IMAGE_STORE,
     };
 
-    if (snapshot_copy(arena, &snapshot, runtime_images(arena), &err) &&
-        snapshot_save(arena, &snapshot, IMAGE_NEW, &err))
-        say(init, arena_format(arena,
-                               "the changes are kept: \"runcage sandbox diff %s\" shows them, "
-                               "\"sandbox apply\" applies them and \"image remove\" drops them",
-                               name));
-    else
+    if (!snapshot_copy_screened(arena, init, &snapshot, SECRET_IS_LEFT_OUT, &err) ||
+        !snapshot_save(arena, &snapshot, IMAGE_NEW, &err)) {
         say(init, redact_text(arena, *secrets,
                               arena_format(arena, "the changes could not be kept: %s", err.message)));
+        return;
+    }
+    say(init, arena_format(arena,
+                           "the changes are kept: \"runcage sandbox diff %s\" shows them, "
+                           "\"sandbox apply\" applies them and \"image remove\" drops them",
+                           name));
+
+    const char *omissions = snapshot_report_omissions(arena, init, &snapshot);
+    if (omissions)
+        say(init, omissions);
+}
+
+/* An earlier run's patch must not pass for this one's. A pipe or a device cannot be emptied. */
+static bool empty_patch(int patch, struct error *err)
+{
+    return ftruncate(patch, 0) == 0 || errno == EINVAL || fail_errno(err, "empty the patch's file");
 }
 
 /* Half a patch must not pass for a whole one. */
@@ -101,8 +107,8 @@ static void fulfil(struct process *init, const struct changes_wish *wish)
     struct error err;
 
     bool done = changes_diff(&review, wish->patch >= 0, &diff, &err);
-    if (done && wish->patch >= 0)
-        done = write_patch(&diff, wish->patch, &err);
+    if (wish->patch >= 0)
+        done = empty_patch(wish->patch, &err) && done && write_patch(&diff, wish->patch, &err);
     if (wish->apply && (!done || diff.count > 0)) {
         review = sandbox_review(arena, init);
         done = apply(init, &review, &fate, &err);
@@ -113,12 +119,7 @@ static void fulfil(struct process *init, const struct changes_wish *wish)
         say(init, *line);
     if (is_wanted && (!done || review.incomplete)) {
         lose(init, done ? "some were left out" : err.message);
-
-        /* A snapshot's own search would miss it, and the apply of a snapshot would let it out. */
-        if (review.secret_is_committed)
-            say(init, "the changes could not be kept: a commit holds a granted secret");
-        else
-            keep_work(init);
+        keep_work(init);
     }
     if (!diff.sum)
         say(init, done ? fate : arena_format(arena, "the changes could not be counted: %s", err.message));

@@ -53,8 +53,8 @@ void succession_give_up(int predecessor, const char *id, struct error *err)
     session_receive(predecessor, message);
     if (message->end.status == SESSION_DONE)
         fail(err,
-             "%s; the sandbox is paused with the files that it had (to go on: runcage sandbox resume %s)",
-             cause.message, id);
+             "%s; the sandbox is paused with the files that it had (to go on: runcage sandbox resume %s)%s%s",
+             cause.message, id, *message->end.error.message ? "; " : "", message->end.error.message);
     else
         fail(err, "%s; %s", cause.message, message->end.error.message);
 }

@@ -73,6 +73,28 @@ static const char *name_at(const struct walk *walk, uint64_t index)
     return manifest_text(&walk->copy->manifest, entry_at(walk, index)->name);
 }
 
+/* Of a long path, this is the end. */
+static const char *path_in_hand(const struct walk *walk)
+{
+    enum { SHOWN_BYTES = 600 };
+    const char *path = walk->name ? arena_format(walk->arena, "/%s", walk->name) : "/";
+    size_t depth = walk->levels.count;
+
+    for (; depth > 1 && strlen(path) < SHOWN_BYTES; depth--)
+        path = arena_format(walk->arena, "/%s%s", name_at(walk, walk->levels.items[depth - 1].entry), path);
+    return arena_format(walk->arena, "%s%s", depth > 1 ? "..." : walk->copy->shown_as, path);
+}
+
+/* After a failure: notes the entry in hand as left out, if a secret was the cause and the copy may go on. */
+static bool omit(struct walk *walk)
+{
+    if (errno != EKEYREJECTED || !walk->copy->omits_secrets)
+        return false;
+    if (walk->copy->omissions++ < MAX_NAMED_OMISSIONS)
+        LIST_PUSH(walk->arena, walk->copy->omitted, path_in_hand(walk));
+    return true;
+}
+
 /* Removes what an earlier layer has put under the name. */
 static bool make_way(int directory, const char *name)
 {
@@ -167,7 +189,7 @@ static bool list_children(struct walk *walk, uint64_t index, const struct manife
     entry_at(walk, index)->first_child = manifest->entries.count;
     entry_at(walk, index)->children = names.count;
     FOR_EACH (name, names) {
-        if (!copy_screen(walk->copy, *name, strlen(*name)))
+        if (!walk->copy->omits_secrets && !copy_screen(walk->copy, *name, strlen(*name)))
             return false;
         LIST_PUSH(walk->arena, manifest->entries,
                   (struct manifest_entry){.name = manifest_add_text(walk->arena, manifest, *name)});
@@ -221,7 +243,11 @@ static bool leave(struct walk *walk)
 
     walk->name = NULL;
     if (walk->made == walk->levels.count) {
-        if (!copy_metadata(walk->copy, walk->from, walk->to, &level->status) || !step_into(&walk->to, ".."))
+        /* A secret in an attribute costs a directory its attributes and times, but not its files. */
+        const bool is_done = copy_metadata(walk->copy, walk->from, walk->to, &level->status) ||
+                             (omit(walk) && fchmod(walk->to, level->status.st_mode & ALLPERMS) == 0);
+
+        if (!is_done || !step_into(&walk->to, ".."))
             return false;
         walk->made--;
     }
@@ -256,25 +282,25 @@ static bool take_step(struct walk *walk)
 
     if (fstatat(walk->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
+    if (walk->copy->omits_secrets && !copy_screen(walk->copy, name, strlen(name)))
+        return omit(walk);
+    if (walk->copy->omits_git && S_ISDIR(status.st_mode) && text_equal(name, ".git"))
+        return true;
     describe(entry, &status);
     if (S_ISDIR(status.st_mode))
         return step_into(&walk->from, name) && enter(walk, index, &status, before);
     if (manifest_entry_is_unchanged(before, entry))
         return true;
-    return entry->kind == ENTRY_WHITEOUT ? add_whiteout(walk, name) : add_file(walk, name, &status, entry);
+    if (entry->kind == ENTRY_WHITEOUT)
+        return add_whiteout(walk, name);
+    return add_file(walk, name, &status, entry) || (omit(walk) && make_way(walk->to, name));
 }
 
-/* Of a long path, the message has the end. */
 static bool fail_at_entry(const struct walk *walk, struct error *err)
 {
-    enum { SHOWN_BYTES = 600 };
     const int code = errno;
-    const char *path = walk->name ? arena_format(walk->arena, "/%s", walk->name) : "/";
-    size_t depth = walk->levels.count;
+    const char *path = path_in_hand(walk);
 
-    for (; depth > 1 && strlen(path) < SHOWN_BYTES; depth--)
-        path = arena_format(walk->arena, "/%s%s", name_at(walk, walk->levels.items[depth - 1].entry), path);
-    path = arena_format(walk->arena, "%s%s", depth > 1 ? "..." : walk->copy->shown_as, path);
     errno = code;
     if (code == EKEYREJECTED)
         fail(err, "%s holds a granted secret, which no snapshot may keep: remove it first", path);

@@ -8,6 +8,8 @@
 /* Up to this many files and directories are synced one by one, which spares the rest of the file system. */
 enum { MAX_SYNCED_FILES = 64 };
 
+enum { MAX_NAMED_OMISSIONS = 10 };
+
 struct layer_copy {
     const char *shown_as; /* where the sandbox sees the layer's top, for messages; "" for its root */
     uint32_t id_offset;   /* how much higher the source's owners are than the copy's */
@@ -19,6 +21,10 @@ struct layer_copy {
     bool (*is_secret)(const void *context, const char *bytes, size_t length);
     const void *context;
 
+    /* With the first, the copy leaves out what `is_secret` finds, and goes on. With the second it leaves out
+     * every ".git" directory. `before` must be NULL, and a manifest with gaps is no base for a later copy. */
+    bool omits_secrets, omits_git;
+
     /* If this is set, the copy is a layer to lay on top of `before->layers`. Not every change can be put that
      * way, and the copy then fails with ERESTART. */
     const struct manifest *before;
@@ -26,6 +32,8 @@ struct layer_copy {
     /* The results. */
     struct manifest manifest; /* without `layers` */
     bool has_redirects;
+    size_t omissions;               /* because of `omits_secrets` */
+    string_list omitted;            /* the paths of the first of them, which may hold the secret themselves */
     int unsynced[MAX_SYNCED_FILES]; /* descriptors of the first files and directories */
     size_t unsynced_count;
     bool has_more_unsynced;

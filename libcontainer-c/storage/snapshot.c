@@ -47,9 +47,17 @@ static bool copy_to_draft(struct arena *arena, struct snapshot *snapshot, struct
     layer_discard(&part->draft);
     part->copy = snapshot->rules;
     part->copy.shown_as = part == &snapshot->root ? "" : "/workspace";
+    part->copy.omits_secrets &= !before;
+    part->copy.omits_git &= part == &snapshot->project;
     part->copy.before = before;
     return layer_begin(arena, &snapshot->store, &part->draft, err) &&
            layer_copy_run(arena, &part->copy, part->upper, part->draft.directory, err);
+}
+
+/* Only a copy of the whole upper layer can leave files out. */
+static bool needs_whole_copy(const struct snapshot *snapshot, const struct error *err)
+{
+    return err->code == ERESTART || (err->code == EKEYREJECTED && snapshot->rules.omits_secrets);
 }
 
 static bool copy_part(struct arena *arena, struct snapshot *snapshot, struct snapshot_part *part,
@@ -58,9 +66,11 @@ static bool copy_part(struct arena *arena, struct snapshot *snapshot, struct sna
     if (!part->upper)
         return true;
 
-    const struct manifest *before = find_manifest(arena, &snapshot->store, part->manifest);
+    const bool is_whole = part == &snapshot->project && snapshot->rules.omits_git;
+    const struct manifest *before = is_whole ? NULL : find_manifest(arena, &snapshot->store, part->manifest);
+
     if (copy_to_draft(arena, snapshot, part, before, err) ||
-        (err->code == ERESTART && copy_to_draft(arena, snapshot, part, NULL, err))) {
+        (needs_whole_copy(snapshot, err) && copy_to_draft(arena, snapshot, part, NULL, err))) {
         part->beneath = part->copy.before ? part->copy.before->layers : origin;
         snapshot->rules.room = part->copy.room;
         return true;
@@ -193,7 +203,7 @@ static void keep_manifest(const struct snapshot_part *part)
 {
     struct error err;
 
-    if (part->upper && part->manifest &&
+    if (part->upper && part->manifest && part->copy.omissions == 0 && !part->copy.omits_git &&
         !manifest_write(AT_FDCWD, part->manifest, &part->copy.manifest, &err))
         log_debug("%s", err.message);
 }

@@ -24,7 +24,7 @@ struct snapshot {
     struct snapshot_part root, project;
     const struct baseline *baseline; /* the project's */
     uint64_t storage_limit;
-    struct layer_copy rules; /* only `id_offset`, `is_secret` and `context` */
+    struct layer_copy rules; /* only `id_offset`, `is_secret`, `context` and the two `omits_` */
 
     struct image_store store; /* starts as NO_IMAGE_STORE */
     bool is_saved;

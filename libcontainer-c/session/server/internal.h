@@ -56,7 +56,8 @@ MUST_CHECK bool lifetime_wake(struct server *server, struct session_end *end);
 /* Ends or pauses the sandbox, if its timeout has come. */
 void lifetime_check(struct server *server);
 
-/* snapshot_take.c. A byte is sent to `copied`, unless that is -1, once the sandbox may write again. */
+/* snapshot_take.c. A byte is sent to `copied`, unless that is -1, once the sandbox may write again. On
+ * success `err` says what was left out, and is empty if nothing was. */
 MUST_CHECK bool snapshot_take(struct arena *arena, const struct server *server,
                               const struct snapshot_order *order, int copied,
                               struct snapshot_summary *summary, struct error *err);

@@ -28,6 +28,7 @@ enum {
 struct snapshot_order {
     char name[MAX_SNAPSHOT_NAME + 1];
     bool replaces, parks;
+    bool salvages; /* what holds a granted secret is left out, and does not fail the snapshot */
     bool is_under_way;
 };
 
@@ -221,7 +222,7 @@ void server_run(struct server *server);
 /* Tells the clients how the sandbox ended. `trouble` is why it could not be destroyed, or NULL. */
 void server_close(struct server *server, const struct error *trouble);
 
-/* snapshot_take.c. Parks a sandbox that has no processes left. */
+/* snapshot_take.c. Parks a sandbox that has no processes left. On success, `err` says what was left out. */
 MUST_CHECK bool server_park(const struct server *server, struct error *err);
 
 /* Likewise saves it as a snapshot, if it has a project and no client has asked for its end. */

@@ -4,18 +4,13 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "libcontainer-c/storage/snapshot.h"
+#include "libcontainer-c/sandbox/snapshot_secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-static bool is_granted(const void *secrets, const char *bytes, size_t length)
-{
-    return holds_secret(*(const granted_list *)secrets, bytes, length);
-}
 
 static struct image describe_image(const struct server *server, const char *name)
 {
@@ -73,7 +68,6 @@ bool snapshot_take(struct arena *arena, const struct server *server, const struc
                    int copied, struct snapshot_summary *summary, struct error *err)
 {
     const struct sandbox *sandbox = server->init->sandbox;
-    const granted_list *secrets = &server->warden->plan->secrets;
     const char *name =
         order->parks ? arena_format(arena, PARKED_PREFIX "%s", server->record.id) : order->name;
     CLEANUP(baseline_close) struct baseline baseline = {0};
@@ -81,7 +75,6 @@ bool snapshot_take(struct arena *arena, const struct server *server, const struc
     OWNED_SNAPSHOT snapshot = {
         .image = describe_image(server, name),
         .storage_limit = server->record.settings.tenant ? sandbox->profile->max_storage : NO_LIMIT,
-        .rules = {.is_secret = secrets->count > 0 ? is_granted : NULL, .context = secrets},
         .store = NO_IMAGE_STORE,
     };
 
@@ -92,7 +85,8 @@ bool snapshot_take(struct arena *arena, const struct server *server, const struc
     }
     if ((order->parks && !recipe_describe(arena, server, true, &recipe, err)) ||
         !describe_files(arena, server->init->launch.own_layer, &baseline, &snapshot, err) ||
-        !snapshot_copy(arena, &snapshot, runtime_images(arena), err))
+        !snapshot_copy_screened(arena, server->init, &snapshot,
+                                order->salvages ? SECRET_IS_LEFT_OUT : SECRET_REFUSES, err))
         return false;
     if (copied >= 0)
         (void)send(copied, "", 1, MSG_NOSIGNAL);
@@ -101,6 +95,10 @@ bool snapshot_take(struct arena *arena, const struct server *server, const struc
         return false;
     *summary =
         (struct snapshot_summary){name, snapshot.image.digest, server->record.id, snapshot.image.created_ms};
+
+    const char *omissions = snapshot_report_omissions(arena, server->init, &snapshot);
+    *err = (struct error){0};
+    text_format(err->message, sizeof err->message, "%s", omissions ? omissions : "");
     return true;
 }
 
@@ -115,12 +113,12 @@ static bool keep_files(const struct server *server, const struct snapshot_order 
 
 bool server_park(const struct server *server, struct error *err)
 {
-    return keep_files(server, &(struct snapshot_order){.parks = true}, err);
+    return keep_files(server, &(struct snapshot_order){.parks = true, .salvages = true}, err);
 }
 
 bool server_rescue(const struct server *server, const char *name, struct error *err)
 {
-    struct snapshot_order order = {.replaces = true};
+    struct snapshot_order order = {.replaces = true, .salvages = true};
     const struct client *client = NULL;
 
     TAILQ_FOREACH (client, &server->clients, of_server)

@@ -46,7 +46,6 @@ static _Noreturn void copier_main(const struct server *server, const struct snap
     (void)prctl(PR_SET_NAME, "runcage-copier", 0, 0, 0);
     if (fd_close_all_but(kept, COUNT_OF(kept), err) &&
         snapshot_take(&arena, server, order, order->parks ? -1 : channel, &summary, err)) {
-        *err = (struct error){0};
         text_format(result.summary, sizeof result.summary, "%s",
                     schema_format(&arena, &snapshot_summary_schema, &summary).data);
     } else {
@@ -91,7 +90,8 @@ static bool start_copier(struct server *server, struct snapshot_order *order, st
 bool snapshots_order(struct client *client, const struct session_request *request, struct error *err)
 {
     struct snapshot_order order = {.parks = request->ask == ASK_PARK,
-                                   .replaces = request->number == SNAPSHOT_REPLACE};
+                                   .replaces = request->number == SNAPSHOT_REPLACE,
+                                   .salvages = request->number == SNAPSHOT_SALVAGE};
     uint64_t random = 0;
 
     if (request->tag && !snapshot_name_check(request->tag, err))
