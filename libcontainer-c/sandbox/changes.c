@@ -10,17 +10,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-struct review sandbox_review(struct arena *arena, const struct process *init)
-{
-    const struct sandbox *sandbox = init->sandbox;
-
-    return (struct review){.arena = arena,
-                           .project = sandbox->project,
-                           .rootless = !runtime_has_host_privilege(),
-                           .secrets = sandbox->plan->secrets,
-                           .memory = sandbox->container.directory};
-}
-
 static void say(struct process *init, const char *line)
 {
     LIST_PUSH(init->warden.arena, init->sandbox->change_lines, line);

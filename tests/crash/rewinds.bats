@@ -24,10 +24,12 @@ load ../snapshots
 }
 
 @test "a paused sandbox is kept at its wall time, until it is resumed or destroyed" {
+    echo made-up-token-7f3a9c >token
+    sandbox_policy '{"agent": {"secrets": {"TOKEN": {"file": "'"$WORK"'/token", "as": "env"}}}}'
     # A loaded machine can take longer than a short wall time to get as far as the pause.
     for wall_time in 1s 5s 25s; do
         new_sandbox --name box --env COLOR=green --limit wallTime=$wall_time
-        if inside_sh 'echo kept >file' && runcage sandbox pause box; then break; fi
+        if inside_sh 'echo kept >file; printenv TOKEN >leak' && runcage sandbox pause box; then break; fi
         eventually has_ended
     done
     is_parked() { [[ ! -e /run/runcage/$ID ]]; }
@@ -36,7 +38,8 @@ load ../snapshots
     assert_equal "$(runcage sandbox list --json | jq -c 'map([.id, .paused])')" "[[\"$ID\",true]]"
     run inside true
     assert_contains "$output" "runcage sandbox resume $ID"
-    assert_equal "$(runcage once --image "paused/$ID" -- cat file)" kept
+    assert_equal "$(runcage once --image "paused/$ID" -- sh -c 'cat ./*')" kept
+    grep -q "secret out: /workspace/leak" "$AUDIT"
     runcage sandbox destroy box
     has_ended
     assert_equal "$(snapshot_names)" ""
