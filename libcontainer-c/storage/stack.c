@@ -13,6 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Their paths and the rootfs's, each like "/proc/self/fd/12345:", fit into the 256 bytes that fsconfig takes.
+ */
+enum { MAX_LAYERS_IN_FSCONFIG = 11 };
+
 void stack_close(fd_list *layers)
 {
     FOR_EACH (layer, *layers)
@@ -54,6 +58,36 @@ int stack_mount(fd_list layers, string_list options, const char *point, struct e
     return top >= 0 ? tree_clone(top, false, err) : fail_fd_errno(err, "open the overlay");
 }
 
+static bool open_all(struct arena *arena, const struct image_plan *image, const char *rootfs, fd_list *layers,
+                     struct error *err)
+{
+    OWNED_FD store = open(image->store, O_PATH | O_CLOEXEC);
+    OWNED_FD bottom = store < 0 ? -1 : open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (bottom < 0)
+        return fail_errno(err, "open %s", store < 0 ? image->store : rootfs);
+    if (!stack_open(arena, store, image, "", layers, err))
+        return false;
+    LIST_PUSH(arena, *layers, fd_take(&bottom));
+    return true;
+}
+
+static int create_view(const struct image_plan *image, const char *rootfs, struct error *err)
+{
+    OWNED_ARENA arena = {0};
+    OWNED_STACK layers = {0};
+    string_list paths = {0};
+
+    if (!open_all(&arena, image, rootfs, &layers, err))
+        return -1;
+    FOR_EACH (layer, layers)
+        LIST_PUSH(&arena, paths, arena_strdup(&arena, fd_link(*layer).path));
+
+    const char *options[] = {arena_format(&arena, "lowerdir=%s", strings_join(&arena, paths, ":")),
+                             "redirect_dir=follow", "xino=off"};
+    return tree_create("overlay", "runcage", STRINGS_OF(options), err);
+}
+
 static int mount_view(const struct image_plan *image, const char *rootfs, bool rootless, struct error *err)
 {
     OWNED_ARENA arena = {0};
@@ -63,18 +97,13 @@ static int mount_view(const struct image_plan *image, const char *rootfs, bool r
     if (unshare(CLONE_NEWNS | (rootless ? CLONE_NEWUSER : 0)) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_fd_errno(err, "make a mount namespace");
-
-    OWNED_FD store = open(image->store, O_PATH | O_CLOEXEC);
-    OWNED_FD bottom = store < 0 ? -1 : open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (bottom < 0)
-        return fail_fd_errno(err, "open %s", store < 0 ? image->store : rootfs);
-    if (!stack_open(&arena, store, image, "", &layers, err))
-        return -1;
-    LIST_PUSH(&arena, layers, fd_take(&bottom));
-    return stack_mount(layers, STRINGS_OF(options), image->store, err);
+    return open_all(&arena, image, rootfs, &layers, err)
+               ? stack_mount(layers, STRINGS_OF(options), image->store, err)
+               : -1;
 }
 
-/* A child does the mounting, because that takes a mount namespace which the caller must not be left in. */
+/* Root makes the view of a few layers directly. Otherwise it takes a mount namespace which the caller must
+ * not be left in, so a child does the mounting. */
 int stack_view(const struct image_plan *image, const char *rootfs, bool rootless, struct error *err)
 {
     OWNED_FD ours = -1;
@@ -85,6 +114,8 @@ int stack_view(const struct image_plan *image, const char *rootfs, bool rootless
         view = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
         return view >= 0 ? view : fail_fd_errno(err, "open %s", rootfs);
     }
+    if (!rootless && image->layers.count <= MAX_LAYERS_IN_FSCONFIG)
+        return create_view(image, rootfs, err);
     if (!unix_pair(SOCK_SEQPACKET, &ours, &theirs, err))
         return -1;
 
