@@ -109,7 +109,7 @@ demo:
 test:
 	@contrib/packages.sh install build test
 	@$(PARALLEL) test-programs
-	@tests/run.sh behaviour + unit servers
+	@tests/run.sh behaviour + unit servers + storage
 
 test-slow:
 	@contrib/packages.sh install build test

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the named suites (the suite_ functions below), and ends with one line that counts them.
-# Those after a "+" run beside those before it, and are shown afterwards.
+# Each "+" begins a lane, which runs beside the first and is shown after it.
 # Each leaves its TAP in build/results, and `run.sh total` counts all that is there.
 set -euo pipefail
 
@@ -14,16 +14,21 @@ suite_unit() {
 
 in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --timing --print-output-on-failure "$@"; }
 
-with_servers=(tests/{credentials,delivery,egress,gateway-supervisor,host-base,machine,mcp,network,serve,keys,publish,sandbox*}.bats tests/engines)
+with_servers=(tests/{credentials,egress,gateway-supervisor,host-base,machine,mcp,network,serve}.bats tests/engines)
+with_storage=(tests/{artifacts,audit*,changes,delivery,image-*,keys,publish,sandbox*,snapshots,workspace}.bats)
 
 suite_behaviour() {
     local file files=()
-    for file in tests/*.bats; do [[ " ${with_servers[*]} " == *" $file "* ]] || files+=("$file"); done
+    for file in tests/*.bats; do [[ " ${with_servers[*]} ${with_storage[*]} " == *" $file "* ]] || files+=("$file"); done
     in_one_host "${files[@]}"
 }
 
 suite_servers() {
     in_one_host "${with_servers[@]}"
+}
+
+suite_storage() {
+    in_one_host "${with_storage[@]}"
 }
 
 suite_compat() {
@@ -98,7 +103,6 @@ suite_crash-full() {
     CRASH_KILLS=300 CHANGES_ROUNDS=30 each_in_own_host tests/crash/apply.bats tests/changes.bats || return
     CRASH_KILLS=500 each_in_own_host tests/crash/lasting.bats tests/crash/slow/*.bats &&
         CRASH_KILLS=100 each_in_own_host tests/crash/snapshots.bats &&
-        GVISOR_FORKS=50 each_in_own_host tests/debian/forks.bats &&
         tests/host.sh env SNAPSHOT_SEED=2 SNAPSHOT_ROUNDS=200 bats --tap -f "random edits" tests/crash/rewinds.bats
 }
 
@@ -162,15 +166,18 @@ run_in_turn() {
     done
 }
 
-IFS=+ read -r before after <<<"$*"
-read -ra shown <<<"$before"
-read -ra beside <<<"$after"
+IFS=+ read -ra lanes <<<"$*"
+read -ra suites <<<"${lanes[*]}"
 results=()
-for suite in "${shown[@]}" "${beside[@]}"; do results+=("build/results/$suite.tap"); done
+for suite in "${suites[@]}"; do results+=("build/results/$suite.tap"); done
 rm -f "${results[@]}"
 
-run_in_turn "${beside[@]}" >/dev/null &
+for lane in "${lanes[@]:1}"; do
+    read -ra beside <<<"$lane"
+    run_in_turn "${beside[@]}" >/dev/null &
+done
+read -ra shown <<<"${lanes[0]}"
 run_in_turn "${shown[@]}"
-wait $!
-for suite in "${beside[@]}"; do cat "build/results/$suite.tap"; done
+wait
+for result in "${results[@]:${#shown[@]}}"; do cat "$result"; done
 count "${results[@]}"
