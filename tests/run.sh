@@ -14,8 +14,9 @@ suite_unit() {
 
 in_one_host() { tests/host.sh env BATS_TEST_TIMEOUT=120 bats --tap --timing --print-output-on-failure "$@"; }
 
+# The quick tests are dealt out so that their three hosts take about equally long.
 with_servers=(tests/{credentials,egress,gateway-supervisor,host-base,machine,mcp,network,serve}.bats tests/engines)
-with_storage=(tests/{artifacts,audit*,changes,delivery,image-*,keys,publish,sandbox*,snapshots,workspace}.bats)
+with_storage=(tests/{artifacts,audit*,changes,check,delivery,guard,image-*,keys,publish,sandbox*,snapshots,workspace}.bats)
 
 suite_behaviour() {
     local file files=()

@@ -81,7 +81,7 @@ install_and_fork() {
 }
 
 @test "so it is on gVisor" {
-    FORKS=50 install_and_fork agent-gvisor
+    install_and_fork agent-gvisor
 }
 
 @test "so it is through the e2b package" {
