@@ -170,9 +170,12 @@ static int allow_calls(scmp_filter_ctx filter, const struct allowed_call *calls,
 {
     int result = 0;
 
-    for (const struct allowed_call *call = calls; result == 0 && call < calls + count; call++)
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        const struct allowed_call *call = &calls[i];
+
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, call->number, call->mask ? 1 : 0,
                                   SCMP_CMP(call->argument, SCMP_CMP_MASKED_EQ, call->mask, call->value));
+    }
     return result;
 }
 

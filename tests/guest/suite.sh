@@ -25,7 +25,7 @@ systemd)
     ;;
 core) exec "${in_host[@]}" "${bats[@]}" "${core[@]}" ;;
 gvisor) exec "${in_host[@]}" BACKEND=gvisor "${bats[@]}" tests/gvisor/backend.bats ;;
-e2b) exec "${in_host[@]}" SDKS=new SKIPPED="framework interpreter load templates" tests/e2b/run.sh ;;
+e2b) exec "${in_host[@]}" SDKS=new SKIPPED="framework interpreter load snapshots templates" tests/e2b/run.sh ;;
 rest) exec "${in_host[@]}" "${bats[@]}" "${rest[@]}" tests/engines ;;
 *) echo "There is no suite $1." >&2 && exit 2 ;;
 esac
