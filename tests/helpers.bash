@@ -99,7 +99,10 @@ audit_settings() {
 
 # Detached containers must not hold bats' own descriptors, or it would wait for them.
 create() { "${RUNTIME:-runcage}" create "$@" </dev/null >"$WORK/${*: -1}.out" 2>"$WORK/${*: -1}.err" 3>&-; }
-start_detached() { create "$@" && runcage start "${*: -1}"; }
+start_detached() {
+    create "$@" || { cat "$WORK/${*: -1}.err" >&2 && return 1; }
+    runcage start "${*: -1}"
+}
 
 state_of() { runcage state "$1" | jq -r ".${2:-status}"; }
 warden_of() { jq .warden.pid "/run/runcage/$1/state.json"; }

@@ -90,7 +90,6 @@ test('a watcher that has lost events says so', async (sdk) => {
   await call(sandbox, 'RemoveWatcher', watcher)
 })
 
-// gVisor's queue of events has no limit.
 test('a watch ends with an error once the kernel has dropped events', async (sdk) => {
   const sandbox = await sdk.create()
   const top = await directoryIn(sandbox)
@@ -104,4 +103,4 @@ test('a watch ends with an error once the kernel has dropped events', async (sdk
     { cwd: top, user: 'root' },
   )
   assert.match((await exit).message, /some are lost/)
-}, { skip: BACKEND !== 'native' })
+}, { skip: BACKEND !== 'native' && "gVisor's queue of events has no limit" })

@@ -4,6 +4,7 @@
 #include "libcontainer-c/storage/baseline_draft.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const struct baseline_sources no_sources = {{-1, -1, -1}};
@@ -53,6 +54,10 @@ static void a_file_that_the_host_has_lost_is_stale_unless_it_was_kept(void **sta
     assert_int_equal(
         baseline_read(&baseline, &no_sources, baseline_find(&baseline, "source/gone"), text, 7, 0), -1);
     assert_int_equal(errno, ESTALE);
+
+    /* QEMU's user-mode emulation, under which the arm64 build is tested, has no openat2. */
+    if (syscall(SYS_openat2, -1, "", NULL, 0) < 0 && errno == ENOSYS)
+        skip();
     assert_true(baseline_list_stale(&arena, &baseline, &stale, &err));
     assert_string_equal(strings_join(&arena, stale, " "), "source/gone");
 }
